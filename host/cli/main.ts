@@ -1,0 +1,30 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { problem, problemOf, type Problem } from '../../schemas/errors.js';
+import { defineConfigCommands } from './config/commands.js';
+import { exitCodeOf, print, printProblems } from './output.js';
+
+function fail(error: Problem): void {
+  printProblems([error]);
+  print({ json: process.argv.includes('--json') }, { error }, () => []);
+  process.exitCode = exitCodeOf([error]);
+}
+
+// A reader such as `head` may close the pipe early; that is no fault.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
+
+const program = new Command('station')
+  .description('Run plugins that you do not fully trust, with git as the only way in.')
+  .exitOverride()
+  .configureOutput({ outputError: () => {} });
+defineConfigCommands(program.commandsGroup('In a config repo:'));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) fail(problemOf(error));
+  else if (error.code === 'commander.help') process.exitCode = error.exitCode === 0 ? 0 : 2;
+  else if (error.exitCode !== 0) fail(problem('usage', error.message.replace(/^error: /, '').replaceAll('\n', ' ')));
+}

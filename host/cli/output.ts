@@ -1,0 +1,51 @@
+// Data goes to standard output; progress and errors go to standard error.
+import { styleText } from 'node:util';
+import { nextAfter, type Problem } from '../../schemas/errors.js';
+import { plain, plainJson } from '../../schemas/text.js';
+
+type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
+
+/** Colour, only where `stream` is a terminal that wants it. */
+export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stdout): string {
+  return stream.isTTY && stream.hasColors() ? styleText(style, text, { validateStream: false }) : text;
+}
+
+/** Prints a command's result: `data` under --json, otherwise the lines for people. */
+export function print(options: { json?: boolean }, data: unknown, lines: () => string[]): void {
+  const output = options.json ? [plainJson(data, 2)] : lines();
+  if (output.length > 0) process.stdout.write(`${output.join('\n')}\n`);
+}
+
+export function progress(message: string): void {
+  process.stderr.write(`${paint('dim', plain(message), process.stderr)}\n`);
+}
+
+export function printProblems(problems: Problem[]): void {
+  for (const found of problems) {
+    const label = paint(nextAfter(found) === 'wait' ? 'yellow' : 'red', `error[${found.code}]`, process.stderr);
+    const place = [found.file, found.line, found.column].filter((part) => part !== undefined).join(':');
+    const details = [place, `hint: ${found.hint}`].filter(Boolean).map((line) => `  ${plain(line)}\n`);
+    process.stderr.write(`${label}: ${plain(found.message)}\n${details.join('')}`);
+  }
+}
+
+/** 1 when the answer is no, 2 for wrong usage, 3 when there is no answer yet. A no wins over a wait. */
+export function exitCodeOf(problems: Problem[]): number {
+  const next = new Set(problems.map(nextAfter));
+  if (next.has('usage')) return 2;
+  if (next.has('no')) return 1;
+  return next.has('wait') ? 3 : 0;
+}
+
+/** Aligns columns. `decorate` may colour a cell after it has been measured. */
+export function table(rows: string[][], decorate: (cell: string) => string = (cell) => cell): string[] {
+  const cells = rows.map((row) => row.map(plain));
+  const widths: number[] = [];
+  for (const row of cells) row.forEach((cell, column) => (widths[column] = Math.max(widths[column] ?? 0, cell.length)));
+  return cells.map((row) =>
+    row
+      .map((cell, column) => decorate(cell) + ' '.repeat((widths[column] ?? 0) - cell.length))
+      .join('  ')
+      .trimEnd(),
+  );
+}

@@ -1,0 +1,34 @@
+import type { Contract, Document, Grant, Manifest, StationDocument, Suite, Verifier } from '../../schemas/documents.js';
+import type { Place, Problem } from '../../schemas/errors.js';
+
+/** Valid documents whose references all resolve. Grants and suites are keyed by their plugin. */
+export interface Config {
+  station: StationDocument;
+  plugins: Map<string, Manifest>;
+  grants: Map<string, Grant>;
+  contracts: Map<string, Contract>;
+  verifiers: Map<string, Verifier>;
+  suites: Map<string, Suite>;
+  /**
+   * Where a document of this config stands, or the value at `path` within it. A string step into a list
+   * finds that item. A path that leads nowhere gives the last place that it reached.
+   */
+  locate(document: Document, ...path: (string | number)[]): Place;
+}
+
+/** What can be known of the grants even when the config is invalid, so that taking away need not wait (R4). */
+export interface GrantsRead {
+  /** Every valid Grant under grants/, repeats included. */
+  documents: Grant[];
+  /** Whether a grant that is not among them is really absent. */
+  complete: boolean;
+}
+
+export interface Loaded {
+  /** Undefined exactly when there are problems. */
+  config: Config | undefined;
+  problems: Problem[];
+  grants: GrantsRead;
+  /** The content id of each document file, by path. */
+  files: Map<string, string>;
+}

@@ -1,0 +1,62 @@
+// What the reconciler needs from outside: a branch to read, and a branch to write.
+
+export interface TreeEntry {
+  /** Relative to the config root, with / between its parts. */
+  path: string;
+  kind: 'file' | 'folder' | 'link' | 'submodule';
+  /** Names the content: entries with equal ids have equal bytes. In a commit it is git's object id. */
+  id: string;
+}
+
+/** The files of one commit, or of a directory. Paths may climb above the config root; links are never followed. */
+export interface Tree {
+  /** The config root's path from the top of the repository; `.` when they are the same. */
+  root: string;
+  /** Undefined if nothing is there, or if the way there leads through anything but folders. */
+  entry(path: string): Promise<TreeEntry | undefined>;
+  /** Everything but folders, at any depth below `folder`, sorted by path; empty if there is no such folder. */
+  list(folder: string): Promise<TreeEntry[]>;
+  /** A file's bytes; undefined if there are more than `maxBytes`. */
+  read(file: TreeEntry, maxBytes: number): Promise<Uint8Array | undefined>;
+}
+
+export interface Commit {
+  oid: string;
+  subject: string;
+  /** `Name <address>`, as the commit gives it. */
+  author: string;
+}
+
+/** The followed branch. Every failure is a StationError. */
+export interface Source {
+  /** Brings the mirror up to date, and gives the id of the head. */
+  fetch(): Promise<string>;
+  /** The commit with this id, or unique prefix of one, if it is `head` or an ancestor of it. */
+  find(prefix: string, head: string): Promise<Commit | undefined>;
+  /**
+   * The first-parent commits of `head` that descend from `base`, oldest first: none if the two are equal.
+   * Undefined if `base` is no ancestor of `head`. The mirror need not hold `base`.
+   */
+  since(base: string, head: string): Promise<Commit[] | undefined>;
+  tree(commit: string): Tree;
+}
+
+export interface StatusCommit {
+  /** Unique to this commit. The branch uses it to tell which commits it already has. */
+  id: string;
+  /** Ends with a block of trailers, and no line break. */
+  message: string;
+  /** ISO 8601. */
+  time: string;
+  /** Laid over the tree of the commit before. */
+  files: Record<string, string>;
+}
+
+/** The station's status branch. */
+export interface StatusBranch {
+  /**
+   * Adds the commits in order, signed, and never by force. Commits that an earlier attempt
+   * already delivered are skipped, so repeating a call after any failure is safe.
+   */
+  append(commits: StatusCommit[]): Promise<void>;
+}

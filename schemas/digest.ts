@@ -1,0 +1,16 @@
+import { createHash } from 'node:crypto';
+import { canonical } from './json.js';
+
+export function sha256(data: Uint8Array | string): string {
+  return createHash('sha256').update(data).digest('hex');
+}
+
+/** The digest of a value's meaning: key order does not count. */
+export function hashOf(value: unknown): string {
+  return sha256(canonical(value));
+}
+
+/** A digest or commit id, cut to the length that people read. */
+export function short(hex: string): string {
+  return hex.slice(0, 12);
+}

@@ -1,0 +1,68 @@
+import { CONFIG_ERRORS } from './errors/config.js';
+import type { Next } from './errors/entry.js';
+import { GIT_ERRORS } from './errors/git.js';
+import { HOST_ERRORS } from './errors/host.js';
+import { RECONCILER_ERRORS } from './errors/reconciler.js';
+import { RUNTIME_ERRORS } from './errors/runtime.js';
+import { STATION_ERRORS } from './errors/station.js';
+
+export const ERRORS = {
+  ...CONFIG_ERRORS,
+  ...GIT_ERRORS,
+  ...RECONCILER_ERRORS,
+  ...STATION_ERRORS,
+  ...RUNTIME_ERRORS,
+  ...HOST_ERRORS,
+};
+
+export type Code = keyof typeof ERRORS;
+
+/** A spot in a config repo. `file` is relative to the config root; lines and columns count from 1. */
+export interface Place {
+  file: string;
+  line?: number;
+  column?: number;
+}
+
+/** An error as data: what happened, where, and what to do next. */
+export interface Problem extends Partial<Place> {
+  code: Code;
+  message: string;
+  hint: string;
+}
+
+export type Details = Partial<Place> & { hint?: string };
+
+export function problem(code: Code, message: string, details: Details = {}): Problem {
+  return { code, message, ...details, hint: details.hint ?? ERRORS[code][2] };
+}
+
+export function nextAfter({ code }: Problem): Next {
+  return ERRORS[code][0];
+}
+
+export class StationError extends Error {
+  readonly problem: Problem;
+
+  constructor(code: Code, message: string, details?: Details) {
+    super(message);
+    this.name = 'StationError';
+    this.problem = problem(code, message, details);
+  }
+
+  static from({ code, message, ...details }: Problem): StationError {
+    return new StationError(code, message, details);
+  }
+
+  get code(): Code {
+    return this.problem.code;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function problemOf(error: unknown): Problem {
+  return error instanceof StationError ? error.problem : problem('internal', messageOf(error));
+}

@@ -1,0 +1,83 @@
+import type { Entries } from './entry.js';
+
+/** Reasons why a commit or a proposal does not land. */
+export const RECONCILER_ERRORS = {
+  history_rewritten: [
+    'no',
+    'The last trusted commit is no ancestor of the head, so the head is held.',
+    'restore the branch, or review the head and run `station accept COMMIT`',
+  ],
+  nothing_held: ['no', 'There is no held commit to accept.', 'run `station reconcile`'],
+  commit_unknown: [
+    'no',
+    'The followed branch has no such commit.',
+    'give the id of a commit on the branch, at least 7 digits of it',
+  ],
+  requirement_unmet: ['no', 'A plugin requires one that does not serve.', 'get the required plugin serving first'],
+  target_kind_unlisted: [
+    'no',
+    'The contract does not list the target kind of the plugin.',
+    'name a contract for this kind in the grant',
+  ],
+  contract_unsupported: [
+    'no',
+    'A required verifier does not support the contract.',
+    'add the contract to supports in the Verifier, or require another',
+  ],
+  no_verifier_applies: [
+    'no',
+    'Every verifier of the contract depends on a claim that the plugin does not make.',
+    'require at least one verifier without when_claimed',
+  ],
+  verifier_rejected: [
+    'no',
+    'A required check rejected the proposal.',
+    'commit a fix or revert; `station retry` judges the same proposal again',
+  ],
+  self_judged: [
+    'no',
+    'One commit changed both the bytes and their judges, and the earlier judges refuse the bytes.',
+    'revert it, then commit the judges and the bytes separately',
+  ],
+  verifier_failed: [
+    'wait',
+    'A verifier crashed, ran out of a limit, or gave no usable verdict.',
+    'fix or replace the verifier; `station reconcile` tries again',
+  ],
+  report_mismatch: [
+    'wait',
+    'A report is missing, repeated, or about something else.',
+    '`station reconcile` verifies the proposal again',
+  ],
+  proposal_changed: [
+    'wait',
+    'The proposal no longer matches its hash.',
+    '`station reconcile` verifies the proposal again',
+  ],
+  snapshot_changed: [
+    'wait',
+    'The station changed between verification and the switch.',
+    '`station reconcile` verifies the proposal again',
+  ],
+  smoke_failed: [
+    'no',
+    'The installed generation failed its smoke test and was rolled back.',
+    'commit a fix or revert; `station retry` tries the same proposal again',
+  ],
+  proposal_refused: [
+    'no',
+    'Another plugin of the same proposal was refused.',
+    'they land together: fix or revert the other change',
+  ],
+  proposal_waiting: [
+    'wait',
+    'Another plugin of the same proposal is waiting.',
+    'they land together once the other can',
+  ],
+  status_unsent: [
+    'wait',
+    'Status commits are queued because they could not be pushed.',
+    'let the station push to its status branch; nothing is lost meanwhile',
+  ],
+  plugin_unknown: ['no', 'The station knows no plugin of this id.', '`station status` lists the plugins'],
+} as const satisfies Entries;

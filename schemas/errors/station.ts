@@ -1,0 +1,73 @@
+import type { Entries } from './entry.js';
+
+/** Refusals by the kernel: admission, calls, effects and the home. */
+export const STATION_ERRORS = {
+  runtime_unsupported: [
+    'no',
+    'The manifest names a runtime that Stationmaster does not have.',
+    'build the plugin for wasm-component or javascript',
+  ],
+  grant_missing: ['no', 'The plugin has no grant.', 'add a Grant for it under grants/ in a reviewed commit'],
+  grant_too_narrow: [
+    'no',
+    'The plugin requests a capability that its grant does not give.',
+    'add it to the grant in a reviewed commit, or drop the request',
+  ],
+  command_taken: ['no', 'Two plugins declare one command.', 'rename the command in one of them'],
+  description_invalid: [
+    'no',
+    'What describe returned is not a description.',
+    'return { api_version: 1, commands: [{ name }] } from describe',
+  ],
+  commands_differ: [
+    'no',
+    'The artifact describes other commands than its manifest declares.',
+    'make the list under commands match what describe returns',
+  ],
+  artifact_damaged: [
+    'wait',
+    'The stored copy of an artifact is gone or no longer matches its digest.',
+    'run `station reconcile` to fetch it again',
+  ],
+  command_unknown: ['no', 'No serving plugin has this command.', '`station status` shows what serves'],
+  command_not_granted: ['no', 'The grant does not list this command.', 'add it to commands in the grant'],
+  plugin_revoked: ['no', 'The plugin may not run.', '`station status` shows why'],
+  input_invalid: [
+    'usage',
+    'The input is not JSON, is too large, or nests too deeply.',
+    `pass JSON, such as --input '{"text":"hello"}'`,
+  ],
+  interrupted: [
+    'no',
+    'The station stopped while the call was running.',
+    'edits that it made stay; call again if that is safe',
+  ],
+  capability_denied: [
+    'no',
+    'An effect needs a capability that is not both requested and granted.',
+    'request it in the manifest and give it in the grant',
+  ],
+  budget_exhausted: [
+    'no',
+    'The call made too many effects, or moved too many bytes.',
+    'if the work is honest, raise limits.host_calls or limits.bytes in the grant',
+  ],
+  service_unknown: ['no', 'The plugin called a service that it does not have.', 'check the name of the service'],
+  request_invalid: ['no', 'A service cannot read the request.', 'see the docs of the service for what it takes'],
+  path_invalid: [
+    'no',
+    'A workspace path is malformed or leaves the allocation.',
+    'use a relative path with / between its parts and no ..',
+  ],
+  path_conflict: ['no', 'A path would be both a file and a folder.', 'remove the one before writing the other'],
+  file_missing: ['no', 'The allocation has no such file.', 'list the workspace to see what it holds'],
+  file_not_text: ['no', 'The file is not UTF-8 text.', 'only text can pass through read'],
+  file_too_large: ['no', 'A workspace file is over the size limit.', 'split the file, or leave it out'],
+  allocation_unknown: ['no', 'There is no allocation of this name.', 'the allocation `default` always exists'],
+  format_too_new: ['no', 'A newer Stationmaster wrote this home.', 'upgrade Stationmaster; the home is untouched'],
+  home_unusable: [
+    'no',
+    'The home cannot be read or written.',
+    'check the path, its permissions and the free space on its disk',
+  ],
+} as const satisfies Entries;

@@ -1,0 +1,41 @@
+import type { LimitOverrides } from './generated/types.js';
+
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+/** What one call may use. */
+export type CallLimits = Required<LimitOverrides>;
+
+/** A grant's `limits` are laid over these. */
+export const PLUGIN_LIMITS: CallLimits = {
+  fuel: 5_000_000_000,
+  memory_mib: 128,
+  timeout_ms: 30_000,
+  host_calls: 10_000,
+  bytes: 64 * MIB,
+};
+
+/** A verifier's `limits` are laid over these. Its clock runs while its probes do, so it gets more time. */
+export const VERIFIER_LIMITS: CallLimits = { ...PLUGIN_LIMITS, timeout_ms: 300_000 };
+
+/** Bounds that no document can change. */
+export const LIMITS = {
+  document_bytes: MIB,
+  document_files: 100_000,
+  document_aliases: 100,
+  nesting_depth: 64,
+  artifact_bytes: 64 * MIB,
+  source_bytes: 64 * MIB,
+  source_files: 10_000,
+  input_bytes: 4 * MIB,
+  output_bytes: 4 * MIB,
+  report_bytes: MIB,
+  error_chars: 2000,
+  path_bytes: 1024,
+  file_bytes: 16 * MIB,
+  git_idle_ms: 60_000,
+  git_response_bytes: 1024 * MIB,
+  loaded_artifact_bytes: 128 * MIB,
+  loaded_artifacts: 256,
+  readme_rows: 200,
+} as const;

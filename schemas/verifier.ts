@@ -1,0 +1,72 @@
+// What a verifier is given, and what its two services answer.
+import type { Contract, Description, Grant, Manifest, Suite } from './documents.js';
+import type { Json } from './json.js';
+
+export interface VerifierInput {
+  proposal_hash: string;
+  plugin: Manifest;
+  grant: Grant;
+  contract: Contract;
+  before: Manifest | null;
+  config: Record<string, Json>;
+}
+
+/** The station's own record of where it got an artifact, and what it measured there. */
+export interface Receipt {
+  commit: string;
+  artifact: string;
+  /** The id of the file's content in git. */
+  blob: string;
+  sha256: string;
+  size: number;
+  /** The declared source folder as found in that commit; null if none is declared or it is not there. */
+  source: { path: string; sha256: string } | null;
+}
+
+export interface SourceFile {
+  /** Relative to the source folder. */
+  path: string;
+  sha256: string;
+  size: number;
+}
+
+/** The answers of the `evidence` service, by the request's `get`. Bytes are base64. */
+export interface Evidence {
+  /** `sha256` and `size` are measured from the stored bytes when asked. */
+  artifact: { sha256: string; size: number; receipt: Receipt };
+  artifact_bytes: string;
+  source: { path: string; sha256: string; files: SourceFile[] } | null;
+  source_file: string;
+  suite: Suite | null;
+  snapshot: { generation: number; policy_revision: number; plugin: Manifest; grant: Grant } | null;
+}
+
+export interface ProbeFailure {
+  code: string;
+  message: string;
+}
+
+/** The answers of the `probe` service, by the request's `do`. One disposable station lasts for one `verify` call. */
+export interface Probe {
+  /** Admits the subject under its own grant, and puts it in place of whatever served. */
+  install: { error: ProbeFailure | null };
+  remove: null;
+  /** Asks whatever serves to describe itself, in a fresh instance; null if nothing serves. */
+  describe: { sha256: string; generation: number; description: Description | null; error: ProbeFailure | null } | null;
+  /** Calls through the routes, in a new allocation that starts with the request's `files`. */
+  invoke: {
+    /** The digest of what answered; null if the command has no route. */
+    sha256: string | null;
+    output: Json;
+    error: ProbeFailure | null;
+    /** The allocation's text files after the call. */
+    files: Record<string, string>;
+    fuel: number;
+  };
+}
+
+/** The `host` argument of a JavaScript verifier's `invoke`. */
+export interface VerifierHost {
+  call<Get extends keyof Evidence>(service: 'evidence', request: { get: Get; [key: string]: Json }): Evidence[Get];
+  call<Do extends keyof Probe>(service: 'probe', request: { do: Do; [key: string]: Json }): Probe[Do];
+}

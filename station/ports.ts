@@ -1,0 +1,55 @@
+// What the kernel needs from outside: something that runs artifacts, and services that act for them.
+import type { RuntimeName } from '../schemas/documents.js';
+import type { Problem } from '../schemas/errors.js';
+import type { Json } from '../schemas/json.js';
+import type { CallLimits } from '../schemas/limits.js';
+
+export interface Artifact {
+  sha256: string;
+  /** Reads and re-hashes the bytes, so a runtime calls it only when it has not loaded this digest. */
+  read(): Uint8Array;
+}
+
+/** `input` and `request` are JSON text. */
+export type Entry = { kind: 'describe' } | { kind: 'invoke'; command: string; input: string };
+
+export type Effect =
+  | { kind: 'read'; path: string }
+  | { kind: 'write'; path: string; text: string }
+  | { kind: 'remove'; path: string }
+  | { kind: 'list'; prefix: string }
+  | { kind: 'call'; service: string; request: string };
+
+/** Text for `read`, JSON text for `call`, paths for `list`, otherwise null. */
+export type EffectAnswer = string | string[] | null;
+
+/**
+ * Each lane has its own capacity. A verifier holds its place while its probe runs, so the two cannot share,
+ * and neither may starve live calls.
+ */
+export type Lane = 'live' | 'verifier' | 'probe';
+
+export interface Call {
+  artifact: Artifact;
+  entry: Entry;
+  limits: CallLimits;
+  lane: Lane;
+  /** Ends the call at once, with the problem of the StationError that is its reason. */
+  signal: AbortSignal;
+  /** The broker. It rejects with a StationError, which the plugin sees as a failed effect. */
+  perform(effect: Effect): Promise<EffectAnswer>;
+}
+
+/** `output` is JSON text as the plugin gave it, within the size limit; the kernel parses it. */
+export type CallResult = { output: string; fuel: number } | { error: Problem; fuel: number };
+
+export interface Runtime {
+  /** Runs one call on a fresh instance. It never rejects: however the call ends is its result. */
+  run(call: Call): Promise<CallResult>;
+  /** Frees whatever is kept for this digest. A later call loads it again. */
+  unload(sha256: string): void;
+}
+
+export type Runtimes = Partial<Record<RuntimeName, Runtime>>;
+
+export type Service = (request: Json, signal: AbortSignal) => Promise<unknown>;
