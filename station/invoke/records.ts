@@ -1,0 +1,125 @@
+// K2 and K4. An invocation is recorded before its first effect, and its failure is recorded as it was.
+import { problem, type Problem } from '../../schemas/errors.js';
+import type { Json } from '../../schemas/json.js';
+import type { Store } from '../store/store.js';
+import type { EffectRecord, Journal } from './broker.js';
+import type { Ending } from './execute.js';
+
+export interface Invocation {
+  id: string;
+  state: 'running' | 'succeeded' | 'failed' | 'cancelled' | 'interrupted';
+  command: string;
+  plugin: string;
+  generation: number;
+  sha256: string;
+  /** Null for a smoke test, whose grant is only proposed. */
+  policy_revision: number | null;
+  allocation: string;
+  commit: string;
+  caller: string;
+  started_at: string;
+  ended_at: string | null;
+  fuel: number | null;
+  error: Problem | null;
+  output: Json;
+}
+
+/** What a list of invocations shows: everything but the data. */
+export type InvocationSummary = Omit<Invocation, 'output'>;
+
+export interface InvocationRecord extends Invocation {
+  input: Json;
+  effects: EffectRecord[];
+}
+
+const SUMMARY = `'id', id, 'state', state, 'command', command, 'plugin', plugin, 'generation', generation,
+  'sha256', sha256, 'policy_revision', policy_revision, 'allocation', allocation, 'commit', config_commit,
+  'caller', caller, 'started_at', started_at, 'ended_at', ended_at, 'fuel', fuel, 'error', json(error)`;
+
+/** The record of one call while it runs. */
+export class OpenRecord implements Journal {
+  #unwritten: EffectRecord[] = [];
+
+  constructor(
+    private readonly store: Store,
+    private readonly invocation: Invocation,
+  ) {}
+
+  note(effect: EffectRecord): void {
+    this.#unwritten.push(effect);
+  }
+
+  commit(effect: EffectRecord, change?: () => void): void {
+    this.#write([...this.#unwritten, effect], change);
+  }
+
+  end({ output, error, fuel }: Ending): Invocation {
+    const failure = error?.code === 'cancelled' ? 'cancelled' : 'failed';
+    const state = error ? failure : 'succeeded';
+    const ended_at = new Date().toISOString();
+    this.#write(this.#unwritten, () => {
+      const sql = 'UPDATE invocations SET state = ?, ended_at = ?, fuel = ?, error = ?, output = ? WHERE id = ?';
+      this.store.run(
+        sql,
+        state,
+        ended_at,
+        Math.round(fuel),
+        JSON.stringify(error),
+        JSON.stringify(output),
+        this.invocation.id,
+      );
+    });
+    return { ...this.invocation, state, ended_at, fuel, error, output };
+  }
+
+  #write(effects: EffectRecord[], change?: () => void): void {
+    this.store.transaction(() => {
+      change?.();
+      for (const { number, kind, target, bytes, outcome } of effects) {
+        this.store.run(
+          'REPLACE INTO effects VALUES (?, ?, ?, ?, ?, ?)',
+          this.invocation.id,
+          number,
+          kind,
+          target,
+          bytes,
+          outcome,
+        );
+      }
+    });
+    this.#unwritten = [];
+  }
+}
+
+export class Records {
+  constructor(private readonly store: Store) {}
+
+  begin(invocation: Invocation, input: string): OpenRecord {
+    const { id, command, plugin, generation, sha256, policy_revision, allocation, commit, caller, started_at } =
+      invocation;
+    this.store.run(
+      `INSERT INTO invocations VALUES (?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, ?, NULL)`,
+      ...[id, command, plugin, generation, sha256, policy_revision, allocation, commit, caller, started_at, input],
+    );
+    return new OpenRecord(this.store, invocation);
+  }
+
+  /** Only a new owner may call this: whatever still reads as running died with the owner before it. */
+  interruptAll(): void {
+    const error = JSON.stringify(problem('interrupted', 'the station stopped while the call was running'));
+    this.store.run(`UPDATE invocations SET state = 'interrupted', error = ? WHERE state = 'running'`, error);
+  }
+
+  get(id: string): InvocationRecord | undefined {
+    const sql = `SELECT json_object(${SUMMARY}, 'input', json(input), 'output', json(output)) FROM invocations WHERE id = ?`;
+    const [invocation] = this.store.parsed<Omit<InvocationRecord, 'effects'>>(sql, id);
+    const effects = 'SELECT number, kind, target, bytes, outcome FROM effects WHERE invocation = ? ORDER BY number';
+    return invocation && { ...invocation, effects: this.store.rows<EffectRecord>(effects, id) };
+  }
+
+  /** Newest first. */
+  latest(limit: number, plugin: string | null): InvocationSummary[] {
+    const sql = `SELECT json_object(${SUMMARY}) FROM invocations WHERE plugin = coalesce(?, plugin) ORDER BY rowid DESC LIMIT ?`;
+    return this.store.parsed(sql, plugin, limit);
+  }
+}

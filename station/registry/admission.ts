@@ -1,0 +1,32 @@
+// K1, as far as documents decide it. What only the artifact can answer is in describe.ts.
+import type { Capability, Grant, Manifest, RuntimeName } from '../../schemas/documents.js';
+import { problem, type Problem } from '../../schemas/errors.js';
+
+const IMPLEMENTED: readonly RuntimeName[] = ['wasm-component', 'javascript'];
+
+export function label({ id, version }: { id: string; version: string }): string {
+  return `${id} ${version}`;
+}
+
+/** What the manifest requests and the grant does not give. */
+export function ungranted(manifest: Manifest, grant: Grant): Capability[] {
+  return manifest.capabilities.filter((capability) => !grant.capabilities.includes(capability));
+}
+
+export function runtimeProblem(pinned: { id: string; version: string; runtime: RuntimeName }): Problem | undefined {
+  if (IMPLEMENTED.includes(pinned.runtime)) return undefined;
+  return problem(
+    'runtime_unsupported',
+    `${label(pinned)} needs the runtime ${pinned.runtime}, which Stationmaster does not have`,
+  );
+}
+
+export function grantProblem(manifest: Manifest, grant: Grant | null): Problem | undefined {
+  if (!grant) return problem('grant_missing', `${label(manifest)} has no grant`);
+  const missing = ungranted(manifest, grant);
+  if (missing.length === 0) return undefined;
+  return problem(
+    'grant_too_narrow',
+    `${label(manifest)} requests ${missing.join(' and ')}, which its grant does not give`,
+  );
+}

@@ -1,0 +1,49 @@
+import { sha256 } from '../../schemas/digest.js';
+import type { Description, RuntimeName } from '../../schemas/documents.js';
+import { StationError } from '../../schemas/errors.js';
+import { isDescription } from '../../schemas/generated/validators.js';
+import { PLUGIN_LIMITS } from '../../schemas/limits.js';
+import { clip } from '../../schemas/text.js';
+import { violationText } from '../../schemas/violation.js';
+import { execute } from '../invoke/execute.js';
+import type { Call, Runtimes } from '../ports.js';
+
+/** Asks an artifact what it is. It gets no capabilities for that. */
+export async function describe(
+  runtimes: Runtimes,
+  runtime: RuntimeName,
+  call: Omit<Call, 'entry' | 'perform'>,
+): Promise<Description> {
+  const perform = (): Promise<never> =>
+    Promise.reject(new StationError('capability_denied', 'describe has no capabilities'));
+  const { output, error } = await execute(runtimes, runtime, { ...call, entry: { kind: 'describe' }, perform });
+  if (error) throw StationError.from(error);
+  const description: unknown = output;
+  if (isDescription(description)) return description;
+  throw new StationError('description_invalid', `describe returned no description: ${violationText(isDescription)}`);
+}
+
+/** For bytes that no station holds. */
+export function describeArtifact(
+  runtimes: Runtimes,
+  { runtime, bytes }: { runtime: RuntimeName; bytes: Uint8Array },
+): Promise<Description> {
+  const artifact = { sha256: sha256(bytes), read: () => bytes };
+  return describe(runtimes, runtime, {
+    artifact,
+    limits: PLUGIN_LIMITS,
+    lane: 'probe',
+    signal: new AbortController().signal,
+  });
+}
+
+export function requireCommands(description: Description, declared: string[]): void {
+  const described = description.commands.map(({ name }) => name);
+  const differences = [
+    ...described.filter((name) => !declared.includes(name)).map((name) => `describes ${name}, which is not declared`),
+    ...declared.filter((name) => !described.includes(name)).map((name) => `does not describe ${name}`),
+    ...described.filter((name, index) => described.indexOf(name) !== index).map((name) => `describes ${name} twice`),
+  ];
+  if (differences.length > 0)
+    throw new StationError('commands_differ', clip(`the artifact ${differences.join('; ')}`, 500));
+}

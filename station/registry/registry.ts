@@ -1,0 +1,119 @@
+import type { Description, Grant, Manifest } from '../../schemas/documents.js';
+import { same } from '../../schemas/json.js';
+import type { Receipt } from '../../schemas/verifier.js';
+import type { Store } from '../store/store.js';
+
+/** What one plugin serves with. `commit` is the config commit that last changed any of it. */
+export interface Serving {
+  generation: number;
+  policy_revision: number;
+  commit: string;
+  manifest: Manifest;
+  grant: Grant;
+}
+
+/** What serves, by plugin. */
+export type Snapshot = Map<string, Serving>;
+
+/** One plugin's part of a switch. Without `to`, the plugin stops serving. */
+export interface Move {
+  plugin: string;
+  to?: { generation: number; grant: Grant };
+}
+
+interface ServingRow extends Omit<Serving, 'manifest' | 'grant'> {
+  manifest: string;
+  grant: string;
+}
+
+const SERVING = `
+  SELECT generation, revision AS policy_revision, serving.config_commit AS "commit", manifest, grant
+  FROM serving JOIN generations USING (plugin, generation) JOIN policies USING (plugin)
+  WHERE revision = (SELECT max(revision) FROM policies WHERE plugin = serving.plugin)`;
+
+function parse(row: ServingRow): Serving {
+  return { ...row, manifest: JSON.parse(row.manifest) as Manifest, grant: JSON.parse(row.grant) as Grant };
+}
+
+/** Generations, policy revisions and routes. Generations and revisions are numbered per plugin, and never change. */
+export class Registry {
+  constructor(private readonly store: Store) {}
+
+  snapshot(): Snapshot {
+    const all = this.store.rows<ServingRow>(SERVING).map(parse);
+    return new Map(all.map((serving) => [serving.manifest.id, serving]));
+  }
+
+  serving(plugin: string): Serving | undefined {
+    const row = this.store.row<ServingRow>(`${SERVING} AND plugin = ?`, plugin);
+    return row && parse(row);
+  }
+
+  /** The plugin that a command leads to. */
+  owner(command: string): string | undefined {
+    return this.store.values<string>('SELECT plugin FROM routes WHERE command = ?', command)[0];
+  }
+
+  /** It outlives the plugin's removal, so that calls still in flight have one. */
+  currentGrant(plugin: string): Grant | undefined {
+    const sql = 'SELECT grant FROM policies WHERE plugin = ? ORDER BY revision DESC LIMIT 1';
+    return this.store.parsed<Grant>(sql, plugin)[0];
+  }
+
+  /** The receipt of each generation that serves. */
+  receipts(): Map<string, Receipt> {
+    const sql = 'SELECT json_array(plugin, json(receipt)) FROM serving JOIN generations USING (plugin, generation)';
+    return new Map(this.store.parsed<[string, Receipt]>(sql));
+  }
+
+  /** Adds a generation that nothing leads to yet, and gives its number. */
+  install(manifest: Manifest, description: Description, receipt: Receipt | null): number {
+    const [last] = this.store.values<number | null>(
+      'SELECT max(generation) FROM generations WHERE plugin = ?',
+      manifest.id,
+    );
+    const generation = (last ?? 0) + 1;
+    this.store.run(
+      'INSERT INTO generations VALUES (?, ?, ?, ?, ?, ?, ?)',
+      manifest.id,
+      generation,
+      manifest.sha256,
+      JSON.stringify(manifest),
+      JSON.stringify(receipt),
+      new Date().toISOString(),
+      JSON.stringify(description),
+    );
+    return generation;
+  }
+
+  /** Makes `grant` the plugin's current one, as a new policy revision if it differs. */
+  revise(grant: Grant, commit: string): void {
+    if (same(this.currentGrant(grant.plugin), grant)) return;
+    this.store.run(
+      'INSERT INTO policies SELECT ?, coalesce(max(revision), 0) + 1, ?, ? FROM policies WHERE plugin = ?',
+      grant.plugin,
+      JSON.stringify(grant),
+      commit,
+      grant.plugin,
+    );
+    this.store.run('UPDATE serving SET config_commit = ? WHERE plugin = ?', commit, grant.plugin);
+  }
+
+  /** Moves every route and grant, or none. All old routes go first, so that plugins can trade commands. */
+  switch(moves: Move[], commit: string): void {
+    this.store.transaction(() => {
+      for (const { plugin } of moves) this.store.run('DELETE FROM serving WHERE plugin = ?', plugin);
+      for (const { plugin, to } of moves) {
+        if (!to) continue;
+        this.revise(to.grant, commit);
+        this.store.run('INSERT INTO serving VALUES (?, ?, ?)', plugin, to.generation, commit);
+        this.store.run(
+          `INSERT INTO routes SELECT value, plugin FROM generations, json_each(manifest, '$.commands')
+           WHERE plugin = ? AND generation = ?`,
+          plugin,
+          to.generation,
+        );
+      }
+    });
+  }
+}

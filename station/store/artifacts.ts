@@ -1,0 +1,30 @@
+import { sha256, short } from '../../schemas/digest.js';
+import { StationError } from '../../schemas/errors.js';
+import type { Artifact } from '../ports.js';
+import type { Store } from './store.js';
+
+/** Exact bytes, by their digest. */
+export class Artifacts {
+  constructor(private readonly store: Store) {}
+
+  has(digest: string): boolean {
+    return this.store.row('SELECT 1 FROM artifacts WHERE sha256 = ?', digest) !== undefined;
+  }
+
+  put(bytes: Uint8Array): void {
+    const sql =
+      'INSERT INTO artifacts VALUES (?, ?) ON CONFLICT DO UPDATE SET bytes = excluded.bytes WHERE bytes != excluded.bytes';
+    this.store.run(sql, sha256(bytes), bytes);
+  }
+
+  get(digest: string): Artifact {
+    return {
+      sha256: digest,
+      read: () => {
+        const [bytes] = this.store.values<Uint8Array>('SELECT bytes FROM artifacts WHERE sha256 = ?', digest);
+        if (bytes && sha256(bytes) === digest) return bytes;
+        throw new StationError('artifact_damaged', `the station does not hold the bytes of ${short(digest)}`);
+      },
+    };
+  }
+}

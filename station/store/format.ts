@@ -1,0 +1,77 @@
+/**
+ * The database's format is the number of migrations that it has been through. A released migration never changes:
+ * append a new one. The reconciler's ledger shares the file, so that it can be written in the switch's transaction.
+ */
+export const MIGRATIONS: readonly string[] = [
+  `
+  CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+  -- The registry. A plugin's current grant is its highest policy revision.
+  CREATE TABLE artifacts (sha256 TEXT PRIMARY KEY, bytes BLOB NOT NULL) STRICT;
+  CREATE TABLE generations (
+    plugin TEXT NOT NULL, generation INTEGER NOT NULL, sha256 TEXT NOT NULL, manifest TEXT NOT NULL,
+    receipt TEXT NOT NULL, installed_at TEXT NOT NULL, description TEXT NOT NULL,
+    PRIMARY KEY (plugin, generation)
+  ) STRICT;
+  CREATE TABLE policies (
+    plugin TEXT NOT NULL, revision INTEGER NOT NULL, grant TEXT NOT NULL, config_commit TEXT NOT NULL,
+    PRIMARY KEY (plugin, revision)
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE serving (
+    plugin TEXT PRIMARY KEY, generation INTEGER NOT NULL, config_commit TEXT NOT NULL,
+    FOREIGN KEY (plugin, generation) REFERENCES generations
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE routes (
+    command TEXT PRIMARY KEY, plugin TEXT NOT NULL REFERENCES serving ON DELETE CASCADE
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX routes_by_plugin ON routes (plugin);
+
+  -- Invocations.
+  CREATE TABLE invocations (
+    id TEXT NOT NULL UNIQUE, state TEXT NOT NULL, command TEXT NOT NULL, plugin TEXT NOT NULL,
+    generation INTEGER NOT NULL, sha256 TEXT NOT NULL, policy_revision INTEGER, allocation TEXT NOT NULL,
+    config_commit TEXT NOT NULL, caller TEXT NOT NULL, started_at TEXT NOT NULL, ended_at TEXT, fuel INTEGER,
+    error TEXT, input TEXT NOT NULL, output TEXT
+  ) STRICT;
+  CREATE INDEX invocations_running ON invocations (state) WHERE state = 'running';
+  CREATE TABLE effects (
+    invocation TEXT NOT NULL REFERENCES invocations (id) ON DELETE CASCADE, number INTEGER NOT NULL,
+    kind TEXT NOT NULL, target TEXT NOT NULL, bytes INTEGER NOT NULL, outcome TEXT NOT NULL,
+    PRIMARY KEY (invocation, number)
+  ) STRICT, WITHOUT ROWID;
+
+  -- Allocations. A change without bytes is a tombstone.
+  CREATE TABLE contents (sha256 TEXT PRIMARY KEY, bytes BLOB NOT NULL) STRICT;
+  CREATE TABLE base_files (
+    base TEXT NOT NULL, path TEXT NOT NULL, sha256 TEXT NOT NULL REFERENCES contents, PRIMARY KEY (base, path)
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX base_files_by_content ON base_files (sha256);
+  CREATE TABLE allocations (name TEXT PRIMARY KEY, base TEXT NOT NULL, scratch INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+  CREATE TABLE changes (
+    allocation TEXT NOT NULL REFERENCES allocations ON DELETE CASCADE, path TEXT NOT NULL, bytes BLOB,
+    PRIMARY KEY (allocation, path)
+  ) STRICT;
+  INSERT INTO allocations VALUES ('default', '', 0);
+
+  -- The ledger.
+  CREATE TABLE judges (hash TEXT PRIMARY KEY, documents TEXT NOT NULL) STRICT;
+  CREATE TABLE wanted (
+    plugin TEXT PRIMARY KEY, documents_hash TEXT NOT NULL, sha256 TEXT, judges_hash TEXT NOT NULL REFERENCES judges
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE unapplied (
+    sequence INTEGER PRIMARY KEY, plugin TEXT NOT NULL, config_commit TEXT NOT NULL, UNIQUE (plugin, config_commit)
+  ) STRICT;
+  CREATE TABLE meetings (
+    plugin TEXT NOT NULL, sha256 TEXT NOT NULL, judges_hash TEXT NOT NULL, config_commit TEXT NOT NULL,
+    earlier_judges_hash TEXT REFERENCES judges, PRIMARY KEY (plugin, sha256, judges_hash)
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE approvals (key TEXT PRIMARY KEY, plugin TEXT NOT NULL, approval TEXT NOT NULL) STRICT;
+  CREATE TABLE rejections (
+    inputs_hash TEXT NOT NULL, plugin TEXT NOT NULL, refusal TEXT NOT NULL, PRIMARY KEY (inputs_hash, plugin)
+  ) STRICT;
+  CREATE TABLE holdups (plugin TEXT PRIMARY KEY, holdup TEXT NOT NULL) STRICT;
+  CREATE TABLE unreported (sequence INTEGER PRIMARY KEY, decision TEXT NOT NULL) STRICT;
+  CREATE TABLE events (sequence INTEGER PRIMARY KEY AUTOINCREMENT, event TEXT NOT NULL) STRICT;
+  CREATE TABLE outbox (sequence INTEGER PRIMARY KEY, status_commit TEXT NOT NULL) STRICT;
+  `,
+];

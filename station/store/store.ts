@@ -1,0 +1,97 @@
+import Database from 'better-sqlite3';
+import { StationError } from '../../schemas/errors.js';
+import { MIGRATIONS } from './format.js';
+
+type Parameter = string | number | Uint8Array | null;
+
+/** One SQLite connection. Rows are trusted to have the shape that the query's caller names. */
+export class Store {
+  readonly #database: Database.Database;
+  readonly #statements = new Map<string, Database.Statement>();
+
+  private constructor(database: Database.Database) {
+    this.#database = database;
+  }
+
+  /** For the owner of a home: creates or migrates the database. */
+  static open(path: string): Store {
+    const store = new Store(new Database(path));
+    const format = store.#format();
+    store.#database.pragma('journal_mode = WAL');
+    // A reopened WAL database falls back to NORMAL, which may lose acknowledged writes when the power fails.
+    store.#database.pragma('synchronous = FULL');
+    if (format < MIGRATIONS.length) store.#migrate(format);
+    return store;
+  }
+
+  /** For anyone else. Undefined if an owner has yet to create or migrate the database. */
+  static read(path: string): Store | undefined {
+    const store = new Store(new Database(path, { readonly: true }));
+    if (store.#format() === MIGRATIONS.length) return store;
+    store.close();
+    return undefined;
+  }
+
+  static #blank: Buffer | undefined;
+
+  /** For a disposable station. Copying a blank database is far quicker than creating its tables. */
+  static inMemory(): Store {
+    Store.#blank ??= Store.open(':memory:').#database.serialize();
+    return new Store(new Database(Store.#blank));
+  }
+
+  #format(): number {
+    const format = Number(this.#database.pragma('user_version', { simple: true }));
+    if (format <= MIGRATIONS.length) return format;
+    this.close();
+    const message = `${this.#database.name} has format ${format}; this Stationmaster reads up to ${MIGRATIONS.length}`;
+    throw new StationError('format_too_new', message);
+  }
+
+  #migrate(from: number): void {
+    this.transaction(() => {
+      for (const migration of MIGRATIONS.slice(from)) this.#database.exec(migration);
+      this.#database.pragma(`user_version = ${MIGRATIONS.length}`);
+    });
+  }
+
+  #prepared(sql: string): Database.Statement {
+    let statement = this.#statements.get(sql);
+    if (!statement) this.#statements.set(sql, (statement = this.#database.prepare(sql)));
+    return statement;
+  }
+
+  /** Gives the number of rows changed. */
+  run(sql: string, ...parameters: Parameter[]): number {
+    return this.#prepared(sql).run(...parameters).changes;
+  }
+
+  rows<Row>(sql: string, ...parameters: Parameter[]): Row[] {
+    return this.#prepared(sql).all(...parameters) as Row[];
+  }
+
+  row<Row>(sql: string, ...parameters: Parameter[]): Row | undefined {
+    return this.#prepared(sql).get(...parameters) as Row | undefined;
+  }
+
+  /** The first column of each row. */
+  values<Value>(sql: string, ...parameters: Parameter[]): Value[] {
+    return this.#prepared(sql)
+      .pluck()
+      .all(...parameters) as Value[];
+  }
+
+  /** The first column of each row, parsed as JSON. */
+  parsed<Value>(sql: string, ...parameters: Parameter[]): Value[] {
+    return this.values<string>(sql, ...parameters).map((text) => JSON.parse(text) as Value);
+  }
+
+  /** All of `work` happens, or none of it. Transactions nest. */
+  transaction<Result>(work: () => Result): Result {
+    return this.#database.transaction(work)();
+  }
+
+  close(): void {
+    this.#database.close();
+  }
+}
