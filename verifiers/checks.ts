@@ -1,0 +1,47 @@
+// What the standard verifiers share. Each artifact carries its own copy of the parts that it uses.
+import type { Check, Description, Findings } from '../schemas/documents.js';
+import type { Json } from '../schemas/json.js';
+import type { ProbeFailure } from '../schemas/verifier.js';
+
+/** Faults of the machine. They say nothing about the plugin, so they must not become a final verdict. */
+const OUTAGES = ['runtime_failed', 'internal'];
+const MESSAGE_CHARS = 500;
+
+export function description(text: string): Description {
+  return { api_version: 1, commands: [{ name: 'verify', description: text }] };
+}
+
+export function passed(id: string, evidence: Json): Check {
+  return { id, required: true, verdict: 'passed', evidence };
+}
+
+export function rejected(id: string, evidence: Json): Check {
+  return { id, required: true, verdict: 'rejected', evidence };
+}
+
+export function isOutage({ code }: ProbeFailure): boolean {
+  return OUTAGES.includes(code);
+}
+
+export function failureText({ code, message }: ProbeFailure): string {
+  return `${code}: ${excerpt(message, 0, MESSAGE_CHARS)}`;
+}
+
+/** The check for a step that the probe could not carry out. */
+export function failed(id: string, failure: ProbeFailure): Check {
+  return { id, required: true, verdict: isOutage(failure) ? 'error' : 'rejected', evidence: failureText(failure) };
+}
+
+/** Part of a text, with an ellipsis at each end that was cut. */
+export function excerpt(text: string, start: number, length: number): string {
+  const end = start + length;
+  return `${start > 0 ? '…' : ''}${text.slice(start, end)}${end < text.length ? '…' : ''}`;
+}
+
+/** A misspelt setting must not quietly make a judge lenient, so it leaves the proposal undecided. */
+export function misconfigured(config: Record<string, Json>, setting: string): Findings | undefined {
+  const wrong = Object.keys(config).find((key) => key !== setting || typeof config[key] !== 'boolean');
+  if (wrong === undefined) return undefined;
+  const evidence = `cannot use config.${excerpt(wrong, 0, 100)}: the only setting is ${setting}, true or false`;
+  return { checks: [{ id: 'config', required: true, verdict: 'error', evidence }] };
+}

@@ -1,0 +1,53 @@
+import type { Check, Description, Findings, Manifest } from '../schemas/documents.js';
+import type { Evidence, VerifierHost, VerifierInput } from '../schemas/verifier.js';
+import { description, misconfigured, passed, rejected } from './checks.js';
+
+export function describe(): Description {
+  return description('Checks that the pin, the stored bytes, the source receipt and the declared source agree.');
+}
+
+export function invoke(_command: string, { plugin, config }: VerifierInput, host: VerifierHost): Findings {
+  const refusal = misconfigured(config, 'require_source');
+  if (refusal) return refusal;
+  const stored = host.call('evidence', { get: 'artifact' });
+  const source = plugin.source
+    ? checkSource(plugin.source, stored, host)
+    : checkNoSource(config.require_source === true);
+  return { checks: [checkDigest(plugin, stored), checkReceipt(plugin, stored), source] };
+}
+
+function checkDigest(plugin: Manifest, stored: Evidence['artifact']): Check {
+  if (stored.sha256 !== plugin.sha256) return rejected('digest', { expected: plugin.sha256, actual: stored.sha256 });
+  return passed('digest', `the ${stored.size} stored bytes have the pinned digest`);
+}
+
+function checkReceipt(plugin: Manifest, { size, receipt }: Evidence['artifact']): Check {
+  if (receipt.artifact === plugin.artifact && receipt.sha256 === plugin.sha256 && receipt.size === size) {
+    return passed('receipt', `read from ${receipt.artifact} at ${receipt.commit.slice(0, 12)}`);
+  }
+  return rejected('receipt', {
+    expected: { artifact: plugin.artifact, sha256: plugin.sha256, size },
+    actual: { artifact: receipt.artifact, sha256: receipt.sha256, size: receipt.size },
+  });
+}
+
+function checkSource(
+  declared: NonNullable<Manifest['source']>,
+  { receipt }: Evidence['artifact'],
+  host: VerifierHost,
+): Check {
+  const found = host.call('evidence', { get: 'source' });
+  if (!found || !receipt.source) return rejected('source', `the declared source ${declared.path} is not in the commit`);
+  const other = [receipt.source, found].find(
+    ({ path, sha256 }) => path !== declared.path || sha256 !== declared.sha256,
+  );
+  if (other) return rejected('source', { expected: declared, actual: { path: other.path, sha256: other.sha256 } });
+  const files = found.files.length === 1 ? '1 file' : `${found.files.length} files`;
+  return passed('source', `${declared.path} (${files}) has the declared digest`);
+}
+
+function checkNoSource(required: boolean): Check {
+  return required
+    ? rejected('source', 'the manifest declares no source, and this contract demands one')
+    : passed('source', 'the manifest declares no source, and this contract does not demand one');
+}
