@@ -2,10 +2,64 @@ import type { Entries } from './entry.js';
 
 /** Faults in the files of a config repo. */
 export const CONFIG_ERRORS = {
-  artifact_missing: ['wait', 'There is no file where a pin points.', 'commit the artifact, or correct the path'],
+  station_missing: [
+    'no',
+    'The config root has no Station document.',
+    'check that this is the config root and that git does not ignore it; `station init DIR` writes a new one',
+  ],
+  encoding_invalid: ['no', 'A document file is not UTF-8 text.', 'save it as UTF-8'],
+  syntax_invalid: [
+    'no',
+    'A document file is not valid YAML or JSON.',
+    'check the indentation, quotes and brackets here and just above',
+  ],
+  document_too_large: [
+    'no',
+    'The documents are over a limit of size, number, nesting or alias expansion.',
+    'split or simplify the documents',
+  ],
+  not_regular: [
+    'no',
+    'A link, submodule or other entry stands where a plain file or folder must.',
+    'commit the real files here: links and submodules are never followed',
+  ],
+  kind_misplaced: ['no', 'A document is outside the folder of its kind.', 'move it to the folder of its kind'],
+  key_unknown: ['no', 'A document has a key that its kind does not.', 'see docs/config.md for the keys of each kind'],
+  key_missing: ['no', 'A document lacks a required key.', 'see docs/config.md for the keys of each kind'],
+  key_repeated: ['no', 'A mapping has one key twice.', 'keep one of them; between two documents, put a line of ---'],
+  value_invalid: ['no', 'A value has the wrong type or form.', 'see docs/config.md for what each key takes'],
+  id_repeated: ['no', 'Two documents or list items have one identity.', 'remove or rename one of them'],
+  reference_dangling: ['no', 'A document names something that is not there.', 'add it, or correct the name'],
+  path_outside: [
+    'no',
+    'The path of an artifact or source is absolute, an address, or leaves the repository.',
+    'commit the files to this repository, and give their path from the config root',
+  ],
+  artifact_missing: [
+    'wait',
+    'There is no file where a pin points.',
+    'correct the path, or commit the artifact: check that git does not ignore it',
+  ],
+  artifact_too_large: ['no', 'An artifact is over the size limit.', 'build a smaller artifact'],
   digest_mismatch: [
     'no',
     'The bytes differ from their pin.',
     'if the bytes are the right ones, run `station pin` and commit',
   ],
+  source_missing: [
+    'no',
+    'There are no files where the declared source points.',
+    'commit the source, correct the path, or remove source from the manifest',
+  ],
+  source_too_large: [
+    'no',
+    'A source folder is over the limit of size or number of files.',
+    'have git ignore dependencies and build output',
+  ],
+  file_inaccessible: [
+    'no',
+    'A file or folder on disk cannot be read or written.',
+    'check the path and its permissions',
+  ],
+  file_exists: ['no', 'The command would overwrite a file.', 'move that file away first; nothing was written'],
 } as const satisfies Entries;

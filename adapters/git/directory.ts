@@ -1,0 +1,132 @@
+// The files on disk, seen as the commit that `git add --all` would make of them.
+import { execFile } from 'node:child_process';
+import { createHash, randomUUID } from 'node:crypto';
+import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, type Dirent } from 'node:fs';
+import { dirname, join, posix, relative, sep } from 'node:path';
+import { promisify } from 'node:util';
+import type { Tree, TreeEntry } from '../../reconciler/ports.js';
+import { messageOf, StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+
+/** Turns a refusal by the file system into an error with a code. */
+export function onDisk<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    if (!(error instanceof Error && 'syscall' in error)) throw error;
+    throw new StationError('file_inaccessible', error.message.replace(/^\w+: /, ''));
+  }
+}
+
+/** The nearest directory, from `dir` up, that has a `.git`. */
+export function repositoryTop(dir: string): string | undefined {
+  if (existsSync(join(dir, '.git'))) return dir;
+  return dirname(dir) === dir ? undefined : repositoryTop(dirname(dir));
+}
+
+/** Only git knows all of its rules: global excludes, linked worktrees, and files tracked despite a pattern. */
+async function ignoredPaths(top: string): Promise<Set<string>> {
+  const options = ['--others', '--ignored', '--exclude-standard', '--directory', '-z'];
+  try {
+    const { stdout } = await promisify(execFile)('git', ['ls-files', ...options], { cwd: top, maxBuffer: Infinity });
+    return new Set(stdout.split('\0').map((path) => path.replace(/\/$/, '')));
+  } catch (error) {
+    throw new StationError('file_inaccessible', `git cannot tell which files it ignores: ${messageOf(error).trim()}`, {
+      hint: `check that git is installed, and that \`git status\` works in ${top}`,
+    });
+  }
+}
+
+function blobId(bytes: Uint8Array): string {
+  return createHash('sha1').update(`blob ${bytes.length}\0`).update(bytes).digest('hex');
+}
+
+/** Paths inside this class are from the top of the repository. */
+class DirectoryTree implements Tree {
+  readonly #folders = new Map<string, Map<string, TreeEntry['kind']>>();
+
+  constructor(
+    private readonly top: string,
+    readonly root: string,
+    private readonly ignored: Set<string>,
+  ) {}
+
+  async entry(path: string): Promise<TreeEntry | undefined> {
+    const full = this.#full(path);
+    return onDisk(() => {
+      const kind = this.#kind(full);
+      return kind && { path, kind, id: this.#id(full, kind) };
+    });
+  }
+
+  async list(folder: string): Promise<TreeEntry[]> {
+    const full = this.#full(folder);
+    const entries = onDisk(() => (this.#kind(full) === 'folder' ? this.#walk(full, folder) : []));
+    return entries.sort((a, b) => (a.path < b.path ? -1 : 1));
+  }
+
+  async read({ path }: TreeEntry, maxBytes: number): Promise<Uint8Array | undefined> {
+    const file = join(this.top, this.#full(path));
+    return onDisk(() => (lstatSync(file).size > maxBytes ? undefined : readFileSync(file)));
+  }
+
+  #full(path: string): string {
+    return posix.join(this.root, path).replace(/\/$/, '');
+  }
+
+  /** Names are matched against listings, so that case counts here as it does in a commit. */
+  #kind(full: string): TreeEntry['kind'] | undefined {
+    if (full === '.') return 'folder';
+    const parent = posix.dirname(full);
+    return this.#kind(parent) === 'folder' ? this.#children(parent).get(posix.basename(full)) : undefined;
+  }
+
+  #children(folder: string): Map<string, TreeEntry['kind']> {
+    const known = this.#folders.get(folder);
+    if (known) return known;
+    const children = new Map<string, TreeEntry['kind']>();
+    for (const child of readdirSync(join(this.top, folder), { withFileTypes: true })) {
+      const full = posix.join(folder, child.name);
+      const kind = child.name === '.git' || this.ignored.has(full) ? undefined : this.#kindOf(child, full);
+      if (kind) children.set(child.name, kind);
+    }
+    this.#folders.set(folder, children);
+    return children;
+  }
+
+  /** Git passes over sockets, pipes and devices. */
+  #kindOf(child: Dirent, full: string): TreeEntry['kind'] | undefined {
+    if (child.isSymbolicLink()) return 'link';
+    if (child.isDirectory()) return existsSync(join(this.top, full, '.git')) ? 'submodule' : 'folder';
+    return child.isFile() ? 'file' : undefined;
+  }
+
+  #walk(full: string, path: string): TreeEntry[] {
+    return [...this.#children(full)].flatMap(([name, kind]) => {
+      const [childFull, childPath] = [posix.join(full, name), posix.join(path, name)];
+      return kind === 'folder'
+        ? this.#walk(childFull, childPath)
+        : [{ path: childPath, kind, id: this.#id(childFull, kind) }];
+    });
+  }
+
+  /** What can never be read is not hashed, and gets an id that equals no other. */
+  #id(full: string, kind: TreeEntry['kind']): string {
+    const file = join(this.top, full);
+    if (kind === 'link') return blobId(readlinkSync(file, 'buffer'));
+    const readable = kind === 'file' && lstatSync(file).size <= Math.max(LIMITS.artifact_bytes, LIMITS.source_bytes);
+    return readable ? blobId(readFileSync(file)) : randomUUID();
+  }
+}
+
+/** A view of one moment: make a new one after changing files. */
+export async function directoryTree(dir: string): Promise<Tree> {
+  const real = onDisk(() => realpathSync(dir));
+  const top = repositoryTop(real);
+  const alone = new DirectoryTree(real, '.', new Set());
+  if (!top) return alone;
+  const root = relative(top, real).replaceAll(sep, '/') || '.';
+  const tree = new DirectoryTree(top, root, await ignoredPaths(top));
+  // A directory that its repository ignores, such as one under node_modules, is no part of it.
+  return (await tree.entry('.')) ? tree : alone;
+}

@@ -1,0 +1,63 @@
+import { sha256, short } from '../../schemas/digest.js';
+import type { Manifest, Verifier } from '../../schemas/documents.js';
+import { StationError, type Place } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import type { Tree } from '../ports.js';
+import type { Config } from './config.js';
+import { irregular } from './scan.js';
+
+export interface ArtifactFile {
+  bytes: Uint8Array;
+  /** The id of the file's content in git. */
+  blob: string;
+}
+
+const LFS_POINTER = 'version https://git-lfs.github.com/spec/';
+
+function latin1(bytes: Uint8Array): string {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString('latin1');
+}
+
+/** Whatever artifact is at `path`, pinned or not. `place` is asked only for an error, since it parses a file. */
+export async function readArtifactFile(tree: Tree, path: string, place: () => Place): Promise<ArtifactFile> {
+  const entry = await tree.entry(path);
+  if (!entry) throw new StationError('artifact_missing', `there is no file ${path}`, place());
+  if (entry.kind !== 'file') throw new StationError('not_regular', irregular(entry, 'file'), place());
+  const bytes = await tree.read(entry, LIMITS.artifact_bytes);
+  if (!bytes) throw new StationError('artifact_too_large', `${path} is over ${LIMITS.artifact_bytes} bytes`, place());
+  if (latin1(bytes.subarray(0, LFS_POINTER.length)) === LFS_POINTER)
+    throw new StationError('digest_mismatch', `${path} is a Git LFS pointer, not the artifact`, {
+      ...place(),
+      hint: 'stations do not fetch from Git LFS: untrack the path there, and commit the bytes themselves',
+    });
+  return { bytes, blob: entry.id };
+}
+
+/** The line ends with which the bytes would match their pin, if there are such. */
+function pinnedLineEnds(bytes: Uint8Array, pin: string): string | undefined {
+  const text = latin1(bytes);
+  const matches = (converted: string): boolean => sha256(Buffer.from(converted, 'latin1')) === pin;
+  if (matches(text.replaceAll('\r\n', '\n'))) return 'LF';
+  return matches(text.replace(/\r?\n/g, '\r\n')) ? 'CRLF' : undefined;
+}
+
+/** The exact bytes that a document pins. */
+export async function readArtifact(tree: Tree, config: Config, pinned: Manifest | Verifier): Promise<ArtifactFile> {
+  const { artifact } = pinned;
+  const file = await readArtifactFile(tree, artifact, () => config.locate(pinned, 'artifact'));
+  const actual = sha256(file.bytes);
+  if (actual === pinned.sha256) return file;
+  const place = config.locate(pinned, 'sha256');
+  const lineEnds = pinnedLineEnds(file.bytes, pinned.sha256);
+  if (lineEnds)
+    throw new StationError(
+      'digest_mismatch',
+      `the line ends of ${artifact} were converted: it was pinned with ${lineEnds}`,
+      {
+        ...place,
+        hint: `mark it -text in .gitattributes, then restore its ${lineEnds} line ends and commit it again`,
+      },
+    );
+  const message = `${artifact} has the digest ${short(actual)}, but ${pinned.id} pins ${short(pinned.sha256)}`;
+  throw new StationError('digest_mismatch', message, place);
+}

@@ -1,0 +1,74 @@
+import type { Document } from '../../schemas/documents.js';
+import { problem, type Place, type Problem } from '../../schemas/errors.js';
+import type { Casualty, ParsedFile } from './file.js';
+import { identityOf, KINDS, type DocumentOf, type Kind } from './kinds.js';
+import { descend, outlineFile, type OutlinedFile } from './outline.js';
+
+interface Position {
+  file: ParsedFile;
+  index: number;
+}
+
+type Step = string | number;
+
+/** Loading sorts lists, so an index into one is turned into the name of its item, which the file shares. */
+function asWritten(value: unknown, [step, ...rest]: Step[]): Step[] {
+  if (step === undefined) return [];
+  const member: unknown = Reflect.get(Object(value) as object, step);
+  const name: unknown = Reflect.get(Object(member) as object, 'id') ?? member;
+  return [typeof step === 'number' && typeof name === 'string' ? name : step, ...asWritten(member, rest)];
+}
+
+/** The documents of one tree by kind and identity, and where each stands. */
+export class Catalog {
+  readonly #documents = new Map<Kind, Map<string, Document>>();
+  readonly #positions = new Map<Document, Position>();
+  readonly #casualties = new Set<string>();
+  /** Problems come in runs from one file, so one parsed file is enough to keep. */
+  #outlined: { file: ParsedFile; result: OutlinedFile } | undefined;
+
+  /** Gives a problem for each document whose identity is taken. */
+  add(file: ParsedFile): Problem[] {
+    for (const casualty of file.casualties) this.addCasualty(casualty);
+    return file.documents.flatMap(({ document, index }) => {
+      const others: Map<string, Document> = this.all(document.kind);
+      const id = identityOf(document);
+      const first = others.get(id);
+      if (!first) {
+        others.set(id, document);
+        this.#positions.set(document, { file, index });
+        return [];
+      }
+      const name = document.kind === 'Station' ? 'the Station' : `the ${document.kind} ${id}`;
+      const message = `${name} is already defined in ${this.#positions.get(first)?.file.path}`;
+      return [problem('id_repeated', message, this.#place({ file, index }, [KINDS[document.kind].identity]))];
+    });
+  }
+
+  addCasualty({ kind, id }: Casualty): void {
+    this.#casualties.add(id === undefined || kind === 'Station' ? kind : `${kind} ${id}`);
+  }
+
+  all<K extends Kind>(kind: K): Map<string, DocumentOf<K>> {
+    if (!this.#documents.has(kind)) this.#documents.set(kind, new Map());
+    return this.#documents.get(kind) as Map<string, DocumentOf<K>>;
+  }
+
+  /** Whether the document is certainly not there, as opposed to there and broken. */
+  lacks(kind: Kind, id: string): boolean {
+    return !this.all(kind).has(id) && !this.#casualties.has(kind) && !this.#casualties.has(`${kind} ${id}`);
+  }
+
+  locate(document: Document, ...path: Step[]): Place {
+    const own = this.all(document.kind).get(identityOf(document));
+    const position = own && this.#positions.get(own);
+    return position ? this.#place(position, asWritten(document, path)) : { file: KINDS[document.kind].home };
+  }
+
+  #place({ file, index }: Position, path: Step[]): Place {
+    if (this.#outlined?.file !== file) this.#outlined = { file, result: outlineFile(file.path, file.text) };
+    const { result } = this.#outlined;
+    const outline = result.outlines[index];
+    return outline ? result.place(descend(outline, path)) : { file: file.path };
+  }
+}

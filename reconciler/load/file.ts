@@ -1,0 +1,76 @@
+import type { Document } from '../../schemas/documents.js';
+import { problem, type Problem } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import type { Tree, TreeEntry } from '../ports.js';
+import { readDocument } from './document.js';
+import { isKind, KINDS, type Kind } from './kinds.js';
+import type { Origin } from './normalise.js';
+import { descend, outlineFile, textOf, type Outline } from './outline.js';
+
+/** What an invalid document was meant to be. Without an id, it could be any of its kind. */
+export interface Casualty {
+  kind: Kind;
+  id?: string | undefined;
+}
+
+/** Syntax trees are many times the size of their text, so only the text is kept, and parsed again to find a place. */
+export interface ParsedFile {
+  path: string;
+  text: string;
+  /** The valid documents, each with its position among the outlines of the file. */
+  documents: { document: Document; index: number }[];
+  casualties: Casualty[];
+  problems: Problem[];
+}
+
+/** The text keeps its byte-order mark, so that an edited file does. */
+export async function readText(tree: Tree, entry: TreeEntry): Promise<string | Problem> {
+  const place = { file: entry.path, line: 1, column: 1 };
+  const bytes = await tree.read(entry, LIMITS.document_bytes);
+  if (!bytes) return problem('document_too_large', `the file is over ${LIMITS.document_bytes} bytes`, place);
+  try {
+    return new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(bytes);
+  } catch {
+    return problem('encoding_invalid', 'the file is not UTF-8 text', place);
+  }
+}
+
+export function unreadFile(path: string, kind: Kind, why: Problem): ParsedFile {
+  return { path, text: '', documents: [], casualties: [{ kind }], problems: [why] };
+}
+
+function casualtyOf({ members }: Outline, expected: Kind): Casualty {
+  const written = textOf(members.get('kind'));
+  const kind = isKind(written) ? written : expected;
+  return { kind, id: textOf(members.get(KINDS[kind].identity))?.toLowerCase() };
+}
+
+export function byPlace(a: Problem, b: Problem): number {
+  if (a.file !== b.file) return (a.file ?? '') < (b.file ?? '') ? -1 : 1;
+  return (a.line ?? 0) - (b.line ?? 0) || (a.column ?? 0) - (b.column ?? 0);
+}
+
+function capped(problems: Problem[]): Problem[] {
+  const [first, ...others] = problems.slice(LIMITS.problems_per_file - 1);
+  if (!first || others.length === 0) return problems;
+  const message = `${first.message} (and ${others.length} more in this file)`;
+  return [...problems.slice(0, LIMITS.problems_per_file - 1), { ...first, message }];
+}
+
+export function parseFile(text: string, kind: Kind, origin: Origin): ParsedFile {
+  const outlined = outlineFile(origin.file, text);
+  const { problems } = outlined;
+  const documents: ParsedFile['documents'] = [];
+  const casualties: Casualty[] = problems.length > 0 ? [{ kind }] : [];
+  for (const [index, outline] of outlined.outlines.entries()) {
+    const read = readDocument(outline, kind, origin);
+    if (!Array.isArray(read)) {
+      documents.push({ document: read, index });
+      continue;
+    }
+    casualties.push(casualtyOf(outline, kind));
+    for (const { code, message, path, part, hint } of read)
+      problems.push(problem(code, message, { ...outlined.place(descend(outline, path), part), hint }));
+  }
+  return { path: origin.file, text, documents, casualties, problems: capped(problems.sort(byPlace)) };
+}

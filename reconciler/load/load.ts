@@ -1,0 +1,111 @@
+// R1: a config is whole and valid or it is not there, and every problem is reported at once, with its place.
+import { problem, type Problem } from '../../schemas/errors.js';
+import { canonical } from '../../schemas/json.js';
+import type { Tree, TreeEntry } from '../ports.js';
+import { Catalog } from './catalog.js';
+import type { Config, GrantsRead, Loaded } from './config.js';
+import { byPlace, parseFile, readText, unreadFile, type ParsedFile } from './file.js';
+import { KIND_NAMES, KINDS, type Kind } from './kinds.js';
+import { danglingReferences } from './references.js';
+import { scan } from './scan.js';
+
+type KnownFile = ParsedFile & { id: string };
+
+/** All that a tree holds for one kind. */
+interface Shelf {
+  kind: Kind;
+  files: KnownFile[];
+  /** What stood in the way of finding every file. */
+  obstacles: Problem[];
+}
+
+/** R4. Where neither a Station nor any grant is left, the config root has moved: that revokes nothing. */
+function grantsOf(shelves: Shelf[]): GrantsRead {
+  const own = shelves.filter(({ kind }) => kind === 'Grant');
+  const files = own.flatMap((shelf) => shelf.files);
+  const documents = files
+    .flatMap((file) => file.documents.map(({ document }) => document))
+    .filter((document) => document.kind === 'Grant');
+  const valid =
+    own.every(({ obstacles }) => obstacles.length === 0) && files.every(({ problems }) => problems.length === 0);
+  const rooted =
+    documents.length > 0 || shelves.some((shelf) => shelf.kind === 'Station' && shelf.files.some(holdsAnything));
+  return { documents, complete: valid && rooted };
+}
+
+function holdsAnything({ documents, casualties }: ParsedFile): boolean {
+  return documents.length + casualties.length > 0;
+}
+
+function configOf(catalog: Catalog): Config | undefined {
+  const station = catalog.all('Station').get('Station');
+  return (
+    station && {
+      station,
+      plugins: catalog.all('Plugin'),
+      grants: catalog.all('Grant'),
+      contracts: catalog.all('CapabilityContract'),
+      verifiers: catalog.all('Verifier'),
+      suites: catalog.all('RegressionSuite'),
+      locate: (document, ...path) => catalog.locate(document, ...path),
+    }
+  );
+}
+
+function assemble(shelves: Shelf[]): Loaded {
+  const catalog = new Catalog();
+  for (const { kind, obstacles } of shelves) if (obstacles.length > 0) catalog.addCasualty({ kind });
+  const files = shelves.flatMap((shelf) => shelf.files);
+  const problems = [
+    ...shelves.flatMap(({ obstacles }) => obstacles),
+    ...files.flatMap((file) => [...file.problems, ...catalog.add(file)]),
+    ...danglingReferences(
+      catalog,
+      KIND_NAMES.flatMap((kind) => [...catalog.all(kind).values()]),
+    ),
+  ];
+  if (catalog.lacks('Station', 'Station')) {
+    const file = KINDS.Station.home;
+    problems.push(problem('station_missing', `${file} is missing, or holds no Station`, { file }));
+  }
+  return {
+    config: problems.length === 0 ? configOf(catalog) : undefined,
+    problems: problems.sort(byPlace),
+    grants: grantsOf(shelves),
+    files: new Map(files.map(({ path, id }) => [path, id])),
+  };
+}
+
+async function parse(tree: Tree, entry: TreeEntry, kind: Kind, before: KnownFile | undefined): Promise<KnownFile> {
+  if (before?.id === entry.id) return before;
+  const text = await readText(tree, entry);
+  if (typeof text !== 'string') return { ...unreadFile(entry.path, kind, text), id: entry.id };
+  const file = parseFile(text, kind, { root: tree.root, file: entry.path });
+  const earlier = new Map(before?.documents.map(({ document }) => [canonical(document), document]));
+  if (earlier.size > 0)
+    for (const found of file.documents) found.document = earlier.get(canonical(found.document)) ?? found.document;
+  return { ...file, id: entry.id };
+}
+
+/**
+ * Remembers the files of the latest tree, so that the next load parses only those that changed. A document that
+ * stays the same in its file stays the same object, so nobody may change one.
+ */
+export class Loader {
+  #latest: { root: string; files: Map<string, KnownFile> } | undefined;
+
+  async load(tree: Tree): Promise<Loaded> {
+    // Whether a path leaves the repository depends on the root.
+    const known = this.#latest?.root === tree.root ? this.#latest.files : undefined;
+    const shelves: Shelf[] = [];
+    for (const kind of KIND_NAMES) {
+      const { files: entries, problems: obstacles } = await scan(tree, kind);
+      const files: KnownFile[] = [];
+      for (const entry of entries) files.push(await parse(tree, entry, kind, known?.get(entry.path)));
+      shelves.push({ kind, files, obstacles });
+    }
+    const files = new Map(shelves.flatMap((shelf) => shelf.files).map((file) => [file.path, file]));
+    this.#latest = { root: tree.root, files };
+    return assemble(shelves);
+  }
+}

@@ -1,0 +1,88 @@
+// What a schema cannot say: each meaning gets one spelling, and a document must agree with itself.
+import type { Contract, Document, Manifest, Verifier } from '../../schemas/documents.js';
+import { problemOf } from '../../schemas/errors.js';
+import { KINDS } from './kinds.js';
+import { isWithin, repositoryPath } from './paths.js';
+import { choiceHint, shown, type Fault } from './violations.js';
+
+/** Where a document stands: the config root within the repository, and the file within that root. */
+export interface Origin {
+  root: string;
+  file: string;
+}
+
+export function bareDigest(digest: string): string {
+  return digest.toLowerCase().replace(/^sha256:/, '');
+}
+
+/** `key` names the path that the holder's `sha256` pins. */
+function normalisePin<K extends string>(
+  holder: Record<K | 'sha256', string>,
+  key: K,
+  root: string,
+  at: string[],
+): Fault[] {
+  holder.sha256 = bareDigest(holder.sha256);
+  try {
+    holder[key] = repositoryPath(root, holder[key]);
+    return [];
+  } catch (error) {
+    return [{ ...problemOf(error), path: [...at, key] }];
+  }
+}
+
+function normaliseArtifact(pinned: Manifest | Verifier, { root }: Origin): Fault[] {
+  return normalisePin(pinned, 'artifact', root, []);
+}
+
+function normaliseSource({ source }: Manifest, { root, file }: Origin): Fault[] {
+  if (!source) return [];
+  const faults = normalisePin(source, 'path', root, ['source']);
+  if (faults.length > 0 || !isWithin(file, source.path)) return faults;
+  const message = `the source folder ${shown(source.path)} holds this manifest, so no digest could ever match it`;
+  return [{ code: 'value_invalid', message, path: ['source', 'path'], hint: 'give the source a folder of its own' }];
+}
+
+function smokeFaults({ smoke, commands }: Manifest): Fault[] {
+  if (!smoke || commands.includes(smoke.command)) return [];
+  const message = `the smoke test calls ${smoke.command}, which is not among the commands`;
+  return [
+    { code: 'reference_dangling', message, path: ['smoke', 'command'], hint: choiceHint(smoke.command, commands) },
+  ];
+}
+
+function repeats<K extends string>(items: Record<K, string>[], key: K, list: string): Fault[] {
+  const names = items.map((item) => item[key]);
+  return names.flatMap((name, index): Fault[] =>
+    names.indexOf(name) === index
+      ? []
+      : [{ code: 'id_repeated', message: `${list} has ${shown(name)} twice`, path: [list, String(index), key] }],
+  );
+}
+
+function normaliseRequirements({ required_verifiers }: Contract): Fault[] {
+  const faults = repeats(required_verifiers, 'id', 'required_verifiers');
+  required_verifiers.sort((a, b) => (a.id < b.id ? -1 : 1));
+  return faults;
+}
+
+/** Changes the document in place. */
+export function normalise(document: Document, origin: Origin): Fault[] {
+  delete document.$schema;
+  for (const key of KINDS[document.kind].sets) {
+    const items = Reflect.get(document, key) as string[] | undefined;
+    if (items) Reflect.set(document, key, [...new Set(items)].sort());
+  }
+  switch (document.kind) {
+    case 'Plugin':
+      return [...normaliseArtifact(document, origin), ...normaliseSource(document, origin), ...smokeFaults(document)];
+    case 'Verifier':
+      return normaliseArtifact(document, origin);
+    case 'CapabilityContract':
+      return normaliseRequirements(document);
+    case 'RegressionSuite':
+      return repeats(document.cases, 'name', 'cases');
+    default:
+      return [];
+  }
+}

@@ -1,0 +1,152 @@
+// From the text of a file to outlines: its values, each of which remembers where and how it was written.
+import { isAlias, isMap, isScalar, LineCounter, parseAllDocuments, type ParsedNode, type YAMLMap } from 'yaml';
+import { problem, StationError, type Code, type Place, type Problem } from '../../schemas/errors.js';
+import { nestsDeeper, type Json } from '../../schemas/json.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { clip } from '../../schemas/text.js';
+
+export interface Outline {
+  /** Behind an alias, the node that it stands for. Null for a key that has no value. */
+  node: ParsedNode | null;
+  /** The key that holds this value, if a mapping does. */
+  key?: ParsedNode;
+  /** A mapping's values by key, or a list's by index. */
+  members: Map<string, Outline>;
+}
+
+export interface OutlinedFile {
+  /** One for each readable document that is not empty. */
+  outlines: Outline[];
+  /** Why the other documents are not readable. */
+  problems: Problem[];
+  place(outline: Outline, part?: 'key'): Place;
+}
+
+// Keys are compared here, because the library takes quadratic time for it.
+const OPTIONS = { schema: 'core', resolveKnownTags: false, stringKeys: true, uniqueKeys: false, prettyErrors: false };
+const TOO_DEEP = `values nest more than ${LIMITS.nesting_depth} levels deep`;
+
+export function valueOf({ node, members }: Outline): Json {
+  if (node === null) return null;
+  if (isScalar(node)) return node.value as Json;
+  if (isMap(node)) return Object.fromEntries([...members].map(([key, member]) => [key, valueOf(member)]));
+  return [...members.values()].map(valueOf);
+}
+
+/** A scalar as its author typed it: `1.10`, where its value is 1.1. */
+export function textOf(outline: Outline | undefined): string | undefined {
+  return isScalar(outline?.node) && outline.node.value !== null ? outline.node.source : undefined;
+}
+
+/** The value at `path`, or the last one on the way. A list item is also found by its text or its id. */
+export function descend(outline: Outline, path: (string | number)[]): Outline {
+  const [step, ...rest] = path;
+  if (step === undefined) return outline;
+  const named = (item: Outline): boolean => textOf(item.members.get('id') ?? item) === step;
+  const next =
+    outline.members.get(String(step)) ?? (isMap(outline.node) ? undefined : [...outline.members.values()].find(named));
+  return next ? descend(next, rest) : outline;
+}
+
+class Outliner {
+  readonly problems: Problem[] = [];
+  readonly #anchors = new Map<string, { outline: Outline; bytes: number }>();
+  #aliasBytes = 0;
+
+  constructor(private readonly at: (offset: number) => Place) {}
+
+  document(contents: ParsedNode | null): Outline {
+    this.#anchors.clear();
+    return this.#outline(contents, LIMITS.nesting_depth);
+  }
+
+  #fail(code: Code, message: string, node: ParsedNode): never {
+    throw new StationError(code, message, this.at(node.range[0]));
+  }
+
+  #outline(node: ParsedNode | null, depth: number): Outline {
+    if (node === null) return { node, members: new Map() };
+    if (isAlias(node)) return this.#expand(node, node.source, depth);
+    if (depth === 0 && !isScalar(node)) this.#fail('document_too_large', TOO_DEEP, node);
+    const aliasBytesBefore = this.#aliasBytes;
+    const outline = { node, members: new Map<string, Outline>() };
+    if (isMap(node)) outline.members = this.#pairs(node, depth - 1);
+    else if (!isScalar(node))
+      node.items.forEach((item, index) => outline.members.set(String(index), this.#outline(item, depth - 1)));
+    const bytes = node.range[1] - node.range[0] + this.#aliasBytes - aliasBytesBefore;
+    if (node.anchor) this.#anchors.set(node.anchor, { outline, bytes });
+    return outline;
+  }
+
+  /** An anchor counts only once its value has ended, so no value can hold itself. */
+  #expand(alias: ParsedNode, name: string, depth: number): Outline {
+    const anchor = this.#anchors.get(name);
+    if (!anchor) this.#fail('syntax_invalid', `the alias *${clip(name, 80)} has no complete anchor before it`, alias);
+    this.#aliasBytes += anchor.bytes;
+    if (this.#aliasBytes > LIMITS.alias_bytes)
+      this.#fail('document_too_large', `aliases expand to more than ${LIMITS.alias_bytes} bytes`, alias);
+    if (nestsDeeper(valueOf(anchor.outline), depth)) this.#fail('document_too_large', TOO_DEEP, alias);
+    return anchor.outline;
+  }
+
+  #pairs(map: YAMLMap.Parsed, depth: number): Map<string, Outline> {
+    const own = new Map<string, Outline>();
+    const merged: Outline[] = [];
+    for (const { key, value } of map.items) {
+      const name = isScalar(key) ? key.source : '';
+      const member = { ...this.#outline(value, depth), key };
+      if (name === '<<' && isScalar(key) && key.type === 'PLAIN') {
+        const maps = isMap(member.node) || member.members.size === 0 ? [member] : [...member.members.values()];
+        if (!maps.every(({ node }) => isMap(node))) this.#fail('syntax_invalid', '<< can merge only mappings', key);
+        for (const source of maps) merged.push(source);
+      } else if (own.has(name)) {
+        const message = `the key ${JSON.stringify(clip(name, 80))} is given twice`;
+        this.problems.push(problem('key_repeated', message, this.at(key.range[0])));
+      } else own.set(name, member);
+    }
+    for (const [name, member] of merged.flatMap(({ members }) => [...members]))
+      if (!own.has(name)) own.set(name, member);
+    return own;
+  }
+}
+
+export function outlineFile(file: string, text: string): OutlinedFile {
+  const lineCounter = new LineCounter();
+  const at = (offset: number): Place => {
+    const { line, col } = lineCounter.linePos(offset);
+    return { file, line, column: line === 1 && text.startsWith('\uFEFF') ? Math.max(1, col - 1) : col };
+  };
+  const place = (outline: Outline, part?: 'key'): Place => {
+    const node = part === 'key' || textOf(outline) === undefined ? (outline.key ?? outline.node) : outline.node;
+    return at(node?.range[0] ?? 0);
+  };
+  const outliner = new Outliner(at);
+  const { problems } = outliner;
+  const outlines: Outline[] = [];
+  try {
+    // YAML ends a line at a lone CR too, but the library would read on, and take a whole file for one comment.
+    const documents = parseAllDocuments(text.replace(/\r(?!\n)/g, '\n'), { ...OPTIONS, lineCounter });
+    for (const { contents, errors, warnings } of 'empty' in documents
+      ? [{ ...documents, contents: null }]
+      : documents) {
+      // The errors after the first are mostly its echoes. A warning means that the library guessed.
+      const fault = errors[0] ?? warnings[0];
+      if (fault?.code === 'RESOURCE_EXHAUSTION') throw new RangeError(fault.message);
+      if (fault) {
+        problems.push(problem('syntax_invalid', clip(fault.message, 200), at(fault.pos[0])));
+        continue;
+      }
+      const problemsBefore = problems.length;
+      const outline = outliner.document(contents);
+      if (problems.length > problemsBefore) continue;
+      // A list is the only way for a JSON file to hold several documents.
+      const found = isMap(contents) || textOf(outline) !== undefined ? [outline] : outline.members.values();
+      for (const document of found) outlines.push(document);
+    }
+  } catch (error) {
+    if (error instanceof StationError) problems.push(error.problem);
+    else if (error instanceof RangeError) problems.push(problem('document_too_large', TOO_DEEP, at(0)));
+    else throw error;
+  }
+  return { outlines, problems, place };
+}

@@ -1,0 +1,60 @@
+import type { Contract, Document } from '../../schemas/documents.js';
+import { problem, type Problem } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import type { Catalog } from './catalog.js';
+import { KINDS, type Kind } from './kinds.js';
+import { suggest } from './suggest.js';
+
+interface Reference {
+  path: string[];
+  /** A document of any of these kinds will do. */
+  kinds: [Kind, ...Kind[]];
+  id: string;
+}
+
+function referencesOf(document: Document): Reference[] {
+  switch (document.kind) {
+    case 'Station':
+      return [{ path: ['default_contract'], kinds: ['CapabilityContract'], id: document.default_contract }];
+    case 'Plugin':
+      return document.requires.map((id) => ({ path: ['requires', id], kinds: ['Plugin'], id }));
+    case 'Grant':
+      return document.contract ? [{ path: ['contract'], kinds: ['CapabilityContract'], id: document.contract }] : [];
+    case 'CapabilityContract':
+      return document.required_verifiers.map(({ id }) => ({
+        path: ['required_verifiers', id, 'id'],
+        kinds: ['Verifier'],
+        id,
+      }));
+    case 'RegressionSuite':
+      return [{ path: ['plugin'], kinds: ['Plugin', 'Grant'], id: document.plugin }];
+    case 'Verifier':
+      return [];
+  }
+}
+
+function versionProblems(catalog: Catalog, contract: Contract): Problem[] {
+  return contract.required_verifiers.flatMap(({ id, version }) => {
+    const verifier = catalog.all('Verifier').get(id);
+    if (!verifier || verifier.version === version) return [];
+    const message = `${contract.id} requires ${id} ${version}, but that Verifier is at ${verifier.version}`;
+    const place = catalog.locate(contract, 'required_verifiers', id, 'version');
+    return [problem('reference_dangling', message, { ...place, hint: 'change the two versions in one commit' })];
+  });
+}
+
+/** Every name that leads nowhere. One that leads to a broken document is not reported: that document is. */
+export function danglingReferences(catalog: Catalog, documents: Document[]): Problem[] {
+  const problems: Problem[] = [];
+  for (const document of documents)
+    for (const { path, kinds, id } of referencesOf(document)) {
+      if (!kinds.every((kind) => catalog.lacks(kind, id))) continue;
+      // A suggestion reads every id, which must not happen once for each of many thousand plugins.
+      const near = problems.length < LIMITS.problems_per_file ? suggest(id, catalog.all(kinds[0]).keys()) : undefined;
+      const hint = near ? `did you mean ${near}?` : `add it to ${KINDS[kinds[0]].home}/, or correct the name`;
+      const message = `${path[0]} names ${id}, but there is no such ${kinds.join(' or ')}`;
+      problems.push(problem('reference_dangling', message, { ...catalog.locate(document, ...path), hint }));
+    }
+  const contracts = [...catalog.all('CapabilityContract').values()];
+  return [...problems, ...contracts.flatMap((contract) => versionProblems(catalog, contract))];
+}

@@ -1,0 +1,120 @@
+// Says in a user's words what a validator found.
+import type { Code } from '../../schemas/errors.js';
+import type { Violation } from '../../schemas/generated/validators.js';
+import { clip, count } from '../../schemas/text.js';
+import { suggest } from './suggest.js';
+
+/** A problem that knows its path within a document, but not yet its place in a file. */
+export interface Fault {
+  code: Code;
+  message: string;
+  path: string[];
+  /** Point at the key, not at its value. */
+  part?: 'key';
+  hint?: string | undefined;
+}
+
+const TYPES: Record<string, string> = {
+  string: 'text',
+  array: 'a list',
+  object: 'a mapping',
+  integer: 'a whole number',
+  boolean: 'true or false',
+  null: 'null',
+};
+
+export function pathOf({ instancePath }: Violation): string[] {
+  return instancePath
+    .split('/')
+    .slice(1)
+    .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
+}
+
+export function nameOf(path: string[]): string {
+  const steps = path.map((step) => (/^\d+$/.test(step) ? `[${step}]` : `.${step}`));
+  return clip(steps.join('').replace(/^\./, ''), 120) || 'the document';
+}
+
+export function shown(value: unknown): string {
+  if (value === null) return 'empty';
+  if (typeof value === 'object') return Array.isArray(value) ? 'a list' : 'a mapping';
+  return typeof value === 'string' ? JSON.stringify(clip(value, 80)) : `${value as number | boolean}`;
+}
+
+export function choiceHint(typed: unknown, choices: string[]): string {
+  const near = typeof typed === 'string' ? suggest(typed, choices) : undefined;
+  return near ? `did you mean ${near}?` : `use one of: ${choices.join(', ')}`;
+}
+
+function keysOf({ parentSchema }: Violation): string[] {
+  return Object.keys(parentSchema?.['properties'] as object).filter((key) => key !== '$schema');
+}
+
+function typeHint({ data, params }: Violation): string | undefined {
+  if (params['type'] !== 'array') return undefined;
+  if (data === null) return 'list the items, or write [] for none';
+  return typeof data === 'string' ? 'write a list as [first, second]' : undefined;
+}
+
+function faultOf(violation: Violation): Fault {
+  const { keyword, params, data, parentSchema } = violation;
+  const path = pathOf(violation);
+  const name = nameOf(path);
+  const invalid = (text: string, hint?: string): Fault => ({
+    code: 'value_invalid',
+    message: `${name} ${text}`,
+    path,
+    hint,
+  });
+  const pinHint = [path.at(-1), params['missingProperty']].includes('sha256') ? 'run `station pin`' : undefined;
+  switch (keyword) {
+    case 'additionalProperties': {
+      const key = String(params['additionalProperty']);
+      const message = `${name} has the unknown key ${shown(key)}`;
+      return {
+        code: 'key_unknown',
+        message,
+        path: [...path, key],
+        part: 'key',
+        hint: choiceHint(key, keysOf(violation)),
+      };
+    }
+    case 'required':
+      return { code: 'key_missing', message: `${name} has no ${params['missingProperty']}`, path, hint: pinHint };
+    case 'enum':
+      return invalid(`cannot be ${shown(data)}`, choiceHint(data, params['allowedValues'] as string[]));
+    case 'const':
+      return invalid(`must be ${shown(params['allowedValue'])}, but is ${shown(data)}`);
+    case 'type': {
+      const wanted = [params['type'] as string | string[]].flat().map((type) => TYPES[type]);
+      return invalid(`must be ${wanted.join(' or ')}, but is ${shown(data)}`, pinHint ?? typeHint(violation));
+    }
+    case 'pattern': {
+      const form = String(parentSchema?.['description']).replace(/^./, (first) => first.toLowerCase());
+      return invalid(`cannot be ${shown(data)}`, pinHint ?? `use ${form.replace(/\.$/, '')}`);
+    }
+    case 'minItems':
+    case 'minLength':
+      return invalid('must not be empty');
+    case 'maxItems':
+      return invalid(`has more than ${count(Number(params['limit']), 'item')}`);
+    case 'maxLength':
+      return invalid(`is longer than ${count(Number(params['limit']), 'character')}`);
+    default:
+      return invalid(`${violation.message}, but is ${shown(data)}`);
+  }
+}
+
+/** One fault for each slip: a misspelt key is not also a missing one. */
+export function faultsOf(violations: Violation[]): Fault[] {
+  const misspelt = new Set(
+    violations
+      .filter(({ keyword }) => keyword === 'additionalProperties')
+      .map((found) => `${found.instancePath}/${suggest(String(found.params['additionalProperty']), keysOf(found))}`),
+  );
+  return violations
+    .filter(({ keyword, instancePath, params }) =>
+      keyword === 'required' ? !misspelt.has(`${instancePath}/${params['missingProperty']}`) : true,
+    )
+    .map(faultOf);
+}
