@@ -45,6 +45,12 @@ export const LIMITS = {
   status_lookback_commits: 100,
   loaded_artifact_bytes: 128 * MIB,
   loaded_artifacts: 256,
+  load_ms: 120_000,
+  worker_heap_mib: 1024,
+  worker_stack_mib: 8,
+  script_stack_bytes: MIB,
+  lane_places: { live: 8, verifier: 4, probe: 4, compile: 2 },
   readme_rows: 200,
   status_batch: 100,
+  home_wait_ms: 600_000,
 } as const;
