@@ -1,0 +1,35 @@
+// What the runtimes ask of their workers, and what the workers ask back.
+import type { CallLimits } from '../../schemas/limits.js';
+import type { Effect, Entry } from '../../station/ports.js';
+import type { MeteredModule } from './meter/rewrite.js';
+
+export interface Script {
+  runtime: 'javascript';
+  engine: MeteredModule;
+  source: string;
+}
+
+export interface Component {
+  runtime: 'wasm-component';
+  /** The body of a function that returns jco's `instantiate`. */
+  glue: string;
+  modules: Map<string, MeteredModule>;
+}
+
+/** An artifact in a form that passes between threads without being compiled again. */
+export type Compiled = Script | Component;
+
+export interface CallJob {
+  kind: 'call';
+  /** Names the artifact in the worker's cache, where it counts as `bytes`. */
+  key: string;
+  bytes: number;
+  entry: Entry;
+  limits: CallLimits;
+}
+
+export type CompileJob = { kind: 'compile_engine' } | { kind: 'compile_component'; bytes: Uint8Array };
+
+export type Job = CallJob | CompileJob;
+
+export type Question = Effect | { kind: 'compiled' };

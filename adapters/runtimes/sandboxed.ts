@@ -1,0 +1,88 @@
+// The two runtimes that run in Wasm, on the owner's thread: each digest is compiled once, by a worker, and
+// handed to whichever workers come to run it.
+import { isUtf8 } from 'node:buffer';
+import { problem, StationError, messageOf } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import type { Artifact, Call, CallResult, Runtime, Runtimes } from '../../station/ports.js';
+import { unlessAborted } from '../workers/abort.js';
+import { ArtifactCache } from '../workers/cache.js';
+import { Pool } from '../workers/pool.js';
+import type { Compiled, CompileJob, Job, Question } from './jobs.js';
+import type { MeteredModule } from './meter/rewrite.js';
+
+type Name = Compiled['runtime'];
+
+interface Loading {
+  compiled: Promise<Compiled>;
+  bytes: number;
+}
+
+class WasmRuntimes {
+  readonly pool = new Pool<Job, Question>(new URL('worker.js', import.meta.url));
+  readonly #cache = new ArtifactCache<Loading>();
+  #engine: Promise<MeteredModule> | undefined;
+
+  runtime(name: Name): Runtime {
+    return {
+      run: (call) => this.#run(name, call).catch((error: unknown) => failure(error, call.signal)),
+      unload: (sha256) => {
+        this.#cache.delete(`${name}:${sha256}`);
+        this.pool.unload(`${name}:${sha256}`);
+      },
+    };
+  }
+
+  async #run(name: Name, call: Call): Promise<CallResult> {
+    const { artifact, entry, limits, signal } = call;
+    signal.throwIfAborted();
+    const key = `${name}:${artifact.sha256}`;
+    const loading = this.#cache.get(key) ?? this.#load(name, key, artifact);
+    const compiled = await unlessAborted(loading.compiled, signal);
+    return this.pool.run(call.lane, {
+      job: { kind: 'call', key, bytes: loading.bytes, entry, limits },
+      signal,
+      timeout_ms: limits.timeout_ms,
+      answer: async (question) => (question.kind === 'compiled' ? compiled : call.perform(question)),
+    });
+  }
+
+  #load(name: Name, key: string, artifact: Artifact): Loading {
+    const bytes = artifact.read();
+    const compiled =
+      name === 'javascript' ? this.#script(bytes) : this.#compile<Compiled>({ kind: 'compile_component', bytes });
+    const loading = { compiled, bytes: bytes.length };
+    this.#cache.set(key, loading, bytes.length);
+    compiled.catch(() => this.#cache.delete(key));
+    return loading;
+  }
+
+  async #script(bytes: Uint8Array): Promise<Compiled> {
+    if (!isUtf8(bytes)) throw new StationError('artifact_invalid', 'the artifact is not JavaScript in UTF-8');
+    this.#engine ??= this.#compile<MeteredModule>({ kind: 'compile_engine' }).catch((error: unknown) => {
+      this.#engine = undefined;
+      throw error;
+    });
+    return { runtime: 'javascript', engine: await this.#engine, source: new TextDecoder().decode(bytes) };
+  }
+
+  /** Many calls may wait for one compilation, so none of them can abort it. */
+  #compile<Result>(job: CompileJob): Promise<Result> {
+    const { signal } = new AbortController();
+    return this.pool.run('compile', { job, signal, timeout_ms: LIMITS.load_ms, answer: async () => null });
+  }
+}
+
+/** The count of fuel is lost with a worker that had to be stopped. */
+function failure(error: unknown, signal: AbortSignal): CallResult {
+  if (error instanceof StationError) return { error: error.problem, fuel: 0 };
+  return { error: problem(signal.aborted ? 'cancelled' : 'runtime_failed', messageOf(error)), fuel: 0 };
+}
+
+/** Starts nothing until the first call. Idle workers do not keep the process alive. */
+export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void> } {
+  const wasm = new WasmRuntimes();
+  return {
+    runtimes: { javascript: wasm.runtime('javascript'), 'wasm-component': wasm.runtime('wasm-component') },
+    close: () => wasm.pool.close(),
+  };
+}

@@ -1,0 +1,41 @@
+// The entry of each worker thread. It imports an engine or a compiler only when a job needs it.
+import { StationError } from '../../schemas/errors.js';
+import type { CallResult } from '../../station/ports.js';
+import { ArtifactCache } from '../workers/cache.js';
+import { ask, serve, startClock } from '../workers/owner.js';
+import { Effects, runGuest, type Guest } from './guest.js';
+import type { CallJob, Compiled, Job, Question } from './jobs.js';
+import { Meter } from './meter/meter.js';
+
+const guests = new ArtifactCache<Guest>();
+
+async function load({ key, bytes }: CallJob): Promise<Guest> {
+  const outcome = ask<Compiled>({ kind: 'compiled' } satisfies Question);
+  if ('problem' in outcome) throw StationError.from(outcome.problem);
+  const compiled = outcome.value;
+  const guest =
+    compiled.runtime === 'javascript'
+      ? (await import('./javascript/script.js')).loadScript(compiled)
+      : (await import('./component/instance.js')).loadComponent(compiled);
+  guests.set(key, guest, bytes);
+  return guest;
+}
+
+async function call(job: CallJob): Promise<CallResult> {
+  const guest = guests.get(job.key) ?? (await load(job));
+  startClock();
+  return runGuest(guest, job.entry, new Effects(ask), new Meter(job.limits));
+}
+
+async function run(job: Job): Promise<unknown> {
+  switch (job.kind) {
+    case 'call':
+      return call(job);
+    case 'compile_engine':
+      return (await import('./javascript/engine.js')).compileEngine();
+    case 'compile_component':
+      return (await import('./component/compile.js')).compileComponent(job.bytes);
+  }
+}
+
+serve(run, (key) => guests.delete(key));

@@ -1,0 +1,52 @@
+// Worker threads, started when a job finds none idle. Lanes share the idle threads, but not their capacity.
+import { StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { Places } from './places.js';
+import { Thread, type Task } from './thread.js';
+
+type PoolLane = keyof typeof LIMITS.lane_places;
+
+const CLOSED = new StationError('cancelled', 'the runtime has closed');
+
+export class Pool<Job, Question> {
+  readonly #lanes = new Map<PoolLane, Places>();
+  readonly #threads = new Set<Thread<Job, Question>>();
+  #idle: Thread<Job, Question>[] = [];
+  #closed = false;
+
+  /** `entry` is a module that calls `serve`. */
+  constructor(private readonly entry: URL) {}
+
+  /** What the worker's job returns. It rejects with the job's error, the time-out or the signal's reason. */
+  run<Result>(lane: PoolLane, task: Task<Job, Question>): Promise<Result> {
+    const places = this.#lanes.get(lane) ?? new Places(LIMITS.lane_places[lane]);
+    this.#lanes.set(lane, places);
+    return places.holding(task.signal, async () => {
+      if (this.#closed) throw CLOSED;
+      // The thread that ran last is the warmest.
+      const thread = this.#idle.pop() ?? this.#start();
+      const outcome = await thread.run(task);
+      if (this.#threads.has(thread)) this.#idle.push(thread);
+      if ('problem' in outcome) throw StationError.from(outcome.problem);
+      return outcome.value as Result;
+    });
+  }
+
+  unload(key: string): void {
+    for (const thread of this.#threads) thread.unload(key);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.#threads].map((thread) => thread.stop(CLOSED)));
+  }
+
+  #start(): Thread<Job, Question> {
+    const thread: Thread<Job, Question> = new Thread(this.entry, () => {
+      this.#threads.delete(thread);
+      this.#idle = this.#idle.filter((other) => other !== thread);
+    });
+    this.#threads.add(thread);
+    return thread;
+  }
+}

@@ -1,0 +1,112 @@
+// One worker, as its owner sees it.
+import { MessageChannel, Worker, type MessagePort } from 'node:worker_threads';
+import { StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { unlessAborted } from './abort.js';
+import { outcomeOf, type Answer, type FromWorker, type Link, type Outcome, type ToWorker } from './messages.js';
+
+export interface Task<Job, Question> {
+  job: Job;
+  signal: AbortSignal;
+  /** Counts from the worker's `startClock`. Until then the job has `LIMITS.load_ms`. */
+  timeout_ms: number;
+  answer(question: Question): Promise<unknown>;
+}
+
+interface Running<Question> {
+  hear(message: FromWorker<Question>): void;
+  fail(error: StationError): void;
+}
+
+function deathOf(error: NodeJS.ErrnoException): StationError {
+  return error.code === 'ERR_WORKER_OUT_OF_MEMORY'
+    ? new StationError('memory_exhausted', `the call needed more than ${LIMITS.worker_heap_mib} MiB of host memory`, {
+        hint: 'tell the author of the plugin',
+      })
+    : new StationError('runtime_failed', `the worker failed: ${error.message}`);
+}
+
+export class Thread<Job, Question> {
+  readonly #worker: Worker;
+  readonly #answers: MessagePort;
+  readonly #answered = new Int32Array(new SharedArrayBuffer(4));
+  #running: Running<Question> | undefined;
+
+  /** `onEnd` is called as soon as the thread can take no more jobs. */
+  constructor(
+    entry: URL,
+    private readonly onEnd: () => void,
+  ) {
+    const { port1, port2 } = new MessageChannel();
+    this.#answers = port1;
+    this.#worker = new Worker(entry, {
+      workerData: { answers: port2, answered: this.#answered } satisfies Link,
+      transferList: [port2],
+      execArgv: [],
+      env: {},
+      stdout: true,
+      stderr: true,
+      resourceLimits: { maxOldGenerationSizeMb: LIMITS.worker_heap_mib, stackSizeMb: LIMITS.worker_stack_mib },
+    });
+    this.#worker.on('message', (message: FromWorker<Question>) => this.#running?.hear(message));
+    this.#worker.on('error', (error) => void this.stop(deathOf(error)));
+    this.#worker.on('exit', () => void this.stop(new StationError('runtime_failed', 'the worker exited')));
+  }
+
+  /** Rejects only where the thread was stopped, which is the one way to end a job early. */
+  async run(task: Task<Job, Question>): Promise<Outcome> {
+    let deadline = this.#deadline(LIMITS.load_ms, 'runtime_failed', 'loading the artifact');
+    const finished = new Promise<Outcome>((finish, fail) => {
+      const hear = (message: FromWorker<Question>): void => {
+        if (message.kind === 'finished') return finish(message.outcome);
+        if (message.kind === 'question') return void this.#reply(message.number, () => task.answer(message.question));
+        clearTimeout(deadline);
+        deadline = this.#deadline(task.timeout_ms, 'timed_out', 'the call');
+      };
+      this.#running = { hear, fail };
+    });
+    this.#worker.ref();
+    try {
+      this.#send({ kind: 'job', job: task.job });
+      const outcome = await unlessAborted(finished, task.signal);
+      this.#worker.unref();
+      return outcome;
+    } catch (error) {
+      this.#running = undefined;
+      void this.#terminate();
+      throw error;
+    } finally {
+      this.#running = undefined;
+      clearTimeout(deadline);
+    }
+  }
+
+  unload(key: string): void {
+    this.#send({ kind: 'unload', key });
+  }
+
+  /** Ends the thread, and the job that it may be running with `reason`. */
+  stop(reason: StationError): Promise<unknown> {
+    this.#running?.fail(reason);
+    return this.#terminate();
+  }
+
+  #terminate(): Promise<unknown> {
+    this.onEnd();
+    return this.#worker.terminate();
+  }
+
+  #deadline(ms: number, code: 'runtime_failed' | 'timed_out', what: string): NodeJS.Timeout {
+    return setTimeout(() => this.#running?.fail(new StationError(code, `${what} took more than ${ms} ms`)), ms);
+  }
+
+  #send(message: ToWorker<Job>): void {
+    this.#worker.postMessage(message);
+  }
+
+  async #reply(number: number, answer: () => Promise<unknown>): Promise<void> {
+    this.#answers.postMessage({ number, outcome: await outcomeOf(answer) } satisfies Answer);
+    Atomics.add(this.#answered, 0, 1);
+    Atomics.notify(this.#answered, 0);
+  }
+}
