@@ -1,0 +1,69 @@
+import { posix } from 'node:path';
+import type { Tree, TreeEntry } from '../../reconciler/ports.js';
+import { StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { plain } from '../../schemas/text.js';
+import type { ReadCommit } from './history.js';
+import { memo } from './memo.js';
+import type { Mirror } from './mirror.js';
+import { FOLDER_MODE, keyName, nameKey, parseFolder, type Folder, type FolderEntry } from './objects.js';
+
+const TYPE_BITS = 0o170000;
+const KINDS: Record<number, TreeEntry['kind']> = { [FOLDER_MODE]: 'folder', 0o120000: 'link', 0o160000: 'submodule' };
+
+/** The files of each commit, as seen from the config root. Commits share what they have in common, by tree id. */
+export function commitTrees(mirror: Mirror, readCommit: ReadCommit, root: string): (commit: string) => Tree {
+  const folders = memo<Folder>((folder) => folder.size);
+  const listings = memo<TreeEntry[]>((entries) => entries.length);
+  const readFolder = (oid: string): Promise<Folder> =>
+    folders(oid, async () => parseFolder(oid, await mirror.read('tree', oid)));
+
+  async function entry(commit: string, path: string): Promise<TreeEntry | undefined> {
+    if (posix.isAbsolute(path)) return undefined;
+    let found = entryOf(tidy(path), { mode: FOLDER_MODE, oid: (await readCommit(commit)).tree });
+    // A path that leaves the repository keeps a leading `..`, and no folder has such an entry.
+    for (const name of tidy(posix.join(root, path)).split('/')) {
+      if (name === '.') continue;
+      const next = found.kind === 'folder' ? (await readFolder(found.id)).get(nameKey(name)) : undefined;
+      if (!next) return undefined;
+      found = entryOf(found.path, next);
+    }
+    return found;
+  }
+
+  async function walk(top: TreeEntry): Promise<TreeEntry[]> {
+    const entries = [top];
+    for (const { path, kind, id } of entries) {
+      if (kind !== 'folder') continue;
+      const prefix = path === '.' ? '' : `${path}/`;
+      for (const [key, child] of await readFolder(id)) entries.push(entryOf(prefix + keyName(key), child));
+      // A few small trees that each repeat the next can stand for billions of paths.
+      if (entries.length > LIMITS.git_list_entries) {
+        throw new StationError('tree_invalid', `${plain(top.path)} holds more than ${LIMITS.git_list_entries} entries`);
+      }
+    }
+    return entries.filter(({ kind }) => kind !== 'folder').sort((a, b) => (a.path < b.path ? -1 : 1));
+  }
+
+  return (commit) => ({
+    root,
+    entry: (path) => entry(commit, path),
+    async list(folder) {
+      const top = await entry(commit, folder);
+      return top?.kind === 'folder' ? [...(await listings(`${top.id} ${top.path}`, () => walk(top)))] : [];
+    },
+    async read(file, maxBytes) {
+      const bytes = await mirror.read('blob', file.id);
+      return bytes.length > maxBytes ? undefined : bytes;
+    },
+  });
+}
+
+/** The shortest spelling of a relative path. */
+export function tidy(path: string): string {
+  return posix.normalize(path).replace(/\/$/, '') || '.';
+}
+
+function entryOf(path: string, { mode, oid }: FolderEntry): TreeEntry {
+  return { path, kind: KINDS[mode & TYPE_BITS] ?? 'file', id: oid };
+}

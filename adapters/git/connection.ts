@@ -1,0 +1,139 @@
+// The three things that a station asks of a remote: its branches, a download, and a push.
+import fs from 'node:fs';
+import { isAbsolute } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { Readable } from 'node:stream';
+import type { HttpClient } from 'isomorphic-git';
+import { messageOf, StationError, type Code } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { clip, plain } from '../../schemas/text.js';
+import { httpTransport } from './http-transport.js';
+import { localTransport } from './local-transport.js';
+import { isOid } from './objects.js';
+import { FLUSH, packet, payloads } from './packets.js';
+import type { Remote } from './remote.js';
+import type { Transport } from './transport.js';
+
+/** isomorphic-git speaks only to HTTP addresses. This one never reaches a network: the transport knows the real one. */
+const PLACEHOLDER = 'http://remote.invalid/repo';
+const HEADS = 'refs/heads/';
+const NO_COMMIT = '0'.repeat(40);
+const REPORT_BAND = 1;
+
+export interface Download {
+  gitdir: string;
+  cache: object;
+  branch: string;
+  /** A local ref whose history need not be sent. */
+  have: string;
+  depth?: number;
+}
+
+export class Connection {
+  private readonly transport: Transport;
+
+  constructor(readonly remote: Remote) {
+    this.transport = isAbsolute(remote.url) ? localTransport(remote.url) : httpTransport(remote);
+  }
+
+  /** The tip of each branch whose name starts with `prefix`. */
+  async branches(prefix: string): Promise<Map<string, string>> {
+    const { listServerRefs } = await import('isomorphic-git');
+    const http = httpPlugin(this.transport);
+    const refs = await listServerRefs({ http, url: PLACEHOLDER, prefix: HEADS + prefix }).catch(async (error) => {
+      throw await this.garbled(error);
+    });
+    return new Map(refs.map(({ ref, oid }) => [ref.slice(HEADS.length), oid]));
+  }
+
+  /** Adds the branch to a mirror as one more pack, and gives its tip. */
+  async download({ branch, have, ...mirror }: Download): Promise<string> {
+    const { fetch } = await import('isomorphic-git');
+    const http = httpPlugin(this.transport);
+    const options = { fs, http, url: PLACEHOLDER, singleBranch: true, ref: have, remoteRef: HEADS + branch };
+    const { fetchHead } = await fetch({ ...options, ...mirror });
+    if (!fetchHead || !isOid(fetchHead)) throw new Error(`the branch ${branch} went away`);
+    return fetchHead;
+  }
+
+  /**
+   * Moves a branch only if it still stands at `from`. The request is written here because isomorphic-git's push
+   * wants each object in a file of its own first, and then walks the whole tree to find them again.
+   */
+  async push(branch: string, from: string | undefined, to: string, pack: Buffer): Promise<void> {
+    const service = 'git-receive-pack';
+    // A server that refuses this station says so before it is sent a pack.
+    await this.transport({ service });
+    const command = packet(`${from ?? NO_COMMIT} ${to} ${HEADS}${branch}\0 report-status side-band-64k`);
+    const answer = await this.transport({ service, body: Buffer.concat([command, FLUSH, pack]) });
+    const { report, remarks } = await this.understood(() => readPushAnswer(answer));
+    if (report.includes(`ok ${HEADS}${branch}`)) return;
+    const reasons = report.filter((line) => line !== 'unpack ok').map((line) => line.replace(/^ng \S+ /, ''));
+    throw await this.quoting('push_refused', `refused the push to ${branch}`, [...reasons, remarks].join('\n'));
+  }
+
+  /** The error for an answer that could not be used. */
+  async garbled(error: unknown): Promise<StationError> {
+    if (error instanceof StationError) return error;
+    return this.quoting('remote_unreachable', 'sent an answer that cannot be used', messageOf(error));
+  }
+
+  private async understood<Result>(read: () => Result): Promise<Result> {
+    try {
+      return read();
+    } catch (error) {
+      throw await this.garbled(error);
+    }
+  }
+
+  /** The remote's own words go into logs and status, and may repeat the token that it was sent. */
+  private async quoting(code: Code, what: string, words: string): Promise<StationError> {
+    const token = await this.remote.token();
+    const line = (token ? words.replaceAll(token, '[token]') : words).trim().replaceAll(/\s*\n\s*/g, '; ');
+    return new StationError(code, clip(plain(`${this.remote.url} ${what}: ${line}`), LIMITS.error_chars));
+  }
+}
+
+function readPushAnswer(answer: Buffer): { report: string[]; remarks: string } {
+  const packets = payloads(answer);
+  const band = (isReport: boolean): Buffer =>
+    Buffer.concat(packets.filter(([id]) => (id === REPORT_BAND) === isReport).map((data) => data.subarray(1)));
+  return { report: payloads(band(true)).map((line) => line.toString().trim()), remarks: band(false).toString() };
+}
+
+function httpPlugin(transport: Transport): HttpClient {
+  const service = 'git-upload-pack';
+  return {
+    async request({ url, headers, body }) {
+      const protocol = headers?.['Git-Protocol'];
+      const answer = body
+        ? await transport({ service, protocol, body: await buffer(Readable.from(body)) })
+        : usableRefList(await transport({ service, protocol }));
+      return {
+        url,
+        statusCode: 200,
+        statusMessage: 'OK',
+        headers: { 'content-type': `application/x-${service}-${body ? 'result' : 'advertisement'}` },
+        body: Readable.from([answer])[Symbol.asyncIterator](),
+      };
+    },
+  };
+}
+
+/** Refuses a repo whose history cannot be mirrored, and mends the list of one whose HEAD dangles. */
+function usableRefList(answer: Buffer): Buffer {
+  const lines = payloads(answer).map((line) => line.toString());
+  if (lines.some((line) => /(^| )object-format=sha256\b/.test(line))) {
+    throw new StationError('remote_unsupported', 'the repo names its objects by SHA-256');
+  }
+  if (lines.some((line) => line.startsWith('shallow '))) {
+    throw new StationError('remote_unsupported', 'the repo is a shallow clone, so its history cannot be checked', {
+      hint: 'run `git fetch --unshallow` in it, or follow the repo that it was cloned from',
+    });
+  }
+  // isomorphic-git fails unless it learns where HEAD points, though a station has no use for that.
+  const [banner = '', first = '', ...rest] = lines;
+  if (!first.includes('\0') || first.includes('symref=HEAD:')) return answer;
+  const mended = first.replace('\0', `\0symref=HEAD:${HEADS}unborn `);
+  return Buffer.concat([packet(banner), FLUSH, packet(mended), ...rest.map(packet), FLUSH]);
+}

@@ -1,0 +1,96 @@
+// Questions of ancestry. They go by parent links alone, since a commit's dates are whatever its author wrote.
+import type { ParsedCommit } from './objects.js';
+
+export type ReadCommit = (oid: string) => Promise<ParsedCommit>;
+
+/** The one commit at or before `head` whose id starts with `prefix`. */
+export async function findCommit(read: ReadCommit, prefix: string, head: string): Promise<ParsedCommit | undefined> {
+  const wanted = prefix.toLowerCase();
+  if (!/^[0-9a-f]{4,40}$/.test(wanted)) return undefined;
+  const reached = new Set([head]);
+  for (const oid of reached) {
+    if (oid === wanted) return read(oid);
+    for (const parent of (await read(oid)).parents) reached.add(parent);
+  }
+  const [match, rival] = [...reached].filter((oid) => oid.startsWith(wanted));
+  return match && !rival ? read(match) : undefined;
+}
+
+/**
+ * The first-parent commits of `head` that descend from `base`, oldest first; undefined if `head` is not among them.
+ *
+ * The walk goes back from `head`, and usually ends when the first-parent line meets `base`. If `base` turns up behind
+ * a merge instead, its own ancestors are marked as the walk goes on: none of them can lead to it, so the walk ends
+ * about where the two lines forked. Only a `base` that is no ancestor costs the whole history.
+ */
+export async function commitsSince(read: ReadCommit, base: string, head: string): Promise<ParsedCommit[] | undefined> {
+  if (base === head) return [];
+  const walked = new Map<string, ParsedCommit>();
+  const reached = new Set([head]);
+  const past = new Past(base, read, walked);
+  const line: ParsedCommit[] = [];
+  let next = head;
+
+  for (const oid of reached) {
+    if (past.has(oid)) continue;
+    const commit = await read(oid);
+    walked.set(oid, commit);
+    for (const parent of commit.parents) reached.add(parent);
+
+    for (let step = walked.get(next); step; step = walked.get(next)) {
+      line.push(step);
+      next = step.parents[0] ?? '';
+    }
+    if (next === base) return line.reverse();
+    if (reached.has(base)) await past.grow();
+  }
+  if (!reached.has(base)) return undefined;
+  const later = descendants(base, walked.values());
+  return line.filter(({ oid }) => later.has(oid)).reverse();
+}
+
+/** A commit and as many of its ancestors as have been found so far. */
+class Past {
+  private readonly found = new Set<string>();
+  private readonly unread: string[] = [];
+
+  constructor(
+    start: string,
+    private readonly read: ReadCommit,
+    private readonly walked: ReadonlyMap<string, ParsedCommit>,
+  ) {
+    this.add([start]);
+  }
+
+  has(oid: string): boolean {
+    return this.found.has(oid);
+  }
+
+  /** Reads one more commit. */
+  async grow(): Promise<void> {
+    const oid = this.unread.shift();
+    if (oid) this.add((await this.read(oid)).parents);
+  }
+
+  /** Runs on through commits that the other walk has read, or it would trail behind that walk down to the root. */
+  private add(oids: string[]): void {
+    const pending = [...oids];
+    for (const oid of pending) {
+      if (this.found.has(oid)) continue;
+      this.found.add(oid);
+      const known = this.walked.get(oid);
+      if (known) pending.push(...known.parents);
+      else this.unread.push(oid);
+    }
+  }
+}
+
+function descendants(base: string, commits: Iterable<ParsedCommit>): Set<string> {
+  const children = new Map<string, string[]>();
+  for (const { oid, parents } of commits) {
+    for (const parent of parents) children.set(parent, [...(children.get(parent) ?? []), oid]);
+  }
+  const found = new Set([base]);
+  for (const oid of found) for (const child of children.get(oid) ?? []) found.add(child);
+  return found;
+}

@@ -1,0 +1,102 @@
+// Git's objects as bytes. isomorphic-git's parsed forms re-encode text, so no hash or signature can be checked on them.
+import { createHash } from 'node:crypto';
+import { deflateSync } from 'node:zlib';
+import type { Commit } from '../../reconciler/ports.js';
+import { short } from '../../schemas/digest.js';
+import { StationError } from '../../schemas/errors.js';
+
+const PACK_TYPES = { commit: 1, tree: 2, blob: 3 };
+
+export type ObjectType = keyof typeof PACK_TYPES;
+
+export interface GitObject {
+  type: ObjectType;
+  bytes: Buffer;
+}
+
+export interface ParsedCommit extends Commit {
+  tree: string;
+  parents: string[];
+}
+
+export interface FolderEntry {
+  mode: number;
+  oid: string;
+}
+
+/** One tree object. Git's names are bytes, so its keys hold a character for each byte: see `nameKey`. */
+export type Folder = Map<string, FolderEntry>;
+
+export const FOLDER_MODE = 0o40000;
+export const FILE_MODE = 0o100644;
+
+export function isOid(text: string): boolean {
+  return /^[0-9a-f]{40}$/.test(text);
+}
+
+export function oidOf({ type, bytes }: GitObject): string {
+  return createHash('sha1').update(`${type} ${bytes.length}\0`).update(bytes).digest('hex');
+}
+
+export function nameKey(name: string): string {
+  return Buffer.from(name).toString('latin1');
+}
+
+export function keyName(key: string): string {
+  return Buffer.from(key, 'latin1').toString();
+}
+
+export function parseCommit(oid: string, bytes: Buffer): ParsedCommit {
+  const text = bytes.toString();
+  const blank = text.indexOf('\n\n');
+  const [header, message] = blank < 0 ? [text, ''] : [text.slice(0, blank), text.slice(blank + 2)];
+  // Git heeds the tree and the parents only where they open the header.
+  const [tree = '', ...parents] = /^tree \w{40}(\nparent \w{40})*/.exec(header)?.[0].match(/\w{40}/g) ?? [];
+  const author = /\nauthor ([^\n]*>)/.exec(header)?.[1] ?? '';
+  return { oid, tree, parents, author, subject: message.trimStart().split('\n', 1)[0]?.trimEnd() ?? '' };
+}
+
+export function parseFolder(oid: string, bytes: Buffer): Folder {
+  const folder: Folder = new Map();
+  for (let at = 0; at < bytes.length;) {
+    const space = bytes.indexOf(0x20, at);
+    const end = bytes.indexOf(0, at);
+    const key = bytes.toString('latin1', space + 1, end);
+    // With a repeated or path-like name, a reviewer's forge and the station could each see a different file.
+    if (space < 0 || end < space || end + 21 > bytes.length || folder.has(key) || /^\.{0,2}$|\//.test(key)) {
+      throw new StationError('tree_invalid', `the tree ${short(oid)} has a malformed or repeated entry`);
+    }
+    const mode = Number.parseInt(bytes.toString('latin1', at, space), 8);
+    at = end + 21;
+    folder.set(key, { mode, oid: bytes.toString('hex', end + 1, at) });
+  }
+  return folder;
+}
+
+export function encodeFolder(folder: Folder): Buffer {
+  const entries = [...folder]
+    .map(([key, entry]) => ({ key, ...entry, order: entry.mode === FOLDER_MODE ? `${key}/` : key }))
+    .sort((a, b) => (a.order < b.order ? -1 : 1));
+  return Buffer.concat(
+    entries.flatMap(({ key, mode, oid }) => [
+      Buffer.from(`${mode.toString(8)} ${key}\0`, 'latin1'),
+      Buffer.from(oid, 'hex'),
+    ]),
+  );
+}
+
+/** A version 2 pack of whole objects. */
+export function encodePack(objects: GitObject[]): Buffer {
+  const header = Buffer.from('PACK\0\0\0\u00020000', 'latin1');
+  header.writeUInt32BE(objects.length, 8);
+  const pack = Buffer.concat([header, ...objects.map(packEntry)]);
+  return Buffer.concat([pack, createHash('sha1').update(pack).digest()]);
+}
+
+function packEntry({ type, bytes }: GitObject): Buffer {
+  // The type and four bits of the size, then seven bits a byte. The top bit says that more follow.
+  const groups = [(PACK_TYPES[type] << 4) | (bytes.length & 0xf)];
+  for (let rest = bytes.length >>> 4; rest > 0; rest >>>= 7) groups.push(rest & 0x7f);
+  const header = groups.map((group, index) => (index < groups.length - 1 ? group | 0x80 : group));
+  return Buffer.concat([Buffer.from(header), deflateSync(bytes)]);
+}

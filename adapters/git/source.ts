@@ -1,0 +1,50 @@
+import { join } from 'node:path';
+import type { Commit, Source } from '../../reconciler/ports.js';
+import { StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { clip, plain } from '../../schemas/text.js';
+import { commitTrees, tidy } from './commit-trees.js';
+import { Connection } from './connection.js';
+import { commitsSince, findCommit, type ReadCommit } from './history.js';
+import { memo } from './memo.js';
+import { Mirror } from './mirror.js';
+import { parseCommit, type ParsedCommit } from './objects.js';
+import type { Remote } from './remote.js';
+
+/** A branch of a remote. `path` is the config root in the repo; `mirror` is a folder that may be deleted at any time. */
+export function gitSource(options: { remote: Remote; branch: string; path: string; mirror: string }): Source {
+  const connection = new Connection(options.remote);
+  const mirror = new Mirror(connection, options.branch, join(options.mirror, 'config.git'));
+  const commits = memo<ParsedCommit>(({ parents }) => parents.length);
+  const readCommit: ReadCommit = (oid) => commits(oid, async () => parseCommit(oid, await mirror.read('commit', oid)));
+  // A held head is asked about at every poll, and is the one case that costs the whole history.
+  const ranges = memo<Commit[] | undefined>((range) => range?.length ?? 0);
+
+  return {
+    async fetch() {
+      const head = await mirror.sync();
+      if (head) return head;
+      throw await missingBranch(connection, options.branch);
+    },
+    async find(prefix, head) {
+      const commit = await findCommit(readCommit, prefix, head);
+      return commit && summary(commit);
+    },
+    async since(base, head) {
+      const range = await ranges(`${base} ${head}`, () => commitsSince(readCommit, base, head));
+      return range?.map(summary);
+    },
+    tree: commitTrees(mirror, readCommit, tidy(options.path)),
+  };
+}
+
+function summary({ oid, subject, author }: Commit): Commit {
+  return { oid, subject, author };
+}
+
+async function missingBranch(connection: Connection, branch: string): Promise<StationError> {
+  const names = [...(await connection.branches('')).keys()];
+  const others = names.length > 0 ? `it has ${names.join(', ')}` : 'it has no commits yet';
+  const message = `${connection.remote.url} has no branch ${branch}; ${others}`;
+  return new StationError('branch_missing', clip(plain(message), LIMITS.error_chars));
+}

@@ -1,0 +1,86 @@
+import type { KeyObject } from 'node:crypto';
+import { join } from 'node:path';
+import type { StatusBranch, StatusCommit } from '../../reconciler/ports.js';
+import { StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { Connection } from './connection.js';
+import { Draft } from './draft.js';
+import { Mirror } from './mirror.js';
+import { encodePack, parseCommit } from './objects.js';
+import type { Remote } from './remote.js';
+import { publicKeyText, sshSignature } from './ssh-signature.js';
+
+/** Anchored at the end of the commit, where no text from a config repo or a plugin can stand. */
+const TRAILERS = /\nReport-Id: (.+)\nStation-Key: (.+)\n$/;
+
+interface Signer {
+  station: string;
+  key: KeyObject;
+}
+
+/** The branch `status/<station>`. `mirror` is a folder that may be deleted at any time. */
+export function gitStatusBranch(options: { remote: Remote; mirror: string } & Signer): StatusBranch {
+  const branch = `status/${options.station}`;
+  const connection = new Connection(options.remote);
+  const mirror = new Mirror(connection, branch, join(options.mirror, 'status.git'), 1);
+
+  async function appendTo(tip: string | undefined, commits: StatusCommit[]): Promise<void> {
+    const delivered = tip && (await lastReportId(mirror, tip, publicKeyText(options.key)));
+    const owed = commits.slice(commits.findIndex(({ id }) => id === delivered) + 1);
+
+    const draft = new Draft(mirror);
+    let head = tip;
+    let tree = tip && parseCommit(tip, await mirror.read('commit', tip)).tree;
+    for (const commit of owed) {
+      tree = await draft.overlay(tree, Object.entries(commit.files));
+      head = draft.add({ type: 'commit', bytes: signedCommit(commit, tree, head, options) });
+    }
+    if (!head || head === tip) return;
+
+    await connection.push(branch, tip, head, encodePack(draft.objects));
+    // Status is never read back, so the mirror needs no files' contents.
+    const skeleton = draft.objects.filter(({ type }) => type !== 'blob');
+    await mirror.extend(head, skeleton);
+  }
+
+  return {
+    async append(commits) {
+      if (commits.length === 0) return;
+      let tip = await mirror.sync();
+      for (let attempt = 1; ; attempt++) {
+        try {
+          return await appendTo(tip, commits);
+        } catch (error) {
+          const refused = error instanceof StationError && error.code === 'push_refused';
+          if (!refused || attempt === LIMITS.git_push_attempts) throw error;
+          // Only a push that lost a race is worth making again.
+          const lost = tip;
+          tip = await mirror.sync();
+          if (tip === lost) throw error;
+        }
+      }
+    },
+  };
+}
+
+/** The id in this station's newest commit. That is the tip, unless someone else has written to the branch. */
+async function lastReportId(mirror: Mirror, tip: string, keyText: string): Promise<string | undefined> {
+  let oid: string | undefined = tip;
+  for (let depth = 0; oid && depth < LIMITS.status_lookback_commits; depth++) {
+    if (depth === 1) await mirror.deepen(LIMITS.status_lookback_commits);
+    const bytes = await mirror.read('commit', oid);
+    const [, id, key] = TRAILERS.exec(bytes.toString()) ?? [];
+    if (key === keyText) return id;
+    [oid] = parseCommit(oid, bytes).parents;
+  }
+  return undefined;
+}
+
+function signedCommit(commit: StatusCommit, tree: string, parent: string | undefined, signer: Signer): Buffer {
+  const { station, key } = signer;
+  const who = `${station} <${station}@station.invalid> ${Math.floor(Date.parse(commit.time) / 1000)} +0000`;
+  const header = `tree ${tree}\n${parent ? `parent ${parent}\n` : ''}author ${who}\ncommitter ${who}\n`;
+  const message = `\n${commit.message}\nReport-Id: ${commit.id}\nStation-Key: ${publicKeyText(key)}\n`;
+  const signature = sshSignature(key, Buffer.from(header + message));
+  return Buffer.from(`${header}gpgsig ${signature.replaceAll('\n', '\n ')}\n${message}`);
+}

@@ -1,0 +1,34 @@
+import { StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+
+export type Service = 'git-upload-pack' | 'git-receive-pack';
+
+/** One round of git's stateless protocol. Without a body it asks the service to list its refs. */
+export interface Exchange {
+  service: Service;
+  body?: Buffer;
+  /** The protocol version to ask for, as the Git-Protocol header gives it. A transport may ignore it. */
+  protocol?: string;
+}
+
+/** Gives the whole answer, in the form that smart HTTP has, or fails with a StationError. */
+export type Transport = (exchange: Exchange) => Promise<Buffer>;
+
+export async function collect(answer: AsyncIterable<Buffer>, url: string): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of answer) {
+    size += chunk.length;
+    if (size > LIMITS.git_response_bytes) {
+      throw new StationError('remote_unreachable', `${url} sent more than ${LIMITS.git_response_bytes} bytes`, {
+        hint: 'keep the config in a smaller repo',
+      });
+    }
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+export function silence(): Error {
+  return new Error(`no answer for ${LIMITS.git_idle_ms / 1000} s`);
+}
