@@ -1,5 +1,14 @@
 // From the text of a file to outlines: its values, each of which remembers where and how it was written.
-import { isAlias, isMap, isScalar, LineCounter, parseAllDocuments, type ParsedNode, type YAMLMap } from 'yaml';
+import {
+  isAlias,
+  isMap,
+  isScalar,
+  LineCounter,
+  parseAllDocuments,
+  type Document,
+  type ParsedNode,
+  type YAMLMap,
+} from 'yaml';
 import { problem, StationError, type Code, type Place, type Problem } from '../../schemas/errors.js';
 import { nestsDeeper, type Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -55,9 +64,37 @@ class Outliner {
 
   constructor(private readonly at: (offset: number) => Place) {}
 
-  document(contents: ParsedNode | null): Outline {
+  file(text: string, lineCounter: LineCounter): Outline[] {
+    return this.#guarded(() => {
+      const documents = parseAllDocuments(text, { ...OPTIONS, lineCounter });
+      const parsed = 'empty' in documents ? [Object.assign(documents, { contents: null })] : documents;
+      return parsed.flatMap((document) => this.#guarded(() => this.#document(document)));
+    });
+  }
+
+  /** One unreadable document must not hide the next: that may be a grant that takes something away. */
+  #guarded(read: () => Outline[]): Outline[] {
+    try {
+      return read();
+    } catch (error) {
+      if (error instanceof StationError) this.problems.push(error.problem);
+      else if (error instanceof RangeError) this.problems.push(problem('document_too_large', TOO_DEEP, this.at(0)));
+      else throw error;
+      return [];
+    }
+  }
+
+  #document({ contents, errors, warnings }: Pick<Document.Parsed, 'contents' | 'errors' | 'warnings'>): Outline[] {
+    // The errors after the first are mostly its echoes. A warning means that the library guessed.
+    const fault = errors[0] ?? warnings[0];
+    if (fault?.code === 'RESOURCE_EXHAUSTION') throw new RangeError(fault.message);
+    if (fault) throw new StationError('syntax_invalid', clip(fault.message, 200), this.at(fault.pos[0]));
+    const problemsBefore = this.problems.length;
     this.#anchors.clear();
-    return this.#outline(contents, LIMITS.nesting_depth);
+    const outline = this.#outline(contents, LIMITS.nesting_depth);
+    if (this.problems.length > problemsBefore) return [];
+    // A list is the only way for a JSON file to hold several documents.
+    return isMap(contents) || textOf(outline) !== undefined ? [outline] : [...outline.members.values()];
   }
 
   #fail(code: Code, message: string, node: ParsedNode): never {
@@ -121,32 +158,7 @@ export function outlineFile(file: string, text: string): OutlinedFile {
     return at(node?.range[0] ?? 0);
   };
   const outliner = new Outliner(at);
-  const { problems } = outliner;
-  const outlines: Outline[] = [];
-  try {
-    // YAML ends a line at a lone CR too, but the library would read on, and take a whole file for one comment.
-    const documents = parseAllDocuments(text.replace(/\r(?!\n)/g, '\n'), { ...OPTIONS, lineCounter });
-    for (const { contents, errors, warnings } of 'empty' in documents
-      ? [{ ...documents, contents: null }]
-      : documents) {
-      // The errors after the first are mostly its echoes. A warning means that the library guessed.
-      const fault = errors[0] ?? warnings[0];
-      if (fault?.code === 'RESOURCE_EXHAUSTION') throw new RangeError(fault.message);
-      if (fault) {
-        problems.push(problem('syntax_invalid', clip(fault.message, 200), at(fault.pos[0])));
-        continue;
-      }
-      const problemsBefore = problems.length;
-      const outline = outliner.document(contents);
-      if (problems.length > problemsBefore) continue;
-      // A list is the only way for a JSON file to hold several documents.
-      const found = isMap(contents) || textOf(outline) !== undefined ? [outline] : outline.members.values();
-      for (const document of found) outlines.push(document);
-    }
-  } catch (error) {
-    if (error instanceof StationError) problems.push(error.problem);
-    else if (error instanceof RangeError) problems.push(problem('document_too_large', TOO_DEEP, at(0)));
-    else throw error;
-  }
-  return { outlines, problems, place };
+  // YAML ends a line at a lone CR too, but the library would read on, and take a whole file for one comment.
+  const outlines = outliner.file(text.replace(/\r(?!\n)/g, '\n'), lineCounter);
+  return { outlines, problems: outliner.problems, place };
 }

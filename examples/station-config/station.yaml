@@ -1,0 +1,3 @@
+kind: Station
+api_version: 1
+default_contract: standard

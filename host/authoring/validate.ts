@@ -1,0 +1,44 @@
+import { directoryTree } from '../../adapters/git/directory.js';
+import { readArtifact } from '../../reconciler/load/artifact.js';
+import type { Config } from '../../reconciler/load/config.js';
+import { byPlace } from '../../reconciler/load/file.js';
+import { Loader } from '../../reconciler/load/load.js';
+import { admissionProblems } from '../../reconciler/plan/admission.js';
+import type { Tree } from '../../reconciler/ports.js';
+import { short } from '../../schemas/digest.js';
+import type { Manifest } from '../../schemas/documents.js';
+import { problem, problemOf, type Problem } from '../../schemas/errors.js';
+import { sourceDigest } from './source-digest.js';
+
+async function sourceProblem(tree: Tree, config: Config, manifest: Manifest): Promise<Problem | undefined> {
+  const { id, source } = manifest;
+  if (!source) return undefined;
+  try {
+    const actual = await sourceDigest(tree, source.path);
+    if (actual === source.sha256) return undefined;
+    return problem(
+      'digest_mismatch',
+      `${source.path} has the digest ${short(actual)}, but ${id} pins ${short(source.sha256)}`,
+      {
+        ...config.locate(manifest, 'source', 'sha256'),
+        hint: 'if the artifact is built from these files, run `station pin` and commit',
+      },
+    );
+  } catch (error) {
+    return { ...problemOf(error), ...config.locate(manifest, 'source', 'path') };
+  }
+}
+
+/** All that can be said against a config repo without running anything. */
+export async function validate(dir: string): Promise<{ config: Config | undefined; problems: Problem[] }> {
+  const tree = await directoryTree(dir);
+  const { config, problems } = await new Loader().load(tree);
+  if (!config) return { config, problems };
+  const found = admissionProblems(config);
+  for (const pinned of [...config.plugins.values(), ...config.verifiers.values()]) {
+    await readArtifact(tree, config, pinned).catch((error: unknown) => found.push(problemOf(error)));
+    const source = pinned.kind === 'Plugin' && (await sourceProblem(tree, config, pinned));
+    if (source) found.push(source);
+  }
+  return { config, problems: found.sort(byPlace) };
+}

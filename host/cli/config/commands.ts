@@ -1,0 +1,49 @@
+import type { Command } from 'commander';
+import type { AddOptions } from '../../authoring/add.js';
+import { define, type CommonOptions } from '../command.js';
+
+/** Each loads its work only when it runs, so that other commands do not pay for it. */
+export function defineConfigCommands(program: Command): void {
+  define(
+    program,
+    'init <dir>',
+    'write a working config repo, with the standard verifiers pinned',
+    'station init config',
+  ).action(async (dir: string, options: CommonOptions) => (await import('./init.js')).run(dir, options));
+
+  define(
+    program,
+    'add <path>',
+    'copy an artifact into the config repo, and write or update its manifest',
+    'station add notes.js --dir config --capability workspace-read --capability workspace-write',
+    'station add build/notes.js --dir config --version 1.1.0',
+  )
+    .option('--dir <dir>', 'the config root', '.')
+    .option('--id <id>', "the plugin's id (default: the name of the file)")
+    .option('--version <version>', 'its version (default: 1.0.0, or the next patch version)')
+    .option(
+      '--capability <name>',
+      'request workspace-read, workspace-write, toolchain-use or service-call; may be repeated',
+      (names: string, earlier: string[] = []) => [...earlier, ...names.split(',')],
+    )
+    .option('--source <dir>', 'the folder in the repository that it is built from')
+    .action(async (path: string, options: AddOptions & CommonOptions) => (await import('./add.js')).run(path, options));
+
+  define(
+    program,
+    'pin [dir]',
+    'refresh the digests of artifacts and sources, changing nothing else',
+    'station pin config',
+  ).action(async (dir: string | undefined, options: CommonOptions) =>
+    (await import('./pin.js')).run(dir ?? '.', options),
+  );
+
+  define(
+    program,
+    'validate [dir]',
+    'check the files as they are on disk, digests included',
+    'station validate config',
+  ).action(async (dir: string | undefined, options: CommonOptions) =>
+    (await import('./validate.js')).run(dir ?? '.', options),
+  );
+}

@@ -1,0 +1,28 @@
+import { count, plain } from '../../../schemas/text.js';
+import { init } from '../../authoring/init.js';
+import type { CommonOptions } from '../command.js';
+import { paint, print } from '../output.js';
+
+function shellWord(word: string): string {
+  return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
+}
+
+export async function run(dir: string, options: CommonOptions): Promise<void> {
+  const scaffold = await init(dir);
+  const { written, kept, repository_created } = scaffold;
+  print(options, { dir, ...scaffold }, () => [
+    `Wrote ${count(written.length, 'file')} to ${plain(dir)}${repository_created ? ', a new git repository' : ''}:`,
+    ...written.map((path) => `  ${path}`),
+    ...kept.map((path) => `Kept your ${path}.`),
+    ...(kept.includes('.gitattributes')
+      ? ['Pins are over exact bytes, so add to it: artifacts/** -text, sources/** -text, verifiers/** -text']
+      : []),
+    '',
+    paint('bold', 'Next:'),
+    `  cd ${plain(shellWord(dir))}`,
+    '  station add PATH/TO/PLUGIN.js     # then review the grant that it writes',
+    '  git add --all . && git commit -m "Add the first plugin"',
+    `  station follow ${repository_created ? '.' : 'REPOSITORY --path FOLDER'} --name NAME`,
+    '  station reconcile',
+  ]);
+}

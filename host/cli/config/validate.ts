@@ -1,0 +1,24 @@
+import type { Config } from '../../../reconciler/load/config.js';
+import { count } from '../../../schemas/text.js';
+import { validate } from '../../authoring/validate.js';
+import type { CommonOptions } from '../command.js';
+import { paint, print, printProblems } from '../output.js';
+
+function contents({ plugins, grants, contracts, verifiers, suites }: Config): string {
+  return Object.entries({ plugin: plugins, grant: grants, contract: contracts, verifier: verifiers, suite: suites })
+    .map(([noun, { size }]) => count(size, noun))
+    .join(', ');
+}
+
+export async function run(dir: string, options: CommonOptions): Promise<void> {
+  const { config, problems } = await validate(dir);
+  const valid = problems.length === 0;
+  printProblems(problems);
+  print(options, { valid, problems }, () => [
+    config && valid
+      ? `${paint('green', 'Valid')}: ${contents(config)}.`
+      : `${paint('red', 'Invalid')}: ${count(problems.length, 'problem')}.`,
+  ]);
+  // A station waits for a missing artifact, but of the files on disk the answer is simply no.
+  if (!valid) process.exitCode = 1;
+}
