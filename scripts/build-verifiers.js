@@ -1,6 +1,4 @@
 // Builds each standard verifier into the one file that a config repo holds and pins.
-// Usage: node scripts/build-verifiers.js [FOLDER]
-import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
@@ -10,7 +8,7 @@ await build({
   // The bundles name their sources by paths from here, so the bytes do not depend on where the build runs.
   absWorkingDir: root,
   entryPoints: ['provenance', 'regression', 'runtime'].map((id) => `verifiers/${id}.ts`),
-  outdir: process.argv[2] ? resolve(process.argv[2]) : 'examples/station-config/verifiers',
+  outdir: 'examples/station-config/verifiers',
   bundle: true,
   format: 'esm',
   platform: 'neutral',

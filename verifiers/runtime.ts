@@ -1,5 +1,5 @@
 import type { Check, Description, Findings, Manifest } from '../schemas/documents.js';
-import type { VerifierHost, VerifierInput } from '../schemas/verifier.js';
+import type { Probe, VerifierHost, VerifierInput } from '../schemas/verifier.js';
 import { description, failed, failureText, isOutage, passed, rejected } from './checks.js';
 
 export function describe(): Description {
@@ -18,10 +18,10 @@ export function invoke(_command: string, { plugin, before }: VerifierInput, host
 /** A predecessor that no longer starts is no fault of the candidate, which may well be its fix. */
 function startPredecessor(before: Manifest | null, host: VerifierHost): { check: Check; serving?: Manifest } {
   if (!before) return { check: passed('predecessor', 'there is none: this is a first install') };
-  const failure =
-    host.call('probe', { do: 'install', subject: 'predecessor' }).error ??
-    host.call('probe', { do: 'describe' })?.error;
-  if (!failure) return { check: checkAnswer('predecessor', before, host), serving: before };
+  const { error } = host.call('probe', { do: 'install', subject: 'predecessor' });
+  const answer = error ? null : host.call('probe', { do: 'describe' });
+  const failure = error ?? answer?.error;
+  if (!failure) return { check: checkAnswer('predecessor', before, answer), serving: before };
   if (isOutage(failure)) return { check: failed('predecessor', failure) };
   const evidence = `${before.version} no longer starts, so this is rehearsed as a first install (${failureText(failure)})`;
   return { check: passed('predecessor', evidence) };
@@ -29,11 +29,10 @@ function startPredecessor(before: Manifest | null, host: VerifierHost): { check:
 
 function serve(id: string, subject: 'candidate' | 'predecessor', manifest: Manifest, host: VerifierHost): Check {
   const { error } = host.call('probe', { do: 'install', subject });
-  return error ? failed(id, error) : checkAnswer(id, manifest, host);
+  return error ? failed(id, error) : checkAnswer(id, manifest, host.call('probe', { do: 'describe' }));
 }
 
-function checkAnswer(id: string, { version, sha256 }: Manifest, host: VerifierHost): Check {
-  const answer = host.call('probe', { do: 'describe' });
+function checkAnswer(id: string, { version, sha256 }: Manifest, answer: Probe['describe']): Check {
   if (answer?.error) return failed(id, answer.error);
   if (answer?.sha256 !== sha256) return rejected(id, { expected: sha256, actual: answer?.sha256 ?? null });
   return passed(id, `${version} answers, with the digest ${sha256.slice(0, 12)}`);

@@ -40,18 +40,19 @@ function invoke(_command, { plugin, before }, host) {
 }
 function startPredecessor(before, host) {
   if (!before) return { check: passed("predecessor", "there is none: this is a first install") };
-  const failure = host.call("probe", { do: "install", subject: "predecessor" }).error ?? host.call("probe", { do: "describe" })?.error;
-  if (!failure) return { check: checkAnswer("predecessor", before, host), serving: before };
+  const { error } = host.call("probe", { do: "install", subject: "predecessor" });
+  const answer = error ? null : host.call("probe", { do: "describe" });
+  const failure = error ?? answer?.error;
+  if (!failure) return { check: checkAnswer("predecessor", before, answer), serving: before };
   if (isOutage(failure)) return { check: failed("predecessor", failure) };
   const evidence = `${before.version} no longer starts, so this is rehearsed as a first install (${failureText(failure)})`;
   return { check: passed("predecessor", evidence) };
 }
 function serve(id, subject, manifest, host) {
   const { error } = host.call("probe", { do: "install", subject });
-  return error ? failed(id, error) : checkAnswer(id, manifest, host);
+  return error ? failed(id, error) : checkAnswer(id, manifest, host.call("probe", { do: "describe" }));
 }
-function checkAnswer(id, { version, sha256 }, host) {
-  const answer = host.call("probe", { do: "describe" });
+function checkAnswer(id, { version, sha256 }, answer) {
   if (answer?.error) return failed(id, answer.error);
   if (answer?.sha256 !== sha256) return rejected(id, { expected: sha256, actual: answer?.sha256 ?? null });
   return passed(id, `${version} answers, with the digest ${sha256.slice(0, 12)}`);

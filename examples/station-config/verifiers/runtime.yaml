@@ -5,4 +5,4 @@ id: runtime
 version: 1.0.0
 runtime: javascript
 artifact: verifiers/runtime.js
-sha256: d98560235b1ff1b54c03f75648cae74ff1c65db18d1e6e3bc1417ed9b868a807
+sha256: 6102c85f31e329fce77b13492f6b6d3cb3e931f08b4634ac312d002aa6f8433c
