@@ -120,7 +120,7 @@ function httpPlugin(transport: Transport): HttpClient {
   };
 }
 
-/** Refuses a repo whose history cannot be mirrored, and mends the list of one whose HEAD dangles. */
+/** Refuses a repo whose history cannot be mirrored, and mends the list of one that is empty or whose HEAD dangles. */
 function usableRefList(answer: Buffer): Buffer {
   const lines = payloads(answer).map((line) => line.toString());
   if (lines.some((line) => /(^| )object-format=sha256\b/.test(line))) {
@@ -131,8 +131,8 @@ function usableRefList(answer: Buffer): Buffer {
       hint: 'run `git fetch --unshallow` in it, or follow the repo that it was cloned from',
     });
   }
-  // isomorphic-git fails unless it learns where HEAD points, though a station has no use for that.
-  const [banner = '', first = '', ...rest] = lines;
+  // isomorphic-git fails on a list with no line, and on one that does not say where HEAD points.
+  const [banner = '', first = `${NO_COMMIT} capabilities^{}\0`, ...rest] = lines;
   if (!first.includes('\0') || first.includes('symref=HEAD:')) return answer;
   const mended = first.replace('\0', `\0symref=HEAD:${HEADS}unborn `);
   return Buffer.concat([packet(banner), FLUSH, packet(mended), ...rest.map(packet), FLUSH]);

@@ -1,0 +1,191 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { inspect } from 'node:util';
+import { parseRemote } from '../../dist/adapters/git/remote.js';
+import { nextAfter } from '../../dist/schemas/errors.js';
+import { filesBelow, limit, newRepo, textAt } from './repo.js';
+
+const TOKEN = 'tok-3f9a77c1';
+const fails = (code, message) => (error) => {
+  assert.equal(error.code, code);
+  if (message) assert.match(error.message, message);
+  assert.ok(!inspect(error).includes(TOKEN));
+  return true;
+};
+
+test('an address has one spelling', () => {
+  assert.equal(parseRemote('repos/../config/'), resolve('config'));
+  assert.equal(parseRemote('./a:b'), resolve('a:b'));
+  assert.equal(parseRemote('file:///srv/my%20config/'), '/srv/my config');
+  assert.equal(
+    parseRemote(' HTTPS://Git.Example.com:443/team/config.git/\n'),
+    'https://git.example.com/team/config.git',
+  );
+});
+
+test('an address that cannot be followed is wrong usage, and is never repeated', () => {
+  for (const [address, code] of [
+    [`https://me:${TOKEN}@example.com/config`, 'remote_has_credentials'],
+    [`https://${TOKEN}@example.com/config`, 'remote_has_credentials'],
+    [`https://me:${TOKEN}/x@example.com/config`, 'remote_invalid'],
+    [`https://example.com/config?private_token=${TOKEN}`, 'remote_invalid'],
+    [`ftp://me:${TOKEN}@example.com/config`, 'remote_invalid'],
+    [`me:${TOKEN}@example.com/config`, 'remote_invalid'],
+    ['git@example.com:team/config.git', 'remote_invalid'],
+    ['file://host/config', 'remote_invalid'],
+    ['', 'remote_invalid'],
+  ]) {
+    assert.throws(
+      () => parseRemote(address),
+      (error) => fails(code)(error) && nextAfter(error.problem) === 'usage',
+    );
+  }
+});
+
+test('a bare repo, a linked worktree and a clone with alternates can each be followed', async (t) => {
+  const repo = newRepo(t);
+  const head = repo.commit({ a: 'one' });
+  repo.git('clone', '--bare', '.', '../bare');
+  repo.git('worktree', 'add', '../linked');
+  repo.git('clone', '--shared', '.', '../shared');
+  for (const name of ['bare', 'linked', 'shared']) {
+    const source = repo.source({ url: join(repo.root, name), mirror: join(repo.mirror, name) });
+    assert.equal(await textAt(source, await source.fetch(), 'a'), 'one');
+    assert.equal(await source.fetch(), head);
+  }
+});
+
+test("git's variables in the environment do not change what is read", async (t) => {
+  const [repo, other] = [newRepo(t), newRepo(t)];
+  const head = repo.commit({ a: 'one' });
+  other.commit({ a: 'other' });
+  const variables = {
+    GIT_DIR: join(other.dir, '.git'),
+    GIT_OBJECT_DIRECTORY: join(other.dir, '.git/objects'),
+    GIT_NAMESPACE: 'elsewhere',
+  };
+  Object.assign(process.env, variables);
+  t.after(() => Object.keys(variables).forEach((name) => delete process.env[name]));
+  assert.equal(await repo.source().fetch(), head);
+});
+
+test('a remote whose HEAD dangles can be followed', async (t) => {
+  const repo = newRepo(t);
+  const head = repo.commit({ a: 'one' });
+  repo.git('symbolic-ref', 'HEAD', 'refs/heads/master');
+  const { url } = await repo.serve();
+  assert.equal(await repo.source().fetch(), head);
+  assert.equal(await repo.source({ url, mirror: join(repo.root, 'second') }).fetch(), head);
+});
+
+test('a path that is no repo, a shallow clone and a SHA-256 repo each say so', async (t) => {
+  const repo = newRepo(t);
+  repo.commit();
+  repo.commit();
+  repo.git('clone', '--depth=1', `file://${repo.dir}`, '../shallow');
+  const sha256 = newRepo(t, '--object-format=sha256');
+  sha256.commit();
+  const fetch = (url) => repo.source({ url }).fetch();
+  await assert.rejects(fetch(join(repo.root, 'nothing')), fails('remote_unreachable', /git repository/));
+  await assert.rejects(fetch(join(repo.root, 'shallow')), fails('remote_unsupported', /shallow/));
+  await assert.rejects(fetch(sha256.dir), fails('remote_unsupported', /SHA-256/));
+});
+
+test('a missing branch names those that exist', async (t) => {
+  const repo = newRepo(t);
+  const server = await repo.serve();
+  for (const url of [repo.dir, server.url]) {
+    await assert.rejects(repo.source({ url }).fetch(), fails('branch_missing', /no commits yet/));
+  }
+  repo.commit();
+  repo.git('branch', 'prod-eu');
+  repo.git('tag', 'prod');
+  for (const url of [repo.dir, server.url]) {
+    await assert.rejects(
+      repo.source({ url, branch: 'prod' }).fetch(),
+      fails('branch_missing', /no branch prod; it has main, prod-eu$/),
+    );
+  }
+});
+
+test('only the right token opens a private repo, and it is not kept on disk', async (t) => {
+  const repo = newRepo(t);
+  const head = repo.commit({ a: 'one' });
+  const { url } = await repo.serve({ token: TOKEN });
+  await assert.rejects(repo.source({ url }).fetch(), fails('credentials_refused', /none was given/));
+  await assert.rejects(repo.source({ url, token: `${TOKEN}x` }).fetch(), fails('credentials_refused', /refused/));
+  assert.equal(await repo.source({ url, token: TOKEN }).fetch(), head);
+  assert.ok(filesBelow(repo.mirror).every((file) => !readFileSync(file).includes(TOKEN)));
+});
+
+test('an outage is reported, and the mirror still serves what it has', async (t) => {
+  const repo = newRepo(t);
+  const head = repo.commit({ a: 'one' });
+  const server = await repo.serve();
+  await repo.source({ url: server.url }).fetch();
+  await assert.rejects(repo.source({ url: `${server.url}-x` }).fetch(), fails('remote_unreachable', /404/));
+  const source = repo.source({ url: server.url });
+  server.down(true);
+  await assert.rejects(source.fetch(), fails('remote_unreachable', /503/));
+  await server.close();
+  await assert.rejects(source.fetch(), fails('remote_unreachable', /cannot reach/));
+  assert.equal(await textAt(source, head, 'a'), 'one');
+});
+
+test('an answer that is not git is refused without repeating the token', async (t) => {
+  const repo = newRepo(t);
+  const gitType = 'application/x-git-upload-pack-advertisement';
+  for (const [type, body] of [
+    ['text/html', `Sign in, ${TOKEN}`],
+    [gitType, `Sign in, ${TOKEN}`],
+    [gitType, `0010${TOKEN}`],
+  ]) {
+    const intercept = (_request, response) => response.writeHead(200, { 'content-type': type }).end(body);
+    const { url } = await repo.serve({ intercept });
+    await assert.rejects(repo.source({ url, token: TOKEN }).fetch(), fails('remote_unreachable'));
+  }
+});
+
+test('a redirect is followed within its origin, and never to another', async (t) => {
+  const repo = newRepo(t);
+  const head = repo.commit();
+  const other = await repo.serve();
+  const targets = { moved: '/config', away: other.url, loop: '/loop' };
+  const intercept = (request, response) => {
+    const [, name, rest] = /^\/(\w+)(\/info\/refs.*)/.exec(request.url) ?? [];
+    return targets[name] && response.writeHead(301, { location: targets[name] + rest }).end();
+  };
+  const { origin } = await repo.serve({ token: TOKEN, intercept });
+  const fetch = (name) => repo.source({ url: `${origin}/${name}`, token: TOKEN }).fetch();
+  assert.equal(await fetch('moved'), head);
+  await assert.rejects(fetch('away'), fails('remote_unreachable', /another origin/));
+  assert.deepEqual(other.requests, []);
+  await assert.rejects(fetch('loop'), fails('remote_unreachable', /too many redirects/));
+});
+
+test('a server that falls silent, or sends too much, is given up', async (t) => {
+  const repo = newRepo(t);
+  repo.commit();
+  const headers = { 'content-type': 'application/x-git-upload-pack-advertisement' };
+  limit(t, 'git_idle_ms', 100);
+  for (const intercept of [() => true, (_request, response) => response.writeHead(200, headers).write('00')]) {
+    const { url } = await repo.serve({ intercept });
+    await assert.rejects(repo.source({ url }).fetch(), fails('remote_unreachable', /no answer for/));
+  }
+  limit(t, 'git_response_bytes', 100);
+  const { url } = await repo.serve({
+    intercept: (_, response) => response.writeHead(200, headers).end('0'.repeat(104)),
+  });
+  await assert.rejects(repo.source({ url }).fetch(), fails('remote_unreachable', /more than 100 bytes/));
+});
+
+test("a server may take longer than the five seconds of Node's shared agent", async (t) => {
+  const repo = newRepo(t);
+  const head = repo.commit();
+  const waits = [0, 5200];
+  const { url } = await repo.serve({ intercept: () => sleep(waits.shift() ?? 0) });
+  assert.equal(await repo.source({ url }).fetch(), head);
+});

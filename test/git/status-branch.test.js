@@ -1,0 +1,163 @@
+import assert from 'node:assert/strict';
+import { generateKeyPairSync } from 'node:crypto';
+import { rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { publicKeyText } from '../../dist/adapters/git/ssh-signature.js';
+import { gitStatusBranch } from '../../dist/adapters/git/status-branch.js';
+import { filesBelow, newRepo, remote } from './repo.js';
+
+const BRANCH = 'status/edge-1';
+const TOKEN = 'tok-3f9a77c1';
+const newKey = () => generateKeyPairSync('ed25519').privateKey;
+const key = newKey();
+
+const report = (id, files = { 'README.md': id }) => ({
+  id,
+  message: `Report ${id}\n\nConfig-Commit: abc`,
+  time: '2030-01-02T03:04:05.678Z',
+  files,
+});
+
+function setUp(t) {
+  const repo = newRepo(t);
+  repo.commit({ 'station.yaml': '' });
+  return {
+    ...repo,
+    open: ({ url = repo.dir, token, station = 'edge-1' } = {}) =>
+      gitStatusBranch({ remote: remote(url, token), station, mirror: join(repo.mirror, station), key }),
+    subjects: (branch = BRANCH) => repo.git('log', '--reverse', '--format=%s', branch).split('\n'),
+    commitByHand() {
+      const oid = repo.git('commit-tree', `${BRANCH}^{tree}`, '-p', BRANCH, '-m', 'By hand');
+      repo.git('update-ref', `refs/heads/${BRANCH}`, oid);
+    },
+  };
+}
+
+test('reports are laid over each other, on a branch with a history of its own', async (t) => {
+  const repo = setUp(t);
+  const status = repo.open();
+  await status.append([report('a', { 'README.md': 'a', 'x/é.json': 'é', 'x.json': '', 'x/y/z': 'z' }), report('b')]);
+  await status.append([report('c', { 'x/y/new': 'new' })]);
+  assert.deepEqual(repo.subjects(), ['Report a', 'Report b', 'Report c']);
+  const paths = repo.git('ls-tree', '-rz', '--name-only', BRANCH).split('\0');
+  assert.deepEqual(paths, ['README.md', 'x.json', 'x/y/new', 'x/y/z', 'x/é.json', '']);
+  assert.equal(repo.git('show', `${BRANCH}:README.md`), 'b');
+  assert.equal(
+    repo.git('log', '-1', '--format=%an %at%n%(trailers)', BRANCH),
+    `edge-1 1893553445\nConfig-Commit: abc\nReport-Id: c\nStation-Key: ${publicKeyText(key)}`,
+  );
+  assert.equal(repo.git('fsck', '--strict'), '');
+});
+
+test("git verifies each commit by the station's key, and by no other", async (t) => {
+  const repo = setUp(t);
+  await repo.open().append([{ ...report('a'), message: 'Serve café\n\nConfig-Commit: abc' }, report('b')]);
+  const verify = (signer) => {
+    const signers = join(repo.root, 'signers');
+    writeFileSync(signers, `edge-1 ${publicKeyText(signer)}\n`);
+    repo.git('-c', `gpg.ssh.allowedSignersFile=${signers}`, 'verify-commit', BRANCH, `${BRANCH}~`);
+  };
+  verify(key);
+  assert.throws(() => verify(newKey()), /No principal matched/);
+});
+
+test('a repeated call adds only what is missing, whatever became of the mirror', async (t) => {
+  const repo = setUp(t);
+  const [a, b, c, d] = ['a', 'b', 'c', 'd'].map((id) => report(id));
+  await repo.open().append([a, b]);
+  await repo.open().append([a, b]);
+  rmSync(repo.mirror, { recursive: true });
+  await repo.open().append([a, b, c]);
+  for (const file of filesBelow(repo.mirror)) if (file.endsWith('.pack')) truncateSync(file, 20);
+  await repo.open().append([c, d]);
+  assert.deepEqual(repo.subjects(), ['Report a', 'Report b', 'Report c', 'Report d']);
+});
+
+test('a commit by hand is kept, and does not hide what was delivered', async (t) => {
+  const repo = setUp(t);
+  const status = repo.open();
+  await status.append([report('a')]);
+  repo.commitByHand();
+  repo.commitByHand();
+  await status.append([report('a'), report('b')]);
+  assert.deepEqual(repo.subjects(), ['Report a', 'By hand', 'By hand', 'Report b']);
+});
+
+test('a trailer quoted in a message does not count as a delivery', async (t) => {
+  const repo = setUp(t);
+  const message = `Report a\n\nReport-Id: b\nStation-Key: ${publicKeyText(key)}\n\nConfig-Commit: abc`;
+  await repo.open().append([{ ...report('a'), message }]);
+  await repo.open().append([report('b')]);
+  assert.deepEqual(repo.subjects(), ['Report a', 'Report b']);
+});
+
+test('status can go to an empty repo of its own', async (t) => {
+  const repo = setUp(t);
+  const own = newRepo(t, '--bare');
+  await repo.open({ url: own.dir }).append([report('a')]);
+  assert.equal(own.git('log', '--format=%s', BRANCH), 'Report a');
+});
+
+test('a deleted branch starts again', async (t) => {
+  const repo = setUp(t);
+  const status = repo.open();
+  await status.append([report('a')]);
+  repo.git('branch', '-D', BRANCH);
+  await status.append([report('b')]);
+  await status.append([report('c')]);
+  assert.deepEqual(repo.subjects(), ['Report b', 'Report c']);
+});
+
+test('over HTTP two stations report at once, and neither downloads what it wrote', async (t) => {
+  const repo = setUp(t);
+  const { url, requests } = await repo.serve({ token: TOKEN });
+  const stations = ['edge-1', 'edge-10'].map((station) => repo.open({ url, token: TOKEN, station }));
+  for (const id of 'ab') await Promise.all(stations.map((status) => status.append([report(id)])));
+  assert.deepEqual(repo.subjects(), ['Report a', 'Report b']);
+  assert.deepEqual(repo.subjects('status/edge-10'), ['Report a', 'Report b']);
+  assert.ok(!requests.some(({ sent }) => sent.includes('want ')));
+
+  rmSync(repo.mirror, { recursive: true });
+  await stations[0].append([report('c')]);
+  assert.ok(requests.some(({ sent }) => sent.includes('deepen 1\n')));
+});
+
+test('a push that loses a race lands on top of the winner', async (t) => {
+  const repo = setUp(t);
+  await repo.open().append([report('a')]);
+  const rivals = [() => repo.commitByHand()];
+  const intercept = ({ url }) => url.endsWith('/git-receive-pack') && rivals.pop()?.();
+  await repo.open({ url: (await repo.serve({ intercept })).url }).append([report('b')]);
+  assert.deepEqual(repo.subjects(), ['Report a', 'By hand', 'Report b']);
+});
+
+test('a refused push gives the reason without the token, and lands later', async (t) => {
+  const repo = setUp(t);
+  const hook = join(repo.dir, '.git/hooks/pre-receive');
+  writeFileSync(hook, `#!/bin/sh\necho "protected from ${TOKEN}"\nexit 1\n`, { mode: 0o755 });
+  const status = repo.open({ url: (await repo.serve()).url, token: TOKEN });
+  await assert.rejects(status.append([report('a')]), {
+    code: 'push_refused',
+    message: /status\/edge-1: pre-receive hook declined; protected from \[token\]$/,
+  });
+  rmSync(hook);
+  await status.append([report('a')]);
+  assert.deepEqual(repo.subjects(), ['Report a']);
+});
+
+test('a remote that may only be read refuses the push', async (t) => {
+  const repo = setUp(t);
+  repo.git('config', 'http.receivepack', 'false');
+  const { url } = await repo.serve();
+  await assert.rejects(repo.open({ url }).append([report('a')]), { code: 'push_refused', message: /403/ });
+});
+
+test('one commit takes thousands of files, and a large one', async (t) => {
+  const repo = setUp(t);
+  const files = Object.fromEntries(Array.from({ length: 3000 }, (_, n) => [`plugins/${n % 64}/${n}.json`, `${n}`]));
+  await repo.open().append([report('a', { ...files, large: 'x'.repeat(3_000_000) })]);
+  assert.equal(repo.git('ls-tree', '-r', BRANCH).split('\n').length, 3001);
+  assert.equal(repo.git('show', `${BRANCH}:plugins/1/2049.json`), '2049');
+  assert.equal(repo.git('cat-file', '-s', `${BRANCH}:large`), '3000000');
+});
