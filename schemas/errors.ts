@@ -37,6 +37,11 @@ export function problem(code: Code, message: string, details: Details = {}): Pro
   return { code, message, ...details, hint: details.hint ?? ERRORS[code][2] };
 }
 
+/** `file:line:column`, as far as they are known. */
+export function placeText({ file, line, column }: Partial<Place>): string {
+  return [file, line, column].filter((part) => part !== undefined).join(':');
+}
+
 export function nextAfter({ code }: Problem): Next {
   return ERRORS[code][0];
 }

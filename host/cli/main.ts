@@ -2,7 +2,11 @@
 import { Command, CommanderError } from 'commander';
 import { problem, problemOf, type Problem } from '../../schemas/errors.js';
 import { defineConfigCommands } from './config/commands.js';
+import { defineDemoCommand } from './demo.js';
 import { exitCodeOf, print, printProblems } from './output.js';
+import { defineInspectCommands } from './station/inspect.js';
+import { defineInvokeCommand } from './station/invoke.js';
+import { defineReconcileCommands } from './station/reconcile.js';
 
 function fail(error: Problem): void {
   printProblems([error]);
@@ -20,6 +24,11 @@ const program = new Command('station')
   .exitOverride()
   .configureOutput({ outputError: () => {} });
 defineConfigCommands(program.commandsGroup('In a config repo:'));
+program.commandsGroup('On a station:');
+defineReconcileCommands(program);
+defineInspectCommands(program);
+defineInvokeCommand(program);
+defineDemoCommand(program.commandsGroup('To learn:'));
 
 try {
   await program.parseAsync();

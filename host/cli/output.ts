@@ -1,6 +1,6 @@
 // Data goes to standard output; progress and errors go to standard error.
 import { styleText } from 'node:util';
-import { nextAfter, type Problem } from '../../schemas/errors.js';
+import { nextAfter, placeText, type Problem } from '../../schemas/errors.js';
 import { plain, plainJson } from '../../schemas/text.js';
 
 type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
@@ -20,13 +20,14 @@ export function progress(message: string): void {
   process.stderr.write(`${paint('dim', plain(message), process.stderr)}\n`);
 }
 
+export function problemLines(found: Problem, stream: NodeJS.WriteStream): string[] {
+  const label = paint(nextAfter(found) === 'wait' ? 'yellow' : 'red', `error[${found.code}]`, stream);
+  const details = [placeText(found), `hint: ${found.hint}`].filter(Boolean).map((line) => `  ${plain(line)}`);
+  return [`${label}: ${plain(found.message)}`, ...details];
+}
+
 export function printProblems(problems: Problem[]): void {
-  for (const found of problems) {
-    const label = paint(nextAfter(found) === 'wait' ? 'yellow' : 'red', `error[${found.code}]`, process.stderr);
-    const place = [found.file, found.line, found.column].filter((part) => part !== undefined).join(':');
-    const details = [place, `hint: ${found.hint}`].filter(Boolean).map((line) => `  ${plain(line)}\n`);
-    process.stderr.write(`${label}: ${plain(found.message)}\n${details.join('')}`);
-  }
+  for (const found of problems) process.stderr.write(`${problemLines(found, process.stderr).join('\n')}\n`);
 }
 
 /** 1 when the answer is no, 2 for wrong usage, 3 when there is no answer yet. A no wins over a wait. */

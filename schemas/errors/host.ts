@@ -14,6 +14,17 @@ export const HOST_ERRORS = {
     'use a new home, so that the history of this one stays true',
   ],
   home_busy: ['wait', 'Another process owns the home.', 'try again when it has finished'],
+  token_missing: [
+    'wait',
+    'The variable or file that should hold the git token has none.',
+    'provide it, or run `station follow` again to name another',
+  ],
+  invocation_unknown: ['no', 'There is no invocation of this id.', '`station log` lists the latest'],
+  demo_failed: [
+    'no',
+    'A step of the demo did not end as the story says.',
+    'the demo needs git on the PATH; its output shows the step',
+  ],
   internal: [
     'wait',
     'Stationmaster met a fault that it has no name for.',

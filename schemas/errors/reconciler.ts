@@ -7,6 +7,7 @@ export const RECONCILER_ERRORS = {
     'The last trusted commit is no ancestor of the head, so the head is held.',
     'restore the branch, or review the head and run `station accept COMMIT`',
   ],
+  not_reconciled: ['wait', 'The station has not finished a pass yet.', 'run `station reconcile`'],
   nothing_held: ['no', 'There is no held commit to accept.', 'run `station reconcile`'],
   commit_unknown: [
     'no',

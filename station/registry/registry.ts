@@ -60,6 +60,14 @@ export class Registry {
     return this.store.parsed<Grant>(sql, plugin)[0];
   }
 
+  /** The current grant of each plugin that serves, or that was removed and still has calls in flight. */
+  grantsInUse(): Grant[] {
+    return this.store.parsed(`
+      SELECT grant, max(revision) FROM policies
+      WHERE plugin IN (SELECT plugin FROM serving UNION SELECT plugin FROM invocations WHERE state = 'running')
+      GROUP BY plugin`);
+  }
+
   /** The receipt of each generation that serves. */
   receipts(): Map<string, Receipt> {
     const sql = 'SELECT json_array(plugin, json(receipt)) FROM serving JOIN generations USING (plugin, generation)';

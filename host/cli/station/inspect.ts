@@ -1,0 +1,73 @@
+// The commands that only read. They need no owner, so they answer at once whatever else is going on.
+import { InvalidArgumentError, type Command } from 'commander';
+import { StationError } from '../../../schemas/errors.js';
+import { print } from '../output.js';
+import type { LogEntry } from './log-view.js';
+import { defineOnHome, type HomeOptions } from './options.js';
+import { headline, pluginTable, reasonLines } from './status-view.js';
+
+function positive(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('It must be a whole number above zero.');
+  return Number(text);
+}
+
+async function status(options: HomeOptions): Promise<void> {
+  const [{ homeAt, readHome }, { Registry }, { Ledger }, { readStatus, withUnsent }] = await Promise.all([
+    import('../../home.js'),
+    import('../../../station/registry/registry.js'),
+    import('../../../reconciler/ledger/ledger.js'),
+    import('../../../reconciler/report/status.js'),
+  ]);
+  const found = readHome(homeAt(options.home), (store, { name }) => {
+    const ledger = new Ledger(store);
+    return withUnsent(readStatus(name, new Registry(store), ledger), ledger);
+  });
+  const sections = (): string[][] => [
+    [headline(found), "No signers are declared, so the forge's review is the authority."],
+    pluginTable(found),
+    reasonLines(found, process.stdout),
+  ];
+  print(options, found, () =>
+    sections().flatMap((lines, index) => (index > 0 && lines.length > 0 ? ['', ...lines] : lines)),
+  );
+}
+
+async function log(id: string | undefined, options: HomeOptions & { limit: number; plugin?: string }): Promise<void> {
+  const [{ homeAt, readHome }, { Records }, { Log }, { logLines, recordLines }] = await Promise.all([
+    import('../../home.js'),
+    import('../../../station/invoke/records.js'),
+    import('../../../reconciler/ledger/log.js'),
+    import('./log-view.js'),
+  ]);
+  const home = homeAt(options.home);
+  if (id !== undefined) {
+    const record = readHome(home, (store) => new Records(store).get(id));
+    if (!record) throw new StationError('invocation_unknown', `there is no invocation ${id}`);
+    return print(options, record, () => recordLines(record));
+  }
+  const { limit, plugin = null } = options;
+  const newestFirst = readHome(home, (store): LogEntry[] => [
+    ...new Log(store).latest(limit, plugin),
+    ...new Records(store)
+      .latest(limit, plugin)
+      .map((call) => ({ kind: 'invocation' as const, at: call.started_at, ...call })),
+  ]);
+  const entries = newestFirst
+    .reverse()
+    .sort((a, b) => a.at.localeCompare(b.at))
+    .slice(-limit);
+  print(options, { entries }, () => (entries.length > 0 ? logLines(entries) : ['Nothing has happened yet.']));
+}
+
+export function defineInspectCommands(program: Command): void {
+  defineOnHome(program, 'status', 'show what runs, and why anything does not', 'station status').action(status);
+  defineOnHome(
+    program,
+    'log [invocation]',
+    'show reconciles and invocations, or one invocation with its effects',
+    'station log --plugin notes --limit 20',
+  )
+    .option('--limit <count>', 'how many of the latest entries to show', positive, 50)
+    .option('--plugin <id>', 'only entries about this plugin')
+    .action(log);
+}

@@ -1,0 +1,52 @@
+import { createReadStream } from 'node:fs';
+import type { Command } from 'commander';
+import { messageOf, StationError } from '../../../schemas/errors.js';
+import type { Json } from '../../../schemas/json.js';
+import { LIMITS } from '../../../schemas/limits.js';
+import { plainJson } from '../../../schemas/text.js';
+import { print, printProblems } from '../output.js';
+import { defineOnHome, userName, withOwner, type HomeOptions } from './options.js';
+
+/** Stops just past the limit, so that an endless input is refused like any other that is too large. */
+async function readBounded(stream: AsyncIterable<Buffer>): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    if ((size += chunk.length) > LIMITS.input_bytes) throw new Error(`it is larger than ${LIMITS.input_bytes} bytes`);
+    chunks.push(chunk);
+  }
+  return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks));
+}
+
+async function readInput(given: string): Promise<Json> {
+  try {
+    if (given === '-') return JSON.parse(await readBounded(process.stdin)) as Json;
+    return JSON.parse(given.startsWith('@') ? await readBounded(createReadStream(given.slice(1))) : given) as Json;
+  } catch (error) {
+    throw new StationError('input_invalid', `cannot read --input as JSON: ${messageOf(error)}`);
+  }
+}
+
+export function defineInvokeCommand(program: Command): void {
+  defineOnHome(
+    program,
+    'invoke <command>',
+    'call a command, and print its output as JSON',
+    `station invoke notes.add --input '{"text":"hello"}'`,
+  )
+    .option('--input <json>', 'the input: JSON, @FILE, or - for standard input', '{}')
+    .option('--allocation <name>', 'the workspace that the call works in', 'default')
+    .action(async (command: string, options: HomeOptions & { input: string; allocation: string }) => {
+      const request = {
+        command,
+        input: await readInput(options.input),
+        allocation: options.allocation,
+        caller: `cli:${userName()}`,
+      };
+      const invocation = await withOwner(options, (operations, watch) => operations.invoke(request, watch));
+      print(options, invocation, () => (invocation.error ? [] : [plainJson(invocation.output, 2)]));
+      if (!invocation.error) return;
+      printProblems([invocation.error]);
+      process.exitCode = 1;
+    });
+}

@@ -1,0 +1,79 @@
+// The commands that bind a home and run passes.
+import type { Command } from 'commander';
+import type { PassReport } from '../../../reconciler/reconciler.js';
+import { plain } from '../../../schemas/text.js';
+import type { FollowRequest } from '../../follow.js';
+import { print, progress } from '../output.js';
+import { defineLever, defineOnHome, signatureOf, withOwner, type HomeOptions, type LeverOptions } from './options.js';
+import { exitCodeOfPass, headline, reasonLines } from './status-view.js';
+
+function printPass(options: HomeOptions, report: PassReport): void {
+  for (const line of reasonLines(report, process.stderr)) process.stderr.write(`${line}\n`);
+  print(options, report, () => [...report.changes.map(({ summary }) => plain(summary)), headline(report)]);
+  process.exitCode = exitCodeOfPass(report);
+}
+
+export function defineReconcileCommands(program: Command): void {
+  defineOnHome(
+    program,
+    'follow <url>',
+    'bind this home to a config repo: a path, or an HTTP(S) address',
+    'station follow ./config --name edge-1',
+    'station follow https://git.example.com/ops/config.git --name edge-1 --token-file /etc/station/token',
+  )
+    .requiredOption('--name <name>', 'the name of this station; it reports to status/NAME')
+    .option('--branch <branch>', 'the branch to follow', 'main')
+    .option('--path <path>', 'the config root within the repo', '.')
+    .option('--root <commit>', 'the first commit to trust (default: the head)')
+    .option('--token-env <name>', 'the variable that holds the token (default: STATION_GIT_TOKEN)')
+    .option('--token-file <path>', 'the file that holds the token')
+    .action(async (url: string, options: HomeOptions & Omit<FollowRequest, 'url'>) => {
+      const [{ follow }, { homeAt }] = await Promise.all([import('../../follow.js'), import('../../home.js')]);
+      const home = homeAt(options.home);
+      const following = await follow(home, { ...options, url }, progress);
+      print(options, { ...following, home: home.directory }, () =>
+        [
+          `${following.name} follows ${following.branch} of ${following.url}`,
+          `  root:   ${following.root}`,
+          `  home:   ${home.directory}`,
+          `  status: status/${following.name}, signed by ${following.key}`,
+          'Next: station reconcile',
+        ].map(plain),
+      );
+    });
+
+  defineOnHome(
+    program,
+    'reconcile',
+    'fetch the head, verify what changed, switch, and report',
+    'station reconcile',
+  ).action(async (options: HomeOptions) => {
+    printPass(options, await withOwner(options, (operations, watch) => operations.reconcile({}, watch)));
+  });
+
+  defineLever(
+    program,
+    'accept <commit>',
+    'trust a held commit, then reconcile',
+    "station accept 3f2a9c1 --reason 'history rewritten to drop a large file'",
+  ).action(async (commit: string, options: LeverOptions) => {
+    printPass(
+      options,
+      await withOwner(options, (operations, watch) => operations.accept({ commit, ...signatureOf(options) }, watch)),
+    );
+  });
+
+  defineLever(
+    program,
+    'retry [plugin]',
+    'judge rejected proposals again: those of one plugin, or all',
+    "station retry notes --reason 'the machine was overloaded'",
+  ).action(async (plugin: string | undefined, options: LeverOptions) => {
+    printPass(
+      options,
+      await withOwner(options, (operations, watch) =>
+        operations.retry({ plugin: plugin ?? null, ...signatureOf(options) }, watch),
+      ),
+    );
+  });
+}

@@ -1,0 +1,109 @@
+// Binds a home to a repo.
+import { posix, resolve } from 'node:path';
+import { parseRemote } from '../adapters/git/remote.js';
+import { publicKeyText } from '../adapters/git/ssh-signature.js';
+import { Ledger } from '../reconciler/ledger/ledger.js';
+import type { Source } from '../reconciler/ports.js';
+import { short } from '../schemas/digest.js';
+import { StationError } from '../schemas/errors.js';
+import { claimHome } from './claim.js';
+import { followingIn, type Following, type Home } from './home.js';
+import { stationKey } from './key.js';
+import { sourceOf } from './remote.js';
+
+export interface FollowRequest {
+  url: string;
+  name: string;
+  branch: string;
+  path: string;
+  root?: string;
+  tokenEnv?: string;
+  tokenFile?: string;
+}
+
+type Binding = Omit<Following, 'root'>;
+
+function bindingOf({ url, name, branch, path, tokenEnv, tokenFile }: FollowRequest): Binding {
+  // The name becomes part of a branch name.
+  if (!/^[a-z0-9]+([._-][a-z0-9]+)*$/i.test(name) || name.length > 64 || name.endsWith('.lock')) {
+    throw new StationError('usage', `${name} cannot name a station`, {
+      hint: 'use up to 64 letters and digits, with single . _ or - between them',
+    });
+  }
+  if (branch.startsWith('status/')) throw new StationError('usage', 'a station never takes a status branch as input');
+  const root = posix.join(path, '.').replace(/(.)\/$/, '$1');
+  if (posix.isAbsolute(root) || root.split('/').includes('..')) {
+    throw new StationError('usage', `--path ${path} is not a folder inside the repository`);
+  }
+  return {
+    name,
+    url: parseRemote(url),
+    branch,
+    path: root,
+    token_env: tokenEnv ?? null,
+    token_file: tokenFile ? resolve(tokenFile) : null,
+  };
+}
+
+async function rootOf(source: Source, head: string, given: string | undefined): Promise<string> {
+  if (given === undefined) return head;
+  const commit = await source.find(given, head);
+  if (!commit)
+    throw new StationError('commit_unknown', `the branch, whose head is ${short(head)}, has no commit ${given}`);
+  return commit.oid;
+}
+
+/** Following again may change the address and the token, and nothing that would make the home's history untrue. */
+async function requireSameRepo(
+  source: Source,
+  head: string,
+  old: Following,
+  next: Following,
+  trusted: string,
+): Promise<void> {
+  const differing = (['name', 'branch', 'path', 'root'] as const).find((key) => old[key] !== next[key]);
+  if (differing)
+    throw new StationError(
+      'already_following',
+      `this home already follows ${old.url} with the ${differing} ${old[differing]}`,
+    );
+  if (old.url !== next.url && !(await source.since(trusted, head))) {
+    throw new StationError(
+      'already_following',
+      `this home follows ${old.url}, and ${next.url} does not continue its history`,
+    );
+  }
+}
+
+export async function follow(
+  home: Home,
+  request: FollowRequest,
+  progress: (message: string) => void,
+): Promise<Following & { key: string }> {
+  const binding = bindingOf(request);
+  const claim = await claimHome(home, progress);
+  try {
+    const { store } = claim;
+    const ledger = new Ledger(store);
+    const source = sourceOf(home, binding);
+    const head = await source.fetch();
+    const old = followingIn(store).get();
+    const trusted = ledger.trusted.get();
+    // Until a pass has trusted something there is no history to keep, so a mistyped option can be put right.
+    const kept = old && trusted && request.root === undefined ? old.root : undefined;
+    const following = { ...binding, root: kept ?? (await rootOf(source, head, request.root)) };
+    if (old && trusted) await requireSameRepo(source, head, old, following, trusted);
+    if (!trusted && !(await source.tree(head).entry('station.yaml'))) {
+      progress(
+        `${posix.join(binding.path, 'station.yaml')} is not in the head commit: commit it, or follow again with another --path`,
+      );
+    }
+    store.transaction(() => {
+      followingIn(store).set(following);
+      if (!trusted) ledger.vouched.set(following.root);
+    });
+    return { ...following, key: publicKeyText(stationKey(home)) };
+  } finally {
+    claim.release();
+  }
+}

@@ -1,0 +1,112 @@
+// R7. The gate fails closed. This is its whole decision, as a function of data. No flag skips it.
+import { short } from '../../schemas/digest.js';
+import { nextAfter, problem, type Problem } from '../../schemas/errors.js';
+import { same } from '../../schemas/json.js';
+import { clip } from '../../schemas/text.js';
+import { label } from '../../station/registry/admission.js';
+import type { Serving } from '../../station/registry/registry.js';
+import { judgesProblem } from '../plan/admission.js';
+import { seats, type Judges, type Seat } from '../plan/judges.js';
+import { proposalHash, type Entrant, type Proposal } from '../plan/proposal.js';
+import { failingChecks, overallVerdict, type Report } from '../verify/report.js';
+
+/** What stands against a proposal, by the plugin that it stands against. The gate opens only on an empty one. */
+export type Objections = Map<string, Problem>;
+
+/** A no outweighs a wait. */
+export function gravest(problems: (Problem | undefined)[]): Problem | undefined {
+  return problems.find((found) => found && nextAfter(found) === 'no') ?? problems.find(Boolean);
+}
+
+function verdictProblem(report: Report, entrant: Entrant): Problem | undefined {
+  const verdict = overallVerdict(report);
+  if (verdict === 'passed') return undefined;
+  const failing = failingChecks(report.checks);
+  const [verifier, subject] = [report.verifier.id, label(entrant.manifest)];
+  if (verdict === 'rejected') {
+    const ids = failing.filter((check) => check.verdict === 'rejected').map(({ id }) => id);
+    return problem('verifier_rejected', `${verifier} rejected ${subject}: ${clip(ids.join(', '), 300)}`);
+  }
+  const unfinished = failing.map((check) => `${check.id} is ${check.verdict}`).join(', ');
+  const cause = report.error?.message ?? (clip(unfinished, 300) || 'it reported no required check');
+  return problem('verifier_failed', `${verifier} gave no verdict on ${subject}: ${cause}`);
+}
+
+function seatProblem(
+  { verifier: { id, version, sha256 } }: Seat,
+  reports: Report[],
+  hash: string,
+  entrant: Entrant,
+): Problem | undefined {
+  const [report, ...more] = reports.filter(({ verifier }) => verifier.id === id);
+  if (!report || more.length > 0)
+    return problem('report_mismatch', `${id} must have exactly one report on ${entrant.plugin}`);
+  if (!same(report.verifier, { id, version, sha256 }))
+    return problem('report_mismatch', `the report of ${id} is not from its pinned version and digest`);
+  if (report.proposal_hash !== hash) return problem('report_mismatch', `the report of ${id} is about another proposal`);
+  return verdictProblem(report, entrant);
+}
+
+function benchProblem(entrant: Entrant, judges: Judges, reports: Report[], hash: string): Problem | undefined {
+  const own = reports.filter((report) => report.judges === judges.hash);
+  return (
+    judgesProblem(entrant.manifest, judges) ??
+    gravest(seats(judges, entrant.manifest).map((seat) => seatProblem(seat, own, hash, entrant)))
+  );
+}
+
+/** R6. No commit judges itself. */
+function earlierProblem(entrant: Entrant, reports: Report[], hash: string): Problem | undefined {
+  if (!entrant.earlier) return undefined;
+  const found = benchProblem(entrant, entrant.earlier.judges, reports, hash);
+  if (!found) return undefined;
+  const commit = short(entrant.earlier.commit);
+  const message =
+    `commit ${commit} changed both the bytes of ${entrant.plugin} and its judges, so it also faces the judges before it, and ${found.message}. ` +
+    `Revert it, then make two commits: first the judges (contract, verifiers, suite, the grant's contract), then the plugin`;
+  if (nextAfter(found) === 'wait') return { ...found, message };
+  return problem('self_judged', message, {
+    hint: `git revert ${commit}; commit the judges alone; then commit the manifest and artifact`,
+  });
+}
+
+export function byPlugin(reports: Report[]): Map<string, Report[]> {
+  const grouped = new Map<string, Report[]>();
+  for (const report of reports) grouped.set(report.plugin, [...(grouped.get(report.plugin) ?? []), report]);
+  return grouped;
+}
+
+export function decide(
+  proposal: Proposal,
+  reports: Report[],
+  servingNow: (plugin: string) => Serving | undefined,
+): Objections {
+  const objections: Objections = new Map();
+  const object = (plugin: string, found: Problem | undefined): void => {
+    if (found && !objections.has(plugin)) objections.set(plugin, found);
+  };
+
+  const intact = proposalHash(proposal) === proposal.hash;
+  for (const { plugin, before } of [...proposal.entrants, ...proposal.removals]) {
+    if (!intact)
+      object(plugin, problem('proposal_changed', `proposal ${short(proposal.hash)} changed after it was frozen`));
+    if (!same(servingNow(plugin) ?? null, before))
+      object(plugin, problem('snapshot_changed', `${plugin} changed while its proposal was verified`));
+  }
+
+  const grouped = byPlugin(reports);
+  for (const entrant of proposal.entrants) {
+    const own = grouped.get(entrant.plugin) ?? [];
+    // A rollback brings the reports of the proposal in which it passed (R10).
+    const hash = entrant.approved_in ?? proposal.hash;
+    object(
+      entrant.plugin,
+      gravest([benchProblem(entrant, entrant.judges, own, hash), earlierProblem(entrant, own, hash)]),
+    );
+  }
+  // Nothing may be an error or a rejection, not even in a report that nobody asked for.
+  for (const report of reports.filter((one) => overallVerdict(one) !== 'passed')) {
+    object(report.plugin, problem('report_mismatch', `${report.verifier.id} was not required, and did not pass`));
+  }
+  return objections;
+}

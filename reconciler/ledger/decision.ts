@@ -1,0 +1,40 @@
+import type { Grant, Manifest } from '../../schemas/documents.js';
+import type { Problem } from '../../schemas/errors.js';
+import type { Receipt } from '../../schemas/verifier.js';
+import type { Serving } from '../../station/registry/registry.js';
+import type { Change } from '../plan/changes.js';
+import type { Report } from '../verify/report.js';
+
+/** What became of one plugin, with everything that it rested on. This is what the status branch keeps. */
+export interface Decision {
+  plugin: string;
+  /** `narrow` is R4: it has no proposal and no judges. */
+  action: Change['action'] | 'narrow';
+  outcome: 'applied' | 'rejected' | 'waiting' | 'degraded';
+  commit: string;
+  proposal_hash: string | null;
+  plan: {
+    /** The commits that asked for it. Empty for what the root commit holds. */
+    commits: string[];
+    manifest: Manifest | null;
+    grant: Grant | null;
+    judges: { hash: string; contract: { id: string; version: string } }[];
+  };
+  receipt: Receipt | null;
+  reports: Report[];
+  before: Serving | null;
+  after: Serving | null;
+  problem: Problem | null;
+}
+
+/** Who pulled one of the operator's levers, and why. */
+export interface Signature {
+  by: string;
+  why: string | null;
+}
+
+export interface Lever extends Signature {
+  lever: 'accept' | 'retry';
+  /** The commit or plugin, if it names one. */
+  target: string | null;
+}

@@ -1,0 +1,105 @@
+// What R5 and R6 need to know about past commits. Each commit is read once, when it is first trusted, so
+// a pass costs nothing for the history behind it, and the answers outlive a mirror that is lost or rewritten.
+import type { Manifest } from '../../schemas/documents.js';
+import { Setting } from '../../station/store/setting.js';
+import type { Store } from '../../station/store/store.js';
+import type { Config } from '../load/config.js';
+import type { EarlierJudges } from '../plan/changes.js';
+import { documentHash, judgesOf, type Judges } from '../plan/judges.js';
+
+/** What the last valid commit says of one plugin. */
+interface Wanted {
+  plugin: string;
+  documents_hash: string;
+  sha256: string | null;
+  judges_hash: string;
+}
+
+/** The commits, oldest first, to which a plugin's change since the last valid commit is owed. */
+export type Blame = (plugin: string) => string[];
+
+export class History {
+  readonly #lastValid: Setting<{ commit: string; default_judges: string }>;
+
+  constructor(private readonly store: Store) {
+    this.#lastValid = new Setting(store, 'last_valid');
+  }
+
+  lastValid(): string | undefined {
+    return this.#lastValid.get()?.commit;
+  }
+
+  /** Takes in the next valid commit. The first has nothing before it, so it links nothing and faces no earlier judges. */
+  advance(commit: string, config: Config, blame: Blame): void {
+    const last = this.#lastValid.get();
+    const previous = new Map(this.store.rows<Wanted>('SELECT * FROM wanted').map((row) => [row.plugin, row]));
+    const changed = (plugin: string): void => {
+      for (const owed of last ? blame(plugin) : []) {
+        this.store.run('INSERT OR IGNORE INTO unapplied (plugin, config_commit) VALUES (?, ?)', plugin, owed);
+      }
+    };
+
+    for (const plugin of new Set([...config.plugins.keys(), ...config.grants.keys()])) {
+      const before = previous.get(plugin);
+      previous.delete(plugin);
+      const manifest = config.plugins.get(plugin);
+      const documents = `${documentHash(manifest)}/${documentHash(config.grants.get(plugin))}`;
+      const judges = judgesOf(config, plugin);
+      if (before?.documents_hash === documents && before.judges_hash === judges.hash) continue;
+
+      this.#keep(judges);
+      this.store.run(
+        'REPLACE INTO wanted VALUES (?, ?, ?, ?)',
+        plugin,
+        documents,
+        manifest?.sha256 ?? null,
+        judges.hash,
+      );
+      if (before?.documents_hash !== documents) changed(plugin);
+      const earlier = before?.judges_hash ?? last?.default_judges ?? judges.hash;
+      const [newBytes, newJudges] = [before?.sha256 !== manifest?.sha256, earlier !== judges.hash];
+      if (manifest && (newBytes || newJudges))
+        this.#meet(manifest, judges, commit, newBytes && newJudges ? earlier : null);
+    }
+    for (const plugin of previous.keys()) {
+      this.store.run('DELETE FROM wanted WHERE plugin = ?', plugin);
+      changed(plugin);
+    }
+
+    const defaults = judgesOf(config);
+    this.#keep(defaults);
+    this.#lastValid.set({ commit, default_judges: defaults.hash });
+  }
+
+  #keep(judges: Judges): void {
+    this.store.run('INSERT OR IGNORE INTO judges VALUES (?, ?)', judges.hash, JSON.stringify(judges));
+  }
+
+  /** The first meeting counts, except that meeting in a commit that changed only one of the two clears it for good. */
+  #meet({ id, sha256 }: Manifest, judges: Judges, commit: string, earlier: string | null): void {
+    const sql = `INSERT INTO meetings VALUES (?, ?, ?, ?, ?)
+      ON CONFLICT DO UPDATE SET earlier_judges_hash = NULL WHERE excluded.earlier_judges_hash IS NULL`;
+    this.store.run(sql, id, sha256, judges.hash, commit, earlier);
+  }
+
+  earlierJudges({ id, sha256 }: Manifest, judges: Judges): EarlierJudges | undefined {
+    const sql = `SELECT json_object('commit', config_commit, 'judges', json(documents))
+      FROM meetings JOIN judges ON hash = earlier_judges_hash WHERE plugin = ? AND sha256 = ? AND judges_hash = ?`;
+    return this.store.parsed<EarlierJudges>(sql, id, sha256, judges.hash)[0];
+  }
+
+  unapplied(plugin: string): { commit: string; sequence: number }[] {
+    return this.store.rows(
+      'SELECT config_commit AS "commit", sequence FROM unapplied WHERE plugin = ? ORDER BY sequence',
+      plugin,
+    );
+  }
+
+  pluginsWithUnapplied(): string[] {
+    return this.store.values('SELECT DISTINCT plugin FROM unapplied');
+  }
+
+  applied(plugin: string): void {
+    this.store.run('DELETE FROM unapplied WHERE plugin = ?', plugin);
+  }
+}

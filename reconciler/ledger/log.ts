@@ -1,0 +1,68 @@
+// R12. What has happened, and how much of it git has yet to hear.
+import type { Problem } from '../../schemas/errors.js';
+import type { Store } from '../../station/store/store.js';
+import type { StatusCommit } from '../ports.js';
+import type { Decision, Lever } from './decision.js';
+
+export type Dated<Entry> = Entry & { at: string };
+
+/** A pass that changed the outcome. Each is also one status commit. */
+export interface PassEvent {
+  kind: 'reconcile';
+  commit: string | null;
+  state: string;
+  problems: Problem[];
+  changes: { plugin: string; summary: string }[];
+}
+
+export type Event = Dated<PassEvent | (Lever & { kind: 'operator' })>;
+
+export class Log {
+  constructor(private readonly store: Store) {}
+
+  /** Keeps a decision, or the pull of a lever, for the next status commit. */
+  add(entry: Decision | Lever): void {
+    const at = new Date().toISOString();
+    this.store.run('INSERT INTO unreported (decision) VALUES (?)', JSON.stringify({ at, ...entry }));
+    if ('lever' in entry) this.#event({ at, kind: 'operator', ...entry });
+  }
+
+  unreported(): Dated<Decision | Lever>[] {
+    return this.store.parsed('SELECT decision FROM unreported ORDER BY sequence');
+  }
+
+  /** Queues the status commit that tells all that was unreported. */
+  queue(event: Event, commit: StatusCommit): void {
+    this.#event(event);
+    this.store.run('INSERT INTO outbox (status_commit) VALUES (?)', JSON.stringify(commit));
+    this.store.run('DELETE FROM unreported');
+  }
+
+  /** Oldest first. */
+  unsent(limit: number): StatusCommit[] {
+    return this.store.parsed('SELECT status_commit FROM outbox ORDER BY sequence LIMIT ?', limit);
+  }
+
+  unsentCount(): number {
+    return this.store.values<number>('SELECT count(*) FROM outbox')[0] ?? 0;
+  }
+
+  /** Drops the oldest `count`. */
+  sent(count: number): void {
+    this.store.run(
+      'DELETE FROM outbox WHERE sequence IN (SELECT sequence FROM outbox ORDER BY sequence LIMIT ?)',
+      count,
+    );
+  }
+
+  /** Newest first. With `plugin`, only those that name it. */
+  latest(limit: number, plugin: string | null): Event[] {
+    const sql = `SELECT event FROM events WHERE ? IS NULL OR event ->> 'target' = ?
+      OR EXISTS (SELECT 1 FROM json_each(event, '$.changes') WHERE value ->> 'plugin' = ?) ORDER BY sequence DESC LIMIT ?`;
+    return this.store.parsed(sql, plugin, plugin, plugin, limit);
+  }
+
+  #event(event: Event): void {
+    this.store.run('INSERT INTO events (event) VALUES (?)', JSON.stringify(event));
+  }
+}

@@ -1,0 +1,84 @@
+// R9 and R10. Verdicts are kept, so that a rejection stands and going back is cheap.
+import { nextAfter, type Problem } from '../../schemas/errors.js';
+import type { Receipt } from '../../schemas/verifier.js';
+import type { Store } from '../../station/store/store.js';
+import { byPlugin } from '../gate/decide.js';
+import type { Refusal } from '../gate/outcome.js';
+import { approvalKey } from '../plan/judges.js';
+import type { Entrant, Proposal } from '../plan/proposal.js';
+import type { Report } from '../verify/report.js';
+
+export interface Approval {
+  proposal_hash: string;
+  receipt: Receipt;
+  reports: Report[];
+}
+
+/** One plugin's share of a rejected proposal. */
+interface Share {
+  plugin: string;
+  proposal_hash: string;
+  problem: Problem | null;
+  reports: Report[];
+}
+
+export class Verdicts {
+  constructor(private readonly store: Store) {}
+
+  approval(key: string): Approval | undefined {
+    return this.store.parsed<Approval>('SELECT approval FROM approvals WHERE key = ?', key)[0];
+  }
+
+  approvedIn(key: string): string | undefined {
+    return this.store.values<string>(`SELECT approval ->> 'proposal_hash' FROM approvals WHERE key = ?`, key)[0];
+  }
+
+  approve({ plugin, manifest, grant, judges, receipt }: Entrant, proposal_hash: string, reports: Report[]): void {
+    const approval: Approval = { proposal_hash, receipt, reports };
+    this.store.run(
+      'REPLACE INTO approvals VALUES (?, ?, ?)',
+      approvalKey(manifest, grant, judges),
+      plugin,
+      JSON.stringify(approval),
+    );
+  }
+
+  rejection(inputsHash: string): Refusal | undefined {
+    const shares = this.store.parsed<Share>(
+      'SELECT refusal FROM rejections WHERE inputs_hash = ? ORDER BY plugin',
+      inputsHash,
+    );
+    if (!shares[0]) return undefined;
+    const objections = new Map(shares.flatMap(({ plugin, problem }) => (problem ? [[plugin, problem] as const] : [])));
+    return { proposal_hash: shares[0].proposal_hash, objections, reports: shares.flatMap(({ reports }) => reports) };
+  }
+
+  /** Keeps the refusal if any of it is a no. Whatever it says no to has failed, and loses any earlier approval. */
+  reject(inputsHash: string, proposal: Proposal, { objections, reports }: Refusal): void {
+    const failed = proposal.entrants.filter(({ plugin }) => {
+      const found = objections.get(plugin);
+      return found && nextAfter(found) === 'no';
+    });
+    if (failed.length === 0) return;
+    for (const { manifest, grant, judges } of failed) {
+      this.store.run('DELETE FROM approvals WHERE key = ?', approvalKey(manifest, grant, judges));
+    }
+    const grouped = byPlugin(reports);
+    for (const { plugin } of [...proposal.entrants, ...proposal.removals]) {
+      const share: Share = {
+        plugin,
+        proposal_hash: proposal.hash,
+        problem: objections.get(plugin) ?? null,
+        reports: grouped.get(plugin) ?? [],
+      };
+      this.store.run('REPLACE INTO rejections VALUES (?, ?, ?)', inputsHash, plugin, JSON.stringify(share));
+    }
+  }
+
+  /** Forgets every rejected proposal that holds `plugin`, or all of them. */
+  forget(plugin: string | null): void {
+    const sql =
+      'DELETE FROM rejections WHERE inputs_hash IN (SELECT inputs_hash FROM rejections WHERE plugin = coalesce(?, plugin))';
+    this.store.run(sql, plugin);
+  }
+}

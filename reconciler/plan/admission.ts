@@ -1,0 +1,62 @@
+// What the documents alone say against a plugin. `validate` and the gate ask the same questions.
+import type { Grant, Manifest } from '../../schemas/documents.js';
+import { problem, type Problem } from '../../schemas/errors.js';
+import { grantProblem, label, runtimeProblem, ungranted } from '../../station/registry/admission.js';
+import type { Config } from '../load/config.js';
+import { judgesOf, seats, type Judges } from './judges.js';
+
+/** Why these judges could not pass this manifest, whatever their verifiers said. */
+export function judgesProblem(manifest: Manifest, judges: Judges): Problem | undefined {
+  const { id: contract, target_kinds } = judges.contract;
+  if (!target_kinds.includes(manifest.target_kind)) {
+    const message = `${label(manifest)} is of the kind ${manifest.target_kind}, and the contract ${contract} admits only ${target_kinds.join(', ')}`;
+    return problem('target_kind_unlisted', message);
+  }
+  const verifiers = seats(judges, manifest).map(({ verifier }) => verifier);
+  if (verifiers.length === 0)
+    return problem('no_verifier_applies', `no verifier of the contract ${contract} applies to ${label(manifest)}`);
+  const unwilling = verifiers.find(({ supports }) => supports && !supports.includes(contract));
+  if (unwilling)
+    return problem('contract_unsupported', `the verifier ${unwilling.id} does not support the contract ${contract}`);
+  return verifiers.map(runtimeProblem).find(Boolean);
+}
+
+/** The first thing wrong with a manifest of `config`. `rivalFor` names any other plugin that would own a command. */
+export function manifestProblem(
+  config: Config,
+  manifest: Manifest,
+  rivalFor: (command: string) => string | undefined,
+): Problem | undefined {
+  const grant: Grant | null = config.grants.get(manifest.id) ?? null;
+  const at = (found: Problem | undefined, ...path: string[]): Problem | undefined =>
+    found && { ...found, ...config.locate(manifest, ...path) };
+
+  const runtime = at(runtimeProblem(manifest), 'runtime');
+  if (runtime) return runtime;
+  const authority = grantProblem(manifest, grant);
+  if (!grant) return at(authority, 'id');
+  if (authority) {
+    const hint = `add it to ${config.locate(grant).file} in a reviewed commit, or drop the request`;
+    return at({ ...authority, hint }, 'capabilities', ...ungranted(manifest, grant).slice(0, 1));
+  }
+  for (const command of manifest.commands) {
+    const rival = rivalFor(command);
+    if (rival)
+      return at(
+        problem('command_taken', `${label(manifest)} declares ${command}, which belongs to ${rival}`),
+        'commands',
+        command,
+      );
+  }
+  return at(judgesProblem(manifest, judgesOf(config, manifest.id)), 'target_kind');
+}
+
+/** What a new station would say against the config's plugins before it ran anything. */
+export function admissionProblems(config: Config): Problem[] {
+  const owners = new Map<string, string>();
+  return [...config.plugins.values()].flatMap((manifest) => {
+    const found = manifestProblem(config, manifest, (command) => owners.get(command));
+    for (const command of manifest.commands) owners.set(command, owners.get(command) ?? manifest.id);
+    return found ?? [];
+  });
+}

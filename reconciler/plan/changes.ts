@@ -1,0 +1,84 @@
+// The plan is the difference between head and the station's database.
+import type { Grant, Manifest } from '../../schemas/documents.js';
+import type { Serving, Snapshot } from '../../station/registry/registry.js';
+import type { Config } from '../load/config.js';
+import { approvalKey, documentHash, judgesOf, type Judges } from './judges.js';
+
+/** R6. The commit in which bytes and judges changed together, and the judges before it. */
+export interface EarlierJudges {
+  commit: string;
+  judges: Judges;
+}
+
+/** What the ledger remembers that bears on a plan. */
+export interface Memory {
+  /** Commits that changed this plugin and are not yet applied. A lower sequence is older. */
+  unapplied(plugin: string): { commit: string; sequence: number }[];
+  earlierJudges(manifest: Manifest, judges: Judges): EarlierJudges | undefined;
+  /** The hash of the proposal in which this key passed here, unless it has failed since. */
+  approvedIn(key: string): string | undefined;
+}
+
+export interface Removal {
+  action: 'remove';
+  plugin: string;
+  before: Serving;
+}
+
+export interface Candidate {
+  /** A `recheck` changes nothing: it puts what already serves before new judges (R11). */
+  action: 'add' | 'update' | 'rollback' | 'recheck';
+  plugin: string;
+  before: Serving | null;
+  manifest: Manifest;
+  grant: Grant | null;
+  judges: Judges;
+  earlier: EarlierJudges | null;
+  /** For a rollback, the proposal whose reports still stand (R10). */
+  approved_in: string | null;
+}
+
+export type Change = Removal | Candidate;
+
+export function isCandidate(change: Change): change is Candidate {
+  return change.action !== 'remove';
+}
+
+/** Every set of judges that a candidate faces. */
+export function benches({ judges, earlier }: Candidate): Judges[] {
+  return earlier ? [judges, earlier.judges] : [judges];
+}
+
+export function keepsGeneration({ before, manifest }: Candidate): boolean {
+  return documentHash(before?.manifest) === documentHash(manifest);
+}
+
+function candidateFor(
+  config: Config,
+  manifest: Manifest,
+  before: Serving | null,
+  memory: Memory,
+): Candidate | undefined {
+  const plugin = manifest.id;
+  const grant = config.grants.get(plugin) ?? null;
+  // A disabled plugin may not run, not even to be judged. Its changes wait for the commit that enables it.
+  if (grant?.disabled) return undefined;
+  const judges = judgesOf(config, plugin);
+  const approved_in = memory.approvedIn(approvalKey(manifest, grant, judges)) ?? null;
+  const serves =
+    documentHash(before?.manifest) === documentHash(manifest) && documentHash(before?.grant) === documentHash(grant);
+  const common = { plugin, before, manifest, grant, judges, approved_in };
+  if (approved_in) return serves ? undefined : { action: 'rollback', ...common, earlier: null };
+  const fresh = before ? 'update' : 'add';
+  return { action: serves ? 'recheck' : fresh, ...common, earlier: memory.earlierJudges(manifest, judges) ?? null };
+}
+
+export function pendingChanges(config: Config, snapshot: Snapshot, memory: Memory): Change[] {
+  const removals = [...snapshot]
+    .filter(([plugin]) => !config.plugins.has(plugin))
+    .map(([plugin, before]): Change => ({ action: 'remove', plugin, before }));
+  const candidates = [...config.plugins.values()].flatMap(
+    (manifest) => candidateFor(config, manifest, snapshot.get(manifest.id) ?? null, memory) ?? [],
+  );
+  return [...removals, ...candidates].sort((a, b) => (a.plugin < b.plugin ? -1 : 1));
+}

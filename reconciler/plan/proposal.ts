@@ -1,0 +1,52 @@
+import { hashOf } from '../../schemas/digest.js';
+import type { Grant } from '../../schemas/documents.js';
+import type { Receipt } from '../../schemas/verifier.js';
+import { benches, type Candidate, type Removal } from './changes.js';
+
+/** A candidate whose documents are in order and whose bytes the station has found. */
+export interface Entrant extends Candidate {
+  grant: Grant;
+  receipt: Receipt;
+}
+
+/** A frozen, hashed set of changes that lands whole or not at all. */
+export interface Proposal {
+  hash: string;
+  entrants: Entrant[];
+  removals: Removal[];
+}
+
+type Content = Omit<Proposal, 'hash'>;
+
+/** R7. It covers documents, digests, judges and the before snapshot, and is computed afresh from all of them. */
+export function proposalHash({ entrants, removals }: Content): string {
+  const covered = entrants.map(({ receipt, ...entrant }) => ({
+    ...entrant,
+    sha256: receipt.sha256,
+    source: receipt.source,
+  }));
+  return hashOf({ entrants: covered, removals });
+}
+
+/**
+ * R9. What a verdict rests on. Unlike the proposal hash it leaves out the station's own numbering, so that
+ * a rejection still stands when the same documents come back to the same state.
+ */
+export function inputsHash({ entrants, removals }: Content): string {
+  const inputs = entrants.map((entrant) => {
+    const { manifest, grant, before, receipt } = entrant;
+    return [
+      manifest,
+      grant,
+      benches(entrant).map(({ hash }) => hash),
+      receipt.source,
+      before?.manifest ?? null,
+      before?.grant ?? null,
+    ];
+  });
+  return hashOf([inputs, removals.map(({ plugin }) => plugin)]);
+}
+
+export function freeze(content: Content): Proposal {
+  return { hash: proposalHash(content), ...content };
+}

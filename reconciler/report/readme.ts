@@ -1,0 +1,100 @@
+// The status branch's front page. Whatever a user or plugin wrote goes in a code span, where it stays text.
+import { short } from '../../schemas/digest.js';
+import { placeText, type Problem } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { codeSpan, count } from '../../schemas/text.js';
+import { evidenceLines } from './evidence.js';
+import { reportPath } from './layout.js';
+import type { PluginStatus, Status } from './status.js';
+
+const MARKS = {
+  ready: '✅',
+  partial: '⚠️',
+  stalled: '🛑',
+  waiting: '⏳',
+  rejected: '❌',
+  degraded: '⚠️',
+  revoked: '⛔',
+};
+const CHECKS_SHOWN = 10;
+
+/** The first rows that fit, and a line that counts the rest. */
+function capped<Row>(rows: Row[], limit: number, show: (row: Row) => string[]): string[] {
+  const rest = rows.length > limit ? ['', `…and ${rows.length - limit} more in [status.json](status.json).`] : [];
+  return [...rows.slice(0, limit).flatMap(show), ...rest];
+}
+
+function problemLines(found: Problem): string[] {
+  const place = placeText(found);
+  return [
+    `- **${found.code}**${place && ` at ${codeSpan(place)}`}: ${codeSpan(found.message)}`,
+    `  - Next: ${codeSpan(found.hint)}`,
+  ];
+}
+
+function holdupLines({ id, state, version, problem, checks, commands }: PluginStatus): string[] {
+  const meanwhile = version && commands.length > 0 ? `Version ${codeSpan(version)} keeps serving.` : 'Nothing serves.';
+  const checkLines = capped(checks, CHECKS_SHOWN, (check) => [
+    `- ${codeSpan(check.verifier)} check ${codeSpan(check.id)}: ${check.verdict}`,
+    ...evidenceLines(check).map((line) => `  - ${codeSpan(line)}`),
+  ]);
+  return [
+    '',
+    `### ${MARKS[state]} ${codeSpan(id)} is ${state}`,
+    '',
+    meanwhile,
+    '',
+    ...(problem ? problemLines(problem) : []),
+    ...checkLines,
+  ];
+}
+
+function row({ id, state, version, sha256, generation, commit, granted }: PluginStatus): string[] {
+  const name = state === 'revoked' && !version ? codeSpan(id) : `[${codeSpan(id)}](${reportPath(id)})`;
+  const serving = [
+    version && codeSpan(version),
+    generation,
+    sha256 && codeSpan(short(sha256)),
+    commit && short(commit),
+  ];
+  return [
+    `| ${[name, `${MARKS[state]} ${state}`, ...serving.map((cell) => cell ?? '–'), granted.join(', ') || 'nothing'].join(' | ')} |`,
+  ];
+}
+
+export function readme({ station, state, commit, problems, plugins }: Status): string {
+  const troubled = plugins.filter((plugin) => plugin.state !== 'ready');
+  const ready = plugins.filter((plugin) => plugin.state === 'ready');
+  const lines = [
+    `# ${MARKS[state]} ${codeSpan(station)} is ${state}`,
+    '',
+    `Config commit: ${commit ?? 'none yet'}. ${ready.length} of ${count(plugins.length, 'plugin')} ready.`,
+  ];
+  if (problems.length > 0) {
+    lines.push(
+      '',
+      '## Why this commit cannot be used',
+      '',
+      'What served before keeps serving.',
+      '',
+      ...capped(problems, LIMITS.readme_rows, problemLines),
+    );
+  }
+  if (troubled.length > 0) lines.push('', '## Not ready', ...capped(troubled, LIMITS.readme_rows, holdupLines));
+  if (plugins.length > 0) {
+    const header = [
+      '| Plugin | State | Serving | Generation | Digest | Since commit | Granted |',
+      '|---|---|---|---|---|---|---|',
+    ];
+    lines.push('', '## Plugins', '', ...header, ...capped([...troubled, ...ready], LIMITS.readme_rows, row));
+  }
+  lines.push(
+    '',
+    '---',
+    '',
+    "No signers are declared, so the forge's review is the authority over what this station runs.",
+    'The station writes this branch and never reads it as input. [status.json](status.json) has these facts as data,',
+    'and each plugin links to its latest plan, reports and snapshots.',
+  );
+  return `${lines.join('\n')}\n`;
+}

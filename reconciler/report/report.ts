@@ -1,0 +1,83 @@
+// R12. Git hears everything once: each change of outcome is one status commit, and nothing changed is no commit.
+import { randomUUID } from 'node:crypto';
+import { hashOf, short } from '../../schemas/digest.js';
+import { nextAfter, placeText, problem, problemOf } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { clip, count, plain } from '../../schemas/text.js';
+import type { Decision } from '../ledger/decision.js';
+import type { Ledger } from '../ledger/ledger.js';
+import type { PassEvent } from '../ledger/log.js';
+import type { StatusBranch } from '../ports.js';
+import { reportPath } from './layout.js';
+import { readme } from './readme.js';
+import type { Status } from './status.js';
+import { summarizeDecision, summarizeLever } from './summary.js';
+
+function json(value: unknown): string {
+  return `${JSON.stringify(value, null, 2)}\n`;
+}
+
+/** An outage that words itself differently on each try is still the same outage. */
+function outcomeHash({ problems, ...rest }: Status): string {
+  return hashOf({ ...rest, problems: problems.map((found) => (nextAfter(found) === 'wait' ? found.code : found)) });
+}
+
+/** Every line of the body starts with a dash, so no text in it can pass for a trailer. */
+function message({ station, state }: Status, commit: string, news: string[]): string {
+  const [first] = news;
+  const headline = news.length > 1 ? `${first} (and ${news.length - 1} more)` : (first ?? 'nothing to change');
+  const shown = news.slice(0, LIMITS.readme_rows).map((line) => `- ${plain(clip(line, LIMITS.error_chars))}`);
+  const body = news.length > shown.length ? [...shown, `- and ${news.length - shown.length} more`] : shown;
+  const subject = clip(plain(`${station} ${state} at ${short(commit)}: ${headline}`), 120);
+  return [subject, ...(body.length > 0 ? [body.join('\n')] : []), `Config-Commit: ${commit}`].join('\n\n');
+}
+
+function reportFiles(decisions: Decision[]): Record<string, string> {
+  const grouped = new Map<string, Decision[]>();
+  for (const decision of decisions) grouped.set(decision.plugin, [...(grouped.get(decision.plugin) ?? []), decision]);
+  return Object.fromEntries([...grouped].map(([plugin, own]) => [reportPath(plugin), json({ decisions: own })]));
+}
+
+/** Queues a status commit if there is anything new to tell, and gives what it tells. Call it in a transaction. */
+export function queueStatus(ledger: Ledger, status: Status): PassEvent | undefined {
+  const unreported = ledger.log.unreported();
+  const outcome = outcomeHash(status);
+  const commit = status.commit ?? ledger.vouched.get();
+  if (!commit || (unreported.length === 0 && outcome === ledger.reported.get())) return undefined;
+
+  const decisions = unreported.filter((entry) => 'plugin' in entry);
+  const levers = unreported.filter((entry) => 'lever' in entry);
+  const changes = decisions.map((decision) => ({ plugin: decision.plugin, summary: summarizeDecision(decision) }));
+  const problems = status.problems.map((found) => [placeText(found), found.message].filter(Boolean).join(': '));
+  const news = [...problems, ...changes.map(({ summary }) => summary), ...levers.map(summarizeLever)];
+  const event: PassEvent = {
+    kind: 'reconcile',
+    commit: status.commit,
+    state: status.state,
+    problems: status.problems,
+    changes,
+  };
+  const at = new Date().toISOString();
+  const files = {
+    'README.md': readme(status),
+    'status.json': json({ format: 1, reported_at: at, ...status, levers }),
+    ...reportFiles(decisions),
+  };
+  ledger.log.queue({ at, ...event }, { id: randomUUID(), time: at, message: message(status, commit, news), files });
+  ledger.reported.set(outcome);
+  return event;
+}
+
+/** Pushes what is queued, oldest first. A failure leaves it queued and blocks nothing. */
+export async function sendStatus(ledger: Ledger, branch: StatusBranch): Promise<void> {
+  try {
+    for (let batch; (batch = ledger.log.unsent(LIMITS.status_batch)).length > 0;) {
+      await branch.append(batch);
+      ledger.log.sent(batch.length);
+    }
+    ledger.pushProblem.clear();
+  } catch (error) {
+    const queued = count(ledger.log.unsentCount(), 'status commit');
+    ledger.pushProblem.set(problem('status_unsent', `${queued} could not be pushed: ${problemOf(error).message}`));
+  }
+}

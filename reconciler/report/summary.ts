@@ -1,0 +1,32 @@
+// One line for each thing that happened, for logs and commit messages.
+import { short } from '../../schemas/digest.js';
+import type { Grant } from '../../schemas/documents.js';
+import type { Decision, Lever } from '../ledger/decision.js';
+
+function takenAway(before: Grant, after: Grant): string {
+  if (after.disabled && !before.disabled) return 'everything';
+  const capabilities = before.capabilities.filter((capability) => !after.capabilities.includes(capability));
+  const fewerCommands = after.commands && after.commands.length !== before.commands?.length;
+  const commands = fewerCommands
+    ? [`all commands${after.commands?.length ? ` but ${after.commands.join(', ')}` : ''}`]
+    : [];
+  return [...capabilities, ...commands].join(', ');
+}
+
+export function summarizeDecision({ plugin, action, outcome, before, after, problem }: Decision): string {
+  if (problem) return `${plugin} ${outcome === 'rejected' ? 'rejected' : `is ${outcome}`}: ${problem.message}`;
+  if (!after) return action === 'narrow' ? `${plugin}: authority taken from its running calls` : `${plugin} removed`;
+  const now = `${after.manifest.version} (generation ${after.generation})`;
+  if (!before) return `${plugin} ${action === 'rollback' ? 'restored at' : 'published at'} ${now}`;
+  if (action === 'narrow')
+    return `${plugin} lost ${takenAway(before.grant, after.grant)} (policy revision ${after.policy_revision})`;
+  if (action === 'recheck') return `${plugin} ${now} verified again and passed`;
+  if (before.generation === after.generation)
+    return `${plugin} has a new grant (policy revision ${after.policy_revision})`;
+  return `${plugin} ${action === 'rollback' ? 'rolled back' : 'updated'} from ${before.manifest.version} to ${now}`;
+}
+
+export function summarizeLever({ lever, target, by, why }: Lever): string {
+  const subject = target === null ? '' : ` ${lever === 'accept' ? short(target) : target}`;
+  return `${by} ran ${lever}${subject}${why ? `: ${why}` : ''}`;
+}

@@ -1,0 +1,93 @@
+// Each newly trusted commit is taken in by itself, so a station that polls rarely ends up where a busy one does.
+import type { Grant } from '../../schemas/documents.js';
+import { StationError } from '../../schemas/errors.js';
+import type { Station } from '../../station/station.js';
+import type { Blame } from '../ledger/history.js';
+import type { Ledger } from '../ledger/ledger.js';
+import { readArtifact } from '../load/artifact.js';
+import type { Config } from '../load/config.js';
+import type { Loader } from '../load/load.js';
+import { revocations } from '../plan/revocations.js';
+import type { Source, Tree } from '../ports.js';
+
+export interface Parts {
+  station: Station;
+  ledger: Ledger;
+  source: Source;
+  loader: Loader;
+}
+
+/** R4. Call it in a transaction. */
+function narrow({ station: { registry }, ledger }: Parts, grants: Grant[], commit: string): void {
+  for (const grant of grants) {
+    const { plugin } = grant;
+    const before = registry.serving(plugin) ?? null;
+    registry.revise(grant, commit);
+    // Whatever held the plugin up before, the news now is what it has lost.
+    ledger.holdups.clear(plugin);
+    const plan = { commits: [commit], manifest: null, grant, judges: [] };
+    const after = registry.serving(plugin) ?? null;
+    ledger.log.add({
+      plugin,
+      action: 'narrow',
+      outcome: 'applied',
+      commit,
+      proposal_hash: null,
+      plan,
+      receipt: null,
+      reports: [],
+      before,
+      after,
+      problem: null,
+    });
+  }
+}
+
+/** R6 may call on a commit's judges after later commits have replaced them. One that is broken matters only then. */
+async function keepVerifiers({ artifacts }: Station, tree: Tree, config: Config): Promise<void> {
+  for (const verifier of config.verifiers.values()) {
+    try {
+      if (!artifacts.has(verifier.sha256)) artifacts.put((await readArtifact(tree, config, verifier)).bytes);
+    } catch (error) {
+      if (!(error instanceof StationError && error.problem.file)) throw error;
+    }
+  }
+}
+
+/** A change is owed to `commit`, unless invalid commits came before it: then to those that touched the plugin's files. */
+async function blameFor({ ledger, source, loader }: Parts, commit: string, config: Config): Promise<Blame> {
+  const lastValid = ledger.history.lastValid();
+  const stretch = lastValid && lastValid !== ledger.trusted.get() ? await source.since(lastValid, commit) : undefined;
+  if (!lastValid || !stretch) return () => [commit];
+
+  const start = await loader.load(source.tree(lastValid));
+  const steps = [{ oid: lastValid, files: start.files }];
+  for (const { oid } of stretch) steps.push({ oid, files: (await loader.load(source.tree(oid))).files });
+  return (plugin) => {
+    const paths = [start.config, config].flatMap((one) =>
+      [one?.plugins.get(plugin), one?.grants.get(plugin)].flatMap((document) =>
+        one && document ? [one.locate(document).file] : [],
+      ),
+    );
+    return steps
+      .filter(
+        ({ files }, index) => index > 0 && paths.some((path) => files.get(path) !== steps[index - 1]?.files.get(path)),
+      )
+      .map(({ oid }) => oid);
+  };
+}
+
+/** Trusts `commit`, takes away what it takes away, and remembers what it changed: all three or none. */
+export async function absorb(parts: Parts, commit: string): Promise<void> {
+  const { station, ledger, source, loader } = parts;
+  const tree = source.tree(commit);
+  const { config, grants } = await loader.load(tree);
+  if (config) await keepVerifiers(station, tree, config);
+  const blame = config && (await blameFor(parts, commit, config));
+  station.store.transaction(() => {
+    narrow(parts, revocations(grants, station.registry.grantsInUse()), commit);
+    if (config && blame) ledger.history.advance(commit, config, blame);
+    ledger.trusted.set(commit);
+    ledger.vouched.clear();
+  });
+}

@@ -1,0 +1,60 @@
+// K7. The `evidence` service: what a verifier may read about a candidate.
+import { StationError } from '../../schemas/errors.js';
+import { isEvidenceRequest } from '../../schemas/generated/validators.js';
+import type { Evidence } from '../../schemas/verifier.js';
+import type { Artifact, Service } from '../../station/ports.js';
+import { readSource } from '../load/source.js';
+import type { Judges } from '../plan/judges.js';
+import type { Entrant } from '../plan/proposal.js';
+import type { Tree } from '../ports.js';
+
+function once<Value>(make: () => Value): () => Value {
+  let made: { value: Value } | undefined;
+  return () => (made ??= { value: make() }).value;
+}
+
+export function evidenceService(
+  { manifest, receipt, before }: Entrant,
+  judges: Judges,
+  artifact: Artifact,
+  tree: Tree,
+): Service {
+  const bytes = once(() => Buffer.from(artifact.read()));
+  const source = once(async () => (manifest.source ? readSource(tree, manifest.source.path) : null));
+
+  return async (request: unknown): Promise<Evidence[keyof Evidence]> => {
+    if (!isEvidenceRequest(request)) {
+      throw new StationError(
+        'request_invalid',
+        'evidence takes { get: artifact | artifact_bytes | source | source_file | suite | snapshot }',
+      );
+    }
+    switch (request.get) {
+      case 'artifact':
+        // Reading re-hashes the stored bytes, and throws unless they have this digest.
+        return { size: bytes().length, sha256: artifact.sha256, receipt };
+      case 'artifact_bytes':
+        return bytes().toString('base64', request.offset, request.offset + request.length);
+      case 'source': {
+        const found = await source();
+        return found && { ...found, files: found.files.map(({ bytes: _bytes, ...file }) => file) };
+      }
+      case 'source_file': {
+        const file = (await source())?.files.find(({ path }) => path === request.path);
+        if (!file) throw new StationError('file_missing', `the source has no file ${request.path}`);
+        return Buffer.from(file.bytes).toString('base64');
+      }
+      case 'suite':
+        return judges.suite;
+      case 'snapshot':
+        return (
+          before && {
+            generation: before.generation,
+            policy_revision: before.policy_revision,
+            plugin: before.manifest,
+            grant: before.grant,
+          }
+        );
+    }
+  };
+}

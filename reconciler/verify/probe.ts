@@ -1,0 +1,107 @@
+// K7. The `probe` service: runs a candidate or its predecessor in a disposable station that has no real services.
+import { isUtf8 } from 'node:buffer';
+import type { ProbeRequest } from '../../schemas/documents.js';
+import { nextAfter, problemOf, StationError, type Problem } from '../../schemas/errors.js';
+import { isProbeRequest } from '../../schemas/generated/validators.js';
+import type { Probe, ProbeFailure } from '../../schemas/verifier.js';
+import type { Station } from '../../station/station.js';
+import type { Entrant } from '../plan/proposal.js';
+
+export class ProbeService {
+  /** The first fault that was the station's and not the plugin's. No verdict that follows one may stand (R9). */
+  outage: Problem | undefined;
+  #disposable: Station | undefined;
+
+  constructor(
+    private readonly parent: Station,
+    private readonly entrant: Entrant,
+  ) {}
+
+  get #station(): Station {
+    return (this.#disposable ??= this.parent.disposable());
+  }
+
+  readonly serve = async (request: unknown, signal: AbortSignal): Promise<Probe[keyof Probe]> => {
+    if (!isProbeRequest(request))
+      throw new StationError('request_invalid', 'probe takes { do: install | remove | describe | invoke }');
+    switch (request.do) {
+      case 'install':
+        return this.#install(request.subject, signal);
+      case 'remove':
+        this.#station.registry.switch([{ plugin: this.entrant.plugin }], this.entrant.receipt.commit);
+        return null;
+      case 'describe':
+        return this.#describe(signal);
+      case 'invoke':
+        return this.#invoke(request, signal);
+    }
+  };
+
+  close(): void {
+    this.#disposable?.store.close();
+  }
+
+  async #install(subject: 'candidate' | 'predecessor', signal: AbortSignal): Promise<Probe['install']> {
+    const documents = subject === 'candidate' ? this.entrant : this.entrant.before;
+    if (!documents) throw new StationError('request_invalid', `${this.entrant.plugin} has no predecessor`);
+    const { manifest, grant } = documents;
+    const { registry } = this.#station;
+    try {
+      const generation = registry.install(manifest, await this.#station.admit(manifest, grant, signal), null);
+      registry.switch([{ plugin: manifest.id, to: { generation, grant } }], this.entrant.receipt.commit);
+      return { error: null };
+    } catch (error) {
+      return { error: this.#failure(problemOf(error), subject === 'candidate') };
+    }
+  }
+
+  async #describe(signal: AbortSignal): Promise<Probe['describe']> {
+    const serving = this.#station.registry.serving(this.entrant.plugin);
+    if (!serving) return null;
+    const identity = { sha256: serving.manifest.sha256, generation: serving.generation };
+    try {
+      return {
+        ...identity,
+        description: await this.#station.describe(serving.manifest, serving.grant, signal),
+        error: null,
+      };
+    } catch (error) {
+      return { ...identity, description: null, error: this.#failure(problemOf(error), true) };
+    }
+  }
+
+  async #invoke(
+    { command, input = {}, files = {} }: Extract<ProbeRequest, { do: 'invoke' }>,
+    signal: AbortSignal,
+  ): Promise<Probe['invoke']> {
+    const { registry, allocations, invoker } = this.#station;
+    const base = Object.entries(files).map(([path, text]) => ({ path, bytes: Buffer.from(text) }));
+    try {
+      // A grant's list of commands limits callers. Judges try every command that the manifest declares.
+      const serving = registry.serving(registry.owner(command) ?? '');
+      if (!serving) throw new StationError('command_unknown', `no plugin serves the command ${command}`);
+      return await allocations.withScratch(base, async (workspace) => {
+        const request = { command, input, allocation: workspace.name, caller: 'probe', signal };
+        const { sha256, output, error, fuel } = await invoker.call(serving, request, 'probe');
+        const left = workspace.list('').map((path) => [path, workspace.read(path)] as const);
+        const texts = left
+          .filter(([, bytes]) => isUtf8(bytes))
+          .map(([path, bytes]) => [path, bytes.toString()] as const);
+        return {
+          sha256,
+          output,
+          error: error && this.#failure(error, true),
+          files: Object.fromEntries(texts),
+          fuel: fuel ?? 0,
+        };
+      });
+    } catch (error) {
+      return { sha256: null, output: null, error: this.#failure(problemOf(error), true), files, fuel: 0 };
+    }
+  }
+
+  #failure(found: Problem, decisive: boolean): ProbeFailure {
+    if (decisive && nextAfter(found) === 'wait') this.outage ??= found;
+    return { code: found.code, message: found.message };
+  }
+}

@@ -1,0 +1,29 @@
+import type { Check } from '../../schemas/documents.js';
+import type { Problem } from '../../schemas/errors.js';
+
+/** One verifier's word on one plugin of one proposal. The checks are the verifier's; the station stamps the rest. */
+export interface Report {
+  plugin: string;
+  /** The hash of the judges among which it sat. */
+  judges: string;
+  verifier: { id: string; version: string; sha256: string };
+  proposal_hash: string;
+  verdict: 'passed' | 'rejected' | 'error';
+  checks: Check[];
+  /** Set if the verifier crashed, ran out of a limit or returned junk. */
+  error: Problem | null;
+  run_ref: string;
+  observed_at: string;
+}
+
+/** The checks that keep a report from passing. An optional check may reject, but like any other it must finish. */
+export function failingChecks(checks: Check[]): Check[] {
+  return checks.filter(({ required, verdict }) => verdict !== 'passed' && (required || verdict !== 'rejected'));
+}
+
+export function overallVerdict({ checks, error }: Pick<Report, 'checks' | 'error'>): Report['verdict'] {
+  if (error) return 'error';
+  const failing = failingChecks(checks);
+  if (failing.some(({ verdict }) => verdict === 'rejected')) return 'rejected';
+  return failing.length === 0 && checks.some(({ required }) => required) ? 'passed' : 'error';
+}

@@ -1,0 +1,80 @@
+// K7. Verifiers are plugins with less power: the same runtimes and limits, no workspace, and two services.
+import { randomUUID } from 'node:crypto';
+import type { Check } from '../../schemas/documents.js';
+import { problem, type Problem } from '../../schemas/errors.js';
+import { isFindings } from '../../schemas/generated/validators.js';
+import { LIMITS, VERIFIER_LIMITS } from '../../schemas/limits.js';
+import type { VerifierInput } from '../../schemas/verifier.js';
+import { violationText } from '../../schemas/violation.js';
+import { Broker, NO_JOURNAL } from '../../station/invoke/broker.js';
+import { execute, type Ending } from '../../station/invoke/execute.js';
+import type { Station } from '../../station/station.js';
+import type { Judges, Seat } from '../plan/judges.js';
+import type { Entrant } from '../plan/proposal.js';
+import type { Tree } from '../ports.js';
+import { evidenceService } from './evidence.js';
+import { ProbeService } from './probe.js';
+import { overallVerdict, type Report } from './report.js';
+
+export interface Hearing extends Seat {
+  proposal_hash: string;
+  entrant: Entrant;
+  judges: Judges;
+}
+
+function findingsOf({ output, error }: Ending): { checks: Check[]; error: Problem | null } {
+  if (error) return { checks: [], error };
+  const findings: unknown = output;
+  if (Buffer.byteLength(JSON.stringify(findings)) > LIMITS.report_bytes) {
+    return { checks: [], error: problem('output_too_large', `its report is larger than ${LIMITS.report_bytes} bytes`) };
+  }
+  if (isFindings(findings)) return { checks: findings.checks, error: null };
+  return {
+    checks: [],
+    error: problem('output_invalid', `it returned no list of checks: ${violationText(isFindings)}`),
+  };
+}
+
+/** Runs one verifier on one entrant. Whatever the verifier does, the result is a report. */
+export async function verify(station: Station, tree: Tree, hearing: Hearing, signal: AbortSignal): Promise<Report> {
+  const { proposal_hash, entrant, judges, requirement, verifier } = hearing;
+  const input: VerifierInput = {
+    proposal_hash,
+    plugin: entrant.manifest,
+    grant: entrant.grant,
+    contract: judges.contract,
+    before: entrant.before?.manifest ?? null,
+    config: { ...verifier.config, ...requirement.config },
+  };
+  const probe = new ProbeService(station, entrant);
+  const evidence = evidenceService(entrant, judges, station.artifacts.get(entrant.manifest.sha256), tree);
+  const limits = { ...VERIFIER_LIMITS, ...verifier.limits };
+  const services = new Map([
+    ['evidence', evidence],
+    ['probe', probe.serve],
+  ]);
+  const broker = new Broker({ require: () => {}, limits, workspace: null, services }, NO_JOURNAL);
+  const ending = await broker.during(signal, () =>
+    execute(station.runtimes, verifier.runtime, {
+      artifact: station.artifacts.get(verifier.sha256),
+      entry: { kind: 'invoke', command: 'verify', input: JSON.stringify(input) },
+      limits,
+      lane: 'verifier',
+      signal: broker.signal,
+      perform: broker.perform,
+    }),
+  );
+  probe.close();
+
+  const findings = findingsOf({ ...ending, error: ending.error ?? probe.outage ?? null });
+  return {
+    plugin: entrant.plugin,
+    judges: judges.hash,
+    verifier: { id: verifier.id, version: verifier.version, sha256: verifier.sha256 },
+    proposal_hash,
+    verdict: overallVerdict(findings),
+    ...findings,
+    run_ref: randomUUID(),
+    observed_at: new Date().toISOString(),
+  };
+}

@@ -1,0 +1,31 @@
+// Runs `station` as a user does.
+import { spawn } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { GIT_ENV } from './repo.js';
+
+export const MAIN = fileURLToPath(new URL('../../dist/host/cli/main.js', import.meta.url));
+
+/** The running process; `done` gives its exit code, its output, and `json` when the output is JSON. */
+export function start(words, { home, cwd, env, input, node = [] } = {}) {
+  const child = spawn(process.execPath, [...node, MAIN, ...words], {
+    cwd,
+    env: { ...GIT_ENV, STATION_HOME: home, ...env },
+  });
+  const seen = { stdout: '', stderr: '' };
+  for (const stream of ['stdout', 'stderr'])
+    child[stream].setEncoding('utf8').on('data', (text) => (seen[stream] += text));
+  child.stdin.on('error', () => {}).end(input);
+  const done = new Promise((resolve) =>
+    child.on('close', (code, signal) =>
+      resolve({
+        code,
+        signal,
+        ...seen,
+        json: words.includes('--json') && seen.stdout ? JSON.parse(seen.stdout) : undefined,
+      }),
+    ),
+  );
+  return { child, seen, done };
+}
+
+export const cli = (words, options) => start(words, options).done;

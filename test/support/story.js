@@ -1,0 +1,133 @@
+// The driver of scenario tests: commit, reconcile, expect.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { claimHome } from '../../dist/host/claim.js';
+import { operationsOf } from '../../dist/host/control/operations.js';
+import { follow } from '../../dist/host/follow.js';
+import { homeAt } from '../../dist/host/home.js';
+import { Owner } from '../../dist/host/owner.js';
+import { Repo } from './repo.js';
+
+const endings = new WeakMap();
+
+/** Like `t.after`, but what was started last ends first. */
+export function atEnd(t, work) {
+  if (!endings.has(t)) {
+    endings.set(t, []);
+    t.after(async () => {
+      for (const end of endings.get(t).reverse()) await end();
+    });
+  }
+  endings.get(t).push(work);
+}
+
+export function scratch(t) {
+  const directory = mkdtempSync(join(tmpdir(), 'station-test-'));
+  atEnd(t, () => rmSync(directory, { recursive: true, force: true }));
+  return directory;
+}
+
+const quiet = () => {};
+
+export class TestStation {
+  /** Every "ID VERSION: VERIFIER" that has been run. */
+  verified = [];
+  /** Called as each verifier starts. */
+  onVerify = quiet;
+
+  static async following(t, repo, options = {}) {
+    const station = new TestStation();
+    station.repo = repo;
+    station.name = options.name ?? 'edge';
+    station.home = homeAt(join(scratch(t), 'home'));
+    await follow(
+      station.home,
+      { url: repo.directory, name: station.name, branch: 'main', path: '.', ...options },
+      quiet,
+    );
+    atEnd(t, () => station.stop());
+    return station;
+  }
+
+  async operations() {
+    this.owner ??= new Owner(this.home, await claimHome(this.home, quiet));
+    return operationsOf(this.owner);
+  }
+
+  async stop() {
+    await this.owner?.close();
+    this.owner = undefined;
+  }
+
+  async ask(operation, request = {}, signal = new AbortController().signal) {
+    const progress = (message) => {
+      if (!message.startsWith('verifying ')) return;
+      this.verified.push(message.slice('verifying '.length));
+      this.onVerify();
+    };
+    return (await this.operations())[operation](request, { signal, progress });
+  }
+
+  /** The pass's report, with `of(id)` for one plugin and `brief` as "ID STATE VERSION" for all. */
+  async pass(operation, request) {
+    const report = await this.ask(operation, { by: 'test', why: null, ...request });
+    const brief = report.plugins.map(({ id, state, version }) => `${id} ${state} ${version}`);
+    return {
+      ...report,
+      brief,
+      of: (id) => report.plugins.find((plugin) => plugin.id === id),
+      codes: report.problems.map(({ code }) => code),
+    };
+  }
+
+  reconcile() {
+    return this.pass('reconcile');
+  }
+
+  /** Commits what the repo holds, and reconciles. */
+  land(message) {
+    this.repo.commit(message);
+    return this.reconcile();
+  }
+
+  call(command, input = {}, { signal, ...more } = {}) {
+    return this.ask('invoke', { command, input, allocation: 'default', caller: 'test', ...more }, signal);
+  }
+
+  /** The output, or the code of whatever refused or ended the call. */
+  async answer(command, input, more) {
+    const { output, error } = await this.call(command, input, more).catch((thrown) => ({ error: thrown.problem }));
+    return error ? error.code : output;
+  }
+
+  /** The subjects of the status branch, oldest first. */
+  statusLog() {
+    return this.repo.git('log', '--reverse', '--format=%s', `status/${this.name}`).split('\n');
+  }
+
+  statusFile(path) {
+    return this.repo.git('show', `status/${this.name}:${path}`);
+  }
+}
+
+/** A repo whose root commit `arrange` writes, and a station that has reconciled it. */
+export async function story(t, arrange = (repo) => repo.plugin('a')) {
+  const repo = new Repo(join(scratch(t), 'config')).minimal();
+  await arrange(repo);
+  repo.commit('root');
+  const station = await TestStation.following(t, repo);
+  const first = await station.reconcile();
+  station.verified.length = 0;
+  return { repo, station, first };
+}
+
+/** Waits until `condition` gives something, and gives that. */
+export async function eventually(condition, what = String(condition)) {
+  for (const deadline = Date.now() + 60_000; Date.now() < deadline;) {
+    const found = await condition();
+    if (found) return found;
+    await new Promise((resolve) => setTimeout(resolve, 10));
+  }
+  throw new Error(`it never came true: ${what}`);
+}
