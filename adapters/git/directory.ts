@@ -14,7 +14,7 @@ export function onDisk<T>(work: () => T): T {
     return work();
   } catch (error) {
     if (!(error instanceof Error && 'syscall' in error)) throw error;
-    throw new StationError('file_inaccessible', error.message.replace(/^\w+: /, ''));
+    throw new StationError('file_inaccessible', error.message.replace(/^\w+: (.*?), \w+ /, '$1: '));
   }
 }
 

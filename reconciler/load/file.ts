@@ -53,7 +53,7 @@ export function byPlace(a: Problem, b: Problem): number {
 function capped(problems: Problem[]): Problem[] {
   const [first, ...others] = problems.slice(LIMITS.problems_per_file - 1);
   if (!first || others.length === 0) return problems;
-  const message = `${first.message} (and ${others.length} more in this file)`;
+  const message = `${first.message} (the problems after this one in the file are not listed)`;
   return [...problems.slice(0, LIMITS.problems_per_file - 1), { ...first, message }];
 }
 

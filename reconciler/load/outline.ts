@@ -1,18 +1,10 @@
 // From the text of a file to outlines: its values, each of which remembers where and how it was written.
-import {
-  isAlias,
-  isMap,
-  isScalar,
-  LineCounter,
-  parseAllDocuments,
-  type Document,
-  type ParsedNode,
-  type YAMLMap,
-} from 'yaml';
+import { isAlias, isMap, isScalar, LineCounter, type ParsedNode, type YAMLMap } from 'yaml';
 import { problem, StationError, type Code, type Place, type Problem } from '../../schemas/errors.js';
 import { nestsDeeper, type Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
+import { parseSyntax, TOO_DEEP, type Syntax } from './syntax.js';
 
 export interface Outline {
   /** Behind an alias, the node that it stands for. Null for a key that has no value. */
@@ -30,10 +22,6 @@ export interface OutlinedFile {
   problems: Problem[];
   place(outline: Outline, part?: 'key'): Place;
 }
-
-// Keys are compared here, because the library takes quadratic time for it.
-const OPTIONS = { schema: 'core', resolveKnownTags: false, stringKeys: true, uniqueKeys: false, prettyErrors: false };
-const TOO_DEEP = `values nest more than ${LIMITS.nesting_depth} levels deep`;
 
 export function valueOf({ node, members }: Outline): Json {
   if (node === null) return null;
@@ -64,31 +52,22 @@ class Outliner {
 
   constructor(private readonly at: (offset: number) => Place) {}
 
-  file(text: string, lineCounter: LineCounter): Outline[] {
-    return this.#guarded(() => {
-      const documents = parseAllDocuments(text, { ...OPTIONS, lineCounter });
-      const parsed = 'empty' in documents ? [Object.assign(documents, { contents: null })] : documents;
-      return parsed.flatMap((document) => this.#guarded(() => this.#document(document)));
-    });
-  }
-
   /** One unreadable document must not hide the next: that may be a grant that takes something away. */
-  #guarded(read: () => Outline[]): Outline[] {
+  documents(syntax: Syntax): Outline[] {
+    if ('code' in syntax) {
+      this.problems.push(problem(syntax.code, syntax.message, { ...this.at(syntax.offset), hint: syntax.hint }));
+      return [];
+    }
     try {
-      return read();
+      return this.#documents(syntax.contents);
     } catch (error) {
-      if (error instanceof StationError) this.problems.push(error.problem);
-      else if (error instanceof RangeError) this.problems.push(problem('document_too_large', TOO_DEEP, this.at(0)));
-      else throw error;
+      if (!(error instanceof StationError)) throw error;
+      this.problems.push(error.problem);
       return [];
     }
   }
 
-  #document({ contents, errors, warnings }: Pick<Document.Parsed, 'contents' | 'errors' | 'warnings'>): Outline[] {
-    // The errors after the first are mostly its echoes. A warning means that the library guessed.
-    const fault = errors[0] ?? warnings[0];
-    if (fault?.code === 'RESOURCE_EXHAUSTION') throw new RangeError(fault.message);
-    if (fault) throw new StationError('syntax_invalid', clip(fault.message, 200), this.at(fault.pos[0]));
+  #documents(contents: ParsedNode | null): Outline[] {
     const problemsBefore = this.problems.length;
     this.#anchors.clear();
     const outline = this.#outline(contents, LIMITS.nesting_depth);
@@ -158,7 +137,6 @@ export function outlineFile(file: string, text: string): OutlinedFile {
     return at(node?.range[0] ?? 0);
   };
   const outliner = new Outliner(at);
-  // YAML ends a line at a lone CR too, but the library would read on, and take a whole file for one comment.
-  const outlines = outliner.file(text.replace(/\r(?!\n)/g, '\n'), lineCounter);
+  const outlines = parseSyntax(text, lineCounter).flatMap((syntax) => outliner.documents(syntax));
   return { outlines, problems: outliner.problems, place };
 }

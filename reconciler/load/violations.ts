@@ -1,6 +1,7 @@
 // Says in a user's words what a validator found.
 import type { Code } from '../../schemas/errors.js';
 import type { Violation } from '../../schemas/generated/validators.js';
+import { LIMITS } from '../../schemas/limits.js';
 import { clip, count } from '../../schemas/text.js';
 import { suggest } from './suggest.js';
 
@@ -106,7 +107,9 @@ function faultOf(violation: Violation): Fault {
 }
 
 /** One fault for each slip: a misspelt key is not also a missing one. */
-export function faultsOf(violations: Violation[]): Fault[] {
+export function faultsOf(all: Violation[]): Fault[] {
+  // Suggestions take time, so stop at enough to overfill the file's list even if each two are one slip.
+  const violations = all.slice(0, 2 * (LIMITS.problems_per_file + 1));
   const misspelt = new Set(
     violations
       .filter(({ keyword }) => keyword === 'additionalProperties')

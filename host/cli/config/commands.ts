@@ -24,7 +24,7 @@ export function defineConfigCommands(program: Command): void {
     .option(
       '--capability <name>',
       'request workspace-read, workspace-write, toolchain-use or service-call; may be repeated',
-      (names: string, earlier: string[] = []) => [...earlier, ...names.split(',')],
+      (names: string, earlier: string[] | undefined) => [...(earlier ?? []), ...names.split(',')],
     )
     .option('--source <dir>', 'the folder in the repository that it is built from')
     .action(async (path: string, options: AddOptions & CommonOptions) => (await import('./add.js')).run(path, options));
