@@ -47,7 +47,7 @@ export const LIMITS = {
   loaded_artifacts: 256,
   load_ms: 120_000,
   worker_heap_mib: 1024,
-  worker_stack_mib: 8,
+  worker_stack_mib: 64,
   script_stack_bytes: MIB,
   lane_places: { live: 8, verifier: 4, probe: 4, compile: 2 },
   readme_rows: 200,
