@@ -1,0 +1,37 @@
+// From a component's bytes to metered core modules and the JavaScript that joins them, all in memory.
+import { transpileBytes } from '@bytecodealliance/jco-transpile';
+import type { Component } from '../jobs.js';
+import { compileMetered } from '../meter/rewrite.js';
+import { checkWorld, invalid, reasonOf } from './world.js';
+
+const MAGIC = '0061736d';
+const CORE_MODULE_HEADER = `${MAGIC}01000000`;
+
+function checkHeader(bytes: Uint8Array): void {
+  const header = Buffer.from(bytes.subarray(0, 8)).toString('hex');
+  if (!header.startsWith(MAGIC)) throw invalid('the artifact is not WebAssembly');
+  if (header === CORE_MODULE_HEADER)
+    throw invalid('the artifact is a core Wasm module, not a component: wrap it with jco embed and jco new');
+}
+
+export async function compileComponent(bytes: Uint8Array): Promise<Component> {
+  checkHeader(bytes);
+  await checkWorld(bytes);
+  const { files, syncFastPathBlocker } = await transpileBytes(bytes, {
+    name: 'plugin',
+    instantiation: 'sync',
+    perfSyncFastPath: true,
+    emitTypescriptDeclarations: false,
+  }).catch((error: unknown) => {
+    throw invalid(`the component cannot be compiled: ${reasonOf(error)}`);
+  });
+  // Asynchronous tasks could outlive their call, and act during the next one.
+  if (syncFastPathBlocker) throw invalid(`the component is not synchronous: ${syncFastPathBlocker}`);
+  const { 'plugin.js': glue, ...cores } = files;
+  return {
+    runtime: 'wasm-component',
+    // As an ES module it could never be unloaded.
+    glue: `'use strict';${new TextDecoder().decode(glue).replace(/^export /gm, '')}\nreturn instantiate;`,
+    modules: new Map(Object.entries(cores).map(([name, core]) => [name, compileMetered(core)])),
+  };
+}
