@@ -99,7 +99,17 @@ export class Records {
       invocation;
     this.store.run(
       `INSERT INTO invocations VALUES (?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, ?, NULL)`,
-      ...[id, command, plugin, generation, sha256, policy_revision, allocation, commit, caller, started_at, input],
+      id,
+      command,
+      plugin,
+      generation,
+      sha256,
+      policy_revision,
+      allocation,
+      commit,
+      caller,
+      started_at,
+      input,
     );
     return new OpenRecord(this.store, invocation);
   }
