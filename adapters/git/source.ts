@@ -44,7 +44,7 @@ function summary({ oid, subject, author }: Commit): Commit {
 
 async function missingBranch(connection: Connection, branch: string): Promise<StationError> {
   const names = [...(await connection.branches('')).keys()];
-  const others = names.length > 0 ? `it has ${names.join(', ')}` : 'it has no commits yet';
+  const others = names.length > 0 ? `it has ${names.join(', ')}` : 'it has no commits yet, so commit first';
   const message = `${connection.remote.url} has no branch ${branch}; ${others}`;
   return new StationError('branch_missing', clip(plain(message), LIMITS.error_chars));
 }

@@ -63,11 +63,9 @@ function earlierProblem(entrant: Entrant, reports: Report[], hash: string): Prob
   const commit = short(entrant.earlier.commit);
   const message =
     `commit ${commit} changed both the bytes of ${entrant.plugin} and its judges, so it also faces the judges before it, and ${found.message}. ` +
-    `Revert it, then make two commits: first the judges (contract, verifiers, suite, the grant's contract), then the plugin`;
+    `Revert it, then make two commits: first the judges, then the plugin`;
   if (nextAfter(found) === 'wait') return { ...found, message };
-  return problem('self_judged', message, {
-    hint: `git revert ${commit}; commit the judges alone; then commit the manifest and artifact`,
-  });
+  return problem('self_judged', message);
 }
 
 export function byPlugin(reports: Report[]): Map<string, Report[]> {

@@ -60,7 +60,9 @@ export class Intake {
       return owner !== undefined && !moving.has(owner) ? owner : claimed.get(command);
     };
     const unmet = ({ manifest }: Candidate): Problem | undefined => {
-      const absent = manifest.requires.find((plugin) => !moving.has(plugin) && !registry.serving(plugin));
+      const absent = manifest.requires.find(
+        (plugin) => !moving.has(plugin) && (registry.serving(plugin)?.grant.disabled ?? true),
+      );
       if (absent === undefined) return undefined;
       return problem(
         'requirement_unmet',

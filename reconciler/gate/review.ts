@@ -1,31 +1,43 @@
 // Brings the ledger up to date on the plugins that have no proposal.
 import { hashOf } from '../../schemas/digest.js';
+import type { Manifest, Verifier } from '../../schemas/documents.js';
 import { StationError, type Problem } from '../../schemas/errors.js';
 import type { Station } from '../../station/station.js';
+import { bareDecision, type Decision } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { readArtifact } from '../load/artifact.js';
+import { judgesOf, seats } from '../plan/judges.js';
 import { disabledProblem } from '../report/status.js';
 import type { Head } from './intake.js';
 
-/**
- * A plugin serves from stored bytes, whatever happens to its file. But someone who commits new bytes and
- * forgets the pin must hear that they do not run.
- */
-async function strayArtifacts(
-  { registry }: Station,
-  { tree, config }: Head,
-  skip: Set<string>,
-): Promise<Map<string, Problem>> {
+/** What is wrong with the file that a document pins. One that is merely gone is no fault: the station has its bytes. */
+async function strayFile({ tree, config }: Head, pinned: Manifest | Verifier): Promise<Problem | undefined> {
+  try {
+    await readArtifact(tree, config, pinned);
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof StationError && error.problem.file)) throw error;
+    return error.code === 'artifact_missing' ? undefined : error.problem;
+  }
+}
+
+/** Someone who commits new bytes for a plugin or its verifier, and forgets the pin, must hear that they do not run. */
+async function strayPins({ registry }: Station, head: Head, skip: Set<string>): Promise<Map<string, Problem>> {
+  const { tree, config } = head;
+  const verifiers = new Map<Verifier, Problem>();
+  for (const verifier of config.verifiers.values()) {
+    const found = await strayFile(head, verifier);
+    if (found) verifiers.set(verifier, found);
+  }
   const strays = new Map<string, Problem>();
   for (const [plugin, receipt] of registry.receipts()) {
     const manifest = config.plugins.get(plugin);
-    if (!manifest || skip.has(plugin) || (await tree.entry(manifest.artifact))?.id === receipt.blob) continue;
-    try {
-      await readArtifact(tree, config, manifest);
-    } catch (error) {
-      if (!(error instanceof StationError && error.problem.file)) throw error;
-      if (error.code !== 'artifact_missing') strays.set(plugin, error.problem);
-    }
+    if (!manifest || skip.has(plugin)) continue;
+    const own =
+      (await tree.entry(manifest.artifact))?.id === receipt.blob ? undefined : await strayFile(head, manifest);
+    const seated = verifiers.size > 0 ? seats(judgesOf(config, plugin), manifest) : [];
+    const found = own ?? seated.map(({ verifier }) => verifiers.get(verifier)).find(Boolean);
+    if (found) strays.set(plugin, found);
   }
   return strays;
 }
@@ -35,33 +47,25 @@ export async function reviewTheRest(station: Station, ledger: Ledger, head: Head
   const { config, commit } = head;
   const disabled = [...config.plugins.keys()].filter((plugin) => config.grants.get(plugin)?.disabled);
   const unsettled = new Set([...refused, ...disabled]);
-  const strays = await strayArtifacts(station, head, unsettled);
+  const strays = await strayPins(station, head, unsettled);
+  const review = (plugin: string, outcome: Decision['outcome']): Decision =>
+    bareDecision({ plugin, action: 'recheck', outcome, commit }, station.registry.serving(plugin));
 
   station.store.transaction(() => {
     for (const plugin of ledger.history.pluginsWithUnapplied())
       if (!unsettled.has(plugin)) ledger.history.applied(plugin);
-    for (const plugin of ledger.holdups.all().keys())
-      if (!unsettled.has(plugin) && !strays.has(plugin)) ledger.holdups.clear(plugin);
-    for (const plugin of disabled)
+    for (const plugin of ledger.holdups.all().keys()) {
+      if (unsettled.has(plugin) || strays.has(plugin)) continue;
+      ledger.holdups.clear(plugin);
+      ledger.log.add(review(plugin, 'withdrawn'));
+    }
+    for (const plugin of disabled) {
       ledger.holdups.set(plugin, { key: 'disabled', state: 'revoked', problem: disabledProblem(plugin), checks: [] });
+    }
     for (const [plugin, problem] of strays) {
-      const serving = station.registry.serving(plugin) ?? null;
-      const plan = { commits: [], manifest: null, grant: null, judges: [] };
       ledger.holdUp(
         { key: hashOf(problem), state: 'degraded', problem, checks: [] },
-        {
-          plugin,
-          action: 'recheck',
-          outcome: 'degraded',
-          commit,
-          proposal_hash: null,
-          plan,
-          receipt: null,
-          reports: [],
-          before: serving,
-          after: serving,
-          problem,
-        },
+        { ...review(plugin, 'degraded'), problem },
       );
     }
   });

@@ -10,7 +10,8 @@ export interface Decision {
   plugin: string;
   /** `narrow` is R4: it has no proposal and no judges. */
   action: Change['action'] | 'narrow';
-  outcome: 'applied' | 'rejected' | 'waiting' | 'degraded';
+  /** `withdrawn`: git no longer asks for what was refused. */
+  outcome: 'applied' | 'rejected' | 'waiting' | 'degraded' | 'withdrawn';
   commit: string;
   proposal_hash: string | null;
   plan: {
@@ -25,6 +26,25 @@ export interface Decision {
   before: Serving | null;
   after: Serving | null;
   problem: Problem | null;
+}
+
+/** A decision that rests on no proposal. */
+export function bareDecision(
+  what: Pick<Decision, 'plugin' | 'action' | 'outcome' | 'commit'>,
+  before: Serving | undefined,
+  after = before,
+): Decision {
+  const plan = { commits: [], manifest: null, grant: null, judges: [] };
+  return {
+    ...what,
+    proposal_hash: null,
+    plan,
+    receipt: null,
+    reports: [],
+    before: before ?? null,
+    after: after ?? null,
+    problem: null,
+  };
 }
 
 /** Who pulled one of the operator's levers, and why. */

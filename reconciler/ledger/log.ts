@@ -12,7 +12,7 @@ export interface PassEvent {
   commit: string | null;
   state: string;
   problems: Problem[];
-  changes: { plugin: string; summary: string }[];
+  changes: { plugin: string; outcome: Decision['outcome']; summary: string }[];
 }
 
 export type Event = Dated<PassEvent | (Lever & { kind: 'operator' })>;

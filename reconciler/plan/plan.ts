@@ -29,8 +29,8 @@ function linksByRequires(changes: Change[]): Link[] {
   );
 }
 
-/** A change that takes a command cannot land before the change that gives it up. If that one is older, order is enough. */
-function linksByCommand(changes: Change[], age: (change: Change) => number): Link[] {
+/** Each change that gives up a command, with a change that takes it. */
+function handovers(changes: Change[]): Link[] {
   const givers = new Map<string, Change>();
   for (const change of changes) {
     const kept = isCandidate(change) ? change.manifest.commands : [];
@@ -40,7 +40,7 @@ function linksByCommand(changes: Change[], age: (change: Change) => number): Lin
   return changes.filter(isCandidate).flatMap((taker) =>
     taker.manifest.commands.flatMap((command): Link[] => {
       const giver = givers.get(command);
-      return giver && age(giver) >= age(taker) ? [[giver, taker]] : [];
+      return giver ? [[giver, taker]] : [];
     }),
   );
 }
@@ -59,13 +59,21 @@ function components(changes: Change[], links: Link[]): Change[][] {
   return [...new Set(groups.values())].map((group) => group.sort((a, b) => (a.plugin < b.plugin ? -1 : 1)));
 }
 
+/** A taker cannot land before its giver. Where the giver's turn comes first that is enough; otherwise they are linked. */
+function inTurn(changes: Change[], links: Link[]): Change[][] {
+  const groups = components(changes, links);
+  const turns = new Map(groups.flatMap((group, turn) => group.map((change) => [change, turn] as const)));
+  const late = handovers(changes).filter(([giver, taker]) => (turns.get(giver) ?? 0) > (turns.get(taker) ?? 0));
+  return late.length > 0 ? inTurn(changes, [...links, ...late]) : groups;
+}
+
 /** Each list of changes becomes one proposal. */
 export function plan(config: Config, snapshot: Snapshot, memory: Memory): Change[][] {
   const pending = pendingChanges(config, snapshot, memory);
   const ages = new Map(pending.map((change) => [change, memory.unapplied(change.plugin)[0]?.sequence ?? 0]));
-  const age = (change: Change): number => ages.get(change) ?? 0;
-  const moves = pending.filter(({ action }) => action !== 'recheck').sort((a, b) => age(a) - age(b));
-  const links = [...linksByCommit(moves, memory), ...linksByRequires(moves), ...linksByCommand(moves, age)];
+  const moves = pending
+    .filter(({ action }) => action !== 'recheck')
+    .sort((a, b) => (ages.get(a) ?? 0) - (ages.get(b) ?? 0));
   const rechecks = pending.filter(({ action }) => action === 'recheck').map((change) => [change]);
-  return [...components(moves, links), ...rechecks];
+  return [...inTurn(moves, [...linksByCommit(moves, memory), ...linksByRequires(moves)]), ...rechecks];
 }

@@ -47,7 +47,11 @@ export function queueStatus(ledger: Ledger, status: Status): PassEvent | undefin
 
   const decisions = unreported.filter((entry) => 'plugin' in entry);
   const levers = unreported.filter((entry) => 'lever' in entry);
-  const changes = decisions.map((decision) => ({ plugin: decision.plugin, summary: summarizeDecision(decision) }));
+  const changes = decisions.map((decision) => ({
+    plugin: decision.plugin,
+    outcome: decision.outcome,
+    summary: summarizeDecision(decision),
+  }));
   const problems = status.problems.map((found) => [placeText(found), found.message].filter(Boolean).join(': '));
   const news = [...problems, ...changes.map(({ summary }) => summary), ...levers.map(summarizeLever)];
   const event: PassEvent = {
@@ -78,6 +82,8 @@ export async function sendStatus(ledger: Ledger, branch: StatusBranch): Promise<
     ledger.pushProblem.clear();
   } catch (error) {
     const queued = count(ledger.log.unsentCount(), 'status commit');
-    ledger.pushProblem.set(problem('status_unsent', `${queued} could not be pushed: ${problemOf(error).message}`));
+    ledger.pushProblem.set(
+      problem('status_unsent', `${queued} could not be pushed: ${clip(problemOf(error).message, 300)}`),
+    );
   }
 }

@@ -49,7 +49,14 @@ function narrowing({ manifest, grant }: Serving): Omit<Holdup, 'key'> | undefine
 }
 
 function pluginStatus(id: string, serving: Serving | undefined, recorded: Holdup | undefined): PluginStatus {
-  const holdup = recorded ?? (serving && narrowing(serving));
+  const lost = serving && narrowing(serving);
+  const holdup = recorded ?? lost;
+  // A refused change may be the very one that would give back what an earlier commit took.
+  const meanwhile =
+    recorded && lost && !recorded.problem.code.startsWith('grant_') && recorded.state !== 'revoked'
+      ? `; meanwhile ${lost.problem.message}`
+      : '';
+  const found = holdup && { ...holdup.problem, message: holdup.problem.message + meanwhile };
   const live = serving?.grant.disabled ? undefined : serving;
   return {
     id,
@@ -61,8 +68,8 @@ function pluginStatus(id: string, serving: Serving | undefined, recorded: Holdup
     commit: serving?.commit ?? null,
     granted: live?.grant.capabilities ?? [],
     commands: live?.manifest.commands.filter((command) => live.grant.commands?.includes(command) ?? true) ?? [],
-    reason: holdup ? `${holdup.problem.code}: ${holdup.problem.message}` : null,
-    problem: holdup?.problem ?? null,
+    reason: found ? `${found.code}: ${found.message}` : null,
+    problem: found ?? null,
     checks: holdup?.checks ?? [],
   };
 }

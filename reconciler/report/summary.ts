@@ -15,6 +15,8 @@ function takenAway(before: Grant, after: Grant): string {
 
 export function summarizeDecision({ plugin, action, outcome, before, after, problem }: Decision): string {
   if (problem) return `${plugin} ${outcome === 'rejected' ? 'rejected' : `is ${outcome}`}: ${problem.message}`;
+  if (outcome === 'withdrawn')
+    return after ? `${plugin} is ready again at ${after.manifest.version}` : `${plugin} is no longer asked for`;
   if (!after) return action === 'narrow' ? `${plugin}: authority taken from its running calls` : `${plugin} removed`;
   const now = `${after.manifest.version} (generation ${after.generation})`;
   if (!before) return `${plugin} ${action === 'rollback' ? 'restored at' : 'published at'} ${now}`;

@@ -2,6 +2,7 @@
 import type { Grant } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import type { Station } from '../../station/station.js';
+import { bareDecision } from '../ledger/decision.js';
 import type { Blame } from '../ledger/history.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { readArtifact } from '../load/artifact.js';
@@ -21,25 +22,14 @@ export interface Parts {
 function narrow({ station: { registry }, ledger }: Parts, grants: Grant[], commit: string): void {
   for (const grant of grants) {
     const { plugin } = grant;
-    const before = registry.serving(plugin) ?? null;
+    const before = registry.serving(plugin);
     registry.revise(grant, commit);
-    // Whatever held the plugin up before, the news now is what it has lost.
-    ledger.holdups.clear(plugin);
-    const plan = { commits: [commit], manifest: null, grant, judges: [] };
-    const after = registry.serving(plugin) ?? null;
-    ledger.log.add({
-      plugin,
-      action: 'narrow',
-      outcome: 'applied',
-      commit,
-      proposal_hash: null,
-      plan,
-      receipt: null,
-      reports: [],
+    const decision = bareDecision(
+      { plugin, action: 'narrow', outcome: 'applied', commit },
       before,
-      after,
-      problem: null,
-    });
+      registry.serving(plugin),
+    );
+    ledger.log.add({ ...decision, plan: { ...decision.plan, commits: [commit], grant } });
   }
 }
 

@@ -19,6 +19,8 @@ export interface History {
 
 export async function checkHistory(source: Source, head: string, { trusted, vouched }: Anchors): Promise<History> {
   const afterVouched = vouched && (await source.since(vouched, head));
+  // An accepted history may repeat commits that were trusted before, so it counts as one step, and is not replayed.
+  if (afterVouched && trusted) return { commits: [head], held: undefined };
   if (afterVouched) return { commits: [vouched, ...afterVouched.map(({ oid }) => oid)], held: undefined };
   const afterTrusted = trusted && (await source.since(trusted, head));
   if (afterTrusted) return { commits: afterTrusted.map(({ oid }) => oid), held: undefined };

@@ -38,7 +38,7 @@ export const RECONCILER_ERRORS = {
   self_judged: [
     'no',
     'One commit changed both the bytes and their judges, and the earlier judges refuse the bytes.',
-    'revert it, then commit the judges and the bytes separately',
+    "the judges are the contract, verifiers, suite and the grant's contract; a merge or squash counts as one commit, so use two pull requests",
   ],
   verifier_failed: [
     'wait',

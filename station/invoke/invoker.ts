@@ -58,7 +58,11 @@ export class Invoker {
     const { registry } = this.parts;
     const plugin = registry.owner(command);
     const serving = plugin === undefined ? undefined : registry.serving(plugin);
-    if (!serving) throw new StationError('command_unknown', `no plugin serves the command ${command}`);
+    if (!serving) {
+      const near = registry.commandsNear(command);
+      const details = near.length > 0 ? { hint: `commands that serve include ${near.join(', ')}` } : {};
+      throw new StationError('command_unknown', `no plugin serves the command ${command}`, details);
+    }
     const { disabled, commands } = serving.grant;
     if (disabled) throw new StationError('plugin_revoked', `the grant of ${plugin} is disabled or gone`);
     if (commands && !commands.includes(command)) {

@@ -54,6 +54,12 @@ export class Registry {
     return this.store.values<string>('SELECT plugin FROM routes WHERE command = ?', command)[0];
   }
 
+  /** Some routed commands, those that start most like `command` first. */
+  commandsNear(command: string): string[] {
+    const sql = 'SELECT command FROM routes ORDER BY substr(command, 1, 4) != substr(?, 1, 4), command LIMIT 8';
+    return this.store.values(sql, command);
+  }
+
   /** It outlives the plugin's removal, so that calls still in flight have one. */
   currentGrant(plugin: string): Grant | undefined {
     const sql = 'SELECT grant FROM policies WHERE plugin = ? ORDER BY revision DESC LIMIT 1';

@@ -10,7 +10,7 @@ test('R6: a commit that weakens its own judge is refused, and the two commits th
   repo.verifier('judge', LENIENT).manifest('a', '2-bad');
   const refused = (await station.land()).of('a');
   assert.deepEqual([refused.state, refused.version, refused.problem.code], ['rejected', '1', 'self_judged']);
-  assert.match(refused.reason, /two commits: first the judges .*, then the plugin/);
+  assert.match(refused.reason, /two commits: first the judges, then the plugin/);
 
   repo.write('README.md', 'time passes');
   assert.deepEqual((await station.land()).brief, ['a rejected 1']);
@@ -104,4 +104,16 @@ test('K7: a verifier has no workspace, and what it probes leaves no trace in the
   });
   const { allocations, records } = station.owner.station;
   assert.deepEqual([allocations.open('default').list(''), records.latest(10, null)], [[], []]);
+});
+
+test('a verifier that was edited and not pinned again degrades the plugins that it judges', async (t) => {
+  const { repo, station } = await story(t);
+  repo.write('verifiers/judge.js', `${repo.read('verifiers/judge.js')}// stricter`);
+  const { state, problem } = (await station.land()).of('a');
+  assert.deepEqual([state, problem.code, problem.file], ['degraded', 'digest_mismatch', 'verifiers/judge.yaml']);
+  repo.revert();
+  assert.deepEqual(
+    (await station.reconcile()).changes.map(({ summary }) => summary),
+    ['a is ready again at 1'],
+  );
 });

@@ -105,3 +105,21 @@ test('when only a digest changes, the grant stays as it was', async (t) => {
   assert.deepEqual([after.generation, after.policy_revision, after.granted], [2, 1, first.of('a').granted]);
   assert.notEqual(after.sha256, first.of('a').sha256);
 });
+
+test('a command changes hands in one pass even when its taker is tied to an older commit', async (t) => {
+  const { repo, station } = await story(t, (root) =>
+    three(root).manifest('a', '1', { commands: ['a.version', 'shared'] }),
+  );
+  repo.manifest('c', '2').commit();
+  repo.manifest('a', '2').commit();
+  repo.manifest('c', '3').manifest('b', '2', { commands: ['shared'] });
+  assert.deepEqual((await station.land()).brief, ['a ready 2', 'b ready 2', 'c ready 3']);
+});
+
+test('a disabled plugin meets no requirement', async (t) => {
+  const { repo, station } = await story(t);
+  repo.grant('a', { disabled: true }).plugin('b', '1', { requires: ['a'] });
+  assert.equal((await station.land()).of('b').problem.code, 'requirement_unmet');
+  repo.grant('a');
+  assert.deepEqual((await station.land()).brief, ['a ready 1', 'b ready 1']);
+});

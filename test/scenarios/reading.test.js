@@ -131,3 +131,13 @@ test('a stage in a folder runs an artifact that it shares with its siblings', as
   const station = await TestStation.following(t, repo, { path: 'prod' });
   assert.deepEqual((await station.reconcile()).brief, ['a ready 1']);
 });
+
+test('R2: accepting an early commit of the rewritten history replays no old revocation', async (t) => {
+  const { repo, station } = await story(t, () => {});
+  const root = repo.git('rev-parse', 'HEAD');
+  repo.plugin('a');
+  await station.land();
+  repo.manifest('a', '2-bad').git('commit', '--all', '--amend', '-m', 'rewritten');
+  assert.deepEqual((await station.pass('accept', { commit: root })).brief, ['a rejected 1']);
+  assert.equal(await station.answer('a.version'), '1');
+});

@@ -57,7 +57,9 @@ test('widening travels with its proposal, and so does giving back what an unseen
   const { repo, station } = await story(t);
   repo.grant('a', READ_ONLY).commit();
   repo.grant('a').manifest('a', '2-bad').commit();
-  assert.deepEqual((await station.reconcile()).of('a').granted, ['workspace-read']);
+  const { granted, reason } = (await station.reconcile()).of('a');
+  assert.deepEqual(granted, ['workspace-read']);
+  assert.match(reason, /^verifier_rejected: .*; meanwhile a 1 requests workspace-write/);
   repo.manifest('a', '3');
   assert.deepEqual((await station.land()).of('a').granted, ['workspace-read', 'workspace-write']);
 });

@@ -1,6 +1,7 @@
 // The commands that only read. They need no owner, so they answer at once whatever else is going on.
 import { InvalidArgumentError, type Command } from 'commander';
 import { StationError } from '../../../schemas/errors.js';
+import { plain } from '../../../schemas/text.js';
 import { print } from '../output.js';
 import type { LogEntry } from './log-view.js';
 import { defineOnHome, type HomeOptions } from './options.js';
@@ -56,7 +57,9 @@ async function log(id: string | undefined, options: HomeOptions & { limit: numbe
     .reverse()
     .sort((a, b) => a.at.localeCompare(b.at))
     .slice(-limit);
-  print(options, { entries }, () => (entries.length > 0 ? logLines(entries) : ['Nothing has happened yet.']));
+  print(options, { entries }, () =>
+    entries.length > 0 ? logLines(entries) : [plain(`Nothing has happened${plugin ? ` to ${plugin}` : ''} yet.`)],
+  );
 }
 
 export function defineInspectCommands(program: Command): void {

@@ -9,7 +9,9 @@ import { exitCodeOfPass, headline, reasonLines } from './status-view.js';
 
 function printPass(options: HomeOptions, report: PassReport): void {
   for (const line of reasonLines(report, process.stderr)) process.stderr.write(`${line}\n`);
-  print(options, report, () => [...report.changes.map(({ summary }) => plain(summary)), headline(report)]);
+  // Refusals have just been told in full.
+  const done = report.changes.filter(({ outcome }) => outcome === 'applied' || outcome === 'withdrawn');
+  print(options, report, () => [...done.map(({ summary }) => plain(summary)), headline(report)]);
   process.exitCode = exitCodeOfPass(report);
 }
 

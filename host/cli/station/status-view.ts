@@ -56,6 +56,7 @@ export function reasonLines({ problems, plugins }: Status, stream: NodeJS.WriteS
     ...plugins.flatMap((plugin) => {
       if (!plugin.problem) return [];
       const { code, message } = plugin.problem;
+      if (plugin.state === 'revoked') return [plain(`${plugin.id} is revoked: ${message}`)];
       const named = code.startsWith('proposal_') ? `${plugin.id}: ${message}` : message;
       return [...problemLines({ ...plugin.problem, message: named }, stream), ...checkLines(plugin)];
     }),
