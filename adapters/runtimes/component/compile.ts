@@ -25,8 +25,9 @@ export async function compileComponent(bytes: Uint8Array): Promise<Component> {
   }).catch((error: unknown) => {
     throw invalid(`the component cannot be compiled: ${reasonOf(error)}`);
   });
-  // Asynchronous tasks could outlive their call, and act during the next one.
-  if (syncFastPathBlocker) throw invalid(`the component is not synchronous: ${syncFastPathBlocker}`);
+  // Off its fast path jco schedules tasks, which could outlive their call and act during the next one.
+  if (syncFastPathBlocker)
+    throw invalid(`the component must be synchronous and not composed, but ${syncFastPathBlocker}`);
   const { 'plugin.js': glue, ...cores } = files;
   return {
     runtime: 'wasm-component',
