@@ -1,10 +1,10 @@
 // K8. One process owns a home, by an OS lock. It alone writes, recovers and runs plugins.
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { StationError } from '../schemas/errors.js';
-import { LIMITS } from '../schemas/limits.js';
 import { tryLock } from '../station/store/lock.js';
 import { Store } from '../station/store/store.js';
+import { Connection } from './control/connection.js';
+import { whenFree } from './control/wait.js';
 import { inHome, type Home } from './home.js';
 
 export interface Claim {
@@ -12,7 +12,7 @@ export interface Claim {
   release(): void;
 }
 
-function tryClaim(home: Home): Claim | undefined {
+export function tryClaim(home: Home): Claim | undefined {
   return inHome(home, () => {
     mkdirSync(home.directory, { recursive: true, mode: 0o700 });
     const unlock = tryLock(home.lock);
@@ -35,17 +35,18 @@ function tryClaim(home: Home): Claim | undefined {
   });
 }
 
-/** Waits for any other owner to finish. */
-export async function claimHome(home: Home, progress: (message: string) => void): Promise<Claim> {
-  const deadline = Date.now() + LIMITS.home_wait_ms;
-  for (let attempt = 1; Date.now() < deadline; attempt++) {
+/** For those who need the home to themselves. Any owner but a daemon is asked to make way. */
+export function claimHome(home: Home, progress: (message: string) => void): Promise<Claim> {
+  return whenFree(home, progress, async () => {
     const claim = tryClaim(home);
-    if (claim) return claim;
-    if (attempt === 20) progress('waiting for another station command to finish');
-    await sleep(50);
-  }
-  throw new StationError(
-    'home_busy',
-    `another process has owned ${home.directory} for over ${LIMITS.home_wait_ms / 1000} s`,
-  );
+    const owner = claim ? undefined : await Connection.open(home);
+    try {
+      if (owner?.daemon)
+        throw new StationError('already_serving', `station serve (process ${owner.pid}) owns ${home.directory}`);
+      await owner?.ask('leave', {}, { signal: new AbortController().signal, progress }).catch(() => {});
+    } finally {
+      owner?.close();
+    }
+    return claim;
+  });
 }

@@ -9,7 +9,7 @@ import { StationError } from '../schemas/errors.js';
 import { claimHome } from './claim.js';
 import { followingIn, type Following, type Home } from './home.js';
 import { stationKey } from './key.js';
-import { sourceOf } from './remote.js';
+import { sourceOf, statusBranchOf } from './remote.js';
 
 export interface FollowRequest {
   url: string;
@@ -17,6 +17,7 @@ export interface FollowRequest {
   branch: string;
   path: string;
   root?: string;
+  adopt?: boolean;
   tokenEnv?: string;
   tokenFile?: string;
 }
@@ -98,11 +99,20 @@ export async function follow(
         `${posix.join(binding.path, 'station.yaml')} is not in the head commit: commit it, or follow again with another --path`,
       );
     }
+    const key = publicKeyText(stationKey(home));
+    const reporter = await statusBranchOf(home, binding).reporter();
+    const rival = reporter === key ? undefined : reporter;
+    if (rival && !request.adopt)
+      throw new StationError(
+        'name_taken',
+        `another station already reports to status/${binding.name}, with the key ${rival}`,
+      );
     store.transaction(() => {
+      if (rival) ledger.adopted.set(rival);
       followingIn(store).set(following);
       if (!trusted) ledger.vouched.set(following.root);
     });
-    return { ...following, key: publicKeyText(stationKey(home)) };
+    return { ...following, key };
   } finally {
     claim.release();
   }

@@ -22,6 +22,8 @@ export interface Home {
   database: string;
   lock: string;
   key: string;
+  /** The private directory of the control socket. */
+  control: string;
   /** Git mirrors. It can be deleted at any time. */
   cache: string;
 }
@@ -35,6 +37,7 @@ export function homeAt(given: string | undefined): Home {
     database: file('station.db'),
     lock: file('owner.lock'),
     key: file('station.key'),
+    control: file('control'),
     cache: file('cache'),
   };
 }

@@ -1,12 +1,30 @@
 // The composition root: a claimed home, put together with the adapters.
+import { EventEmitter } from 'node:events';
 import { openWasmRuntimes } from '../adapters/runtimes/sandboxed.js';
 import { Ledger } from '../reconciler/ledger/ledger.js';
-import type { Reconciler } from '../reconciler/reconciler.js';
+import type { PassReport, Reconciler } from '../reconciler/reconciler.js';
+import type { Invocation } from '../station/invoke/records.js';
 import { Station } from '../station/station.js';
 import type { Claim } from './claim.js';
 import { requireFollowing, type Following, type Home } from './home.js';
+import { Passes } from './passes.js';
+
+interface Events {
+  pass: [report: PassReport, duration_ms: number];
+  /** A live call has ended. */
+  invocation: [Invocation];
+  /** Something has happened that git has yet to hear. */
+  news: [];
+  /** Something failed where nobody waits for an answer. */
+  fault: [error: unknown];
+}
 
 export class Owner {
+  readonly events = new EventEmitter<Events>();
+  readonly passes = new Passes(
+    () => this.reconciler(),
+    (...told) => this.events.emit('pass', ...told),
+  );
   readonly following: Following;
   readonly station: Station;
   readonly ledger: Ledger;
@@ -33,7 +51,7 @@ export class Owner {
   }
 
   async close(): Promise<void> {
-    await this.#wasm.close();
+    await this.passes.between(() => this.#wasm.close());
     this.claim.release();
   }
 }

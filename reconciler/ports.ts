@@ -56,7 +56,10 @@ export interface StatusCommit {
 export interface StatusBranch {
   /**
    * Adds the commits in order, signed, and never by force. Commits that an earlier attempt
-   * already delivered are skipped, so repeating a call after any failure is safe.
+   * already delivered are skipped, so repeating a call after any failure is safe. It refuses
+   * to follow another station's report, unless that station's key is the `adopted` one.
    */
-  append(commits: StatusCommit[]): Promise<void>;
+  append(commits: StatusCommit[], adopted: string | undefined): Promise<void>;
+  /** The public key of the station that reported last, if any has. */
+  reporter(): Promise<string | undefined>;
 }

@@ -1,7 +1,9 @@
 import { short } from '../schemas/digest.js';
-import { problemOf, StationError, type Problem } from '../schemas/errors.js';
+import { problem, problemOf, StationError, type Problem } from '../schemas/errors.js';
 import { same } from '../schemas/json.js';
+import { LIMITS } from '../schemas/limits.js';
 import type { Station } from '../station/station.js';
+import { repairArtifacts, repairRoutes } from './gate/drift.js';
 import { Gate, type Watch } from './gate/gate.js';
 import { reviewTheRest } from './gate/review.js';
 import type { Signature } from './ledger/decision.js';
@@ -12,17 +14,21 @@ import { plan } from './plan/plan.js';
 import type { Source, StatusBranch } from './ports.js';
 import { queueStatus, sendStatus } from './report/report.js';
 import { readStatus, withUnsent, type Status } from './report/status.js';
-import { absorb } from './trust/absorb.js';
+import { absorb, takeAway } from './trust/absorb.js';
 import { checkHistory } from './trust/history.js';
 
 export interface PassReport extends Status {
+  /** Whether the outcome differs from the one before, and so made a status commit. */
+  changed: boolean;
   /** What this pass changed or newly refused. */
   changes: PassEvent['changes'];
 }
 
-/** From commit to generation. Passes must not overlap. */
+/** From commit to generation. Passes must not overlap, but `lookAhead` may run beside one. */
 export class Reconciler {
   readonly loader = new Loader();
+  #gate: Gate | undefined;
+  #trusting: Promise<unknown> = Promise.resolve();
 
   constructor(
     readonly name: string,
@@ -36,8 +42,14 @@ export class Reconciler {
   async reconcile(watch: Watch): Promise<PassReport> {
     const result: PassResult = { commit: this.ledger.lastPass.get()?.commit ?? null, problems: [] };
     try {
-      result.commit = await this.source.fetch();
-      result.problems = await this.#converge(result.commit, watch);
+      for (
+        let start = 1;
+        start === 1 || (result.problems[0]?.code === 'superseded' && start <= LIMITS.pass_restarts);
+        start++
+      ) {
+        const held = await this.#trust((head) => (result.commit = head));
+        result.problems = held ? [held] : await this.#converge(result.commit ?? '', watch);
+      }
     } catch (error) {
       // R1. A failed read changes nothing.
       result.problems = [problemOf(error)];
@@ -45,28 +57,57 @@ export class Reconciler {
     return this.#report(result);
   }
 
-  /** Gives whatever keeps the head from being used. */
+  /** Takes in newer commits while a pass runs: what they take away goes now, and a verification that they outdate stops. */
+  async lookAhead(): Promise<void> {
+    await this.#trust(() => {});
+  }
+
+  /** Fetches, and trusts what may be trusted. Gives the reason if the head is held. Callers take turns. */
+  #trust(onHead: (head: string) => void): Promise<Problem | undefined> {
+    const turn = this.#trusting.then(async () => {
+      const head = await this.source.fetch();
+      onHead(head);
+      const { commits, held } = await checkHistory(this.source, head, this.ledger.anchors());
+      for (const commit of commits) await absorb(this, commit, (loaded) => this.#gate?.stopIfOutdated(commit, loaded));
+      return held;
+    });
+    this.#trusting = turn.catch(() => {});
+    return turn;
+  }
+
+  /** Gives whatever keeps the commit from being used. */
   async #converge(commit: string, watch: Watch): Promise<Problem[]> {
     const { station, ledger, source } = this;
-    const history = await checkHistory(source, commit, {
-      trusted: ledger.trusted.get(),
-      vouched: ledger.vouched.get(),
-    });
-    for (const trusted of history.commits) await absorb(this, trusted);
-    if (history.held) return [history.held];
-
+    const superseded = (): Problem[] | false =>
+      ledger.trusted.get() !== commit && [
+        problem('superseded', `newer commits came while ${short(commit)} was being applied`),
+      ];
     const tree = source.tree(commit);
-    const { config, problems } = await this.loader.load(tree);
-    if (!config) return problems;
+    const { config, problems, grants } = await this.loader.load(tree);
+    // This finds only drift: a grant in the database that is wider than git's.
+    if (!superseded()) takeAway(this, grants, commit, 'its grant was wider than in git');
+    if (!config) return superseded() || problems;
 
     const head = { commit, tree, config };
-    const gate = new Gate(station, ledger, head, watch);
+    repairRoutes(station, ledger, head);
+    this.#gate = new Gate(station, ledger, head, watch);
     const refused = new Set<string>();
-    for (const changes of plan(config, station.registry.snapshot(), ledger.memory())) {
-      if (!(await gate.settle(changes))) for (const { plugin } of changes) refused.add(plugin);
+    for (const changes of plan(config, station.registry.snapshot(), ledger.memory(station.registry))) {
+      if (superseded() || watch.signal.aborted) break;
+      if (!(await this.#gate.settle(changes))) for (const { plugin } of changes) refused.add(plugin);
     }
-    await reviewTheRest(station, ledger, head, refused);
-    return [];
+    if (watch.signal.aborted)
+      return [problem('pass_stopped', `the pass was stopped before all of ${short(commit)} was applied`)];
+
+    if (!superseded())
+      await reviewTheRest(
+        station,
+        ledger,
+        head,
+        refused,
+        await repairArtifacts(station, ledger, head, (oid) => source.tree(oid)),
+      );
+    return superseded() || [];
   }
 
   async #report(result: PassResult): Promise<PassReport> {
@@ -77,14 +118,14 @@ export class Reconciler {
       return { status: now, event: queueStatus(ledger, now) };
     });
     await sendStatus(ledger, this.statusBranch);
-    return { ...withUnsent(status, ledger), changes: event?.changes ?? [] };
+    return { ...withUnsent(status, ledger), changed: event !== undefined, changes: event?.changes ?? [] };
   }
 
   /** R2. Vouches for a held commit, and so for the history that leads to it. The next pass goes on from there. */
   async accept(prefix: string, signature: Signature): Promise<void> {
     const { station, ledger, source } = this;
     const head = await source.fetch();
-    const { held } = await checkHistory(source, head, { trusted: ledger.trusted.get(), vouched: ledger.vouched.get() });
+    const { held } = await checkHistory(source, head, ledger.anchors());
     if (!held) throw new StationError('nothing_held', `the head ${short(head)} is not held`);
     const commit = await source.find(prefix, head);
     if (!commit)
@@ -92,18 +133,6 @@ export class Reconciler {
     station.store.transaction(() => {
       ledger.vouched.set(commit.oid);
       ledger.log.add({ lever: 'accept', target: commit.oid, ...signature });
-    });
-  }
-
-  /** R9. Sets aside the rejections of one plugin's proposals, or of all. The next pass judges them again. */
-  retry(plugin: string | null, signature: Signature): void {
-    const { station, ledger } = this;
-    if (plugin !== null && !station.registry.serving(plugin) && !ledger.holdups.all().has(plugin)) {
-      throw new StationError('plugin_unknown', `the station knows no plugin ${plugin}`);
-    }
-    station.store.transaction(() => {
-      ledger.verdicts.forget(plugin);
-      ledger.log.add({ lever: 'retry', target: plugin, ...signature });
     });
   }
 }

@@ -69,5 +69,10 @@ export function messageOf(error: unknown): string {
 }
 
 export function problemOf(error: unknown): Problem {
-  return error instanceof StationError ? error.problem : problem('internal', messageOf(error));
+  if (error instanceof StationError) return error.problem;
+  const cause = error instanceof Error && 'code' in error ? String(error.code) : '';
+  return problem(
+    /^(SQLITE_FULL|SQLITE_IOERR|ENOSPC|EDQUOT)/.test(cause) ? 'storage_failed' : 'internal',
+    messageOf(error),
+  );
 }

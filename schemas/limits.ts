@@ -52,5 +52,12 @@ export const LIMITS = {
   lane_places: { live: 8, verifier: 4, probe: 4, compile: 2 },
   readme_rows: 200,
   status_batch: 100,
+  queued_calls: 256,
+  pass_restarts: 5,
+  backoff_first_ms: 5000,
+  backoff_most_ms: 300_000,
+  drift_check_ms: 600_000,
+  background_start_ms: 3000,
+  background_idle_ms: 2000,
   home_wait_ms: 600_000,
 } as const;

@@ -1,8 +1,9 @@
 import type { Description, Grant, Manifest } from '../schemas/documents.js';
 import { StationError } from '../schemas/errors.js';
 import { PLUGIN_LIMITS } from '../schemas/limits.js';
-import { Invoker, type Request } from './invoke/invoker.js';
-import { Records, type Invocation } from './invoke/records.js';
+import { Invoker } from './invoke/invoker.js';
+import { Leases } from './invoke/leases.js';
+import { Records } from './invoke/records.js';
 import type { Runtimes } from './ports.js';
 import { grantProblem, runtimeProblem } from './registry/admission.js';
 import { describe, requireCommands } from './registry/describe.js';
@@ -16,6 +17,7 @@ export class Station {
   readonly registry: Registry;
   readonly allocations: Allocations;
   readonly records: Records;
+  readonly leases: Leases;
   readonly invoker: Invoker;
 
   constructor(
@@ -26,6 +28,7 @@ export class Station {
     this.registry = new Registry(store);
     this.allocations = new Allocations(store);
     this.records = new Records(store);
+    this.leases = new Leases(this.registry, runtimes);
     this.invoker = new Invoker(this);
   }
 
@@ -53,9 +56,5 @@ export class Station {
     const artifact = this.artifacts.get(manifest.sha256);
     const limits = { ...PLUGIN_LIMITS, ...grant.limits };
     return describe(this.runtimes, manifest.runtime, { artifact, limits, lane: 'probe', signal });
-  }
-
-  async invoke(request: Request): Promise<Invocation> {
-    return this.invoker.call(this.invoker.route(request.command), request, 'live');
   }
 }

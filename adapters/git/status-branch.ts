@@ -24,8 +24,16 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & Si
   const connection = new Connection(options.remote);
   const mirror = new Mirror(connection, branch, join(options.mirror, 'status.git'), 1);
 
-  async function appendTo(tip: string | undefined, commits: StatusCommit[]): Promise<void> {
-    const delivered = tip && (await lastReportId(mirror, tip, publicKeyText(options.key)));
+  async function appendTo(
+    tip: string | undefined,
+    commits: StatusCommit[],
+    adopted: string | undefined,
+  ): Promise<void> {
+    const last = await lastReport(mirror, tip);
+    if (last && last.key !== publicKeyText(options.key) && last.key !== adopted) {
+      throw new StationError('name_taken', `another station reports to ${branch}`);
+    }
+    const delivered = last?.id;
     const owed = commits.slice(commits.findIndex(({ id }) => id === delivered) + 1);
 
     const draft = new Draft(mirror);
@@ -44,12 +52,15 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & Si
   }
 
   return {
-    async append(commits) {
+    async reporter() {
+      return (await lastReport(mirror, await mirror.sync()))?.key;
+    },
+    async append(commits, adopted) {
       if (commits.length === 0) return;
       let tip = await mirror.sync();
       for (let attempt = 1; ; attempt++) {
         try {
-          return await appendTo(tip, commits);
+          return await appendTo(tip, commits, adopted);
         } catch (error) {
           const refused = error instanceof StationError && error.code === 'push_refused';
           if (!refused || attempt === LIMITS.git_push_attempts) throw error;
@@ -63,14 +74,14 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & Si
   };
 }
 
-/** The id in this station's newest commit. That is the tip, unless someone else has written to the branch. */
-async function lastReportId(mirror: Mirror, tip: string, keyText: string): Promise<string | undefined> {
-  let oid: string | undefined = tip;
+/** The newest commit that a station made. That is the tip, unless a person has written to the branch. */
+async function lastReport(mirror: Mirror, tip: string | undefined): Promise<{ id: string; key: string } | undefined> {
+  let oid = tip;
   for (let depth = 0; oid && depth < LIMITS.status_lookback_commits; depth++) {
     if (depth === 1) await mirror.deepen(LIMITS.status_lookback_commits);
     const bytes = await mirror.read('commit', oid);
     const [, id, key] = TRAILERS.exec(bytes.toString()) ?? [];
-    if (key === keyText) return id;
+    if (id && key) return { id, key };
     [oid] = parseCommit(oid, bytes).parents;
   }
   return undefined;

@@ -4,7 +4,7 @@ import { isUtf8 } from 'node:buffer';
 import { problem, StationError, messageOf } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Artifact, Call, CallResult, Runtime, Runtimes } from '../../station/ports.js';
-import { unlessAborted } from '../workers/abort.js';
+import { unlessAborted } from '../../schemas/abort.js';
 import { ArtifactCache } from '../workers/cache.js';
 import { Pool } from '../workers/pool.js';
 import type { Compiled, CompileJob, Job, Question } from './jobs.js';

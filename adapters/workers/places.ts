@@ -1,4 +1,4 @@
-import { unlessAborted } from './abort.js';
+import { unlessAborted } from '../../schemas/abort.js';
 
 /** A lane's capacity. Those who find no free place wait in order. */
 export class Places {

@@ -2,7 +2,7 @@
 import { MessageChannel, Worker, type MessagePort } from 'node:worker_threads';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import { unlessAborted } from './abort.js';
+import { unlessAborted } from '../../schemas/abort.js';
 import { outcomeOf, type Answer, type FromWorker, type Link, type Outcome, type ToWorker } from './messages.js';
 
 export interface Task<Job, Question> {

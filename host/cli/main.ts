@@ -6,6 +6,7 @@ import { defineDemoCommand } from './demo.js';
 import { exitCodeOf, print, printProblems } from './output.js';
 import { defineInspectCommands } from './station/inspect.js';
 import { defineInvokeCommand } from './station/invoke.js';
+import { defineLeverCommands } from './station/levers.js';
 import { defineReconcileCommands } from './station/reconcile.js';
 
 function fail(error: Problem): void {
@@ -28,6 +29,7 @@ program.commandsGroup('On a station:');
 defineReconcileCommands(program);
 defineInspectCommands(program);
 defineInvokeCommand(program);
+defineLeverCommands(program);
 defineDemoCommand(program.commandsGroup('To learn:'));
 
 try {

@@ -1,31 +1,56 @@
 // Everything that a command can ask of a home's owner. Arguments and results are plain data.
 import type { Watch } from '../../reconciler/gate/gate.js';
 import type { Signature } from '../../reconciler/ledger/decision.js';
+import { Levers } from '../../reconciler/levers.js';
 import type { PassReport } from '../../reconciler/reconciler.js';
 import type { Request } from '../../station/invoke/invoker.js';
 import type { Invocation } from '../../station/invoke/records.js';
 import type { Owner } from '../owner.js';
 
 export interface Operations {
+  /** With `detach` it answers as soon as the call is recorded. */
+  invoke(request: Omit<Request, 'signal'> & { detach?: boolean }, watch: Watch): Promise<Invocation>;
+  cancel(request: Signature & { id: string }): Promise<void>;
   reconcile(request: object, watch: Watch): Promise<PassReport>;
   accept(request: Signature & { commit: string }, watch: Watch): Promise<PassReport>;
   retry(request: Signature & { plugin: string | null }, watch: Watch): Promise<PassReport>;
-  invoke(request: Omit<Request, 'signal'>, watch: Watch): Promise<Invocation>;
+  revoke(request: Signature & { plugin: string }): Promise<{ calls_ended: number }>;
+  restore(request: Signature & { plugin: string }): Promise<void>;
+  suspend(request: Signature): Promise<void>;
+  resume(request: Signature): Promise<void>;
 }
 
 export function operationsOf(owner: Owner): Operations {
-  const reconcile = async (_request: object, watch: Watch): Promise<PassReport> =>
-    (await owner.reconciler()).reconcile(watch);
+  const { station, passes, events } = owner;
+  const levers = new Levers(station, owner.ledger);
+  /** These levers need no git. A daemon reports them at once; otherwise the next pass does. */
+  const pulled = <Result>(result: Result): Result => {
+    events.emit('news');
+    return result;
+  };
+
   return {
-    reconcile,
+    async invoke({ detach, ...request }, { signal }) {
+      const { invocation, ended } = await station.invoker.begin({ ...request, signal });
+      ended.then(
+        (over) => events.emit('invocation', over),
+        (error: unknown) => events.emit('fault', error),
+      );
+      return detach ? invocation : ended;
+    },
+    cancel: async ({ id, ...signature }) => pulled(await levers.cancel(id, signature)),
+    reconcile: (_request, watch) => passes.request(watch),
     async accept({ commit, ...signature }, watch) {
-      await (await owner.reconciler()).accept(commit, signature);
-      return reconcile({}, watch);
+      await passes.between(async () => (await owner.reconciler()).accept(commit, signature));
+      return passes.request(watch);
     },
     async retry({ plugin, ...signature }, watch) {
-      (await owner.reconciler()).retry(plugin, signature);
-      return reconcile({}, watch);
+      await passes.between(async () => levers.retry(plugin, signature));
+      return passes.request(watch);
     },
-    invoke: (request, { signal }) => owner.station.invoke({ ...request, signal }),
+    revoke: async ({ plugin, ...signature }) => pulled({ calls_ended: await levers.revoke(plugin, signature) }),
+    restore: async ({ plugin, ...signature }) => pulled(levers.restore(plugin, signature)),
+    suspend: async (signature) => pulled(levers.suspend(signature)),
+    resume: async (signature) => pulled(levers.resume(signature)),
   };
 }

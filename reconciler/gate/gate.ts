@@ -1,28 +1,35 @@
 // R8. Prove, then switch. Only the gate publishes, and a failure at any step leaves the old state whole and serving.
+import { unlessAborted } from '../../schemas/abort.js';
+import { short } from '../../schemas/digest.js';
 import type { Description } from '../../schemas/documents.js';
-import { nextAfter, problem, StationError, type Problem } from '../../schemas/errors.js';
+import { nextAfter, problem, problemOf, StationError, type Problem } from '../../schemas/errors.js';
 import { label } from '../../station/registry/admission.js';
 import type { Move } from '../../station/registry/registry.js';
 import type { Station } from '../../station/station.js';
 import type { Ledger } from '../ledger/ledger.js';
+import type { Loaded } from '../load/config.js';
 import { judgesProblem } from '../plan/admission.js';
-import { benches, keepsGeneration, type Change } from '../plan/changes.js';
+import { benches, isCandidate, keepsGeneration, type Change } from '../plan/changes.js';
 import { approvalKey, seats } from '../plan/judges.js';
-import { inputsHash, type Entrant, type Proposal } from '../plan/proposal.js';
+import { isOutdated } from '../plan/outdated.js';
+import { inputsHash, installsCold, type Entrant, type Proposal } from '../plan/proposal.js';
 import type { Report } from '../verify/report.js';
 import { verify } from '../verify/verify.js';
 import { byPlugin, decide, type Objections } from './decide.js';
 import { Intake, type Head } from './intake.js';
-import { recordLanding, recordRefusal, type Refusal } from './outcome.js';
+import { recordCancel, recordLanding, recordRefusal, type Refusal } from './outcome.js';
+import { pauses } from './pause.js';
 
 export interface Watch {
   signal: AbortSignal;
   progress(message: string): void;
 }
 
-/** The gate for one pass. */
+/** The gate for one pass. It takes one proposal at a time. */
 export class Gate {
   readonly #intake: Intake;
+  #changes: Change[] = [];
+  #stop = new AbortController();
 
   constructor(
     private readonly station: Station,
@@ -35,9 +42,31 @@ export class Gate {
 
   /** Takes one proposal to its outcome, writes that in the ledger, and says whether it landed. */
   async settle(changes: Change[]): Promise<boolean> {
-    const refusal = await this.#judge(changes);
-    if (refusal) recordRefusal(this.ledger, this.head, changes, refusal);
-    return !refusal;
+    const { station, ledger, head, watch } = this;
+    const stop = (): void => this.#stop.abort(new StationError('pass_stopped', 'the pass was stopped'));
+    [this.#changes, this.#stop] = [changes, new AbortController()];
+    watch.signal.addEventListener('abort', stop);
+    try {
+      const refusal = await this.#judge(changes);
+      if (refusal) recordRefusal(ledger, head, changes, refusal);
+      return !refusal;
+    } catch (error) {
+      if (!this.#stop.signal.aborted) throw error;
+      recordCancel(ledger, head, changes, problemOf(this.#stop.signal.reason));
+      return false;
+    } finally {
+      this.#changes = [];
+      watch.signal.removeEventListener('abort', stop);
+      for (const change of changes) {
+        if (change.before) station.leases.retire(change.before.manifest);
+        if (isCandidate(change)) station.leases.retire(change.manifest);
+      }
+    }
+  }
+
+  stopIfOutdated(commit: string, loaded: Loaded): void {
+    if (isOutdated(this.#changes, loaded))
+      this.#stop.abort(new StationError('superseded', `${short(commit)} superseded it`));
   }
 
   async #judge(changes: Change[]): Promise<Refusal | undefined> {
@@ -48,41 +77,54 @@ export class Gate {
 
     // R9. A verdict is final, an outage is not.
     const inputs = inputsHash(proposal);
-    const standing = verdicts.rejection(inputs);
+    const standing = verdicts.rejection(inputs) ?? verdicts.condemnation(proposal);
     if (standing) return standing;
     const refusal = await this.#attempt(proposal);
-    if (refusal && !this.watch.signal.aborted)
-      this.station.store.transaction(() => verdicts.reject(inputs, proposal, refusal));
+    if (!refusal) return undefined;
+    // Work that was stopped has judged nothing.
+    this.#stop.signal.throwIfAborted();
+    this.station.store.transaction(() => verdicts.reject(inputs, proposal, refusal));
     return refusal;
   }
 
   /** Undefined if the proposal landed. */
   async #attempt(proposal: Proposal): Promise<Refusal | undefined> {
-    const { registry, store } = this.station;
+    const { station, ledger, head } = this;
+    const { registry, leases, store } = station;
+    const { signal } = this.#stop;
     const reports: Report[] = [];
     const refusal = (objections: Objections): Refusal => ({ objections, reports, proposal_hash: proposal.hash });
-    const objectionsNow = (): Objections => decide(proposal, reports, (plugin) => registry.serving(plugin));
+    const pausesNow = (): Objections => pauses(proposal, head.config, registry, ledger);
+    const objectionsNow = (): Objections =>
+      new Map([...pausesNow(), ...decide(proposal, reports, (plugin) => registry.serving(plugin))]);
 
-    const admitted = await this.#each(proposal, ({ manifest, grant }) =>
-      this.station.admit(manifest, grant, this.watch.signal),
-    );
+    const paused = pausesNow();
+    if (paused.size > 0) return refusal(paused);
+    const admitted = await this.#each(proposal, ({ manifest, grant }) => station.admit(manifest, grant, signal));
     if (admitted.objections.size > 0) return refusal(admitted.objections);
 
     for (const entrant of proposal.entrants) reports.push(...(await this.#reportsOn(entrant, proposal.hash)));
     const verdict = objectionsNow();
     if (verdict.size > 0) return refusal(verdict);
 
-    const proven = await this.#each(proposal, (entrant) => this.#prove(entrant, admitted.results.get(entrant)));
-    if (proven.objections.size > 0) return refusal(proven.objections);
+    const cold = proposal.entrants.filter(installsCold).map(({ plugin }) => plugin);
+    return leases.paused(cold, async (drained) => {
+      await unlessAborted(drained, signal);
+      const proven = await this.#each(proposal, (entrant) => this.#prove(entrant, admitted.results.get(entrant)));
+      if (proven.objections.size > 0) return refusal(proven.objections);
 
-    return store.transaction(() => {
-      // The smoke tests took time, so the decision is made again where nothing can come between it and the switch.
-      const late = objectionsNow();
-      if (late.size > 0) return refusal(late);
-      const moves = [...proposal.removals.map(({ plugin }) => ({ plugin })), ...[...proven.results.values()].flat()];
-      registry.switch(moves, this.head.commit);
-      recordLanding(this.ledger, this.head, proposal, byPlugin(reports), (plugin) => registry.serving(plugin));
-      return undefined;
+      return store.transaction(() => {
+        // The smoke tests took time, so the decision is made again where nothing can come between it and the switch.
+        signal.throwIfAborted();
+        const late = objectionsNow();
+        if (late.size > 0) return refusal(late);
+        registry.switch(
+          [...proposal.removals.map(({ plugin }) => ({ plugin })), ...[...proven.results.values()].flat()],
+          head.commit,
+        );
+        recordLanding(ledger, head, proposal, byPlugin(reports), (plugin) => registry.serving(plugin));
+        return undefined;
+      });
     });
   }
 
@@ -94,6 +136,7 @@ export class Gate {
     const results = new Map<Entrant, Result>();
     const objections: Objections = new Map();
     for (const entrant of proposal.entrants) {
+      this.#stop.signal.throwIfAborted();
       try {
         results.set(entrant, await step(entrant));
       } catch (error) {
@@ -106,15 +149,15 @@ export class Gate {
 
   async #reportsOn(entrant: Entrant, proposal_hash: string): Promise<Report[]> {
     const { manifest, grant } = entrant;
+    const { signal } = this.#stop;
     if (entrant.approved_in)
       return this.ledger.verdicts.approval(approvalKey(manifest, grant, entrant.judges))?.reports ?? [];
     const reports: Report[] = [];
     for (const judges of benches(entrant).filter((bench) => !judgesProblem(manifest, bench))) {
       for (const seat of seats(judges, manifest)) {
+        signal.throwIfAborted();
         this.watch.progress(`verifying ${label(manifest)}: ${seat.verifier.id}`);
-        reports.push(
-          await verify(this.station, this.head.tree, { proposal_hash, entrant, judges, ...seat }, this.watch.signal),
-        );
+        reports.push(await verify(this.station, this.head.tree, { proposal_hash, entrant, judges, ...seat }, signal));
       }
     }
     return reports;
@@ -139,11 +182,17 @@ export class Gate {
     if (!smoke) return undefined;
     const { allocations, invoker } = this.station;
     const binding = { manifest, grant, generation, policy_revision: null, commit: this.head.commit };
-    const { error } = await allocations.withScratch([], ({ name }) =>
-      invoker.call(binding, { ...smoke, allocation: name, caller: 'gate', signal: this.watch.signal }, 'probe'),
+    const request = { ...smoke, caller: 'gate', signal: this.#stop.signal };
+    const { error } = await allocations.withScratch(
+      [],
+      ({ name }) => invoker.start(binding, { ...request, allocation: name }, 'probe').ended,
     );
     if (!error || nextAfter(error) === 'wait') return error ?? undefined;
-    const message = `the smoke test ${smoke.command} failed, so the install was rolled back: ${error.message}`;
-    return problem('smoke_failed', message);
+    if (error.code === 'cancelled' || error.code === 'plugin_revoked')
+      return problem('pass_stopped', `its smoke test was stopped: ${error.message}`);
+    return problem(
+      'smoke_failed',
+      `the smoke test ${smoke.command} failed, so the install was rolled back: ${error.message}`,
+    );
   }
 }

@@ -85,7 +85,7 @@ export class Intake {
     const { commit, tree, config } = this.head;
     // R10. Going back needs nothing but what the station already holds.
     const approval = this.verdicts.approval(approvalKey(manifest, grant, judges));
-    if (approval && artifacts.has(manifest.sha256)) return approval.receipt;
+    if (approval && artifacts.isIntact(manifest.sha256)) return approval.receipt;
 
     for (const { verifier } of seats(judges, manifest)) {
       if (this.#storedVerifiers.has(verifier)) continue;

@@ -4,9 +4,9 @@ import { nextAfter, problem, type Code, type Problem } from '../../schemas/error
 import type { Serving } from '../../station/registry/registry.js';
 import type { Decision } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
-import { benches, isCandidate, keepsGeneration, type Change } from '../plan/changes.js';
+import { benches, isCandidate, keepsGeneration, type Change, type Removal } from '../plan/changes.js';
 import { approvalKey } from '../plan/judges.js';
-import type { Proposal } from '../plan/proposal.js';
+import { installsCold, type Entrant, type Proposal } from '../plan/proposal.js';
 import { failingChecks, type Report } from '../verify/report.js';
 import { byPlugin, gravest, type Objections } from './decide.js';
 import type { Head } from './intake.js';
@@ -76,6 +76,8 @@ export function recordRefusal(
 ): void {
   const grouped = byPlugin(reports);
   const company = heldBack(objections);
+  // The rollback was reported when it happened.
+  const undone = [...objections.values()].some(({ code }) => code === 'health_failed');
   for (const change of changes) {
     const cause = objections.get(change.plugin) ?? company;
     const found = isCandidate(change) && !cause.file ? { ...cause, ...head.config.locate(change.manifest) } : cause;
@@ -86,7 +88,8 @@ export function recordRefusal(
     const state = stateOf(change, found);
     // The words of an outage may differ from try to try without anything having changed.
     const wanted = isCandidate(change) ? approvalKey(change.manifest, change.grant, change.judges) : null;
-    const key = hashOf([wanted, state === 'waiting' ? found.code : [found, own.map(({ run_ref }) => run_ref)]]);
+    const news = [wanted, state === 'waiting' ? found.code : [found, own.map(({ run_ref }) => run_ref)]];
+    const key = hashOf(undone ? ['undone', proposal_hash] : news);
     const decision = {
       ...planOf(ledger, head, change),
       proposal_hash,
@@ -98,6 +101,34 @@ export function recordRefusal(
   }
 }
 
+/** A verification that was stopped is no verdict, but it is on the record. */
+export function recordCancel(ledger: Ledger, head: Head, changes: Change[], reason: Problem): void {
+  for (const change of changes) {
+    const nothing = { proposal_hash: null, reports: [], receipt: null, after: change.before };
+    ledger.log.add({ ...planOf(ledger, head, change), ...nothing, outcome: 'cancelled', problem: reason });
+  }
+}
+
+/** A rollback gets no probation: failing it would bring back what the operator has just reverted. */
+function probationEnd(change: Entrant | Removal): number | null {
+  if (!isCandidate(change) || change.action === 'rollback' || keepsGeneration(change) || !change.manifest.health)
+    return null;
+  return Date.now() + change.manifest.health.probation_ms;
+}
+
+function recordProbation(ledger: Ledger, { hash, entrants, removals }: Proposal): void {
+  const changes = [...entrants, ...removals];
+  const watched = changes.some((change) => probationEnd(change) !== null);
+  for (const change of changes) {
+    const { plugin, before } = change;
+    const commits = ledger.history.unapplied(plugin).map(({ commit }) => commit);
+    const cold = isCandidate(change) && installsCold(change);
+    if (watched)
+      ledger.probations.begin({ plugin, proposal_hash: hash, commits, before, cold, ends_at: probationEnd(change) });
+    else if (!isCandidate(change) || !keepsGeneration(change)) ledger.probations.end(plugin);
+  }
+}
+
 /** Runs in the transaction of the switch. */
 export function recordLanding(
   ledger: Ledger,
@@ -106,19 +137,21 @@ export function recordLanding(
   reports: Map<string, Report[]>,
   servingNow: (plugin: string) => Serving | undefined,
 ): void {
+  recordProbation(ledger, proposal);
   for (const change of [...proposal.entrants, ...proposal.removals]) {
-    const { plugin } = change;
+    const { plugin, action } = change;
     const own = reports.get(plugin) ?? [];
-    const receipt = change.action === 'remove' ? null : change.receipt;
-    const after = servingNow(plugin) ?? null;
+    const planned = planOf(ledger, head, change);
+    const unasked = (action === 'rollback' || action === 'remove') && planned.plan.commits.length === 0;
     ledger.log.add({
-      ...planOf(ledger, head, change),
+      ...planned,
       outcome: 'applied',
       proposal_hash: proposal.hash,
       reports: own,
-      receipt,
-      after,
+      receipt: change.action === 'remove' ? null : change.receipt,
+      after: servingNow(plugin) ?? null,
       problem: null,
+      drift: unasked ? 'the database differed from git' : undefined,
     });
     if (change.action !== 'remove' && !change.approved_in) ledger.verdicts.approve(change, proposal.hash, own);
     ledger.history.applied(plugin);

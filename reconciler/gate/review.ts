@@ -43,17 +43,27 @@ async function strayPins({ registry }: Station, head: Head, skip: Set<string>): 
 }
 
 /** `refused` are the plugins whose proposals did not land in this pass. The gate has said all there is on those. */
-export async function reviewTheRest(station: Station, ledger: Ledger, head: Head, refused: Set<string>): Promise<void> {
+export async function reviewTheRest(
+  station: Station,
+  ledger: Ledger,
+  head: Head,
+  refused: Set<string>,
+  damaged: Map<string, Problem>,
+): Promise<void> {
   const { config, commit } = head;
   const disabled = [...config.plugins.keys()].filter((plugin) => config.grants.get(plugin)?.disabled);
   const unsettled = new Set([...refused, ...disabled]);
   const strays = await strayPins(station, head, unsettled);
+  for (const [plugin, found] of damaged) if (!unsettled.has(plugin)) strays.set(plugin, found);
+  const revoked = station.registry.revocations.all();
   const review = (plugin: string, outcome: Decision['outcome']): Decision =>
     bareDecision({ plugin, action: 'recheck', outcome, commit }, station.registry.serving(plugin));
 
   station.store.transaction(() => {
+    // A newer commit may have been trusted meanwhile, and what it asks for is not settled.
+    if (ledger.trusted.get() !== commit) return;
     for (const plugin of ledger.history.pluginsWithUnapplied())
-      if (!unsettled.has(plugin)) ledger.history.applied(plugin);
+      if (!unsettled.has(plugin) && !revoked.has(plugin)) ledger.history.applied(plugin);
     for (const plugin of ledger.holdups.all().keys()) {
       if (unsettled.has(plugin) || strays.has(plugin)) continue;
       ledger.holdups.clear(plugin);

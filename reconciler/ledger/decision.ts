@@ -8,10 +8,10 @@ import type { Report } from '../verify/report.js';
 /** What became of one plugin, with everything that it rested on. This is what the status branch keeps. */
 export interface Decision {
   plugin: string;
-  /** `narrow` is R4: it has no proposal and no judges. */
-  action: Change['action'] | 'narrow';
+  /** Three pass no judges: `narrow` takes away (R4), `undo` follows failed health, and `repair` mends drift. */
+  action: Change['action'] | 'narrow' | 'undo' | 'repair';
   /** `withdrawn`: git no longer asks for what was refused. */
-  outcome: 'applied' | 'rejected' | 'waiting' | 'degraded' | 'withdrawn';
+  outcome: 'applied' | 'rejected' | 'waiting' | 'degraded' | 'withdrawn' | 'cancelled';
   commit: string;
   proposal_hash: string | null;
   plan: {
@@ -26,6 +26,8 @@ export interface Decision {
   before: Serving | null;
   after: Serving | null;
   problem: Problem | null;
+  /** What was wrong, if it was the database that had changed, and not git. */
+  drift?: string;
 }
 
 /** A decision that rests on no proposal. */
@@ -54,7 +56,7 @@ export interface Signature {
 }
 
 export interface Lever extends Signature {
-  lever: 'accept' | 'retry';
-  /** The commit or plugin, if it names one. */
+  lever: 'accept' | 'retry' | 'revoke' | 'restore' | 'suspend' | 'resume' | 'cancel';
+  /** The commit, plugin or invocation, if it names one. */
   target: string | null;
 }

@@ -34,9 +34,7 @@ export class History {
     const last = this.#lastValid.get();
     const previous = new Map(this.store.rows<Wanted>('SELECT * FROM wanted').map((row) => [row.plugin, row]));
     const changed = (plugin: string): void => {
-      for (const owed of last ? blame(plugin) : []) {
-        this.store.run('INSERT OR IGNORE INTO unapplied (plugin, config_commit) VALUES (?, ?)', plugin, owed);
-      }
+      if (last) this.owe(plugin, blame(plugin));
     };
 
     for (const plugin of new Set([...config.plugins.keys(), ...config.grants.keys()])) {
@@ -86,6 +84,12 @@ export class History {
     const sql = `SELECT json_object('commit', config_commit, 'judges', json(documents))
       FROM meetings JOIN judges ON hash = earlier_judges_hash WHERE plugin = ? AND sha256 = ? AND judges_hash = ?`;
     return this.store.parsed<EarlierJudges>(sql, id, sha256, judges.hash)[0];
+  }
+
+  /** Notes that what these commits ask of the plugin is not applied. */
+  owe(plugin: string, commits: string[]): void {
+    for (const commit of commits)
+      this.store.run('INSERT OR IGNORE INTO unapplied (plugin, config_commit) VALUES (?, ?)', plugin, commit);
   }
 
   unapplied(plugin: string): { commit: string; sequence: number }[] {

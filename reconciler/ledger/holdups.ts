@@ -25,6 +25,27 @@ export class Holdups {
     return this.store.run(sql, plugin, JSON.stringify(holdup)) > 0;
   }
 
+  /** Why each generation that serves, and is failing its health probe, is failing it. */
+  ailments(): Map<string, Problem> {
+    return new Map(
+      this.store.parsed<[string, Problem]>(
+        'SELECT json_array(plugin, json(problem)) FROM ailments JOIN serving USING (plugin, generation)',
+      ),
+    );
+  }
+
+  /** Whether it is news. */
+  ailing(plugin: string, generation: number, problem: Problem): boolean {
+    const sql = `INSERT INTO ailments VALUES (?, ?, ?)
+      ON CONFLICT DO UPDATE SET generation = excluded.generation, problem = excluded.problem WHERE generation != excluded.generation`;
+    return this.store.run(sql, plugin, generation, JSON.stringify(problem)) > 0;
+  }
+
+  /** Whether it is news. */
+  recovered(plugin: string): boolean {
+    return this.store.run('DELETE FROM ailments WHERE plugin = ?', plugin) > 0;
+  }
+
   clear(plugin: string): void {
     this.store.run('DELETE FROM holdups WHERE plugin = ?', plugin);
   }

@@ -1,10 +1,11 @@
 // R9 and R10. Verdicts are kept, so that a rejection stands and going back is cheap.
+import type { Manifest } from '../../schemas/documents.js';
 import { nextAfter, type Problem } from '../../schemas/errors.js';
 import type { Receipt } from '../../schemas/verifier.js';
 import type { Store } from '../../station/store/store.js';
 import { byPlugin } from '../gate/decide.js';
 import type { Refusal } from '../gate/outcome.js';
-import { approvalKey } from '../plan/judges.js';
+import { approvalKey, documentHash } from '../plan/judges.js';
 import type { Entrant, Proposal } from '../plan/proposal.js';
 import type { Report } from '../verify/report.js';
 
@@ -73,6 +74,26 @@ export class Verdicts {
       };
       this.store.run('REPLACE INTO rejections VALUES (?, ?, ?)', inputsHash, plugin, JSON.stringify(share));
     }
+  }
+
+  /** A manifest that failed on probation loses that approval, and is refused in any company and under any grant. */
+  condemn(manifest: Manifest, proposal_hash: string, problem: Problem): void {
+    const share: Share = { plugin: manifest.id, proposal_hash, problem, reports: [] };
+    this.store.run(
+      'REPLACE INTO rejections VALUES (?, ?, ?)',
+      documentHash(manifest),
+      manifest.id,
+      JSON.stringify(share),
+    );
+    this.store.run(
+      `DELETE FROM approvals WHERE plugin = ? AND approval ->> 'proposal_hash' = ?`,
+      manifest.id,
+      proposal_hash,
+    );
+  }
+
+  condemnation({ entrants }: Proposal): Refusal | undefined {
+    return entrants.map(({ manifest }) => this.rejection(documentHash(manifest))).find(Boolean);
   }
 
   /** Forgets every rejected proposal that holds `plugin`, or all of them. */

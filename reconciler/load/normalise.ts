@@ -4,6 +4,7 @@ import { problemOf } from '../../schemas/errors.js';
 import { KINDS } from './kinds.js';
 import { isWithin, repositoryPath } from './paths.js';
 import { choiceHint, shown, type Fault } from './violations.js';
+import { normaliseWindows } from './windows.js';
 
 /** Where a document stands: the config root within the repository, and the file within that root. */
 export interface Origin {
@@ -43,12 +44,15 @@ function normaliseSource({ source }: Manifest, { root, file }: Origin): Fault[] 
   return [{ code: 'value_invalid', message, path: ['source', 'path'], hint: 'give the source a folder of its own' }];
 }
 
-function smokeFaults({ smoke, commands }: Manifest): Fault[] {
-  if (!smoke || commands.includes(smoke.command)) return [];
-  const message = `the smoke test calls ${smoke.command}, which is not among the commands`;
-  return [
-    { code: 'reference_dangling', message, path: ['smoke', 'command'], hint: choiceHint(smoke.command, commands) },
-  ];
+function callFaults(manifest: Manifest): Fault[] {
+  return (['smoke', 'health'] as const).flatMap((key): Fault[] => {
+    const command = manifest[key]?.command;
+    if (command === undefined || manifest.commands.includes(command)) return [];
+    const message = `the ${key} test calls ${command}, which is not among the commands`;
+    return [
+      { code: 'reference_dangling', message, path: [key, 'command'], hint: choiceHint(command, manifest.commands) },
+    ];
+  });
 }
 
 function repeats<K extends string>(items: Record<K, string>[], key: K, list: string): Fault[] {
@@ -74,8 +78,10 @@ export function normalise(document: Document, origin: Origin): Fault[] {
     if (items) Reflect.set(document, key, [...new Set(items)].sort());
   }
   switch (document.kind) {
+    case 'Station':
+      return normaliseWindows(document);
     case 'Plugin':
-      return [...normaliseArtifact(document, origin), ...normaliseSource(document, origin), ...smokeFaults(document)];
+      return [...normaliseArtifact(document, origin), ...normaliseSource(document, origin), ...callFaults(document)];
     case 'Verifier':
       return normaliseArtifact(document, origin);
     case 'CapabilityContract':

@@ -17,6 +17,7 @@ export interface Memory {
   earlierJudges(manifest: Manifest, judges: Judges): EarlierJudges | undefined;
   /** The hash of the proposal in which this key passed here, unless it has failed since. */
   approvedIn(key: string): string | undefined;
+  isRevoked(plugin: string): boolean;
 }
 
 export interface Removal {
@@ -63,6 +64,8 @@ function candidateFor(
   const grant = config.grants.get(plugin) ?? null;
   // A disabled plugin may not run, not even to be judged. Its changes wait for the commit that enables it.
   if (grant?.disabled) return undefined;
+  // Nor may bytes that were revoked here. Other bytes can land meanwhile, so that a fix is in place before the restore.
+  if (before?.manifest.sha256 === manifest.sha256 && memory.isRevoked(plugin)) return undefined;
   const judges = judgesOf(config, plugin);
   const approved_in = memory.approvedIn(approvalKey(manifest, grant, judges)) ?? null;
   const serves =

@@ -1,7 +1,7 @@
 import { hashOf } from '../../schemas/digest.js';
 import type { Grant } from '../../schemas/documents.js';
 import type { Receipt } from '../../schemas/verifier.js';
-import { benches, type Candidate, type Removal } from './changes.js';
+import { benches, keepsGeneration, type Candidate, type Removal } from './changes.js';
 
 /** A candidate whose documents are in order and whose bytes the station has found. */
 export interface Entrant extends Candidate {
@@ -45,6 +45,10 @@ export function inputsHash({ entrants, removals }: Content): string {
     ];
   });
   return hashOf([inputs, removals.map(({ plugin }) => plugin)]);
+}
+
+export function installsCold(entrant: Entrant): boolean {
+  return entrant.judges.contract.install_strategy === 'cold-replace' && !keepsGeneration(entrant);
 }
 
 export function freeze(content: Content): Proposal {

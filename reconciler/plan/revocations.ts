@@ -7,7 +7,7 @@ import type { GrantsRead } from '../load/config.js';
  * `current`, less what `written` no longer gives. It never gains anything. `written` has one grant in a valid config.
  * Where a mistake left several, only what all of them take away is sure to be meant.
  */
-function narrowed(current: Grant, written: Grant[]): Grant {
+export function narrowed(current: Grant, written: Grant[]): Grant {
   const capabilities = current.capabilities.filter((one) => written.some((grant) => grant.capabilities.includes(one)));
   const disabled = current.disabled || written.every((grant) => grant.disabled);
   if (written.length === 0 || written.some((grant) => !grant.commands)) return { ...current, capabilities, disabled };

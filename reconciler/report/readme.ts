@@ -62,7 +62,7 @@ function row({ id, state, version, sha256, generation, commit, granted }: Plugin
   ];
 }
 
-export function readme({ station, state, commit, problems, plugins }: Status): string {
+export function readme({ station, state, commit, suspended, problems, plugins }: Status): string {
   const troubled = plugins.filter((plugin) => plugin.state !== 'ready');
   const ready = plugins.filter((plugin) => plugin.state === 'ready');
   const lines = [
@@ -70,6 +70,11 @@ export function readme({ station, state, commit, problems, plugins }: Status): s
     '',
     `Config commit: ${commit ?? 'none yet'}. ${ready.length} of ${count(plugins.length, 'plugin')} ready.`,
   ];
+  if (suspended)
+    lines.push(
+      '',
+      `⏸️ Suspended by ${codeSpan(suspended.by)}${suspended.why ? `: ${codeSpan(suspended.why)}` : ''}. Only taking away is applied.`,
+    );
   if (problems.length > 0) {
     lines.push(
       '',

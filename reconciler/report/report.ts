@@ -76,14 +76,14 @@ export function queueStatus(ledger: Ledger, status: Status): PassEvent | undefin
 export async function sendStatus(ledger: Ledger, branch: StatusBranch): Promise<void> {
   try {
     for (let batch; (batch = ledger.log.unsent(LIMITS.status_batch)).length > 0;) {
-      await branch.append(batch);
+      await branch.append(batch, ledger.adopted.get());
+      ledger.adopted.clear();
       ledger.log.sent(batch.length);
     }
     ledger.pushProblem.clear();
   } catch (error) {
-    const queued = count(ledger.log.unsentCount(), 'status commit');
-    ledger.pushProblem.set(
-      problem('status_unsent', `${queued} could not be pushed: ${clip(problemOf(error).message, 300)}`),
-    );
+    const cause = problemOf(error);
+    const message = `${count(ledger.log.unsentCount(), 'status commit')} could not be pushed: ${clip(cause.message, 300)}`;
+    ledger.pushProblem.set(problem(cause.code === 'name_taken' ? cause.code : 'status_unsent', message));
   }
 }

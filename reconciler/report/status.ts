@@ -3,6 +3,9 @@ import type { Capability } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 import { grantProblem } from '../../station/registry/admission.js';
 import type { Registry, Serving } from '../../station/registry/registry.js';
+import { revokedProblem } from '../../station/registry/revocations.js';
+import type { Signature } from '../ledger/decision.js';
+import type { Dated } from '../ledger/log.js';
 import type { Holdup } from '../ledger/holdups.js';
 import type { Ledger } from '../ledger/ledger.js';
 
@@ -31,6 +34,7 @@ export interface Status {
   trusted_commit: string | null;
   /** Who decides what may be merged. */
   authority: 'forge-review';
+  suspended: Dated<Signature> | null;
   problems: Problem[];
   plugins: PluginStatus[];
 }
@@ -42,22 +46,34 @@ export function disabledProblem(plugin: string): Problem {
 }
 
 /** R4 acts even when head cannot be planned, so its effects are read from the grant itself. */
-function narrowing({ manifest, grant }: Serving): Omit<Holdup, 'key'> | undefined {
+function narrowing({ manifest, grant }: Serving): Trouble | undefined {
   if (grant.disabled) return { state: 'revoked', problem: disabledProblem(manifest.id), checks: [] };
   const uncovered = grantProblem(manifest, grant);
   return uncovered && { state: 'degraded', problem: uncovered, checks: [] };
 }
 
-function pluginStatus(id: string, serving: Serving | undefined, recorded: Holdup | undefined): PluginStatus {
+type Trouble = Omit<Holdup, 'key'>;
+
+/** The gravest trouble gives the state. Authority that is lost is told in any case: it is why calls fail. */
+function troubleOf(
+  serving: Serving | undefined,
+  revoked: Problem | undefined,
+  recorded: Holdup | undefined,
+  ailment: Problem | undefined,
+): Trouble | undefined {
+  if (revoked) return { state: 'revoked', problem: revoked, checks: [] };
   const lost = serving && narrowing(serving);
-  const holdup = recorded ?? lost;
-  // A refused change may be the very one that would give back what an earlier commit took.
-  const meanwhile =
-    recorded && lost && !recorded.problem.code.startsWith('grant_') && recorded.state !== 'revoked'
-      ? `; meanwhile ${lost.problem.message}`
-      : '';
-  const found = holdup && { ...holdup.problem, message: holdup.problem.message + meanwhile };
-  const live = serving?.grant.disabled ? undefined : serving;
+  if (!recorded) return lost ?? (ailment && { state: 'degraded', problem: ailment, checks: [] });
+  if (!lost || recorded.state === 'revoked' || recorded.problem.code.startsWith('grant_')) return recorded;
+  return {
+    ...recorded,
+    problem: { ...recorded.problem, message: `${recorded.problem.message}; meanwhile ${lost.problem.message}` },
+  };
+}
+
+function pluginStatus(id: string, serving: Serving | undefined, holdup: Trouble | undefined): PluginStatus {
+  const found = holdup?.problem;
+  const live = serving?.grant.disabled || holdup?.state === 'revoked' ? undefined : serving;
   return {
     id,
     state: holdup?.state ?? 'ready',
@@ -77,8 +93,14 @@ function pluginStatus(id: string, serving: Serving | undefined, recorded: Holdup
 export function readStatus(station: string, registry: Registry, ledger: Ledger): Status {
   const snapshot = registry.snapshot();
   const holdups = ledger.holdups.all();
-  const ids = [...new Set([...snapshot.keys(), ...holdups.keys()])].sort();
-  const plugins = ids.map((id) => pluginStatus(id, snapshot.get(id), holdups.get(id)));
+  const ailments = ledger.holdups.ailments();
+  const revoked = new Map(
+    [...registry.revocations.all()].map(([id, revocation]) => [id, revokedProblem(id, revocation)]),
+  );
+  const ids = [...new Set([...snapshot.keys(), ...holdups.keys(), ...revoked.keys()])].sort();
+  const plugins = ids.map((id) =>
+    pluginStatus(id, snapshot.get(id), troubleOf(snapshot.get(id), revoked.get(id), holdups.get(id), ailments.get(id))),
+  );
   const { commit, problems } = ledger.lastPass.get() ?? {
     commit: null,
     problems: [problem('not_reconciled', 'no pass has finished yet')],
@@ -91,6 +113,7 @@ export function readStatus(station: string, registry: Registry, ledger: Ledger):
     commit,
     trusted_commit: ledger.trusted.get() ?? null,
     authority: 'forge-review',
+    suspended: ledger.suspension.get() ?? null,
     problems,
     plugins,
   };

@@ -1,6 +1,7 @@
 // One line for each thing that happened, for logs and commit messages.
 import { short } from '../../schemas/digest.js';
 import type { Grant } from '../../schemas/documents.js';
+import { label } from '../../station/registry/admission.js';
 import type { Decision, Lever } from '../ledger/decision.js';
 
 function takenAway(before: Grant, after: Grant): string {
@@ -13,11 +14,18 @@ function takenAway(before: Grant, after: Grant): string {
   return [...capabilities, ...commands].join(', ');
 }
 
-export function summarizeDecision({ plugin, action, outcome, before, after, problem }: Decision): string {
+export function summarizeDecision(decision: Decision): string {
+  if (decision.drift === undefined) return outcomeLine(decision);
+  return `drift in ${decision.plugin} was repaired: ${decision.drift}`;
+}
+
+function outcomeLine({ plugin, action, outcome, plan, before, after, problem }: Decision): string {
+  if (outcome === 'cancelled')
+    return `verification of ${plan.manifest ? label(plan.manifest) : plugin} was cancelled: ${problem?.message}`;
   if (problem) return `${plugin} ${outcome === 'rejected' ? 'rejected' : `is ${outcome}`}: ${problem.message}`;
   if (outcome === 'withdrawn')
     return after ? `${plugin} is ready again at ${after.manifest.version}` : `${plugin} is no longer asked for`;
-  if (!after) return action === 'narrow' ? `${plugin}: authority taken from its running calls` : `${plugin} removed`;
+  if (!after) return `${plugin} removed`;
   const now = `${after.manifest.version} (generation ${after.generation})`;
   if (!before) return `${plugin} ${action === 'rollback' ? 'restored at' : 'published at'} ${now}`;
   if (action === 'narrow')

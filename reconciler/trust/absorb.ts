@@ -1,12 +1,11 @@
 // Each newly trusted commit is taken in by itself, so a station that polls rarely ends up where a busy one does.
-import type { Grant } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import type { Station } from '../../station/station.js';
 import { bareDecision } from '../ledger/decision.js';
 import type { Blame } from '../ledger/history.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { readArtifact } from '../load/artifact.js';
-import type { Config } from '../load/config.js';
+import type { Config, GrantsRead, Loaded } from '../load/config.js';
 import type { Loader } from '../load/load.js';
 import { revocations } from '../plan/revocations.js';
 import type { Source, Tree } from '../ports.js';
@@ -18,19 +17,25 @@ export interface Parts {
   loader: Loader;
 }
 
-/** R4. Call it in a transaction. */
-function narrow({ station: { registry }, ledger }: Parts, grants: Grant[], commit: string): void {
-  for (const grant of grants) {
-    const { plugin } = grant;
-    const before = registry.serving(plugin);
-    registry.revise(grant, commit);
-    const decision = bareDecision(
-      { plugin, action: 'narrow', outcome: 'applied', commit },
-      before,
-      registry.serving(plugin),
-    );
-    ledger.log.add({ ...decision, plan: { ...decision.plan, commits: [commit], grant } });
-  }
+/** R4. It reaches plugins that serve, that still have calls in flight, and that a rollback could bring back. */
+export function takeAway({ station, ledger }: Parts, grants: GrantsRead, commit: string, drift?: string): void {
+  const { registry, leases, store } = station;
+  const others = [...leases.all().map(({ manifest }) => manifest.id), ...ledger.probations.plugins()];
+  store.transaction(() => {
+    for (const grant of revocations(grants, registry.grantsInUse(others))) {
+      const { plugin } = grant;
+      const before = registry.serving(plugin);
+      registry.revise(grant, commit);
+      ledger.history.owe(plugin, [commit]);
+      if (!before) continue;
+      const decision = bareDecision(
+        { plugin, action: 'narrow', outcome: 'applied', commit },
+        before,
+        registry.serving(plugin),
+      );
+      ledger.log.add({ ...decision, plan: { ...decision.plan, commits: [commit], grant }, drift });
+    }
+  });
 }
 
 /** R6 may call on a commit's judges after later commits have replaced them. One that is broken matters only then. */
@@ -68,16 +73,18 @@ async function blameFor({ ledger, source, loader }: Parts, commit: string, confi
 }
 
 /** Trusts `commit`, takes away what it takes away, and remembers what it changed: all three or none. */
-export async function absorb(parts: Parts, commit: string): Promise<void> {
+export async function absorb(parts: Parts, commit: string, onTrusted: (loaded: Loaded) => void): Promise<void> {
   const { station, ledger, source, loader } = parts;
   const tree = source.tree(commit);
-  const { config, grants } = await loader.load(tree);
+  const loaded = await loader.load(tree);
+  const { config, grants } = loaded;
   if (config) await keepVerifiers(station, tree, config);
   const blame = config && (await blameFor(parts, commit, config));
   station.store.transaction(() => {
-    narrow(parts, revocations(grants, station.registry.grantsInUse()), commit);
+    takeAway(parts, grants, commit);
     if (config && blame) ledger.history.advance(commit, config, blame);
     ledger.trusted.set(commit);
     ledger.vouched.clear();
   });
+  onTrusted(loaded);
 }

@@ -82,7 +82,7 @@ export class ProbeService {
       if (!serving) throw new StationError('command_unknown', `no plugin serves the command ${command}`);
       return await allocations.withScratch(base, async (workspace) => {
         const request = { command, input, allocation: workspace.name, caller: 'probe', signal };
-        const { sha256, output, error, fuel } = await invoker.call(serving, request, 'probe');
+        const { sha256, output, error, fuel } = await invoker.start(serving, request, 'probe').ended;
         const left = workspace.list('').map((path) => [path, workspace.read(path)] as const);
         const texts = left
           .filter(([, bytes]) => isUtf8(bytes))

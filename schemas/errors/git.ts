@@ -12,6 +12,11 @@ export const GIT_ERRORS = {
     'The address holds credentials, which would be stored and shown with it.',
     'leave them out, and give the token by --token-env or --token-file, or in STATION_GIT_TOKEN',
   ],
+  name_taken: [
+    'no',
+    'Another station reports under this name.',
+    'choose another name; if this station replaces that one, run `station follow` again with --adopt',
+  ],
   remote_unreachable: [
     'wait',
     'The git remote did not answer.',

@@ -25,6 +25,10 @@ export const HOST_ERRORS = {
     'A step of the demo did not end as the story says.',
     'the demo needs git on the PATH; its output shows the step',
   ],
+  already_serving: ['no', 'A daemon owns the home.', 'stop `station serve` first'],
+  owner_leaving: ['wait', 'The owner of the home is shutting down. The request was not started.', 'try again'],
+  owner_lost: ['wait', 'The owner of the home went away before it answered.', '`station log` shows how far it got'],
+  owner_differs: ['no', 'Another version of Stationmaster owns the home.', 'restart `station serve`'],
   internal: [
     'wait',
     'Stationmaster met a fault that it has no name for.',

@@ -8,6 +8,26 @@ export const RECONCILER_ERRORS = {
     'restore the branch, or review the head and run `station accept COMMIT`',
   ],
   not_reconciled: ['wait', 'The station has not finished a pass yet.', 'run `station reconcile`'],
+  superseded: ['wait', 'A newer commit came while this one was being applied.', 'the next pass takes the newer commit'],
+  pass_stopped: ['wait', 'The pass, or a step of it, was stopped.', '`station reconcile` goes on from where it was'],
+  suspended: ['wait', 'The station is suspended, so proposals wait.', '`station resume` lets them through'],
+  blackout: [
+    'wait',
+    'A blackout window is open, so proposals wait.',
+    'wait, or change blackout_windows in a reviewed commit',
+  ],
+  health_failed: [
+    'no',
+    'A new generation kept failing its health probe on probation, and was rolled back.',
+    'commit a fix or revert; `station retry` tries the same manifest again',
+  ],
+  unhealthy: [
+    'no',
+    'A generation that is not on probation keeps failing its health probe.',
+    'it serves on, and is ready again after one good probe',
+  ],
+  not_revoked: ['no', 'There is no local revocation to lift.', 'a grant that is `disabled` is lifted by a commit'],
+  not_running: ['no', 'The invocation has already ended.', '`station log ID` shows how'],
   nothing_held: ['no', 'There is no held commit to accept.', 'run `station reconcile`'],
   commit_unknown: [
     'no',

@@ -32,6 +32,16 @@ export const STATION_ERRORS = {
   command_unknown: ['no', 'No serving plugin has this command.', '`station status` shows what serves'],
   command_not_granted: ['no', 'The grant does not list this command.', 'add it to commands in the grant'],
   plugin_revoked: ['no', 'The plugin may not run.', '`station status` shows why'],
+  queue_full: [
+    'wait',
+    'Too many calls are running or queued. This one was not started.',
+    'call again later, or with fewer at once',
+  ],
+  storage_failed: [
+    'wait',
+    'The disk is full or failing. What was not acknowledged was not done.',
+    'free some space; the station goes on by itself',
+  ],
   input_invalid: [
     'usage',
     'The input is not JSON, is too large, or nests too deeply.',

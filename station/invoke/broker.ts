@@ -68,6 +68,10 @@ export class Broker {
     return this.#ending.signal;
   }
 
+  end(reason: StationError): void {
+    this.#ending.abort(reason);
+  }
+
   /** Serves one call, which `cancel` may end early. Afterwards no effect passes, and services still at work stop. */
   async during(cancel: AbortSignal | undefined, call: () => Promise<Ending>): Promise<Ending> {
     const onCancel = (): void => {

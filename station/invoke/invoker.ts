@@ -1,15 +1,18 @@
 // K2. An invocation is bound to generation, digest, policy revision, allocation, config commit and caller.
 import { randomUUID } from 'node:crypto';
+import { unlessAborted } from '../../schemas/abort.js';
 import type { Capability, Grant, Manifest } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { nestsDeeper, type Json } from '../../schemas/json.js';
 import { LIMITS, PLUGIN_LIMITS } from '../../schemas/limits.js';
 import type { Lane, Runtimes } from '../ports.js';
 import type { Registry, Serving } from '../registry/registry.js';
+import { revokedProblem } from '../registry/revocations.js';
 import type { Artifacts } from '../store/artifacts.js';
 import type { Allocations } from '../workspace/allocations.js';
 import { Broker } from './broker.js';
 import { execute } from './execute.js';
+import type { Leases } from './leases.js';
 import type { Invocation, Records } from './records.js';
 
 export interface Request {
@@ -24,11 +27,18 @@ export interface Request {
 /** What a call runs on. Without a policy revision the grant is only proposed. */
 export type Binding = Omit<Serving, 'policy_revision'> & { policy_revision: number | null };
 
+/** A call that is recorded and under way. `ended` rejects only if its end could not be recorded. */
+export interface Started {
+  invocation: Invocation;
+  ended: Promise<Invocation>;
+}
+
 interface Parts {
   registry: Registry;
   artifacts: Artifacts;
   allocations: Allocations;
   records: Records;
+  leases: Leases;
   runtimes: Runtimes;
 }
 
@@ -50,19 +60,71 @@ function requireCapability(manifest: Manifest, grants: (Grant | undefined)[], ca
   }
 }
 
+function newInvocation(
+  { manifest, generation, policy_revision, commit }: Binding,
+  { command, allocation, caller }: Request,
+): Invocation {
+  const identity = {
+    plugin: manifest.id,
+    generation,
+    sha256: manifest.sha256,
+    policy_revision,
+    allocation,
+    commit,
+    caller,
+  };
+  const unfinished = { ended_at: null, fuel: null, error: null, output: null };
+  return {
+    id: randomUUID(),
+    state: 'running',
+    command,
+    ...identity,
+    started_at: new Date().toISOString(),
+    ...unfinished,
+  };
+}
+
 export class Invoker {
+  #live = 0;
+
   constructor(private readonly parts: Parts) {}
 
+  /** Live calls that run or wait their turn. */
+  get live(): number {
+    return this.#live;
+  }
+
+  /** A live call: it goes to whatever serves its command, once any cold replacement is over. */
+  async begin(request: Request): Promise<Started> {
+    const capacity = LIMITS.lane_places.live + LIMITS.queued_calls;
+    if (this.#live >= capacity) throw new StationError('queue_full', `${capacity} calls are already running or queued`);
+    this.#live++;
+    try {
+      for (let pause; (pause = this.parts.leases.pause(this.#route(request.command).manifest.id));) {
+        await unlessAborted(pause, request.signal ?? new AbortController().signal).catch(() => {
+          throw new StationError('cancelled', 'the caller cancelled the call while it was queued');
+        });
+      }
+      const { invocation, ended } = this.start(this.#route(request.command), request, 'live');
+      return { invocation, ended: ended.finally(() => this.#live--) };
+    } catch (error) {
+      this.#live--;
+      throw error;
+    }
+  }
+
   /** What serves `command` now, if callers may use it. */
-  route(command: string): Serving {
+  #route(command: string): Serving {
     const { registry } = this.parts;
     const plugin = registry.owner(command);
     const serving = plugin === undefined ? undefined : registry.serving(plugin);
-    if (!serving) {
+    if (plugin === undefined || !serving) {
       const near = registry.commandsNear(command);
       const details = near.length > 0 ? { hint: `commands that serve include ${near.join(', ')}` } : {};
       throw new StationError('command_unknown', `no plugin serves the command ${command}`, details);
     }
+    const revocation = registry.revocations.of(plugin);
+    if (revocation) throw StationError.from(revokedProblem(plugin, revocation));
     const { disabled, commands } = serving.grant;
     if (disabled) throw new StationError('plugin_revoked', `the grant of ${plugin} is disabled or gone`);
     if (commands && !commands.includes(command)) {
@@ -71,33 +133,15 @@ export class Invoker {
     return serving;
   }
 
-  /** Throws only if the call could not start or be recorded. Otherwise the record says how it ended. */
-  async call(binding: Binding, request: Request, lane: Lane): Promise<Invocation> {
-    const { registry, artifacts, allocations, records, runtimes } = this.parts;
-    const { manifest, grant, generation, policy_revision, commit } = binding;
-    const { command, allocation, caller, signal } = request;
+  /** Records a call on `binding`, and sets it going. */
+  start(binding: Binding, request: Request, lane: Lane): Started {
+    const { registry, artifacts, allocations, records, leases, runtimes } = this.parts;
+    const { manifest, grant, policy_revision } = binding;
+    const { command, allocation, signal } = request;
     const input = inputText(request.input);
     const workspace = allocations.open(allocation);
-    const record = records.begin(
-      {
-        id: randomUUID(),
-        state: 'running',
-        command,
-        plugin: manifest.id,
-        generation,
-        sha256: manifest.sha256,
-        policy_revision,
-        allocation,
-        commit,
-        caller,
-        started_at: new Date().toISOString(),
-        ended_at: null,
-        fuel: null,
-        error: null,
-        output: null,
-      },
-      input,
-    );
+    const invocation = newInvocation(binding, request);
+    const record = records.begin(invocation, input);
 
     // A call loses what a later grant takes away, and never gains what a later grant adds.
     const grants = (): (Grant | undefined)[] =>
@@ -105,16 +149,27 @@ export class Invoker {
     const limits = { ...PLUGIN_LIMITS, ...grant.limits };
     const require = (capability: Capability): void => requireCapability(manifest, grants(), capability);
     const broker = new Broker({ require, limits, workspace, services: new Map() }, record);
-    const ending = await broker.during(signal, () =>
-      execute(runtimes, manifest.runtime, {
-        artifact: artifacts.get(manifest.sha256),
-        entry: { kind: 'invoke', command, input },
-        limits,
-        lane,
-        signal: broker.signal,
-        perform: broker.perform,
-      }),
-    );
-    return record.end(ending);
+    const artifact = artifacts.get(manifest.sha256);
+    const entry = { kind: 'invoke', command, input } as const;
+    const ended = broker
+      .during(signal, () =>
+        execute(runtimes, manifest.runtime, {
+          artifact,
+          entry,
+          limits,
+          lane,
+          signal: broker.signal,
+          perform: broker.perform,
+        }),
+      )
+      .then((ending) => record.end(ending));
+    leases.hold({
+      invocation: invocation.id,
+      manifest,
+      allocation,
+      ended: ended.catch(() => {}),
+      end: (reason) => broker.end(reason),
+    });
+    return { invocation, ended };
   }
 }

@@ -120,6 +120,18 @@ export class Records {
     this.store.run(`UPDATE invocations SET state = 'interrupted', error = ? WHERE state = 'running'`, error);
   }
 
+  anyRunning(): boolean {
+    return this.store.row(`SELECT 1 FROM invocations WHERE state = 'running'`) !== undefined;
+  }
+
+  /** A record of a call to a service always stays. */
+  forgetUnlessItReachedOut(id: string): void {
+    this.store.run(
+      `DELETE FROM invocations WHERE id = ? AND NOT EXISTS (SELECT 1 FROM effects WHERE invocation = id AND kind = 'call')`,
+      id,
+    );
+  }
+
   get(id: string): InvocationRecord | undefined {
     const sql = `SELECT json_object(${SUMMARY}, 'input', json(input), 'output', json(output)) FROM invocations WHERE id = ?`;
     const [invocation] = this.store.parsed<Omit<InvocationRecord, 'effects'>>(sql, id);

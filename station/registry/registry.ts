@@ -2,6 +2,7 @@ import type { Description, Grant, Manifest } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import type { Receipt } from '../../schemas/verifier.js';
 import type { Store } from '../store/store.js';
+import { Revocations } from './revocations.js';
 
 /** What one plugin serves with. `commit` is the config commit that last changed any of it. */
 export interface Serving {
@@ -37,7 +38,11 @@ function parse(row: ServingRow): Serving {
 
 /** Generations, policy revisions and routes. Generations and revisions are numbered per plugin, and never change. */
 export class Registry {
-  constructor(private readonly store: Store) {}
+  readonly revocations: Revocations;
+
+  constructor(private readonly store: Store) {
+    this.revocations = new Revocations(store);
+  }
 
   snapshot(): Snapshot {
     const all = this.store.rows<ServingRow>(SERVING).map(parse);
@@ -66,12 +71,41 @@ export class Registry {
     return this.store.parsed<Grant>(sql, plugin)[0];
   }
 
-  /** The current grant of each plugin that serves, or that was removed and still has calls in flight. */
-  grantsInUse(): Grant[] {
-    return this.store.parsed(`
-      SELECT grant, max(revision) FROM policies
-      WHERE plugin IN (SELECT plugin FROM serving UNION SELECT plugin FROM invocations WHERE state = 'running')
-      GROUP BY plugin`);
+  /** The current grant of each plugin that serves, and of `others`. */
+  grantsInUse(others: string[]): Grant[] {
+    const sql = `SELECT grant, max(revision) FROM policies
+      WHERE plugin IN (SELECT plugin FROM serving UNION SELECT value FROM json_each(?)) GROUP BY plugin`;
+    return this.store.parsed(sql, JSON.stringify(others));
+  }
+
+  withHealth(): Serving[] {
+    return this.store.rows<ServingRow>(`${SERVING} AND manifest -> 'health' IS NOT NULL`).map(parse);
+  }
+
+  servesArtifact(sha256: string): boolean {
+    return (
+      this.store.row('SELECT 1 FROM generations JOIN serving USING (plugin, generation) WHERE sha256 = ?', sha256) !==
+      undefined
+    );
+  }
+
+  /** The manifest that going back one generation would lead to. */
+  predecessor(plugin: string): Manifest | undefined {
+    return this.store.parsed<Manifest>(
+      'SELECT manifest FROM predecessors JOIN generations USING (plugin, generation) WHERE plugin = ?',
+      plugin,
+    )[0];
+  }
+
+  /** Makes the routes those that the serving manifests declare, and gives the plugins whose routes were not. */
+  repairRoutes(): string[] {
+    const declared = `SELECT value AS command, plugin FROM serving JOIN generations USING (plugin, generation), json_each(manifest, '$.commands')`;
+    const astray = this.store.values<string>(`
+      SELECT plugin FROM (${declared} EXCEPT SELECT * FROM routes) UNION SELECT plugin FROM (SELECT * FROM routes EXCEPT ${declared})`);
+    if (astray.length === 0) return [];
+    this.store.run('DELETE FROM routes');
+    this.store.run(`INSERT OR IGNORE INTO routes ${declared}`);
+    return astray;
   }
 
   /** The receipt of each generation that serves. */
@@ -116,7 +150,12 @@ export class Registry {
   /** Moves every route and grant, or none. All old routes go first, so that plugins can trade commands. */
   switch(moves: Move[], commit: string): void {
     this.store.transaction(() => {
-      for (const { plugin } of moves) this.store.run('DELETE FROM serving WHERE plugin = ?', plugin);
+      for (const { plugin, to } of moves) {
+        const sql =
+          'REPLACE INTO predecessors SELECT plugin, generation FROM serving WHERE plugin = ? AND generation IS NOT ?';
+        this.store.run(sql, plugin, to?.generation ?? null);
+        this.store.run('DELETE FROM serving WHERE plugin = ?', plugin);
+      }
       for (const { plugin, to } of moves) {
         if (!to) continue;
         this.revise(to.grant, commit);

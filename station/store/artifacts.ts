@@ -11,6 +11,15 @@ export class Artifacts {
     return this.store.row('SELECT 1 FROM artifacts WHERE sha256 = ?', digest) !== undefined;
   }
 
+  isIntact(digest: string): boolean {
+    return this.#sound(digest) !== undefined;
+  }
+
+  #sound(digest: string): Uint8Array | undefined {
+    const [bytes] = this.store.values<Uint8Array>('SELECT bytes FROM artifacts WHERE sha256 = ?', digest);
+    return bytes && sha256(bytes) === digest ? bytes : undefined;
+  }
+
   put(bytes: Uint8Array): void {
     const sql =
       'INSERT INTO artifacts VALUES (?, ?) ON CONFLICT DO UPDATE SET bytes = excluded.bytes WHERE bytes != excluded.bytes';
@@ -21,8 +30,8 @@ export class Artifacts {
     return {
       sha256: digest,
       read: () => {
-        const [bytes] = this.store.values<Uint8Array>('SELECT bytes FROM artifacts WHERE sha256 = ?', digest);
-        if (bytes && sha256(bytes) === digest) return bytes;
+        const bytes = this.#sound(digest);
+        if (bytes) return bytes;
         throw new StationError('artifact_damaged', `the station does not hold the bytes of ${short(digest)}`);
       },
     };

@@ -25,6 +25,10 @@ export const MIGRATIONS: readonly string[] = [
     command TEXT PRIMARY KEY, plugin TEXT NOT NULL REFERENCES serving ON DELETE CASCADE
   ) STRICT, WITHOUT ROWID;
   CREATE INDEX routes_by_plugin ON routes (plugin);
+  CREATE INDEX generations_by_artifact ON generations (sha256);
+  -- The generation that served before the current one, or before the plugin was removed.
+  CREATE TABLE predecessors (plugin TEXT PRIMARY KEY, generation INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+  CREATE TABLE revocations (plugin TEXT PRIMARY KEY, revocation TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
   -- Invocations.
   CREATE TABLE invocations (
@@ -70,6 +74,8 @@ export const MIGRATIONS: readonly string[] = [
     inputs_hash TEXT NOT NULL, plugin TEXT NOT NULL, refusal TEXT NOT NULL, PRIMARY KEY (inputs_hash, plugin)
   ) STRICT;
   CREATE TABLE holdups (plugin TEXT PRIMARY KEY, holdup TEXT NOT NULL) STRICT;
+  CREATE TABLE ailments (plugin TEXT PRIMARY KEY, generation INTEGER NOT NULL, problem TEXT NOT NULL) STRICT;
+  CREATE TABLE probations (plugin TEXT PRIMARY KEY, proposal_hash TEXT NOT NULL, ends_at INTEGER, probation TEXT NOT NULL) STRICT;
   CREATE TABLE unreported (sequence INTEGER PRIMARY KEY, decision TEXT NOT NULL) STRICT;
   CREATE TABLE events (sequence INTEGER PRIMARY KEY AUTOINCREMENT, event TEXT NOT NULL) STRICT;
   CREATE TABLE outbox (sequence INTEGER PRIMARY KEY, status_commit TEXT NOT NULL) STRICT;

@@ -13,16 +13,8 @@ function positive(text: string): number {
 }
 
 async function status(options: HomeOptions): Promise<void> {
-  const [{ homeAt, readHome }, { Registry }, { Ledger }, { readStatus, withUnsent }] = await Promise.all([
-    import('../../home.js'),
-    import('../../../station/registry/registry.js'),
-    import('../../../reconciler/ledger/ledger.js'),
-    import('../../../reconciler/report/status.js'),
-  ]);
-  const found = readHome(homeAt(options.home), (store, { name }) => {
-    const ledger = new Ledger(store);
-    return withUnsent(readStatus(name, new Registry(store), ledger), ledger);
-  });
+  const [{ homeAt }, { statusOf }] = await Promise.all([import('../../home.js'), import('../../status.js')]);
+  const found = statusOf(homeAt(options.home));
   const sections = (): string[][] => [
     [headline(found), "No signers are declared, so the forge's review is the authority."],
     pluginTable(found),
@@ -41,6 +33,12 @@ async function log(id: string | undefined, options: HomeOptions & { limit: numbe
     import('./log-view.js'),
   ]);
   const home = homeAt(options.home);
+  if (readHome(home, (store) => new Records(store).anyRunning())) {
+    // Only whoever holds the lock may say that a call is dead. If it is taken, the calls are its holder's.
+    const claim = (await import('../../claim.js')).tryClaim(home);
+    if (claim) new Records(claim.store).interruptAll();
+    claim?.release();
+  }
   if (id !== undefined) {
     const record = readHome(home, (store) => new Records(store).get(id));
     if (!record) throw new StationError('invocation_unknown', `there is no invocation ${id}`);

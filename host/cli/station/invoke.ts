@@ -5,7 +5,7 @@ import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { plainJson } from '../../../schemas/text.js';
 import { print, printProblems } from '../output.js';
-import { defineOnHome, userName, withOwner, type HomeOptions } from './options.js';
+import { ask, defineOnHome, userName, type HomeOptions } from './options.js';
 
 /** Stops just past the limit, so that an endless input is refused like any other that is too large. */
 async function readBounded(stream: AsyncIterable<Buffer>): Promise<string> {
@@ -36,14 +36,16 @@ export function defineInvokeCommand(program: Command): void {
   )
     .option('--input <json>', 'the input: JSON, @FILE, or - for standard input', '{}')
     .option('--allocation <name>', 'the workspace that the call works in', 'default')
-    .action(async (command: string, options: HomeOptions & { input: string; allocation: string }) => {
+    .option('--detach', 'print the id of the invocation and return; `station log ID` shows how it ends')
+    .action(async (command: string, options: HomeOptions & { input: string; allocation: string; detach?: boolean }) => {
       const request = {
         command,
         input: await readInput(options.input),
         allocation: options.allocation,
         caller: `cli:${userName()}`,
       };
-      const invocation = await withOwner(options, (operations, watch) => operations.invoke(request, watch));
+      const invocation = await ask(options, 'invoke', { ...request, detach: options.detach });
+      if (options.detach) return print(options, invocation, () => [invocation.id]);
       print(options, invocation, () => (invocation.error ? [] : [plainJson(invocation.output, 2)]));
       if (!invocation.error) return;
       printProblems([invocation.error]);

@@ -1,7 +1,6 @@
 // What the commands that act on a station share.
 import { userInfo } from 'node:os';
 import type { Command } from 'commander';
-import type { Watch } from '../../../reconciler/gate/gate.js';
 import type { Signature } from '../../../reconciler/ledger/decision.js';
 import type { Operations } from '../../control/operations.js';
 import { define, type CommonOptions } from '../command.js';
@@ -42,27 +41,22 @@ export function signatureOf({ reason }: LeverOptions): Signature {
   return { by: userName(), why: reason ?? null };
 }
 
-/** Has the home's owner do `work`. The first Ctrl-C cancels it in good order. */
-export async function withOwner<Result>(
-  options: HomeOptions,
-  work: (operations: Operations, watch: Watch) => Promise<Result>,
-): Promise<Result> {
-  const [{ homeAt, requireDatabase }, { claimHome }, { Owner }, { operationsOf }] = await Promise.all([
-    import('../../home.js'),
-    import('../../claim.js'),
-    import('../../owner.js'),
-    import('../../control/operations.js'),
-  ]);
-  const home = homeAt(options.home);
-  requireDatabase(home);
-  const owner = new Owner(home, await claimHome(home, progress));
+/** Asks the home's owner, which is this process if there is no other. The first Ctrl-C cancels in good order. */
+export async function ask<Name extends keyof Operations>(
+  options: HomeOptions & { detach?: boolean },
+  operation: Name,
+  request: Parameters<Operations[Name]>[0],
+): Promise<Awaited<ReturnType<Operations[Name]>>> {
+  const [{ homeAt }, { Session }] = await Promise.all([import('../../home.js'), import('../../control/session.js')]);
+  const session = new Session(homeAt(options.home), options.detach);
   const interrupt = new AbortController();
   const onSignal = (): void => interrupt.abort();
   process.once('SIGINT', onSignal).once('SIGTERM', onSignal);
   try {
-    return await work(operationsOf(owner), { signal: interrupt.signal, progress });
+    return await session.ask(operation, request, { signal: interrupt.signal, progress });
   } finally {
     process.off('SIGINT', onSignal).off('SIGTERM', onSignal);
-    await owner.close();
+    // Others' calls may be running here. They keep the process alive, but need not hold up its answer.
+    void session.close();
   }
 }

@@ -4,7 +4,7 @@ import type { PassReport } from '../../../reconciler/reconciler.js';
 import { plain } from '../../../schemas/text.js';
 import type { FollowRequest } from '../../follow.js';
 import { print, progress } from '../output.js';
-import { defineLever, defineOnHome, signatureOf, withOwner, type HomeOptions, type LeverOptions } from './options.js';
+import { ask, defineLever, defineOnHome, signatureOf, type HomeOptions, type LeverOptions } from './options.js';
 import { exitCodeOfPass, headline, reasonLines } from './status-view.js';
 
 function printPass(options: HomeOptions, report: PassReport): void {
@@ -27,6 +27,7 @@ export function defineReconcileCommands(program: Command): void {
     .option('--branch <branch>', 'the branch to follow', 'main')
     .option('--path <path>', 'the config root within the repo', '.')
     .option('--root <commit>', 'the first commit to trust (default: the head)')
+    .option('--adopt', 'take the name over from a station that already reports under it')
     .option('--token-env <name>', 'the variable that holds the token (default: STATION_GIT_TOKEN)')
     .option('--token-file <path>', 'the file that holds the token')
     .action(async (url: string, options: HomeOptions & Omit<FollowRequest, 'url'>) => {
@@ -50,7 +51,7 @@ export function defineReconcileCommands(program: Command): void {
     'fetch the head, verify what changed, switch, and report',
     'station reconcile',
   ).action(async (options: HomeOptions) => {
-    printPass(options, await withOwner(options, (operations, watch) => operations.reconcile({}, watch)));
+    printPass(options, await ask(options, 'reconcile', {}));
   });
 
   defineLever(
@@ -59,10 +60,7 @@ export function defineReconcileCommands(program: Command): void {
     'trust a held commit, then reconcile',
     "station accept 3f2a9c1 --reason 'history rewritten to drop a large file'",
   ).action(async (commit: string, options: LeverOptions) => {
-    printPass(
-      options,
-      await withOwner(options, (operations, watch) => operations.accept({ commit, ...signatureOf(options) }, watch)),
-    );
+    printPass(options, await ask(options, 'accept', { commit, ...signatureOf(options) }));
   });
 
   defineLever(
@@ -71,11 +69,6 @@ export function defineReconcileCommands(program: Command): void {
     'judge rejected proposals again: those of one plugin, or all',
     "station retry notes --reason 'the machine was overloaded'",
   ).action(async (plugin: string | undefined, options: LeverOptions) => {
-    printPass(
-      options,
-      await withOwner(options, (operations, watch) =>
-        operations.retry({ plugin: plugin ?? null, ...signatureOf(options) }, watch),
-      ),
-    );
+    printPass(options, await ask(options, 'retry', { plugin: plugin ?? null, ...signatureOf(options) }));
   });
 }

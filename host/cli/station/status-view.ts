@@ -20,9 +20,9 @@ export function paintState(word: string): string {
   return colour ? paint(colour, word) : word;
 }
 
-export function headline({ station, state, commit, plugins }: Status): string {
+export function headline({ station, state, commit, suspended, plugins }: Status): string {
   const ready = plugins.filter((plugin) => plugin.state === 'ready').length;
-  return `${paint('bold', station)} is ${paintState(state)}${commit ? ` at ${short(commit)}` : ''}: ${ready} of ${count(plugins.length, 'plugin')} ready`;
+  return `${paint('bold', station)} is ${paintState(state)}${commit ? ` at ${short(commit)}` : ''}: ${ready} of ${count(plugins.length, 'plugin')} ready${suspended ? plain(`; suspended by ${suspended.by}`) : ''}`;
 }
 
 export function pluginTable({ plugins }: Status): string[] {

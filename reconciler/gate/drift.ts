@@ -1,0 +1,56 @@
+// Drift that a plan cannot see. A generation or grant that differs from git shows in the plan, and the gate repairs it.
+import { setImmediate as breathe } from 'node:timers/promises';
+import { StationError, type Problem } from '../../schemas/errors.js';
+import type { Station } from '../../station/station.js';
+import { bareDecision } from '../ledger/decision.js';
+import type { Ledger } from '../ledger/ledger.js';
+import { readArtifact } from '../load/artifact.js';
+import type { Head } from './intake.js';
+
+function tell(station: Station, ledger: Ledger, { commit }: Head, plugin: string, drift: string): void {
+  ledger.log.add({
+    ...bareDecision({ plugin, action: 'repair', outcome: 'applied', commit }, station.registry.serving(plugin)),
+    drift,
+  });
+}
+
+export function repairRoutes(station: Station, ledger: Ledger, head: Head): void {
+  station.store.transaction(() => {
+    for (const plugin of station.registry.repairRoutes())
+      tell(station, ledger, head, plugin, 'its routes differed from its manifest');
+  });
+}
+
+/** Stores again each serving artifact whose bytes no longer match. Gives those for which git has no sound copy either. */
+export async function repairArtifacts(
+  station: Station,
+  ledger: Ledger,
+  head: Head,
+  treeAt: (commit: string) => Head['tree'],
+): Promise<Map<string, Problem>> {
+  const { artifacts, registry, store } = station;
+  const beyondRepair = new Map<string, Problem>();
+  for (const [plugin, receipt] of registry.receipts()) {
+    await breathe();
+    const manifest = artifacts.isIntact(receipt.sha256) ? undefined : registry.serving(plugin)?.manifest;
+    if (!manifest) continue;
+    // Head may have moved on to other bytes, but the receipt names a commit that had these.
+    const copy = await readArtifact(head.tree, head.config, manifest)
+      .catch(() => readArtifact(treeAt(receipt.commit), head.config, manifest))
+      .catch(() => undefined);
+    if (!copy) {
+      beyondRepair.set(
+        plugin,
+        new StationError('artifact_damaged', `the stored bytes of ${plugin} are damaged, and git has no sound copy`, {
+          hint: 'commit the artifact again',
+        }).problem,
+      );
+      continue;
+    }
+    store.transaction(() => {
+      artifacts.put(copy.bytes);
+      tell(station, ledger, head, plugin, 'its stored bytes no longer matched their digest');
+    });
+  }
+  return beyondRepair;
+}

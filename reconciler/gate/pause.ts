@@ -1,0 +1,53 @@
+// While the station is suspended or in a blackout window, proposals wait. Taking away (R4) is no proposal, and does not.
+import { problem, type Problem } from '../../schemas/errors.js';
+import { same } from '../../schemas/json.js';
+import type { Registry } from '../../station/registry/registry.js';
+import type { Ledger } from '../ledger/ledger.js';
+import type { Config } from '../load/config.js';
+import { isOpen } from '../plan/blackout.js';
+import { isCandidate, keepsGeneration, type Removal } from '../plan/changes.js';
+import type { Entrant, Proposal } from '../plan/proposal.js';
+import type { Objections } from './decide.js';
+
+/** R10. Going back one generation passes a blackout window, and so do the grants that go back with it. */
+function goesBackOne(changes: (Entrant | Removal)[], registry: Registry): boolean {
+  const moving = changes.filter((change) => !isCandidate(change) || !keepsGeneration(change));
+  const back = (change: Entrant | Removal): boolean =>
+    isCandidate(change) && same(change.manifest, registry.predecessor(change.plugin));
+  return moving.length > 0 && moving.every(back) && changes.every(({ action }) => action === 'rollback');
+}
+
+function pauseOf(
+  changes: (Entrant | Removal)[],
+  config: Config,
+  registry: Registry,
+  ledger: Ledger,
+): Problem | undefined {
+  const { station } = config;
+  const suspension = ledger.suspension.get();
+  if (suspension)
+    return problem('suspended', `${suspension.by} suspended the station${suspension.why ? `: ${suspension.why}` : ''}`);
+  const index = station.blackout_windows.findIndex((window) => isOpen(window, new Date()));
+  const window = station.blackout_windows[index];
+  if (!window || goesBackOne(changes, registry)) return undefined;
+  return problem(
+    'blackout',
+    `a blackout window lasts until ${window.to} ${window.time_zone}`,
+    config.locate(station, 'blackout_windows', index),
+  );
+}
+
+export function pauses(
+  { entrants, removals }: Proposal,
+  config: Config,
+  registry: Registry,
+  ledger: Ledger,
+): Objections {
+  const changes = [...entrants, ...removals].filter(({ action }) => action !== 'recheck');
+  const pause = pauseOf(changes, config, registry, ledger);
+  return new Map(
+    changes.flatMap(({ plugin }) =>
+      pause ? [[plugin, { ...pause, message: `the change to ${plugin} waits: ${pause.message}` }] as const] : [],
+    ),
+  );
+}

@@ -1,0 +1,109 @@
+// Runs each serving plugin's `health` probe on its schedule.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Health } from '../../schemas/documents.js';
+import { nextAfter, problem, type Problem } from '../../schemas/errors.js';
+import { count } from '../../schemas/text.js';
+import { label } from '../../station/registry/admission.js';
+import type { Serving } from '../../station/registry/registry.js';
+import type { Station } from '../../station/station.js';
+import type { Ledger } from '../ledger/ledger.js';
+import { undo } from './undo.js';
+
+export interface HealthListener {
+  /** A plugin was rolled back, fell ill or recovered, and git should hear of it. */
+  changed(): void;
+  /** The station itself failed while probing. The watch goes on. */
+  failed(error: unknown): void;
+}
+
+/** Failures in a row. */
+interface Streak {
+  failures: number;
+  since: number;
+}
+
+export class HealthWatch {
+  /** By "plugin generation". */
+  readonly #watches = new Map<string, AbortController>();
+  readonly #running = new Set<Promise<void>>();
+
+  constructor(
+    private readonly station: Station,
+    private readonly ledger: Ledger,
+    private readonly listener: HealthListener,
+  ) {}
+
+  /** Watches the generations that serve now, and no others. */
+  sync(): void {
+    const wanted = new Map(
+      this.station.registry.withHealth().map((one) => [`${one.manifest.id} ${one.generation}`, one]),
+    );
+    for (const [key, stop] of this.#watches) {
+      if (wanted.delete(key)) continue;
+      stop.abort();
+      this.#watches.delete(key);
+    }
+    for (const [key, { manifest, generation }] of wanted) {
+      if (!manifest.health) continue;
+      const stop = new AbortController();
+      this.#watches.set(key, stop);
+      const running = this.#watch(manifest.id, generation, manifest.health, stop.signal).finally(() =>
+        this.#running.delete(running),
+      );
+      this.#running.add(running);
+    }
+  }
+
+  async stop(): Promise<void> {
+    for (const stop of this.#watches.values()) stop.abort();
+    await Promise.all(this.#running);
+  }
+
+  async #watch(plugin: string, generation: number, health: Health, signal: AbortSignal): Promise<void> {
+    const streak = { failures: 0, since: 0 };
+    while (!signal.aborted) {
+      await this.#check(plugin, generation, health, streak, signal).catch((error: unknown) =>
+        this.listener.failed(error),
+      );
+      await sleep(health.interval_ms, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  async #check(plugin: string, generation: number, health: Health, streak: Streak, signal: AbortSignal): Promise<void> {
+    const { station, ledger } = this;
+    const serving = station.registry.serving(plugin);
+    const stopped = serving?.grant.disabled || station.registry.revocations.of(plugin) || station.leases.pause(plugin);
+    if (serving?.generation !== generation || stopped) return;
+
+    const started = Date.now();
+    const error = await this.#probe(serving, health, signal);
+    // An outage, or a probe that an operator ended, says nothing about the plugin.
+    if (error && (nextAfter(error) === 'wait' || error.code === 'cancelled' || error.code === 'plugin_revoked')) return;
+    if (station.registry.serving(plugin)?.generation !== generation) return;
+    if (!error) {
+      streak.failures = 0;
+      if (ledger.holdups.recovered(plugin)) this.listener.changed();
+      return;
+    }
+
+    if (streak.failures++ === 0) streak.since = started;
+    if (streak.failures < health.failures) return;
+    const cause = `${label(serving.manifest)} failed its health probe ${count(health.failures, 'time')} in a row: ${error.message}`;
+    const news =
+      (await undo(station, ledger, plugin, streak.since, cause)) ||
+      ledger.holdups.ailing(plugin, generation, problem('unhealthy', cause));
+    if (news) this.listener.changed();
+  }
+
+  async #probe(serving: Serving, { command, input }: Health, signal: AbortSignal): Promise<Problem | null> {
+    const { allocations, invoker, records } = this.station;
+    const { id, error } = await allocations.withScratch(
+      [],
+      ({ name }) =>
+        invoker.start(serving, { command, input, allocation: name, caller: 'health', signal }, 'probe').ended,
+    );
+    // A year of good probes would bury the calls that matter.
+    if (!error) records.forgetUnlessItReachedOut(id);
+    return error;
+  }
+}

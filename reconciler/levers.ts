@@ -1,0 +1,76 @@
+// The operator's levers that need no git. Each is recorded, with who and why, in the transaction that carries it out.
+import { StationError } from '../schemas/errors.js';
+import { revokedProblem } from '../station/registry/revocations.js';
+import type { Station } from '../station/station.js';
+import type { Lever, Signature } from './ledger/decision.js';
+import type { Ledger } from './ledger/ledger.js';
+
+export class Levers {
+  constructor(
+    private readonly station: Station,
+    private readonly ledger: Ledger,
+  ) {}
+
+  /** R9. Sets aside the rejections of one plugin's proposals, or of all. The next pass judges them again. */
+  retry(plugin: string | null, signature: Signature): void {
+    if (plugin !== null) this.#requireKnown(plugin);
+    this.#pull('retry', plugin, signature, () => this.ledger.verdicts.forget(plugin));
+  }
+
+  /** R4. Gives the number of running calls that it ended. */
+  async revoke(plugin: string, signature: Signature): Promise<number> {
+    const { registry, leases } = this.station;
+    const running = leases.of([plugin]);
+    if (running.length === 0) this.#requireKnown(plugin);
+    const revocation = { ...signature, at: new Date().toISOString() };
+    // The calls end first, so that they do even if the disk is full.
+    for (const lease of running) lease.end(StationError.from(revokedProblem(plugin, revocation)));
+    this.#pull('revoke', plugin, signature, () => registry.revocations.add(plugin, revocation));
+    await Promise.all(running.map(({ ended }) => ended));
+    return running.length;
+  }
+
+  restore(plugin: string, signature: Signature): void {
+    this.#pull('restore', plugin, signature, () => {
+      if (!this.station.registry.revocations.lift(plugin))
+        throw new StationError('not_revoked', `${plugin} is not revoked on this station`);
+    });
+  }
+
+  suspend(signature: Signature): void {
+    this.#pull('suspend', null, signature, () =>
+      this.ledger.suspension.set({ ...signature, at: new Date().toISOString() }),
+    );
+  }
+
+  resume(signature: Signature): void {
+    if (this.ledger.suspension.get()) this.#pull('resume', null, signature, () => this.ledger.suspension.clear());
+  }
+
+  async cancel(id: string, signature: Signature): Promise<void> {
+    const lease = this.station.leases.all().find(({ invocation }) => invocation === id);
+    if (!lease) {
+      const record = this.station.records.get(id);
+      throw record
+        ? new StationError('not_running', `the invocation ${id} has already ended: it reads ${record.state}`)
+        : new StationError('invocation_unknown', `there is no invocation ${id}`);
+    }
+    lease.end(
+      new StationError('cancelled', `${signature.by} cancelled the call${signature.why ? `: ${signature.why}` : ''}`),
+    );
+    this.#pull('cancel', id, signature, () => {});
+    await lease.ended;
+  }
+
+  #requireKnown(plugin: string): void {
+    if (this.station.registry.serving(plugin) || this.ledger.holdups.all().has(plugin)) return;
+    throw new StationError('plugin_unknown', `the station knows no plugin ${plugin}`);
+  }
+
+  #pull(lever: Lever['lever'], target: string | null, signature: Signature, act: () => void): void {
+    this.station.store.transaction(() => {
+      act();
+      this.ledger.log.add({ lever, target, ...signature });
+    });
+  }
+}

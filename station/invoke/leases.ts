@@ -1,0 +1,65 @@
+// K2. A running call leases its generation and its allocation. A retired generation is unloaded when its last lease ends.
+import type { Manifest } from '../../schemas/documents.js';
+import type { StationError } from '../../schemas/errors.js';
+import type { Runtimes } from '../ports.js';
+import type { Registry } from '../registry/registry.js';
+
+export interface Lease {
+  invocation: string;
+  manifest: Manifest;
+  allocation: string;
+  /** Settles, and never rejects, once the call is over and recorded. */
+  ended: Promise<unknown>;
+  end(reason: StationError): void;
+}
+
+export class Leases {
+  readonly #held = new Set<Lease>();
+  readonly #retired = new Set<string>();
+  readonly #pauses = new Map<string, Promise<unknown>>();
+
+  constructor(
+    private readonly registry: Registry,
+    private readonly runtimes: Runtimes,
+  ) {}
+
+  all(): Lease[] {
+    return [...this.#held];
+  }
+
+  of(plugins: string[]): Lease[] {
+    return this.all().filter(({ manifest }) => plugins.includes(manifest.id));
+  }
+
+  hold(lease: Lease): void {
+    this.#held.add(lease);
+    void lease.ended.then(() => {
+      this.#held.delete(lease);
+      if (this.#retired.delete(lease.manifest.sha256)) this.retire(lease.manifest);
+    });
+  }
+
+  /** Unloads an artifact unless it serves: now, or when the last call that runs it ends. */
+  retire({ runtime, sha256 }: Manifest): void {
+    if (this.all().some(({ manifest }) => manifest.sha256 === sha256)) this.#retired.add(sha256);
+    else if (!this.registry.servesArtifact(sha256)) this.runtimes[runtime]?.unload(sha256);
+  }
+
+  /** What a new call to this plugin must wait for, if anything. */
+  pause(plugin: string): Promise<unknown> | undefined {
+    return this.#pauses.get(plugin);
+  }
+
+  /** Queues new calls to these plugins while `work` runs. It is given the moment at which their running calls have ended. */
+  async paused<Result>(plugins: string[], work: (drained: Promise<unknown>) => Promise<Result>): Promise<Result> {
+    let resume = (): void => {};
+    const over = new Promise<void>((resolve) => (resume = resolve));
+    for (const plugin of plugins) this.#pauses.set(plugin, over);
+    try {
+      return await work(Promise.all(this.of(plugins).map(({ ended }) => ended)));
+    } finally {
+      for (const plugin of plugins) if (this.#pauses.get(plugin) === over) this.#pauses.delete(plugin);
+      resume();
+    }
+  }
+}

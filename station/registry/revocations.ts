@@ -1,0 +1,37 @@
+// R4. A local revocation stands, whatever git says, until it is lifted here.
+import { problem, type Problem } from '../../schemas/errors.js';
+import type { Store } from '../store/store.js';
+
+export interface Revocation {
+  by: string;
+  why: string | null;
+  at: string;
+}
+
+export function revokedProblem(plugin: string, { by, why, at }: Revocation): Problem {
+  const message = `${by} revoked ${plugin} at ${at.slice(0, 19)}Z${why ? `: ${why}` : ''}`;
+  return problem('plugin_revoked', message, { hint: `\`station restore ${plugin}\` lifts it` });
+}
+
+export class Revocations {
+  constructor(private readonly store: Store) {}
+
+  all(): Map<string, Revocation> {
+    return new Map(
+      this.store.parsed<[string, Revocation]>('SELECT json_array(plugin, json(revocation)) FROM revocations'),
+    );
+  }
+
+  of(plugin: string): Revocation | undefined {
+    return this.store.parsed<Revocation>('SELECT revocation FROM revocations WHERE plugin = ?', plugin)[0];
+  }
+
+  add(plugin: string, revocation: Revocation): void {
+    this.store.run('REPLACE INTO revocations VALUES (?, ?)', plugin, JSON.stringify(revocation));
+  }
+
+  /** Whether there was one. */
+  lift(plugin: string): boolean {
+    return this.store.run('DELETE FROM revocations WHERE plugin = ?', plugin) > 0;
+  }
+}
