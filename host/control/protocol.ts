@@ -23,7 +23,7 @@ export type FromOwner =
 const ADDRESS_BYTES = 100;
 
 /** An address for the home's socket, however deep the home lies. It works until `release`. */
-export function socketAddress(home: Home): { address: string; release(): void } {
+export function socketAddress(home: Home): { address: string; release: () => void } {
   const address = join(home.control, 'socket');
   if (Buffer.byteLength(address) < ADDRESS_BYTES) return { address, release: () => {} };
   const directory = openSync(home.control, 'r');

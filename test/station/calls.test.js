@@ -3,17 +3,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { cli, start } from '../support/cli.js';
+import { patient, pausedCall } from '../support/paused.js';
 import { eventually, story } from '../support/story.js';
-
-/** Starts a call that makes `effects` once the file `go` exists, and waits until it is running. */
-async function pausedCall(station, effects, more) {
-  const ended = station.call('a.do', [['write', 'started', ''], ['until', 'go'], ...effects], more);
-  const workspace = station.owner.station.allocations.open('default');
-  await eventually(() => workspace.list('started').length > 0);
-  return { ended, go: () => workspace.write('go', Buffer.alloc(0)) };
-}
-
-const patient = (repo) => repo.manifest('a', '1').grant('a', { limits: { host_calls: 1_000_000, fuel: 1e15 } });
 
 test('K2: the record binds the call and lists its effects, the denied one too', async (t) => {
   const { station, first } = await story(t);
@@ -120,6 +111,7 @@ test('K4: after kill -9, a call that was running reads interrupted, with the eff
   await eventually(async () => (await cli(['log', running.id, '--json'], { home })).json.effects.length > 0);
   child.kill('SIGKILL');
   await done;
+  assert.equal((await cli(['log', running.id, '--json'], { home })).json.state, 'interrupted');
   assert.deepEqual(await station.answer('a.do', [['list', '']]), [['started']]);
   const { state, effects } = station.owner.station.records.get(running.id);
   assert.deepEqual([state, effects[0].target], ['interrupted', 'started']);

@@ -1,0 +1,52 @@
+// A database that no longer matches git is found, repaired and reported.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { story, TestStation } from '../support/story.js';
+
+const DRIFTS = {
+  'a widened grant': `UPDATE policies SET grant = json_insert(grant, '$.capabilities[#]', 'service-call')`,
+  'a raised limit': `UPDATE policies SET grant = json_set(grant, '$.limits.fuel', 1e12)`,
+  'an edited manifest': `UPDATE generations SET manifest = json_set(manifest, '$.version', 'forged')`,
+  'a lost route': `DELETE FROM routes WHERE command = 'a.version'`,
+  'a stray route': `INSERT INTO routes VALUES ('stray', 'a')`,
+  'a plugin that no longer serves': 'DELETE FROM serving',
+  'altered bytes': `UPDATE artifacts SET bytes = CAST('altered' AS BLOB) WHERE sha256 IN (SELECT sha256 FROM generations)`,
+  'lost bytes': 'DELETE FROM artifacts',
+};
+
+test('each kind of drift is repaired by the next pass, and reported once', async (t) => {
+  const { station, first } = await story(t);
+  for (const [kind, sql] of Object.entries(DRIFTS)) {
+    station.owner.station.store.run(sql);
+    const pass = await station.reconcile();
+    assert.deepEqual([pass.brief, pass.of('a').granted], [['a ready 1'], first.of('a').granted], kind);
+    assert.match(station.statusLog().at(-1), /drift in a was repaired/, kind);
+    assert.deepEqual([pass.changed, (await station.reconcile()).changed], [true, false], kind);
+    await station.stop();
+    assert.deepEqual(
+      [await station.answer('a.version'), await station.answer('stray')],
+      ['1', 'command_unknown'],
+      kind,
+    );
+  }
+});
+
+test('altered bytes never run, and come back from an older commit when head has moved on', async (t) => {
+  const { repo, station } = await story(t);
+  station.owner.station.store.run(DRIFTS['altered bytes']);
+  await station.stop();
+  assert.equal(await station.answer('a.version'), 'artifact_damaged');
+  repo.manifest('a', '2-bad');
+  await station.land();
+  assert.equal(await station.answer('a.version'), '1');
+});
+
+test('a second station under a name that reports is refused unless it adopts it, and then the first is', async (t) => {
+  const { repo, station } = await story(t);
+  await assert.rejects(TestStation.following(t, repo), { code: 'name_taken' });
+  const heir = await TestStation.following(t, repo, { adopt: true });
+  assert.deepEqual((await heir.reconcile()).codes, []);
+  repo.manifest('a', '2');
+  assert.deepEqual([(await station.land()).codes, (await heir.reconcile()).codes], [['name_taken'], []]);
+  assert.equal(station.statusLog().length, 3);
+});

@@ -1,0 +1,89 @@
+// After the switch: health probes, probation and rollback.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { HealthWatch } from '../../dist/reconciler/health/watch.js';
+import { statusOf } from '../../dist/host/status.js';
+import { atEnd, eventually, story } from '../support/story.js';
+
+const WELL = { command: 'a.version', interval_ms: 100, failures: 2 };
+const ILL = { ...WELL, command: 'a.do', input: [['throw', 'ill']] };
+
+/** Watches until the first piece of news. */
+async function untilNews(t, { owner }) {
+  let news = false;
+  const watch = new HealthWatch(owner.station, owner.ledger, { changed: () => (news = true), failed: assert.ifError });
+  atEnd(t, () => watch.stop());
+  watch.sync();
+  await eventually(() => news);
+  await watch.stop();
+}
+
+test('failing on probation rolls the whole proposal back; it stays rolled back, is reported once, and can be retried', async (t) => {
+  const { repo, station } = await story(t, (root) => root.plugin('a').plugin('b').plugin('gone'));
+  repo.manifest('a', '2', { health: ILL }).manifest('b', '2').plugin('new').remove('plugins/gone.yaml');
+  await station.land();
+  await untilNews(t, station);
+  assert.deepEqual(await Promise.all(['a', 'b', 'gone', 'new'].map((id) => station.answer(`${id}.version`))), [
+    '1',
+    '1',
+    '1',
+    'command_unknown',
+  ]);
+
+  station.verified.length = 0;
+  for (let poll = 0; poll < 3; poll++) {
+    const pass = await station.reconcile();
+    assert.deepEqual(pass.brief, ['a rejected 1', 'b rejected 1', 'gone rejected 1', 'new rejected null']);
+    assert.match(pass.of('a').reason, /^health_failed: a 2 failed its health probe 2 times in a row: .*ill/);
+  }
+  assert.deepEqual([station.verified, station.statusLog().length], [[], 3]);
+  assert.deepEqual((await station.pass('retry', { plugin: 'a' })).brief, ['a ready 2', 'b ready 2', 'new ready 1']);
+  assert.deepEqual(station.verified, ['a 2: judge']);
+});
+
+test('a rollback never gives back what was taken away meanwhile', async (t) => {
+  const { repo, station } = await story(t, (root) => root.plugin('a').plugin('gone'));
+  repo.manifest('a', '2', { health: ILL }).remove('plugins/gone.yaml');
+  await station.land();
+  repo.grant('a', { capabilities: ['workspace-read'] }).remove('grants/gone.yaml');
+  await station.land();
+  await untilNews(t, station);
+  assert.deepEqual(
+    [await station.answer('a.version'), await station.answer('a.do', [['write', 'f', '']])],
+    ['1', 'capability_denied'],
+  );
+  assert.equal(await station.answer('gone.version'), 'plugin_revoked');
+});
+
+test('failing after probation degrades the plugin, which serves on and recovers with one good probe', async (t) => {
+  const health = { ...WELL, command: 'a.do', input: [['write', 'f', '']], probation_ms: 0 };
+  const { repo, station } = await story(t);
+  repo.manifest('a', '2', { health });
+  await station.land();
+  const run = t.mock.method(station.owner.station.runtimes.javascript, 'run', async () => ({
+    error: { code: 'plugin_error', message: 'ill' },
+    fuel: 0,
+  }));
+  await untilNews(t, station);
+  const [{ state, version, problem }] = statusOf(station.home).plugins;
+  assert.deepEqual([state, version, problem.code], ['degraded', '2', 'unhealthy']);
+
+  run.mock.restore();
+  await untilNews(t, station);
+  assert.equal(statusOf(station.home).state, 'ready');
+  const { records, allocations } = station.owner.station;
+  assert.deepEqual(
+    [new Set(records.latest(9, null).map((record) => record.state)), allocations.open('default').list('')],
+    [new Set(['failed']), []],
+  );
+});
+
+test('a revert is on no probation, so it cannot be undone into what was reverted', async (t) => {
+  const { repo, station } = await story(t, (root) => root.plugin('a', '1', { health: ILL }));
+  repo.manifest('a', '2');
+  await station.land();
+  repo.revert();
+  await station.reconcile();
+  await untilNews(t, station);
+  assert.deepEqual((await station.reconcile()).brief, ['a degraded 1']);
+});
