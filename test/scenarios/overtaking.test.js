@@ -47,13 +47,13 @@ test('passes never overlap, and those who ask together share one', async (t) => 
   const reconciler = await station.owner.reconciler();
   const real = reconciler.reconcile.bind(reconciler);
   const steps = [];
-  let later;
+  const later = [];
   t.mock.method(reconciler, 'reconcile', async (watch) => {
     steps.push('start');
-    later ??= Promise.all([station.reconcile(), station.reconcile()]);
+    if (later.length === 0) later.push(station.reconcile(), station.reconcile());
     return real(watch).finally(() => steps.push('end'));
   });
   await station.reconcile();
-  await later;
+  await Promise.all(later);
   assert.deepEqual(steps, ['start', 'end', 'start', 'end']);
 });
