@@ -5,6 +5,7 @@ import { HOST_ERRORS } from './errors/host.js';
 import { RECONCILER_ERRORS } from './errors/reconciler.js';
 import { RUNTIME_ERRORS } from './errors/runtime.js';
 import { STATION_ERRORS } from './errors/station.js';
+import { UPKEEP_ERRORS } from './errors/upkeep.js';
 
 export const ERRORS = {
   ...CONFIG_ERRORS,
@@ -13,6 +14,7 @@ export const ERRORS = {
   ...STATION_ERRORS,
   ...RUNTIME_ERRORS,
   ...HOST_ERRORS,
+  ...UPKEEP_ERRORS,
 };
 
 export type Code = keyof typeof ERRORS;

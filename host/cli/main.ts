@@ -4,10 +4,12 @@ import { problem, problemOf, type Problem } from '../../schemas/errors.js';
 import { defineConfigCommands } from './config/commands.js';
 import { defineDemoCommand } from './demo.js';
 import { exitCodeOf, print, printProblems } from './output.js';
+import { defineAllocationCommands } from './station/allocation.js';
 import { defineInspectCommands } from './station/inspect.js';
 import { defineInvokeCommand } from './station/invoke.js';
 import { defineLeverCommands } from './station/levers.js';
 import { defineReconcileCommands } from './station/reconcile.js';
+import { defineUpkeepCommands } from './station/upkeep.js';
 
 function fail(error: Problem): void {
   printProblems([error]);
@@ -30,6 +32,8 @@ defineReconcileCommands(program);
 defineInspectCommands(program);
 defineInvokeCommand(program);
 defineLeverCommands(program);
+defineAllocationCommands(program);
+defineUpkeepCommands(program);
 defineDemoCommand(program.commandsGroup('To learn:'));
 
 try {

@@ -6,8 +6,10 @@ import type { PassReport } from '../../reconciler/reconciler.js';
 import type { Request } from '../../station/invoke/invoker.js';
 import type { Invocation } from '../../station/invoke/records.js';
 import type { Owner } from '../owner.js';
+import { upkeepOperations, type UpkeepOperations } from '../upkeep/operations.js';
+import { workspaceOperations, type WorkspaceOperations } from '../workspaces/operations.js';
 
-export interface Operations {
+export interface Operations extends WorkspaceOperations, UpkeepOperations {
   /** With `detach` it answers as soon as the call is recorded. */
   invoke(request: Omit<Request, 'signal'> & { detach?: boolean }, watch: Watch): Promise<Invocation>;
   cancel(request: Signature & { id: string }): Promise<void>;
@@ -30,6 +32,8 @@ export function operationsOf(owner: Owner): Operations {
   };
 
   return {
+    ...workspaceOperations(owner),
+    ...upkeepOperations(owner),
     async invoke({ detach, ...request }, { signal }) {
       const { invocation, ended } = await station.invoker.begin({ ...request, signal });
       ended.then(

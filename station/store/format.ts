@@ -44,18 +44,22 @@ export const MIGRATIONS: readonly string[] = [
     PRIMARY KEY (invocation, number)
   ) STRICT, WITHOUT ROWID;
 
-  -- Allocations. A change without bytes is a tombstone.
+  -- Allocations. A change without bytes is a tombstone. An allocation's files and size count all that it shows.
   CREATE TABLE contents (sha256 TEXT PRIMARY KEY, bytes BLOB NOT NULL) STRICT;
   CREATE TABLE base_files (
-    base TEXT NOT NULL, path TEXT NOT NULL, sha256 TEXT NOT NULL REFERENCES contents, PRIMARY KEY (base, path)
+    base TEXT NOT NULL, path TEXT NOT NULL, sha256 TEXT NOT NULL REFERENCES contents ON DELETE CASCADE,
+    size INTEGER NOT NULL, executable INTEGER NOT NULL, PRIMARY KEY (base, path)
   ) STRICT, WITHOUT ROWID;
   CREATE INDEX base_files_by_content ON base_files (sha256);
-  CREATE TABLE allocations (name TEXT PRIMARY KEY, base TEXT NOT NULL, scratch INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+  CREATE TABLE allocations (
+    name TEXT PRIMARY KEY, base TEXT NOT NULL, scratch INTEGER NOT NULL, directory TEXT,
+    files INTEGER NOT NULL, size INTEGER NOT NULL
+  ) STRICT, WITHOUT ROWID;
   CREATE TABLE changes (
-    allocation TEXT NOT NULL REFERENCES allocations ON DELETE CASCADE, path TEXT NOT NULL, bytes BLOB,
-    PRIMARY KEY (allocation, path)
+    allocation TEXT NOT NULL REFERENCES allocations ON DELETE CASCADE, path TEXT NOT NULL,
+    sha256 TEXT, size INTEGER, executable INTEGER, bytes BLOB, PRIMARY KEY (allocation, path)
   ) STRICT;
-  INSERT INTO allocations VALUES ('default', '', 0);
+  INSERT INTO allocations VALUES ('default', '', 0, NULL, 0, 0);
 
   -- The ledger.
   CREATE TABLE judges (hash TEXT PRIMARY KEY, documents TEXT NOT NULL) STRICT;

@@ -1,5 +1,7 @@
+import { setImmediate as breathe } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import { StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
 import { MIGRATIONS } from './format.js';
 
 type Parameter = string | number | Uint8Array | null;
@@ -17,6 +19,8 @@ export class Store {
   static open(path: string): Store {
     const store = new Store(new Database(path));
     const format = store.#format();
+    // Only an empty database takes this. It lets free pages go back to the disk a few at a time.
+    if (format === 0) store.#database.pragma('auto_vacuum = INCREMENTAL');
     store.#database.pragma('journal_mode = WAL');
     // A reopened WAL database falls back to NORMAL, which may lose acknowledged writes when the power fails.
     store.#database.pragma('synchronous = FULL');
@@ -89,6 +93,43 @@ export class Store {
   /** All of `work` happens, or none of it. Transactions nest. */
   transaction<Result>(work: () => Result): Result {
     return this.#database.transaction(work)();
+  }
+
+  /** Does `work` for each item, in transactions short enough for the thread to answer others between them. */
+  async inBatches<Item>(items: Item[], work: (item: Item) => void): Promise<void> {
+    for (let next = 0; next < items.length; await breathe()) {
+      const deadline = performance.now() + LIMITS.batch_ms;
+      this.transaction(() => {
+        do work(items[next++] as Item);
+        while (next < items.length && performance.now() < deadline);
+      });
+    }
+  }
+
+  /** The first thing that SQLite finds wrong with the file, if anything. */
+  damage(): string | undefined {
+    const [verdict] = this.values<string>('PRAGMA integrity_check(1)');
+    if (verdict !== 'ok') return verdict;
+    const [table] = this.values<string>('PRAGMA foreign_key_check');
+    return table && `a row of ${table} refers to one that is gone`;
+  }
+
+  /** Gives free pages back to the disk. */
+  async shrink(): Promise<void> {
+    const number = (name: string): number => Number(this.#database.pragma(name, { simple: true }));
+    const step = Math.ceil(LIMITS.batch_bytes / number('page_size'));
+    for (let left = number('freelist_count'); left > 0; left -= step) {
+      this.#database.exec(`PRAGMA incremental_vacuum(${step})`);
+      await breathe();
+    }
+    // A long reader, such as a backup, would hold up the thread. The space then returns at a later checkpoint.
+    const patience = number('busy_timeout');
+    this.#database.pragma('busy_timeout = 0');
+    try {
+      this.#database.pragma('wal_checkpoint(TRUNCATE)');
+    } finally {
+      this.#database.pragma(`busy_timeout = ${patience}`);
+    }
   }
 
   close(): void {

@@ -1,30 +1,123 @@
 import { randomUUID } from 'node:crypto';
-import { hashOf, sha256 } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
+import { clip } from '../../schemas/text.js';
 import type { Store } from '../store/store.js';
-import { foldersAbove, workspacePath } from './paths.js';
+import { BaseDraft, type Base, type BaseFile } from './bases.js';
 import { Workspace } from './workspace.js';
 
-export interface BaseFile {
-  path: string;
-  bytes: Uint8Array;
+export type { BaseFile };
+
+export interface Allocation {
+  name: string;
+  /** Where it came from, or was last applied to. */
+  directory: string | null;
+  files: number;
+  size: number;
+}
+
+const ALLOCATIONS = 'SELECT name, directory, files, size FROM allocations WHERE NOT scratch';
+
+function unknown(name: string): StationError {
+  return new StationError('allocation_unknown', `there is no allocation named ${clip(name, 200)}`);
 }
 
 export class Allocations {
+  readonly #held = new Set<string>();
+  #turn: Promise<unknown> = Promise.resolve();
+
   constructor(private readonly store: Store) {}
 
+  list(): Allocation[] {
+    return this.store.rows(`${ALLOCATIONS} ORDER BY name`);
+  }
+
+  get(name: string): Allocation {
+    const found = this.store.row<Allocation>(`${ALLOCATIONS} AND name = ?`, name);
+    if (!found) throw unknown(name);
+    return found;
+  }
+
   open(name: string): Workspace {
+    if (this.#held.has(name))
+      throw new StationError('allocation_busy', `another command is using the allocation ${name}`);
     const [base] = this.store.values<string>('SELECT base FROM allocations WHERE name = ?', name);
-    if (base === undefined) throw new StationError('allocation_unknown', `there is no allocation named ${name}`);
+    if (base === undefined) throw unknown(name);
     return new Workspace(this.store, name, base);
+  }
+
+  /** Nobody else can open the allocation until `work` ends. */
+  async hold<Result>(name: string, work: (workspace: Workspace) => Promise<Result>): Promise<Result> {
+    const workspace = this.open(name);
+    this.#held.add(name);
+    try {
+      return await work(workspace);
+    } finally {
+      this.#held.delete(name);
+    }
+  }
+
+  /** A base is stored over many transactions and looks unused until the last, so storing and collecting take turns. */
+  inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#turn.then(work);
+    this.#turn = result.catch(() => {});
+    return result;
+  }
+
+  requireFreeName(name: string): void {
+    if (!/^[a-z0-9][\w.-]{0,63}$/i.test(name)) {
+      const hint = 'use up to 64 letters, digits and . _ -, starting with a letter or digit';
+      throw new StationError('usage', `${clip(name, 200)} cannot name an allocation`, { hint });
+    }
+    if (this.store.row('SELECT 1 FROM allocations WHERE name = ?', name))
+      throw new StationError('allocation_exists', `there is already an allocation named ${name}`);
+  }
+
+  /** The allocation appears whole, or not at all. */
+  create(name: string, from?: { directory: string; files: AsyncIterable<BaseFile> }): Promise<Allocation> {
+    return this.inTurn(async () => {
+      this.requireFreeName(name);
+      const draft = new BaseDraft(this.store);
+      if (from) await draft.addAll(from.files);
+      this.#insert(name, await draft.finishInBatches(), from?.directory ?? null, false);
+      return this.get(name);
+    });
+  }
+
+  /** Makes what a held allocation shows its new base, now that `directory` has its changes. */
+  rebase(workspace: Workspace, directory: string): Promise<void> {
+    return this.inTurn(async () => {
+      const draft = new BaseDraft(this.store);
+      draft.startFrom(workspace.base);
+      await this.store.inBatches(workspace.changes(), ({ path, after }) => {
+        if (after) draft.add({ path, bytes: workspace.read(path), executable: after.executable });
+        else draft.drop(path);
+      });
+      const { id } = await draft.finishInBatches();
+      this.store.transaction(() => {
+        this.store.run('UPDATE allocations SET base = ?, directory = ? WHERE name = ?', id, directory, workspace.name);
+        this.store.run('DELETE FROM changes WHERE allocation = ?', workspace.name);
+      });
+    });
+  }
+
+  /** `default` always exists, so removing it only empties it. */
+  remove(name: string): void {
+    this.store.transaction(() => {
+      this.store.run('DELETE FROM allocations WHERE name = ?', name);
+      if (name === 'default') this.#insert(name, { id: '', files: 0, size: 0 }, null, false);
+    });
   }
 
   /** Lends `work` an allocation that starts with `files`, and is gone afterwards. */
   async withScratch<Result>(files: BaseFile[], work: (workspace: Workspace) => Promise<Result>): Promise<Result> {
     const name = `scratch-${randomUUID()}`;
-    this.store.transaction(() =>
-      this.store.run('INSERT INTO allocations VALUES (?, ?, 1)', name, this.#storeBase(files)),
-    );
+    this.store.transaction(() => {
+      const draft = new BaseDraft(this.store);
+      for (const file of files) draft.add(file);
+      const { base, steps } = draft.finish();
+      for (const step of steps) step();
+      this.#insert(name, base, null, true);
+    });
     try {
       return await work(this.open(name));
     } finally {
@@ -37,17 +130,15 @@ export class Allocations {
     this.store.run('DELETE FROM allocations WHERE scratch');
   }
 
-  /** A base is named by its content, so allocations that start from the same files share one. */
-  #storeBase(given: BaseFile[]): string {
-    const files = given.map(({ path, bytes }) => ({ path: workspacePath(path), bytes, digest: sha256(bytes) }));
-    const digests = new Map(files.map(({ path, digest }) => [path, digest]));
-    const base = hashOf(Object.fromEntries(digests));
-    for (const { path, bytes, digest } of files) {
-      const obstacle = foldersAbove(path).find((folder) => digests.has(folder));
-      if (obstacle) throw new StationError('path_conflict', `${path} cannot be a file while ${obstacle} is one`);
-      this.store.run('INSERT OR IGNORE INTO contents VALUES (?, ?)', digest, bytes);
-      this.store.run('REPLACE INTO base_files VALUES (?, ?, ?)', base, path, digest);
-    }
-    return base;
+  #insert(name: string, { id, files, size }: Base, directory: string | null, scratch: boolean): void {
+    this.store.run(
+      'INSERT INTO allocations VALUES (?, ?, ?, ?, ?, ?)',
+      name,
+      id,
+      Number(scratch),
+      directory,
+      files,
+      size,
+    );
   }
 }

@@ -27,3 +27,8 @@ export function workspacePath(path: string): string {
 export function foldersAbove(path: string): string[] {
   return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
 }
+
+/** Why an allocation cannot hold this path, if it cannot. */
+export function pathFault(path: string): string | undefined {
+  return fault(path, path.split('/'));
+}

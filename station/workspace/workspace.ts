@@ -1,6 +1,7 @@
+import { sha256 } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
-import { LIMITS } from '../../schemas/limits.js';
 import type { Store } from '../store/store.js';
+import { requireFileFits, requireRoom } from './bounds.js';
 import { foldersAbove, workspacePath } from './paths.js';
 
 /** The paths of one allocation within a range: its own files, and those of the base that it has not changed. */
@@ -11,6 +12,31 @@ const PATHS = `
     AND NOT EXISTS (SELECT 1 FROM changes WHERE allocation = ? AND path = base_files.path)
   ORDER BY path LIMIT ?`;
 
+/** The changes that leave a path other than the base has it. Its parameters are the base and the allocation. */
+const DIFFERENCES = `
+  SELECT json_object('path', own.path, 'before', json(${versionIn('shared')}), 'after', json(${versionIn('own')}))
+  FROM changes AS own LEFT JOIN base_files AS shared ON base = ? AND shared.path = own.path
+  WHERE allocation = ? AND (own.sha256, own.executable) IS NOT (shared.sha256, shared.executable) ORDER BY own.path`;
+
+export interface Version {
+  sha256: string;
+  size: number;
+  executable: boolean;
+}
+
+/** Null stands for no file. */
+export interface Change {
+  path: string;
+  before: Version | null;
+  after: Version | null;
+}
+
+/** SQL for the JSON text of a row's Version. */
+export function versionIn(table: string): string {
+  return `iif(${table}.sha256 IS NULL, 'null', json_object('sha256', ${table}.sha256, 'size', ${table}.size,
+    'executable', json(iif(${table}.executable, 'true', 'false'))))`;
+}
+
 const LAST_CHARACTER = '\u{10ffff}';
 
 /** The files of one allocation: an immutable shared base, under its own changes and tombstones. */
@@ -18,7 +44,7 @@ export class Workspace {
   constructor(
     private readonly store: Store,
     readonly name: string,
-    private readonly base: string,
+    readonly base: string,
   ) {}
 
   read(given: string): Buffer {
@@ -38,28 +64,63 @@ export class Workspace {
     return this.#between(prefix, prefix + LAST_CHARACTER, -1);
   }
 
-  write(given: string, bytes: Uint8Array): void {
+  /** Unless `executable` is given, a file stays as executable as it was. */
+  write(given: string, bytes: Uint8Array, executable?: boolean): void {
     const path = workspacePath(given);
-    if (bytes.length > LIMITS.file_bytes) {
-      throw new StationError(
-        'file_too_large',
-        `${path} would have ${bytes.length} bytes; the limit is ${LIMITS.file_bytes}`,
-      );
-    }
+    requireFileFits(path, bytes.length);
     const [below] = this.#between(`${path}/`, `${path}/${LAST_CHARACTER}`, 1);
     const obstacle = below ?? foldersAbove(path).find((folder) => this.#has(folder));
     if (obstacle) throw new StationError('path_conflict', `${path} cannot be a file while ${obstacle} is one`);
-    this.store.run('REPLACE INTO changes VALUES (?, ?, ?)', this.name, path, bytes);
+    const old = this.version(path);
+    const bit = Number(executable ?? old?.executable ?? false);
+    this.store.transaction(() => {
+      this.#grow(old ? 0 : 1, bytes.length - (old?.size ?? 0));
+      this.store.run(
+        'REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?)',
+        this.name,
+        path,
+        sha256(bytes),
+        bytes.length,
+        bit,
+        bytes,
+      );
+    });
   }
 
   remove(given: string): void {
     const path = workspacePath(given);
-    if (!this.#has(path)) throw this.#missing(path);
-    if (this.store.row('SELECT 1 FROM base_files WHERE base = ? AND path = ?', this.base, path)) {
-      this.store.run('REPLACE INTO changes VALUES (?, ?, NULL)', this.name, path);
-    } else {
-      this.store.run('DELETE FROM changes WHERE allocation = ? AND path = ?', this.name, path);
-    }
+    const old = this.version(path);
+    if (!old) throw this.#missing(path);
+    this.store.transaction(() => {
+      this.#grow(-1, -old.size);
+      if (this.store.row('SELECT 1 FROM base_files WHERE base = ? AND path = ?', this.base, path)) {
+        this.store.run('REPLACE INTO changes (allocation, path) VALUES (?, ?)', this.name, path);
+      } else {
+        this.store.run('DELETE FROM changes WHERE allocation = ? AND path = ?', this.name, path);
+      }
+    });
+  }
+
+  version(path: string): Version | null {
+    const sql = `SELECT coalesce(
+      (SELECT ${versionIn('changes')} FROM changes WHERE allocation = ? AND path = ?),
+      (SELECT ${versionIn('base_files')} FROM base_files WHERE base = ? AND path = ?), 'null')`;
+    return this.store.parsed<Version | null>(sql, this.name, path, this.base, path)[0] ?? null;
+  }
+
+  changes(): Change[] {
+    return this.store.parsed(DIFFERENCES, this.base, this.name);
+  }
+
+  /** The same allocation without its changes. It is only for reading. */
+  original(): Pick<Workspace, 'read'> {
+    return new Workspace(this.store, '', this.base);
+  }
+
+  #grow(files: number, size: number): void {
+    const sql = 'UPDATE allocations SET files = files + ?, size = size + ? WHERE name = ? RETURNING files, size';
+    const totals = this.store.row<{ files: number; size: number }>(sql, files, size, this.name);
+    if (totals && (files > 0 || size > 0)) requireRoom(`the allocation ${this.name}`, totals.files, totals.size);
   }
 
   #has(path: string): boolean {

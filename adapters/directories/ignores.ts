@@ -1,0 +1,52 @@
+// Git's ignore rules, without git. The library matches one file of patterns; this stacks them as git does.
+import { dirname, join, relative, sep } from 'node:path';
+import ignore, { type Ignore } from 'ignore';
+import { StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { bytesOf, statOf } from './places.js';
+
+/** The innermost come first. */
+export type Rules = { folder: string; patterns: Ignore }[];
+
+const matcher = (): Ignore => ignore({ ignorecase: false, allowRelativePaths: true });
+const below = (folder: string, path: string): string => relative(folder, path).replaceAll(sep, '/');
+
+async function rulesIn(folder: string, file: string): Promise<Rules> {
+  const path = join(folder, file);
+  const stats = await statOf(path);
+  if (!stats?.isFile()) return [];
+  if (stats.size > LIMITS.document_bytes)
+    throw new StationError('file_too_large', `${path} has more than ${LIMITS.document_bytes} bytes`);
+  return [{ folder, patterns: matcher().add(new TextDecoder().decode(await bytesOf(path))) }];
+}
+
+export function isIgnored(rules: Rules, path: string, isFolder: boolean): boolean {
+  for (const { folder, patterns } of rules) {
+    const { ignored, unignored } = patterns.test(below(folder, path) + (isFolder ? '/' : ''));
+    if (ignored || unignored) return ignored;
+  }
+  return false;
+}
+
+/** The rules inside a folder that is taken. Outer rules that ignore the folder itself no longer count against its files. */
+export async function entering(outer: Rules, path: string): Promise<Rules> {
+  const amended = outer.map(({ folder, patterns }) => {
+    const name = `${below(folder, path)}/`;
+    if (!patterns.ignores(name)) return { folder, patterns };
+    return {
+      folder,
+      patterns: matcher()
+        .add(patterns)
+        .add(`!/${name.replaceAll(/[\\*?[\]]/g, '\\$&')}`),
+    };
+  });
+  return [...(await rulesIn(path, '.gitignore')), ...amended];
+}
+
+/** The rules that reach `folder` from the repository around it; undefined if there is none. */
+export async function inherited(folder: string): Promise<Rules | undefined> {
+  if (await statOf(join(folder, '.git'))) return rulesIn(folder, '.git/info/exclude');
+  const parent = dirname(folder);
+  const outer = parent === folder ? undefined : await inherited(parent);
+  return outer && entering(outer, parent);
+}

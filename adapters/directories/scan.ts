@@ -1,0 +1,41 @@
+// Finds the files of a directory that an allocation takes. It reads no contents, so a refusal comes quickly.
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { entering, inherited, isIgnored, type Rules } from './ignores.js';
+import { inStationHome, isExecutable, isGitName, statOf, type Site } from './places.js';
+
+export type Found = { path: string; size: number; executable: boolean } | Skipped;
+
+export interface Skipped {
+  path: string;
+  reason: string;
+}
+
+/** `objection` gives the reason why a path cannot be taken, if there is one. */
+export async function* scan(site: Site, objection: (path: string) => string | undefined): AsyncGenerator<Found> {
+  let seen = 0;
+
+  async function* walk(prefix: string, outer: Rules): AsyncGenerator<Found> {
+    const folder = join(site.root, prefix);
+    const rules = await entering(outer, folder);
+    const entries = await readdir(folder, { withFileTypes: true });
+    if ((seen += entries.length) > LIMITS.directory_entries)
+      throw new StationError('allocation_too_large', `${site.root} has more than ${LIMITS.directory_entries} entries`);
+
+    for (const entry of entries) {
+      const [path, whole] = [prefix + entry.name, join(folder, entry.name)];
+      if (isGitName(entry.name) || isIgnored(rules, whole, entry.isDirectory())) continue;
+      const reason = inStationHome(site, whole) ? "is the station's home" : objection(path);
+      const stats = await statOf(whole);
+      if (reason) yield { path, reason };
+      else if (!stats) yield { path, reason: 'is gone, or has a name that is not UTF-8' };
+      else if (stats.isDirectory()) yield* walk(`${path}/`, rules);
+      else if (stats.isFile()) yield { path, size: stats.size, executable: isExecutable(stats) };
+      else yield { path, reason: stats.isSymbolicLink() ? 'is a link' : 'is a special file' };
+    }
+  }
+
+  yield* walk('', (await inherited(site.root)) ?? []);
+}

@@ -1,0 +1,111 @@
+// A directory in, reviewed changes out.
+import { resolve } from 'node:path';
+import type { Command } from 'commander';
+import { count, plain } from '../../../schemas/text.js';
+import type { Difference } from '../../workspaces/review.js';
+import { paint, print, progress, table } from '../output.js';
+import { ask, defineOnHome, type HomeOptions } from './options.js';
+
+const absolute = (path: string): string => resolve(path);
+
+function remark({ before, after, patch }: Difference): string {
+  const bit =
+    after &&
+    after.executable !== (before?.executable ?? false) &&
+    (after.executable ? 'executable' : 'no longer executable');
+  return [patch === null && `binary, ${before?.size ?? 0} to ${count(after?.size ?? 0, 'byte')}`, bit]
+    .filter(Boolean)
+    .join('; ');
+}
+
+function patchLine(line: string): string {
+  const safe = line.split('\t').map(plain).join('\t');
+  if (line.startsWith('@')) return paint('cyan', safe);
+  if (line.startsWith('+')) return paint('green', safe);
+  return line.startsWith('-') ? paint('red', safe) : safe;
+}
+
+function diffLines(name: string, changes: Difference[]): string[] {
+  return [
+    plain(`${name} has ${count(changes.length, 'change')}.`),
+    ...table(changes.map((one) => ['', one.change, one.path, remark(one)])),
+    ...changes.flatMap(({ patch }) => (patch ? ['', ...patch.slice(0, -1).split('\n').map(patchLine)] : [])),
+  ];
+}
+
+export function defineAllocationCommands(program: Command): void {
+  const parent = program.command('allocation').description('private workspaces: a directory in, reviewed changes out');
+
+  defineOnHome(
+    parent,
+    'create <name>',
+    'make an allocation, empty or from a directory',
+    'station allocation create site --from .',
+  )
+    .option('--from <dir>', 'copy this directory, less what .gitignore names', absolute)
+    .action(async (name: string, options: HomeOptions & { from?: string }) => {
+      const created = await ask(options, 'allocation_create', { name, from: options.from });
+      for (const { path, reason } of created.skipped) progress(`skipped ${path}, which ${reason}`);
+      print(options, created, () => [
+        plain(`Created ${name} with ${count(created.files, 'file')} (${count(created.size, 'byte')}).`),
+      ]);
+    });
+
+  defineOnHome(parent, 'list', 'show every allocation', 'station allocation list').action(
+    async (options: HomeOptions) => {
+      const [{ homeAt }, { listAllocations }] = await Promise.all([
+        import('../../home.js'),
+        import('../../workspaces/review.js'),
+      ]);
+      const allocations = listAllocations(homeAt(options.home));
+      print(options, { allocations }, () =>
+        table([
+          ['NAME', 'FILES', 'BYTES', 'CHANGES', 'DIRECTORY'],
+          ...allocations.map((one) => [
+            one.name,
+            `${one.files}`,
+            `${one.size}`,
+            `${one.changes}`,
+            one.directory ?? '-',
+          ]),
+        ]),
+      );
+    },
+  );
+
+  defineOnHome(
+    parent,
+    'diff [name]',
+    'show what plugins have changed (default: default)',
+    'station allocation diff site',
+  ).action(async (given: string | undefined, options: HomeOptions) => {
+    const [{ homeAt }, { diffAllocation }] = await Promise.all([
+      import('../../home.js'),
+      import('../../workspaces/review.js'),
+    ]);
+    const name = given ?? 'default';
+    const changes = diffAllocation(homeAt(options.home), name);
+    print(options, { name, changes }, () => diffLines(name, changes));
+  });
+
+  defineOnHome(parent, 'apply <name>', 'write the changes back to the directory', 'station allocation apply site')
+    .option('--to <dir>', 'another directory than the one that it came from', absolute)
+    .action(async (name: string, options: HomeOptions & { to?: string }) => {
+      const done = await ask(options, 'allocation_apply', { name, to: options.to });
+      print(options, { name, ...done }, () => [
+        plain(`Applied ${count(done.applied.length, 'change')} to ${done.directory}.`),
+      ]);
+    });
+
+  defineOnHome(
+    parent,
+    'remove <name>',
+    'drop an allocation; `default` is only emptied',
+    'station allocation remove site',
+  )
+    .option('--force', 'drop changes that were never applied')
+    .action(async (name: string, options: HomeOptions & { force?: boolean }) => {
+      await ask(options, 'allocation_remove', { name, force: options.force ?? false });
+      print(options, { name, removed: true }, () => [plain(`${name === 'default' ? 'Emptied' : 'Removed'} ${name}.`)]);
+    });
+}

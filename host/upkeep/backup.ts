@@ -1,0 +1,129 @@
+// A backup is a copy of the database that also holds the key, followed by a seal: the digest of all before it.
+// SQLite's own check cannot see a changed byte inside a value; the seal can.
+import { createHash } from 'node:crypto';
+import { createReadStream, existsSync } from 'node:fs';
+import { appendFile, chmod, mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { syncFolder } from '../../adapters/directories/apply.js';
+import { Ledger } from '../../reconciler/ledger/ledger.js';
+import { messageOf, StationError, type Code } from '../../schemas/errors.js';
+import { tryLock } from '../../station/store/lock.js';
+import { Setting } from '../../station/store/setting.js';
+import { Store } from '../../station/store/store.js';
+import { readHome, requireFollowing, type Home } from '../home.js';
+
+const MARK = '\nstationmaster backup 1 ';
+const SEAL_BYTES = MARK.length + 64;
+
+const keyIn = (store: Store): Setting<string> => new Setting(store, 'backup_key');
+
+async function sealOf(file: string, size: number): Promise<string> {
+  const hash = createHash('sha256');
+  for await (const chunk of createReadStream(file, { end: size - 1 })) hash.update(chunk as Buffer);
+  return MARK + hash.digest('hex');
+}
+
+function using<Result>(store: Store, work: (store: Store) => Result): Result {
+  try {
+    return work(store);
+  } finally {
+    store.close();
+  }
+}
+
+function failure(code: Code, what: string, error: unknown): StationError {
+  return error instanceof StationError ? error : new StationError(code, `${what}: ${messageOf(error)}`);
+}
+
+/** Only reads the home, from one consistent view, so its owner carries on. Gives the station's name. */
+export async function backUp(home: Home, file: string): Promise<string> {
+  const name = readHome(home, (_store, following) => following.name);
+  if (existsSync(file)) throw new StationError('backup_failed', `${file} already exists`);
+  let folder: string | undefined;
+  try {
+    const key = await readFile(home.key, 'utf8');
+    folder = await mkdtemp(`${file}.partial-`);
+    const draft = join(folder, 'station.db');
+    await writeFile(draft, '', { mode: 0o600 });
+    const source = Store.read(home.database);
+    if (!source) throw new Error('the database is being migrated');
+    using(source, (store) => store.run('VACUUM INTO ?', draft));
+    using(Store.open(draft), (copy) => keyIn(copy).set(key));
+    await appendFile(draft, await sealOf(draft, (await stat(draft)).size), { flush: true });
+    // A rename would overwrite, so the name is taken first.
+    await writeFile(file, '', { flag: 'wx', mode: 0o600 });
+    await rename(draft, file);
+    await syncFolder(dirname(file));
+    return name;
+  } catch (error) {
+    throw failure('backup_failed', `cannot write ${file}`, error);
+  } finally {
+    if (folder) await rm(folder, { recursive: true, force: true });
+  }
+}
+
+/** Gives the size of the database within. */
+async function requireSealed(file: string): Promise<number> {
+  try {
+    const size = (await stat(file)).size - SEAL_BYTES;
+    const seal = size > 0 ? await text(createReadStream(file, { start: size })) : '';
+    if (!seal.startsWith(MARK)) throw new Error('it is no backup, or was cut short');
+    if (seal !== (await sealOf(file, size))) throw new Error('its bytes have changed since it was made');
+    return size;
+  } catch (error) {
+    throw failure('backup_invalid', `cannot restore ${file}`, error);
+  }
+}
+
+/** What a restore that was cut short leaves behind does not count. */
+async function requireNew(home: Home, staging: string): Promise<void> {
+  const leftovers = [home.lock, 'lost+found', ...(existsSync(staging) ? [staging, home.key] : [])].map((path) =>
+    basename(path),
+  );
+  const other = (await readdir(home.directory)).find((name) => !leftovers.includes(name));
+  if (other) throw new StationError('home_not_new', `${home.directory} already holds ${other}`);
+}
+
+async function unpack(home: Home, file: string, size: number, draft: string): Promise<string> {
+  await writeFile(draft, createReadStream(file, { end: size - 1 }), { mode: 0o600, flush: true });
+  const { name, key } = using(Store.open(draft), (store) => {
+    const damage = store.damage();
+    const held = keyIn(store).get();
+    if (damage || !held)
+      throw new StationError('backup_invalid', `cannot restore ${file}: ${damage ?? 'it has no key'}`);
+    store.values('PRAGMA secure_delete = ON');
+    keyIn(store).clear();
+    // The branch may have heard later news from the old station, so the first pass reports whatever it finds.
+    new Ledger(store).reported.clear();
+    return { name: requireFollowing(home, store).name, key: held };
+  });
+  await chmod(home.directory, 0o700);
+  await writeFile(home.key, key, { mode: 0o600, flush: true });
+  await rename(draft, home.database);
+  await syncFolder(home.directory);
+  return name;
+}
+
+/** The database arrives last, so the home is a whole station or none. Gives the station's name. */
+export async function restore(home: Home, file: string): Promise<string> {
+  const size = await requireSealed(file);
+  const staging = join(home.directory, 'restoring');
+  try {
+    await mkdir(home.directory, { recursive: true, mode: 0o700 });
+    await requireNew(home, staging);
+    const unlock = tryLock(home.lock);
+    if (!unlock) throw new StationError('home_busy', `another process owns ${home.directory}`);
+    try {
+      await requireNew(home, staging);
+      for (const leftover of [home.key, staging]) await rm(leftover, { recursive: true, force: true });
+      await mkdir(staging, { mode: 0o700 });
+      return await unpack(home, file, size, join(staging, 'station.db'));
+    } finally {
+      await rm(staging, { recursive: true, force: true });
+      unlock();
+    }
+  } catch (error) {
+    throw failure('home_unusable', `cannot restore into ${home.directory}`, error);
+  }
+}

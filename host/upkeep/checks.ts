@@ -1,0 +1,168 @@
+// What `station doctor` looks at. No check changes the home.
+import { createPrivateKey } from 'node:crypto';
+import { accessSync, constants, mkdtempSync, readFileSync, rmSync, statfsSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { publicKeyText } from '../../adapters/git/ssh-signature.js';
+import { openWasmRuntimes } from '../../adapters/runtimes/sandboxed.js';
+import { Ledger } from '../../reconciler/ledger/ledger.js';
+import { short } from '../../schemas/digest.js';
+import type { RuntimeName } from '../../schemas/documents.js';
+import { StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { count } from '../../schemas/text.js';
+import { describeArtifact } from '../../station/registry/describe.js';
+import { Registry } from '../../station/registry/registry.js';
+import { Artifacts } from '../../station/store/artifacts.js';
+import { MIGRATIONS } from '../../station/store/format.js';
+import { Connection } from '../control/connection.js';
+import { readHome, requireDatabase, type Home } from '../home.js';
+import { sourceOf } from '../remote.js';
+
+export interface Check {
+  name: string;
+  /** An earlier check, without which this one means nothing. */
+  needs?: string;
+  /** What to do if it fails, unless it throws a StationError, which has a hint of its own. */
+  hint: string;
+  /** Gives what it found, or throws what is wrong. */
+  run: (home: Home) => string | Promise<string>;
+}
+
+const PACKAGE = new URL('../../../', import.meta.url);
+
+const keyOf = (home: Home): string => publicKeyText(createPrivateKey(readFileSync(home.key)));
+
+function runtime(name: RuntimeName, sample: string): Check {
+  return {
+    name,
+    hint: 'install Stationmaster again',
+    async run() {
+      const bytes = readFileSync(new URL(`examples/station-config/artifacts/${sample}`, PACKAGE));
+      const wasm = openWasmRuntimes();
+      await describeArtifact(wasm.runtimes, { runtime: name, bytes }).finally(() => wasm.close());
+      return 'runs a sample plugin';
+    },
+  };
+}
+
+export const CHECKS: Check[] = [
+  {
+    name: 'node',
+    hint: 'install a newer Node.js',
+    run() {
+      const { engines } = JSON.parse(readFileSync(new URL('package.json', PACKAGE), 'utf8')) as {
+        engines: { node: string };
+      };
+      const [least, { node }] = [engines.node.replace('>=', ''), process.versions];
+      if (node.localeCompare(least, 'en', { numeric: true }) < 0)
+        throw new Error(`Node.js ${node} is older than ${least}`);
+      return node;
+    },
+  },
+  {
+    name: 'home',
+    hint: "run the command as the home's user",
+    run(home) {
+      requireDatabase(home);
+      for (const path of [home.directory, home.database]) accessSync(path, constants.R_OK | constants.W_OK);
+      return home.directory;
+    },
+  },
+  {
+    name: 'permissions',
+    needs: 'home',
+    hint: 'run `chmod -R go-rwx` on the home',
+    run({ directory, database, key, control }) {
+      const open = [directory, database, key, control].filter(
+        (path) => (statSync(path, { throwIfNoEntry: false })?.mode ?? 0) & 0o077,
+      );
+      if (open.length > 0) throw new Error(`other users have access to ${open.join(', ')}`);
+      return 'private to its user';
+    },
+  },
+  {
+    name: 'disk',
+    needs: 'home',
+    hint: 'free some space; `station gc` may help',
+    run(home) {
+      const { bavail, bsize } = statfsSync(home.directory);
+      const free = `${Math.floor((bavail * bsize) / 2 ** 20)} MiB free`;
+      if (bavail * bsize < LIMITS.free_disk_bytes) throw new Error(`the home's disk has only ${free}`);
+      return free;
+    },
+  },
+  {
+    name: 'database',
+    needs: 'home',
+    hint: 'restore a backup into a new home with `station backup --restore`',
+    run(home) {
+      const damage = readHome(home, (store) => store.damage());
+      if (damage) throw new Error(`the database is damaged: ${damage}`);
+      return `sound, format ${MIGRATIONS.length}`;
+    },
+  },
+  {
+    name: 'artifacts',
+    needs: 'database',
+    hint: 'run `station reconcile` to fetch what serves again, and `station gc` to drop what nothing needs',
+    run: (home) =>
+      readHome(home, (store) => {
+        const serving = [...new Registry(store).snapshot().values()].map(({ manifest }) => manifest.sha256);
+        const digests = [...new Set([...serving, ...store.values<string>('SELECT sha256 FROM artifacts')])];
+        const damaged = digests.filter((digest) => !new Artifacts(store).isIntact(digest));
+        if (damaged.length > 0)
+          throw new Error(`the stored bytes of ${damaged.map(short).join(', ')} are damaged or gone`);
+        return `${count(digests.length, 'artifact')} intact`;
+      }),
+  },
+  {
+    name: 'key',
+    needs: 'home',
+    hint: 'restore a backup, or remove station.key and run `station follow` again with --adopt',
+    run: keyOf,
+  },
+  {
+    name: 'owner',
+    needs: 'home',
+    hint: 'restart `station serve`',
+    async run(home) {
+      const owner = await Connection.open(home);
+      owner?.close();
+      if (!owner) return 'no daemon answers, so commits land only at `station reconcile`';
+      return `${owner.daemon ? 'station serve' : 'a command'}, process ${owner.pid}`;
+    },
+  },
+  {
+    name: 'remote',
+    needs: 'database',
+    hint: 'check the network, the address and the token',
+    async run(home) {
+      const following = readHome(home, (_store, bound) => bound);
+      // The home's own mirror is the owner's to write.
+      const spare = mkdtempSync(join(tmpdir(), 'station-doctor-'));
+      try {
+        const head = await sourceOf({ ...home, cache: spare }, following).fetch();
+        return `${following.url} has ${following.branch} at ${short(head)}`;
+      } finally {
+        rmSync(spare, { recursive: true, force: true });
+      }
+    },
+  },
+  {
+    name: 'status',
+    needs: 'database',
+    hint: 'run `station reconcile` to push again',
+    run: (home) =>
+      readHome(home, (store) => {
+        const { pushProblem, log } = new Ledger(store);
+        const found = pushProblem.get();
+        if (found) throw StationError.from(found);
+        if (log.unsentCount() > 0)
+          throw new StationError('status_unsent', `${count(log.unsentCount(), 'status commit')} not yet pushed`);
+        return 'nothing is unsent';
+      }),
+  },
+  runtime('javascript', 'notes.js'),
+  runtime('wasm-component', 'workspace-report.wasm'),
+];

@@ -1,0 +1,104 @@
+// Retention. Each kind of garbage is one condition, which a dry run and a real run share.
+import { setImmediate as breathe } from 'node:timers/promises';
+import { LIMITS } from '../../schemas/limits.js';
+import type { Station } from '../../station/station.js';
+
+export interface Collection {
+  dry_run: boolean;
+  keep_days: number;
+}
+
+export type Removed = Record<string, { count: number; bytes: number }>;
+
+interface Garbage {
+  table: string;
+  /** Orders the search, and names what is removed as one. */
+  key: string;
+  bytes: string;
+  /** May use the `terms`: `cutoff`, `probation_cutoff` and `leased`. */
+  where: string;
+}
+
+const DAY_MS = 86_400_000;
+
+const WITH_TERMS = 'WITH terms (cutoff, probation_cutoff, leased) AS (VALUES (?, ?, ?))';
+const CUTOFF = '(SELECT cutoff FROM terms)';
+const OPEN_PROPOSALS = 'SELECT proposal_hash FROM probations WHERE ends_at >= (SELECT probation_cutoff FROM terms)';
+
+const NEEDED_ARTIFACTS = `
+  SELECT sha256 FROM generations JOIN serving USING (plugin, generation)
+  UNION SELECT sha256 FROM generations JOIN predecessors USING (plugin, generation)
+  UNION SELECT sha256 FROM generations WHERE installed_at > ${CUTOFF}
+  UNION SELECT sha256 FROM wanted
+  UNION SELECT probation ->> '$.before.manifest.sha256' FROM probations WHERE proposal_hash IN (${OPEN_PROPOSALS})
+  UNION SELECT value ->> 'sha256' FROM judges, json_each(documents, '$.verifiers')
+  UNION SELECT value FROM terms, json_each(leased)`;
+
+const GARBAGE: Record<string, Garbage> = {
+  invocations: {
+    table: 'invocations',
+    key: 'rowid',
+    bytes: 'octet_length(input) + coalesce(octet_length(output), 0)',
+    where: `state != 'running' AND coalesce(ended_at, started_at) <= ${CUTOFF}`,
+  },
+  events: { table: 'events', key: 'sequence', bytes: 'octet_length(event)', where: `event ->> 'at' <= ${CUTOFF}` },
+  probations: {
+    table: 'probations',
+    key: 'plugin',
+    bytes: 'octet_length(probation)',
+    where: `proposal_hash NOT IN (${OPEN_PROPOSALS})`,
+  },
+  artifacts: {
+    table: 'artifacts',
+    key: 'sha256',
+    bytes: 'length(bytes)',
+    where: `sha256 NOT IN (SELECT sha256 FROM (${NEEDED_ARTIFACTS}) WHERE sha256 IS NOT NULL)`,
+  },
+  bases: {
+    table: 'base_files',
+    key: 'base',
+    bytes: 'octet_length(path)',
+    where: 'base NOT IN (SELECT base FROM allocations)',
+  },
+  contents: {
+    table: 'contents',
+    key: 'sha256',
+    bytes: 'length(bytes)',
+    where:
+      'NOT EXISTS (SELECT 1 FROM base_files JOIN allocations USING (base) WHERE base_files.sha256 = contents.sha256)',
+  },
+};
+
+/** Call it between passes. Calls go on meanwhile, so each removal asks its condition again. */
+export async function collect({ store, leases }: Station, { dry_run, keep_days }: Collection): Promise<Removed> {
+  const now = Date.now();
+  const terms = (): [string, number, string] => [
+    new Date(now - keep_days * DAY_MS).toISOString(),
+    // Failures that began during a probation may undo it after it has ended.
+    now - LIMITS.probation_grace_ms,
+    JSON.stringify(leases.all().map(({ manifest }) => manifest.sha256)),
+  ];
+
+  const removed: Removed = {};
+  for (const [kind, { table, key, bytes, where }] of Object.entries(GARBAGE)) {
+    const total = (removed[kind] = { count: 0, bytes: 0 });
+    const page = `SELECT DISTINCT ${key} FROM ${table} WHERE ${key} > ? ORDER BY ${key} LIMIT ${LIMITS.batch_rows}`;
+    const find = `${WITH_TERMS} SELECT ${key} AS id, sum(${bytes}) AS size FROM ${table}
+      WHERE ${key} > ? AND ${key} <= ? AND ${where} GROUP BY ${key}`;
+    const remove = `${WITH_TERMS} DELETE FROM ${table} WHERE ${key} = ? AND ${where}`;
+    let first: string | number = key === 'rowid' || key === 'sequence' ? 0 : '';
+    for (let last; (last = store.values<string | number>(page, first).at(-1)) !== undefined; first = last) {
+      await store.inBatches(
+        store.rows<{ id: string | number; size: number }>(find, ...terms(), first, last),
+        ({ id, size }) => {
+          if (!dry_run && store.run(remove, ...terms(), id) === 0) return;
+          total.count++;
+          total.bytes += size;
+        },
+      );
+      await breathe();
+    }
+  }
+  if (!dry_run) await store.shrink();
+  return removed;
+}

@@ -1,0 +1,51 @@
+// What commands can ask of the owner about allocations. Paths are absolute: the owner has a directory of its own.
+import type { Watch } from '../../reconciler/gate/gate.js';
+import { StationError } from '../../schemas/errors.js';
+import { count } from '../../schemas/text.js';
+import type { Workspace } from '../../station/workspace/workspace.js';
+import type { Owner } from '../owner.js';
+import type { Created } from './create.js';
+
+export interface WorkspaceOperations {
+  allocation_create(request: { name: string; from?: string }, watch: Watch): Promise<Created>;
+  allocation_apply(request: { name: string; to?: string }): Promise<{ directory: string; applied: string[] }>;
+  allocation_remove(request: { name: string; force: boolean }): Promise<void>;
+}
+
+export function workspaceOperations({ station, home }: Owner): WorkspaceOperations {
+  const { allocations, leases } = station;
+  const alone = <Result>(name: string, work: (workspace: Workspace) => Promise<Result>): Promise<Result> => {
+    const lease = leases.all().find(({ allocation }) => allocation === name);
+    if (lease)
+      throw new StationError('allocation_busy', `the call ${lease.invocation} is using the allocation ${name}`);
+    return allocations.hold(name, work);
+  };
+
+  return {
+    async allocation_create({ name, from }, { signal }) {
+      if (from === undefined) return { ...(await allocations.create(name)), skipped: [] };
+      return (await import('./create.js')).createFromDirectory(allocations, home, { name, from }, signal);
+    },
+    allocation_apply: async ({ name, to }) =>
+      alone(name, async (workspace) => {
+        const directory = to ?? allocations.get(name).directory;
+        if (!directory)
+          throw new StationError('usage', `${name} came from no directory`, { hint: 'name one with --to' });
+        const { onSite } = await import('../../adapters/directories/places.js');
+        const { applyChanges } = await import('../../adapters/directories/apply.js');
+        return onSite(directory, home.directory, async (site) => {
+          const changes = workspace.changes();
+          await applyChanges(site, changes, (path) => workspace.read(path));
+          if (changes.length > 0) await allocations.rebase(workspace, site.root);
+          return { directory: site.root, applied: changes.map(({ path }) => path) };
+        });
+      }),
+    allocation_remove: async ({ name, force }) =>
+      alone(name, async (workspace) => {
+        const { length } = workspace.changes();
+        if (length > 0 && !force)
+          throw new StationError('allocation_unapplied', `${name} has ${count(length, 'unapplied change')}`);
+        allocations.remove(name);
+      }),
+  };
+}

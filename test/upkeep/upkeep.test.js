@@ -1,0 +1,117 @@
+import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
+import { chmodSync, existsSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { homeAt } from '../../dist/host/home.js';
+import { cli } from '../support/cli.js';
+import { scratch, story } from '../support/story.js';
+
+test('a backup of a live station serves elsewhere without git, and reports on the same branch', async (t) => {
+  const { repo, station } = await story(t, (config) => config.plugin('a').plugin('b'));
+  await station.call('a.do', [['write', 'kept', 'yes']]);
+  await station.ask('revoke', { plugin: 'b', by: 'test', why: null });
+  const [file, bad, home] = ['backup', 'bad', 'home'].map((name) => join(scratch(t), name));
+  const save = () => cli(['backup', file, '--json'], { home: station.home.directory });
+  assert.equal((await save()).code, 0);
+  assert.equal(statSync(file).mode & 0o777, 0o600);
+  assert.equal((await save()).json.error.code, 'backup_failed');
+
+  const restore = async (from) => (await cli(['backup', '--restore', from, '--json'], { home })).json.error?.code;
+  const bytes = readFileSync(file);
+  bytes[bytes.indexOf('export function')] ^= 1;
+  writeFileSync(bad, bytes);
+  assert.deepEqual([await restore(bad), existsSync(home)], ['backup_invalid', false]);
+  assert.deepEqual([await restore(file), await restore(file)], [undefined, 'home_not_new']);
+
+  await station.stop();
+  station.home = homeAt(home);
+  renameSync(repo.directory, `${repo.directory}.away`);
+  assert.deepEqual(
+    [await station.answer('a.do', [['read', 'kept']]), await station.answer('b.version')],
+    [['yes'], 'plugin_revoked'],
+  );
+  renameSync(`${repo.directory}.away`, repo.directory);
+  repo.manifest('a', '2');
+  assert.deepEqual((await station.land()).codes, []);
+  assert.match(station.statusFile('status.json'), /"version": "2"/);
+  await station.stop();
+});
+
+test('gc removes what its dry run says, spares what is needed, and returns the space', async (t) => {
+  const { repo, station } = await story(t);
+  const { allocations, leases } = station.owner.station;
+  await station.call('a.do', [['until', 'go']], { detach: true });
+  for (const version of ['2', '3', '4']) {
+    repo.manifest('a', version);
+    await station.land();
+  }
+  const from = scratch(t);
+  writeFileSync(join(from, 'shared'), 'shared');
+  await station.ask('allocation_create', { name: 'kept', from });
+  writeFileSync(join(from, 'large'), randomBytes(4_000_000));
+  await station.ask('allocation_create', { name: 'gone', from });
+  await station.ask('allocation_remove', { name: 'gone' });
+  const gc = (keep_days, dry_run) => station.ask('gc', { keep_days, dry_run });
+
+  const young = await gc(30, true);
+  assert.deepEqual([young.artifacts.count, young.events.count], [0, 0]);
+  const planned = await gc(0, true);
+  assert.deepEqual(
+    [planned.artifacts.count, planned.events.count, planned.contents],
+    [1, 4, { count: 1, bytes: 4_000_000 }],
+  );
+  assert.deepEqual(await gc(0, false), planned);
+  assert.ok(statSync(station.home.database).size + statSync(`${station.home.database}-wal`).size < 1_000_000);
+  assert.equal(allocations.open('kept').read('shared').toString(), 'shared');
+
+  allocations.open('default').write('go', Buffer.alloc(0));
+  await Promise.all(leases.all().map(({ ended }) => ended));
+  const later = await gc(0, false);
+  assert.deepEqual([later.artifacts.count, later.invocations.count], [1, 1], 'only the lease had kept them');
+  repo.manifest('a', '1');
+  assert.deepEqual([(await station.land()).brief, await station.answer('a.version')], [['a ready 1'], '1']);
+});
+
+test('the doctor passes a sound home, and names each fault without mending it', async (t) => {
+  const { repo, station } = await story(t);
+  const doctor = async () => {
+    const { code, json } = await cli(['doctor', '--json'], { home: station.home.directory });
+    return [code, json.checks.filter(({ state }) => state !== 'ok').map(({ name }) => name)];
+  };
+  assert.deepEqual(await doctor(), [0, []]);
+  chmodSync(station.home.directory, 0o755);
+  station.owner.station.store.run(`UPDATE artifacts SET bytes = x'00'`);
+  writeFileSync(station.home.key, 'no key');
+  repo.remove('.git');
+  assert.deepEqual(await doctor(), [1, ['permissions', 'artifacts', 'key', 'remote']]);
+  assert.equal(readFileSync(station.home.key, 'utf8'), 'no key');
+});
+
+test('gc spares what a probation could bring back, until it has ended', async (t) => {
+  const { repo, station } = await story(t);
+  const before = station.owner.station.registry.serving('a');
+  for (const version of ['2', '3']) {
+    repo.manifest('a', version);
+    await station.land();
+  }
+  const collected = async (ends_at) => {
+    station.owner.ledger.probations.begin({
+      plugin: 'a',
+      proposal_hash: 'p',
+      commits: [],
+      before,
+      cold: false,
+      ends_at,
+    });
+    const { probations, artifacts } = await station.ask('gc', { keep_days: 0, dry_run: false });
+    return [probations.count, artifacts.count];
+  };
+  assert.deepEqual(
+    [await collected(Date.now() + 60_000), await collected(1)],
+    [
+      [0, 0],
+      [1, 1],
+    ],
+  );
+});
