@@ -11,7 +11,8 @@ interface Waiting {
 export class Passes {
   #tail: Promise<unknown> = Promise.resolve();
   #waiting: Waiting | undefined;
-  #running = false;
+  /** What stops the pass that runs. */
+  #running: AbortController | undefined;
   /** The look ahead that has yet to start, and the one before it. */
   #lookQueued = false;
   #looking: Promise<unknown> = Promise.resolve();
@@ -22,7 +23,13 @@ export class Passes {
   ) {}
 
   get running(): boolean {
-    return this.#running;
+    return this.#running !== undefined;
+  }
+
+  /** Stops the pass that runs and the one that waits, whoever asked for them. */
+  stop(): void {
+    this.#running?.abort();
+    this.#waiting?.stop.abort();
   }
 
   /** Those who ask before it starts share one pass. It stops early only if all of them cancel. */
@@ -64,7 +71,7 @@ export class Passes {
     const stop = new AbortController();
     const report = this.between(async () => {
       this.#waiting = undefined;
-      this.#running = true;
+      this.#running = stop;
       const started = performance.now();
       try {
         const progress = (message: string): void => watches.forEach((watch) => watch.progress(message));
@@ -72,7 +79,7 @@ export class Passes {
         this.onPass(done, performance.now() - started);
         return done;
       } finally {
-        this.#running = false;
+        this.#running = undefined;
       }
     });
     return { watches, stop, report };

@@ -1,4 +1,5 @@
 import { CONFIG_ERRORS } from './errors/config.js';
+import { DAEMON_ERRORS } from './errors/daemon.js';
 import type { Next } from './errors/entry.js';
 import { GIT_ERRORS } from './errors/git.js';
 import { HOST_ERRORS } from './errors/host.js';
@@ -14,6 +15,7 @@ export const ERRORS = {
   ...STATION_ERRORS,
   ...RUNTIME_ERRORS,
   ...HOST_ERRORS,
+  ...DAEMON_ERRORS,
   ...UPKEEP_ERRORS,
 };
 

@@ -9,6 +9,7 @@ import { defineInspectCommands } from './station/inspect.js';
 import { defineInvokeCommand } from './station/invoke.js';
 import { defineLeverCommands } from './station/levers.js';
 import { defineReconcileCommands } from './station/reconcile.js';
+import { defineServeCommand } from './station/serve.js';
 import { defineUpkeepCommands } from './station/upkeep.js';
 
 function fail(error: Problem): void {
@@ -29,6 +30,7 @@ const program = new Command('station')
 defineConfigCommands(program.commandsGroup('In a config repo:'));
 program.commandsGroup('On a station:');
 defineReconcileCommands(program);
+defineServeCommand(program);
 defineInspectCommands(program);
 defineInvokeCommand(program);
 defineLeverCommands(program);

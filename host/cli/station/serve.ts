@@ -1,0 +1,59 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { LIMITS } from '../../../schemas/limits.js';
+import type { Address } from '../../daemon/http.js';
+import { progress } from '../output.js';
+import { defineOnHome, type HomeOptions } from './options.js';
+
+interface ServeOptions extends HomeOptions {
+  schedule: string;
+  listen: Address;
+  drainTimeout: number;
+  webhookSecretFile?: string;
+  notifyUrlFile?: string;
+}
+
+const LOOPBACK = '127.0.0.1';
+const LISTEN = `${LOOPBACK}:7436`;
+
+function address(text: string): Address {
+  const [, v6, host, port] = /^(?:(?:\[(.+)\]|([^:]*)):)?(\d+)$/.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65_535) throw new InvalidArgumentError('Give PORT or HOST:PORT.');
+  return { host: v6 || host || LOOPBACK, port: Number(port) };
+}
+
+function seconds(text: string): number {
+  if (!/^\d{1,5}(\.\d+)?$/.test(text)) throw new InvalidArgumentError('Give a number of seconds below 100000.');
+  return Number(text);
+}
+
+export function defineServeCommand(program: Command): void {
+  defineOnHome(
+    program,
+    'serve',
+    'keep reconciling: poll, take webhooks, probe health, and serve metrics',
+    'station serve',
+    "station serve --schedule '*/5 * * * *' --webhook-secret-file /etc/station/webhook-secret",
+  )
+    .option('--schedule <cron>', 'when to poll, in UTC; a sixth field in front gives seconds', '*/30 * * * * *')
+    .addOption(
+      new Option('--listen <address>', 'where to serve /webhook, /metrics, /healthz and /readyz')
+        .argParser(address)
+        .default(address(LISTEN), LISTEN),
+    )
+    .option('--webhook-secret-file <path>', 'the secret of push webhooks (default: $STATION_WEBHOOK_SECRET)')
+    .option('--notify-url-file <path>', 'the address to tell when the outcome changes (default: $STATION_NOTIFY_URL)')
+    .option('--drain-timeout <seconds>', 'how long running calls get to finish at shutdown', seconds, 30)
+    .action(async (options: ServeOptions) => {
+      const [{ serve }, { homeAt }] = await Promise.all([import('../../daemon/serve.js'), import('../../home.js')]);
+      const settings = {
+        schedule: options.schedule,
+        listen: options.listen,
+        drain_timeout_ms: options.drainTimeout * 1000,
+        webhook_secret: { file: options.webhookSecretFile, variable: 'STATION_WEBHOOK_SECRET' },
+        notify_url: { file: options.notifyUrlFile, variable: 'STATION_NOTIFY_URL' },
+      };
+      await serve(homeAt(options.home), settings, progress);
+      // A request to a remote that never answers must not keep the process.
+      setTimeout(() => process.exit(), LIMITS.shutdown_grace_ms).unref();
+    });
+}

@@ -1,0 +1,64 @@
+// The daemon's one listener.
+import { once } from 'node:events';
+import { createServer, type IncomingMessage } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { messageOf, StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+
+export interface Address {
+  host: string;
+  port: number;
+}
+
+export interface Answer {
+  status: number;
+  body: string;
+  headers?: Record<string, string>;
+}
+
+export interface Route {
+  method: 'GET' | 'POST';
+  answer(request: IncomingMessage): Answer | Promise<Answer>;
+}
+
+export interface Listener {
+  url: string;
+  close(): void;
+}
+
+async function dispatch(routes: Map<string, Route>, request: IncomingMessage): Promise<Answer> {
+  const route = routes.get(request.url?.split('?')[0] ?? '');
+  if (!route) return { status: 404, body: `the paths are ${[...routes.keys()].join(', ')}` };
+  if (route.method !== (request.method === 'HEAD' ? 'GET' : request.method))
+    return { status: 405, body: `use ${route.method}`, headers: { allow: route.method } };
+  return route.answer(request);
+}
+
+export async function listen(
+  { host, port }: Address,
+  routes: Map<string, Route>,
+  onFault: (error: unknown) => void,
+): Promise<Listener> {
+  const timeouts = { requestTimeout: LIMITS.http_request_ms, connectionsCheckingInterval: LIMITS.http_request_ms };
+  const server = createServer(timeouts, (request, response) => {
+    void dispatch(routes, request)
+      .catch((error: unknown): Answer => {
+        // A client that hangs up is no fault of the station's.
+        if (error !== request.errored) onFault(error);
+        return { status: 500, body: "the station's log says why" };
+      })
+      .then(({ status, body, headers }) =>
+        response.writeHead(status, { 'content-type': 'text/plain; charset=utf-8', ...headers }).end(`${body}\n`),
+      );
+  });
+  server.maxConnections = LIMITS.http_connections;
+  await once(server.listen(port, host), 'listening').catch((error: unknown) => {
+    throw new StationError('listen_failed', `cannot listen on ${host}:${port}: ${messageOf(error)}`);
+  });
+  server.on('error', onFault);
+  const bound = server.address() as AddressInfo;
+  return {
+    url: `http://${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}`,
+    close: () => server.close().closeAllConnections(),
+  };
+}

@@ -1,0 +1,88 @@
+// Tells a chat or a pager that the outcome has changed. The status branch is the record; this may be lost.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { PassReport } from '../../reconciler/reconciler.js';
+import { short } from '../../schemas/digest.js';
+import { StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { clip, plain } from '../../schemas/text.js';
+import { readSecret, type Secret } from './secret.js';
+
+export type NotifyResult = 'sent' | 'dropped';
+
+/** The address is a secret, so no message quotes it. */
+export async function readNotifyUrl(kept: Secret): Promise<URL | undefined> {
+  const text = await readSecret(kept);
+  if (text === undefined) return undefined;
+  const url = URL.parse(text);
+  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;
+  throw new StationError('secret_unusable', 'the notification address must be an HTTP(S) URL with no user name');
+}
+
+/** In Slack `<` starts a mention or a link even in a code span, and any backtick ends the span. */
+function chatSpan(text: string): string {
+  const line = clip(plain(text), LIMITS.notify_line_chars).replaceAll('`', "'");
+  return `\`${line.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;')}\``;
+}
+
+function notification({ station, state, commit, problems, changes, plugins, suspended }: PassReport): string {
+  const told = new Set(changes.map(({ plugin }) => plugin));
+  const news = [
+    ...problems.map(({ code, message }) => `${code}: ${message}`),
+    ...changes.map(({ summary }) => summary),
+    ...plugins.flatMap(({ id, state: own, reason }) => (reason && !told.has(id) ? `${id} is ${own}: ${reason}` : [])),
+  ];
+  const more = news.length - LIMITS.notify_lines;
+  const text = [
+    `${chatSpan(station)} is ${state}${commit ? ` at ${short(commit)}` : ''}${suspended ? ', and suspended' : ''}`,
+    ...news.slice(0, LIMITS.notify_lines).map(chatSpan),
+    ...(more > 0 ? [`and ${more} more`] : []),
+  ].join('\n');
+  return JSON.stringify({ text, station, state, commit, problems, changes });
+}
+
+export class Notifier {
+  #tail: Promise<void> = Promise.resolve();
+  #queued = 0;
+
+  constructor(
+    private readonly address: Secret,
+    private readonly onResult: (result: NotifyResult, why?: string) => void,
+  ) {}
+
+  /** Returns at once. Notifications go out one at a time, in order. */
+  tell(report: PassReport): void {
+    if (this.#queued >= LIMITS.notify_queue) return this.onResult('dropped', 'too many are waiting');
+    const body = notification(report);
+    this.#queued++;
+    this.#tail = this.#tail
+      .then(() => this.#deliver(body))
+      .catch(() => this.onResult('dropped', 'the address cannot be read'))
+      .finally(() => this.#queued--);
+  }
+
+  settled(): Promise<void> {
+    return this.#tail;
+  }
+
+  async #deliver(body: string): Promise<void> {
+    for (let attempt = 1; ; attempt++) {
+      const url = await readNotifyUrl(this.address);
+      if (!url) return;
+      const status = await post(url, body);
+      if (status !== undefined && status < 300) return this.onResult('sent');
+      const passing = status === undefined || status === 429 || status >= 500;
+      if (!passing || attempt === LIMITS.notify_attempts)
+        return this.onResult('dropped', status ? `the receiver answered ${status}` : 'the receiver did not answer');
+      await sleep(LIMITS.notify_retry_ms * 4 ** (attempt - 1));
+    }
+  }
+}
+
+/** The status of the answer, if there is one. */
+async function post(url: URL, body: string): Promise<number | undefined> {
+  const signal = AbortSignal.timeout(LIMITS.notify_timeout_ms);
+  const headers = { 'content-type': 'application/json' };
+  const response = await fetch(url, { method: 'POST', headers, body, redirect: 'manual', signal }).catch(() => {});
+  await response?.body?.cancel().catch(() => {});
+  return response?.status;
+}

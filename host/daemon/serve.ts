@@ -1,0 +1,90 @@
+// `station serve`: owns a home until it is told to stop.
+import { HealthWatch } from '../../reconciler/health/watch.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { claimHome } from '../claim.js';
+import { Tenure } from '../control/tenure.js';
+import { requireDatabase, type Home } from '../home.js';
+import type { Owner } from '../owner.js';
+import { drain, within } from './drain.js';
+import { listen, type Address } from './http.js';
+import { logEvents, openLog } from './log.js';
+import { Loop } from './loop.js';
+import { Metrics } from './metrics.js';
+import { Notifier, readNotifyUrl } from './notify.js';
+import { routesOf } from './routes.js';
+import { scheduled } from './schedule.js';
+import { readSecret, type Secret } from './secret.js';
+
+export interface Settings {
+  schedule: string;
+  listen: Address;
+  drain_timeout_ms: number;
+  webhook_secret: Secret;
+  notify_url: Secret;
+}
+
+function nextSignal(): Promise<NodeJS.Signals> {
+  return new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
+}
+
+/** Keeps the probes on whatever serves. Gives the way to stop them for good. */
+function watchHealth({ station, ledger, events }: Owner): () => Promise<void> {
+  const failed = (error: unknown): void => void events.emit('fault', error);
+  const health = new HealthWatch(station, ledger, { changed: () => events.emit('news'), failed });
+  const sync = (): void => health.sync();
+  events.on('pass', sync).on('news', sync);
+  sync();
+  return () => {
+    events.off('pass', sync).off('news', sync);
+    return health.stop();
+  };
+}
+
+export async function serve(home: Home, settings: Settings, progress: (message: string) => void): Promise<void> {
+  // A wrong setting is told now, and not when it is first needed.
+  const [secret] = await Promise.all([readSecret(settings.webhook_secret), readNotifyUrl(settings.notify_url)]);
+  const polls = scheduled(settings.schedule, () => poll());
+  requireDatabase(home);
+
+  const tenure = await Tenure.begin(home, await claimHome(home, progress), true);
+  const { owner } = tenure;
+  const { events, following } = owner;
+  const log = openLog(following.name);
+  const metrics = new Metrics(owner);
+  const loop = new Loop(owner, (step) => log.info({ step }, 'progress'));
+  const notifier = new Notifier(settings.notify_url, (result, why) => {
+    metrics.notified(result);
+    if (why) log.warn({ why }, 'notification dropped');
+  });
+  async function poll(): Promise<void> {
+    const result = await loop.poll();
+    metrics.polled(result);
+    if (result === 'idle' && loop.good) metrics.lastGood.setToCurrentTime();
+  }
+
+  const routes = routesOf(tenure, loop, metrics, log, settings.webhook_secret);
+  const listener = await listen(settings.listen, routes, (error) => events.emit('fault', error)).catch(
+    async (error: unknown) => {
+      await tenure.close();
+      throw error;
+    },
+  );
+  const stopped = nextSignal();
+  const { schedule } = settings;
+  log.info({ address: listener.url, pid: process.pid, schedule, webhooks: secret !== undefined }, 'listening');
+
+  logEvents(owner, log);
+  events.on('pass', (report) => report.changed && notifier.tell(report));
+  events.on('news', () => loop.ask());
+  events.on('invocation', ({ error }) => error?.code === 'artifact_damaged' && loop.ask());
+  const stopProbing = watchHealth(owner);
+  loop.ask();
+  await polls.start();
+
+  log.info({ signal: await stopped, calls: owner.station.invoker.live }, 'draining');
+  loop.stop();
+  await Promise.all([polls.destroy(), stopProbing(), drain(tenure, settings.drain_timeout_ms, nextSignal())]);
+  await within(LIMITS.shutdown_grace_ms, notifier.settled());
+  listener.close();
+  log.info('stopped');
+}
