@@ -41,7 +41,7 @@ export class Loop {
   #again: Again = 'next_poll';
   #passed_at = 0;
   #polling = false;
-  #asked: NodeJS.Timeout | undefined;
+  #asked = false;
   #asked_at = -Infinity;
 
   constructor(
@@ -71,14 +71,14 @@ export class Loop {
 
   /** Asks for a pass at once. However many ask, those passes start a moment apart, and the last to ask gets one. */
   ask(): void {
-    this.#asked ??= setTimeout(
-      () => {
-        this.#asked = undefined;
-        this.#asked_at = performance.now();
-        this.#pass(this.#head);
-      },
-      Math.max(0, this.#asked_at + LIMITS.asked_pass_gap_ms - performance.now()),
-    ).unref();
+    if (this.#asked) return;
+    this.#asked = true;
+    const wait_ms = Math.max(0, this.#asked_at + LIMITS.asked_pass_gap_ms - performance.now());
+    setTimeout(() => {
+      this.#asked = false;
+      this.#asked_at = performance.now();
+      this.#pass(this.#head);
+    }, wait_ms).unref();
   }
 
   stop(): void {

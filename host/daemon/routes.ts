@@ -6,7 +6,13 @@ import type { Metrics } from './metrics.js';
 import type { Secret } from './secret.js';
 import { receiveWebhook } from './webhook.js';
 
-export function routesOf(tenure: Tenure, loop: Loop, metrics: Metrics, log: Logger, secret: Secret): Map<string, Route> {
+export function routesOf(
+  tenure: Tenure,
+  loop: Loop,
+  metrics: Metrics,
+  log: Logger,
+  secret: Secret,
+): Map<string, Route> {
   const { following, ledger } = tenure.owner;
   const { registry } = metrics;
 

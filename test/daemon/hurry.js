@@ -1,0 +1,13 @@
+// Loaded into a daemon before it starts: sets limits, and fires its schedule more often than cron can.
+import { isMainThread } from 'node:worker_threads';
+import { LIMITS } from '../../dist/schemas/limits.js';
+
+const { poll_ms, limits } = JSON.parse(process.env.HURRY);
+Object.assign(LIMITS, limits);
+
+if (isMainThread && poll_ms) {
+  const { getTasks } = await import('node-cron');
+  setInterval(() => {
+    for (const task of getTasks().values()) if (task.getStatus() === 'idle') void task.execute();
+  }, poll_ms).unref();
+}
