@@ -1,7 +1,7 @@
 // Binds a home to a repo.
 import { posix, resolve } from 'node:path';
 import { parseRemote } from '../adapters/git/remote.js';
-import { publicKeyText } from '../adapters/git/ssh-signature.js';
+import { identityOf } from '../adapters/git/status-branch.js';
 import { Ledger } from '../reconciler/ledger/ledger.js';
 import type { Source } from '../reconciler/ports.js';
 import { short } from '../schemas/digest.js';
@@ -99,8 +99,9 @@ export async function follow(
         `${posix.join(binding.path, 'station.yaml')} is not in the head commit: commit it, or follow again with another --path`,
       );
     }
-    const key = publicKeyText(stationKey(home));
-    const reporter = await statusBranchOf(home, binding).reporter();
+    const incarnation = ledger.incarnation.get();
+    const key = identityOf({ key: stationKey(home), incarnation });
+    const reporter = await statusBranchOf(home, binding, incarnation).reporter();
     const rival = reporter === key ? undefined : reporter;
     if (rival && !request.adopt)
       throw new StationError(

@@ -1,6 +1,7 @@
 // The composition root: a claimed home, put together with the adapters.
 import { EventEmitter } from 'node:events';
 import { openWasmRuntimes } from '../adapters/runtimes/sandboxed.js';
+import type { Lever } from '../reconciler/ledger/decision.js';
 import { Ledger } from '../reconciler/ledger/ledger.js';
 import type { PassReport, Reconciler } from '../reconciler/reconciler.js';
 import type { Invocation } from '../station/invoke/records.js';
@@ -15,6 +16,7 @@ interface Events {
   invocation: [Invocation];
   /** Something has happened that git has yet to hear. */
   news: [];
+  lever: [Lever];
   /** Something failed where nobody waits for an answer. */
   fault: [error: unknown];
 }
@@ -46,7 +48,13 @@ export class Owner {
     const { home, following, station, ledger } = this;
     return (this.#reconciler ??= Promise.all([import('../reconciler/reconciler.js'), import('./remote.js')]).then(
       ([{ Reconciler }, { sourceOf, statusBranchOf }]) =>
-        new Reconciler(following.name, station, ledger, sourceOf(home, following), statusBranchOf(home, following)),
+        new Reconciler(
+          following.name,
+          station,
+          ledger,
+          sourceOf(home, following),
+          statusBranchOf(home, following, ledger.incarnation.get()),
+        ),
     ));
   }
 

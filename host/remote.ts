@@ -38,11 +38,12 @@ export function sourceOf(home: Home, binding: Binding): Source {
   });
 }
 
-export function statusBranchOf(home: Home, binding: Binding): StatusBranch {
+export function statusBranchOf(home: Home, binding: Binding, incarnation: string | undefined): StatusBranch {
   return gitStatusBranch({
     remote: remoteOf(binding),
     station: binding.name,
     mirror: join(home.cache, 'status'),
     key: stationKey(home),
+    incarnation,
   });
 }

@@ -9,6 +9,7 @@ export class Levers {
   constructor(
     private readonly station: Station,
     private readonly ledger: Ledger,
+    private readonly onPull: (lever: Lever) => void,
   ) {}
 
   /** R9. Sets aside the rejections of one plugin's proposals, or of all. The next pass judges them again. */
@@ -72,5 +73,6 @@ export class Levers {
       act();
       this.ledger.log.add({ lever, target, ...signature });
     });
+    this.onPull({ lever, target, ...signature });
   }
 }

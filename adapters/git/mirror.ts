@@ -36,8 +36,10 @@ export class Mirror {
     return this.write(async () => {
       const [held, packs] = await Promise.all([this.heldTip(), this.packSizes()]);
       if (packs.reduce((sum, size) => sum + size, 0) > LIMITS.git_cache_bytes) this.forget();
-      // Each fetch adds a pack and there is no gc, so a crowded mirror starts over.
-      if (!held || packs.length > LIMITS.git_packs) return this.clone(this.depth);
+      // Each fetch adds a pack and there is no gc, so a crowded mirror starts over, from the newest commits alone:
+      // all of history costs more each time, and a read that needs it brings it back.
+      if (held && packs.length > LIMITS.git_packs) return this.clone(this.depth ?? LIMITS.git_recent_commits);
+      if (!held) return this.clone(this.depth);
       if (held === tip) return tip;
       if (this.depth) return this.clone(this.depth);
       return this.download().catch((error: unknown) => {

@@ -16,6 +16,12 @@ const TRAILERS = /\nReport-Id: (.+)\nStation-Key: (.+)\n$/;
 interface Signer {
   station: string;
   key: KeyObject;
+  incarnation?: string;
+}
+
+/** An OpenSSH public key, with the incarnation as its comment. */
+export function identityOf({ key, incarnation }: Omit<Signer, 'station'>): string {
+  return [publicKeyText(key), incarnation].filter(Boolean).join(' ');
 }
 
 /** The branch `status/<station>`. `mirror` is a folder that may be deleted at any time. */
@@ -30,7 +36,7 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & Si
     adopted: string | undefined,
   ): Promise<void> {
     const last = await lastReport(mirror, tip);
-    if (last && last.key !== publicKeyText(options.key) && last.key !== adopted) {
+    if (last && last.key !== identityOf(options) && !(adopted && last.key.startsWith(adopted))) {
       throw new StationError('name_taken', `another station reports to ${branch}`);
     }
     const delivered = last?.id;
@@ -91,7 +97,7 @@ function signedCommit(commit: StatusCommit, tree: string, parent: string | undef
   const { station, key } = signer;
   const who = `${station} <${station}@station.invalid> ${Math.floor(Date.parse(commit.time) / 1000)} +0000`;
   const header = `tree ${tree}\n${parent ? `parent ${parent}\n` : ''}author ${who}\ncommitter ${who}\n`;
-  const message = `\n${commit.message}\nReport-Id: ${commit.id}\nStation-Key: ${publicKeyText(key)}\n`;
+  const message = `\n${commit.message}\nReport-Id: ${commit.id}\nStation-Key: ${identityOf(signer)}\n`;
   const signature = sshSignature(key, Buffer.from(header + message));
   return Buffer.from(`${header}gpgsig ${signature.replaceAll('\n', '\n ')}\n${message}`);
 }

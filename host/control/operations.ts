@@ -24,7 +24,7 @@ export interface Operations extends WorkspaceOperations, UpkeepOperations {
 
 export function operationsOf(owner: Owner): Operations {
   const { station, passes, events } = owner;
-  const levers = new Levers(station, owner.ledger);
+  const levers = new Levers(station, owner.ledger, (lever) => events.emit('lever', lever));
   /** These levers need no git. A daemon reports them at once; otherwise the next pass does. */
   const pulled = <Result>(result: Result): Result => {
     events.emit('news');

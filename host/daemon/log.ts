@@ -27,5 +27,6 @@ export function logEvents({ events }: Owner, log: Logger): void {
   events.on('invocation', ({ id, command, generation, caller, state, error }) => {
     if (error) log.warn({ id, command, generation, caller, state, code: error.code }, 'call failed');
   });
+  events.on('lever', (lever) => log.info(lever, 'lever'));
   events.on('fault', (error) => log.error({ problem: problemOf(error) }, 'fault'));
 }

@@ -1,11 +1,12 @@
 // A backup is a copy of the database that also holds the key, followed by a seal: the digest of all before it.
 // SQLite's own check cannot see a changed byte inside a value; the seal can.
-import { createHash } from 'node:crypto';
+import { createHash, createPrivateKey, randomUUID } from 'node:crypto';
 import { createReadStream, existsSync } from 'node:fs';
 import { appendFile, chmod, mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { syncFolder } from '../../adapters/directories/apply.js';
+import { publicKeyText } from '../../adapters/git/ssh-signature.js';
 import { Ledger } from '../../reconciler/ledger/ledger.js';
 import { messageOf, StationError, type Code } from '../../schemas/errors.js';
 import { tryLock } from '../../station/store/lock.js';
@@ -95,7 +96,11 @@ async function unpack(home: Home, file: string, size: number, draft: string): Pr
     store.values('PRAGMA secure_delete = ON');
     keyIn(store).clear();
     // The branch may have heard later news from the old station, so the first pass reports whatever it finds.
-    new Ledger(store).reported.clear();
+    const ledger = new Ledger(store);
+    ledger.reported.clear();
+    // It keeps the key, but takes the name over, so that the old station cannot go on reporting beside it.
+    ledger.adopted.set(publicKeyText(createPrivateKey(held)));
+    ledger.incarnation.set(randomUUID());
     return { name: requireFollowing(home, store).name, key: held };
   });
   await chmod(home.directory, 0o700);

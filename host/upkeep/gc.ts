@@ -30,6 +30,7 @@ const NEEDED_ARTIFACTS = `
   UNION SELECT sha256 FROM generations JOIN predecessors USING (plugin, generation)
   UNION SELECT sha256 FROM generations WHERE installed_at > ${CUTOFF}
   UNION SELECT sha256 FROM wanted
+  UNION SELECT probation ->> '$.earlier.before.manifest.sha256' FROM probations WHERE proposal_hash IN (${OPEN_PROPOSALS})
   UNION SELECT probation ->> '$.before.manifest.sha256' FROM probations WHERE proposal_hash IN (${OPEN_PROPOSALS})
   UNION SELECT value ->> 'sha256' FROM judges, json_each(documents, '$.verifiers')
   UNION SELECT value FROM terms, json_each(leased)`;

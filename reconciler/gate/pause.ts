@@ -47,7 +47,7 @@ export function pauses(
   const pause = pauseOf(changes, config, registry, ledger);
   return new Map(
     changes.flatMap(({ plugin }) =>
-      pause ? [[plugin, { ...pause, message: `the change to ${plugin} waits: ${pause.message}` }] as const] : [],
+      pause ? [[plugin, { ...pause, message: `${pause.message}, so ${plugin} stays as it is` }] as const] : [],
     ),
   );
 }

@@ -43,15 +43,16 @@ function switchBack(
     commit,
   );
 
-  for (const { plugin, proposal_hash, commits } of members) {
+  for (const { plugin, proposal_hash, commits, earlier } of members) {
     const failed = undone.get(plugin);
     const found =
       plugin === culprit
         ? failure
         : problem('proposal_refused', `it lands only together with ${culprit}, which was refused`);
-    if (failed && plugin === culprit) ledger.verdicts.condemn(failed.manifest, proposal_hash, failure);
+    if (failed && plugin === culprit) ledger.verdicts.condemn(failed, proposal_hash, failure);
     ledger.history.owe(plugin, commits);
     ledger.probations.end(plugin);
+    if (earlier) ledger.probations.begin(earlier);
     const decision = bareDecision({ plugin, action: 'undo', outcome: 'rejected', commit }, failed);
     ledger.holdUp(
       { key: hashOf(['undone', proposal_hash]), state: 'rejected', problem: found, checks: [] },
@@ -83,7 +84,7 @@ export async function undo(
       )
         return false;
       const retired = members.flatMap((member) => registry.serving(member.plugin)?.manifest ?? []);
-      const failure = problem('health_failed', `${cause}, so its proposal was rolled back`);
+      const failure = problem('health_failed', `rolled back on probation: ${cause}`);
       store.transaction(() => switchBack(station, ledger, members, plugin, failure));
       for (const manifest of retired) leases.retire(manifest);
       return true;

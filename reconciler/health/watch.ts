@@ -2,8 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Health } from '../../schemas/documents.js';
 import { nextAfter, problem, type Problem } from '../../schemas/errors.js';
+import { same } from '../../schemas/json.js';
 import { count } from '../../schemas/text.js';
-import { label } from '../../station/registry/admission.js';
+import { grantProblem, label } from '../../station/registry/admission.js';
 import type { Serving } from '../../station/registry/registry.js';
 import type { Station } from '../../station/station.js';
 import type { Ledger } from '../ledger/ledger.js';
@@ -74,12 +75,15 @@ export class HealthWatch {
     const serving = station.registry.serving(plugin);
     const stopped = serving?.grant.disabled || station.registry.revocations.of(plugin) || station.leases.pause(plugin);
     if (serving?.generation !== generation || stopped) return;
+    // What an operator has taken away is not run, and a plugin is not to blame for lacking it.
+    const { manifest, grant } = serving;
+    if (grantProblem(manifest, grant) || grant.commands?.includes(health.command) === false) return;
 
     const started = Date.now();
     const error = await this.#probe(serving, health, signal);
     // An outage, or a probe that an operator ended, says nothing about the plugin.
     if (error && (nextAfter(error) === 'wait' || error.code === 'cancelled' || error.code === 'plugin_revoked')) return;
-    if (station.registry.serving(plugin)?.generation !== generation) return;
+    if (!same(station.registry.serving(plugin), serving)) return;
     if (!error) {
       streak.failures = 0;
       if (ledger.holdups.recovered(plugin)) this.listener.changed();

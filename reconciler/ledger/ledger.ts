@@ -26,6 +26,8 @@ export class Ledger {
   readonly reported: Setting<string>;
   /** The key of the station whose name this one takes over, until it has reported. */
   readonly adopted: Setting<string>;
+  /** Tells a restored station from the one whose key it has. */
+  readonly incarnation: Setting<string>;
   readonly pushProblem: Setting<Problem>;
   readonly suspension: Setting<Dated<Signature>>;
   readonly probations: Probations;
@@ -40,6 +42,7 @@ export class Ledger {
     this.lastPass = new Setting(store, 'last_pass');
     this.reported = new Setting(store, 'reported');
     this.adopted = new Setting(store, 'adopted');
+    this.incarnation = new Setting(store, 'incarnation');
     this.pushProblem = new Setting(store, 'push_problem');
     this.suspension = new Setting(store, 'suspension');
     this.probations = new Probations(store);

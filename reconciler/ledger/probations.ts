@@ -11,6 +11,8 @@ export interface Probation {
   cold: boolean;
   /** Until when its own health can undo the proposal, in milliseconds since 1970; null if it only shares another's fate. */
   ends_at: number | null;
+  /** The probation of the generation that it replaced, which goes on if that one comes back. */
+  earlier?: Probation;
 }
 
 export class Probations {
@@ -18,12 +20,16 @@ export class Probations {
 
   begin(probation: Probation): void {
     const { plugin, proposal_hash, ends_at } = probation;
+    const [earlier] = this.store.parsed<Probation>(
+      `SELECT json_remove(probation, '$.earlier') FROM probations WHERE plugin = ?`,
+      plugin,
+    );
     this.store.run(
       'REPLACE INTO probations VALUES (?, ?, ?, ?)',
       plugin,
       proposal_hash,
       ends_at,
-      JSON.stringify(probation),
+      JSON.stringify({ ...probation, earlier }),
     );
   }
 

@@ -1,11 +1,12 @@
 // R9 and R10. Verdicts are kept, so that a rejection stands and going back is cheap.
-import type { Manifest } from '../../schemas/documents.js';
+import { hashOf } from '../../schemas/digest.js';
 import { nextAfter, type Problem } from '../../schemas/errors.js';
 import type { Receipt } from '../../schemas/verifier.js';
+import type { Serving } from '../../station/registry/registry.js';
 import type { Store } from '../../station/store/store.js';
 import { byPlugin } from '../gate/decide.js';
 import type { Refusal } from '../gate/outcome.js';
-import { approvalKey, documentHash } from '../plan/judges.js';
+import { approvalKey } from '../plan/judges.js';
 import type { Entrant, Proposal } from '../plan/proposal.js';
 import type { Report } from '../verify/report.js';
 
@@ -76,12 +77,12 @@ export class Verdicts {
     }
   }
 
-  /** A manifest that failed on probation loses that approval, and is refused in any company and under any grant. */
-  condemn(manifest: Manifest, proposal_hash: string, problem: Problem): void {
+  /** A manifest that failed on probation loses that approval, and is refused under that grant in any company. */
+  condemn({ manifest, grant }: Serving, proposal_hash: string, problem: Problem): void {
     const share: Share = { plugin: manifest.id, proposal_hash, problem, reports: [] };
     this.store.run(
       'REPLACE INTO rejections VALUES (?, ?, ?)',
-      documentHash(manifest),
+      hashOf([manifest, grant]),
       manifest.id,
       JSON.stringify(share),
     );
@@ -93,7 +94,7 @@ export class Verdicts {
   }
 
   condemnation({ entrants }: Proposal): Refusal | undefined {
-    return entrants.map(({ manifest }) => this.rejection(documentHash(manifest))).find(Boolean);
+    return entrants.map(({ manifest, grant }) => this.rejection(hashOf([manifest, grant]))).find(Boolean);
   }
 
   /** Forgets every rejected proposal that holds `plugin`, or all of them. */

@@ -54,7 +54,7 @@ function narrowing({ manifest, grant }: Serving): Trouble | undefined {
 
 type Trouble = Omit<Holdup, 'key'>;
 
-/** The gravest trouble gives the state. Authority that is lost is told in any case: it is why calls fail. */
+/** The gravest trouble gives the state. What ails the serving generation is told in any case: it is why calls fail. */
 function troubleOf(
   serving: Serving | undefined,
   revoked: Problem | undefined,
@@ -62,8 +62,8 @@ function troubleOf(
   ailment: Problem | undefined,
 ): Trouble | undefined {
   if (revoked) return { state: 'revoked', problem: revoked, checks: [] };
-  const lost = serving && narrowing(serving);
-  if (!recorded) return lost ?? (ailment && { state: 'degraded', problem: ailment, checks: [] });
+  const lost = (serving && narrowing(serving)) ?? (ailment && { state: 'degraded', problem: ailment, checks: [] });
+  if (!recorded) return lost;
   if (!lost || recorded.state === 'revoked' || recorded.problem.code.startsWith('grant_')) return recorded;
   return {
     ...recorded,

@@ -10,7 +10,7 @@ export const RECONCILER_ERRORS = {
   not_reconciled: ['wait', 'The station has not finished a pass yet.', 'run `station reconcile`'],
   superseded: ['wait', 'A newer commit came while this one was being applied.', 'the next pass takes the newer commit'],
   pass_stopped: ['wait', 'The pass, or a step of it, was stopped.', '`station reconcile` goes on from where it was'],
-  suspended: ['wait', 'The station is suspended, so proposals wait.', '`station resume` lets them through'],
+  suspended: ['wait', 'The station is suspended, so proposals wait.', '`station resume` ends the suspension'],
   blackout: [
     'wait',
     'A blackout window is open, so proposals wait.',

@@ -17,16 +17,20 @@ async function following(t) {
   return { repo, home, station };
 }
 
+/** The help of each command that has no commands under it, by its words. */
+async function helps(words) {
+  const { code, stdout } = await cli([...words, '--help']);
+  assert.equal(code, 0);
+  if (words.length > 0 && !stdout.includes('\nCommands:')) return [[words.join(' '), stdout]];
+  const found = [];
+  for (const [, name] of stdout.matchAll(/^ {2}(?!help )([a-z]+) /gm)) found.push(...(await helps([...words, name])));
+  return found;
+}
+
 test('every command has help with an example, and takes --json', async () => {
-  const commands = [...(await cli(['--help'])).stdout.matchAll(/^ {2}([a-z]+) /gm)]
-    .map(([, name]) => name)
-    .filter((name) => name !== 'help');
-  assert.ok(commands.length >= 12);
-  for (const command of commands) {
-    const { code, stdout } = await cli([command, '--help']);
-    assert.equal(code, 0);
-    assert.match(stdout, new RegExp(`--json.*Example:\\n {2}station ${command}`, 's'));
-  }
+  const all = await helps([]);
+  assert.ok(all.length >= 25);
+  for (const [command, help] of all) assert.match(help, new RegExp(`--json.*Example:\\n {2}station ${command}`, 's'));
 });
 
 test('wrong usage exits with 2, and a home that follows nothing is named and left uncreated', async (t) => {

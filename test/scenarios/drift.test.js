@@ -1,7 +1,10 @@
 // A database that no longer matches git is found, repaired and reported.
 import assert from 'node:assert/strict';
+import { join } from 'node:path';
 import { test } from 'node:test';
-import { story, TestStation } from '../support/story.js';
+import { homeAt } from '../../dist/host/home.js';
+import { backUp, restore } from '../../dist/host/upkeep/backup.js';
+import { atEnd, scratch, story, TestStation } from '../support/story.js';
 
 const DRIFTS = {
   'a widened grant': `UPDATE policies SET grant = json_insert(grant, '$.capabilities[#]', 'service-call')`,
@@ -49,4 +52,19 @@ test('a second station under a name that reports is refused unless it adopts it,
   repo.manifest('a', '2');
   assert.deepEqual([(await station.land()).codes, (await heir.reconcile()).codes], [['name_taken'], []]);
   assert.equal(station.statusLog().length, 3);
+});
+
+test('once a restored station has reported, the one that it was copied from cannot', async (t) => {
+  const { repo, station } = await story(t);
+  const [file, twin] = [
+    join(scratch(t), 'backup'),
+    Object.assign(new TestStation(), { repo, home: homeAt(join(scratch(t), 'home')) }),
+  ];
+  atEnd(t, () => twin.stop());
+  await backUp(station.home, file);
+  await restore(twin.home, file);
+  repo.manifest('a', '2');
+  assert.deepEqual([(await station.land()).codes, (await twin.reconcile()).codes], [[], []]);
+  repo.manifest('a', '3');
+  assert.deepEqual([(await station.land()).codes, (await twin.reconcile()).codes], [['name_taken'], []]);
 });

@@ -34,7 +34,10 @@ test('failing on probation rolls the whole proposal back; it stays rolled back, 
   for (let poll = 0; poll < 3; poll++) {
     const pass = await station.reconcile();
     assert.deepEqual(pass.brief, ['a rejected 1', 'b rejected 1', 'gone rejected 1', 'new rejected null']);
-    assert.match(pass.of('a').reason, /^health_failed: a 2 failed its health probe 2 times in a row: .*ill/);
+    assert.match(
+      pass.of('a').reason,
+      /^health_failed: rolled back on probation: a 2 failed its health probe 2 times in a row: .*ill/,
+    );
   }
   assert.deepEqual([station.verified, station.statusLog().length], [[], 3]);
   assert.deepEqual((await station.pass('retry', { plugin: 'a' })).brief, ['a ready 2', 'b ready 2', 'new ready 1']);
@@ -43,7 +46,7 @@ test('failing on probation rolls the whole proposal back; it stays rolled back, 
 
 test('a rollback never gives back what was taken away meanwhile', async (t) => {
   const { repo, station } = await story(t, (root) => root.plugin('a').plugin('gone'));
-  repo.manifest('a', '2', { health: ILL }).remove('plugins/gone.yaml');
+  repo.manifest('a', '2', { health: ILL, capabilities: ['workspace-read'] }).remove('plugins/gone.yaml');
   await station.land();
   repo.grant('a', { capabilities: ['workspace-read'] }).remove('grants/gone.yaml');
   await station.land();
@@ -86,4 +89,27 @@ test('a revert is on no probation, so it cannot be undone into what was reverted
   await station.reconcile();
   await untilNews(t, station);
   assert.deepEqual((await station.reconcile()).brief, ['a degraded 1']);
+});
+
+test('two bad releases in a row are both rolled back', async (t) => {
+  const { repo, station } = await story(t);
+  for (const version of ['2', '3']) {
+    repo.manifest('a', version, { health: ILL });
+    await station.land();
+  }
+  for (const left of ['2', '1']) {
+    await untilNews(t, station);
+    assert.equal(await station.answer('a.version'), left);
+  }
+});
+
+test('a probe that its grant has taken something from is not run', async (t) => {
+  const ill = (id) => ({ health: { ...ILL, command: `${id}.do` } });
+  const { repo, station } = await story(t, (root) =>
+    root.plugin('a', '1', ill('a')).plugin('b', '1', ill('b')).plugin('c', '1', ill('c')),
+  );
+  repo.grant('a', { commands: ['a.version'] }).grant('b', { capabilities: [] });
+  await station.land();
+  await untilNews(t, station);
+  assert.deepEqual(new Set(station.owner.station.records.latest(9, null).map(({ plugin }) => plugin)), new Set(['c']));
 });

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { readdirSync, renameSync, rmSync, statSync, truncateSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
+import { LIMITS } from '../../dist/schemas/limits.js';
 import { serveGit } from '../support/git-server.js';
 import { Repo } from '../support/repo.js';
 import { atEnd, scratch, story, TestStation } from '../support/story.js';
@@ -140,4 +141,20 @@ test('R2: accepting an early commit of the rewritten history replays no old revo
   repo.manifest('a', '2-bad').git('commit', '--all', '--amend', '-m', 'rewritten');
   assert.deepEqual((await station.pass('accept', { commit: root })).brief, ['a rejected 1']);
   assert.equal(await station.answer('a.version'), '1');
+});
+
+test('a crowded mirror keeps only the newest commits, and fetches older ones again when a merge needs them', async (t) => {
+  const { repo, station } = await story(t);
+  const { source } = await station.owner.reconciler();
+  const [root, packs] = [repo.git('rev-parse', 'HEAD'), join(station.home.cache, 'config/config.git/objects/pack')];
+  for (let commit = 0; commit < LIMITS.git_packs + 2; commit++) {
+    repo.git('commit', '--allow-empty', '-m', 'crowd');
+    await source.fetch();
+  }
+  assert.ok(readdirSync(packs).length < 10);
+  repo.git('checkout', '--quiet', '-b', 'side', root);
+  repo.manifest('a', '2').commit();
+  repo.git('checkout', '--quiet', 'main');
+  repo.git('merge', '--no-edit', 'side');
+  assert.deepEqual((await station.reconcile()).brief, ['a ready 2']);
 });
