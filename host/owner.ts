@@ -1,6 +1,5 @@
 // The composition root: a claimed home, put together with the adapters.
 import { EventEmitter } from 'node:events';
-import { openWasmRuntimes } from '../adapters/runtimes/sandboxed.js';
 import type { Lever } from '../reconciler/ledger/decision.js';
 import { Ledger } from '../reconciler/ledger/ledger.js';
 import type { PassReport, Reconciler } from '../reconciler/reconciler.js';
@@ -9,6 +8,7 @@ import { Station } from '../station/station.js';
 import type { Claim } from './claim.js';
 import { requireFollowing, type Following, type Home } from './home.js';
 import { Passes } from './passes.js';
+import { openPorts, type OpenPorts } from './ports.js';
 
 interface Events {
   pass: [report: PassReport, duration_ms: number];
@@ -30,15 +30,17 @@ export class Owner {
   readonly following: Following;
   readonly station: Station;
   readonly ledger: Ledger;
-  readonly #wasm = openWasmRuntimes();
+  readonly #ports: OpenPorts;
   #reconciler: Promise<Reconciler> | undefined;
 
   constructor(
     readonly home: Home,
     private readonly claim: Claim,
+    daemon = false,
   ) {
     this.following = requireFollowing(home, claim.store);
-    this.station = new Station(claim.store, this.#wasm.runtimes);
+    this.#ports = openPorts(home.directory, daemon);
+    this.station = new Station(claim.store, this.#ports);
     this.ledger = new Ledger(claim.store);
     this.station.recover();
   }
@@ -59,7 +61,8 @@ export class Owner {
   }
 
   async close(): Promise<void> {
-    await this.passes.between(() => this.#wasm.close());
+    await this.passes.between(() => this.#ports.close());
+    await this.station.materializations.recovered;
     this.claim.release();
   }
 }

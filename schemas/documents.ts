@@ -1,6 +1,29 @@
-import type { Contract, Grant, Manifest, StationDocument, Suite, Verifier } from './generated/types.js';
+import type {
+  Contract,
+  Grant as WrittenGrant,
+  Manifest,
+  Service,
+  StationDocument,
+  Suite,
+  Verifier,
+} from './generated/types.js';
 
 export type * from './generated/types.js';
 
+/**
+ * Loading adds the Service documents that a grant names. They are part of its authority, so a change to one is
+ * a change to each grant that names it: verified, made a policy revision, and rolled back like any other.
+ */
+export type Grant = WrittenGrant & { service_documents?: Service[] };
+
 /** Any document of a config repo, after loading: defaults filled in, sets sorted, digests bare and lower-case. */
-export type Document = StationDocument | Manifest | Grant | Contract | Verifier | Suite;
+export type Document = StationDocument | Manifest | Grant | Contract | Verifier | Suite | Service;
+
+/** The sections of which a Service has exactly one, and the capability that a call to each needs. */
+export const SERVICE_TYPES = { http: 'service-call', toolchain: 'toolchain-use' } as const;
+
+export type ServiceType = keyof typeof SERVICE_TYPES;
+
+export function typesOf(service: Service): ServiceType[] {
+  return (Object.keys(SERVICE_TYPES) as ServiceType[]).filter((type) => service[type] !== undefined);
+}

@@ -5,6 +5,8 @@ import { GIT_ERRORS } from './errors/git.js';
 import { HOST_ERRORS } from './errors/host.js';
 import { RECONCILER_ERRORS } from './errors/reconciler.js';
 import { RUNTIME_ERRORS } from './errors/runtime.js';
+import { SANDBOX_ERRORS } from './errors/sandbox.js';
+import { SERVICE_ERRORS } from './errors/service.js';
 import { STATION_ERRORS } from './errors/station.js';
 import { UPKEEP_ERRORS } from './errors/upkeep.js';
 
@@ -14,6 +16,8 @@ export const ERRORS = {
   ...RECONCILER_ERRORS,
   ...STATION_ERRORS,
   ...RUNTIME_ERRORS,
+  ...SERVICE_ERRORS,
+  ...SANDBOX_ERRORS,
   ...HOST_ERRORS,
   ...DAEMON_ERRORS,
   ...UPKEEP_ERRORS,

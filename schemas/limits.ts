@@ -1,4 +1,4 @@
-import type { LimitOverrides } from './generated/types.js';
+import type { LimitOverrides, RuntimeName } from './generated/types.js';
 
 const KIB = 1024;
 const MIB = 1024 * KIB;
@@ -13,7 +13,19 @@ export const PLUGIN_LIMITS: CallLimits = {
   timeout_ms: 30_000,
   host_calls: 10_000,
   bytes: 64 * MIB,
+  forks: 64,
 };
+
+/** A process's memory is counted as address space, of which interpreters reserve far more than they use. */
+export const PROCESS_LIMITS: CallLimits = { ...PLUGIN_LIMITS, memory_mib: 2048 };
+
+export function isProcess(runtime: RuntimeName): boolean {
+  return runtime === 'native-process';
+}
+
+export function limitsFor(runtime: RuntimeName, overrides: LimitOverrides): CallLimits {
+  return { ...(isProcess(runtime) ? PROCESS_LIMITS : PLUGIN_LIMITS), ...overrides };
+}
 
 /** A verifier's `limits` are laid over these. Its clock runs while its probes do, so it gets more time. */
 export const VERIFIER_LIMITS: CallLimits = { ...PLUGIN_LIMITS, timeout_ms: 300_000 };

@@ -1,5 +1,6 @@
 // What the kernel needs from outside: something that runs artifacts, and services that act for them.
-import type { RuntimeName } from '../schemas/documents.js';
+import type { Readable, Writable } from 'node:stream';
+import type { RuntimeName, Service, ServiceType } from '../schemas/documents.js';
 import type { Problem } from '../schemas/errors.js';
 import type { Json } from '../schemas/json.js';
 import type { CallLimits } from '../schemas/limits.js';
@@ -29,11 +30,18 @@ export type EffectAnswer = string | string[] | null;
  */
 export type Lane = 'live' | 'verifier' | 'probe';
 
+export interface Directory {
+  path: string;
+  writable: boolean;
+}
+
 export interface Call {
   artifact: Artifact;
   entry: Entry;
   limits: CallLimits;
   lane: Lane;
+  /** For a process: the copy of its allocation. Without one it works in an empty directory that it cannot change. */
+  directory?: Directory;
   /** Ends the call at once, with the problem of the StationError that is its reason. */
   signal: AbortSignal;
   /** The broker. It rejects with a StationError, which the plugin sees as a failed effect. */
@@ -44,7 +52,7 @@ export interface Call {
 export type CallResult = { output: string; fuel: number } | { error: Problem; fuel: number };
 
 export interface Runtime {
-  /** Runs one call on a fresh instance. It never rejects: however the call ends is its result. */
+  /** Runs one call on a fresh instance. It never rejects: however the call ends is its result. By then nothing of it runs. */
   run(call: Call): Promise<CallResult>;
   /** Frees whatever is kept for this digest. A later call loads it again. */
   unload(sha256: string): void;
@@ -52,4 +60,83 @@ export interface Runtime {
 
 export type Runtimes = Partial<Record<RuntimeName, Runtime>>;
 
-export type Service = (request: Json, signal: AbortSignal) => Promise<unknown>;
+export interface FileContent {
+  path: string;
+  bytes: Uint8Array;
+  executable?: boolean;
+}
+
+/** Directories that confined processes work in. What a process has left in one is hostile. */
+export interface Directories {
+  /** Gives the path of a new private directory that holds real copies of `files`. */
+  create(files: Iterable<FileContent>): Promise<string>;
+  /** Every file below `directory`. It throws at anything but a plain file or folder, and at a size, count or depth past its limit. */
+  read(directory: string): AsyncIterable<Required<FileContent>>;
+  /** Whatever it holds, however deep. */
+  remove(directory: string): Promise<void>;
+  /** The paths of all that exist. */
+  list(): string[];
+  /** It changes when the machine restarts, after which files that were never synced cannot be trusted. */
+  bootId(): string;
+}
+
+export interface Confinement {
+  /** The first is an absolute path. */
+  argv: [string, ...string[]];
+  /** The process gets these and no others. */
+  env: Record<string, string>;
+  /** It must be among `read` or `write`. */
+  cwd: string;
+  /** Files and folders that it may read and run, beyond the system's programs and libraries. */
+  read: string[];
+  /** Folders in which it may also create, change and remove plain files and folders. */
+  write: string[];
+  limits: Pick<CallLimits, 'memory_mib' | 'forks'>;
+}
+
+export interface Confined {
+  stdin: Writable;
+  stdout: Readable;
+  stderr: Readable;
+  /**
+   * Settles when the whole tree is dead. The end of the first process kills the rest. `limit` is set if the sandbox
+   * ended the tree for passing one.
+   */
+  ended: Promise<{ code: number | null; signal: NodeJS.Signals | null; limit?: Problem }>;
+  kill(): void;
+}
+
+export interface Sandbox {
+  /** Why this machine cannot confine a process, if it cannot. */
+  unavailable(): Promise<Problem | undefined>;
+  /** All of the confinement holds before the program's first instruction. Otherwise it rejects, and the program never starts. */
+  spawn(confinement: Confinement): Promise<Confined>;
+}
+
+export interface ServiceContext {
+  /** The name by which the service was called. */
+  name: string;
+  /** When it aborts, the service stops and rejects. */
+  signal: AbortSignal;
+  /** What is left of the call's byte budget. */
+  max_bytes: number;
+  /** Lends the allocation's files as a directory, with the access that the caller has. Changes are captured afterwards. */
+  inDirectory<Result>(work: (directory: Directory) => Promise<Result>): Promise<Result>;
+}
+
+/** K6. Trusted code that acts for a plugin. Nothing that it answers or throws may hold a secret. */
+export interface ServiceAdapter<Settings> {
+  /** Why it cannot work on this machine now, if it cannot: a missing secret or program. */
+  unavailable(settings: Settings): Promise<Problem | undefined>;
+  /** A few words on an unchecked request, for the record of effects. */
+  summary(request: Json): string;
+  call(settings: Settings, request: Json, context: ServiceContext): Promise<unknown>;
+}
+
+export type Services = { [Type in ServiceType]?: ServiceAdapter<NonNullable<Service[Type]>> };
+
+export interface Ports {
+  runtimes: Runtimes;
+  services: Services;
+  directories: Directories;
+}

@@ -1,51 +1,61 @@
 import type { Description, Grant, Manifest } from '../schemas/documents.js';
 import { StationError } from '../schemas/errors.js';
-import { PLUGIN_LIMITS } from '../schemas/limits.js';
+import { limitsFor } from '../schemas/limits.js';
+import { serviceProblem } from './invoke/authority.js';
 import { Invoker } from './invoke/invoker.js';
 import { Leases } from './invoke/leases.js';
 import { Records } from './invoke/records.js';
-import type { Runtimes } from './ports.js';
+import type { Ports, Runtimes, Services } from './ports.js';
 import { grantProblem, runtimeProblem } from './registry/admission.js';
 import { describe, requireCommands } from './registry/describe.js';
 import { Registry } from './registry/registry.js';
 import { Artifacts } from './store/artifacts.js';
 import { Store } from './store/store.js';
 import { Allocations } from './workspace/allocations.js';
+import { Materializations } from './workspace/materializations.js';
 
 /** The kernel: what may run, with what authority, and the record of what did. */
 export class Station {
   readonly registry: Registry;
   readonly allocations: Allocations;
+  readonly materializations: Materializations;
   readonly records: Records;
+  readonly runtimes: Runtimes;
+  readonly services: Services;
   readonly leases: Leases;
   readonly invoker: Invoker;
 
   constructor(
     readonly store: Store,
-    readonly runtimes: Runtimes,
+    readonly ports: Ports,
     readonly artifacts = new Artifacts(store),
   ) {
     this.registry = new Registry(store);
     this.allocations = new Allocations(store);
+    this.materializations = new Materializations(store, this.allocations, ports.directories);
+    this.runtimes = ports.runtimes;
+    this.services = ports.services;
     this.records = new Records(store);
-    this.leases = new Leases(this.registry, runtimes);
+    this.leases = new Leases(this.registry, ports.runtimes);
     this.invoker = new Invoker(this);
   }
 
-  /** The same kernel on an in-memory store. It borrows this one's artifacts and runtimes, and nothing else. */
-  disposable(): Station {
-    return new Station(Store.inMemory(), this.runtimes, this.artifacts);
+  /** The same kernel on an in-memory store. It borrows this one's artifacts and runtimes, and none of its services. */
+  disposable(services: Services): Station {
+    return new Station(Store.inMemory(), { ...this.ports, services }, this.artifacts);
   }
 
   /** Clears up after an owner that died. */
   recover(): void {
     this.records.interruptAll();
     this.allocations.removeScratch();
+    this.materializations.recoverAll();
   }
 
   /** K1. Gives the artifact's description, or throws the reason why it may not become a generation. */
   async admit(manifest: Manifest, grant: Grant, signal: AbortSignal): Promise<Description> {
-    const found = runtimeProblem(manifest) ?? grantProblem(manifest, grant);
+    const found =
+      runtimeProblem(manifest) ?? grantProblem(manifest, grant) ?? (await serviceProblem(grant, this.services));
     if (found) throw StationError.from(found);
     const description = await this.describe(manifest, grant, signal);
     requireCommands(description, manifest.commands);
@@ -54,7 +64,7 @@ export class Station {
 
   describe(manifest: Manifest, grant: Grant, signal: AbortSignal): Promise<Description> {
     const artifact = this.artifacts.get(manifest.sha256);
-    const limits = { ...PLUGIN_LIMITS, ...grant.limits };
+    const limits = limitsFor(manifest.runtime, grant.limits);
     return describe(this.runtimes, manifest.runtime, { artifact, limits, lane: 'probe', signal });
   }
 }

@@ -72,7 +72,7 @@ function artifactPath(repo: Repo, path: string, id: string, { runtime, extension
   const given = fromRoot(repo.dir, path);
   if (given.startsWith('artifacts/')) return given;
   const before = repo.config.plugins.get(id);
-  return before?.runtime === runtime && ownsArtifact(repo, before) ? before.artifact : `artifacts/${id}.${extension}`;
+  return before?.runtime === runtime && ownsArtifact(repo, before) ? before.artifact : `artifacts/${id}${extension}`;
 }
 
 async function sourceOf(

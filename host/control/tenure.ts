@@ -26,7 +26,7 @@ export class Tenure {
   static async begin(home: Home, claim: Claim, daemon: boolean): Promise<Tenure> {
     try {
       const tenure = new Tenure(
-        inHome(home, () => new Owner(home, claim)),
+        inHome(home, () => new Owner(home, claim, daemon)),
         daemon,
       );
       tenure.#server = await serveControl(home, daemon, (operation, request, watch) =>

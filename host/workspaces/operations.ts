@@ -9,12 +9,14 @@ import type { Created } from './create.js';
 export interface WorkspaceOperations {
   allocation_create(request: { name: string; from?: string }, watch: Watch): Promise<Created>;
   allocation_apply(request: { name: string; to?: string }): Promise<{ directory: string; applied: string[] }>;
+  allocation_recover(request: { name: string; discard: boolean }, watch: Watch): Promise<{ captured: number }>;
   allocation_remove(request: { name: string; force: boolean }): Promise<void>;
 }
 
 export function workspaceOperations({ station, home }: Owner): WorkspaceOperations {
-  const { allocations, leases } = station;
-  const alone = <Result>(name: string, work: (workspace: Workspace) => Promise<Result>): Promise<Result> => {
+  const { allocations, materializations, leases } = station;
+  const alone = async <Result>(name: string, work: (workspace: Workspace) => Promise<Result>): Promise<Result> => {
+    await materializations.recovered;
     const lease = leases.all().find(({ allocation }) => allocation === name);
     if (lease)
       throw new StationError('allocation_busy', `the call ${lease.invocation} is using the allocation ${name}`);
@@ -40,8 +42,13 @@ export function workspaceOperations({ station, home }: Owner): WorkspaceOperatio
           return { directory: site.root, applied: changes.map(({ path }) => path) };
         });
       }),
+    async allocation_recover({ name, discard }, { signal }) {
+      const { written, removed } = await materializations.recover(name, discard, signal);
+      return { captured: written.length + removed.length };
+    },
     allocation_remove: async ({ name, force }) =>
       alone(name, async (workspace) => {
+        materializations.requireUnfenced(name);
         const { length } = workspace.changes();
         if (length > 0 && !force)
           throw new StationError('allocation_unapplied', `${name} has ${count(length, 'unapplied change')}`);

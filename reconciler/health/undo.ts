@@ -12,12 +12,10 @@ import { narrowed } from '../plan/revocations.js';
 /** The old grant comes back less whatever has been taken away since (R4). */
 function moveBack({ plugin, before }: Probation, registry: Registry): Move {
   if (!before) return { plugin };
+  const now = registry.currentGrant(plugin) ?? before.grant;
   return {
     plugin,
-    to: {
-      generation: before.generation,
-      grant: narrowed(before.grant, [registry.currentGrant(plugin) ?? before.grant]),
-    },
+    to: { generation: before.generation, grant: narrowed(before.grant, [now], now.service_documents ?? []) },
   };
 }
 

@@ -1,4 +1,13 @@
-import type { Contract, Document, Grant, Manifest, StationDocument, Suite, Verifier } from '../../schemas/documents.js';
+import type {
+  Contract,
+  Document,
+  Grant,
+  Manifest,
+  Service,
+  StationDocument,
+  Suite,
+  Verifier,
+} from '../../schemas/documents.js';
 import type { Place, Problem } from '../../schemas/errors.js';
 
 /** Valid documents whose references all resolve. Grants and suites are keyed by their plugin. */
@@ -9,6 +18,7 @@ export interface Config {
   contracts: Map<string, Contract>;
   verifiers: Map<string, Verifier>;
   suites: Map<string, Suite>;
+  services: Map<string, Service>;
   /**
    * Where a document of this config stands, or the value at `path` within it. A string step into a list
    * finds that item. A path that leads nowhere gives the last place that it reached.
@@ -20,6 +30,8 @@ export interface Config {
 export interface GrantsRead {
   /** Every valid Grant under grants/, repeats included. */
   documents: Grant[];
+  /** Every valid Service under services/, repeats included. */
+  services: Service[];
   /** Whether a grant that is not among them is really absent. */
   complete: boolean;
 }

@@ -4,6 +4,7 @@ import {
   isContract,
   isGrant,
   isManifest,
+  isService,
   isStationDocument,
   isSuite,
   isVerifier,
@@ -31,10 +32,11 @@ export const KINDS = {
     identity: 'id',
     sets: ['commands', 'capabilities', 'requires', 'claims'],
   },
-  Grant: { home: 'grants', validate: isGrant, identity: 'plugin', sets: ['commands', 'capabilities'] },
+  Grant: { home: 'grants', validate: isGrant, identity: 'plugin', sets: ['commands', 'capabilities', 'services'] },
   CapabilityContract: { home: 'contracts', validate: isContract, identity: 'id', sets: ['target_kinds'] },
   Verifier: { home: 'verifiers', validate: isVerifier, identity: 'id', sets: ['supports'] },
   RegressionSuite: { home: 'regressions', validate: isSuite, identity: 'plugin', sets: [] },
+  Service: { home: 'services', validate: isService, identity: 'id', sets: [] },
 } satisfies { [K in Kind]: KindRules<DocumentOf<K>> };
 
 export const KIND_NAMES = Object.keys(KINDS) as Kind[];

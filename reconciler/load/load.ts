@@ -8,6 +8,7 @@ import { byPlace, parseFile, readText, unreadFile, type ParsedFile } from './fil
 import { KIND_NAMES, KINDS, type Kind } from './kinds.js';
 import { danglingReferences } from './references.js';
 import { scan } from './scan.js';
+import { withServices } from './services.js';
 
 type KnownFile = ParsedFile & { id: string };
 
@@ -30,7 +31,11 @@ function grantsOf(shelves: Shelf[]): GrantsRead {
     own.every(({ obstacles }) => obstacles.length === 0) && files.every(({ problems }) => problems.length === 0);
   const rooted =
     documents.length > 0 || shelves.some((shelf) => shelf.kind === 'Station' && shelf.files.some(holdsAnything));
-  return { documents, complete: valid && rooted };
+  const services = shelves
+    .flatMap((shelf) => (shelf.kind === 'Service' ? shelf.files : []))
+    .flatMap((file) => file.documents.map(({ document }) => document))
+    .filter((document) => document.kind === 'Service');
+  return { documents, services, complete: valid && rooted };
 }
 
 function holdsAnything({ documents, casualties }: ParsedFile): boolean {
@@ -43,7 +48,10 @@ function configOf(catalog: Catalog): Config | undefined {
     station && {
       station,
       plugins: catalog.all('Plugin'),
-      grants: catalog.all('Grant'),
+      grants: new Map(
+        [...catalog.all('Grant')].map(([id, grant]) => [id, withServices(grant, catalog.all('Service'))]),
+      ),
+      services: catalog.all('Service'),
       contracts: catalog.all('CapabilityContract'),
       verifiers: catalog.all('Verifier'),
       suites: catalog.all('RegressionSuite'),

@@ -3,6 +3,7 @@ import type { Contract, Document, Manifest, Verifier } from '../../schemas/docum
 import { problemOf } from '../../schemas/errors.js';
 import { KINDS } from './kinds.js';
 import { isWithin, repositoryPath } from './paths.js';
+import { normaliseService } from './services.js';
 import { choiceHint, shown, type Fault } from './violations.js';
 import { normaliseWindows } from './windows.js';
 
@@ -82,6 +83,8 @@ export function normalise(document: Document, origin: Origin): Fault[] {
       return normaliseWindows(document);
     case 'Plugin':
       return [...normaliseArtifact(document, origin), ...normaliseSource(document, origin), ...callFaults(document)];
+    case 'Service':
+      return normaliseService(document);
     case 'Verifier':
       return normaliseArtifact(document, origin);
     case 'CapabilityContract':

@@ -12,14 +12,25 @@ interface Reference {
   id: string;
 }
 
+/** The references of a field that holds one id, a set of them, or nothing. */
+function named(kind: Kind, path: string[], ids: string | string[] = []): Reference[] {
+  return [ids].flat().map((id) => ({ path: id === ids ? path : [...path, id], kinds: [kind], id }));
+}
+
 function referencesOf(document: Document): Reference[] {
   switch (document.kind) {
     case 'Station':
       return [{ path: ['default_contract'], kinds: ['CapabilityContract'], id: document.default_contract }];
     case 'Plugin':
-      return document.requires.map((id) => ({ path: ['requires', id], kinds: ['Plugin'], id }));
+      return [
+        ...named('Plugin', ['requires'], document.requires),
+        ...named('Service', ['source', 'toolchain'], document.source?.toolchain),
+      ];
     case 'Grant':
-      return document.contract ? [{ path: ['contract'], kinds: ['CapabilityContract'], id: document.contract }] : [];
+      return [
+        ...named('CapabilityContract', ['contract'], document.contract),
+        ...named('Service', ['services'], document.services),
+      ];
     case 'CapabilityContract':
       return document.required_verifiers.map(({ id }) => ({
         path: ['required_verifiers', id, 'id'],
@@ -29,6 +40,7 @@ function referencesOf(document: Document): Reference[] {
     case 'RegressionSuite':
       return [{ path: ['plugin'], kinds: ['Plugin', 'Grant'], id: document.plugin }];
     case 'Verifier':
+    case 'Service':
       return [];
   }
 }

@@ -1,6 +1,7 @@
 // One line for each thing that happened, for logs and commit messages.
 import { short } from '../../schemas/digest.js';
 import type { Grant } from '../../schemas/documents.js';
+import { same } from '../../schemas/json.js';
 import { label } from '../../station/registry/admission.js';
 import type { Decision, Lever } from '../ledger/decision.js';
 
@@ -11,7 +12,11 @@ function takenAway(before: Grant, after: Grant): string {
   const commands = fewerCommands
     ? [`all commands${after.commands?.length ? ` but ${after.commands.join(', ')}` : ''}`]
     : [];
-  return [...capabilities, ...commands].join(', ');
+  const services = (before.service_documents ?? []).flatMap((service) => {
+    const left = after.service_documents?.find(({ id }) => id === service.id);
+    return same(left, service) ? [] : [`${left ? 'part of ' : ''}the service ${service.id}`];
+  });
+  return [...capabilities, ...commands, ...services].join(', ');
 }
 
 export function summarizeDecision(decision: Decision): string {

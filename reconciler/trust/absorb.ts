@@ -36,6 +36,7 @@ export function takeAway({ station, ledger }: Parts, grants: GrantsRead, commit:
       ledger.log.add({ ...decision, plan: { ...decision.plan, commits: [commit], grant }, drift });
     }
   });
+  leases.recheck();
 }
 
 /** R6 may call on a commit's judges after later commits have replaced them. One that is broken matters only then. */

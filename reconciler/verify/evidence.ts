@@ -2,7 +2,7 @@
 import { StationError } from '../../schemas/errors.js';
 import { isEvidenceRequest } from '../../schemas/generated/validators.js';
 import type { Evidence } from '../../schemas/verifier.js';
-import type { Artifact, Service } from '../../station/ports.js';
+import type { Artifact } from '../../station/ports.js';
 import { readSource } from '../load/source.js';
 import type { Judges } from '../plan/judges.js';
 import type { Entrant } from '../plan/proposal.js';
@@ -18,7 +18,7 @@ export function evidenceService(
   judges: Judges,
   artifact: Artifact,
   tree: Tree,
-): Service {
+): (request: unknown) => Promise<Evidence[keyof Evidence]> {
   const bytes = once(() => Buffer.from(artifact.read()));
   const source = once(async () => (manifest.source ? readSource(tree, manifest.source.path) : null));
 

@@ -3,14 +3,17 @@ import { isUtf8 } from 'node:buffer';
 import type { ProbeRequest } from '../../schemas/documents.js';
 import { nextAfter, problemOf, StationError, type Problem } from '../../schemas/errors.js';
 import { isProbeRequest } from '../../schemas/generated/validators.js';
+import type { Json } from '../../schemas/json.js';
 import type { Probe, ProbeFailure } from '../../schemas/verifier.js';
 import type { Station } from '../../station/station.js';
 import type { Entrant } from '../plan/proposal.js';
+import { cannedServices } from './canned.js';
 
 export class ProbeService {
   /** The first fault that was the station's and not the plugin's. No verdict that follows one may stand (R9). */
   outage: Problem | undefined;
   #disposable: Station | undefined;
+  #answers: Record<string, Json[]> = {};
 
   constructor(
     private readonly parent: Station,
@@ -18,7 +21,7 @@ export class ProbeService {
   ) {}
 
   get #station(): Station {
-    return (this.#disposable ??= this.parent.disposable());
+    return (this.#disposable ??= this.parent.disposable(cannedServices(() => this.#answers)));
   }
 
   readonly serve = async (request: unknown, signal: AbortSignal): Promise<Probe[keyof Probe]> => {
@@ -71,10 +74,11 @@ export class ProbeService {
   }
 
   async #invoke(
-    { command, input = {}, files = {} }: Extract<ProbeRequest, { do: 'invoke' }>,
+    { command, input = {}, files = {}, services = {} }: Extract<ProbeRequest, { do: 'invoke' }>,
     signal: AbortSignal,
   ): Promise<Probe['invoke']> {
     const { registry, allocations, invoker } = this.#station;
+    this.#answers = services;
     const base = Object.entries(files).map(([path, text]) => ({ path, bytes: Buffer.from(text) }));
     try {
       // A grant's list of commands limits callers. Judges try every command that the manifest declares.

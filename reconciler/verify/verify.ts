@@ -1,11 +1,12 @@
 // K7. Verifiers are plugins with less power: the same runtimes and limits, no workspace, and two services.
 import { randomUUID } from 'node:crypto';
 import type { Check } from '../../schemas/documents.js';
-import { problem, type Problem } from '../../schemas/errors.js';
+import { problem, StationError, type Problem } from '../../schemas/errors.js';
 import { isFindings } from '../../schemas/generated/validators.js';
-import { LIMITS, VERIFIER_LIMITS } from '../../schemas/limits.js';
+import { LIMITS, limitsFor, VERIFIER_LIMITS } from '../../schemas/limits.js';
 import type { VerifierInput } from '../../schemas/verifier.js';
 import { violationText } from '../../schemas/violation.js';
+import type { BoundService } from '../../station/invoke/authority.js';
 import { Broker, NO_JOURNAL } from '../../station/invoke/broker.js';
 import { execute, type Ending } from '../../station/invoke/execute.js';
 import type { Station } from '../../station/station.js';
@@ -48,12 +49,14 @@ export async function verify(station: Station, tree: Tree, hearing: Hearing, sig
   };
   const probe = new ProbeService(station, entrant);
   const evidence = evidenceService(entrant, judges, station.artifacts.get(entrant.manifest.sha256), tree);
-  const limits = { ...VERIFIER_LIMITS, ...verifier.limits };
-  const services = new Map([
-    ['evidence', evidence],
-    ['probe', probe.serve],
-  ]);
-  const broker = new Broker({ require: () => {}, limits, workspace: null, services }, NO_JOURNAL);
+  const limits = { ...limitsFor(verifier.runtime, { timeout_ms: VERIFIER_LIMITS.timeout_ms }), ...verifier.limits };
+  const service = (name: string): BoundService => {
+    if (name === 'evidence') return { summary: () => '', call: evidence };
+    if (name === 'probe')
+      return { summary: () => '', call: (request, context) => probe.serve(request, context.signal) };
+    throw new StationError('service_unknown', `a verifier has only the services evidence and probe, not ${name}`);
+  };
+  const broker = new Broker({ holds: () => false, require: () => {}, service }, limits, null, NO_JOURNAL);
   const ending = await broker.during(signal, () =>
     execute(station.runtimes, verifier.runtime, {
       artifact: station.artifacts.get(verifier.sha256),

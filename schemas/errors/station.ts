@@ -5,7 +5,7 @@ export const STATION_ERRORS = {
   runtime_unsupported: [
     'no',
     'The manifest names a runtime that Stationmaster does not have.',
-    'build the plugin for wasm-component or javascript',
+    'build the plugin for wasm-component, javascript or native-process',
   ],
   grant_missing: ['no', 'The plugin has no grant.', 'add a Grant for it under grants/ in a reviewed commit'],
   grant_too_narrow: [
@@ -73,6 +73,12 @@ export const STATION_ERRORS = {
   file_missing: ['no', 'The allocation has no such file.', 'list the workspace to see what it holds'],
   file_not_text: ['no', 'The file is not UTF-8 text.', 'only text can pass through read'],
   file_too_large: ['no', 'A workspace file is over the size limit.', 'split the file, or leave it out'],
+  allocation_fenced: [
+    'no',
+    'What a process left in its directory could not be captured. The allocation is unchanged, and takes no calls.',
+    'run `station allocation recover`',
+  ],
+  not_fenced: ['no', 'The allocation needs no recovery.', '`station allocation list` shows which do'],
   allocation_unknown: ['no', 'There is no allocation of this name.', 'the allocation `default` always exists'],
   format_too_new: ['no', 'A newer Stationmaster wrote this home.', 'upgrade Stationmaster; the home is untouched'],
   home_unusable: [

@@ -5,17 +5,20 @@ import type { Capability } from '../../schemas/documents.js';
 import { problemOf, StationError, type Code } from '../../schemas/errors.js';
 import { LIMITS, type CallLimits } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
-import type { Effect, EffectAnswer, Service } from '../ports.js';
+import type { Directory, Effect, EffectAnswer } from '../ports.js';
+import type { Capture } from '../workspace/capture.js';
+import type { Materializations } from '../workspace/materializations.js';
 import type { Workspace } from '../workspace/workspace.js';
+import type { Authority } from './authority.js';
 import { parseJson, type Ending } from './execute.js';
 
 export interface EffectRecord {
   number: number;
   kind: Effect['kind'];
-  /** The path, prefix or service. */
+  /** The path or prefix, or the service and a few words on the request. */
   target: string;
   bytes: number;
-  /** `started` stays only where the call ended before its service answered. */
+  /** `started` stays only where the station died before the service answered. */
   outcome: 'started' | 'done' | Code;
 }
 
@@ -24,23 +27,25 @@ export interface Journal {
   /** For what changes nothing: it may wait in memory until the next `commit` or the end of the call. */
   note(effect: EffectRecord): void;
   /** Durable on return, in one transaction with `change`. */
-  commit(effect: EffectRecord, change?: () => void): void;
+  commit(effects: EffectRecord[], change?: () => void): void;
 }
 
-export interface Authority {
-  /** Throws unless the caller holds `capability` at this moment. */
-  require(capability: Capability): void;
-  limits: CallLimits;
-  workspace: Workspace | null;
-  services: ReadonlyMap<string, Service>;
+/** For a call that leaves no record of its own. */
+export const NO_JOURNAL: Journal = { note: () => {}, commit: (_effects, change) => change?.() };
+
+/** The one allocation that a call can reach. */
+export interface Files {
+  workspace: Workspace;
+  materializations: Materializations;
 }
 
-const NEEDS: Record<Effect['kind'], Capability> = {
+type FileEffect = Exclude<Effect, { kind: 'call' }>;
+
+const NEEDS: Record<FileEffect['kind'], Capability> = {
   read: 'workspace-read',
   list: 'workspace-read',
   write: 'workspace-write',
   remove: 'workspace-write',
-  call: 'service-call',
 };
 
 const ENDED = new StationError('cancelled', 'the call has ended');
@@ -50,16 +55,21 @@ function targetOf(effect: Effect): string {
   return effect.kind === 'list' ? effect.prefix : effect.path;
 }
 
-/** For a call that leaves no record of its own. */
-export const NO_JOURNAL: Journal = { note: () => {}, commit: (_effect, change) => change?.() };
-
 export class Broker {
   readonly #ending = new AbortController();
+  /** Services at work. */
+  readonly #serving = new Map<AbortController, Promise<unknown>>();
+  /** Checks of authority that is in use right now, by something that will not come back to ask. */
+  readonly #standing = new Set<() => void>();
+  #directory: Directory | undefined;
+  #effects = 0;
   #calls = 0;
   #bytes = 0;
 
   constructor(
     private readonly authority: Authority,
+    private readonly limits: CallLimits,
+    private readonly files: Files | null,
     private readonly journal: Journal,
   ) {}
 
@@ -68,15 +78,24 @@ export class Broker {
     return this.#ending.signal;
   }
 
-  end(reason: StationError): void {
+  end(reason: unknown): void {
     this.#ending.abort(reason);
   }
 
-  /** Serves one call, which `cancel` may end early. Afterwards no effect passes, and services still at work stop. */
+  /** After a grant has changed: ends the call if a process or a service is using what it no longer has. */
+  recheck(): void {
+    try {
+      for (const check of this.#standing) check();
+    } catch (error) {
+      this.end(error);
+    }
+  }
+
+  /** Serves one call, which `cancel` may end early. Afterwards no effect passes, and no service is at work. */
   async during(cancel: AbortSignal | undefined, call: () => Promise<Ending>): Promise<Ending> {
     const onCancel = (): void => {
       const reason: unknown = cancel?.reason;
-      this.#ending.abort(
+      this.end(
         reason instanceof StationError ? reason : new StationError('cancelled', 'the caller cancelled the call'),
       );
     };
@@ -86,33 +105,67 @@ export class Broker {
       const ending = await call();
       // A plugin may catch the effect that ended it and return before the runtime has stopped it.
       return this.signal.aborted ? { ...ending, output: null, error: problemOf(this.signal.reason) } : ending;
+    } catch (error) {
+      return { output: null, error: problemOf(error), fuel: 0 };
     } finally {
       cancel?.removeEventListener('abort', onCancel);
-      this.#ending.abort(ENDED);
+      this.end(ENDED);
+      await this.stopServices();
     }
+  }
+
+  async stopServices(): Promise<void> {
+    for (const stop of this.#serving.keys()) stop.abort(ENDED);
+    await Promise.allSettled(this.#serving.values());
+  }
+
+  /** K5. Lends a process the allocation as a directory. A service that it calls works in the same one. */
+  async inDirectory<Result>(signal: AbortSignal, work: (directory: Directory) => Promise<Result>): Promise<Result> {
+    if (this.#directory) return work(this.#directory);
+    const { workspace, materializations } = this.#requireFiles();
+    const held = (['workspace-read', 'workspace-write'] as const).filter((capability) =>
+      this.authority.holds(capability),
+    );
+    const loan = {
+      read: held.includes('workspace-read'),
+      write: held.includes('workspace-write'),
+      signal,
+      maxBytes: () => this.limits.bytes - this.#bytes,
+      commit: (changes: Capture, apply: () => void) => this.journal.commit(this.#recordsOf(changes), apply),
+    };
+    return this.#stand(
+      () => this.authority.require(...held),
+      () =>
+        materializations.lend(workspace, loan, (directory) =>
+          work((this.#directory = directory)).finally(() => (this.#directory = undefined)),
+        ),
+    );
   }
 
   readonly perform = async (effect: Effect): Promise<EffectAnswer> => {
     this.signal.throwIfAborted();
-    const target = clip(targetOf(effect), LIMITS.path_bytes);
-    const record: EffectRecord = { number: ++this.#calls, kind: effect.kind, target, bytes: 0, outcome: 'done' };
+    const record = this.#record(effect.kind, targetOf(effect), 0);
     try {
-      const { host_calls } = this.authority.limits;
-      if (this.#calls > host_calls) this.#exhausted(`the call made more than ${host_calls} effects`);
-      this.authority.require(NEEDS[effect.kind]);
-      return effect.kind === 'call' ? await this.#call(effect, record) : this.#touch(effect, record);
+      if (++this.#calls > this.limits.host_calls)
+        this.#exhausted(`the call made more than ${this.limits.host_calls} effects`);
+      if (effect.kind === 'call') return await this.#call(effect, record);
+      const { workspace, materializations } = this.#requireFiles();
+      return await materializations.inTurn(workspace.name, this.signal, () => {
+        this.signal.throwIfAborted();
+        this.authority.require(NEEDS[effect.kind]);
+        materializations.requireUnfenced(workspace.name);
+        return this.#touch(workspace, effect, record);
+      });
     } catch (error) {
       const found = problemOf(error);
       this.journal.note({ ...record, outcome: found.code });
       // A fault of the station's own, such as a full disk, is not for the plugin to catch and carry on from.
-      if (!(error instanceof StationError)) this.#ending.abort(StationError.from(found));
+      if (!(error instanceof StationError)) this.end(StationError.from(found));
       throw StationError.from(found);
     }
   };
 
-  #touch(effect: Exclude<Effect, { kind: 'call' }>, record: EffectRecord): EffectAnswer {
-    const { workspace } = this.authority;
-    if (!workspace) throw new StationError('capability_denied', 'this call has no workspace');
+  #touch(workspace: Workspace, effect: FileEffect, record: EffectRecord): EffectAnswer {
     switch (effect.kind) {
       case 'read': {
         const bytes = workspace.read(effect.path);
@@ -130,38 +183,85 @@ export class Broker {
       case 'write': {
         const bytes = Buffer.from(effect.text);
         this.#charge(record, bytes.length);
-        this.journal.commit(record, () => workspace.write(effect.path, bytes));
+        this.journal.commit([record], () => workspace.write(effect.path, bytes));
         return null;
       }
       case 'remove':
-        this.journal.commit(record, () => workspace.remove(effect.path));
+        this.journal.commit([record], () => workspace.remove(effect.path));
         return null;
     }
   }
 
-  async #call({ service: name, request }: Extract<Effect, { kind: 'call' }>, record: EffectRecord): Promise<string> {
-    const service = this.authority.services.get(name);
-    if (!service) throw new StationError('service_unknown', `this call has no service named ${record.target}`);
+  async #call({ request }: Extract<Effect, { kind: 'call' }>, record: EffectRecord): Promise<string> {
+    const name = record.target;
+    const service = this.authority.service(name);
     this.#charge(record, Buffer.byteLength(request));
     const parsed = parseJson(request, 'request_invalid', `the request to ${name}`);
-    this.journal.commit({ ...record, outcome: 'started' });
-    const answer = JSON.stringify(await service(parsed, this.signal));
+    record.target = clip(`${name} ${service.summary(parsed)}`.trim(), LIMITS.path_bytes);
+    this.journal.commit([{ ...record, outcome: 'started' }]);
+
+    const stop = new AbortController();
+    const { signal } = stop;
+    const onEnd = (): void => stop.abort(this.signal.reason);
+    this.signal.addEventListener('abort', onEnd);
+    const context = {
+      name,
+      signal,
+      max_bytes: this.limits.bytes - this.#bytes,
+      inDirectory: <Result>(work: (directory: Directory) => Promise<Result>) => this.inDirectory(signal, work),
+    };
+    const answered = this.#stand(
+      () => this.authority.service(name),
+      () => service.call(parsed, context),
+    );
+    // Whoever waits for services to stop must also find the outcome noted, which happens a few steps after this settles.
+    this.#serving.set(
+      stop,
+      answered
+        .finally(() => new Promise(setImmediate))
+        .catch(() => {})
+        .finally(() => this.#serving.delete(stop)),
+    );
+    const answer = JSON.stringify(await answered.finally(() => this.signal.removeEventListener('abort', onEnd)));
     this.#charge(record, Buffer.byteLength(answer));
     this.journal.note(record);
     return answer;
   }
 
+  async #stand<Result>(check: () => void, work: () => Promise<Result>): Promise<Result> {
+    check();
+    this.#standing.add(check);
+    return work().finally(() => this.#standing.delete(check));
+  }
+
+  #requireFiles(): Files {
+    if (!this.files) throw new StationError('capability_denied', 'this call has no workspace');
+    return this.files;
+  }
+
+  #record(kind: Effect['kind'], target: string, bytes: number): EffectRecord {
+    return { number: ++this.#effects, kind, target: clip(target, LIMITS.path_bytes), bytes, outcome: 'done' };
+  }
+
+  #recordsOf({ written, removed }: Capture): EffectRecord[] {
+    for (const { bytes } of written) this.#bytes += bytes.length;
+    return [
+      ...removed.map((path) => this.#record('remove', path, 0)),
+      ...written.map(({ path, bytes }) => this.#record('write', path, bytes.length)),
+    ];
+  }
+
   #charge(record: EffectRecord, bytes: number): void {
     record.bytes += bytes;
     this.#bytes += bytes;
-    const budget = this.authority.limits.bytes;
-    if (this.#bytes > budget) this.#exhausted(`the call's effects moved more than ${budget} bytes`);
+    if (this.#bytes > this.limits.bytes)
+      this.#exhausted(`the call's effects moved more than ${this.limits.bytes} bytes`);
   }
 
   /** A spent budget ends the call, or a plugin could fill the record with refusals. */
   #exhausted(message: string): never {
     const error = new StationError('budget_exhausted', message);
-    this.#ending.abort(error);
+    this.end(error);
     throw error;
   }
 }

@@ -1,17 +1,19 @@
 // K2. An invocation is bound to generation, digest, policy revision, allocation, config commit and caller.
 import { randomUUID } from 'node:crypto';
 import { unlessAborted } from '../../schemas/abort.js';
-import type { Capability, Grant, Manifest } from '../../schemas/documents.js';
+import type { Grant } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { nestsDeeper, type Json } from '../../schemas/json.js';
-import { LIMITS, PLUGIN_LIMITS } from '../../schemas/limits.js';
-import type { Lane, Runtimes } from '../ports.js';
+import { isProcess, LIMITS, limitsFor } from '../../schemas/limits.js';
+import type { Directory, Lane, Runtimes, Services } from '../ports.js';
 import type { Registry, Serving } from '../registry/registry.js';
 import { revokedProblem } from '../registry/revocations.js';
 import type { Artifacts } from '../store/artifacts.js';
 import type { Allocations } from '../workspace/allocations.js';
+import type { Materializations } from '../workspace/materializations.js';
+import { authorityOf } from './authority.js';
 import { Broker } from './broker.js';
-import { execute } from './execute.js';
+import { execute, type Ending } from './execute.js';
 import type { Leases } from './leases.js';
 import type { Invocation, Records } from './records.js';
 
@@ -39,7 +41,9 @@ interface Parts {
   allocations: Allocations;
   records: Records;
   leases: Leases;
+  materializations: Materializations;
   runtimes: Runtimes;
+  services: Services;
 }
 
 function inputText(input: Json): string {
@@ -49,15 +53,6 @@ function inputText(input: Json): string {
   const text = JSON.stringify(input);
   if (Buffer.byteLength(text) <= LIMITS.input_bytes) return text;
   throw new StationError('input_invalid', `the input is larger than ${LIMITS.input_bytes} bytes`);
-}
-
-function requireCapability(manifest: Manifest, grants: (Grant | undefined)[], capability: Capability): void {
-  if (!manifest.capabilities.includes(capability)) {
-    throw new StationError('capability_denied', `${manifest.id} does not request ${capability}`);
-  }
-  if (!grants.every((grant) => grant && !grant.disabled && grant.capabilities.includes(capability))) {
-    throw new StationError('capability_denied', `the grant of ${manifest.id} does not give ${capability}`);
-  }
 }
 
 function newInvocation(
@@ -135,33 +130,36 @@ export class Invoker {
 
   /** Records a call on `binding`, and sets it going. */
   start(binding: Binding, request: Request, lane: Lane): Started {
-    const { registry, artifacts, allocations, records, leases, runtimes } = this.parts;
+    const { registry, artifacts, allocations, materializations, records, leases, runtimes, services } = this.parts;
     const { manifest, grant, policy_revision } = binding;
     const { command, allocation, signal } = request;
     const input = inputText(request.input);
     const workspace = allocations.open(allocation);
+    materializations.requireUnfenced(allocation);
     const invocation = newInvocation(binding, request);
     const record = records.begin(invocation, input);
 
-    // A call loses what a later grant takes away, and never gains what a later grant adds.
-    const grants = (): (Grant | undefined)[] =>
-      policy_revision === null ? [grant] : [grant, registry.currentGrant(manifest.id)];
-    const limits = { ...PLUGIN_LIMITS, ...grant.limits };
-    const require = (capability: Capability): void => requireCapability(manifest, grants(), capability);
-    const broker = new Broker({ require, limits, workspace, services: new Map() }, record);
+    const current = (): Grant => (policy_revision === null ? grant : (registry.currentGrant(manifest.id) ?? grant));
+    const limits = limitsFor(manifest.runtime, grant.limits);
+    const broker = new Broker(
+      authorityOf(manifest, grant, current, services),
+      limits,
+      { workspace, materializations },
+      record,
+    );
     const artifact = artifacts.get(manifest.sha256);
-    const entry = { kind: 'invoke', command, input } as const;
+    const call = {
+      artifact,
+      entry: { kind: 'invoke', command, input } as const,
+      limits,
+      lane,
+      signal: broker.signal,
+      perform: broker.perform,
+    };
+    const run = (directory?: Directory): Promise<Ending> =>
+      execute(runtimes, manifest.runtime, { ...call, directory }).finally(() => broker.stopServices());
     const ended = broker
-      .during(signal, () =>
-        execute(runtimes, manifest.runtime, {
-          artifact,
-          entry,
-          limits,
-          lane,
-          signal: broker.signal,
-          perform: broker.perform,
-        }),
-      )
+      .during(signal, () => (isProcess(manifest.runtime) ? broker.inDirectory(broker.signal, run) : run()))
       .then((ending) => record.end(ending));
     leases.hold({
       invocation: invocation.id,
@@ -169,6 +167,7 @@ export class Invoker {
       allocation,
       ended: ended.catch(() => {}),
       end: (reason) => broker.end(reason),
+      recheck: () => broker.recheck(),
     });
     return { invocation, ended };
   }

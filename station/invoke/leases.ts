@@ -11,6 +11,7 @@ export interface Lease {
   /** Settles, and never rejects, once the call is over and recorded. */
   ended: Promise<unknown>;
   end(reason: StationError): void;
+  recheck(): void;
 }
 
 export class Leases {
@@ -37,6 +38,11 @@ export class Leases {
       this.#held.delete(lease);
       if (this.#retired.delete(lease.manifest.sha256)) this.retire(lease.manifest);
     });
+  }
+
+  /** K3. After grants have changed: a process cannot be asked to give back its open files, so it is killed. */
+  recheck(): void {
+    for (const lease of this.#held) lease.recheck();
   }
 
   /** Unloads an artifact unless it serves: now, or when the last call that runs it ends. */

@@ -49,8 +49,8 @@ export class OpenRecord implements Journal {
     this.#unwritten.push(effect);
   }
 
-  commit(effect: EffectRecord, change?: () => void): void {
-    this.#write([...this.#unwritten, effect], change);
+  commit(effects: EffectRecord[], change?: () => void): void {
+    this.#write([...this.#unwritten, ...effects], change);
   }
 
   end({ output, error, fuel }: Ending): Invocation {

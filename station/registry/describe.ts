@@ -2,7 +2,7 @@ import { sha256 } from '../../schemas/digest.js';
 import type { Description, RuntimeName } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { isDescription } from '../../schemas/generated/validators.js';
-import { PLUGIN_LIMITS } from '../../schemas/limits.js';
+import { limitsFor } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import { violationText } from '../../schemas/violation.js';
 import { execute } from '../invoke/execute.js';
@@ -31,7 +31,7 @@ export function describeArtifact(
   const artifact = { sha256: sha256(bytes), read: () => bytes };
   return describe(runtimes, runtime, {
     artifact,
-    limits: PLUGIN_LIMITS,
+    limits: limitsFor(runtime, {}),
     lane: 'probe',
     signal: new AbortController().signal,
   });

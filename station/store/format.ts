@@ -59,6 +59,10 @@ export const MIGRATIONS: readonly string[] = [
     allocation TEXT NOT NULL REFERENCES allocations ON DELETE CASCADE, path TEXT NOT NULL,
     sha256 TEXT, size INTEGER, executable INTEGER, bytes BLOB, PRIMARY KEY (allocation, path)
   ) STRICT;
+  CREATE TABLE materializations (
+    allocation TEXT PRIMARY KEY REFERENCES allocations ON DELETE CASCADE, directory TEXT NOT NULL,
+    readable INTEGER NOT NULL, boot_id TEXT NOT NULL, fence TEXT
+  ) STRICT, WITHOUT ROWID;
   INSERT INTO allocations VALUES ('default', '', 0, NULL, 0, 0);
 
   -- The ledger.

@@ -13,9 +13,12 @@ export interface Allocation {
   directory: string | null;
   files: number;
   size: number;
+  /** Why it takes no calls, if it does not. */
+  fenced: string | null;
 }
 
-const ALLOCATIONS = 'SELECT name, directory, files, size FROM allocations WHERE NOT scratch';
+const ALLOCATIONS = `SELECT name, directory, files, size,
+  (SELECT fence FROM materializations WHERE allocation = name) AS fenced FROM allocations WHERE NOT scratch`;
 
 function unknown(name: string): StationError {
   return new StationError('allocation_unknown', `there is no allocation named ${clip(name, 200)}`);
@@ -35,6 +38,10 @@ export class Allocations {
     const found = this.store.row<Allocation>(`${ALLOCATIONS} AND name = ?`, name);
     if (!found) throw unknown(name);
     return found;
+  }
+
+  isScratch(name: string): boolean {
+    return this.store.row('SELECT 1 FROM allocations WHERE name = ? AND scratch', name) !== undefined;
   }
 
   open(name: string): Workspace {

@@ -60,12 +60,13 @@ export function defineAllocationCommands(program: Command): void {
       const allocations = listAllocations(homeAt(options.home));
       print(options, { allocations }, () =>
         table([
-          ['NAME', 'FILES', 'BYTES', 'CHANGES', 'DIRECTORY'],
+          ['NAME', 'FILES', 'BYTES', 'CHANGES', 'STATE', 'DIRECTORY'],
           ...allocations.map((one) => [
             one.name,
             `${one.files}`,
             `${one.size}`,
             `${one.changes}`,
+            one.fenced ? 'fenced' : 'open',
             one.directory ?? '-',
           ]),
         ]),
@@ -94,6 +95,20 @@ export function defineAllocationCommands(program: Command): void {
       const done = await ask(options, 'allocation_apply', { name, to: options.to });
       print(options, { name, ...done }, () => [
         plain(`Applied ${count(done.applied.length, 'change')} to ${done.directory}.`),
+      ]);
+    });
+
+  defineOnHome(
+    parent,
+    'recover <name>',
+    'capture the directory of a fenced allocation as it now is',
+    'station allocation recover site',
+  )
+    .option('--discard', 'drop that directory, and keep the allocation as it was before the call')
+    .action(async (name: string, options: HomeOptions & { discard?: boolean }) => {
+      const { captured } = await ask(options, 'allocation_recover', { name, discard: options.discard ?? false });
+      print(options, { name, captured }, () => [
+        plain(`${name} takes calls again; ${count(captured, 'change')} captured.`),
       ]);
     });
 

@@ -1,0 +1,111 @@
+// The directories that confined processes work in. They are read only once every process in them is dead or stopped.
+import { randomUUID } from 'node:crypto';
+import {
+  chmodSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  opendirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmdirSync,
+  unlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import { setImmediate as breathe } from 'node:timers/promises';
+import { StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { clip } from '../../schemas/text.js';
+import type { Directories, FileContent } from '../../station/ports.js';
+
+/** Small files are far quicker without the thread pool, so the work is synchronous, and lets others in after this many. */
+const BATCH = 64;
+
+function refuse(path: string, what: string): never {
+  throw new StationError('path_invalid', `${JSON.stringify(clip(path, 200))} ${what}`);
+}
+
+/** Names are read one at a time, since a folder may hold more than the limit allows. */
+function* namesIn(folder: string): Iterable<string> {
+  const listing = opendirSync(folder);
+  try {
+    for (let entry; (entry = listing.readSync());) yield entry.name;
+  } finally {
+    listing.closeSync();
+  }
+}
+
+async function* read(directory: string): AsyncIterable<Required<FileContent>> {
+  const folders = [''];
+  let [entries, size] = [0, 0];
+  for (const folder of folders) {
+    for (const name of namesIn(join(directory, folder))) {
+      const path = folder ? `${folder}/${name}` : name;
+      // Folders count too, and an allocation's files can need as many again.
+      if (++entries > 2 * LIMITS.allocation_files)
+        refuse(folder || '.', 'brings it past the limit on files and folders');
+      if (entries % BATCH === 0) await breathe();
+      if (path.length > LIMITS.path_bytes || path.split('/').length > LIMITS.nesting_depth)
+        refuse(path, 'is nested too deeply');
+      const full = join(directory, path);
+      const stats = lstatSync(full, { throwIfNoEntry: false }) ?? refuse(path, 'has a name that is not UTF-8');
+      if (!stats.isDirectory() && !(stats.isFile() && stats.nlink === 1)) refuse(path, 'is a link or a special file');
+      // A process chooses the mode of what it creates, and may have left it closed even to its owner.
+      const needed = stats.isDirectory() ? 0o700 : 0o400;
+      if ((stats.mode & needed) !== needed) chmodSync(full, stats.mode | needed);
+      if (stats.isDirectory()) folders.push(path);
+      else if (stats.size > LIMITS.file_bytes) refuse(path, `is larger than ${LIMITS.file_bytes} bytes`);
+      else if ((size += stats.size) > LIMITS.allocation_bytes)
+        refuse(path, `brings it past ${LIMITS.allocation_bytes} bytes`);
+      else yield { path, bytes: readFileSync(full), executable: (stats.mode & 0o100) !== 0 };
+    }
+  }
+}
+
+/** Each folder is moved to the top before it is emptied, so no path is ever long, however deep the nesting. */
+async function remove(directory: string): Promise<void> {
+  if (!existsSync(directory)) return;
+  const folders = [directory];
+  let entries = 0;
+  for (const folder of folders) {
+    for (const name of readdirSync(folder, 'buffer')) {
+      if (++entries % BATCH === 0) await breathe();
+      const path = Buffer.concat([Buffer.from(`${folder}/`), name]);
+      if (lstatSync(path).isDirectory()) {
+        const moved = join(directory, randomUUID());
+        chmodSync(path, 0o700);
+        renameSync(path, moved);
+        folders.push(moved);
+      } else unlinkSync(path);
+    }
+    if (folder !== directory) rmdirSync(folder);
+  }
+  rmdirSync(directory);
+}
+
+export function workDirectories(root: string): Directories {
+  return {
+    async create(files) {
+      const directory = join(root, randomUUID());
+      mkdirSync(directory, { recursive: true, mode: 0o700 });
+      let written = 0;
+      try {
+        for (const { path, bytes, executable } of files) {
+          if (++written % BATCH === 0) await breathe();
+          mkdirSync(dirname(join(directory, path)), { recursive: true });
+          writeFileSync(join(directory, path), bytes, { flag: 'wx', mode: executable ? 0o755 : 0o644 });
+        }
+      } catch (error) {
+        await remove(directory);
+        throw error;
+      }
+      return directory;
+    },
+    read,
+    remove,
+    list: () => (existsSync(root) ? readdirSync(root).map((name) => join(root, name)) : []),
+    bootId: () => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim(),
+  };
+}

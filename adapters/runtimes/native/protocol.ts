@@ -1,0 +1,57 @@
+// What a native process prints while it is invoked: any number of calls, then its output or its error.
+import { StationError } from '../../../schemas/errors.js';
+import { nestsDeeper } from '../../../schemas/json.js';
+import { LIMITS } from '../../../schemas/limits.js';
+import { clip } from '../../../schemas/text.js';
+
+/** `request` and `output` are JSON text. */
+export type Message = { service: string; request: string } | { output: string } | { error: string };
+
+function invalid(line: string, what: string): StationError {
+  const hint =
+    'print only {"call": …}, {"output": …} or {"error": "…"}, each on one line; anything else goes to standard error';
+  return new StationError('output_invalid', `the process printed a line that ${what}: ${clip(line, 200)}`, { hint });
+}
+
+export function parseMessage(line: string): Message {
+  let value: unknown;
+  try {
+    value = JSON.parse(line);
+  } catch {
+    throw invalid(line, 'is not JSON');
+  }
+  if (nestsDeeper(value, LIMITS.nesting_depth + 2)) throw invalid(line, 'nests too deeply');
+  const [[key, member] = [], other] = Object.entries(Object(value) as Record<string, unknown>);
+  const { service, request = null } = Object(member) as Record<string, unknown>;
+  if (!other && key === 'output') return { output: JSON.stringify(member) };
+  if (!other && key === 'error' && typeof member === 'string') return { error: clip(member, LIMITS.error_chars) };
+  if (!other && key === 'call' && typeof service === 'string') return { service, request: JSON.stringify(request) };
+  throw invalid(line, 'is no call, output or error');
+}
+
+/** The pieces of a stream between line feeds, blank ones left out. It stops at the first that is over the output limit. */
+export async function* linesOf(stream: AsyncIterable<Buffer>): AsyncIterable<string> {
+  let pieces: Buffer[] = [];
+  let size = 0;
+  const take = (piece: Buffer): void => {
+    pieces.push(piece);
+    if ((size += piece.length) > LIMITS.output_bytes)
+      throw new StationError(
+        'output_too_large',
+        `the process printed a line of more than ${LIMITS.output_bytes} bytes`,
+      );
+  };
+  for await (let chunk of stream) {
+    for (let end; (end = chunk.indexOf('\n')) >= 0; chunk = chunk.subarray(end + 1)) {
+      take(chunk.subarray(0, end));
+      const line = Buffer.concat(pieces).toString().trim();
+      pieces = [];
+      // Blank lines go on counting, or a process could print them for ever.
+      size = line ? 0 : size + 1;
+      if (line) yield line;
+    }
+    take(chunk);
+  }
+  const last = Buffer.concat(pieces).toString().trim();
+  if (last) yield last;
+}

@@ -1,0 +1,40 @@
+// The kernel's ports, filled with the real adapters. Opening them starts nothing.
+import { mkdtempSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { workDirectories } from '../adapters/directories/work.js';
+import { nativeRuntime } from '../adapters/runtimes/native/runtime.js';
+import { openWasmRuntimes } from '../adapters/runtimes/sandboxed.js';
+import { openSandbox } from '../adapters/sandbox/sandbox.js';
+import { httpService } from '../adapters/services/http.js';
+import { toolchainService } from '../adapters/services/toolchain.js';
+import type { Ports } from '../station/ports.js';
+
+export interface OpenPorts extends Ports {
+  close(): Promise<void>;
+}
+
+/** `directory` is private to the caller. An owner that will stay starts each process's launcher ahead of need. */
+export function openPorts(directory: string, staying: boolean): OpenPorts {
+  const wasm = openWasmRuntimes();
+  const sandbox = openSandbox({ prestart: staying });
+  const directories = workDirectories(join(directory, 'work'));
+  return {
+    runtimes: { ...wasm.runtimes, 'native-process': nativeRuntime(sandbox, join(directory, 'cache', 'programs')) },
+    services: { http: httpService(), toolchain: toolchainService(sandbox, directories) },
+    directories,
+    close: async () => void (await Promise.all([wasm.close(), sandbox.close()])),
+  };
+}
+
+/** For work that has no home. */
+export async function withPorts<Result>(work: (ports: Ports) => Promise<Result>): Promise<Result> {
+  const directory = mkdtempSync(join(tmpdir(), 'station-'));
+  const ports = openPorts(directory, false);
+  try {
+    return await work(ports);
+  } finally {
+    await ports.close();
+    await ports.directories.remove(directory);
+  }
+}

@@ -1,0 +1,43 @@
+// What a schema cannot say about a Service, and how one becomes part of the grants that name it.
+import { SERVICE_TYPES, typesOf, type Grant, type HttpService, type Service } from '../../schemas/documents.js';
+import type { Fault } from './violations.js';
+
+function normaliseHttp(http: HttpService): Fault[] {
+  http.methods = [...new Set(http.methods)].sort();
+  http.paths = [...new Set(http.paths)].sort();
+  const url = URL.canParse(http.origin) ? new URL(http.origin) : undefined;
+  // The value is not repeated, since it may hold a password.
+  if (!url || !/^https?:$/.test(url.protocol) || url.href !== `${url.origin}/`) {
+    const hint = 'write it as https://api.example.com; paths go under paths, and secrets under credential';
+    return [
+      {
+        code: 'value_invalid',
+        message: 'an origin is a scheme, a host and a port, and nothing else',
+        path: ['http', 'origin'],
+        hint,
+      },
+    ];
+  }
+  http.origin = url.origin;
+  return [];
+}
+
+export function normaliseService(service: Service): Fault[] {
+  const [type, second] = typesOf(service);
+  if (type && !second) return service.http ? normaliseHttp(service.http) : [];
+  const message = `a Service has exactly one of ${Object.keys(SERVICE_TYPES).join(', ')}`;
+  return [{ code: 'value_invalid', message, path: [second ?? 'id'] }];
+}
+
+const resolved = new WeakMap<Grant, Grant>();
+
+/** The same object for as long as neither the grant nor its services change. */
+export function withServices(grant: Grant, services: Map<string, Service>): Grant {
+  if (grant.services.length === 0) return grant;
+  const service_documents = grant.services.flatMap((id) => services.get(id) ?? []);
+  const known = resolved.get(grant);
+  if (known?.service_documents?.every((service, index) => service === service_documents[index])) return known;
+  const fresh = { ...grant, service_documents };
+  resolved.set(grant, fresh);
+  return fresh;
+}

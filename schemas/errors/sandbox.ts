@@ -1,0 +1,10 @@
+import type { Entries } from './entry.js';
+
+/** Faults of confined processes, and of what confines them. */
+export const SANDBOX_ERRORS = {
+  sandbox_unavailable: [
+    'wait',
+    'This machine cannot confine a native process, so none runs.',
+    '`station doctor` explains; the other runtimes still work',
+  ],
+} as const satisfies Entries;

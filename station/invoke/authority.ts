@@ -1,0 +1,77 @@
+// What one call may do: what its manifest requests, as far as both its own grant and the current one give it.
+// So a running call loses what a later grant takes away, and never gains what a later grant adds.
+import {
+  SERVICE_TYPES,
+  typesOf,
+  type Capability,
+  type Grant,
+  type Manifest,
+  type Service,
+} from '../../schemas/documents.js';
+import { StationError, type Problem } from '../../schemas/errors.js';
+import type { Json } from '../../schemas/json.js';
+import type { ServiceAdapter, ServiceContext, Services } from '../ports.js';
+
+/** A service, with its settings bound. */
+export interface BoundService {
+  summary(request: Json): string;
+  call(request: Json, context: ServiceContext): Promise<unknown>;
+}
+
+export interface Authority {
+  holds(capability: Capability): boolean;
+  /** Throws unless the caller may run at all, and holds each of these at this moment. */
+  require(...capabilities: Capability[]): void;
+  /** Throws unless the caller may use the service at this moment. */
+  service(name: string): BoundService;
+}
+
+function adapterOf(
+  service: Service,
+  services: Services,
+): { capability: Capability; settings: unknown; adapter: ServiceAdapter<unknown> | undefined } {
+  const [type = 'http'] = typesOf(service);
+  return { capability: SERVICE_TYPES[type], settings: service[type], adapter: services[type] };
+}
+
+/** Why one of a grant's services cannot work on this machine now. */
+export async function serviceProblem(grant: Grant, services: Services): Promise<Problem | undefined> {
+  for (const service of grant.service_documents ?? []) {
+    const { adapter, settings } = adapterOf(service, services);
+    const found = await adapter?.unavailable(settings);
+    if (found) return { ...found, message: `the service ${service.id} cannot work here: ${found.message}` };
+  }
+  return undefined;
+}
+
+export function authorityOf(manifest: Manifest, bound: Grant, current: () => Grant, services: Services): Authority {
+  const denial = (capability: Capability): string | undefined => {
+    if (!manifest.capabilities.includes(capability)) return `${manifest.id} does not request ${capability}`;
+    const given = [bound, current()].every((grant) => !grant.disabled && grant.capabilities.includes(capability));
+    return given ? undefined : `the grant of ${manifest.id} does not give ${capability}`;
+  };
+  const require = (...capabilities: Capability[]): void => {
+    const found = capabilities.map(denial).find(Boolean);
+    if (found) throw new StationError('capability_denied', found);
+    if (capabilities.length === 0 && current().disabled)
+      throw new StationError('plugin_revoked', `the grant of ${manifest.id} is disabled or gone`);
+  };
+  return {
+    holds: (capability) => denial(capability) === undefined,
+    require,
+    service(name) {
+      const service = bound.services.includes(name)
+        ? current().service_documents?.find(({ id }) => id === name)
+        : undefined;
+      if (!service)
+        throw new StationError('capability_denied', `the grant of ${manifest.id} does not give the service ${name}`);
+      const { capability, settings, adapter } = adapterOf(service, services);
+      require(capability);
+      if (!adapter) throw new StationError('service_unavailable', `there is no real service ${name} here`);
+      return {
+        summary: (request) => adapter.summary(request),
+        call: (request, context) => adapter.call(settings, request, context),
+      };
+    },
+  };
+}

@@ -1,0 +1,185 @@
+// K5. A native process sees a copy: empty without workspace-read, read-only without workspace-write. Changes are
+// captured once its whole tree is dead. A capture that fails overwrites nothing: the directory is kept, and the allocation fenced.
+import { basename } from 'node:path';
+import { unlessAborted } from '../../schemas/abort.js';
+import { messageOf, StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import type { Directories, Directory, FileContent } from '../ports.js';
+import type { Store } from '../store/store.js';
+import type { Allocations } from './allocations.js';
+import { applyCapture, capture, type Capture } from './capture.js';
+import type { Workspace } from './workspace.js';
+
+export interface Loan {
+  read: boolean;
+  write: boolean;
+  signal: AbortSignal;
+  /** The most that its changes may weigh. */
+  maxBytes(): number;
+  /** Must run `apply`, and may record the changes in the same transaction. */
+  commit(changes: Capture, apply: () => void): void;
+}
+
+/** A writable copy whose changes are not yet in the allocation. */
+interface Row {
+  allocation: string;
+  directory: string;
+  readable: number;
+  boot_id: string;
+  /** Why it could not be captured. */
+  fence: string | null;
+}
+
+function* filesOf(workspace: Workspace): Iterable<FileContent> {
+  for (const path of workspace.list(''))
+    yield { path, bytes: workspace.read(path), executable: workspace.version(path)?.executable };
+}
+
+export class Materializations {
+  /** By allocation: the end of the last turn that has been given out. */
+  readonly #turns = new Map<string, Promise<unknown>>();
+
+  /** Settles when what a dead owner left has been dealt with. */
+  recovered: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly store: Store,
+    private readonly allocations: Allocations,
+    private readonly directories: Directories,
+  ) {}
+
+  /** Runs `work` when no process has a writable copy of the allocation, and lets none have one meanwhile. */
+  async inTurn<Result>(allocation: string, signal: AbortSignal, work: () => Result | Promise<Result>): Promise<Result> {
+    const before = this.#turns.get(allocation);
+    const result = (before ? unlessAborted(before, signal) : Promise.resolve()).then(work);
+    const over = Promise.allSettled([before, result]).then(() => {
+      if (this.#turns.get(allocation) === over) this.#turns.delete(allocation);
+    });
+    this.#turns.set(allocation, over);
+    return result;
+  }
+
+  /** Why the allocation takes no calls, if it does not. */
+  fence(allocation: string): StationError | undefined {
+    const row = this.#row(allocation);
+    if (!row?.fence) return undefined;
+    const hint = `mend that directory and run \`station allocation recover ${allocation}\`, or add --discard to drop it`;
+    return new StationError(
+      'allocation_fenced',
+      `the allocation ${allocation} is fenced: ${row.fence}; the files are kept in ${row.directory}`,
+      { hint },
+    );
+  }
+
+  requireUnfenced(allocation: string): void {
+    const fence = this.fence(allocation);
+    if (fence) throw fence;
+  }
+
+  /** `work` must not settle while any process that it started lives. Only a writer keeps others waiting while it runs. */
+  async lend<Result>(
+    workspace: Workspace,
+    loan: Loan,
+    work: (directory: Directory) => Promise<Result>,
+  ): Promise<Result> {
+    const { name } = workspace;
+    const copy = (): Promise<string> => {
+      this.requireUnfenced(name);
+      return this.directories.create(loan.read ? filesOf(workspace) : []);
+    };
+    if (!loan.write) {
+      const path = await this.inTurn(name, loan.signal, copy);
+      return work({ path, writable: false }).finally(() => this.directories.remove(path));
+    }
+    return this.inTurn(name, loan.signal, async () => {
+      const row = {
+        allocation: name,
+        directory: await copy(),
+        readable: Number(loan.read),
+        boot_id: this.directories.bootId(),
+        fence: null,
+      };
+      // Only now, or a crash would leave half a copy to be read as deletions.
+      this.store.run(
+        'INSERT INTO materializations VALUES (?, ?, ?, ?, NULL)',
+        name,
+        row.directory,
+        row.readable,
+        row.boot_id,
+      );
+      return work({ path: row.directory, writable: true }).finally(() => this.#capture(row, loan));
+    });
+  }
+
+  /** For an operator: captures a fenced allocation's directory as it now is, or drops it. */
+  recover(allocation: string, discard: boolean, signal: AbortSignal): Promise<Capture> {
+    return this.inTurn(allocation, signal, async () => {
+      this.allocations.get(allocation);
+      const row = this.#row(allocation);
+      if (!row) throw new StationError('not_fenced', `the allocation ${allocation} is not fenced`);
+      if (!discard) return this.#capture(row, UNRECORDED);
+      await this.#drop(row);
+      return { written: [], removed: [] };
+    });
+  }
+
+  /** Only a new owner may call this. Every process died with the old one, so what each had done can be captured. */
+  recoverAll(): void {
+    const { signal } = new AbortController();
+    const present = new Set(this.directories.list());
+    // The home may have been moved since.
+    for (const path of present)
+      this.store.run('UPDATE materializations SET directory = ? WHERE directory LIKE ?', path, `%${basename(path)}`);
+    for (const row of this.store.rows<Row>('SELECT * FROM materializations')) {
+      if (!present.delete(row.directory))
+        this.store.run('DELETE FROM materializations WHERE allocation = ?', row.allocation);
+      else if (row.fence) continue;
+      else if (row.boot_id !== this.directories.bootId())
+        this.#setFence(row, 'the machine restarted while a process had its files, so some may be cut short');
+      // A capture that fails has fenced its allocation, which is how it is told.
+      else this.inTurn(row.allocation, signal, () => this.#capture(row, UNRECORDED)).catch(() => {});
+    }
+    for (const orphan of present) this.inTurn(orphan, signal, () => this.directories.remove(orphan)).catch(() => {});
+    this.recovered = Promise.all(this.#turns.values());
+  }
+
+  async #capture(row: Row, loan: Pick<Loan, 'maxBytes' | 'commit'>): Promise<Capture> {
+    let changes: Capture;
+    try {
+      const workspace = this.allocations.open(row.allocation);
+      changes = await capture(workspace, this.directories.read(row.directory), row.readable === 1, loan.maxBytes());
+      loan.commit(changes, () =>
+        this.store.transaction(() => {
+          applyCapture(workspace, changes);
+          this.store.run('DELETE FROM materializations WHERE allocation = ?', row.allocation);
+        }),
+      );
+    } catch (error) {
+      const cause = `what a process left cannot be captured: ${messageOf(error)}`;
+      if (this.allocations.isScratch(row.allocation)) await this.#drop(row);
+      else this.#setFence(row, cause);
+      throw this.fence(row.allocation) ?? new StationError('allocation_fenced', cause);
+    }
+    await this.directories.remove(row.directory);
+    return changes;
+  }
+
+  async #drop({ allocation, directory }: Row): Promise<void> {
+    this.store.run('DELETE FROM materializations WHERE allocation = ?', allocation);
+    await this.directories.remove(directory);
+  }
+
+  #setFence({ allocation }: Row, cause: string): void {
+    this.store.run('UPDATE materializations SET fence = ? WHERE allocation = ?', cause, allocation);
+  }
+
+  #row(allocation: string): Row | undefined {
+    return this.store.row('SELECT * FROM materializations WHERE allocation = ?', allocation);
+  }
+}
+
+/** For a capture that belongs to no running call. */
+const UNRECORDED: Pick<Loan, 'maxBytes' | 'commit'> = {
+  maxBytes: () => LIMITS.allocation_bytes,
+  commit: (_changes, apply) => apply(),
+};
