@@ -7,6 +7,33 @@ export const SERVICE_ERRORS = {
     'The file or variable that should hold a secret has none.',
     'provide it on the station; a file needs no restart',
   ],
+  secret_invalid: ['wait', 'A secret cannot be sent in a header.', 'store the token alone, as plain text'],
+  credential_exposed: [
+    'no',
+    'A Service would send its credential over plain HTTP to another machine.',
+    'give the Service an https:// origin',
+  ],
+  request_denied: [
+    'no',
+    'The Service does not allow the method, the path or a header.',
+    'change the request, or widen the Service in a reviewed commit',
+  ],
+  redirect_refused: [
+    'no',
+    'The server redirected to something that the Service does not allow, or too often.',
+    'ask for the final address, through a Service that allows it',
+  ],
+  service_unreachable: [
+    'wait',
+    'The server gave no complete answer. It may still have acted on the request.',
+    'check the origin and the network, and try again if the request is safe to repeat',
+  ],
+  answer_too_large: [
+    'no',
+    "The server's answer is over the size limit, or what is left of the call's bytes.",
+    'ask for less at a time',
+  ],
+  answer_not_text: ['no', "The server's answer is not UTF-8 text.", 'ask for a text format with an accept header'],
   service_unavailable: [
     'no',
     'A service was called where there are no real services.',

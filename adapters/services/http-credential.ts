@@ -1,0 +1,83 @@
+// K6. The header that carries a service's secret, and the means to take the secret out of whatever comes back.
+import type { HttpService } from '../../schemas/documents.js';
+import { StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { readSecret } from './secret.js';
+
+export interface Credential {
+  headers: Record<string, string>;
+  scrub: (text: string) => string;
+}
+
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+
+/** A pattern for `text`, with any of its punctuation escaped as in a URL, JSON or HTML, once or twice. */
+function spellings(text: string): string {
+  return text.replace(/[^a-z\d]/gi, (character) => {
+    const code = character.charCodeAt(0);
+    const hex = code.toString(16).padStart(2, '0');
+    const forms = [
+      `%(?:25)?${hex}`,
+      `\\\\{1,2}(?:u00|x)${hex}`,
+      `&(?:#0{0,4}${code}|#x0{0,4}${hex}|[a-z]{2,6});`,
+      `\\\\{0,3}\\x${hex}`,
+      ...(character === ' ' ? ['\\+'] : []),
+    ];
+    return `(?:${forms.join('|')})`;
+  });
+}
+
+/** Base64 depends on where in a longer text the secret starts. These are the characters that it alone decides. */
+function base64Forms(bytes: Buffer): string[] {
+  return (['base64', 'base64url'] as const).flatMap((alphabet) => [
+    bytes.toString(alphabet),
+    ...[0, 1, 2].map((offset) =>
+      Buffer.concat([Buffer.alloc(offset), bytes])
+        .toString(alphabet)
+        .slice(Math.ceil((offset * 4) / 3), Math.floor(((offset + bytes.length) * 4) / 3)),
+    ),
+  ]);
+}
+
+function scrubberOf(secret: string): (text: string) => string {
+  const bytes = Buffer.from(secret, 'latin1');
+  const hex = bytes.toString('hex');
+  const forms = new Set([secret, ...base64Forms(bytes), hex].filter(Boolean));
+  const patterns = [...forms].map((form) => new RegExp(spellings(form), 'gi'));
+  const whollyEscaped = [
+    ...['%', '\\u00'].flatMap((mark) => [hex, hex.toUpperCase()].map((digits) => digits.replace(/../g, `${mark}$&`))),
+    [...bytes].map((byte) => `&#${byte};`).join(''),
+    // UTF-16, of either byte order.
+    secret.split('').join('\0'),
+  ];
+  return (text) =>
+    [...patterns, ...whollyEscaped].reduce<string>((rest, form) => rest.replaceAll(form, '[secret]'), text);
+}
+
+/** A server that takes Basic credentials knows them decoded: the password, or a key in the place of the user. */
+function secretsIn(secret: string, prefix: string): string[] {
+  if (!/^basic $/i.test(prefix)) return [secret];
+  const [user = '', ...rest] = Buffer.from(secret, 'base64').toString('latin1').split(':');
+  const password = rest.join(':');
+  return [secret, ...[user, password].filter((part) => part.length >= LIMITS.service_password_chars)];
+}
+
+export async function credentialOf({ origin, credential }: HttpService): Promise<Credential> {
+  if (!credential) return { headers: {}, scrub: (text) => text };
+  const { protocol, hostname } = new URL(origin);
+  if (protocol === 'http:' && !LOOPBACK.test(hostname))
+    throw new StationError('credential_exposed', `the credential would travel to ${origin} unencrypted`);
+  const name = credential.header.toLowerCase();
+  const prefix = credential.prefix ?? (name === 'authorization' ? 'Bearer ' : '');
+  const secret = await readSecret(credential.from);
+  if (!/^[ -~]+$/.test(prefix + secret) || secret.length > LIMITS.service_secret_chars) {
+    const where = credential.from.file ?? credential.from.env;
+    const message = `the secret in ${where} is not one line of at most ${LIMITS.service_secret_chars} ASCII characters`;
+    throw new StationError('secret_invalid', message);
+  }
+  const scrubbers = secretsIn(secret, prefix).map(scrubberOf);
+  return {
+    headers: { [name]: prefix + secret },
+    scrub: (text) => scrubbers.reduce((rest, scrub) => scrub(rest), text),
+  };
+}

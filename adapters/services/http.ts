@@ -1,0 +1,71 @@
+// The http service: requests to one origin, with a credential that the plugin never sees.
+import type { HttpService } from '../../schemas/documents.js';
+import { problemOf, StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import type { ServiceAdapter, ServiceContext } from '../../station/ports.js';
+import { credentialOf, type Credential } from './http-credential.js';
+import { exchange, type Answer } from './http-exchange.js';
+import { readRequest, summaryOf, type Request } from './http-request.js';
+import { refusal } from './http-rules.js';
+
+const REDIRECTS = [301, 302, 303, 307, 308];
+
+/** The request that a redirect asks for. Messages do not repeat its address, which may be signed. */
+function redirected(http: HttpService, request: Request, status: number, location: string): Request {
+  const base = http.origin + request.target;
+  const url = URL.canParse(location, base) ? new URL(location, base) : undefined;
+  if (url?.origin !== http.origin) throw new StationError('redirect_refused', `a redirect leaves ${http.origin}`);
+  const target = url.pathname + url.search;
+  const becomesGet = status === 303 ? request.method !== 'HEAD' : status < 303 && request.method === 'POST';
+  const headers = Object.entries(request.headers).filter(([name]) => !name.startsWith('content-'));
+  const next = becomesGet ? { method: 'GET', target, headers: Object.fromEntries(headers) } : { ...request, target };
+  const refused = refusal(http, next);
+  if (refused) throw new StationError('redirect_refused', `a redirect asks for too much: ${refused}`);
+  return next;
+}
+
+async function follow(
+  http: HttpService,
+  first: Request,
+  credential: Credential,
+  context: ServiceContext,
+): Promise<Answer> {
+  for (let hops = 0, request = first; hops <= LIMITS.service_redirects; hops++) {
+    const headers = { ...request.headers, ...credential.headers };
+    const answer = await exchange(http.origin, { ...request, headers }, context);
+    const { location } = answer.headers;
+    if (!REDIRECTS.includes(answer.status) || location === undefined) return answer;
+    request = redirected(http, request, answer.status, location);
+  }
+  throw new StationError('redirect_refused', `${http.origin} redirected more than ${LIMITS.service_redirects} times`);
+}
+
+function scrubbed({ status, headers, body }: Answer, { headers: sent, scrub }: Credential): Answer {
+  // A session cookie is as good as the credential that earned it.
+  const shown = Object.entries(headers).filter(([name]) => !/^set-cookie2?$/.test(name) && !Object.hasOwn(sent, name));
+  return {
+    status,
+    headers: Object.fromEntries(shown.map(([name, value]) => [scrub(name), scrub(value)])),
+    body: scrub(body),
+  };
+}
+
+export function httpService(): ServiceAdapter<HttpService> {
+  return {
+    unavailable: (http) => credentialOf(http).then(() => undefined, problemOf),
+    summary: summaryOf,
+    async call(http, asked, context) {
+      const request = readRequest(asked);
+      const refused = refusal(http, request);
+      if (refused) throw new StationError('request_denied', `${context.name} refuses the request: ${refused}`);
+      const credential = await credentialOf(http);
+      try {
+        return scrubbed(await follow(http, request, credential, context), credential);
+      } catch (error) {
+        context.signal.throwIfAborted();
+        const found = problemOf(error);
+        throw StationError.from({ ...found, message: credential.scrub(found.message) });
+      }
+    },
+  };
+}
