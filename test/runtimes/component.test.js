@@ -37,9 +37,9 @@ test("a component may import all, some or none of the world's functions", async 
 });
 
 test('a foreign interface is refused by name', async () => {
-  const wit = `${WIT.replace('import services;', 'import wasi:cli/exit@0.2.0;')}
-    package wasi:cli@0.2.0 { interface exit { exit: func(status: result); } }`;
-  await refused(component({ wit, imports: importing('wasi:cli/exit@0.2.0', 'exit', 'i32') }), /wasi:cli\/exit@0\.2\.0/);
+  const wit = `${WIT.replace('import services;', 'import wasi:cli/exit@0.3.0;')}
+    package wasi:cli@0.3.0 { interface exit { exit: func(status: result); } }`;
+  await refused(component({ wit, imports: importing('wasi:cli/exit@0.3.0', 'exit', 'i32') }), /wasi:cli\/exit@0\.3\.0/);
 });
 
 test('a bare function or a module is refused by name', async () => {

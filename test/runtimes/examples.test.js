@@ -23,8 +23,8 @@ test('workspace-report rebuilds to the committed bytes', async () => {
   assert.equal(sha256(await build('examples/plugins/workspace-report/build.js')), sha256(EXAMPLE));
 });
 
-test('word-count, built with jco componentize, runs under the default limits', async () => {
-  const flags = ['--wit', 'schemas/wit', '--disable', 'all', '-o'];
+test('word-count, built with jco componentize and so with WASI, runs under the default limits', async () => {
+  const flags = ['--wit', 'schemas/wit', '-o'];
   const jco = 'node_modules/@bytecodealliance/jco/dist/jco.js';
   const words = plugin(
     'wasm-component',
@@ -39,4 +39,5 @@ test('word-count, built with jco componentize, runs under the default limits', a
   assert.deepEqual(await count({ path: 'a.txt' }), first);
   assert.equal((await count({ path: 'b.txt' })).error.code, 'file_missing');
   assert.equal((await count({})).error.message, 'the input needs text or path');
+  assert.match((await count(null)).error.message, /crashed.*its output ended:.*abort/s);
 });

@@ -1,9 +1,11 @@
-// One call of a component: a fresh instance, linked to the world's imports and nothing else.
+// One call of a component: a fresh instance, linked to the world's imports, an inert WASI and nothing else.
 import { compileFunction } from 'node:vm';
+import { StationError } from '../../../schemas/errors.js';
 import type { Effect, EffectAnswer } from '../../../station/ports.js';
 import type { Effects, Guest } from '../guest.js';
 import type { Component } from '../jobs.js';
 import type { MeteredModule } from '../meter/rewrite.js';
+import { InertWasi } from './wasi.js';
 
 type Instantiate = (
   getModule: (name: string) => MeteredModule | undefined,
@@ -14,41 +16,52 @@ type Instantiate = (
 /** A WIT `result`, as jco takes it. */
 type Result = { tag: 'ok'; val: EffectAnswer } | { tag: 'err'; val: string };
 
-/** No object here has a prototype, so an import cannot name something inherited. */
-function worldImports(effects: Effects): object {
+function worldImports(effects: Effects): Record<string, object> {
   const perform = (effect: Effect): Result => {
     const result = effects.perform(effect);
     return 'failure' in result ? { tag: 'err', val: result.failure.text } : { tag: 'ok', val: result.answer };
   };
   return {
-    __proto__: null,
     'station:plugin/workspace': {
-      __proto__: null,
       read: (path: string) => perform({ kind: 'read', path }),
       write: (path: string, text: string) => perform({ kind: 'write', path, text }),
       remove: (path: string) => perform({ kind: 'remove', path }),
       list: (prefix: string) => perform({ kind: 'list', prefix }),
     },
     'station:plugin/services': {
-      __proto__: null,
       call: (service: string, request: string) => perform({ kind: 'call', service, request }),
     },
   };
 }
 
+/** Gives only what `members` has of its own, so an import cannot name something inherited. */
+function only(members: object, prefix = ''): object {
+  return new Proxy(members, {
+    get(_members, key) {
+      const name = String(key);
+      if (!Object.hasOwn(members, name))
+        throw new StationError('artifact_invalid', `the component imports ${prefix}${name}, which does not exist`);
+      const member: unknown = Reflect.get(members, name);
+      return typeof member === 'object' && member !== null ? only(member, `${name}#`) : member;
+    },
+  });
+}
+
 export function loadComponent({ glue, modules }: Component): Guest {
   const instantiate = (compileFunction(glue) as () => Instantiate)();
   return (entry, effects, meter) => {
-    const plugin = instantiate(
-      (name) => modules.get(name),
-      worldImports(effects),
-      (module, imports) => meter.instantiate(module, imports),
-    );
+    const wasi = new InertWasi();
     try {
+      const plugin = instantiate(
+        (name) => modules.get(name),
+        only({ ...worldImports(effects), ...wasi.interfaces() }),
+        (module, imports) => meter.instantiate(module, imports),
+      );
       return entry.kind === 'describe' ? plugin.describe() : plugin.invoke(entry.command, entry.input);
     } catch (error) {
       // jco throws the error case of a result as it is.
-      throw typeof error === 'string' ? effects.errorFor(error) : error;
+      if (typeof error === 'string') throw effects.errorFor(error);
+      throw wasi.stopped ?? (error instanceof WebAssembly.RuntimeError ? wasi.crash(error.message) : error);
     }
   };
 }

@@ -3,6 +3,8 @@ import { readFileSync } from 'node:fs';
 import { componentEmbed, componentNew, componentWit } from '@bytecodealliance/jco-transpile/wasm-tools';
 import { StationError } from '../../../schemas/errors.js';
 import { leb } from '../meter/stream.js';
+import { importsAlone } from './imports.js';
+import { isInert } from './wasi.js';
 
 const WIT = new URL('../../../../schemas/wit/plugin.wit', import.meta.url);
 const SECTION = { component: 4, instance: 5 };
@@ -53,11 +55,10 @@ function nested(component: Uint8Array, outer: Uint8Array, imports: string[]): Ui
 }
 
 function refuseForeignImports(found: World, world: World): void {
-  const foreign = found.imports.filter((name) => !world.imports.includes(name));
+  const foreign = found.imports.filter((name) => !world.imports.includes(name) && !isInert(name));
   if (foreign.length === 0) return;
-  const advice = foreign.some((name) => name.startsWith('wasi:')) ? '; give jco componentize --disable all' : '';
   throw new StationError('artifact_invalid', `the component imports ${foreign.join(', ')}, outside the plugin world`, {
-    hint: `a plugin may import only ${world.imports.join(' and ')}${advice}`,
+    hint: `a plugin may import only ${world.imports.join(', ')} and the parts of WASI 0.2 listed in docs/plugins.md`,
   });
 }
 
@@ -69,7 +70,12 @@ export async function checkWorld(component: Uint8Array): Promise<void> {
   refuseForeignImports(found, world);
   const missing = world.exports.find((wanted) => !found.exports.includes(wanted));
   if (missing) throw invalid(`the component does not export ${missing}`);
-  await componentWit(nested(component, bytes, world.imports)).catch((error: unknown) => {
+  try {
+    // The model has no WASI to give, so a component that wants some is stood in for by its other imports.
+    const own = found.imports.filter((name) => !isInert(name));
+    const inner = own.length < found.imports.length ? await importsAlone(component, own) : component;
+    await componentWit(nested(inner, bytes, world.imports));
+  } catch (error) {
     throw invalid(`the component's imports differ from the plugin world's: ${reasonOf(error)}`);
-  });
+  }
 }
