@@ -7,4 +7,5 @@ export const SANDBOX_ERRORS = {
     'This machine cannot confine a native process, so none runs.',
     '`station doctor` explains; the other runtimes still work',
   ],
+  writes_exhausted: ['no', 'A process wrote far more than an allocation can hold.', 'tell the author of the plugin'],
 } as const satisfies Entries;

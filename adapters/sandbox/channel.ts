@@ -1,0 +1,37 @@
+// How the station and a launcher talk: JSON packets on a socket pair, each of which may carry a descriptor.
+import type { Confinement } from '../../station/ports.js';
+import { call, O_CLOEXEC, words } from './linux.js';
+
+/** The launcher's end. */
+export const CHANNEL = 3;
+
+/** `confined` carries the seccomp listener. If the channel then closes, the program has started. */
+export type Report = { confined: true } | { step: string; reason: string } | { exec_errno: number };
+
+const [AF_UNIX, SOCK_SEQPACKET, SOL_SOCKET, SCM_RIGHTS] = [1, 5, 1n, 1n];
+const [MSG_NOSIGNAL, MSG_CMSG_CLOEXEC] = [0x4000, 0x40000000];
+/** More than a socket's default buffer, so no packet that was sent is cut short. */
+const inbox = Buffer.allocUnsafeSlow(256 * 1024);
+
+const header = (data: Buffer, rights?: Buffer): Buffer =>
+  words(0, 0, words(data, data.length), 1, rights ?? 0, rights?.length ?? 0, 0);
+
+export function openChannel(): [number, number] {
+  const ends = words(0);
+  call('socketpair', AF_UNIX, SOCK_SEQPACKET | O_CLOEXEC, 0, ends);
+  return [ends.readInt32LE(0), ends.readInt32LE(4)];
+}
+
+export function send(channel: number, message: Confinement | Report, descriptor?: number): void {
+  const rights = descriptor === undefined ? undefined : words(20, SOL_SOCKET | (SCM_RIGHTS << 32n), descriptor);
+  call('sendmsg', channel, header(Buffer.from(JSON.stringify(message)), rights), MSG_NOSIGNAL);
+}
+
+/** Blocks for one packet. Gives undefined when the other end has closed. */
+export function receive<Message>(channel: number): { message: Message; descriptor?: number } | undefined {
+  const rights = words(0, 0, -1);
+  const size = call('recvmsg', channel, header(inbox, rights), MSG_CMSG_CLOEXEC);
+  if (size === 0) return undefined;
+  const descriptor = rights.readInt32LE(16);
+  return { message: JSON.parse(inbox.toString('utf8', 0, size)) as Message, ...(descriptor >= 0 && { descriptor }) };
+}

@@ -1,0 +1,96 @@
+// The seccomp allowlist. It closes what Landlock leaves open, and refers to the station what needs counting.
+import { constants } from 'node:os';
+import { ARCHITECTURE, numberOf, type Syscall } from './syscalls.js';
+
+const { EPERM, ENOSYS, ENOTTY, ENOTSUP, EACCES } = constants.errno;
+
+/** Classic BPF: code, jump if true, jump if false, operand. */
+type Instruction = [number, number, number, number];
+type Block = Instruction[];
+
+const [LOAD, AND, EQUAL, AT_LEAST, RETURN] = [0x20, 0x54, 0x15, 0x35, 0x06];
+const ALLOW: Block = [[RETURN, 0, 0, 0x7fff0000]];
+const ASK: Block = [[RETURN, 0, 0, 0x7fc00000]];
+const KILL: Block = [[RETURN, 0, 0, 0x80000000]];
+const fail = (errno: number): Block => [[RETURN, 0, 0, 0x50000 | errno]];
+
+/** Every argument tested here is one of which the kernel uses the low 32 bits alone. */
+function when(argument: number, values: number[], then: Block, otherwise: Block, mask = 0xffffffff): Block {
+  const tests = values.map((value, at): Instruction => [EQUAL, values.length - at - 1 + otherwise.length, 0, value]);
+  return [[LOAD, 0, 0, 16 + 8 * argument], [AND, 0, 0, mask], ...tests, ...otherwise, ...then];
+}
+
+const HARMLESS = `read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close close_range dup
+  dup2 dup3 pipe pipe2 sendfile copy_file_range fsync fdatasync ftruncate fadvise64 flock creat stat lstat fstat
+  newfstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat getdents getdents64 getcwd chdir fchdir
+  mkdir mkdirat rmdir unlink unlinkat rename renameat umask brk mmap munmap mremap mprotect msync madvise membarrier poll
+  ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait epoll_pwait2 eventfd eventfd2
+  signalfd4 timerfd_create timerfd_settime timerfd_gettime sendto recvfrom sendmsg recvmsg shutdown getsockname
+  getpeername getsockopt rt_sigprocmask rt_sigreturn rt_sigsuspend rt_sigpending rt_sigtimedwait sigaltstack pause alarm
+  setitimer getitimer restart_syscall nanosleep clock_nanosleep clock_gettime clock_getres gettimeofday time times futex
+  set_robust_list set_tid_address rseq arch_prctl sched_yield sched_getaffinity sched_getparam sched_getscheduler
+  sched_get_priority_max sched_get_priority_min getcpu getpriority execve execveat exit exit_group wait4 waitid getpid
+  getppid gettid getpgrp getuid geteuid getgid getegid getresuid getresgid getgroups setuid setgid setresuid setresgid
+  getrlimit setrlimit getrusage uname sysinfo getrandom`.split(/\s+/) as Syscall[];
+
+/** Duplicating, flags, record locks, and reading a pipe's size. Not F_SETOWN, which aims signals, nor leases. */
+const FCNTLS = [0, 1, 2, 3, 4, 5, 6, 7, 36, 37, 38, 1030, 1032];
+/** FIONREAD, FIONBIO, FIONCLEX, FIOCLEX. */
+const IOCTLS = [0x541b, 0x5421, 0x5450, 0x5451];
+/** Setting and getting a thread's name, and asking for capabilities and no-new-privs. */
+const PRCTLS = [15, 16, 23, 39];
+/** Every CLONE_NEW*, CLONE_PARENT and CLONE_PTRACE. */
+const FORBIDDEN_CLONES = 0x7e02a000;
+const [O_ACCMODE, O_TRUNC] = [3, 0x200];
+
+function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
+  // Before its third version, Landlock lets a file be truncated by opening it without write access.
+  const open = (flags: number): Block =>
+    when(flags, [O_TRUNC, O_TRUNC | O_ACCMODE], fail(EACCES), ALLOW, O_TRUNC | O_ACCMODE);
+  const signal = when(0, [process.pid], ALLOW, ASK);
+  return {
+    ...Object.fromEntries(HARMLESS.map((name) => [name, ALLOW])),
+    open: open(1),
+    openat: open(2),
+    truncate: landlockAbi >= 3 ? ALLOW : fail(EACCES),
+    // RENAME_WHITEOUT would leave a device behind.
+    renameat2: when(4, [0, 1, 2], ALLOW, fail(EPERM)),
+    fcntl: when(1, FCNTLS, ALLOW, fail(EPERM)),
+    ioctl: when(1, IOCTLS, ALLOW, fail(ENOTTY)),
+    prctl: when(0, PRCTLS, ALLOW, fail(EPERM)),
+    prlimit64: when(0, [0], ALLOW, fail(EPERM)),
+    // Unix streams and packet sequences only: one end of a datagram pair can send to any address.
+    socketpair: when(0, [1], when(1, [1, 5], ALLOW, fail(EPERM), 0xf), fail(EPERM)),
+    clone: when(0, [0], ASK, fail(EPERM), FORBIDDEN_CLONES),
+    fork: ASK,
+    vfork: ASK,
+    kill: signal,
+    tkill: signal,
+    tgkill: signal,
+    rt_sigaction: when(0, [constants.signals.SIGCHLD], ASK, ALLOW),
+    // These answers make libraries take another way, where EPERM would make them give up.
+    fallocate: fail(ENOTSUP),
+    getxattr: fail(ENOTSUP),
+    lgetxattr: fail(ENOTSUP),
+    fgetxattr: fail(ENOTSUP),
+    listxattr: fail(ENOTSUP),
+    llistxattr: fail(ENOTSUP),
+    flistxattr: fail(ENOTSUP),
+    fsetxattr: fail(ENOTSUP),
+  };
+}
+
+/** An array of `struct sock_filter`, for the calling process and its descendants. */
+export function filterProgram(landlockAbi: number): Buffer {
+  const program: Block = [[LOAD, 0, 0, 4], [EQUAL, 1, 0, ARCHITECTURE?.audit ?? 0], ...KILL, [LOAD, 0, 0, 0]];
+  // x32 shares x86-64's architecture word, and sets this bit in the number.
+  program.push([AT_LEAST, 0, 1, 0x40000000], ...KILL);
+  for (const [name, block] of Object.entries(rules(landlockAbi))) {
+    const number = numberOf(name as Syscall);
+    if (number !== null) program.push([EQUAL, 0, block.length, number], ...block);
+  }
+  // A filter cannot read clone3's flags. It and all newer calls seem absent, so libraries use the older ones.
+  program.push([AT_LEAST, 0, 1, numberOf('clone3') ?? 0], ...fail(ENOSYS), ...fail(EPERM));
+  const words = program.flatMap(([code, yes, no, operand]) => [code | (yes << 16) | (no << 24), operand]);
+  return Buffer.from(new Uint32Array(words).buffer);
+}

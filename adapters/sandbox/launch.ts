@@ -1,0 +1,166 @@
+// The station's side of one launcher, from its start to the death of its tree.
+import { spawn, type ChildProcess } from 'node:child_process';
+import { closeSync } from 'node:fs';
+import { Socket } from 'node:net';
+import { Readable } from 'node:stream';
+import { fileURLToPath } from 'node:url';
+import { messageOf, StationError, type Problem } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import type { Confined, Confinement } from '../../station/ports.js';
+import { openChannel, receive, send, type Report } from './channel.js';
+import { adoptOrphans, lifeline, reap } from './group.js';
+import { pipe, whenReadable } from './linux.js';
+import { execFailed, stepFailed } from './refusals.js';
+import { supervise } from './supervisor.js';
+import { excess } from './usage.js';
+
+export { landlockAbi } from './landlock.js';
+
+const LAUNCHER = fileURLToPath(new URL('launcher.js', import.meta.url));
+
+type Exit = Awaited<Confined['ended']>;
+
+function step<Result>(name: string, work: () => Result): Result {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof StationError ? error : stepFailed(name, messageOf(error));
+  }
+}
+
+/** It holds the writer back while `ended` is pending. Then it takes in the rest, so that the pipe closes unread. */
+function output(fd: number, ended: Promise<unknown>): Readable {
+  const source = new Socket({ fd, writable: false });
+  const stream = new Readable({ read: () => void source.resume() });
+  let holding = true;
+  const release = (): void => {
+    holding = false;
+    source.resume();
+  };
+  source.on('data', (chunk) => !stream.destroyed && !stream.push(chunk) && holding && source.pause());
+  source.on('error', () => {}).on('close', () => stream.push(null));
+  void ended.then(release);
+  return stream.on('close', release);
+}
+
+/** Until it is given a program, it does not keep this process alive. */
+export class Launch {
+  readonly #child: ChildProcess;
+  readonly #group: number;
+  readonly #exited: Promise<Exit>;
+  /** This process's ends of the standard streams and the channel. */
+  readonly #ends: [number, number, number, number];
+  readonly #kill: () => void;
+
+  constructor() {
+    const pairs: [number, number][] = [];
+    let child: ChildProcess | undefined;
+    try {
+      // Real pipes, because /dev/stdout cannot be opened on the sockets that Node would make.
+      for (const open of [() => pipe().reverse() as [number, number], pipe, pipe, openChannel]) pairs.push(open());
+      const stdio = pairs.map(([, theirs]) => theirs);
+      child = spawn(process.execPath, ['--v8-pool-size=1', LAUNCHER], { stdio, env: {}, cwd: '/', detached: true });
+      child.on('error', () => {}).unref();
+      const { pid } = child;
+      if (pid === undefined) throw new Error(`${process.execPath} could not be started`);
+      this.#kill = step('the lifeline', () => lifeline(pid));
+      this.#group = pid;
+    } catch (error) {
+      child?.kill('SIGKILL');
+      for (const [ours] of pairs) closeSync(ours);
+      throw error instanceof StationError ? error : stepFailed('the launcher', messageOf(error));
+    } finally {
+      for (const [, theirs] of pairs) closeSync(theirs);
+    }
+    this.#child = child;
+    this.#ends = pairs.map(([ours]) => ours) as [number, number, number, number];
+    this.#exited = new Promise((resolve) => this.#child.on('exit', (code, signal) => resolve({ code, signal })));
+  }
+
+  get alive(): boolean {
+    return this.#child.exitCode === null && this.#child.signalCode === null;
+  }
+
+  /** For one that will not be given a program. */
+  async discard(): Promise<void> {
+    this.#child.ref();
+    this.#kill();
+    for (const end of this.#ends) closeSync(end);
+    await this.#exited;
+  }
+
+  async run(confinement: Confinement): Promise<Confined> {
+    this.#child.ref();
+    const undo: (() => void)[] = [];
+    try {
+      undo.push(step('the reaper', adoptOrphans));
+      await this.#handOver(confinement, undo);
+    } catch (error) {
+      await this.discard();
+      for (const action of undo) action();
+      throw error;
+    }
+    const [input, out, errors, channel] = this.#ends;
+    closeSync(channel);
+    // A process need not read its input.
+    const stdin = new Socket({ fd: input, readable: false }).on('error', () => {});
+    const ended = this.#watch(confinement.limits.memory_mib).finally(() => {
+      stdin.destroy();
+      for (const action of undo) action();
+    });
+    return { stdin, stdout: output(out, ended), stderr: output(errors, ended), ended, kill: this.#kill };
+  }
+
+  /** Settles when the launcher has become the program, or has said why not. */
+  #handOver(confinement: Confinement, undo: (() => void)[]): Promise<void> {
+    const { argv, env, cwd, read, write, limits } = confinement;
+    const channel = this.#ends[3];
+    let confined = false;
+    const started = (): boolean => {
+      const { message, descriptor } = receive<Report>(channel) ?? {};
+      if (!message && confined) return true;
+      if (!message) throw new Error('it ended without a word');
+      if ('step' in message) throw stepFailed(message.step, message.reason);
+      if ('exec_errno' in message) throw execFailed(argv[0], message.exec_errno);
+      if (descriptor === undefined) throw new Error('its seccomp listener did not arrive');
+      undo.push(supervise(descriptor, this.#group, limits.forks));
+      confined = true;
+      return false;
+    };
+    return new Promise((resolve, reject) => {
+      const settle = (error?: unknown): void => {
+        clearTimeout(timer);
+        watch.close();
+        if (error) reject(error);
+        else resolve();
+      };
+      const watch = whenReadable(channel, () => {
+        try {
+          if (step('the launcher', started)) settle();
+        } catch (error) {
+          settle(error);
+        }
+      });
+      const timer = setTimeout(() => settle(stepFailed('the launcher', 'it did not answer')), LIMITS.launch_ms);
+      try {
+        send(channel, { argv, env, cwd, read, write, limits });
+      } catch (error) {
+        // A launcher that has already failed has left its reason in the channel.
+        if (!messageOf(error).endsWith('EPIPE')) settle(stepFailed('the launcher', messageOf(error)));
+      }
+    });
+  }
+
+  async #watch(memory_mib: number): Promise<Exit> {
+    let limit: Problem | undefined;
+    const sampler = setInterval(() => {
+      limit ??= excess(this.#group, memory_mib);
+      if (limit) this.#kill();
+    }, LIMITS.process_sample_ms);
+    const exit = await this.#exited;
+    clearInterval(sampler);
+    this.#kill();
+    await reap(this.#group);
+    return limit ? { ...exit, limit } : exit;
+  }
+}

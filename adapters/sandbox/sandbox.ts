@@ -1,0 +1,94 @@
+// The native sandbox: each program is started by a launcher that first confines itself.
+import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import type { Confined, Confinement, Sandbox } from '../../station/ports.js';
+import type { Launch } from './launch.js';
+import { checkStart } from './refusals.js';
+import { ARCHITECTURE } from './syscalls.js';
+
+const SYSTEMS: Partial<Record<string, string>> = { darwin: 'macOS', win32: 'Windows' };
+
+async function loadLaunch(): Promise<typeof Launch> {
+  const { platform, arch } = process;
+  try {
+    if (platform !== 'linux') throw new Error(`that needs Linux, and this is ${SYSTEMS[platform] ?? platform}`);
+    if (!ARCHITECTURE) throw new Error(`that needs x86-64 or arm64, and this is ${arch}`);
+    const { Launch, landlockAbi } = await import('./launch.js').catch((error: unknown) => {
+      throw new Error(`koffi could not be loaded: ${messageOf(error)}`);
+    });
+    landlockAbi();
+    return Launch;
+  } catch (error) {
+    throw new StationError('sandbox_unavailable', `no process can be confined: ${messageOf(error)}`);
+  }
+}
+
+/** With `prestart`, launchers are kept started ahead of need once the first has been used. */
+export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { close(): Promise<void> } {
+  const spares: Launch[] = [];
+  const running = new Set<Promise<Confined>>();
+  let loading: Promise<typeof Launch> | undefined;
+  let refill: NodeJS.Timeout | undefined;
+  let proven = false;
+  let closed = false;
+
+  /** A moment later, so that starting a spare does not hold up the program that has just started. */
+  function refillSoon(Launcher: typeof Launch): void {
+    if (!prestart || closed) return;
+    refill ??= setTimeout(() => {
+      refill = undefined;
+      try {
+        while (spares.length < LIMITS.spare_launchers) spares.push(new Launcher());
+      } catch {
+        // The spawn that finds no spare will meet the same fault, and report it.
+      }
+    }, LIMITS.spare_delay_ms).unref();
+  }
+
+  function liveSpare(): Launch | undefined {
+    while (spares[0]?.alive === false) void spares.shift()?.discard();
+    return spares.shift();
+  }
+
+  async function start(confinement: Confinement): Promise<Confined> {
+    const Launcher = await (loading ??= loadLaunch());
+    if (closed) throw new StationError('sandbox_unavailable', 'the station is stopping');
+    checkStart(confinement);
+    const confined = await (liveSpare() ?? new Launcher()).run(confinement);
+    proven = true;
+    refillSoon(Launcher);
+    return confined;
+  }
+
+  function spawn(confinement: Confinement): Promise<Confined> {
+    const starting = start(confinement).catch((error: unknown) => {
+      throw error instanceof StationError ? error : new StationError('sandbox_unavailable', messageOf(error));
+    });
+    const forget = (): boolean => running.delete(starting);
+    running.add(starting);
+    starting.then(({ ended }) => ended).then(forget, forget);
+    return starting;
+  }
+
+  return {
+    spawn,
+    // Only a real start shows that every step works: a container's own filter may refuse any of them.
+    async unavailable() {
+      if (proven) return undefined;
+      const limits = { memory_mib: 64, forks: 0 };
+      return spawn({ argv: ['/bin/sh', '-c', ''], env: {}, cwd: '/', read: [], write: [], limits })
+        .then(({ ended }) => ended)
+        .then(() => undefined, problemOf);
+    },
+    async close() {
+      closed = true;
+      clearTimeout(refill);
+      const ends = [...running].map(async (starting) => {
+        const confined = await starting;
+        confined.kill();
+        await confined.ended;
+      });
+      await Promise.allSettled([...ends, ...spares.splice(0).map((spare) => spare.discard())]);
+    },
+  };
+}

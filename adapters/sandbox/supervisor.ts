@@ -1,0 +1,107 @@
+// Answers the system calls that the filter refers to the station. A call is let through on its registers alone:
+// the process could change its memory after any look at it.
+import { closeSync, openSync, readSync, writeSync } from 'node:fs';
+import { constants } from 'node:os';
+import { LIMITS } from '../../schemas/limits.js';
+import { isMember } from './group.js';
+import { attempt, whenReadable, words } from './linux.js';
+import { numberOf, type Syscall } from './syscalls.js';
+import { threadCount } from './usage.js';
+
+const { EAGAIN, EPERM } = constants.errno;
+const [RECEIVE, SEND, ID_VALID] = [0xc0502100, 0xc0182101, 0x40082102];
+const [POLLIN, POLLHUP, CLONE_THREAD, SA_RESTART] = [1, 0x10, 0x10000, 0x10000000];
+
+export interface Request {
+  pid: number;
+  /** The argument as a C `int`. */
+  integer(index: number): number;
+  pointer(index: number): bigint;
+  /** Whether `pid` still names the thread that asked. */
+  waiting(): boolean;
+}
+
+/** Let the call run, or end it without running it: with an errno, or with 0 for success. */
+export type Answer = 'continue' | number;
+type Handlers = Partial<Record<Syscall, (request: Request) => Answer>>;
+
+/**
+ * A signal interrupts a call that waits for the station, and dash takes the EINTR from a fork as fatal: `a | b` would
+ * fail whenever `a` ended first. So each handler of SIGCHLD is made to restart calls. No guard depends on this.
+ */
+function restartAfterChildren(request: Request): Answer {
+  if (request.pointer(1) === 0n) return 'continue';
+  const [flags, at] = [Buffer.alloc(4), Number(request.pointer(1)) + 8];
+  let memory: number | undefined;
+  try {
+    memory = openSync(`/proc/${request.pid}/mem`, 'r+');
+    readSync(memory, flags, 0, 4, at);
+    flags.writeInt32LE(flags.readInt32LE() | SA_RESTART);
+    if (request.waiting()) writeSync(memory, flags, 0, 4, at);
+  } catch {
+    // The process is gone, its pointer is bad, or the machine forbids even a parent to reach its memory.
+  }
+  if (memory !== undefined) closeSync(memory);
+  return 'continue';
+}
+
+function handlersFor(group: number, forks: number): Handlers {
+  let [forked, threads] = [0, 1];
+  const fork = (): Answer => (forked++ < forks ? 'continue' : EAGAIN);
+  const thread = (): Answer => {
+    // Nothing tells of a thread's end, so they are counted afresh when there may be too many.
+    if (threads >= LIMITS.process_threads) threads = threadCount(group);
+    return threads++ < LIMITS.process_threads ? 'continue' : EAGAIN;
+  };
+  const signal = (request: Request): Answer => {
+    const target = request.integer(0);
+    return target === 0 || target === -group || isMember(group, target) ? 'continue' : EPERM;
+  };
+  return {
+    fork,
+    vfork: fork,
+    clone: (request) => (request.integer(0) & CLONE_THREAD ? thread() : fork()),
+    kill: signal,
+    tkill: signal,
+    tgkill: signal,
+    rt_sigaction: restartAfterChildren,
+  };
+}
+
+function answerOne(listener: number, handlers: Handlers): void {
+  const notice = Buffer.alloc(80);
+  if (attempt('ioctl', listener, RECEIVE, notice) < 0) return;
+  const [, handler] =
+    Object.entries(handlers).find(([name]) => numberOf(name as Syscall) === notice.readInt32LE(16)) ?? [];
+  const answer =
+    handler?.({
+      pid: notice.readInt32LE(8),
+      integer: (index) => notice.readInt32LE(32 + 8 * index),
+      pointer: (index) => notice.readBigUInt64LE(32 + 8 * index),
+      waiting: () => attempt('ioctl', listener, ID_VALID, notice) === 0,
+    }) ?? EPERM;
+  const reply = words(notice.readBigInt64LE(0), 0, 0);
+  if (answer === 'continue') reply.writeInt32LE(1, 20);
+  else reply.writeInt32LE(-answer, 16);
+  attempt('ioctl', listener, SEND, reply);
+}
+
+/** Takes over `listener`, and gives the function that closes it. */
+export function supervise(listener: number, group: number, forks: number): () => void {
+  const handlers = handlersFor(group, forks);
+  let open = true;
+  const close = (): void => {
+    if (!open) return;
+    open = false;
+    watch.close();
+    closeSync(listener);
+  };
+  const watch = whenReadable(listener, () => {
+    // Receiving blocks if nothing was asked, and a hang-up also wakes the watch.
+    const polled = words(listener + POLLIN * 2 ** 32);
+    attempt('ppoll', polled, 1, words(0, 0));
+    if (polled.readInt16LE(6) & POLLIN) answerOne(listener, handlers);
+    else if (polled.readInt16LE(6) & POLLHUP) close();
+  });
+  return close;
+}
