@@ -1,0 +1,9 @@
+kind: Plugin
+api_version: 1
+id: forge-issues
+version: 1.0.0
+runtime: javascript
+artifact: artifacts/forge-issues.js
+sha256: d5b6d3271e22ed631581c1892b09e9fea8740797d8e924b043d98008b634f4f5
+commands: [issues.list]
+capabilities: [service-call]

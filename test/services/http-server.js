@@ -1,0 +1,30 @@
+// A loopback server that remembers what it was asked, and a secret in a file.
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+
+export const SECRET = 'tok_9fK/x+Q"z&7~>>?Lm2=';
+
+export async function serve(t, handle = (request, response) => response.end('ok')) {
+  const seen = [];
+  const server = createServer(async (request, response) => {
+    const { method, url, headers } = request;
+    const asked = { method, url, headers, body: await text(request), closed: false };
+    seen.push(asked);
+    response.on('close', () => (asked.closed = true));
+    handle(asked, response);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => server.close().closeAllConnections());
+  return { origin: `http://127.0.0.1:${server.address().port}`, seen };
+}
+
+export function secretFile(t, content = `${SECRET}\n`) {
+  const directory = mkdtempSync(join(tmpdir(), 'station-secret-'));
+  t.after(() => rmSync(directory, { recursive: true }));
+  writeFileSync(join(directory, 'token'), content);
+  return join(directory, 'token');
+}
