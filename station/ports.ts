@@ -124,13 +124,21 @@ export interface ServiceContext {
   inDirectory<Result>(work: (directory: Directory) => Promise<Result>): Promise<Result>;
 }
 
+export interface Upholding<Settings> {
+  uphold(check: (current: Settings) => void): void;
+}
+
 /** K6. Trusted code that acts for a plugin. Nothing that it answers or throws may hold a secret. */
 export interface ServiceAdapter<Settings> {
   /** Why it cannot work on this machine now, if it cannot: a missing secret or program. */
   unavailable(settings: Settings): Promise<Problem | undefined>;
   /** A few words on an unchecked request, for the record of effects. */
   summary(request: Json): string;
-  call(settings: Settings, request: Json, context: ServiceContext): Promise<unknown>;
+  /**
+   * R4. `context.uphold` throws unless `check` accepts the settings of this moment. Until the call ends or upholds
+   * another, `check` is asked again whenever the grant changes, and ends the call by throwing.
+   */
+  call(settings: Settings, request: Json, context: ServiceContext & Upholding<Settings>): Promise<unknown>;
 }
 
 export type Services = { [Type in ServiceType]?: ServiceAdapter<NonNullable<Service[Type]>> };

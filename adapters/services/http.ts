@@ -2,7 +2,7 @@
 import type { HttpService } from '../../schemas/documents.js';
 import { problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { ServiceAdapter, ServiceContext } from '../../station/ports.js';
+import type { ServiceAdapter, ServiceContext, Upholding } from '../../station/ports.js';
 import { credentialOf, type Credential } from './http-credential.js';
 import { exchange, type Answer } from './http-exchange.js';
 import { readRequest, summaryOf, type Request } from './http-request.js';
@@ -28,9 +28,13 @@ async function follow(
   http: HttpService,
   first: Request,
   credential: Credential,
-  context: ServiceContext,
+  context: ServiceContext & Upholding<HttpService>,
 ): Promise<Answer> {
   for (let hops = 0, request = first; hops <= LIMITS.service_redirects; hops++) {
+    context.uphold((current) => {
+      const refused = refusal(current, request);
+      if (refused) throw new StationError('request_denied', `${context.name} refuses the request: ${refused}`);
+    });
     const headers = { ...request.headers, ...credential.headers };
     const answer = await exchange(http.origin, { ...request, headers }, context);
     const { location } = answer.headers;
@@ -56,8 +60,6 @@ export function httpService(): ServiceAdapter<HttpService> {
     summary: summaryOf,
     async call(http, asked, context) {
       const request = readRequest(asked);
-      const refused = refusal(http, request);
-      if (refused) throw new StationError('request_denied', `${context.name} refuses the request: ${refused}`);
       const credential = await credentialOf(http);
       try {
         return scrubbed(await follow(http, request, credential, context), credential);

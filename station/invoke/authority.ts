@@ -10,12 +10,13 @@ import {
 } from '../../schemas/documents.js';
 import { StationError, type Problem } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
-import type { ServiceAdapter, ServiceContext, Services } from '../ports.js';
+import type { ServiceAdapter, ServiceContext, Services, Upholding } from '../ports.js';
 
 /** A service, with its settings bound. */
 export interface BoundService {
+  settings?: unknown;
   summary(request: Json): string;
-  call(request: Json, context: ServiceContext): Promise<unknown>;
+  call(request: Json, context: ServiceContext & Upholding<unknown>): Promise<unknown>;
 }
 
 export interface Authority {
@@ -69,6 +70,7 @@ export function authorityOf(manifest: Manifest, bound: Grant, current: () => Gra
       require(capability);
       if (!adapter) throw new StationError('service_unavailable', `there is no real service ${name} here`);
       return {
+        settings,
         summary: (request) => adapter.summary(request),
         call: (request, context) => adapter.call(settings, request, context),
       };

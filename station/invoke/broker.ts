@@ -204,16 +204,22 @@ export class Broker {
     const { signal } = stop;
     const onEnd = (): void => stop.abort(this.signal.reason);
     this.signal.addEventListener('abort', onEnd);
+    let upheld: ((settings: unknown) => void) | undefined;
+    const recheck = (): void => {
+      const { settings } = this.authority.service(name);
+      upheld?.(settings);
+    };
     const context = {
       name,
       signal,
       max_bytes: this.limits.bytes - this.#bytes,
+      uphold(check: (settings: unknown) => void) {
+        upheld = check;
+        recheck();
+      },
       inDirectory: <Result>(work: (directory: Directory) => Promise<Result>) => this.inDirectory(signal, work),
     };
-    const answered = this.#stand(
-      () => this.authority.service(name),
-      () => service.call(parsed, context),
-    );
+    const answered = this.#stand(recheck, () => service.call(parsed, context));
     // Whoever waits for services to stop must also find the outcome noted, which happens a few steps after this settles.
     this.#serving.set(
       stop,

@@ -12,7 +12,13 @@ async function api(t, handle, fields = {}) {
   const http = { origin: server.origin, methods: ['GET', 'POST', 'DELETE'], paths: ['/a/**'], credential, ...fields };
   const ask = (request, context) =>
     httpService()
-      .call(http, request, { name: 'api', signal: new AbortController().signal, max_bytes: 1e6, ...context })
+      .call(http, request, {
+        name: 'api',
+        signal: new AbortController().signal,
+        max_bytes: 1e6,
+        uphold: (check) => check(http),
+        ...context,
+      })
       .catch((error) => error.code);
   return { ...server, http, ask };
 }
