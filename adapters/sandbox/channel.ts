@@ -1,6 +1,6 @@
 // How the station and a launcher talk: JSON packets on a socket pair, each of which may carry a descriptor.
 import type { Confinement } from '../../station/ports.js';
-import { call, O_CLOEXEC, words } from './linux.js';
+import { attempt, call, O_CLOEXEC, words } from './linux.js';
 
 /** The launcher's end. */
 export const CHANNEL = 3;
@@ -30,7 +30,10 @@ export function send(channel: number, message: Confinement | Report, descriptor?
 /** Blocks for one packet. Gives undefined when the other end has closed. */
 export function receive<Message>(channel: number): { message: Message; descriptor?: number } | undefined {
   const rights = words(0, 0, -1);
-  const size = call('recvmsg', channel, header(inbox, rights), MSG_CMSG_CLOEXEC);
+  const take = [channel, header(inbox, rights), MSG_CMSG_CLOEXEC];
+  // A peer that ended with a packet unread causes one ECONNRESET, ahead of its last words.
+  const first = attempt('recvmsg', ...take);
+  const size = first < 0 ? call('recvmsg', ...take) : first;
   if (size === 0) return undefined;
   const descriptor = rights.readInt32LE(16);
   return { message: JSON.parse(inbox.toString('utf8', 0, size)) as Message, ...(descriptor >= 0 && { descriptor }) };

@@ -123,7 +123,7 @@ export class Launch {
       if ('step' in message) throw stepFailed(message.step, message.reason);
       if ('exec_errno' in message) throw execFailed(argv[0], message.exec_errno);
       if (descriptor === undefined) throw new Error('its seccomp listener did not arrive');
-      undo.push(supervise(descriptor, this.#group, limits.forks));
+      undo.push(supervise(descriptor, this.#group, confinement));
       confined = true;
       return false;
     };
@@ -146,7 +146,7 @@ export class Launch {
         send(channel, { argv, env, cwd, read, write, limits });
       } catch (error) {
         // A launcher that has already failed has left its reason in the channel.
-        if (!messageOf(error).endsWith('EPIPE')) settle(stepFailed('the launcher', messageOf(error)));
+        if (!/EPIPE|ECONNRESET/.test(messageOf(error))) settle(stepFailed('the launcher', messageOf(error)));
       }
     });
   }

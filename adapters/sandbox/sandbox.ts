@@ -1,4 +1,5 @@
 // The native sandbox: each program is started by a launcher that first confines itself.
+import { realpathSync } from 'node:fs';
 import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, Confinement, Sandbox } from '../../station/ports.js';
@@ -54,7 +55,8 @@ export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { cl
     const Launcher = await (loading ??= loadLaunch());
     if (closed) throw new StationError('sandbox_unavailable', 'the station is stopping');
     checkStart(confinement);
-    const confined = await (liveSpare() ?? new Launcher()).run(confinement);
+    const write = confinement.write.map((folder) => realpathSync.native(folder));
+    const confined = await (liveSpare() ?? new Launcher()).run({ ...confinement, write });
     proven = true;
     refillSoon(Launcher);
     return confined;

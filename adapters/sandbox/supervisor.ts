@@ -3,27 +3,17 @@
 import { closeSync, openSync, readSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { LIMITS } from '../../schemas/limits.js';
+import type { Confinement } from '../../station/ports.js';
 import { isMember } from './group.js';
 import { attempt, whenReadable, words } from './linux.js';
+import { metadataHandlers } from './metadata.js';
+import type { Answer, Handlers, Request } from './request.js';
 import { numberOf, type Syscall } from './syscalls.js';
 import { threadCount } from './usage.js';
 
-const { EAGAIN, EPERM } = constants.errno;
+const { EAGAIN, EPERM, ESRCH } = constants.errno;
 const [RECEIVE, SEND, ID_VALID] = [0xc0502100, 0xc0182101, 0x40082102];
 const [POLLIN, POLLHUP, CLONE_THREAD, SA_RESTART] = [1, 0x10, 0x10000, 0x10000000];
-
-export interface Request {
-  pid: number;
-  /** The argument as a C `int`. */
-  integer(index: number): number;
-  pointer(index: number): bigint;
-  /** Whether `pid` still names the thread that asked. */
-  waiting(): boolean;
-}
-
-/** Let the call run, or end it without running it: with an errno, or with 0 for success. */
-export type Answer = 'continue' | number;
-type Handlers = Partial<Record<Syscall, (request: Request) => Answer>>;
 
 /**
  * A signal interrupts a call that waits for the station, and dash takes the EINTR from a fork as fatal: `a | b` would
@@ -55,7 +45,7 @@ function handlersFor(group: number, forks: number): Handlers {
   };
   const signal = (request: Request): Answer => {
     const target = request.integer(0);
-    return target === 0 || target === -group || isMember(group, target) ? 'continue' : EPERM;
+    return target === 0 || target === -group || isMember(group, target) ? 'continue' : ESRCH;
   };
   return {
     fork,
@@ -87,8 +77,8 @@ function answerOne(listener: number, handlers: Handlers): void {
 }
 
 /** Takes over `listener`, and gives the function that closes it. */
-export function supervise(listener: number, group: number, forks: number): () => void {
-  const handlers = handlersFor(group, forks);
+export function supervise(listener: number, group: number, { limits, write }: Confinement): () => void {
+  const handlers = { ...handlersFor(group, limits.forks), ...metadataHandlers(write) };
   let open = true;
   const close = (): void => {
     if (!open) return;

@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { publicKeyText } from '../../adapters/git/ssh-signature.js';
 import { openWasmRuntimes } from '../../adapters/runtimes/sandboxed.js';
+import { openSandbox } from '../../adapters/sandbox/sandbox.js';
 import { Ledger } from '../../reconciler/ledger/ledger.js';
 import { short } from '../../schemas/digest.js';
 import type { RuntimeName } from '../../schemas/documents.js';
@@ -30,6 +31,9 @@ export interface Check {
 }
 
 const PACKAGE = new URL('../../../', import.meta.url);
+
+const SANDBOX_HINT =
+  'run the station on Linux 5.19 or later, with Landlock on and seccomp allowed; the other runtimes work here';
 
 const keyOf = (home: Home): string => publicKeyText(createPrivateKey(readFileSync(home.key)));
 
@@ -165,4 +169,14 @@ export const CHECKS: Check[] = [
   },
   runtime('javascript', 'notes.js'),
   runtime('wasm-component', 'workspace-report.wasm'),
+  {
+    name: 'native-process',
+    hint: SANDBOX_HINT,
+    async run() {
+      const sandbox = openSandbox({ prestart: false });
+      const found = await sandbox.unavailable().finally(() => sandbox.close());
+      if (found) throw StationError.from({ ...found, hint: SANDBOX_HINT });
+      return 'confines a sample process';
+    },
+  },
 ];
