@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { workDirectories } from '../adapters/directories/work.js';
 import { nativeRuntime } from '../adapters/runtimes/native/runtime.js';
 import { openWasmRuntimes } from '../adapters/runtimes/sandboxed.js';
+import { PROCESS_ENV } from '../adapters/sandbox/environment.js';
 import { openSandbox } from '../adapters/sandbox/sandbox.js';
 import { httpService } from '../adapters/services/http.js';
 import { toolchainService } from '../adapters/services/toolchain.js';
@@ -21,7 +22,7 @@ export function openPorts(directory: string, staying: boolean): OpenPorts {
   const directories = workDirectories(join(directory, 'work'));
   return {
     runtimes: { ...wasm.runtimes, 'native-process': nativeRuntime(sandbox, join(directory, 'cache', 'programs')) },
-    services: { http: httpService(), toolchain: toolchainService(sandbox, directories) },
+    services: { http: httpService(), toolchain: toolchainService(sandbox, directories, PROCESS_ENV) },
     directories,
     close: async () => void (await Promise.all([wasm.close(), sandbox.close()])),
   };

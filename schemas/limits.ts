@@ -19,6 +19,9 @@ export const PLUGIN_LIMITS: CallLimits = {
 /** A process's memory is counted as address space, of which interpreters reserve far more than they use. */
 export const PROCESS_LIMITS: CallLimits = { ...PLUGIN_LIMITS, memory_mib: 2048 };
 
+/** A toolchain's `limits` are laid over these. It runs out of time before the verifier that waits for it does. */
+export const TOOLCHAIN_LIMITS: CallLimits = { ...PROCESS_LIMITS, memory_mib: 4096, forks: 4096, timeout_ms: 240_000 };
+
 export function isProcess(runtime: RuntimeName): boolean {
   return runtime === 'native-process';
 }
@@ -89,6 +92,7 @@ export const LIMITS = {
   service_answer_bytes: 16 * MIB,
   service_secret_chars: 8 * KIB,
   service_password_chars: 6,
+  toolchain_output_chars: 64 * KIB,
   component_output_bytes: KIB,
   component_handles: 10_000,
   component_random_bytes: MIB,

@@ -41,6 +41,13 @@ export interface Evidence {
   snapshot: { generation: number; policy_revision: number; plugin: Manifest; grant: Grant } | null;
 }
 
+/** The answer of a `toolchain` service. `exit_code` is null if a signal ended it. Long output keeps only its end. */
+export interface ToolchainAnswer {
+  exit_code: number | null;
+  stdout: string;
+  stderr: string;
+}
+
 export interface ProbeFailure {
   code: string;
   message: string;

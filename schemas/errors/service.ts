@@ -34,6 +34,11 @@ export const SERVICE_ERRORS = {
     'ask for less at a time',
   ],
   answer_not_text: ['no', "The server's answer is not UTF-8 text.", 'ask for a text format with an accept header'],
+  toolchain_unavailable: [
+    'wait',
+    "A toolchain's program, or a path that it reads, is not on this machine.",
+    'install it on the station, or correct the Service',
+  ],
   service_unavailable: [
     'no',
     'A service was called where there are no real services.',

@@ -1,0 +1,109 @@
+// The `toolchain` service: the operator's own command, confined like a native plugin. The caller supplies only files.
+import { accessSync, constants, statSync } from 'node:fs';
+import { isAbsolute, join } from 'node:path';
+import type { Readable } from 'node:stream';
+import { unlessAborted } from '../../schemas/abort.js';
+import type { ToolchainService } from '../../schemas/documents.js';
+import { problem, StationError, type Problem } from '../../schemas/errors.js';
+import { same } from '../../schemas/json.js';
+import { LIMITS, TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
+import type { ToolchainAnswer } from '../../schemas/verifier.js';
+import type { Confined, Directories, Directory, Sandbox, ServiceAdapter } from '../../station/ports.js';
+
+function isProgram(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/** Only absolute paths count, so that the caller's files can never stand in for the program. */
+function findProgram(name: string, searchPath: string): string | Problem {
+  const places = name.includes('/') ? [name] : searchPath.split(':').map((folder) => join(folder, name));
+  const found = places.filter(isAbsolute).find(isProgram);
+  const where = name.includes('/') ? 'is not the absolute path of a program' : `is not a program in ${searchPath}`;
+  return found ?? problem('toolchain_unavailable', `${name} ${where}`);
+}
+
+/** Keeps the end, where a build says how it went. */
+async function tailOf(stream: Readable): Promise<string> {
+  let text = '';
+  for await (const chunk of stream.setEncoding('utf8')) {
+    text += String(chunk);
+    if (text.length > LIMITS.toolchain_output_chars) text = `…${text.slice(1 - LIMITS.toolchain_output_chars)}`;
+  }
+  return text;
+}
+
+async function answerOf(process: Confined, timeout_ms: number, signal: AbortSignal): Promise<ToolchainAnswer> {
+  let late: Problem | undefined;
+  const timer = setTimeout(() => {
+    late = problem('timed_out', `the build took more than ${timeout_ms} ms`);
+    process.kill();
+  }, timeout_ms);
+  process.stdin.on('error', () => {}).end();
+  try {
+    const whole = Promise.all([process.ended, tailOf(process.stdout), tailOf(process.stderr)]);
+    const [{ code, signal: killer, limit = late }, stdout, stderr] = await unlessAborted(whole, signal);
+    if (limit) throw StationError.from(limit);
+    return { exit_code: code, stdout, stderr: killer ? `${stderr}killed by ${killer}\n` : stderr };
+  } finally {
+    clearTimeout(timer);
+    process.kill();
+    await process.ended;
+  }
+}
+
+/** A Service's `env` is laid over `baseEnv`. */
+export function toolchainService(
+  sandbox: Sandbox,
+  directories: Directories,
+  baseEnv: Record<string, string>,
+): ServiceAdapter<ToolchainService> {
+  const programOf = ({ command: [name = ''], env }: ToolchainService): string | Problem =>
+    findProgram(name, env.PATH ?? baseEnv.PATH ?? '');
+
+  async function run(settings: ToolchainService, directory: Directory, signal: AbortSignal): Promise<ToolchainAnswer> {
+    const program = programOf(settings);
+    if (typeof program !== 'string') throw StationError.from(program);
+    const limits = { ...TOOLCHAIN_LIMITS, ...settings.limits };
+    const temporary = await directories.create([]);
+    try {
+      signal.throwIfAborted();
+      const process = await sandbox.spawn({
+        argv: [program, ...settings.command.slice(1)],
+        env: { ...baseEnv, HOME: temporary, TMPDIR: temporary, ...settings.env },
+        cwd: directory.path,
+        read: [program, ...settings.read, directory.path],
+        write: directory.writable ? [directory.path, temporary] : [temporary],
+        limits,
+      });
+      return await answerOf(process, limits.timeout_ms, signal);
+    } finally {
+      await directories.remove(temporary);
+    }
+  }
+
+  return {
+    async unavailable(settings) {
+      const unconfined = await sandbox.unavailable();
+      if (unconfined) return unconfined;
+      const program = programOf(settings);
+      if (typeof program !== 'string') return program;
+      const absent = settings.read.find((path) => !statSync(path, { throwIfNoEntry: false }));
+      return absent === undefined ? undefined : problem('toolchain_unavailable', `${absent}, under read, is not there`);
+    },
+    summary: () => '',
+    async call(settings, request, context) {
+      if (request !== null && !same(request, {}))
+        throw new StationError('request_invalid', 'a toolchain takes {}: its command and variables are fixed');
+      context.uphold((current) => {
+        if (settings.read.some((path) => !current.read.includes(path)))
+          throw new StationError('capability_denied', `the toolchain ${context.name} has lost a path that it may read`);
+      });
+      return context.inDirectory((directory) => run(settings, directory, context.signal));
+    },
+  };
+}
