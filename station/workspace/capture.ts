@@ -24,11 +24,11 @@ export async function capture(
     const path = workspacePath(given);
     unseen.delete(path);
     const old = workspace.version(path);
-    if (old?.size === bytes.length && old.sha256 === sha256(bytes)) continue;
+    if (old?.size === bytes.length && old.sha256 === sha256(bytes) && (old.executable || !executable)) continue;
     if ((size += bytes.length) > maxBytes)
       throw new StationError('budget_exhausted', `its changes are over ${maxBytes} bytes`);
-    // A process may not call chmod, so an editor that replaces a file cannot carry its mode over.
-    written.push({ path, bytes, executable: old?.executable ?? executable });
+    // Many tools replace a file without carrying its mode over, so a file that was executable stays so.
+    written.push({ path, bytes, executable: old?.executable || executable });
   }
   return { written, removed: [...unseen] };
 }

@@ -56,6 +56,7 @@ os.mkdir('closed', 0o300); os.write(os.open('closed/bin', os.O_CREAT | os.O_WRON
 test("a process reaches neither the station's home nor another allocation's directory", async (t) => {
   const { station } = await story(t, (repo) => pythonPlugin(repo, 'n'));
   await station.ask('allocation_create', { name: 'other' });
+  await station.answer('n.run', '');
   const cancel = new AbortController();
   const neighbour = station.call('n.run', `${write('secret')}; time.sleep(600)`, {
     allocation: 'other',
