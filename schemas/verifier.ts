@@ -21,6 +21,8 @@ export interface Receipt {
   size: number;
   /** The declared source folder as found in that commit; null if none is declared or it is not there. */
   source: { path: string; sha256: string } | null;
+  /** The digest of each of that folder's files, by path, so that a successor can be compared without the commit. */
+  source_files?: Record<string, string>;
 }
 
 export interface SourceFile {
@@ -30,12 +32,27 @@ export interface SourceFile {
   size: number;
 }
 
+export interface SourceChange {
+  path: string;
+  change: 'added' | 'modified' | 'removed';
+}
+
 /** The answers of the `evidence` service, by the request's `get`. Bytes are base64. */
 export interface Evidence {
   /** `sha256` and `size` are measured from the stored bytes when asked. */
   artifact: { sha256: string; size: number; receipt: Receipt };
   artifact_bytes: string;
-  source: { path: string; sha256: string; files: SourceFile[] } | null;
+  source: {
+    path: string;
+    sha256: string;
+    /** The config commit that it was read from. */
+    ref: string;
+    /** The folder's id in git. */
+    tree: string;
+    files: SourceFile[];
+    /** Since the source of the generation that serves; null if there is none, or its files are not known. */
+    changes: SourceChange[] | null;
+  } | null;
   source_file: string;
   suite: Suite | null;
   snapshot: { generation: number; policy_revision: number; plugin: Manifest; grant: Grant } | null;
@@ -58,6 +75,8 @@ export interface Probe {
   /** Admits the subject under its own grant, and puts it in place of whatever served. */
   install: { error: ProbeFailure | null };
   remove: null;
+  /** Runs the candidate's toolchain on a copy of its source. `sha256` is of the entry, if a build that succeeded wrote it. */
+  build: ToolchainAnswer & { sha256: string | null; error: ProbeFailure | null };
   /** Asks whatever serves to describe itself, in a fresh instance; null if nothing serves. */
   describe: { sha256: string; generation: number; description: Description | null; error: ProbeFailure | null } | null;
   /** Calls through the routes, in a new allocation that starts with the request's `files`. */

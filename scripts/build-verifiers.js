@@ -7,7 +7,7 @@ const root = fileURLToPath(new URL('..', import.meta.url));
 await build({
   // The bundles name their sources by paths from here, so the bytes do not depend on where the build runs.
   absWorkingDir: root,
-  entryPoints: ['provenance', 'regression', 'runtime'].map((id) => `verifiers/${id}.ts`),
+  entryPoints: ['build', 'performance', 'provenance', 'regression', 'runtime'].map((id) => `verifiers/${id}.ts`),
   outdir: 'examples/station-config/verifiers',
   bundle: true,
   format: 'esm',

@@ -39,9 +39,13 @@ export function excerpt(text: string, start: number, length: number): string {
 }
 
 /** A misspelt setting must not quietly make a judge lenient, so it leaves the proposal undecided. */
+export function unusable(key: string, rule: string): Findings {
+  const evidence = `cannot use config.${excerpt(key, 0, 100)}: ${rule}`;
+  return { checks: [{ id: 'config', required: true, verdict: 'error', evidence }] };
+}
+
+/** For a verifier whose one setting is true or false. */
 export function misconfigured(config: Record<string, Json>, setting: string): Findings | undefined {
   const wrong = Object.keys(config).find((key) => key !== setting || typeof config[key] !== 'boolean');
-  if (wrong === undefined) return undefined;
-  const evidence = `cannot use config.${excerpt(wrong, 0, 100)}: the only setting is ${setting}, true or false`;
-  return { checks: [{ id: 'config', required: true, verdict: 'error', evidence }] };
+  return wrong === undefined ? undefined : unusable(wrong, `the only setting is ${setting}, true or false`);
 }

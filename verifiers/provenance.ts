@@ -1,17 +1,20 @@
 import type { Check, Description, Findings, Manifest } from '../schemas/documents.js';
+import type { Json } from '../schemas/json.js';
 import type { Evidence, VerifierHost, VerifierInput } from '../schemas/verifier.js';
-import { description, misconfigured, passed, rejected } from './checks.js';
+import { description, excerpt, misconfigured, passed, rejected } from './checks.js';
+
+const LISTED_CHANGES = 100;
 
 export function describe(): Description {
   return description('Checks that the pin, the stored bytes, the source receipt and the declared source agree.');
 }
 
-export function invoke(_command: string, { plugin, config }: VerifierInput, host: VerifierHost): Findings {
+export function invoke(_command: string, { plugin, before, config }: VerifierInput, host: VerifierHost): Findings {
   const refusal = misconfigured(config, 'require_source');
   if (refusal) return refusal;
   const stored = host.call('evidence', { get: 'artifact' });
   const source = plugin.source
-    ? checkSource(plugin.source, stored, host)
+    ? checkSource(plugin.source, stored, before, host)
     : checkNoSource(config.require_source === true);
   return { checks: [checkDigest(plugin, stored), checkReceipt(plugin, stored), source] };
 }
@@ -34,6 +37,7 @@ function checkReceipt(plugin: Manifest, { size, receipt }: Evidence['artifact'])
 function checkSource(
   declared: NonNullable<Manifest['source']>,
   { receipt }: Evidence['artifact'],
+  before: Manifest | null,
   host: VerifierHost,
 ): Check {
   const found = host.call('evidence', { get: 'source' });
@@ -42,8 +46,15 @@ function checkSource(
     ({ path, sha256 }) => path !== declared.path || sha256 !== declared.sha256,
   );
   if (other) return rejected('source', { expected: declared, actual: { path: other.path, sha256: other.sha256 } });
-  const files = found.files.length === 1 ? '1 file' : `${found.files.length} files`;
-  return passed('source', `${declared.path} (${files}) has the declared digest`);
+  const { path, ref, tree, files } = found;
+  return passed('source', { path, ref, tree, files: files.length, changed: changedFiles(found, before) });
+}
+
+function changedFiles({ changes }: NonNullable<Evidence['source']>, before: Manifest | null): Json {
+  if (!before?.source) return before ? `all: ${before.version} declared no source` : 'all: this is a first install';
+  if (!changes) return `unknown: the station has no list of the source files of ${before.version}`;
+  const listed = changes.slice(0, LISTED_CHANGES).map(({ change, path }) => `${change} ${excerpt(path, 0, 200)}`);
+  return changes.length > listed.length ? [...listed, `and ${changes.length - listed.length} more`] : listed;
 }
 
 function checkNoSource(required: boolean): Check {

@@ -34,8 +34,8 @@ function checkNoSuite(required: boolean): Check {
     : passed('suite', 'the plugin has no regression suite, and this contract does not demand one');
 }
 
-function runCase({ name, command, input, files, expect }: Case, host: VerifierHost): Check {
-  const result = host.call('probe', { do: 'invoke', command, input, files });
+function runCase({ name, command, input, files, services = {}, expect }: Case, host: VerifierHost): Check {
+  const result = host.call('probe', { do: 'invoke', command, input, files, services });
   if (result.error && isOutage(result.error)) return failed(name, result.error);
   const differs = compareEnding(expect, result) ?? compareOutput(expect, result) ?? compareFiles(expect, result);
   return differs ? rejected(name, differs) : passed(name, 'as expected');

@@ -3,6 +3,7 @@ import { readArtifact } from '../../reconciler/load/artifact.js';
 import type { Config } from '../../reconciler/load/config.js';
 import { byPlace } from '../../reconciler/load/file.js';
 import { Loader } from '../../reconciler/load/load.js';
+import { toolchainProblem } from '../../reconciler/load/source.js';
 import { admissionProblems } from '../../reconciler/plan/admission.js';
 import type { Tree } from '../../reconciler/ports.js';
 import { short } from '../../schemas/digest.js';
@@ -35,6 +36,10 @@ export async function validate(dir: string): Promise<{ config: Config | undefine
   const { config, problems } = await new Loader().load(tree);
   if (!config) return { config, problems };
   const found = admissionProblems(config);
+  for (const manifest of config.plugins.values()) {
+    const mistyped = toolchainProblem(config, manifest);
+    if (mistyped) found.push(mistyped);
+  }
   for (const pinned of [...config.plugins.values(), ...config.verifiers.values()]) {
     await readArtifact(tree, config, pinned).catch((error: unknown) => found.push(problemOf(error)));
     const source = pinned.kind === 'Plugin' && (await sourceProblem(tree, config, pinned));

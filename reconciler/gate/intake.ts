@@ -7,7 +7,7 @@ import type { Station } from '../../station/station.js';
 import type { Verdicts } from '../ledger/verdicts.js';
 import { readArtifact } from '../load/artifact.js';
 import type { Config } from '../load/config.js';
-import { readSource } from '../load/source.js';
+import { readSource, toolchainOf, toolchainProblem } from '../load/source.js';
 import { manifestProblem } from '../plan/admission.js';
 import { isCandidate, type Candidate, type Change } from '../plan/changes.js';
 import { approvalKey, seats } from '../plan/judges.js';
@@ -38,7 +38,9 @@ export class Intake {
     for (const candidate of changes.filter(isCandidate)) {
       try {
         const { grant } = candidate;
-        if (grant) entrants.push({ ...candidate, grant, receipt: await this.#gather(candidate) });
+        if (!grant) continue;
+        const toolchain = toolchainOf(this.head.config, candidate.manifest);
+        entrants.push({ ...candidate, grant, receipt: await this.#gather(candidate), ...(toolchain && { toolchain }) });
       } catch (error) {
         if (!(error instanceof StationError)) throw error;
         objections.set(candidate.plugin, problemOf(error));
@@ -73,7 +75,10 @@ export class Intake {
 
     const objections: Objections = new Map();
     for (const candidate of changes.filter(isCandidate)) {
-      const found = manifestProblem(config, candidate.manifest, rivalFor) ?? unmet(candidate);
+      const found =
+        manifestProblem(config, candidate.manifest, rivalFor) ??
+        toolchainProblem(config, candidate.manifest) ??
+        unmet(candidate);
       if (found) objections.set(candidate.plugin, found);
       for (const command of candidate.manifest.commands) claimed.set(command, candidate.plugin);
     }
@@ -103,6 +108,7 @@ export class Intake {
       sha256,
       size: bytes.length,
       source: source && { path: source.path, sha256: source.sha256 },
+      ...(source && { source_files: Object.fromEntries(source.files.map((file) => [file.path, file.sha256])) }),
     };
   }
 }

@@ -1,13 +1,17 @@
 import { sha256 } from '../../schemas/digest.js';
-import { StationError } from '../../schemas/errors.js';
+import type { Manifest, Service } from '../../schemas/documents.js';
+import { problem, StationError, type Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { SourceFile } from '../../schemas/verifier.js';
 import type { Tree } from '../ports.js';
+import type { Config } from './config.js';
 import { irregular } from './scan.js';
 
 export interface SourceFolder {
   path: string;
   sha256: string;
+  /** The folder's own id in the tree. */
+  tree: string;
   files: (SourceFile & { bytes: Uint8Array })[];
 }
 
@@ -39,5 +43,20 @@ export async function readSource(tree: Tree, path: string): Promise<SourceFolder
     files.push({ path: entry.path.slice(path.length + 1), sha256: sha256(bytes), size: bytes.length, bytes });
   }
   files.sort((a, b) => Buffer.compare(Buffer.from(a.path), Buffer.from(b.path)));
-  return { path, sha256: sha256(files.map((file) => `${file.sha256}  ${file.path}\n`).join('')), files };
+  const digest = sha256(files.map((file) => `${file.sha256}  ${file.path}\n`).join(''));
+  return { path, sha256: digest, tree: folder.id, files };
+}
+
+export function toolchainOf({ services }: Config, { source }: Manifest): Service | undefined {
+  return source?.toolchain === undefined ? undefined : services.get(source.toolchain);
+}
+
+/** The loader has seen to it that the Service exists, but not that it is of the right type. */
+export function toolchainProblem(config: Config, manifest: Manifest): Problem | undefined {
+  const service = toolchainOf(config, manifest);
+  if (!service || service.toolchain) return undefined;
+  return problem('reference_dangling', `source.toolchain names ${service.id}, but that Service is not a toolchain`, {
+    ...config.locate(manifest, 'source', 'toolchain'),
+    hint: 'name a Service that has a toolchain section',
+  });
 }

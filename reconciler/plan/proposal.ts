@@ -1,5 +1,5 @@
 import { hashOf } from '../../schemas/digest.js';
-import type { Grant } from '../../schemas/documents.js';
+import type { Grant, Service } from '../../schemas/documents.js';
 import type { Receipt } from '../../schemas/verifier.js';
 import { benches, keepsGeneration, type Candidate, type Removal } from './changes.js';
 
@@ -7,6 +7,8 @@ import { benches, keepsGeneration, type Candidate, type Removal } from './change
 export interface Entrant extends Candidate {
   grant: Grant;
   receipt: Receipt;
+  /** The Service that its source names. */
+  toolchain?: Service;
 }
 
 /** A frozen, hashed set of changes that lands whole or not at all. */
@@ -34,7 +36,7 @@ export function proposalHash({ entrants, removals }: Content): string {
  */
 export function inputsHash({ entrants, removals }: Content): string {
   const inputs = entrants.map((entrant) => {
-    const { manifest, grant, before, receipt } = entrant;
+    const { manifest, grant, before, receipt, toolchain } = entrant;
     return [
       manifest,
       grant,
@@ -42,6 +44,7 @@ export function inputsHash({ entrants, removals }: Content): string {
       receipt.source,
       before?.manifest ?? null,
       before?.grant ?? null,
+      toolchain ?? null,
     ];
   });
   return hashOf([inputs, removals.map(({ plugin }) => plugin)]);

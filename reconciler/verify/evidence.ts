@@ -1,8 +1,8 @@
 // K7. The `evidence` service: what a verifier may read about a candidate.
 import { StationError } from '../../schemas/errors.js';
 import { isEvidenceRequest } from '../../schemas/generated/validators.js';
-import type { Evidence } from '../../schemas/verifier.js';
-import type { Artifact } from '../../station/ports.js';
+import type { Evidence, SourceChange, SourceFile } from '../../schemas/verifier.js';
+import type { Station } from '../../station/station.js';
 import { readSource } from '../load/source.js';
 import type { Judges } from '../plan/judges.js';
 import type { Entrant } from '../plan/proposal.js';
@@ -13,12 +13,23 @@ function once<Value>(make: () => Value): () => Value {
   return () => (made ??= { value: make() }).value;
 }
 
+function changesSince(earlier: Record<string, string>, files: SourceFile[]): SourceChange[] {
+  const left = new Map(Object.entries(earlier));
+  const changes: SourceChange[] = [];
+  for (const { path, sha256 } of files) {
+    if (left.get(path) !== sha256) changes.push({ path, change: left.has(path) ? 'modified' : 'added' });
+    left.delete(path);
+  }
+  return [...changes, ...[...left.keys()].map((path): SourceChange => ({ path, change: 'removed' }))];
+}
+
 export function evidenceService(
+  { artifacts, registry }: Station,
   { manifest, receipt, before }: Entrant,
   judges: Judges,
-  artifact: Artifact,
   tree: Tree,
 ): (request: unknown) => Promise<Evidence[keyof Evidence]> {
+  const artifact = artifacts.get(manifest.sha256);
   const bytes = once(() => Buffer.from(artifact.read()));
   const source = once(async () => (manifest.source ? readSource(tree, manifest.source.path) : null));
 
@@ -37,7 +48,10 @@ export function evidenceService(
         return bytes().toString('base64', request.offset, request.offset + request.length);
       case 'source': {
         const found = await source();
-        return found && { ...found, files: found.files.map(({ bytes: _bytes, ...file }) => file) };
+        if (!found) return null;
+        const files = found.files.map(({ bytes: _bytes, ...file }) => file);
+        const earlier = before?.manifest.source && registry.receipts().get(manifest.id)?.source_files;
+        return { ...found, ref: receipt.commit, files, changes: earlier ? changesSince(earlier, files) : null };
       }
       case 'source_file': {
         const file = (await source())?.files.find(({ path }) => path === request.path);

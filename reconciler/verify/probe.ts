@@ -7,7 +7,9 @@ import type { Json } from '../../schemas/json.js';
 import type { Probe, ProbeFailure } from '../../schemas/verifier.js';
 import type { Station } from '../../station/station.js';
 import type { Entrant } from '../plan/proposal.js';
+import type { Tree } from '../ports.js';
 import { cannedServices } from './canned.js';
+import { rebuild } from './rebuild.js';
 
 export class ProbeService {
   /** The first fault that was the station's and not the plugin's. No verdict that follows one may stand (R9). */
@@ -17,6 +19,7 @@ export class ProbeService {
 
   constructor(
     private readonly parent: Station,
+    private readonly tree: Tree,
     private readonly entrant: Entrant,
   ) {}
 
@@ -26,7 +29,7 @@ export class ProbeService {
 
   readonly serve = async (request: unknown, signal: AbortSignal): Promise<Probe[keyof Probe]> => {
     if (!isProbeRequest(request))
-      throw new StationError('request_invalid', 'probe takes { do: install | remove | describe | invoke }');
+      throw new StationError('request_invalid', 'probe takes { do: install | remove | describe | invoke | build }');
     switch (request.do) {
       case 'install':
         return this.#install(request.subject, signal);
@@ -37,6 +40,8 @@ export class ProbeService {
         return this.#describe(signal);
       case 'invoke':
         return this.#invoke(request, signal);
+      case 'build':
+        return this.#build(signal);
     }
   };
 
@@ -101,6 +106,14 @@ export class ProbeService {
       });
     } catch (error) {
       return { sha256: null, output: null, error: this.#failure(problemOf(error), true), files, fuel: 0 };
+    }
+  }
+
+  async #build(signal: AbortSignal): Promise<Probe['build']> {
+    try {
+      return { ...(await rebuild(this.parent.ports, this.tree, this.entrant, signal)), error: null };
+    } catch (error) {
+      return { exit_code: null, stdout: '', stderr: '', sha256: null, error: this.#failure(problemOf(error), true) };
     }
   }
 

@@ -47,8 +47,8 @@ export async function verify(station: Station, tree: Tree, hearing: Hearing, sig
     before: entrant.before?.manifest ?? null,
     config: { ...verifier.config, ...requirement.config },
   };
-  const probe = new ProbeService(station, entrant);
-  const evidence = evidenceService(entrant, judges, station.artifacts.get(entrant.manifest.sha256), tree);
+  const probe = new ProbeService(station, tree, entrant);
+  const evidence = evidenceService(station, entrant, judges, tree);
   const limits = { ...limitsFor(verifier.runtime, { timeout_ms: VERIFIER_LIMITS.timeout_ms }), ...verifier.limits };
   const service = (name: string): BoundService => {
     if (name === 'evidence') return { summary: () => '', call: evidence };

@@ -2,6 +2,8 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
+import * as build from '../../examples/station-config/verifiers/build.js';
+import * as performance from '../../examples/station-config/verifiers/performance.js';
 import * as provenance from '../../examples/station-config/verifiers/provenance.js';
 import * as regression from '../../examples/station-config/verifiers/regression.js';
 import * as runtime from '../../examples/station-config/verifiers/runtime.js';
@@ -21,7 +23,7 @@ function verify(verifier, input, answer) {
 const verdicts = (checks) => checks.map(({ id, verdict }) => `${id} ${verdict}`).join(', ');
 
 test('each describes the one command verify', () => {
-  for (const { describe } of [provenance, regression, runtime]) {
+  for (const { describe } of [build, performance, provenance, regression, runtime]) {
     assert.deepEqual(
       describe().commands.map(({ name }) => name),
       ['verify'],
@@ -32,6 +34,9 @@ test('each describes the one command verify', () => {
 test('a misspelt or mistyped setting is an error, not a lenient judge', () => {
   assert.equal(verdicts(verify(provenance, { config: { require_sources: true } })), 'config error');
   assert.equal(verdicts(verify(regression, { config: { require_suite: 'yes' } })), 'config error');
+  assert.equal(verdicts(verify(build, { config: { lenient: true } })), 'config error');
+  for (const config of [{ max_ratio: '2' }, { max_ratio: 0 }, { ratio: 2 }])
+    assert.equal(verdicts(verify(performance, { config })), 'config error');
 });
 
 function trace({ stored, receipt, source = null, ...input }) {
@@ -69,6 +74,45 @@ test('provenance: a declared source must be there and match, and a contract can 
   }
 });
 
+test('provenance: changed files that are not known are not shown as none, and a long list is cut', () => {
+  const declared = { path: 'sources/notes', sha256: SOURCE };
+  const changed = (changes) =>
+    trace({
+      plugin: { ...plugin, source: declared },
+      before: { ...before, source: declared },
+      source: { ...declared, files: [], changes },
+    })[2].evidence.changed;
+  assert.deepEqual(changed([]), []);
+  assert.match(changed(null), /^unknown/);
+  assert.deepEqual(changed(Array(103).fill({ path: 'a', change: 'added' })).slice(-2), ['added a', 'and 3 more']);
+});
+
+test('build: bytes that match but do not load are rejected', () => {
+  const source = { toolchain: 'make', entry: 'out.js' };
+  const judge = (error) =>
+    verdicts(
+      verify(build, { plugin: { ...plugin, source } }, (order) =>
+        order.do === 'build' ? { exit_code: 0, sha256: NEW, error: null } : { error },
+      ),
+    );
+  assert.equal(judge(null), 'toolchain passed, digest passed, entry passed');
+  assert.equal(judge(failure('plugin_trapped')), 'toolchain passed, digest passed, entry rejected');
+});
+
+test('performance: a native process is never compared', () => {
+  const smoke = { command: 'notes.add', input: {} };
+  const judge = (input) => verify(performance, input, () => null)[0];
+  assert.equal(judge({ plugin: { ...plugin, smoke, runtime: 'native-process' }, before }).verdict, 'rejected');
+  const { verdict, evidence } = judge({
+    plugin: { ...plugin, smoke },
+    before: { ...before, runtime: 'native-process' },
+  });
+  assert.deepEqual(
+    [verdict, evidence],
+    ['passed', 'nothing was compared: 1.0.0 is a native process, and uses no fuel'],
+  );
+});
+
 function runSuite(cases, result, installError = null) {
   return verify(regression, {}, (request) => {
     if (request.get) return { cases };
@@ -87,9 +131,11 @@ test('regression: a missing suite passes and says so, unless the contract demand
   assert.equal(verdicts(verify(regression, { config: { require_suite: true } }, () => null)), 'suite rejected');
 });
 
-test('regression: a case runs with its command, input and files', () => {
-  const output = { do: 'invoke', command: 'notes.add', input: { n: 1 }, files: { a: 'x' } };
-  assert.equal(verdicts(runSuite([caseOf({ output })], (request) => ({ output: request }))), 'case passed');
+test('regression: a case runs with its command, input, files and answers', () => {
+  const services = { forge: [{ status: 200 }] };
+  const output = { do: 'invoke', command: 'notes.add', input: { n: 1 }, files: { a: 'x' }, services };
+  const checks = runSuite([{ ...caseOf({ output }), services }], (request) => ({ output: request }));
+  assert.equal(verdicts(checks), 'case passed');
 });
 
 test('regression: output, error and files are each compared', () => {

@@ -1,4 +1,5 @@
-# Also demands a declared source and a regression suite. A grant chooses it with `contract: strict`.
+# Also demands a regression suite, and a source that rebuilds to the pinned bytes.
+# A grant chooses it with `contract: strict`.
 kind: CapabilityContract
 api_version: 1
 id: strict
@@ -6,5 +7,7 @@ version: 1.0.0
 target_kinds: [tool]
 required_verifiers:
   - { id: provenance, version: 1.0.0, config: { require_source: true } }
+  - { id: build, version: 1.0.0 }
   - { id: regression, version: 1.0.0, config: { require_suite: true } }
   - { id: runtime, version: 1.0.0 }
+  - { id: performance, version: 1.0.0, when_claimed: performance }

@@ -14,22 +14,25 @@ function excerpt(text, start, length) {
   const end = start + length;
   return `${start > 0 ? "\u2026" : ""}${text.slice(start, end)}${end < text.length ? "\u2026" : ""}`;
 }
+function unusable(key, rule) {
+  const evidence = `cannot use config.${excerpt(key, 0, 100)}: ${rule}`;
+  return { checks: [{ id: "config", required: true, verdict: "error", evidence }] };
+}
 function misconfigured(config, setting) {
   const wrong = Object.keys(config).find((key) => key !== setting || typeof config[key] !== "boolean");
-  if (wrong === void 0) return void 0;
-  const evidence = `cannot use config.${excerpt(wrong, 0, 100)}: the only setting is ${setting}, true or false`;
-  return { checks: [{ id: "config", required: true, verdict: "error", evidence }] };
+  return wrong === void 0 ? void 0 : unusable(wrong, `the only setting is ${setting}, true or false`);
 }
 
 // verifiers/provenance.ts
+var LISTED_CHANGES = 100;
 function describe() {
   return description("Checks that the pin, the stored bytes, the source receipt and the declared source agree.");
 }
-function invoke(_command, { plugin, config }, host) {
+function invoke(_command, { plugin, before, config }, host) {
   const refusal = misconfigured(config, "require_source");
   if (refusal) return refusal;
   const stored = host.call("evidence", { get: "artifact" });
-  const source = plugin.source ? checkSource(plugin.source, stored, host) : checkNoSource(config.require_source === true);
+  const source = plugin.source ? checkSource(plugin.source, stored, before, host) : checkNoSource(config.require_source === true);
   return { checks: [checkDigest(plugin, stored), checkReceipt(plugin, stored), source] };
 }
 function checkDigest(plugin, stored) {
@@ -45,15 +48,21 @@ function checkReceipt(plugin, { size, receipt }) {
     actual: { artifact: receipt.artifact, sha256: receipt.sha256, size: receipt.size }
   });
 }
-function checkSource(declared, { receipt }, host) {
+function checkSource(declared, { receipt }, before, host) {
   const found = host.call("evidence", { get: "source" });
   if (!found || !receipt.source) return rejected("source", `the declared source ${declared.path} is not in the commit`);
   const other = [receipt.source, found].find(
-    ({ path, sha256 }) => path !== declared.path || sha256 !== declared.sha256
+    ({ path: path2, sha256 }) => path2 !== declared.path || sha256 !== declared.sha256
   );
   if (other) return rejected("source", { expected: declared, actual: { path: other.path, sha256: other.sha256 } });
-  const files = found.files.length === 1 ? "1 file" : `${found.files.length} files`;
-  return passed("source", `${declared.path} (${files}) has the declared digest`);
+  const { path, ref, tree, files } = found;
+  return passed("source", { path, ref, tree, files: files.length, changed: changedFiles(found, before) });
+}
+function changedFiles({ changes }, before) {
+  if (!before?.source) return before ? `all: ${before.version} declared no source` : "all: this is a first install";
+  if (!changes) return `unknown: the station has no list of the source files of ${before.version}`;
+  const listed = changes.slice(0, LISTED_CHANGES).map(({ change, path }) => `${change} ${excerpt(path, 0, 200)}`);
+  return changes.length > listed.length ? [...listed, `and ${changes.length - listed.length} more`] : listed;
 }
 function checkNoSource(required) {
   return required ? rejected("source", "the manifest declares no source, and this contract demands one") : passed("source", "the manifest declares no source, and this contract does not demand one");

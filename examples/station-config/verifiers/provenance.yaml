@@ -5,4 +5,4 @@ id: provenance
 version: 1.0.0
 runtime: javascript
 artifact: verifiers/provenance.js
-sha256: 8f5f9a1d5b05c76725f192237b92144edf7c16ed033a9ed09b875b1dd2b5ce96
+sha256: 9d188000eb9325c3854b0b8d701228d4202ac0685f76ecefe738cb5500dd3083

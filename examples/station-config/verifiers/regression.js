@@ -25,11 +25,13 @@ function excerpt(text, start, length) {
   const end = start + length;
   return `${start > 0 ? "\u2026" : ""}${text.slice(start, end)}${end < text.length ? "\u2026" : ""}`;
 }
+function unusable(key, rule) {
+  const evidence = `cannot use config.${excerpt(key, 0, 100)}: ${rule}`;
+  return { checks: [{ id: "config", required: true, verdict: "error", evidence }] };
+}
 function misconfigured(config, setting) {
   const wrong = Object.keys(config).find((key) => key !== setting || typeof config[key] !== "boolean");
-  if (wrong === void 0) return void 0;
-  const evidence = `cannot use config.${excerpt(wrong, 0, 100)}: the only setting is ${setting}, true or false`;
-  return { checks: [{ id: "config", required: true, verdict: "error", evidence }] };
+  return wrong === void 0 ? void 0 : unusable(wrong, `the only setting is ${setting}, true or false`);
 }
 
 // verifiers/difference.ts
@@ -85,8 +87,8 @@ function invoke(_command, { config }, host) {
 function checkNoSuite(required) {
   return required ? rejected("suite", "the plugin has no regression suite, and this contract demands one") : passed("suite", "the plugin has no regression suite, and this contract does not demand one");
 }
-function runCase({ name, command, input, files, expect }, host) {
-  const result = host.call("probe", { do: "invoke", command, input, files });
+function runCase({ name, command, input, files, services = {}, expect }, host) {
+  const result = host.call("probe", { do: "invoke", command, input, files, services });
   if (result.error && isOutage(result.error)) return failed(name, result.error);
   const differs = compareEnding(expect, result) ?? compareOutput(expect, result) ?? compareFiles(expect, result);
   return differs ? rejected(name, differs) : passed(name, "as expected");

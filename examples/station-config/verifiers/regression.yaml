@@ -5,4 +5,4 @@ id: regression
 version: 1.0.0
 runtime: javascript
 artifact: verifiers/regression.js
-sha256: a6219e6ff9f0331f2ba77aed95f9be116c59a2f6d898995ee561d446831f66c7
+sha256: ae9d7c587457fcfb18e2bd607aebde7ee4d209daa79c4fd2fb02b1d348be7efc
