@@ -21,6 +21,8 @@ export interface AddOptions {
   version?: string;
   capability?: string[];
   source?: string;
+  toolchain?: string;
+  entry?: string;
 }
 
 export interface Added {
@@ -76,12 +78,20 @@ function artifactPath(repo: Repo, path: string, id: string, { runtime, extension
 }
 
 async function sourceOf(
-  { dir, tree }: Repo,
-  folder: string | undefined,
+  { dir, tree, config }: Repo,
+  { source: folder, ...given }: AddOptions,
   before: Manifest | undefined,
 ): Promise<Manifest['source']> {
   const path = folder === undefined ? before?.source?.path : repositoryPath(tree.root, fromRoot(dir, folder));
-  return path === undefined ? undefined : { path, sha256: await sourceDigest(tree, path) };
+  const { toolchain = before?.source?.toolchain, entry = before?.source?.entry } = given;
+  if ((given.toolchain ?? given.entry) !== undefined && !(path && toolchain && entry))
+    throw new StationError('usage', 'a build needs --source, --toolchain and --entry');
+  if (path === undefined) return undefined;
+  if (toolchain && !config.services.get(toolchain)?.toolchain)
+    throw new StationError('reference_dangling', `there is no toolchain Service ${toolchain}`, {
+      hint: 'add it to services/, or correct the name',
+    });
+  return { path, sha256: await sourceDigest(tree, path), ...(toolchain && { toolchain }), ...(entry && { entry }) };
 }
 
 function requireOwnCommands({ plugins }: Config, { id, commands }: Manifest): void {
@@ -135,7 +145,7 @@ async function addTo(repo: Repo, path: string, options: AddOptions): Promise<Add
     sha256: digest,
     commands: [...new Set(artifact.commands)].sort(),
     capabilities: [...new Set(options.capability ?? before?.capabilities)].sort(),
-    source: await sourceOf(repo, options.source, before),
+    source: await sourceOf(repo, options, before),
   };
   const file = before ? config.locate(before).file : `plugins/${id}.yaml`;
   const text = before

@@ -89,3 +89,20 @@ test('add leaves a config that does not load alone', async () => {
     'grants/tool.yaml',
   ]);
 });
+
+test('a toolchain and an entry are declared once, and kept', async () => {
+  const service = 'kind: Service\napi_version: 1\nid: make\ntoolchain: { command: [make] }\n';
+  const dir = repo({ 'sources/tool/main.js': '', 'services/make.yaml': service });
+  const source = join(dir, 'sources/tool');
+  const path = built('tool.js', module('tool.a'));
+  const refusal = (options) => add(path, { dir, ...options }).catch((error) => error.problem.code);
+  assert.equal(await refusal({ source, toolchain: 'make' }), 'usage');
+  assert.equal(await refusal({ toolchain: 'make', entry: 'out.js' }), 'usage');
+  assert.equal(await refusal({ source, toolchain: 'mkae', entry: 'out.js' }), 'reference_dangling');
+
+  await add(path, { dir, source });
+  await add(path, { dir, toolchain: 'make', entry: 'out.js' });
+  const { plugin } = await add(built('tool.js', module('tool.b')), { dir, source });
+  assert.deepEqual([plugin.version, plugin.source.toolchain, plugin.source.entry], ['1.0.1', 'make', 'out.js']);
+  assert.deepEqual((await validate(dir)).problems, []);
+});
