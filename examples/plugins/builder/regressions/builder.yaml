@@ -1,0 +1,19 @@
+kind: RegressionSuite
+api_version: 1
+plugin: builder
+cases:
+  - name: writes the files and names the entry
+    command: builder.build
+    input: { files: { src/a.js: 'export {};' } }
+    services:
+      join-js: [{ exit_code: 0, stdout: '', stderr: '' }]
+    expect:
+      output: { entry: out/plugin.mjs, log: '' }
+      files: { src/a.js: 'export {};' }
+
+  - name: hands back the log of a failed build
+    command: builder.build
+    services:
+      join-js: [{ exit_code: 1, stdout: '', stderr: SyntaxError }]
+    expect:
+      output: { entry: null, log: SyntaxError }
