@@ -24,7 +24,9 @@ export function openPorts(directory: string, staying: boolean): OpenPorts {
     runtimes: { ...wasm.runtimes, 'native-process': nativeRuntime(sandbox, join(directory, 'cache', 'programs')) },
     services: { http: httpService(), toolchain: toolchainService(sandbox, directories, PROCESS_ENV) },
     directories,
-    close: async () => void (await Promise.all([wasm.close(), sandbox.close()])),
+    async close() {
+      await Promise.all([wasm.close(), sandbox.close()]);
+    },
   };
 }
 

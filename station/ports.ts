@@ -42,6 +42,8 @@ export interface Call {
   lane: Lane;
   /** For a process: the copy of its allocation. Without one it works in an empty directory that it cannot change. */
   directory?: Directory;
+  /** Whether it has any service. A process that has none gets the end of its input after the one line. */
+  has_services?: boolean;
   /** Ends the call at once, with the problem of the StationError that is its reason. */
   signal: AbortSignal;
   /** The broker. It rejects with a StationError, which the plugin sees as a failed effect. */

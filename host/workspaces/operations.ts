@@ -9,6 +9,8 @@ import type { Created } from './create.js';
 export interface WorkspaceOperations {
   allocation_create(request: { name: string; from?: string }, watch: Watch): Promise<Created>;
   allocation_apply(request: { name: string; to?: string }): Promise<{ directory: string; applied: string[] }>;
+  /** Answers once whatever a dead owner's processes left has been captured or fenced. */
+  allocation_settle(request: object): Promise<void>;
   allocation_recover(request: { name: string; discard: boolean }, watch: Watch): Promise<{ captured: number }>;
   allocation_remove(request: { name: string; force: boolean }): Promise<void>;
 }
@@ -30,6 +32,7 @@ export function workspaceOperations({ station, home }: Owner): WorkspaceOperatio
     },
     allocation_apply: async ({ name, to }) =>
       alone(name, async (workspace) => {
+        materializations.requireUnfenced(name);
         const directory = to ?? allocations.get(name).directory;
         if (!directory)
           throw new StationError('usage', `${name} came from no directory`, { hint: 'name one with --to' });
@@ -42,6 +45,9 @@ export function workspaceOperations({ station, home }: Owner): WorkspaceOperatio
           return { directory: site.root, applied: changes.map(({ path }) => path) };
         });
       }),
+    async allocation_settle() {
+      await materializations.recovered;
+    },
     async allocation_recover({ name, discard }, { signal }) {
       const { written, removed } = await materializations.recover(name, discard, signal);
       return { captured: written.length + removed.length };

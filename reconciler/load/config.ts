@@ -30,10 +30,10 @@ export interface Config {
 export interface GrantsRead {
   /** Every valid Grant under grants/, repeats included. */
   documents: Grant[];
-  /** Every valid Service under services/, repeats included. */
-  services: Service[];
   /** Whether a grant that is not among them is really absent. */
   complete: boolean;
+  /** The same two things of services/. */
+  services: { documents: Service[]; complete: boolean };
 }
 
 export interface Loaded {

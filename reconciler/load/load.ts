@@ -5,7 +5,7 @@ import type { Tree, TreeEntry } from '../ports.js';
 import { Catalog } from './catalog.js';
 import type { Config, GrantsRead, Loaded } from './config.js';
 import { byPlace, parseFile, readText, unreadFile, type ParsedFile } from './file.js';
-import { KIND_NAMES, KINDS, type Kind } from './kinds.js';
+import { KIND_NAMES, KINDS, type DocumentOf, type Kind } from './kinds.js';
 import { danglingReferences } from './references.js';
 import { scan } from './scan.js';
 import { withServices } from './services.js';
@@ -20,22 +20,22 @@ interface Shelf {
   obstacles: Problem[];
 }
 
-/** R4. Where neither a Station nor any grant is left, the config root has moved: that revokes nothing. */
-function grantsOf(shelves: Shelf[]): GrantsRead {
-  const own = shelves.filter(({ kind }) => kind === 'Grant');
+/** R4. Where neither a Station nor any document of the kind is left, the config root has moved: that takes nothing away. */
+function readOf<K extends Kind>(shelves: Shelf[], kind: K): { documents: DocumentOf<K>[]; complete: boolean } {
+  const own = shelves.filter((shelf) => shelf.kind === kind);
   const files = own.flatMap((shelf) => shelf.files);
   const documents = files
     .flatMap((file) => file.documents.map(({ document }) => document))
-    .filter((document) => document.kind === 'Grant');
+    .filter((document): document is DocumentOf<K> => document.kind === kind);
   const valid =
     own.every(({ obstacles }) => obstacles.length === 0) && files.every(({ problems }) => problems.length === 0);
   const rooted =
     documents.length > 0 || shelves.some((shelf) => shelf.kind === 'Station' && shelf.files.some(holdsAnything));
-  const services = shelves
-    .flatMap((shelf) => (shelf.kind === 'Service' ? shelf.files : []))
-    .flatMap((file) => file.documents.map(({ document }) => document))
-    .filter((document) => document.kind === 'Service');
-  return { documents, services, complete: valid && rooted };
+  return { documents, complete: valid && rooted };
+}
+
+function grantsOf(shelves: Shelf[]): GrantsRead {
+  return { ...readOf(shelves, 'Grant'), services: readOf(shelves, 'Service') };
 }
 
 function holdsAnything({ documents, casualties }: ParsedFile): boolean {

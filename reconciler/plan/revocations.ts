@@ -1,4 +1,5 @@
 // R4. Taking away never waits: what a trusted commit removes from a grant goes first, whatever else is wrong with it.
+import { narrowedService } from '../../schemas/allowances.js';
 import type { Grant, Service } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import type { GrantsRead } from '../load/config.js';
@@ -6,22 +7,6 @@ import type { GrantsRead } from '../load/config.js';
 /** The items that at least one of `lists` still has. */
 function kept<Item>(items: Item[], lists: Item[][]): Item[] {
   return items.filter((item) => lists.some((list) => list.includes(item)));
-}
-
-/** What a service allows is authority too. */
-function narrowedService(current: Service, written: Service[]): Service {
-  const { http } = current;
-  const sections = written.flatMap((service) => (service.id === current.id && service.http) || []);
-  if (!http || sections.length === 0) return current;
-  const methods = kept(
-    http.methods,
-    sections.map((section) => section.methods),
-  );
-  const paths = kept(
-    http.paths,
-    sections.map((section) => section.paths),
-  );
-  return { ...current, http: { ...http, methods, paths } };
 }
 
 function narrowedCommands({ commands }: Grant, written: Grant[]): string[] | undefined {
@@ -50,16 +35,30 @@ export function narrowed(current: Grant, written: Grant[], writtenServices: Serv
     commands: narrowedCommands(current, written),
     services,
     service_documents:
-      services.length > 0 ? documents?.map((service) => narrowedService(service, writtenServices)) : undefined,
+      services.length > 0
+        ? documents?.map((service) =>
+            narrowedService(
+              service,
+              writtenServices.filter(({ id }) => id === service.id),
+            ),
+          )
+        : undefined,
   };
 }
 
 /** The grants that must shrink at once, as they should become. */
-export function revocations({ documents, services, complete }: GrantsRead, current: Grant[]): Grant[] {
+export function revocations({ documents, complete, services }: GrantsRead, current: Grant[]): Grant[] {
   const written = new Map<string, Grant[]>();
+  // Deleting a Service takes it from every grant, though the grants that still name it make the commit invalid.
+  const lessDeleted = (grant: Grant): Grant =>
+    services.complete ? { ...grant, services: kept(grant.services, [services.documents.map(({ id }) => id)]) } : grant;
   for (const grant of documents) written.set(grant.plugin, [...(written.get(grant.plugin) ?? []), grant]);
   return current.flatMap((grant) => {
-    const after = narrowed(grant, written.get(grant.plugin) ?? (complete ? [] : [grant]), services);
+    const after = narrowed(
+      grant,
+      (written.get(grant.plugin) ?? (complete ? [] : [grant])).map(lessDeleted),
+      services.documents,
+    );
     return same(after, grant) ? [] : [after];
   });
 }

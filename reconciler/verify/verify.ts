@@ -63,6 +63,7 @@ export async function verify(station: Station, tree: Tree, hearing: Hearing, sig
       entry: { kind: 'invoke', command: 'verify', input: JSON.stringify(input) },
       limits,
       lane: 'verifier',
+      has_services: true,
       signal: broker.signal,
       perform: broker.perform,
     }),

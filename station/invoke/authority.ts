@@ -8,6 +8,7 @@ import {
   type Manifest,
   type Service,
 } from '../../schemas/documents.js';
+import { narrowedService } from '../../schemas/allowances.js';
 import { StationError, type Problem } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import type { ServiceAdapter, ServiceContext, Services, Upholding } from '../ports.js';
@@ -61,12 +62,10 @@ export function authorityOf(manifest: Manifest, bound: Grant, current: () => Gra
     holds: (capability) => denial(capability) === undefined,
     require,
     service(name) {
-      const service = bound.services.includes(name)
-        ? current().service_documents?.find(({ id }) => id === name)
-        : undefined;
-      if (!service)
+      const [own, now] = [bound, current()].map((grant) => grant.service_documents?.find(({ id }) => id === name));
+      if (!own || !now)
         throw new StationError('capability_denied', `the grant of ${manifest.id} does not give the service ${name}`);
-      const { capability, settings, adapter } = adapterOf(service, services);
+      const { capability, settings, adapter } = adapterOf(narrowedService(own, [now]), services);
       require(capability);
       if (!adapter) throw new StationError('service_unavailable', `there is no real service ${name} here`);
       return {

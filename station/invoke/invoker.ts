@@ -157,7 +157,9 @@ export class Invoker {
       perform: broker.perform,
     };
     const run = (directory?: Directory): Promise<Ending> =>
-      execute(runtimes, manifest.runtime, { ...call, directory }).finally(() => broker.stopServices());
+      execute(runtimes, manifest.runtime, { ...call, directory, has_services: grant.services.length > 0 }).finally(() =>
+        broker.stopServices(),
+      );
     const ended = broker
       .during(signal, () => (isProcess(manifest.runtime) ? broker.inDirectory(broker.signal, run) : run()))
       .then((ending) => record.end(ending));

@@ -35,6 +35,10 @@ function* filesOf(workspace: Workspace): Iterable<FileContent> {
     yield { path, bytes: workspace.read(path), executable: workspace.version(path)?.executable };
 }
 
+export function anyUncaptured(store: Store): boolean {
+  return store.row('SELECT 1 FROM materializations WHERE fence IS NULL') !== undefined;
+}
+
 export class Materializations {
   /** By allocation: the end of the last turn that has been given out. */
   readonly #turns = new Map<string, Promise<unknown>>();

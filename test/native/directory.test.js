@@ -162,6 +162,7 @@ test("the station's death kills the tree, and the next owner captures its edits,
     await eventually(() => processesWith(join(home, 'cache/programs')).length === 0);
   };
   await crash('first');
+  assert.match((await cli(['allocation', 'diff'], { home })).stdout, /has 1 change/);
   assert.deepEqual(await station.answer('n.run', LIST), ['first']);
 
   await crash('second');

@@ -100,6 +100,12 @@ test('each way of breaking the protocol fails that call alone, by name', async (
     ['plugin_trapped', `print('{"output": 1}', flush=True); os._exit(3)`],
     ['plugin_error', `print('{"error": "no"}')`],
   ];
+  assert.equal(await station.answer('n.run', `out = sys.stdin.read()`), '');
+  await station.answer(
+    'n.run',
+    `print('{"error": "no"}', flush=True); time.sleep(0.2); open('tidied', 'w'); sys.exit(1)`,
+  );
+  assert.deepEqual(station.owner.station.allocations.open('default').list(''), ['tidied']);
   for (const [code, python] of faults) assert.equal(await station.answer('n.run', python), code, python);
   assert.equal(
     await station.answer('n.run', `sys.stderr.write('x' * 10000000); out = 'x' * 1000000`),

@@ -79,7 +79,7 @@ test('R11: a grant that names a stricter contract degrades its plugin', async (t
   const pass = await station.land();
   assert.deepEqual(
     [pass.brief, pass.of('a').checks.map(({ verifier }) => verifier)],
-    [['a degraded 1'], ['provenance', 'regression']],
+    [['a degraded 1'], ['build', 'provenance', 'regression']],
   );
 });
 

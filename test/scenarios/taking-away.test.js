@@ -83,3 +83,25 @@ test('a disabled plugin is not even judged, and blocks nobody', async (t) => {
   repo.grant('a');
   assert.deepEqual((await station.land()).brief, ['a ready 2', 'b ready 1']);
 });
+
+test('a service loses at once exactly what it no longer covers, and everything when it is deleted', async (t) => {
+  const service = (repo, paths, read) =>
+    repo
+      .document('services/api.yaml', 'Service', { id: 'api', http: { origin: 'http://127.0.0.1:1', paths } })
+      .document('services/cc.yaml', 'Service', { id: 'cc', toolchain: { command: ['true'], read } });
+  const { repo, station } = await story(t, (root) =>
+    service(root, ['/a/b', '/c/**', '/d/*'], ['/usr', '/etc'])
+      .manifest('a', '1')
+      .grant('a', { services: ['api', 'cc'] }),
+  );
+  const left = () =>
+    station.owner.station.registry
+      .currentGrant('a')
+      .service_documents.map(({ http, toolchain }) => http?.paths ?? toolchain.read);
+  service(repo, ['/a/**', '/c/x', '/d/x/y', '/new'], ['/usr/lib', '/var']).write('plugins/broken.yaml', 'kind: [');
+  await station.land();
+  assert.deepEqual(left(), [['/a/b', '/c/x'], ['/usr/lib']]);
+  repo.remove('services/api.yaml');
+  await station.land();
+  assert.deepEqual(left(), [['/usr/lib']]);
+});

@@ -20,16 +20,17 @@ async function description(process: Confined): Promise<string | undefined> {
   return text || undefined;
 }
 
-/** Gives the output, or undefined if the process printed none. */
-async function conversation(process: Confined, input: string, call: Call): Promise<string | undefined> {
+/** Gives the output or the error, or undefined if the process printed neither. */
+async function conversation(process: Confined, input: string, call: Call): Promise<string | StationError | undefined> {
   process.stdin.write(`${input}\n`);
+  if (!call.has_services) process.stdin.end();
   const refusals = new Map<string, Problem>();
   for await (const line of linesOf(process.stdout)) {
     const message = parseMessage(line);
     if ('output' in message) return message.output;
     if ('error' in message) {
       const refusal = refusals.get(message.error);
-      throw refusal ? StationError.from(refusal) : new StationError('plugin_error', message.error);
+      return refusal ? StationError.from(refusal) : new StationError('plugin_error', message.error);
     }
     const answer = await call.perform({ kind: 'call', ...message }).then(
       (output) => `{"output":${String(output)}}`,
@@ -55,9 +56,13 @@ async function outputOf(process: Confined, call: Call): Promise<string> {
   process.stdin.end();
   const { code, signal, limit } = await process.ended;
   if (limit) throw StationError.from(limit);
+  if (output instanceof StationError) throw output;
   if (code === 0 && output !== undefined) return output;
   const how = signal ? `was killed by ${signal}` : `exited with ${code}${output === undefined ? ' and no output' : ''}`;
-  throw new StationError('plugin_trapped', `the process ${how}${stderr.trim() && `: ${stderr.trim()}`}`);
+  throw new StationError(
+    'plugin_trapped',
+    `the process ${how}${stderr.trim() && `: ${stderr.trim().replaceAll(/\s*\n\s*/g, ' | ')}`}`,
+  );
 }
 
 async function run(sandbox: Sandbox, programs: Programs, call: Call): Promise<string> {

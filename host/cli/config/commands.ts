@@ -27,6 +27,8 @@ export function defineConfigCommands(program: Command): void {
       (names: string, earlier: string[] | undefined) => [...(earlier ?? []), ...names.split(',')],
     )
     .option('--source <dir>', 'the folder in the repository that it is built from')
+    .option('--toolchain <service>', 'the toolchain that builds the source')
+    .option('--entry <file>', 'the file that the build writes, from the source folder')
     .action(async (path: string, options: AddOptions & CommonOptions) => (await import('./add.js')).run(path, options));
 
   define(

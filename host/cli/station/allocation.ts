@@ -2,6 +2,7 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { count, plain } from '../../../schemas/text.js';
+import type { Home } from '../../home.js';
 import type { Difference } from '../../workspaces/review.js';
 import { paint, print, progress, table } from '../output.js';
 import { ask, defineOnHome, type HomeOptions } from './options.js';
@@ -33,6 +34,18 @@ function diffLines(name: string, changes: Difference[]): string[] {
   ];
 }
 
+/** What is shown must be what `apply` would write, so edits that a crash left uncaptured are captured first. */
+async function settled(options: HomeOptions): Promise<typeof import('../../workspaces/review.js') & { home: Home }> {
+  const [{ homeAt, readHome }, { anyUncaptured }, review] = await Promise.all([
+    import('../../home.js'),
+    import('../../../station/workspace/materializations.js'),
+    import('../../workspaces/review.js'),
+  ]);
+  const home = homeAt(options.home);
+  if (readHome(home, anyUncaptured)) await ask(options, 'allocation_settle', {});
+  return { ...review, home };
+}
+
 export function defineAllocationCommands(program: Command): void {
   const parent = program.command('allocation').description('private workspaces: a directory in, reviewed changes out');
 
@@ -53,11 +66,8 @@ export function defineAllocationCommands(program: Command): void {
 
   defineOnHome(parent, 'list', 'show every allocation', 'station allocation list').action(
     async (options: HomeOptions) => {
-      const [{ homeAt }, { listAllocations }] = await Promise.all([
-        import('../../home.js'),
-        import('../../workspaces/review.js'),
-      ]);
-      const allocations = listAllocations(homeAt(options.home));
+      const { home, listAllocations } = await settled(options);
+      const allocations = listAllocations(home);
       print(options, { allocations }, () =>
         table([
           ['NAME', 'FILES', 'BYTES', 'CHANGES', 'STATE', 'DIRECTORY'],
@@ -80,12 +90,11 @@ export function defineAllocationCommands(program: Command): void {
     'show what plugins have changed (default: default)',
     'station allocation diff site',
   ).action(async (given: string | undefined, options: HomeOptions) => {
-    const [{ homeAt }, { diffAllocation }] = await Promise.all([
-      import('../../home.js'),
-      import('../../workspaces/review.js'),
-    ]);
+    const { home, diffAllocation, listAllocations } = await settled(options);
     const name = given ?? 'default';
-    const changes = diffAllocation(homeAt(options.home), name);
+    const changes = diffAllocation(home, name);
+    const fence = listAllocations(home).find((one) => one.name === name)?.fenced;
+    if (fence) progress(`${name} is fenced, and this leaves out the last call's edits: ${fence}`);
     print(options, { name, changes }, () => diffLines(name, changes));
   });
 
