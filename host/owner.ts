@@ -49,13 +49,15 @@ export class Owner {
   reconciler(): Promise<Reconciler> {
     const { home, following, station, ledger } = this;
     return (this.#reconciler ??= Promise.all([import('../reconciler/reconciler.js'), import('./remote.js')]).then(
-      ([{ Reconciler }, { sourceOf, statusBranchOf }]) =>
+      ([{ Reconciler }, { downloads, ownKeyOf, sourceOf, statusBranchOf }]) =>
         new Reconciler(
           following.name,
           station,
           ledger,
           sourceOf(home, following),
           statusBranchOf(home, following, ledger.incarnation.get()),
+          downloads,
+          ownKeyOf(home),
         ),
     ));
   }

@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Remote } from '../adapters/git/remote.js';
 import { gitSource } from '../adapters/git/source.js';
+import { publicKeyText } from '../adapters/git/ssh-signature.js';
 import { gitStatusBranch } from '../adapters/git/status-branch.js';
 import type { Source, StatusBranch } from '../reconciler/ports.js';
 import { messageOf, StationError } from '../schemas/errors.js';
@@ -27,6 +28,12 @@ async function token({ token_env, token_file }: Binding): Promise<string | undef
 
 function remoteOf(binding: Binding): Remote {
   return { url: binding.url, token: () => token(binding) };
+}
+
+export { downloads } from '../adapters/artifacts/downloads.js';
+
+export function ownKeyOf(home: Home): string {
+  return publicKeyText(stationKey(home));
 }
 
 export function sourceOf(home: Home, binding: Binding): Source {

@@ -25,6 +25,11 @@ export interface Commit {
   subject: string;
   /** `Name <address>`, as the commit gives it. */
   author: string;
+  /** Its first parent. */
+  parent: string | undefined;
+  /** When it says that it was committed, in seconds since 1970. */
+  time: number;
+  message: string;
 }
 
 /** The followed branch. Every failure is a StationError. */
@@ -38,7 +43,22 @@ export interface Source {
    * Undefined if `base` is no ancestor of `head`. The mirror need not hold `base`.
    */
   since(base: string, head: string): Promise<Commit[] | undefined>;
+  /** `head` and its first parents, newest first, for as long as they were committed at `time` or later; at most `limit`. */
+  recent(head: string, time: number, limit: number): Promise<Commit[]>;
   tree(commit: string): Tree;
+  /** Every path, from the top of the repository, whose content or mode differs between two commits. Folders are not listed. */
+  changes(from: string, to: string): Promise<string[]>;
+  /**
+   * Which of `keys` made the commit's signature, checked on its raw bytes. Otherwise why none did, in words that
+   * can follow "commit 3f2a9c1": `is not signed`.
+   */
+  signedBy(commit: string, keys: string[]): Promise<{ key: string } | { reason: string }>;
+}
+
+/** Artifacts that lie outside the repository. Every failure is a StationError. */
+export interface Downloads {
+  /** Redirects stay within `sources`. With a `pin`, a registry is asked for that digest. The caller checks the bytes. */
+  fetch(address: string, sources: string[], pin: string | undefined): Promise<Uint8Array>;
 }
 
 export interface StatusCommit {

@@ -11,11 +11,12 @@ import type { Ledger, PassResult } from './ledger/ledger.js';
 import type { PassEvent } from './ledger/log.js';
 import { Loader } from './load/load.js';
 import { plan } from './plan/plan.js';
-import type { Source, StatusBranch } from './ports.js';
+import { withholdAll } from './plan/withheld.js';
+import type { Downloads, Source, StatusBranch } from './ports.js';
 import { queueStatus, sendStatus } from './report/report.js';
 import { readStatus, withUnsent, type Status } from './report/status.js';
-import { absorb, takeAway } from './trust/absorb.js';
-import { checkHistory } from './trust/history.js';
+import { takeAway } from './trust/absorb.js';
+import { trust } from './trust/history.js';
 
 export interface PassReport extends Status {
   /** Whether the outcome differs from the one before, and so made a status commit. */
@@ -36,6 +37,8 @@ export class Reconciler {
     readonly ledger: Ledger,
     readonly source: Source,
     readonly statusBranch: StatusBranch,
+    readonly downloads: Downloads,
+    readonly ownKey: string,
   ) {}
 
   /** One pass. However it goes, it ends in a status, and git hears of that. */
@@ -48,7 +51,9 @@ export class Reconciler {
         start++
       ) {
         const held = await this.#trust((head) => (result.commit = head));
-        result.problems = held ? [held] : await this.#converge(result.commit ?? '', watch);
+        // The commits before an unsigned one still land. Those of a history that was rewritten may be gone.
+        const trusted = held?.code === 'history_rewritten' ? undefined : this.ledger.trusted.get();
+        result.problems = [...(trusted ? await this.#converge(trusted, watch) : []), ...(held ? [held] : [])];
       }
     } catch (error) {
       // R1. A failed read changes nothing.
@@ -67,9 +72,7 @@ export class Reconciler {
     const turn = this.#trusting.then(async () => {
       const head = await this.source.fetch();
       onHead(head);
-      const { commits, held } = await checkHistory(this.source, head, this.ledger.anchors());
-      for (const commit of commits) await absorb(this, commit, (loaded) => this.#gate?.stopIfOutdated(commit, loaded));
-      return held;
+      return trust(this, head, (commit, loaded) => this.#gate?.stopIfOutdated(commit, loaded));
     });
     this.#trusting = turn.catch(() => {});
     return turn;
@@ -78,17 +81,23 @@ export class Reconciler {
   /** Gives whatever keeps the commit from being used. */
   async #converge(commit: string, watch: Watch): Promise<Problem[]> {
     const { station, ledger, source } = this;
+    const withheld = ledger.withheld.get();
     const superseded = (): Problem[] | false =>
-      ledger.trusted.get() !== commit && [
+      (ledger.trusted.get() !== commit || !same(ledger.withheld.get(), withheld)) && [
         problem('superseded', `newer commits came while ${short(commit)} was being applied`),
       ];
     const tree = source.tree(commit);
-    const { config, problems, grants } = await this.loader.load(tree);
+    const { config: written, problems, grants } = await this.loader.load(tree);
     // This finds only drift: a grant in the database that is wider than git's.
     if (!superseded()) takeAway(this, grants, commit, 'its grant was wider than in git');
-    if (!config) return superseded() || problems;
+    if (!written) return superseded() || problems;
+    const taken = Object.values(withheld ?? {}).flat();
+    const config =
+      taken.length === 0
+        ? written
+        : { ...written, grants: new Map([...written.grants].map(([id, grant]) => [id, withholdAll(grant, taken)])) };
 
-    const head = { commit, tree, config };
+    const head = { downloads: this.downloads, commit, tree, config };
     repairRoutes(station, ledger, head);
     this.#gate = new Gate(station, ledger, head, watch);
     const refused = new Set<string>();
@@ -124,12 +133,15 @@ export class Reconciler {
   /** R2. Vouches for a held commit, and so for the history that leads to it. The next pass goes on from there. */
   async accept(prefix: string, signature: Signature): Promise<void> {
     const { station, ledger, source } = this;
-    const head = await source.fetch();
-    const { held } = await checkHistory(source, head, ledger.anchors());
+    let head = '';
+    const held = await this.#trust((fetched) => (head = fetched));
     if (!held) throw new StationError('nothing_held', `the head ${short(head)} is not held`);
     const commit = await source.find(prefix, head);
     if (!commit)
       throw new StationError('commit_unknown', `the branch, whose head is ${short(head)}, has no commit ${prefix}`);
+    const waiting = await source.since(ledger.trusted.get() ?? '', head);
+    if (waiting && !waiting.some(({ oid }) => oid === commit.oid))
+      throw new StationError('nothing_held', `${short(commit.oid)} is not among the held commits`, { hint: held.hint });
     station.store.transaction(() => {
       ledger.vouched.set(commit.oid);
       ledger.log.add({ lever: 'accept', target: commit.oid, ...signature });

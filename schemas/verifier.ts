@@ -15,8 +15,8 @@ export interface VerifierInput {
 export interface Receipt {
   commit: string;
   artifact: string;
-  /** The id of the file's content in git. */
-  blob: string;
+  /** The id of the file's content in git; null if it was downloaded. */
+  blob: string | null;
   sha256: string;
   size: number;
   /** The declared source folder as found in that commit; null if none is declared or it is not there. */

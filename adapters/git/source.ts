@@ -18,7 +18,7 @@ export function gitSource(options: { remote: Remote; branch: string; path: strin
   const commits = memo<ParsedCommit>(({ parents }) => parents.length);
   const readCommit: ReadCommit = (oid) => commits(oid, async () => parseCommit(oid, await mirror.read('commit', oid)));
   // A held head is asked about at every poll, and is the one case that costs the whole history.
-  const ranges = memo<Commit[] | undefined>((range) => range?.length ?? 0);
+  const ranges = memo<ParsedCommit[] | undefined>((range) => range?.length ?? 0);
 
   return {
     async fetch() {
@@ -34,12 +34,22 @@ export function gitSource(options: { remote: Remote; branch: string; path: strin
       const range = await ranges(`${base} ${head}`, () => commitsSince(readCommit, base, head));
       return range?.map(summary);
     },
+    async recent(head, time, limit) {
+      const found: Commit[] = [];
+      for (let oid: string | undefined = head; oid && found.length < limit;) {
+        const commit: ParsedCommit = await readCommit(oid);
+        if (commit.time < time) break;
+        found.push(summary(commit));
+        oid = commit.parent;
+      }
+      return found;
+    },
     tree: commitTrees(mirror, readCommit, tidy(options.path)),
   };
 }
 
-function summary({ oid, subject, author }: Commit): Commit {
-  return { oid, subject, author };
+function summary({ tree: _tree, parents: _parents, ...commit }: ParsedCommit): Commit {
+  return commit;
 }
 
 async function missingBranch(connection: Connection, branch: string): Promise<StationError> {

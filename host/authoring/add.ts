@@ -6,13 +6,15 @@ import { Loader } from '../../reconciler/load/load.js';
 import { repositoryPath } from '../../reconciler/load/paths.js';
 import { irregular } from '../../reconciler/load/scan.js';
 import type { Tree } from '../../reconciler/ports.js';
+import { isAddress } from '../../schemas/address.js';
 import { sha256 } from '../../schemas/digest.js';
 import type { Grant, Manifest } from '../../schemas/documents.js';
 import { StationError, type Problem } from '../../schemas/errors.js';
 import { ungranted } from '../../station/registry/admission.js';
 import { foldersAbove } from '../../station/workspace/paths.js';
 import { newGrant, newManifest, proofread, updatedManifest, type Facts } from './drafts.js';
-import { inspect, type Inspected } from './inspect.js';
+import { inspect, readLocal, type Inspected } from './inspect.js';
+import { downloadUnpinned } from './remote.js';
 import { sourceDigest } from './source-digest.js';
 
 export interface AddOptions {
@@ -134,14 +136,18 @@ async function requirePlainFolders(tree: Tree, path: string): Promise<void> {
 
 async function addTo(repo: Repo, path: string, options: AddOptions): Promise<Added> {
   const { dir, tree, config } = repo;
-  const id = options.id ?? idOf(path);
+  const remote = isAddress(path) ? await downloadUnpinned(tree, path) : undefined;
+  const id = options.id ?? idOf(remote ? new URL(remote.address).pathname.replace(/[:@][^/]*$/, '') : path);
   const before = config.plugins.get(id);
-  const artifact = await inspect(path);
+  const artifact = await inspect(
+    remote?.address.split('?')[0] ?? path,
+    remote ? Buffer.from(remote.bytes) : readLocal(path),
+  );
   const digest = sha256(artifact.bytes);
   const facts: Facts = {
     version: options.version ?? nextVersion(before, digest),
     runtime: artifact.runtime,
-    artifact: artifactPath(repo, path, id, artifact),
+    artifact: remote?.address ?? artifactPath(repo, path, id, artifact),
     sha256: digest,
     commands: [...new Set(artifact.commands)].sort(),
     capabilities: [...new Set(options.capability ?? before?.capabilities)].sort(),
@@ -158,14 +164,11 @@ async function addTo(repo: Repo, path: string, options: AddOptions): Promise<Add
     : newManifest(id, facts);
   const plugin = proofread(text, id, { root: tree.root, file });
   requireOwnCommands(config, plugin);
-  await requirePlainFolders(tree, plugin.artifact);
+  if (!remote) await requirePlainFolders(tree, plugin.artifact);
 
   const grant = config.grants.get(id);
   const grantFile = grant ? config.locate(grant).file : `grants/${id}.yaml`;
-  const files = new Map([
-    [plugin.artifact, artifact.bytes],
-    [file, Buffer.from(text)],
-  ]);
+  const files = new Map<string, Buffer>(remote ? [] : [[plugin.artifact, artifact.bytes]]).set(file, Buffer.from(text));
   if (!grant) files.set(grantFile, Buffer.from(newGrant(plugin)));
   const replaceable = before ? [file, ...(ownsArtifact(repo, before) ? [before.artifact] : [])] : [];
   const written = onDisk(() => writeAll(dir, files, replaceable));

@@ -9,9 +9,11 @@ import { outlineFile, textOf, type Outline, type OutlinedFile } from '../../reco
 import { repositoryPath } from '../../reconciler/load/paths.js';
 import { scan } from '../../reconciler/load/scan.js';
 import type { Tree, TreeEntry } from '../../reconciler/ports.js';
+import { isAddress } from '../../schemas/address.js';
 import { sha256 } from '../../schemas/digest.js';
 import { problem, problemOf, StationError, type Problem } from '../../schemas/errors.js';
 import { applyEdits, setKey, type Edit } from './edit.js';
+import { downloadUnpinned } from './remote.js';
 import { sourceDigest } from './source-digest.js';
 
 export interface Pin {
@@ -49,6 +51,8 @@ async function measure(
   const text = textOf(written);
   if (text === undefined) return problem('key_missing', `there is no ${key} to pin`, place);
   try {
+    if (key === 'artifact' && isAddress(text))
+      return { path: text, sha256: sha256((await downloadUnpinned(tree, text)).bytes) };
     const path = repositoryPath(tree.root, text);
     if (key === 'path') return { path, sha256: await sourceDigest(tree, path) };
     return { path, sha256: sha256((await readArtifactFile(tree, path, () => place)).bytes) };

@@ -1,11 +1,13 @@
+import { downloads } from '../../adapters/artifacts/downloads.js';
 import { directoryTree } from '../../adapters/git/directory.js';
-import { readArtifact } from '../../reconciler/load/artifact.js';
+import { addressProblem, readArtifact } from '../../reconciler/load/artifact.js';
 import type { Config } from '../../reconciler/load/config.js';
 import { byPlace } from '../../reconciler/load/file.js';
 import { Loader } from '../../reconciler/load/load.js';
 import { toolchainProblem } from '../../reconciler/load/source.js';
 import { admissionProblems } from '../../reconciler/plan/admission.js';
 import type { Tree } from '../../reconciler/ports.js';
+import { isAddress } from '../../schemas/address.js';
 import { short } from '../../schemas/digest.js';
 import type { Manifest } from '../../schemas/documents.js';
 import { problem, problemOf, type Problem } from '../../schemas/errors.js';
@@ -41,7 +43,10 @@ export async function validate(dir: string): Promise<{ config: Config | undefine
     if (mistyped) found.push(mistyped);
   }
   for (const pinned of [...config.plugins.values(), ...config.verifiers.values()]) {
-    await readArtifact(tree, config, pinned).catch((error: unknown) => found.push(problemOf(error)));
+    const denied = pinned.kind === 'Verifier' && addressProblem(config, pinned);
+    if (denied) found.push(denied);
+    if (!isAddress(pinned.artifact))
+      await readArtifact({ tree, config, downloads }, pinned).catch((error: unknown) => found.push(problemOf(error)));
     const source = pinned.kind === 'Plugin' && (await sourceProblem(tree, config, pinned));
     if (source) found.push(source);
   }

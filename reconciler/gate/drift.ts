@@ -35,8 +35,8 @@ export async function repairArtifacts(
     const manifest = artifacts.isIntact(receipt.sha256) ? undefined : registry.serving(plugin)?.manifest;
     if (!manifest) continue;
     // Head may have moved on to other bytes, but the receipt names a commit that had these.
-    const copy = await readArtifact(head.tree, head.config, manifest)
-      .catch(() => readArtifact(treeAt(receipt.commit), head.config, manifest))
+    const copy = await readArtifact(head, manifest)
+      .catch(() => readArtifact({ ...head, tree: treeAt(receipt.commit) }, manifest))
       .catch(() => undefined);
     if (!copy) {
       beyondRepair.set(

@@ -64,8 +64,9 @@ export class Gate {
     }
   }
 
-  stopIfOutdated(commit: string, loaded: Loaded): void {
-    if (isOutdated(this.#changes, loaded))
+  /** Without `loaded` the commit is not trusted, and has only taken something away. */
+  stopIfOutdated(commit: string, loaded: Loaded | null): void {
+    if (!loaded || isOutdated(this.#changes, loaded))
       this.#stop.abort(new StationError('superseded', `${short(commit)} superseded it`));
   }
 

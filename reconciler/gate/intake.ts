@@ -1,25 +1,22 @@
 // Turns planned changes into a frozen proposal: checks their documents, then finds and stores their bytes.
-import type { Verifier } from '../../schemas/documents.js';
+import { isAddress } from '../../schemas/address.js';
+import type { Manifest, Verifier } from '../../schemas/documents.js';
 import { problem, problemOf, StationError, type Problem } from '../../schemas/errors.js';
 import type { Receipt } from '../../schemas/verifier.js';
 import { label } from '../../station/registry/admission.js';
 import type { Station } from '../../station/station.js';
 import type { Verdicts } from '../ledger/verdicts.js';
-import { readArtifact } from '../load/artifact.js';
-import type { Config } from '../load/config.js';
+import { addressProblem, readArtifact, type ArtifactFile, type Shelves } from '../load/artifact.js';
 import { readSource, toolchainOf, toolchainProblem } from '../load/source.js';
 import { manifestProblem } from '../plan/admission.js';
 import { isCandidate, type Candidate, type Change } from '../plan/changes.js';
 import { approvalKey, seats } from '../plan/judges.js';
 import { freeze, type Entrant, type Proposal } from '../plan/proposal.js';
-import type { Tree } from '../ports.js';
 import type { Objections } from './decide.js';
 
 /** The trusted, valid commit that a pass works towards. */
-export interface Head {
+export interface Head extends Shelves {
   commit: string;
-  tree: Tree;
-  config: Config;
 }
 
 export class Intake {
@@ -85,19 +82,27 @@ export class Intake {
     return objections;
   }
 
+  /** What was downloaded once is not asked for again. A file is read each time, so that a stale pin is noticed. */
+  async #bytesOf(pinned: Manifest | Verifier): Promise<ArtifactFile> {
+    const { artifacts } = this.station;
+    const held =
+      isAddress(pinned.artifact) && !addressProblem(this.head.config, pinned) && artifacts.isIntact(pinned.sha256);
+    return held ? { bytes: artifacts.get(pinned.sha256).read(), blob: null } : readArtifact(this.head, pinned);
+  }
+
   async #gather({ manifest, grant, judges }: Candidate): Promise<Receipt> {
     const { artifacts } = this.station;
-    const { commit, tree, config } = this.head;
+    const { commit, tree } = this.head;
     // R10. Going back needs nothing but what the station already holds.
     const approval = this.verdicts.approval(approvalKey(manifest, grant, judges));
     if (approval && artifacts.isIntact(manifest.sha256)) return approval.receipt;
 
     for (const { verifier } of seats(judges, manifest)) {
       if (this.#storedVerifiers.has(verifier)) continue;
-      artifacts.put((await readArtifact(tree, config, verifier)).bytes);
+      artifacts.put((await this.#bytesOf(verifier)).bytes);
       this.#storedVerifiers.add(verifier);
     }
-    const { bytes, blob } = await readArtifact(tree, config, manifest);
+    const { bytes, blob } = await this.#bytesOf(manifest);
     const source = manifest.source ? await readSource(tree, manifest.source.path) : null;
     artifacts.put(bytes);
     const { artifact, sha256 } = manifest;

@@ -1,19 +1,21 @@
 // Brings the ledger up to date on the plugins that have no proposal.
+import { isAddress } from '../../schemas/address.js';
 import { hashOf } from '../../schemas/digest.js';
 import type { Manifest, Verifier } from '../../schemas/documents.js';
 import { StationError, type Problem } from '../../schemas/errors.js';
 import type { Station } from '../../station/station.js';
 import { bareDecision, type Decision } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
-import { readArtifact } from '../load/artifact.js';
+import { addressProblem, readArtifact } from '../load/artifact.js';
 import { judgesOf, seats } from '../plan/judges.js';
 import { disabledProblem } from '../report/status.js';
 import type { Head } from './intake.js';
 
 /** What is wrong with the file that a document pins. One that is merely gone is no fault: the station has its bytes. */
-async function strayFile({ tree, config }: Head, pinned: Manifest | Verifier): Promise<Problem | undefined> {
+async function strayFile(head: Head, pinned: Manifest | Verifier): Promise<Problem | undefined> {
+  if (isAddress(pinned.artifact)) return addressProblem(head.config, pinned);
   try {
-    await readArtifact(tree, config, pinned);
+    await readArtifact(head, pinned);
     return undefined;
   } catch (error) {
     if (!(error instanceof StationError && error.problem.file)) throw error;
@@ -34,7 +36,9 @@ async function strayPins({ registry }: Station, head: Head, skip: Set<string>): 
     const manifest = config.plugins.get(plugin);
     if (!manifest || skip.has(plugin)) continue;
     const own =
-      (await tree.entry(manifest.artifact))?.id === receipt.blob ? undefined : await strayFile(head, manifest);
+      receipt.blob && (await tree.entry(manifest.artifact))?.id === receipt.blob
+        ? undefined
+        : await strayFile(head, manifest);
     const seated = verifiers.size > 0 ? seats(judgesOf(config, plugin), manifest) : [];
     const found = own ?? seated.map(({ verifier }) => verifiers.get(verifier)).find(Boolean);
     if (found) strays.set(plugin, found);

@@ -1,9 +1,10 @@
+import type { Signer } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
 import type { Registry } from '../../station/registry/registry.js';
 import { Setting } from '../../station/store/setting.js';
 import type { Store } from '../../station/store/store.js';
 import type { Memory } from '../plan/changes.js';
-import type { Anchors } from '../trust/history.js';
+import type { Withholding } from '../plan/withheld.js';
 import type { Decision, Signature } from './decision.js';
 import { History } from './history.js';
 import { Holdups, type Holdup } from './holdups.js';
@@ -20,7 +21,14 @@ export interface PassResult {
 /** The reconciler's memory. It lives in the station's database, so it changes in the same transactions. */
 export class Ledger {
   readonly trusted: Setting<string>;
+  /** When the trusted commit says that it was made. */
+  readonly trustedTime: Setting<number>;
+  /** A commit that an operator vouches for and that is not yet trusted: the root, or an accepted one. */
   readonly vouched: Setting<string>;
+  /** Those of the last valid, trusted station.yaml. */
+  readonly signers: Setting<Signer[] | null>;
+  /** What operators have taken away from behind a hold, by commit. */
+  readonly withheld: Setting<Record<string, Withholding[]>>;
   readonly lastPass: Setting<PassResult>;
   /** The hash of the outcome that the newest status commit tells. */
   readonly reported: Setting<string>;
@@ -38,6 +46,9 @@ export class Ledger {
 
   constructor(private readonly store: Store) {
     this.trusted = new Setting(store, 'trusted');
+    this.trustedTime = new Setting(store, 'trusted_time');
+    this.signers = new Setting(store, 'signers');
+    this.withheld = new Setting(store, 'withheld');
     this.vouched = new Setting(store, 'vouched');
     this.lastPass = new Setting(store, 'last_pass');
     this.reported = new Setting(store, 'reported');
@@ -50,10 +61,6 @@ export class Ledger {
     this.verdicts = new Verdicts(store);
     this.holdups = new Holdups(store);
     this.log = new Log(store);
-  }
-
-  anchors(): Anchors {
-    return { trusted: this.trusted.get(), vouched: this.vouched.get() };
   }
 
   memory(registry: Registry): Memory {

@@ -1,15 +1,16 @@
+import { isAddress, isCovered } from '../../schemas/address.js';
 import { sha256, short } from '../../schemas/digest.js';
 import type { Manifest, Verifier } from '../../schemas/documents.js';
-import { StationError, type Place } from '../../schemas/errors.js';
+import { problem, problemOf, StationError, type Place, type Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Tree } from '../ports.js';
+import type { Downloads, Tree } from '../ports.js';
 import type { Config } from './config.js';
 import { irregular } from './scan.js';
 
 export interface ArtifactFile {
   bytes: Uint8Array;
-  /** The id of the file's content in git. */
-  blob: string;
+  /** The id of the file's content in git; null if it was downloaded. */
+  blob: string | null;
 }
 
 const LFS_POINTER = 'version https://git-lfs.github.com/spec/';
@@ -41,14 +42,46 @@ function pinnedLineEnds(bytes: Uint8Array, pin: string): string | undefined {
   return matches(text.replace(/\r?\n/g, '\r\n')) ? 'CRLF' : undefined;
 }
 
+/** Where a config's artifacts can be had. */
+export interface Shelves {
+  tree: Tree;
+  config: Config;
+  downloads: Downloads;
+}
+
+export function addressProblem(config: Config, pinned: Manifest | Verifier): Problem | undefined {
+  if (!isAddress(pinned.artifact) || isCovered(pinned.artifact, config.station.artifact_sources)) return undefined;
+  return problem(
+    'artifact_source_denied',
+    `${pinned.artifact} is not under artifact_sources`,
+    config.locate(pinned, 'artifact'),
+  );
+}
+
+async function download({ config, downloads }: Shelves, pinned: Manifest | Verifier): Promise<ArtifactFile> {
+  const denied = addressProblem(config, pinned);
+  if (denied) throw StationError.from(denied);
+  try {
+    return {
+      bytes: await downloads.fetch(pinned.artifact, config.station.artifact_sources, pinned.sha256),
+      blob: null,
+    };
+  } catch (error) {
+    throw StationError.from({ ...problemOf(error), ...config.locate(pinned, 'artifact') });
+  }
+}
+
 /** The exact bytes that a document pins. */
-export async function readArtifact(tree: Tree, config: Config, pinned: Manifest | Verifier): Promise<ArtifactFile> {
+export async function readArtifact(shelves: Shelves, pinned: Manifest | Verifier): Promise<ArtifactFile> {
+  const { tree, config } = shelves;
   const { artifact } = pinned;
-  const file = await readArtifactFile(tree, artifact, () => config.locate(pinned, 'artifact'));
+  const file = isAddress(artifact)
+    ? await download(shelves, pinned)
+    : await readArtifactFile(tree, artifact, () => config.locate(pinned, 'artifact'));
   const actual = sha256(file.bytes);
   if (actual === pinned.sha256) return file;
   const place = config.locate(pinned, 'sha256');
-  const lineEnds = pinnedLineEnds(file.bytes, pinned.sha256);
+  const lineEnds = file.blob && pinnedLineEnds(file.bytes, pinned.sha256);
   if (lineEnds)
     throw new StationError(
       'digest_mismatch',

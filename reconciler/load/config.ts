@@ -4,6 +4,7 @@ import type {
   Grant,
   Manifest,
   Service,
+  Signer,
   StationDocument,
   Suite,
   Verifier,
@@ -41,6 +42,10 @@ export interface Loaded {
   config: Config | undefined;
   problems: Problem[];
   grants: GrantsRead;
+  /** R3. What station.yaml says of signers, whatever is wrong elsewhere: null for none, `unreadable` if it is itself broken. */
+  signers: Signer[] | null | 'unreadable';
+  /** The valid documents of one file. */
+  documentsIn(path: string): Document[];
   /** The content id of each document file, by path. */
   files: Map<string, string>;
 }

@@ -38,6 +38,13 @@ function grantsOf(shelves: Shelf[]): GrantsRead {
   return { ...readOf(shelves, 'Grant'), services: readOf(shelves, 'Service') };
 }
 
+function signersOf(shelves: Shelf[]): Loaded['signers'] {
+  const files = shelves.flatMap((shelf) => (shelf.kind === 'Station' ? shelf.files : []));
+  const [only, second] = files.flatMap((file) => file.documents.map(({ document }) => document));
+  const sound = only?.kind === 'Station' && !second && files.every(({ problems }) => problems.length === 0);
+  return sound ? (only.signers ?? null) : 'unreadable';
+}
+
 function holdsAnything({ documents, casualties }: ParsedFile): boolean {
   return documents.length + casualties.length > 0;
 }
@@ -80,6 +87,8 @@ function assemble(shelves: Shelf[]): Loaded {
     config: problems.length === 0 ? configOf(catalog) : undefined,
     problems: problems.sort(byPlace),
     grants: grantsOf(shelves),
+    signers: signersOf(shelves),
+    documentsIn: (path) => files.find((file) => file.path === path)?.documents.map(({ document }) => document) ?? [],
     files: new Map(files.map(({ path, id }) => [path, id])),
   };
 }

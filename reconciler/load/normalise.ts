@@ -1,11 +1,12 @@
 // What a schema cannot say: each meaning gets one spelling, and a document must agree with itself.
+import { isAddress, normalAddress } from '../../schemas/address.js';
 import type { Contract, Document, Manifest, Verifier } from '../../schemas/documents.js';
 import { problemOf } from '../../schemas/errors.js';
 import { KINDS } from './kinds.js';
 import { isWithin, repositoryPath } from './paths.js';
 import { normaliseService } from './services.js';
+import { normaliseStation } from './station.js';
 import { choiceHint, shown, type Fault } from './violations.js';
-import { normaliseWindows } from './windows.js';
 
 /** Where a document stands: the config root within the repository, and the file within that root. */
 export interface Origin {
@@ -26,7 +27,8 @@ function normalisePin<K extends string>(
 ): Fault[] {
   holder.sha256 = bareDigest(holder.sha256);
   try {
-    holder[key] = repositoryPath(root, holder[key]);
+    holder[key] =
+      key === 'artifact' && isAddress(holder[key]) ? normalAddress(holder[key]) : repositoryPath(root, holder[key]);
     return [];
   } catch (error) {
     return [{ ...problemOf(error), path: [...at, key] }];
@@ -80,7 +82,7 @@ export function normalise(document: Document, origin: Origin): Fault[] {
   }
   switch (document.kind) {
     case 'Station':
-      return normaliseWindows(document);
+      return normaliseStation(document);
     case 'Plugin':
       return [...normaliseArtifact(document, origin), ...normaliseSource(document, origin), ...callFaults(document)];
     case 'Service':

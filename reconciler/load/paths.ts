@@ -1,11 +1,12 @@
 import { posix } from 'node:path';
+import { isAddress } from '../../schemas/address.js';
 import { StationError } from '../../schemas/errors.js';
 import { shown } from './violations.js';
 
 /** The one spelling of a path that leads from the config root to somewhere in the repository. */
 export function repositoryPath(root: string, path: string): string {
   const outside = (why: string): StationError => new StationError('path_outside', `${shown(path)} ${why}`);
-  if (/^[a-z][a-z0-9+.-]+:\/\//i.test(path)) throw outside('is an address, not a path');
+  if (isAddress(path)) throw outside('is an address, not a path');
   if (/^([a-z]:)?[/\\]|^~\//i.test(path)) throw outside('is an absolute path');
   if (/[\\\p{Cc}]/u.test(path))
     throw new StationError('value_invalid', `${shown(path)} holds a backslash or a control character`, {

@@ -2,6 +2,7 @@
 import type { Grant, Manifest } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 import { grantProblem, label, runtimeProblem, ungranted } from '../../station/registry/admission.js';
+import { addressProblem } from '../load/artifact.js';
 import type { Config } from '../load/config.js';
 import { judgesOf, seats, type Judges } from './judges.js';
 
@@ -31,8 +32,8 @@ export function manifestProblem(
   const at = (found: Problem | undefined, ...path: string[]): Problem | undefined =>
     found && { ...found, ...config.locate(manifest, ...path) };
 
-  const runtime = at(runtimeProblem(manifest), 'runtime');
-  if (runtime) return runtime;
+  const unrunnable = at(runtimeProblem(manifest), 'runtime') ?? addressProblem(config, manifest);
+  if (unrunnable) return unrunnable;
   const authority = grantProblem(manifest, grant);
   if (!grant) return at(authority, 'id');
   if (authority) {

@@ -5,7 +5,7 @@ import { LIMITS } from '../../schemas/limits.js';
 import { codeSpan, count } from '../../schemas/text.js';
 import { evidenceLines } from './evidence.js';
 import { reportPath } from './layout.js';
-import type { PluginStatus, Status } from './status.js';
+import { AUTHORITIES, type PluginStatus, type Status } from './status.js';
 
 const MARKS = {
   ready: '✅',
@@ -62,7 +62,7 @@ function row({ id, state, version, sha256, generation, commit, granted }: Plugin
   ];
 }
 
-export function readme({ station, state, commit, suspended, problems, plugins }: Status): string {
+export function readme({ station, state, commit, authority, suspended, problems, plugins }: Status): string {
   const troubled = plugins.filter((plugin) => plugin.state !== 'ready');
   const ready = plugins.filter((plugin) => plugin.state === 'ready');
   const lines = [
@@ -97,7 +97,7 @@ export function readme({ station, state, commit, suspended, problems, plugins }:
     '',
     '---',
     '',
-    "No signers are declared, so the forge's review is the authority over what this station runs.",
+    AUTHORITIES[authority],
     'The station writes this branch and never reads it as input. [status.json](status.json) has these facts as data,',
     'and each plugin links to its latest plan, reports and snapshots.',
   );

@@ -33,11 +33,16 @@ export interface Status {
   commit: string | null;
   trusted_commit: string | null;
   /** Who decides what may be merged. */
-  authority: 'forge-review';
+  authority: 'forge-review' | 'signers';
   suspended: Dated<Signature> | null;
   problems: Problem[];
   plugins: PluginStatus[];
 }
+
+export const AUTHORITIES = {
+  'forge-review': "No signers are declared, so the forge's review is the authority.",
+  signers: 'Each commit must be signed by a signer in station.yaml.',
+};
 
 export function disabledProblem(plugin: string): Problem {
   return problem('plugin_revoked', `the grant of ${plugin} is disabled or gone`, {
@@ -112,7 +117,7 @@ export function readStatus(station: string, registry: Registry, ledger: Ledger):
     state,
     commit,
     trusted_commit: ledger.trusted.get() ?? null,
-    authority: 'forge-review',
+    authority: ledger.signers.get() ? 'signers' : 'forge-review',
     suspended: ledger.suspension.get() ?? null,
     problems,
     plugins,

@@ -1,4 +1,6 @@
 // Each newly trusted commit is taken in by itself, so a station that polls rarely ends up where a busy one does.
+import type { Grant, Signer } from '../../schemas/documents.js';
+import { LIMITS } from '../../schemas/limits.js';
 import { StationError } from '../../schemas/errors.js';
 import type { Station } from '../../station/station.js';
 import { bareDecision } from '../ledger/decision.js';
@@ -8,21 +10,32 @@ import { readArtifact } from '../load/artifact.js';
 import type { Config, GrantsRead, Loaded } from '../load/config.js';
 import type { Loader } from '../load/load.js';
 import { revocations } from '../plan/revocations.js';
-import type { Source, Tree } from '../ports.js';
+import type { Commit, Downloads, Source, Tree } from '../ports.js';
 
 export interface Parts {
   station: Station;
   ledger: Ledger;
   source: Source;
   loader: Loader;
+  downloads: Downloads;
+  /** The public key that signs this station's status. */
+  ownKey: string;
 }
 
-/** R4. It reaches plugins that serve, that still have calls in flight, and that a rollback could bring back. */
-export function takeAway({ station, ledger }: Parts, grants: GrantsRead, commit: string, drift?: string): void {
-  const { registry, leases, store } = station;
-  const others = [...leases.all().map(({ manifest }) => manifest.id), ...ledger.probations.plugins()];
+/** R4 reaches plugins that serve, that still have calls in flight, and that a rollback could bring back. */
+export function grantsInUse({ station: { registry, leases }, ledger }: Parts): Grant[] {
+  return registry.grantsInUse([...leases.all().map(({ manifest }) => manifest.id), ...ledger.probations.plugins()]);
+}
+
+/** Makes these narrower grants the current ones. */
+export function narrow(
+  { station: { registry, leases, store }, ledger }: Parts,
+  grants: Grant[],
+  commit: string,
+  drift?: string,
+): void {
   store.transaction(() => {
-    for (const grant of revocations(grants, registry.grantsInUse(others))) {
+    for (const grant of grants) {
       const { plugin } = grant;
       const before = registry.serving(plugin);
       registry.revise(grant, commit);
@@ -39,11 +52,16 @@ export function takeAway({ station, ledger }: Parts, grants: GrantsRead, commit:
   leases.recheck();
 }
 
+export function takeAway(parts: Parts, grants: GrantsRead, commit: string, drift?: string): void {
+  narrow(parts, revocations(grants, grantsInUse(parts)), commit, drift);
+}
+
 /** R6 may call on a commit's judges after later commits have replaced them. One that is broken matters only then. */
-async function keepVerifiers({ artifacts }: Station, tree: Tree, config: Config): Promise<void> {
+async function keepVerifiers({ station: { artifacts }, downloads }: Parts, tree: Tree, config: Config): Promise<void> {
   for (const verifier of config.verifiers.values()) {
     try {
-      if (!artifacts.has(verifier.sha256)) artifacts.put((await readArtifact(tree, config, verifier)).bytes);
+      if (!artifacts.has(verifier.sha256))
+        artifacts.put((await readArtifact({ tree, config, downloads }, verifier)).bytes);
     } catch (error) {
       if (!(error instanceof StationError && error.problem.file)) throw error;
     }
@@ -73,18 +91,41 @@ async function blameFor({ ledger, source, loader }: Parts, commit: string, confi
   };
 }
 
-/** Trusts `commit`, takes away what it takes away, and remembers what it changed: all three or none. */
-export async function absorb(parts: Parts, commit: string, onTrusted: (loaded: Loaded) => void): Promise<void> {
+/** A broken station.yaml leaves the signers as they were. In the root there were none before, so one that names them holds everything. */
+async function signersAfter({ ledger }: Parts, tree: Tree, { signers }: Loaded): Promise<Signer[] | null> {
+  if (signers !== 'unreadable') return signers;
+  if (ledger.trusted.get()) return ledger.signers.get() ?? null;
+  const entry = await tree.entry('station.yaml');
+  const bytes = entry?.kind === 'file' ? await tree.read(entry, LIMITS.document_bytes) : undefined;
+  return bytes && /^[^#\n]*signers\W?\s*:/m.test(Buffer.from(bytes).toString()) ? [] : null;
+}
+
+export interface Standing {
+  by: Signer['role'] | 'vouched' | 'review';
+  replayed: boolean;
+}
+
+/** Trusts a commit, takes away what it takes away, and remembers what it changed: all three or none. */
+export async function absorb(
+  parts: Parts,
+  { oid, time }: Commit,
+  { by, replayed }: Standing,
+  onTrusted: (loaded: Loaded) => void,
+): Promise<void> {
   const { station, ledger, source, loader } = parts;
-  const tree = source.tree(commit);
+  const tree = source.tree(oid);
   const loaded = await loader.load(tree);
   const { config, grants } = loaded;
-  if (config) await keepVerifiers(station, tree, config);
-  const blame = config && (await blameFor(parts, commit, config));
+  if (config) await keepVerifiers(parts, tree, config);
+  const blame = config && (await blameFor(parts, oid, config));
+  const signers = await signersAfter(parts, tree, loaded);
   station.store.transaction(() => {
-    takeAway(parts, grants, commit);
-    if (config && blame) ledger.history.advance(commit, config, blame);
-    ledger.trusted.set(commit);
+    if (!replayed) takeAway(parts, grants, oid);
+    if (config && blame) ledger.history.advance(oid, config, blame);
+    if (by !== 'builder') ledger.withheld.clear();
+    ledger.signers.set(signers);
+    ledger.trusted.set(oid);
+    ledger.trustedTime.set(time);
     ledger.vouched.clear();
   });
   onTrusted(loaded);

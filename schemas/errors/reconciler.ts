@@ -28,6 +28,26 @@ export const RECONCILER_ERRORS = {
   ],
   not_revoked: ['no', 'There is no local revocation to lift.', 'a grant that is `disabled` is lifted by a commit'],
   not_running: ['no', 'The invocation has already ended.', '`station log ID` shows how'],
+  commit_unsigned: [
+    'no',
+    'A commit is not signed by a signer, so it is held with all after it.',
+    'review it, then run `station accept COMMIT`',
+  ],
+  builder_overreach: [
+    'no',
+    'A builder changed something other than its own plugins, so the commit is held with all after it.',
+    'review it, then run `station accept COMMIT`',
+  ],
+  artifact_source_denied: [
+    'no',
+    'The address of an artifact, or of a redirect, is not under artifact_sources.',
+    'add its source to station.yaml in a reviewed commit',
+  ],
+  artifact_unreachable: [
+    'wait',
+    'An artifact could not be downloaded.',
+    'check the address, the network and the login; the station tries again',
+  ],
   nothing_held: ['no', 'There is no held commit to accept.', 'run `station reconcile`'],
   commit_unknown: [
     'no',

@@ -1,5 +1,6 @@
 // The commands that only read. They need no owner, so they answer at once whatever else is going on.
 import { InvalidArgumentError, type Command } from 'commander';
+import { AUTHORITIES } from '../../../reconciler/report/status.js';
 import { StationError } from '../../../schemas/errors.js';
 import { plain } from '../../../schemas/text.js';
 import { print } from '../output.js';
@@ -16,7 +17,7 @@ async function status(options: HomeOptions): Promise<void> {
   const [{ homeAt }, { statusOf }] = await Promise.all([import('../../home.js'), import('../../status.js')]);
   const found = statusOf(homeAt(options.home));
   const sections = (): string[][] => [
-    [headline(found), "No signers are declared, so the forge's review is the authority."],
+    [headline(found), AUTHORITIES[found.authority]],
     pluginTable(found),
     reasonLines(found, process.stdout),
   ];

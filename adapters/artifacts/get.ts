@@ -1,0 +1,51 @@
+// One bounded GET.
+import { messageOf, StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+
+export function unreachable(url: URL, why: string): StationError {
+  // A query may hold a signed ticket.
+  return new StationError('artifact_unreachable', `${url.origin}${url.pathname} ${why}`);
+}
+
+/** `allow` throws at a redirect that may not be followed. Headers go to the first origin alone. */
+export async function get(first: URL, headers: Record<string, string>, allow: (next: URL) => void): Promise<Response> {
+  const signal = AbortSignal.timeout(LIMITS.download_ms);
+  let url = first;
+  for (let hops = 0; hops <= LIMITS.download_redirects; hops++) {
+    const response = await fetch(url, {
+      headers: url.origin === first.origin ? headers : {},
+      redirect: 'manual',
+      signal,
+    }).catch((error: unknown) => {
+      throw unreachable(url, `did not answer: ${messageOf((error as Error).cause ?? error)}`);
+    });
+    const location = response.status >= 300 && response.status < 400 ? response.headers.get('location') : null;
+    if (!location) return response;
+    await response.body?.cancel();
+    allow((url = new URL(location, url)));
+  }
+  throw unreachable(first, `redirects more than ${LIMITS.download_redirects} times`);
+}
+
+/** The body of a good answer. It stops reading at the limit, whatever the headers say. */
+export async function bodyOf(url: URL, response: Response, maxBytes: number): Promise<Buffer> {
+  const tooLarge = new StationError('artifact_too_large', `${url.origin}${url.pathname} is over ${maxBytes} bytes`);
+  const refusal = response.ok
+    ? Number(response.headers.get('content-length')) > maxBytes && tooLarge
+    : unreachable(url, `answered ${response.status}`);
+  if (refusal) {
+    await response.body?.cancel();
+    throw refusal;
+  }
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of response.body ?? []) {
+      if ((size += chunk.length) > maxBytes) throw tooLarge;
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    throw error === tooLarge ? error : unreachable(url, `broke off: ${messageOf(error)}`);
+  }
+  return Buffer.concat(chunks);
+}

@@ -1,0 +1,57 @@
+// R3. A builder may change only the manifests, artifacts and sources of the plugins that its entry lists.
+import { posix } from 'node:path';
+import type { Document, Manifest, Verifier } from '../../schemas/documents.js';
+import { same } from '../../schemas/json.js';
+import { Loader } from '../load/load.js';
+import { isWithin } from '../load/paths.js';
+import type { Parts } from './absorb.js';
+
+/** Pointing a manifest at a file does not make it a builder's: it must also lie where artifacts and sources do. */
+const BUILT = /^(\.\.\/)*(artifacts|sources)\//;
+/** Another stage's station judges these by its own signers. */
+const SIBLING = /^\.\.\/(.+\/)?(plugins|artifacts|sources)\//;
+
+function claims(pinned: Manifest | Verifier, path: string): boolean {
+  return (
+    pinned.artifact === path ||
+    (pinned.kind === 'Plugin' && pinned.source !== undefined && isWithin(path, pinned.source.path))
+  );
+}
+
+/** The first path that `commit` changes and may not, if there is one. */
+export async function overreach(
+  { ledger, source, loader }: Parts,
+  commit: string,
+  plugins: string[],
+): Promise<string | undefined> {
+  const [trusted, lastValid] = [ledger.trusted.get(), ledger.history.lastValid()];
+  if (!trusted || !lastValid) return 'anything before an operator has made the config valid';
+  const tree = source.tree(commit);
+  // A broken file says nothing of whose it is, so ownership is read from the last valid commit.
+  const valid = await (lastValid === trusted ? loader : new Loader()).load(source.tree(lastValid));
+  const before = lastValid === trusted ? valid : await loader.load(source.tree(trusted));
+  const after = await loader.load(tree);
+  const changes = (await source.changes(trusted, commit)).map((path) => posix.relative(`/${tree.root}`, `/${path}`));
+
+  const isOwn = (document: Document): document is Manifest =>
+    document.kind === 'Plugin' && plugins.includes(document.id);
+  const pinned = [...(valid.config?.plugins.values() ?? []), ...(valid.config?.verifiers.values() ?? [])];
+  const [owned, foreign] = [pinned.filter(isOwn), pinned.filter((document) => !isOwn(document))];
+  const proposed = [...after.files.keys()]
+    .filter((path) => after.files.get(path) !== valid.files.get(path))
+    .flatMap((path) => after.documentsIn(path).filter(isOwn));
+
+  const mayChange = (path: string): boolean => {
+    if (path.startsWith('plugins/')) {
+      const others = [valid, before, after].map((loaded) =>
+        loaded.documentsIn(path).filter((document) => !isOwn(document)),
+      );
+      const concernsOwn = [valid, before, after].some((loaded) => loaded.documentsIn(path).some(isOwn));
+      return concernsOwn && others.every((documents) => same(documents, others[0]));
+    }
+    if (foreign.some((document) => claims(document, path))) return false;
+    const own = [...owned, ...proposed].some((manifest) => claims(manifest, path));
+    return (own && BUILT.test(path)) || SIBLING.test(path);
+  };
+  return changes.find((path) => !mayChange(path));
+}
