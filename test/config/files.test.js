@@ -12,7 +12,7 @@ import { CODE, folder, git, loadDir, manifest, repo, write } from './repo.js';
 
 async function artifactOf(dir) {
   const { config } = await loadDir(dir);
-  return readArtifact(await directoryTree(dir), config, config.plugins.get('notes'));
+  return readArtifact({ tree: await directoryTree(dir), config }, config.plugins.get('notes'));
 }
 const sourceOf = async (dir) => readSource(await directoryTree(dir), 'src');
 

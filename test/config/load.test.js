@@ -188,7 +188,7 @@ const FAULTS = {
     'value_invalid plugins/notes.yaml:6:11',
   ],
 };
-for (const artifact of ['../code.js', 'a/../../code.js', '/code.js', 'C:\\code.js', 'https://example.com/code.js'])
+for (const artifact of ['../code.js', 'a/../../code.js', '/code.js', 'C:\\code.js', 'http://example.com/code.js'])
   FAULTS[`the artifact ${artifact}`] = [plugin(manifest({ artifact })), 'path_outside plugins/notes.yaml:6:11'];
 
 for (const [name, [changes, expected, control]] of Object.entries(FAULTS))
