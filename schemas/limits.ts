@@ -68,6 +68,8 @@ export const LIMITS = {
   git_cache_entries: 100_000,
   git_list_entries: 250_000,
   git_push_attempts: 3,
+  rsa_min_bits: 2048,
+  rsa_max_bits: 16_384,
   status_lookback_commits: 100,
   loaded_artifact_bytes: 128 * MIB,
   loaded_artifacts: 256,

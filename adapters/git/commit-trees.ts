@@ -6,9 +6,8 @@ import { plain } from '../../schemas/text.js';
 import type { ReadCommit } from './history.js';
 import { memo } from './memo.js';
 import type { Mirror } from './mirror.js';
-import { FOLDER_MODE, keyName, nameKey, parseFolder, type Folder, type FolderEntry } from './objects.js';
+import { FOLDER_MODE, keyName, nameKey, parseFolder, TYPE_BITS, type Folder, type FolderEntry } from './objects.js';
 
-const TYPE_BITS = 0o170000;
 const KINDS: Record<number, TreeEntry['kind']> = { [FOLDER_MODE]: 'folder', 0o120000: 'link', 0o160000: 'submodule' };
 
 /** The files of each commit, as seen from the config root. Commits share what they have in common, by tree id. */

@@ -29,6 +29,11 @@ export type Folder = Map<string, FolderEntry>;
 
 export const FOLDER_MODE = 0o40000;
 export const FILE_MODE = 0o100644;
+export const TYPE_BITS = 0o170000;
+
+export function isFolder({ mode }: FolderEntry): boolean {
+  return (mode & TYPE_BITS) === FOLDER_MODE;
+}
 
 export function isOid(text: string): boolean {
   return /^[0-9a-f]{40}$/.test(text);

@@ -3,13 +3,15 @@ import type { Commit, Source } from '../../reconciler/ports.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, plain } from '../../schemas/text.js';
+import { changedPaths } from './changes.js';
 import { commitTrees, tidy } from './commit-trees.js';
 import { Connection } from './connection.js';
 import { commitsSince, findCommit, type ReadCommit } from './history.js';
 import { memo } from './memo.js';
 import { Mirror } from './mirror.js';
-import { parseCommit, type ParsedCommit } from './objects.js';
+import { parseCommit, parseFolder, type ParsedCommit } from './objects.js';
 import type { Remote } from './remote.js';
+import { checkSignature } from './signature.js';
 
 /** A branch of a remote. `path` is the config root in the repo; `mirror` is a folder that may be deleted at any time. */
 export function gitSource(options: { remote: Remote; branch: string; path: string; mirror: string }): Source {
@@ -45,6 +47,11 @@ export function gitSource(options: { remote: Remote; branch: string; path: strin
       return found;
     },
     tree: commitTrees(mirror, readCommit, tidy(options.path)),
+    async changes(from, to) {
+      const [before, after] = [await readCommit(from), await readCommit(to)];
+      return changedPaths(async (oid) => parseFolder(oid, await mirror.read('tree', oid)), before.tree, after.tree);
+    },
+    signedBy: async (commit, keys) => checkSignature(await mirror.read('commit', commit), keys),
   };
 }
 

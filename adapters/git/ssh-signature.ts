@@ -1,10 +1,10 @@
 // OpenSSH's signature format (PROTOCOL.sshsig) for ed25519 keys, which is what `git verify-commit` checks.
 import { createHash, sign, type KeyObject } from 'node:crypto';
 
-const MAGIC = Buffer.from('SSHSIG');
-const VERSION = 1;
+export const MAGIC = Buffer.from('SSHSIG');
+export const VERSION = 1;
 const KEY_TYPE = 'ssh-ed25519';
-const NAMESPACE = 'git';
+export const NAMESPACE = 'git';
 const HASH = 'sha512';
 
 /** The public half of a key, as a line of `authorized_keys` or `allowed_signers` has it. */
@@ -29,7 +29,7 @@ function publicKeyBlob(key: KeyObject): Buffer {
 }
 
 /** SSH's wire format puts the length of each string before it. */
-function strings(...values: (string | Buffer)[]): Buffer {
+export function strings(...values: (string | Buffer)[]): Buffer {
   return Buffer.concat(values.map((value) => Buffer.from(value)).flatMap((bytes) => [uint32(bytes.length), bytes]));
 }
 

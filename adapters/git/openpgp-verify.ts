@@ -1,0 +1,56 @@
+import type { Key, KeyID } from 'openpgp';
+import { messageOf } from '../../schemas/errors.js';
+import type { Signed } from './signature.js';
+
+async function readKey(text: string): Promise<Key | undefined> {
+  const openpgp = await import('openpgp');
+  return openpgp.readKey({ armoredKey: text.trim() }).catch(() => undefined);
+}
+
+/** The library judges a key as of the signature's date, which is whatever the key's holder wrote. This asks about now. */
+function unusable(key: Key, id?: KeyID): Promise<string | undefined> {
+  return key.getSigningKey(id).then(
+    () => undefined,
+    (error: unknown) => `is expired, revoked or unfit to sign (${messageOf(error)})`,
+  );
+}
+
+/** Throws if the signature is malformed. */
+export async function checkOpenPgp(armour: string, payload: Buffer, keys: string[]): Promise<Signed> {
+  const { createMessage, enums, readSignature, verify } = await import('openpgp');
+  const signature = await readSignature({ armoredSignature: armour });
+  const [packet, second] = signature.packets;
+  if (second) return { reason: 'has more than one signature' };
+  // A text signature would also match with other line ends.
+  if (packet?.signatureType !== enums.signature.binary)
+    return { reason: 'has a signature that is not of its exact bytes' };
+
+  const id = packet.issuerKeyID;
+  const name = `the OpenPGP key ${id.toHex().toUpperCase()}`;
+  let reason = `is signed by ${name}, which is not among the signers`;
+  for (const text of keys) {
+    const key = await readKey(text);
+    if (!key?.getKeys(id).length) continue;
+    const problem = await unusable(key, id);
+    if (problem) {
+      reason = `is signed by ${name}, which ${problem}`;
+      continue;
+    }
+    // The signer's clock may run ahead of this one.
+    const date = new Date(Math.max(Date.now(), Number(packet.created)));
+    const message = await createMessage({ binary: payload });
+    try {
+      await verify({ message, signature, verificationKeys: key, date, format: 'binary', expectSigned: true });
+      return { key: text };
+    } catch (error) {
+      reason = `does not match its signature (${messageOf(error)})`;
+    }
+  }
+  return { reason };
+}
+
+export async function openPgpKeyProblem(text: string): Promise<string | undefined> {
+  const key = await readKey(text);
+  if (!key) return 'is cut short, or is not an OpenPGP key';
+  return key.isPrivate() ? 'is a private key' : unusable(key);
+}

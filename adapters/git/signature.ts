@@ -1,0 +1,41 @@
+// Who signed a commit. The check runs on the object's own bytes, which need not be UTF-8.
+import { checkOpenPgp, openPgpKeyProblem } from './openpgp-verify.js';
+import { checkSsh, sshKeyProblem } from './ssh-verify.js';
+
+/** A reason can follow the words "commit 3f2a9c1". */
+export type Signed = { key: string } | { reason: string };
+
+const HEADER = /(?<=^|\n)gpgsig[^\n]*\n(?: [^\n]*\n)*/g;
+const NAME = 'gpgsig ';
+
+const isOpenPgp = (key: string): boolean => key.trimStart().startsWith('-----BEGIN PGP');
+
+/** Which of `keys`, each an OpenSSH public key line or an armoured OpenPGP key, signed the commit. */
+export async function checkSignature(rawCommit: Buffer, keys: string[]): Promise<{ key: string } | { reason: string }> {
+  const blank = rawCommit.indexOf('\n\n');
+  const headers = rawCommit.toString('latin1', 0, blank < 0 ? rawCommit.length : blank + 1);
+  const [found, second] = headers.matchAll(HEADER);
+  if (second) return { reason: 'has more than one signature' };
+  if (!found?.[0].startsWith(NAME)) return { reason: 'is not signed' };
+  // A signature does not cover its own place. Moved up, it would hide the parents below it and still match.
+  if (!headers.slice(0, found.index).includes('\ncommitter ')) return { reason: 'has its signature out of place' };
+
+  const armour = found[0].slice(NAME.length).replaceAll('\n ', '\n');
+  const payload = Buffer.concat([
+    rawCommit.subarray(0, found.index),
+    rawCommit.subarray(found.index + found[0].length),
+  ]);
+  try {
+    if (armour.startsWith('-----BEGIN SSH SIGNATURE-----')) return checkSsh(armour, payload, keys);
+    if (armour.startsWith('-----BEGIN PGP SIGNATURE-----'))
+      return await checkOpenPgp(armour, payload, keys.filter(isOpenPgp));
+    return { reason: 'has a signature that is neither SSH nor OpenPGP' };
+  } catch {
+    return { reason: 'has a malformed signature' };
+  }
+}
+
+/** Why no commit could pass under this key, in words that can follow "the key". */
+export async function keyProblem(key: string): Promise<string | undefined> {
+  return isOpenPgp(key) ? openPgpKeyProblem(key) : sshKeyProblem(key);
+}
