@@ -1,6 +1,8 @@
+import { AUDIT_ERRORS } from './errors/audit.js';
 import { CONFIG_ERRORS } from './errors/config.js';
 import { DAEMON_ERRORS } from './errors/daemon.js';
 import type { Next } from './errors/entry.js';
+import { FORGE_ERRORS } from './errors/forge.js';
 import { GIT_ERRORS } from './errors/git.js';
 import { HOST_ERRORS } from './errors/host.js';
 import { RECONCILER_ERRORS } from './errors/reconciler.js';
@@ -13,6 +15,7 @@ import { UPKEEP_ERRORS } from './errors/upkeep.js';
 export const ERRORS = {
   ...CONFIG_ERRORS,
   ...GIT_ERRORS,
+  ...FORGE_ERRORS,
   ...RECONCILER_ERRORS,
   ...STATION_ERRORS,
   ...RUNTIME_ERRORS,
@@ -21,6 +24,7 @@ export const ERRORS = {
   ...HOST_ERRORS,
   ...DAEMON_ERRORS,
   ...UPKEEP_ERRORS,
+  ...AUDIT_ERRORS,
 };
 
 export type Code = keyof typeof ERRORS;

@@ -1,10 +1,12 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { problem, problemOf, type Problem } from '../../schemas/errors.js';
+import { defineAuditCommand } from './config/audit.js';
 import { defineConfigCommands } from './config/commands.js';
 import { defineDemoCommand } from './demo.js';
 import { exitCodeOf, print, printProblems } from './output.js';
 import { defineAllocationCommands } from './station/allocation.js';
+import { defineForgeCommands } from './station/forge.js';
 import { defineInspectCommands } from './station/inspect.js';
 import { defineInvokeCommand } from './station/invoke.js';
 import { defineLeverCommands } from './station/levers.js';
@@ -28,9 +30,11 @@ const program = new Command('station')
   .exitOverride()
   .configureOutput({ outputError: () => {} });
 defineConfigCommands(program.commandsGroup('In a config repo:'));
+defineAuditCommand(program);
 program.commandsGroup('On a station:');
 defineReconcileCommands(program);
 defineServeCommand(program);
+defineForgeCommands(program);
 defineInspectCommands(program);
 defineInvokeCommand(program);
 defineLeverCommands(program);

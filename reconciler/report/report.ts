@@ -1,6 +1,6 @@
 // R12. Git hears everything once: each change of outcome is one status commit, and nothing changed is no commit.
 import { randomUUID } from 'node:crypto';
-import { hashOf, short } from '../../schemas/digest.js';
+import { hashOf, sha256, short } from '../../schemas/digest.js';
 import { nextAfter, placeText, problem, problemOf } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, count, plain } from '../../schemas/text.js';
@@ -38,12 +38,16 @@ function reportFiles(decisions: Decision[]): Record<string, string> {
   return Object.fromEntries([...grouped].map(([plugin, own]) => [reportPath(plugin), json({ decisions: own })]));
 }
 
-/** Queues a status commit if there is anything new to tell, and gives what it tells. Call it in a transaction. */
-export function queueStatus(ledger: Ledger, status: Status): PassEvent | undefined {
+/**
+ * Queues a status commit if there is anything new to tell, and gives what it tells. Call it in a transaction.
+ * Reports are numbered, because a station goes on signing whatever tip it finds, even one that was wound back.
+ */
+export function queueStatus(ledger: Ledger, status: Status, root: string | null = null): PassEvent | undefined {
+  const [told, number = '0'] = ledger.reported.get()?.split(' ') ?? [];
   const unreported = ledger.log.unreported();
   const outcome = outcomeHash(status);
   const commit = status.commit ?? ledger.vouched.get();
-  if (!commit || (unreported.length === 0 && outcome === ledger.reported.get())) return undefined;
+  if (!commit || (unreported.length === 0 && outcome === told)) return undefined;
 
   const decisions = unreported.filter((entry) => 'plugin' in entry);
   const levers = unreported.filter((entry) => 'lever' in entry);
@@ -62,13 +66,16 @@ export function queueStatus(ledger: Ledger, status: Status): PassEvent | undefin
     changes,
   };
   const at = new Date().toISOString();
+  const sequence = Number(number) + 1;
+  const reports = reportFiles(decisions);
+  const report_hashes = Object.fromEntries(Object.entries(reports).map(([path, text]) => [path, sha256(text)]));
   const files = {
     'README.md': readme(status),
-    'status.json': json({ format: 1, reported_at: at, ...status, levers }),
-    ...reportFiles(decisions),
+    'status.json': json({ format: 1, sequence, reported_at: at, config_root: root, ...status, levers, report_hashes }),
+    ...reports,
   };
   ledger.log.queue({ at, ...event }, { id: randomUUID(), time: at, message: message(status, commit, news), files });
-  ledger.reported.set(outcome);
+  ledger.reported.set(`${outcome} ${sequence}`);
   return event;
 }
 
