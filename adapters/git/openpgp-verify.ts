@@ -2,6 +2,12 @@ import type { Key, KeyID } from 'openpgp';
 import { messageOf } from '../../schemas/errors.js';
 import type { Signed } from './signature.js';
 
+/**
+ * Extending a key's life replaces its self-signature with one that is newer than its commits. With this setting the
+ * library then judges the key as of now, as gpg does.
+ */
+const config = { allowInsecureVerificationWithReformattedKeys: true };
+
 async function readKey(text: string): Promise<Key | undefined> {
   const openpgp = await import('openpgp');
   return openpgp.readKey({ armoredKey: text.trim() }).catch(() => undefined);
@@ -40,7 +46,7 @@ export async function checkOpenPgp(armour: string, payload: Buffer, keys: string
     const date = new Date(Math.max(Date.now(), Number(packet.created)));
     const message = await createMessage({ binary: payload });
     try {
-      await verify({ message, signature, verificationKeys: key, date, format: 'binary', expectSigned: true });
+      await verify({ message, signature, verificationKeys: key, date, config, format: 'binary', expectSigned: true });
       return { key: text };
     } catch (error) {
       reason = `does not match its signature (${messageOf(error)})`;

@@ -1,5 +1,6 @@
 import { downloads } from '../../adapters/artifacts/downloads.js';
 import { directoryTree } from '../../adapters/git/directory.js';
+import { keyProblem } from '../../adapters/git/signature.js';
 import { addressProblem, readArtifact } from '../../reconciler/load/artifact.js';
 import type { Config } from '../../reconciler/load/config.js';
 import { byPlace } from '../../reconciler/load/file.js';
@@ -38,6 +39,12 @@ export async function validate(dir: string): Promise<{ config: Config | undefine
   const { config, problems } = await new Loader().load(tree);
   if (!config) return { config, problems };
   const found = admissionProblems(config);
+  for (const [index, { name, key }] of (config.station.signers ?? []).entries()) {
+    const fault = await keyProblem(key);
+    const place = config.locate(config.station, 'signers', index, 'key');
+    const hint = 'no commit can pass under it: paste a whole, current public key, or remove the signer';
+    if (fault) found.push(problem('value_invalid', `the key of ${name} ${fault}`, { ...place, hint }));
+  }
   for (const manifest of config.plugins.values()) {
     const mistyped = toolchainProblem(config, manifest);
     if (mistyped) found.push(mistyped);

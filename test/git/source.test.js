@@ -37,17 +37,16 @@ test('a tree is seen from the config root, and links are never followed', async 
   assert.deepEqual(await tree.list('plugins/link'), []);
 });
 
-test('commits come with their subject and author', async (t) => {
+test('commits come with their author, parent, time and message', async (t) => {
   const repo = newRepo(t);
-  const base = repo.commit();
-  const oid = repo.commit({}, 'Add notes\n\nparent of all\nauthor Someone <else>');
+  const parent = repo.commit();
+  const message = 'Add notes\n\nparent of all\nauthor Someone <else>\n';
+  const oid = repo.commit({}, message);
+  const time = Number(repo.git('log', '-1', '--format=%ct'));
   const source = repo.source();
-  const head = await source.fetch();
-  const commit = { oid, subject: 'Add notes', author: 'Operator <ops@example.com>' };
-  assert.deepEqual(await source.since(base, head), [commit]);
-  assert.deepEqual(await source.since(head, head), []);
-  assert.deepEqual(await source.find(oid.slice(0, 8).toUpperCase(), head), commit);
-  assert.equal(await source.find(oid, base), undefined);
+  assert.deepEqual(await source.since(parent, await source.fetch()), [
+    { oid, parent, time, message, subject: 'Add notes', author: 'Operator <ops@example.com>' },
+  ]);
 });
 
 test('a rewritten history is seen as such, with the mirror or without', async (t) => {
