@@ -1,13 +1,14 @@
 // Binds a home to a repo.
+import { existsSync } from 'node:fs';
 import { posix, resolve } from 'node:path';
-import { parseRemote } from '../adapters/git/remote.js';
+import { isSsh, parseRemote } from '../adapters/git/remote.js';
 import { identityOf } from '../adapters/git/status-branch.js';
 import { Ledger } from '../reconciler/ledger/ledger.js';
 import type { Source } from '../reconciler/ports.js';
 import { short } from '../schemas/digest.js';
 import { StationError } from '../schemas/errors.js';
 import { claimHome } from './claim.js';
-import { followingIn, type Following, type Home } from './home.js';
+import { followingIn, type Following, type Home, type RemoteAccess } from './home.js';
 import { stationKey } from './key.js';
 import { sourceOf, statusBranchOf } from './remote.js';
 
@@ -20,11 +21,45 @@ export interface FollowRequest {
   adopt?: boolean;
   tokenEnv?: string;
   tokenFile?: string;
+  sshKey?: string;
+  knownHosts?: string;
+  statusUrl?: string;
+  statusTokenEnv?: string;
+  statusTokenFile?: string;
+  statusSshKey?: string;
 }
 
 type Binding = Omit<Following, 'root'>;
 
-function bindingOf({ url, name, branch, path, tokenEnv, tokenFile }: FollowRequest): Binding {
+type AccessRequest = Pick<FollowRequest, 'url' | 'tokenEnv' | 'tokenFile' | 'sshKey' | 'knownHosts'>;
+
+/** ssh would pass over a missing file, and fail for what looks like another reason. */
+function existing(file: string): string {
+  if (!existsSync(file)) throw new StationError('usage', `there is no file ${file}`);
+  return resolve(file);
+}
+
+function accessOf({ url, tokenEnv, tokenFile, sshKey, knownHosts }: AccessRequest): RemoteAccess {
+  return {
+    url: parseRemote(url),
+    token_env: tokenEnv ?? null,
+    token_file: tokenFile ? resolve(tokenFile) : null,
+    ...(sshKey && { ssh_key: existing(sshKey) }),
+    ...(knownHosts && { known_hosts: existing(knownHosts) }),
+  };
+}
+
+function statusAccessOf(request: FollowRequest): RemoteAccess | undefined {
+  const { statusUrl: url, statusTokenEnv: tokenEnv, statusTokenFile: tokenFile, statusSshKey, knownHosts } = request;
+  if (url !== undefined)
+    return accessOf({ url, tokenEnv, tokenFile, sshKey: statusSshKey ?? request.sshKey, knownHosts });
+  if (tokenEnv ?? tokenFile ?? statusSshKey)
+    throw new StationError('usage', 'the other --status options need --status-url');
+  return undefined;
+}
+
+function bindingOf(request: FollowRequest): Binding {
+  const { name, branch, path } = request;
   // The name becomes part of a branch name.
   if (!/^[a-z0-9]+([._-][a-z0-9]+)*$/i.test(name) || name.length > 64 || name.endsWith('.lock')) {
     throw new StationError('usage', `${name} cannot name a station`, {
@@ -36,14 +71,15 @@ function bindingOf({ url, name, branch, path, tokenEnv, tokenFile }: FollowReque
   if (posix.isAbsolute(root) || root.split('/').includes('..')) {
     throw new StationError('usage', `--path ${path} is not a folder inside the repository`);
   }
-  return {
-    name,
-    url: parseRemote(url),
-    branch,
-    path: root,
-    token_env: tokenEnv ?? null,
-    token_file: tokenFile ? resolve(tokenFile) : null,
-  };
+  const [config, status] = [accessOf(request), statusAccessOf(request)];
+  if (
+    (request.sshKey ?? request.statusSshKey ?? request.knownHosts) &&
+    !isSsh(config.url) &&
+    !(status && isSsh(status.url))
+  ) {
+    throw new StationError('usage', 'an ssh key or known hosts were given, but no address is an ssh address');
+  }
+  return { name, ...config, branch, path: root, ...(status && { status_remote: status }) };
 }
 
 async function rootOf(source: Source, head: string, given: string | undefined): Promise<string> {
@@ -108,6 +144,11 @@ export async function follow(
         'name_taken',
         `another station already reports to status/${binding.name}, with the key ${rival}`,
       );
+    if (old && trusted && !reporter && old.status_remote?.url !== binding.status_remote?.url) {
+      progress(
+        `status/${binding.name} starts anew: what was already reported stays in ${(old.status_remote ?? old).url}`,
+      );
+    }
     store.transaction(() => {
       if (rival) ledger.adopted.set(rival);
       followingIn(store).set(following);

@@ -6,15 +6,23 @@ import { messageOf, StationError } from '../schemas/errors.js';
 import { Setting } from '../station/store/setting.js';
 import { Store } from '../station/store/store.js';
 
-/** What `station follow` bound a home to. A token is named here, never held. */
-export interface Following {
-  name: string;
+/** A git remote. Its token is named here, never held. */
+export interface RemoteAccess {
   url: string;
+  token_env: string | null;
+  token_file: string | null;
+  ssh_key?: string;
+  known_hosts?: string;
+}
+
+/** What `station follow` bound a home to. */
+export interface Following extends RemoteAccess {
+  name: string;
   branch: string;
   path: string;
   root: string;
-  token_env: string | null;
-  token_file: string | null;
+  /** Where the status branch lies, if not in the config repo. */
+  status_remote?: RemoteAccess;
 }
 
 export interface Home {

@@ -7,27 +7,32 @@ import { publicKeyText } from '../adapters/git/ssh-signature.js';
 import { gitStatusBranch } from '../adapters/git/status-branch.js';
 import type { Source, StatusBranch } from '../reconciler/ports.js';
 import { messageOf, StationError } from '../schemas/errors.js';
-import type { Following, Home } from './home.js';
+import type { Following, Home, RemoteAccess } from './home.js';
 import { stationKey } from './key.js';
 
 type Binding = Omit<Following, 'root'>;
 
 /** Read at each use, so that a rotated token needs no restart. */
-async function token({ token_env, token_file }: Binding): Promise<string | undefined> {
+async function token({ token_env, token_file }: RemoteAccess, defaultVariable: string): Promise<string | undefined> {
   if (token_file) {
     const text = await readFile(token_file, 'utf8').catch((error: unknown) => {
       throw new StationError('token_missing', `cannot read the token file: ${messageOf(error)}`);
     });
     return text.trim();
   }
-  const value = process.env[token_env ?? 'STATION_GIT_TOKEN']?.trim();
+  const value = process.env[token_env ?? defaultVariable]?.trim();
   if (token_env && !value)
     throw new StationError('token_missing', `the variable ${token_env}, which should hold the git token, is not set`);
   return value || undefined;
 }
 
-function remoteOf(binding: Binding): Remote {
-  return { url: binding.url, token: () => token(binding) };
+function remoteOf(access: RemoteAccess, defaultVariable = 'STATION_GIT_TOKEN'): Remote {
+  return {
+    url: access.url,
+    token: () => token(access, defaultVariable),
+    sshKey: access.ssh_key,
+    knownHosts: access.known_hosts,
+  };
 }
 
 export { downloads } from '../adapters/artifacts/downloads.js';
@@ -47,7 +52,8 @@ export function sourceOf(home: Home, binding: Binding): Source {
 
 export function statusBranchOf(home: Home, binding: Binding, incarnation: string | undefined): StatusBranch {
   return gitStatusBranch({
-    remote: remoteOf(binding),
+    // The config repo's token is never sent to another remote.
+    remote: binding.status_remote ? remoteOf(binding.status_remote, 'STATION_STATUS_TOKEN') : remoteOf(binding),
     station: binding.name,
     mirror: join(home.cache, 'status'),
     key: stationKey(home),

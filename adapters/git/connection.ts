@@ -11,7 +11,8 @@ import { httpTransport } from './http-transport.js';
 import { localTransport } from './local-transport.js';
 import { isOid } from './objects.js';
 import { FLUSH, packet, payloads } from './packets.js';
-import type { Remote } from './remote.js';
+import { isSsh, type Remote } from './remote.js';
+import { sshTransport } from './ssh-transport.js';
 import type { Transport } from './transport.js';
 
 /** isomorphic-git speaks only to HTTP addresses. This one never reaches a network: the transport knows the real one. */
@@ -33,7 +34,7 @@ export class Connection {
   private readonly transport: Transport;
 
   constructor(readonly remote: Remote) {
-    this.transport = isAbsolute(remote.url) ? localTransport(remote.url) : httpTransport(remote);
+    this.transport = transportOf(remote);
   }
 
   /** The tip of each branch whose name starts with `prefix`. */
@@ -92,6 +93,11 @@ export class Connection {
     const line = (token ? words.replaceAll(token, '[token]') : words).trim().replaceAll(/\s*\n\s*/g, '; ');
     return new StationError(code, clip(plain(`${this.remote.url} ${what}: ${line}`), LIMITS.error_chars));
   }
+}
+
+function transportOf(remote: Remote): Transport {
+  if (isAbsolute(remote.url)) return localTransport(remote.url);
+  return isSsh(remote.url) ? sshTransport(remote) : httpTransport(remote);
 }
 
 function readPushAnswer(answer: Buffer): { report: string[]; remarks: string } {

@@ -1,5 +1,6 @@
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { FLUSH, packet } from './packets.js';
 
 export type Service = 'git-upload-pack' | 'git-receive-pack';
 
@@ -13,6 +14,11 @@ export interface Exchange {
 
 /** Gives the whole answer, in the form that smart HTTP has, or fails with a StationError. */
 export type Transport = (exchange: Exchange) => Promise<Buffer>;
+
+/** A service's own list of refs, under the banner that smart HTTP gives it. */
+export function refList(service: Service, refs: Buffer): Buffer {
+  return Buffer.concat([packet(`# service=${service}\n`), FLUSH, refs]);
+}
 
 export async function collect(answer: AsyncIterable<Buffer>, url: string): Promise<Buffer> {
   const chunks: Buffer[] = [];

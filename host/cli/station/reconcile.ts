@@ -19,7 +19,7 @@ export function defineReconcileCommands(program: Command): void {
   defineOnHome(
     program,
     'follow <url>',
-    'bind this home to a config repo: a path, or an HTTP(S) address',
+    'bind this home to a config repo: a path, or an HTTP(S) or ssh address',
     'station follow ./config --name edge-1',
     'station follow https://git.example.com/ops/config.git --name edge-1 --token-file /etc/station/token',
   )
@@ -30,6 +30,12 @@ export function defineReconcileCommands(program: Command): void {
     .option('--adopt', 'take the name over from a station that already reports under it')
     .option('--token-env <name>', 'the variable that holds the token (default: STATION_GIT_TOKEN)')
     .option('--token-file <path>', 'the file that holds the token')
+    .option('--ssh-key <file>', "the private key for an ssh address (default: ssh's own)")
+    .option('--known-hosts <file>', "the host keys to accept (default: ssh's own)")
+    .option('--status-url <url>', 'report to this repo, so that the config repo is only read')
+    .option('--status-token-env <name>', 'the variable that holds its token (default: STATION_STATUS_TOKEN)')
+    .option('--status-token-file <path>', 'the file that holds its token')
+    .option('--status-ssh-key <file>', 'its private key (default: that of --ssh-key)')
     .action(async (url: string, options: HomeOptions & Omit<FollowRequest, 'url'>) => {
       const [{ follow }, { homeAt }] = await Promise.all([import('../../follow.js'), import('../../home.js')]);
       const home = homeAt(options.home);
@@ -39,7 +45,7 @@ export function defineReconcileCommands(program: Command): void {
           `${following.name} follows ${following.branch} of ${following.url}`,
           `  root:   ${following.root}`,
           `  home:   ${home.directory}`,
-          `  status: status/${following.name}, signed by ${following.key}`,
+          `  status: status/${following.name}${following.status_remote ? ` of ${following.status_remote.url}` : ''}, signed by ${following.key}`,
           'Next: station reconcile',
         ].map(plain),
       );
