@@ -1,0 +1,45 @@
+# Source this to put on PATH the outside programs that the tests run. Those that are missing go into a cache folder.
+# Debian's packages are unpacked and not installed, so that no service starts.
+station_tools=${STATION_TOOLS:-${TMPDIR:-/tmp}/station-tools}
+mkdir -p "$station_tools/bin" "$station_tools/debian"
+export PATH="$PATH:/usr/sbin:$station_tools/bin"
+
+# from_debian PATH_OF_PROGRAM PACKAGE...
+from_debian() (
+  program=$1 root=$station_tools/debian
+  shift
+  command -v "${program##*/}" >/dev/null && exit
+  downloads=$(mktemp -d)
+  trap 'rm -rf "$downloads"' EXIT
+  cd "$downloads" || exit
+  apt-get download "$@" || { apt-get update && apt-get download "$@"; } || exit
+  for package in *.deb; do dpkg-deb --extract "$package" "$root" || exit; done
+  launcher=$station_tools/bin/${program##*/}
+  printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' \
+    "$root/usr/lib/$(uname -m)-linux-gnu" "$root/$program" >"$launcher"
+  chmod +x "$launcher"
+)
+
+# from_conda PACKAGE PROGRAM...
+from_conda() (
+  prefix=$station_tools/conda/$1 package=$1
+  shift
+  command -v "$1" >/dev/null && exit
+  micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$package" || exit
+  for program; do ln -sf "$prefix/bin/$program" "$station_tools/bin/"; done
+)
+
+from_debian usr/bin/promtool prometheus
+from_debian usr/bin/docker-registry docker-registry
+from_debian usr/sbin/sshd openssh-server libwrap0
+from_conda openssh ssh ssh-keygen
+from_conda gnupg gpg gpgconf
+from_conda oras oras
+from_conda gitea gitea
+from_conda actionlint actionlint
+
+# Run by root, sshd drops its privileges to an account and a folder that installing the package would have made.
+if [ "$(id -u)" = 0 ]; then
+  mkdir -p /run/sshd
+  id sshd >/dev/null 2>&1 || useradd --system --home-dir /run/sshd --shell /usr/sbin/nologin sshd
+fi
