@@ -6,6 +6,7 @@ import type { PassReport, Reconciler } from '../reconciler/reconciler.js';
 import type { Invocation } from '../station/invoke/records.js';
 import { Station } from '../station/station.js';
 import type { Claim } from './claim.js';
+import { Announcer } from './forge/announcer.js';
 import { requireFollowing, type Following, type Home } from './home.js';
 import { Passes } from './passes.js';
 import { openPorts, type OpenPorts } from './ports.js';
@@ -30,6 +31,7 @@ export class Owner {
   readonly following: Following;
   readonly station: Station;
   readonly ledger: Ledger;
+  readonly announcer: Announcer;
   readonly #ports: OpenPorts;
   #reconciler: Promise<Reconciler> | undefined;
 
@@ -42,6 +44,8 @@ export class Owner {
     this.#ports = openPorts(home.directory, daemon);
     this.station = new Station(claim.store, this.#ports);
     this.ledger = new Ledger(claim.store);
+    this.announcer = new Announcer(claim.store, this.following, (error) => this.events.emit('fault', error));
+    this.events.on('pass', (report) => this.announcer.announce(report));
     this.station.recover();
   }
 
@@ -65,6 +69,7 @@ export class Owner {
   async close(): Promise<void> {
     await this.passes.between(() => this.#ports.close());
     await this.station.materializations.recovered;
+    await this.announcer.settled();
     this.claim.release();
   }
 }

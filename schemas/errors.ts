@@ -6,6 +6,7 @@ import { FORGE_ERRORS } from './errors/forge.js';
 import { GIT_ERRORS } from './errors/git.js';
 import { HOST_ERRORS } from './errors/host.js';
 import { RECONCILER_ERRORS } from './errors/reconciler.js';
+import { REVIEW_ERRORS } from './errors/review.js';
 import { RUNTIME_ERRORS } from './errors/runtime.js';
 import { SANDBOX_ERRORS } from './errors/sandbox.js';
 import { SERVICE_ERRORS } from './errors/service.js';
@@ -24,6 +25,7 @@ export const ERRORS = {
   ...HOST_ERRORS,
   ...DAEMON_ERRORS,
   ...UPKEEP_ERRORS,
+  ...REVIEW_ERRORS,
   ...AUDIT_ERRORS,
 };
 

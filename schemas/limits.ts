@@ -46,6 +46,8 @@ export const LIMITS = {
   input_bytes: 4 * MIB,
   output_bytes: 4 * MIB,
   report_bytes: MIB,
+  review_commits: 50,
+  review_tool_chars: 2000,
   error_chars: 2000,
   path_bytes: 1024,
   file_bytes: 16 * MIB,

@@ -3,6 +3,8 @@ import { Command, CommanderError } from 'commander';
 import { problem, problemOf, type Problem } from '../../schemas/errors.js';
 import { defineAuditCommand } from './config/audit.js';
 import { defineConfigCommands } from './config/commands.js';
+import { defineReviewCommands } from './config/review.js';
+import { defineFleetCommands } from './config/fleet.js';
 import { defineDemoCommand } from './demo.js';
 import { exitCodeOf, print, printProblems } from './output.js';
 import { defineAllocationCommands } from './station/allocation.js';
@@ -30,7 +32,9 @@ const program = new Command('station')
   .exitOverride()
   .configureOutput({ outputError: () => {} });
 defineConfigCommands(program.commandsGroup('In a config repo:'));
+defineReviewCommands(program);
 defineAuditCommand(program);
+defineFleetCommands(program);
 program.commandsGroup('On a station:');
 defineReconcileCommands(program);
 defineServeCommand(program);

@@ -3,8 +3,10 @@ import type { Watch } from '../../reconciler/gate/gate.js';
 import type { Signature } from '../../reconciler/ledger/decision.js';
 import { Levers } from '../../reconciler/levers.js';
 import type { PassReport } from '../../reconciler/reconciler.js';
+import { problemOf } from '../../schemas/errors.js';
 import type { Request } from '../../station/invoke/invoker.js';
 import type { Invocation } from '../../station/invoke/records.js';
+import type { ForgeRequest, ForgeSetting } from '../forge/announcer.js';
 import type { Owner } from '../owner.js';
 import { upkeepOperations, type UpkeepOperations } from '../upkeep/operations.js';
 import { workspaceOperations, type WorkspaceOperations } from '../workspaces/operations.js';
@@ -20,6 +22,8 @@ export interface Operations extends WorkspaceOperations, UpkeepOperations {
   restore(request: Signature & { plugin: string }): Promise<void>;
   suspend(request: Signature): Promise<void>;
   resume(request: Signature): Promise<void>;
+  forge_set(request: ForgeRequest): Promise<ForgeSetting>;
+  forge_unset(request: object): Promise<void>;
 }
 
 export function operationsOf(owner: Owner): Operations {
@@ -29,6 +33,16 @@ export function operationsOf(owner: Owner): Operations {
   const pulled = <Result>(result: Result): Result => {
     events.emit('news');
     return result;
+  };
+  /** Whoever asks for a pass also hears if the forge was not told of it. */
+  const pass = async (watch: Watch): Promise<PassReport> => {
+    const report = await passes.request(watch);
+    const fault = await owner.announcer.settled();
+    if (fault) {
+      const { code, message } = problemOf(fault);
+      watch.progress(`warning[${code}]: the commit status was not set, and the next pass tries again: ${message}`);
+    }
+    return report;
   };
 
   return {
@@ -43,18 +57,20 @@ export function operationsOf(owner: Owner): Operations {
       return detach ? invocation : ended;
     },
     cancel: async ({ id, ...signature }) => pulled(await levers.cancel(id, signature)),
-    reconcile: (_request, watch) => passes.request(watch),
+    reconcile: (_request, watch) => pass(watch),
     async accept({ commit, ...signature }, watch) {
       await passes.between(async () => (await owner.reconciler()).accept(commit, signature));
-      return passes.request(watch);
+      return pass(watch);
     },
     async retry({ plugin, ...signature }, watch) {
       await passes.between(async () => levers.retry(plugin, signature));
-      return passes.request(watch);
+      return pass(watch);
     },
     revoke: async ({ plugin, ...signature }) => pulled({ calls_ended: await levers.revoke(plugin, signature) }),
     restore: async ({ plugin, ...signature }) => pulled(levers.restore(plugin, signature)),
     suspend: async (signature) => pulled(levers.suspend(signature)),
     resume: async (signature) => pulled(levers.resume(signature)),
+    forge_set: async (request) => owner.announcer.set(request),
+    forge_unset: async () => owner.announcer.unset(),
   };
 }

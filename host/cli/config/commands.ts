@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { AddOptions } from '../../authoring/add.js';
+import type { InitOptions } from '../../authoring/init.js';
 import { define, type CommonOptions } from '../command.js';
 
 /** Each loads its work only when it runs, so that other commands do not pay for it. */
@@ -9,7 +10,15 @@ export function defineConfigCommands(program: Command): void {
     'init <dir>',
     'write a working config repo, with the standard verifiers pinned',
     'station init config',
-  ).action(async (dir: string, options: CommonOptions) => (await import('./init.js')).run(dir, options));
+    'station init config --forge gitlab --owner @acme/operators',
+  )
+    .option('--forge <kind>', 'write CODEOWNERS and a CI workflow for github, gitlab or gitea', 'github')
+    .option(
+      '--owner <name>',
+      'the @user or @org/team that reviews grants and judges; may be repeated',
+      (name: string, earlier: string[] | undefined) => [...(earlier ?? []), name],
+    )
+    .action(async (dir: string, options: InitOptions & CommonOptions) => (await import('./init.js')).run(dir, options));
 
   define(
     program,

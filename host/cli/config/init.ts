@@ -1,5 +1,5 @@
 import { count, plain } from '../../../schemas/text.js';
-import { init } from '../../authoring/init.js';
+import { init, PLACEHOLDER_OWNER, type InitOptions } from '../../authoring/init.js';
 import type { CommonOptions } from '../command.js';
 import { paint, print } from '../output.js';
 
@@ -7,9 +7,9 @@ function shellWord(word: string): string {
   return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
 }
 
-export async function run(dir: string, options: CommonOptions): Promise<void> {
-  const scaffold = await init(dir);
-  const { written, kept, repository_created } = scaffold;
+export async function run(dir: string, options: InitOptions & CommonOptions): Promise<void> {
+  const scaffold = await init(dir, options);
+  const { written, kept, to_merge, repository_created } = scaffold;
   print(options, { dir, ...scaffold }, () => [
     `Wrote ${count(written.length, 'file')} to ${plain(dir)}${repository_created ? ', a new git repository' : ''}:`,
     ...written.map((path) => `  ${path}`),
@@ -17,6 +17,15 @@ export async function run(dir: string, options: CommonOptions): Promise<void> {
     ...(kept.includes('.gitattributes')
       ? ['Pins are over exact bytes, so add to it: artifacts/** -text, sources/** -text, verifiers/** -text']
       : []),
+    ...to_merge.flatMap(({ path, text }) => [
+      '',
+      `Make sure that ${path} has this:`,
+      text.trimEnd().replace(/^/gm, '  '),
+    ]),
+    '',
+    paint('bold', 'Before the first pull request:'),
+    ...(options.owner ? [] : [`  name your operators in CODEOWNERS, in place of ${PLACEHOLDER_OWNER}`]),
+    '  set the repository variable STATION_PACKAGE to where CI can install Stationmaster from',
     '',
     paint('bold', 'Next:'),
     `  cd ${plain(shellWord(dir))}`,

@@ -1,0 +1,140 @@
+// Bounded JSON requests to one forge. The token goes to the API's own origin, and nowhere else.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf, StationError, type Code } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { clip } from '../../schemas/text.js';
+
+type Method = 'GET' | 'POST' | 'PATCH' | 'PUT';
+
+interface Answer {
+  status: number;
+  headers: Headers;
+  text: string;
+}
+
+/** A field of an answer, which may have any shape. */
+export function field(value: unknown, ...path: string[]): unknown {
+  return path.reduce((inner, key) => (inner as Record<string, unknown> | null | undefined)?.[key], value);
+}
+
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** How long a rate limit asks us to stay away, if this answer is one. GitHub gives its limits as 403 too. */
+function pauseAskedBy({ status, headers, text }: Answer): number | undefined {
+  const header = (name: string): string | null => headers.get(`x-${name}`) ?? headers.get(name);
+  const after = headers.get('retry-after');
+  const spent = header('ratelimit-remaining') === '0';
+  if (status !== 429 && !(status === 403 && (after || spent || /rate limit/i.test(text)))) return undefined;
+  // Times are on the forge's clock, which may not be ours.
+  const now = Date.parse(headers.get('date') ?? '') || Date.now();
+  const reset = spent ? header('ratelimit-reset') : null;
+  const until = after ? (/^\d+$/.test(after) ? now + Number(after) * 1000 : Date.parse(after)) : Number(reset) * 1000;
+  return until ? Math.max(0, until - now) : LIMITS.forge_pause_ms;
+}
+
+function codeOf(status: number): Code {
+  if (status >= 500) return 'forge_unreachable';
+  return [401, 403, 404].includes(status) ? 'forge_refused' : 'forge_failed';
+}
+
+async function textOf(response: Response): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of response.body ?? []) {
+    if ((size += chunk.length) > LIMITS.forge_answer_bytes) throw new Error('the answer is too large');
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks).toString();
+}
+
+export class Api {
+  readonly #token: string;
+
+  /** `patience_ms` is all the time that may be spent waiting for rate limits to end. */
+  constructor(
+    private readonly root: string,
+    token: string,
+    private patience_ms: number,
+  ) {
+    // fetch would quote a bad header in its error.
+    if (!/^[!-~]+$/.test(token))
+      throw new StationError('forge_token_missing', 'the token for the forge is not one word of ASCII');
+    this.#token = token;
+  }
+
+  async send(method: Method, path: string, body?: object): Promise<unknown> {
+    return parsed((await this.#request(method, new URL(this.root + path), body)).text);
+  }
+
+  /** The user's name or id, from an answer that must hold one. */
+  identity(value: unknown): string {
+    if (typeof value === 'string' || typeof value === 'number') return String(value);
+    throw new StationError('forge_failed', `${this.root} does not say whose token this is`);
+  }
+
+  /** Takes only the query from each `Link` header, so that no forge can send the token elsewhere. */
+  async *list(path: string): AsyncIterable<unknown> {
+    const url = new URL(this.root + path);
+    for (let page = 0; page < LIMITS.forge_pages; page++) {
+      const { text, headers } = await this.#request('GET', url);
+      const items = parsed(text);
+      if (!Array.isArray(items)) throw this.#error('forge_failed', 'GET', url, 'did not answer with a list');
+      yield* items;
+      const next = /<[^>?]*(\?[^>]*)>;\s*rel="next"/.exec(headers.get('link') ?? '')?.[1];
+      if (!next) return;
+      url.search = next;
+    }
+    throw this.#error('forge_failed', 'GET', url, `has more than ${LIMITS.forge_pages} pages`);
+  }
+
+  async #request(method: Method, url: URL, body?: object): Promise<Answer> {
+    for (let attempt = 1; ; attempt++) {
+      const answer = await this.#exchange(method, url, body);
+      if (answer.status < 300) return answer;
+      const pause_ms = pauseAskedBy(answer);
+      // After any other failure a comment may have been made, so asking again could make two.
+      if (pause_ms === undefined) throw this.#refusal(method, url, answer);
+      if (pause_ms > this.patience_ms || attempt === LIMITS.forge_attempts)
+        throw this.#error('forge_rate_limited', method, url, `is rate limited for ${Math.ceil(pause_ms / 1000)} s`);
+      this.patience_ms -= pause_ms;
+      await sleep(pause_ms);
+    }
+  }
+
+  async #exchange(method: Method, url: URL, body?: object): Promise<Answer> {
+    try {
+      const response = await fetch(url, {
+        method,
+        headers: {
+          authorization: `Bearer ${this.#token}`,
+          accept: 'application/json',
+          'content-type': 'application/json',
+          'user-agent': 'stationmaster',
+        },
+        body: body && JSON.stringify(body),
+        redirect: 'manual',
+        signal: AbortSignal.timeout(LIMITS.forge_request_ms),
+      });
+      return { status: response.status, headers: response.headers, text: await textOf(response) };
+    } catch (error) {
+      throw this.#error('forge_unreachable', method, url, `failed: ${messageOf((error as Error).cause ?? error)}`);
+    }
+  }
+
+  #refusal(method: Method, url: URL, { status, text }: Answer): StationError {
+    const said = status < 400 ? 'a redirect, which is never followed' : field(parsed(text), 'message');
+    const why = said ? `: ${typeof said === 'string' ? said : JSON.stringify(said)}` : '';
+    return this.#error(codeOf(status), method, url, `answered ${status}${why}`);
+  }
+
+  #error(code: Code, method: Method, url: URL, what: string): StationError {
+    const told = clip(what.replaceAll(this.#token, '[token]'), LIMITS.forge_message_chars);
+    return new StationError(code, `${method} ${url.origin}${url.pathname} ${told}`);
+  }
+}

@@ -1,0 +1,27 @@
+import { LIMITS } from '../../schemas/limits.js';
+import { field, type Api } from './api.js';
+import type { Dialect } from './forge.js';
+
+export function github(api: Api, repo: string, root: string): Dialect {
+  const base = `/repos/${repo}`;
+  return {
+    comment_bytes: LIMITS.github_comment_bytes,
+    description_chars: LIMITS.github_description_chars,
+    // GET /user refuses the tokens of Actions and of apps. GraphQL knows them all; on a server it is beside /v3.
+    async self() {
+      const path = root.endsWith('/v3') ? '/../graphql' : '/graphql';
+      const answer = await api.send('POST', path, { query: '{ viewer { login } }' });
+      return api.identity(field(answer, 'data', 'viewer', 'login'));
+    },
+    async *comments(pull) {
+      for await (const item of api.list(`${base}/issues/${pull}/comments?per_page=100`)) {
+        const author = field(item, 'user', 'login') as string | undefined;
+        yield { id: Number(field(item, 'id')), author, body: String(field(item, 'body')) };
+      }
+    },
+    addComment: (pull, body) => api.send('POST', `${base}/issues/${pull}/comments`, { body }),
+    editComment: (_pull, id, body) => api.send('PATCH', `${base}/issues/comments/${id}`, { body }),
+    setStatus: (commit, { url, ...status }) =>
+      api.send('POST', `${base}/statuses/${commit}`, { ...status, target_url: url }),
+  };
+}

@@ -1,0 +1,37 @@
+import { messageOf } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { field, type Api } from './api.js';
+import type { Dialect } from './forge.js';
+
+const STATES = { pending: 'pending', success: 'success', failure: 'failed', error: 'failed' };
+
+/** GitLab obeys a line such as /merge in a note, with the token's authority. */
+function withoutQuickActions(body: string): string {
+  return body.replace(/^\//gm, '\u2060/');
+}
+
+export function gitlab(api: Api, repo: string): Dialect {
+  const base = `/projects/${encodeURIComponent(repo)}`;
+  const notes = (pull: number): string => `${base}/merge_requests/${pull}/notes`;
+  return {
+    comment_bytes: LIMITS.gitlab_comment_bytes,
+    description_chars: LIMITS.gitlab_description_chars,
+    inert: withoutQuickActions,
+    self: async () => api.identity(field(await api.send('GET', '/user'), 'username')),
+    async *comments(pull) {
+      for await (const item of api.list(`${notes(pull)}?per_page=100&order_by=created_at&sort=asc`)) {
+        const author = field(item, 'author', 'username') as string | undefined;
+        yield { id: Number(field(item, 'id')), author, body: String(field(item, 'body')) };
+      }
+    },
+    addComment: (pull, body) => api.send('POST', notes(pull), { body }),
+    editComment: (pull, id, body) => api.send('PUT', `${notes(pull)}/${id}`, { body }),
+    async setStatus(commit, { context, state, description, url }) {
+      const status = { name: context, state: STATES[state], description, target_url: url };
+      await api.send('POST', `${base}/statuses/${commit}`, status).catch((error: unknown) => {
+        // A status is a state machine there, with no step from pending to pending. It already says what we want.
+        if (!messageOf(error).includes(`Cannot transition status via :enqueue from :${status.state}`)) throw error;
+      });
+    },
+  };
+}

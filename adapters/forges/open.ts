@@ -1,0 +1,43 @@
+import { clip, plain } from '../../schemas/text.js';
+import { Api } from './api.js';
+import type { Dialect, Forge, ForgeAddress } from './forge.js';
+import { gitea } from './gitea.js';
+import { github } from './github.js';
+import { gitlab } from './gitlab.js';
+
+const DIALECTS = { github, gitlab, gitea };
+
+const CUT_SHORT = '> **This is cut short: it is too long for one comment.** The log of the job has all of it.\n\n';
+
+/** Cuts between lines, since half a line could end a code span early. The notice goes first, where nothing can hide it. */
+function fitted(marker: string, markdown: string, bytes: number): string {
+  const whole = `${marker}\n\n${markdown}`;
+  if (Buffer.byteLength(whole) <= bytes) return whole;
+  const room = Buffer.from(`${marker}\n\n${CUT_SHORT}${markdown}`).subarray(0, bytes);
+  return room.subarray(0, room.lastIndexOf('\n')).toString();
+}
+
+async function upsertComment(dialect: Dialect, pull: number, topic: string, markdown: string): Promise<unknown> {
+  const marker = `<!-- stationmaster: ${topic} -->`;
+  const body = fitted(marker, dialect.inert?.(markdown) ?? markdown, dialect.comment_bytes);
+  const self = await dialect.self();
+  // Anyone can type the marker, and could then rewrite the plan that we put in their comment.
+  for await (const comment of dialect.comments(pull))
+    if (comment.author === self && comment.body.startsWith(marker)) return dialect.editComment(pull, comment.id, body);
+  return dialect.addComment(pull, body);
+}
+
+/** `patience_ms` is how long it may wait, in all, for rate limits to end. */
+export function openForge({ kind, api, repo }: ForgeAddress, token: string, patience_ms: number): Forge {
+  const dialect = DIALECTS[kind](new Api(api, token, patience_ms), repo, api);
+  return {
+    async upsertComment(pull, topic, markdown) {
+      await upsertComment(dialect, pull, topic, markdown);
+    },
+    async setStatus(commit, status) {
+      // GitHub refuses a description with a character of four bytes.
+      const line = plain(status.description).replace(/[\u{10000}-\u{10ffff}]/gu, '\ufffd');
+      await dialect.setStatus(commit, { ...status, description: clip(line, dialect.description_chars) });
+    },
+  };
+}

@@ -1,0 +1,128 @@
+// Tells the forge how a config commit fares on this station. It works beside the passes, so it can hold none up.
+import { readFile } from 'node:fs/promises';
+import type { CommitStatus, ForgeAddress } from '../../adapters/forges/forge.js';
+import type { Status } from '../../reconciler/report/status.js';
+import { messageOf, nextAfter, StationError } from '../../schemas/errors.js';
+import { same } from '../../schemas/json.js';
+import { count } from '../../schemas/text.js';
+import { Setting } from '../../station/store/setting.js';
+import type { Store } from '../../station/store/store.js';
+import type { Following } from '../home.js';
+import { forgeAddress, forgeKind, usualAddress } from './address.js';
+
+/** A token is named here, never held. */
+export type ForgeSetting = ForgeAddress & ({ token_env: string } | { token_file: string });
+
+export interface ForgeRequest {
+  kind: string;
+  api?: string;
+  repo?: string;
+  token_env?: string;
+  /** Absolute, since the owner of the home may run elsewhere. */
+  token_file?: string;
+}
+
+/** A plugin that was revoked on purpose is as it should be. */
+function commitStatusOf({ station, state, problems, plugins }: Status): CommitStatus {
+  const context = `station/${station}`;
+  const stall = state === 'stalled' ? problems[0] : undefined;
+  // Codes only: a message may hold a path or an address, and a status is as public as the repository.
+  if (stall)
+    return {
+      context,
+      state: nextAfter(stall) === 'wait' ? 'pending' : 'failure',
+      description: `stalled: ${stall.code}`,
+    };
+  const others = plugins.filter((plugin) => plugin.state !== 'ready');
+  const description = [
+    `${plugins.length - others.length} of ${count(plugins.length, 'plugin')} ready`,
+    ...others.map((plugin) => `${plugin.id} is ${plugin.state}`),
+  ].join('; ');
+  const states = new Set(others.map((plugin) => plugin.state));
+  if (states.has('rejected') || states.has('degraded')) return { context, state: 'failure', description };
+  return { context, state: states.has('waiting') ? 'pending' : 'success', description };
+}
+
+/** Read at each use, so that a rotated token needs no restart. */
+async function tokenOf(setting: ForgeSetting): Promise<string> {
+  const missing = (message: string): never => {
+    throw new StationError('forge_token_missing', message, {
+      hint: 'supply it, or name another with `station forge set`',
+    });
+  };
+  if ('token_env' in setting)
+    return process.env[setting.token_env]?.trim() || missing(`the variable ${setting.token_env} is not set`);
+  const text = await readFile(setting.token_file, 'utf8').catch((error: unknown) =>
+    missing(`cannot read the token file: ${messageOf(error)}`),
+  );
+  return text.trim();
+}
+
+export class Announcer {
+  readonly #setting: Setting<ForgeSetting>;
+  /** The last thing that a forge accepted. */
+  readonly #told: Setting<{ setting: ForgeSetting; commit: string; status: CommitStatus }>;
+  #latest: Status | undefined;
+  #sending: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    store: Store,
+    private readonly following: Following,
+    private readonly onFault: (error: unknown) => void,
+  ) {
+    this.#setting = new Setting(store, 'forge');
+    this.#told = new Setting(store, 'forge_told');
+  }
+
+  set({ kind: given, token_env = 'STATION_FORGE_TOKEN', token_file, ...request }: ForgeRequest): ForgeSetting {
+    const { name, url } = this.following;
+    const kind = forgeKind(given);
+    const usual = usualAddress(kind, url);
+    const [api, repo] = [request.api ?? usual.api, request.repo ?? usual.repo];
+    if (!api || !repo)
+      throw new StationError('forge_unknown', `this home follows ${url}, which does not say where the forge is`, {
+        hint: 'give --api and --repo',
+      });
+    if (name.toLowerCase() === 'verify')
+      throw new StationError('usage', 'a station named verify would overwrite the check of pull requests');
+    if (!/^[a-z_]\w*$/i.test(token_env))
+      throw new StationError('usage', '--token-env takes the name of a variable, not its value');
+    const setting = { ...forgeAddress(kind, api, repo), ...(token_file ? { token_file } : { token_env }) };
+    this.#setting.set(setting);
+    return setting;
+  }
+
+  unset(): void {
+    this.#setting.clear();
+  }
+
+  /** Of the passes that end while the forge is slow, only the last is told. */
+  announce(status: Status): void {
+    this.#latest = status;
+    this.#sending = this.#sending
+      .then((fault) => (this.#latest ? this.#sendLatest() : fault))
+      .catch((error: unknown) => {
+        this.onFault(error);
+        return error;
+      });
+  }
+
+  /** Waits until the forge has answered. Gives the error, if the last try failed. */
+  settled(): Promise<unknown> {
+    return this.#sending;
+  }
+
+  async #sendLatest(): Promise<void> {
+    const [latest, setting] = [this.#latest, this.#setting.get()];
+    this.#latest = undefined;
+    if (!setting || !latest?.commit) return;
+    const news = { setting, commit: latest.commit, status: commitStatusOf(latest) };
+    if (same(news, this.#told.get())) return;
+    const { openForge } = await import('../../adapters/forges/open.js');
+    const forge = openForge(setting, await tokenOf(setting), 0);
+    // A request that seems to fail may still land, and then what was told before is no longer what the forge shows.
+    this.#told.clear();
+    await forge.setStatus(news.commit, news.status);
+    this.#told.set(news);
+  }
+}
