@@ -44,9 +44,12 @@ test('commits come with their author, parent, time and message', async (t) => {
   const oid = repo.commit({}, message);
   const time = Number(repo.git('log', '-1', '--format=%ct'));
   const source = repo.source();
-  assert.deepEqual(await source.since(parent, await source.fetch()), [
-    { oid, parent, time, message, subject: 'Add notes', author: 'Operator <ops@example.com>' },
-  ]);
+  const head = await source.fetch();
+  const commit = { oid, parent, time, message, subject: 'Add notes', author: 'Operator <ops@example.com>' };
+  assert.deepEqual(await source.since(parent, head), [commit]);
+  assert.deepEqual(await source.since(head, head), []);
+  assert.deepEqual(await source.find(oid.slice(0, 8).toUpperCase(), head), commit);
+  assert.equal(await source.find(oid, parent), undefined);
 });
 
 test('a rewritten history is seen as such, with the mirror or without', async (t) => {
