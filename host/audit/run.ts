@@ -73,6 +73,9 @@ export async function run(plugin: string | undefined, options: AuditOptions): Pr
       throw new StationError('plugin_unknown', `no station has reported a plugin ${plugin}`, {
         hint: '`station audit` lists them all',
       });
-    print(options, { at: at ?? null, stations }, () => stations.flatMap(auditLines).map(plain));
+    print(options, { at: at ?? null, stations }, () => [
+      ...stations.flatMap(auditLines).map(plain),
+      'This is what the branches say; --verify checks them.',
+    ]);
   });
 }

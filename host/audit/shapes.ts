@@ -87,7 +87,7 @@ export const isReportFile = shape({ decisions: list(mapping) });
 
 export type ToldStatus = Guarded<typeof isStatus>;
 export type ToldPlugin = Guarded<typeof isPlugin>;
-export type ToldGrant = Guarded<typeof isGrant>;
+export type ToldGrant = Pick<Guarded<typeof isGrant>, 'capabilities'> & Partial<Guarded<typeof isGrant>>;
 export type ToldDecision = Guarded<typeof isDecision>;
 
 export function parseAs<Value>(guard: Guard<Value>, bytes: Buffer | undefined): Value | undefined {
