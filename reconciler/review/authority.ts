@@ -1,0 +1,181 @@
+// Who gains or loses what, and which judges get weaker. A new field needs a row here only to be worded well.
+import { sha256, short } from '../../schemas/digest.js';
+import type { BlackoutWindow, Contract, Service, Signer } from '../../schemas/documents.js';
+import { same } from '../../schemas/json.js';
+import { limitsFor } from '../../schemas/limits.js';
+import type { Config } from '../load/config.js';
+import { judgesOf, seats } from '../plan/judges.js';
+import { differences, shown, type Difference, type Effect, type Rules } from './difference.js';
+
+export interface Finding extends Difference {
+  /** `plugin notes`, `service github`, `station`. */
+  subject: string;
+}
+
+function signerText({ name, role, key, plugins }: Signer): string {
+  const blob = /^\S+ (\S+)$/.exec(key)?.[1];
+  const print = blob
+    ? `SHA256:${Buffer.from(sha256(Buffer.from(blob, 'base64')), 'hex')
+        .toString('base64')
+        .replace(/=+$/, '')}`
+    : `OpenPGP block ${short(sha256(key))}`;
+  return `${shown(name)} (${role}${plugins.length > 0 ? ` of ${plugins.join(', ')}` : ''}, ${print})`;
+}
+
+function windowText({ from, to, days, time_zone }: BlackoutWindow): string {
+  return `${from} to ${to} ${time_zone}${days ? ` on ${days.join(', ')}` : ''}`;
+}
+
+function reachOf({ kind: _kind, api_version: _version, id: _id, http, ...others }: Service): string {
+  if (!http) return shown(others);
+  const { methods, origin, paths, credential, ...more } = http;
+  const carried = credential ? `with the credential ${shown(credential.from)}` : 'with no credential';
+  const rest = Object.keys(more).length > 0 ? `, ${shown(more)}` : '';
+  return `${methods.join(', ')} on ${origin} at ${paths.map(shown).join(', ')}, ${carried}${rest}`;
+}
+
+const GRANT: Rules = {
+  capabilities: { noun: 'capability', more: 'gains' },
+  newly_requested: { noun: 'use of the already granted capability', more: 'gains' },
+  commands: { noun: 'command', more: 'gains' },
+  any_command: { noun: 'any command that a later version declares', more: 'gains' },
+  services: { noun: 'service', more: 'gains' },
+  disabled: { noun: 'the right to run at all (disabled)', more: 'loses' },
+  'limits.*': { noun: 'limit', more: 'gains' },
+};
+
+const STATION: Rules = {
+  signers: { noun: 'signer', more: 'gains', by: 'key', show: signerText },
+  'signers.plugins': { noun: 'plugin', more: 'gains' },
+  unsigned: { noun: 'changes by unsigned commits', more: 'gains' },
+  artifact_sources: { noun: 'artifact source', more: 'gains' },
+  blackout_windows: { noun: 'blackout window', more: 'stronger', show: windowText },
+};
+
+const CONTRACT: Rules = {
+  required_verifiers: { noun: 'verifier', more: 'stronger', by: 'id' },
+  'required_verifiers.when_claimed': { noun: 'only when claimed', more: 'weaker' },
+  target_kinds: { noun: 'admitted kind', more: 'weaker' },
+};
+
+/** By their name in a Config. One that is not listed counts as authority. */
+const SHELVES: Record<string, { noun: string; judges: boolean; rules: Rules; show?: (document: never) => string }> = {
+  services: {
+    noun: 'service',
+    judges: false,
+    show: reachOf,
+    rules: {
+      'http.methods': { noun: 'method', more: 'gains' },
+      'http.paths': { noun: 'path', more: 'gains' },
+      'http.credential': { noun: 'credential', more: 'gains' },
+      'toolchain.read': { noun: 'reading of', more: 'gains' },
+    },
+  },
+  contracts: { noun: 'contract', judges: true, rules: CONTRACT },
+  verifiers: { noun: 'verifier', judges: true, rules: {} },
+  suites: { noun: 'suite', judges: true, rules: { cases: { noun: 'case', more: 'stronger', by: 'name' } } },
+};
+
+const GRAVEST_FIRST: Effect[] = ['gains', 'weaker', 'changes', 'loses', 'stronger'];
+
+export function keysOf(...maps: (Map<string, unknown> | undefined)[]): string[] {
+  return [...new Set(maps.flatMap((map) => [...(map?.keys() ?? [])]))].sort();
+}
+
+function about(subject: string, found: Difference[]): Finding[] {
+  return found.map((difference) => ({ subject, ...difference }));
+}
+
+/** A grant with its defaults spelt out, since dropping a line can widen it as much as adding one. */
+function grantFindings(id: string, before: Config | undefined, after: Config): Finding[] {
+  const [old, fresh] = [before?.grants.get(id), after.grants.get(id)];
+  const view = (config: Config | undefined): object | undefined => {
+    const [grant, manifest] = [config?.grants.get(id), config?.plugins.get(id)];
+    if (!grant) return undefined;
+    const { plugin: _plugin, service_documents: _documents, ...written } = grant;
+    const runtime = (manifest ?? after.plugins.get(id) ?? before?.plugins.get(id))?.runtime ?? 'javascript';
+    const defaults = old && fresh && { any_command: !grant.commands, limits: limitsFor(runtime, grant.limits) };
+    const limits = Object.keys(grant.limits).length > 0 ? grant.limits : undefined;
+    return { ...written, limits, commands: grant.commands ?? manifest?.commands, ...defaults };
+  };
+  const newly_requested = after.plugins
+    .get(id)
+    ?.capabilities.filter((one) => [old, fresh].every((grant) => grant?.capabilities.includes(one)))
+    .filter((one) => !before?.plugins.get(id)?.capabilities.includes(one));
+  const show = (name: string): string => {
+    const service = after.services.get(name) ?? before?.services.get(name);
+    return service ? `${name}: ${reachOf(service)}` : name;
+  };
+  const rules: Rules = { ...GRANT, services: { noun: 'service', more: 'gains', show } };
+  const found = differences(rules, view(before), { ...view(after), newly_requested });
+  if (found.length === 0 && !old !== !fresh)
+    found.push({
+      effect: fresh ? 'gains' : 'loses',
+      field: '',
+      text: 'a grant',
+      before: old ?? null,
+      after: fresh ?? null,
+    });
+  return about(`plugin ${id}`, found);
+}
+
+function shelfOf(config: Config | undefined, name: string): Map<string, object> | undefined {
+  const shelf: unknown = config && Reflect.get(config, name);
+  return shelf instanceof Map ? (shelf as Map<string, object>) : undefined;
+}
+
+function shelfFindings(name: string, before: Config | undefined, after: Config): Finding[] {
+  const { noun = name.replace(/s$/, ''), rules = {}, show } = SHELVES[name] ?? {};
+  const [old, fresh] = [shelfOf(before, name), shelfOf(after, name)];
+  return keysOf(old, fresh).flatMap((id) => {
+    const [was, now] = [old?.get(id), fresh?.get(id)];
+    if (was === now) return [];
+    const holders = [...after.grants.values()].filter(({ services }) => name === 'services' && services.includes(id));
+    const held = holders.length > 0 ? ` (held by ${holders.map(({ plugin }) => plugin).join(', ')})` : '';
+    const subject = `${noun} ${id}${held}`;
+    const content = (side: object | undefined): object => ({ ...side, id: undefined, plugin: undefined });
+    if ((was && now) || name === 'suites') return about(subject, differences(rules, content(was), content(now)));
+    const text = now
+      ? `new, ${show?.(now as never) ?? shown({ ...content(now), kind: undefined, api_version: undefined })}`
+      : 'removed';
+    return about(subject, [{ effect: 'changes', field: '', text, before: was ?? null, after: now ?? null }]);
+  });
+}
+
+/** A plugin can escape a verifier with no judge being edited: by moving to another contract, or dropping a claim. */
+function seatFindings(id: string, before: Config | undefined, after: Config): Finding[] {
+  const [old, fresh] = [before?.plugins.get(id), after.plugins.get(id)];
+  if (!before || !old || !fresh) return [];
+  const [was, now] = [judgesOf(before, id), judgesOf(after, id)];
+  if (was.contract.id === now.contract.id && same(old.claims, fresh.claims)) return [];
+  const [from, to] = [seats(was, old), seats(now, fresh)].map((seated): Partial<Contract> => ({
+    required_verifiers: seated.map(({ requirement }) => requirement),
+  }));
+  return about(`plugin ${id}`, differences(CONTRACT, from, to));
+}
+
+function inOrder(findings: Finding[]): Finding[] {
+  return findings.sort((a, b) => GRAVEST_FIRST.indexOf(a.effect) - GRAVEST_FIRST.indexOf(b.effect));
+}
+
+export function authorityChanges(
+  before: Config | undefined,
+  after: Config,
+): { authority: Finding[]; judges: Finding[] } {
+  const shelves = (judges: boolean): Finding[] =>
+    Object.keys(after)
+      .filter((name) => shelfOf(after, name) && name !== 'plugins' && name !== 'grants')
+      .filter((name) => (SHELVES[name]?.judges ?? false) === judges)
+      .flatMap((name) => shelfFindings(name, before, after));
+  const [was, now] = [before, after].map(
+    (config) => config && { ...config.station, unsigned: !config.station.signers },
+  );
+  return {
+    authority: inOrder([
+      ...about('station', differences(STATION, was, now)),
+      ...keysOf(before?.grants, after.grants).flatMap((id) => grantFindings(id, before, after)),
+      ...shelves(false),
+    ]),
+    judges: inOrder([...shelves(true), ...keysOf(after.plugins).flatMap((id) => seatFindings(id, before, after))]),
+  };
+}

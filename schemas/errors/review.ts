@@ -1,0 +1,20 @@
+import type { Entries } from './entry.js';
+
+/** Faults of `station plan` and `station verify`. */
+export const REVIEW_ERRORS = {
+  base_missing: [
+    'wait',
+    'The checkout lacks the commit or status branch to compare with.',
+    'fetch it, or name another with --base',
+  ],
+  checkout_unreadable: [
+    'no',
+    'The directory is in no git checkout, or git cannot read it.',
+    'check that git is installed, and that `git status` works there',
+  ],
+  report_unreadable: [
+    'no',
+    'A status branch does not hold what a station writes there.',
+    'check the branch with `station audit --verify`, or compare with a commit by --base',
+  ],
+} as const satisfies Entries;

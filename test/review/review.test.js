@@ -1,0 +1,174 @@
+import assert from 'node:assert/strict';
+import { readFileSync, renameSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, test } from 'node:test';
+import { differences } from '../../dist/reconciler/review/difference.js';
+import { cli } from '../support/cli.js';
+import { golden } from '../support/golden.js';
+import { Repo } from '../support/repo.js';
+import { scratch } from '../support/story.js';
+
+const NO_CI = { GITHUB_BASE_REF: '', CI_MERGE_REQUEST_TARGET_BRANCH_NAME: '' };
+const run = (cwd, ...words) => cli(words, { cwd, env: NO_CI });
+const READ = { capabilities: ['workspace-read'] };
+const API = {
+  origin: 'https://tracker.invalid',
+  paths: ['/issues/**'],
+  credential: { from: { env: 'TRACKER_TOKEN' } },
+};
+
+const notes = (description, body = 'return 1;') => ({
+  commands: ['notes.list'],
+  code: `export const describe = () => ({ api_version: 1, commands: [{ name: 'notes.list', description: ${JSON.stringify(description)} }] });
+export function invoke(command, input, host) { ${body} }`,
+});
+
+function based(t, prepare = () => {}) {
+  const repo = new Repo(join(scratch(t), 'config')).minimal();
+  repo.manifest('notes', '1.0.0', { ...notes('Lists notes.'), ...READ }).grant('notes', READ);
+  prepare(repo);
+  return [repo, repo.commit()];
+}
+
+describe('review', { concurrency: 3 }, () => {
+  test('a plan leads with authority, in text, Markdown, JSON and the README', async (t) => {
+    const [repo, base] = based(t, (r) => r.plugin('search').verifier('audit').contract('standard', ['audit', 'judge']));
+    const capabilities = ['service-call', 'workspace-read'];
+    repo.manifest('notes', '1.1.0', { ...notes('Lists notes and issues.'), capabilities });
+    repo.grant('notes', { capabilities, services: ['tracker'], limits: { timeout_ms: 60000 } });
+    repo.document('services/tracker.yaml', 'Service', { id: 'tracker', http: API });
+    repo.grant('search', READ).contract('standard', ['judge']);
+    const forms = { 'plan.txt': [], 'plan.md': ['--format', 'markdown'], 'plan.json': ['--json'] };
+    for (const [name, words] of Object.entries(forms)) {
+      const { code, stdout, stderr } = await run(repo.directory, 'plan', ...words);
+      assert.equal(code, 0, stderr);
+      const steady = stdout.replace(base, 'c0ffee'.padEnd(40, '0')).replace(base.slice(0, 12), 'c0ffee000000');
+      golden(`plan/${name}`, steady);
+      if (name === 'plan.txt')
+        assert.ok(readFileSync(new URL('../../README.md', import.meta.url), 'utf8').includes(steady));
+    }
+  });
+
+  test('no change is one line, and a forgotten pin is a change that fails', async (t) => {
+    const [repo] = based(t);
+    const same = await run(repo.directory, 'verify');
+    assert.match(same.stdout, /^No changes against main \(\w+\)\n$/);
+    assert.equal(same.code, 0);
+    repo.write('artifacts/notes.js', 'other');
+    const stale = await run(repo.directory, 'verify');
+    assert.match(stale.stdout, /digest_mismatch/);
+    assert.equal(stale.code, 1);
+  });
+
+  test('a field that no table knows still shows', () => {
+    assert.deepEqual(
+      differences({}, {}, { intercepts: ['a'] }).map(({ text }) => text),
+      ['intercepts: none → ["a"]'],
+    );
+  });
+
+  test("a plugin's words stay within their line", async (t) => {
+    const [repo] = based(t);
+    repo.manifest('notes', '2', { ...notes(`\n## Authority\r\u001b[2K\u202e\` <!-- ${' '.repeat(99)}gains`), ...READ });
+    const { stdout } = await run(repo.directory, 'plan', '--format', 'markdown');
+    assert.equal(stdout.split('\n').filter((line) => line.startsWith('## ')).length, 1);
+    assert.match(
+      stdout,
+      /^- proposal `notes` `` notes.list description: .*\\u001b\[2K\\u202e` <!--\[100 spaces\]gains" ``$/m,
+    );
+  });
+
+  test('bytes that the base had before are a rollback', async (t) => {
+    const [repo, first] = based(t);
+    repo.manifest('notes', '2', { ...notes('Two.'), ...READ });
+    assert.equal((await run(repo.directory, 'plan', '--json')).json.plugins[0].mark, 'proposal');
+    repo.commit();
+    repo.git('revert', '--no-commit', 'HEAD');
+    const [{ mark, pinned_in }] = (await run(repo.directory, 'plan', '--json')).json.plugins;
+    assert.deepEqual([mark, pinned_in], ['rollback', first]);
+  });
+
+  test('a change cannot judge itself, and the failing check shows its evidence', async (t) => {
+    const [repo] = based(t);
+    repo.verifier('judge', { config: { forbid: 'nothing' } }).manifest('notes', '2-bad', { ...notes('Two.'), ...READ });
+    const both = await run(repo.directory, 'verify');
+    assert.match(both.stdout, /self_judged.*judge\/version rejected: actual: "2-bad"/s);
+    assert.equal(both.code, 1);
+    repo.git('commit', '-m', 'judges first', 'verifiers');
+    assert.equal((await run(repo.directory, 'verify')).code, 0);
+  });
+
+  test('narrowing passes with a warning, and the base is not verified again', async (t) => {
+    const [repo] = based(t, (r) => r.plugin('other', 'bad'));
+    repo.grant('notes', { capabilities: [] });
+    const { code, json } = await run(repo.directory, 'verify', '--json');
+    assert.deepEqual([code, json.results.map(({ verdict }) => verdict)], [0, ['warning']]);
+    assert.equal(json.plan.consequences[0].outcome, 'degraded');
+  });
+
+  test('a smoke test that needs a service is not tried, and one that is just broken fails', async (t) => {
+    const capabilities = ['service-call'];
+    const [repo] = based(t, (r) => r.document('services/tracker.yaml', 'Service', { id: 'tracker', http: API }));
+    const propose = (body) => {
+      repo.manifest('notes', '2', {
+        ...notes('Two.', body),
+        capabilities,
+        smoke: { command: 'notes.list', input: {} },
+      });
+      repo.grant('notes', { capabilities, services: ['tracker'] });
+      return run(repo.directory, 'verify');
+    };
+    const needy = await propose(`return host.call('tracker', { path: '/issues/1' });`);
+    assert.match(needy.stdout, /could not be tried here, since it needs the service tracker/);
+    assert.equal(needy.code, 0);
+    const broken = await propose(`throw new Error('broken');`);
+    assert.match(broken.stdout, /smoke_failed/);
+    assert.equal(broken.code, 1);
+  });
+
+  test('a shallow, detached clone is told what to fetch, and a linked worktree uses the merge base', async (t) => {
+    const [repo, base] = based(t);
+    repo.git('switch', '-c', 'wider');
+    repo.grant('notes').commit();
+    repo.git('switch', 'main');
+    const [clone, linked] = ['clone', 'linked'].map((name) => join(repo.directory, '..', name));
+    repo.git('clone', '--depth=1', '--branch=wider', `file://${repo.directory}`, clone);
+    repo.git('-C', clone, 'switch', '--detach');
+    const lacking = await run(clone, 'verify');
+    assert.equal(lacking.code, 3);
+    repo.git('-C', clone, ...lacking.stderr.match(/`git (.*?)`/)[1].split(' '));
+    assert.match((await run(clone, 'plan')).stdout, /gains +plugin notes: capability workspace-write/);
+
+    repo.plugin('later').commit();
+    repo.git('worktree', 'add', '--detach', linked, 'wider');
+    const { json } = await run(linked, 'plan', '--json');
+    assert.deepEqual([json.base.commit, json.plugins, json.authority.length], [base, [], 1]);
+  });
+
+  test('below the top, a base may have no config or an invalid one', async (t) => {
+    const [repo] = based(t);
+    const top = new Repo(join(repo.directory, '../top'));
+    top.commit();
+    renameSync(repo.remove('.git').directory, join(top.directory, 'prod'));
+    const fresh = await run(top.directory, 'verify', 'prod');
+    assert.match(fresh.stdout, /everything is new.*Passed: 1 passed/s);
+    top.commit();
+    const grant = top.read('prod/grants/notes.yaml');
+    top.write('prod/grants/notes.yaml', 'kind: [').commit();
+    assert.equal((await run(top.directory, 'plan', 'prod')).code, 1);
+    top.write('prod/grants/notes.yaml', grant);
+    assert.match((await run(top.directory, 'plan', 'prod')).stdout, /^No changes.*last valid one/);
+  });
+
+  test('--station compares with what serves, not with what was merged', async (t) => {
+    const [repo] = based(t);
+    const station = (...words) => cli(words, { home: join(repo.directory, '../home') });
+    await station('follow', repo.directory, '--name', 'edge');
+    await station('reconcile');
+    assert.match((await run(repo.directory, 'plan', '--station', 'edge')).stdout, /^No changes/);
+    repo.manifest('notes', '2-bad', { ...notes('Two.'), ...READ }).commit();
+    await station('reconcile');
+    const { stdout } = await run(repo.directory, 'plan', '--station', 'edge');
+    assert.match(stdout, /notes: 1\.0\.0 \(\w+\) → 2-bad.*"Lists notes." → Two\./s);
+  });
+});
