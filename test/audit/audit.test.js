@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { homeAt } from '../../dist/host/home.js';
+import { backUp, restore } from '../../dist/host/upkeep/backup.js';
 import { reportPath } from '../../dist/reconciler/report/layout.js';
 import { cli } from '../support/cli.js';
 import { scratch, story, TestStation } from '../support/story.js';
@@ -94,4 +96,20 @@ test('a station traces a call, and exports every record', async (t) => {
     .split('\n')
     .map((line) => JSON.parse(line));
   assert.deepEqual([records.length, records[0].id, records[0].effects[0].kind], [41, id, 'list']);
+});
+
+test('a restore from an older backup is noted, and is no fault', async (t) => {
+  const { repo, station, audit } = await widened(t);
+  const file = join(scratch(t), 'backup');
+  await backUp(station.home, file);
+  repo.manifest('a', '3');
+  await station.land();
+  await station.stop();
+  station.home = homeAt(join(file, '..', 'restored'));
+  await restore(station.home, file);
+  await station.reconcile();
+  await station.land();
+  const [{ commits, faults, notes }] = (await audit('--verify', '--json')).json.stations;
+  assert.deepEqual([commits, faults, notes.map(({ kind }) => kind)], [6, [], ['restored']]);
+  await station.stop();
 });
