@@ -1,0 +1,50 @@
+import assert from 'node:assert/strict';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { parse } from 'yaml';
+import { init } from '../../dist/host/authoring/init.js';
+import { Repo } from '../support/repo.js';
+
+function repository(t) {
+  const dir = mkdtempSync(join(tmpdir(), 'station-init-'));
+  t.after(() => rmSync(dir, { recursive: true }));
+  return new Repo(dir);
+}
+
+const rules = (text) => text.split('\n').filter((line) => line && !line.startsWith('#'));
+
+test('below the top, the files that a forge reads are at the top, and name the root', async (t) => {
+  const repo = repository(t);
+  await init(join(repo.directory, 'stages/prod'), { forge: 'github', owner: ['@acme/ops'] });
+  assert.deepEqual(rules(repo.read('.github/CODEOWNERS')), [
+    '/stages/prod/ @acme/ops',
+    '/.github/CODEOWNERS @acme/ops',
+    '/.github/workflows/station-stages-prod.yml @acme/ops',
+    '/stages/prod/plugins/',
+    '/stages/prod/artifacts/',
+    '/stages/prod/sources/',
+  ]);
+  const step = parse(repo.read('.github/workflows/station-stages-prod.yml')).jobs.verify.steps.at(-1);
+  assert.deepEqual([step['working-directory'], step.env.STATION_FORGE_SCOPE], ['./stages/prod', 'stages-prod']);
+  for (const schema of Object.keys(JSON.parse(repo.read('stages/prod/.vscode/settings.json'))['yaml.schemas']))
+    assert.ok(JSON.parse(repo.read(`stages/prod/${schema}`)).properties.kind, schema);
+});
+
+test("a repository's own CODEOWNERS and pipeline are neither overwritten nor hidden", async (t) => {
+  const repo = repository(t).write('CODEOWNERS', 'mine').write('.gitlab-ci.yml', 'mine');
+  const { to_merge } = await init(repo.directory, { forge: 'gitlab', owner: ['@ops'] });
+  assert.deepEqual([repo.read('CODEOWNERS'), repo.read('.gitlab-ci.yml')], ['mine', 'mine']);
+  assert.equal(existsSync(join(repo.directory, '.gitlab')), false);
+  assert.deepEqual(rules(to_merge[0].text), ['* @ops', '!/plugins/', '!/artifacts/', '!/sources/']);
+  assert.match(parse(to_merge[1].text).station.script.at(-1), /^station verify --post/);
+});
+
+test('an owner or a folder that would change the meaning of those files writes nothing', async (t) => {
+  const { directory } = repository(t);
+  await assert.rejects(init(join(directory, 'a'), { forge: 'github', owner: ['@a\n* @b'] }), { code: 'usage' });
+  await assert.rejects(init(join(directory, 'a b'), { forge: 'github' }), { code: 'usage' });
+  await assert.rejects(init(join(directory, 'a'), { forge: 'svn' }), { code: 'forge_unknown' });
+  assert.equal(existsSync(join(directory, 'a')), false);
+});

@@ -1,0 +1,73 @@
+import assert from 'node:assert/strict';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { postToForge } from '../../dist/host/forge/post.js';
+import { serveForge, TOKEN } from '../support/forge.js';
+
+const [HEAD, MERGE] = ['a'.repeat(40), 'b'.repeat(40)];
+
+/** Posts with these variables alone. Gives what it said. */
+async function post(t, env) {
+  const [real, write] = [process.env, t.mock.method(process.stderr, 'write', () => true)];
+  process.env = env;
+  try {
+    await postToForge({ markdown: 'The plan', outcome: { state: 'success', summary: 'passed' } });
+    return write.mock.calls.map((call) => call.arguments[0]).join('');
+  } finally {
+    process.env = real;
+    write.mock.restore();
+  }
+}
+
+function actions(t, server, head_repo) {
+  const dir = mkdtempSync(join(tmpdir(), 'station-event-'));
+  t.after(() => rmSync(dir, { recursive: true }));
+  const [head, base] = [{ sha: HEAD, repo: { full_name: head_repo } }, { repo: { full_name: 'ops/config' } }];
+  writeFileSync(join(dir, 'event.json'), JSON.stringify({ pull_request: head_repo && { number: 7, head, base } }));
+  return {
+    GITHUB_ACTIONS: 'true',
+    GITHUB_API_URL: server.api,
+    GITHUB_REPOSITORY: 'ops/config',
+    GITHUB_EVENT_PATH: join(dir, 'event.json'),
+    GITHUB_SHA: MERGE,
+    GITHUB_TOKEN: TOKEN,
+  };
+}
+
+const checks = ({ statuses }) => statuses.map(({ commit, context, state }) => [commit, context, state]);
+
+test('in GitHub Actions the check lands on the head, not on the merge commit', async (t) => {
+  const server = await serveForge(t, 'github');
+  await post(t, actions(t, server, 'ops/config'));
+  assert.deepEqual(checks(server), [[HEAD, 'station/verify', 'success']]);
+  assert.match(server.comments[0].body, /The plan/);
+  await assert.rejects(post(t, actions(t, server)), { code: 'forge_unknown', message: /not run for a pull request/ });
+  await assert.rejects(post(t, {}), { code: 'forge_unknown' });
+  const elsewhere = { ...actions(t, server, 'ops/config'), STATION_FORGE_API: server.api };
+  await assert.rejects(post(t, elsewhere), { code: 'forge_token_missing' });
+});
+
+test('in GitLab CI each config root has its own comment and check', async (t) => {
+  const server = await serveForge(t, 'gitlab');
+  for (const STATION_FORGE_SCOPE of ['staging', 'prod', 'prod'])
+    await post(t, {
+      GITLAB_CI: 'true',
+      CI_API_V4_URL: server.api,
+      CI_MERGE_REQUEST_PROJECT_PATH: 'ops/config',
+      CI_MERGE_REQUEST_IID: '7',
+      CI_MERGE_REQUEST_SOURCE_BRANCH_SHA: HEAD,
+      CI_COMMIT_SHA: MERGE,
+      STATION_FORGE_TOKEN: `${TOKEN}\r\n`,
+      STATION_FORGE_SCOPE,
+    });
+  assert.equal(server.comments.length, 2);
+  assert.deepEqual(checks(server)[0], [HEAD, 'station/verify/staging', 'success']);
+});
+
+test("a read-only token is explained on a fork's pull request, and an error on any other", async (t) => {
+  const server = Object.assign(await serveForge(t, 'github'), { read_only: true });
+  assert.match(await post(t, actions(t, server, 'stranger/config')), /^Not posted: .* from a fork/);
+  await assert.rejects(post(t, actions(t, server, 'ops/config')), { code: 'forge_refused' });
+});

@@ -1,0 +1,46 @@
+import assert from 'node:assert/strict';
+import { cpSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { cli, start } from '../support/cli.js';
+import { serveForge, TOKEN } from '../support/forge.js';
+import { EXAMPLE, Repo } from '../support/repo.js';
+
+test('a station tells the forge each new outcome, and a forge that is down holds nothing up', async (t) => {
+  const dir = mkdtempSync(join(tmpdir(), 'station-forge-'));
+  t.after(() => rmSync(dir, { recursive: true, force: true }));
+  cpSync(EXAMPLE, join(dir, 'config'), { recursive: true, filter: (path) => !path.includes('workspace-report') });
+  const repo = new Repo(join(dir, 'config'));
+  const first = repo.commit();
+  const server = await serveForge(t, 'github');
+  const options = { home: join(dir, 'home'), env: { STATION_FORGE_TOKEN: TOKEN } };
+  const station = (...words) => cli(words, options);
+  const told = () => server.statuses.map(({ commit, context, state }) => [commit, context, state]);
+
+  await station('follow', repo.directory, '--name', 'edge');
+  assert.match((await station('forge', 'set', 'github')).stderr, /give --api and --repo/);
+  assert.equal((await station('forge', 'set', 'github', '--api', server.api, '--repo', 'ops/config')).code, 0);
+
+  server.answers.push([503, {}]);
+  const during = await station('reconcile', '--json');
+  assert.deepEqual([during.code, during.json.plugins[0].state, told()], [0, 'ready', []]);
+  assert.match(during.stderr, /warning\[forge_unreachable\].*answered 503/);
+  await station('reconcile');
+  await station('reconcile');
+  assert.deepEqual(told(), [[first, 'station/edge', 'success']]);
+
+  const broken = repo.write('station.yaml', 'kind: [').commit();
+  const daemon = start(['serve', '--listen', '127.0.0.1:0'], options);
+  t.after(() => daemon.child.kill());
+  while (server.statuses.length < 2 && daemon.child.exitCode === null) await sleep(20);
+  assert.deepEqual(told()[1], [broken, 'station/edge', 'failure']);
+
+  await station('forge', 'unset');
+  repo.revert();
+  assert.equal((await station('reconcile')).code, 0);
+  assert.equal(server.statuses.length, 2);
+  daemon.child.kill();
+  await daemon.done;
+});
