@@ -52,19 +52,33 @@ export async function traceInvocation(home: Home, id: string, dir: string | unde
     return { trace, following };
   });
 
-  async function complete(clone: Clone): Promise<void> {
-    const { invocation, grant } = trace;
-    if (!dir) await clone.fetch(LIMITS.git_idle_ms);
+  const { invocation, grant } = trace;
+  async function origins(clone: Clone): Promise<void> {
     if (grant)
       trace.permissions = await new Origins(clone).of(invocation.plugin, grant, invocation.commit, following.path);
+  }
+  async function reports(clone: Clone): Promise<void> {
     const grounds = new Grounds({ ...invocation, id: invocation.plugin });
     for (const [, ref] of await statusRefs(clone, following.name))
       for await (const told of toldOn(clone, ref)) await grounds.consider(clone, told);
     trace.admitted = grounds.admitted;
   }
-  await (dir ? withClone(dir, complete) : withScratchClone(following.url, complete)).catch((error: unknown) =>
-    trace.problems.push(problemOf(error)),
-  );
+  const statusUrl = dir ? undefined : following.status_remote?.url;
+  const visits: [string, (typeof origins)[]][] = statusUrl
+    ? [
+        [following.url, [origins]],
+        [statusUrl, [reports]],
+      ]
+    : [[following.url, [origins, reports]]];
+  for (const [url, steps] of visits) {
+    const complete = async (clone: Clone): Promise<void> => {
+      if (!dir) await clone.fetch(LIMITS.git_idle_ms);
+      for (const step of steps) await step(clone);
+    };
+    await (dir ? withClone(dir, complete) : withScratchClone(url, complete)).catch((error: unknown) =>
+      trace.problems.push(problemOf(error)),
+    );
+  }
   return trace;
 }
 

@@ -5,7 +5,7 @@ export const GIT_ERRORS = {
   remote_invalid: [
     'usage',
     'The address is not one that a station can follow.',
-    'give the path of a repo, or a file://, http:// or https:// address',
+    'give the path of a repo, or a file://, http(s):// or ssh address',
   ],
   remote_has_credentials: [
     'usage',
