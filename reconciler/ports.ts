@@ -34,6 +34,8 @@ export interface Commit {
 
 /** The followed branch. Every failure is a StationError. */
 export interface Source {
+  /** The config root's path from the top of the repository. */
+  root: string;
   /** Brings the mirror up to date, and gives the id of the head. */
   fetch(): Promise<string>;
   /** The commit with this id, or unique prefix of one, if it is `head` or an ancestor of it. */

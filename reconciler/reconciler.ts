@@ -124,7 +124,7 @@ export class Reconciler {
     const { status, event } = station.store.transaction(() => {
       if (!same(result, ledger.lastPass.get())) ledger.lastPass.set(result);
       const now = readStatus(this.name, station.registry, ledger);
-      return { status: now, event: queueStatus(ledger, now) };
+      return { status: now, event: queueStatus(ledger, now, this.source.root) };
     });
     await sendStatus(ledger, this.statusBranch);
     return { ...withUnsent(status, ledger), changed: event !== undefined, changes: event?.changes ?? [] };

@@ -23,6 +23,7 @@ export function gitSource(options: { remote: Remote; branch: string; path: strin
   const ranges = memo<ParsedCommit[] | undefined>((range) => range?.length ?? 0);
 
   return {
+    root: tidy(options.path),
     async fetch() {
       const head = await mirror.sync();
       if (head) return head;

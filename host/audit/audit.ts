@@ -83,7 +83,7 @@ async function auditStation(
   if (!standing) return { station, report: null, plugins: [], history };
 
   const { reported_at, state, commit = null, authority } = standing.status;
-  const config_root = await origins.rootOf(standing.status);
+  const config_root = standing.status.config_root ?? null;
   const plugins: PluginAudit[] = [];
   for (const [told, { grant, admitted }] of sought) {
     const live = grant && told.commit && told.state !== 'revoked';

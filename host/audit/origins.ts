@@ -5,7 +5,7 @@ import type { Loaded } from '../../reconciler/load/config.js';
 import { Loader } from '../../reconciler/load/load.js';
 import { withServices } from '../../reconciler/load/services.js';
 import { canonical } from '../../schemas/json.js';
-import type { ToldGrant, ToldStatus } from './shapes.js';
+import type { ToldGrant } from './shapes.js';
 
 export interface Origin {
   commit: string;
@@ -50,22 +50,6 @@ export class Origins {
   readonly #logs = new Map<string, Origin[]>();
 
   constructor(private readonly clone: Clone) {}
-
-  /** The root that a report names. If it names none, the only root of its commit that pins what it serves. */
-  async rootOf({ config_root, commit, plugins }: ToldStatus): Promise<string | null> {
-    if (config_root) return config_root;
-    if (!commit || !(await this.clone.commit(commit))) return null;
-    const files = (await this.clone.entries(commit)).filter(({ path }) => /(^|\/)station\.(ya?ml|json)$/i.test(path));
-    const roots = files.map(({ path }) => posix.dirname(path));
-    const fitting = [];
-    for (const root of roots.length > 1 ? roots : []) {
-      const { config } = await this.#loader.load(await this.clone.tree(commit, root));
-      if (plugins.every(({ id, state, sha256 }) => state !== 'ready' || config?.plugins.get(id)?.sha256 === sha256))
-        fitting.push(root);
-    }
-    const [only, second] = roots.length > 1 ? fitting : roots;
-    return only && !second ? only : null;
-  }
 
   /** Walks back along the followed branch from `commit`, for as long as each permission was held without a break. */
   async of(plugin: string, grant: ToldGrant, commit: string, root: string | null): Promise<Permission[]> {

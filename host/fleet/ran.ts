@@ -3,7 +3,6 @@ import type { Clone } from '../../adapters/git/clone.js';
 import { checkSignature } from '../../adapters/git/signature.js';
 import type { Manifest } from '../../schemas/documents.js';
 import { toldOn } from '../audit/branch.js';
-import { Origins } from '../audit/origins.js';
 
 export interface Run {
   station: string;
@@ -13,14 +12,13 @@ export interface Run {
 }
 
 export async function runsOf(clone: Clone, root: string, { id, sha256 }: Manifest): Promise<Run[]> {
-  const origins = new Origins(clone);
   const runs: Run[] = [];
   for (const [station, ref] of await clone.statusRefs()) {
     let still_serving = true;
     for await (const { raw, stamp, status } of toldOn(clone, ref)) {
       const plugin = status.plugins.find((one) => one.id === id && one.sha256 === sha256);
       still_serving &&= plugin !== undefined && plugin.state !== 'degraded' && plugin.state !== 'revoked';
-      if (plugin?.state !== 'ready' || (await origins.rootOf(status)) !== root) continue;
+      if (plugin?.state !== 'ready' || status.config_root !== root) continue;
       if (!stamp || 'reason' in (await checkSignature(raw, [stamp.key]))) continue;
       runs.push({ station, reported_at: status.reported_at, still_serving });
       break;

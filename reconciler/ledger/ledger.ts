@@ -30,7 +30,7 @@ export class Ledger {
   /** What operators have taken away from behind a hold, by commit. */
   readonly withheld: Setting<Record<string, Withholding[]>>;
   readonly lastPass: Setting<PassResult>;
-  /** The hash of the outcome that the newest status commit tells. */
+  /** The hash of the outcome that the newest status commit tells, and that commit's number. */
   readonly reported: Setting<string>;
   /** The key of the station whose name this one takes over, until it has reported. */
   readonly adopted: Setting<string>;

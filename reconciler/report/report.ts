@@ -42,7 +42,7 @@ function reportFiles(decisions: Decision[]): Record<string, string> {
  * Queues a status commit if there is anything new to tell, and gives what it tells. Call it in a transaction.
  * Reports are numbered, because a station goes on signing whatever tip it finds, even one that was wound back.
  */
-export function queueStatus(ledger: Ledger, status: Status, root: string | null = null): PassEvent | undefined {
+export function queueStatus(ledger: Ledger, status: Status, root: string): PassEvent | undefined {
   const [told, number = '0'] = ledger.reported.get()?.split(' ') ?? [];
   const unreported = ledger.log.unreported();
   const outcome = outcomeHash(status);
