@@ -21,7 +21,7 @@ export interface PassResult {
 /** The reconciler's memory. It lives in the station's database, so it changes in the same transactions. */
 export class Ledger {
   readonly trusted: Setting<string>;
-  /** When the trusted commit says that it was made. */
+  /** The latest date of a trusted commit that is not a builder's. */
   readonly trustedTime: Setting<number>;
   /** A commit that an operator vouches for and that is not yet trusted: the root, or an accepted one. */
   readonly vouched: Setting<string>;

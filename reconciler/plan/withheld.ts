@@ -13,12 +13,14 @@ export interface Withholding {
   to: Grant;
 }
 
-export function withholdings(parent: GrantsRead, commit: GrantsRead): Withholding[] {
+export function withholdings(parent: GrantsRead, commit: GrantsRead, current: Grant[]): Withholding[] {
   const services = new Map(parent.services.documents.map((service) => [service.id, service]));
-  return parent.documents.flatMap((written) => {
-    const from = withServices(written, services);
-    return revocations(commit, [from]).map((to) => ({ from, to }));
-  });
+  // A held commit could break or delete a grant, so that writing it anew seems to take nothing away.
+  const has = ({ documents }: GrantsRead, { plugin }: Grant): boolean =>
+    documents.some((grant) => grant.plugin === plugin);
+  const rewritten = current.filter((grant) => !has(parent, grant) && has(commit, grant));
+  const before = [...parent.documents.map((written) => withServices(written, services)), ...rewritten];
+  return before.flatMap((from) => revocations(commit, [from]).map((to) => ({ from, to })));
 }
 
 function without<Item>(items: Item[], from: Item[], to: Item[]): Item[] {

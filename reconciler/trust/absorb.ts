@@ -125,7 +125,9 @@ export async function absorb(
     if (by !== 'builder') ledger.withheld.clear();
     ledger.signers.set(signers);
     ledger.trusted.set(oid);
-    ledger.trustedTime.set(time);
+    // Anyone can write any date, so only an operator's is believed, and another's only as far as the past.
+    const believed = by === 'operator' ? time : Math.min(time, Math.floor(Date.now() / 1000));
+    if (by !== 'builder') ledger.trustedTime.set(Math.max(believed, ledger.trustedTime.get() ?? 0));
     ledger.vouched.clear();
   });
   onTrusted(loaded);

@@ -36,6 +36,7 @@ export async function takeAwayBehind(parts: Parts, { oid, parent }: Commit): Pro
   const taken = withholdings(
     (await loader.load(source.tree(parent))).grants,
     (await loader.load(source.tree(oid))).grants,
+    grantsInUse(parts),
   );
   station.store.transaction(() => {
     ledger.withheld.set({ ...withheld, [oid]: taken });

@@ -65,6 +65,7 @@ export async function trust(parts: Parts, head: string, onNews: OnNews): Promise
   const line = vouched ?? (trusted && (await source.since(trusted, head)));
   if (!line) return rewritten(parts, head, onNews);
 
+  const replaying = vouched !== undefined && trusted !== undefined && !(await source.since(trusted, head));
   for (const [index, commit] of line.entries()) {
     const signers = vouched && index === 0 ? undefined : ledger.signers.get();
     const authority = signers && (await authorize(parts, commit, signers));
@@ -79,7 +80,7 @@ export async function trust(parts: Parts, head: string, onNews: OnNews): Promise
       return accepted ? trust(parts, head, onNews) : authority;
     }
     // An accepted history may repeat commits that were trusted before, and what those lacked was never taken away.
-    const replayed = vouched !== undefined && trusted !== undefined && commit.oid !== head;
+    const replayed = replaying && commit.oid !== head;
     await absorb(
       parts,
       commit,

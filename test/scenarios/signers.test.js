@@ -181,3 +181,29 @@ test('so too for rewritten history, but an old acceptance cannot be replayed', a
   const replay = await station.reconcile();
   assert.deepEqual([replay.codes, replay.of('a').version], [['history_rewritten'], '3']);
 });
+
+test("a builder's dates count for nothing, whether long past or far ahead", async (t) => {
+  const { repo, station, ops, bot } = await signed(t);
+  const dated = (year, signer, message) => {
+    GIT_ENV.GIT_COMMITTER_DATE = `${year}-01-01T00:00:00Z`;
+    return signer.commit(repo, message);
+  };
+  t.after(() => delete GIT_ENV.GIT_COMMITTER_DATE);
+  const old = dated(2080, ops, `Accept\n\nAccept-Commit: ${repo.commit()}`);
+  repo.manifest('a', '2');
+  const good = dated(2081, ops);
+  for (const year of [2099, 2001]) dated(year, bot);
+  assert.equal((await station.reconcile()).state, 'ready');
+  repo.git('reset', '--hard', old);
+  assert.deepEqual((await station.reconcile()).codes, ['history_rewritten']);
+  repo.git('reset', '--hard', good);
+  dated(2082, ops, `Accept\n\nAccept-Commit: ${good}`);
+  assert.equal((await station.reconcile()).state, 'ready');
+});
+
+test('a held commit that breaks a grant cannot blunt what an operator takes from it', async (t) => {
+  const { repo, station, ops } = await signed(t);
+  repo.write('grants/a.yaml', '{{{').commit();
+  ops.commit(repo.grant('a', { disabled: true }));
+  assert.deepEqual((await station.reconcile()).brief, ['a revoked 1', 'b ready 1']);
+});
