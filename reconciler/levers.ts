@@ -63,6 +63,17 @@ export class Levers {
     await lease.ended;
   }
 
+  /** The call's input stays out of the record, which goes to git. */
+  decide(lever: 'approve' | 'deny', id: string, signature: Signature): void {
+    const { approvals } = this.station;
+    const { tool, environment, caller } = approvals.get(id);
+    this.#pull(lever, `${id} (${tool} in ${environment}, by ${caller})`, signature, () => {});
+    approvals.decide(
+      id,
+      lever === 'approve' ? null : `${signature.by} denied the call${signature.why ? `: ${signature.why}` : ''}`,
+    );
+  }
+
   #requireKnown(plugin: string): void {
     if (this.station.registry.serving(plugin) || this.ledger.holdups.all().has(plugin)) return;
     throw new StationError('plugin_unknown', `the station knows no plugin ${plugin}`);

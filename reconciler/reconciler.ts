@@ -10,8 +10,8 @@ import type { Signature } from './ledger/decision.js';
 import type { Ledger, PassResult } from './ledger/ledger.js';
 import type { PassEvent } from './ledger/log.js';
 import { Loader } from './load/load.js';
-import { plan } from './plan/plan.js';
-import { withholdAll } from './plan/withheld.js';
+import { plan, subjectsOf } from './plan/plan.js';
+import { lessTaken } from './plan/withheld.js';
 import type { Downloads, Source, StatusBranch } from './ports.js';
 import { queueStatus, sendStatus } from './report/report.js';
 import { readStatus, withUnsent, type Status } from './report/status.js';
@@ -89,21 +89,22 @@ export class Reconciler {
     const tree = source.tree(commit);
     const { config: written, problems, grants } = await this.loader.load(tree);
     // This finds only drift: a grant in the database that is wider than git's.
-    if (!superseded()) takeAway(this, grants, commit, 'its grant was wider than in git');
+    if (!superseded()) takeAway(this, grants, commit, 'it had more authority than git gives');
     if (!written) return superseded() || problems;
-    const taken = Object.values(withheld ?? {}).flat();
-    const config =
-      taken.length === 0
-        ? written
-        : { ...written, grants: new Map([...written.grants].map(([id, grant]) => [id, withholdAll(grant, taken)])) };
+    const config = lessTaken(written, Object.values(withheld ?? {}));
 
     const head = { downloads: this.downloads, commit, tree, config };
     repairRoutes(station, ledger, head);
     this.#gate = new Gate(station, ledger, head, watch);
     const refused = new Set<string>();
-    for (const changes of plan(config, station.registry.snapshot(), ledger.memory(station.registry))) {
+    for (const batch of plan(
+      config,
+      station.registry.snapshot(),
+      station.environments.all(),
+      ledger.memory(station.registry),
+    )) {
       if (superseded() || watch.signal.aborted) break;
-      if (!(await this.#gate.settle(changes))) for (const { plugin } of changes) refused.add(plugin);
+      if (!(await this.#gate.settle(batch))) for (const subject of subjectsOf(batch)) refused.add(subject);
     }
     if (watch.signal.aborted)
       return [problem('pass_stopped', `the pass was stopped before all of ${short(commit)} was applied`)];
@@ -123,7 +124,7 @@ export class Reconciler {
     const { station, ledger } = this;
     const { status, event } = station.store.transaction(() => {
       if (!same(result, ledger.lastPass.get())) ledger.lastPass.set(result);
-      const now = readStatus(this.name, station.registry, ledger);
+      const now = readStatus(this.name, station.store);
       return { status: now, event: queueStatus(ledger, now, this.source.root) };
     });
     await sendStatus(ledger, this.statusBranch);

@@ -21,6 +21,7 @@ const ALLOWANCES: { type: ServiceType; key: string; covers: Covers }[] = [
   { type: 'http', key: 'methods', covers: equal },
   { type: 'http', key: 'paths', covers: patternCovers },
   { type: 'toolchain', key: 'read', covers: folderCovers },
+  { type: 'proxy', key: 'hosts', covers: equal },
 ];
 
 /** `service` with each of its lists changed. `listOf` reads the same list of another Service. */
@@ -39,12 +40,17 @@ export function mapAllowances(
 /** What both `current` and at least one of `written` allow. It never gains anything. */
 export function narrowedService(current: Service, written: Service[]): Service {
   if (written.length === 0) return current;
-  return mapAllowances(current, (items, listOf, covers) => {
-    const allowed = written.flatMap((service) => listOf(service) ?? []);
-    const lost = items.filter((item) => !allowed.some((by) => covers(by, item)));
-    const partsLeft = allowed.filter((part) => lost.some((item) => covers(item, part)));
-    return lost.length === 0
-      ? items
-      : [...new Set([...items.filter((item) => !lost.includes(item)), ...partsLeft])].sort();
-  });
+  const { proxy } = current;
+  const closed = proxy?.allow_private && !written.some((service) => service.proxy?.allow_private);
+  return mapAllowances(
+    closed ? { ...current, proxy: { ...proxy, allow_private: false } } : current,
+    (items, listOf, covers) => {
+      const allowed = written.flatMap((service) => listOf(service) ?? []);
+      const lost = items.filter((item) => !allowed.some((by) => covers(by, item)));
+      const partsLeft = allowed.filter((part) => lost.some((item) => covers(item, part)));
+      return lost.length === 0
+        ? items
+        : [...new Set([...items.filter((item) => !lost.includes(item)), ...partsLeft])].sort();
+    },
+  );
 }

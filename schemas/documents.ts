@@ -6,6 +6,7 @@ import type {
   StationDocument,
   Suite,
   Verifier,
+  WrittenEnvironment,
 } from './generated/types.js';
 
 export type * from './generated/types.js';
@@ -16,11 +17,21 @@ export type * from './generated/types.js';
  */
 export type Grant = WrittenGrant & { service_documents?: Service[] };
 
+/** R4 adds `withdrawn`: selected plugins whose tools are gone already, though their tool gates and hooks still stand. */
+export type Environment = WrittenEnvironment & { withdrawn?: string[] };
+
+/** The command by which a plugin contributes to an environment. It has no route. */
+export const RESOLVE = 'resolve';
+
+export function routedCommands({ commands }: Manifest): string[] {
+  return commands.filter((command) => command !== RESOLVE);
+}
+
 /** Any document of a config repo, after loading: defaults filled in, sets sorted, digests bare and lower-case. */
-export type Document = StationDocument | Manifest | Grant | Contract | Verifier | Suite | Service;
+export type Document = StationDocument | Manifest | Grant | Contract | Verifier | Suite | Service | Environment;
 
 /** The sections of which a Service has exactly one, and the capability that a call to each needs. */
-export const SERVICE_TYPES = { http: 'service-call', toolchain: 'toolchain-use' } as const;
+export const SERVICE_TYPES = { http: 'service-call', toolchain: 'toolchain-use', proxy: 'service-call' } as const;
 
 export type ServiceType = keyof typeof SERVICE_TYPES;
 

@@ -3,6 +3,7 @@ import { CONFIG_ERRORS } from './errors/config.js';
 import { DAEMON_ERRORS } from './errors/daemon.js';
 import type { Next } from './errors/entry.js';
 import { FORGE_ERRORS } from './errors/forge.js';
+import { ENVIRONMENT_ERRORS } from './errors/environment.js';
 import { GIT_ERRORS } from './errors/git.js';
 import { HOST_ERRORS } from './errors/host.js';
 import { RECONCILER_ERRORS } from './errors/reconciler.js';
@@ -20,6 +21,7 @@ export const ERRORS = {
   ...RECONCILER_ERRORS,
   ...STATION_ERRORS,
   ...RUNTIME_ERRORS,
+  ...ENVIRONMENT_ERRORS,
   ...SERVICE_ERRORS,
   ...SANDBOX_ERRORS,
   ...HOST_ERRORS,

@@ -86,6 +86,8 @@ export const LIMITS = {
   fleet_poll_ms: 1000,
   queued_calls: 256,
   pass_restarts: 5,
+  approval_wait_ms: 3_600_000,
+  waiting_approvals: 256,
   commits_behind_hold: 1000,
   download_ms: 300_000,
   download_redirects: 5,

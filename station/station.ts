@@ -1,6 +1,8 @@
 import type { Description, Grant, Manifest } from '../schemas/documents.js';
 import { StationError } from '../schemas/errors.js';
 import { limitsFor } from '../schemas/limits.js';
+import { Approvals } from './environment/approvals.js';
+import { Environments } from './environment/environments.js';
 import { serviceProblem } from './invoke/authority.js';
 import { Invoker } from './invoke/invoker.js';
 import { Leases } from './invoke/leases.js';
@@ -24,6 +26,8 @@ export class Station {
   readonly services: Services;
   readonly leases: Leases;
   readonly invoker: Invoker;
+  readonly environments: Environments;
+  readonly approvals = new Approvals();
 
   constructor(
     readonly store: Store,
@@ -38,6 +42,7 @@ export class Station {
     this.records = new Records(store);
     this.leases = new Leases(this.registry, ports.runtimes);
     this.invoker = new Invoker(this);
+    this.environments = new Environments(this);
   }
 
   /** The same kernel on an in-memory store. It borrows this one's artifacts and runtimes, and none of its services. */

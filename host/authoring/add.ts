@@ -8,7 +8,7 @@ import { irregular } from '../../reconciler/load/scan.js';
 import type { Tree } from '../../reconciler/ports.js';
 import { isAddress } from '../../schemas/address.js';
 import { sha256 } from '../../schemas/digest.js';
-import type { Grant, Manifest } from '../../schemas/documents.js';
+import { routedCommands, type Grant, type Manifest } from '../../schemas/documents.js';
 import { StationError, type Problem } from '../../schemas/errors.js';
 import { ungranted } from '../../station/registry/admission.js';
 import { foldersAbove } from '../../station/workspace/paths.js';
@@ -98,7 +98,7 @@ async function sourceOf(
 
 function requireOwnCommands({ plugins }: Config, { id, commands }: Manifest): void {
   for (const other of plugins.values()) {
-    const command = other.id === id ? undefined : other.commands.find((name) => commands.includes(name));
+    const command = other.id === id ? undefined : routedCommands(other).find((name) => commands.includes(name));
     if (command)
       throw new StationError('command_taken', `${id} would declare ${command}, which belongs to ${other.id}`, {
         hint: `if this is a new version of ${other.id}, add --id ${other.id}`,

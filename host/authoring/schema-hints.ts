@@ -10,6 +10,7 @@ const FOLDERS = {
   verifier: 'verifiers',
   suite: 'regressions',
   service: 'services',
+  environment: 'environments',
 };
 
 /** Text by path from the config root. */

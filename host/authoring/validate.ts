@@ -33,7 +33,7 @@ async function sourceProblem(tree: Tree, config: Config, manifest: Manifest): Pr
   }
 }
 
-/** All that can be said against a config repo without running anything. */
+/** All that can be said against a config repo without a station. */
 export async function validate(dir: string): Promise<{ config: Config | undefined; problems: Problem[] }> {
   const tree = await directoryTree(dir);
   const { config, problems } = await new Loader().load(tree);
@@ -56,6 +56,9 @@ export async function validate(dir: string): Promise<{ config: Config | undefine
       await readArtifact({ tree, config, downloads }, pinned).catch((error: unknown) => found.push(problemOf(error)));
     const source = pinned.kind === 'Plugin' && (await sourceProblem(tree, config, pinned));
     if (source) found.push(source);
+  }
+  if (found.length === 0 && config.environments.size > 0) {
+    found.push(...(await (await import('./dry-run.js')).environmentProblems({ tree, config, downloads })));
   }
   return { config, problems: found.sort(byPlace) };
 }

@@ -4,6 +4,7 @@ import type { Signature } from '../../reconciler/ledger/decision.js';
 import { Levers } from '../../reconciler/levers.js';
 import type { PassReport } from '../../reconciler/reconciler.js';
 import { problemOf } from '../../schemas/errors.js';
+import type { Waiting } from '../../station/environment/approvals.js';
 import type { Request } from '../../station/invoke/invoker.js';
 import type { Invocation } from '../../station/invoke/records.js';
 import type { ForgeRequest, ForgeSetting } from '../forge/announcer.js';
@@ -24,6 +25,8 @@ export interface Operations extends WorkspaceOperations, UpkeepOperations {
   resume(request: Signature): Promise<void>;
   forge_set(request: ForgeRequest): Promise<ForgeSetting>;
   forge_unset(request: object): Promise<void>;
+  approvals(request: object): Promise<Waiting[]>;
+  decide(request: Signature & { lever: 'approve' | 'deny'; id: string }): Promise<void>;
 }
 
 export function operationsOf(owner: Owner): Operations {
@@ -69,6 +72,8 @@ export function operationsOf(owner: Owner): Operations {
     revoke: async ({ plugin, ...signature }) => pulled({ calls_ended: await levers.revoke(plugin, signature) }),
     restore: async ({ plugin, ...signature }) => pulled(levers.restore(plugin, signature)),
     suspend: async (signature) => pulled(levers.suspend(signature)),
+    approvals: async () => station.approvals.list(),
+    decide: async ({ lever, id, ...signature }) => pulled(levers.decide(lever, id, signature)),
     resume: async (signature) => pulled(levers.resume(signature)),
     forge_set: async (request) => owner.announcer.set(request),
     forge_unset: async () => owner.announcer.unset(),

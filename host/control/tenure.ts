@@ -65,7 +65,8 @@ export class Tenure {
   }
 
   async #close(): Promise<void> {
-    const { leases } = this.owner.station;
+    const { leases, approvals } = this.owner.station;
+    approvals.abandonAll();
     while (this.#active.size + leases.all().length > 0) {
       await Promise.allSettled([...this.#active, ...leases.all().map(({ ended }) => ended)]);
       // Lets the answers reach their sockets before the goodbye does.

@@ -9,13 +9,16 @@ import type { Station } from '../../station/station.js';
 import type { Ledger } from '../ledger/ledger.js';
 import type { Loaded } from '../load/config.js';
 import { judgesProblem } from '../plan/admission.js';
-import { benches, isCandidate, keepsGeneration, type Change } from '../plan/changes.js';
+import { benches, isCandidate, keepsGeneration } from '../plan/changes.js';
 import { approvalKey, seats } from '../plan/judges.js';
 import { isOutdated } from '../plan/outdated.js';
+import type { Batch } from '../plan/plan.js';
 import { inputsHash, installsCold, type Entrant, type Proposal } from '../plan/proposal.js';
 import type { Report } from '../verify/report.js';
 import { verify } from '../verify/verify.js';
 import { byPlugin, decide, type Objections } from './decide.js';
+import { dryRun } from './dry-run.js';
+import { switchEnvironment } from './environment-outcome.js';
 import { Intake, type Head } from './intake.js';
 import { recordCancel, recordLanding, recordRefusal, type Refusal } from './outcome.js';
 import { pauses } from './pause.js';
@@ -28,7 +31,7 @@ export interface Watch {
 /** The gate for one pass. It takes one proposal at a time. */
 export class Gate {
   readonly #intake: Intake;
-  #changes: Change[] = [];
+  #batch: Batch | undefined;
   #stop = new AbortController();
 
   constructor(
@@ -41,21 +44,22 @@ export class Gate {
   }
 
   /** Takes one proposal to its outcome, writes that in the ledger, and says whether it landed. */
-  async settle(changes: Change[]): Promise<boolean> {
+  async settle(batch: Batch): Promise<boolean> {
     const { station, ledger, head, watch } = this;
     const stop = (): void => this.#stop.abort(new StationError('pass_stopped', 'the pass was stopped'));
-    [this.#changes, this.#stop] = [changes, new AbortController()];
+    const { changes } = batch;
+    [this.#batch, this.#stop] = [batch, new AbortController()];
     watch.signal.addEventListener('abort', stop);
     try {
-      const refusal = await this.#judge(changes);
-      if (refusal) recordRefusal(ledger, head, changes, refusal);
+      const refusal = await this.#judge(batch);
+      if (refusal) recordRefusal(ledger, head, batch, refusal);
       return !refusal;
     } catch (error) {
       if (!this.#stop.signal.aborted) throw error;
       recordCancel(ledger, head, changes, problemOf(this.#stop.signal.reason));
       return false;
     } finally {
-      this.#changes = [];
+      this.#batch = undefined;
       watch.signal.removeEventListener('abort', stop);
       for (const change of changes) {
         if (change.before) station.leases.retire(change.before.manifest);
@@ -66,13 +70,13 @@ export class Gate {
 
   /** Without `loaded` the commit is not trusted, and has only taken something away. */
   stopIfOutdated(commit: string, loaded: Loaded | null): void {
-    if (!loaded || isOutdated(this.#changes, loaded))
+    if (this.#batch && (!loaded || isOutdated(this.#batch, loaded)))
       this.#stop.abort(new StationError('superseded', `${short(commit)} superseded it`));
   }
 
-  async #judge(changes: Change[]): Promise<Refusal | undefined> {
+  async #judge(batch: Batch): Promise<Refusal | undefined> {
     const { verdicts } = this.ledger;
-    const proposal = await this.#intake.freeze(changes);
+    const proposal = await this.#intake.freeze(batch);
     // What the documents or files get wrong is cheap to find again, so only later refusals are kept as verdicts.
     if (proposal instanceof Map) return { objections: proposal, reports: [], proposal_hash: null };
 
@@ -81,7 +85,8 @@ export class Gate {
     const standing = verdicts.rejection(inputs) ?? verdicts.condemnation(proposal);
     if (standing) return standing;
     const refusal = await this.#attempt(proposal);
-    if (!refusal) return undefined;
+    // Whether an environment resolves also depends on plugins outside the proposal, so that refusal is no verdict either.
+    if (!refusal?.proposal_hash) return refusal;
     // Work that was stopped has judged nothing.
     this.#stop.signal.throwIfAborted();
     this.station.store.transaction(() => verdicts.reject(inputs, proposal, refusal));
@@ -103,6 +108,8 @@ export class Gate {
     if (paused.size > 0) return refusal(paused);
     const admitted = await this.#each(proposal, ({ manifest, grant }) => station.admit(manifest, grant, signal));
     if (admitted.objections.size > 0) return refusal(admitted.objections);
+    const broken = await dryRun(station, head.config, proposal, admitted.results);
+    if (broken.size > 0) return { ...refusal(broken), proposal_hash: null };
 
     for (const entrant of proposal.entrants) reports.push(...(await this.#reportsOn(entrant, proposal.hash)));
     const verdict = objectionsNow();
@@ -124,6 +131,8 @@ export class Gate {
           head.commit,
         );
         recordLanding(ledger, head, proposal, byPlugin(reports), (plugin) => registry.serving(plugin));
+        for (const change of proposal.environments)
+          switchEnvironment(station, ledger, change, head.commit, proposal.hash);
         return undefined;
       });
     });

@@ -11,6 +11,7 @@ import { readSource, toolchainOf, toolchainProblem } from '../load/source.js';
 import { manifestProblem } from '../plan/admission.js';
 import { isCandidate, type Candidate, type Change } from '../plan/changes.js';
 import { approvalKey, seats } from '../plan/judges.js';
+import type { Batch } from '../plan/plan.js';
 import { freeze, type Entrant, type Proposal } from '../plan/proposal.js';
 import type { Objections } from './decide.js';
 
@@ -28,7 +29,7 @@ export class Intake {
     private readonly head: Head,
   ) {}
 
-  async freeze(changes: Change[]): Promise<Proposal | Objections> {
+  async freeze({ changes, environments }: Batch): Promise<Proposal | Objections> {
     const objections = this.#checkDocuments(changes);
     if (objections.size > 0) return objections;
     const entrants: Entrant[] = [];
@@ -45,7 +46,7 @@ export class Intake {
     }
     return objections.size > 0
       ? objections
-      : freeze({ entrants, removals: changes.filter((change) => change.action === 'remove') });
+      : freeze({ entrants, removals: changes.filter((change) => change.action === 'remove'), environments });
   }
 
   /** Judges each manifest against the station as it would be after the whole proposal. */

@@ -5,6 +5,9 @@ import type { Serving } from '../../station/registry/registry.js';
 import type { Decision } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { benches, isCandidate, keepsGeneration, type Change, type Removal } from '../plan/changes.js';
+import { subjectOf } from '../plan/environments.js';
+import type { Batch } from '../plan/plan.js';
+import { refuseEnvironment } from './environment-outcome.js';
 import { approvalKey } from '../plan/judges.js';
 import { installsCold, type Entrant, type Proposal } from '../plan/proposal.js';
 import { failingChecks, type Report } from '../verify/report.js';
@@ -12,7 +15,7 @@ import { byPlugin, gravest, type Objections } from './decide.js';
 import type { Head } from './intake.js';
 
 export interface Refusal {
-  /** Null if it was refused before it could be frozen. */
+  /** Null if it was refused before it was judged. */
   proposal_hash: string | null;
   objections: Objections;
   reports: Report[];
@@ -71,11 +74,13 @@ function heldBack(objections: Objections): Problem {
 export function recordRefusal(
   ledger: Ledger,
   head: Head,
-  changes: Change[],
+  { changes, environments }: Batch,
   { proposal_hash, objections, reports }: Refusal,
 ): void {
   const grouped = byPlugin(reports);
   const company = heldBack(objections);
+  for (const change of environments)
+    refuseEnvironment(ledger, change, head.commit, objections.get(subjectOf(change.id)) ?? company);
   // The rollback was reported when it happened.
   const undone = [...objections.values()].some(({ code }) => code === 'health_failed');
   for (const change of changes) {
@@ -116,7 +121,7 @@ function probationEnd(change: Entrant | Removal): number | null {
   return Date.now() + change.manifest.health.probation_ms;
 }
 
-function recordProbation(ledger: Ledger, { hash, entrants, removals }: Proposal): void {
+function recordProbation(ledger: Ledger, { hash, entrants, removals, environments }: Proposal): void {
   const changes = [...entrants, ...removals];
   const watched = changes.some((change) => probationEnd(change) !== null);
   for (const change of changes) {
@@ -124,7 +129,15 @@ function recordProbation(ledger: Ledger, { hash, entrants, removals }: Proposal)
     const commits = ledger.history.unapplied(plugin).map(({ commit }) => commit);
     const cold = isCandidate(change) && installsCold(change);
     if (watched)
-      ledger.probations.begin({ plugin, proposal_hash: hash, commits, before, cold, ends_at: probationEnd(change) });
+      ledger.probations.begin({
+        plugin,
+        proposal_hash: hash,
+        commits,
+        before,
+        cold,
+        environments,
+        ends_at: probationEnd(change),
+      });
     else if (!isCandidate(change) || !keepsGeneration(change)) ledger.probations.end(plugin);
   }
 }

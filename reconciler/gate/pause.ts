@@ -6,6 +6,7 @@ import type { Ledger } from '../ledger/ledger.js';
 import type { Config } from '../load/config.js';
 import { isOpen } from '../plan/blackout.js';
 import { isCandidate, keepsGeneration, type Removal } from '../plan/changes.js';
+import { subjectOf } from '../plan/environments.js';
 import type { Entrant, Proposal } from '../plan/proposal.js';
 import type { Objections } from './decide.js';
 
@@ -38,15 +39,16 @@ function pauseOf(
 }
 
 export function pauses(
-  { entrants, removals }: Proposal,
+  { entrants, removals, environments }: Proposal,
   config: Config,
   registry: Registry,
   ledger: Ledger,
 ): Objections {
   const changes = [...entrants, ...removals].filter(({ action }) => action !== 'recheck');
   const pause = pauseOf(changes, config, registry, ledger);
+  const subjects = [...changes.map(({ plugin }) => plugin), ...environments.map(({ id }) => subjectOf(id))];
   return new Map(
-    changes.flatMap(({ plugin }) =>
+    subjects.flatMap((plugin) =>
       pause ? [[plugin, { ...pause, message: `${pause.message}, so ${plugin} stays as it is` }] as const] : [],
     ),
   );

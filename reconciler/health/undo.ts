@@ -7,6 +7,7 @@ import type { Station } from '../../station/station.js';
 import { bareDecision } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
 import type { Probation } from '../ledger/probations.js';
+import { narrowedEnvironment, subjectOf } from '../plan/environments.js';
 import { narrowed } from '../plan/revocations.js';
 
 /** The old grant comes back less whatever has been taken away since (R4). */
@@ -28,7 +29,7 @@ function isBlocked(members: Probation[], registry: Registry): boolean {
 }
 
 function switchBack(
-  { registry }: Station,
+  { registry, environments }: Station,
   ledger: Ledger,
   members: Probation[],
   culprit: string,
@@ -41,6 +42,14 @@ function switchBack(
     commit,
   );
 
+  for (const { id, before } of members[0]?.environments ?? []) {
+    const now = environments.get(id);
+    environments.set(id, before && narrowedEnvironment(before, now ? [now] : []));
+    ledger.history.owe(
+      subjectOf(id),
+      members.flatMap(({ commits }) => commits),
+    );
+  }
   for (const { plugin, proposal_hash, commits, earlier } of members) {
     const failed = undone.get(plugin);
     const found =

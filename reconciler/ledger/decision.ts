@@ -3,6 +3,7 @@ import type { Problem } from '../../schemas/errors.js';
 import type { Receipt } from '../../schemas/verifier.js';
 import type { Serving } from '../../station/registry/registry.js';
 import type { Change } from '../plan/changes.js';
+import type { EnvironmentChange } from '../plan/environments.js';
 import type { Report } from '../verify/report.js';
 
 /** What became of one plugin, with everything that it rested on. This is what the status branch keeps. */
@@ -28,6 +29,8 @@ export interface Decision {
   problem: Problem | null;
   /** What was wrong, if it was the database that had changed, and not git. */
   drift?: string;
+  /** Set if it is about an environment. `plugin` is then `environments/ID`. */
+  environment?: EnvironmentChange;
 }
 
 /** A decision that rests on no proposal. */
@@ -56,7 +59,7 @@ export interface Signature {
 }
 
 export interface Lever extends Signature {
-  lever: 'accept' | 'retry' | 'revoke' | 'restore' | 'suspend' | 'resume' | 'cancel';
+  lever: 'accept' | 'retry' | 'revoke' | 'restore' | 'suspend' | 'resume' | 'cancel' | 'approve' | 'deny';
   /** The commit, plugin or invocation, if it names one. */
   target: string | null;
 }

@@ -5,6 +5,7 @@ import { Setting } from '../../station/store/setting.js';
 import type { Store } from '../../station/store/store.js';
 import type { Config } from '../load/config.js';
 import type { EarlierJudges } from '../plan/changes.js';
+import { subjectOf } from '../plan/environments.js';
 import { documentHash, judgesOf, type Judges } from '../plan/judges.js';
 
 /** What the last valid commit says of one plugin. */
@@ -59,13 +60,21 @@ export class History {
       if (manifest && (newBytes || newJudges))
         this.#meet(manifest, judges, commit, newBytes && newJudges ? earlier : null);
     }
+    const defaults = judgesOf(config);
+    this.#keep(defaults);
+    for (const [id, environment] of config.environments) {
+      const subject = subjectOf(id);
+      const unchanged = previous.get(subject)?.documents_hash === documentHash(environment);
+      previous.delete(subject);
+      if (unchanged) continue;
+      this.store.run('REPLACE INTO wanted VALUES (?, ?, NULL, ?)', subject, documentHash(environment), defaults.hash);
+      changed(subject);
+    }
     for (const plugin of previous.keys()) {
       this.store.run('DELETE FROM wanted WHERE plugin = ?', plugin);
       changed(plugin);
     }
 
-    const defaults = judgesOf(config);
-    this.#keep(defaults);
     this.#lastValid.set({ commit, default_judges: defaults.hash });
   }
 

@@ -4,7 +4,7 @@ import type { Registry } from '../../station/registry/registry.js';
 import { Setting } from '../../station/store/setting.js';
 import type { Store } from '../../station/store/store.js';
 import type { Memory } from '../plan/changes.js';
-import type { Withholding } from '../plan/withheld.js';
+import type { Taken } from '../plan/withheld.js';
 import type { Decision, Signature } from './decision.js';
 import { History } from './history.js';
 import { Holdups, type Holdup } from './holdups.js';
@@ -28,7 +28,7 @@ export class Ledger {
   /** Those of the last valid, trusted station.yaml. */
   readonly signers: Setting<Signer[] | null>;
   /** What operators have taken away from behind a hold, by commit. */
-  readonly withheld: Setting<Record<string, Withholding[]>>;
+  readonly withheld: Setting<Record<string, Taken>>;
   readonly lastPass: Setting<PassResult>;
   /** The hash of the outcome that the newest status commit tells, and that commit's number. */
   readonly reported: Setting<string>;

@@ -1,5 +1,6 @@
 import type { Serving } from '../../station/registry/registry.js';
 import type { Store } from '../../station/store/store.js';
+import type { EnvironmentChange } from '../plan/environments.js';
 
 /** One plugin's part in a proposal that may yet be rolled back. */
 export interface Probation {
@@ -9,6 +10,8 @@ export interface Probation {
   commits: string[];
   before: Serving | null;
   cold: boolean;
+  /** Those that the proposal changed. */
+  environments: EnvironmentChange[];
   /** Until when its own health can undo the proposal, in milliseconds since 1970; null if it only shares another's fate. */
   ends_at: number | null;
   /** The probation of the generation that it replaced, which goes on if that one comes back. */

@@ -1,6 +1,7 @@
 import type {
   Contract,
   Document,
+  Environment,
   Grant,
   Manifest,
   Service,
@@ -20,6 +21,7 @@ export interface Config {
   verifiers: Map<string, Verifier>;
   suites: Map<string, Suite>;
   services: Map<string, Service>;
+  environments: Map<string, Environment>;
   /**
    * Where a document of this config stands, or the value at `path` within it. A string step into a list
    * finds that item. A path that leads nowhere gives the last place that it reached.
@@ -35,6 +37,7 @@ export interface GrantsRead {
   complete: boolean;
   /** The same two things of services/. */
   services: { documents: Service[]; complete: boolean };
+  environments: { documents: Environment[]; complete: boolean };
 }
 
 export interface Loaded {

@@ -8,6 +8,7 @@ import {
   isStationDocument,
   isSuite,
   isVerifier,
+  isWrittenEnvironment,
   type Validator,
 } from '../../schemas/generated/validators.js';
 
@@ -37,6 +38,7 @@ export const KINDS = {
   Verifier: { home: 'verifiers', validate: isVerifier, identity: 'id', sets: ['supports'] },
   RegressionSuite: { home: 'regressions', validate: isSuite, identity: 'plugin', sets: [] },
   Service: { home: 'services', validate: isService, identity: 'id', sets: [] },
+  Environment: { home: 'environments', validate: isWrittenEnvironment, identity: 'id', sets: ['tools'] },
 } satisfies { [K in Kind]: KindRules<DocumentOf<K>> };
 
 export const KIND_NAMES = Object.keys(KINDS) as Kind[];

@@ -35,7 +35,11 @@ function readOf<K extends Kind>(shelves: Shelf[], kind: K): { documents: Documen
 }
 
 function grantsOf(shelves: Shelf[]): GrantsRead {
-  return { ...readOf(shelves, 'Grant'), services: readOf(shelves, 'Service') };
+  return {
+    ...readOf(shelves, 'Grant'),
+    services: readOf(shelves, 'Service'),
+    environments: readOf(shelves, 'Environment'),
+  };
 }
 
 function signersOf(shelves: Shelf[]): Loaded['signers'] {
@@ -59,6 +63,7 @@ function configOf(catalog: Catalog): Config | undefined {
         [...catalog.all('Grant')].map(([id, grant]) => [id, withServices(grant, catalog.all('Service'))]),
       ),
       services: catalog.all('Service'),
+      environments: catalog.all('Environment'),
       contracts: catalog.all('CapabilityContract'),
       verifiers: catalog.all('Verifier'),
       suites: catalog.all('RegressionSuite'),

@@ -23,6 +23,10 @@ function normaliseHttp(http: HttpService): Fault[] {
 }
 
 export function normaliseService(service: Service): Fault[] {
+  if (service.proxy)
+    service.proxy.hosts = [
+      ...new Set(service.proxy.hosts.map((host) => host.toLowerCase().replace(/(?<!:\d+)$/, ':443'))),
+    ].sort();
   const [type, second] = typesOf(service);
   if (type && !second) return service.http ? normaliseHttp(service.http) : [];
   const message = `a Service has exactly one of ${Object.keys(SERVICE_TYPES).join(', ')}`;

@@ -1,5 +1,5 @@
 // What the documents alone say against a plugin. `validate` and the gate ask the same questions.
-import type { Grant, Manifest } from '../../schemas/documents.js';
+import { routedCommands, type Grant, type Manifest } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 import { grantProblem, label, runtimeProblem, ungranted } from '../../station/registry/admission.js';
 import { addressProblem } from '../load/artifact.js';
@@ -40,7 +40,7 @@ export function manifestProblem(
     const hint = `add it to ${config.locate(grant).file} in a reviewed commit, or drop the request`;
     return at({ ...authority, hint }, 'capabilities', ...ungranted(manifest, grant).slice(0, 1));
   }
-  for (const command of manifest.commands) {
+  for (const command of routedCommands(manifest)) {
     const rival = rivalFor(command);
     if (rival)
       return at(

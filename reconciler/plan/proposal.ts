@@ -2,6 +2,7 @@ import { hashOf } from '../../schemas/digest.js';
 import type { Grant, Service } from '../../schemas/documents.js';
 import type { Receipt } from '../../schemas/verifier.js';
 import { benches, keepsGeneration, type Candidate, type Removal } from './changes.js';
+import type { EnvironmentChange } from './environments.js';
 
 /** A candidate whose documents are in order and whose bytes the station has found. */
 export interface Entrant extends Candidate {
@@ -16,18 +17,19 @@ export interface Proposal {
   hash: string;
   entrants: Entrant[];
   removals: Removal[];
+  environments: EnvironmentChange[];
 }
 
 type Content = Omit<Proposal, 'hash'>;
 
 /** R7. It covers documents, digests, judges and the before snapshot, and is computed afresh from all of them. */
-export function proposalHash({ entrants, removals }: Content): string {
+export function proposalHash({ entrants, removals, environments }: Content): string {
   const covered = entrants.map(({ receipt, ...entrant }) => ({
     ...entrant,
     sha256: receipt.sha256,
     source: receipt.source,
   }));
-  return hashOf({ entrants: covered, removals });
+  return hashOf({ entrants: covered, removals, environments });
 }
 
 /**

@@ -33,6 +33,9 @@ export function narrowed(current: Grant, written: Grant[], writtenServices: Serv
       written.map((grant) => grant.capabilities),
     ),
     commands: narrowedCommands(current, written),
+    secrets: Object.fromEntries(
+      Object.entries(current.secrets).filter(([name]) => written.some((grant) => Object.hasOwn(grant.secrets, name))),
+    ),
     services,
     service_documents:
       services.length > 0

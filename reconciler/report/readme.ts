@@ -5,7 +5,7 @@ import { LIMITS } from '../../schemas/limits.js';
 import { codeSpan, count } from '../../schemas/text.js';
 import { evidenceLines } from './evidence.js';
 import { reportPath } from './layout.js';
-import { AUTHORITIES, type PluginStatus, type Status } from './status.js';
+import { AUTHORITIES, type EnvironmentStatus, type PluginStatus, type Status } from './status.js';
 
 const MARKS = {
   ready: '✅',
@@ -62,7 +62,27 @@ function row({ id, state, version, sha256, generation, commit, granted }: Plugin
   ];
 }
 
-export function readme({ station, state, commit, authority, suspended, problems, plugins }: Status): string {
+function environmentLines({ id, state, plugins, problem }: EnvironmentStatus): string[] {
+  const selection = plugins ? `It selects ${plugins.map(codeSpan).join(', ') || 'nothing'}.` : 'It does not serve.';
+  return [
+    '',
+    `### ${MARKS[state]} ${codeSpan(id)} is ${state}`,
+    '',
+    selection,
+    ...(problem ? ['', ...problemLines(problem)] : []),
+  ];
+}
+
+export function readme({
+  station,
+  state,
+  commit,
+  authority,
+  suspended,
+  problems,
+  plugins,
+  environments,
+}: Status): string {
   const troubled = plugins.filter((plugin) => plugin.state !== 'ready');
   const ready = plugins.filter((plugin) => plugin.state === 'ready');
   const lines = [
@@ -93,6 +113,8 @@ export function readme({ station, state, commit, authority, suspended, problems,
     ];
     lines.push('', '## Plugins', '', ...header, ...capped([...troubled, ...ready], LIMITS.readme_rows, row));
   }
+  if (environments.length > 0)
+    lines.push('', '## Environments', ...capped(environments, LIMITS.readme_rows, environmentLines));
   lines.push(
     '',
     '---',

@@ -1,13 +1,16 @@
 // What runs and why. It is read from the database alone, so it is true even in the middle of a pass.
-import type { Capability } from '../../schemas/documents.js';
+import { routedCommands, type Capability, type Environment } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 import { grantProblem } from '../../station/registry/admission.js';
-import type { Registry, Serving } from '../../station/registry/registry.js';
+import { readEnvironments } from '../../station/environment/environments.js';
+import type { Store } from '../../station/store/store.js';
+import { environmentIn, subjectOf } from '../plan/environments.js';
+import { Registry, type Serving } from '../../station/registry/registry.js';
 import { revokedProblem } from '../../station/registry/revocations.js';
 import type { Signature } from '../ledger/decision.js';
 import type { Dated } from '../ledger/log.js';
 import type { Holdup } from '../ledger/holdups.js';
-import type { Ledger } from '../ledger/ledger.js';
+import { Ledger } from '../ledger/ledger.js';
 
 /** Version, digest, generation, revision and commit are those of what serves now, or null. */
 export interface PluginStatus {
@@ -26,6 +29,11 @@ export interface PluginStatus {
   checks: Holdup['checks'];
 }
 
+export interface EnvironmentStatus extends Pick<PluginStatus, 'id' | 'state' | 'reason' | 'problem'> {
+  /** Those that it selects as it serves now; null if it does not serve. */
+  plugins: string[] | null;
+}
+
 export interface Status {
   station: string;
   state: 'ready' | 'partial' | 'stalled';
@@ -37,6 +45,7 @@ export interface Status {
   suspended: Dated<Signature> | null;
   problems: Problem[];
   plugins: PluginStatus[];
+  environments: EnvironmentStatus[];
 }
 
 export const AUTHORITIES = {
@@ -88,21 +97,41 @@ function pluginStatus(id: string, serving: Serving | undefined, holdup: Trouble 
     policy_revision: serving?.policy_revision ?? null,
     commit: serving?.commit ?? null,
     granted: live?.grant.capabilities ?? [],
-    commands: live?.manifest.commands.filter((command) => live.grant.commands?.includes(command) ?? true) ?? [],
+    commands: live
+      ? routedCommands(live.manifest).filter((command) => live.grant.commands?.includes(command) ?? true)
+      : [],
     reason: found ? `${found.code}: ${found.message}` : null,
     problem: found ?? null,
     checks: holdup?.checks ?? [],
   };
 }
 
-export function readStatus(station: string, registry: Registry, ledger: Ledger): Status {
+function environmentStatuses(serving: Map<string, Environment>, holdups: Map<string, Holdup>): EnvironmentStatus[] {
+  const ids = new Set([...serving.keys(), ...[...holdups.keys()].flatMap((subject) => environmentIn(subject) ?? [])]);
+  return [...ids].sort().map((id) => {
+    const { state = 'ready', problem: found = null } = holdups.get(subjectOf(id)) ?? {};
+    return {
+      id,
+      state,
+      plugins: serving.get(id)?.plugins ?? null,
+      reason: found && `${found.code}: ${found.message}`,
+      problem: found,
+    };
+  });
+}
+
+export function readStatus(station: string, store: Store): Status {
+  const [registry, ledger] = [new Registry(store), new Ledger(store)];
   const snapshot = registry.snapshot();
   const holdups = ledger.holdups.all();
   const ailments = ledger.holdups.ailments();
   const revoked = new Map(
     [...registry.revocations.all()].map(([id, revocation]) => [id, revokedProblem(id, revocation)]),
   );
-  const ids = [...new Set([...snapshot.keys(), ...holdups.keys(), ...revoked.keys()])].sort();
+  const ids = [...new Set([...snapshot.keys(), ...holdups.keys(), ...revoked.keys()])]
+    .filter((id) => !environmentIn(id))
+    .sort();
+  const environments = environmentStatuses(readEnvironments(store), holdups);
   const plugins = ids.map((id) =>
     pluginStatus(id, snapshot.get(id), troubleOf(snapshot.get(id), revoked.get(id), holdups.get(id), ailments.get(id))),
   );
@@ -110,7 +139,7 @@ export function readStatus(station: string, registry: Registry, ledger: Ledger):
     commit: null,
     problems: [problem('not_reconciled', 'no pass has finished yet')],
   };
-  const settled = plugins.every(({ state }) => state === 'ready') ? 'ready' : 'partial';
+  const settled = [...plugins, ...environments].every(({ state }) => state === 'ready') ? 'ready' : 'partial';
   const state = problems.length > 0 ? 'stalled' : settled;
   return {
     station,
@@ -121,6 +150,7 @@ export function readStatus(station: string, registry: Registry, ledger: Ledger):
     suspended: ledger.suspension.get() ?? null,
     problems,
     plugins,
+    environments,
   };
 }
 

@@ -16,7 +16,10 @@ function takenAway(before: Grant, after: Grant): string {
     const left = after.service_documents?.find(({ id }) => id === service.id);
     return same(left, service) ? [] : [`${left ? 'part of ' : ''}the service ${service.id}`];
   });
-  return [...capabilities, ...commands, ...services].join(', ');
+  const secrets = Object.keys(before.secrets)
+    .filter((name) => !Object.hasOwn(after.secrets, name))
+    .map((name) => `the secret ${name}`);
+  return [...capabilities, ...commands, ...services, ...secrets].join(', ');
 }
 
 export function summarizeDecision(decision: Decision): string {
@@ -24,12 +27,16 @@ export function summarizeDecision(decision: Decision): string {
   return `drift in ${decision.plugin} was repaired: ${decision.drift}`;
 }
 
-function outcomeLine({ plugin, action, outcome, plan, before, after, problem }: Decision): string {
+function outcomeLine({ plugin, action, outcome, plan, before, after, problem, environment }: Decision): string {
   if (outcome === 'cancelled')
     return `verification of ${plan.manifest ? label(plan.manifest) : plugin} was cancelled: ${problem?.message}`;
   if (problem) return `${plugin} ${outcome === 'rejected' ? 'rejected' : `is ${outcome}`}: ${problem.message}`;
   if (outcome === 'withdrawn')
-    return after ? `${plugin} is ready again at ${after.manifest.version}` : `${plugin} is no longer asked for`;
+    return after
+      ? `${plugin} is ready again at ${after.manifest.version}`
+      : `the refused change to ${plugin} is no longer asked for`;
+  if (environment?.after)
+    return `${plugin} ${action === 'narrow' ? 'lost tools' : `now selects ${environment.after.plugins.join(', ') || 'nothing'}`}`;
   if (!after) return `${plugin} removed`;
   const now = `${after.manifest.version} (generation ${after.generation})`;
   if (!before) return `${plugin} ${action === 'rollback' ? 'restored at' : 'published at'} ${now}`;

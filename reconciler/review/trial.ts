@@ -1,5 +1,5 @@
 // `station verify`: the real gate, in a station that starts out serving the base and is thrown away.
-import { SERVICE_TYPES, type Manifest, type Verifier } from '../../schemas/documents.js';
+import { RESOLVE, SERVICE_TYPES, type Manifest, type Verifier } from '../../schemas/documents.js';
 import { nextAfter, StationError, type Problem } from '../../schemas/errors.js';
 import type { Receipt } from '../../schemas/verifier.js';
 import type { Ports, ServiceAdapter, Services } from '../../station/ports.js';
@@ -13,6 +13,7 @@ import { readArtifact } from '../load/artifact.js';
 import type { Config, GrantsRead } from '../load/config.js';
 import { readSource } from '../load/source.js';
 import { isCandidate, type Change } from '../plan/changes.js';
+import { subjectOf } from '../plan/environments.js';
 import { judgesOf, seats } from '../plan/judges.js';
 import { plan } from '../plan/plan.js';
 import { revocations } from '../plan/revocations.js';
@@ -59,16 +60,22 @@ async function receiptOf(
 }
 
 /** The base is taken to have passed. Only what the change touches has its bytes read, so cost follows the change. */
-async function seed({ registry, artifacts }: Station, ledger: Ledger, base: Head, head: Head): Promise<void> {
+async function seed(
+  { registry, artifacts, environments }: Station,
+  ledger: Ledger,
+  base: Head,
+  head: Head,
+): Promise<void> {
   const { config, commit } = base;
   const needed = new Set<Manifest | Verifier>();
   for (const [plugin, manifest] of head.config.plugins)
     if (touched(plugin, config, head.config).judges)
       for (const { verifier } of seats(judgesOf(config, plugin), manifest)) needed.add(verifier);
+  for (const [id, environment] of config.environments) environments.set(id, environment);
   for (const [plugin, manifest] of config.plugins) {
     const grant = config.grants.get(plugin);
     if (!grant || manifest.commands.some((command) => registry.owner(command))) continue;
-    if (isTouched(plugin, config, head.config)) needed.add(manifest);
+    if (isTouched(plugin, config, head.config) || manifest.commands.includes(RESOLVE)) needed.add(manifest);
     const receipt = await receiptOf(base, manifest, needed.has(manifest));
     const generation = registry.install(manifest, { api_version: 1, commands: [] }, receipt);
     registry.switch([{ plugin, to: { generation, grant } }], commit);
@@ -108,6 +115,15 @@ function results({ asked }: TrialStation, changes: Change[], holdups: Map<string
   });
 }
 
+/** One that was only held back with a plugin has nothing against it: that plugin's result decides. */
+function environmentResult(id: string, holdups: Map<string, Holdup>): Result {
+  const plugin = subjectOf(id);
+  const problem = holdups.get(plugin)?.problem ?? null;
+  if (!problem) return { plugin, verdict: 'passed', text: 'resolves', problem, checks: [] };
+  const verdict = problem.code.startsWith('proposal_') ? 'warning' : verdictOn(problem);
+  return { plugin, verdict, text: `${problem.code}: ${problem.message}`, problem, checks: [] };
+}
+
 /** A station waits for a missing file, but of a working tree the answer is simply no. */
 export function verdictOn(found: Problem): 'failed' | 'undecided' {
   return nextAfter(found) === 'wait' && found.code !== 'artifact_missing' ? 'undecided' : 'failed';
@@ -141,10 +157,12 @@ export async function trial(
     const gate = new Gate(station, ledger, { ...head, config: always }, watch);
 
     const found = new Map<string, Result>();
-    for (const planned of plan(config, registry.snapshot(), ledger.memory(registry))) {
-      const changes = planned.filter(({ plugin }) => isTouched(plugin, base?.config, config));
-      if (changes.length === 0) continue;
-      await gate.settle(changes);
+    for (const planned of plan(config, registry.snapshot(), station.environments.all(), ledger.memory(registry))) {
+      const changes = planned.changes.filter(({ plugin }) => isTouched(plugin, base?.config, config));
+      const { environments } = planned;
+      if (changes.length + environments.length === 0) continue;
+      await gate.settle({ changes, environments });
+      for (const { id } of environments) found.set(subjectOf(id), environmentResult(id, ledger.holdups.all()));
       for (const result of results(station, changes, ledger.holdups.all())) found.set(result.plugin, result);
     }
     for (const [plugin] of config.plugins) {

@@ -1,5 +1,5 @@
 // Each newly trusted commit is taken in by itself, so a station that polls rarely ends up where a busy one does.
-import type { Grant, Signer } from '../../schemas/documents.js';
+import type { Environment, Grant, Signer } from '../../schemas/documents.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { StationError } from '../../schemas/errors.js';
 import type { Station } from '../../station/station.js';
@@ -9,6 +9,8 @@ import type { Ledger } from '../ledger/ledger.js';
 import { readArtifact } from '../load/artifact.js';
 import type { Config, GrantsRead, Loaded } from '../load/config.js';
 import type { Loader } from '../load/load.js';
+import { environmentDecision } from '../gate/environment-outcome.js';
+import { environmentIn, subjectOf, withdrawals } from '../plan/environments.js';
 import { revocations } from '../plan/revocations.js';
 import type { Commit, Downloads, Source, Tree } from '../ports.js';
 
@@ -52,7 +54,25 @@ export function narrow(
   leases.recheck();
 }
 
+/** Makes these narrower environments the current ones. */
+export function withdraw(
+  { station: { environments, store }, ledger }: Parts,
+  narrower: Environment[],
+  commit: string,
+  drift?: string,
+): void {
+  store.transaction(() => {
+    for (const after of narrower) {
+      const change = { id: after.id, before: environments.get(after.id) ?? null, after };
+      environments.set(after.id, after);
+      ledger.history.owe(subjectOf(after.id), [commit]);
+      ledger.log.add({ ...environmentDecision(ledger, change, { outcome: 'applied', commit }, 'narrow'), drift });
+    }
+  });
+}
+
 export function takeAway(parts: Parts, grants: GrantsRead, commit: string, drift?: string): void {
+  withdraw(parts, withdrawals(grants.environments, [...parts.station.environments.all().values()]), commit, drift);
   narrow(parts, revocations(grants, grantsInUse(parts)), commit, drift);
 }
 
@@ -79,8 +99,8 @@ async function blameFor({ ledger, source, loader }: Parts, commit: string, confi
   for (const { oid } of stretch) steps.push({ oid, files: (await loader.load(source.tree(oid))).files });
   return (plugin) => {
     const paths = [start.config, config].flatMap((one) =>
-      [one?.plugins.get(plugin), one?.grants.get(plugin)].flatMap((document) =>
-        one && document ? [one.locate(document).file] : [],
+      [one?.plugins.get(plugin), one?.grants.get(plugin), one?.environments.get(environmentIn(plugin) ?? '')].flatMap(
+        (document) => (one && document ? [one.locate(document).file] : []),
       ),
     );
     return steps

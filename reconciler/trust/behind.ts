@@ -1,9 +1,9 @@
 // What operators can still do from behind a hold: accept the held commit, and take authority away.
 import type { Signer } from '../../schemas/documents.js';
 import { Loader } from '../load/load.js';
-import { withholdAll, withholdings } from '../plan/withheld.js';
+import { takenBy, withholdAll, withholdTools } from '../plan/withheld.js';
 import type { Commit } from '../ports.js';
-import { grantsInUse, narrow, type Parts } from './absorb.js';
+import { grantsInUse, narrow, withdraw, type Parts } from './absorb.js';
 import { signerOf } from './signers.js';
 
 export async function signedByOperators(
@@ -33,7 +33,7 @@ export async function takeAwayBehind(parts: Parts, { oid, parent }: Commit): Pro
   const withheld = ledger.withheld.get() ?? {};
   if (!parent || oid in withheld) return false;
   const loader = new Loader();
-  const taken = withholdings(
+  const taken = takenBy(
     (await loader.load(source.tree(parent))).grants,
     (await loader.load(source.tree(oid))).grants,
     grantsInUse(parts),
@@ -42,9 +42,16 @@ export async function takeAwayBehind(parts: Parts, { oid, parent }: Commit): Pro
     ledger.withheld.set({ ...withheld, [oid]: taken });
     narrow(
       parts,
-      grantsInUse(parts).flatMap((grant) => [withholdAll(grant, taken)].filter((after) => after !== grant)),
+      grantsInUse(parts).flatMap((grant) => [withholdAll(grant, [taken])].filter((after) => after !== grant)),
+      oid,
+    );
+    withdraw(
+      parts,
+      [...station.environments.all().values()].flatMap((one) =>
+        [withholdTools(one, [taken])].filter((after) => after !== one),
+      ),
       oid,
     );
   });
-  return taken.length > 0;
+  return taken.grants.length + taken.environments.length > 0;
 }

@@ -89,18 +89,23 @@ export class Invoker {
     return this.#live;
   }
 
-  /** A live call: it goes to whatever serves its command, once any cold replacement is over. */
-  async begin(request: Request): Promise<Started> {
+  /** A live call. It goes to whatever serves its command, or to the generation that it is `pinned` to, once any cold replacement is over. */
+  async begin(request: Request, pinned?: Serving): Promise<Started> {
     const capacity = LIMITS.lane_places.live + LIMITS.queued_calls;
     if (this.#live >= capacity) throw new StationError('queue_full', `${capacity} calls are already running or queued`);
     this.#live++;
     try {
-      for (let pause; (pause = this.parts.leases.pause(this.#route(request.command).manifest.id));) {
+      let binding = this.#route(request.command, pinned);
+      for (
+        let pause;
+        (pause = this.parts.leases.pause(binding.manifest.id));
+        binding = this.#route(request.command, pinned)
+      ) {
         await unlessAborted(pause, request.signal ?? new AbortController().signal).catch(() => {
           throw new StationError('cancelled', 'the caller cancelled the call while it was queued');
         });
       }
-      const { invocation, ended } = this.start(this.#route(request.command), request, 'live');
+      const { invocation, ended } = this.start(binding, request, 'live');
       return { invocation, ended: ended.finally(() => this.#live--) };
     } catch (error) {
       this.#live--;
@@ -108,10 +113,10 @@ export class Invoker {
     }
   }
 
-  /** What serves `command` now, if callers may use it. */
-  #route(command: string): Serving {
+  /** What a call of `command` runs on, if callers may use it now. */
+  #route(command: string, pinned: Serving | undefined): Serving {
     const { registry } = this.parts;
-    const plugin = registry.owner(command);
+    const plugin = pinned?.manifest.id ?? registry.owner(command);
     const serving = plugin === undefined ? undefined : registry.serving(plugin);
     if (plugin === undefined || !serving) {
       const near = registry.commandsNear(command);
@@ -122,10 +127,9 @@ export class Invoker {
     if (revocation) throw StationError.from(revokedProblem(plugin, revocation));
     const { disabled, commands } = serving.grant;
     if (disabled) throw new StationError('plugin_revoked', `the grant of ${plugin} is disabled or gone`);
-    if (commands && !commands.includes(command)) {
+    if (commands && !commands.includes(command))
       throw new StationError('command_not_granted', `the grant of ${plugin} does not list ${command}`);
-    }
-    return serving;
+    return pinned && pinned.generation !== serving.generation ? pinned : serving;
   }
 
   /** Records a call on `binding`, and sets it going. */

@@ -2,23 +2,33 @@ import { sha256 } from '../../schemas/digest.js';
 import type { Description, RuntimeName } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { isDescription } from '../../schemas/generated/validators.js';
+import type { Json } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import { violationText } from '../../schemas/violation.js';
 import { execute } from '../invoke/execute.js';
 import type { Call, Runtimes } from '../ports.js';
 
-/** Asks an artifact what it is. It gets no capabilities for that. */
+/** K1. `describe` and `resolve` get no capabilities. */
+export async function withoutCapabilities(
+  runtimes: Runtimes,
+  runtime: RuntimeName,
+  call: Omit<Call, 'perform'>,
+): Promise<Json> {
+  const perform = (): Promise<never> =>
+    Promise.reject(new StationError('capability_denied', 'describe and resolve have no capabilities'));
+  const { output, error } = await execute(runtimes, runtime, { ...call, perform });
+  if (error) throw StationError.from(error);
+  return output;
+}
+
+/** Asks an artifact what it is. */
 export async function describe(
   runtimes: Runtimes,
   runtime: RuntimeName,
   call: Omit<Call, 'entry' | 'perform'>,
 ): Promise<Description> {
-  const perform = (): Promise<never> =>
-    Promise.reject(new StationError('capability_denied', 'describe has no capabilities'));
-  const { output, error } = await execute(runtimes, runtime, { ...call, entry: { kind: 'describe' }, perform });
-  if (error) throw StationError.from(error);
-  const description: unknown = output;
+  const description: unknown = await withoutCapabilities(runtimes, runtime, { ...call, entry: { kind: 'describe' } });
   if (isDescription(description)) return description;
   throw new StationError('description_invalid', `describe returned no description: ${violationText(isDescription)}`);
 }

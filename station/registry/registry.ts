@@ -1,4 +1,4 @@
-import type { Description, Grant, Manifest } from '../../schemas/documents.js';
+import { RESOLVE, type Description, type Grant, type Manifest } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import type { Receipt } from '../../schemas/verifier.js';
 import type { Store } from '../store/store.js';
@@ -54,6 +54,15 @@ export class Registry {
     return row && parse(row);
   }
 
+  description(plugin: string, generation: number): Description {
+    const [found] = this.store.parsed<Description>(
+      'SELECT description FROM generations WHERE plugin = ? AND generation = ?',
+      plugin,
+      generation,
+    );
+    return found ?? { api_version: 1, commands: [] };
+  }
+
   /** The plugin that a command leads to. */
   owner(command: string): string | undefined {
     return this.store.values<string>('SELECT plugin FROM routes WHERE command = ?', command)[0];
@@ -99,7 +108,7 @@ export class Registry {
 
   /** Makes the routes those that the serving manifests declare, and gives the plugins whose routes were not. */
   repairRoutes(): string[] {
-    const declared = `SELECT value AS command, plugin FROM serving JOIN generations USING (plugin, generation), json_each(manifest, '$.commands')`;
+    const declared = `SELECT value AS command, plugin FROM serving JOIN generations USING (plugin, generation), json_each(manifest, '$.commands') WHERE value != '${RESOLVE}'`;
     const astray = this.store.values<string>(`
       SELECT plugin FROM (${declared} EXCEPT SELECT * FROM routes) UNION SELECT plugin FROM (SELECT * FROM routes EXCEPT ${declared})`);
     if (astray.length === 0) return [];
@@ -162,7 +171,7 @@ export class Registry {
         this.store.run('INSERT INTO serving VALUES (?, ?, ?)', plugin, to.generation, commit);
         this.store.run(
           `INSERT INTO routes SELECT value, plugin FROM generations, json_each(manifest, '$.commands')
-           WHERE plugin = ? AND generation = ?`,
+           WHERE plugin = ? AND generation = ? AND value != '${RESOLVE}'`,
           plugin,
           to.generation,
         );

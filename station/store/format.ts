@@ -30,6 +30,10 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE predecessors (plugin TEXT PRIMARY KEY, generation INTEGER NOT NULL) STRICT, WITHOUT ROWID;
   CREATE TABLE revocations (plugin TEXT PRIMARY KEY, revocation TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
+  -- Environments, and what each artifact's resolve answered to each config section.
+  CREATE TABLE environments (id TEXT PRIMARY KEY, document TEXT NOT NULL) STRICT;
+  CREATE TABLE contributions (key TEXT PRIMARY KEY, answer TEXT NOT NULL) STRICT;
+
   -- Invocations.
   CREATE TABLE invocations (
     id TEXT NOT NULL UNIQUE, state TEXT NOT NULL, command TEXT NOT NULL, plugin TEXT NOT NULL,

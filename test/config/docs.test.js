@@ -20,7 +20,10 @@ function fieldsOf(schema, prefix = '') {
   const { properties = {}, required } = resolved(schema.items ?? schema);
   return Object.entries(properties).flatMap(([key, field]) => {
     const optional = 'default' in field ? `\`${JSON.stringify(field.default)}\`` : 'prose';
-    return [[prefix + key, required.includes(key) ? 'required' : optional], ...fieldsOf(field, `${prefix}${key}.`)];
+    return [
+      [prefix + key, required.includes(key) ? 'required' : optional],
+      ...(field.$ref?.endsWith('id_bound') ? [] : fieldsOf(field, `${prefix}${key}.`)),
+    ];
   });
 }
 

@@ -47,7 +47,7 @@ function build(shapes, picks, spoil = () => {}) {
   const judges = pick(benches(entrant), 1);
   const verifier = pick(judges.verifiers, 2);
   spoil({ entrant, judges, verifier });
-  const proposal = freeze({ entrants, removals: [] });
+  const proposal = freeze({ entrants, removals: [], environments: [] });
   const reports = entrants.flatMap((one) =>
     benches(one).flatMap(({ hash, verifiers }) =>
       verifiers.map(({ id, version, sha256 }) => ({

@@ -6,7 +6,7 @@ import { plain } from '../../../schemas/text.js';
 import { print } from '../output.js';
 import type { LogEntry } from './log-view.js';
 import { defineOnHome, type HomeOptions } from './options.js';
-import { headline, pluginTable, reasonLines } from './status-view.js';
+import { environmentTable, headline, pluginTable, reasonLines } from './status-view.js';
 
 function positive(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('It must be a whole number above zero.');
@@ -19,6 +19,7 @@ async function status(options: HomeOptions): Promise<void> {
   const sections = (): string[][] => [
     [headline(found), AUTHORITIES[found.authority]],
     pluginTable(found),
+    environmentTable(found),
     reasonLines(found, process.stdout),
   ];
   print(options, found, () =>

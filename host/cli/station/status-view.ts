@@ -38,6 +38,11 @@ export function pluginTable({ plugins }: Status): string[] {
   return table([['PLUGIN', 'STATE', 'SERVING', 'GENERATION', 'DIGEST', 'GRANTED'], ...rows], paintState);
 }
 
+export function environmentTable({ environments }: Status): string[] {
+  const rows = environments.map(({ id, state, plugins }) => [id, state, plugins?.join(', ') ?? '-']);
+  return rows.length > 0 ? table([['ENVIRONMENT', 'STATE', 'PLUGINS'], ...rows], paintState) : [];
+}
+
 function checkLines({ checks }: PluginStatus): string[] {
   const shown = checks
     .slice(0, CHECKS_SHOWN)
@@ -50,7 +55,7 @@ function checkLines({ checks }: PluginStatus): string[] {
 }
 
 /** Why the station, and each plugin, is not ready. */
-export function reasonLines({ problems, plugins }: Status, stream: NodeJS.WriteStream): string[] {
+export function reasonLines({ problems, plugins, environments }: Status, stream: NodeJS.WriteStream): string[] {
   return [
     ...problems.flatMap((found) => problemLines(found, stream)),
     ...plugins.flatMap((plugin) => {
@@ -60,11 +65,25 @@ export function reasonLines({ problems, plugins }: Status, stream: NodeJS.WriteS
       const named = code.startsWith('proposal_') ? `${plugin.id}: ${message}` : message;
       return [...problemLines({ ...plugin.problem, message: named }, stream), ...checkLines(plugin)];
     }),
+    ...environments.flatMap(({ id, problem }) =>
+      problem
+        ? problemLines(
+            {
+              ...problem,
+              message: problem.code.startsWith('proposal_')
+                ? `the environment ${id}: ${problem.message}`
+                : problem.message,
+            },
+            stream,
+          )
+        : [],
+    ),
   ];
 }
 
 /** A plugin that was revoked on purpose is as it should be. */
-export function exitCodeOfPass({ problems, plugins }: Status): number {
+export function exitCodeOfPass({ problems, ...status }: Status): number {
+  const plugins = [...status.plugins, ...status.environments];
   const refused = plugins.some(({ state }) => state === 'rejected' || state === 'degraded');
   if (refused || problems.some((found) => nextAfter(found) !== 'wait')) return 1;
   return problems.length > 0 || plugins.some(({ state }) => state === 'waiting') ? 3 : 0;

@@ -1,0 +1,37 @@
+// A tool gate. It blocks a call that names a protected path, or makes it wait for approval.
+// It sees only a call's input, so it is a guard rail: a tool that picks its own paths goes past it.
+export function describe() {
+  return { api_version: 1, commands: [{ name: 'resolve' }, { name: 'protect-paths.gate' }] };
+}
+
+function resolve({ block = [], approve = [], ...others }) {
+  const isList = (value) => Array.isArray(value) && value.every((item) => typeof item === 'string');
+  if (!isList(block) || !isList(approve) || Object.keys(others).length > 0) throw new Error('it takes block and approve, each a list of paths');
+  return { tool_gates: [{ command: 'protect-paths.gate' }] };
+}
+
+/** `/a/b/` for any spelling of a/b. */
+function normal(path) {
+  const parts = [];
+  for (const part of path.toLowerCase().split(/[/\\]/)) {
+    if (part === '..') parts.pop();
+    else if (part !== '' && part !== '.') parts.push(part);
+  }
+  return `/${parts.join('/')}/`;
+}
+
+/** The texts under any key that sounds like a path. */
+function pathsIn(value, key = '') {
+  if (typeof value === 'string') return /path|file|dir|source|destination/i.test(key) ? [value] : [];
+  return Object.entries(value ?? {}).flatMap(([name, member]) => pathsIn(member, Array.isArray(value) ? key : name));
+}
+
+export function invoke(command, request) {
+  if (command === 'resolve') return resolve(request);
+  const { block = [], approve = [] } = request.config;
+  for (const [decision, protectedPaths] of Object.entries({ block, wait: approve })) {
+    const found = pathsIn(request.input).find((path) => protectedPaths.some((one) => normal(path).includes(normal(one))));
+    if (found !== undefined) return { decision, reason: `${found.slice(0, 200)} is protected` };
+  }
+  return { decision: 'allow' };
+}

@@ -1,0 +1,52 @@
+import type { Entries } from './entry.js';
+
+/** Why an environment does not resolve, or refuses a call. */
+export const ENVIRONMENT_ERRORS = {
+  environment_unknown: ['no', 'No environment of this id serves.', '`station status` lists them'],
+  selection_unknown: [
+    'no',
+    'An environment selects a plugin that is not there.',
+    'correct the id, or get that plugin serving',
+  ],
+  selection_repeated: ['no', 'An environment selects a plugin twice.', 'list it once'],
+  config_invalid: [
+    'no',
+    'A plugin refuses its config section, or the section is for a plugin that takes none.',
+    'correct the section in the Environment',
+  ],
+  dependency_missing: ['no', 'A selected plugin requires one that is not selected.', 'select that one too'],
+  dependency_cycle: ['no', 'Selected plugins require each other in a circle.', 'drop one of the requirements'],
+  contribution_invalid: [
+    'no',
+    'What resolve returned is no contributions value, or names a command that the plugin lacks.',
+    'tell the author of the plugin',
+  ],
+  bound_exceeded: [
+    'no',
+    'A plugin contributes something that its bound does not admit.',
+    'widen bound in its manifest, in a reviewed commit',
+  ],
+  intercept_not_granted: [
+    'no',
+    'A plugin contributes a hook, tool gate or guard without intercepts in its grant.',
+    'add `intercepts: true` to its grant in a reviewed commit',
+  ],
+  tool_repeated: [
+    'no',
+    'Two tools of an environment have the same name, or names that a client cannot tell apart.',
+    'rename one, or select only one of the plugins',
+  ],
+  action_repeated: [
+    'no',
+    'Two plugins of an environment declare the same action kind.',
+    'select only one of the plugins',
+  ],
+  tool_unknown: [
+    'no',
+    'The environment has no such tool, or does not let callers use it.',
+    'list the tools of the environment again',
+  ],
+  tool_blocked: ['no', 'A tool gate blocked the call, or failed.', 'the message gives the reason'],
+  approval_denied: ['no', 'An operator denied the call, or nobody answered in time.', 'the message gives the reason'],
+  approval_unknown: ['no', 'No call of this id waits for approval.', '`station approvals` lists those that do'],
+} as const satisfies Entries;

@@ -1,0 +1,121 @@
+// The environments that serve, and what each resolves to now.
+import { hashOf } from '../../schemas/digest.js';
+import { RESOLVE, type Environment } from '../../schemas/documents.js';
+import { StationError } from '../../schemas/errors.js';
+import type { Json } from '../../schemas/json.js';
+import { limitsFor } from '../../schemas/limits.js';
+import type { Runtimes } from '../ports.js';
+import { withoutCapabilities } from '../registry/describe.js';
+import type { Registry, Serving } from '../registry/registry.js';
+import type { Artifacts } from '../store/artifacts.js';
+import type { Store } from '../store/store.js';
+import { resolve, type Member, type Resolved, type Roster, type Tool } from './resolve.js';
+
+/** A tool's descriptor and its executor come from one of these, so they always share a generation (E5). */
+export type LiveMember = Member & Serving;
+export type Live = Resolved<LiveMember>;
+
+export function readEnvironments(store: Store): Map<string, Environment> {
+  return new Map(
+    store.parsed<Environment>('SELECT document FROM environments ORDER BY id').map((one) => [one.id, one]),
+  );
+}
+
+export class Environments {
+  readonly #latest = new Map<string, { version: string; resolved: Promise<Live> }>();
+
+  constructor(private readonly parts: { store: Store; registry: Registry; artifacts: Artifacts; runtimes: Runtimes }) {}
+
+  all(): Map<string, Environment> {
+    return readEnvironments(this.parts.store);
+  }
+
+  get(id: string): Environment | undefined {
+    return this.parts.store.parsed<Environment>('SELECT document FROM environments WHERE id = ?', id)[0];
+  }
+
+  require(id: string): Environment {
+    const environment = this.get(id);
+    if (environment) return environment;
+    const hint = `those that do: ${[...this.all().keys()].join(', ') || 'none'}`;
+    throw new StationError('environment_unknown', `no environment ${id} serves`, { hint });
+  }
+
+  set(id: string, environment: Environment | null): void {
+    if (environment) this.parts.store.run('REPLACE INTO environments VALUES (?, ?)', id, JSON.stringify(environment));
+    else this.parts.store.run('DELETE FROM environments WHERE id = ?', id);
+  }
+
+  /** It changes whenever the environment might resolve otherwise. */
+  version(environment: Environment): string {
+    const sql = `SELECT json_array(plugin, generation, (SELECT max(revision) FROM policies WHERE plugin = serving.plugin))
+      FROM serving WHERE plugin IN (SELECT value FROM json_each(?)) ORDER BY plugin`;
+    return hashOf([environment, this.parts.store.values(sql, JSON.stringify(environment.plugins))]);
+  }
+
+  /** E5. A refresh that fails keeps the last valid environment until the version changes again. */
+  current(id: string): Promise<Live> {
+    const environment = this.require(id);
+    const version = this.version(environment);
+    const last = this.#latest.get(id);
+    if (last?.version === version) return last.resolved;
+    const resolved = resolve(environment, this.roster()).catch(
+      (error: unknown) => last?.resolved.catch(() => Promise.reject(error)) ?? Promise.reject(error),
+    );
+    this.#latest.set(id, { version, resolved });
+    resolved.catch(() => this.#latest.get(id)?.resolved === resolved && this.#latest.delete(id));
+    return resolved;
+  }
+
+  /** R4. What callers may use at this moment, whenever `live` was resolved. */
+  usable(live: Live, tools = live.tools): Tool<LiveMember>[] {
+    const { registry } = this.parts;
+    const now = this.get(live.environment.id);
+    return tools.filter(({ name, command, member: { manifest } }) => {
+      const grant = registry.serving(manifest.id)?.grant;
+      const selected =
+        now?.plugins.includes(manifest.id) &&
+        !now.withdrawn?.includes(manifest.id) &&
+        (now.tools?.includes(name) ?? true);
+      return (
+        selected &&
+        grant &&
+        !grant.disabled &&
+        (grant.commands?.includes(command) ?? true) &&
+        !registry.revocations.of(manifest.id)
+      );
+    });
+  }
+
+  /** The plugins that serve. */
+  roster(): Roster<LiveMember> {
+    const { registry } = this.parts;
+    return {
+      member: async (plugin) => {
+        const serving = registry.serving(plugin);
+        return serving && { ...serving, description: registry.description(plugin, serving.generation) };
+      },
+      ask: (member, config) => this.ask(member, config),
+    };
+  }
+
+  /** The answer is kept, so callers get what the gate saw, and a plugin that has been stopped need not run to be resolved. */
+  async ask({ manifest, grant }: Member, config: Json): Promise<Json> {
+    const { store, registry, artifacts, runtimes } = this.parts;
+    const key = hashOf([manifest.sha256, manifest.runtime, config]);
+    const [kept] = store.parsed<Json>('SELECT answer FROM contributions WHERE key = ?', key);
+    if (kept !== undefined) return kept;
+    const stopped =
+      registry.revocations.of(manifest.id) && registry.serving(manifest.id)?.manifest.sha256 === manifest.sha256;
+    if (grant.disabled || stopped) throw new StationError('plugin_revoked', 'it is revoked');
+    const answer = await withoutCapabilities(runtimes, manifest.runtime, {
+      artifact: artifacts.get(manifest.sha256),
+      entry: { kind: 'invoke', command: RESOLVE, input: JSON.stringify(config) },
+      limits: limitsFor(manifest.runtime, grant.limits),
+      lane: 'probe',
+      signal: new AbortController().signal,
+    });
+    store.run('INSERT OR IGNORE INTO contributions VALUES (?, ?)', key, JSON.stringify(answer));
+    return answer;
+  }
+}

@@ -1,0 +1,238 @@
+// E2. One resolver serves `validate`, the gate's dry run, and every caller: exact selection, config, bounds,
+// dependency order, and no duplicate tool or action. It gives a whole environment or none.
+import { sha256 } from '../../schemas/digest.js';
+import {
+  RESOLVE,
+  routedCommands,
+  type Contributions,
+  type Description,
+  type Environment,
+  type Grant,
+  type HookPoint,
+  type Manifest,
+} from '../../schemas/documents.js';
+import { nextAfter, problemOf, StationError, type Code } from '../../schemas/errors.js';
+import { isContributions } from '../../schemas/generated/validators.js';
+import type { Json } from '../../schemas/json.js';
+import { violationText } from '../../schemas/violation.js';
+import { pastBound } from './bound.js';
+
+export interface Member {
+  manifest: Manifest;
+  grant: Grant;
+  description: Description;
+}
+
+/** How the resolver reaches plugins. */
+export interface Roster<M extends Member> {
+  member(plugin: string): Promise<M | undefined>;
+  /** Runs the member's `resolve`, with no capabilities. */
+  ask(member: M, config: Json): Promise<Json>;
+}
+
+/** One of a member's commands, in some role. */
+export interface Duty<M extends Member> {
+  member: M;
+  command: string;
+}
+
+export interface Tool<M extends Member> extends Duty<M> {
+  name: string;
+  /** The name as the strictest clients and models take it. */
+  wire_name: string;
+  description: string | undefined;
+  input_schema: Record<string, Json> | undefined;
+}
+
+/** Every list is in dependency order. */
+export interface Resolved<M extends Member> {
+  environment: Environment;
+  members: { member: M; contributions: Contributions }[];
+  tools: Tool<M>[];
+  hooks: (Duty<M> & { point: HookPoint })[];
+  tool_gates: Duty<M>[];
+  guards: Duty<M>[];
+}
+
+/** It names the plugin to blame, and the key of the Environment that leads to it. */
+export class ResolutionError extends StationError {
+  constructor(
+    code: Code,
+    readonly plugin: string,
+    message: string,
+    readonly key: 'plugins' | 'config' | 'tools' = 'plugins',
+  ) {
+    super(code, message);
+  }
+}
+
+const WIRE_NAME_CHARS = 64;
+
+export function wireName(name: string): string {
+  const safe = name.replaceAll('.', '_');
+  return safe.length <= WIRE_NAME_CHARS ? safe : `${safe.slice(0, WIRE_NAME_CHARS - 9)}_${sha256(name).slice(0, 8)}`;
+}
+
+async function select<M extends Member>({ plugins, config }: Environment, roster: Roster<M>): Promise<Map<string, M>> {
+  const members = new Map<string, M>();
+  for (const plugin of plugins) {
+    if (members.has(plugin)) throw new ResolutionError('selection_repeated', plugin, `it selects ${plugin} twice`);
+    const member = await roster.member(plugin);
+    if (!member) throw new ResolutionError('selection_unknown', plugin, `it selects ${plugin}, which does not serve`);
+    members.set(plugin, member);
+  }
+  const stray = Object.keys(config).find((plugin) => !members.get(plugin)?.manifest.commands.includes(RESOLVE));
+  if (stray === undefined) return members;
+  throw new ResolutionError(
+    'config_invalid',
+    stray,
+    `it has config for ${stray}, which ${members.has(stray) ? 'has no resolve to read it' : 'it does not select'}`,
+    'config',
+  );
+}
+
+/** Each plugin after those that it requires, and otherwise as selected. */
+function inDependencyOrder<M extends Member>(members: Map<string, M>): M[] {
+  const ordered = new Set<M>();
+  const visit = (member: M, trail: string[]): void => {
+    const { id, requires } = member.manifest;
+    if (ordered.has(member)) return;
+    if (trail.includes(id))
+      throw new ResolutionError('dependency_cycle', id, [...trail.slice(trail.indexOf(id)), id].join(' requires '));
+    for (const plugin of requires) {
+      const required = members.get(plugin);
+      if (!required)
+        throw new ResolutionError('dependency_missing', id, `${id} requires ${plugin}, which is not selected`);
+      visit(required, [...trail, id]);
+    }
+    ordered.add(member);
+  };
+  for (const member of members.values()) visit(member, []);
+  return [...ordered];
+}
+
+/** E1. A plugin without `resolve` contributes its commands as tools, and needs no bound for that. */
+async function contributionsOf<M extends Member>(
+  member: M,
+  { config }: Environment,
+  roster: Roster<M>,
+): Promise<Contributions> {
+  const { id, commands, bound } = member.manifest;
+  const resolves = commands.includes(RESOLVE);
+  const section = Object.hasOwn(config, id) ? (config[id] ?? null) : {};
+  const given: unknown = resolves
+    ? await roster.ask(member, section).catch((error: unknown) => {
+        const found = problemOf(error);
+        if (nextAfter(found) === 'wait') throw new ResolutionError(found.code, id, `${id}: ${found.message}`);
+        if (found.code === 'plugin_error')
+          throw new ResolutionError('config_invalid', id, `${id} refuses its config: ${found.message}`, 'config');
+        throw new ResolutionError('contribution_invalid', id, `the resolve of ${id} failed: ${found.message}`);
+      })
+    : { tools: commands.map((command) => ({ command })) };
+  if (!isContributions(given))
+    throw new ResolutionError(
+      'contribution_invalid',
+      id,
+      `${id} returned no contributions: ${violationText(isContributions)}`,
+    );
+
+  const intercepts = [...given.hooks, ...given.tool_gates, ...given.guards];
+  const foreign = [...given.tools, ...intercepts].find(
+    ({ command }) => !routedCommands(member.manifest).includes(command),
+  );
+  if (foreign)
+    throw new ResolutionError(
+      'contribution_invalid',
+      id,
+      `${id} contributes ${foreign.command}, which is not one of its commands`,
+    );
+  const past = resolves || bound?.tools ? pastBound(bound ?? {}, given) : undefined;
+  if (past)
+    throw new ResolutionError(
+      'bound_exceeded',
+      id,
+      `${id} contributes ${past[1]}, which bound.${past[0]} of its manifest does not admit`,
+    );
+  if (intercepts.length > 0 && !member.grant.intercepts) {
+    throw new ResolutionError(
+      'intercept_not_granted',
+      id,
+      `${id} contributes a hook, tool gate or guard, and its grant does not allow intercepts`,
+    );
+  }
+  return given;
+}
+
+function requireUnique(code: Code, what: string, claims: [id: string, plugin: string][]): void {
+  const owners = new Map<string, string>();
+  for (const [id, plugin] of claims) {
+    const owner = owners.get(id);
+    if (owner) throw new ResolutionError(code, plugin, `${plugin} contributes the ${what} ${id}, and so does ${owner}`);
+    owners.set(id, plugin);
+  }
+}
+
+function toolsOf<M extends Member>(member: M, { tools }: Contributions): Tool<M>[] {
+  return tools.map(({ command, name = command, description, input_schema }) => {
+    const described = member.description.commands.find((one) => one.name === command);
+    return {
+      member,
+      command,
+      name,
+      wire_name: wireName(name),
+      description: description ?? described?.description,
+      input_schema: input_schema ?? described?.input_schema,
+    };
+  });
+}
+
+async function assemble<M extends Member>(environment: Environment, roster: Roster<M>): Promise<Resolved<M>> {
+  const members: Resolved<M>['members'] = [];
+  for (const member of inDependencyOrder(await select(environment, roster))) {
+    members.push({ member, contributions: await contributionsOf(member, environment, roster) });
+  }
+  const tools = members.flatMap(({ member, contributions }) => toolsOf(member, contributions));
+  requireUnique(
+    'tool_repeated',
+    'tool',
+    tools.map(({ wire_name, member }) => [wire_name, member.manifest.id]),
+  );
+  requireUnique(
+    'action_repeated',
+    'action kind',
+    members.flatMap(({ member, contributions }) =>
+      contributions.action_kinds.map((kind): [string, string] => [kind, member.manifest.id]),
+    ),
+  );
+  const unknown = environment.tools?.find((name) => !tools.some((tool) => tool.name === name));
+  if (unknown)
+    throw new ResolutionError(
+      'tool_unknown',
+      unknown,
+      `it lists the tool ${unknown}, which no selected plugin contributes`,
+      'tools',
+    );
+
+  const duties = <Item>(pick: (contributions: Contributions) => Item[]): (Item & { member: M })[] =>
+    members.flatMap(({ member, contributions }) => pick(contributions).map((item) => ({ ...item, member })));
+  return {
+    environment,
+    members,
+    tools,
+    hooks: duties(({ hooks }) => hooks),
+    tool_gates: duties(({ tool_gates }) => tool_gates),
+    guards: duties(({ guards }) => guards),
+  };
+}
+
+export function resolve<M extends Member>(environment: Environment, roster: Roster<M>): Promise<Resolved<M>> {
+  return assemble(environment, roster).catch((error: unknown) => {
+    if (!(error instanceof ResolutionError)) throw error;
+    throw new ResolutionError(
+      error.code,
+      error.plugin,
+      `the environment ${environment.id} does not resolve: ${error.message}`,
+      error.key,
+    );
+  });
+}

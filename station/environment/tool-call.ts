@@ -1,0 +1,145 @@
+// E4. One call of a tool: its tool gates, the tool, then the after-tool hooks. Each of them is an ordinary invocation.
+import type { HookPoint, Reaction, Ruling } from '../../schemas/documents.js';
+import { problemOf, StationError, type Problem } from '../../schemas/errors.js';
+import { isReaction, isRuling, type Validator } from '../../schemas/generated/validators.js';
+import type { Json } from '../../schemas/json.js';
+import { violationText } from '../../schemas/violation.js';
+import type { Invocation } from '../invoke/records.js';
+import type { Station } from '../station.js';
+import type { Waiting } from './approvals.js';
+import type { Live, LiveMember } from './environments.js';
+import type { Duty, Tool } from './resolve.js';
+
+/** Who calls, and where. */
+export interface Scene {
+  station: Station;
+  live: Live;
+  allocation: string;
+  caller: string;
+  signal: AbortSignal;
+  onWait(call: Waiting): void;
+  onInvocation(invocation: Invocation): void;
+}
+
+export interface ToolResult {
+  /** Null if the tool did not run. */
+  invocation: string | null;
+  output: Json;
+  error: Problem | null;
+}
+
+/** A hook that fails has no say, and stops nothing. */
+export type HookResult = { plugin: string; reaction: Reaction } | { plugin: string; error: Problem };
+
+/** Each beats those before it. */
+const DECISIONS: Ruling['decision'][] = ['allow', 'result', 'wait', 'block'];
+
+async function invoke(scene: Scene, { member, command }: Duty<LiveMember>, input: Json): Promise<Invocation> {
+  const { station, allocation, caller, signal } = scene;
+  const invocation = await (await station.invoker.begin({ command, input, allocation, caller, signal }, member)).ended;
+  scene.onInvocation(invocation);
+  return invocation;
+}
+
+/** Calls a hook, tool gate or guard, and checks its answer. */
+export async function consult<Answer>(
+  scene: Scene,
+  duty: Duty<LiveMember>,
+  facts: Record<string, Json>,
+  isAnswer: Validator<Answer>,
+): Promise<Answer> {
+  const { id: environment, config } = scene.live.environment;
+  const plugin = duty.member.manifest.id;
+  if (!scene.station.registry.currentGrant(plugin)?.intercepts)
+    throw new StationError('intercept_not_granted', `the grant of ${plugin} no longer allows intercepts`);
+  const { output, error } = await invoke(scene, duty, {
+    ...facts,
+    environment,
+    caller: scene.caller,
+    config: Object.hasOwn(config, plugin) ? (config[plugin] ?? null) : {},
+  });
+  if (error) throw StationError.from(error);
+  const answer: unknown = output ?? {};
+  if (isAnswer(answer)) return answer;
+  throw new StationError('output_invalid', `${duty.command} gave no usable answer: ${violationText(isAnswer)}`);
+}
+
+export async function runHooks(scene: Scene, point: HookPoint, facts: Record<string, Json>): Promise<HookResult[]> {
+  const results: HookResult[] = [];
+  for (const hook of scene.live.hooks.filter((one) => one.point === point)) {
+    const plugin = hook.member.manifest.id;
+    results.push(
+      await consult(scene, hook, { point, ...facts }, isReaction).then(
+        (reaction) => ({ plugin, reaction }),
+        (error: unknown) => ({ plugin, error: problemOf(error) }),
+      ),
+    );
+  }
+  return results;
+}
+
+/** Strongest first. A tool gate that fails blocks. */
+async function rulingsOn(scene: Scene, tool: string, input: Json): Promise<(Ruling & { gate: string })[]> {
+  const rulings = [];
+  for (const gate of scene.live.tool_gates) {
+    const ruling = await consult(scene, gate, { tool, input }, isRuling).catch((error: unknown): Ruling => ({
+      decision: 'block',
+      reason: `it failed: ${problemOf(error).message}`,
+    }));
+    if (scene.signal.aborted) throw new StationError('cancelled', 'the caller cancelled the call');
+    rulings.push({ ...ruling, gate: gate.member.manifest.id });
+    if (ruling.decision === 'block') break;
+  }
+  return rulings.sort((a, b) => DECISIONS.indexOf(b.decision) - DECISIONS.indexOf(a.decision));
+}
+
+function usableTool({ station, live }: Scene, name: string): Tool<LiveMember> {
+  const [tool] = station.environments.usable(
+    live,
+    live.tools.filter((one) => one.name === name || one.wire_name === name),
+  );
+  if (!tool) throw new StationError('tool_unknown', `the environment ${live.environment.id} offers no tool ${name}`);
+  return tool;
+}
+
+async function gated(scene: Scene, name: string, input: Json): Promise<ToolResult> {
+  const { station, live, allocation, caller, signal } = scene;
+  const rulings = await rulingsOn(scene, name, input);
+  const { decision, gate, reason = null } = rulings[0] ?? { decision: 'allow', gate: '' };
+  if (decision === 'block')
+    throw new StationError('tool_blocked', `${gate} blocked ${name}${reason ? `: ${reason}` : ''}`);
+  if (decision === 'wait') {
+    await station.approvals.wait(
+      { environment: live.environment.id, tool: name, input, allocation, caller, gate, reason },
+      signal,
+      (call) => scene.onWait(call),
+    );
+  }
+  // No ruling and no approval widens permission, and the tool may have been taken away meanwhile.
+  const tool = usableTool(scene, name);
+  const supplied = rulings.find((ruling) => ruling.decision === 'result');
+  if (supplied) return { invocation: null, output: supplied.output ?? null, error: null };
+  const { id, output, error } = await invoke(scene, tool, input);
+  return { invocation: id, output, error };
+}
+
+/** `given` is the tool's name or its wire name. It throws only if there is no such tool; any other failure is the result. */
+export async function callTool(
+  scene: Scene,
+  given: string,
+  input: Json,
+): Promise<ToolResult & { hooks: HookResult[] }> {
+  const { name } = usableTool(scene, given);
+  const result = await gated(scene, name, input).catch((error: unknown) => ({
+    invocation: null,
+    output: null,
+    error: problemOf(error),
+  }));
+  const error = result.error && { code: result.error.code, message: result.error.message };
+  return {
+    ...result,
+    hooks: scene.signal.aborted
+      ? []
+      : await runHooks(scene, 'after-tool', { tool: name, input, output: result.output, error }),
+  };
+}

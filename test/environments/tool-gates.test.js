@@ -1,0 +1,107 @@
+// E4: tool gates, approvals and after-tool hooks.
+import assert from 'node:assert/strict';
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { environment, factory, toolAnswer, useTool } from '../support/environment.js';
+import { describing } from '../support/native.js';
+import { EXAMPLE } from '../support/repo.js';
+import { eventually, story } from '../support/story.js';
+
+const BY = { by: 'ops', why: null };
+const waiting = (station) => eventually(async () => (await station.ask('approvals'))[0]);
+
+/** The gates f and g each rule as the call's input tells them to. */
+function gates(repo) {
+  for (const id of ['f', 'g'])
+    factory(repo, id, {
+      body: `if (input.input.${id} === 'crash') throw new Error('boom'); return { decision: input.input.${id}, output: '${id} says' };`,
+    });
+  return environment(repo.plugin('a'), ['a', 'f', 'g'], {
+    config: { f: { tool_gates: [{ command: 'f.act' }] }, g: { tool_gates: [{ command: 'g.act' }] } },
+  });
+}
+
+test('each decision beats those before it, whichever gate gives it, and a gate that fails blocks', async (t) => {
+  const { station } = await story(t, gates);
+  const rows = [
+    ['allow', 'allow', '1'],
+    ['allow', 'result', 'g says'],
+    ['result', 'wait', 'approval_denied'],
+    ['wait', 'allow', 'approval_denied'],
+    ['wait', 'block', 'tool_blocked'],
+    ['block', 'result', 'tool_blocked'],
+    ['allow', 'crash', 'tool_blocked'],
+    ['junk', 'allow', 'tool_blocked'],
+  ];
+  const onWait = ({ id }) => void station.ask('decide', { lever: 'deny', id, ...BY });
+  for (const [f, g, expected] of rows)
+    assert.equal(await toolAnswer(station, 'a.version', { f, g }, { onWait }), expected, `${f} ${g}`);
+  assert.equal(station.owner.station.records.latest(99, 'a').length, 1, 'the tool ran only when it was allowed');
+  await station.ask('revoke', { plugin: 'f', ...BY });
+  assert.equal(await toolAnswer(station, 'a.version', { f: 'allow', g: 'allow' }), 'tool_blocked');
+});
+
+test('an approval lets one call on, is recorded without its input, and widens nothing', async (t) => {
+  const { repo, station } = await story(t, gates);
+  const input = { f: 'wait', g: 'allow', note: 'private-input' };
+  const approved = toolAnswer(station, 'a.version', input);
+  const { id, gate, input: shown } = await waiting(station);
+  await station.ask('decide', { lever: 'approve', id, ...BY });
+  assert.deepEqual([await approved, gate, shown], ['1', 'f', input]);
+  await assert.rejects(station.ask('decide', { lever: 'approve', id, ...BY }), { code: 'approval_unknown' });
+
+  const late = toolAnswer(station, 'a.version', input);
+  const second = await waiting(station);
+  repo.edit('environments/e.yaml', { tools: ['a.do'] });
+  await station.land();
+  await station.ask('decide', { lever: 'approve', id: second.id, ...BY });
+  assert.equal(await late, 'tool_unknown');
+  const told = repo.git('log', '-p', 'status/edge');
+  assert.deepEqual([told.includes(`ops ran approve ${id}`), told.includes('private-input')], [true, false]);
+
+  const cancel = new AbortController();
+  assert.equal(
+    await toolAnswer(station, 'a.do', input, { signal: cancel.signal, onWait: () => cancel.abort() }),
+    'cancelled',
+  );
+  assert.deepEqual(await station.ask('approvals'), []);
+});
+
+test('the example gate protects paths however they are spelt, and the example hook reads results', async (t) => {
+  const { station, first } = await story(t, (repo) => {
+    cpSync(EXAMPLE, repo.remove('verifiers').directory, { recursive: true });
+    for (const name of ['protect-paths', 'spot-secrets'])
+      cpSync(join(EXAMPLE, '../plugins', name), repo.directory, { recursive: true });
+    environment(repo, ['workspace-report', 'protect-paths', 'spot-secrets'], {
+      config: { 'protect-paths': { block: ['.github/'] } },
+    });
+  });
+  assert.equal(first.state, 'ready');
+  for (const path of ['.github/ci.yml', './x/../.GitHub//ci.yml'])
+    assert.equal(await toolAnswer(station, 'workspace.note', { path, text: '' }), 'tool_blocked');
+  const written = await useTool(station, 'workspace.note', {
+    path: '.github-notes',
+    text: '-----BEGIN PRIVATE KEY-----',
+  });
+  const read = await useTool(station, 'workspace.read', { path: '.github-notes' });
+  assert.deepEqual([written.error, written.hooks[0].reaction.notes], [null, []]);
+  assert.match(read.hooks[0].reaction.notes[0], /workspace.read seems to hold a private key/);
+});
+
+test('a native process can be a tool gate, and a hook that fails stops nothing', async (t) => {
+  const code = `#!/bin/sh
+case "$1 $2" in
+  'describe ') echo '${describing('resolve', 'n.gate', 'n.hook')}' ;;
+  'invoke resolve') echo '{"output": {"tool_gates": [{"command": "n.gate"}], "hooks": [{"point": "after-tool", "command": "n.hook"}]}}' ;;
+  'invoke n.gate') if grep -q forbidden; then word=block; else word=allow; fi; echo "{\\"output\\": {\\"decision\\": \\"$word\\"}}" ;;
+  *) exit 1 ;;
+esac`;
+  const fields = { runtime: 'native-process', code, commands: ['resolve', 'n.gate', 'n.hook'] };
+  const { station } = await story(t, (repo) => environment(factory(repo.plugin('a'), 'n', fields), ['a', 'n']));
+  const { output, hooks } = await useTool(station, 'a.version');
+  assert.deepEqual(
+    [output, hooks[0].error.code, await toolAnswer(station, 'a.version', 'forbidden')],
+    ['1', 'plugin_trapped', 'tool_blocked'],
+  );
+});
