@@ -10,6 +10,7 @@ import { RECONCILER_ERRORS } from './errors/reconciler.js';
 import { REVIEW_ERRORS } from './errors/review.js';
 import { RUNTIME_ERRORS } from './errors/runtime.js';
 import { SANDBOX_ERRORS } from './errors/sandbox.js';
+import { SERVER_ERRORS } from './errors/server.js';
 import { SERVICE_ERRORS } from './errors/service.js';
 import { STATION_ERRORS } from './errors/station.js';
 import { UPKEEP_ERRORS } from './errors/upkeep.js';
@@ -22,6 +23,7 @@ export const ERRORS = {
   ...STATION_ERRORS,
   ...RUNTIME_ERRORS,
   ...ENVIRONMENT_ERRORS,
+  ...SERVER_ERRORS,
   ...SERVICE_ERRORS,
   ...SANDBOX_ERRORS,
   ...HOST_ERRORS,

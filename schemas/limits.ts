@@ -23,7 +23,7 @@ export const PROCESS_LIMITS: CallLimits = { ...PLUGIN_LIMITS, memory_mib: 2048 }
 export const TOOLCHAIN_LIMITS: CallLimits = { ...PROCESS_LIMITS, memory_mib: 4096, forks: 4096, timeout_ms: 240_000 };
 
 export function isProcess(runtime: RuntimeName): boolean {
-  return runtime === 'native-process';
+  return runtime === 'native-process' || runtime === 'mcp-stdio';
 }
 
 export function limitsFor(runtime: RuntimeName, overrides: LimitOverrides): CallLimits {
@@ -134,6 +134,13 @@ export const LIMITS = {
   process_written_bytes: 2048 * MIB,
   process_sample_ms: 50,
   launch_ms: 30_000,
+  resident_servers: 16,
+  resident_idle_ms: 300_000,
+  server_tools: 256,
+  server_unpacked_bytes: 512 * MIB,
+  server_unpacked_entries: 100_000,
+  server_stderr_chars: 64 * KIB,
+  server_early_sockets: 64,
   spare_launchers: 2,
   spare_delay_ms: 10,
 } as const;

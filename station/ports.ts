@@ -1,7 +1,7 @@
 // What the kernel needs from outside: something that runs artifacts, and services that act for them.
-import type { Readable, Writable } from 'node:stream';
-import type { RuntimeName, Service, ServiceType } from '../schemas/documents.js';
-import type { Problem } from '../schemas/errors.js';
+import type { Duplex, Readable, Writable } from 'node:stream';
+import type { PinnedTool, RuntimeName, SecretSource, ServerRun, Service, ServiceType } from '../schemas/documents.js';
+import type { Problem, StationError } from '../schemas/errors.js';
 import type { Json } from '../schemas/json.js';
 import type { CallLimits } from '../schemas/limits.js';
 
@@ -62,6 +62,41 @@ export interface Runtime {
 
 export type Runtimes = Partial<Record<RuntimeName, Runtime>>;
 
+export interface ServerStart {
+  artifact: Artifact;
+  run: ServerRun;
+  workspace: Directory;
+  /** The path of a writable directory. */
+  state: string;
+  /** Variables whose values are taken out of all that the server says. */
+  secrets: Record<string, string>;
+  limits: CallLimits;
+  /** Takes each connection that it opens. Without this it has no network. */
+  connect?: (socket: Duplex) => void;
+}
+
+/** An MCP server's process. After anything but a refusal by the server itself, it is fit only to be ended. */
+export interface Server {
+  alive(): boolean;
+  /** What it lists, asked at the start and again whenever it has announced a change. */
+  tools(): Promise<PinnedTool[]>;
+  /** Gives the CallToolResult, or the `plugin_error` with which the server refused. `input` is JSON text. */
+  call(tool: string, input: string): Promise<Json | StationError>;
+  /** Settles when nothing of it runs, be it stopped or dead. */
+  stop(): Promise<void>;
+  resume(): void;
+  /** Settles when the whole tree is dead. */
+  end(): Promise<void>;
+}
+
+export interface Servers {
+  start(start: ServerStart): Promise<Server>;
+  /** Each is read afresh. It throws if one is missing. */
+  readSecrets(sources: Record<string, SecretSource>): Promise<Record<string, string>>;
+  /** Frees whatever is kept for this digest. */
+  unload(sha256: string): void;
+}
+
 export interface FileContent {
   path: string;
   bytes: Uint8Array;
@@ -74,6 +109,10 @@ export interface Directories {
   create(files: Iterable<FileContent>): Promise<string>;
   /** Every file below `directory`. It throws at anything but a plain file or folder, and at a size, count or depth past its limit. */
   read(directory: string): AsyncIterable<Required<FileContent>>;
+  /** The same, but a file that is surely as it was at the last scan comes as its path alone. `stamps` is the memory of that. */
+  scan(directory: string, stamps: Map<string, string>): AsyncIterable<Required<FileContent> | string>;
+  /** Makes a directory that `create` gave hold other files. No process in it may be running. */
+  update(directory: string, written: Iterable<FileContent>, removed: string[]): Promise<void>;
   /** Whatever it holds, however deep. */
   remove(directory: string): Promise<void>;
   /** The paths of all that exist. */
@@ -149,4 +188,5 @@ export interface Ports {
   runtimes: Runtimes;
   services: Services;
   directories: Directories;
+  servers: Servers;
 }

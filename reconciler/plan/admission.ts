@@ -1,6 +1,7 @@
 // What the documents alone say against a plugin. `validate` and the gate ask the same questions.
 import { routedCommands, type Grant, type Manifest } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
+import { serverProblem } from '../../schemas/server.js';
 import { grantProblem, label, runtimeProblem, ungranted } from '../../station/registry/admission.js';
 import { addressProblem } from '../load/artifact.js';
 import type { Config } from '../load/config.js';
@@ -32,7 +33,9 @@ export function manifestProblem(
   const at = (found: Problem | undefined, ...path: string[]): Problem | undefined =>
     found && { ...found, ...config.locate(manifest, ...path) };
 
-  const unrunnable = at(runtimeProblem(manifest), 'runtime') ?? addressProblem(config, manifest);
+  const unrunnable =
+    at(runtimeProblem(manifest) ?? serverProblem(manifest, grant ?? undefined), 'runtime') ??
+    addressProblem(config, manifest);
   if (unrunnable) return unrunnable;
   const authority = grantProblem(manifest, grant);
   if (!grant) return at(authority, 'id');

@@ -2,7 +2,7 @@
 import type { Capability, Grant, Manifest, RuntimeName } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 
-const IMPLEMENTED: readonly RuntimeName[] = ['wasm-component', 'javascript', 'native-process'];
+const IMPLEMENTED: readonly RuntimeName[] = ['wasm-component', 'javascript', 'native-process', 'mcp-stdio'];
 
 export function label({ id, version }: { id: string; version: string }): string {
   return `${id} ${version}`;

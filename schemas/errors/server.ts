@@ -1,0 +1,15 @@
+import type { Entries } from './entry.js';
+
+/** Faults of MCP servers that run as plugins. */
+export const SERVER_ERRORS = {
+  server_misdeclared: [
+    'no',
+    'A manifest’s `run`, `tools` and `commands`, or its grant’s `secrets`, do not fit its runtime or each other.',
+    '`station add` and `station pin` write them for an mcp-stdio server; other runtimes take none',
+  ],
+  tools_differ: [
+    'no',
+    'An MCP server lists other tools, descriptions or schemas than its manifest pins.',
+    'if the change is meant, pin the tools again with `station pin` and review the difference',
+  ],
+} as const satisfies Entries;

@@ -1,0 +1,14 @@
+import { unlessAborted } from '../../schemas/abort.js';
+import { StationError } from '../../schemas/errors.js';
+
+/** Waits for `work`, until the time is up or the signal aborts. The work itself goes on. */
+export function within<Value>(timeout_ms: number, signal: AbortSignal, work: Promise<Value>): Promise<Value> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<never>((_, reject) => {
+    timer = setTimeout(
+      () => reject(new StationError('timed_out', `the call took more than ${timeout_ms} ms`)),
+      timeout_ms,
+    );
+  });
+  return unlessAborted(Promise.race([work, late]), signal).finally(() => clearTimeout(timer));
+}
