@@ -51,13 +51,15 @@ mkdirSync('schemas/generated', { recursive: true });
 mkdirSync('dist/schemas/generated', { recursive: true });
 writeFileSync('schemas/generated/types.ts', types);
 writeFileSync('dist/schemas/generated/validators.js', BANNER + bundle.outputFiles[0].text);
-writeFileSync(
-  'schemas/generated/validators.d.ts',
-  `${BANNER}import type { ErrorObject } from 'ajv';
-import type * as types from './types.js';
-export type Violation = ErrorObject;
+// ajv is only needed to build, so the shape of its errors is written out.
+const declarations = `${BANNER}import type * as types from './types.js';
+export interface Violation {
+  keyword: string; instancePath: string; params: Record<string, unknown>; message?: string;
+  data?: unknown; schema?: unknown; parentSchema?: Record<string, unknown>; propertyName?: string;
+}
 /** Fills in defaults as it checks. After a false answer, \`errors\` holds every violation. */
 export interface Validator<T> { (value: unknown): value is T; errors?: Violation[] | null }
 ${schemas.map(({ title }) => `export const is${title}: Validator<types.${title}>;`).join('\n')}
-`,
-);
+`;
+for (const folder of ['schemas/generated', 'dist/schemas/generated'])
+  writeFileSync(`${folder}/validators.d.ts`, declarations);
