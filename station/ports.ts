@@ -133,6 +133,11 @@ export interface Confinement {
   /** Folders in which it may also create, change and remove plain files and folders. */
   write: string[];
   limits: Pick<CallLimits, 'memory_mib' | 'forks'>;
+  /**
+   * Takes the far end of each TCP socket that the tree opens, wherever it meant to connect, and must not throw. The tree
+   * also gets the variables that name a proxy, and the CA certificates. Without it, the tree can open no socket.
+   */
+  connect?: (socket: Duplex) => void;
 }
 
 export interface Confined {
@@ -145,6 +150,10 @@ export interface Confined {
    */
   ended: Promise<{ code: number | null; signal: NodeJS.Signals | null; limit?: Problem }>;
   kill(): void;
+  /** Settles when no thread of the tree can run until `resume`, or the tree is dead. One that will not stop is killed. */
+  stop(): Promise<void>;
+  /** Lets a stopped tree run, with new budgets of writes and forks. */
+  resume(): void;
 }
 
 export interface Sandbox {

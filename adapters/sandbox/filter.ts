@@ -13,6 +13,8 @@ const ALLOW: Block = [[RETURN, 0, 0, 0x7fff0000]];
 const ASK: Block = [[RETURN, 0, 0, 0x7fc00000]];
 const KILL: Block = [[RETURN, 0, 0, 0x80000000]];
 const fail = (errno: number): Block => [[RETURN, 0, 0, 0x50000 | errno]];
+/** Success, without running the call. */
+const PRETEND = fail(0);
 
 /** Every argument tested here is one of which the kernel uses the low 32 bits alone. */
 function when(argument: number, values: number[], then: Block, otherwise: Block, mask = 0xffffffff): Block {
@@ -43,11 +45,29 @@ const PRCTLS = [15, 16, 23, 39];
 const FORBIDDEN_CLONES = 0x7e02a000;
 const [O_ACCMODE, O_TRUNC] = [3, 0x200];
 
+const { SIGCONT } = constants.signals;
+const [AF_INET, AF_INET6, SOCK_STREAM, IPPROTO_TCP] = [2, 10, 1, 6];
+
+/** The station answers `socket` with a Unix socket that is already connected, so `connect` must never run. */
+const EGRESS: Partial<Record<Syscall, Block>> = {
+  socket: when(
+    0,
+    [AF_INET, AF_INET6],
+    when(1, [SOCK_STREAM], when(2, [0, IPPROTO_TCP], ASK, fail(EPERM)), fail(EPERM), 0xf),
+    fail(EPERM),
+  ),
+  connect: PRETEND,
+  setsockopt: PRETEND,
+  getsockname: ASK,
+  getpeername: ASK,
+};
+
 function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
   // Before its third version, Landlock lets a file be truncated by opening it without write access.
   const open = (flags: number): Block =>
     when(flags, [O_TRUNC, O_TRUNC | O_ACCMODE], fail(EACCES), ALLOW, O_TRUNC | O_ACCMODE);
-  const signal = when(0, [process.pid], ALLOW, ASK);
+  // Only the station continues a tree. A SIGCONT that was under way would undo a stop after it had been confirmed.
+  const signal = (number: number): Block => when(number, [SIGCONT], fail(EPERM), when(0, [process.pid], ALLOW, ASK));
   return {
     ...Object.fromEntries(HARMLESS.map((name) => [name, ALLOW])),
     open: open(1),
@@ -61,16 +81,17 @@ function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
     prlimit64: when(0, [0], ALLOW, fail(EPERM)),
     // Unix streams and packet sequences only: one end of a datagram pair can send to any address.
     socketpair: when(0, [1], when(1, [1, 5], ALLOW, fail(EPERM), 0xf), fail(EPERM)),
-    clone: when(0, [0], ASK, fail(EPERM), FORBIDDEN_CLONES),
+    // The low byte is the signal that the child's end sends to its parent.
+    clone: when(0, [SIGCONT], fail(EPERM), when(0, [0], ASK, fail(EPERM), FORBIDDEN_CLONES), 0xff),
     fork: ASK,
     vfork: ASK,
     chmod: ASK,
     fchmod: ASK,
     fchmodat: ASK,
     utimensat: ASK,
-    kill: signal,
-    tkill: signal,
-    tgkill: signal,
+    kill: signal(1),
+    tkill: signal(1),
+    tgkill: signal(2),
     rt_sigaction: when(0, [constants.signals.SIGCHLD], ASK, ALLOW),
     // These answers make libraries take another way, where EPERM would make them give up.
     fallocate: fail(ENOTSUP),
@@ -85,11 +106,11 @@ function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
 }
 
 /** An array of `struct sock_filter`, for the calling process and its descendants. */
-export function filterProgram(landlockAbi: number): Buffer {
+export function filterProgram(landlockAbi: number, egress: boolean): Buffer {
   const program: Block = [[LOAD, 0, 0, 4], [EQUAL, 1, 0, ARCHITECTURE?.audit ?? 0], ...KILL, [LOAD, 0, 0, 0]];
   // x32 shares x86-64's architecture word, and sets this bit in the number.
   program.push([AT_LEAST, 0, 1, 0x40000000], ...KILL);
-  for (const [name, block] of Object.entries(rules(landlockAbi))) {
+  for (const [name, block] of Object.entries({ ...rules(landlockAbi), ...(egress && EGRESS) })) {
     const number = numberOf(name as Syscall);
     if (number !== null) program.push([EQUAL, 0, block.length, number], ...block);
   }

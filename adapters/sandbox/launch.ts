@@ -4,21 +4,22 @@ import { closeSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
-import { messageOf, StationError, type Problem } from '../../schemas/errors.js';
+import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, Confinement } from '../../station/ports.js';
 import { openChannel, receive, send, type Report } from './channel.js';
-import { adoptOrphans, lifeline, reap } from './group.js';
+import { openEgress } from './egress.js';
+import { adoptOrphans, lifeline } from './group.js';
 import { pipe, whenReadable } from './linux.js';
+import { metadataHandlers } from './metadata.js';
 import { execFailed, stepFailed } from './refusals.js';
-import { supervise } from './supervisor.js';
-import { excess } from './usage.js';
+import type { Handlers } from './request.js';
+import { processHandlers, supervise } from './supervisor.js';
+import { Tree, type Exit } from './tree.js';
 
 export { landlockAbi } from './landlock.js';
 
 const LAUNCHER = fileURLToPath(new URL('launcher.js', import.meta.url));
-
-type Exit = Awaited<Confined['ended']>;
 
 function step<Result>(name: string, work: () => Result): Result {
   try {
@@ -91,10 +92,17 @@ export class Launch {
 
   async run(confinement: Confinement): Promise<Confined> {
     this.#child.ref();
-    const undo: (() => void)[] = [];
+    const tree = new Tree({ group: this.#group, exited: this.#exited, kill: this.#kill }, confinement.limits);
+    const egress = confinement.connect && openEgress(confinement.connect);
+    const undo: (() => void)[] = egress ? [egress.close] : [];
     try {
+      const handlers = {
+        ...processHandlers(this.#group, () => tree.mayFork()),
+        ...metadataHandlers(confinement.write),
+        ...egress?.handlers,
+      };
       undo.push(step('the reaper', adoptOrphans));
-      await this.#handOver(confinement, undo);
+      await this.#handOver(confinement, handlers, undo);
     } catch (error) {
       await this.discard();
       for (const action of undo) action();
@@ -104,16 +112,24 @@ export class Launch {
     closeSync(channel);
     // A process need not read its input.
     const stdin = new Socket({ fd: input, readable: false }).on('error', () => {});
-    const ended = this.#watch(confinement.limits.memory_mib).finally(() => {
+    const ended = tree.watch().finally(() => {
       stdin.destroy();
       for (const action of undo) action();
     });
-    return { stdin, stdout: output(out, ended), stderr: output(errors, ended), ended, kill: this.#kill };
+    return {
+      stdin,
+      stdout: output(out, ended),
+      stderr: output(errors, ended),
+      ended,
+      kill: this.#kill,
+      stop: () => tree.stop(),
+      resume: () => tree.resume(),
+    };
   }
 
   /** Settles when the launcher has become the program, or has said why not. */
-  #handOver(confinement: Confinement, undo: (() => void)[]): Promise<void> {
-    const { argv, env, cwd, read, write, limits } = confinement;
+  #handOver(confinement: Confinement, handlers: Handlers, undo: (() => void)[]): Promise<void> {
+    const { argv, env, cwd, read, write, limits, connect } = confinement;
     const channel = this.#ends[3];
     let confined = false;
     const started = (): boolean => {
@@ -123,7 +139,7 @@ export class Launch {
       if ('step' in message) throw stepFailed(message.step, message.reason);
       if ('exec_errno' in message) throw execFailed(argv[0], message.exec_errno);
       if (descriptor === undefined) throw new Error('its seccomp listener did not arrive');
-      undo.push(supervise(descriptor, this.#group, confinement));
+      undo.push(supervise(descriptor, handlers));
       confined = true;
       return false;
     };
@@ -143,24 +159,11 @@ export class Launch {
       });
       const timer = setTimeout(() => settle(stepFailed('the launcher', 'it did not answer')), LIMITS.launch_ms);
       try {
-        send(channel, { argv, env, cwd, read, write, limits });
+        send(channel, { argv, env, cwd, read, write, limits, egress: connect !== undefined });
       } catch (error) {
         // A launcher that has already failed has left its reason in the channel.
         if (!/EPIPE|ECONNRESET/.test(messageOf(error))) settle(stepFailed('the launcher', messageOf(error)));
       }
     });
-  }
-
-  async #watch(memory_mib: number): Promise<Exit> {
-    let limit: Problem | undefined;
-    const sampler = setInterval(() => {
-      limit ??= excess(this.#group, memory_mib);
-      if (limit) this.#kill();
-    }, LIMITS.process_sample_ms);
-    const exit = await this.#exited;
-    clearInterval(sampler);
-    this.#kill();
-    await reap(this.#group);
-    return limit ? { ...exit, limit } : exit;
   }
 }

@@ -2,8 +2,7 @@
 // The first step that fails ends it, so the program starts wholly confined or not at all.
 import { constants } from 'node:os';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Confinement } from '../../station/ports.js';
-import { CHANNEL, receive, send } from './channel.js';
+import { CHANNEL, receive, send, type Order } from './channel.js';
 import { filterProgram } from './filter.js';
 import { landlockAbi, READ, Ruleset, WRITE } from './landlock.js';
 import { attempt, call, cString, words } from './linux.js';
@@ -48,9 +47,9 @@ step('limits', () => {
   limit(RLIMIT_FSIZE, LIMITS.file_bytes);
   limit(RLIMIT_NOFILE, LIMITS.process_descriptors);
 });
-const filter = filterProgram(abi);
+const [closedFilter, egressFilter] = [filterProgram(abi, false), filterProgram(abi, true)];
 
-const { argv, env, cwd, read, write, limits } = receive<Confinement>(CHANNEL)?.message ?? process.exit(0);
+const { argv, env, cwd, read, write, limits, egress } = receive<Order>(CHANNEL)?.message ?? process.exit(0);
 const list = (texts: string[]): Buffer => words(...texts.map(cString), 0);
 const command = [cString(argv[0]), list(argv), list(Object.entries(env).map((pair) => pair.join('=')))];
 
@@ -61,6 +60,7 @@ step('Landlock', () => {
   ruleset.enforce();
 });
 step('seccomp', () => {
+  const filter = egress ? egressFilter : closedFilter;
   const program = words(filter.length / 8, filter);
   send(CHANNEL, { confined: true }, call('seccomp', SET_MODE_FILTER, NEW_LISTENER | WAIT_KILLABLE_RECV, program));
 });

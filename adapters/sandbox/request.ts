@@ -8,8 +8,10 @@ export interface Request {
   pointer(index: number): bigint;
   /** Whether `pid` still names the thread that asked. */
   waiting(): boolean;
+  /** Copies one of the station's descriptors into the process. Gives its number there, or the negated errno. */
+  give(descriptor: number, flags: number): number;
 }
 
-/** Let the call run, or end it without running it: with an errno, or with 0 for success. */
-export type Answer = 'continue' | number;
+/** Let the call run, or end it without running it: with an errno, with 0 for success, or with a result. */
+export type Answer = 'continue' | number | { result: number };
 export type Handlers = Partial<Record<Syscall, (request: Request) => Answer>>;

@@ -3,6 +3,7 @@ import { realpathSync } from 'node:fs';
 import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, Confinement, Sandbox } from '../../station/ports.js';
+import { withProxy } from './environment.js';
 import type { Launch } from './launch.js';
 import { checkStart } from './refusals.js';
 import { ARCHITECTURE } from './syscalls.js';
@@ -56,7 +57,8 @@ export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { cl
     if (closed) throw new StationError('sandbox_unavailable', 'the station is stopping');
     checkStart(confinement);
     const write = confinement.write.map((folder) => realpathSync.native(folder));
-    const confined = await (liveSpare() ?? new Launcher()).run({ ...confinement, write });
+    const whole = { ...confinement, ...(confinement.connect && withProxy(confinement)), write };
+    const confined = await (liveSpare() ?? new Launcher()).run(whole);
     proven = true;
     refillSoon(Launcher);
     return confined;

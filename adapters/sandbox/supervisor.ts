@@ -3,16 +3,14 @@
 import { closeSync, openSync, readSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Confinement } from '../../station/ports.js';
 import { isMember } from './group.js';
 import { attempt, whenReadable, words } from './linux.js';
-import { metadataHandlers } from './metadata.js';
 import type { Answer, Handlers, Request } from './request.js';
 import { numberOf, type Syscall } from './syscalls.js';
 import { threadCount } from './usage.js';
 
 const { EAGAIN, EPERM, ESRCH } = constants.errno;
-const [RECEIVE, SEND, ID_VALID] = [0xc0502100, 0xc0182101, 0x40082102];
+const [RECEIVE, SEND, ID_VALID, ADD_DESCRIPTOR] = [0xc0502100, 0xc0182101, 0x40082102, 0x40182103];
 const [POLLIN, POLLHUP, CLONE_THREAD, SA_RESTART] = [1, 0x10, 0x10000, 0x10000000];
 
 /**
@@ -35,9 +33,9 @@ function restartAfterChildren(request: Request): Answer {
   return 'continue';
 }
 
-function handlersFor(group: number, forks: number): Handlers {
-  let [forked, threads] = [0, 1];
-  const fork = (): Answer => (forked++ < forks ? 'continue' : EAGAIN);
+export function processHandlers(group: number, mayFork: () => boolean): Handlers {
+  let threads = 1;
+  const fork = (): Answer => (mayFork() ? 'continue' : EAGAIN);
   const thread = (): Answer => {
     // Nothing tells of a thread's end, so they are counted afresh when there may be too many.
     if (threads >= LIMITS.process_threads) threads = threadCount(group);
@@ -69,16 +67,24 @@ function answerOne(listener: number, handlers: Handlers): void {
       integer: (index) => notice.readInt32LE(32 + 8 * index),
       pointer: (index) => notice.readBigUInt64LE(32 + 8 * index),
       waiting: () => attempt('ioctl', listener, ID_VALID, notice) === 0,
+      // Apart from the reply: the flag that joins the two now and then makes the call return descriptor 0.
+      give: (descriptor, flags) =>
+        attempt(
+          'ioctl',
+          listener,
+          ADD_DESCRIPTOR,
+          words(notice.readBigInt64LE(0), BigInt(descriptor) << 32n, BigInt(flags) << 32n),
+        ),
     }) ?? EPERM;
   const reply = words(notice.readBigInt64LE(0), 0, 0);
   if (answer === 'continue') reply.writeInt32LE(1, 20);
-  else reply.writeInt32LE(-answer, 16);
+  else if (typeof answer === 'number') reply.writeInt32LE(-answer, 16);
+  else reply.writeInt32LE(answer.result, 8);
   attempt('ioctl', listener, SEND, reply);
 }
 
 /** Takes over `listener`, and gives the function that closes it. */
-export function supervise(listener: number, group: number, { limits, write }: Confinement): () => void {
-  const handlers = { ...handlersFor(group, limits.forks), ...metadataHandlers(write) };
+export function supervise(listener: number, handlers: Handlers): () => void {
   let open = true;
   const close = (): void => {
     if (!open) return;

@@ -38,11 +38,23 @@ export function threadCount(group: number): number {
   return sum(membersOf(group).map((pid) => threadsOf(pid).length));
 }
 
-export function excess(group: number, memory_mib: number): Problem | undefined {
-  const members = membersOf(group);
+export function writtenBy(members: number[]): number {
+  return sum(members.map(writtenBytes));
+}
+
+/** Whether each thread of each process is stopped or dead. What cannot be read may be running. */
+export function allStopped(members: number[]): boolean {
+  return members.every((pid) => {
+    const stats = threadsOf(pid).map((id) => unlessGone(() => readFileSync(`/proc/${pid}/task/${id}/stat`, 'latin1')));
+    // The state follows the last bracket: the name before it is the process's own choice.
+    return stats.length > 0 && stats.every((stat = '') => /\) [TZ] [^)]*$/.test(stat));
+  });
+}
+
+export function excess(members: number[], memory_mib: number, writtenBefore: number): Problem | undefined {
   if (sum(members.map(residentBytes)) > memory_mib * MIB)
     return problem('memory_exhausted', `the processes together held more than ${memory_mib} MiB`);
-  if (sum(members.map(writtenBytes)) > LIMITS.process_written_bytes)
+  if (writtenBy(members) - writtenBefore > LIMITS.process_written_bytes)
     return problem('writes_exhausted', `the processes wrote more than ${LIMITS.process_written_bytes / MIB} MiB`);
   return undefined;
 }

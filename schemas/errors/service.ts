@@ -34,6 +34,11 @@ export const SERVICE_ERRORS = {
     'ask for less at a time',
   ],
   answer_not_text: ['no', "The server's answer is not UTF-8 text.", 'ask for a text format with an accept header'],
+  address_private: [
+    'no',
+    'A host that a proxy lists resolves to a private, loopback or otherwise special address.',
+    'set allow_private in the Service if the host is meant to be on your own network',
+  ],
   toolchain_unavailable: [
     'wait',
     "A toolchain's program, or a path that it reads, is not on this machine.",

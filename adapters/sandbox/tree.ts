@@ -1,0 +1,142 @@
+// A tree that has started: its budgets, and stopping it between calls.
+import { constants } from 'node:os';
+import { setImmediate as turn, setTimeout as sleep } from 'node:timers/promises';
+import { problem, type Problem } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import type { Confined, Confinement } from '../../station/ports.js';
+import { membersOf, reap } from './group.js';
+import { attempt } from './linux.js';
+import { allStopped, excess, writtenBy } from './usage.js';
+
+const { SIGSTOP, SIGCONT } = constants.signals;
+const [P_PID, WNOHANG, WSTOPPED, WNOWAIT] = [1, 1, 2, 0x1000000];
+/** A stop mostly takes less than the shortest timer, so for this long it is looked for at each turn of the event loop. */
+const EAGER_MS = 2;
+/** A parent in vfork cannot stop until its child has run on, so a stop that takes this long is begun afresh. */
+const ATTEMPT_MS = 50;
+
+export type Exit = Awaited<Confined['ended']>;
+
+interface Leader {
+  group: number;
+  exited: Promise<Exit>;
+  kill: () => void;
+}
+
+export class Tree {
+  readonly #leader: Leader;
+  readonly #limits: Confinement['limits'];
+  /** Once the leader is reaped, the group's number may come to name another. */
+  #alive = true;
+  #ended: Promise<Exit> | undefined;
+  #limit: Problem | undefined;
+  #forks = 0;
+  #writtenBefore = 0;
+  #sampler: NodeJS.Timeout | undefined;
+  /** The running time left until the next sample. It is kept over a stop, or short calls would never be sampled. */
+  #untilSample: number = LIMITS.process_sample_ms;
+  #runningSince = 0;
+  #stopping: Promise<void> | undefined;
+  #stopped = false;
+
+  constructor(leader: Leader, limits: Confinement['limits']) {
+    this.#leader = leader;
+    this.#limits = limits;
+  }
+
+  mayFork(): boolean {
+    return this.#forks++ < this.#limits.forks;
+  }
+
+  /** Settles when the whole tree is dead. */
+  watch(): Promise<Exit> {
+    this.#sampleLater();
+    this.#ended = this.#leader.exited.then(async (exit) => {
+      this.#alive = false;
+      clearTimeout(this.#sampler);
+      this.#leader.kill();
+      await reap(this.#leader.group);
+      return this.#limit ? { ...exit, limit: this.#limit } : exit;
+    });
+    return this.#ended;
+  }
+
+  async stop(): Promise<void> {
+    await (this.#stopping ??= this.#halt());
+    if (!this.#alive) await this.#ended;
+  }
+
+  resume(): void {
+    if (!this.#alive || !this.#stopping) return;
+    if (!this.#stopped) return void this.#stopping.then(() => this.resume());
+    const members = this.#members();
+    // Those that live on still count, or a tree could grow with each call.
+    this.#forks = members.length - 1;
+    this.#writtenBefore = writtenBy(members);
+    this.#stopping = undefined;
+    this.#stopped = false;
+    this.#signal(SIGCONT);
+    this.#sampleLater();
+  }
+
+  #members(): number[] {
+    return this.#forks === 0 ? [this.#leader.group] : membersOf(this.#leader.group);
+  }
+
+  #signal(signal: number): void {
+    attempt('kill', -this.#leader.group, signal);
+  }
+
+  #end(limit: Problem): void {
+    this.#limit ??= limit;
+    this.#leader.kill();
+  }
+
+  #sampleLater(): void {
+    this.#runningSince = performance.now();
+    this.#sampler = setTimeout(() => this.#sample(), Math.max(1, Math.ceil(this.#untilSample)));
+  }
+
+  #sample(): void {
+    this.#untilSample = LIMITS.process_sample_ms;
+    const limit = excess(this.#members(), this.#limits.memory_mib, this.#writtenBefore);
+    if (limit) this.#end(limit);
+    else this.#sampleLater();
+  }
+
+  #isStopped(): boolean {
+    const { group } = this.#leader;
+    // The kernel tells a parent of a stop when the last thread has stopped.
+    const info = Buffer.alloc(128);
+    attempt('waitid', P_PID, group, info, WSTOPPED | WNOHANG | WNOWAIT);
+    if (info.readInt32LE(16) !== group) return false;
+    const others = (): number[] => this.#members().filter((pid) => pid !== group);
+    // Twice, because a thread that calls execve changes its number, and could slip between the reads of one look.
+    return allStopped(others()) && allStopped(others());
+  }
+
+  async #halt(): Promise<void> {
+    const began = performance.now();
+    for (let attemptBegan = began; this.#alive;) {
+      // Each time, because an execve that is under way can swallow the signal.
+      this.#signal(SIGSTOP);
+      if (!this.#limit && this.#isStopped()) break;
+      const now = performance.now();
+      if (now - began > LIMITS.process_stop_ms)
+        this.#end(problem('stop_failed', `the processes did not stop within ${LIMITS.process_stop_ms} ms`));
+      if (now - attemptBegan > ATTEMPT_MS) {
+        attemptBegan = now;
+        this.#signal(SIGCONT);
+      }
+      await (now - began < EAGER_MS ? turn() : sleep(1));
+    }
+    clearTimeout(this.#sampler);
+    this.#untilSample -= performance.now() - this.#runningSince;
+    if (this.#alive && this.#untilSample <= 0) {
+      this.#sample();
+      clearTimeout(this.#sampler);
+    }
+    this.#stopped = true;
+    if (this.#limit) await this.#ended;
+  }
+}
