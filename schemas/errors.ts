@@ -6,6 +6,7 @@ import { FORGE_ERRORS } from './errors/forge.js';
 import { ENVIRONMENT_ERRORS } from './errors/environment.js';
 import { GIT_ERRORS } from './errors/git.js';
 import { HOST_ERRORS } from './errors/host.js';
+import { PACKAGE_ERRORS } from './errors/package.js';
 import { RECONCILER_ERRORS } from './errors/reconciler.js';
 import { REVIEW_ERRORS } from './errors/review.js';
 import { RUNTIME_ERRORS } from './errors/runtime.js';
@@ -24,6 +25,7 @@ export const ERRORS = {
   ...RUNTIME_ERRORS,
   ...ENVIRONMENT_ERRORS,
   ...SERVER_ERRORS,
+  ...PACKAGE_ERRORS,
   ...SERVICE_ERRORS,
   ...SANDBOX_ERRORS,
   ...HOST_ERRORS,

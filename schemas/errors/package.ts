@@ -1,0 +1,21 @@
+import type { Entries } from './entry.js';
+
+export const PACKAGE_ERRORS = {
+  npm_unusable: [
+    'no',
+    'There is no npm on the PATH, or it is too old to refuse dependencies from outside the registry.',
+    'run `npm install --global npm@11`',
+  ],
+  install_failed: ['no', 'npm could not install the package.', "check the name, the version and npm's settings"],
+  dependency_refused: [
+    'no',
+    'The package depends on a git repository, a file or a URL, which can run scripts as it installs.',
+    'if you trust it, install it into a folder yourself, and add that folder',
+  ],
+  program_unknown: ['no', 'The package or folder does not name one program to start.', 'give --command'],
+  bump_unfinished: [
+    'no',
+    "A manifest's package is not the one that its archive holds.",
+    'run `station pin`, review what it changed, and commit',
+  ],
+} as const satisfies Entries;
