@@ -1,6 +1,7 @@
-import { lstatSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
-import { dirname, join, parse, relative, sep } from 'node:path';
+import { lstatSync, mkdirSync, readFileSync, realpathSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, join, parse, relative, resolve, sep } from 'node:path';
 import { directoryTree, onDisk } from '../../adapters/git/directory.js';
+import { readArtifactFile } from '../../reconciler/load/artifact.js';
 import type { Config } from '../../reconciler/load/config.js';
 import { Loader } from '../../reconciler/load/load.js';
 import { repositoryPath } from '../../reconciler/load/paths.js';
@@ -10,15 +11,21 @@ import { isAddress } from '../../schemas/address.js';
 import { sha256 } from '../../schemas/digest.js';
 import { routedCommands, type Grant, type Manifest } from '../../schemas/documents.js';
 import { StationError, type Problem } from '../../schemas/errors.js';
+import { same } from '../../schemas/json.js';
 import { ungranted } from '../../station/registry/admission.js';
 import { foldersAbove } from '../../station/workspace/paths.js';
 import { newGrant, newManifest, proofread, updatedManifest, type Facts } from './drafts.js';
 import { inspect, readLocal, type Inspected } from './inspect.js';
+import { parseSpec } from './npm.js';
 import { downloadUnpinned } from './remote.js';
+import { selection } from './selection.js';
+import { heldPackage, packServer, type Earlier, type PackedServer, type ServerOptions } from './server.js';
 import { sourceDigest } from './source-digest.js';
 
-export interface AddOptions {
+export interface AddOptions extends ServerOptions {
   dir: string;
+  mcp?: boolean;
+  environment?: string;
   id?: string;
   version?: string;
   capability?: string[];
@@ -44,10 +51,49 @@ interface Repo {
   config: Config;
 }
 
+/** An id starts the name of each tool, so the words that every server has in its name are dropped. */
+function shortName(name: string): string {
+  const short = (part: string): string => part.replace(/^@|(?<=^|-)(mcp|server)(-|$)/g, '').replace(/-$/, '');
+  return name.split('/').map(short).findLast(Boolean) ?? name;
+}
+
 function idOf(path: string): string {
-  return parse(path)
-    .name.toLowerCase()
-    .replace(/[^a-z0-9_-]+/g, '-');
+  const name = path.startsWith('npm:') ? shortName(parseSpec(path).name) : parse(resolve(path)).name;
+  return name.toLowerCase().replace(/[^a-z0-9_-]+/g, '-');
+}
+
+function isServer(path: string, options: AddOptions, before: Manifest | undefined): boolean {
+  const folder = (): boolean => onDisk(() => statSync(path, { throwIfNoEntry: false }))?.isDirectory() ?? false;
+  if (options.mcp || path.startsWith('npm:') || before?.runtime === 'mcp-stdio' || folder()) return true;
+  if ((options.command ?? options.env ?? options.args?.[0]) === undefined) return false;
+  throw new StationError('usage', '--command, --env and arguments are for MCP servers', { hint: 'add --mcp' });
+}
+
+/** A grant goes with an id, so a package of a like name must not take one over by accident. */
+function requireSameOrigin(path: string, { id }: AddOptions, before: Manifest | undefined): void {
+  const [old, fresh] = [before?.package, path].map((spec) => (spec?.startsWith('npm:') ? parseSpec(spec).name : ''));
+  if (!before || old === fresh || (fresh && id !== undefined)) return;
+  throw new StationError('usage', `${before.id} already exists, and is not made from ${fresh || path}`, {
+    hint: `give another --id; to replace it, ${fresh ? `give --id ${before.id}` : 'first remove `package` from its manifest'}`,
+  });
+}
+
+async function earlierOf({ tree, config }: Repo, before: Manifest | undefined): Promise<Earlier | undefined> {
+  if (!before?.run) return undefined;
+  // Adding again is how a lost or damaged archive is mended.
+  const held = await readArtifactFile(tree, before.artifact, () => config.locate(before))
+    .then(({ bytes }) => heldPackage(before, bytes))
+    .catch(() => undefined);
+  return { run: before.run, programs: held?.programs ?? new Map() };
+}
+
+function capabilitiesOf({ capability, args = [], env = [] }: AddOptions, before: Manifest | undefined): string[] {
+  const reads = [...args, ...env].some((text) => text.includes('${workspace}')) ? ['workspace-read'] : [];
+  return [...new Set([...(capability ?? before?.capabilities ?? []), ...reads])].sort();
+}
+
+function serverFacts(server: PackedServer | undefined): Pick<Facts, 'run' | 'tools'> {
+  return server ? { run: server.run, tools: server.tools } : {};
 }
 
 function nextVersion(before: Manifest | undefined, digest: string): string {
@@ -73,7 +119,7 @@ function ownsArtifact({ config }: Repo, { artifact }: Manifest): boolean {
 }
 
 function artifactPath(repo: Repo, path: string, id: string, { runtime, extension }: Inspected): string {
-  const given = fromRoot(repo.dir, path);
+  const given = runtime === 'mcp-stdio' ? '' : fromRoot(repo.dir, path);
   if (given.startsWith('artifacts/')) return given;
   const before = repo.config.plugins.get(id);
   return before?.runtime === runtime && ownsArtifact(repo, before) ? before.artifact : `artifacts/${id}${extension}`;
@@ -107,7 +153,7 @@ function requireOwnCommands({ plugins }: Config, { id, commands }: Manifest): vo
 }
 
 function lacking(manifest: Manifest, grant: Grant | undefined): string[] {
-  if (!grant) return [];
+  if (!grant) return [...manifest.capabilities, ...manifest.commands];
   return [
     ...ungranted(manifest, grant),
     ...manifest.commands.filter((name) => grant.commands?.includes(name) === false),
@@ -134,24 +180,32 @@ async function requirePlainFolders(tree: Tree, path: string): Promise<void> {
   }
 }
 
-async function addTo(repo: Repo, path: string, options: AddOptions): Promise<Added> {
+/** `pin` runs unattended, on pull requests, so it never writes a grant. */
+export async function addTo(repo: Repo, path: string, options: AddOptions, by: 'add' | 'pin'): Promise<Added> {
   const { dir, tree, config } = repo;
   const remote = isAddress(path) ? await downloadUnpinned(tree, path) : undefined;
   const id = options.id ?? idOf(remote ? new URL(remote.address).pathname.replace(/[:@][^/]*$/, '') : path);
   const before = config.plugins.get(id);
-  const artifact = await inspect(
-    remote?.address.split('?')[0] ?? path,
-    remote ? Buffer.from(remote.bytes) : readLocal(path),
-  );
+  requireSameOrigin(path, options, before);
+  const selected = options.environment === undefined ? undefined : selection(dir, config, options.environment, id);
+  const server =
+    !remote && isServer(path, options, before)
+      ? await packServer(id, path, options, await earlierOf(repo, before))
+      : undefined;
+  const artifact =
+    server ??
+    (await inspect(remote?.address.split('?')[0] ?? path, remote ? Buffer.from(remote.bytes) : readLocal(path)));
   const digest = sha256(artifact.bytes);
   const facts: Facts = {
-    version: options.version ?? nextVersion(before, digest),
+    version: options.version ?? server?.version ?? nextVersion(before, digest),
+    ...(server?.package && { package: server.package }),
     runtime: artifact.runtime,
     artifact: remote?.address ?? artifactPath(repo, path, id, artifact),
     sha256: digest,
     commands: [...new Set(artifact.commands)].sort(),
-    capabilities: [...new Set(options.capability ?? before?.capabilities)].sort(),
+    capabilities: capabilitiesOf(options, before),
     source: await sourceOf(repo, options, before),
+    ...serverFacts(server),
   };
   const file = before ? config.locate(before).file : `plugins/${id}.yaml`;
   const text = before
@@ -163,21 +217,26 @@ async function addTo(repo: Repo, path: string, options: AddOptions): Promise<Add
       )
     : newManifest(id, facts);
   const plugin = proofread(text, id, { root: tree.root, file });
+  if (server && !same(plugin.tools, server.tools))
+    throw new StationError('description_invalid', `the tools of ${id} cannot be written to ${file} word for word`);
   requireOwnCommands(config, plugin);
   if (!remote) await requirePlainFolders(tree, plugin.artifact);
 
   const grant = config.grants.get(id);
   const grantFile = grant ? config.locate(grant).file : `grants/${id}.yaml`;
   const files = new Map<string, Buffer>(remote ? [] : [[plugin.artifact, artifact.bytes]]).set(file, Buffer.from(text));
-  if (!grant) files.set(grantFile, Buffer.from(newGrant(plugin)));
+  const created = !grant && by === 'add';
+  if (created) files.set(grantFile, Buffer.from(newGrant(plugin)));
   const replaceable = before ? [file, ...(ownsArtifact(repo, before) ? [before.artifact] : [])] : [];
+  if (selected) files.set(selected.file, Buffer.from(selected.text));
+  if (selected?.exists) replaceable.push(selected.file);
   const written = onDisk(() => writeAll(dir, files, replaceable));
-  return { plugin, written, grant: { file: grantFile, created: !grant, lacks: lacking(plugin, grant) } };
+  return { plugin, written, grant: { file: grantFile, created, lacks: created ? [] : lacking(plugin, grant) } };
 }
 
 /** Only a config that loads can say whether the plugin and its grant exist, so any other is left alone. */
 export async function add(path: string, options: AddOptions): Promise<Added | { problems: Problem[] }> {
   const tree = await directoryTree(options.dir);
   const { config, problems } = await new Loader().load(tree);
-  return config ? addTo({ dir: options.dir, tree, config }, path, options) : { problems };
+  return config ? addTo({ dir: options.dir, tree, config }, path, options, 'add') : { problems };
 }

@@ -1,26 +1,31 @@
 // The text of the documents that `station add` writes.
 import { parseFile } from '../../reconciler/load/file.js';
 import type { Origin } from '../../reconciler/load/normalise.js';
-import { outlineFile, textOf } from '../../reconciler/load/outline.js';
+import { outlineFile, textOf, type Outline } from '../../reconciler/load/outline.js';
 import type { Manifest } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
-import { applyEdits, inline, setKey, type Value } from './edit.js';
+import { blockPair } from './block.js';
+import { applyEdits, inline, setBlock, setKey, type Value } from './edit.js';
 
 /** The keys of a manifest that follow from the artifact and the command line, in the order they are written. */
-export type Facts = Pick<Manifest, 'version' | 'runtime' | 'artifact' | 'sha256' | 'commands' | 'source'> & {
+export type Facts = Pick<
+  Manifest,
+  'version' | 'runtime' | 'artifact' | 'sha256' | 'commands' | 'source' | 'package' | 'run' | 'tools'
+> & {
   capabilities: string[];
 };
 
-function documentText(kind: string, values: Record<string, Value | undefined>): string {
+export function documentText(kind: string, values: Record<string, Value | undefined>): string {
   const lines = Object.entries(values).flatMap(([key, value]) =>
     value === undefined ? [] : `${key}: ${inline(value)}\n`,
   );
   return `kind: ${kind}\napi_version: 1\n${lines.join('')}`;
 }
 
-export function newManifest(id: string, facts: Facts): string {
-  return documentText('Plugin', { id, ...facts });
+export function newManifest(id: string, { run, tools, ...facts }: Facts): string {
+  const blocks = Object.entries({ run, tools }).map(([key, value]) => (value ? blockPair(key, value) : ''));
+  return documentText('Plugin', { id, ...facts }) + blocks.join('');
 }
 
 /** Exactly what this version needs, so that a later one gets nothing more without a review. */
@@ -29,11 +34,20 @@ export function newGrant({ id, capabilities, commands }: Manifest): string {
   return advice + documentText('Grant', { plugin: id, capabilities, commands });
 }
 
+export function outlineOf(file: string, text: string, id: string): Outline {
+  const outline = outlineFile(file, text).outlines.find(({ members }) => textOf(members.get('id')) === id);
+  if (outline) return outline;
+  throw new StationError('file_inaccessible', `${file} changed while it was being read`, { hint: 'try again' });
+}
+
 /** Rewrites only the values whose meaning changes. */
-export function updatedManifest(file: string, text: string, before: Manifest, { source, ...facts }: Facts): string {
-  const outline = outlineFile(file, text).outlines.find(({ members }) => textOf(members.get('id')) === before.id);
-  if (!outline)
-    throw new StationError('file_inaccessible', `${file} changed while it was being read`, { hint: 'try again' });
+export function updatedManifest(
+  file: string,
+  text: string,
+  before: Manifest,
+  { source, run, tools, ...facts }: Facts,
+): string {
+  const outline = outlineOf(file, text, before.id);
   const oldSource = outline.members.get('source');
   const changes = (values: Record<string, Value>, old: object | undefined): [string, Value][] =>
     Object.entries(values).filter(([key, value]) => !same(value, old && Reflect.get(old, key)));
@@ -41,6 +55,8 @@ export function updatedManifest(file: string, text: string, before: Manifest, { 
   if (source && !oldSource) edits.push(setKey(text, outline, 'source', source, 'sha256'));
   if (source && oldSource)
     edits.push(...changes(source, before.source).map(([key, value]) => setKey(text, oldSource, key, value, 'path')));
+  if (run && !same(run, before.run)) edits.push(setBlock(text, outline, 'run', run));
+  if (tools && !same(tools, before.tools)) edits.push(setBlock(text, outline, 'tools', tools));
   return applyEdits(text, edits);
 }
 

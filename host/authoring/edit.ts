@@ -1,6 +1,7 @@
 // Changes single values in the text of a YAML or JSON file, and leaves every other character as it is.
 import { isMap, isScalar, isSeq, stringify, type ParsedNode, type YAMLMap, type YAMLSeq } from 'yaml';
 import type { Outline } from '../../reconciler/load/outline.js';
+import { blockPair } from './block.js';
 
 export type Value = string | string[] | Record<string, string>;
 
@@ -89,6 +90,21 @@ export function setKey(text: string, { node: map }: Outline, key: string, value:
   if (!old) return insertion(text, map, pair, after);
   if (!old.value) return { start: old.key.range[0], end: old.key.range[1], text: pair };
   return replacement(text, old.value, value, json);
+}
+
+/** As `setKey`, for a nested value. A new key goes last. */
+export function setBlock(text: string, { node: map }: Outline, key: string, value: object): Edit {
+  if (!isMap(map)) throw new Error(`${key} is not within a mapping`);
+  const old = map.items.find((item) => isScalar(item.key) && item.key.source === key);
+  const [start = 0] = (old ?? map.items[0])?.key.range ?? [];
+  const last = endOf(text, old?.value ?? old?.key ?? map);
+  const end = map.flow ? last : lineEnd(text, last);
+  const indent = text.slice(lineStart(text, start), start).replace(/\S/g, ' ');
+  const written = map.flow
+    ? `"${key}": ${JSON.stringify(value, null, 2)}`
+    : blockPair(key, value, old && `${indent}${text.slice(start, end)}\n`).replace(/\n$/, '');
+  const pair = written.replaceAll('\n', lineBreak(text) + indent);
+  return old ? { start, end, text: pair } : insertion(text, map, pair, key);
 }
 
 /** A mapping that several documents share through an alias gets the same edit from each; it is made once. */

@@ -12,6 +12,8 @@ import type { Tree, TreeEntry } from '../../reconciler/ports.js';
 import { isAddress } from '../../schemas/address.js';
 import { sha256 } from '../../schemas/digest.js';
 import { problem, problemOf, StationError, type Problem } from '../../schemas/errors.js';
+import type { Added } from './add.js';
+import { finishBumps } from './bump.js';
 import { applyEdits, setKey, type Edit } from './edit.js';
 import { downloadUnpinned } from './remote.js';
 import { sourceDigest } from './source-digest.js';
@@ -61,7 +63,7 @@ async function measure(
   }
 }
 
-async function pinFile(dir: string, tree: Tree, entry: TreeEntry): Promise<Pinning> {
+async function pinFile(dir: string, tree: Tree, entry: TreeEntry): Promise<Pinning & { packaged?: boolean }> {
   const text = await readText(tree, entry);
   if (typeof text !== 'string') return { pins: [], problems: [text] };
   const outlined = outlineFile(entry.path, text);
@@ -81,19 +83,25 @@ async function pinFile(dir: string, tree: Tree, entry: TreeEntry): Promise<Pinni
     pins.push({ file: entry.path, ...found, changed });
   }
   if (edits.length > 0) onDisk(() => writeFileSync(join(dir, entry.path), applyEdits(text, edits)));
-  return { pins, problems };
+  return { pins, problems, packaged: outlined.outlines.some(({ members }) => members.has('package')) };
 }
 
 /** Pins all that it can, and says what it could not. */
-export async function pin(dir: string): Promise<Pinning> {
+export async function pin(dir: string): Promise<Pinning & { bumps: Added[] }> {
   const tree = await directoryTree(dir);
   if ((await scan(tree, 'Station')).files.length === 0)
     throw new StationError('station_missing', `${dir} has no station.yaml`);
-  const results: Pinning[] = [];
+  const results: (Pinning & { packaged?: boolean })[] = [];
   for (const kind of ['Plugin', 'Verifier'] as const) {
     const { files, problems } = await scan(tree, kind);
     results.push({ pins: [], problems });
     for (const entry of files) results.push(await pinFile(dir, tree, entry));
   }
-  return { pins: results.flatMap(({ pins }) => pins), problems: results.flatMap(({ problems }) => problems) };
+  const [pins, problems] = [results.flatMap((found) => found.pins), results.flatMap((found) => found.problems)];
+  if (problems.length > 0 || !results.some(({ packaged }) => packaged)) return { pins, bumps: [], problems };
+  const finished = await finishBumps(dir);
+  for (const { plugin } of finished.bumps)
+    for (const found of pins.filter(({ path }) => path === plugin.artifact))
+      Object.assign(found, { sha256: plugin.sha256, changed: true });
+  return { pins, ...finished };
 }

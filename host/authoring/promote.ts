@@ -16,7 +16,7 @@ import { StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { ungranted } from '../../station/registry/admission.js';
 import { proofread } from './drafts.js';
-import { applyEdits, setKey, type Edit } from './edit.js';
+import { applyEdits, setBlock, setKey, type Edit } from './edit.js';
 
 export interface Promotion {
   manifest: Manifest;
@@ -60,7 +60,7 @@ async function placeArtifact(
     throw refusal(`${artifact} is not what ${from.dir} pins`, `run station pin ${from.dir}, and let that stage run it`);
   const digest = short(manifest.sha256);
   if (artifact.startsWith('../') && artifact.includes(digest)) return { path: rebased(artifact, from, to) };
-  const path = `artifacts/${id}-${digest}${posix.extname(artifact)}`;
+  const path = `artifacts/${id}-${digest}${artifact.endsWith('.tar.gz') ? '.tar.gz' : posix.extname(artifact)}`;
   const file = join(to.dir, path);
   if (!existsSync(file)) return { path, bytes };
   if (onDisk(() => readFileSync(file)).equals(bytes)) return { path };
@@ -81,9 +81,10 @@ function removal(text: string, { node }: Outline, key: string): Edit[] {
   ];
 }
 
-/** A nested value is written as JSON, which YAML reads too. */
+/** A server's blocks stay readable. Any other nested value is written as JSON, which YAML reads too. */
 function change(text: string, outline: Outline, key: string, value: unknown): Edit[] {
   if (value === undefined) return removal(text, outline, key);
+  if (value && (key === 'run' || key === 'tools')) return [setBlock(text, outline, key, value)];
   if (
     typeof value === 'string' ||
     (Array.isArray(value) && value.length > 0 && value.every((item) => typeof item === 'string'))

@@ -12,6 +12,7 @@ import { isAddress } from '../../schemas/address.js';
 import { short } from '../../schemas/digest.js';
 import type { Manifest } from '../../schemas/documents.js';
 import { problem, problemOf, type Problem } from '../../schemas/errors.js';
+import { bumpProblem } from './bump.js';
 import { sourceDigest } from './source-digest.js';
 
 async function sourceProblem(tree: Tree, config: Config, manifest: Manifest): Promise<Problem | undefined> {
@@ -48,6 +49,8 @@ export async function validate(dir: string): Promise<{ config: Config | undefine
   for (const manifest of config.plugins.values()) {
     const mistyped = toolchainProblem(config, manifest);
     if (mistyped) found.push(mistyped);
+    const bump = await bumpProblem(tree, config, manifest);
+    if (bump?.code === 'bump_unfinished') found.push(bump);
   }
   for (const pinned of [...config.plugins.values(), ...config.verifiers.values()]) {
     const denied = pinned.kind === 'Verifier' && addressProblem(config, pinned);

@@ -21,7 +21,9 @@ async function described(
   side: Head,
   trees: Tree[],
   manifest: Manifest,
-): Promise<Description | Problem> {
+): Promise<Description | Problem | undefined> {
+  // A server's tools stand in its manifest, so it is never started.
+  if (manifest.runtime === 'mcp-stdio') return undefined;
   const read = trees.reduce(
     (attempt, tree) => attempt.catch(() => readArtifact({ ...side, tree }, manifest)),
     readArtifact(side, manifest),

@@ -2,6 +2,7 @@
 import type { Description, Manifest } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
+import { commandOf } from '../../schemas/server.js';
 import type { Config } from '../load/config.js';
 import { toolchainProblem } from '../load/source.js';
 import { manifestProblem } from '../plan/admission.js';
@@ -63,11 +64,19 @@ const MANIFEST: Rules = {
   requires: { noun: 'requirement', more: 'changes' },
 };
 
-function toolChanges({ descriptions }: Learnt, id: string): Pick<PluginChange, 'tools' | 'undescribed'> {
+function toolChanges(
+  { descriptions }: Learnt,
+  id: string,
+  was: Manifest | undefined,
+  now: Manifest | undefined,
+): Pick<PluginChange, 'tools' | 'undescribed'> {
   const { before, after } = descriptions.get(id) ?? {};
-  const tools = (side: typeof before): Map<string, object> =>
-    new Map(side && 'commands' in side ? side.commands.map(({ name, ...rest }) => [name, rest]) : []);
-  const [old, fresh] = [tools(before), tools(after)];
+  const tools = (manifest: Manifest | undefined, side: typeof before): Map<string, object> => {
+    if (manifest?.runtime === 'mcp-stdio')
+      return new Map(manifest.tools?.map(({ name, ...rest }) => [commandOf(id, name), rest]));
+    return new Map(side && 'commands' in side ? side.commands.map(({ name, ...rest }) => [name, rest]) : []);
+  };
+  const [old, fresh] = [tools(was, before), tools(now, after)];
   // A schema is shown whole where it is new, and key by key where it changed.
   const whole: Rules = { input_schema: { noun: 'input_schema', more: 'changes' } };
   return {
@@ -91,7 +100,13 @@ function pluginChange(
 ): PluginChange {
   const pin = (side: Manifest | undefined): PluginChange['before'] =>
     side ? { version: side.version, sha256: side.sha256 } : null;
-  const rest = (side: Manifest): object => ({ ...side, id: undefined, version: undefined, sha256: undefined });
+  const rest = (side: Manifest): object => ({
+    ...side,
+    id: undefined,
+    version: undefined,
+    sha256: undefined,
+    tools: undefined,
+  });
   const pinned_in = learnt.pinned_before.get(id) ?? null;
   return {
     plugin: id,
@@ -100,7 +115,7 @@ function pluginChange(
     after: pin(fresh),
     pinned_in,
     fields: fresh ? differences(MANIFEST, old && rest(old), rest(fresh)) : [],
-    ...toolChanges(learnt, id),
+    ...toolChanges(learnt, id, old, fresh),
   };
 }
 

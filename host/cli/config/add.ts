@@ -3,7 +3,7 @@ import { add, type Added, type AddOptions } from '../../authoring/add.js';
 import type { CommonOptions } from '../command.js';
 import { paint, print, printProblems, progress } from '../output.js';
 
-function grantAdvice({ plugin, grant }: Added): string[] {
+export function grantAdvice({ plugin, grant }: Added): string[] {
   const file = plain(grant.file);
   if (grant.lacks.length > 0)
     return [

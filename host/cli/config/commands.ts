@@ -22,14 +22,15 @@ export function defineConfigCommands(program: Command): void {
 
   define(
     program,
-    'add <path>',
-    'copy an artifact into the config repo, and write or update its manifest',
+    'add <path> [args...]',
+    'copy an artifact or an MCP server into the config repo, and write or update its manifest',
     'station add notes.js --dir config --capability workspace-read --capability workspace-write',
     'station add build/notes.js --dir config --version 1.1.0',
+    "station add npm:@modelcontextprotocol/server-filesystem@latest --environment coding -- '${workspace}'",
   )
     .option('--dir <dir>', 'the config root', '.')
-    .option('--id <id>', "the plugin's id (default: the name of the file)")
-    .option('--version <version>', 'its version (default: 1.0.0, or the next patch version)')
+    .option('--id <id>', "the plugin's id (default: the name of the file, folder or package)")
+    .option('--version <version>', 'its version (default: the npm version, 1.0.0, or the next patch version)')
     .option(
       '--capability <name>',
       'request workspace-read, workspace-write, toolchain-use or service-call; may be repeated',
@@ -38,12 +39,22 @@ export function defineConfigCommands(program: Command): void {
     .option('--source <dir>', 'the folder in the repository that it is built from')
     .option('--toolchain <service>', 'the toolchain that builds the source')
     .option('--entry <file>', 'the file that the build writes, from the source folder')
-    .action(async (path: string, options: AddOptions & CommonOptions) => (await import('./add.js')).run(path, options));
+    .option('--environment <id>', 'put it into this environment, which is created if need be')
+    .option('--mcp', 'the file is an MCP server, as a folder or npm:NAME@VERSION always is; its arguments follow --')
+    .option('--command <program>', 'what starts the server: a bin of the package, a path in it, or a system program')
+    .option(
+      '--env <name=value>',
+      'a variable for the server, written to its manifest, so no secret; may be repeated',
+      (pair: string, earlier: string[] | undefined) => [...(earlier ?? []), pair],
+    )
+    .action(async (path: string, args: string[], options: AddOptions & CommonOptions) =>
+      (await import('./add.js')).run(path, { ...options, args }),
+    );
 
   define(
     program,
     'pin [dir]',
-    'refresh the digests of artifacts and sources, changing nothing else',
+    'refresh the digests of artifacts and sources, and finish the version bumps of npm packages',
     'station pin config',
   ).action(async (dir: string | undefined, options: CommonOptions) =>
     (await import('./pin.js')).run(dir ?? '.', options),
