@@ -3,16 +3,27 @@ import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { workDirectories } from '../adapters/directories/work.js';
+import { mcpServers } from '../adapters/runtimes/mcp/servers.js';
 import { nativeRuntime } from '../adapters/runtimes/native/runtime.js';
 import { openWasmRuntimes } from '../adapters/runtimes/sandboxed.js';
 import { PROCESS_ENV } from '../adapters/sandbox/environment.js';
 import { openSandbox } from '../adapters/sandbox/sandbox.js';
+import { credentialOf } from '../adapters/services/http-credential.js';
 import { httpService } from '../adapters/services/http.js';
+import { proxyService } from '../adapters/services/proxy.js';
 import { toolchainService } from '../adapters/services/toolchain.js';
-import type { Ports } from '../station/ports.js';
+import type { HttpService, SecretSource } from '../schemas/documents.js';
+import type { Ports, Secret } from '../station/ports.js';
 
 export interface OpenPorts extends Ports {
   close(): Promise<void>;
+}
+
+/** A server's secret is read, checked and scrubbed exactly as a bare credential of an HTTP service is. */
+async function serverSecret(from: SecretSource): Promise<Secret> {
+  const service = { origin: 'https://localhost', credential: { header: 'secret', from } } as HttpService;
+  const { headers, scrub } = await credentialOf(service);
+  return { value: headers['secret'] ?? '', scrub };
 }
 
 /** `directory` is private to the caller. An owner that will stay starts each process's launcher ahead of need. */
@@ -20,11 +31,18 @@ export function openPorts(directory: string, staying: boolean): OpenPorts {
   const wasm = openWasmRuntimes();
   const sandbox = openSandbox({ prestart: staying });
   const directories = workDirectories(join(directory, 'work'));
+  const servers = mcpServers(sandbox, join(directory, 'cache', 'servers'), serverSecret);
   return {
     runtimes: { ...wasm.runtimes, 'native-process': nativeRuntime(sandbox, join(directory, 'cache', 'programs')) },
-    services: { http: httpService(), toolchain: toolchainService(sandbox, directories, PROCESS_ENV) },
+    services: {
+      http: httpService(),
+      proxy: proxyService(),
+      toolchain: toolchainService(sandbox, directories, PROCESS_ENV),
+    },
     directories,
+    servers,
     async close() {
+      await servers.close();
       await Promise.all([wasm.close(), sandbox.close()]);
     },
   };

@@ -1,7 +1,7 @@
 // What the kernel needs from outside: something that runs artifacts, and services that act for them.
 import type { Duplex, Readable, Writable } from 'node:stream';
 import type { PinnedTool, RuntimeName, SecretSource, ServerRun, Service, ServiceType } from '../schemas/documents.js';
-import type { Problem, StationError } from '../schemas/errors.js';
+import type { Code, Problem, StationError } from '../schemas/errors.js';
 import type { Json } from '../schemas/json.js';
 import type { CallLimits } from '../schemas/limits.js';
 
@@ -62,14 +62,19 @@ export interface Runtime {
 
 export type Runtimes = Partial<Record<RuntimeName, Runtime>>;
 
+export interface Secret {
+  value: string;
+  scrub: (text: string) => string;
+}
+
 export interface ServerStart {
   artifact: Artifact;
   run: ServerRun;
   workspace: Directory;
-  /** The path of a writable directory. */
-  state: string;
+  /** The path of a writable directory, if `run` names one. */
+  state: string | undefined;
   /** Variables whose values are taken out of all that the server says. */
-  secrets: Record<string, string>;
+  secrets: Record<string, Secret>;
   limits: CallLimits;
   /** Takes each connection that it opens. Without this it has no network. */
   connect?: (socket: Duplex) => void;
@@ -91,8 +96,10 @@ export interface Server {
 
 export interface Servers {
   start(start: ServerStart): Promise<Server>;
-  /** Each is read afresh. It throws if one is missing. */
-  readSecrets(sources: Record<string, SecretSource>): Promise<Record<string, string>>;
+  /** Reads it afresh, and throws if it is missing. */
+  readSecret(source: SecretSource): Promise<Secret>;
+  /** Has `work` done before the sandbox closes. */
+  atClose(work: () => Promise<void>): void;
   /** Frees whatever is kept for this digest. */
   unload(sha256: string): void;
 }
@@ -109,8 +116,6 @@ export interface Directories {
   create(files: Iterable<FileContent>): Promise<string>;
   /** Every file below `directory`. It throws at anything but a plain file or folder, and at a size, count or depth past its limit. */
   read(directory: string): AsyncIterable<Required<FileContent>>;
-  /** The same, but a file that is surely as it was at the last scan comes as its path alone. `stamps` is the memory of that. */
-  scan(directory: string, stamps: Map<string, string>): AsyncIterable<Required<FileContent> | string>;
   /** Makes a directory that `create` gave hold other files. No process in it may be running. */
   update(directory: string, written: Iterable<FileContent>, removed: string[]): Promise<void>;
   /** Whatever it holds, however deep. */
@@ -191,7 +196,17 @@ export interface ServiceAdapter<Settings> {
   call(settings: Settings, request: Json, context: ServiceContext & Upholding<Settings>): Promise<unknown>;
 }
 
-export type Services = { [Type in ServiceType]?: ServiceAdapter<NonNullable<Service[Type]>> };
+/** Leave for one connection. It must close when `signal` aborts. */
+export interface Passage {
+  settings: NonNullable<Service['proxy']>;
+  signal: AbortSignal;
+  done(bytes: number, outcome: 'done' | Code): void;
+}
+
+export type Services = { [Type in ServiceType]?: ServiceAdapter<NonNullable<Service[Type]>> } & {
+  /** Only a real proxy carries connections. `target` is `host:port`. */
+  proxy?: { serve?(socket: Duplex, authorize: (target: string) => Promise<Passage>): void };
+};
 
 export interface Ports {
   runtimes: Runtimes;

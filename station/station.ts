@@ -1,15 +1,18 @@
 import type { Description, Grant, Manifest } from '../schemas/documents.js';
 import { StationError } from '../schemas/errors.js';
 import { limitsFor } from '../schemas/limits.js';
+import { descriptionOf, serverProblem } from '../schemas/server.js';
 import { Approvals } from './environment/approvals.js';
 import { Environments } from './environment/environments.js';
 import { serviceProblem } from './invoke/authority.js';
 import { Invoker } from './invoke/invoker.js';
 import { Leases } from './invoke/leases.js';
 import { Records } from './invoke/records.js';
-import type { Ports, Runtimes, Services } from './ports.js';
+import { Residents } from './invoke/residents.js';
+import { asServer, secretsOf } from './invoke/server-call.js';
+import type { Ports, Runtimes, Servers, Services } from './ports.js';
 import { grantProblem, runtimeProblem } from './registry/admission.js';
-import { describe, requireCommands } from './registry/describe.js';
+import { describe, requireCommands, requireTools, toolsOf } from './registry/describe.js';
 import { Registry } from './registry/registry.js';
 import { Artifacts } from './store/artifacts.js';
 import { Store } from './store/store.js';
@@ -24,6 +27,8 @@ export class Station {
   readonly records: Records;
   readonly runtimes: Runtimes;
   readonly services: Services;
+  readonly residents: Residents;
+  readonly vault: Servers | undefined;
   readonly leases: Leases;
   readonly invoker: Invoker;
   readonly environments: Environments;
@@ -33,21 +38,24 @@ export class Station {
     readonly store: Store,
     readonly ports: Ports,
     readonly artifacts = new Artifacts(store),
+    disposable = false,
   ) {
+    this.vault = disposable ? undefined : ports.servers;
     this.registry = new Registry(store);
     this.allocations = new Allocations(store);
     this.materializations = new Materializations(store, this.allocations, ports.directories);
     this.runtimes = ports.runtimes;
     this.services = ports.services;
     this.records = new Records(store);
-    this.leases = new Leases(this.registry, ports.runtimes);
+    this.residents = new Residents(this);
+    this.leases = new Leases(this.registry, ports, this.residents);
     this.invoker = new Invoker(this);
     this.environments = new Environments(this);
   }
 
-  /** The same kernel on an in-memory store. It borrows this one's artifacts and runtimes, and none of its services. */
+  /** The same kernel on an in-memory store. It borrows this one's artifacts and runtimes, and none of its services or secrets. */
   disposable(services: Services): Station {
-    return new Station(Store.inMemory(), { ...this.ports, services }, this.artifacts);
+    return new Station(Store.inMemory(), { ...this.ports, services }, this.artifacts, true);
   }
 
   /** Clears up after an owner that died. */
@@ -60,16 +68,25 @@ export class Station {
   /** K1. Gives the artifact's description, or throws the reason why it may not become a generation. */
   async admit(manifest: Manifest, grant: Grant, signal: AbortSignal): Promise<Description> {
     const found =
-      runtimeProblem(manifest) ?? grantProblem(manifest, grant) ?? (await serviceProblem(grant, this.services));
+      runtimeProblem(manifest) ??
+      serverProblem(manifest, grant) ??
+      grantProblem(manifest, grant) ??
+      (await serviceProblem(grant, this.services));
     if (found) throw StationError.from(found);
+    await secretsOf(grant.secrets, this.vault);
     const description = await this.describe(manifest, grant, signal);
     requireCommands(description, manifest.commands);
     return description;
   }
 
-  describe(manifest: Manifest, grant: Grant, signal: AbortSignal): Promise<Description> {
+  async describe(manifest: Manifest, grant: Grant, signal: AbortSignal): Promise<Description> {
     const artifact = this.artifacts.get(manifest.sha256);
     const limits = limitsFor(manifest.runtime, grant.limits);
-    return describe(this.runtimes, manifest.runtime, { artifact, limits, lane: 'probe', signal });
+    if (manifest.runtime !== 'mcp-stdio')
+      return describe(this.runtimes, manifest.runtime, { artifact, limits, lane: 'probe', signal });
+    const { id, run, tools } = asServer(manifest);
+    const secrets = await secretsOf(grant.secrets);
+    requireTools(await toolsOf(this.ports, { artifact, run, secrets, limits }, signal), tools);
+    return descriptionOf(id, tools);
   }
 }

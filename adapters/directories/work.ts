@@ -85,18 +85,42 @@ async function remove(directory: string): Promise<void> {
   rmdirSync(directory);
 }
 
+/** Removes a file, and each folder that it was the last thing in. */
+function prune(directory: string, path: string): void {
+  unlinkSync(join(directory, path));
+  for (let folder = dirname(path); folder !== '.'; folder = dirname(folder)) {
+    const [other] = namesIn(join(directory, folder));
+    if (other !== undefined) return;
+    rmdirSync(join(directory, folder));
+  }
+}
+
+/** It follows no link, because `read` has found none since a process last wrote here. */
+async function update(directory: string, written: Iterable<FileContent>, removed: string[]): Promise<void> {
+  let done = 0;
+  for (const path of removed) {
+    if (++done % BATCH === 0) await breathe();
+    prune(directory, path);
+  }
+  for (const { path, bytes, executable } of written) {
+    if (++done % BATCH === 0) await breathe();
+    const full = join(directory, path);
+    mkdirSync(dirname(full), { recursive: true });
+    // An allocation has no empty folders, so one that a process made may stand where a file now belongs.
+    const old = lstatSync(full, { throwIfNoEntry: false });
+    if (old?.isDirectory()) await remove(full);
+    else if (old) unlinkSync(full);
+    writeFileSync(full, bytes, { flag: 'wx', mode: executable ? 0o755 : 0o644 });
+  }
+}
+
 export function workDirectories(root: string): Directories {
   return {
     async create(files) {
       const directory = join(root, randomUUID());
       mkdirSync(directory, { recursive: true, mode: 0o700 });
-      let written = 0;
       try {
-        for (const { path, bytes, executable } of files) {
-          if (++written % BATCH === 0) await breathe();
-          mkdirSync(dirname(join(directory, path)), { recursive: true });
-          writeFileSync(join(directory, path), bytes, { flag: 'wx', mode: executable ? 0o755 : 0o644 });
-        }
+        await update(directory, files, []);
       } catch (error) {
         await remove(directory);
         throw error;
@@ -104,6 +128,7 @@ export function workDirectories(root: string): Directories {
       return directory;
     },
     read,
+    update,
     remove,
     list: () => (existsSync(root) ? readdirSync(root).map((name) => join(root, name)) : []),
     bootId: () => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim(),

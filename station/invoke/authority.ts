@@ -6,11 +6,12 @@ import {
   type Capability,
   type Grant,
   type Manifest,
+  type ProxyService,
   type Service,
 } from '../../schemas/documents.js';
 import { narrowedService } from '../../schemas/allowances.js';
 import { StationError, type Problem } from '../../schemas/errors.js';
-import type { Json } from '../../schemas/json.js';
+import { same, type Json } from '../../schemas/json.js';
 import type { ServiceAdapter, ServiceContext, Services, Upholding } from '../ports.js';
 
 /** A service, with its settings bound. */
@@ -26,6 +27,14 @@ export interface Authority {
   require(...capabilities: Capability[]): void;
   /** Throws unless the caller may use the service at this moment. */
   service(name: string): BoundService;
+}
+
+/** A plugin may be a server, which is handed things that others must ask the broker for. */
+export interface PluginAuthority extends Authority {
+  /** The proxy services that the caller may use at this moment, by name. */
+  proxies(): Map<string, ProxyService>;
+  /** The secrets that the caller may hold at this moment. */
+  secrets(): Grant['secrets'];
 }
 
 function adapterOf(
@@ -46,7 +55,12 @@ export async function serviceProblem(grant: Grant, services: Services): Promise<
   return undefined;
 }
 
-export function authorityOf(manifest: Manifest, bound: Grant, current: () => Grant, services: Services): Authority {
+export function authorityOf(
+  manifest: Manifest,
+  bound: Grant,
+  current: () => Grant,
+  services: Services,
+): PluginAuthority {
   const denial = (capability: Capability): string | undefined => {
     if (!manifest.capabilities.includes(capability)) return `${manifest.id} does not request ${capability}`;
     const given = [bound, current()].every((grant) => !grant.disabled && grant.capabilities.includes(capability));
@@ -61,6 +75,20 @@ export function authorityOf(manifest: Manifest, bound: Grant, current: () => Gra
   return {
     holds: (capability) => denial(capability) === undefined,
     require,
+    proxies() {
+      const now = denial('service-call') ? [] : (current().service_documents ?? []);
+      return new Map(
+        (bound.service_documents ?? []).flatMap((own) => {
+          const kept = now.find(({ id, proxy }) => proxy && id === own.id);
+          const proxy = kept && narrowedService(own, [kept]).proxy;
+          return proxy ? [[own.id, proxy] as const] : [];
+        }),
+      );
+    },
+    secrets: () =>
+      Object.fromEntries(
+        Object.entries(bound.secrets).filter(([name, source]) => same(source, current().secrets[name])),
+      ),
     service(name) {
       const [own, now] = [bound, current()].map((grant) => grant.service_documents?.find(({ id }) => id === name));
       if (!own || !now)

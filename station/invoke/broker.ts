@@ -5,12 +5,14 @@ import type { Capability } from '../../schemas/documents.js';
 import { problemOf, StationError, type Code } from '../../schemas/errors.js';
 import { LIMITS, type CallLimits } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
-import type { Directory, Effect, EffectAnswer } from '../ports.js';
+import type { Directory, Effect, EffectAnswer, Passage } from '../ports.js';
 import type { Capture } from '../workspace/capture.js';
-import type { Materializations } from '../workspace/materializations.js';
+import type { Loan, Materializations } from '../workspace/materializations.js';
+import type { Mirror } from '../workspace/mirror.js';
 import type { Workspace } from '../workspace/workspace.js';
-import type { Authority } from './authority.js';
+import type { Authority, PluginAuthority } from './authority.js';
 import { parseJson, type Ending } from './execute.js';
+import { proxyFor } from './proxies.js';
 
 export interface EffectRecord {
   number: number;
@@ -123,6 +125,56 @@ export class Broker {
   async inDirectory<Result>(signal: AbortSignal, work: (directory: Directory) => Promise<Result>): Promise<Result> {
     if (this.#directory) return work(this.#directory);
     const { workspace, materializations } = this.#requireFiles();
+    return this.#withLoan(signal, (loan) =>
+      materializations.lend(workspace, loan, (directory) =>
+        work((this.#directory = directory)).finally(() => (this.#directory = undefined)),
+      ),
+    );
+  }
+
+  /** The same for a server, which keeps its copy between calls. */
+  async inMirror<Result>(mirror: Mirror, work: (directory: Directory) => Promise<Result>): Promise<Result> {
+    const { workspace, materializations } = this.#requireFiles();
+    return this.#withLoan(this.signal, (loan) => materializations.lendAgain(workspace, mirror, loan, work));
+  }
+
+  /** Lets one connection of a server's through to `host:port`, as an effect, for as long as the grant allows it. */
+  tunnel(authority: PluginAuthority, target: string): Passage {
+    this.signal.throwIfAborted();
+    const record = this.#record('call', `CONNECT ${target}`, 0);
+    try {
+      this.#count();
+      const [name, settings] = proxyFor(authority, target);
+      record.target = `${name} ${record.target}`;
+      this.journal.commit([{ ...record, outcome: 'started' }]);
+      const stop = new AbortController();
+      const recheck = (): void => {
+        const [, now] = proxyFor(authority, target, name);
+        if (settings.allow_private && !now.allow_private)
+          throw new StationError('capability_denied', `the service ${name} no longer allows private addresses`);
+      };
+      let done: Passage['done'] = () => {};
+      const closed = new Promise<Parameters<Passage['done']>>((resolve) => (done = (...told) => resolve(told)));
+      const noted = this.standing(recheck, () => closed).then(([bytes, outcome]) => {
+        // A connection that is merely still open when its call ends has not failed.
+        const ended = Object.assign(record, {
+          outcome: outcome === 'cancelled' && !this.signal.aborted ? 'done' : outcome,
+        });
+        this.journal.note(ended);
+        this.#charge(ended, bytes);
+      });
+      this.#serving.set(
+        stop,
+        noted.catch(() => {}).finally(() => this.#serving.delete(stop)),
+      );
+      return { settings, signal: AbortSignal.any([stop.signal, this.signal]), done };
+    } catch (error) {
+      this.journal.note({ ...record, outcome: problemOf(error).code });
+      throw error;
+    }
+  }
+
+  #withLoan<Result>(signal: AbortSignal, work: (loan: Loan) => Promise<Result>): Promise<Result> {
     const held = (['workspace-read', 'workspace-write'] as const).filter((capability) =>
       this.authority.holds(capability),
     );
@@ -133,12 +185,9 @@ export class Broker {
       maxBytes: () => this.limits.bytes - this.#bytes,
       commit: (changes: Capture, apply: () => void) => this.journal.commit(this.#recordsOf(changes), apply),
     };
-    return this.#stand(
+    return this.standing(
       () => this.authority.require(...held),
-      () =>
-        materializations.lend(workspace, loan, (directory) =>
-          work((this.#directory = directory)).finally(() => (this.#directory = undefined)),
-        ),
+      () => work(loan),
     );
   }
 
@@ -146,8 +195,7 @@ export class Broker {
     this.signal.throwIfAborted();
     const record = this.#record(effect.kind, targetOf(effect), 0);
     try {
-      if (++this.#calls > this.limits.host_calls)
-        this.#exhausted(`the call made more than ${this.limits.host_calls} effects`);
+      this.#count();
       if (effect.kind === 'call') return await this.#call(effect, record);
       const { workspace, materializations } = this.#requireFiles();
       return await materializations.inTurn(workspace.name, this.signal, () => {
@@ -219,7 +267,7 @@ export class Broker {
       },
       inDirectory: <Result>(work: (directory: Directory) => Promise<Result>) => this.inDirectory(signal, work),
     };
-    const answered = this.#stand(recheck, () => service.call(parsed, context));
+    const answered = this.standing(recheck, () => service.call(parsed, context));
     // Whoever waits for services to stop must also find the outcome noted, which happens a few steps after this settles.
     this.#serving.set(
       stop,
@@ -234,7 +282,8 @@ export class Broker {
     return answer;
   }
 
-  async #stand<Result>(check: () => void, work: () => Promise<Result>): Promise<Result> {
+  /** Ends the call if `check` throws, now or when a grant changes while `work` runs. */
+  async standing<Result>(check: () => void, work: () => Promise<Result>): Promise<Result> {
     check();
     this.#standing.add(check);
     return work().finally(() => this.#standing.delete(check));
@@ -255,6 +304,11 @@ export class Broker {
       ...removed.map((path) => this.#record('remove', path, 0)),
       ...written.map(({ path, bytes }) => this.#record('write', path, bytes.length)),
     ];
+  }
+
+  #count(): void {
+    if (++this.#calls > this.limits.host_calls)
+      this.#exhausted(`the call made more than ${this.limits.host_calls} effects`);
   }
 
   #charge(record: EffectRecord, bytes: number): void {

@@ -3,19 +3,22 @@ import { randomUUID } from 'node:crypto';
 import { unlessAborted } from '../../schemas/abort.js';
 import type { Grant } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
-import { nestsDeeper, type Json } from '../../schemas/json.js';
+import { nestsDeeper, same, type Json } from '../../schemas/json.js';
 import { isProcess, LIMITS, limitsFor } from '../../schemas/limits.js';
-import type { Directory, Lane, Runtimes, Services } from '../ports.js';
+import type { Call, Directory, Lane, Runtimes, Servers, Services } from '../ports.js';
 import type { Registry, Serving } from '../registry/registry.js';
 import { revokedProblem } from '../registry/revocations.js';
 import type { Artifacts } from '../store/artifacts.js';
 import type { Allocations } from '../workspace/allocations.js';
 import type { Materializations } from '../workspace/materializations.js';
-import { authorityOf } from './authority.js';
+import { authorityOf, type PluginAuthority } from './authority.js';
 import { Broker } from './broker.js';
 import { execute, type Ending } from './execute.js';
 import type { Leases } from './leases.js';
 import type { Invocation, Records } from './records.js';
+import { usesState } from './resident.js';
+import type { Residents } from './residents.js';
+import { asServer, secretsOf, toolOf } from './server-call.js';
 
 export interface Request {
   command: string;
@@ -44,6 +47,9 @@ interface Parts {
   materializations: Materializations;
   runtimes: Runtimes;
   services: Services;
+  residents: Residents;
+  /** Where real secrets come from. A disposable station has none. */
+  vault: Servers | undefined;
 }
 
 function inputText(input: Json): string {
@@ -145,12 +151,8 @@ export class Invoker {
 
     const current = (): Grant => (policy_revision === null ? grant : (registry.currentGrant(manifest.id) ?? grant));
     const limits = limitsFor(manifest.runtime, grant.limits);
-    const broker = new Broker(
-      authorityOf(manifest, grant, current, services),
-      limits,
-      { workspace, materializations },
-      record,
-    );
+    const authority = authorityOf(manifest, grant, current, services);
+    const broker = new Broker(authority, limits, { workspace, materializations }, record);
     const artifact = artifacts.get(manifest.sha256);
     const call = {
       artifact,
@@ -164,9 +166,11 @@ export class Invoker {
       execute(runtimes, manifest.runtime, { ...call, directory, has_services: grant.services.length > 0 }).finally(() =>
         broker.stopServices(),
       );
-    const ended = broker
-      .during(signal, () => (isProcess(manifest.runtime) ? broker.inDirectory(broker.signal, run) : run()))
-      .then((ending) => record.end(ending));
+    const work = (): Promise<Ending> => {
+      if (manifest.runtime === 'mcp-stdio') return this.#callServer(binding, allocation, call, authority, broker);
+      return isProcess(manifest.runtime) ? broker.inDirectory(broker.signal, run) : run();
+    };
+    const ended = broker.during(signal, work).then((ending) => record.end(ending));
     leases.hold({
       invocation: invocation.id,
       manifest,
@@ -176,5 +180,37 @@ export class Invoker {
       recheck: () => broker.recheck(),
     });
     return { invocation, ended };
+  }
+
+  async #callServer(
+    { manifest, generation, policy_revision }: Binding,
+    allocation: string,
+    { artifact, entry: { command, input }, limits, lane }: Call & { entry: { kind: 'invoke' } },
+    authority: PluginAuthority,
+    broker: Broker,
+  ): Promise<Ending> {
+    const { allocations, residents, vault } = this.parts;
+    if (!input.startsWith('{')) throw new StationError('input_invalid', `the input of ${command} must be an object`);
+    const server = asServer(manifest);
+    const live = lane === 'live';
+    const sources = authority.secrets();
+    const stillGranted = (): void => {
+      if (!same(authority.secrets(), sources))
+        throw new StationError('capability_denied', `the grant of ${manifest.id} no longer gives one of its secrets`);
+    };
+    const output = await broker.standing(stillGranted, async () =>
+      residents.serve({ plugin: manifest.id, generation, policy_revision, allocation }, live, {
+        manifest: server,
+        artifact,
+        tool: toolOf(manifest, command),
+        input,
+        limits,
+        broker,
+        secrets: await secretsOf(sources, vault),
+        authority,
+        state: live && usesState(server.run) ? allocations.stateOf(manifest.id) : undefined,
+      }),
+    );
+    return { output, error: null, fuel: 0 };
   }
 }

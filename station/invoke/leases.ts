@@ -1,8 +1,9 @@
 // K2. A running call leases its generation and its allocation. A retired generation is unloaded when its last lease ends.
 import type { Manifest } from '../../schemas/documents.js';
 import type { StationError } from '../../schemas/errors.js';
-import type { Runtimes } from '../ports.js';
+import type { Ports } from '../ports.js';
 import type { Registry } from '../registry/registry.js';
+import type { Residents } from './residents.js';
 
 export interface Lease {
   invocation: string;
@@ -21,7 +22,8 @@ export class Leases {
 
   constructor(
     private readonly registry: Registry,
-    private readonly runtimes: Runtimes,
+    private readonly ports: Ports,
+    private readonly residents: Residents,
   ) {}
 
   all(): Lease[] {
@@ -43,12 +45,15 @@ export class Leases {
   /** K3. After grants have changed: a process cannot be asked to give back its open files, so it is killed. */
   recheck(): void {
     for (const lease of this.#held) lease.recheck();
+    this.residents.review();
   }
 
   /** Unloads an artifact unless it serves: now, or when the last call that runs it ends. */
   retire({ runtime, sha256 }: Manifest): void {
+    this.residents.review();
+    const loader = runtime === 'mcp-stdio' ? this.ports.servers : this.ports.runtimes[runtime];
     if (this.all().some(({ manifest }) => manifest.sha256 === sha256)) this.#retired.add(sha256);
-    else if (!this.registry.servesArtifact(sha256)) this.runtimes[runtime]?.unload(sha256);
+    else if (!this.registry.servesArtifact(sha256)) loader?.unload(sha256);
   }
 
   /** What a new call to this plugin must wait for, if anything. */

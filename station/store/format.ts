@@ -49,6 +49,7 @@ export const MIGRATIONS: readonly string[] = [
   ) STRICT, WITHOUT ROWID;
 
   -- Allocations. A change without bytes is a tombstone. An allocation's files and size count all that it shows.
+  -- Its revision is drawn anew whenever those files change. One named state:PLUGIN is the state of an MCP server.
   CREATE TABLE contents (sha256 TEXT PRIMARY KEY, bytes BLOB NOT NULL) STRICT;
   CREATE TABLE base_files (
     base TEXT NOT NULL, path TEXT NOT NULL, sha256 TEXT NOT NULL REFERENCES contents ON DELETE CASCADE,
@@ -57,7 +58,7 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX base_files_by_content ON base_files (sha256);
   CREATE TABLE allocations (
     name TEXT PRIMARY KEY, base TEXT NOT NULL, scratch INTEGER NOT NULL, directory TEXT,
-    files INTEGER NOT NULL, size INTEGER NOT NULL
+    files INTEGER NOT NULL, size INTEGER NOT NULL, revision TEXT NOT NULL
   ) STRICT, WITHOUT ROWID;
   CREATE TABLE changes (
     allocation TEXT NOT NULL REFERENCES allocations ON DELETE CASCADE, path TEXT NOT NULL,
@@ -67,7 +68,7 @@ export const MIGRATIONS: readonly string[] = [
     allocation TEXT PRIMARY KEY REFERENCES allocations ON DELETE CASCADE, directory TEXT NOT NULL,
     readable INTEGER NOT NULL, boot_id TEXT NOT NULL, fence TEXT
   ) STRICT, WITHOUT ROWID;
-  INSERT INTO allocations VALUES ('default', '', 0, NULL, 0, 0);
+  INSERT INTO allocations VALUES ('default', '', 0, NULL, 0, 0, '');
 
   -- The ledger.
   CREATE TABLE judges (hash TEXT PRIMARY KEY, documents TEXT NOT NULL) STRICT;

@@ -17,8 +17,12 @@ export interface Allocation {
   fenced: string | null;
 }
 
+/** No caller can name a server's state, since no name that a caller chooses has a colon. */
+const NOT_STATE = `name NOT GLOB 'state:*'`;
+
 const ALLOCATIONS = `SELECT name, directory, files, size,
-  (SELECT fence FROM materializations WHERE allocation = name) AS fenced FROM allocations WHERE NOT scratch`;
+  (SELECT fence FROM materializations WHERE allocation = name) AS fenced FROM allocations
+  WHERE NOT scratch AND ${NOT_STATE}`;
 
 function unknown(name: string): StationError {
   return new StationError('allocation_unknown', `there is no allocation named ${clip(name, 200)}`);
@@ -44,10 +48,22 @@ export class Allocations {
     return this.store.row('SELECT 1 FROM allocations WHERE name = ? AND scratch', name) !== undefined;
   }
 
+  /** Whether it exists, and is meant to outlive the work at hand. */
+  lasts(name: string): boolean {
+    return this.store.row('SELECT 1 FROM allocations WHERE name = ? AND NOT scratch', name) !== undefined;
+  }
+
+  /** The files that an MCP server keeps for itself, whatever its generation. */
+  stateOf(plugin: string): Workspace {
+    const name = `state:${plugin}`;
+    if (!this.lasts(name)) this.#insert(name, { id: '', files: 0, size: 0 }, null, false);
+    return new Workspace(this.store, name, '');
+  }
+
   open(name: string): Workspace {
     if (this.#held.has(name))
       throw new StationError('allocation_busy', `another command is using the allocation ${name}`);
-    const [base] = this.store.values<string>('SELECT base FROM allocations WHERE name = ?', name);
+    const [base] = this.store.values<string>(`SELECT base FROM allocations WHERE name = ? AND ${NOT_STATE}`, name);
     if (base === undefined) throw unknown(name);
     return new Workspace(this.store, name, base);
   }
@@ -139,7 +155,7 @@ export class Allocations {
 
   #insert(name: string, { id, files, size }: Base, directory: string | null, scratch: boolean): void {
     this.store.run(
-      'INSERT INTO allocations VALUES (?, ?, ?, ?, ?, ?)',
+      'INSERT INTO allocations VALUES (?, ?, ?, ?, ?, ?, hex(randomblob(12)))',
       name,
       id,
       Number(scratch),

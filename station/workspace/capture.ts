@@ -12,7 +12,7 @@ export interface Capture {
 
 /** `readable` says whether the directory began as a copy. If it began empty, a file that is not there was not removed. */
 export async function capture(
-  workspace: Workspace,
+  workspace: Pick<Workspace, 'list' | 'version'>,
   files: AsyncIterable<Required<FileContent>>,
   readable: boolean,
   maxBytes: number,

@@ -8,6 +8,7 @@ import type { Directories, Directory, FileContent } from '../ports.js';
 import type { Store } from '../store/store.js';
 import type { Allocations } from './allocations.js';
 import { applyCapture, capture, type Capture } from './capture.js';
+import type { Mirror } from './mirror.js';
 import type { Workspace } from './workspace.js';
 
 export interface Loan {
@@ -113,6 +114,43 @@ export class Materializations {
       );
       return work({ path: row.directory, writable: true }).finally(() => this.#capture(row, loan));
     });
+  }
+
+  /** As `lend`, with a copy that is kept. `work` must not settle while any process in it runs. */
+  async lendAgain<Result>(
+    workspace: Workspace,
+    mirror: Mirror,
+    loan: Loan,
+    work: (directory: Directory) => Promise<Result>,
+  ): Promise<Result> {
+    const directory = { path: mirror.path, writable: loan.write };
+    const prepare = async (): Promise<void> => {
+      this.requireUnfenced(workspace.name);
+      await (loan.read ? mirror.catchUp(workspace) : mirror.empty());
+    };
+    if (!loan.write) return this.inTurn(workspace.name, loan.signal, prepare).then(() => work(directory));
+    return this.inTurn(workspace.name, loan.signal, async () => {
+      await prepare();
+      return work(directory).finally(() => this.#captureMirror(workspace, mirror, loan));
+    });
+  }
+
+  async #captureMirror(workspace: Workspace, mirror: Mirror, loan: Loan): Promise<void> {
+    const { name } = workspace;
+    try {
+      const changes = await mirror.changes(workspace, loan.read, loan.maxBytes());
+      if (changes.written.length + changes.removed.length === 0) return;
+      loan.commit(changes, () => workspace.atomically(() => applyCapture(workspace, changes)));
+    } catch (error) {
+      const cause = `what a process left cannot be captured: ${messageOf(error)}`;
+      if (this.allocations.lasts(name)) {
+        const row = [name, mirror.path, Number(loan.read), this.directories.bootId(), cause];
+        this.store.run('INSERT INTO materializations VALUES (?, ?, ?, ?, ?)', ...row);
+        mirror.fenced = true;
+      }
+      throw this.fence(name) ?? new StationError('allocation_fenced', cause);
+    }
+    mirror.agreeWith(workspace);
   }
 
   /** For an operator: captures a fenced allocation's directory as it now is, or drops it. */

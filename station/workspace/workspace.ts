@@ -108,6 +108,26 @@ export class Workspace {
     return this.store.parsed<Version | null>(sql, this.name, path, this.base, path)[0] ?? null;
   }
 
+  /** Every file that it shows. */
+  versions(): Map<string, Version> {
+    const sql = `SELECT json_array(path, json(${versionIn('base_files')})) FROM base_files WHERE base = ?`;
+    const versions = new Map(this.store.parsed<[string, Version]>(sql, this.base));
+    for (const { path, after } of this.changes()) {
+      if (after) versions.set(path, after);
+      else versions.delete(path);
+    }
+    return versions;
+  }
+
+  /** While this stays the same, so do its files. */
+  revision(): string | undefined {
+    return this.store.values<string>('SELECT revision FROM allocations WHERE name = ?', this.name)[0];
+  }
+
+  atomically(work: () => void): void {
+    this.store.transaction(work);
+  }
+
   changes(): Change[] {
     return this.store.parsed(DIFFERENCES, this.base, this.name);
   }
@@ -118,7 +138,8 @@ export class Workspace {
   }
 
   #grow(files: number, size: number): void {
-    const sql = 'UPDATE allocations SET files = files + ?, size = size + ? WHERE name = ? RETURNING files, size';
+    const sql = `UPDATE allocations SET files = files + ?, size = size + ?, revision = hex(randomblob(12))
+      WHERE name = ? RETURNING files, size`;
     const totals = this.store.row<{ files: number; size: number }>(sql, files, size, this.name);
     if (totals && (files > 0 || size > 0)) requireRoom(`the allocation ${this.name}`, totals.files, totals.size);
   }

@@ -1,0 +1,89 @@
+// JSON-RPC with a confined process, one request at a time. Nothing that it says leaves here with a secret in it.
+import { StationError } from '../../../schemas/errors.js';
+import { nestsDeeper, type Json } from '../../../schemas/json.js';
+import { LIMITS } from '../../../schemas/limits.js';
+import { clip } from '../../../schemas/text.js';
+import type { Confined } from '../../../station/ports.js';
+import { linesOf } from '../native/protocol.js';
+
+const STDERR_CHARS = 500;
+const METHOD_NOT_FOUND = -32_601;
+
+export type Fields = Partial<Record<string, Json>>;
+
+export const fieldsOf = (value: unknown): Fields => Object(value) as Fields;
+
+/** Servers do print banners and logs among their messages, and other clients pass over them too. */
+function messageIn(line: string): Fields {
+  try {
+    return fieldsOf(JSON.parse(line));
+  } catch {
+    return {};
+  }
+}
+
+export class Connection {
+  /** Why it takes no more requests. */
+  failure: Error | undefined;
+  #stderr = '';
+  #id = 0;
+  #waiting: { resolve(reply: Fields): void; reject(error: Error): void } | undefined;
+
+  constructor(
+    private readonly process: Confined,
+    private readonly scrub: (text: string) => string,
+    private readonly onNotice: (method: string) => void,
+  ) {
+    process.stdin.on('error', () => {});
+    process.stderr.setEncoding('utf8').on('data', (text: string) => {
+      // Far more is kept than is shown, so that no secret is cut in two before it is scrubbed.
+      this.#stderr = (this.#stderr + text).slice(-LIMITS.server_stderr_chars);
+    });
+    this.#read().catch((error: Error) => {
+      this.failure = error;
+      this.#waiting?.reject(error);
+      process.kill();
+    });
+  }
+
+  /** `params` is JSON text. Gives the result, or the error with which the server refused. */
+  async request(method: string, params: string): Promise<Json | StationError> {
+    if (this.failure) throw this.failure;
+    const { result = null, error } = await new Promise<Fields>((resolve, reject) => {
+      this.#waiting = { resolve, reject };
+      this.process.stdin.write(`{"jsonrpc":"2.0","id":${++this.#id},"method":"${method}","params":${params}}\n`);
+    });
+    if (!error) return result;
+    const { message } = fieldsOf(error);
+    const text = typeof message === 'string' ? this.scrub(message) : `the server refused ${method}`;
+    return new StationError('plugin_error', clip(text, LIMITS.error_chars));
+  }
+
+  send(message: Fields): void {
+    this.process.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
+  }
+
+  async #read(): Promise<never> {
+    for await (const line of linesOf(this.process.stdout)) this.#take(messageIn(line));
+    const { code, signal, limit } = await this.process.ended;
+    if (limit) throw StationError.from(limit);
+    const last = this.scrub(this.#stderr)
+      .trim()
+      .slice(-STDERR_CHARS)
+      .replaceAll(/\s*\n\s*/g, ' | ');
+    const how = signal ? `was killed by ${signal}` : `exited with ${code}`;
+    throw new StationError('plugin_trapped', `the server ${how}${last && `: ${last}`}`);
+  }
+
+  #take(message: Fields): void {
+    if (nestsDeeper(message, LIMITS.nesting_depth))
+      throw new StationError('output_invalid', `a message nests more than ${LIMITS.nesting_depth} levels deep`);
+    const { id, method } = message;
+    if (typeof method !== 'string') return id === this.#id ? this.#waiting?.resolve(message) : undefined;
+    if (id === undefined) return this.onNotice(method);
+    if (this.process.stdin.writableLength > 2 * LIMITS.input_bytes)
+      throw new StationError('output_invalid', 'the server sends requests and does not read the answers');
+    const error = { code: METHOD_NOT_FOUND, message: 'Stationmaster offers a server nothing but ping' };
+    this.send(method === 'ping' ? { id, result: {} } : { id, error });
+  }
+}

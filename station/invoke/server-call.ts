@@ -1,0 +1,28 @@
+// What the documents give a call to an MCP server: how to start it, which tool, and its secrets.
+import type { Grant, Manifest, PinnedTool, ServerRun } from '../../schemas/documents.js';
+import { StationError } from '../../schemas/errors.js';
+import { commandOf, serverProblem } from '../../schemas/server.js';
+import type { Secret, Servers } from '../ports.js';
+
+/** Many servers will not start without their secret, so one that may not have it gets this. */
+const PLACEHOLDER: Secret = { value: 'stationmaster-placeholder', scrub: (text) => text };
+
+export function asServer(manifest: Manifest): Manifest & { run: ServerRun; tools: PinnedTool[] } {
+  const found = serverProblem(manifest);
+  if (found) throw StationError.from(found);
+  return manifest as Manifest & { run: ServerRun; tools: PinnedTool[] };
+}
+
+export function toolOf({ id, tools = [] }: Manifest, command: string): string {
+  const tool = tools.find(({ name }) => commandOf(id, name) === command);
+  if (!tool) throw new StationError('command_unknown', `${id} has no tool for the command ${command}`);
+  return tool.name;
+}
+
+/** Read afresh each time. Without `servers`, each is a placeholder. */
+export async function secretsOf(sources: Grant['secrets'], servers?: Servers): Promise<Record<string, Secret>> {
+  const read = Object.entries(sources).map(
+    async ([name, source]) => [name, servers ? await servers.readSecret(source) : PLACEHOLDER] as const,
+  );
+  return Object.fromEntries(await Promise.all(read));
+}
