@@ -7,6 +7,7 @@ import { ENVIRONMENT_ERRORS } from './errors/environment.js';
 import { GIT_ERRORS } from './errors/git.js';
 import { HOST_ERRORS } from './errors/host.js';
 import { PACKAGE_ERRORS } from './errors/package.js';
+import { MCP_ERRORS } from './errors/mcp.js';
 import { RECONCILER_ERRORS } from './errors/reconciler.js';
 import { REVIEW_ERRORS } from './errors/review.js';
 import { RUNTIME_ERRORS } from './errors/runtime.js';
@@ -30,6 +31,7 @@ export const ERRORS = {
   ...SANDBOX_ERRORS,
   ...HOST_ERRORS,
   ...DAEMON_ERRORS,
+  ...MCP_ERRORS,
   ...UPKEEP_ERRORS,
   ...REVIEW_ERRORS,
   ...AUDIT_ERRORS,

@@ -8,11 +8,12 @@ import type { Waiting } from '../../station/environment/approvals.js';
 import type { Request } from '../../station/invoke/invoker.js';
 import type { Invocation } from '../../station/invoke/records.js';
 import type { ForgeRequest, ForgeSetting } from '../forge/announcer.js';
+import { mcpOperations, type McpOperations } from '../mcp/operations.js';
 import type { Owner } from '../owner.js';
 import { upkeepOperations, type UpkeepOperations } from '../upkeep/operations.js';
 import { workspaceOperations, type WorkspaceOperations } from '../workspaces/operations.js';
 
-export interface Operations extends WorkspaceOperations, UpkeepOperations {
+export interface Operations extends McpOperations, WorkspaceOperations, UpkeepOperations {
   /** With `detach` it answers as soon as the call is recorded. */
   invoke(request: Omit<Request, 'signal'> & { detach?: boolean }, watch: Watch): Promise<Invocation>;
   cancel(request: Signature & { id: string }): Promise<void>;
@@ -51,6 +52,7 @@ export function operationsOf(owner: Owner): Operations {
   return {
     ...workspaceOperations(owner),
     ...upkeepOperations(owner),
+    ...mcpOperations(owner),
     async invoke({ detach, ...request }, { signal }) {
       const { invocation, ended } = await station.invoker.begin({ ...request, signal });
       ended.then(

@@ -1,6 +1,6 @@
 // The daemon's one listener.
 import { once } from 'node:events';
-import { createServer, type IncomingMessage } from 'node:http';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -21,6 +21,13 @@ export interface Route {
   answer(request: IncomingMessage): Answer | Promise<Answer>;
 }
 
+/** Serves /mcp/ENVIRONMENT. Unless it gives an answer, it has written one itself. */
+export type McpRoute = (
+  environment: string,
+  request: IncomingMessage,
+  response: ServerResponse,
+) => Promise<Answer | undefined>;
+
 export interface Listener {
   url: string;
   close(): void;
@@ -28,7 +35,7 @@ export interface Listener {
 
 async function dispatch(routes: Map<string, Route>, request: IncomingMessage): Promise<Answer> {
   const route = routes.get(request.url?.split('?')[0] ?? '');
-  if (!route) return { status: 404, body: `the paths are ${[...routes.keys()].join(', ')}` };
+  if (!route) return { status: 404, body: `the paths are ${[...routes.keys()].join(', ')}, /mcp/ENVIRONMENT` };
   if (route.method !== (request.method === 'HEAD' ? 'GET' : request.method))
     return { status: 405, body: `use ${route.method}`, headers: { allow: route.method } };
   return route.answer(request);
@@ -37,19 +44,23 @@ async function dispatch(routes: Map<string, Route>, request: IncomingMessage): P
 export async function listen(
   { host, port }: Address,
   routes: Map<string, Route>,
+  mcp: McpRoute,
   onFault: (error: unknown) => void,
 ): Promise<Listener> {
   const timeouts = { requestTimeout: LIMITS.http_request_ms, connectionsCheckingInterval: LIMITS.http_request_ms };
   const server = createServer(timeouts, (request, response) => {
-    void dispatch(routes, request)
+    const environment = /^\/mcp\/([^/?]+)\/?(?:\?|$)/.exec(request.url ?? '')?.[1];
+    void (environment ? mcp(environment, request, response) : dispatch(routes, request))
       .catch((error: unknown): Answer => {
         // A client that hangs up is no fault of the station's.
         if (error !== request.errored) onFault(error);
         return { status: 500, body: "the station's log says why" };
       })
-      .then(({ status, body, headers }) =>
-        response.writeHead(status, { 'content-type': 'text/plain; charset=utf-8', ...headers }).end(`${body}\n`),
-      );
+      .then((answer) => {
+        if (!answer || response.headersSent) return void response.end();
+        const { status, body, headers } = answer;
+        response.writeHead(status, { 'content-type': 'text/plain; charset=utf-8', ...headers }).end(`${body}\n`);
+      });
   });
   server.maxConnections = LIMITS.http_connections;
   await once(server.listen(port, host), 'listening').catch((error: unknown) => {

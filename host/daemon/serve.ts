@@ -4,9 +4,10 @@ import { LIMITS } from '../../schemas/limits.js';
 import { claimHome } from '../claim.js';
 import { Tenure } from '../control/tenure.js';
 import { requireDatabase, type Home } from '../home.js';
+import type { McpEndpoint } from '../mcp/http.js';
 import type { Owner } from '../owner.js';
 import { drain, within } from './drain.js';
-import { listen, type Address } from './http.js';
+import { listen, type Address, type McpRoute } from './http.js';
 import { logEvents, openLog } from './log.js';
 import { Loop } from './loop.js';
 import { Metrics } from './metrics.js';
@@ -63,7 +64,11 @@ export async function serve(home: Home, settings: Settings, progress: (message: 
   }
 
   const routes = routesOf(tenure, loop, metrics, log, settings.webhook_secret);
-  const listener = await listen(settings.listen, routes, (error) => events.emit('fault', error)).catch(
+  // The SDK is large, so a daemon that serves no MCP client does without it.
+  let endpoint: Promise<McpEndpoint> | undefined;
+  const mcp: McpRoute = async (...asked) =>
+    (await (endpoint ??= import('../mcp/http.js').then((http) => new http.McpEndpoint(tenure, log)))).serve(...asked);
+  const listener = await listen(settings.listen, routes, mcp, (error) => events.emit('fault', error)).catch(
     async (error: unknown) => {
       await tenure.close();
       throw error;
@@ -83,8 +88,9 @@ export async function serve(home: Home, settings: Settings, progress: (message: 
 
   log.info({ signal: await stopped, calls: owner.station.invoker.live }, 'draining');
   loop.stop();
+  const retired = (await endpoint)?.retire();
   await Promise.all([polls.destroy(), stopProbing(), drain(tenure, settings.drain_timeout_ms, nextSignal())]);
-  await within(LIMITS.shutdown_grace_ms, notifier.settled());
+  await within(LIMITS.shutdown_grace_ms, Promise.all([notifier.settled(), retired]));
   listener.close();
   log.info('stopped');
 }

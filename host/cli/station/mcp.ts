@@ -1,0 +1,119 @@
+// Serving an environment to MCP clients, and the tokens of those that come over HTTP.
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { StationError } from '../../../schemas/errors.js';
+import { plain, plainJson } from '../../../schemas/text.js';
+import type { Placement } from '../../mcp/tokens.js';
+import { print, progress, table } from '../output.js';
+import { ask, defineOnHome, userName, type HomeOptions } from './options.js';
+
+interface PlaceOptions extends HomeOptions {
+  workspace?: string;
+  allocation?: string;
+}
+
+function withPlacement(command: Command): Command {
+  return command
+    .option('--workspace <dir>', "start each connection's private allocation as a copy of this (default: empty)")
+    .addOption(new Option('--allocation <name>', 'work in this allocation instead').conflicts('workspace'));
+}
+
+function placementOf({ workspace, allocation }: PlaceOptions): Placement {
+  if (workspace !== undefined && !statSync(workspace, { throwIfNoEntry: false })?.isDirectory())
+    throw new StationError('usage', `the workspace ${workspace} is no directory`);
+  return { allocation: allocation ?? null, workspace: workspace === undefined ? null : resolve(workspace) };
+}
+
+function baseUrl(text: string): string {
+  const url = URL.parse(text);
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search || url.hash)
+    throw new InvalidArgumentError('Give a plain HTTP(S) address, such as https://station.example.com.');
+  return url.href.replace(/\/+$/, '');
+}
+
+/** Clients start servers from any directory and with little on PATH, so every path is absolute. */
+function stdioConfig(home: string, environment: string, { workspace, allocation }: Placement): object {
+  const args = [fileURLToPath(new URL('../main.js', import.meta.url)), 'mcp', environment, '--home', home];
+  if (workspace !== null) args.push('--workspace', workspace);
+  if (allocation !== null) args.push('--allocation', allocation);
+  return { mcpServers: { [environment]: { command: process.execPath, args } } };
+}
+
+async function mcp(environment: string, options: PlaceOptions & { printConfig?: boolean }): Promise<void> {
+  const { homeAt, readHome } = await import('../../home.js');
+  const home = homeAt(options.home);
+  const placement = placementOf(options);
+  const { allocation } = placement;
+  if (allocation !== null) {
+    const { Allocations } = await import('../../../station/workspace/allocations.js');
+    readHome(home, (store) => new Allocations(store).get(allocation));
+  }
+  if (options.printConfig) {
+    await ask(options, 'tools_list', { environment });
+    return print({ json: true }, stdioConfig(home.directory, environment, placement), () => []);
+  }
+  const { serveOnStdio } = await import('../../mcp/stdio.js');
+  await serveOnStdio(home, { environment, caller: `mcp:${userName()}`, ...placement }, progress);
+}
+
+function defineTokenCommands(tokens: Command): void {
+  withPlacement(
+    defineOnHome(
+      tokens,
+      'create <name> <environment>',
+      'make a token for one caller, and print its client config',
+      'station mcp-token create review-bot coding --workspace /srv/app',
+    ),
+  )
+    .option('--url <address>', 'where the caller reaches the daemon', baseUrl, 'http://127.0.0.1:7436')
+    .action(async (name: string, environment: string, options: PlaceOptions & { url: string }) => {
+      const url = `${options.url}/mcp/${environment}`;
+      const request = { name, environment, url, by: userName(), ...placementOf(options) };
+      const { token } = await ask(options, 'token_create', request);
+      const headers = { Authorization: `Bearer ${token}` };
+      const config = { mcpServers: { [environment]: { type: 'http', url, headers } } };
+      progress(`The token of ${name} is shown only this once. It works while station serve runs.`);
+      print(options, { ...request, token, config }, () => [plainJson(config, 2)]);
+    });
+
+  defineOnHome(tokens, 'list', 'list the tokens, without their secrets', 'station mcp-token list').action(
+    async (options: HomeOptions) => {
+      const all = await ask(options, 'token_list', {});
+      const rows = all.map(({ name, environment, allocation, workspace, created, by }) => [
+        name,
+        environment,
+        allocation ?? `private, ${workspace === null ? 'empty' : `from ${workspace}`}`,
+        created,
+        by,
+      ]);
+      print(options, { tokens: all }, () =>
+        rows.length > 0
+          ? table([['NAME', 'ENVIRONMENT', 'ALLOCATION', 'CREATED', 'BY'], ...rows])
+          : ['There is no token.'],
+      );
+    },
+  );
+
+  defineOnHome(tokens, 'revoke <name>', 'end a token, and its calls', 'station mcp-token revoke review-bot').action(
+    async (name: string, options: HomeOptions) => {
+      await ask(options, 'token_revoke', { name });
+      print(options, { name, state: 'revoked' }, () => [plain(`The token ${name} is revoked.`)]);
+    },
+  );
+}
+
+export function defineMcpCommands(program: Command): void {
+  withPlacement(
+    defineOnHome(
+      program,
+      'mcp <environment>',
+      "serve an environment's tools to an MCP client, over stdio",
+      'station mcp coding --workspace . --print-config',
+    ),
+  )
+    .option('--print-config', 'print the config that makes a client run this command')
+    .action(mcp);
+  defineTokenCommands(program.command('mcp-token').description('let callers reach an environment over HTTP'));
+}

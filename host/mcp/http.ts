@@ -1,0 +1,102 @@
+// Streamable HTTP at /mcp/ENVIRONMENT: who may come in. No body is read before that is settled.
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { toNodeHandler, type NodeIncomingMessageLike } from '@modelcontextprotocol/node';
+import { localhostAllowedHostnames, validateHostHeader, validateOriginHeader } from '@modelcontextprotocol/server';
+import type { Logger } from 'pino';
+import { LIMITS } from '../../schemas/limits.js';
+import type { Tenure } from '../control/tenure.js';
+import type { Answer } from '../daemon/http.js';
+import { workspaceOperations } from '../workspaces/operations.js';
+import { Caller } from './caller.js';
+import { Tokens, type KeptToken } from './tokens.js';
+import type { Ask } from './visit.js';
+
+/** The owner takes no new work while it shuts down, but the allocations of the last calls must still be tidied. */
+function askerOf(tenure: Tenure): Ask {
+  const workspaces = workspaceOperations(tenure.owner);
+  const ask: Tenure['ask'] = (operation, request, watch) =>
+    operation === 'allocation_remove'
+      ? workspaces.allocation_remove(request as { name: string; force: boolean })
+      : tenure.ask(operation, request, watch);
+  return ask as Ask;
+}
+
+export class McpEndpoint {
+  readonly #tokens: Tokens;
+  /** By the digest of the token. */
+  readonly #callers = new Map<string, Caller>();
+  readonly #sweeper = setInterval(() => {
+    for (const [digest, caller] of this.#callers) if (caller.sweep()) this.#dismiss(digest);
+  }, LIMITS.mcp_idle_ms / 10).unref();
+
+  constructor(
+    private readonly tenure: Tenure,
+    private readonly log: Logger,
+  ) {
+    this.#tokens = new Tokens(tenure.owner.station.store);
+    tenure.owner.events.on('news', () => {
+      const valid = new Set(this.#tokens.all().map(({ sha256 }) => sha256));
+      for (const digest of this.#callers.keys()) if (!valid.has(digest)) this.#dismiss(digest);
+    });
+  }
+
+  /** Gives a refusal, or else answers on `response`. */
+  async serve(environment: string, request: IncomingMessage, response: ServerResponse): Promise<Answer | undefined> {
+    if (this.tenure.leaving) return { status: 503, body: 'draining' };
+    const { authorization = '', host, origin } = request.headers;
+    const token = this.#tokens.find(/^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? '');
+    // One answer for every wrong token, so that nobody learns which environments there are.
+    if (token?.environment !== environment) {
+      const body = 'this needs a token for the environment: station mcp-token create';
+      return { status: 401, body, headers: { 'www-authenticate': 'Bearer' } };
+    }
+    const names = [...localhostAllowedHostnames(), new URL(token.url).hostname];
+    if (!validateHostHeader(host, names).ok || !validateOriginHeader(origin, names).ok)
+      return { status: 403, body: 'the Host or Origin is neither loopback nor that of the --url of the token' };
+
+    const caller = this.#callerOf(token);
+    const open = [...this.#callers.values()].reduce((sum, one) => sum + one.open, 0);
+    if (caller.open >= LIMITS.mcp_token_requests || open >= LIMITS.mcp_requests)
+      return { status: 429, body: 'too many requests are open', headers: { 'retry-after': '1' } };
+    const done = new Promise<void>((resolve) => response.once('close', resolve));
+    caller.hold(done);
+    const fetch = async (asked: Request): Promise<Response> => {
+      // A body can take long enough to arrive for the token to be revoked meanwhile.
+      if (this.#callers.get(token.sha256) !== caller) return new Response(null, { status: 401 });
+      // Node holds the headers back until the first byte of the body, which a stream may not have for long.
+      if (asked.method === 'GET')
+        return caller.answer(asked, done).finally(() => setImmediate(() => response.flushHeaders()));
+      return caller.answer(asked, done);
+    };
+    const onerror = (error: Error): void => void (request.errored ?? this.tenure.owner.events.emit('fault', error));
+    await toNodeHandler({ fetch }, { maxRequestBodySize: LIMITS.mcp_body_bytes, onerror })(
+      request as NodeIncomingMessageLike,
+      response,
+    );
+    return undefined;
+  }
+
+  /** Lets running calls finish. */
+  async retire(): Promise<void> {
+    clearInterval(this.#sweeper);
+    await Promise.all([...this.#callers.values()].map((caller) => caller.retire()));
+  }
+
+  #callerOf(token: KeptToken): Caller {
+    const caller =
+      this.#callers.get(token.sha256) ??
+      new Caller(askerOf(this.tenure), token, ({ allocation, terms }, reason) =>
+        this.log.info({ allocation, caller: terms.caller, reason }, 'allocation kept'),
+      );
+    this.#callers.set(token.sha256, caller);
+    return caller;
+  }
+
+  #dismiss(digest: string): void {
+    this.#callers
+      .get(digest)
+      ?.close()
+      .catch((error: unknown) => this.tenure.owner.events.emit('fault', error));
+    this.#callers.delete(digest);
+  }
+}

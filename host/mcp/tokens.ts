@@ -1,0 +1,64 @@
+// A token lets one caller use the tools of one environment over HTTP. Only its digest is kept.
+import { randomBytes } from 'node:crypto';
+import { sha256 } from '../../schemas/digest.js';
+import { StationError } from '../../schemas/errors.js';
+import { clip } from '../../schemas/text.js';
+import { Setting } from '../../station/store/setting.js';
+import type { Store } from '../../station/store/store.js';
+
+/** Where a connection's calls act: in the named allocation, or in a private one that starts as `workspace`, or empty. */
+export interface Placement {
+  allocation: string | null;
+  workspace: string | null;
+}
+
+export interface TokenRequest extends Placement {
+  name: string;
+  environment: string;
+  /** Where the caller reaches the environment. */
+  url: string;
+  by: string;
+}
+
+export type Token = TokenRequest & { created: string };
+export type KeptToken = Token & { sha256: string };
+
+export class Tokens {
+  readonly #kept: Setting<KeptToken[]>;
+
+  constructor(store: Store) {
+    this.#kept = new Setting(store, 'mcp_tokens');
+  }
+
+  all(): KeptToken[] {
+    return this.#kept.get() ?? [];
+  }
+
+  /** Digests are compared, so the time taken tells nothing of a secret. */
+  find(secret: string): KeptToken | undefined {
+    const digest = sha256(secret);
+    return this.all().find((token) => token.sha256 === digest);
+  }
+
+  /** Gives the secret, which nothing can give again. */
+  create(request: TokenRequest): string {
+    const { name } = request;
+    if (!/^[a-z0-9][\w.-]{0,39}$/i.test(name)) {
+      const hint = 'use up to 40 letters, digits and . _ -, starting with a letter or digit';
+      throw new StationError('usage', `${clip(name, 200)} cannot name a token`, { hint });
+    }
+    if (this.all().some((token) => token.name === name))
+      throw new StationError('token_exists', `there is already a token named ${name}`);
+    const secret = `station_${randomBytes(32).toString('base64url')}`;
+    this.#kept.set([...this.all(), { ...request, created: new Date().toISOString(), sha256: sha256(secret) }]);
+    return secret;
+  }
+
+  revoke(name: string): void {
+    const all = this.all();
+    const rest = all.filter((token) => token.name !== name);
+    if (rest.length === all.length)
+      throw new StationError('token_unknown', `there is no token named ${clip(name, 200)}`);
+    this.#kept.set(rest);
+  }
+}

@@ -1,0 +1,7 @@
+import type { Entries } from './entry.js';
+
+/** Faults of serving an environment to MCP clients. */
+export const MCP_ERRORS = {
+  token_exists: ['no', 'A token already has this name.', 'choose another name, or run station mcp-token revoke first'],
+  token_unknown: ['no', 'No token has this name.', 'station mcp-token list shows those that there are'],
+} as const satisfies Entries;
