@@ -29,6 +29,16 @@ from_conda() (
   for program; do ln -sf "$prefix/bin/$program" "$station_tools/bin/"; done
 )
 
+# The MCP conformance suite needs Node 22. It gets its own, so that the tests keep the Node that they were started with.
+mcp_conformance() (
+  command -v mcp-conformance >/dev/null && exit
+  node=$station_tools/conda/nodejs suite=$station_tools/conformance launcher=$station_tools/bin/mcp-conformance
+  micromamba create --yes --quiet --prefix "$node" --override-channels --channel conda-forge nodejs=22 || exit
+  npm install --prefix "$suite" --ignore-scripts --loglevel error @modelcontextprotocol/conformance@0.2.0-alpha.12 || exit
+  printf '#!/usr/bin/env bash\nexec %q %q "$@"\n' "$node/bin/node" "$suite/node_modules/.bin/conformance" >"$launcher"
+  chmod +x "$launcher"
+)
+
 from_debian usr/bin/promtool prometheus
 from_debian usr/bin/docker-registry docker-registry
 from_debian usr/sbin/sshd openssh-server libwrap0
@@ -37,6 +47,7 @@ from_conda gnupg gpg gpgconf
 from_conda oras oras
 from_conda gitea gitea
 from_conda actionlint actionlint
+mcp_conformance
 
 # Run by root, sshd drops its privileges to an account and a folder that installing the package would have made.
 if [ "$(id -u)" = 0 ]; then

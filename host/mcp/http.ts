@@ -68,7 +68,9 @@ export class McpEndpoint {
         return caller.answer(asked, done).finally(() => setImmediate(() => response.flushHeaders()));
       return caller.answer(asked, done);
     };
-    const onerror = (error: Error): void => void (request.errored ?? this.tenure.owner.events.emit('fault', error));
+    const onerror = (error: Error): void => {
+      if (!request.errored) this.tenure.owner.events.emit('fault', error);
+    };
     await toNodeHandler({ fetch }, { maxRequestBodySize: LIMITS.mcp_body_bytes, onerror })(
       request as NodeIncomingMessageLike,
       response,

@@ -19,6 +19,7 @@ export class Visit {
   readonly allocation: string;
   readonly #calls = new Set<Promise<unknown>>();
   #ready: Promise<void> | undefined;
+  #prepared = false;
 
   /** A visit with the `key` of an earlier one takes up the private allocation that it left. */
   constructor(
@@ -37,6 +38,7 @@ export class Visit {
   async prepare(): Promise<void> {
     const { allocation, workspace } = this.terms;
     if (allocation !== null) return;
+    this.#prepared = true;
     const request = { name: this.allocation, ...(workspace !== null && { from: workspace }) };
     await (this.#ready ??= this.ask('allocation_create', request, UNWATCHED).then(
       () => {},
@@ -51,7 +53,12 @@ export class Visit {
   call(tool: string, input: ToolCall['input'], watch: Watch): Promise<Outcome> {
     const { environment, caller } = this.terms;
     const request = { environment, caller, allocation: this.allocation, tool, input };
-    const outcome = this.prepare().then(() => this.ask('tools_call', request, watch));
+    const outcome = this.prepare().then(async () => {
+      const found = await this.ask('tools_call', request, watch);
+      // An operator may have removed the private allocation. The next call then makes it anew.
+      if (found.error && found.invocation === null) this.#ready = undefined;
+      return found;
+    });
     this.#calls.add(outcome);
     return outcome.finally(() => this.#calls.delete(outcome));
   }
@@ -59,8 +66,8 @@ export class Visit {
   /** Once its calls are over, removes a private allocation that has no changes. Of one that stays, it gives the reason. */
   async end(): Promise<string | undefined> {
     await Promise.allSettled([...this.#calls, this.#ready]);
-    if (!this.#ready) return undefined;
-    this.#ready = undefined;
+    if (!this.#prepared) return undefined;
+    this.#prepared = false;
     return this.ask('allocation_remove', { name: this.allocation, force: false }, UNWATCHED).then(
       () => undefined,
       (error: unknown) => {
