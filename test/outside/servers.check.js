@@ -49,7 +49,8 @@ test('the official servers are governed tools', { timeout: 600_000 }, async (t) 
       const edits = [{ oldText: 'first', newText: 'second' }];
       const { isError, text } = await call('edit_file', { path: 'plan.txt', edits });
       assert.equal(isError, false, text);
-      const [{ name }] = JSON.parse(sh('station allocation list --json')).allocations;
+      const { allocations } = JSON.parse(sh('station allocation list --json'));
+      const { name } = allocations.find((allocation) => allocation.name !== 'default');
       assert.match(sh(`station allocation diff ${name}`), /-first draft\n\+second draft/);
       assert.equal(readFileSync(join(top, 'project/plan.txt'), 'utf8'), 'first draft\n');
     }),
