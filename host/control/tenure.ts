@@ -8,7 +8,7 @@ import { operationsOf, type Operations } from './operations.js';
 import { serveControl, type ControlServer } from './server.js';
 
 /** These stop things, so an owner that is shutting down still takes them. */
-const URGENT: readonly string[] = ['revoke', 'cancel', 'suspend'] satisfies (keyof Operations)[];
+const URGENT: readonly string[] = ['revoke', 'cancel', 'suspend', 'token_revoke'] satisfies (keyof Operations)[];
 
 export class Tenure {
   readonly #operations: Operations;

@@ -19,8 +19,8 @@ async function overSsh(t) {
   const at = (name) => join(root, '100% keys', name);
   for (const name of ['host', 'user', 'other'])
     execFileSync('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', at(name)]);
-  writeFileSync(at('known'), `[127.0.0.1]:${port} ${readFileSync(at('host.pub'))}`);
-  writeFileSync(at('changed'), `[127.0.0.1]:${port} ${readFileSync(at('other.pub'))}`);
+  writeFileSync(at('known'), `[127.0.0.1]:${port} ${readFileSync(at('host.pub'), 'utf8')}`);
+  writeFileSync(at('changed'), `[127.0.0.1]:${port} ${readFileSync(at('other.pub'), 'utf8')}`);
   writeFileSync(at('empty'), '');
   writeFileSync(join(root, 'authorized'), readFileSync(at('user.pub')));
   const settings = [
