@@ -35,7 +35,7 @@ async function extract(bytes: Uint8Array, folder: string): Promise<void> {
       throw new Error(`it unpacks to more than ${LIMITS.server_unpacked_bytes} bytes`);
     const path = join(folder, entry.path);
     mkdirSync(entry.type === 'File' ? dirname(path) : path, { recursive: true });
-    if (entry.type !== 'File') return void entry.resume();
+    if (entry.type !== 'File') return entry.resume();
     const opened = (file = openSync(path, 'wx', (entry.mode ?? 0) & 0o100 ? 0o500 : 0o400));
     entry.on('data', (chunk: Buffer) => writeFileSync(opened, chunk));
   };
