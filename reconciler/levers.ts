@@ -27,6 +27,7 @@ export class Levers {
     // The calls end first, so that they do even if the disk is full.
     for (const lease of running) lease.end(StationError.from(revokedProblem(plugin, revocation)));
     this.#pull('revoke', plugin, signature, () => registry.revocations.add(plugin, revocation));
+    this.station.residents.review();
     await Promise.all(running.map(({ ended }) => ended));
     return running.length;
   }

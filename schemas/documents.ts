@@ -17,8 +17,11 @@ export type * from './generated/types.js';
  */
 export type Grant = WrittenGrant & { service_documents?: Service[] };
 
-/** R4 adds `withdrawn`: selected plugins whose tools are gone already, though their tool gates and hooks still stand. */
-export type Environment = WrittenEnvironment & { withdrawn?: string[] };
+/**
+ * R4 adds two fields, which hide tools at once and play no part in resolving. `withdrawn` names selected plugins whose
+ * tools are gone already, though their tool gates and hooks still stand. `only` is a list of tools that no gate has seen yet.
+ */
+export type Environment = WrittenEnvironment & { withdrawn?: string[]; only?: string[] };
 
 /** The command by which a plugin contributes to an environment. It has no route. */
 export const RESOLVE = 'resolve';

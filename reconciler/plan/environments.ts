@@ -37,12 +37,12 @@ export function narrowedEnvironment(current: Environment, written: Environment[]
   const withdrawn = current.plugins.filter(
     (plugin) => !offers(current, plugin) || !written.some((one) => offers(one, plugin)),
   );
-  const listed =
-    written.length > 0 && written.every(({ tools }) => tools) ? written.flatMap(({ tools }) => tools ?? []) : undefined;
-  const tools = listed
-    ? (current.tools ?? [...new Set(listed)].sort()).filter((tool) => listed.includes(tool))
-    : current.tools;
-  return { ...current, tools, withdrawn: withdrawn.length > 0 ? withdrawn : undefined };
+  const narrowed = { ...current, withdrawn: withdrawn.length > 0 ? withdrawn : undefined };
+  const lists = written.map(({ only, tools }) => only ?? tools);
+  if (lists.length === 0 || lists.includes(undefined)) return narrowed;
+  const listed = [...new Set(lists.flatMap((list) => list ?? []))].sort();
+  const left = (current.only ?? current.tools ?? listed).filter((tool) => listed.includes(tool));
+  return current.tools ? { ...narrowed, tools: left } : { ...narrowed, only: left };
 }
 
 /** The environments that must shrink at once, as they should become. */

@@ -91,8 +91,8 @@ export function withholdTools(environment: Environment, taken: Taken[]): Environ
     .flatMap(({ environments }) => environments)
     .filter(({ from }) => from.id === environment.id)
     .reduce((current, { from, to }) => {
-      const tools = leftOf(current.tools, from.tools, to.tools);
-      return narrowedEnvironment(current, [{ ...current, tools, withdrawn: to.withdrawn }]);
+      const only = leftOf(current.only ?? current.tools, from.only ?? from.tools, to.only ?? to.tools);
+      return narrowedEnvironment(current, [{ ...current, only, withdrawn: to.withdrawn }]);
     }, environment);
   return same(after, environment) ? environment : after;
 }

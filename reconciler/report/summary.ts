@@ -35,8 +35,12 @@ function outcomeLine({ plugin, action, outcome, plan, before, after, problem, en
     return after
       ? `${plugin} is ready again at ${after.manifest.version}`
       : `the refused change to ${plugin} is no longer asked for`;
-  if (environment?.after)
-    return `${plugin} ${action === 'narrow' ? 'lost tools' : `now selects ${environment.after.plugins.join(', ') || 'nothing'}`}`;
+  if (environment?.after) {
+    const { plugins } = environment.after;
+    if (action === 'narrow') return `${plugin} lost tools`;
+    if (plugins.join() === environment.before?.plugins.join()) return `${plugin} has new settings`;
+    return `${plugin} now selects ${plugins.join(', ') || 'nothing'}`;
+  }
   if (!after) return `${plugin} removed`;
   const now = `${after.manifest.version} (generation ${after.generation})`;
   if (!before) return `${plugin} ${action === 'rollback' ? 'restored at' : 'published at'} ${now}`;

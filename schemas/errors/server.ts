@@ -10,6 +10,6 @@ export const SERVER_ERRORS = {
   tools_differ: [
     'no',
     'An MCP server lists other tools, descriptions or schemas than its manifest pins.',
-    'if the change is meant, pin the tools again with `station pin` and review the difference',
+    'if the change is meant, run `station add` on the server again and review the difference',
   ],
 } as const satisfies Entries;

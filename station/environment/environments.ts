@@ -76,7 +76,7 @@ export class Environments {
       const selected =
         now?.plugins.includes(manifest.id) &&
         !now.withdrawn?.includes(manifest.id) &&
-        (now.tools?.includes(name) ?? true);
+        ((now.only ?? now.tools)?.includes(name) ?? true);
       return (
         selected &&
         grant &&

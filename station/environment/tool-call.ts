@@ -78,7 +78,7 @@ export async function runHooks(scene: Scene, point: HookPoint, facts: Record<str
   return results;
 }
 
-/** Strongest first. A tool gate that fails blocks. */
+/** Strongest first. It throws if a tool gate blocks, as one that fails does. */
 async function rulingsOn(scene: Scene, tool: string, input: Json): Promise<(Ruling & { gate: string })[]> {
   const rulings = [];
   for (const gate of scene.live.tool_gates) {
@@ -87,33 +87,34 @@ async function rulingsOn(scene: Scene, tool: string, input: Json): Promise<(Ruli
       reason: `it failed: ${problemOf(error).message}`,
     }));
     if (scene.signal.aborted) throw new StationError('cancelled', 'the caller cancelled the call');
-    rulings.push({ ...ruling, gate: gate.member.manifest.id });
-    if (ruling.decision === 'block') break;
+    const { id } = gate.member.manifest;
+    if (ruling.decision === 'block')
+      throw new StationError('tool_blocked', `${id} blocked ${tool}${ruling.reason ? `: ${ruling.reason}` : ''}`);
+    rulings.push({ ...ruling, gate: id });
   }
   return rulings.sort((a, b) => DECISIONS.indexOf(b.decision) - DECISIONS.indexOf(a.decision));
 }
 
 function usableTool({ station, live }: Scene, name: string): Tool<LiveMember> {
-  const [tool] = station.environments.usable(
-    live,
-    live.tools.filter((one) => one.name === name || one.wire_name === name),
-  );
-  if (!tool) throw new StationError('tool_unknown', `the environment ${live.environment.id} offers no tool ${name}`);
-  return tool;
+  const named = live.tools.filter((one) => one.name === name || one.wire_name === name);
+  const [tool] = station.environments.usable(live, named);
+  if (tool) return tool;
+  const why = named.length > 0 ? ': it was revoked or withdrawn' : '';
+  throw new StationError('tool_unknown', `the environment ${live.environment.id} offers no tool ${name}${why}`);
 }
 
 async function gated(scene: Scene, name: string, input: Json): Promise<ToolResult> {
   const { station, live, allocation, caller, signal } = scene;
-  const rulings = await rulingsOn(scene, name, input);
-  const { decision, gate, reason = null } = rulings[0] ?? { decision: 'allow', gate: '' };
-  if (decision === 'block')
-    throw new StationError('tool_blocked', `${gate} blocked ${name}${reason ? `: ${reason}` : ''}`);
-  if (decision === 'wait') {
+  let rulings = await rulingsOn(scene, name, input);
+  if (rulings[0]?.decision === 'wait') {
+    const { gate, reason = null } = rulings[0];
     await station.approvals.wait(
       { environment: live.environment.id, tool: name, input, allocation, caller, gate, reason },
       signal,
       (call) => scene.onWait(call),
     );
+    // The wait can be long. An approval answers it, but not a block that came in the meantime.
+    rulings = await rulingsOn({ ...scene, live: await station.environments.current(live.environment.id) }, name, input);
   }
   // No ruling and no approval widens permission, and the tool may have been taken away meanwhile.
   const tool = usableTool(scene, name);

@@ -54,6 +54,15 @@ test('each way of breaking an environment has its code and names its plugin, in 
   }
 });
 
+test('a first list of tools hides the others at once, and still has to resolve', async (t) => {
+  const { repo, station } = await story(t, two);
+  repo.edit('environments/e.yaml', { tools: ['a.version', 'a.typo'] });
+  const { environments } = await station.land();
+  assert.deepEqual([environments[0].problem.code, await toolNames(station)], ['tool_unknown', ['a.version']]);
+  repo.edit('environments/e.yaml', { tools: ['a.version', 'b.version'] });
+  assert.deepEqual([(await station.land()).state, await toolNames(station)], ['ready', ['a.version', 'b.version']]);
+});
+
 test('a change to a plugin alone cannot break an environment either', async (t) => {
   const { repo, station } = await story(t, two);
   repo.remove('plugins/b.yaml');
@@ -142,8 +151,9 @@ test('verify runs the same resolver, and the plan shows who gains a hook or a se
   environment(repo, ['a', 'f'], { config: { f: GATE } });
   const broken = await review('verify');
   assert.deepEqual([broken.code, broken.stdout.includes('intercept_not_granted')], [1, true]);
-  repo.grant('f', { intercepts: true, secrets: { TOKEN: { env: 'REAL' } } });
+  repo.grant('f', { intercepts: true });
   assert.equal((await review('verify')).code, 0);
+  repo.grant('f', { intercepts: true, secrets: { TOKEN: { env: 'REAL' } } });
   const { stdout } = await review('plan');
   for (const line of [/gains.*hooks and tool gates/, /gains.*secret.*TOKEN/, /environment e/])
     assert.match(stdout, line);

@@ -68,18 +68,30 @@ test('an approval lets one call on, is recorded without its input, and widens no
   assert.deepEqual(await station.ask('approvals'), []);
 });
 
+test('an approval does not answer a block that came while the call waited', async (t) => {
+  const { station } = await story(t, gates);
+  const call = toolAnswer(station, 'a.version', { f: 'wait', g: 'allow' });
+  const { id } = await waiting(station);
+  await station.ask('revoke', { plugin: 'g', ...BY });
+  await station.ask('decide', { lever: 'approve', id, ...BY });
+  assert.equal(await call, 'tool_blocked');
+});
+
 test('the example gate protects paths however they are spelt, and the example hook reads results', async (t) => {
   const { station, first } = await story(t, (repo) => {
     cpSync(EXAMPLE, repo.remove('verifiers').directory, { recursive: true });
     for (const name of ['protect-paths', 'spot-secrets'])
       cpSync(join(EXAMPLE, '../plugins', name), repo.directory, { recursive: true });
     environment(repo, ['workspace-report', 'protect-paths', 'spot-secrets'], {
-      config: { 'protect-paths': { block: ['.github/'] } },
+      config: { 'protect-paths': { block: ['.github/', 'conf/prod.yml'] } },
     });
   });
   assert.equal(first.state, 'ready');
   for (const path of ['.github/ci.yml', './x/../.GitHub//ci.yml'])
     assert.equal(await toolAnswer(station, 'workspace.note', { path, text: '' }), 'tool_blocked');
+  const move = (source) => toolAnswer(station, 'workspace.note', { path: 'a', text: '', source });
+  assert.equal(await move('conf'), 'tool_blocked');
+  assert.notEqual(await move('conf/other.yml'), 'tool_blocked');
   const written = await useTool(station, 'workspace.note', {
     path: '.github-notes',
     text: '-----BEGIN PRIVATE KEY-----',

@@ -57,15 +57,16 @@ function total(costs) {
 function uncompared(reason) {
   return passed("fuel", `nothing was compared: ${reason}`);
 }
+var UNMETERED = ["native-process", "mcp-stdio"];
 function checkFuel(plugin, before, max_ratio, host) {
-  if (plugin.runtime === "native-process")
+  if (UNMETERED.includes(plugin.runtime))
     return rejected("fuel", "a native process uses no fuel, so its performance cannot be shown");
   const trials = trialsOf(plugin, host);
   if (trials.length === 0)
     return rejected("fuel", "there is nothing to measure: add a regression suite or a smoke call");
   if (!before) return uncompared("this is a first install");
   if (before.sha256 === plugin.sha256) return uncompared("these bytes already serve");
-  if (before.runtime === "native-process") return uncompared(`${before.version} is a native process, and uses no fuel`);
+  if (UNMETERED.includes(before.runtime)) return uncompared(`${before.version} is a native process, and uses no fuel`);
   const { error } = host.call("probe", { do: "install", subject: "predecessor" });
   if (error && isOutage(error)) return failed("fuel", error);
   if (error) return uncompared(`${before.version} no longer starts (${failureText(error)})`);

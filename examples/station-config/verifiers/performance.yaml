@@ -5,4 +5,4 @@ id: performance
 version: 1.0.0
 runtime: javascript
 artifact: verifiers/performance.js
-sha256: c4dbe1cc4ebbf2777d109f6987847d9a346d98cdfb230e4cc894c14a8b8db51a
+sha256: e239738421859213292ea69885627569cb800b3f5f2c9fd58e9fa8853421a93d

@@ -28,6 +28,6 @@ export async function run(path: string, options: AddOptions & CommonOptions): Pr
     `${plugin.id} ${plugin.version} (${plugin.runtime}) has ${count(plugin.commands.length, 'command')}: ${plugin.commands.join(', ')}`,
     ...written.map((file) => `  wrote ${plain(file)}`),
     ...grantAdvice(result),
-    written.length > 0 ? 'Next: run `station validate`, then commit.' : 'Nothing changed.',
+    written.length > 0 ? 'Next: run `station validate` in the config root, then commit.' : 'Nothing changed.',
   ]);
 }

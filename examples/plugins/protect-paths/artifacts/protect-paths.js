@@ -22,16 +22,23 @@ function normal(path) {
 
 /** The texts under any key that sounds like a path. */
 function pathsIn(value, key = '') {
-  if (typeof value === 'string') return /path|file|dir|source|destination/i.test(key) ? [value] : [];
+  if (typeof value === 'string') return /path|file|dir|source|destination/i.test(key) ? [{ key, path: value }] : [];
   return Object.entries(value ?? {}).flatMap(([name, member]) => pathsIn(member, Array.isArray(value) ? key : name));
+}
+
+/** To move a folder is to move all that it holds, so the two ends of a move also count when they lie above a protected path. */
+function touches({ key, path }, protectedPath) {
+  if (normal(path).includes(normal(protectedPath))) return true;
+  const parts = normal(protectedPath).split('/').slice(1, -1);
+  return /source|destination/i.test(key) && parts.some((_, at) => normal(path).endsWith(normal(parts.slice(0, at + 1).join('/'))));
 }
 
 export function invoke(command, request) {
   if (command === 'resolve') return resolve(request);
   const { block = [], approve = [] } = request.config;
   for (const [decision, protectedPaths] of Object.entries({ block, wait: approve })) {
-    const found = pathsIn(request.input).find((path) => protectedPaths.some((one) => normal(path).includes(normal(one))));
-    if (found !== undefined) return { decision, reason: `${found.slice(0, 200)} is protected` };
+    const found = pathsIn(request.input).find((named) => protectedPaths.some((one) => touches(named, one)));
+    if (found !== undefined) return { decision, reason: `${found.path.slice(0, 200)} is protected` };
   }
   return { decision: 'allow' };
 }
