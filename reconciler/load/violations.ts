@@ -81,7 +81,12 @@ function faultOf(violation: Violation): Fault {
       };
     }
     case 'required':
-      return { code: 'key_missing', message: `${name} has no ${params['missingProperty']}`, path, hint: pinHint };
+      return {
+        code: 'key_missing',
+        message: `${name} has no ${String(params['missingProperty'])}`,
+        path,
+        hint: pinHint,
+      };
     case 'enum':
       return invalid(`cannot be ${shown(data)}`, choiceHint(data, params['allowedValues'] as string[]));
     case 'const':
@@ -117,7 +122,7 @@ export function faultsOf(all: Violation[]): Fault[] {
   );
   return violations
     .filter(({ keyword, instancePath, params }) =>
-      keyword === 'required' ? !misspelt.has(`${instancePath}/${params['missingProperty']}`) : true,
+      keyword === 'required' ? !misspelt.has(`${instancePath}/${String(params['missingProperty'])}`) : true,
     )
     .map(faultOf);
 }
