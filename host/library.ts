@@ -1,6 +1,13 @@
 // The library entry: open a station, and call its plugins.
 import type { Status } from '../reconciler/report/status.js';
 import type { PassReport } from '../reconciler/reconciler.js';
+import type { Watch } from '../reconciler/gate/gate.js';
+import { sha256 } from '../schemas/digest.js';
+import type { Manifest } from '../schemas/documents.js';
+import type { RunEvent } from '../schemas/run.js';
+import type { RunResult } from '../station/run/runs.js';
+import { hearing } from './runs/events.js';
+import type { SentAddition } from './runs/operations.js';
 import { StationError } from '../schemas/errors.js';
 import type { Json } from '../schemas/json.js';
 import type { Invocation } from '../station/invoke/records.js';
@@ -11,7 +18,7 @@ import { statusOf } from './status.js';
 export { StationError };
 export type { Code, Problem } from '../schemas/errors.js';
 export type { PluginStatus } from '../reconciler/report/status.js';
-export type { Invocation, Json, PassReport, Status };
+export type { Invocation, Json, PassReport, RunEvent, RunResult, Status };
 
 export interface OpenOptions {
   /** Default: `$STATION_HOME`, or `~/.local/state/stationmaster`. */
@@ -27,11 +34,50 @@ export interface CallOptions {
   signal?: AbortSignal;
 }
 
+export interface RunOptions {
+  /** Aborting it cancels the run. */
+  signal?: AbortSignal;
+  /** Hears each event once it is durable. */
+  onEvent?: (event: RunEvent & { run: string }) => void;
+}
+
+/** A plugin for one run. Git must hold a grant for its id, and no manifest. */
+export interface AddedPlugin {
+  /** The keys of a Plugin document, less kind, api_version, artifact and sha256. */
+  manifest: Pick<Manifest, 'id' | 'version' | 'runtime' | 'commands'> &
+    Partial<Pick<Manifest, 'capabilities' | 'requires' | 'bound'>>;
+  bytes: Uint8Array;
+  config?: Json;
+}
+
+function sent({ manifest, bytes, config }: AddedPlugin): SentAddition {
+  const pinned = { kind: 'Plugin', api_version: 1, ...manifest, artifact: 'library', sha256: sha256(bytes) };
+  return { manifest: pinned, bytes: Buffer.from(bytes).toString('base64'), config };
+}
+
+function watchOf({ signal = new AbortController().signal, onEvent }: RunOptions): Watch {
+  // A listener that throws is the caller's fault, and must not reach the run.
+  return {
+    signal,
+    progress: hearing(
+      (event) => queueMicrotask(() => onEvent?.(event)),
+      () => {},
+    ),
+  };
+}
+
 export interface StationHandle {
   /** Gives the record of the call, however it ended. It rejects only if the call did not start. */
   invoke(command: string, input?: Json, options?: CallOptions): Promise<Invocation>;
   /** Gives the output, and rejects with a StationError if there is none. Nothing checks that it is an `Output`. */
   call<Output = Json>(command: string, input?: Json, options?: CallOptions): Promise<Output>;
+  /** Settles when the run has ended or paused, and rejects only if it did not start. */
+  run(
+    environment: string,
+    task: string,
+    options?: RunOptions & { allocation?: string; plugins?: AddedPlugin[] },
+  ): Promise<RunResult>;
+  resume(run: string, options?: RunOptions): Promise<RunResult>;
   reconcile(): Promise<PassReport>;
   status(): Status;
   /** Lets running calls finish, then frees the home if this process owned it. */
@@ -57,6 +103,13 @@ export function openStation({ home: directory, caller = 'anonymous' }: OpenOptio
       if (error) throw StationError.from(error);
       return output as Output;
     },
+    run: (environment, task, { allocation = 'default', plugins = [], ...options } = {}) =>
+      session.ask(
+        'run',
+        { environment, task, allocation, caller: `library:${caller}`, additions: plugins.map(sent) },
+        watchOf(options),
+      ),
+    resume: (id, options = {}) => session.ask('run_resume', { id }, watchOf(options)),
     reconcile: () => session.ask('reconcile', {}, { signal: new AbortController().signal, progress }),
     status: () => statusOf(home),
     close: () => session.close(),

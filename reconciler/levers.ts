@@ -50,6 +50,11 @@ export class Levers {
   }
 
   async cancel(id: string, signature: Signature): Promise<void> {
+    const reason = new StationError(
+      'cancelled',
+      `${signature.by} cancelled it${signature.why ? `: ${signature.why}` : ''}`,
+    );
+    if (await this.station.runs.cancel(id, reason)) return this.#pull('cancel', id, signature, () => {});
     const lease = this.station.leases.all().find(({ invocation }) => invocation === id);
     if (!lease) {
       const record = this.station.records.get(id);
@@ -57,9 +62,7 @@ export class Levers {
         ? new StationError('not_running', `the invocation ${id} has already ended: it reads ${record.state}`)
         : new StationError('invocation_unknown', `there is no invocation ${id}`);
     }
-    lease.end(
-      new StationError('cancelled', `${signature.by} cancelled the call${signature.why ? `: ${signature.why}` : ''}`),
-    );
+    lease.end(reason);
     this.#pull('cancel', id, signature, () => {});
     await lease.ended;
   }

@@ -20,11 +20,15 @@ export type Grant = WrittenGrant & { service_documents?: Service[] };
 /**
  * R4 adds two fields, which hide tools at once and play no part in resolving. `withdrawn` names selected plugins whose
  * tools are gone already, though their tool gates and hooks still stand. `only` is a list of tools that no gate has seen yet.
+ * Loading adds the document of its model, so that a change to that is a change to the environment.
  */
-export type Environment = WrittenEnvironment & { withdrawn?: string[]; only?: string[] };
+export type Environment = WrittenEnvironment & { withdrawn?: string[]; only?: string[]; model_document?: Service };
 
 /** The command by which a plugin contributes to an environment. It has no route. */
 export const RESOLVE = 'resolve';
+
+/** The target kind of a plugin that drives runs. Its command `ID.next` is no tool. */
+export const LOOP_KIND = 'actor-loop';
 
 export function routedCommands({ commands }: Manifest): string[] {
   return commands.filter((command) => command !== RESOLVE);
@@ -34,7 +38,12 @@ export function routedCommands({ commands }: Manifest): string[] {
 export type Document = StationDocument | Manifest | Grant | Contract | Verifier | Suite | Service | Environment;
 
 /** The sections of which a Service has exactly one, and the capability that a call to each needs. */
-export const SERVICE_TYPES = { http: 'service-call', toolchain: 'toolchain-use', proxy: 'service-call' } as const;
+export const SERVICE_TYPES = {
+  model: 'service-call',
+  http: 'service-call',
+  toolchain: 'toolchain-use',
+  proxy: 'service-call',
+} as const;
 
 export type ServiceType = keyof typeof SERVICE_TYPES;
 

@@ -10,6 +10,7 @@ import { PACKAGE_ERRORS } from './errors/package.js';
 import { MCP_ERRORS } from './errors/mcp.js';
 import { RECONCILER_ERRORS } from './errors/reconciler.js';
 import { REVIEW_ERRORS } from './errors/review.js';
+import { RUN_ERRORS } from './errors/run.js';
 import { RUNTIME_ERRORS } from './errors/runtime.js';
 import { SANDBOX_ERRORS } from './errors/sandbox.js';
 import { SERVER_ERRORS } from './errors/server.js';
@@ -24,6 +25,7 @@ export const ERRORS = {
   ...RECONCILER_ERRORS,
   ...STATION_ERRORS,
   ...RUNTIME_ERRORS,
+  ...RUN_ERRORS,
   ...ENVIRONMENT_ERRORS,
   ...SERVER_ERRORS,
   ...PACKAGE_ERRORS,

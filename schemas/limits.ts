@@ -89,6 +89,8 @@ export const LIMITS = {
   fleet_poll_ms: 1000,
   queued_calls: 256,
   pass_restarts: 5,
+  runs_at_once: 64,
+  model_text_chars: 200_000,
   approval_wait_ms: 3_600_000,
   waiting_approvals: 256,
   commits_behind_hold: 1000,

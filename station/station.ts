@@ -14,6 +14,7 @@ import type { Ports, Runtimes, Servers, Services } from './ports.js';
 import { grantProblem, runtimeProblem } from './registry/admission.js';
 import { describe, requireCommands, requireTools, toolsOf } from './registry/describe.js';
 import { Registry } from './registry/registry.js';
+import { Runs } from './run/runs.js';
 import { Artifacts } from './store/artifacts.js';
 import { Store } from './store/store.js';
 import { Allocations } from './workspace/allocations.js';
@@ -32,6 +33,7 @@ export class Station {
   readonly leases: Leases;
   readonly invoker: Invoker;
   readonly environments: Environments;
+  readonly runs: Runs;
   readonly approvals = new Approvals();
 
   constructor(
@@ -51,6 +53,7 @@ export class Station {
     this.leases = new Leases(this.registry, ports, this.residents);
     this.invoker = new Invoker(this);
     this.environments = new Environments(this);
+    this.runs = new Runs(this);
   }
 
   /** The same kernel on an in-memory store. It borrows this one's artifacts and runtimes, and none of its services or secrets. */
@@ -61,6 +64,7 @@ export class Station {
   /** Clears up after an owner that died. */
   recover(): void {
     this.records.interruptAll();
+    this.runs.recover();
     this.allocations.removeScratch();
     this.materializations.recoverAll();
   }

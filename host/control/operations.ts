@@ -10,10 +10,11 @@ import type { Invocation } from '../../station/invoke/records.js';
 import type { ForgeRequest, ForgeSetting } from '../forge/announcer.js';
 import { mcpOperations, type McpOperations } from '../mcp/operations.js';
 import type { Owner } from '../owner.js';
+import { runOperations, type RunOperations } from '../runs/operations.js';
 import { upkeepOperations, type UpkeepOperations } from '../upkeep/operations.js';
 import { workspaceOperations, type WorkspaceOperations } from '../workspaces/operations.js';
 
-export interface Operations extends McpOperations, WorkspaceOperations, UpkeepOperations {
+export interface Operations extends McpOperations, RunOperations, WorkspaceOperations, UpkeepOperations {
   /** With `detach` it answers as soon as the call is recorded. */
   invoke(request: Omit<Request, 'signal'> & { detach?: boolean }, watch: Watch): Promise<Invocation>;
   cancel(request: Signature & { id: string }): Promise<void>;
@@ -53,6 +54,7 @@ export function operationsOf(owner: Owner): Operations {
     ...workspaceOperations(owner),
     ...upkeepOperations(owner),
     ...mcpOperations(owner),
+    ...runOperations(owner),
     async invoke({ detach, ...request }, { signal }) {
       const { invocation, ended } = await station.invoker.begin({ ...request, signal });
       ended.then(

@@ -66,6 +66,8 @@ export class Tenure {
 
   async #close(): Promise<void> {
     const { leases, approvals } = this.owner.station;
+    // A run may go on for hours, and loses nothing by a pause.
+    this.owner.station.runs.pauseAll();
     approvals.abandonAll();
     while (this.#active.size + leases.all().length > 0) {
       await Promise.allSettled([...this.#active, ...leases.all().map(({ ended }) => ended)]);

@@ -22,6 +22,8 @@ export function workspaceOperations({ station, home }: Owner): WorkspaceOperatio
     const lease = leases.all().find(({ allocation }) => allocation === name);
     if (lease)
       throw new StationError('allocation_busy', `the call ${lease.invocation} is using the allocation ${name}`);
+    const run = station.runs.using(name);
+    if (run) throw new StationError('allocation_busy', `the run ${run} is using the allocation ${name}`);
     return allocations.hold(name, work);
   };
 

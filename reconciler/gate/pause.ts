@@ -38,6 +38,10 @@ function pauseOf(
   );
 }
 
+export function isPaused({ station }: Config, ledger: Ledger): boolean {
+  return ledger.suspension.get() !== undefined || station.blackout_windows.some((window) => isOpen(window, new Date()));
+}
+
 export function pauses(
   { entrants, removals, environments }: Proposal,
   config: Config,

@@ -10,6 +10,7 @@ import { addressProblem, readArtifact } from '../load/artifact.js';
 import { judgesOf, seats } from '../plan/judges.js';
 import { disabledProblem } from '../report/status.js';
 import type { Head } from './intake.js';
+import { isPaused } from './pause.js';
 
 /** What is wrong with the file that a document pins. One that is merely gone is no fault: the station has its bytes. */
 async function strayFile(head: Head, pinned: Manifest | Verifier): Promise<Problem | undefined> {
@@ -66,6 +67,13 @@ export async function reviewTheRest(
   station.store.transaction(() => {
     // A newer commit may have been trusted meanwhile, and what it asks for is not settled.
     if (ledger.trusted.get() !== commit) return;
+    if (!isPaused(config, ledger))
+      station.registry.setGuests(
+        [...config.grants.values()].filter(
+          ({ plugin }) => !config.plugins.has(plugin) && !station.registry.serving(plugin),
+        ),
+        commit,
+      );
     for (const plugin of ledger.history.pluginsWithUnapplied())
       if (!unsettled.has(plugin) && !revoked.has(plugin)) ledger.history.applied(plugin);
     for (const plugin of ledger.holdups.all().keys()) {

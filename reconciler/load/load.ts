@@ -63,7 +63,12 @@ function configOf(catalog: Catalog): Config | undefined {
         [...catalog.all('Grant')].map(([id, grant]) => [id, withServices(grant, catalog.all('Service'))]),
       ),
       services: catalog.all('Service'),
-      environments: catalog.all('Environment'),
+      environments: new Map(
+        [...catalog.all('Environment')].map(([id, one]) => [
+          id,
+          one.agent ? { ...one, model_document: catalog.all('Service').get(one.agent.model) } : one,
+        ]),
+      ),
       contracts: catalog.all('CapabilityContract'),
       verifiers: catalog.all('Verifier'),
       suites: catalog.all('RegressionSuite'),

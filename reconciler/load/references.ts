@@ -39,9 +39,10 @@ function referencesOf(document: Document): Reference[] {
       }));
     case 'RegressionSuite':
       return [{ path: ['plugin'], kinds: ['Plugin', 'Grant'], id: document.plugin }];
-    case 'Verifier':
     // The resolver checks what an environment selects, so that a wrong id refuses only its own proposal.
     case 'Environment':
+      return named('Service', ['agent', 'model'], document.agent?.model);
+    case 'Verifier':
     case 'Service':
       return [];
   }

@@ -71,10 +71,12 @@ export class Environments {
   usable(live: Live, tools = live.tools): Tool<LiveMember>[] {
     const { registry } = this.parts;
     const now = this.get(live.environment.id);
-    return tools.filter(({ name, command, member: { manifest } }) => {
-      const grant = registry.serving(manifest.id)?.grant;
+    return tools.filter(({ name, command, member }) => {
+      const { manifest } = member;
+      const grant = registry.standing(member)?.grant;
       const selected =
-        now?.plugins.includes(manifest.id) &&
+        now &&
+        (member.guest || now.plugins.includes(manifest.id)) &&
         !now.withdrawn?.includes(manifest.id) &&
         ((now.only ?? now.tools)?.includes(name) ?? true);
       return (

@@ -2,6 +2,7 @@
 // dependency order, and no duplicate tool or action. It gives a whole environment or none.
 import { sha256 } from '../../schemas/digest.js';
 import {
+  LOOP_KIND,
   RESOLVE,
   routedCommands,
   type Contributions,
@@ -52,6 +53,8 @@ export interface Resolved<M extends Member> {
   hooks: (Duty<M> & { point: HookPoint })[];
   tool_gates: Duty<M>[];
   guards: Duty<M>[];
+  /** Set if the environment has an agent section. */
+  loop: Duty<M> | undefined;
 }
 
 /** It names the plugin to blame, and the key of the Environment that leads to it. */
@@ -60,7 +63,7 @@ export class ResolutionError extends StationError {
     code: Code,
     readonly plugin: string,
     message: string,
-    readonly key: 'plugins' | 'config' | 'tools' = 'plugins',
+    readonly key: 'plugins' | 'config' | 'tools' | 'agent' = 'plugins',
   ) {
     super(code, message);
   }
@@ -128,7 +131,7 @@ async function contributionsOf<M extends Member>(
           throw new ResolutionError('config_invalid', id, `${id} refuses its config: ${found.message}`, 'config');
         throw new ResolutionError('contribution_invalid', id, `the resolve of ${id} failed: ${found.message}`);
       })
-    : { tools: commands.map((command) => ({ command })) };
+    : { tools: member.manifest.target_kind === LOOP_KIND ? [] : commands.map((command) => ({ command })) };
   if (!isContributions(given))
     throw new ResolutionError(
       'contribution_invalid',
@@ -186,6 +189,26 @@ function toolsOf<M extends Member>(member: M, { tools }: Contributions): Tool<M>
   });
 }
 
+function loopOf<M extends Member>(
+  { agent, model_document }: Environment,
+  members: Resolved<M>['members'],
+): Duty<M> | undefined {
+  if (!agent) return undefined;
+  const command = `${agent.loop}.next`;
+  const member = members.find((one) => one.member.manifest.id === agent.loop)?.member;
+  if (member?.manifest.target_kind !== LOOP_KIND || !member.manifest.commands.includes(command)) {
+    throw new ResolutionError(
+      'agent_missing',
+      agent.loop,
+      `its loop ${agent.loop} must be selected, be of the kind ${LOOP_KIND}, and have the command ${command}`,
+      'agent',
+    );
+  }
+  if (!model_document?.model)
+    throw new ResolutionError('agent_missing', agent.loop, `the service ${agent.model} is no model`, 'agent');
+  return { member, command };
+}
+
 async function assemble<M extends Member>(environment: Environment, roster: Roster<M>): Promise<Resolved<M>> {
   const members: Resolved<M>['members'] = [];
   for (const member of inDependencyOrder(await select(environment, roster))) {
@@ -222,6 +245,7 @@ async function assemble<M extends Member>(environment: Environment, roster: Rost
     hooks: duties(({ hooks }) => hooks),
     tool_gates: duties(({ tool_gates }) => tool_gates),
     guards: duties(({ guards }) => guards),
+    loop: loopOf(environment, members),
   };
 }
 

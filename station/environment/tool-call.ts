@@ -19,6 +19,10 @@ export interface Scene {
   signal: AbortSignal;
   onWait(call: Waiting): void;
   onInvocation(invocation: Invocation): void;
+  /** In a run: told when a call is past its tool gates and about to have effects. */
+  onRun?(): void;
+  /** In a run: what the kernel has committed for a plugin. */
+  stateOf?(plugin: string): Record<string, Json>;
 }
 
 export interface ToolResult {
@@ -34,7 +38,11 @@ export type HookResult = { plugin: string; reaction: Reaction } | { plugin: stri
 /** Each beats those before it. */
 const DECISIONS: Ruling['decision'][] = ['allow', 'result', 'wait', 'block'];
 
-async function invoke(scene: Scene, { member, command }: Duty<LiveMember>, input: Json): Promise<Invocation> {
+export async function invokeDuty(
+  scene: Scene,
+  { member, command }: Duty<LiveMember>,
+  input: Json,
+): Promise<Invocation> {
   const { station, allocation, caller, signal } = scene;
   const invocation = await (await station.invoker.begin({ command, input, allocation, caller, signal }, member)).ended;
   scene.onInvocation(invocation);
@@ -52,10 +60,11 @@ export async function consult<Answer>(
   const plugin = duty.member.manifest.id;
   if (!scene.station.registry.currentGrant(plugin)?.intercepts)
     throw new StationError('intercept_not_granted', `the grant of ${plugin} no longer allows intercepts`);
-  const { output, error } = await invoke(scene, duty, {
+  const { output, error } = await invokeDuty(scene, duty, {
     ...facts,
     environment,
     caller: scene.caller,
+    state: scene.stateOf?.(plugin) ?? {},
     config: Object.hasOwn(config, plugin) ? (config[plugin] ?? null) : {},
   });
   if (error) throw StationError.from(error);
@@ -120,7 +129,8 @@ async function gated(scene: Scene, name: string, input: Json): Promise<ToolResul
   const tool = usableTool(scene, name);
   const supplied = rulings.find((ruling) => ruling.decision === 'result');
   if (supplied) return { invocation: null, output: supplied.output ?? null, error: null };
-  const { id, output, error } = await invoke(scene, tool, input);
+  scene.onRun?.();
+  const { id, output, error } = await invokeDuty(scene, tool, input);
   return { invocation: id, output, error };
 }
 

@@ -123,7 +123,7 @@ export class Invoker {
   #route(command: string, pinned: Serving | undefined): Serving {
     const { registry } = this.parts;
     const plugin = pinned?.manifest.id ?? registry.owner(command);
-    const serving = plugin === undefined ? undefined : registry.serving(plugin);
+    const serving = pinned ? registry.standing(pinned) : registry.serving(plugin ?? '');
     if (plugin === undefined || !serving) {
       const near = registry.commandsNear(command);
       const details = near.length > 0 ? { hint: `commands that serve include ${near.join(', ')}` } : {};

@@ -11,6 +11,8 @@ export interface Serving {
   commit: string;
   manifest: Manifest;
   grant: Grant;
+  /** Set if a library caller added it to a run. It then has no route. */
+  guest?: true;
 }
 
 /** What serves, by plugin. */
@@ -80,11 +82,33 @@ export class Registry {
     return this.store.parsed<Grant>(sql, plugin)[0];
   }
 
-  /** The current grant of each plugin that serves, and of `others`. */
+  /** The current grant of each plugin that serves or may be a guest, and of `others`. */
   grantsInUse(others: string[]): Grant[] {
     const sql = `SELECT grant, max(revision) FROM policies
-      WHERE plugin IN (SELECT plugin FROM serving UNION SELECT value FROM json_each(?)) GROUP BY plugin`;
+      WHERE plugin IN (SELECT plugin FROM serving UNION SELECT plugin FROM guests UNION SELECT value FROM json_each(?)) GROUP BY plugin`;
     return this.store.parsed(sql, JSON.stringify(others));
+  }
+
+  /** The current policy of a plugin that has a grant in git and no manifest there. */
+  guestPolicy(plugin: string): Pick<Serving, 'grant' | 'policy_revision' | 'commit'> | undefined {
+    const sql = `SELECT json_object('grant', json(grant), 'policy_revision', revision, 'commit', config_commit)
+      FROM guests JOIN policies USING (plugin) WHERE plugin = ? ORDER BY revision DESC LIMIT 1`;
+    return this.store.parsed<Serving>(sql, plugin)[0];
+  }
+
+  /** Makes these the only grants that guests can use. */
+  setGuests(grants: Grant[], commit: string): void {
+    const plugins = JSON.stringify(grants.map(({ plugin }) => plugin));
+    this.store.run('DELETE FROM guests WHERE plugin NOT IN (SELECT value FROM json_each(?))', plugins);
+    this.store.run('INSERT OR IGNORE INTO guests SELECT value FROM json_each(?)', plugins);
+    for (const grant of grants) this.revise(grant, commit);
+  }
+
+  /** What `member` stands on now: what serves under its id or, for a guest, its own generation under the current policy. */
+  standing(member: Serving): Serving | undefined {
+    if (!member.guest) return this.serving(member.manifest.id);
+    const policy = this.guestPolicy(member.manifest.id);
+    return policy && { ...member, ...policy };
   }
 
   withHealth(): Serving[] {
@@ -168,6 +192,7 @@ export class Registry {
       for (const { plugin, to } of moves) {
         if (!to) continue;
         this.revise(to.grant, commit);
+        this.store.run('DELETE FROM guests WHERE plugin = ?', plugin);
         this.store.run('INSERT INTO serving VALUES (?, ?, ?)', plugin, to.generation, commit);
         this.store.run(
           `INSERT INTO routes SELECT value, plugin FROM generations, json_each(manifest, '$.commands')

@@ -34,6 +34,18 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE environments (id TEXT PRIMARY KEY, document TEXT NOT NULL) STRICT;
   CREATE TABLE contributions (key TEXT PRIMARY KEY, answer TEXT NOT NULL) STRICT;
 
+  -- Runs. A guest is a plugin that has a grant in git and no manifest there, so that a library caller may add it to one.
+  CREATE TABLE runs (
+    id TEXT NOT NULL UNIQUE, environment TEXT NOT NULL, allocation TEXT NOT NULL, caller TEXT NOT NULL,
+    state TEXT NOT NULL, started_at TEXT NOT NULL, guests TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX runs_running ON runs (state) WHERE state = 'running';
+  CREATE TABLE run_events (
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE, number INTEGER NOT NULL, event TEXT NOT NULL,
+    PRIMARY KEY (run, number)
+  ) STRICT;
+  CREATE TABLE guests (plugin TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+
   -- Invocations.
   CREATE TABLE invocations (
     id TEXT NOT NULL UNIQUE, state TEXT NOT NULL, command TEXT NOT NULL, plugin TEXT NOT NULL,

@@ -48,8 +48,8 @@ export function defineLeverCommands(program: Command): void {
 
   defineLever(
     program,
-    'cancel <invocation>',
-    'end a running call; the edits that it made stay',
+    'cancel <id>',
+    'end a running call or a run; the edits that it made stay',
     'station cancel 0b9f6c1e-7d52-4b0e-9a55-3c1f2e8d4a70',
   ).action(async (id: string, options: LeverOptions) => {
     await ask(options, 'cancel', { id, ...signatureOf(options) });

@@ -46,6 +46,7 @@ export async function ask<Name extends keyof Operations>(
   options: HomeOptions & { detach?: boolean },
   operation: Name,
   request: Parameters<Operations[Name]>[0],
+  onProgress = progress,
 ): Promise<Awaited<ReturnType<Operations[Name]>>> {
   const [{ homeAt }, { Session }] = await Promise.all([import('../../home.js'), import('../../control/session.js')]);
   const session = new Session(homeAt(options.home), options.detach);
@@ -53,7 +54,7 @@ export async function ask<Name extends keyof Operations>(
   const onSignal = (): void => interrupt.abort();
   process.once('SIGINT', onSignal).once('SIGTERM', onSignal);
   try {
-    return await session.ask(operation, request, { signal: interrupt.signal, progress });
+    return await session.ask(operation, request, { signal: interrupt.signal, progress: onProgress });
   } finally {
     process.off('SIGINT', onSignal).off('SIGTERM', onSignal);
     // Others' calls may be running here. They keep the process alive, but need not hold up its answer.

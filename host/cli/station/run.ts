@@ -1,0 +1,121 @@
+// Agent runs: start, resume and replay.
+import type { Command } from 'commander';
+import { nextAfter, StationError } from '../../../schemas/errors.js';
+import type { RunEvent } from '../../../schemas/run.js';
+import { clip, count, plain, plainJson } from '../../../schemas/text.js';
+import type { RunResult } from '../../../station/run/runs.js';
+import { hearing } from '../../runs/events.js';
+import { print, printProblems, progress, table } from '../output.js';
+import { ask, defineOnHome, userName, type HomeOptions } from './options.js';
+
+const LISTED = 50;
+
+/** Nothing for what only the kernel cares about. */
+function eventLine(event: RunEvent): string | undefined {
+  switch (event.type) {
+    case 'resolved':
+      return `with ${event.cast.map(({ plugin, generation }) => `${plugin} (generation ${generation})`).join(', ')}`;
+    case 'turn_started':
+      return `turn ${event.turn}: ${event.message}`;
+    case 'inference':
+      return `step ${event.step}: ${[event.text, ...event.tool_calls.map((call) => `${call.name} ${call.arguments}`)].filter(Boolean).join('; ')}`;
+    case 'tool_waiting':
+      return `  ${event.gate} wants approval: station approve ${event.approval}${event.reason ? ` (${event.reason})` : ''}`;
+    case 'tool_result':
+      return `  -> ${event.error ? `${event.error.code}: ${event.error.message}` : plainJson(event.output)}`;
+    case 'note':
+      return `  ${event.plugin} notes: ${event.text}`;
+    case 'hook_failed':
+    case 'refresh_failed':
+    case 'paused':
+      return `  ${event.type.replace('_', ' ')}: ${event.error.message}`;
+    default:
+      return undefined;
+  }
+}
+
+function closing({ id, state, steps, usage }: RunResult): string {
+  return `run ${id}: ${state} after ${count(steps, 'step')}, ${usage.input_tokens} tokens in and ${usage.output_tokens} out`;
+}
+
+async function run(
+  environment: string | undefined,
+  task: string | undefined,
+  options: HomeOptions & { allocation: string; resume?: string },
+): Promise<void> {
+  const show = hearing((event) => {
+    const line = event.type === 'run_started' ? `run ${event.run}` : eventLine(event);
+    if (line) progress(clip(line, 200));
+  }, progress);
+  let result: RunResult;
+  if (options.resume !== undefined && environment === undefined)
+    result = await ask(options, 'run_resume', { id: options.resume }, show);
+  else if (options.resume === undefined && environment !== undefined && task !== undefined) {
+    result = await ask(
+      options,
+      'run',
+      { environment, task, allocation: options.allocation, caller: `cli:${userName()}`, additions: [] },
+      show,
+    );
+  } else throw new StationError('usage', 'give an environment and a task, or --resume and neither');
+
+  const { id, state, output, error } = result;
+  progress(closing(result));
+  print(options, result, () =>
+    state === 'completed' && output ? output.split('\n').map((line) => line.split('\t').map(plain).join('\t')) : [],
+  );
+  if (error)
+    printProblems([
+      state === 'paused'
+        ? { ...error, hint: `nothing is lost: \`station run --resume ${id}\` goes on from here` }
+        : error,
+    ]);
+  if (state !== 'completed') process.exitCode = state === 'paused' && error && nextAfter(error) === 'wait' ? 3 : 1;
+}
+
+async function runs(id: string | undefined, options: HomeOptions): Promise<void> {
+  const [{ homeAt, readHome }, { RunLog }, { resultOf }] = await Promise.all([
+    import('../../home.js'),
+    import('../../../station/run/log.js'),
+    import('../../../station/run/runs.js'),
+  ]);
+  const home = homeAt(options.home);
+  // A new owner pauses whatever a dead one left running.
+  if (readHome(home, (store) => new RunLog(store).running().length > 0)) await ask(options, 'approvals', {});
+  if (id === undefined) {
+    const latest = readHome(home, (store) => new RunLog(store).latest(LISTED)).reverse();
+    const rows = latest.map((one) => [
+      one.id,
+      one.state,
+      one.environment,
+      one.caller,
+      `${one.started_at.slice(0, 19)}Z`,
+    ]);
+    return print(options, { runs: latest }, () =>
+      rows.length > 0
+        ? table([['RUN', 'STATE', 'ENVIRONMENT', 'CALLER', 'STARTED'], ...rows])
+        : ['There has been no run yet.'],
+    );
+  }
+  const [record, events] = readHome(
+    home,
+    (store) => [new RunLog(store).get(id), new RunLog(store).events(id)] as const,
+  );
+  const result = resultOf(record, events);
+  print(options, { ...result, events }, () =>
+    [...events.flatMap((event) => eventLine(event) ?? []), closing(result)].map((line) => plain(clip(line, 2000))),
+  );
+}
+
+export function defineRunCommands(program: Command): void {
+  defineOnHome(
+    program,
+    'run [environment] [task]',
+    "drive a model through a task, with an environment's tools",
+    "station run coding 'Fix the failing test' --allocation site",
+  )
+    .option('--allocation <name>', 'the workspace that its tools work in', 'default')
+    .option('--resume <run>', 'go on with a paused run instead')
+    .action(run);
+  defineOnHome(program, 'runs [run]', 'list the latest runs, or replay one from its log', 'station runs').action(runs);
+}

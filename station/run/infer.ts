@@ -1,0 +1,48 @@
+// One inference. Nothing is logged until the whole reply is there, so one that fails can simply be made again.
+import type { LoopAction, ModelService } from '../../schemas/documents.js';
+import { StationError } from '../../schemas/errors.js';
+import type { Json } from '../../schemas/json.js';
+import { PLUGIN_LIMITS } from '../../schemas/limits.js';
+import type { ModelReply, ModelRequest, ToolCall } from '../../schemas/run.js';
+import type { Scene } from '../environment/tool-call.js';
+import type { RunState } from './state.js';
+
+/** Models repeat ids, and leave them out. A result must belong to one call. */
+function withUniqueIds(calls: ToolCall[], { call_ids, step }: RunState): ToolCall[] {
+  const taken = new Set(call_ids);
+  return calls.map((call, index) => {
+    let { id } = call;
+    for (let attempt = 0; !id || taken.has(id); attempt++) id = `call_${step}_${index}_${attempt}`;
+    taken.add(id);
+    return { ...call, id };
+  });
+}
+
+export async function infer(
+  { station, live, signal }: Scene,
+  state: RunState,
+  { model, reminder }: LoopAction,
+): Promise<ModelReply> {
+  const { id: name = '', model: settings } = live.environment.model_document ?? {};
+  const adapter = station.services.model;
+  if (!settings || !adapter)
+    throw new StationError('agent_missing', `the environment ${state.environment} has no model`);
+  const request: ModelRequest = {
+    model,
+    messages: reminder ? [...state.messages, { role: 'user', text: reminder }] : state.messages,
+    tools: station.environments
+      .usable(live)
+      .map(({ wire_name, description, input_schema }) => ({ name: wire_name, description, input_schema })),
+  };
+  const inDirectory = (): Promise<never> =>
+    Promise.reject(new StationError('capability_denied', 'a model has no workspace'));
+  const context = {
+    name,
+    signal,
+    max_bytes: PLUGIN_LIMITS.bytes,
+    inDirectory,
+    uphold: (check: (current: ModelService) => void) => check(settings),
+  };
+  const reply = (await adapter.call(settings, request as unknown as Json, context)) as ModelReply;
+  return { ...reply, tool_calls: withUniqueIds(reply.tool_calls, state) };
+}

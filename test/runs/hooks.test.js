@@ -1,0 +1,106 @@
+// E4 and E5 in a run: hooks, state, guards and refresh.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { factory, UNBOUND } from '../support/environment.js';
+import { agent, calls, run, script } from '../support/run.js';
+import { story } from '../support/story.js';
+
+const hooking = (id, points, more) => ({ hooks: points.map((point) => ({ point, command: `${id}.act` })), ...more });
+
+test('all five hook points run in dependency order, and the kernel commits state and actions', async (t) => {
+  const body = (id) =>
+    `const n = (input.state.n ?? 0) + 1; return { state: { n }, actions: [{ kind: '${id}.saw', data: input.point + ' ' + n }] };`;
+  const config = Object.fromEntries(
+    ['f', 'g'].map((id) => [id, hooking(id, UNBOUND.hooks, { state_keys: ['n'], action_kinds: [`${id}.saw`] })]),
+  );
+  const { station } = await story(t, (repo) =>
+    agent(
+      factory(factory(repo.plugin('a'), 'f', { body: body('f'), requires: ['g'] }), 'g', { body: body('g') }),
+      ['a', 'f', 'g'],
+      { config },
+    ),
+  );
+  script(station, calls(['a_version', {}]), 'done');
+  const actions = (await run(station)).of('action').map(({ plugin, data }) => `${plugin} ${data}`);
+  assert.deepEqual(
+    actions.slice(0, 10),
+    UNBOUND.hooks.flatMap((point, index) => [`g ${point} ${index + 1}`, `f ${point} ${index + 1}`]),
+  );
+});
+
+test('a reaction with anything undeclared is dropped whole, and notes never come between a call and its result', async (t) => {
+  const body = `return input.point === 'step-start' ? { notes: ['dropped'], state: { stray: 1 } } : { notes: [input.point] };`;
+  const { station } = await story(t, (repo) =>
+    agent(factory(repo.plugin('a'), 'f', { body }), ['a', 'f'], {
+      config: { f: hooking('f', ['step-start', 'after-tool']) },
+    }),
+  );
+  const requests = script(station, calls(['a_version', {}], ['a_version', {}]), 'done');
+  const { state, of } = await run(station);
+  assert.deepEqual([state, of('hook_failed')[0].error.code, of('state')], ['completed', 'bound_exceeded', []]);
+  assert.deepEqual(
+    requests[1].messages.slice(2).map(({ role, text }) => `${role} ${text}`),
+    ['tool 1', 'tool 1', 'user [f] after-tool', 'user [f] after-tool'],
+  );
+});
+
+test('a guard is asked only at a natural end, and steers under the step cap', async (t) => {
+  const body = `if (input.text === 'crash') throw new Error('boom'); return input.text === 'proof' ? { decision: 'complete' } : { decision: 'steer', message: 'show proof' };`;
+  const { station } = await story(t, (repo) =>
+    agent(factory(repo.plugin('a'), 'f', { body }), ['a', 'f'], {
+      agent: { max_steps: 4 },
+      config: { f: { guards: [{ command: 'f.act' }] } },
+    }),
+  );
+  script(
+    station,
+    { ...calls(['a_version', {}]), text: 'crash' },
+    { text: 'crash', truncated: true },
+    'trust me',
+    'proof',
+  );
+  const steered = await run(station);
+  assert.deepEqual(
+    [steered.state, steered.of('turn_started').map(({ message }) => message)],
+    ['completed', ['the task', 'show proof']],
+  );
+  for (const [text, state] of [
+    ['trust me', 'step_cap'],
+    ['crash', 'guard_failed'],
+  ]) {
+    script(station, text);
+    assert.equal((await run(station)).state, state);
+  }
+});
+
+test("an upgrade reaches a run at the next step, and a step's calls go to the generation that was described", async (t) => {
+  const { repo, station } = await story(t, (root) => agent(root.plugin('a'), ['a']));
+  const upgrade = () => (repo.manifest('a', '2'), station.land().then(() => calls(['a_version', {}])));
+  script(station, upgrade, calls(['a_version', {}]), 'done');
+  assert.deepEqual(
+    (await run(station)).of('tool_result').map(({ output }) => output),
+    ['1', '2'],
+  );
+});
+
+test('a live version refreshes the tools, and one that fails keeps the last valid set until it changes again', async (t) => {
+  const code = `export const describe = () => ({ api_version: 1, commands: [{ name: 'resolve' }, { name: 'f.act' }, { name: 'f.version' }] });
+    export function invoke(command, input) {
+      if (command === 'f.act') return { live_version: ['', 'f.one', 'stray', 'stray', 'f.two', 'f.two'][input.step] };
+      if (command === 'f.version') return 'ok';
+      return { hooks: [{ point: 'step-end', command: 'f.act' }], tools: [{ command: 'f.version', name: input.$live_version ?? 'f.zero' }] };
+    }`;
+  const { station } = await story(t, (repo) =>
+    agent(factory(repo, 'f', { code, bound: { tools: { namespace: 'f' }, hooks: ['step-end'] } }), ['f']),
+  );
+  const requests = script(station, ...Array.from({ length: 4 }, () => calls(['any', {}])), 'done');
+  const { of } = await run(station);
+  assert.deepEqual(
+    requests.map(({ tools }) => tools[0].name),
+    ['f_zero', 'f_one', 'f_one', 'f_one', 'f_two'],
+  );
+  assert.deepEqual(
+    of('refresh_failed').map(({ error }) => error.code),
+    ['bound_exceeded'],
+  );
+});
