@@ -1,6 +1,7 @@
 // What a verifier is given, and what its two services answer.
 import type { Contract, Description, Grant, Manifest, Suite } from './documents.js';
 import type { Json } from './json.js';
+import type { Message, RunEvent } from './run.js';
 
 export interface VerifierInput {
   proposal_hash: string;
@@ -65,6 +66,14 @@ export interface ToolchainAnswer {
   stderr: string;
 }
 
+export interface ProbedRun {
+  id: string;
+  state: string;
+  events: RunEvent[];
+  /** The conversation, as replaying the events gives it. */
+  messages: Message[];
+}
+
 export interface ProbeFailure {
   code: string;
   message: string;
@@ -75,6 +84,10 @@ export interface Probe {
   /** Admits the subject under its own grant, and puts it in place of whatever served. */
   install: { error: ProbeFailure | null };
   remove: null;
+  /** Has the loop that serves drive a run, or go on with a paused one, against a scripted model and the probe's own tools. */
+  run: ProbedRun & { requests: { model: string; messages: Message[] }[] };
+  /** Reads a run back from the store. */
+  replay: ProbedRun;
   /** Runs the candidate's toolchain on a copy of its source. `sha256` is of the entry, if a build that succeeded wrote it. */
   build: ToolchainAnswer & { sha256: string | null; error: ProbeFailure | null };
   /** Asks whatever serves to describe itself, in a fresh instance; null if nothing serves. */

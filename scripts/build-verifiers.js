@@ -7,8 +7,14 @@ const root = fileURLToPath(new URL('..', import.meta.url));
 await build({
   // The bundles name their sources by paths from here, so the bytes do not depend on where the build runs.
   absWorkingDir: root,
-  entryPoints: ['build', 'performance', 'provenance', 'regression', 'runtime'].map((id) => `verifiers/${id}.ts`),
-  outdir: 'examples/station-config/verifiers',
+  entryPoints: [
+    ...['build', 'performance', 'provenance', 'regression', 'runtime'].map((id) => ({
+      in: `verifiers/${id}.ts`,
+      out: `station-config/verifiers/${id}`,
+    })),
+    { in: 'verifiers/loop-contract.ts', out: 'plugins/default-loop/verifiers/loop-contract' },
+  ],
+  outdir: 'examples',
   bundle: true,
   format: 'esm',
   platform: 'neutral',

@@ -10,7 +10,7 @@ import { Leases } from './invoke/leases.js';
 import { Records } from './invoke/records.js';
 import { Residents } from './invoke/residents.js';
 import { asServer, secretsOf } from './invoke/server-call.js';
-import type { Ports, Runtimes, Servers, Services } from './ports.js';
+import type { Lane, Ports, Runtimes, Servers, Services } from './ports.js';
 import { grantProblem, runtimeProblem } from './registry/admission.js';
 import { describe, requireCommands, requireTools, toolsOf } from './registry/describe.js';
 import { Registry } from './registry/registry.js';
@@ -40,9 +40,10 @@ export class Station {
     readonly store: Store,
     readonly ports: Ports,
     readonly artifacts = new Artifacts(store),
-    disposable = false,
+    /** Where its callers' calls run. */
+    readonly lane: Lane = 'live',
   ) {
-    this.vault = disposable ? undefined : ports.servers;
+    this.vault = lane === 'live' ? ports.servers : undefined;
     this.registry = new Registry(store);
     this.allocations = new Allocations(store);
     this.materializations = new Materializations(store, this.allocations, ports.directories);
@@ -58,7 +59,8 @@ export class Station {
 
   /** The same kernel on an in-memory store. It borrows this one's artifacts and runtimes, and none of its services or secrets. */
   disposable(services: Services): Station {
-    return new Station(Store.inMemory(), { ...this.ports, services }, this.artifacts, true);
+    const store = Store.inMemory();
+    return new Station(store, { ...this.ports, services }, new Artifacts(store, this.artifacts), 'probe');
   }
 
   /** Clears up after an owner that died. */

@@ -9,6 +9,7 @@ import type { Station } from '../../station/station.js';
 import type { Entrant } from '../plan/proposal.js';
 import type { Tree } from '../ports.js';
 import { cannedServices } from './canned.js';
+import { probeRun, readRun } from './probe-run.js';
 import { rebuild } from './rebuild.js';
 
 export class ProbeService {
@@ -29,7 +30,10 @@ export class ProbeService {
 
   readonly serve = async (request: unknown, signal: AbortSignal): Promise<Probe[keyof Probe]> => {
     if (!isProbeRequest(request))
-      throw new StationError('request_invalid', 'probe takes { do: install | remove | describe | invoke | build }');
+      throw new StationError(
+        'request_invalid',
+        'probe takes { do: install | remove | describe | invoke | build | run | replay }',
+      );
     switch (request.do) {
       case 'install':
         return this.#install(request.subject, signal);
@@ -42,6 +46,10 @@ export class ProbeService {
         return this.#invoke(request, signal);
       case 'build':
         return this.#build(signal);
+      case 'run':
+        return this.#run(request, signal);
+      case 'replay':
+        return readRun(this.#station, request.run);
     }
   };
 
@@ -49,10 +57,15 @@ export class ProbeService {
     this.#disposable?.store.close();
   }
 
-  async #install(subject: 'candidate' | 'predecessor', signal: AbortSignal): Promise<Probe['install']> {
-    const documents = subject === 'candidate' ? this.entrant : this.entrant.before;
+  async #install(subject: 'candidate' | 'predecessor' | 'broken', signal: AbortSignal): Promise<Probe['install']> {
+    const documents = subject === 'predecessor' ? this.entrant.before : this.entrant;
     if (!documents) throw new StationError('request_invalid', `${this.entrant.plugin} has no predecessor`);
-    const { manifest, grant } = documents;
+    const { grant } = documents;
+    // It declares a command that it lacks, so that a verifier can see what an install that fails leaves behind.
+    const manifest =
+      subject === 'broken'
+        ? { ...documents.manifest, commands: [...documents.manifest.commands, 'probe.absent'] }
+        : documents.manifest;
     const { registry } = this.#station;
     try {
       const generation = registry.install(manifest, await this.#station.admit(manifest, grant, signal), null);
@@ -107,6 +120,12 @@ export class ProbeService {
     } catch (error) {
       return { sha256: null, output: null, error: this.#failure(problemOf(error), true), files, fuel: 0 };
     }
+  }
+
+  async #run(request: Extract<ProbeRequest, { do: 'run' }>, signal: AbortSignal): Promise<Probe['run']> {
+    const run = await probeRun(this.#station, this.entrant.plugin, request, signal);
+    for (const event of run.events) if ('error' in event && event.error) this.#failure(event.error, true);
+    return run;
   }
 
   async #build(signal: AbortSignal): Promise<Probe['build']> {

@@ -50,6 +50,7 @@ interface Parts {
   residents: Residents;
   /** Where real secrets come from. A disposable station has none. */
   vault: Servers | undefined;
+  lane: Lane;
 }
 
 function inputText(input: Json): string {
@@ -111,7 +112,7 @@ export class Invoker {
           throw new StationError('cancelled', 'the caller cancelled the call while it was queued');
         });
       }
-      const { invocation, ended } = this.start(binding, request, 'live');
+      const { invocation, ended } = this.start(binding, request, this.parts.lane);
       return { invocation, ended: ended.finally(() => this.#live--) };
     } catch (error) {
       this.#live--;

@@ -5,7 +5,11 @@ import type { Store } from './store.js';
 
 /** Exact bytes, by their digest. */
 export class Artifacts {
-  constructor(private readonly store: Store) {}
+  /** What it lacks is read from `lender`, to which nothing is written. */
+  constructor(
+    private readonly store: Store,
+    private readonly lender?: Artifacts,
+  ) {}
 
   has(digest: string): boolean {
     return this.store.row('SELECT 1 FROM artifacts WHERE sha256 = ?', digest) !== undefined;
@@ -32,6 +36,7 @@ export class Artifacts {
       read: () => {
         const bytes = this.#sound(digest);
         if (bytes) return bytes;
+        if (this.lender) return this.lender.get(digest).read();
         throw new StationError('artifact_damaged', `the station does not hold the bytes of ${short(digest)}`);
       },
     };

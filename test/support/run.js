@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { environment } from './environment.js';
 
 const DEFAULT_LOOP = readFileSync(
-  new URL('../../examples/plugins/default-loop/sources/default-loop/loop.js', import.meta.url),
+  new URL('../../examples/plugins/default-loop/artifacts/default-loop.js', import.meta.url),
   'utf8',
 );
 

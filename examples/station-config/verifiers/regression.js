@@ -65,28 +65,8 @@ function deeperThan(value, depth) {
   return depth === 0 || Object.values(value).some((member) => deeperThan(member, depth - 1));
 }
 
-// verifiers/regression.ts
-var DETAILED_CASES = 10;
+// verifiers/cases.ts
 var DETAILED_FILES = 5;
-function describe() {
-  return description("Runs the plugin's regression suite against the candidate.");
-}
-function invoke(_command, { config }, host) {
-  const refusal = misconfigured(config, "require_suite");
-  if (refusal) return refusal;
-  const suite = host.call("evidence", { get: "suite" });
-  if (!suite) return { checks: [checkNoSuite(config.require_suite === true)] };
-  const { error } = host.call("probe", { do: "install", subject: "candidate" });
-  if (error) return { checks: [failed("install", error)] };
-  const checks = suite.cases.map((each) => runCase(each, host));
-  for (const check of checks.filter(({ verdict }) => verdict !== "passed").slice(DETAILED_CASES)) {
-    check.evidence = `only the first ${DETAILED_CASES} failures are shown`;
-  }
-  return { checks };
-}
-function checkNoSuite(required) {
-  return required ? rejected("suite", "the plugin has no regression suite, and this contract demands one") : passed("suite", "the plugin has no regression suite, and this contract does not demand one");
-}
 function runCase({ name, command, input, files, services = {}, expect }, host) {
   const result = host.call("probe", { do: "invoke", command, input, files, services });
   if (result.error && isOutage(result.error)) return failed(name, result.error);
@@ -113,6 +93,28 @@ function compareFiles(expect, result) {
     expected: { files: Object.fromEntries(wrong.map(({ path, expected }) => [path, expected])) },
     actual: { files: Object.fromEntries(wrong.map(({ path, actual }) => [path, actual])) }
   };
+}
+
+// verifiers/regression.ts
+var DETAILED_CASES = 10;
+function describe() {
+  return description("Runs the plugin's regression suite against the candidate.");
+}
+function invoke(_command, { config }, host) {
+  const refusal = misconfigured(config, "require_suite");
+  if (refusal) return refusal;
+  const suite = host.call("evidence", { get: "suite" });
+  if (!suite) return { checks: [checkNoSuite(config.require_suite === true)] };
+  const { error } = host.call("probe", { do: "install", subject: "candidate" });
+  if (error) return { checks: [failed("install", error)] };
+  const checks = suite.cases.map((each) => runCase(each, host));
+  for (const check of checks.filter(({ verdict }) => verdict !== "passed").slice(DETAILED_CASES)) {
+    check.evidence = `only the first ${DETAILED_CASES} failures are shown`;
+  }
+  return { checks };
+}
+function checkNoSuite(required) {
+  return required ? rejected("suite", "the plugin has no regression suite, and this contract demands one") : passed("suite", "the plugin has no regression suite, and this contract does not demand one");
 }
 export {
   describe,

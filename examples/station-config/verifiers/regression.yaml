@@ -5,4 +5,4 @@ id: regression
 version: 1.0.0
 runtime: javascript
 artifact: verifiers/regression.js
-sha256: ae9d7c587457fcfb18e2bd607aebde7ee4d209daa79c4fd2fb02b1d348be7efc
+sha256: bfa64eeedcb2b3c7da7f70b43b5139c60e380a56b99c763fe034d6d697324e66

@@ -1,0 +1,4 @@
+kind: Grant
+api_version: 1
+plugin: default-loop
+contract: loop-evolution
