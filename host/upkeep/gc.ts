@@ -25,6 +25,8 @@ const WITH_TERMS = 'WITH terms (cutoff, probation_cutoff, leased) AS (VALUES (?,
 const CUTOFF = '(SELECT cutoff FROM terms)';
 const OPEN_PROPOSALS = 'SELECT proposal_hash FROM probations WHERE ends_at >= (SELECT probation_cutoff FROM terms)';
 
+const UNENDED_RUN = `state IN ('running', 'paused')`;
+
 const NEEDED_ARTIFACTS = `
   SELECT sha256 FROM generations JOIN serving USING (plugin, generation)
   UNION SELECT sha256 FROM generations JOIN predecessors USING (plugin, generation)
@@ -33,6 +35,7 @@ const NEEDED_ARTIFACTS = `
   UNION SELECT probation ->> '$.earlier.before.manifest.sha256' FROM probations WHERE proposal_hash IN (${OPEN_PROPOSALS})
   UNION SELECT probation ->> '$.before.manifest.sha256' FROM probations WHERE proposal_hash IN (${OPEN_PROPOSALS})
   UNION SELECT value ->> 'sha256' FROM judges, json_each(documents, '$.verifiers')
+  UNION SELECT value ->> '$.manifest.sha256' FROM runs, json_each(guests) WHERE ${UNENDED_RUN}
   UNION SELECT value FROM terms, json_each(leased)`;
 
 const GARBAGE: Record<string, Garbage> = {
@@ -41,6 +44,12 @@ const GARBAGE: Record<string, Garbage> = {
     key: 'rowid',
     bytes: 'octet_length(input) + coalesce(octet_length(output), 0)',
     where: `state != 'running' AND coalesce(ended_at, started_at) <= ${CUTOFF}`,
+  },
+  runs: {
+    table: 'runs',
+    key: 'rowid',
+    bytes: '(SELECT total(octet_length(event)) FROM run_events WHERE run = runs.id)',
+    where: `NOT ${UNENDED_RUN} AND (SELECT max(event ->> 'at') FROM run_events WHERE run = runs.id) <= ${CUTOFF}`,
   },
   events: { table: 'events', key: 'sequence', bytes: 'octet_length(event)', where: `event ->> 'at' <= ${CUTOFF}` },
   probations: {

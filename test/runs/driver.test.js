@@ -118,6 +118,8 @@ test('an outage pauses a run, which resumes after a restart with nothing lost or
   );
   const paused = await run(station);
   assert.deepEqual([paused.state, paused.error.message], ['paused', 'down']);
+  const collected = async () => (await station.ask('gc', { keep_days: 0, dry_run: false })).runs.count;
+  assert.equal(await collected(), 0);
   await station.stop();
   await station.operations();
   script(station, 'done');
@@ -128,6 +130,7 @@ test('an outage pauses a run, which resumes after a restart with nothing lost or
   );
   assert.match(shapeOf(done), SHAPE);
   await assert.rejects(run(station, { resume: paused.id }), { code: 'run_not_paused' });
+  assert.deepEqual([await collected(), station.owner.station.runs.log.events(paused.id)], [1, []]);
 });
 
 test('cut off after any event, a run resumes to a whole log, and no tool runs twice', async (t) => {
