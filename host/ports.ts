@@ -10,6 +10,7 @@ import { PROCESS_ENV } from '../adapters/sandbox/environment.js';
 import { openSandbox } from '../adapters/sandbox/sandbox.js';
 import { credentialOf } from '../adapters/services/http-credential.js';
 import { httpService } from '../adapters/services/http.js';
+import { modelService } from '../adapters/services/model.js';
 import { proxyService } from '../adapters/services/proxy.js';
 import { toolchainService } from '../adapters/services/toolchain.js';
 import type { HttpService, SecretSource } from '../schemas/documents.js';
@@ -36,6 +37,7 @@ export function openPorts(directory: string, staying: boolean): OpenPorts {
     runtimes: { ...wasm.runtimes, 'native-process': nativeRuntime(sandbox, join(directory, 'cache', 'programs')) },
     services: {
       http: httpService(),
+      model: modelService(),
       proxy: proxyService(),
       toolchain: toolchainService(sandbox, directories, PROCESS_ENV),
     },

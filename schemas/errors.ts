@@ -8,6 +8,7 @@ import { GIT_ERRORS } from './errors/git.js';
 import { HOST_ERRORS } from './errors/host.js';
 import { PACKAGE_ERRORS } from './errors/package.js';
 import { MCP_ERRORS } from './errors/mcp.js';
+import { MODEL_ERRORS } from './errors/model.js';
 import { RECONCILER_ERRORS } from './errors/reconciler.js';
 import { REVIEW_ERRORS } from './errors/review.js';
 import { RUN_ERRORS } from './errors/run.js';
@@ -30,6 +31,7 @@ export const ERRORS = {
   ...SERVER_ERRORS,
   ...PACKAGE_ERRORS,
   ...SERVICE_ERRORS,
+  ...MODEL_ERRORS,
   ...SANDBOX_ERRORS,
   ...HOST_ERRORS,
   ...DAEMON_ERRORS,

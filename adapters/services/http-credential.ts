@@ -9,7 +9,7 @@ export interface Credential {
   scrub: (text: string) => string;
 }
 
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+export const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 /** A pattern for `text`, with any of its punctuation escaped as in a URL, JSON or HTML, once or twice. */
 function spellings(text: string): string {

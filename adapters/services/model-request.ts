@@ -1,0 +1,56 @@
+// A request to the model service, which a plugin may have written, in the words of the chat completions API.
+import type { ChatCompletionCreateParamsStreaming, ChatCompletionMessageParam } from 'openai/resources';
+import type { ModelService } from '../../schemas/documents.js';
+import { StationError } from '../../schemas/errors.js';
+import type { Json } from '../../schemas/json.js';
+import type { Message, ModelRequest } from '../../schemas/run.js';
+
+function isRequest(asked: Json): boolean {
+  const { messages, tools = [] } = (asked ?? {}) as Partial<ModelRequest>;
+  const isListOf = (list: unknown, key: string): boolean =>
+    Array.isArray(list) && list.every((item) => typeof Reflect.get(Object(item) as object, key) === 'string');
+  return (
+    isListOf(tools, 'name') &&
+    isListOf(messages, 'text') &&
+    (messages ?? []).every((message) =>
+      message.role === 'assistant'
+        ? isListOf(message.tool_calls, 'id')
+        : ['system', 'user', 'tool'].includes(message.role),
+    )
+  );
+}
+
+function wireMessage(message: Message): ChatCompletionMessageParam {
+  if (message.role === 'tool') return { role: 'tool', tool_call_id: message.id, content: message.text };
+  // The API refuses an empty list, here and in `tools`.
+  if (message.role !== 'assistant' || message.tool_calls.length === 0)
+    return { role: message.role, content: message.text };
+  return {
+    role: 'assistant',
+    content: message.text || null,
+    tool_calls: message.tool_calls.map(({ id, name, arguments: input }) => ({
+      id,
+      type: 'function',
+      function: { name, arguments: input || '{}' },
+    })),
+  };
+}
+
+export function chatRequest({ models }: ModelService, asked: Json): ChatCompletionCreateParamsStreaming {
+  if (!isRequest(asked))
+    throw new StationError('request_invalid', 'a model takes { messages: [{ role, text }], tools?, model? }');
+  const { model = models[0], messages, tools = [] } = asked as unknown as ModelRequest;
+  if (model === undefined || !models.includes(model))
+    throw new StationError('request_denied', `the model asked for is not one of ${models.join(', ')}`);
+  const functions = tools.map(({ name, description, input_schema }) => ({
+    type: 'function' as const,
+    function: { name, description, parameters: input_schema ?? { type: 'object', properties: {} } },
+  }));
+  return {
+    model,
+    messages: messages.map(wireMessage),
+    ...(functions.length > 0 && { tools: functions }),
+    stream: true,
+    stream_options: { include_usage: true },
+  };
+}

@@ -1,0 +1,12 @@
+// Errors of the services that reach a model or an agent.
+import type { Entries } from './entry.js';
+
+export const MODEL_ERRORS = {
+  model_unavailable: ['wait', 'The model is busy or out of reach, or its replies were cut short.', 'try again later'],
+  model_refused: ['no', 'The model server refused the request.', "check the Service's base_url, key and models"],
+  model_address_invalid: [
+    'no',
+    'A model Service has an address that is malformed, or would be reached unencrypted.',
+    'write it like https://llm.example.com/v1, with no user or query',
+  ],
+} as const satisfies Entries;
