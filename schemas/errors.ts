@@ -9,6 +9,7 @@ import { HOST_ERRORS } from './errors/host.js';
 import { PACKAGE_ERRORS } from './errors/package.js';
 import { MCP_ERRORS } from './errors/mcp.js';
 import { MODEL_ERRORS } from './errors/model.js';
+import { PROPOSAL_ERRORS } from './errors/proposal.js';
 import { RECONCILER_ERRORS } from './errors/reconciler.js';
 import { REVIEW_ERRORS } from './errors/review.js';
 import { RUN_ERRORS } from './errors/run.js';
@@ -23,6 +24,7 @@ export const ERRORS = {
   ...CONFIG_ERRORS,
   ...GIT_ERRORS,
   ...FORGE_ERRORS,
+  ...PROPOSAL_ERRORS,
   ...RECONCILER_ERRORS,
   ...STATION_ERRORS,
   ...RUNTIME_ERRORS,

@@ -134,6 +134,8 @@ export const LIMITS = {
   forge_pause_ms: 60_000,
   forge_patience_ms: 150_000,
   forge_message_chars: 300,
+  proposal_subject_chars: 200,
+  proposal_body_chars: 8000,
   github_comment_bytes: 65_536,
   github_description_chars: 140,
   gitlab_comment_bytes: 1_000_000,

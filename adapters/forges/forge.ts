@@ -19,10 +19,20 @@ export interface CommitStatus {
   url?: string;
 }
 
+/** `head` and `base` are branches of the one repository. */
+export interface PullRequest {
+  head: string;
+  base: string;
+  title: string;
+  markdown: string;
+}
+
 export interface Forge {
   /** Keeps one comment of ours for each topic on a pull request. */
   upsertComment(pull: number, topic: string, markdown: string): Promise<void>;
   setStatus(commit: string, status: CommitStatus): Promise<void>;
+  /** Gives the address of its page. */
+  openPullRequest(request: PullRequest): Promise<string>;
 }
 
 export interface Comment {
@@ -43,4 +53,6 @@ export interface Dialect {
   addComment(pull: number, body: string): Promise<unknown>;
   editComment(pull: number, id: number, body: string): Promise<unknown>;
   setStatus(commit: string, status: CommitStatus): Promise<unknown>;
+  /** Gives what the answer holds as the address of its page. */
+  openPullRequest(request: PullRequest): Promise<unknown>;
 }

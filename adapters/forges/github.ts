@@ -23,5 +23,7 @@ export function github(api: Api, repo: string, root: string): Dialect {
     editComment: (_pull, id, body) => api.send('PATCH', `${base}/issues/comments/${id}`, { body }),
     setStatus: (commit, { url, ...status }) =>
       api.send('POST', `${base}/statuses/${commit}`, { ...status, target_url: url }),
+    openPullRequest: async ({ markdown, ...request }) =>
+      field(await api.send('POST', `${base}/pulls`, { ...request, body: markdown }), 'html_url'),
   };
 }

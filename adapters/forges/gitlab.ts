@@ -33,5 +33,9 @@ export function gitlab(api: Api, repo: string): Dialect {
         if (!messageOf(error).includes(`Cannot transition status via :enqueue from :${status.state}`)) throw error;
       });
     },
+    async openPullRequest({ head, base: target_branch, title, markdown }) {
+      const request = { source_branch: head, target_branch, title, description: markdown };
+      return field(await api.send('POST', `${base}/merge_requests`, request), 'web_url');
+    },
   };
 }

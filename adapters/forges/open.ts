@@ -1,3 +1,4 @@
+import { StationError } from '../../schemas/errors.js';
 import { clip, plain } from '../../schemas/text.js';
 import { Api } from './api.js';
 import type { Dialect, Forge, ForgeAddress } from './forge.js';
@@ -7,6 +8,7 @@ import { gitlab } from './gitlab.js';
 
 const DIALECTS = { github, gitlab, gitea };
 
+const PROPOSAL_MARKER = '<!-- stationmaster: proposal -->';
 const CUT_SHORT = '> **This is cut short: it is too long for one comment.** The log of the job has all of it.\n\n';
 
 /** Cuts between lines, since half a line could end a code span early. The notice goes first, where nothing can hide it. */
@@ -38,6 +40,12 @@ export function openForge({ kind, api, repo }: ForgeAddress, token: string, pati
       // GitHub refuses a description with a character of four bytes.
       const line = plain(status.description).replace(/[\u{10000}-\u{10ffff}]/gu, '\ufffd');
       await dialect.setStatus(commit, { ...status, description: clip(line, dialect.description_chars) });
+    },
+    async openPullRequest({ markdown, ...request }) {
+      const text = fitted(PROPOSAL_MARKER, dialect.inert?.(markdown) ?? markdown, dialect.comment_bytes);
+      const page = await dialect.openPullRequest({ ...request, markdown: text });
+      if (typeof page === 'string' && /^https?:\/\/[!-~]+$/.test(page)) return page;
+      throw new StationError('forge_failed', `${api} does not say where the pull request is`);
     },
   };
 }
