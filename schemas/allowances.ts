@@ -21,6 +21,7 @@ const ALLOWANCES: { type: ServiceType; key: string; covers: Covers }[] = [
   { type: 'http', key: 'methods', covers: equal },
   { type: 'http', key: 'paths', covers: patternCovers },
   { type: 'toolchain', key: 'read', covers: folderCovers },
+  { type: 'builder', key: 'plugins', covers: equal },
   { type: 'proxy', key: 'hosts', covers: equal },
 ];
 

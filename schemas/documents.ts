@@ -42,6 +42,7 @@ export const SERVICE_TYPES = {
   model: 'service-call',
   http: 'service-call',
   toolchain: 'toolchain-use',
+  builder: 'service-call',
   proxy: 'service-call',
 } as const;
 

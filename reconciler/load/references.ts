@@ -42,8 +42,9 @@ function referencesOf(document: Document): Reference[] {
     // The resolver checks what an environment selects, so that a wrong id refuses only its own proposal.
     case 'Environment':
       return named('Service', ['agent', 'model'], document.agent?.model);
-    case 'Verifier':
     case 'Service':
+      return named('CapabilityContract', ['builder', 'contract'], document.builder?.contract);
+    case 'Verifier':
       return [];
   }
 }
