@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander';
 import { problem, problemOf, type Problem } from '../../schemas/errors.js';
 import { defineAuditCommand } from './config/audit.js';
 import { defineConfigCommands } from './config/commands.js';
+import { defineProposeCommand } from './config/propose.js';
 import { defineReviewCommands } from './config/review.js';
 import { defineFleetCommands } from './config/fleet.js';
 import { defineDemoCommand } from './demo.js';
@@ -36,6 +37,7 @@ const program = new Command('station')
   .configureOutput({ outputError: () => {} });
 defineConfigCommands(program.commandsGroup('In a config repo:'));
 defineReviewCommands(program);
+defineProposeCommand(program);
 defineAuditCommand(program);
 defineFleetCommands(program);
 program.commandsGroup('On a station:');
