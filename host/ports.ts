@@ -8,6 +8,7 @@ import { nativeRuntime } from '../adapters/runtimes/native/runtime.js';
 import { openWasmRuntimes } from '../adapters/runtimes/sandboxed.js';
 import { PROCESS_ENV } from '../adapters/sandbox/environment.js';
 import { openSandbox } from '../adapters/sandbox/sandbox.js';
+import { acpService } from '../adapters/services/acp.js';
 import { credentialOf } from '../adapters/services/http-credential.js';
 import { httpService } from '../adapters/services/http.js';
 import { modelService } from '../adapters/services/model.js';
@@ -38,6 +39,7 @@ export function openPorts(directory: string, staying: boolean): OpenPorts {
     services: {
       http: httpService(),
       model: modelService(),
+      acp: acpService(sandbox, directories, PROCESS_ENV, serverSecret),
       proxy: proxyService(),
       toolchain: toolchainService(sandbox, directories, PROCESS_ENV),
     },

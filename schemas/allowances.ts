@@ -23,6 +23,9 @@ const ALLOWANCES: { type: ServiceType; key: string; covers: Covers }[] = [
   { type: 'toolchain', key: 'read', covers: folderCovers },
   { type: 'builder', key: 'plugins', covers: equal },
   { type: 'proxy', key: 'hosts', covers: equal },
+  { type: 'acp', key: 'read', covers: folderCovers },
+  { type: 'acp', key: 'hosts', covers: equal },
+  { type: 'acp', key: 'permit', covers: equal },
 ];
 
 /** `service` with each of its lists changed. `listOf` reads the same list of another Service. */

@@ -44,6 +44,7 @@ export const SERVICE_TYPES = {
   toolchain: 'toolchain-use',
   builder: 'service-call',
   proxy: 'service-call',
+  acp: 'service-call',
 } as const;
 
 export type ServiceType = keyof typeof SERVICE_TYPES;

@@ -122,7 +122,12 @@ export const LIMITS = {
   model_retry_after_ms: 60_000,
   model_stream_bytes: 64 * MIB,
   model_error_chars: 500,
+  acp_message_bytes: 32 * MIB,
+  acp_exit_ms: 200,
   toolchain_output_chars: 64 * KIB,
+  /** How many commits, or reports of one kind, a builder is shown; and how many commits are searched for them. */
+  builder_entries: 20,
+  builder_commits: 500,
   component_output_bytes: KIB,
   component_handles: 10_000,
   component_random_bytes: MIB,

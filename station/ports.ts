@@ -177,6 +177,8 @@ export interface ServiceContext {
   max_bytes: number;
   /** Lends the allocation's files as a directory, with the access that the caller has. Changes are captured afterwards. */
   inDirectory<Result>(work: (directory: Directory) => Promise<Result>): Promise<Result>;
+  /** Reads or writes one file as the caller's own effect. It is absent where the caller is no invocation. */
+  file?: (effect: Extract<Effect, { kind: 'read' | 'write' }>) => Promise<EffectAnswer>;
 }
 
 export interface Upholding<Settings> {

@@ -5,6 +5,8 @@ import { StationError } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import type { Message, ModelRequest } from '../../schemas/run.js';
 
+type Asked = Partial<ModelRequest> & Pick<ModelRequest, 'messages'>;
+
 function isRequest(asked: Json): boolean {
   const { messages, tools = [] } = (asked ?? {}) as Partial<ModelRequest>;
   const isListOf = (list: unknown, key: string): boolean =>
@@ -39,7 +41,7 @@ function wireMessage(message: Message): ChatCompletionMessageParam {
 export function chatRequest({ models }: ModelService, asked: Json): ChatCompletionCreateParamsStreaming {
   if (!isRequest(asked))
     throw new StationError('request_invalid', 'a model takes { messages: [{ role, text }], tools?, model? }');
-  const { model = models[0], messages, tools = [] } = asked as unknown as ModelRequest;
+  const { model = models[0], messages, tools = [] } = asked as unknown as Asked;
   if (model === undefined || !models.includes(model))
     throw new StationError('request_denied', `the model asked for is not one of ${models.join(', ')}`);
   const functions = tools.map(({ name, description, input_schema }) => ({

@@ -20,7 +20,7 @@ function isProgram(path: string): boolean {
 }
 
 /** Only absolute paths count, so that the caller's files can never stand in for the program. */
-function findProgram(name: string, searchPath: string): string | Problem {
+export function findProgram(name: string, searchPath: string): string | Problem {
   const places = name.includes('/') ? [name] : searchPath.split(':').map((folder) => join(folder, name));
   const found = places.filter(isAbsolute).find(isProgram);
   const where = name.includes('/') ? 'is not the absolute path of a program' : `is not a program in ${searchPath}`;
@@ -28,7 +28,7 @@ function findProgram(name: string, searchPath: string): string | Problem {
 }
 
 /** Keeps the end, where a build says how it went. */
-async function tailOf(stream: Readable): Promise<string> {
+export async function tailOf(stream: Readable): Promise<string> {
   let text = '';
   for await (const chunk of stream.setEncoding('utf8')) {
     text += String(chunk);

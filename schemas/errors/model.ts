@@ -4,6 +4,16 @@ import type { Entries } from './entry.js';
 export const MODEL_ERRORS = {
   model_unavailable: ['wait', 'The model is busy or out of reach, or its replies were cut short.', 'try again later'],
   model_refused: ['no', 'The model server refused the request.', "check the Service's base_url, key and models"],
+  acp_unavailable: [
+    'wait',
+    "An agent's program, or a path that it needs, is not on this machine.",
+    "install it, or correct the Service's command and read",
+  ],
+  acp_failed: [
+    'no',
+    'An agent ended, or broke off its task with an error.',
+    "check that the Service's command speaks ACP, and has the read, hosts and secrets that it needs",
+  ],
   model_address_invalid: [
     'no',
     'A model Service has an address that is malformed, or would be reached unencrypted.',

@@ -266,6 +266,7 @@ export class Broker {
         recheck();
       },
       inDirectory: <Result>(work: (directory: Directory) => Promise<Result>) => this.inDirectory(signal, work),
+      file: this.perform,
     };
     const answered = this.standing(recheck, () => service.call(parsed, context));
     // Whoever waits for services to stop must also find the outcome noted, which happens a few steps after this settles.

@@ -25,6 +25,8 @@ function eventLine(event: RunEvent): string | undefined {
       return `  -> ${event.error ? `${event.error.code}: ${event.error.message}` : plainJson(event.output)}`;
     case 'note':
       return `  ${event.plugin} notes: ${event.text}`;
+    case 'resumed':
+      return 'resumed';
     case 'hook_failed':
     case 'refresh_failed':
     case 'paused':
@@ -43,9 +45,11 @@ async function run(
   task: string | undefined,
   options: HomeOptions & { allocation: string; resume?: string },
 ): Promise<void> {
+  if (task?.trim() === '') throw new StationError('usage', 'the task is empty');
   const show = hearing((event) => {
     const line = event.type === 'run_started' ? `run ${event.run}` : eventLine(event);
-    if (line) progress(clip(line, 200));
+    // The cause of a pause is printed at the end, with its hint.
+    if (line && event.type !== 'paused') progress(clip(line, 200));
   }, progress);
   let result: RunResult;
   if (options.resume !== undefined && environment === undefined)
@@ -67,7 +71,7 @@ async function run(
   if (error)
     printProblems([
       state === 'paused'
-        ? { ...error, hint: `nothing is lost: \`station run --resume ${id}\` goes on from here` }
+        ? { ...error, hint: `${error.hint}. Nothing is lost: \`station run --resume ${id}\` goes on from here` }
         : error,
     ]);
   if (state !== 'completed') process.exitCode = state === 'paused' && error && nextAfter(error) === 'wait' ? 3 : 1;

@@ -1,0 +1,90 @@
+// The client's side of the Agent Client Protocol, for one task.
+import { isAbsolute, relative } from 'node:path';
+import { Readable, Writable } from 'node:stream';
+import * as acp from '@agentclientprotocol/sdk';
+import { problemOf, StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import type { Confined, ServiceContext } from '../../station/ports.js';
+
+export interface Session {
+  task: string;
+  /** The agent's working directory. It is empty: paths under it stand for the allocation's. */
+  cwd: string;
+  permit: string[];
+  scrub: (text: string) => string;
+}
+
+export interface AgentAnswer {
+  text: string;
+  stop_reason: string;
+}
+
+/** A refusal is the agent's to hear, and it may go on. */
+function refuse(error: unknown): never {
+  const { code, message } = problemOf(error);
+  throw new acp.RequestError(code === 'file_missing' ? -32002 : -32602, `${code}: ${message}`);
+}
+
+function linesOf(text: string, { line, limit }: acp.ReadTextFileRequest): string {
+  const first = Math.max((line ?? 1) - 1, 0);
+  return text
+    .split(/(?<=\n)/)
+    .slice(first, first + (limit ?? Infinity))
+    .join('');
+}
+
+/** Never an "always" option, which an agent may apply to more than was asked. */
+function decide(permitted: boolean, options: acp.PermissionOption[]): acp.RequestPermissionResponse {
+  const chosen = options.find(({ kind }) => kind === (permitted ? 'allow_once' : 'reject_once'));
+  return { outcome: chosen ? { outcome: 'selected', optionId: chosen.optionId } : { outcome: 'cancelled' } };
+}
+
+export function converse(
+  process: Confined,
+  { task, cwd, permit, scrub }: Session,
+  { file, max_bytes }: ServiceContext,
+): Promise<AgentAnswer> {
+  if (!file) throw new StationError('capability_denied', 'an agent needs an allocation');
+  // The broker refuses whatever leaves the allocation.
+  const inside = (path: string): string => scrub(isAbsolute(path) ? relative(cwd, path) : path);
+  let [text, bytes] = ['', 0];
+  const bounded = new TransformStream<Uint8Array, Uint8Array>({
+    transform(chunk, stream) {
+      if ((bytes += chunk.length) > max_bytes)
+        throw new StationError('answer_too_large', `the agent sent more than ${max_bytes} bytes`);
+      stream.enqueue(chunk);
+    },
+  });
+  const output = (Readable.toWeb(process.stdout) as ReadableStream<Uint8Array>).pipeThrough(bounded);
+  const stream = acp.ndJsonStream(Writable.toWeb(process.stdin), output, { maxMessageBytes: LIMITS.acp_message_bytes });
+  return acp
+    .client({ name: 'stationmaster' })
+    .onRequest('fs/read_text_file', async ({ params }) => ({
+      content: linesOf(String(await file({ kind: 'read', path: inside(params.path) }).catch(refuse)), params),
+    }))
+    .onRequest('fs/write_text_file', async ({ params }) => {
+      await file({ kind: 'write', path: inside(params.path), text: scrub(params.content) }).catch(refuse);
+      return {};
+    })
+    .onRequest('session/request_permission', ({ params }) =>
+      decide(permit.includes(params.toolCall.kind ?? 'other'), params.options),
+    )
+    .onNotification('session/update', ({ params: { update } }) => {
+      if (update.sessionUpdate === 'agent_message_chunk' && update.content.type === 'text') text += update.content.text;
+    })
+    .connectWith(stream, async (agent) => {
+      const { protocolVersion } = await agent.request('initialize', {
+        protocolVersion: acp.PROTOCOL_VERSION,
+        clientCapabilities: { fs: { readTextFile: true, writeTextFile: true }, terminal: false },
+      });
+      if (protocolVersion !== acp.PROTOCOL_VERSION) throw new Error(`it speaks version ${protocolVersion} of ACP`);
+      const { sessionId } = await agent.request('session/new', { cwd, mcpServers: [] });
+      const { stopReason } = await agent.request('session/prompt', {
+        sessionId,
+        prompt: [{ type: 'text', text: task }],
+      });
+      // Updates that came just before the answer may not have reached their handler yet.
+      await new Promise(setImmediate);
+      return { text: scrub(text), stop_reason: scrub(stopReason) };
+    });
+}

@@ -1,0 +1,118 @@
+// The acp service: the operator's agent, confined like a native plugin, which reaches the allocation only by asking.
+import { existsSync } from 'node:fs';
+import type { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { unlessAborted } from '../../schemas/abort.js';
+import type { AcpService, SecretSource } from '../../schemas/documents.js';
+import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
+import { same } from '../../schemas/json.js';
+import { LIMITS, TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
+import { clip } from '../../schemas/text.js';
+import type { Confined, Directories, Sandbox, Secret, ServiceAdapter, ServiceContext } from '../../station/ports.js';
+import type { AgentAnswer, Session } from './acp-session.js';
+import { proxyService } from './proxy.js';
+import { findProgram, tailOf } from './toolchain.js';
+
+interface Prepared {
+  program: string;
+  variables: Record<string, string>;
+  scrub: Session['scrub'];
+}
+
+function tunnelsTo(hosts: string[], signal: AbortSignal): (socket: Duplex) => void {
+  const listed = hosts.map((host) => (/:\d+$/.test(host) ? host : `${host}:443`).toLowerCase());
+  const proxy = proxyService();
+  return (socket) =>
+    proxy.serve(socket, (target) =>
+      listed.includes(target.toLowerCase())
+        ? Promise.resolve({ settings: { hosts, allow_private: false }, signal, done() {} })
+        : Promise.reject(new StationError('capability_denied', `${target} is not among the agent's hosts`)),
+    );
+}
+
+async function answerOf(process: Confined, session: Session, context: ServiceContext): Promise<AgentAnswer> {
+  const stderr = tailOf(process.stderr).catch(() => '');
+  process.stdin.on('error', () => {});
+  try {
+    const { converse } = await import('./acp-session.js');
+    return await unlessAborted(converse(process, session, context), context.signal);
+  } catch (error) {
+    context.signal.throwIfAborted();
+    if (error instanceof StationError) throw error;
+    // An agent that is on its way out gets a moment to say why.
+    await Promise.race([process.ended, sleep(LIMITS.acp_exit_ms)]);
+    process.kill();
+    const { code, limit } = await process.ended;
+    if (limit) throw StationError.from(limit);
+    const cause =
+      code === null ? clip(session.scrub(messageOf(error)), LIMITS.model_error_chars) : `it exited with ${code}`;
+    const said = session
+      .scrub(await stderr)
+      .trim()
+      .slice(-LIMITS.model_error_chars);
+    throw new StationError('acp_failed', `the agent ${context.name} failed: ${cause}${said && `: ${said}`}`);
+  } finally {
+    process.kill();
+    await process.ended;
+  }
+}
+
+/** A Service's `env` is laid over `baseEnv`. */
+export function acpService(
+  sandbox: Sandbox,
+  directories: Directories,
+  baseEnv: Record<string, string>,
+  readSecret: (source: SecretSource) => Promise<Secret>,
+): ServiceAdapter<AcpService> {
+  async function prepare({ command: [name = ''], env, read, secrets }: AcpService): Promise<Prepared> {
+    const program = findProgram(name, env.PATH ?? baseEnv.PATH ?? '');
+    if (typeof program !== 'string') throw new StationError('acp_unavailable', program.message);
+    const absent = read.find((path) => !existsSync(path));
+    if (absent) throw new StationError('acp_unavailable', `${absent}, under read, is not there`);
+    const held = await Promise.all(
+      Object.entries(secrets).map(async ([variable, source]) => ({ variable, ...(await readSecret(source)) })),
+    );
+    return {
+      program,
+      variables: Object.fromEntries(held.map(({ variable, value }) => [variable, value])),
+      scrub: (text: string): string => held.reduce((rest, { scrub }) => scrub(rest), text),
+    };
+  }
+
+  return {
+    unavailable: async (settings) =>
+      (await sandbox.unavailable()) ?? prepare(settings).then(() => undefined, problemOf),
+    summary: () => '',
+    async call(settings, request, context) {
+      const { task } = (request ?? {}) as { task?: unknown };
+      if (typeof task !== 'string' || !task.trim() || !same(request, { task }))
+        throw new StationError('request_invalid', 'an agent takes { task }, a text');
+      const { command, env, read, hosts, permit } = settings;
+      context.uphold((current) => {
+        const lists = ['read', 'hosts', 'permit'] as const;
+        const lost = lists.find((list) => settings[list].some((item) => !new Set<string>(current[list]).has(item)));
+        if (lost) throw new StationError('capability_denied', `the agent ${context.name} has lost part of its ${lost}`);
+      });
+      const { program, variables, scrub } = await prepare(settings);
+      const [home, cwd] = [await directories.create([]), await directories.create([])];
+      const over = new AbortController();
+      try {
+        context.signal.throwIfAborted();
+        const process = await sandbox.spawn({
+          argv: [program, ...command.slice(1)],
+          env: { ...baseEnv, HOME: home, TMPDIR: home, ...env, ...variables },
+          // Read-only, so that an agent that writes to disk fails, and does not lose its work in silence.
+          cwd,
+          read: [program, ...read, cwd],
+          write: [home],
+          limits: TOOLCHAIN_LIMITS,
+          ...(hosts.length > 0 && { connect: tunnelsTo(hosts, over.signal) }),
+        });
+        return await answerOf(process, { task, cwd, permit, scrub }, context);
+      } finally {
+        over.abort();
+        await Promise.all([directories.remove(home), directories.remove(cwd)]);
+      }
+    },
+  };
+}

@@ -1,0 +1,47 @@
+// An agent on the protocol's own SDK. Its task is a JSON list of steps, and it answers with what came of each.
+import { readFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { Readable, Writable } from 'node:stream';
+import * as acp from '@agentclientprotocol/sdk';
+
+let cwd;
+const options = ['allow_always', 'allow_once', 'reject_once'].map((kind) => ({ kind, optionId: kind, name: kind }));
+const at = (path) => (path.startsWith('/') ? path : `${cwd}/${path}`);
+
+const stepsOf = (ask) => ({
+  read: async (path, range) => (await ask('fs/read_text_file', { path: at(path), ...range })).content,
+  write: (path, content = process.env.TOKEN) => ask('fs/write_text_file', { path: at(path), content }).then(() => 'ok'),
+  permit: async (kind) =>
+    (await ask('session/request_permission', { toolCall: { toolCallId: '1', kind }, options })).outcome.optionId,
+  terminal: () => ask('terminal/create', { command: 'true' }),
+  disk: async (path) => readFileSync(path, 'utf8').slice(0, 2),
+  variable: async (name) => process.env[name] ?? null,
+  async tunnel(target) {
+    const proxy = new URL(process.env.HTTPS_PROXY);
+    const socket = connect(proxy.port, proxy.hostname);
+    socket.write(`CONNECT ${target} HTTP/1.1\r\nHost: ${target}\r\n\r\n`);
+    return (await socket.toArray()).join('').trim().split('\n').at(-1);
+  },
+  hang: () => new Promise(() => setInterval(() => {}, 1000)),
+  crash: () => new Promise(() => process.stderr.write(`lost ${process.env.TOKEN}`, () => process.exit(3))),
+});
+
+acp
+  .agent({ name: 'scripted' })
+  .onRequest('initialize', () => ({ protocolVersion: acp.PROTOCOL_VERSION }))
+  .onRequest('session/new', ({ params }) => {
+    ({ cwd } = params);
+    return { sessionId: 'only' };
+  })
+  .onRequest('session/prompt', async ({ params: { sessionId, prompt }, client }) => {
+    const steps = stepsOf((method, params) => client.request(method, { sessionId, ...params }));
+    const results = [];
+    for (const [step, ...words] of JSON.parse(prompt[0].text))
+      results.push(await steps[step](...words).catch((error) => error.message.split(':')[0]));
+    for (const text of JSON.stringify(results).match(/.{1,5}/g)) {
+      const update = { sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } };
+      await client.notify('session/update', { sessionId, update });
+    }
+    return { stopReason: 'end_turn' };
+  })
+  .connect(acp.ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin)));
