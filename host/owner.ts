@@ -5,6 +5,7 @@ import { Ledger } from '../reconciler/ledger/ledger.js';
 import type { PassReport, Reconciler } from '../reconciler/reconciler.js';
 import type { Invocation } from '../station/invoke/records.js';
 import { Station } from '../station/station.js';
+import { builderService } from './builder/service.js';
 import type { Claim } from './claim.js';
 import { Announcer } from './forge/announcer.js';
 import { requireFollowing, type Following, type Home } from './home.js';
@@ -42,7 +43,14 @@ export class Owner {
   ) {
     this.following = requireFollowing(home, claim.store);
     this.#ports = openPorts(home.directory, daemon);
-    this.station = new Station(claim.store, this.#ports);
+    const builder = builderService({
+      home,
+      following: this.following,
+      store: claim.store,
+      ports: this.#ports,
+      forge: () => this.announcer.forge(),
+    });
+    this.station = new Station(claim.store, { ...this.#ports, services: { ...this.#ports.services, builder } });
     this.ledger = new Ledger(claim.store);
     this.announcer = new Announcer(claim.store, this.following, (error) => this.events.emit('fault', error));
     this.events.on('pass', (report) => this.announcer.announce(report));

@@ -26,7 +26,7 @@ async function token({ token_env, token_file }: RemoteAccess, defaultVariable: s
   return value || undefined;
 }
 
-function remoteOf(access: RemoteAccess, defaultVariable = 'STATION_GIT_TOKEN'): Remote {
+export function remoteOf(access: RemoteAccess, defaultVariable = 'STATION_GIT_TOKEN'): Remote {
   return {
     url: access.url,
     token: () => token(access, defaultVariable),

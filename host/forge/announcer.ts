@@ -1,6 +1,6 @@
 // Tells the forge how a config commit fares on this station. It works beside the passes, so it can hold none up.
 import { readFile } from 'node:fs/promises';
-import type { CommitStatus, ForgeAddress } from '../../adapters/forges/forge.js';
+import type { CommitStatus, Forge, ForgeAddress } from '../../adapters/forges/forge.js';
 import type { Status } from '../../reconciler/report/status.js';
 import { messageOf, nextAfter, StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
@@ -58,6 +58,11 @@ async function tokenOf(setting: ForgeSetting): Promise<string> {
   return text.trim();
 }
 
+async function connect(setting: ForgeSetting): Promise<Forge> {
+  const { openForge } = await import('../../adapters/forges/open.js');
+  return openForge(setting, await tokenOf(setting), 0);
+}
+
 export class Announcer {
   readonly #setting: Setting<ForgeSetting>;
   /** The last thing that a forge accepted. */
@@ -96,6 +101,12 @@ export class Announcer {
     this.#setting.clear();
   }
 
+  /** The forge that is set up, if one is. */
+  async forge(): Promise<Forge | undefined> {
+    const setting = this.#setting.get();
+    return setting && connect(setting);
+  }
+
   /** Of the passes that end while the forge is slow, only the last is told. */
   announce(status: Status): void {
     this.#latest = status;
@@ -118,8 +129,7 @@ export class Announcer {
     if (!setting || !latest?.commit) return;
     const news = { setting, commit: latest.commit, status: commitStatusOf(latest) };
     if (same(news, this.#told.get())) return;
-    const { openForge } = await import('../../adapters/forges/open.js');
-    const forge = openForge(setting, await tokenOf(setting), 0);
+    const forge = await connect(setting);
     // A request that seems to fail may still land, and then what was told before is no longer what the forge shows.
     this.#told.clear();
     await forge.setStatus(news.commit, news.status);

@@ -1,0 +1,7 @@
+kind: Service
+api_version: 1
+id: builder
+builder:
+  plugins: [default-loop]
+  contract: loop-evolution
+  key: { env: STATION_BUILDER_KEY }

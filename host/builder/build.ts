@@ -1,0 +1,95 @@
+// `builder.build`: the operator's toolchain on a private copy of the source, then the new version and pins.
+import { posix } from 'node:path';
+import { readArtifactFile } from '../../reconciler/load/artifact.js';
+import type { Config } from '../../reconciler/load/config.js';
+import { Loader } from '../../reconciler/load/load.js';
+import { outlineFile, textOf } from '../../reconciler/load/outline.js';
+import { readSource, toolchainOf, type SourceFolder } from '../../reconciler/load/source.js';
+import { sha256 } from '../../schemas/digest.js';
+import type { Service } from '../../schemas/documents.js';
+import { StationError } from '../../schemas/errors.js';
+import type { ToolchainAnswer } from '../../schemas/verifier.js';
+import type { Ports } from '../../station/ports.js';
+import { applyEdits, setKey } from '../authoring/edit.js';
+import { candidateOf, loadValid, type Work } from './candidate.js';
+import { overlay } from './overlay.js';
+import { denied } from './scope.js';
+
+interface Output {
+  /** Undefined if the build failed. */
+  bytes: Uint8Array | undefined;
+  log: string;
+}
+
+async function compile(
+  { services, directories }: Ports,
+  { id, toolchain }: Service,
+  { files }: SourceFolder,
+  entry: string,
+  signal: AbortSignal,
+): Promise<Output> {
+  if (!toolchain || !services.toolchain) throw new StationError('toolchain_unavailable', `${id} is not a toolchain`);
+  const path = await directories.create(files.filter((file) => file.path !== entry));
+  try {
+    const { exit_code, stdout, stderr } = (await services.toolchain.call(toolchain, null, {
+      name: id,
+      signal,
+      max_bytes: Infinity,
+      uphold: () => {},
+      inDirectory: (work) => work({ path, writable: true }),
+    })) as ToolchainAnswer;
+    const log = stdout + stderr;
+    if (exit_code !== 0) return { bytes: undefined, log };
+    for await (const file of directories.read(path)) if (file.path === entry) return { bytes: file.bytes, log };
+    return { bytes: undefined, log: `${log}the build wrote no ${entry}\n` };
+  } finally {
+    await directories.remove(path);
+  }
+}
+
+function repinned({ desk, scope }: Work, version: string, artifact: string, source: string | undefined): Buffer {
+  const text = Buffer.from(desk.files.get(scope.file) ?? []).toString();
+  const own = outlineFile(scope.file, text).outlines.filter(
+    ({ members }) => textOf(members.get('id')) === scope.manifest.id,
+  );
+  const edits = own.flatMap((outline) => {
+    const folder = outline.members.get('source');
+    return [
+      setKey(text, outline, 'version', version, 'id'),
+      setKey(text, outline, 'sha256', artifact, 'artifact'),
+      ...(folder && source ? [setKey(text, folder, 'sha256', source, 'path')] : []),
+    ];
+  });
+  return Buffer.from(applyEdits(text, edits));
+}
+
+/** A failed build is an answer. Without a toolchain, the artifact is pinned as it stands. */
+export async function build(
+  ports: Ports,
+  trusted: Config,
+  work: Work,
+  version: string,
+  signal: AbortSignal,
+): Promise<{ built: boolean; sha256: string | null; log: string }> {
+  const { manifest, after } = await candidateOf(work);
+  const { artifact, source } = manifest;
+  const { file } = work.scope;
+  if (!work.scope.owns(artifact))
+    throw denied(`${artifact} is not a builder's to change`, 'give the plugin a file of its own under artifacts/');
+  const folder = source && (await readSource(after.tree, source.path));
+  const toolchain = toolchainOf(trusted, manifest);
+  const { bytes, log } =
+    toolchain && folder && source.entry
+      ? await compile(ports, toolchain, folder, posix.normalize(source.entry), signal)
+      : { ...(await readArtifactFile(after.tree, artifact, () => ({ file }))), log: '' };
+  if (!bytes) return { built: false, sha256: null, log };
+
+  const digest = sha256(bytes);
+  const written = new Map([
+    [artifact, bytes],
+    [file, repinned(work, version, digest, folder?.sha256)],
+  ]);
+  await loadValid(new Loader(), overlay(after.tree, written));
+  await work.desk.write(written);
+  return { built: true, sha256: digest, log };
+}

@@ -1,0 +1,75 @@
+// `builder.freeze`: one plugin's changes become a signed branch. Nothing here can approve or merge it.
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Forge } from '../../adapters/forges/forge.js';
+import { readSecret } from '../../adapters/services/secret.js';
+import { trial } from '../../reconciler/review/trial.js';
+import type { BuilderService, SecretSource } from '../../schemas/documents.js';
+import type { Ports } from '../../station/ports.js';
+import type { Store } from '../../station/store/store.js';
+import type { Following, Home } from '../home.js';
+import { pushProposal, type Frozen } from '../propose/push.js';
+import { remoteOf } from '../remote.js';
+import { requireBuilt, type Candidate } from './candidate.js';
+import { noteFrozen } from './reports.js';
+
+/** What the builder uses of its station. `ports` are without the builder itself. */
+export interface Premises {
+  home: Home;
+  following: Following;
+  store: Store;
+  ports: Ports;
+  forge(): Promise<Forge | undefined>;
+}
+
+interface Order {
+  settings: BuilderService;
+  /** The Service's id. */
+  name: string;
+  summary: string;
+  verifier_request: string | undefined;
+  signal: AbortSignal;
+}
+
+/** ssh-keygen takes a key only as a file. */
+async function withKeyFile<Result>(key: SecretSource, work: (file: string) => Promise<Result>): Promise<Result> {
+  if (key.file !== undefined) return work(key.file);
+  const folder = await mkdtemp(join(tmpdir(), 'station-key-'));
+  try {
+    await writeFile(join(folder, 'key'), `${await readSecret(key)}\n`, { mode: 0o600 });
+    return await work(join(folder, 'key'));
+  } finally {
+    await rm(folder, { recursive: true });
+  }
+}
+
+export async function freeze(premises: Premises, candidate: Candidate, order: Order): Promise<Frozen> {
+  const { following, store, ports } = premises;
+  const { before, after, grants, changes, manifest } = candidate;
+  const { settings, name, summary, verifier_request, signal } = order;
+  await requireBuilt(candidate);
+  // A proposal that is never merged never meets this station's gate, so its verdict is taken now. It approves nothing.
+  const results = await trial(ports, before, after, grants, { signal, progress: () => {} });
+  const forge = await premises.forge();
+  signal.throwIfAborted();
+
+  const frozen = await withKeyFile(settings.key, (key) =>
+    pushProposal({
+      source: { remote: remoteOf(following), branch: following.branch, path: following.path },
+      base: before.commit,
+      plugin: manifest.id,
+      files: changes,
+      summary,
+      body: verifier_request ? `The builder asks for a new verifier:\n${verifier_request}` : '',
+      key,
+      author: settings.author ?? { name, email: `${name}@station.invalid` },
+      forge,
+    }),
+  );
+  const { branch, commit } = frozen;
+  for (const { plugin, verdict, problem, checks } of results)
+    if (plugin === manifest.id)
+      noteFrozen(store, plugin, { version: manifest.version, branch, commit, verdict, problem, failed_checks: checks });
+  return frozen;
+}

@@ -1,0 +1,52 @@
+// What a builder learns from: the station's rejections and rollbacks, and the verdicts on what it froze.
+import type { Holdup } from '../../reconciler/ledger/holdups.js';
+import type { Result } from '../../reconciler/review/trial.js';
+import { failingChecks, type Report } from '../../reconciler/verify/report.js';
+import type { Problem } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { Setting } from '../../station/store/setting.js';
+import type { Store } from '../../station/store/store.js';
+
+interface Finding {
+  problem: Problem | null;
+  failed_checks: Holdup['checks'];
+}
+
+interface Frozen extends Finding {
+  version: string;
+  branch: string;
+  commit: string;
+  verdict: Result['verdict'];
+}
+
+function frozen(store: Store, plugin: string): Setting<Frozen[]> {
+  return new Setting(store, `frozen/${plugin}`);
+}
+
+export function noteFrozen(store: Store, plugin: string, proposal: Frozen): void {
+  const kept = frozen(store, plugin);
+  kept.set([proposal, ...(kept.get() ?? [])].slice(0, LIMITS.builder_entries));
+}
+
+/** Each kind comes newest first. */
+export function reportsOn(store: Store, plugin: string): { reports: ({ from: 'proposal' | 'station' } & Finding)[] } {
+  const refusals = store.parsed<{ proposal_hash: string; problem: Problem; reports: Report[] }>(
+    `SELECT refusal FROM rejections WHERE plugin = ? AND refusal ->> 'problem' IS NOT NULL ORDER BY rowid DESC LIMIT ?`,
+    plugin,
+    LIMITS.builder_entries,
+  );
+  const proposals = (frozen(store, plugin).get() ?? []).filter(({ problem }) => problem);
+  return {
+    reports: [
+      ...proposals.map((proposal) => ({ from: 'proposal' as const, ...proposal })),
+      ...refusals.map(({ proposal_hash, problem, reports }) => ({
+        from: 'station' as const,
+        proposal_hash,
+        problem,
+        failed_checks: reports.flatMap(({ verifier, checks }) =>
+          failingChecks(checks).map((check) => ({ ...check, verifier: verifier.id })),
+        ),
+      })),
+    ],
+  };
+}

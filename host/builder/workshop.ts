@@ -1,0 +1,153 @@
+// Serves the builder's tools, within what its Service and its contract allow.
+import { isUtf8 } from 'node:buffer';
+import { join } from 'node:path';
+import { History } from '../../reconciler/ledger/history.js';
+import type { Config } from '../../reconciler/load/config.js';
+import { Loader } from '../../reconciler/load/load.js';
+import type { Source, Tree } from '../../reconciler/ports.js';
+import type { BuilderInput, BuilderRequest, BuilderService, BuilderTool, Contract } from '../../schemas/documents.js';
+import { StationError } from '../../schemas/errors.js';
+import { isBuilderRequest } from '../../schemas/generated/validators.js';
+import type { Json } from '../../schemas/json.js';
+import { violationText } from '../../schemas/violation.js';
+import type { ServiceContext, Upholding } from '../../station/ports.js';
+import { workspacePath } from '../../station/workspace/paths.js';
+import { sourceOf } from '../remote.js';
+import { build } from './build.js';
+import { BASES, candidateOf, checkout, loadValid, type Work } from './candidate.js';
+import { openDesk, type Desk } from './desk.js';
+import { freeze, type Premises } from './freeze.js';
+import { historyOf } from './history.js';
+import { probe } from './probe.js';
+import { reportsOn } from './reports.js';
+import { denied, scopeOf, type Scope } from './scope.js';
+
+const INPUTS: Partial<Record<BuilderTool, BuilderInput>> = {
+  'builder.checkout': 'source',
+  'builder.read': 'source',
+  'builder.history': 'history',
+  'builder.reports': 'reports',
+};
+
+function requireGiven(id: string, contract: Contract | undefined, tool: BuilderTool): void {
+  const hint = 'work without it, or ask an operator to change the contract';
+  const input = INPUTS[tool];
+  if (!contract || contract.tools?.includes(tool) === false) throw denied(`the contract ${id} withholds ${tool}`, hint);
+  if (input && contract.input_refs?.includes(input) === false)
+    throw denied(`the contract ${id} withholds the input ${input}`, hint);
+}
+
+function needed<Key extends keyof BuilderRequest>(request: BuilderRequest, key: Key): NonNullable<BuilderRequest[Key]> {
+  const value = request[key];
+  if (value === undefined || value === null) throw new StationError('request_invalid', `${request.tool} needs ${key}`);
+  return value;
+}
+
+function scopeFor(config: Config, { plugins }: BuilderService, plugin: string): Scope {
+  const manifest = plugins.includes(plugin) && config.plugins.get(plugin);
+  if (manifest) return scopeOf(config, manifest);
+  throw denied(`${plugin} is not a plugin that this builder may change`, `choose from: ${plugins.join(', ')}`);
+}
+
+function notOwn(path: string): StationError {
+  const hint = "change only the plugin's manifest, artifact and sources; for a check, freeze with a verifier_request";
+  return denied(`${path} is not a file that this builder may change`, hint);
+}
+
+function textIn({ files }: Desk, path: string): string {
+  const bytes = files.get(path);
+  if (!bytes) throw new StationError('file_missing', `there is no file ${path}`);
+  if (!isUtf8(bytes)) throw new StationError('file_not_text', `${path} is not UTF-8 text`);
+  return Buffer.from(bytes).toString();
+}
+
+/** Other tools may have written to the allocation. To drop their changes in silence would freeze less than it holds. */
+async function refuseStrays({ files }: Desk, tree: Tree, isOwn: (path: string) => boolean): Promise<void> {
+  for (const [path, bytes] of files) {
+    if (isOwn(path) || path.startsWith(BASES)) continue;
+    const entry = await tree.entry(path);
+    const committed = entry?.kind === 'file' && (await tree.read(entry, bytes.length));
+    if (!committed || Buffer.compare(committed, bytes) !== 0) throw notOwn(path);
+  }
+}
+
+export class Workshop {
+  readonly #source: Source;
+  readonly #loader = new Loader();
+
+  constructor(private readonly premises: Premises) {
+    const { home, following } = premises;
+    // Its own mirror, so that no tool call moves the branch under a pass.
+    this.#source = sourceOf({ ...home, cache: join(home.cache, 'builder') }, following);
+  }
+
+  /** The head may be a commit that nobody has vouched for, so contracts, toolchains and ownership are not read there. */
+  async #trusted(): Promise<Config> {
+    const commit = new History(this.premises.store).lastValid();
+    if (!commit) throw new StationError('service_unavailable', 'this station has no valid config yet');
+    return (await loadValid(this.#loader, this.#source.tree(commit))).config;
+  }
+
+  async serve(
+    settings: BuilderService,
+    request: Json,
+    context: ServiceContext & Upholding<BuilderService>,
+  ): Promise<unknown> {
+    if (!isBuilderRequest(request)) throw new StationError('request_invalid', violationText(isBuilderRequest));
+    const { ports, store } = this.premises;
+    const { name, signal } = context;
+    const source = this.#source;
+    const head = await source.fetch();
+    const config = await this.#trusted();
+    requireGiven(settings.contract, config.contracts.get(settings.contract), request.tool);
+
+    const scopes = [...config.plugins.values()]
+      .filter(({ id }) => settings.plugins.includes(id))
+      .map((manifest) => scopeOf(config, manifest));
+    const isOwn = (path: string): boolean => scopes.some((scope) => scope.owns(path));
+    const chosen = (): Scope => {
+      const plugin = needed(request, 'plugin');
+      context.uphold((current) => void scopeFor(config, current, plugin));
+      return scopeFor(config, settings, plugin);
+    };
+    const atDesk = <Result>(use: (desk: Desk) => Result | Promise<Result>): Promise<Result> =>
+      context.inDirectory(async (directory) => use(await openDesk(ports.directories, directory)));
+    const atWork = <Result>(use: (work: Work) => Promise<Result>): Promise<Result> =>
+      atDesk((desk) => use({ source, head, desk, scope: chosen() }));
+
+    switch (request.tool) {
+      case 'builder.checkout':
+        return atWork(checkout);
+      case 'builder.list':
+        return atDesk(({ files }) => ({ files: [...files.keys()].filter((path) => !path.startsWith(BASES)).sort() }));
+      case 'builder.read':
+        return atDesk((desk) => ({ text: textIn(desk, workspacePath(needed(request, 'path'))) }));
+      case 'builder.write': {
+        const [path, bytes] = [workspacePath(needed(request, 'path')), Buffer.from(needed(request, 'text'))];
+        if (!isOwn(path)) throw notOwn(path);
+        await atDesk((desk) => desk.write(new Map([[path, bytes]])));
+        return { path, size: bytes.length };
+      }
+      case 'builder.history':
+        return historyOf(source, head, chosen());
+      case 'builder.reports':
+        return reportsOn(store, chosen().manifest.id);
+      case 'builder.build':
+        return atWork((work) => build(ports, config, work, needed(request, 'version'), signal));
+      case 'builder.probe': {
+        const call = { command: needed(request, 'command'), input: request.input ?? {}, signal };
+        const candidate = await atWork(candidateOf);
+        return probe(ports, candidate, config.grants.get(candidate.manifest.id), call);
+      }
+      case 'builder.freeze': {
+        const words = { summary: needed(request, 'summary'), verifier_request: request.verifier_request };
+        const candidate = await atWork(async (work) => {
+          const found = await candidateOf(work);
+          await refuseStrays(work.desk, found.before.tree, isOwn);
+          return found;
+        });
+        return freeze(this.premises, candidate, { settings, name, signal, ...words });
+      }
+    }
+  }
+}
