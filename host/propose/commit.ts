@@ -1,12 +1,8 @@
 import { execFile } from 'node:child_process';
-import type { KeyObject } from 'node:crypto';
 import { promisify } from 'node:util';
-import { NAMESPACE, sshSignature } from '../../adapters/git/ssh-signature.js';
+import { NAMESPACE } from '../../adapters/git/ssh-signature.js';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { plain } from '../../schemas/text.js';
-
-/** An ed25519 key that the host holds, or the path of a key for ssh-keygen, which knows passphrases and agents. */
-export type SigningKey = KeyObject | string;
 
 export interface Author {
   name: string;
@@ -20,7 +16,8 @@ interface Unsigned {
   message: string;
 }
 
-async function signWithFile(file: string, payload: Buffer): Promise<string> {
+/** ssh-keygen knows every type of key, and passphrases and agents. */
+async function sign(file: string, payload: Buffer): Promise<string> {
   const signing = promisify(execFile)('ssh-keygen', ['-q', '-Y', 'sign', '-n', NAMESPACE, '-f', file]);
   // If it stops reading early, its exit status tells why.
   signing.child.stdin?.on('error', () => {}).end(payload);
@@ -31,11 +28,11 @@ async function signWithFile(file: string, payload: Buffer): Promise<string> {
   return stdout.trimEnd();
 }
 
-export async function signedCommit({ tree, parent, author, message }: Unsigned, key: SigningKey): Promise<Buffer> {
+export async function signedCommit({ tree, parent, author, message }: Unsigned, key: string): Promise<Buffer> {
   const [name, email] = [author.name, author.email].map((part) => plain(part).replace(/[<>]/g, ''));
   const who = `${name} <${email}> ${Math.floor(Date.now() / 1000)} +0000`;
   const header = `tree ${tree}\nparent ${parent}\nauthor ${who}\ncommitter ${who}\n`;
   const payload = Buffer.from(`${header}\n${message}`);
-  const signature = typeof key === 'string' ? await signWithFile(key, payload) : sshSignature(key, payload);
+  const signature = await sign(key, payload);
   return Buffer.from(`${header}gpgsig ${signature.replaceAll('\n', '\n ')}\n\n${message}`);
 }

@@ -11,7 +11,7 @@ import type { Remote } from '../../adapters/git/remote.js';
 import { short } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
 import { plain } from '../../schemas/text.js';
-import { signedCommit, type Author, type SigningKey } from './commit.js';
+import { signedCommit, type Author } from './commit.js';
 import { commitMessage, pullRequestText, type Words } from './message.js';
 import { changedTree } from './tree.js';
 
@@ -28,7 +28,8 @@ export interface Proposal extends Words {
   base: string;
   /** By path from the config root; null deletes. The caller decides which paths a proposal may hold. */
   files: Map<string, Uint8Array | null>;
-  key: SigningKey;
+  /** The path of an SSH key. */
+  key: string;
   author: Author;
   forge: Pick<Forge, 'openPullRequest'> | undefined;
 }

@@ -1,9 +1,7 @@
 import assert from 'node:assert/strict';
-import { generateKeyPairSync } from 'node:crypto';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { openForge } from '../../dist/adapters/forges/open.js';
-import { publicKeyText } from '../../dist/adapters/git/ssh-signature.js';
 import { pin } from '../../dist/host/authoring/pin.js';
 import { pushProposal } from '../../dist/host/propose/push.js';
 import { cli } from '../support/cli.js';
@@ -19,7 +17,7 @@ async function upstream(t) {
   const repo = new Repo(join(scratch(t), 'origin')).minimal().plugin('a', '1', { source: SOURCE }).plugin('b');
   await pin(repo.write('sources/a/old/gone.txt', 'old').write('sources/a/kept.txt', 'kept').directory);
   const base = repo.commit();
-  const { privateKey: key } = generateKeyPairSync('ed25519');
+  const { file: key, key: signer } = sshKey(t);
   const source = { remote: { url: repo.directory, token: async () => undefined }, branch: 'main', path: '.' };
   const author = { name: 'builder', email: 'builder@station.invalid' };
   const files = new Map([['artifacts/a.js', Uint8Array.of(0, 255)]]);
@@ -29,7 +27,7 @@ async function upstream(t) {
     repo.write('.git/allowed', `signer ${publicKey}\n`);
     repo.git('-c', 'gpg.ssh.allowedSignersFile=.git/allowed', 'verify-commit', commit);
   };
-  return { repo, base, key, push, verify, branches: () => repo.git('branch', '--list', 'propose/*') };
+  return { repo, base, signer, push, verify, branches: () => repo.git('branch', '--list', 'propose/*') };
 }
 
 async function cloned(t) {
@@ -44,13 +42,13 @@ async function cloned(t) {
 }
 
 test('a proposal is one commit on its base that git verifies, even after the branch has moved on', async (t) => {
-  const { repo, base, key, push, verify } = await upstream(t);
+  const { repo, base, signer, push, verify } = await upstream(t);
   const tip = repo.write('later', '').commit();
   const { branch, commit, pull_request } = await push();
   assert.deepEqual(repo.git('rev-parse', branch, `${commit}^`, 'main').split('\n'), [commit, base, tip]);
   assert.equal(pull_request, null);
   assert.equal(repo.git('cat-file', '-s', `${commit}:artifacts/a.js`), '2');
-  verify(commit, publicKeyText(key));
+  verify(commit, signer);
   assert.throws(() => verify(commit, sshKey(t).key));
   repo.git('fsck', '--strict');
 });
@@ -72,17 +70,20 @@ test('unsafe paths and empty proposals push nothing', async (t) => {
   assert.equal(branches(), '');
 });
 
-for (const [kind, mock, path, page, fields] of [
-  ['github', 'github', '/api/v3/repos/ops/config/pulls', 'html_url', ['head', 'base', 'body']],
-  ['gitea', 'github', '/api/v3/repos/ops/config/pulls', 'html_url', ['head', 'base', 'body']],
-  [
-    'gitlab',
-    'gitlab',
-    '/api/v4/projects/ops%2Fconfig/merge_requests',
-    'web_url',
-    ['source_branch', 'target_branch', 'description'],
-  ],
-])
+const GITHUB = {
+  mock: 'github',
+  path: '/api/v3/repos/ops/config/pulls',
+  page: 'html_url',
+  fields: ['head', 'base', 'body'],
+};
+const GITLAB = {
+  mock: 'gitlab',
+  path: '/api/v4/projects/ops%2Fconfig/merge_requests',
+  page: 'web_url',
+  fields: ['source_branch', 'target_branch', 'description'],
+};
+
+for (const [kind, { mock, path, page, fields }] of Object.entries({ github: GITHUB, gitea: GITHUB, gitlab: GITLAB }))
   test(`${kind}: a pull request is opened, and the author's words stay text`, async (t) => {
     const { repo, push } = await upstream(t);
     const server = await serveForge(t, mock);
