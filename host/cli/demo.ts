@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { Argument, type Command } from 'commander';
 import { plain } from '../../schemas/text.js';
 import { define, type CommonOptions } from './command.js';
 import { print } from './output.js';
@@ -9,12 +9,17 @@ export function defineDemoCommand(program: Command): void {
     'demo',
     'run the whole story on a local repo and station, and leave them to explore',
     'station demo --dir ./demo',
+    'station demo builder',
   )
+    .addArgument(
+      new Argument('[story]', 'instead, an agent changes its own loop, on a scripted model').choices(['builder']),
+    )
     .option('--dir <dir>', 'a new or empty directory (default: a temporary one)')
-    .action(async (options: CommonOptions & { dir?: string }) => {
-      const [{ Stage }, { tellStory }] = await Promise.all([import('../demo/stage.js'), import('../demo/story.js')]);
+    .action(async (story: 'builder' | undefined, options: CommonOptions & { dir?: string }) => {
+      const { Stage } = await import('../demo/stage.js');
       const stage = new Stage(options.dir, options.json ? process.stderr : process.stdout);
-      tellStory(stage);
+      if (story) await (await import('../demo/builder-story.js')).tellBuilderStory(stage);
+      else (await import('../demo/story.js')).tellStory(stage);
       const { config, home } = stage;
       print(options, { config, home }, () =>
         [

@@ -60,6 +60,22 @@ export class Stage {
     this.#run(process.execPath, ['station', ...words], [MAIN, ...words], expectedExit);
   }
 
+  /** A command's JSON, for the story to check itself against. Nothing is shown. */
+  ask<Answer>(words: string[]): Answer {
+    const { status, stdout, stderr } = spawnSync(process.execPath, [MAIN, ...words, '--json'], {
+      env: this.#env,
+      encoding: 'utf8',
+    });
+    if (status !== 0)
+      throw new StationError('demo_failed', `station ${words.join(' ')} ended with ${status}: ${stderr}`);
+    return JSON.parse(stdout) as Answer;
+  }
+
+  makeKey(file: string): void {
+    const words = ['-q', '-t', 'ed25519', '-N', '', '-C', 'demo', '-f', file];
+    this.#run('ssh-keygen', ['ssh-keygen', ...words], words, 0);
+  }
+
   commit(message: string): void {
     this.git('add', '--all');
     this.git('commit', '--quiet', '-m', message);
