@@ -39,16 +39,16 @@ test('without a sandbox it is unavailable, for that reason', async () => {
 });
 
 describe('in the sandbox', { skip: process.platform !== 'linux' }, () => {
-  test('the builder example builds a tree, and hands back the log of one that fails', async (t) => {
+  test('the compiler example builds a tree, and hands back the log of one that fails', async (t) => {
     const { station, first } = await story(t, (repo) => {
-      cpSync(new URL('../../examples/plugins/builder', import.meta.url), repo.directory, { recursive: true });
+      cpSync(new URL('../../examples/plugins/compiler', import.meta.url), repo.directory, { recursive: true });
       repo.standard().plugin('a');
     });
-    assert.deepEqual(first.brief, ['a ready 1', 'builder ready 1.0.0']);
-    const failed = await station.answer('builder.build', { files: { 'src/a.js': 'export {', 'src/b.js': '// b\n' } });
+    assert.deepEqual(first.brief, ['a ready 1', 'compiler ready 1.0.0']);
+    const failed = await station.answer('compiler.build', { files: { 'src/a.js': 'export {', 'src/b.js': '// b\n' } });
     assert.equal(failed.entry, null);
     assert.match(failed.log, /SyntaxError/);
-    const { entry } = await station.answer('builder.build', { files: { 'src/a.js': 'export {};\n' } });
+    const { entry } = await station.answer('compiler.build', { files: { 'src/a.js': 'export {};\n' } });
     assert.deepEqual(await station.answer('a.do', [['read', entry]]), ['export {};\n// b\n']);
   });
 

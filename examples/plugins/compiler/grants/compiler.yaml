@@ -1,6 +1,6 @@
 kind: Grant
 api_version: 1
-plugin: builder
+plugin: compiler
 capabilities: [toolchain-use, workspace-read, workspace-write]
 services: [join-js]
 # The call's clock runs while the toolchain does.

@@ -1,9 +1,9 @@
 kind: RegressionSuite
 api_version: 1
-plugin: builder
+plugin: compiler
 cases:
   - name: writes the files and names the entry
-    command: builder.build
+    command: compiler.build
     input: { files: { src/a.js: 'export {};' } }
     services:
       join-js: [{ exit_code: 0, stdout: '', stderr: '' }]
@@ -12,7 +12,7 @@ cases:
       files: { src/a.js: 'export {};' }
 
   - name: hands back the log of a failed build
-    command: builder.build
+    command: compiler.build
     services:
       join-js: [{ exit_code: 1, stdout: '', stderr: SyntaxError }]
     expect:

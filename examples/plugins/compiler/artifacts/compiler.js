@@ -5,7 +5,7 @@ export function describe() {
   const files = { type: 'object', additionalProperties: { type: 'string' } };
   const input_schema = { type: 'object', properties: { files } };
   const description = `Write any given files, then build src/ into ${ENTRY}.`;
-  return { api_version: 1, commands: [{ name: 'builder.build', description, input_schema }] };
+  return { api_version: 1, commands: [{ name: 'compiler.build', description, input_schema }] };
 }
 
 export function invoke(command, { files = {} }, host) {
