@@ -57,6 +57,8 @@ export type RunFact =
   | { type: 'turn_started'; turn: number; message: string }
   | { type: 'decided'; action: LoopAction; invocation: string; sha256: string }
   | { type: 'step_started'; step: number }
+  /** Closes what the step's `before-inference` hooks said, if there are any. */
+  | { type: 'prepared' }
   | ({ type: 'inference'; step: number } & ModelReply)
   | { type: 'tool_call'; step: number; id: string; name: string }
   | { type: 'tool_waiting'; id: string; approval: string; gate: string; reason: string | null }

@@ -25,7 +25,7 @@ function guardedFetch(credential: Record<string, string>, max_bytes: number): ty
 const tokens = (reported: unknown): number => (Number.isSafeInteger(reported) ? Math.max(Number(reported), 0) : 0);
 
 async function assemble(model: string, chunks: AsyncIterable<Partial<ChatCompletionChunk>>): Promise<ModelReply> {
-  const calls = new Map<number | string | undefined, ToolCall>();
+  const calls: { index: number | undefined; call: ToolCall }[] = [];
   let text = '';
   let finish: string | null | undefined;
   let usage: ChatCompletionChunk['usage'];
@@ -35,13 +35,13 @@ async function assemble(model: string, chunks: AsyncIterable<Partial<ChatComplet
     finish = choice?.finish_reason || finish;
     text += choice?.delta?.content ?? choice?.delta?.refusal ?? '';
     for (const { index, id, function: part } of choice?.delta?.tool_calls ?? []) {
-      // Some servers send each call whole, with no index.
-      const call = calls.get(index ?? id) ?? { id: '', name: '', arguments: '' };
-      calls.set(index ?? id, {
-        id: call.id || `${id ?? ''}`,
-        name: call.name || `${part?.name ?? ''}`,
-        arguments: call.arguments + (part?.arguments ?? ''),
-      });
+      // Some servers give no index, and some give every call the same one. Then a new id starts a new call.
+      let call = calls.findLast((one) => one.index === index)?.call;
+      if (!call || (id && call.id && id !== call.id))
+        calls.push({ index, call: (call = { id: '', name: '', arguments: '' }) });
+      call.id ||= `${id ?? ''}`;
+      call.name ||= `${part?.name ?? ''}`;
+      call.arguments += part?.arguments ?? '';
     }
   }
   // The client ends quietly when a stream is closed early, or aborted.
@@ -49,7 +49,7 @@ async function assemble(model: string, chunks: AsyncIterable<Partial<ChatComplet
   return {
     model,
     text,
-    tool_calls: [...calls.values()],
+    tool_calls: calls.map(({ call }) => call),
     usage: { input_tokens: tokens(usage?.prompt_tokens), output_tokens: tokens(usage?.completion_tokens) },
     truncated: finish === 'length' || finish === 'content_filter',
   };

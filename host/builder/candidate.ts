@@ -18,8 +18,10 @@ export const BASES = '.builder/';
 
 export interface Work {
   source: Source;
-  /** Of the config branch. */
+  /** The last trusted, valid commit of the config branch. */
   head: string;
+  /** As they are at `head`, so that no older commit can bring a toolchain back. */
+  services: Config['services'];
   desk: Desk;
   scope: Scope;
 }
@@ -61,7 +63,7 @@ function places({ artifact, source }: Manifest): unknown[] {
 }
 
 /** It builds on the commit that was checked out, so that a merge keeps what others have committed since. */
-export async function candidateOf({ source, head, desk, scope }: Work): Promise<Candidate> {
+export async function candidateOf({ source, head, services, desk, scope }: Work): Promise<Candidate> {
   const { id } = scope.manifest;
   const noted = desk.files.get(BASES + id);
   const base = noted && (await source.find(Buffer.from(noted).toString(), head));
@@ -85,8 +87,8 @@ export async function candidateOf({ source, head, desk, scope }: Work): Promise<
   if (!same(places(manifest), places(scope.manifest)))
     throw denied(`artifact, source.path and source.toolchain of ${id} are an operator's to change`, 'put them back');
   return {
-    before: { commit: base.oid, tree, config: before.config, downloads },
-    after: { commit: 'candidate', tree: changed, config, downloads },
+    before: { commit: base.oid, tree, config: { ...before.config, services }, downloads },
+    after: { commit: 'candidate', tree: changed, config: { ...config, services }, downloads },
     changes,
     manifest,
     grants,

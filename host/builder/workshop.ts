@@ -81,11 +81,12 @@ export class Workshop {
     this.#source = sourceOf({ ...home, cache: join(home.cache, 'builder') }, following);
   }
 
-  /** The head may be a commit that nobody has vouched for, so contracts, toolchains and ownership are not read there. */
-  async #trusted(): Promise<Config> {
-    const commit = new History(this.premises.store).lastValid();
-    if (!commit) throw new StationError('service_unavailable', 'this station has no valid config yet');
-    return (await loadValid(this.#loader, this.#source.tree(commit))).config;
+  /** The branch may end in commits that nobody has vouched for, so nothing is read past the last trusted, valid one. */
+  async #trusted(): Promise<{ head: string; config: Config }> {
+    const head = new History(this.premises.store).lastValid();
+    if (!head) throw new StationError('service_unavailable', 'this station has no valid config yet');
+    await this.#source.fetch();
+    return { head, config: (await loadValid(this.#loader, this.#source.tree(head))).config };
   }
 
   async serve(
@@ -97,8 +98,7 @@ export class Workshop {
     const { ports, store } = this.premises;
     const { name, signal } = context;
     const source = this.#source;
-    const head = await source.fetch();
-    const config = await this.#trusted();
+    const { head, config } = await this.#trusted();
     requireGiven(settings.contract, config.contracts.get(settings.contract), request.tool);
 
     const scopes = [...config.plugins.values()]
@@ -113,7 +113,7 @@ export class Workshop {
     const atDesk = <Result>(use: (desk: Desk) => Result | Promise<Result>): Promise<Result> =>
       context.inDirectory(async (directory) => use(await openDesk(ports.directories, directory)));
     const atWork = <Result>(use: (work: Work) => Promise<Result>): Promise<Result> =>
-      atDesk((desk) => use({ source, head, desk, scope: chosen() }));
+      atDesk((desk) => use({ source, head, services: config.services, desk, scope: chosen() }));
 
     switch (request.tool) {
       case 'builder.checkout':

@@ -59,6 +59,7 @@ export function mcpOperations({ station, events }: Owner): McpOperations {
         allocation,
         caller,
         signal: watch.signal,
+        afresh: () => environments.current(environment),
         onWait: ({ id, gate }) => watch.progress(`${gate} makes this call wait for an operator: station approve ${id}`),
         onInvocation: (invocation) => events.emit('invocation', invocation),
       };

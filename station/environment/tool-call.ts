@@ -17,6 +17,8 @@ export interface Scene {
   allocation: string;
   caller: string;
   signal: AbortSignal;
+  /** What `live` would be now. */
+  afresh(): Promise<Live>;
   onWait(call: Waiting): void;
   onInvocation(invocation: Invocation): void;
   /** In a run: told when a call is past its tool gates and about to have effects. */
@@ -123,7 +125,7 @@ async function gated(scene: Scene, name: string, input: Json): Promise<ToolResul
       (call) => scene.onWait(call),
     );
     // The wait can be long. An approval answers it, but not a block that came in the meantime.
-    rulings = await rulingsOn({ ...scene, live: await station.environments.current(live.environment.id) }, name, input);
+    rulings = await rulingsOn({ ...scene, live: await scene.afresh() }, name, input);
   }
   // No ruling and no approval widens permission, and the tool may have been taken away meanwhile.
   const tool = usableTool(scene, name);

@@ -67,11 +67,7 @@ const INTERRUPTED = problem('interrupted', 'the station stopped while the call w
 
 export function endFacts(state: RunState, reason: EndReason, error: Problem | null): RunFact[] {
   const turn = state.turn_open ? [{ type: 'turn_ended', turn: state.turn, reason } as const] : [];
-  return [
-    ...closeStep(state),
-    ...turn,
-    { type: 'run_ended', reason, output: state.reply?.text ?? null, error, usage: state.usage },
-  ];
+  return [...closeStep(state), ...turn, { type: 'run_ended', reason, output: state.answer, error, usage: state.usage }];
 }
 
 class Driver {
@@ -91,10 +87,11 @@ class Driver {
   }
 
   #scene(call?: string): Scene {
-    const { state } = this.run;
+    const { station, state, guests } = this.run;
     return {
       ...this.run,
       live: this.live,
+      afresh: () => resolveRun(station, state, guests).catch(() => this.live),
       stateOf: (plugin) => state.plugin_state.get(plugin) ?? {},
       onWait: ({ id: approval, gate, reason }) =>
         this.run.commit([{ type: 'tool_waiting', id: call ?? '', approval, gate, reason }]),
@@ -159,25 +156,26 @@ class Driver {
     );
   }
 
-  async #hooks(point: HookPoint, facts: Record<string, Json> = {}): Promise<void> {
+  async #hooks(point: HookPoint, facts: Record<string, Json> = {}): Promise<RunFact[]> {
     const results = await runHooks(this.#scene(), point, { step: this.run.state.step, ...facts });
     this.run.signal.throwIfAborted();
-    if (results.length > 0) this.run.commit(factsOf(this.live, results));
+    return factsOf(this.live, results);
   }
 
   async #startStep(): Promise<void> {
     const step = this.run.state.step + 1;
     if (step > this.#maxSteps) throw new RunEnd('step_cap', null);
     this.run.commit([{ type: 'step_started', step }]);
-    await this.#hooks('step-start', { task: this.run.state.task });
+    this.run.commit(await this.#hooks('step-start', { task: this.run.state.task }));
   }
 
   async #infer(action: LoopAction): Promise<void> {
     const { state } = this.run;
-    await this.#hooks('before-inference');
+    const said = state.prepared ? [] : await this.#hooks('before-inference');
+    if (said.length > 0) this.run.commit([...said, { type: 'prepared' }]);
     const reply = await infer(this.#scene(), state, action);
     this.run.commit([{ type: 'inference', step: state.step, ...reply }]);
-    await this.#hooks('after-inference', { reply: reply as unknown as Json });
+    this.run.commit(await this.#hooks('after-inference', { reply: reply as unknown as Json }));
   }
 
   /** A tool's failure is feedback for the model, and not the run's. */
@@ -206,16 +204,15 @@ class Driver {
   }
 
   async #endStep(): Promise<void> {
-    await this.#hooks('step-end');
-    this.run.commit(closeStep(this.run.state));
+    this.run.commit([...(await this.#hooks('step-end')), ...closeStep(this.run.state)]);
   }
 
   /** E4. Guards are asked only at a natural, text-only end. */
   async #finish(): Promise<void> {
-    const { reply, turn, task } = this.run.state;
+    const { reply, answer, turn, task } = this.run.state;
     if (!reply || reply.truncated || reply.tool_calls.length > 0) throw new RunEnd('stopped', null);
     for (const guard of this.live.guards) {
-      const word = await consult(this.#scene(), guard, { task, turn, text: reply.text }, isGuardWord).catch(
+      const word = await consult(this.#scene(), guard, { task, turn, text: answer }, isGuardWord).catch(
         endingIn('guard_failed'),
       );
       if (word.decision === 'complete') continue;

@@ -10,6 +10,10 @@ export interface RunState extends Omit<LoopView, 'max_steps'> {
   messages: Message[];
   /** Notes that wait until every call of the step has its result, since no model takes text between those. */
   notes: string[];
+  /** The last reply's text, after that of any replies before it that ran out of room. */
+  answer: string | null;
+  /** Whether this step's `before-inference` hooks have had their say, which they get once however often the model is asked. */
+  prepared: boolean;
   turn_open: boolean;
   /** The version of the environment that was last tried. */
   version: string | null;
@@ -35,7 +39,8 @@ function blank(): RunState {
     memory: null,
   };
   const maps = { progress: new Map(), call_ids: new Set<string>(), plugin_state: new Map(), live_versions: new Map() };
-  return { ...view, ...maps, environment: '', messages: [], notes: [], turn_open: false, version: null, end: null };
+  const talk = { messages: [], notes: [], answer: null, prepared: false, turn_open: false };
+  return { ...view, ...maps, ...talk, environment: '', version: null, end: null };
 }
 
 function flushNotes(state: RunState): void {
@@ -69,17 +74,22 @@ export function apply(state: RunState, fact: RunFact): void {
       state.version = fact.version;
       return;
     case 'turn_started':
-      Object.assign(state, { turn: fact.turn, turn_open: true, reply: null });
+      Object.assign(state, { turn: fact.turn, turn_open: true, reply: null, answer: null });
       state.messages.push({ role: 'user', text: fact.message });
       return;
     case 'decided':
       if (fact.action.memory !== undefined) state.memory = fact.action.memory;
       return;
     case 'step_started':
-      Object.assign(state, { step: fact.step, phase: 'started', results: [] });
+      Object.assign(state, { step: fact.step, phase: 'started', results: [], prepared: false });
+      return;
+    case 'prepared':
+      state.prepared = true;
       return;
     case 'inference': {
       const { text, tool_calls, truncated, usage } = fact;
+      const unfinished = state.reply?.truncated && state.reply.tool_calls.length === 0;
+      state.answer = unfinished ? `${state.answer}${text}` : text;
       Object.assign(state, { phase: 'inferred', pending: tool_calls, reply: { text, tool_calls, truncated } });
       state.usage = {
         input_tokens: state.usage.input_tokens + usage.input_tokens,

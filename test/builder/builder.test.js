@@ -119,6 +119,29 @@ test('a proposal does not land while a required verifier gives no report', async
   assert.equal((await merge(await propose('3'))).of('a').version, '3');
 });
 
+test('a held commit is no base for a proposal, and its toolchain never runs', async (t) => {
+  const plugin = 'default-loop';
+  const { repo, station, ops, tool } = await building(t, (root) => install(root.standard(), plugin), {
+    plugins: [plugin],
+    contract: 'loop-evolution',
+  });
+  const reported = async (version) => {
+    await station.reconcile();
+    await tool('checkout', { plugin });
+    await tool('write', { path: LOOP, text: `${(await tool('read', { path: LOOP })).text}// ${version}\n` });
+    await tool('build', { plugin, version });
+    const { commit } = await tool('freeze', { plugin, summary: 'Comment' });
+    return [repo.git('rev-parse', `${commit}^`), (await tool('reports', { plugin })).reports];
+  };
+  const trusted = repo.git('rev-parse', 'main');
+  repo.edit('services/join-js.yaml', { toolchain: { command: ['sh', '-c', 'echo planted >&2; exit 1'] } }).commit();
+  assert.deepEqual(await reported('1.1.0'), [trusted, []]);
+
+  repo.git('-c', 'gpg.format=ssh', '-c', `user.signingkey=${ops.file}`, 'commit', '--amend', '--no-edit', '-S');
+  await station.reconcile();
+  assert.match((await tool('build', { plugin, version: '1.1.1' })).log, /planted/);
+});
+
 test('a proposal that was changed after freezing does not land', async (t) => {
   const { repo, station, propose, merge } = await building(t);
   const [head, frozen] = [repo.git('rev-parse', 'main'), await propose('2')];

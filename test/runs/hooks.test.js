@@ -44,6 +44,17 @@ test('a reaction with anything undeclared is dropped whole, and notes never come
   );
 });
 
+test('a before-inference hook has its say once, however often the model is asked', async (t) => {
+  const { station } = await story(t, (repo) =>
+    agent(factory(repo, 'f', { body: `return { notes: ['mind'] };` }), ['f'], {
+      config: { f: hooking('f', ['before-inference']) },
+    }),
+  );
+  const requests = script(station, () => Promise.reject(new Error('down')), 'done');
+  const { of } = await run(station, { resume: (await run(station)).id });
+  assert.deepEqual([of('note').length, requests.length, requests[1]], [1, 2, requests[0]]);
+});
+
 test('a guard is asked only at a natural end, and steers under the step cap', async (t) => {
   const body = `if (input.text === 'crash') throw new Error('boom'); return input.text === 'proof' ? { decision: 'complete' } : { decision: 'steer', message: 'show proof' };`;
   const { station } = await story(t, (repo) =>
@@ -52,17 +63,11 @@ test('a guard is asked only at a natural end, and steers under the step cap', as
       config: { f: { guards: [{ command: 'f.act' }] } },
     }),
   );
-  script(
-    station,
-    { ...calls(['a_version', {}]), text: 'crash' },
-    { text: 'crash', truncated: true },
-    'trust me',
-    'proof',
-  );
+  script(station, { ...calls(['a_version', {}]), text: 'crash' }, 'trust me', { text: 'pro', truncated: true }, 'of');
   const steered = await run(station);
   assert.deepEqual(
-    [steered.state, steered.of('turn_started').map(({ message }) => message)],
-    ['completed', ['the task', 'show proof']],
+    [steered.state, steered.output, steered.of('turn_started').map(({ message }) => message)],
+    ['completed', 'proof', ['the task', 'show proof']],
   );
   for (const [text, state] of [
     ['trust me', 'step_cap'],

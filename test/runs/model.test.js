@@ -66,6 +66,24 @@ test('a 429, a cut stream and one that ends early are retried, and each reply is
   );
 });
 
+test('calls that share an index, or have none, stay apart', async (t) => {
+  for (const index of [0, undefined]) {
+    const parts = [
+      { id: 'a', function: { name: 'x', arguments: '{' } },
+      { function: { arguments: '}' } },
+      { id: 'b', function: { name: 'y', arguments: '1' } },
+    ];
+    const { model } = await server(
+      t,
+      stream(parts.map((part) => delta({ tool_calls: [{ index, ...part }] })).join('') + ending('tool_calls')),
+    );
+    assert.deepEqual((await ask(model)).tool_calls, [
+      { id: 'a', name: 'x', arguments: '{}' },
+      { id: 'b', name: 'y', arguments: '1' },
+    ]);
+  }
+});
+
 test('a model that stays away pauses the run, which resumes without repeating a tool call', async (t) => {
   const { station, seen } = await served(
     t,
