@@ -9,6 +9,7 @@ import { builderService } from './builder/service.js';
 import type { Claim } from './claim.js';
 import { Announcer } from './forge/announcer.js';
 import { requireFollowing, type Following, type Home } from './home.js';
+import { parsedFilesIn } from './parsed-files.js';
 import { Passes } from './passes.js';
 import { openPorts, type OpenPorts } from './ports.js';
 
@@ -70,6 +71,7 @@ export class Owner {
           statusBranchOf(home, following, ledger.incarnation.get()),
           downloads,
           ownKeyOf(home),
+          parsedFilesIn(home),
         ),
     ));
   }

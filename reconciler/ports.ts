@@ -12,6 +12,8 @@ export interface TreeEntry {
 export interface Tree {
   /** The config root's path from the top of the repository; `.` when they are the same. */
   root: string;
+  /** Set if its files can never change. Equal ids are equal trees. */
+  id?: string;
   /** Undefined if nothing is there, or if the way there leads through anything but folders. */
   entry(path: string): Promise<TreeEntry | undefined>;
   /** Everything but folders, at any depth below `folder`, sorted by path; empty if there is no such folder. */

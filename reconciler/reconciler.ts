@@ -9,13 +9,13 @@ import { reviewTheRest } from './gate/review.js';
 import type { Signature } from './ledger/decision.js';
 import type { Ledger, PassResult } from './ledger/ledger.js';
 import type { PassEvent } from './ledger/log.js';
-import { Loader } from './load/load.js';
-import { plan, subjectsOf } from './plan/plan.js';
+import { Loader, type Keep } from './load/load.js';
+import { plan } from './plan/plan.js';
 import { lessTaken } from './plan/withheld.js';
 import type { Downloads, Source, StatusBranch } from './ports.js';
 import { queueStatus, sendStatus } from './report/report.js';
 import { readStatus, withUnsent, type Status } from './report/status.js';
-import { takeAway } from './trust/absorb.js';
+import { grantsInUse, takeAway } from './trust/absorb.js';
 import { trust } from './trust/history.js';
 
 export interface PassReport extends Status {
@@ -27,7 +27,7 @@ export interface PassReport extends Status {
 
 /** From commit to generation. Passes must not overlap, but `lookAhead` may run beside one. */
 export class Reconciler {
-  readonly loader = new Loader();
+  readonly loader: Loader;
   #gate: Gate | undefined;
   #trusting: Promise<unknown> = Promise.resolve();
 
@@ -39,7 +39,10 @@ export class Reconciler {
     readonly statusBranch: StatusBranch,
     readonly downloads: Downloads,
     readonly ownKey: string,
-  ) {}
+    keep?: Keep,
+  ) {
+    this.loader = new Loader(keep);
+  }
 
   /** One pass. However it goes, it ends in a status, and git hears of that. */
   async reconcile(watch: Watch): Promise<PassReport> {
@@ -89,23 +92,21 @@ export class Reconciler {
     const tree = source.tree(commit);
     const { config: written, problems, grants } = await this.loader.load(tree);
     // This finds only drift: a grant in the database that is wider than git's.
-    if (!superseded()) takeAway(this, grants, commit, 'it had more authority than git gives');
+    if (!superseded()) takeAway(this, grants, grantsInUse(this), commit, 'it had more authority than git gives');
     if (!written) return superseded() || problems;
     const config = lessTaken(written, Object.values(withheld ?? {}));
 
     const head = { downloads: this.downloads, commit, tree, config };
-    repairRoutes(station, ledger, head);
-    this.#gate = new Gate(station, ledger, head, watch);
-    const refused = new Set<string>();
-    for (const batch of plan(
+    const batches = plan(
       config,
       station.registry.snapshot(),
       station.environments.all(),
       ledger.memory(station.registry),
-    )) {
-      if (superseded() || watch.signal.aborted) break;
-      if (!(await this.#gate.settle(batch))) for (const subject of subjectsOf(batch)) refused.add(subject);
-    }
+    );
+    this.#gate = new Gate(station, ledger, head, watch);
+    const refused = await this.#gate
+      .settle(batches, () => !superseded())
+      .finally(() => repairRoutes(station, ledger, head));
     if (watch.signal.aborted)
       return [problem('pass_stopped', `the pass was stopped before all of ${short(commit)} was applied`)];
 
@@ -122,11 +123,13 @@ export class Reconciler {
 
   async #report(result: PassResult): Promise<PassReport> {
     const { station, ledger } = this;
+    const snapshot = station.registry.snapshot();
     const { status, event } = station.store.transaction(() => {
       if (!same(result, ledger.lastPass.get())) ledger.lastPass.set(result);
-      const now = readStatus(this.name, station.store);
+      const now = readStatus(this.name, station.store, snapshot);
       return { status: now, event: queueStatus(ledger, now, this.source.root) };
     });
+    this.loader.save();
     await sendStatus(ledger, this.statusBranch);
     return { ...withUnsent(status, ledger), changed: event !== undefined, changes: event?.changes ?? [] };
   }

@@ -46,6 +46,7 @@ export function commitTrees(mirror: Mirror, readCommit: ReadCommit, root: string
 
   return (commit) => ({
     root,
+    id: commit,
     entry: (path) => entry(commit, path),
     async list(folder) {
       const top = await entry(commit, folder);

@@ -8,6 +8,7 @@ import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Connection } from './connection.js';
 import { encodePack, isOid, oidOf, type GitObject, type ObjectType } from './objects.js';
+import { Packs } from './packs.js';
 
 /** isomorphic-git writes its refs before their pack. This one is written after, so it never names half a fetch. */
 const COMPLETE = 'refs/complete';
@@ -16,7 +17,7 @@ const PACKS = 'objects/pack';
 export class Mirror {
   /** isomorphic-git's store of packs and inflated objects. It never drops any, so it is replaced whole. */
   private cache: object = {};
-  private cachedBytes = 0;
+  private packs: Packs | undefined;
   private repairs = 0;
   private repair: Promise<unknown> = Promise.resolve();
   private writing: Promise<unknown> = Promise.resolve();
@@ -62,6 +63,7 @@ export class Mirror {
       await mkdir(join(this.gitdir, PACKS), { recursive: true });
       await writeFile(join(this.gitdir, filepath), encodePack(objects));
       await indexPack({ fs, dir: this.gitdir, gitdir: this.gitdir, filepath });
+      this.packs = undefined;
       await this.markComplete(tip);
     });
   }
@@ -70,7 +72,7 @@ export class Mirror {
   async read(type: ObjectType, oid: string): Promise<Buffer> {
     const repairs = this.repairs;
     await this.writing;
-    const bytes = await this.readIntact(type, oid);
+    const bytes = this.readIntact(type, oid);
     if (bytes) return bytes;
 
     // Reads that meet the same damage share one repair.
@@ -79,19 +81,19 @@ export class Mirror {
       this.repair = this.write(() => this.clone(this.depth));
     }
     await this.repair;
-    const repaired = await this.readIntact(type, oid);
+    const repaired = this.readIntact(type, oid);
     if (repaired) return repaired;
     throw new StationError('commit_missing', `the branch ${this.branch} does not hold the ${type} ${short(oid)}`);
   }
 
-  private async readIntact(type: ObjectType, oid: string): Promise<Buffer | undefined> {
-    const { readObject } = await import('isomorphic-git');
-    const options = { fs, gitdir: this.gitdir, cache: this.cache, oid, format: 'content' } as const;
-    const found = await readObject(options).catch(() => undefined);
-    if (!Buffer.isBuffer(found?.object)) return undefined;
-    this.cachedBytes += found.object.length;
-    if (this.cachedBytes > LIMITS.git_cache_bytes) this.forget();
-    return oidOf({ type, bytes: found.object }) === oid ? found.object : undefined;
+  private readIntact(type: ObjectType, oid: string): Buffer | undefined {
+    try {
+      if (!this.packs || this.packs.weight > LIMITS.git_cache_bytes) this.packs = new Packs(join(this.gitdir, PACKS));
+      const bytes = this.packs.read(oid);
+      return oidOf({ type, bytes }) === oid ? bytes : undefined;
+    } catch {
+      return undefined;
+    }
   }
 
   /** Changes to the mirror take turns. */
@@ -114,7 +116,8 @@ export class Mirror {
   private async download(depth?: number): Promise<string> {
     const { gitdir, cache, branch } = this;
     const tip = await this.connection.download({ gitdir, cache, branch, have: COMPLETE, depth });
-    if (!(await this.readIntact('commit', tip))) throw new Error(`the commit ${short(tip)} did not arrive`);
+    this.packs = undefined;
+    if (!this.readIntact('commit', tip)) throw new Error(`the commit ${short(tip)} did not arrive`);
     await this.markComplete(tip);
     return tip;
   }
@@ -138,6 +141,6 @@ export class Mirror {
 
   private forget(): void {
     this.cache = {};
-    this.cachedBytes = 0;
+    this.packs = undefined;
   }
 }

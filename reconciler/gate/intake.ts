@@ -30,7 +30,7 @@ export class Intake {
   ) {}
 
   async freeze({ changes, environments }: Batch): Promise<Proposal | Objections> {
-    const objections = this.#checkDocuments(changes);
+    const objections = this.checkDocuments(changes);
     if (objections.size > 0) return objections;
     const entrants: Entrant[] = [];
     for (const candidate of changes.filter(isCandidate)) {
@@ -50,7 +50,7 @@ export class Intake {
   }
 
   /** Judges each manifest against the station as it would be after the whole proposal. */
-  #checkDocuments(changes: Change[]): Objections {
+  checkDocuments(changes: Change[]): Objections {
     const { registry } = this.station;
     const { config } = this.head;
     const moving = new Map(changes.map((change) => [change.plugin, change]));

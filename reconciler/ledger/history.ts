@@ -19,7 +19,26 @@ interface Wanted {
 /** The commits, oldest first, to which a plugin's change since the last valid commit is owed. */
 export type Blame = (plugin: string) => string[];
 
+function pluginsOf(config: Config): string[] {
+  return [...new Set([...config.plugins.keys(), ...config.grants.keys()])];
+}
+
+/** Every environment, and each plugin whose documents or judges may differ between two configs. */
+function differing(before: Config, after: Config): string[] {
+  const differs = (plugin: string): boolean =>
+    before.plugins.get(plugin) !== after.plugins.get(plugin) ||
+    before.grants.get(plugin) !== after.grants.get(plugin) ||
+    judgesOf(before, plugin).hash !== judgesOf(after, plugin).hash;
+  const found = new Set([...before.environments.keys(), ...after.environments.keys()].map(subjectOf));
+  for (const [plugin, manifest] of before.plugins) if (after.plugins.get(plugin) !== manifest) found.add(plugin);
+  for (const [plugin, grant] of before.grants) if (after.grants.get(plugin) !== grant) found.add(plugin);
+  for (const plugin of after.plugins.keys()) if (differs(plugin)) found.add(plugin);
+  for (const plugin of after.grants.keys()) if (!after.plugins.has(plugin) && differs(plugin)) found.add(plugin);
+  return [...found];
+}
+
 export class History {
+  #latest: { commit: string; config: Config } | undefined;
   readonly #lastValid: Setting<{ commit: string; default_judges: string }>;
 
   constructor(private readonly store: Store) {
@@ -33,12 +52,23 @@ export class History {
   /** Takes in the next valid commit. The first has nothing before it, so it links nothing and faces no earlier judges. */
   advance(commit: string, config: Config, blame: Blame): void {
     const last = this.#lastValid.get();
-    const previous = new Map(this.store.rows<Wanted>('SELECT * FROM wanted').map((row) => [row.plugin, row]));
+    // Whatever is the very same as in the last valid commit need not be looked up, if that commit is still at hand.
+    const known = last && this.#latest?.commit === last.commit ? this.#latest.config : undefined;
+    const subjects = known && differing(known, config);
+    const rows = subjects
+      ? this.store.rows<Wanted>(
+          'SELECT * FROM wanted WHERE plugin IN (SELECT value FROM json_each(?))',
+          JSON.stringify(subjects),
+        )
+      : this.store.rows<Wanted>('SELECT * FROM wanted');
+    const previous = new Map(rows.map((row) => [row.plugin, row]));
+    const present = (plugin: string): boolean => config.plugins.has(plugin) || config.grants.has(plugin);
+    this.#latest = { commit, config };
     const changed = (plugin: string): void => {
       if (last) this.owe(plugin, blame(plugin));
     };
 
-    for (const plugin of new Set([...config.plugins.keys(), ...config.grants.keys()])) {
+    for (const plugin of subjects?.filter(present) ?? pluginsOf(config)) {
       const before = previous.get(plugin);
       previous.delete(plugin);
       const manifest = config.plugins.get(plugin);

@@ -1,6 +1,7 @@
 // R1: a config is whole and valid or it is not there, and every problem is reported at once, with its place.
 import { problem, type Problem } from '../../schemas/errors.js';
 import { canonical } from '../../schemas/json.js';
+import { breathe, overdue } from '../../schemas/pace.js';
 import type { Tree, TreeEntry } from '../ports.js';
 import { Catalog } from './catalog.js';
 import type { Config, GrantsRead, Loaded } from './config.js';
@@ -10,11 +11,13 @@ import { danglingReferences } from './references.js';
 import { scan } from './scan.js';
 import { withServices } from './services.js';
 
-type KnownFile = ParsedFile & { id: string };
+export type KnownFile = ParsedFile & { id: string };
 
 /** All that a tree holds for one kind. */
 interface Shelf {
   kind: Kind;
+  /** The id of its folder, where that cannot change. */
+  id: string | undefined;
   files: KnownFile[];
   /** What stood in the way of finding every file. */
   obstacles: Problem[];
@@ -93,18 +96,20 @@ function assemble(shelves: Shelf[]): Loaded {
     const file = KINDS.Station.home;
     problems.push(problem('station_missing', `${file} is missing, or holds no Station`, { file }));
   }
+  let ids: Map<string, string> | undefined;
   return {
     config: problems.length === 0 ? configOf(catalog) : undefined,
     problems: problems.sort(byPlace),
     grants: grantsOf(shelves),
     signers: signersOf(shelves),
     documentsIn: (path) => files.find((file) => file.path === path)?.documents.map(({ document }) => document) ?? [],
-    files: new Map(files.map(({ path, id }) => [path, id])),
+    get files() {
+      return (ids ??= new Map(files.map(({ path, id }) => [path, id])));
+    },
   };
 }
 
 async function parse(tree: Tree, entry: TreeEntry, kind: Kind, before: KnownFile | undefined): Promise<KnownFile> {
-  if (before?.id === entry.id) return before;
   const text = await readText(tree, entry);
   if (typeof text !== 'string') return { ...unreadFile(entry.path, kind, text), id: entry.id };
   const file = parseFile(text, kind, { root: tree.root, file: entry.path });
@@ -114,25 +119,68 @@ async function parse(tree: Tree, entry: TreeEntry, kind: Kind, before: KnownFile
   return { ...file, id: entry.id };
 }
 
+/** Somewhere to keep parsed files between processes. Whatever it gives back must have been given to this very build. */
+export interface Keep {
+  read(): KnownFile[];
+  write(files: KnownFile[]): void;
+}
+
 /**
  * Remembers the files of the latest tree, so that the next load parses only those that changed. A document that
  * stays the same in its file stays the same object, so nobody may change one.
  */
 export class Loader {
-  #latest: { root: string; files: Map<string, KnownFile> } | undefined;
+  #latest: { tree: Tree; shelves: Shelf[]; loaded: Loaded } | undefined;
+  /** How many files have been parsed since they were last kept. */
+  #parsed = 0;
+
+  constructor(private readonly keep?: Keep) {}
 
   async load(tree: Tree): Promise<Loaded> {
     // Whether a path leaves the repository depends on the root.
-    const known = this.#latest?.root === tree.root ? this.#latest.files : undefined;
+    const latest = this.#latest?.tree.root === tree.root ? this.#latest : undefined;
+    if (tree.id !== undefined && latest?.tree.id === tree.id) return latest.loaded;
+    const kept = latest ? [] : (this.keep?.read() ?? []);
     const shelves: Shelf[] = [];
     for (const kind of KIND_NAMES) {
-      const { files: entries, problems: obstacles } = await scan(tree, kind);
-      const files: KnownFile[] = [];
-      for (const entry of entries) files.push(await parse(tree, entry, kind, known?.get(entry.path)));
-      shelves.push({ kind, files, obstacles });
+      const before = latest?.shelves.find((shelf) => shelf.kind === kind);
+      const id = tree.id === undefined || kind === 'Station' ? undefined : (await tree.entry(KINDS[kind].home))?.id;
+      shelves.push(
+        id !== undefined && before?.id === id
+          ? before
+          : { id, ...(await this.#shelf(tree, kind, before?.files ?? kept)) },
+      );
     }
-    const files = new Map(shelves.flatMap((shelf) => shelf.files).map((file) => [file.path, file]));
-    this.#latest = { root: tree.root, files };
-    return assemble(shelves);
+    if (overdue()) await breathe();
+    this.#latest = { tree, shelves, loaded: assemble(shelves) };
+    return this.#latest.loaded;
+  }
+
+  /** Writing them all takes about as long as parsing a fiftieth. */
+  save(): void {
+    const files = this.#latest?.shelves.flatMap((shelf) => shelf.files) ?? [];
+    if (this.#parsed * 50 <= files.length) return;
+    this.keep?.write(files);
+    this.#parsed = 0;
+  }
+
+  async #shelf(tree: Tree, kind: Kind, before: KnownFile[]): Promise<Omit<Shelf, 'id'>> {
+    const { files: entries, problems: obstacles } = await scan(tree, kind);
+    let known: Map<string, KnownFile> | undefined;
+    const files: KnownFile[] = [];
+    for (const [index, entry] of entries.entries()) {
+      const aligned = before[index];
+      const earlier =
+        aligned?.path === entry.path
+          ? aligned
+          : (known ??= new Map(before.map((file) => [file.path, file]))).get(entry.path);
+      if (earlier?.id === entry.id) files.push(earlier);
+      else {
+        if (overdue()) await breathe();
+        files.push(await parse(tree, entry, kind, earlier));
+        this.#parsed++;
+      }
+    }
+    return { kind, files, obstacles };
   }
 }

@@ -54,6 +54,9 @@ export function keepsGeneration({ before, manifest }: Candidate): boolean {
   return documentHash(before?.manifest) === documentHash(manifest);
 }
 
+/** The key under which what serves was last found to be as wanted and approved. It cannot lose that approval and serve on. */
+const settled = new WeakMap<Serving, string>();
+
 function candidateFor(
   config: Config,
   manifest: Manifest,
@@ -67,9 +70,12 @@ function candidateFor(
   // Nor may bytes that were revoked here. Other bytes can land meanwhile, so that a fix is in place before the restore.
   if (before?.manifest.sha256 === manifest.sha256 && memory.isRevoked(plugin)) return undefined;
   const judges = judgesOf(config, plugin);
-  const approved_in = memory.approvedIn(approvalKey(manifest, grant, judges)) ?? null;
+  const key = approvalKey(manifest, grant, judges);
+  if (before && settled.get(before) === key) return undefined;
+  const approved_in = memory.approvedIn(key) ?? null;
   const serves =
     documentHash(before?.manifest) === documentHash(manifest) && documentHash(before?.grant) === documentHash(grant);
+  if (before && serves && approved_in) settled.set(before, key);
   const common = { plugin, before, manifest, grant, judges, approved_in };
   if (approved_in) return serves ? undefined : { action: 'rollback', ...common, earlier: null };
   const fresh = before ? 'update' : 'add';

@@ -1,4 +1,4 @@
-import { hashOf } from '../../schemas/digest.js';
+import { hashOf, sha256 } from '../../schemas/digest.js';
 import type { Contract, Grant, Manifest, Requirement, Suite, Verifier } from '../../schemas/documents.js';
 import type { Config } from '../load/config.js';
 
@@ -26,12 +26,19 @@ function resolved<Found>(documents: Map<string, Found>, id: string): Found {
   return found;
 }
 
+const benches = new WeakMap<Config, Map<Contract | Suite, Judges>>();
+
 /** Without `plugin`: the judges of a plugin that has neither grant nor suite. */
 export function judgesOf(config: Config, plugin = ''): Judges {
   const contract = resolved(config.contracts, config.grants.get(plugin)?.contract ?? config.station.default_contract);
-  const verifiers = contract.required_verifiers.map(({ id }) => resolved(config.verifiers, id));
   const suite = config.suites.get(plugin) ?? null;
-  return { hash: hashOf([contract, ...verifiers, suite].map(documentHash)), contract, verifiers, suite };
+  const known = benches.get(config) ?? new Map<Contract | Suite, Judges>();
+  let judges = known.get(suite ?? contract);
+  if (judges) return judges;
+  const verifiers = contract.required_verifiers.map(({ id }) => resolved(config.verifiers, id));
+  judges = { hash: sha256([contract, ...verifiers, suite].map(documentHash).join()), contract, verifiers, suite };
+  benches.set(config, known.set(suite ?? contract, judges));
+  return judges;
 }
 
 export interface Seat {
@@ -49,7 +56,13 @@ export function seats({ contract, verifiers }: Judges, manifest: Manifest): Seat
     }));
 }
 
+const keys = new WeakMap<Manifest, { grant: Grant | null; judges: string; key: string }>();
+
 /** R10. Names a manifest and grant before a set of judges: what passed once under this key need not be verified again. */
-export function approvalKey(manifest: Manifest, grant: Grant | null, judges: Judges): string {
-  return hashOf([documentHash(manifest), documentHash(grant), judges.hash]);
+export function approvalKey(manifest: Manifest, grant: Grant | null, { hash: judges }: Judges): string {
+  const known = keys.get(manifest);
+  if (known?.grant === grant && known.judges === judges) return known.key;
+  const key = sha256([documentHash(manifest), documentHash(grant), judges].join());
+  keys.set(manifest, { grant, judges, key });
+  return key;
 }

@@ -3,6 +3,7 @@ import { narrowedService } from '../../schemas/allowances.js';
 import type { Grant, Service } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import type { GrantsRead } from '../load/config.js';
+import { documentHash } from './judges.js';
 
 /** The items that at least one of `lists` still has. */
 function kept<Item>(items: Item[], lists: Item[][]): Item[] {
@@ -57,11 +58,9 @@ export function revocations({ documents, complete, services }: GrantsRead, curre
     services.complete ? { ...grant, services: kept(grant.services, [services.documents.map(({ id }) => id)]) } : grant;
   for (const grant of documents) written.set(grant.plugin, [...(written.get(grant.plugin) ?? []), grant]);
   return current.flatMap((grant) => {
-    const after = narrowed(
-      grant,
-      (written.get(grant.plugin) ?? (complete ? [] : [grant])).map(lessDeleted),
-      services.documents,
-    );
+    const own = written.get(grant.plugin);
+    if (own?.length === 1 && grant.services.length === 0 && documentHash(own[0]) === documentHash(grant)) return [];
+    const after = narrowed(grant, (own ?? (complete ? [] : [grant])).map(lessDeleted), services.documents);
     return same(after, grant) ? [] : [after];
   });
 }

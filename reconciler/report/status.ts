@@ -2,7 +2,7 @@
 import { routedCommands, type Capability, type Environment } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 import { grantProblem } from '../../station/registry/admission.js';
-import { readEnvironments } from '../../station/environment/environments.js';
+import { readEnvironments } from '../../station/environment/stored.js';
 import type { Store } from '../../station/store/store.js';
 import { environmentIn, subjectOf } from '../plan/environments.js';
 import { Registry, type Serving } from '../../station/registry/registry.js';
@@ -120,9 +120,8 @@ function environmentStatuses(serving: Map<string, Environment>, holdups: Map<str
   });
 }
 
-export function readStatus(station: string, store: Store): Status {
+export function readStatus(station: string, store: Store, snapshot = new Registry(store).snapshot()): Status {
   const [registry, ledger] = [new Registry(store), new Ledger(store)];
-  const snapshot = registry.snapshot();
   const holdups = ledger.holdups.all();
   const ailments = ledger.holdups.ailments();
   const revoked = new Map(

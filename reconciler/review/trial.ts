@@ -161,7 +161,7 @@ export async function trial(
       const changes = planned.changes.filter(({ plugin }) => isTouched(plugin, base?.config, config));
       const { environments } = planned;
       if (changes.length + environments.length === 0) continue;
-      await gate.settle({ changes, environments });
+      await gate.settle([{ changes, environments }], () => true);
       for (const { id } of environments) found.set(subjectOf(id), environmentResult(id, ledger.holdups.all()));
       for (const result of results(station, changes, ledger.holdups.all())) found.set(result.plugin, result);
     }

@@ -71,9 +71,9 @@ export function withdraw(
   });
 }
 
-export function takeAway(parts: Parts, grants: GrantsRead, commit: string, drift?: string): void {
+export function takeAway(parts: Parts, grants: GrantsRead, inUse: Grant[], commit: string, drift?: string): void {
   withdraw(parts, withdrawals(grants.environments, [...parts.station.environments.all().values()]), commit, drift);
-  narrow(parts, revocations(grants, grantsInUse(parts)), commit, drift);
+  narrow(parts, revocations(grants, inUse), commit, drift);
 }
 
 /** R6 may call on a commit's judges after later commits have replaced them. One that is broken matters only then. */
@@ -139,8 +139,9 @@ export async function absorb(
   if (config) await keepVerifiers(parts, tree, config);
   const blame = config && (await blameFor(parts, oid, config));
   const signers = await signersAfter(parts, tree, loaded);
+  const inUse = grantsInUse(parts);
   station.store.transaction(() => {
-    if (!replayed) takeAway(parts, grants, oid);
+    if (!replayed) takeAway(parts, grants, inUse, oid);
     if (config && blame) ledger.history.advance(oid, config, blame);
     if (by !== 'builder') ledger.withheld.clear();
     ledger.signers.set(signers);

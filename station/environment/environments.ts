@@ -10,16 +10,11 @@ import type { Registry, Serving } from '../registry/registry.js';
 import type { Artifacts } from '../store/artifacts.js';
 import type { Store } from '../store/store.js';
 import { resolve, type Member, type Resolved, type Roster, type Tool } from './resolve.js';
+import { readEnvironments } from './stored.js';
 
 /** A tool's descriptor and its executor come from one of these, so they always share a generation (E5). */
 export type LiveMember = Member & Serving;
 export type Live = Resolved<LiveMember>;
-
-export function readEnvironments(store: Store): Map<string, Environment> {
-  return new Map(
-    store.parsed<Environment>('SELECT document FROM environments ORDER BY id').map((one) => [one.id, one]),
-  );
-}
 
 export class Environments {
   readonly #latest = new Map<string, { version: string; resolved: Promise<Live> }>();

@@ -2,6 +2,7 @@ import { RESOLVE, type Description, type Grant, type Manifest } from '../../sche
 import { same } from '../../schemas/json.js';
 import type { Receipt } from '../../schemas/verifier.js';
 import type { Store } from '../store/store.js';
+import { KeptSnapshot } from './kept-snapshot.js';
 import { Revocations } from './revocations.js';
 
 /** What one plugin serves with. `commit` is the config commit that last changed any of it. */
@@ -41,14 +42,23 @@ function parse(row: ServingRow): Serving {
 /** Generations, policy revisions and routes. Generations and revisions are numbered per plugin, and never change. */
 export class Registry {
   readonly revocations: Revocations;
+  #kept: KeptSnapshot | undefined;
 
   constructor(private readonly store: Store) {
     this.revocations = new Revocations(store);
   }
 
+  /** For reading at once: the next call may change it. */
   snapshot(): Snapshot {
-    const all = this.store.rows<ServingRow>(SERVING).map(parse);
-    return new Map(all.map((serving) => [serving.manifest.id, serving]));
+    const all = (): Snapshot =>
+      new Map(
+        this.store
+          .rows<ServingRow>(SERVING)
+          .map(parse)
+          .map((serving) => [serving.manifest.id, serving]),
+      );
+    if (this.store.inTransaction) return all();
+    return (this.#kept ??= new KeptSnapshot(this.store, { all, one: (plugin) => this.serving(plugin) })).get();
   }
 
   serving(plugin: string): Serving | undefined {
@@ -84,9 +94,14 @@ export class Registry {
 
   /** The current grant of each plugin that serves or may be a guest, and of `others`. */
   grantsInUse(others: string[]): Grant[] {
-    const sql = `SELECT grant, max(revision) FROM policies
-      WHERE plugin IN (SELECT plugin FROM serving UNION SELECT plugin FROM guests UNION SELECT value FROM json_each(?)) GROUP BY plugin`;
-    return this.store.parsed(sql, JSON.stringify(others));
+    const snapshot = this.snapshot();
+    const rest = new Set(
+      [...this.store.values<string>('SELECT plugin FROM guests'), ...others].filter((plugin) => !snapshot.has(plugin)),
+    );
+    return [
+      ...Array.from(snapshot.values(), ({ grant }) => grant),
+      ...[...rest].flatMap((plugin) => this.currentGrant(plugin) ?? []),
+    ];
   }
 
   /** The current policy of a plugin that has a grant in git and no manifest there. */

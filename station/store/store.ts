@@ -11,6 +11,9 @@ export class Store {
   readonly #database: Database.Database;
   readonly #statements = new Map<string, Database.Statement>();
 
+  #watches = 0;
+  #transact: ((run: () => unknown) => unknown) | undefined;
+
   private constructor(database: Database.Database) {
     this.#database = database;
   }
@@ -90,9 +93,35 @@ export class Store {
     return this.values<string>(sql, ...parameters).map((text) => JSON.parse(text) as Value);
   }
 
+  /** Tells `listener` the value of `column` in each row of these tables that this connection adds, changes or deletes. */
+  watch(tables: string[], column: string, listener: (value: string) => void): void {
+    const name = `watch_${this.#watches++}`;
+    this.#database.function(name, (value: unknown) => {
+      listener(String(value));
+    });
+    const rows = { INSERT: ['new'], UPDATE: ['old', 'new'], DELETE: ['old'] };
+    for (const table of tables) {
+      for (const [event, sides] of Object.entries(rows)) {
+        const calls = sides.map((side) => `${name}(${side}.${column})`).join(', ');
+        this.#database.exec(
+          `CREATE TEMP TRIGGER ${name}_${table}_${event} AFTER ${event} ON ${table} BEGIN SELECT ${calls}; END`,
+        );
+      }
+    }
+  }
+
+  /** It changes whenever another connection commits. */
+  othersVersion(): number {
+    return this.values<number>('PRAGMA data_version')[0] ?? 0;
+  }
+
+  get inTransaction(): boolean {
+    return this.#database.inTransaction;
+  }
+
   /** All of `work` happens, or none of it. Transactions nest. */
   transaction<Result>(work: () => Result): Result {
-    return this.#database.transaction(work)();
+    return (this.#transact ??= this.#database.transaction((run: () => unknown) => run()))(work) as Result;
   }
 
   /** Does `work` for each item, in transactions short enough for the thread to answer others between them. */

@@ -1,0 +1,135 @@
+// Reads objects out of a mirror's packs. isomorphic-git takes about 0.3 ms for each, most of it in looking for loose
+// files that a mirror never has; this takes a twentieth of that. The caller hashes whatever it is given.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { inflateSync } from 'node:zlib';
+import { LIMITS } from '../../schemas/limits.js';
+
+const [OFFSET_DELTA, REFERENCE_DELTA] = [6, 7];
+const OID_BYTES = 20;
+/** A version 2 index: a header, 256 running counts, then all ids, all checksums and all offsets. */
+const [COUNTS_AT, OIDS_AT] = [8, 8 + 256 * 4];
+
+interface Pack {
+  index: Buffer;
+  bytes(): Buffer;
+}
+
+function offsetIn({ index }: Pack, oid: Buffer): number | undefined {
+  const upTo = (first: number): number => (first < 0 ? 0 : index.readUInt32BE(COUNTS_AT + first * 4));
+  for (let [low, high] = [upTo(oid.readUInt8() - 1), upTo(oid.readUInt8())]; low < high;) {
+    const middle = (low + high) >>> 1;
+    const order = oid.compare(index, OIDS_AT + middle * OID_BYTES, OIDS_AT + (middle + 1) * OID_BYTES);
+    if (order === 0) return index.readUInt32BE(OIDS_AT + upTo(255) * (OID_BYTES + 4) + middle * 4);
+    if (order < 0) high = middle;
+    else low = middle + 1;
+  }
+  return undefined;
+}
+
+class Cursor {
+  constructor(
+    readonly bytes: Buffer,
+    public at: number,
+  ) {}
+
+  next(): number {
+    return this.bytes.readUInt8(this.at++);
+  }
+
+  /** Seven bits a byte, lowest first, after `bits` that are already in `value`. */
+  size(more = true, value = 0, bits = 0): number {
+    for (let byte = more ? 0x80 : 0; byte & 0x80; bits += 7) value += ((byte = this.next()) & 0x7f) * 2 ** bits;
+    return value;
+  }
+
+  /** How far back the base of a delta lies. */
+  distance(): number {
+    let value = -1;
+    for (let byte = 0x80; byte & 0x80;) value = (value + 1) * 128 + ((byte = this.next()) & 0x7f);
+    return value;
+  }
+
+  /** The bytes that the low bits of `present` stand for, lowest first. */
+  sparse(present: number, count: number): number {
+    let value = 0;
+    for (let index = 0; index < count; index++) if (present & (1 << index)) value += this.next() * 256 ** index;
+    return value;
+  }
+}
+
+function applyDelta(base: Buffer, delta: Buffer): Buffer {
+  const cursor = new Cursor(delta, 0);
+  cursor.size();
+  const result = Buffer.alloc(Math.min(cursor.size(), LIMITS.git_response_bytes));
+  for (let filled = 0; cursor.at < delta.length;) {
+    const order = cursor.next();
+    const start = order & 0x80 ? cursor.sparse(order, 4) : cursor.at;
+    const length = order & 0x80 ? cursor.sparse(order >> 4, 3) || 0x10000 : order;
+    filled += (order & 0x80 ? base : delta).copy(result, filled, start, start + length);
+    if (!(order & 0x80)) cursor.at += length;
+  }
+  return result;
+}
+
+/** It sees the packs as they were when it was made, and keeps what it reads, so it is replaced and not cleared. */
+export class Packs {
+  /** The bytes of the objects that it keeps as bases for deltas. */
+  weight = 0;
+  readonly #packs: Pack[];
+  readonly #bases = new Map<Pack, Map<number, Buffer>>();
+
+  constructor(folder: string) {
+    const stems = readdirSync(folder)
+      .filter((name) => name.endsWith('.idx'))
+      .map((name) => join(folder, name.slice(0, -'.idx'.length)));
+    this.#packs = stems.map((stem) => {
+      let bytes: Buffer | undefined;
+      return { index: readFileSync(`${stem}.idx`), bytes: () => (bytes ??= readFileSync(`${stem}.pack`)) };
+    });
+  }
+
+  /** It throws if the object is not there, or anything on the way to it is damaged. */
+  read(oid: string): Buffer {
+    const deltas: { pack: Pack; offset: number; delta: Buffer }[] = [];
+    let { pack, offset } = this.#find(Buffer.from(oid, 'hex'));
+    let content: Buffer | undefined;
+    while (!(content = this.#bases.get(pack)?.get(offset))) {
+      const cursor = new Cursor(pack.bytes(), offset);
+      const first = cursor.next();
+      const [type, size] = [(first >> 4) & 7, cursor.size(first >= 0x80, first & 0xf, 4)];
+      let base: { pack: Pack; offset: number } | undefined;
+      if (type === OFFSET_DELTA) base = { pack, offset: offset - cursor.distance() };
+      if (type === REFERENCE_DELTA) base = this.#find(cursor.bytes.subarray(cursor.at, (cursor.at += OID_BYTES)));
+      const data = inflateSync(cursor.bytes.subarray(cursor.at), {
+        maxOutputLength: size + 1,
+        chunkSize: Math.max(size + 1, 64),
+      });
+      if (!base) {
+        content = deltas.length > 0 ? this.#keep(pack, offset, data) : data;
+        break;
+      }
+      if (deltas.push({ pack, offset, delta: data }) > LIMITS.git_delta_depth)
+        throw new Error('the deltas go round in a circle');
+      ({ pack, offset } = base);
+    }
+    return deltas.reduceRight(
+      (base, step) => this.#keep(step.pack, step.offset, applyDelta(base, step.delta)),
+      content,
+    );
+  }
+
+  #find(oid: Buffer): { pack: Pack; offset: number } {
+    for (const pack of this.#packs) {
+      const offset = offsetIn(pack, oid);
+      if (offset !== undefined) return { pack, offset };
+    }
+    throw new Error('no pack holds the object');
+  }
+
+  #keep(pack: Pack, offset: number, content: Buffer): Buffer {
+    this.weight += content.length;
+    this.#bases.set(pack, (this.#bases.get(pack) ?? new Map<number, Buffer>()).set(offset, content));
+    return content;
+  }
+}
