@@ -46,7 +46,7 @@ export function queueStatus(ledger: Ledger, status: Status, root: string): PassE
   const [told, number = '0'] = ledger.reported.get()?.split(' ') ?? [];
   const unreported = ledger.log.unreported();
   const outcome = outcomeHash(status);
-  const commit = status.commit ?? ledger.vouched.get();
+  const commit = status.commit ?? status.trusted_commit ?? ledger.vouched.get();
   if (!commit || (unreported.length === 0 && outcome === told)) return undefined;
 
   const decisions = unreported.filter((entry) => 'plugin' in entry);

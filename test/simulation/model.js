@@ -1,0 +1,133 @@
+// What must be true of every station after every step, worked out from the history alone.
+import assert from 'node:assert/strict';
+import { isDeepStrictEqual as equal } from 'node:util';
+import { readStatus } from '../../dist/reconciler/report/status.js';
+import { sha256 } from '../../dist/schemas/digest.js';
+import { artifactOf } from './world.js';
+
+const digestIn = ({ config }, id) => config.plugins[id] && sha256(artifactOf(id, config.plugins[id]));
+
+function mayFollow(commit, parent, signers) {
+  if (!signers) return true;
+  if (!signers.includes(commit.signer)) return false;
+  const lessOwn = ({ plugins: { a: _own, ...others }, ...rest }) => ({ others, ...rest });
+  return commit.signer !== 'bot' || equal(lessOwn(commit.config), lessOwn(parent.config));
+}
+
+/** The commits that the station has had a right to trust, from the last one that an operator vouched for. */
+function trustedLine(station) {
+  const trusted = station.ledger.trusted.get();
+  const line = trusted ? station.host.line(trusted) : [];
+  const start = line.findLastIndex(({ oid }) => oid === station.root || station.accepted.has(oid));
+  if (trusted) assert.ok(start >= 0, 'the trusted commit descends from none that was vouched for');
+  return line.slice(start);
+}
+
+function checkTrust(station, line) {
+  let signers;
+  for (const [index, commit] of line.entries()) {
+    // What signers a vouched commit with a broken station.yaml leaves in force depends on what the station saw before.
+    if (index > 0 && signers !== undefined)
+      assert.ok(mayFollow(commit, line[index - 1], signers), 'a commit was trusted without authority');
+    if (commit.config.broken !== 'station.yaml') signers = commit.config.signers ?? null;
+  }
+}
+
+function checkJudged(station, id, { manifest }) {
+  assert.ok(!manifest.version.endsWith('-smoke'), `${id} serves though its smoke test fails`);
+  const judged = [...station.seen].some(
+    (commit) =>
+      !commit.config.broken &&
+      digestIn(commit, id) === manifest.sha256 &&
+      station.passed.has(`${manifest.sha256} ${commit.config.forbid}`),
+  );
+  assert.ok(judged, `${id} serves without a passing report from its judges`);
+}
+
+function checkAuthority(line, id, { grant }) {
+  const { grants, broken } = line.at(-1).config;
+  const given = grants[id];
+  if (!given && (broken?.startsWith('grants/') || (broken === 'station.yaml' && Object.keys(grants).length === 0)))
+    return;
+  if (!given || given.disabled) return assert.ok(grant.disabled, `${id} runs without a grant`);
+  for (const capability of grant.capabilities)
+    assert.ok(given.capabilities.includes(capability), `${id} holds ${capability}, which git does not give`);
+}
+
+/** Where one commit gave a plugin new bytes and changed another's, and neither has changed since, the first never serves alone. */
+function checkWhole({ host, withheldEver }, line, snapshot) {
+  // A disabled plugin holds nobody back, and an operator can disable one from behind a hold.
+  const behind = [...withheldEver].map((oid) => host.commits.get(oid));
+  const free = ['a', 'b', 'c'].filter((id) => behind.every(({ config }) => !(config.grants[id]?.disabled ?? true)));
+  for (const [index, commit] of line.entries()) {
+    const rest = line.slice(index);
+    const steady = (id) =>
+      index > 0 &&
+      digestIn(commit, id) !== digestIn(line[index - 1], id) &&
+      rest.every((later) => digestIn(later, id) === digestIn(commit, id) && !later.config.grants[id]?.disabled);
+    const together = free.filter(steady);
+    const serves = (id) => snapshot.get(id)?.manifest.sha256 === digestIn(commit, id);
+    const landed = together.some((id) => commit.config.plugins[id]?.born === commit.time && serves(id));
+    if (landed) assert.ok(together.every(serves), `the change to ${together.join(' and ')} is half applied`);
+  }
+}
+
+function checkReady(station, status, snapshot) {
+  const commit = station.host.commits.get(status.commit);
+  const { plugins, grants, forbid } = commit.config;
+  const serving = [...snapshot]
+    .map(([id, { manifest, grant }]) => [id, manifest.sha256, grant.capabilities])
+    .sort(([a], [b]) => (a < b ? -1 : 1));
+  // Being equal to the commit, any two stations that are ready at it agree.
+  assert.deepEqual(
+    serving,
+    Object.keys(plugins)
+      .sort()
+      .map((id) => [id, digestIn(commit, id), grants[id].capabilities]),
+  );
+  for (const { flaw } of Object.values(plugins))
+    assert.notEqual(flaw, forbid, 'a plugin is ready that its judges reject');
+}
+
+/** `finished` says that its last act was a whole pass. */
+export function check(station, finished) {
+  const line = trustedLine(station);
+  const snapshot = new Map(station.store.transaction(() => station.station.registry.snapshot()));
+  assert.deepEqual(
+    new Map(station.station.registry.snapshot()),
+    snapshot,
+    'what is kept in memory differs from the database',
+  );
+  for (const commit of line) station.seen.add(commit);
+  for (const oid of Object.keys(station.ledger.withheld.get() ?? {})) station.withheldEver.add(oid);
+  checkTrust(station, line);
+  for (const [id, serving] of snapshot) {
+    checkJudged(station, id, serving);
+    checkAuthority(line, id, serving);
+  }
+  checkWhole(station, line, snapshot);
+  assert.deepEqual(
+    [...station.acknowledged].filter((path) => !station.station.allocations.open('default').version(path)),
+    [],
+    'an acknowledged write is lost',
+  );
+
+  const told = station.reports.map(({ files }) => JSON.parse(files['status.json']));
+  assert.deepEqual(
+    told.map(({ sequence }) => sequence),
+    told.map((_, index) => index + 1),
+    'a report is missing or repeated',
+  );
+  if (!finished) return;
+  const status = readStatus(station.name, station.store);
+  if (station.ledger.log.unsentCount() === 0)
+    assert.deepEqual(
+      [told.at(-1).state, told.at(-1).commit, told.at(-1).plugins],
+      [status.state, status.commit, status.plugins],
+    );
+  assert.deepEqual(
+    status.problems.filter(({ code }) => code === 'internal'),
+    [],
+  );
+  if (status.state === 'ready') checkReady(station, status, snapshot);
+}
