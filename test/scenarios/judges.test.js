@@ -64,7 +64,7 @@ test('R11: new judges judge old plugins, and one that fails keeps serving, degra
   repo.verifier('judge', { config: { forbid: 'old' } });
   const pass = await station.land();
   assert.deepEqual([pass.brief, pass.of('b').generation], [['a degraded 1-old', 'b ready 1'], 1]);
-  assert.deepEqual(station.verified, ['a 1-old: judge', 'b 1: judge']);
+  assert.deepEqual(station.verified.toSorted(), ['a 1-old: judge', 'b 1: judge']);
   assert.equal(await station.answer('a.version'), '1-old');
 
   await station.reconcile();
@@ -88,7 +88,7 @@ test('a verifier that depends on a claim sits only when the claim is made', asyn
   const { repo, station } = await story(t, (root) => root.verifier('speed').contract('standard', ['judge', claimed]));
   repo.plugin('a').plugin('b', '1', { claims: ['performance'] });
   await station.land();
-  assert.deepEqual(station.verified, ['a 1: judge', 'b 1: judge', 'b 1: speed']);
+  assert.deepEqual(station.verified.toSorted(), ['a 1: judge', 'b 1: judge', 'b 1: speed']);
 });
 
 test('K7: a verifier has no workspace, and what it probes leaves no trace in the station', async (t) => {

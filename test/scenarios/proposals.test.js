@@ -52,8 +52,10 @@ test('commits made while the config was invalid stay strangers', async (t) => {
 test('proposals go oldest first', async (t) => {
   const { repo, station } = await story(t, three);
   for (const id of ['c', 'a', 'b']) repo.manifest(id, '2').commit();
-  await station.reconcile();
-  assert.deepEqual(station.verified, ['c 2: judge', 'a 2: judge', 'b 2: judge']);
+  assert.deepEqual(
+    (await station.reconcile()).changes.map(({ plugin }) => plugin),
+    ['c', 'a', 'b'],
+  );
 });
 
 test('a command has one owner, and changes hands in whichever order the commits came', async (t) => {
