@@ -55,7 +55,7 @@ describe('polling', { concurrency: 3 }, () => {
     await daemon.logged(({ state }) => state === 'stalled');
     const [good, passes] = [await daemon.metric('last_good'), await daemon.metric('passes_total')];
     await daemon.polls(2, 'failed');
-    assert.ok((await daemon.metric('polls_total{result="backed_off"}')) > 3);
+    await eventually(async () => (await daemon.metric('polls_total{result="backed_off"}')) > 3);
     assert.deepEqual([await daemon.metric('last_good'), await daemon.metric('passes_total')], [good, passes]);
     assert.equal((await daemon.run('status')).problems[0].code, 'remote_unreachable');
     assert.equal((await daemon.run('invoke', 'a.version')).output, '1');
