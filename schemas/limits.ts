@@ -73,6 +73,7 @@ export const LIMITS = {
   git_cache_entries: 100_000,
   git_list_entries: 250_000,
   git_push_attempts: 3,
+  signature_bytes: 64 * KIB,
   rsa_min_bits: 2048,
   rsa_max_bits: 16_384,
   status_lookback_commits: 100,
