@@ -9,23 +9,15 @@ import { openWasmRuntimes } from '../adapters/runtimes/sandboxed.js';
 import { PROCESS_ENV } from '../adapters/sandbox/environment.js';
 import { openSandbox } from '../adapters/sandbox/sandbox.js';
 import { acpService } from '../adapters/services/acp.js';
-import { credentialOf } from '../adapters/services/http-credential.js';
+import { secretOf } from '../adapters/services/http-credential.js';
 import { httpService } from '../adapters/services/http.js';
 import { modelService } from '../adapters/services/model.js';
 import { proxyService } from '../adapters/services/proxy.js';
 import { toolchainService } from '../adapters/services/toolchain.js';
-import type { HttpService, SecretSource } from '../schemas/documents.js';
-import type { Ports, Secret } from '../station/ports.js';
+import type { Ports } from '../station/ports.js';
 
 export interface OpenPorts extends Ports {
   close(): Promise<void>;
-}
-
-/** A server's secret is read, checked and scrubbed exactly as a bare credential of an HTTP service is. */
-async function serverSecret(from: SecretSource): Promise<Secret> {
-  const service = { origin: 'https://localhost', credential: { header: 'secret', from } } as HttpService;
-  const { headers, scrub } = await credentialOf(service);
-  return { value: headers['secret'] ?? '', scrub };
 }
 
 /** `directory` is private to the caller. An owner that will stay starts each process's launcher ahead of need. */
@@ -33,13 +25,13 @@ export function openPorts(directory: string, staying: boolean): OpenPorts {
   const wasm = openWasmRuntimes();
   const sandbox = openSandbox({ prestart: staying });
   const directories = workDirectories(join(directory, 'work'));
-  const servers = mcpServers(sandbox, join(directory, 'cache', 'servers'), serverSecret);
+  const servers = mcpServers(sandbox, join(directory, 'cache', 'servers'), secretOf);
   return {
     runtimes: { ...wasm.runtimes, 'native-process': nativeRuntime(sandbox, join(directory, 'cache', 'programs')) },
     services: {
       http: httpService(),
       model: modelService(),
-      acp: acpService(sandbox, directories, PROCESS_ENV, serverSecret),
+      acp: acpService(sandbox, directories, PROCESS_ENV, secretOf),
       proxy: proxyService(),
       toolchain: toolchainService(sandbox, directories, PROCESS_ENV),
     },

@@ -1,7 +1,8 @@
 // K6. The header that carries a service's secret, and the means to take the secret out of whatever comes back.
-import type { HttpService } from '../../schemas/documents.js';
+import type { HttpService, SecretSource } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
+import type { Secret } from '../../station/ports.js';
 import { readSecret } from './secret.js';
 
 export interface Credential {
@@ -62,22 +63,28 @@ function secretsIn(secret: string, prefix: string): string[] {
   return [secret, ...[user, password].filter((part) => part.length >= LIMITS.service_password_chars)];
 }
 
-export async function credentialOf({ origin, credential }: HttpService): Promise<Credential> {
+/** Reads and checks a secret. `prefix` is what goes before it in a header, and is part of the value. */
+export async function secretOf(from: SecretSource, prefix = ''): Promise<Secret> {
+  const secret = await readSecret(from);
+  if (!/^[ -~]+$/.test(prefix + secret) || secret.length > LIMITS.service_secret_chars) {
+    const where = from.file ?? from.env;
+    const message = `the secret in ${where} is not one line of at most ${LIMITS.service_secret_chars} ASCII characters`;
+    throw new StationError('secret_invalid', message);
+  }
+  const scrubbers = secretsIn(secret, prefix).map(scrubberOf);
+  return { value: prefix + secret, scrub: (text) => scrubbers.reduce((rest, scrub) => scrub(rest), text) };
+}
+
+export async function credentialOf({
+  origin,
+  credential,
+}: Pick<HttpService, 'origin' | 'credential'>): Promise<Credential> {
   if (!credential) return { headers: {}, scrub: (text) => text };
   const { protocol, hostname } = new URL(origin);
   if (protocol === 'http:' && !LOOPBACK.test(hostname))
     throw new StationError('credential_exposed', `the credential would travel to ${origin} unencrypted`);
   const name = credential.header.toLowerCase();
   const prefix = credential.prefix ?? (name === 'authorization' ? 'Bearer ' : '');
-  const secret = await readSecret(credential.from);
-  if (!/^[ -~]+$/.test(prefix + secret) || secret.length > LIMITS.service_secret_chars) {
-    const where = credential.from.file ?? credential.from.env;
-    const message = `the secret in ${where} is not one line of at most ${LIMITS.service_secret_chars} ASCII characters`;
-    throw new StationError('secret_invalid', message);
-  }
-  const scrubbers = secretsIn(secret, prefix).map(scrubberOf);
-  return {
-    headers: { [name]: prefix + secret },
-    scrub: (text) => scrubbers.reduce((rest, scrub) => scrub(rest), text),
-  };
+  const { value, scrub } = await secretOf(credential.from, prefix);
+  return { headers: { [name]: value }, scrub };
 }

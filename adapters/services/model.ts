@@ -1,6 +1,6 @@
 // The model service: whole replies from an OpenAI-compatible API, with a key that only the host sees.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { HttpService, ModelService } from '../../schemas/documents.js';
+import type { ModelService } from '../../schemas/documents.js';
 import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { ModelReply } from '../../schemas/run.js';
@@ -21,7 +21,7 @@ async function keyOf({ base_url, key }: ModelService): Promise<Credential> {
   const secure = url?.protocol === 'https:' || (url?.protocol === 'http:' && LOOPBACK.test(url.hostname));
   if (!secure || url.username || url.password || url.search || url.hash)
     throw new StationError('model_address_invalid', 'base_url must be a bare https:// address, or http:// on loopback');
-  return credentialOf({ origin: url.origin, credential: key && { header: 'Authorization', from: key } } as HttpService);
+  return credentialOf({ origin: url.origin, credential: key && { header: 'Authorization', from: key } });
 }
 
 function rootCause(error: unknown): unknown {

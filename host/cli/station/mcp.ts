@@ -8,6 +8,7 @@ import { plain, plainJson } from '../../../schemas/text.js';
 import type { Placement } from '../../mcp/tokens.js';
 import { print, progress, table } from '../output.js';
 import { ask, defineOnHome, userName, type HomeOptions } from './options.js';
+import { DEFAULT_LISTEN } from './serve.js';
 
 interface PlaceOptions extends HomeOptions {
   workspace?: string;
@@ -67,7 +68,7 @@ function defineTokenCommands(tokens: Command): void {
       'station mcp-token create review-bot coding --workspace /srv/app',
     ),
   )
-    .option('--url <address>', 'where the caller reaches the daemon', baseUrl, 'http://127.0.0.1:7436')
+    .option('--url <address>', 'where the caller reaches the daemon', baseUrl, `http://${DEFAULT_LISTEN}`)
     .action(async (name: string, environment: string, options: PlaceOptions & { url: string }) => {
       const url = `${options.url}/mcp/${environment}`;
       const request = { name, environment, url, by: userName(), ...placementOf(options) };

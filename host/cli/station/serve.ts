@@ -13,7 +13,7 @@ interface ServeOptions extends HomeOptions {
 }
 
 const LOOPBACK = '127.0.0.1';
-const LISTEN = `${LOOPBACK}:7436`;
+export const DEFAULT_LISTEN = `${LOOPBACK}:7436`;
 
 function address(text: string): Address {
   const [, v6, host, port] = /^(?:(?:\[(.+)\]|([^:]*)):)?(\d+)$/.exec(text) ?? [];
@@ -36,9 +36,9 @@ export function defineServeCommand(program: Command): void {
   )
     .option('--schedule <cron>', 'when to poll, in UTC; a sixth field in front gives seconds', '*/30 * * * * *')
     .addOption(
-      new Option('--listen <address>', 'where to serve /webhook, /metrics, /healthz and /readyz')
+      new Option('--listen <address>', 'where to serve /webhook, /mcp, /metrics, /healthz and /readyz')
         .argParser(address)
-        .default(address(LISTEN), LISTEN),
+        .default(address(DEFAULT_LISTEN), DEFAULT_LISTEN),
     )
     .option('--webhook-secret-file <path>', 'the secret of push webhooks (default: $STATION_WEBHOOK_SECRET)')
     .option('--notify-url-file <path>', 'the address to tell when the outcome changes (default: $STATION_NOTIFY_URL)')
