@@ -1,11 +1,13 @@
 // Who signed a commit. The check runs on the object's own bytes, which need not be UTF-8.
+import { LIMITS } from '../../schemas/limits.js';
 import { checkOpenPgp, openPgpKeyProblem } from './openpgp-verify.js';
 import { checkSsh, sshKeyProblem } from './ssh-verify.js';
 
 /** A reason can follow the words "commit 3f2a9c1". */
 export type Signed = { key: string } | { reason: string };
 
-const HEADER = /(?<=^|\n)gpgsig[^\n]*\n(?: [^\n]*\n)*/g;
+/** It ends before the first line that is not indented. A group repeated for each line would overflow the stack. */
+const HEADER = /(?<=^|\n)gpgsig.*?\n(?! )/gs;
 const NAME = 'gpgsig ';
 
 const isOpenPgp = (key: string): boolean => key.trimStart().startsWith('-----BEGIN PGP');
@@ -17,6 +19,8 @@ export async function checkSignature(rawCommit: Buffer, keys: string[]): Promise
   const [found, second] = headers.matchAll(HEADER);
   if (second) return { reason: 'has more than one signature' };
   if (!found?.[0].startsWith(NAME)) return { reason: 'is not signed' };
+  if (found[0].length > LIMITS.signature_bytes)
+    return { reason: `has a signature of more than ${LIMITS.signature_bytes} bytes` };
   // A signature does not cover its own place. Moved up, it would hide the parents below it and still match.
   if (!headers.slice(0, found.index).includes('\ncommitter ')) return { reason: 'has its signature out of place' };
 

@@ -21,7 +21,9 @@ export function parseMessage(line: string): Message {
     throw invalid(line, 'is not JSON');
   }
   if (nestsDeeper(value, LIMITS.nesting_depth + 2)) throw invalid(line, 'nests too deeply');
-  const [[key, member] = [], other] = Object.entries(Object(value) as Record<string, unknown>);
+  // Text or an array would give an entry for each of its millions of parts.
+  if (!line.startsWith('{')) throw invalid(line, 'is no call, output or error');
+  const [[key, member] = [], other] = Object.entries(value as Record<string, unknown>);
   const { service, request = null } = Object(member) as Record<string, unknown>;
   if (!other && key === 'output') return { output: JSON.stringify(member) };
   if (!other && key === 'error' && typeof member === 'string') return { error: clip(member, LIMITS.error_chars) };
