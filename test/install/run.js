@@ -40,9 +40,10 @@ function checkTypes(run, project) {
 }
 
 function checkLibrary(run) {
-  run('station', 'init', 'config');
+  run('cp', '-R', 'node_modules/stationmaster/examples/station-config', 'config');
+  run('git', 'init', '--initial-branch', 'main', 'config');
   run('git', '-C', 'config', 'add', '--all');
-  run('git', '-C', 'config', ...AUTHOR, 'commit', '--allow-empty', '-m', 'Start');
+  run('git', '-C', 'config', ...AUTHOR, 'commit', '-m', 'Start');
   run('station', 'follow', 'config', '--name', 'installed');
   const { notes, refusal } = JSON.parse(run('node', 'consumer.js'));
   assert.deepEqual({ notes, refusal }, { notes: [], refusal: true });
