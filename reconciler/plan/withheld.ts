@@ -60,7 +60,7 @@ function serviceWithout(service: Service, { from, to }: Withholding): Service {
 }
 
 /** `grant`, less what was taken away. */
-export function withhold(grant: Grant, withholding: Withholding): Grant {
+function withhold(grant: Grant, withholding: Withholding): Grant {
   const { from, to } = withholding;
 
   const left = {
