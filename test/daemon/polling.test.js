@@ -52,12 +52,12 @@ describe('polling', { concurrency: 3 }, () => {
     const station = await TestStation.following(t, repo, { url: `${host.url}/config` });
     const daemon = await serve(t, station, { limits: { backoff_first_ms: 200, backoff_most_ms: 800 } });
     host.down(true);
-    await daemon.logged(({ state }) => state === 'stalled');
+    await eventually(async () => (await daemon.run('status')).problems[0]?.code === 'remote_unreachable');
+    await daemon.polls(1, 'failed');
     const [good, passes] = [await daemon.metric('last_good'), await daemon.metric('passes_total')];
     await daemon.polls(2, 'failed');
     await eventually(async () => (await daemon.metric('polls_total{result="backed_off"}')) > 3);
     assert.deepEqual([await daemon.metric('last_good'), await daemon.metric('passes_total')], [good, passes]);
-    assert.equal((await daemon.run('status')).problems[0].code, 'remote_unreachable');
     assert.equal((await daemon.run('invoke', 'a.version')).output, '1');
     assert.equal((await daemon.get('/readyz')).status, 200);
 
