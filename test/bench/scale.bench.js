@@ -92,9 +92,16 @@ export async function* rows() {
     rounds: 5,
     most: 3,
   };
-  await sleep(15_000);
-  const resident = /VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${large.daemon.child.pid}/status`, 'utf8'))[1];
-  yield { name: 'a daemon with 10,000 plugins, idle for 15 s', figure: resident / 1024, unit: 'MiB', most: 400 };
+  for (const seconds of [15, 30, 45]) {
+    await sleep(15_000);
+    const resident = /VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${large.daemon.child.pid}/status`, 'utf8'))[1];
+    yield {
+      name: `a daemon with 10,000 plugins, idle for ${seconds} s`,
+      figure: resident / 1024,
+      unit: 'MiB',
+      most: 400,
+    };
+  }
   for (const station of [large, small]) await station.stop();
 
   const [long, brief] = [
