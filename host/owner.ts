@@ -71,7 +71,7 @@ export class Owner {
           statusBranchOf(home, following, ledger.incarnation.get()),
           downloads,
           ownKeyOf(home),
-          parsedFilesIn(home),
+          parsedFilesIn(home, following.path),
         ),
     ));
   }

@@ -9,9 +9,9 @@ import type { Home } from './home.js';
 const BUILD = new URL('../schemas/generated/validators.js', import.meta.url);
 
 /** It is only a cache, so one that is missing, damaged or cannot be written costs time and nothing else. */
-export function parsedFilesIn(home: Home): Keep {
+export function parsedFilesIn(home: Home, root: string): Keep {
   const path = join(home.cache, 'parsed.json');
-  const sealOf = (text: string): string => sha256(`${statSync(BUILD).ctimeMs} ${text}`);
+  const sealOf = (text: string): string => sha256(`${statSync(BUILD).ctimeMs} ${root} ${text}`);
   return {
     read() {
       try {

@@ -97,6 +97,8 @@ export class Reconciler {
     const config = lessTaken(written, Object.values(withheld ?? {}));
 
     const head = { downloads: this.downloads, commit, tree, config };
+    // The gate asks the routes who owns a command.
+    repairRoutes(station, ledger, head);
     const batches = plan(
       config,
       station.registry.snapshot(),
@@ -104,9 +106,7 @@ export class Reconciler {
       ledger.memory(station.registry),
     );
     this.#gate = new Gate(station, ledger, head, watch);
-    const refused = await this.#gate
-      .settle(batches, () => !superseded())
-      .finally(() => repairRoutes(station, ledger, head));
+    const refused = await this.#gate.settle(batches, () => !superseded());
     if (watch.signal.aborted)
       return [problem('pass_stopped', `the pass was stopped before all of ${short(commit)} was applied`)];
 

@@ -92,6 +92,7 @@ export class Trial {
     const broken = await dryRun(station, head.config, proposal, admitted.results);
     if (broken.size > 0) return unjudged(broken);
     const reports = await this.#each(proposal, (entrant) => this.#reportsOn(entrant, proposal.hash));
+    if (reports.objections.size > 0) return unjudged(reports.objections);
     return { proposal, descriptions: admitted.results, reports: [...reports.results.values()].flat() };
   }
 

@@ -17,6 +17,13 @@ const DRIFTS = {
   'lost bytes': 'DELETE FROM artifacts',
 };
 
+test("a lost route does not free its command for another plugin", async (t) => {
+  const { repo, station } = await story(t);
+  station.owner.station.store.run('DELETE FROM routes');
+  repo.plugin('b', '1', { commands: ['a.version'] });
+  assert.equal((await station.land()).of('b').problem.code, 'command_taken');
+});
+
 test('each kind of drift is repaired by the next pass, and reported once', async (t) => {
   const { station, first } = await story(t);
   for (const [kind, sql] of Object.entries(DRIFTS)) {
