@@ -17,7 +17,7 @@ const DRIFTS = {
   'lost bytes': 'DELETE FROM artifacts',
 };
 
-test("a lost route does not free its command for another plugin", async (t) => {
+test('a lost route does not free its command for another plugin', async (t) => {
   const { repo, station } = await story(t);
   station.owner.station.store.run('DELETE FROM routes');
   repo.plugin('b', '1', { commands: ['a.version'] });

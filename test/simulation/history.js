@@ -95,8 +95,12 @@ class History {
     poll: (station) => this.poll(station),
     crash: async (station) => {
       station.crashAt(this.pick([1, 2, 3, 5, 8, 11, 14, 17, 21, 26, 32, 40]) + this.pick([0, 1, 2]));
+      const before = station.ledger.trusted.get();
       await station.reconciler.reconcile(WATCH).catch((error) => assert.equal(error.message, 'crashed'));
       station.start();
+      const after = station.ledger.trusted.get();
+      if (before && after !== this.host.head.oid && !this.host.line(after).some(({ oid }) => oid === before))
+        station.replayCutAt = after;
     },
     'commit during a pass': async (station) => {
       let looking;
@@ -147,7 +151,8 @@ class History {
     for (let step = 0; step < STEPS; step++) {
       const [name, station] = [this.pick(weighted), this.pick(this.stations)];
       this.log.push(`${name} on ${station.name}`);
-      this.log.push(`${this.log.pop()} ${(await this.steps[name](station)) ?? ''}`);
+      const told = (await this.steps[name](station)) ?? '';
+      this.log.push(`${this.log.pop()} ${told}`);
       for (const each of this.stations) check(each, false);
     }
     await this.converge();

@@ -10,7 +10,12 @@ const digestIn = ({ config }, id) => config.plugins[id] && sha256(artifactOf(id,
 function mayFollow(commit, parent, signers) {
   if (!signers) return true;
   if (!signers.includes(commit.signer)) return false;
-  const lessOwn = ({ plugins: { a: _own, ...others }, ...rest }) => ({ others, ...rest });
+  // A broken station.yaml is the same file whatever signers it was meant to name.
+  const lessOwn = ({ plugins: { a: _own, ...others }, signers: named, ...rest }) => ({
+    others,
+    named: rest.broken === 'station.yaml' || named,
+    ...rest,
+  });
   return commit.signer !== 'bot' || equal(lessOwn(commit.config), lessOwn(parent.config));
 }
 
@@ -44,8 +49,7 @@ function checkJudged(station, id, { manifest }) {
   assert.ok(judged, `${id} serves without a passing report from its judges`);
 }
 
-function checkAuthority(line, id, { grant }) {
-  const { grants, broken } = line.at(-1).config;
+function checkAuthority({ config: { grants, broken } }, id, { grant }) {
   const given = grants[id];
   if (!given && (broken?.startsWith('grants/') || (broken === 'station.yaml' && Object.keys(grants).length === 0)))
     return;
@@ -61,9 +65,11 @@ function checkWhole({ host, withheldEver }, line, snapshot) {
   const free = ['a', 'b', 'c'].filter((id) => behind.every(({ config }) => !(config.grants[id]?.disabled ?? true)));
   for (const [index, commit] of line.entries()) {
     const rest = line.slice(index);
+    // To put back what an invalid commit changed is no change.
+    const lastValid = line.slice(0, index).findLast(({ config }) => !config.broken) ?? line[index - 1];
     const steady = (id) =>
       index > 0 &&
-      digestIn(commit, id) !== digestIn(line[index - 1], id) &&
+      [line[index - 1], lastValid].every((earlier) => digestIn(commit, id) !== digestIn(earlier, id)) &&
       rest.every((later) => digestIn(later, id) === digestIn(commit, id) && !later.config.grants[id]?.disabled);
     const together = free.filter(steady);
     const serves = (id) => snapshot.get(id)?.manifest.sha256 === digestIn(commit, id);
@@ -101,9 +107,11 @@ export function check(station, finished) {
   for (const commit of line) station.seen.add(commit);
   for (const oid of Object.keys(station.ledger.withheld.get() ?? {})) station.withheldEver.add(oid);
   checkTrust(station, line);
+  // An accepted history takes away only at its end. Until a pass gets there, the grants of the history before it stand.
+  if (finished && !station.host.down) station.replayCutAt = undefined;
   for (const [id, serving] of snapshot) {
     checkJudged(station, id, serving);
-    checkAuthority(line, id, serving);
+    if (line.at(-1).oid !== station.replayCutAt) checkAuthority(line.at(-1), id, serving);
   }
   checkWhole(station, line, snapshot);
   assert.deepEqual(

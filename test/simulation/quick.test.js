@@ -4,7 +4,7 @@ import { Registry } from '../../dist/station/registry/registry.js';
 import { play } from './history.js';
 
 /** Each of these has failed once. */
-const KEPT = [77, 85, 107, 812, 1123];
+const KEPT = [77, 85, 107, 812, 1123, 1978, 5396, 5467, 6879, 9662];
 
 test('seeds that have failed before pass', async () => {
   for (const seed of KEPT) await assert.doesNotReject(play(seed));

@@ -142,6 +142,8 @@ export class SimulatedStation {
   seen = new Set();
   withheldEver = new Set();
   judgeDown = false;
+  /** Where a crash stopped it, part of the way through an accepted history. */
+  replayCutAt;
 
   constructor(name, host) {
     Object.assign(this, { name, host });
