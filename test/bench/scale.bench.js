@@ -4,12 +4,14 @@ import { execFile } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { openStation } from 'stationmaster';
 import { BenchStation, timed } from './bench-station.js';
 import { benchFolder } from './fleet-repo.js';
 
 const run = promisify(execFile);
+const MAIN = fileURLToPath(new URL('../../dist/host/cli/main.js', import.meta.url));
 
 function tofuApply(cwd, first) {
   const resources = Array.from(
@@ -65,21 +67,18 @@ export async function* rows() {
     most: 12,
   };
 
-  await first(100);
-  for (const [plugins, most] of [
-    [100, 3],
-    [1000, undefined],
-  ]) {
-    yield {
-      name: `station status with ${plugins} plugins`,
-      ours: () => stations[plugins].run('status'),
-      peer: () => run(process.execPath, ['-e', '0']),
-      peer_name: 'node -e 0',
-      rounds: 11,
-      most,
-    };
-  }
+  // Variables such as NODE_EXTRA_CA_CERTS slow every start of Node, which would flatter this ratio.
+  const bare = (...words) => run(process.execPath, words, { env: {} });
+  yield {
+    name: 'station status with 1,000 plugins',
+    ours: () => bare(MAIN, 'status', '--home', stations[1000].home),
+    peer: () => bare('-e', '0'),
+    peer_name: 'node -e 0',
+    rounds: 11,
+    most: 3,
+  };
 
+  await first(100);
   const [large, small] = [stations[10_000], stations[100]];
   for (const station of [large, small]) await station.serve();
   yield {
