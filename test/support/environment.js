@@ -37,6 +37,7 @@ export async function useTool({ owner }, name, input = {}, more = {}) {
     caller: 'test',
     signal: new AbortController().signal,
     onWait() {},
+    afresh: () => station.environments.current('e'),
     onInvocation() {},
     ...more,
   };
