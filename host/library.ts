@@ -1,19 +1,18 @@
 // The library entry: open a station, and call its plugins.
-import type { Status } from '../reconciler/report/status.js';
 import type { PassReport } from '../reconciler/reconciler.js';
-import type { Watch } from '../reconciler/gate/gate.js';
+import type { Status } from '../reconciler/report/status.js';
 import { sha256 } from '../schemas/digest.js';
 import type { Manifest } from '../schemas/documents.js';
-import type { RunEvent } from '../schemas/run.js';
-import type { RunResult } from '../station/run/runs.js';
-import { hearing } from './runs/events.js';
-import type { SentAddition } from './runs/operations.js';
 import { StationError } from '../schemas/errors.js';
 import type { Json } from '../schemas/json.js';
+import type { RunEvent } from '../schemas/run.js';
 import type { Invocation } from '../station/invoke/records.js';
-import { Session } from './control/session.js';
-import { homeAt } from './home.js';
-import { statusOf } from './status.js';
+import type { RunResult } from '../station/run/runs.js';
+import { homeAt } from './home/home.js';
+import { statusOf } from './home/status.js';
+import type { OperationContext } from './owner/context.js';
+import { Session } from './owner/control/session.js';
+import type { SentAddition } from './owner/operations/calls.js';
 
 export { StationError };
 export type { Code, Problem } from '../schemas/errors.js';
@@ -55,14 +54,11 @@ function sent({ manifest, bytes, config }: AddedPlugin): SentAddition {
   return { manifest: pinned, bytes: Buffer.from(bytes).toString('base64'), config };
 }
 
-function watchOf({ signal = new AbortController().signal, onEvent }: RunOptions): Watch {
+function contextFor({ signal, onEvent }: RunOptions): Partial<OperationContext> {
   // A listener that throws is the caller's fault, and must not reach the run.
   return {
     signal,
-    progress: hearing(
-      (event) => queueMicrotask(() => onEvent?.(event)),
-      () => {},
-    ),
+    emit: (told) => told.type === 'run' && queueMicrotask(() => onEvent?.({ run: told.run, ...told.event })),
   };
 }
 
@@ -87,14 +83,10 @@ export interface StationHandle {
 /** Uses the daemon if one runs. Otherwise this process owns the home from its first call until `close`. */
 export function openStation({ home: directory, caller = 'anonymous' }: OpenOptions = {}): StationHandle {
   const home = homeAt(directory);
-  const session = new Session(home);
-  const progress = (): void => {};
+  const session = new Session(home, { via: 'library', name: caller });
 
-  const invoke: StationHandle['invoke'] = (
-    command,
-    input = {},
-    { allocation = 'default', signal = new AbortController().signal } = {},
-  ) => session.ask('invoke', { command, input, allocation, caller: `library:${caller}` }, { signal, progress });
+  const invoke: StationHandle['invoke'] = (command, input = {}, { allocation = 'default', signal } = {}) =>
+    session.ask('invoke', { command, input, allocation }, { signal });
 
   return {
     invoke,
@@ -104,13 +96,9 @@ export function openStation({ home: directory, caller = 'anonymous' }: OpenOptio
       return output as Output;
     },
     run: (environment, task, { allocation = 'default', plugins = [], ...options } = {}) =>
-      session.ask(
-        'run',
-        { environment, task, allocation, caller: `library:${caller}`, additions: plugins.map(sent) },
-        watchOf(options),
-      ),
-    resume: (id, options = {}) => session.ask('run_resume', { id }, watchOf(options)),
-    reconcile: () => session.ask('reconcile', {}, { signal: new AbortController().signal, progress }),
+      session.ask('run', { environment, task, allocation, additions: plugins.map(sent) }, contextFor(options)),
+    resume: (id, options = {}) => session.ask('run_resume', { id }, contextFor(options)),
+    reconcile: () => session.ask('reconcile', {}),
     status: () => statusOf(home),
     close: () => session.close(),
   };

@@ -25,7 +25,7 @@ export function openPorts(directory: string, staying: boolean): OpenPorts {
   const wasm = openWasmRuntimes();
   const sandbox = openSandbox({ prestart: staying });
   const directories = workDirectories(join(directory, 'work'));
-  const servers = mcpServers(sandbox, join(directory, 'cache', 'servers'), secretOf);
+  const servers = mcpServers(sandbox, join(directory, 'cache', 'servers'));
   return {
     runtimes: { ...wasm.runtimes, 'native-process': nativeRuntime(sandbox, join(directory, 'cache', 'programs')) },
     services: {
@@ -37,6 +37,7 @@ export function openPorts(directory: string, staying: boolean): OpenPorts {
     },
     directories,
     servers,
+    readSecret: secretOf,
     async close() {
       await servers.close();
       await Promise.all([wasm.close(), sandbox.close()]);

@@ -4,6 +4,7 @@ import { revokedProblem } from '../station/registry/revocations.js';
 import type { Station } from '../station/station.js';
 import type { Lever, Signature } from './ledger/decision.js';
 import type { Ledger } from './ledger/ledger.js';
+import { pluginSubject } from './plan/subject.js';
 
 export class Levers {
   constructor(
@@ -79,7 +80,7 @@ export class Levers {
   }
 
   #requireKnown(plugin: string): void {
-    if (this.station.registry.serving(plugin) || this.ledger.holdups.all().has(plugin)) return;
+    if (this.station.registry.serving(plugin) || this.ledger.holdups.all().has(pluginSubject(plugin))) return;
     throw new StationError('plugin_unknown', `the station knows no plugin ${plugin}`);
   }
 

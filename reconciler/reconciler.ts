@@ -1,22 +1,24 @@
 import { short } from '../schemas/digest.js';
-import { problem, problemOf, StationError, type Problem } from '../schemas/errors.js';
+import { problem, type Problem, problemOf } from '../schemas/errors.js';
 import { same } from '../schemas/json.js';
-import { LIMITS } from '../schemas/limits.js';
-import type { Station } from '../station/station.js';
+import { Mutex } from '../schemas/semaphore.js';
+import { applyProposal } from './gate/apply-proposal.js';
+import { updateConditions } from './gate/conditions.js';
+import type { GateDeps, PassContext } from './gate/context.js';
 import { repairArtifacts, repairRoutes } from './gate/drift.js';
-import { Gate, type Watch } from './gate/gate.js';
-import { reviewTheRest } from './gate/review.js';
+import { ProposalQueue } from './gate/queue.js';
+import { verifyProposal } from './gate/verify-proposal.js';
 import type { Signature } from './ledger/decision.js';
-import type { Ledger, PassResult } from './ledger/ledger.js';
+import type { Narrowings } from './ledger/ledger.js';
 import type { PassEvent } from './ledger/log.js';
-import { Loader, type Keep } from './load/load.js';
+import { narrowAuthority } from './narrow/apply.js';
+import { configAfter } from './narrow/held.js';
 import { plan } from './plan/plan.js';
-import { lessTaken } from './plan/withheld.js';
-import type { Downloads, Source, StatusBranch } from './ports.js';
+import type { Downloads, StatusBranch } from './ports.js';
 import { queueStatus, sendStatus } from './report/report.js';
-import { readStatus, withUnsent, type Status } from './report/status.js';
-import { grantsInUse, takeAway } from './trust/absorb.js';
-import { trust } from './trust/history.js';
+import { readStatus, type Status, withUnsent } from './report/status.js';
+import type { Parts } from './trust/absorb.js';
+import { accept, trust } from './trust/history.js';
 
 export interface PassReport extends Status {
   /** Whether the outcome differs from the one before, and so made a status commit. */
@@ -25,130 +27,116 @@ export interface PassReport extends Status {
   changes: PassEvent['changes'];
 }
 
-/** From commit to generation. Passes must not overlap, but `lookAhead` may run beside one. */
-export class Reconciler {
-  readonly loader: Loader;
-  #gate: Gate | undefined;
-  #trusting: Promise<unknown> = Promise.resolve();
+export interface ReconcilerDeps extends Parts, GateDeps {
+  name: string;
+  statusBranch: StatusBranch;
+  downloads: Downloads;
+}
 
-  constructor(
-    readonly name: string,
-    readonly station: Station,
-    readonly ledger: Ledger,
-    readonly source: Source,
-    readonly statusBranch: StatusBranch,
-    readonly downloads: Downloads,
-    readonly ownKey: string,
-    keep?: Keep,
-  ) {
-    this.loader = new Loader(keep);
-  }
+/** From commit to generation. Passes must not overlap, but `trustNewCommits` and `accept` may run beside one. */
+export class Reconciler {
+  readonly #trusting = new Mutex();
+  /** The head that was last fetched, and why it is held, if it is. */
+  #fetched: { head: string; held?: Problem } | undefined;
+  #afterTrusting = (): void => {};
+
+  constructor(readonly deps: ReconcilerDeps) {}
 
   /** One pass. However it goes, it ends in a status, and git hears of that. */
-  async reconcile(watch: Watch): Promise<PassReport> {
-    const result: PassResult = { commit: this.ledger.lastPass.get()?.commit ?? null, problems: [] };
+  async reconcile(pass: PassContext): Promise<PassReport> {
+    const queue = new ProposalQueue(this.deps, pass);
+    let problems: Problem[] | undefined;
     try {
-      for (
-        let start = 1;
-        start === 1 || (result.problems[0]?.code === 'superseded' && start <= LIMITS.pass_restarts);
-        start++
-      ) {
-        const held = await this.#trust((head) => (result.commit = head));
-        // The commits before an unsigned one still land. Those of a history that was rewritten may be gone.
-        const trusted = held?.code === 'history_rewritten' ? undefined : this.ledger.trusted.get();
-        result.problems = [...(trusted ? await this.#converge(trusted, watch) : []), ...(held ? [held] : [])];
-      }
+      await this.trustNewCommits();
+      while (!problems) problems = await this.#applyTrustedCommit(queue, pass);
+      if (this.#fetched?.held) problems = [...problems, this.#fetched.held];
     } catch (error) {
       // R1. A failed read changes nothing.
-      result.problems = [problemOf(error)];
+      problems = [problemOf(error)];
     }
-    return this.#report(result);
+    await queue.close();
+    return this.#report(problems);
   }
 
-  /** Takes in newer commits while a pass runs: what they take away goes now, and a verification that they outdate stops. */
-  async lookAhead(): Promise<void> {
-    await this.#trust(() => {});
-  }
-
-  /** Fetches, and trusts what may be trusted. Gives the reason if the head is held. Callers take turns. */
-  #trust(onHead: (head: string) => void): Promise<Problem | undefined> {
-    const turn = this.#trusting.then(async () => {
-      const head = await this.source.fetch();
-      onHead(head);
-      return trust(this, head, (commit, loaded) => this.#gate?.stopIfOutdated(commit, loaded));
-    });
-    this.#trusting = turn.catch(() => {});
-    return turn;
-  }
-
-  /** Gives whatever keeps the commit from being used. */
-  async #converge(commit: string, watch: Watch): Promise<Problem[]> {
-    const { station, ledger, source } = this;
-    const withheld = ledger.withheld.get();
-    const superseded = (): Problem[] | false =>
-      (ledger.trusted.get() !== commit || !same(ledger.withheld.get(), withheld)) && [
-        problem('superseded', `newer commits came while ${short(commit)} was being applied`),
-      ];
+  /** Gives whatever keeps the commit from being used, or undefined if a newer commit was trusted meanwhile. */
+  async #applyTrustedCommit(queue: ProposalQueue, pass: PassContext): Promise<Problem[] | undefined> {
+    const { station, ledger, source, loader, downloads } = this.deps;
+    const { commit, withheld, isCurrent, outdated } = this.#watchTrust();
+    // The commits before an unsigned one still land. Those of a history that was rewritten may be gone.
+    if (!commit || this.#fetched?.held?.code === 'history_rewritten') return [];
     const tree = source.tree(commit);
-    const { config: written, problems, grants } = await this.loader.load(tree);
-    // This finds only drift: a grant in the database that is wider than git's.
-    if (!superseded()) takeAway(this, grants, grantsInUse(this), commit, 'it had more authority than git gives');
-    if (!written) return superseded() || problems;
-    const config = lessTaken(written, Object.values(withheld ?? {}));
+    const { applicable, problems, grants } = await loader.load(tree);
+    if (!isCurrent()) return undefined;
+    narrowAuthority(this.deps, grants, commit, { drift: 'it had more authority than git gives' });
+    if (!applicable) return problems;
 
-    const head = { downloads: this.downloads, commit, tree, config };
-    // The gate asks the routes who owns a command.
+    const head = { commit, tree, downloads, config: configAfter(applicable, withheld, station.registry) };
     repairRoutes(station, ledger, head);
     const batches = plan(
-      config,
+      head.config,
       station.registry.snapshot(),
       station.environments.all(),
       ledger.memory(station.registry),
     );
-    this.#gate = new Gate(station, ledger, head, watch);
-    const refused = await this.#gate.settle(batches, () => !superseded());
-    if (watch.signal.aborted)
-      return [problem('pass_stopped', `the pass was stopped before all of ${short(commit)} was applied`)];
+    const settled = queue.run({ head, isCurrent }, batches, async (gate, batch) =>
+      applyProposal(gate, await verifyProposal(gate, batch)),
+    );
+    const refused = await Promise.race([settled, outdated]);
 
-    if (!superseded())
-      await reviewTheRest(
-        station,
-        ledger,
-        head,
-        refused,
-        await repairArtifacts(station, ledger, head, (oid) => source.tree(oid)),
-      );
-    return superseded() || [];
+    if (pass.signal.aborted)
+      return [problem('pass_stopped', `the pass was stopped before all of ${short(commit)} was applied`)];
+    if (!refused) return undefined;
+    if (queue.full)
+      return [problem('superseded', `newer commits kept coming, so not all of ${short(commit)} was applied`)];
+    const damaged = await repairArtifacts(station, ledger, head, (oid) => source.tree(oid));
+    await updateConditions(this.deps, { head, isCurrent }, refused, damaged);
+    return isCurrent() ? [] : undefined;
   }
 
-  async #report(result: PassResult): Promise<PassReport> {
-    const { station, ledger } = this;
+  /** What is trusted now. `outdated` resolves when that has changed. */
+  #watchTrust(): { commit?: string; withheld: Narrowings[]; isCurrent: () => boolean; outdated: Promise<undefined> } {
+    const { ledger } = this.deps;
+    const [commit, withheld] = [ledger.trusted.get(), ledger.withheld.get()];
+    const isCurrent = (): boolean => ledger.trusted.get() === commit && same(ledger.withheld.get(), withheld);
+    const outdated = new Promise<undefined>(
+      (resolve) => (this.#afterTrusting = () => void (isCurrent() || resolve(undefined))),
+    );
+    return { commit, withheld: Object.values(withheld ?? {}), isCurrent, outdated };
+  }
+
+  /** Fetches, trusts each new commit that may be trusted (R2, R3), and narrows what it narrows (R4). A running pass then plans again. */
+  trustNewCommits(): Promise<void> {
+    return this.#fetchAndTrust((head) => trust(this.deps, head));
+  }
+
+  /** As `trustNewCommits`, with an operator's word for the held commit whose id starts with `prefix`. */
+  accept(prefix: string, attribution: Signature): Promise<void> {
+    return this.#fetchAndTrust((head) => accept(this.deps, head, prefix, attribution));
+  }
+
+  #fetchAndTrust(trustUpTo: (head: string) => Promise<Problem | undefined>): Promise<void> {
+    return this.#trusting.run(async () => {
+      const head = await this.deps.source.fetch();
+      try {
+        this.#fetched = { ...this.#fetched, head };
+        this.#fetched = { head, held: await trustUpTo(head) };
+      } finally {
+        this.#afterTrusting();
+      }
+    });
+  }
+
+  async #report(problems: Problem[]): Promise<PassReport> {
+    const { name, station, ledger, source, loader, statusBranch } = this.deps;
+    const result = { commit: this.#fetched?.head ?? ledger.lastPass.get()?.commit ?? null, problems };
     const snapshot = station.registry.snapshot();
     const { status, event } = station.store.transaction(() => {
       if (!same(result, ledger.lastPass.get())) ledger.lastPass.set(result);
-      const now = readStatus(this.name, station.store, snapshot);
-      return { status: now, event: queueStatus(ledger, now, this.source.root) };
+      const now = readStatus(name, station.store, snapshot);
+      return { status: now, event: queueStatus(ledger, now, source.root) };
     });
-    this.loader.save();
-    await sendStatus(ledger, this.statusBranch);
+    loader.save();
+    await sendStatus(ledger, statusBranch);
     return { ...withUnsent(status, ledger), changed: event !== undefined, changes: event?.changes ?? [] };
-  }
-
-  /** R2. Vouches for a held commit, and so for the history that leads to it. The next pass goes on from there. */
-  async accept(prefix: string, signature: Signature): Promise<void> {
-    const { station, ledger, source } = this;
-    let head = '';
-    const held = await this.#trust((fetched) => (head = fetched));
-    if (!held) throw new StationError('nothing_held', `the head ${short(head)} is not held`);
-    const commit = await source.find(prefix, head);
-    if (!commit)
-      throw new StationError('commit_unknown', `the branch, whose head is ${short(head)}, has no commit ${prefix}`);
-    const waiting = await source.since(ledger.trusted.get() ?? '', head);
-    if (waiting && !waiting.some(({ oid }) => oid === commit.oid))
-      throw new StationError('nothing_held', `${short(commit.oid)} is not among the held commits`, { hint: held.hint });
-    station.store.transaction(() => {
-      ledger.vouched.set(commit.oid);
-      ledger.log.add({ lever: 'accept', target: commit.oid, ...signature });
-    });
   }
 }

@@ -1,3 +1,5 @@
+import { StationError } from './errors.js';
+
 /** Waits for `work`, but rejects with the signal's reason as soon as it aborts. The work itself goes on. */
 export function unlessAborted<Value>(work: Promise<Value>, signal: AbortSignal): Promise<Value> {
   return new Promise((resolve, reject) => {
@@ -6,4 +8,16 @@ export function unlessAborted<Value>(work: Promise<Value>, signal: AbortSignal):
     signal.addEventListener('abort', onAbort);
     work.then(resolve, reject).finally(() => signal.removeEventListener('abort', onAbort));
   });
+}
+
+/** Waits for `work`, until the time is up or the signal aborts. The work itself goes on. */
+export function within<Value>(timeout_ms: number, signal: AbortSignal, work: Promise<Value>): Promise<Value> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<never>((_, reject) => {
+    timer = setTimeout(
+      () => reject(new StationError('timed_out', `the call took more than ${timeout_ms} ms`)),
+      timeout_ms,
+    );
+  });
+  return unlessAborted(Promise.race([work, late]), signal).finally(() => clearTimeout(timer));
 }

@@ -28,33 +28,29 @@ const ALLOWANCES: { type: ServiceType; key: string; covers: Covers }[] = [
   { type: 'acp', key: 'permit', covers: equal },
 ];
 
-/** `service` with each of its lists changed. `listOf` reads the same list of another Service. */
-export function mapAllowances(
-  service: Service,
-  change: (items: string[], listOf: (other: Service | undefined) => string[] | undefined, covers: Covers) => string[],
-): Service {
-  return ALLOWANCES.reduce((result, { type, key, covers }) => {
-    const listOf = (other: Service | undefined): string[] | undefined =>
-      Reflect.get(other?.[type] ?? {}, key) as string[] | undefined;
-    const items = listOf(result);
-    return items ? { ...result, [type]: { ...result[type], [key]: change(items, listOf, covers) } } : result;
-  }, service);
-}
+/** Settings that give authority merely by being set. */
+const SWITCHES: { type: ServiceType; key: string; off: unknown }[] = [
+  { type: 'proxy', key: 'allow_private', off: false },
+  { type: 'http', key: 'credential', off: undefined },
+];
 
 /** What both `current` and at least one of `written` allow. It never gains anything. */
 export function narrowedService(current: Service, written: Service[]): Service {
   if (written.length === 0) return current;
-  const { proxy } = current;
-  const closed = proxy?.allow_private && !written.some((service) => service.proxy?.allow_private);
-  return mapAllowances(
-    closed ? { ...current, proxy: { ...proxy, allow_private: false } } : current,
-    (items, listOf, covers) => {
-      const allowed = written.flatMap((service) => listOf(service) ?? []);
-      const lost = items.filter((item) => !allowed.some((by) => covers(by, item)));
-      const partsLeft = allowed.filter((part) => lost.some((item) => covers(item, part)));
-      return lost.length === 0
-        ? items
-        : [...new Set([...items.filter((item) => !lost.includes(item)), ...partsLeft])].sort();
-    },
-  );
+  const read = (service: Service, type: ServiceType, key: string): unknown => Reflect.get(service[type] ?? {}, key);
+  let result = current;
+  const write = (type: ServiceType, key: string, value: unknown): void => {
+    result = { ...result, [type]: { ...result[type], [key]: value } };
+  };
+  for (const { type, key, off } of SWITCHES)
+    if (read(current, type, key) && !written.some((service) => read(service, type, key))) write(type, key, off);
+  for (const { type, key, covers } of ALLOWANCES) {
+    const [items = [], ...lists] = [current, ...written].map((service) => (read(service, type, key) ?? []) as string[]);
+    const allowed = lists.flat();
+    const lost = items.filter((item) => !allowed.some((by) => covers(by, item)));
+    const partsLeft = allowed.filter((part) => lost.some((item) => covers(item, part)));
+    if (lost.length > 0)
+      write(type, key, [...new Set([...items.filter((item) => !lost.includes(item)), ...partsLeft])].sort());
+  }
+  return result;
 }

@@ -1,4 +1,4 @@
-import type { LimitOverrides, RuntimeName } from './generated/types.js';
+import type { LimitOverrides, RuntimeName } from './documents.js';
 
 const KIB = 1024;
 const MIB = 1024 * KIB;
@@ -19,7 +19,7 @@ export const PLUGIN_LIMITS: CallLimits = {
 /** A process's memory is counted as address space, of which interpreters reserve far more than they use. */
 export const PROCESS_LIMITS: CallLimits = { ...PLUGIN_LIMITS, memory_mib: 2048 };
 
-/** A toolchain's `limits` are laid over these. It runs out of time before the verifier that waits for it does. */
+/** A toolchain's `limits` are laid over these. A build can time out twice before the verifier that waits for it does. */
 export const TOOLCHAIN_LIMITS: CallLimits = { ...PROCESS_LIMITS, memory_mib: 4096, forks: 4096, timeout_ms: 240_000 };
 
 export function isProcess(runtime: RuntimeName): boolean {
@@ -31,7 +31,7 @@ export function limitsFor(runtime: RuntimeName, overrides: LimitOverrides): Call
 }
 
 /** A verifier's `limits` are laid over these. Its clock runs while its probes do, so it gets more time. */
-export const VERIFIER_LIMITS: CallLimits = { ...PLUGIN_LIMITS, timeout_ms: 300_000 };
+export const VERIFIER_LIMITS: CallLimits = { ...PLUGIN_LIMITS, timeout_ms: 600_000 };
 
 /** Bounds that no document can change. */
 export const LIMITS = {
@@ -90,8 +90,13 @@ export const LIMITS = {
   fleet_poll_ms: 1000,
   queued_calls: 256,
   pass_restarts: 5,
-  hearings_at_once: 4,
+  proposals_at_once: 4,
+  /** For proposals whose verifier gave no verdict last time. It leaves the others room in the verifiers' lane. */
+  retried_proposals_at_once: 2,
   turn_ms: 4,
+  /** The station counts as paused if its thread has not run for this long. */
+  pause_ms: 1000,
+  timeout_attempts: 4,
   git_delta_depth: 10_000,
   runs_at_once: 64,
   model_text_chars: 200_000,
@@ -119,6 +124,7 @@ export const LIMITS = {
   service_redirects: 5,
   service_head_chars: 16 * KIB,
   service_answer_bytes: 16 * MIB,
+  secret_file_bytes: 64 * KIB,
   service_secret_chars: 8 * KIB,
   service_password_chars: 6,
   model_tries: 4,

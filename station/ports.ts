@@ -96,8 +96,7 @@ export interface Server {
 
 export interface Servers {
   start(start: ServerStart): Promise<Server>;
-  /** Reads it afresh, and throws if it is missing. */
-  readSecret(source: SecretSource): Promise<Secret>;
+
   /** Has `work` done before the sandbox closes. */
   atClose(work: () => Promise<void>): void;
   /** Frees whatever is kept for this digest. */
@@ -210,9 +209,15 @@ export type Services = { [Type in ServiceType]?: ServiceAdapter<NonNullable<Serv
   proxy?: { serve?(socket: Duplex, authorize: (target: string) => Promise<Passage>): void };
 };
 
-export interface Ports {
+/** What it takes to run a plugin. None of it holds a secret, or reaches outside the machine. */
+export interface ExecutionPorts {
   runtimes: Runtimes;
-  services: Services;
   directories: Directories;
   servers: Servers;
+}
+
+export interface Ports extends ExecutionPorts {
+  services: Services;
+  /** Reads the secret afresh, and throws if it is missing. */
+  readSecret: (source: SecretSource) => Promise<Secret>;
 }

@@ -5,20 +5,22 @@ import { descriptionOf, serverProblem } from '../schemas/server.js';
 import { Approvals } from './environment/approvals.js';
 import { Environments } from './environment/environments.js';
 import { serviceProblem } from './invoke/authority.js';
-import { Invoker } from './invoke/invoker.js';
+import { type Binding, Invoker, type Request } from './invoke/invoker.js';
 import { Leases } from './invoke/leases.js';
-import { Records } from './invoke/records.js';
+import { type Invocation, Records } from './invoke/records.js';
 import { Residents } from './invoke/residents.js';
-import { asServer, secretsOf } from './invoke/server-call.js';
-import type { Lane, Ports, Runtimes, Servers, Services } from './ports.js';
+import { asServer, placeholderSecret, secretsOf } from './invoke/server-call.js';
+import type { Lane, Ports, Runtimes, Services } from './ports.js';
 import { grantProblem, runtimeProblem } from './registry/admission.js';
 import { describe, requireCommands, requireTools, toolsOf } from './registry/describe.js';
 import { Registry } from './registry/registry.js';
 import { Runs } from './run/runs.js';
 import { Artifacts } from './store/artifacts.js';
-import { Store } from './store/store.js';
+import type { Store } from './store/store.js';
+import { confirmingTimeouts } from './timeouts.js';
 import { Allocations } from './workspace/allocations.js';
 import { Materializations } from './workspace/materializations.js';
+import type { Workspace } from './workspace/workspace.js';
 
 /** The kernel: what may run, with what authority, and the record of what did. */
 export class Station {
@@ -29,7 +31,7 @@ export class Station {
   readonly runtimes: Runtimes;
   readonly services: Services;
   readonly residents: Residents;
-  readonly vault: Servers | undefined;
+
   readonly leases: Leases;
   readonly invoker: Invoker;
   readonly environments: Environments;
@@ -43,7 +45,6 @@ export class Station {
     /** Where its callers' calls run. */
     readonly lane: Lane = 'live',
   ) {
-    this.vault = lane === 'live' ? ports.servers : undefined;
     this.registry = new Registry(store);
     this.allocations = new Allocations(store);
     this.materializations = new Materializations(store, this.allocations, ports.directories);
@@ -55,12 +56,6 @@ export class Station {
     this.invoker = new Invoker(this);
     this.environments = new Environments(this);
     this.runs = new Runs(this);
-  }
-
-  /** The same kernel on an in-memory store. It borrows this one's artifacts and runtimes, and none of its services or secrets. */
-  disposable(services: Services): Station {
-    const store = Store.inMemory();
-    return new Station(store, { ...this.ports, services }, new Artifacts(store, this.artifacts), 'probe');
   }
 
   /** Clears up after an owner that died. */
@@ -79,7 +74,7 @@ export class Station {
       grantProblem(manifest, grant) ??
       (await serviceProblem(grant, this.services));
     if (found) throw StationError.from(found);
-    await secretsOf(grant.secrets, this.vault);
+    await secretsOf(grant.secrets, this.ports.readSecret);
     const description = await this.describe(manifest, grant, signal);
     requireCommands(description, manifest.commands);
     return description;
@@ -89,10 +84,25 @@ export class Station {
     const artifact = this.artifacts.get(manifest.sha256);
     const limits = limitsFor(manifest.runtime, grant.limits);
     if (manifest.runtime !== 'mcp-stdio')
-      return describe(this.runtimes, manifest.runtime, { artifact, limits, lane: 'probe', signal });
+      return confirmingTimeouts(() =>
+        describe(this.runtimes, manifest.runtime, { artifact, limits, lane: 'probe', signal }),
+      );
     const { id, run, tools } = asServer(manifest);
-    const secrets = await secretsOf(grant.secrets);
-    requireTools(await toolsOf(this.ports, { artifact, run, secrets, limits }, signal), tools);
+    const secrets = await secretsOf(grant.secrets, placeholderSecret);
+    requireTools(
+      await confirmingTimeouts(() => toolsOf(this.ports, { artifact, run, secrets, limits }, signal)),
+      tools,
+    );
     return descriptionOf(id, tools);
+  }
+
+  /** Makes a test call, such as a smoke test or a health probe, in an empty allocation that is gone afterwards. */
+  probe(binding: Binding, request: Omit<Request, 'allocation'>): Promise<Invocation> {
+    const call = ({ name }: Workspace): Promise<Invocation> =>
+      this.invoker.start(binding, { ...request, allocation: name }, 'probe').ended;
+    return confirmingTimeouts(
+      () => this.allocations.withScratch([], call),
+      ({ error }) => error,
+    );
   }
 }

@@ -1,24 +1,33 @@
 // A user's own clone, read through the git program, which knows every layout that a clone can have.
-import { execFile, spawn, type ChildProcessByStdio } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
+import { realpathSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join, posix } from 'node:path';
-import type { Readable, Writable } from 'node:stream';
+import { join, posix, relative, sep } from 'node:path';
+import type { Writable } from 'node:stream';
 import type { Tree, TreeEntry } from '../../reconciler/ports.js';
-import { StationError } from '../../schemas/errors.js';
+import { short } from '../../schemas/digest.js';
+import { type Code, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { Mutex } from '../../schemas/semaphore.js';
 import { clip } from '../../schemas/text.js';
+import { onDisk, repositoryTop } from './directory.js';
 
 /** A replace ref would let one object pass for another. */
 const ENV = { ...process.env, GIT_NO_REPLACE_OBJECTS: '1', GIT_LITERAL_PATHSPECS: '1', GIT_TERMINAL_PROMPT: '0' };
 const KINDS: Record<string, TreeEntry['kind']> = { '040000': 'folder', '120000': 'link', '160000': 'submodule' };
 
 export class Clone {
-  #batch: ChildProcessByStdio<Writable, Readable, null> | undefined;
-  #chunks: AsyncIterator<Buffer> | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
+  /** A running `git cat-file` for each of its two modes. */
+  readonly #readers = new Map<string, { input: Writable; chunks: AsyncIterator<Buffer> }>();
+  readonly #reading = new Mutex();
 
-  constructor(readonly directory: string) {}
+  /** `root` is the config root's path from the top of the repository, and `failure` the code of git's errors. */
+  constructor(
+    readonly directory: string,
+    readonly root = '.',
+    private readonly failure: Code = 'clone_unreadable',
+  ) {}
 
   git(words: string[], timeout = 0): Promise<string> {
     const options = { env: ENV, maxBuffer: LIMITS.git_response_bytes, timeout };
@@ -27,7 +36,7 @@ export class Clone {
         if (!error) return resolve(stdout);
         const cause = stderr.trim().split('\n')[0] || (error.killed ? 'it took too long' : (error.code ?? 'no reason'));
         const message = `git ${words[0]} failed: ${clip(String(cause).replace(/\/\/[^/@\s]*@/g, '//'), 300)}`;
-        reject(new StationError(words[0] === 'fetch' ? 'remote_unreachable' : 'clone_unreadable', message));
+        reject(new StationError(words[0] === 'fetch' ? 'remote_unreachable' : this.failure, message));
       });
     });
   }
@@ -36,42 +45,75 @@ export class Clone {
     return (await this.git(words)).split('\n').filter(Boolean);
   }
 
+  /** The first line of git's answer. Git fails when asked for something that is not there, which gives undefined. */
+  async optional(...words: string[]): Promise<string | undefined> {
+    return (await this.lines(...words).catch(() => []))[0];
+  }
+
   /** The bytes of `OID` or `OID:PATH`; undefined if there are none, or too many. */
-  read(name: string, maxBytes: number = LIMITS.status_file_bytes): Promise<Buffer | undefined> {
-    const answer = this.#turn.then(async () => {
-      if (/[\r\n\0]/.test(name)) return undefined;
-      const size = Number(/^[0-9a-f]+ \w+ (\d+)\n$/.exec((await this.#ask(`info ${name}`, 0)).toString())?.[1] ?? NaN);
-      if (!(size <= maxBytes)) return undefined;
-      return (await this.#ask(`contents ${name}`, size + 1)).subarray(-size - 1, -1);
-    });
-    this.#turn = answer.catch(() => {});
-    return answer;
+  async read(name: string, maxBytes: number = LIMITS.status_file_bytes): Promise<Buffer | undefined> {
+    const size = await this.#sizeOf(name);
+    if (size === undefined || size > maxBytes) return undefined;
+    return (await this.#ask('--batch', name, size + 1)).subarray(-size - 1, -1);
+  }
+
+  async #sizeOf(name: string): Promise<number | undefined> {
+    if (/[\r\n\0]/.test(name)) return undefined;
+    const size = /^[0-9a-f]+ \w+ (\d+)\n$/.exec((await this.#ask('--batch-check', name, 0)).toString())?.[1];
+    return size === undefined ? undefined : Number(size);
   }
 
   /** Gives a line of header and `more` bytes. */
-  async #ask(command: string, more: number): Promise<Buffer> {
-    if (!this.#batch) {
-      const words = ['-C', this.directory, 'cat-file', '--batch-command'];
-      this.#batch = spawn('git', words, { env: ENV, stdio: ['pipe', 'pipe', 'ignore'] }).on('error', () => {});
-      this.#batch.stdin.on('error', () => {});
-    }
-    this.#chunks ??= this.#batch.stdout[Symbol.asyncIterator]();
-    this.#batch.stdin.write(`${command}\n`);
-    const parts: Buffer[] = [];
-    for (let have = 0, wanted = Infinity; have < wanted;) {
-      const next = await this.#chunks.next();
-      if (next.done) throw new StationError('clone_unreadable', 'git cat-file stopped; git 2.36 or later is needed');
-      if (wanted === Infinity && next.value.includes(10)) wanted = have + next.value.indexOf(10) + 1 + more;
-      parts.push(next.value);
-      have += next.value.length;
-    }
-    return Buffer.concat(parts);
+  #ask(mode: '--batch' | '--batch-check', name: string, more: number): Promise<Buffer> {
+    return this.#reading.run(async () => {
+      let reader = this.#readers.get(mode);
+      if (!reader) {
+        const child = spawn('git', ['-C', this.directory, 'cat-file', mode], {
+          env: ENV,
+          stdio: ['pipe', 'pipe', 'ignore'],
+        });
+        child.on('error', () => {}).stdin.on('error', () => {});
+        this.#readers.set(mode, (reader = { input: child.stdin, chunks: child.stdout[Symbol.asyncIterator]() }));
+      }
+      reader.input.write(`${name}\n`);
+      const parts: Buffer[] = [];
+      for (let have = 0, wanted = Infinity; have < wanted;) {
+        const next = await reader.chunks.next();
+        if (next.done) throw new StationError(this.failure, `git cat-file stopped while it read ${name}`);
+        if (wanted === Infinity && next.value.includes(10)) wanted = have + next.value.indexOf(10) + 1 + more;
+        parts.push(next.value);
+        have += next.value.length;
+      }
+      return Buffer.concat(parts);
+    });
   }
 
   /** The full id of a commit that the clone holds. */
-  async commit(name: string): Promise<string | undefined> {
-    const words = ['rev-parse', '--verify', '--quiet', '--end-of-options', `${name}^{commit}`];
-    return (await this.lines(...words).catch(() => []))[0];
+  resolve(name: string): Promise<string | undefined> {
+    return this.optional('rev-parse', '--verify', '--quiet', '--end-of-options', `${name}^{commit}`);
+  }
+
+  mergeBase(commit: string): Promise<string | undefined> {
+    return this.optional('merge-base', commit, 'HEAD');
+  }
+
+  async isShallow(): Promise<boolean> {
+    return (await this.optional('rev-parse', '--is-shallow-repository')) === 'true';
+  }
+
+  /** The parent of each commit, up to `commit`, that added `text` to a folder of the config or took it out. Newest first. */
+  async beforeChangesOf(text: string, folder: string, commit: string, limit: number): Promise<string[]> {
+    const options = ['--first-parent', '-m', '--no-patch', '--no-textconv', '--no-show-signature', '--format=%P', '-i'];
+    const lines = await this.lines(
+      'log',
+      ...options,
+      `-S${text}`,
+      `--max-count=${limit}`,
+      commit,
+      '--',
+      posix.join(this.root, folder),
+    );
+    return lines.map((parents) => parents.replace(/ .*/, ''));
   }
 
   async descends(commit: string, ancestor: string): Promise<boolean> {
@@ -104,48 +146,58 @@ export class Clone {
     }
   }
 
-  /** Everything in a commit, with paths from the top of the repository. */
-  async entries(commit: string): Promise<TreeEntry[]> {
-    const listing = await this.git(['ls-tree', '-r', '-t', '-z', '--full-tree', commit]);
-    return listing
-      .split('\0')
-      .filter(Boolean)
-      .map((line) => {
-        const [mode = '', , id = ''] = line.split(/[ \t]/, 3);
-        return { path: line.slice(line.indexOf('\t') + 1), kind: KINDS[mode] ?? 'file', id };
-      });
+  /** Everything in a commit, by its path from the top of the repository. */
+  async #entries(commit: string): Promise<Map<string, Omit<TreeEntry, 'path'>>> {
+    const rows = (await this.git(['ls-tree', '-r', '-t', '-z', '--full-tree', commit])).split('\0').filter(Boolean);
+    const entries = rows.map((row) => {
+      const [mode = '', , id = ''] = row.split(/[ \t]/, 3);
+      return [row.slice(row.indexOf('\t') + 1), { kind: KINDS[mode] ?? 'file', id }] as const;
+    });
+    return new Map([['.', { kind: 'folder', id: commit }], ...entries]);
   }
 
-  async tree(commit: string, root: string): Promise<Tree> {
-    const entries = new Map((await this.entries(commit)).map((entry) => [entry.path, entry]));
+  tree(commit: string, root = this.root): Tree {
+    let listed: Promise<Map<string, Omit<TreeEntry, 'path'>>> | undefined;
+    const entries = (): NonNullable<typeof listed> => (listed ??= this.#entries(commit));
+    const full = (path: string): string => posix.join(root, path).replace(/\/$/, '');
     return {
       root,
-      entry: async (path) => {
-        const found = entries.get(posix.join(root, path));
-        return found && { ...found, path };
+      async entry(path) {
+        const found = (await entries()).get(full(path));
+        return found && { path, ...found };
       },
-      list: async (folder) => {
-        const start = `${posix.join(root, folder)}/`;
-        const within = [...entries.values()].filter(({ path, kind }) => kind !== 'folder' && path.startsWith(start));
-        return within.map((entry) => ({ ...entry, path: `${folder}/${entry.path.slice(start.length)}` }));
+      async list(folder) {
+        const prefix = full(folder) === '.' ? '' : `${full(folder)}/`;
+        return [...(await entries())]
+          .filter(([path, { kind }]) => kind !== 'folder' && path.startsWith(prefix))
+          .map(([path, entry]) => ({ path: posix.join(folder, path.slice(prefix.length)), ...entry }))
+          .sort((a, b) => (a.path < b.path ? -1 : 1));
       },
-      read: ({ id }, maxBytes) => this.read(id, maxBytes),
+      read: async ({ path, id }, maxBytes) => {
+        const bytes = await this.read(id, maxBytes);
+        if (bytes || (await this.#sizeOf(id)) !== undefined) return bytes;
+        throw new StationError(this.failure, `the clone lacks the contents of ${path} in ${short(commit)}`);
+      },
     };
   }
 
-  close(): void {
-    this.#batch?.stdin.end();
+  /** Runs `work`, and then ends the programs that it started. */
+  async use<Result>(work: (clone: Clone) => Promise<Result>): Promise<Result> {
+    try {
+      await this.git(['rev-parse', '--git-dir']);
+      return await work(this);
+    } finally {
+      for (const { input } of this.#readers.values()) input.end();
+    }
   }
 }
 
-export async function withClone<Result>(directory: string, work: (clone: Clone) => Promise<Result>): Promise<Result> {
-  const clone = new Clone(directory);
-  try {
-    await clone.git(['rev-parse', '--git-dir']);
-    return await work(clone);
-  } finally {
-    clone.close();
-  }
+/** The clone whose work tree holds the config root `dir`. */
+export function checkoutAt(dir: string): Clone {
+  const real = onDisk(() => realpathSync(dir));
+  const top = repositoryTop(real);
+  if (!top) throw new StationError('checkout_unreadable', `${dir} is in no git repository, so it has no base`);
+  return new Clone(top, relative(top, real).replaceAll(sep, '/') || '.', 'checkout_unreadable');
 }
 
 /** An empty repository whose remote is `url`, for as long as the work lasts. */
@@ -154,9 +206,8 @@ export async function withScratchClone<Result>(url: string, work: (clone: Clone)
   try {
     await clone.git(['init', '--quiet', '--bare']);
     await clone.git(['remote', 'add', '--', 'origin', url]);
-    return await work(clone);
+    return await clone.use(work);
   } finally {
-    clone.close();
     await rm(clone.directory, { recursive: true, force: true });
   }
 }

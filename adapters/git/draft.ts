@@ -1,16 +1,35 @@
+import { StationError } from '../../schemas/errors.js';
+import { plain } from '../../schemas/text.js';
 import type { Mirror } from './mirror.js';
 import {
   encodeFolder,
   FILE_MODE,
+  type Folder,
   FOLDER_MODE,
+  type GitObject,
+  isFolder,
   nameKey,
   oidOf,
   parseFolder,
-  type Folder,
-  type GitObject,
+  TYPE_BITS,
 } from './objects.js';
 
-type File = [path: string, text: string];
+/** `path` is from the top of the repository. Null removes the file. */
+export interface FileEdit {
+  path: string;
+  bytes: Uint8Array | null;
+}
+
+/** Names that leave the repository, and those that some file system would take for git's own folder. */
+const UNSAFE_NAME = /^\.{0,2}$|^(\.git|git~1)[. ]*(:|$)|[\\\p{Cc}\p{Cf}]/iu;
+
+export function refusedPath(path: string, why: string): StationError {
+  return new StationError('proposal_path_refused', `${plain(path)} ${why}`);
+}
+
+export function isSafePath(path: string): boolean {
+  return !path.split('/').some((name) => UNSAFE_NAME.test(name));
+}
 
 /** New objects on top of a mirror, held in memory until they are pushed. */
 export class Draft {
@@ -28,30 +47,43 @@ export class Draft {
     return oid;
   }
 
-  /** The id of `tree` with `files` laid over it. Only the folders on the way to them are read. */
-  async overlay(tree: string | undefined, files: File[]): Promise<string> {
-    const folder = tree ? await this.readFolder(tree) : (new Map() as Folder);
-    const deeper = new Map<string, File[]>();
-    for (const [path, text] of files) {
-      const [name = '', ...rest] = path.split('/');
+  /**
+   * The id of `tree` with `edits` made to it. Only the folders on the way to them are read. A link, folder or file that is
+   * in the way is refused, or with `force` replaced.
+   */
+  async overlay(tree: string | undefined, edits: FileEdit[], force: boolean): Promise<string> {
+    return this.add({ type: 'tree', bytes: encodeFolder(await this.edit(tree, edits, 0, force)) });
+  }
+
+  private async edit(tree: string | undefined, edits: FileEdit[], depth: number, force: boolean): Promise<Folder> {
+    const folder: Folder = tree
+      ? parseFolder(tree, this.added.get(tree)?.bytes ?? (await this.mirror.read('tree', tree)))
+      : new Map();
+    const deeper = new Map<string, FileEdit[]>();
+    for (const edit of edits) {
+      const [name = '', ...rest] = edit.path.split('/').slice(depth);
       const key = nameKey(name);
-      if (rest.length === 0) {
-        folder.set(key, { mode: FILE_MODE, oid: this.add({ type: 'blob', bytes: Buffer.from(text) }) });
+      if (rest.length > 0) {
+        const inside = deeper.get(key) ?? [];
+        inside.push(edit);
+        deeper.set(key, inside);
         continue;
       }
-      const inside = deeper.get(key) ?? [];
-      inside.push([rest.join('/'), text]);
-      deeper.set(key, inside);
+      const mode = force ? FILE_MODE : (folder.get(key)?.mode ?? FILE_MODE);
+      if ((mode & TYPE_BITS) !== (FILE_MODE & TYPE_BITS))
+        throw refusedPath(edit.path, 'is a folder, a link or a submodule');
+      if (edit.bytes) folder.set(key, { mode, oid: this.add({ type: 'blob', bytes: Buffer.from(edit.bytes) }) });
+      else folder.delete(key);
     }
     for (const [key, inside] of deeper) {
       const old = folder.get(key);
-      const oid = await this.overlay(old?.mode === FOLDER_MODE ? old.oid : undefined, inside);
-      folder.set(key, { mode: FOLDER_MODE, oid });
+      if (old && !isFolder(old) && !force)
+        throw refusedPath(inside[0]?.path ?? key, 'lies below something that is not a folder');
+      const child = await this.edit(old && isFolder(old) ? old.oid : undefined, inside, depth + 1, force);
+      if (child.size > 0)
+        folder.set(key, { mode: FOLDER_MODE, oid: this.add({ type: 'tree', bytes: encodeFolder(child) }) });
+      else folder.delete(key);
     }
-    return this.add({ type: 'tree', bytes: encodeFolder(folder) });
-  }
-
-  private async readFolder(oid: string): Promise<Folder> {
-    return parseFolder(oid, this.added.get(oid)?.bytes ?? (await this.mirror.read('tree', oid)));
+    return folder;
   }
 }

@@ -6,8 +6,9 @@ import { join } from 'node:path';
 import { short } from '../../schemas/digest.js';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { Mutex } from '../../schemas/semaphore.js';
 import type { Connection } from './connection.js';
-import { encodePack, isOid, oidOf, type GitObject, type ObjectType } from './objects.js';
+import { encodePack, type GitObject, isOid, type ObjectType, oidOf } from './objects.js';
 import { Packs } from './packs.js';
 
 /** isomorphic-git writes its refs before their pack. This one is written after, so it never names half a fetch. */
@@ -20,7 +21,7 @@ export class Mirror {
   private packs: Packs | undefined;
   private repairs = 0;
   private repair: Promise<unknown> = Promise.resolve();
-  private writing: Promise<unknown> = Promise.resolve();
+  private readonly writing = new Mutex();
 
   /** With a `depth`, it downloads only that many of the newest commits. */
   constructor(
@@ -71,7 +72,7 @@ export class Mirror {
   /** The object's exact bytes. */
   async read(type: ObjectType, oid: string): Promise<Buffer> {
     const repairs = this.repairs;
-    await this.writing;
+    if (!this.writing.idle) await this.writing.run(() => {});
     const bytes = this.readIntact(type, oid);
     if (bytes) return bytes;
 
@@ -98,12 +99,10 @@ export class Mirror {
 
   /** Changes to the mirror take turns. */
   private write<Result>(change: () => Promise<Result>): Promise<Result> {
-    const result = this.writing.then(change).catch(async (error: unknown) => {
+    return this.writing.run(change).catch(async (error: unknown) => {
       if (!(error instanceof Error && 'syscall' in error)) throw await this.connection.garbled(error);
       throw new StationError('mirror_unusable', `cannot write the git mirror: ${messageOf(error)}`);
     });
-    this.writing = result.catch(() => {});
-    return result;
   }
 
   private async clone(depth: number | undefined): Promise<string> {

@@ -10,8 +10,18 @@ import { encodePack, parseCommit } from './objects.js';
 import type { Remote } from './remote.js';
 import { publicKeyText, sshSignature } from './ssh-signature.js';
 
-/** Anchored at the end of the commit, where no text from a config repo or a plugin can stand. */
-const TRAILERS = /\nReport-Id: (.+)\nStation-Key: (.+)\n$/;
+/** The trailers with which a station ends each of its commits. `identity` is `key` with the station's incarnation. */
+export interface Stamp {
+  id: string;
+  key: string;
+  identity: string;
+}
+
+/** The pattern is anchored at the end of the commit, where no text from a config repo or a plugin can stand. */
+export function stampOf(commit: string): Stamp | undefined {
+  const [, id, identity, key] = /\nReport-Id: (.+)\nStation-Key: ((\S+ \S+).*)\n$/.exec(commit) ?? [];
+  return id && identity && key ? { id, identity, key } : undefined;
+}
 
 interface Signer {
   station: string;
@@ -36,7 +46,7 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & Si
     adopted: string | undefined,
   ): Promise<void> {
     const last = await lastReport(mirror, tip);
-    if (last && last.key !== identityOf(options) && !(adopted && last.key.startsWith(adopted))) {
+    if (last && last.identity !== identityOf(options) && !(adopted && last.identity.startsWith(adopted))) {
       throw new StationError('name_taken', `another station reports to ${branch}`);
     }
     const delivered = last?.id;
@@ -46,7 +56,11 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & Si
     let head = tip;
     let tree = tip && parseCommit(tip, await mirror.read('commit', tip)).tree;
     for (const commit of owed) {
-      tree = await draft.overlay(tree, Object.entries(commit.files));
+      tree = await draft.overlay(
+        tree,
+        Object.entries(commit.files).map(([path, text]) => ({ path, bytes: Buffer.from(text) })),
+        true,
+      );
       head = draft.add({ type: 'commit', bytes: signedCommit(commit, tree, head, options) });
     }
     if (!head || head === tip) return;
@@ -59,7 +73,7 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & Si
 
   return {
     async reporter() {
-      return (await lastReport(mirror, await mirror.sync()))?.key;
+      return (await lastReport(mirror, await mirror.sync()))?.identity;
     },
     async append(commits, adopted) {
       if (commits.length === 0) return;
@@ -81,13 +95,13 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & Si
 }
 
 /** The newest commit that a station made. That is the tip, unless a person has written to the branch. */
-async function lastReport(mirror: Mirror, tip: string | undefined): Promise<{ id: string; key: string } | undefined> {
+async function lastReport(mirror: Mirror, tip: string | undefined): Promise<Stamp | undefined> {
   let oid = tip;
   for (let depth = 0; oid && depth < LIMITS.status_lookback_commits; depth++) {
     if (depth === 1) await mirror.deepen(LIMITS.status_lookback_commits);
     const bytes = await mirror.read('commit', oid);
-    const [, id, key] = TRAILERS.exec(bytes.toString()) ?? [];
-    if (id && key) return { id, key };
+    const stamp = stampOf(bytes.toString());
+    if (stamp) return stamp;
     [oid] = parseCommit(oid, bytes).parents;
   }
   return undefined;

@@ -1,11 +1,11 @@
 // The two runtimes that run in Wasm, on the owner's thread: each digest is compiled once, by a worker, and
 // handed to whichever workers come to run it.
 import { isUtf8 } from 'node:buffer';
-import { problem, StationError, messageOf } from '../../schemas/errors.js';
+import { unlessAborted } from '../../schemas/abort.js';
+import { messageOf, problem, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Artifact, Call, CallResult, Runtime, Runtimes } from '../../station/ports.js';
-import { unlessAborted } from '../../schemas/abort.js';
-import { ArtifactCache } from '../workers/cache.js';
+import { artifactCache } from '../workers/cache.js';
 import { Pool } from '../workers/pool.js';
 import type { Compiled, CompileJob, Job, Question } from './jobs.js';
 import type { MeteredModule } from './meter/rewrite.js';
@@ -19,7 +19,7 @@ interface Loading {
 
 class WasmRuntimes {
   readonly pool = new Pool<Job, Question>(new URL('worker.js', import.meta.url));
-  readonly #cache = new ArtifactCache<Loading>();
+  readonly #cache = artifactCache<Loading>();
   #engine: Promise<MeteredModule> | undefined;
 
   runtime(name: Name): Runtime {
@@ -51,7 +51,7 @@ class WasmRuntimes {
     const compiled =
       name === 'javascript' ? this.#script(bytes) : this.#compile<Compiled>({ kind: 'compile_component', bytes });
     const loading = { compiled, bytes: bytes.length };
-    this.#cache.set(key, loading, bytes.length);
+    this.#cache.set(key, loading, { size: bytes.length + 1 });
     compiled.catch(() => this.#cache.delete(key));
     return loading;
   }

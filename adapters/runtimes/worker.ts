@@ -1,13 +1,13 @@
 // The entry of each worker thread. It imports an engine or a compiler only when a job needs it.
 import { StationError } from '../../schemas/errors.js';
 import type { CallResult } from '../../station/ports.js';
-import { ArtifactCache } from '../workers/cache.js';
+import { artifactCache } from '../workers/cache.js';
 import { ask, serve, startClock } from '../workers/owner.js';
-import { Effects, runGuest, type Guest } from './guest.js';
+import { Effects, type Guest, runGuest } from './guest.js';
 import type { CallJob, Compiled, Job, Question } from './jobs.js';
 import { Meter } from './meter/meter.js';
 
-const guests = new ArtifactCache<Guest>();
+const guests = artifactCache<Guest>();
 
 async function load({ key, bytes }: CallJob): Promise<Guest> {
   const outcome = ask<Compiled>({ kind: 'compiled' } satisfies Question);
@@ -17,7 +17,7 @@ async function load({ key, bytes }: CallJob): Promise<Guest> {
     compiled.runtime === 'javascript'
       ? (await import('./javascript/script.js')).loadScript(compiled)
       : (await import('./component/instance.js')).loadComponent(compiled);
-  guests.set(key, guest, bytes);
+  guests.set(key, guest, { size: bytes + 1 });
   return guest;
 }
 

@@ -3,7 +3,7 @@ import type { HttpService, SecretSource } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Secret } from '../../station/ports.js';
-import { readSecret } from './secret.js';
+import { readSecret } from '../secret.js';
 
 export interface Credential {
   headers: Record<string, string>;

@@ -1,15 +1,15 @@
 // Worker threads, started when a job finds none idle. Lanes share the idle threads, but not their capacity.
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import { Places } from './places.js';
-import { Thread, type Task } from './thread.js';
+import { Semaphore } from '../../schemas/semaphore.js';
+import { type Task, Thread } from './thread.js';
 
 type PoolLane = keyof typeof LIMITS.lane_places;
 
 const CLOSED = new StationError('cancelled', 'the runtime has closed');
 
 export class Pool<Job, Question> {
-  readonly #lanes = new Map<PoolLane, Places>();
+  readonly #lanes = new Map<PoolLane, Semaphore>();
   readonly #threads = new Set<Thread<Job, Question>>();
   #idle: Thread<Job, Question>[] = [];
   #closed = false;
@@ -19,9 +19,9 @@ export class Pool<Job, Question> {
 
   /** What the worker's job returns. It rejects with the job's error, the time-out or the signal's reason. */
   run<Result>(lane: PoolLane, task: Task<Job, Question>): Promise<Result> {
-    const places = this.#lanes.get(lane) ?? new Places(LIMITS.lane_places[lane]);
+    const places = this.#lanes.get(lane) ?? new Semaphore(LIMITS.lane_places[lane]);
     this.#lanes.set(lane, places);
-    return places.holding(task.signal, async () => {
+    return places.run(async () => {
       if (this.#closed) throw CLOSED;
       // The thread that ran last is the warmest.
       const thread = this.#idle.pop() ?? this.#start();
@@ -29,7 +29,7 @@ export class Pool<Job, Question> {
       if (this.#threads.has(thread)) this.#idle.push(thread);
       if ('problem' in outcome) throw StationError.from(outcome.problem);
       return outcome.value as Result;
-    });
+    }, task.signal);
   }
 
   unload(key: string): void {

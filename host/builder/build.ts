@@ -1,50 +1,19 @@
 // `builder.build`: the operator's toolchain on a private copy of the source, then the new version and pins.
-import { posix } from 'node:path';
 import { readArtifactFile } from '../../reconciler/load/artifact.js';
 import type { Config } from '../../reconciler/load/config.js';
 import { Loader } from '../../reconciler/load/load.js';
 import { outlineFile, textOf } from '../../reconciler/load/outline.js';
-import { readSource, toolchainOf, type SourceFolder } from '../../reconciler/load/source.js';
+import { readSource, toolchainOf } from '../../reconciler/load/source.js';
+import { type Build, toolchainBuilds } from '../../reconciler/verify/toolchain.js';
 import { sha256 } from '../../schemas/digest.js';
-import type { Service } from '../../schemas/documents.js';
-import { StationError } from '../../schemas/errors.js';
-import type { ToolchainAnswer } from '../../schemas/verifier.js';
 import type { Ports } from '../../station/ports.js';
-import { applyEdits, setKey } from '../authoring/edit.js';
+import { applyEdits, setKey } from '../repo/authoring/edit.js';
 import { candidateOf, loadValid, type Work } from './candidate.js';
 import { overlay } from './overlay.js';
 import { denied } from './scope.js';
 
-interface Output {
-  /** Undefined if the build failed. */
-  bytes: Uint8Array | undefined;
-  log: string;
-}
-
-async function compile(
-  { services, directories }: Ports,
-  { id, toolchain }: Service,
-  { files }: SourceFolder,
-  entry: string,
-  signal: AbortSignal,
-): Promise<Output> {
-  if (!toolchain || !services.toolchain) throw new StationError('toolchain_unavailable', `${id} is not a toolchain`);
-  const path = await directories.create(files.filter((file) => file.path !== entry));
-  try {
-    const { exit_code, stdout, stderr } = (await services.toolchain.call(toolchain, null, {
-      name: id,
-      signal,
-      max_bytes: Infinity,
-      uphold: () => {},
-      inDirectory: (work) => work({ path, writable: true }),
-    })) as ToolchainAnswer;
-    const log = stdout + stderr;
-    if (exit_code !== 0) return { bytes: undefined, log };
-    for await (const file of directories.read(path)) if (file.path === entry) return { bytes: file.bytes, log };
-    return { bytes: undefined, log: `${log}the build wrote no ${entry}\n` };
-  } finally {
-    await directories.remove(path);
-  }
+function logOf({ exit_code, stdout, stderr, bytes }: Build, entry: string): string {
+  return `${stdout}${stderr}${exit_code === 0 && !bytes ? `the build wrote no ${entry}\n` : ''}`;
 }
 
 function repinned({ desk, scope }: Work, version: string, artifact: string, source: string | undefined): Buffer {
@@ -78,10 +47,10 @@ export async function build(
     throw denied(`${artifact} is not a builder's to change`, 'give the plugin a file of its own under artifacts/');
   const folder = source && (await readSource(after.tree, source.path));
   const toolchain = toolchainOf(trusted, manifest);
-  const { bytes, log } =
-    toolchain && folder && source.entry
-      ? await compile(ports, toolchain, folder, posix.normalize(source.entry), signal)
-      : { ...(await readArtifactFile(after.tree, artifact, () => ({ file }))), log: '' };
+  const entry = toolchain && folder && source.entry;
+  const compiled = entry ? await toolchainBuilds(ports)(after.tree, manifest, toolchain, signal) : undefined;
+  const { bytes } = compiled ?? (await readArtifactFile(after.tree, artifact, () => ({ file })));
+  const log = compiled && entry ? logOf(compiled, entry) : '';
   if (!bytes) return { built: false, sha256: null, log };
 
   const digest = sha256(bytes);

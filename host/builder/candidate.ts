@@ -1,6 +1,6 @@
 // A plugin as the builder's allocation has it: checked out from one commit, and read back as changes to that commit.
 import { downloads } from '../../adapters/artifacts/downloads.js';
-import type { Head } from '../../reconciler/gate/intake.js';
+import type { Head } from '../../reconciler/gate/context.js';
 import { readArtifact, readArtifactFile } from '../../reconciler/load/artifact.js';
 import type { Config, GrantsRead } from '../../reconciler/load/config.js';
 import { Loader } from '../../reconciler/load/load.js';
@@ -10,7 +10,7 @@ import type { Manifest } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import type { Desk } from './desk.js';
-import { overlay, type Changes } from './overlay.js';
+import { type Changes, overlay } from './overlay.js';
 import { denied, type Scope } from './scope.js';
 
 /** Each file here names the commit that one plugin was checked out from. */

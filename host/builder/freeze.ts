@@ -3,15 +3,17 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Forge } from '../../adapters/forges/forge.js';
-import { readSecret } from '../../adapters/services/secret.js';
+import { readSecret } from '../../adapters/secret.js';
+import { withPrediction } from '../../reconciler/review/prediction.js';
 import { trial } from '../../reconciler/review/trial.js';
+import { toolchainBuilds } from '../../reconciler/verify/toolchain.js';
 import type { BuilderService, SecretSource } from '../../schemas/documents.js';
 import type { Ports } from '../../station/ports.js';
 import type { Store } from '../../station/store/store.js';
-import type { Following, Home } from '../home.js';
-import { pushProposal, type Frozen } from '../propose/push.js';
-import { remoteOf } from '../remote.js';
-import { requireBuilt, type Candidate } from './candidate.js';
+import type { Following, Home } from '../home/home.js';
+import { remoteOf } from '../home/remote.js';
+import { type Frozen, pushProposal } from '../repo/propose/push.js';
+import { type Candidate, requireBuilt } from './candidate.js';
 import { noteFrozen } from './reports.js';
 
 /** What the builder uses of its station. `ports` are without the builder itself. */
@@ -50,7 +52,9 @@ export async function freeze(premises: Premises, candidate: Candidate, order: Or
   const { settings, name, summary, verifier_request, signal } = order;
   await requireBuilt(candidate);
   // A proposal that is never merged never meets this station's gate, so its verdict is taken now. It approves nothing.
-  const results = await trial(ports, before, after, grants, { signal, progress: () => {} });
+  const results = await withPrediction(ports, before, after, grants, (prediction) =>
+    trial(prediction, toolchainBuilds(ports), { signal, emit: () => {} }),
+  );
   const forge = await premises.forge();
   signal.throwIfAborted();
 

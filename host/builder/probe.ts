@@ -1,12 +1,10 @@
 // `builder.probe`: one call to the candidate, in a station that has no real services and is thrown away.
-import { cannedServices } from '../../reconciler/verify/canned.js';
-import { StationError, type Problem } from '../../schemas/errors.js';
-import type { Json } from '../../schemas/json.js';
 import type { Grant } from '../../schemas/documents.js';
+import { type Problem, StationError } from '../../schemas/errors.js';
+import type { Json } from '../../schemas/json.js';
+import { DisposableStation } from '../../station/disposable.js';
 import type { Ports } from '../../station/ports.js';
-import { Station } from '../../station/station.js';
-import { Store } from '../../station/store/store.js';
-import { requireBuilt, type Candidate } from './candidate.js';
+import { type Candidate, requireBuilt } from './candidate.js';
 
 export async function probe(
   ports: Ports,
@@ -14,23 +12,15 @@ export async function probe(
   grant: Grant | undefined,
   call: { command: string; input: Json; signal: AbortSignal },
 ): Promise<{ output: unknown; error: Problem | null }> {
-  const { manifest, after } = candidate;
+  const { manifest } = candidate;
   if (!grant) throw new StationError('capability_denied', `${manifest.id} has no grant to run under`);
   const bytes = await requireBuilt(candidate);
-  const services = cannedServices(() => ({}));
-  const station = new Station(Store.inMemory(), { ...ports, services }, undefined, 'probe');
+  const station = new DisposableStation(ports);
   try {
-    const { artifacts, registry, allocations, invoker } = station;
-    artifacts.put(bytes);
-    const generation = registry.install(manifest, await station.admit(manifest, grant, call.signal), null);
-    registry.switch([{ plugin: manifest.id, to: { generation, grant } }], after.commit);
-    const serving = registry.serving(registry.owner(call.command) ?? '');
-    if (!serving) throw new StationError('command_unknown', `${manifest.id} has no command ${call.command}`);
-    return await allocations.withScratch([], async ({ name }) => {
-      const { output, error } = await invoker.start(serving, { ...call, allocation: name, caller: 'probe' }, 'probe')
-        .ended;
-      return { output, error };
-    });
+    station.artifacts.put(bytes);
+    station.serve(manifest, grant, await station.admit(manifest, grant, call.signal));
+    const { output, error } = await station.probe(station.servingFor(call.command), { ...call, caller: 'probe' });
+    return { output, error };
   } finally {
     station.store.close();
   }

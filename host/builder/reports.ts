@@ -1,7 +1,8 @@
 // What a builder learns from: the station's rejections and rollbacks, and the verdicts on what it froze.
 import type { Holdup } from '../../reconciler/ledger/holdups.js';
+import { Verdicts } from '../../reconciler/ledger/verdicts.js';
 import type { Result } from '../../reconciler/review/trial.js';
-import { failingChecks, type Report } from '../../reconciler/verify/report.js';
+import { failedChecksOf } from '../../reconciler/verify/report.js';
 import type { Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Setting } from '../../station/store/setting.js';
@@ -30,11 +31,7 @@ export function noteFrozen(store: Store, plugin: string, proposal: Frozen): void
 
 /** Each kind comes newest first. */
 export function reportsOn(store: Store, plugin: string): { reports: ({ from: 'proposal' | 'station' } & Finding)[] } {
-  const refusals = store.parsed<{ proposal_hash: string; problem: Problem; reports: Report[] }>(
-    `SELECT refusal FROM rejections WHERE plugin = ? AND refusal ->> 'problem' IS NOT NULL ORDER BY rowid DESC LIMIT ?`,
-    plugin,
-    LIMITS.builder_entries,
-  );
+  const refusals = new Verdicts(store).latestAgainst(plugin, LIMITS.builder_entries);
   const proposals = (frozen(store, plugin).get() ?? []).filter(({ problem }) => problem);
   return {
     reports: [
@@ -43,9 +40,7 @@ export function reportsOn(store: Store, plugin: string): { reports: ({ from: 'pr
         from: 'station' as const,
         proposal_hash,
         problem,
-        failed_checks: reports.flatMap(({ verifier, checks }) =>
-          failingChecks(checks).map((check) => ({ ...check, verifier: verifier.id })),
-        ),
+        failed_checks: failedChecksOf(reports),
       })),
     ],
   };

@@ -1,5 +1,5 @@
 // The `builder` service. It loads the rest on first use, because other calls need neither git nor YAML.
-import { readSecret } from '../../adapters/services/secret.js';
+import { readSecret } from '../../adapters/secret.js';
 import type { BuilderService } from '../../schemas/documents.js';
 import { problemOf } from '../../schemas/errors.js';
 import type { ServiceAdapter } from '../../station/ports.js';

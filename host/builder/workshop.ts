@@ -12,7 +12,7 @@ import type { Json } from '../../schemas/json.js';
 import { violationText } from '../../schemas/violation.js';
 import type { ServiceContext, Upholding } from '../../station/ports.js';
 import { workspacePath } from '../../station/workspace/paths.js';
-import { sourceOf } from '../remote.js';
+import { sourceOf } from '../home/remote.js';
 import { build } from './build.js';
 import { BASES, candidateOf, checkout, loadValid, type Work } from './candidate.js';
 import { openDesk, type Desk } from './desk.js';

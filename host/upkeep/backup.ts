@@ -12,7 +12,7 @@ import { messageOf, StationError, type Code } from '../../schemas/errors.js';
 import { tryLock } from '../../station/store/lock.js';
 import { Setting } from '../../station/store/setting.js';
 import { Store } from '../../station/store/store.js';
-import { readHome, requireFollowing, type Home } from '../home.js';
+import { readHome, requireFollowing, type Home } from '../home/home.js';
 
 const MARK = '\nstationmaster backup 1 ';
 const SEAL_BYTES = MARK.length + 64;

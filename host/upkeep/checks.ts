@@ -1,4 +1,4 @@
-// What `station doctor` looks at. No check changes the home.
+// What `station doctor` looks at. No check changes the home, except that reading one of an earlier release migrates it.
 import { createPrivateKey } from 'node:crypto';
 import { accessSync, constants, mkdtempSync, readFileSync, rmSync, statfsSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -16,9 +16,11 @@ import { describeArtifact } from '../../station/registry/describe.js';
 import { Registry } from '../../station/registry/registry.js';
 import { Artifacts } from '../../station/store/artifacts.js';
 import { MIGRATIONS } from '../../station/store/format.js';
-import { Connection } from '../control/connection.js';
-import { readHome, requireDatabase, type Home } from '../home.js';
-import { sourceOf } from '../remote.js';
+import { type Home, readHome, requireDatabase } from '../home/home.js';
+import { sourceOf } from '../home/remote.js';
+
+/** Asks over the control socket which process owns the home. */
+export type FindOwner = (home: Home) => Promise<{ daemon: boolean; pid: number } | undefined>;
 
 export interface Check {
   name: string;
@@ -27,7 +29,7 @@ export interface Check {
   /** What to do if it fails, unless it throws a StationError, which has a hint of its own. */
   hint: string;
   /** Gives what it found, or throws what is wrong. */
-  run: (home: Home) => string | Promise<string>;
+  run: (home: Home, findOwner: FindOwner) => string | Promise<string>;
 }
 
 const PACKAGE = new URL('../../../', import.meta.url);
@@ -130,9 +132,8 @@ export const CHECKS: Check[] = [
     name: 'owner',
     needs: 'home',
     hint: 'restart `station serve`',
-    async run(home) {
-      const owner = await Connection.open(home);
-      owner?.close();
+    async run(home, findOwner) {
+      const owner = await findOwner(home);
       if (!owner) return 'no daemon answers, so commits land only at `station reconcile`';
       return `${owner.daemon ? 'station serve' : 'a command'}, process ${owner.pid}`;
     },

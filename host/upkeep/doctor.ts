@@ -1,8 +1,8 @@
 import { unlessAborted } from '../../schemas/abort.js';
-import { messageOf, problem, StationError, type Problem } from '../../schemas/errors.js';
+import { messageOf, problem, type Problem, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Home } from '../home.js';
-import { CHECKS, type Check } from './checks.js';
+import type { Home } from '../home/home.js';
+import { type Check, CHECKS, type FindOwner } from './checks.js';
 
 export interface Finding {
   name: string;
@@ -11,14 +11,19 @@ export interface Finding {
   problem: Problem | null;
 }
 
-async function attempt({ name, hint, run }: Check, home: Home): Promise<Finding> {
+async function attempt({ name, hint, run }: Check, home: Home, findOwner: FindOwner): Promise<Finding> {
   const late = new AbortController();
   const timer = setTimeout(
     () => late.abort(new StationError('check_unanswered', `the ${name} check got no answer`, { hint })),
     LIMITS.doctor_check_ms,
   );
   try {
-    return { name, state: 'ok', detail: await unlessAborted(Promise.resolve(run(home)), late.signal), problem: null };
+    return {
+      name,
+      state: 'ok',
+      detail: await unlessAborted(Promise.resolve(run(home, findOwner)), late.signal),
+      problem: null,
+    };
   } catch (error) {
     const found = error instanceof StationError ? error.problem : problem('check_failed', messageOf(error), { hint });
     return { name, state: 'failed', detail: found.message, problem: found };
@@ -28,14 +33,14 @@ async function attempt({ name, hint, run }: Check, home: Home): Promise<Finding>
 }
 
 /** Runs every check whose `needs` has passed, so that one fault is told once. */
-export async function examine(home: Home): Promise<Finding[]> {
+export async function examine(home: Home, findOwner: FindOwner): Promise<Finding[]> {
   const findings: Finding[] = [];
   for (const check of CHECKS) {
     const unmet = findings.find(({ name, state }) => name === check.needs && state !== 'ok');
     findings.push(
       unmet
         ? { name: check.name, state: 'skipped', detail: `needs ${unmet.name}`, problem: null }
-        : await attempt(check, home),
+        : await attempt(check, home, findOwner),
     );
   }
   return findings;

@@ -1,5 +1,6 @@
 // Retention. Each kind of garbage is one condition, which a dry run and a real run share.
 import { setImmediate as breathe } from 'node:timers/promises';
+import { LEDGER_ARTIFACTS, LEDGER_GARBAGE } from '../../reconciler/ledger/retention.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Station } from '../../station/station.js';
 
@@ -23,7 +24,6 @@ const DAY_MS = 86_400_000;
 
 const WITH_TERMS = 'WITH terms (cutoff, probation_cutoff, leased) AS (VALUES (?, ?, ?))';
 const CUTOFF = '(SELECT cutoff FROM terms)';
-const OPEN_PROPOSALS = 'SELECT proposal_hash FROM probations WHERE ends_at >= (SELECT probation_cutoff FROM terms)';
 
 const UNENDED_RUN = `state IN ('running', 'paused')`;
 
@@ -31,10 +31,7 @@ const NEEDED_ARTIFACTS = `
   SELECT sha256 FROM generations JOIN serving USING (plugin, generation)
   UNION SELECT sha256 FROM generations JOIN predecessors USING (plugin, generation)
   UNION SELECT sha256 FROM generations WHERE installed_at > ${CUTOFF}
-  UNION SELECT sha256 FROM wanted
-  UNION SELECT probation ->> '$.earlier.before.manifest.sha256' FROM probations WHERE proposal_hash IN (${OPEN_PROPOSALS})
-  UNION SELECT probation ->> '$.before.manifest.sha256' FROM probations WHERE proposal_hash IN (${OPEN_PROPOSALS})
-  UNION SELECT value ->> 'sha256' FROM judges, json_each(documents, '$.verifiers')
+  UNION ${LEDGER_ARTIFACTS}
   UNION SELECT value ->> '$.manifest.sha256' FROM runs, json_each(guests) WHERE ${UNENDED_RUN}
   UNION SELECT value FROM terms, json_each(leased)`;
 
@@ -51,13 +48,7 @@ const GARBAGE: Record<string, Garbage> = {
     bytes: '(SELECT total(octet_length(event)) FROM run_events WHERE run = runs.id)',
     where: `NOT ${UNENDED_RUN} AND (SELECT max(event ->> 'at') FROM run_events WHERE run = runs.id) <= ${CUTOFF}`,
   },
-  events: { table: 'events', key: 'sequence', bytes: 'octet_length(event)', where: `event ->> 'at' <= ${CUTOFF}` },
-  probations: {
-    table: 'probations',
-    key: 'plugin',
-    bytes: 'octet_length(probation)',
-    where: `proposal_hash NOT IN (${OPEN_PROPOSALS})`,
-  },
+  ...LEDGER_GARBAGE,
   artifacts: {
     table: 'artifacts',
     key: 'sha256',

@@ -1,17 +1,16 @@
 // R7. The gate fails closed. This is its whole decision, as a function of data. No flag skips it.
 import { short } from '../../schemas/digest.js';
+import type { Environment } from '../../schemas/documents.js';
 import { nextAfter, problem, type Problem } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { clip } from '../../schemas/text.js';
 import { label } from '../../station/registry/admission.js';
 import type { Serving } from '../../station/registry/registry.js';
 import { judgesProblem } from '../plan/admission.js';
-import { seats, type Judges, type Seat } from '../plan/judges.js';
-import { proposalHash, type Entrant, type Proposal } from '../plan/proposal.js';
-import { failingChecks, overallVerdict, type Report } from '../verify/report.js';
-
-/** What stands against a proposal, by the plugin that it stands against. The gate opens only on an empty one. */
-export type Objections = Map<string, Problem>;
+import { type Judges, type Seat, seats } from '../plan/judges.js';
+import { type Entrant, type Objections, type Proposal, proposalHash } from '../plan/proposal.js';
+import { environmentSubject, pluginSubject } from '../plan/subject.js';
+import { byPlugin, failingChecks, overallVerdict, type Report } from '../verify/report.js';
 
 /** A no outweighs a wait. */
 export function gravest(problems: (Problem | undefined)[]): Problem | undefined {
@@ -68,20 +67,15 @@ function earlierProblem(entrant: Entrant, reports: Report[], hash: string): Prob
   return problem('self_judged', message);
 }
 
-export function byPlugin(reports: Report[]): Map<string, Report[]> {
-  const grouped = new Map<string, Report[]>();
-  for (const report of reports) grouped.set(report.plugin, [...(grouped.get(report.plugin) ?? []), report]);
-  return grouped;
-}
-
 export function decide(
   proposal: Proposal,
   reports: Report[],
   servingNow: (plugin: string) => Serving | undefined,
+  environmentNow: (id: string) => Environment | undefined,
 ): Objections {
   const objections: Objections = new Map();
   const object = (plugin: string, found: Problem | undefined): void => {
-    if (found && !objections.has(plugin)) objections.set(plugin, found);
+    if (found && !objections.has(pluginSubject(plugin))) objections.set(pluginSubject(plugin), found);
   };
 
   const intact = proposalHash(proposal) === proposal.hash;
@@ -92,6 +86,13 @@ export function decide(
       object(plugin, problem('snapshot_changed', `${plugin} changed while its proposal was verified`));
   }
 
+  for (const { id } of proposal.environments.filter(
+    (change) => !same(environmentNow(change.id) ?? null, change.before),
+  ))
+    objections.set(
+      environmentSubject(id),
+      problem('snapshot_changed', `the environment ${id} changed while its proposal was verified`),
+    );
   const grouped = byPlugin(reports);
   for (const entrant of proposal.entrants) {
     const own = grouped.get(entrant.plugin) ?? [];

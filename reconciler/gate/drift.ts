@@ -1,11 +1,11 @@
 // Drift that a plan cannot see. A generation or grant that differs from git shows in the plan, and the gate repairs it.
-import { StationError, type Problem } from '../../schemas/errors.js';
+import { type Problem, StationError } from '../../schemas/errors.js';
 import { breathe, overdue } from '../../schemas/pace.js';
 import type { Station } from '../../station/station.js';
 import { bareDecision } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { readArtifact } from '../load/artifact.js';
-import type { Head } from './intake.js';
+import type { Head } from './context.js';
 
 function tell(station: Station, ledger: Ledger, { commit }: Head, plugin: string, drift: string): void {
   ledger.log.add({

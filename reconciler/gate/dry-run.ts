@@ -1,12 +1,12 @@
 // A commit that would break an environment never lands: the gate resolves each one that a proposal touches, as it would be.
 import type { Description, Environment } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
-import { ResolutionError, resolve, type Member, type Roster } from '../../station/environment/resolve.js';
+import type { Environments } from '../../station/environment/environments.js';
+import { type Member, ResolutionError, resolve, type Roster } from '../../station/environment/resolve.js';
 import type { Station } from '../../station/station.js';
 import type { Config } from '../load/config.js';
-import { subjectOf } from '../plan/environments.js';
-import type { Entrant, Proposal } from '../plan/proposal.js';
-import type { Objections } from './decide.js';
+import type { Entrant, Objections, Proposal } from '../plan/proposal.js';
+import { environmentSubject, pluginSubject, type Subject } from '../plan/subject.js';
 
 export async function failureOf(
   environment: Environment,
@@ -25,6 +25,16 @@ export function located(config: Config, environment: Environment, { problem, key
   return { ...problem, ...config.locate(environment, key, plugin) };
 }
 
+/** The plugins that would serve once those in `moving` have been replaced, or removed where it holds undefined. */
+export function proposedRoster(environments: Environments, moving: Map<string, Member | undefined>): Roster<Member> {
+  const serving = environments.roster();
+  return {
+    member: async (plugin) => (moving.has(plugin) ? moving.get(plugin) : serving.member(plugin)),
+    ask: (member, config) => environments.ask(member, config),
+    mayIntercept: ({ grant }) => grant.intercepts,
+  };
+}
+
 export async function dryRun(
   { environments }: Station,
   config: Config,
@@ -34,25 +44,25 @@ export async function dryRun(
   const moving = new Map<string, Member | undefined>(proposal.removals.map(({ plugin }) => [plugin, undefined]));
   for (const [{ action, plugin, manifest, grant }, description] of descriptions)
     if (action !== 'recheck') moving.set(plugin, { manifest, grant, description });
-  const now: Roster<Member> = environments.roster();
-  const then: Roster<Member> = {
-    ...now,
-    member: async (plugin) => (moving.has(plugin) ? moving.get(plugin) : now.member(plugin)),
-  };
+  const [now, then] = [proposedRoster(environments, new Map()), proposedRoster(environments, moving)];
 
   const objections: Objections = new Map();
+  const object = (environment: Environment, failure: ResolutionError, otherwise: Subject): void =>
+    void objections.set(
+      moving.has(failure.plugin) ? pluginSubject(failure.plugin) : otherwise,
+      located(config, environment, failure),
+    );
   for (const { id, after } of proposal.environments) {
     const failure = after && (await failureOf(after, then));
-    if (after && failure)
-      objections.set(moving.has(failure.plugin) ? failure.plugin : subjectOf(id), located(config, after, failure));
+    if (after && failure) object(after, failure, environmentSubject(id));
   }
   for (const environment of environments.all().values()) {
-    const [touched] = environment.plugins.filter((plugin) => moving.has(plugin));
+    const touched = environment.plugins.find((plugin) => moving.has(plugin));
     if (touched === undefined || proposal.environments.some(({ id }) => id === environment.id)) continue;
     const failure = await failureOf(environment, then);
-    // What was broken in the same way already is not this proposal's doing.
-    if (!failure || failure.message === (await failureOf(environment, now))?.message) continue;
-    objections.set(moving.has(failure.plugin) ? failure.plugin : touched, located(config, environment, failure));
+    // An environment that was already broken in the same way is not this proposal's fault.
+    if (failure && failure.message !== (await failureOf(environment, now))?.message)
+      object(environment, failure, pluginSubject(touched));
   }
   return objections;
 }

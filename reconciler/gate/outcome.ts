@@ -1,25 +1,25 @@
 // What the gate's word on a proposal means for each plugin in it.
 import { hashOf } from '../../schemas/digest.js';
-import { nextAfter, problem, type Code, type Problem } from '../../schemas/errors.js';
-import type { Serving } from '../../station/registry/registry.js';
-import type { Decision } from '../ledger/decision.js';
+import { type Code, nextAfter, problem, type Problem } from '../../schemas/errors.js';
+import type { Registry } from '../../station/registry/registry.js';
+import {
+  bareDecision,
+  type Decision,
+  type EnvironmentDecision,
+  environmentDecision,
+  type PluginDecision,
+} from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
-import { benches, isCandidate, keepsGeneration, type Change, type Removal } from '../plan/changes.js';
-import { subjectOf } from '../plan/environments.js';
-import type { Batch } from '../plan/plan.js';
-import { refuseEnvironment } from './environment-outcome.js';
+import type { Refusal } from '../ledger/verdicts.js';
+import { benches, type Change, isCandidate, keepsGeneration } from '../plan/changes.js';
+import type { EnvironmentChange } from '../plan/environments.js';
 import { approvalKey } from '../plan/judges.js';
-import { installsCold, type Entrant, type Proposal } from '../plan/proposal.js';
-import { failingChecks, type Report } from '../verify/report.js';
-import { byPlugin, gravest, type Objections } from './decide.js';
-import type { Head } from './intake.js';
-
-export interface Refusal {
-  /** Null if it was refused before it was judged. */
-  proposal_hash: string | null;
-  objections: Objections;
-  reports: Report[];
-}
+import { type Batch, subjectsOf } from '../plan/plan.js';
+import { type Entrant, installsCold, type Objections, type Proposal } from '../plan/proposal.js';
+import { environmentSubject, pluginSubject, subjectText } from '../plan/subject.js';
+import { byPlugin, failedChecksOf, type Report } from '../verify/report.js';
+import type { Head } from './context.js';
+import { gravest } from './decide.js';
 
 const AGAINST_WHAT_SERVES: readonly Code[] = [
   'verifier_rejected',
@@ -31,7 +31,7 @@ const AGAINST_WHAT_SERVES: readonly Code[] = [
 ];
 
 /** R11. A plugin that serves but would not be admitted today is degraded. */
-function stateOf(change: Change, found: Problem): 'waiting' | 'degraded' | 'rejected' {
+export function stateAfterRefusal(change: Change, found: Problem): 'waiting' | 'degraded' | 'rejected' {
   if (nextAfter(found) === 'wait') return 'waiting';
   if (change.action === 'recheck') return 'degraded';
   const serves = isCandidate(change) && keepsGeneration(change) && !change.before?.grant.disabled;
@@ -44,9 +44,9 @@ function planOf(
   ledger: Ledger,
   head: Head,
   change: Change,
-): Pick<Decision, 'plugin' | 'action' | 'commit' | 'plan' | 'before'> {
+): Pick<PluginDecision, 'plugin' | 'action' | 'commit' | 'plan' | 'before'> {
   const { plugin, action, before } = change;
-  const commits = ledger.history.unapplied(plugin).map(({ commit }) => commit);
+  const commits = ledger.history.unappliedCommits(pluginSubject(plugin));
   const wanted = isCandidate(change) ? change : undefined;
   const judges = (wanted ? benches(wanted) : []).map(({ hash, contract: { id, version } }) => ({
     hash,
@@ -61,36 +61,61 @@ function planOf(
   };
 }
 
-/** What is said of a plugin against which nothing stands but its company. */
+/** The problem of a subject that passed, when another in its proposal was refused. */
 function heldBack(objections: Objections): Problem {
   const worst = gravest([...objections.values()]);
-  const [culprit] = [...objections].find(([, found]) => found === worst) ?? [];
+  const [culprit] = [...objections].filter(([, found]) => found === worst).map(([subject]) => subjectText(subject));
   return worst && nextAfter(worst) === 'no'
     ? problem('proposal_refused', `it lands only together with ${culprit}, which was refused`)
     : problem('proposal_waiting', `it lands only together with ${culprit}, which is waiting`);
+}
+
+function decisionOn(
+  ledger: Ledger,
+  { commit }: Head,
+  change: EnvironmentChange,
+  outcome: Decision['outcome'],
+): EnvironmentDecision {
+  return environmentDecision(
+    change,
+    { action: 'update', outcome, commit },
+    ledger.history.unappliedCommits(environmentSubject(change.id)),
+  );
 }
 
 /** Writes nothing if the ledger already says the same, so a refusal that stands is reported once (R12). */
 export function recordRefusal(
   ledger: Ledger,
   head: Head,
-  { changes, environments }: Batch,
+  { changes, environments, invalid }: Batch,
   { proposal_hash, objections, reports }: Refusal,
 ): void {
   const grouped = byPlugin(reports);
   const company = heldBack(objections);
-  for (const change of environments)
-    refuseEnvironment(ledger, change, head.commit, objections.get(subjectOf(change.id)) ?? company);
+  for (const change of environments) {
+    const found = objections.get(environmentSubject(change.id)) ?? company;
+    const state = nextAfter(found) === 'wait' ? 'waiting' : 'rejected';
+    const key = hashOf([change.after, found.code, state === 'waiting' ? null : found.message]);
+    ledger.holdUp(
+      { key, state, problem: found, checks: [] },
+      { ...decisionOn(ledger, head, change, state), problem: found },
+    );
+  }
+  for (const { plugin, problem: found } of invalid) {
+    const decision = bareDecision({ plugin, action: 'update', outcome: 'rejected', commit: head.commit }, undefined);
+    ledger.holdUp(
+      { key: hashOf(found), state: 'rejected', problem: found, checks: [] },
+      { ...decision, problem: found },
+    );
+  }
   // The rollback was reported when it happened.
   const undone = [...objections.values()].some(({ code }) => code === 'health_failed');
   for (const change of changes) {
-    const cause = objections.get(change.plugin) ?? company;
+    const cause = objections.get(pluginSubject(change.plugin)) ?? company;
     const found = isCandidate(change) && !cause.file ? { ...cause, ...head.config.locate(change.manifest) } : cause;
     const own = grouped.get(change.plugin) ?? [];
-    const checks = own.flatMap(({ verifier, checks }) =>
-      failingChecks(checks).map((check) => ({ verifier: verifier.id, ...check })),
-    );
-    const state = stateOf(change, found);
+    const checks = failedChecksOf(own);
+    const state = stateAfterRefusal(change, found);
     // The words of an outage may differ from try to try without anything having changed.
     const wanted = isCandidate(change) ? approvalKey(change.manifest, change.grant, change.judges) : null;
     const news = [wanted, state === 'waiting' ? found.code : [found, own.map(({ run_ref }) => run_ref)]];
@@ -114,46 +139,49 @@ export function recordCancel(ledger: Ledger, head: Head, changes: Change[], reas
   }
 }
 
-/** A rollback gets no probation: failing it would bring back what the operator has just reverted. */
-function probationEnd(change: Entrant | Removal): number | null {
-  if (!isCandidate(change) || change.action === 'rollback' || keepsGeneration(change) || !change.manifest.health)
-    return null;
-  return Date.now() + change.manifest.health.probation_ms;
+/** A rollback gets no probation, since failing it would bring back what the operator has just reverted. */
+export function startsProbation(change: Entrant): boolean {
+  return change.manifest.health !== undefined && change.action !== 'rollback' && !keepsGeneration(change);
 }
 
-function recordProbation(ledger: Ledger, { hash, entrants, removals, environments }: Proposal): void {
-  const changes = [...entrants, ...removals];
-  const watched = changes.some((change) => probationEnd(change) !== null);
-  for (const change of changes) {
+function recordProbation(
+  registry: Registry,
+  ledger: Ledger,
+  { hash, entrants, removals, environments }: Proposal,
+): void {
+  const watched = entrants.some(startsProbation);
+  for (const change of [...entrants, ...removals]) {
     const { plugin, before } = change;
-    const commits = ledger.history.unapplied(plugin).map(({ commit }) => commit);
-    const cold = isCandidate(change) && installsCold(change);
+    const entrant = isCandidate(change) ? change : undefined;
+    const health = entrant && startsProbation(entrant) ? entrant.manifest.health : undefined;
     if (watched)
       ledger.probations.begin({
         plugin,
         proposal_hash: hash,
-        commits,
+        commits: ledger.history.unappliedCommits(pluginSubject(plugin)),
         before,
-        cold,
+        generation: registry.serving(plugin)?.generation ?? null,
+        cold: entrant !== undefined && installsCold(entrant),
         environments,
-        ends_at: probationEnd(change),
+        ends_at: health ? Date.now() + health.probation_ms : null,
       });
-    else if (!isCandidate(change) || !keepsGeneration(change)) ledger.probations.end(plugin);
+    else if (!entrant || !keepsGeneration(entrant)) ledger.probations.endForPlugin(plugin);
   }
 }
 
 /** Runs in the transaction of the switch. */
 export function recordLanding(
+  registry: Registry,
   ledger: Ledger,
   head: Head,
   proposal: Proposal,
-  reports: Map<string, Report[]>,
-  servingNow: (plugin: string) => Serving | undefined,
+  reports: Report[],
 ): void {
-  recordProbation(ledger, proposal);
+  recordProbation(registry, ledger, proposal);
+  const grouped = byPlugin(reports);
   for (const change of [...proposal.entrants, ...proposal.removals]) {
     const { plugin, action } = change;
-    const own = reports.get(plugin) ?? [];
+    const own = grouped.get(plugin) ?? [];
     const planned = planOf(ledger, head, change);
     const unasked = (action === 'rollback' || action === 'remove') && planned.plan.commits.length === 0;
     ledger.log.add({
@@ -162,12 +190,20 @@ export function recordLanding(
       proposal_hash: proposal.hash,
       reports: own,
       receipt: change.action === 'remove' ? null : change.receipt,
-      after: servingNow(plugin) ?? null,
+      after: registry.serving(plugin) ?? null,
       problem: null,
       drift: unasked ? 'the database differed from git' : undefined,
     });
     if (change.action !== 'remove' && !change.approved_in) ledger.verdicts.approve(change, proposal.hash, own);
-    ledger.history.applied(plugin);
-    ledger.holdups.clear(plugin);
+  }
+  for (const change of proposal.environments)
+    ledger.log.add({ ...decisionOn(ledger, head, change, 'applied'), proposal_hash: proposal.hash });
+  for (const subject of subjectsOf({
+    ...proposal,
+    changes: [...proposal.entrants, ...proposal.removals],
+    invalid: [],
+  })) {
+    ledger.history.applied(subject);
+    ledger.holdups.clear(subject);
   }
 }

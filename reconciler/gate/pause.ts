@@ -4,11 +4,10 @@ import { same } from '../../schemas/json.js';
 import type { Registry } from '../../station/registry/registry.js';
 import type { Ledger } from '../ledger/ledger.js';
 import type { Config } from '../load/config.js';
-import { isOpen } from '../plan/blackout.js';
+import { isOpen } from '../load/blackout.js';
 import { isCandidate, keepsGeneration, type Removal } from '../plan/changes.js';
-import { subjectOf } from '../plan/environments.js';
-import type { Entrant, Proposal } from '../plan/proposal.js';
-import type { Objections } from './decide.js';
+import type { Entrant, Objections, Proposal } from '../plan/proposal.js';
+import { environmentSubject, pluginSubject, subjectText } from '../plan/subject.js';
 
 /** R10. Going back one generation passes a blackout window, and so do the grants that go back with it. */
 function goesBackOne(changes: (Entrant | Removal)[], registry: Registry): boolean {
@@ -50,10 +49,15 @@ export function pauses(
 ): Objections {
   const changes = [...entrants, ...removals].filter(({ action }) => action !== 'recheck');
   const pause = pauseOf(changes, config, registry, ledger);
-  const subjects = [...changes.map(({ plugin }) => plugin), ...environments.map(({ id }) => subjectOf(id))];
+  if (!pause) return new Map();
+  const subjects = [
+    ...changes.map(({ plugin }) => pluginSubject(plugin)),
+    ...environments.map(({ id }) => environmentSubject(id)),
+  ];
   return new Map(
-    subjects.flatMap((plugin) =>
-      pause ? [[plugin, { ...pause, message: `${pause.message}, so ${plugin} stays as it is` }] as const] : [],
-    ),
+    subjects.map((subject) => [
+      subject,
+      { ...pause, message: `${pause.message}, so ${subjectText(subject)} stays as it is` },
+    ]),
   );
 }

@@ -1,23 +1,23 @@
 // A proposal whose new generation keeps failing its health probe on probation is rolled back, and stays so (R9).
 // It needs neither git nor a pass, so it works when they do not.
 import { hashOf } from '../../schemas/digest.js';
+import type { Environment } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
+import { same } from '../../schemas/json.js';
 import type { Move, Registry } from '../../station/registry/registry.js';
 import type { Station } from '../../station/station.js';
 import { bareDecision } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
 import type { Probation } from '../ledger/probations.js';
-import { narrowedEnvironment, subjectOf } from '../plan/environments.js';
-import { narrowed } from '../plan/revocations.js';
+import { narrowGrant } from '../narrow/fields.js';
+import { environmentSubject, pluginSubject } from '../plan/subject.js';
+import { rollBackEnvironments } from './environments.js';
 
-/** The old grant comes back less whatever has been taken away since (R4). */
+/** The old generation comes back with only what both its own grant and the current one give, so a rollback widens nothing. */
 function moveBack({ plugin, before }: Probation, registry: Registry): Move {
   if (!before) return { plugin };
-  const now = registry.currentGrant(plugin) ?? before.grant;
-  return {
-    plugin,
-    to: { generation: before.generation, grant: narrowed(before.grant, [now], now.service_documents ?? []) },
-  };
+  const grant = narrowGrant(registry.currentGrant(plugin) ?? before.grant, [before.grant], before.manifest.runtime);
+  return { plugin, to: { generation: before.generation, grant } };
 }
 
 /** An old generation cannot come back if another plugin has since taken one of its commands. */
@@ -32,6 +32,7 @@ function switchBack(
   { registry, environments }: Station,
   ledger: Ledger,
   members: Probation[],
+  newEnvironments: Map<string, Environment | null>,
   culprit: string,
   failure: Problem,
 ): void {
@@ -42,24 +43,22 @@ function switchBack(
     commit,
   );
 
-  for (const { id, before } of members[0]?.environments ?? []) {
-    const now = environments.get(id);
-    environments.set(id, before && narrowedEnvironment(before, now ? [now] : []));
+  for (const [id, environment] of newEnvironments) {
+    environments.set(id, environment);
     ledger.history.owe(
-      subjectOf(id),
+      environmentSubject(id),
       members.flatMap(({ commits }) => commits),
     );
   }
-  for (const { plugin, proposal_hash, commits, earlier } of members) {
+  for (const { plugin, proposal_hash, commits } of members) {
     const failed = undone.get(plugin);
     const found =
       plugin === culprit
         ? failure
         : problem('proposal_refused', `it lands only together with ${culprit}, which was refused`);
     if (failed && plugin === culprit) ledger.verdicts.condemn(failed, proposal_hash, failure);
-    ledger.history.owe(plugin, commits);
-    ledger.probations.end(plugin);
-    if (earlier) ledger.probations.begin(earlier);
+    ledger.history.owe(pluginSubject(plugin), commits);
+    ledger.probations.endForProposal(proposal_hash);
     const decision = bareDecision({ plugin, action: 'undo', outcome: 'rejected', commit }, failed);
     ledger.holdUp(
       { key: hashOf(['undone', proposal_hash]), state: 'rejected', problem: found, checks: [] },
@@ -76,23 +75,28 @@ export async function undo(
   since: number,
   cause: string,
 ): Promise<boolean> {
-  const { registry, leases, store } = station;
-  const failing = registry.serving(plugin);
-  const cold = ledger.probations.undoneBy(plugin, since).filter((member) => member.cold);
+  const { registry, leases, store, environments } = station;
+  const membersNow = (): Probation[] => ledger.probations.undoneBy(plugin, since, registry);
+  const members = membersNow();
+  if (members.length === 0) return false;
   return leases.paused(
-    cold.map((member) => member.plugin),
+    members.filter(({ cold }) => cold).map((member) => member.plugin),
     async (drained) => {
       await drained;
-      const members = ledger.probations.undoneBy(plugin, since);
-      if (
-        registry.serving(plugin)?.generation !== failing?.generation ||
-        members.length === 0 ||
-        isBlocked(members, registry)
-      )
-        return false;
+      const moving = new Map(
+        members.map(({ plugin: id, before }) => [
+          id,
+          before ? { ...before, description: registry.description(id, before.generation) } : undefined,
+        ]),
+      );
+      const versions = (): string[] => [...environments.all().values()].map((one) => environments.version(one));
+      const seen = versions();
+      const newEnvironments = await rollBackEnvironments(station, members[0]?.environments ?? [], moving);
+      // If a pass changed any of this meanwhile, the next failed probe tries again.
+      if (!same([seen, members], [versions(), membersNow()]) || isBlocked(members, registry)) return false;
       const retired = members.flatMap((member) => registry.serving(member.plugin)?.manifest ?? []);
       const failure = problem('health_failed', `rolled back on probation: ${cause}`);
-      store.transaction(() => switchBack(station, ledger, members, plugin, failure));
+      store.transaction(() => switchBack(station, ledger, members, newEnvironments, plugin, failure));
       for (const manifest of retired) leases.retire(manifest);
       return true;
     },

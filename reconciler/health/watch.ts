@@ -1,7 +1,7 @@
 // Runs each serving plugin's `health` probe on its schedule.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Health } from '../../schemas/documents.js';
-import { nextAfter, problem, type Problem } from '../../schemas/errors.js';
+import { nextAfter, problem, type Problem, StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { count } from '../../schemas/text.js';
 import { grantProblem, label } from '../../station/registry/admission.js';
@@ -44,15 +44,20 @@ export class HealthWatch {
       stop.abort();
       this.#watches.delete(key);
     }
-    for (const [key, { manifest, generation }] of wanted) {
-      if (!manifest.health) continue;
-      const stop = new AbortController();
-      this.#watches.set(key, stop);
-      const running = this.#watch(manifest.id, generation, manifest.health, stop.signal).finally(() =>
-        this.#running.delete(running),
-      );
-      this.#running.add(running);
-    }
+    for (const { manifest } of wanted.values()) this.watch(manifest.id);
+  }
+
+  /** Starts to watch the generation of `plugin` that serves, unless it is watched already. */
+  watch(plugin: string): void {
+    const { manifest, generation = 0 } = this.station.registry.serving(plugin) ?? {};
+    const key = `${plugin} ${generation}`;
+    if (!manifest?.health || this.#watches.has(key)) return;
+    const stop = new AbortController();
+    this.#watches.set(key, stop);
+    const running = this.#watch(manifest.id, generation, manifest.health, stop.signal).finally(() =>
+      this.#running.delete(running),
+    );
+    this.#running.add(running);
   }
 
   async stop(): Promise<void> {
@@ -100,14 +105,14 @@ export class HealthWatch {
   }
 
   async #probe(serving: Serving, { command, input }: Health, signal: AbortSignal): Promise<Problem | null> {
-    const { allocations, invoker, records } = this.station;
-    const { id, error } = await allocations.withScratch(
-      [],
-      ({ name }) =>
-        invoker.start(serving, { command, input, allocation: name, caller: 'health', signal }, 'probe').ended,
-    );
-    // A year of good probes would bury the calls that matter.
-    if (!error) records.forgetUnlessItReachedOut(id);
-    return error;
+    try {
+      const { id, error } = await this.station.probe(serving, { command, input, caller: 'health', signal });
+      // A year of good probes would bury the calls that matter.
+      if (!error) this.station.records.forgetUnlessItReachedOut(id);
+      return error;
+    } catch (error) {
+      if (error instanceof StationError && error.code === 'station_paused') return error.problem;
+      throw error;
+    }
   }
 }

@@ -4,10 +4,11 @@ import type { Receipt } from '../../schemas/verifier.js';
 import type { Serving } from '../../station/registry/registry.js';
 import type { Change } from '../plan/changes.js';
 import type { EnvironmentChange } from '../plan/environments.js';
+import { environmentSubject, pluginSubject, type Subject } from '../plan/subject.js';
 import type { Report } from '../verify/report.js';
 
 /** What became of one plugin, with everything that it rested on. This is what the status branch keeps. */
-export interface Decision {
+export interface PluginDecision {
   plugin: string;
   /** Three pass no judges: `narrow` takes away (R4), `undo` follows failed health, and `repair` mends drift. */
   action: Change['action'] | 'narrow' | 'undo' | 'repair';
@@ -29,16 +30,37 @@ export interface Decision {
   problem: Problem | null;
   /** What was wrong, if it was the database that had changed, and not git. */
   drift?: string;
-  /** Set if it is about an environment. `plugin` is then `environments/ID`. */
-  environment?: EnvironmentChange;
+}
+
+/** What became of one environment. */
+export interface EnvironmentDecision extends Pick<
+  PluginDecision,
+  'action' | 'outcome' | 'commit' | 'proposal_hash' | 'problem' | 'drift'
+> {
+  environment: EnvironmentChange;
+  plan: { commits: string[] };
+}
+
+export type Decision = PluginDecision | EnvironmentDecision;
+
+export function subjectOfDecision(decision: Decision): Subject {
+  return 'environment' in decision ? environmentSubject(decision.environment.id) : pluginSubject(decision.plugin);
+}
+
+export function environmentDecision(
+  environment: EnvironmentChange,
+  what: Pick<Decision, 'action' | 'outcome' | 'commit'>,
+  commits: string[],
+): EnvironmentDecision {
+  return { ...what, environment, plan: { commits }, proposal_hash: null, problem: null };
 }
 
 /** A decision that rests on no proposal. */
 export function bareDecision(
-  what: Pick<Decision, 'plugin' | 'action' | 'outcome' | 'commit'>,
+  what: Pick<PluginDecision, 'plugin' | 'action' | 'outcome' | 'commit'>,
   before: Serving | undefined,
   after = before,
-): Decision {
+): PluginDecision {
   const plan = { commits: [], manifest: null, grant: null, judges: [] };
   return {
     ...what,

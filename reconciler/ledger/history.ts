@@ -1,45 +1,53 @@
 // What R5 and R6 need to know about past commits. Each commit is read once, when it is first trusted, so
 // a pass costs nothing for the history behind it, and the answers outlive a mirror that is lost or rewritten.
-import type { Manifest } from '../../schemas/documents.js';
+import type { Manifest, Service } from '../../schemas/documents.js';
+import { same } from '../../schemas/json.js';
 import { Setting } from '../../station/store/setting.js';
 import type { Store } from '../../station/store/store.js';
 import type { Config } from '../load/config.js';
 import type { EarlierJudges } from '../plan/changes.js';
-import { subjectOf } from '../plan/environments.js';
-import { documentHash, judgesOf, type Judges } from '../plan/judges.js';
+import { documentHash, type Judges, judgesOf, withToolchain } from '../plan/judges.js';
+import { environmentSubject, parseSubject, pluginSubject, type Subject } from '../plan/subject.js';
 
-/** What the last valid commit says of one plugin. */
-interface Wanted {
-  plugin: string;
+/** What the last valid commit says of one subject. */
+interface Desired {
+  subject: Subject;
   documents_hash: string;
   sha256: string | null;
   judges_hash: string;
 }
 
-/** The commits, oldest first, to which a plugin's change since the last valid commit is owed. */
-export type Blame = (plugin: string) => string[];
+interface LastValid {
+  commit: string;
+  default_judges: string;
+  toolchains?: Service[];
+}
 
-function pluginsOf(config: Config): string[] {
-  return [...new Set([...config.plugins.keys(), ...config.grants.keys()])];
+/** The commits, oldest first, that changed a subject since the last valid commit. */
+export type Blame = (subject: Subject) => string[];
+
+function pluginsOf({ plugins, grants, invalid }: Config): Set<string> {
+  return new Set([...plugins.keys(), ...grants.keys(), ...invalid.map(({ plugin }) => plugin)]);
 }
 
 /** Every environment, and each plugin whose documents or judges may differ between two configs. */
-function differing(before: Config, after: Config): string[] {
+function differing(before: Config, after: Config): Subject[] {
+  const found = new Set([...before.invalid, ...after.invalid].map(({ plugin }) => plugin));
   const differs = (plugin: string): boolean =>
     before.plugins.get(plugin) !== after.plugins.get(plugin) ||
     before.grants.get(plugin) !== after.grants.get(plugin) ||
     judgesOf(before, plugin).hash !== judgesOf(after, plugin).hash;
-  const found = new Set([...before.environments.keys(), ...after.environments.keys()].map(subjectOf));
   for (const [plugin, manifest] of before.plugins) if (after.plugins.get(plugin) !== manifest) found.add(plugin);
   for (const [plugin, grant] of before.grants) if (after.grants.get(plugin) !== grant) found.add(plugin);
   for (const plugin of after.plugins.keys()) if (differs(plugin)) found.add(plugin);
   for (const plugin of after.grants.keys()) if (!after.plugins.has(plugin) && differs(plugin)) found.add(plugin);
-  return [...found];
+  const environments = new Set([...before.environments.keys(), ...after.environments.keys()]);
+  return [...[...found].map(pluginSubject), ...[...environments].map(environmentSubject)];
 }
 
 export class History {
   #latest: { commit: string; config: Config } | undefined;
-  readonly #lastValid: Setting<{ commit: string; default_judges: string }>;
+  readonly #lastValid: Setting<LastValid>;
 
   constructor(private readonly store: Store) {
     this.#lastValid = new Setting(store, 'last_valid');
@@ -49,63 +57,86 @@ export class History {
     return this.#lastValid.get()?.commit;
   }
 
-  /** Takes in the next valid commit. The first has nothing before it, so it links nothing and faces no earlier judges. */
+  /** Records the next valid commit. The first has nothing before it, so it links nothing and faces no earlier judges. */
   advance(commit: string, config: Config, blame: Blame): void {
     const last = this.#lastValid.get();
-    // Whatever is the very same as in the last valid commit need not be looked up, if that commit is still at hand.
+    // If the last valid config is still in memory, only the subjects that differ from it need looking up.
     const known = last && this.#latest?.commit === last.commit ? this.#latest.config : undefined;
     const subjects = known && differing(known, config);
     const rows = subjects
-      ? this.store.rows<Wanted>(
-          'SELECT * FROM wanted WHERE plugin IN (SELECT value FROM json_each(?))',
+      ? this.store.rows<Desired>(
+          'SELECT * FROM desired WHERE subject IN (SELECT value FROM json_each(?))',
           JSON.stringify(subjects),
         )
-      : this.store.rows<Wanted>('SELECT * FROM wanted');
-    const previous = new Map(rows.map((row) => [row.plugin, row]));
-    const present = (plugin: string): boolean => config.plugins.has(plugin) || config.grants.has(plugin);
+      : this.store.rows<Desired>('SELECT * FROM desired');
+    const previous = new Map(rows.map((row) => [row.subject, row]));
     this.#latest = { commit, config };
-    const changed = (plugin: string): void => {
-      if (last) this.owe(plugin, blame(plugin));
-    };
-
-    for (const plugin of subjects?.filter(present) ?? pluginsOf(config)) {
-      const before = previous.get(plugin);
-      previous.delete(plugin);
-      const manifest = config.plugins.get(plugin);
-      const documents = `${documentHash(manifest)}/${documentHash(config.grants.get(plugin))}`;
-      const judges = judgesOf(config, plugin);
-      if (before?.documents_hash === documents && before.judges_hash === judges.hash) continue;
-
-      this.#keep(judges);
-      this.store.run(
-        'REPLACE INTO wanted VALUES (?, ?, ?, ?)',
-        plugin,
-        documents,
-        manifest?.sha256 ?? null,
-        judges.hash,
-      );
-      if (before?.documents_hash !== documents) changed(plugin);
-      const earlier = before?.judges_hash ?? last?.default_judges ?? judges.hash;
-      const [newBytes, newJudges] = [before?.sha256 !== manifest?.sha256, earlier !== judges.hash];
-      if (manifest && (newBytes || newJudges))
-        this.#meet(manifest, judges, commit, newBytes && newJudges ? earlier : null);
-    }
     const defaults = judgesOf(config);
     this.#keep(defaults);
-    for (const [id, environment] of config.environments) {
-      const subject = subjectOf(id);
-      const unchanged = previous.get(subject)?.documents_hash === documentHash(environment);
-      previous.delete(subject);
-      if (unchanged) continue;
-      this.store.run('REPLACE INTO wanted VALUES (?, ?, NULL, ?)', subject, documentHash(environment), defaults.hash);
-      changed(subject);
-    }
-    for (const plugin of previous.keys()) {
-      this.store.run('DELETE FROM wanted WHERE plugin = ?', plugin);
-      changed(plugin);
-    }
 
-    this.#lastValid.set({ commit, default_judges: defaults.hash });
+    const written = subjects ?? [
+      ...[...pluginsOf(config)].map(pluginSubject),
+      ...[...config.environments.keys()].map(environmentSubject),
+    ];
+    for (const subject of new Set([...written, ...previous.keys()])) {
+      const before = previous.get(subject);
+      const { kind, id } = parseSubject(subject);
+      const environment = config.environments.get(id);
+      const now =
+        kind === 'plugin'
+          ? this.#advancePlugin(id, commit, config, before, last)
+          : environment && { documents_hash: documentHash(environment), sha256: null, judges_hash: defaults.hash };
+      if (!now) this.store.run('DELETE FROM desired WHERE subject = ?', subject);
+      else if (!same({ subject, ...now }, before))
+        this.store.run(
+          'REPLACE INTO desired VALUES (?, ?, ?, ?)',
+          subject,
+          now.documents_hash,
+          now.sha256,
+          now.judges_hash,
+        );
+      if (last && before?.documents_hash !== now?.documents_hash) this.owe(subject, blame(subject));
+    }
+    const toolchains = [...config.services.values()].filter(({ toolchain }) => toolchain);
+    this.#lastValid.set({ commit, default_judges: defaults.hash, toolchains });
+  }
+
+  /** Records which judges the plugin's bytes are paired with, and gives its new row. */
+  #advancePlugin(
+    plugin: string,
+    commit: string,
+    config: Config,
+    before: Desired | undefined,
+    last: LastValid | undefined,
+  ): Omit<Desired, 'subject'> | undefined {
+    const [manifest, grant] = [config.plugins.get(plugin), config.grants.get(plugin)];
+    const invalid = config.invalid.find((one) => one.plugin === plugin);
+    if (!manifest && !grant && !invalid) return undefined;
+    const documents_hash = `${invalid?.content_id ?? documentHash(manifest)}/${documentHash(grant)}`;
+    const judges = judgesOf(config, plugin);
+    const earlierHash = before?.judges_hash ?? last?.default_judges;
+    if (before?.judges_hash !== judges.hash) this.#keep(judges);
+    // For R6, commits with an invalid manifest count as one with the commit that mends it.
+    if (invalid) return { documents_hash, sha256: before?.sha256 ?? null, judges_hash: earlierHash ?? judges.hash };
+
+    const newBytes = before?.sha256 !== manifest?.sha256;
+    if (manifest && (newBytes || before?.judges_hash !== judges.hash)) {
+      const earlier = newBytes && earlierHash ? this.#judgesBefore(judges, earlierHash, last) : judges;
+      if (earlier.hash !== judges.hash) this.#keep(earlier);
+      this.#meet(manifest, judges, commit, earlier.hash === judges.hash ? null : earlier.hash);
+    }
+    return { documents_hash, sha256: manifest?.sha256 ?? null, judges_hash: judges.hash };
+  }
+
+  /** The judges that the plugin had before. If it had no toolchain then, the one that it names now stands in, as that was. */
+  #judgesBefore(judges: Judges, hash: string, last: LastValid | undefined): Judges {
+    if (hash === judges.hash) return judges;
+    const [earlier = judges] = this.store.parsed<Judges>('SELECT documents FROM judges WHERE hash = ?', hash);
+    const { toolchain } = judges;
+    return withToolchain(
+      earlier,
+      toolchain && (earlier.toolchain ?? last?.toolchains?.find(({ id }) => id === toolchain.id) ?? toolchain),
+    );
   }
 
   #keep(judges: Judges): void {
@@ -114,35 +145,47 @@ export class History {
 
   /** The first meeting counts, except that meeting in a commit that changed only one of the two clears it for good. */
   #meet({ id, sha256 }: Manifest, judges: Judges, commit: string, earlier: string | null): void {
-    const sql = `INSERT INTO meetings VALUES (?, ?, ?, ?, ?)
+    const sql = `INSERT INTO first_pairings VALUES (?, ?, ?, ?, ?)
       ON CONFLICT DO UPDATE SET earlier_judges_hash = NULL WHERE excluded.earlier_judges_hash IS NULL`;
     this.store.run(sql, id, sha256, judges.hash, commit, earlier);
   }
 
+  /** Naming a toolchain later does not clear bytes that came with their other judges. */
   earlierJudges({ id, sha256 }: Manifest, judges: Judges): EarlierJudges | undefined {
     const sql = `SELECT json_object('commit', config_commit, 'judges', json(documents))
-      FROM meetings JOIN judges ON hash = earlier_judges_hash WHERE plugin = ? AND sha256 = ? AND judges_hash = ?`;
-    return this.store.parsed<EarlierJudges>(sql, id, sha256, judges.hash)[0];
+      FROM first_pairings JOIN judges ON hash = earlier_judges_hash WHERE plugin = ? AND sha256 = ? AND judges_hash IN (?, ?)`;
+    const [found] = this.store.parsed<EarlierJudges>(
+      sql,
+      id,
+      sha256,
+      judges.hash,
+      withToolchain(judges, undefined).hash,
+    );
+    return found && { ...found, judges: withToolchain(found.judges, found.judges.toolchain ?? judges.toolchain) };
   }
 
-  /** Notes that what these commits ask of the plugin is not applied. */
-  owe(plugin: string, commits: string[]): void {
+  /** Notes that what these commits ask of the subject is not applied. */
+  owe(subject: Subject, commits: string[]): void {
     for (const commit of commits)
-      this.store.run('INSERT OR IGNORE INTO unapplied (plugin, config_commit) VALUES (?, ?)', plugin, commit);
+      this.store.run('INSERT OR IGNORE INTO unapplied (subject, config_commit) VALUES (?, ?)', subject, commit);
   }
 
-  unapplied(plugin: string): { commit: string; sequence: number }[] {
+  unapplied(subject: Subject): { commit: string; sequence: number }[] {
     return this.store.rows(
-      'SELECT config_commit AS "commit", sequence FROM unapplied WHERE plugin = ? ORDER BY sequence',
-      plugin,
+      'SELECT config_commit AS "commit", sequence FROM unapplied WHERE subject = ? ORDER BY sequence',
+      subject,
     );
   }
 
-  pluginsWithUnapplied(): string[] {
-    return this.store.values('SELECT DISTINCT plugin FROM unapplied');
+  unappliedCommits(subject: Subject): string[] {
+    return this.unapplied(subject).map(({ commit }) => commit);
   }
 
-  applied(plugin: string): void {
-    this.store.run('DELETE FROM unapplied WHERE plugin = ?', plugin);
+  subjectsWithUnapplied(): Subject[] {
+    return this.store.values('SELECT DISTINCT subject FROM unapplied');
+  }
+
+  applied(subject: Subject): void {
+    this.store.run('DELETE FROM unapplied WHERE subject = ?', subject);
   }
 }

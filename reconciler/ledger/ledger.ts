@@ -1,14 +1,13 @@
-import type { Signer } from '../../schemas/documents.js';
+import type { Environment, Grant, Signer } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
 import type { Registry } from '../../station/registry/registry.js';
 import { Setting } from '../../station/store/setting.js';
 import type { Store } from '../../station/store/store.js';
 import type { Memory } from '../plan/changes.js';
-import type { Taken } from '../plan/withheld.js';
-import type { Decision, Signature } from './decision.js';
+import { type Decision, type Signature, subjectOfDecision } from './decision.js';
 import { History } from './history.js';
-import { Holdups, type Holdup } from './holdups.js';
-import { Log, type Dated } from './log.js';
+import { type Holdup, Holdups } from './holdups.js';
+import { type Dated, Log } from './log.js';
 import { Probations } from './probations.js';
 import { Verdicts } from './verdicts.js';
 
@@ -18,17 +17,23 @@ export interface PassResult {
   problems: Problem[];
 }
 
+/** All that one commit narrows, as each document before and after. */
+export interface Narrowings {
+  grants: { from: Grant; to: Grant }[];
+  environments: { from: Environment; to: Environment }[];
+}
+
 /** The reconciler's memory. It lives in the station's database, so it changes in the same transactions. */
 export class Ledger {
   readonly trusted: Setting<string>;
   /** The latest date of a trusted commit that is not a builder's. */
   readonly trustedTime: Setting<number>;
-  /** A commit that an operator vouches for and that is not yet trusted: the root, or an accepted one. */
+  /** The root commit, from `station follow` until it is trusted. */
   readonly vouched: Setting<string>;
   /** Those of the last valid, trusted station.yaml. */
   readonly signers: Setting<Signer[] | null>;
   /** What operators have taken away from behind a hold, by commit. */
-  readonly withheld: Setting<Record<string, Taken>>;
+  readonly withheld: Setting<Record<string, Narrowings>>;
   readonly lastPass: Setting<PassResult>;
   /** The hash of the outcome that the newest status commit tells, and that commit's number. */
   readonly reported: Setting<string>;
@@ -67,7 +72,7 @@ export class Ledger {
     const revoked = registry.revocations.all();
     return {
       isRevoked: (plugin) => revoked.has(plugin),
-      unapplied: (plugin) => this.history.unapplied(plugin),
+      unapplied: (subject) => this.history.unapplied(subject),
       earlierJudges: (manifest, judges) => this.history.earlierJudges(manifest, judges),
       approvedIn: (key) => this.verdicts.approvedIn(key),
     };
@@ -76,7 +81,7 @@ export class Ledger {
   /** The decision is logged only if the holdup is news. */
   holdUp(holdup: Holdup, decision: Decision): void {
     this.store.transaction(() => {
-      if (this.holdups.set(decision.plugin, holdup)) this.log.add(decision);
+      if (this.holdups.set(subjectOfDecision(decision), holdup)) this.log.add(decision);
     });
   }
 }

@@ -1,4 +1,4 @@
-import type { Serving } from '../../station/registry/registry.js';
+import type { Registry, Serving } from '../../station/registry/registry.js';
 import type { Store } from '../../station/store/store.js';
 import type { EnvironmentChange } from '../plan/environments.js';
 
@@ -14,37 +14,46 @@ export interface Probation {
   environments: EnvironmentChange[];
   /** Until when its own health can undo the proposal, in milliseconds since 1970; null if it only shares another's fate. */
   ends_at: number | null;
-  /** The probation of the generation that it replaced, which goes on if that one comes back. */
-  earlier?: Probation;
+  /** The generation that the proposal left serving, or null if it removed the plugin. The row counts only while that holds. */
+  generation: number | null;
 }
 
 export class Probations {
   constructor(private readonly store: Store) {}
 
   begin(probation: Probation): void {
-    const { plugin, proposal_hash, ends_at } = probation;
-    const [earlier] = this.store.parsed<Probation>(
-      `SELECT json_remove(probation, '$.earlier') FROM probations WHERE plugin = ?`,
-      plugin,
-    );
+    const { plugin, proposal_hash, ends_at, generation } = probation;
+    // Only the latest removal can be undone.
+    if (generation === null)
+      this.store.run(`DELETE FROM probations WHERE plugin = ? AND probation ->> 'generation' IS NULL`, plugin);
     this.store.run(
       'REPLACE INTO probations VALUES (?, ?, ?, ?)',
       plugin,
       proposal_hash,
       ends_at,
-      JSON.stringify({ ...probation, earlier }),
+      JSON.stringify(probation),
     );
   }
 
-  end(plugin: string): void {
+  endForPlugin(plugin: string): void {
     this.store.run('DELETE FROM probations WHERE plugin = ?', plugin);
   }
 
-  /** All of the proposal that a failure of `plugin` at that time undoes, less what has been replaced since. */
-  undoneBy(plugin: string, time: number): Probation[] {
-    const sql =
-      'SELECT probation FROM probations WHERE proposal_hash = (SELECT proposal_hash FROM probations WHERE plugin = ? AND ends_at >= ?)';
-    return this.store.parsed(sql, plugin, time);
+  endForProposal(proposal_hash: string): void {
+    this.store.run('DELETE FROM probations WHERE proposal_hash = ?', proposal_hash);
+  }
+
+  /** The members of the proposal that a failure of `plugin` at that time undoes, less those that have been replaced since. */
+  undoneBy(plugin: string, time: number, registry: Registry): Probation[] {
+    const stands = (member: Probation): boolean =>
+      (registry.serving(member.plugin)?.generation ?? null) === member.generation;
+    const open = this.store.parsed<Probation>(
+      'SELECT probation FROM probations WHERE plugin = ? AND ends_at >= ?',
+      plugin,
+      time,
+    );
+    const members = 'SELECT probation FROM probations WHERE proposal_hash = ?';
+    return this.store.parsed<Probation>(members, open.find(stands)?.proposal_hash ?? null).filter(stands);
   }
 
   /** Those that a rollback could bring back or change. */

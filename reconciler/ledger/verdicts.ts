@@ -4,11 +4,17 @@ import { nextAfter, type Problem } from '../../schemas/errors.js';
 import type { Receipt } from '../../schemas/verifier.js';
 import type { Serving } from '../../station/registry/registry.js';
 import type { Store } from '../../station/store/store.js';
-import { byPlugin } from '../gate/decide.js';
-import type { Refusal } from '../gate/outcome.js';
 import { approvalKey } from '../plan/judges.js';
-import type { Entrant, Proposal } from '../plan/proposal.js';
-import type { Report } from '../verify/report.js';
+import type { Entrant, Objections, Proposal } from '../plan/proposal.js';
+import { pluginSubject } from '../plan/subject.js';
+import { byPlugin, type Report } from '../verify/report.js';
+
+export interface Refusal {
+  /** Null if the proposal was refused before it was judged. Such a refusal is cheap to find again, so it is not kept. */
+  proposal_hash: string | null;
+  objections: Objections;
+  reports: Report[];
+}
 
 export interface Approval {
   proposal_hash: string;
@@ -17,7 +23,7 @@ export interface Approval {
 }
 
 /** One plugin's share of a rejected proposal. */
-interface Share {
+export interface Share {
   plugin: string;
   proposal_hash: string;
   problem: Problem | null;
@@ -35,7 +41,11 @@ export class Verdicts {
     return this.store.values<string>(`SELECT approval ->> 'proposal_hash' FROM approvals WHERE key = ?`, key)[0];
   }
 
-  approve({ plugin, manifest, grant, judges, receipt }: Entrant, proposal_hash: string, reports: Report[]): void {
+  approve(
+    { plugin, manifest, grant, judges, receipt }: Pick<Entrant, 'plugin' | 'manifest' | 'grant' | 'judges' | 'receipt'>,
+    proposal_hash: string,
+    reports: Report[],
+  ): void {
     const approval: Approval = { proposal_hash, receipt, reports };
     this.store.run(
       'REPLACE INTO approvals VALUES (?, ?, ?)',
@@ -51,14 +61,16 @@ export class Verdicts {
       inputsHash,
     );
     if (!shares[0]) return undefined;
-    const objections = new Map(shares.flatMap(({ plugin, problem }) => (problem ? [[plugin, problem] as const] : [])));
+    const objections = new Map(
+      shares.flatMap(({ plugin, problem }) => (problem ? [[pluginSubject(plugin), problem] as const] : [])),
+    );
     return { proposal_hash: shares[0].proposal_hash, objections, reports: shares.flatMap(({ reports }) => reports) };
   }
 
   /** Keeps the refusal if any of it is a no. Whatever it says no to has failed, and loses any earlier approval. */
   reject(inputsHash: string, proposal: Proposal, { objections, reports }: Refusal): void {
     const failed = proposal.entrants.filter(({ plugin }) => {
-      const found = objections.get(plugin);
+      const found = objections.get(pluginSubject(plugin));
       return found && nextAfter(found) === 'no';
     });
     if (failed.length === 0) return;
@@ -70,14 +82,14 @@ export class Verdicts {
       const share: Share = {
         plugin,
         proposal_hash: proposal.hash,
-        problem: objections.get(plugin) ?? null,
+        problem: objections.get(pluginSubject(plugin)) ?? null,
         reports: grouped.get(plugin) ?? [],
       };
       this.store.run('REPLACE INTO rejections VALUES (?, ?, ?)', inputsHash, plugin, JSON.stringify(share));
     }
   }
 
-  /** A manifest that failed on probation loses that approval, and is refused under that grant in any company. */
+  /** A manifest that failed on probation loses every approval of its bytes, and is refused under that grant in any proposal. */
   condemn({ manifest, grant }: Serving, proposal_hash: string, problem: Problem): void {
     const share: Share = { plugin: manifest.id, proposal_hash, problem, reports: [] };
     this.store.run(
@@ -87,14 +99,20 @@ export class Verdicts {
       JSON.stringify(share),
     );
     this.store.run(
-      `DELETE FROM approvals WHERE plugin = ? AND approval ->> 'proposal_hash' = ?`,
+      `DELETE FROM approvals WHERE plugin = ? AND approval ->> '$.receipt.sha256' = ?`,
       manifest.id,
-      proposal_hash,
+      manifest.sha256,
     );
   }
 
   condemnation({ entrants }: Proposal): Refusal | undefined {
     return entrants.map(({ manifest, grant }) => this.rejection(hashOf([manifest, grant]))).find(Boolean);
+  }
+
+  /** The latest rejections and rollbacks that were the plugin's own fault, newest first. */
+  latestAgainst(plugin: string, limit: number): Share[] {
+    const sql = `SELECT refusal FROM rejections WHERE plugin = ? AND refusal ->> 'problem' IS NOT NULL ORDER BY rowid DESC LIMIT ?`;
+    return this.store.parsed(sql, plugin, limit);
   }
 
   /** Forgets every rejected proposal that holds `plugin`, or all of them. */

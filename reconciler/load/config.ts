@@ -12,6 +12,13 @@ import type {
 } from '../../schemas/documents.js';
 import type { Place, Problem } from '../../schemas/errors.js';
 
+export interface InvalidManifest {
+  plugin: string;
+  problem: Problem;
+  /** The content id of the file that holds it. */
+  content_id: string;
+}
+
 /** Valid documents whose references all resolve. Grants and suites are keyed by their plugin. */
 export interface Config {
   station: StationDocument;
@@ -22,6 +29,8 @@ export interface Config {
   suites: Map<string, Suite>;
   services: Map<string, Service>;
   environments: Map<string, Environment>;
+  /** The plugins that are missing from `plugins` because their manifest is invalid. Only `Loaded.applicable` has any. */
+  invalid: InvalidManifest[];
   /**
    * Where a document of this config stands, or the value at `path` within it. A string step into a list
    * finds that item. A path that leads nowhere gives the last place that it reached.
@@ -43,12 +52,16 @@ export interface GrantsRead {
 export interface Loaded {
   /** Undefined exactly when there are problems. */
   config: Config | undefined;
+  /** R1. What a station can apply: `config`, or else all the rest if only manifests that a builder may change are invalid. */
+  applicable: Config | undefined;
   problems: Problem[];
   grants: GrantsRead;
   /** R3. What station.yaml says of signers, whatever is wrong elsewhere: null for none, `unreadable` if it is itself broken. */
   signers: Signer[] | null | 'unreadable';
   /** The valid documents of one file. */
   documentsIn(path: string): Document[];
+  /** The plugins whose invalid manifests one file holds, as far as can be told. */
+  invalidPluginsIn(path: string): string[];
   /** The content id of each document file, by path. */
   files: Map<string, string>;
 }

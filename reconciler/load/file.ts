@@ -74,3 +74,6 @@ export function parseFile(text: string, kind: Kind, origin: Origin): ParsedFile 
   }
   return { path: origin.file, text, documents, casualties, problems: capped(problems.sort(byPlace)) };
 }
+
+/** A parsed file with its content id. */
+export type KnownFile = ParsedFile & { id: string };

@@ -4,14 +4,13 @@ import { canonical } from '../../schemas/json.js';
 import { breathe, overdue } from '../../schemas/pace.js';
 import type { Tree, TreeEntry } from '../ports.js';
 import { Catalog } from './catalog.js';
-import type { Config, GrantsRead, Loaded } from './config.js';
-import { byPlace, parseFile, readText, unreadFile, type ParsedFile } from './file.js';
-import { KIND_NAMES, KINDS, type DocumentOf, type Kind } from './kinds.js';
+import type { Config, GrantsRead, InvalidManifest, Loaded } from './config.js';
+import { byPlace, type KnownFile, type ParsedFile, parseFile, readText, unreadFile } from './file.js';
+import { invalidManifests, invalidPluginsOf } from './invalid-manifests.js';
+import { type DocumentOf, type Kind, KIND_NAMES, KINDS } from './kinds.js';
 import { danglingReferences } from './references.js';
 import { scan } from './scan.js';
 import { withServices } from './services.js';
-
-export type KnownFile = ParsedFile & { id: string };
 
 /** All that a tree holds for one kind. */
 interface Shelf {
@@ -56,11 +55,13 @@ function holdsAnything({ documents, casualties }: ParsedFile): boolean {
   return documents.length + casualties.length > 0;
 }
 
-function configOf(catalog: Catalog): Config | undefined {
+function configOf(catalog: Catalog, invalid: InvalidManifest[]): Config | undefined {
   const station = catalog.all('Station').get('Station');
+  for (const { plugin } of invalid) catalog.all('Plugin').delete(plugin);
   return (
     station && {
       station,
+      invalid,
       plugins: catalog.all('Plugin'),
       grants: new Map(
         [...catalog.all('Grant')].map(([id, grant]) => [id, withServices(grant, catalog.all('Service'))]),
@@ -97,9 +98,14 @@ function assemble(shelves: Shelf[]): Loaded {
     problems.push(problem('station_missing', `${file} is missing, or holds no Station`, { file }));
   }
   let ids: Map<string, string> | undefined;
+  const manifestFiles = shelves.find(({ kind }) => kind === 'Plugin')?.files ?? [];
+  const invalid = invalidManifests(catalog, manifestFiles, problems.sort(byPlace));
+  const applicable = invalid && configOf(catalog, invalid);
   return {
-    config: problems.length === 0 ? configOf(catalog) : undefined,
-    problems: problems.sort(byPlace),
+    config: problems.length === 0 ? applicable : undefined,
+    applicable,
+    problems,
+    invalidPluginsIn: (path) => manifestFiles.filter((file) => file.path === path).flatMap(invalidPluginsOf),
     grants: grantsOf(shelves),
     signers: signersOf(shelves),
     documentsIn: (path) => files.find((file) => file.path === path)?.documents.map(({ document }) => document) ?? [],

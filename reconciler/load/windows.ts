@@ -1,6 +1,6 @@
 // What a schema cannot say about a blackout window. One that is misread would let a change through, so none is guessed at.
 import type { BlackoutWindow, StationDocument } from '../../schemas/documents.js';
-import { hasDate, wallClock } from '../plan/blackout.js';
+import { hasDate, wallClock } from './blackout.js';
 import { shown, type Fault } from './violations.js';
 
 function isDate(time: string): boolean {

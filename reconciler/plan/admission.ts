@@ -1,11 +1,16 @@
 // What the documents alone say against a plugin. `validate` and the gate ask the same questions.
-import { routedCommands, type Grant, type Manifest } from '../../schemas/documents.js';
+import { type Grant, type Manifest, routedCommands, SERVICE_TYPES, typesOf } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 import { serverProblem } from '../../schemas/server.js';
 import { grantProblem, label, runtimeProblem, ungranted } from '../../station/registry/admission.js';
+import type { Registry } from '../../station/registry/registry.js';
 import { addressProblem } from '../load/artifact.js';
 import type { Config } from '../load/config.js';
-import { judgesOf, seats, type Judges } from './judges.js';
+import { toolchainProblem } from '../load/source.js';
+import { type Change, isCandidate } from './changes.js';
+import { type Judges, judgesOf, seats } from './judges.js';
+import type { Objections } from './proposal.js';
+import { pluginSubject } from './subject.js';
 
 /** Why these judges could not pass this manifest, whatever their verifiers said. */
 export function judgesProblem(manifest: Manifest, judges: Judges): Problem | undefined {
@@ -62,5 +67,45 @@ export function admissionProblems(config: Config): Problem[] {
     const found = manifestProblem(config, manifest, (command) => owners.get(command));
     for (const command of manifest.commands) owners.set(command, owners.get(command) ?? manifest.id);
     return found ?? [];
+  });
+}
+
+/** What the documents say against these changes, judging each manifest against the station as it would be after all of them. */
+export function documentObjections(registry: Registry, config: Config, changes: Change[]): Objections {
+  const moving = new Set(changes.map(({ plugin }) => plugin));
+  const claimed = new Map<string, string>();
+  const rivalFor = (command: string): string | undefined => {
+    const owner = registry.owner(command);
+    return owner !== undefined && !moving.has(owner) ? owner : claimed.get(command);
+  };
+  const unmet = (manifest: Manifest): Problem | undefined => {
+    const absent = manifest.requires.find(
+      (plugin) => !moving.has(plugin) && (registry.serving(plugin)?.grant.disabled ?? true),
+    );
+    if (absent === undefined) return undefined;
+    return problem(
+      'requirement_unmet',
+      `${label(manifest)} requires ${absent}, which does not serve`,
+      config.locate(manifest, 'requires', absent),
+    );
+  };
+  const objections: Objections = new Map();
+  for (const { plugin, manifest } of changes.filter(isCandidate)) {
+    const found = manifestProblem(config, manifest, rivalFor) ?? toolchainProblem(config, manifest) ?? unmet(manifest);
+    if (found) objections.set(pluginSubject(plugin), found);
+    for (const command of manifest.commands) claimed.set(command, plugin);
+  }
+  return objections;
+}
+
+/** A grant's service that its plugin cannot call. A station accepts that, since a later version may request the capability. */
+export function unusableServices(config: Config, manifest: Manifest): Problem[] {
+  const grant = config.grants.get(manifest.id);
+  if (!grant) return [];
+  return (grant.service_documents ?? []).flatMap((service) => {
+    const capability = SERVICE_TYPES[typesOf(service)[0] ?? 'http'];
+    if (manifest.capabilities.includes(capability)) return [];
+    const message = `the grant of ${manifest.id} gives the service ${service.id}, but ${label(manifest)} cannot use it without requesting ${capability}`;
+    return problem('service_unusable', message, config.locate(grant, 'services', service.id));
   });
 }

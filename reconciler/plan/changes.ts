@@ -2,7 +2,8 @@
 import type { Grant, Manifest } from '../../schemas/documents.js';
 import type { Serving, Snapshot } from '../../station/registry/registry.js';
 import type { Config } from '../load/config.js';
-import { approvalKey, documentHash, judgesOf, type Judges } from './judges.js';
+import { approvalKey, documentHash, type Judges, judgesOf } from './judges.js';
+import type { Subject } from './subject.js';
 
 /** R6. The commit in which bytes and judges changed together, and the judges before it. */
 export interface EarlierJudges {
@@ -12,8 +13,8 @@ export interface EarlierJudges {
 
 /** What the ledger remembers that bears on a plan. */
 export interface Memory {
-  /** Commits that changed this plugin and are not yet applied. A lower sequence is older. */
-  unapplied(plugin: string): { commit: string; sequence: number }[];
+  /** Commits that changed this subject and are not yet applied. A lower sequence is older. */
+  unapplied(subject: Subject): { commit: string; sequence: number }[];
   earlierJudges(manifest: Manifest, judges: Judges): EarlierJudges | undefined;
   /** The hash of the proposal in which this key passed here, unless it has failed since. */
   approvedIn(key: string): string | undefined;
@@ -84,7 +85,7 @@ function candidateFor(
 
 export function pendingChanges(config: Config, snapshot: Snapshot, memory: Memory): Change[] {
   const removals = [...snapshot]
-    .filter(([plugin]) => !config.plugins.has(plugin))
+    .filter(([plugin]) => !config.plugins.has(plugin) && !config.invalid.some((one) => one.plugin === plugin))
     .map(([plugin, before]): Change => ({ action: 'remove', plugin, before }));
   const candidates = [...config.plugins.values()].flatMap(
     (manifest) => candidateFor(config, manifest, snapshot.get(manifest.id) ?? null, memory) ?? [],

@@ -1,13 +1,15 @@
 import { hashOf, sha256 } from '../../schemas/digest.js';
-import type { Contract, Grant, Manifest, Requirement, Suite, Verifier } from '../../schemas/documents.js';
+import type { Contract, Grant, Manifest, Requirement, Service, Suite, Verifier } from '../../schemas/documents.js';
 import type { Config } from '../load/config.js';
+import { toolchainOf } from '../load/source.js';
 
-/** A plugin's contract, the whole Verifier documents that it names, and the plugin's regression suite. */
+/** A plugin's contract, the Verifier documents that the contract names, its regression suite, and the toolchain of its source. */
 export interface Judges {
   hash: string;
   contract: Contract;
   verifiers: Verifier[];
   suite: Suite | null;
+  toolchain?: Service;
 }
 
 const hashes = new WeakMap<object, string>();
@@ -28,17 +30,29 @@ function resolved<Found>(documents: Map<string, Found>, id: string): Found {
 
 const benches = new WeakMap<Config, Map<Contract | Suite, Judges>>();
 
-/** Without `plugin`: the judges of a plugin that has neither grant nor suite. */
+/** The same judges, with another toolchain or none. */
+export function withToolchain(
+  { contract, verifiers, suite }: Omit<Judges, 'hash'>,
+  toolchain: Service | undefined,
+): Judges {
+  const hash = sha256([contract, ...verifiers, suite, ...(toolchain ? [toolchain] : [])].map(documentHash).join());
+  return { hash, contract, verifiers, suite, ...(toolchain && { toolchain }) };
+}
+
+/** Without `plugin`: the judges of a plugin that has no grant, suite or source. */
 export function judgesOf(config: Config, plugin = ''): Judges {
   const contract = resolved(config.contracts, config.grants.get(plugin)?.contract ?? config.station.default_contract);
   const suite = config.suites.get(plugin) ?? null;
   const known = benches.get(config) ?? new Map<Contract | Suite, Judges>();
   let judges = known.get(suite ?? contract);
-  if (judges) return judges;
-  const verifiers = contract.required_verifiers.map(({ id }) => resolved(config.verifiers, id));
-  judges = { hash: sha256([contract, ...verifiers, suite].map(documentHash).join()), contract, verifiers, suite };
-  benches.set(config, known.set(suite ?? contract, judges));
-  return judges;
+  if (!judges) {
+    const verifiers = contract.required_verifiers.map(({ id }) => resolved(config.verifiers, id));
+    judges = withToolchain({ contract, verifiers, suite }, undefined);
+    benches.set(config, known.set(suite ?? contract, judges));
+  }
+  const manifest = config.plugins.get(plugin);
+  const toolchain = manifest && toolchainOf(config, manifest);
+  return toolchain ? withToolchain(judges, toolchain) : judges;
 }
 
 export interface Seat {

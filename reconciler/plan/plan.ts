@@ -1,26 +1,32 @@
 // R5. A commit lands whole or not at all, and blocks no stranger: proposals are the connected components
 // of the pending changes, oldest first.
-import { routedCommands, type Environment } from '../../schemas/documents.js';
+import { type Environment, routedCommands } from '../../schemas/documents.js';
 import type { Snapshot } from '../../station/registry/registry.js';
-import type { Config } from '../load/config.js';
-import { isCandidate, pendingChanges, type Change, type Memory } from './changes.js';
-import { environmentChanges, subjectOf, type EnvironmentChange } from './environments.js';
+import type { Config, InvalidManifest } from '../load/config.js';
+import { type Change, isCandidate, type Memory, pendingChanges } from './changes.js';
+import { type EnvironmentChange, environmentChanges } from './environments.js';
+import { environmentSubject, pluginSubject, type Subject } from './subject.js';
 
 /** What becomes one proposal. */
 export interface Batch {
   changes: Change[];
   environments: EnvironmentChange[];
+  /** A batch that has any of these is refused. */
+  invalid: InvalidManifest[];
 }
 
-/** Two plugins or environments, by the names that the ledger has for them. One that has no pending change links nothing. */
-type Link = [string, string];
+/** A subject that has no pending change links nothing. */
+type Link = [Subject, Subject];
 
-export function subjectsOf({ changes, environments }: Batch): string[] {
-  return [...changes.map(({ plugin }) => plugin), ...environments.map(({ id }) => subjectOf(id))];
+export function subjectsOf({ changes, environments, invalid }: Batch): Subject[] {
+  return [
+    ...[...changes, ...invalid].map(({ plugin }) => pluginSubject(plugin)),
+    ...environments.map(({ id }) => environmentSubject(id)),
+  ];
 }
 
-function linksByCommit(subjects: string[], memory: Memory): Link[] {
-  const firstOf = new Map<string, string>();
+function linksByCommit(subjects: Subject[], memory: Memory): Link[] {
+  const firstOf = new Map<string, Subject>();
   return subjects.flatMap((subject) =>
     memory.unapplied(subject).map(({ commit }): Link => {
       const first = firstOf.get(commit) ?? subject;
@@ -33,14 +39,17 @@ function linksByCommit(subjects: string[], memory: Memory): Link[] {
 function linksByRequires(changes: Change[]): Link[] {
   return changes.flatMap((change) =>
     [...(change.before?.manifest.requires ?? []), ...(isCandidate(change) ? change.manifest.requires : [])].map(
-      (required): Link => [required, change.plugin],
+      (required): Link => [pluginSubject(required), pluginSubject(change.plugin)],
     ),
   );
 }
 
 function linksByEnvironment(environments: EnvironmentChange[]): Link[] {
   return environments.flatMap(({ id, before, after }) =>
-    [...(before?.plugins ?? []), ...(after?.plugins ?? [])].map((plugin): Link => [plugin, subjectOf(id)]),
+    [...(before?.plugins ?? []), ...(after?.plugins ?? [])].map((plugin): Link => [
+      pluginSubject(plugin),
+      environmentSubject(id),
+    ]),
   );
 }
 
@@ -55,13 +64,13 @@ function handovers(changes: Change[]): Link[] {
   return changes.filter(isCandidate).flatMap(({ plugin, manifest }) =>
     routedCommands(manifest).flatMap((command): Link[] => {
       const giver = givers.get(command);
-      return giver ? [[giver, plugin]] : [];
+      return giver ? [[pluginSubject(giver), pluginSubject(plugin)]] : [];
     }),
   );
 }
 
 /** Components come in the order of their first subject. */
-function components(subjects: string[], links: Link[]): string[][] {
+function components(subjects: Subject[], links: Link[]): Subject[][] {
   const groups = new Map(subjects.map((subject) => [subject, [subject]]));
   for (const link of links) {
     const [small, large] = link
@@ -77,7 +86,7 @@ function components(subjects: string[], links: Link[]): string[][] {
 }
 
 /** A taker cannot land before its giver. Where the giver's turn comes first that is enough; otherwise they are linked. */
-function inTurn(subjects: string[], links: Link[], handed: Link[]): string[][] {
+function inTurn(subjects: Subject[], links: Link[], handed: Link[]): Subject[][] {
   const groups = components(subjects, links);
   const turns = new Map(groups.flatMap((group, turn) => group.map((subject) => [subject, turn] as const)));
   const late = handed.filter(([giver, taker]) => (turns.get(giver) ?? 0) > (turns.get(taker) ?? 0));
@@ -91,12 +100,25 @@ export function plan(
   memory: Memory,
 ): Batch[] {
   const pending = pendingChanges(config, snapshot, memory);
-  const moves = new Map(pending.filter(({ action }) => action !== 'recheck').map((change) => [change.plugin, change]));
+  const moves = new Map(
+    pending.filter(({ action }) => action !== 'recheck').map((change) => [pluginSubject(change.plugin), change]),
+  );
   const environments = new Map(
-    environmentChanges(config.environments, servingEnvironments).map((change) => [subjectOf(change.id), change]),
+    environmentChanges(config.environments, servingEnvironments).map((change) => [
+      environmentSubject(change.id),
+      change,
+    ]),
+  );
+  const invalid = new Map(
+    config.invalid
+      .filter(({ plugin }) => !config.grants.get(plugin)?.disabled)
+      .map((one) => [pluginSubject(one.plugin), one]),
   );
   const ages = new Map(
-    [...moves.keys(), ...environments.keys()].map((subject) => [subject, memory.unapplied(subject)[0]?.sequence ?? 0]),
+    [...moves.keys(), ...environments.keys(), ...invalid.keys()].map((subject) => [
+      subject,
+      memory.unapplied(subject)[0]?.sequence ?? 0,
+    ]),
   );
   const subjects = [...ages].sort(([, a], [, b]) => a - b).map(([subject]) => subject);
   const links = [
@@ -108,9 +130,12 @@ export function plan(
   const batches = inTurn(subjects, links, handovers([...moves.values()])).map((group) => ({
     changes: group.flatMap((subject) => moves.get(subject) ?? []),
     environments: group.flatMap((subject) => environments.get(subject) ?? []),
+    invalid: group.flatMap((subject) => invalid.get(subject) ?? []),
   }));
   return [
     ...batches,
-    ...pending.filter(({ action }) => action === 'recheck').map((change) => ({ changes: [change], environments: [] })),
+    ...pending
+      .filter(({ action }) => action === 'recheck')
+      .map((change) => ({ changes: [change], environments: [], invalid: [] })),
   ];
 }

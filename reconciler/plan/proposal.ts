@@ -1,15 +1,15 @@
 import { hashOf } from '../../schemas/digest.js';
-import type { Grant, Service } from '../../schemas/documents.js';
+import type { Grant } from '../../schemas/documents.js';
+import type { Problem } from '../../schemas/errors.js';
 import type { Receipt } from '../../schemas/verifier.js';
-import { benches, keepsGeneration, type Candidate, type Removal } from './changes.js';
+import { benches, type Candidate, keepsGeneration, type Removal } from './changes.js';
 import type { EnvironmentChange } from './environments.js';
+import type { Subject } from './subject.js';
 
 /** A candidate whose documents are in order and whose bytes the station has found. */
 export interface Entrant extends Candidate {
   grant: Grant;
   receipt: Receipt;
-  /** The Service that its source names. */
-  toolchain?: Service;
 }
 
 /** A frozen, hashed set of changes that lands whole or not at all. */
@@ -19,6 +19,9 @@ export interface Proposal {
   removals: Removal[];
   environments: EnvironmentChange[];
 }
+
+/** What stands against a proposal, by the subject that it stands against. The gate opens only if there is nothing. */
+export type Objections = Map<Subject, Problem>;
 
 type Content = Omit<Proposal, 'hash'>;
 
@@ -38,7 +41,7 @@ export function proposalHash({ entrants, removals, environments }: Content): str
  */
 export function inputsHash({ entrants, removals }: Content): string {
   const inputs = entrants.map((entrant) => {
-    const { manifest, grant, before, receipt, toolchain } = entrant;
+    const { manifest, grant, before, receipt, judges } = entrant;
     return [
       manifest,
       grant,
@@ -46,7 +49,7 @@ export function inputsHash({ entrants, removals }: Content): string {
       receipt.source,
       before?.manifest ?? null,
       before?.grant ?? null,
-      toolchain ?? null,
+      judges.toolchain ?? null,
     ];
   });
   return hashOf([inputs, removals.map(({ plugin }) => plugin)]);

@@ -4,9 +4,10 @@ import { hashOf, sha256, short } from '../../schemas/digest.js';
 import { nextAfter, placeText, problem, problemOf } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, count, plain } from '../../schemas/text.js';
-import type { Decision } from '../ledger/decision.js';
+import { bareDecision, type Decision, type PluginDecision, subjectOfDecision } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
 import type { PassEvent } from '../ledger/log.js';
+import { publishedName } from '../plan/subject.js';
 import type { StatusBranch } from '../ports.js';
 import { reportPath } from './layout.js';
 import { readme } from './readme.js';
@@ -33,8 +34,16 @@ function message({ station, state }: Status, commit: string, news: string[]): st
 }
 
 function reportFiles(decisions: Decision[]): Record<string, string> {
-  const grouped = new Map<string, Decision[]>();
-  for (const decision of decisions) grouped.set(decision.plugin, [...(grouped.get(decision.plugin) ?? []), decision]);
+  const grouped = new Map<string, PluginDecision[]>();
+  for (const decision of decisions) {
+    // The branch's format gives every decision the keys of a plugin's.
+    const plugin = publishedName(subjectOfDecision(decision));
+    const blank = bareDecision({ ...decision, plugin }, undefined);
+    grouped.set(plugin, [
+      ...(grouped.get(plugin) ?? []),
+      { ...blank, ...decision, plan: { ...blank.plan, ...decision.plan } },
+    ]);
+  }
   return Object.fromEntries([...grouped].map(([plugin, own]) => [reportPath(plugin), json({ decisions: own })]));
 }
 
@@ -49,10 +58,10 @@ export function queueStatus(ledger: Ledger, status: Status, root: string): PassE
   const commit = status.commit ?? status.trusted_commit ?? ledger.vouched.get();
   if (!commit || (unreported.length === 0 && outcome === told)) return undefined;
 
-  const decisions = unreported.filter((entry) => 'plugin' in entry);
+  const decisions = unreported.filter((entry) => 'outcome' in entry);
   const levers = unreported.filter((entry) => 'lever' in entry);
   const changes = decisions.map((decision) => ({
-    plugin: decision.plugin,
+    plugin: publishedName(subjectOfDecision(decision)),
     outcome: decision.outcome,
     summary: summarizeDecision(decision),
   }));

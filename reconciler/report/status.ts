@@ -1,16 +1,17 @@
 // What runs and why. It is read from the database alone, so it is true even in the middle of a pass.
-import { routedCommands, type Capability, type Environment } from '../../schemas/documents.js';
+import { type Capability, type Environment, routedCommands } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
-import { grantProblem } from '../../station/registry/admission.js';
 import { readEnvironments } from '../../station/environment/stored.js';
-import type { Store } from '../../station/store/store.js';
-import { environmentIn, subjectOf } from '../plan/environments.js';
+import { grantProblem } from '../../station/registry/admission.js';
 import { Registry, type Serving } from '../../station/registry/registry.js';
 import { revokedProblem } from '../../station/registry/revocations.js';
+import type { Store } from '../../station/store/store.js';
 import type { Signature } from '../ledger/decision.js';
-import type { Dated } from '../ledger/log.js';
-import type { Holdup } from '../ledger/holdups.js';
+import { disabledProblem, type Holdup } from '../ledger/holdups.js';
 import { Ledger } from '../ledger/ledger.js';
+import type { Dated } from '../ledger/log.js';
+import { environmentSubject, parseSubject, pluginSubject, type Subject } from '../plan/subject.js';
+import { notReady } from './readiness.js';
 
 /** Version, digest, generation, revision and commit are those of what serves now, or null. */
 export interface PluginStatus {
@@ -52,12 +53,6 @@ export const AUTHORITIES = {
   'forge-review': "No signers are declared, so the forge's review is the authority.",
   signers: 'Each commit must be signed by a signer in station.yaml.',
 };
-
-export function disabledProblem(plugin: string): Problem {
-  return problem('plugin_revoked', `the grant of ${plugin} is disabled or gone`, {
-    hint: 'to let it run, commit a grant without `disabled`',
-  });
-}
 
 /** R4 acts even when head cannot be planned, so its effects are read from the grant itself. */
 function narrowing({ manifest, grant }: Serving): Trouble | undefined {
@@ -106,10 +101,14 @@ function pluginStatus(id: string, serving: Serving | undefined, holdup: Trouble 
   };
 }
 
-function environmentStatuses(serving: Map<string, Environment>, holdups: Map<string, Holdup>): EnvironmentStatus[] {
-  const ids = new Set([...serving.keys(), ...[...holdups.keys()].flatMap((subject) => environmentIn(subject) ?? [])]);
+function idsOf(kind: 'plugin' | 'environment', holdups: Map<Subject, Holdup>): string[] {
+  return [...holdups.keys()].map(parseSubject).flatMap((subject) => (subject.kind === kind ? subject.id : []));
+}
+
+function environmentStatuses(serving: Map<string, Environment>, holdups: Map<Subject, Holdup>): EnvironmentStatus[] {
+  const ids = new Set([...serving.keys(), ...idsOf('environment', holdups)]);
   return [...ids].sort().map((id) => {
-    const { state = 'ready', problem: found = null } = holdups.get(subjectOf(id)) ?? {};
+    const { state = 'ready', problem: found = null } = holdups.get(environmentSubject(id)) ?? {};
     return {
       id,
       state,
@@ -127,18 +126,21 @@ export function readStatus(station: string, store: Store, snapshot = new Registr
   const revoked = new Map(
     [...registry.revocations.all()].map(([id, revocation]) => [id, revokedProblem(id, revocation)]),
   );
-  const ids = [...new Set([...snapshot.keys(), ...holdups.keys(), ...revoked.keys()])]
-    .filter((id) => !environmentIn(id))
-    .sort();
+  const ids = [...new Set([...snapshot.keys(), ...idsOf('plugin', holdups), ...revoked.keys()])].sort();
   const environments = environmentStatuses(readEnvironments(store), holdups);
   const plugins = ids.map((id) =>
-    pluginStatus(id, snapshot.get(id), troubleOf(snapshot.get(id), revoked.get(id), holdups.get(id), ailments.get(id))),
+    pluginStatus(
+      id,
+      snapshot.get(id),
+      troubleOf(snapshot.get(id), revoked.get(id), holdups.get(pluginSubject(id)), ailments.get(id)),
+    ),
   );
   const { commit, problems } = ledger.lastPass.get() ?? {
     commit: null,
     problems: [problem('not_reconciled', 'no pass has finished yet')],
   };
-  const settled = [...plugins, ...environments].every(({ state }) => state === 'ready') ? 'ready' : 'partial';
+  const settled =
+    notReady<PluginStatus | EnvironmentStatus>({ plugins, environments }).length === 0 ? 'ready' : 'partial';
   const state = problems.length > 0 ? 'stalled' : settled;
   return {
     station,

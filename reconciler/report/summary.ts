@@ -1,55 +1,55 @@
 // One line for each thing that happened, for logs and commit messages.
 import { short } from '../../schemas/digest.js';
-import type { Grant } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import { label } from '../../station/registry/admission.js';
-import type { Decision, Lever } from '../ledger/decision.js';
-
-function takenAway(before: Grant, after: Grant): string {
-  if (after.disabled && !before.disabled) return 'everything';
-  const capabilities = before.capabilities.filter((capability) => !after.capabilities.includes(capability));
-  const fewerCommands = after.commands && after.commands.length !== before.commands?.length;
-  const commands = fewerCommands
-    ? [`all commands${after.commands?.length ? ` but ${after.commands.join(', ')}` : ''}`]
-    : [];
-  const services = (before.service_documents ?? []).flatMap((service) => {
-    const left = after.service_documents?.find(({ id }) => id === service.id);
-    return same(left, service) ? [] : [`${left ? 'part of ' : ''}the service ${service.id}`];
-  });
-  const secrets = Object.keys(before.secrets)
-    .filter((name) => !Object.hasOwn(after.secrets, name))
-    .map((name) => `the secret ${name}`);
-  return [...capabilities, ...commands, ...services, ...secrets].join(', ');
-}
+import {
+  type Decision,
+  type EnvironmentDecision,
+  type Lever,
+  type PluginDecision,
+  subjectOfDecision,
+} from '../ledger/decision.js';
+import { lostAuthority } from '../narrow/fields.js';
+import { differences } from '../plan/difference.js';
+import { subjectText } from '../plan/subject.js';
 
 export function summarizeDecision(decision: Decision): string {
-  if (decision.drift === undefined) return outcomeLine(decision);
-  return `drift in ${decision.plugin} was repaired: ${decision.drift}`;
+  const { outcome, problem, drift } = decision;
+  const name = subjectText(subjectOfDecision(decision));
+  if (drift !== undefined) return `drift in ${name} was repaired: ${drift}`;
+  if (problem && outcome !== 'cancelled')
+    return `${name} ${outcome === 'rejected' ? 'rejected' : `is ${outcome}`}: ${problem.message}`;
+  return 'environment' in decision ? `${name} ${environmentOutcome(decision)}` : pluginOutcome(decision);
 }
 
-function outcomeLine({ plugin, action, outcome, plan, before, after, problem, environment }: Decision): string {
+function environmentOutcome({ action, outcome, environment: { before, after } }: EnvironmentDecision): string {
+  if (outcome === 'withdrawn') return after ? 'is ready again' : 'is no longer asked for';
+  if (!after) return 'was removed';
+  if (action === 'narrow') return 'offers fewer tools';
+  return same(after.plugins, before?.plugins)
+    ? 'has new settings'
+    : `now selects ${after.plugins.join(', ') || 'nothing'}`;
+}
+
+function pluginOutcome({ plugin, action, outcome, plan, before, after, problem }: PluginDecision): string {
   if (outcome === 'cancelled')
     return `verification of ${plan.manifest ? label(plan.manifest) : plugin} was cancelled: ${problem?.message}`;
-  if (problem) return `${plugin} ${outcome === 'rejected' ? 'rejected' : `is ${outcome}`}: ${problem.message}`;
   if (outcome === 'withdrawn')
     return after
       ? `${plugin} is ready again at ${after.manifest.version}`
       : `the refused change to ${plugin} is no longer asked for`;
-  if (environment?.after) {
-    const { plugins } = environment.after;
-    if (action === 'narrow') return `${plugin} lost tools`;
-    if (plugins.join() === environment.before?.plugins.join()) return `${plugin} has new settings`;
-    return `${plugin} now selects ${plugins.join(', ') || 'nothing'}`;
-  }
   if (!after) return `${plugin} removed`;
   const now = `${after.manifest.version} (generation ${after.generation})`;
   if (!before) return `${plugin} ${action === 'rollback' ? 'restored at' : 'published at'} ${now}`;
+  const revision = `(policy revision ${after.policy_revision})`;
   if (action === 'narrow')
-    return `${plugin} lost ${takenAway(before.grant, after.grant)} (policy revision ${after.policy_revision})`;
+    return `${plugin} may no longer ${lostAuthority(before.grant, after.grant).join(', or ')} ${revision}`;
   if (action === 'recheck') return `${plugin} ${now} verified again and passed`;
-  if (before.generation === after.generation)
-    return `${plugin} has a new grant (policy revision ${after.policy_revision})`;
-  return `${plugin} ${action === 'rollback' ? 'rolled back' : 'updated'} from ${before.manifest.version} to ${now}`;
+  if (before.generation === after.generation) return `${plugin} has a new grant ${revision}`;
+  if (before.manifest.version !== after.manifest.version)
+    return `${plugin} ${action === 'rollback' ? 'rolled back' : 'updated'} from ${before.manifest.version} to ${now}`;
+  const fields = differences({}, before.manifest, after.manifest).map(({ field }) => field);
+  return `${plugin} ${now}: its manifest changed (${fields.join(', ')})`;
 }
 
 export function summarizeLever({ lever, target, by, why }: Lever): string {

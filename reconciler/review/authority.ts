@@ -4,8 +4,9 @@ import type { BlackoutWindow, Contract, Service, Signer } from '../../schemas/do
 import { same } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
 import type { Config } from '../load/config.js';
+import { GRANT_RULES } from '../narrow/fields.js';
+import { type Difference, differences, type Effect, type Rules, shown } from '../plan/difference.js';
 import { judgesOf, seats } from '../plan/judges.js';
-import { differences, shown, type Difference, type Effect, type Rules } from './difference.js';
 
 export interface Finding extends Difference {
   /** `plugin notes`, `service github`, `station`. */
@@ -33,18 +34,6 @@ function reachOf({ kind: _kind, api_version: _version, id: _id, http, ...others 
   const rest = Object.keys(more).length > 0 ? `, ${shown(more)}` : '';
   return `${methods.join(', ')} on ${origin} at ${paths.map(shown).join(', ')}, ${carried}${rest}`;
 }
-
-const GRANT: Rules = {
-  capabilities: { noun: 'capability', more: 'gains' },
-  newly_requested: { noun: 'use of the already granted capability', more: 'gains' },
-  commands: { noun: 'command', more: 'gains' },
-  any_command: { noun: 'any command that a later version declares', more: 'gains' },
-  services: { noun: 'service', more: 'gains' },
-  intercepts: { noun: "hooks and tool gates on other plugins' calls (intercepts)", more: 'gains' },
-  'secrets.*': { noun: 'secret', more: 'gains' },
-  disabled: { noun: 'the right to run at all (disabled)', more: 'loses' },
-  'limits.*': { noun: 'limit', more: 'gains' },
-};
 
 const STATION: Rules = {
   signers: { noun: 'signer', more: 'gains', by: 'key', show: signerText },
@@ -99,9 +88,10 @@ function grantFindings(id: string, before: Config | undefined, after: Config): F
     if (!grant) return undefined;
     const { plugin: _plugin, service_documents: _documents, ...written } = grant;
     const runtime = (manifest ?? after.plugins.get(id) ?? before?.plugins.get(id))?.runtime ?? 'javascript';
+    const secrets = Object.keys(grant.secrets).length > 0 ? grant.secrets : undefined;
     const defaults = old && fresh && { any_command: !grant.commands, limits: limitsFor(runtime, grant.limits) };
     const limits = Object.keys(grant.limits).length > 0 ? grant.limits : undefined;
-    return { ...written, limits, commands: grant.commands ?? manifest?.commands, ...defaults };
+    return { ...written, limits, secrets, commands: grant.commands ?? manifest?.commands, ...defaults };
   };
   const newly_requested = after.plugins
     .get(id)
@@ -111,7 +101,7 @@ function grantFindings(id: string, before: Config | undefined, after: Config): F
     const service = after.services.get(name) ?? before?.services.get(name);
     return service ? `${name}: ${reachOf(service)}` : name;
   };
-  const rules: Rules = { ...GRANT, services: { noun: 'service', more: 'gains', show } };
+  const rules: Rules = { ...GRANT_RULES, services: { noun: 'service', more: 'gains', show } };
   const found = differences(rules, view(before), { ...view(after), newly_requested });
   if (found.length === 0 && !old !== !fresh)
     found.push({

@@ -1,15 +1,16 @@
 // The reviewer's plan: two configs in, data out. What takes running or git to learn comes in as `Learnt`.
 import type { Description, Manifest } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
-import { same } from '../../schemas/json.js';
 import { commandOf } from '../../schemas/server.js';
+import { stateAfterRefusal } from '../gate/outcome.js';
 import type { Config } from '../load/config.js';
-import { toolchainProblem } from '../load/source.js';
-import { manifestProblem } from '../plan/admission.js';
-import { documentHash, judgesOf } from '../plan/judges.js';
-import { narrowed } from '../plan/revocations.js';
-import { authorityChanges, keysOf, type Finding } from './authority.js';
-import { differences, type Difference, type Rules } from './difference.js';
+import { documentObjections } from '../plan/admission.js';
+import { type Candidate, isCandidate } from '../plan/changes.js';
+import { type Difference, differences, type Rules } from '../plan/difference.js';
+import { subjectsOf } from '../plan/plan.js';
+import { pluginSubject, publishedName } from '../plan/subject.js';
+import { authorityChanges, type Finding, keysOf } from './authority.js';
+import { type Prediction, touched } from './prediction.js';
 
 export interface Learnt {
   /** By plugin, for those whose bytes change. A side that has no such plugin is undefined. */
@@ -119,74 +120,65 @@ function pluginChange(
   };
 }
 
-/** Which of the things that a plugin stands on differ. */
-export function touched(
-  id: string,
-  before: Config | undefined,
-  after: Config,
-): Record<'manifest' | 'grant' | 'judges', boolean> {
-  return {
-    manifest: documentHash(before?.plugins.get(id)) !== documentHash(after.plugins.get(id)),
-    grant: documentHash(before?.grants.get(id)) !== documentHash(after.grants.get(id)),
-    judges: before !== undefined && judgesOf(before, id).hash !== judgesOf(after, id).hash,
-  };
+/** What the planner and the gate's check of documents say of one change. */
+function consequenceOf(
+  change: Candidate,
+  objection: Problem | undefined,
+  newJudges: boolean,
+): Omit<Consequence, 'plugin'> | undefined {
+  if (objection?.code === 'requirement_unmet') return { outcome: 'unmet', text: objection.message };
+  if (objection)
+    return {
+      outcome: stateAfterRefusal(change, objection) === 'degraded' ? 'degraded' : 'rejected',
+      text: objection.message,
+    };
+  if (change.earlier)
+    return {
+      outcome: 'self_judged',
+      text: 'its bytes and its judges change together, so it must also pass the judges of the base',
+    };
+  if (!newJudges || change.before?.manifest.sha256 !== change.manifest.sha256) return undefined;
+  return { outcome: 'rechecked', text: 'its judges change, so it is verified again, and degraded if it fails' };
 }
 
-/** R4. Whether taking away is all that it takes to reach the new grant, so that it needs no proposal. */
-function takesAway(id: string, before: Config | undefined, after: Config): boolean {
-  const [old, fresh] = [before?.grants.get(id), after.grants.get(id)];
-  return old !== undefined && fresh !== undefined && same(narrowed(old, [fresh], [...after.services.values()]), fresh);
-}
-
-/** Whether all that happens to a plugin is that its grant shrinks or goes. */
-export function onlyNarrows(id: string, before: Config | undefined, after: Config): boolean {
-  const { manifest, grant, judges } = touched(id, before, after);
-  return grant && !manifest && (!after.grants.has(id) || (!judges && takesAway(id, before, after)));
-}
-
-function consequences(before: Config | undefined, after: Config): Consequence[] {
-  const stops = (config: Config | undefined, id: string): boolean =>
-    !config?.plugins.has(id) || (config.grants.get(id)?.disabled ?? true);
-  const owners = new Map<string, string[]>();
-  for (const { id, commands } of after.plugins.values())
-    for (const command of commands) owners.set(command, [...(owners.get(command) ?? []), id]);
-
-  return [...after.plugins].flatMap(([plugin, manifest]): Consequence[] => {
-    const one = (outcome: Consequence['outcome'], text: string): Consequence[] => [{ plugin, outcome, text }];
-    const changed = touched(plugin, before, after);
-    if (stops(after, plugin) && !stops(before, plugin))
-      return one('revoked', 'its grant is disabled or gone, so it stops at once');
-    if (after.grants.get(plugin)?.disabled) return [];
-    const absent = manifest.requires.find((id) => stops(after, id) && (changed.manifest || !stops(before, id)));
-    if (absent) return one('unmet', `it requires ${absent}, which would not serve`);
-    if (!Object.values(changed).includes(true)) return [];
-    const found =
-      manifestProblem(after, manifest, (command) => owners.get(command)?.find((id) => id !== plugin)) ??
-      toolchainProblem(after, manifest);
-    if (found) return one(changed.manifest || stops(before, plugin) ? 'rejected' : 'degraded', found.message);
-    if (!changed.judges) return [];
-    if (before?.plugins.get(plugin)?.sha256 === manifest.sha256)
-      return one('rechecked', 'its judges change, so it is verified again, and degraded if it fails');
-    return one('self_judged', 'its bytes and its judges change together, so it must also pass the judges of the base');
+function consequences({ station, base, head: { config }, batches }: Prediction): Consequence[] {
+  const planned = new Map<string, Omit<Consequence, 'plugin'> | undefined>();
+  for (const { changes } of batches) {
+    const objections = documentObjections(station.registry, config, changes);
+    for (const change of changes.filter(isCandidate)) {
+      const { plugin } = change;
+      planned.set(
+        plugin,
+        consequenceOf(change, objections.get(pluginSubject(plugin)), touched(plugin, base?.config, config).judges),
+      );
+    }
+  }
+  const runs = (side: Config | undefined, id: string): boolean =>
+    side?.plugins.has(id) === true && side.grants.get(id)?.disabled === false;
+  const stops = (id: string): boolean => runs(base?.config, id) && !runs(config, id);
+  return [...config.plugins].flatMap(([plugin, { requires }]): Consequence[] => {
+    if (stops(plugin))
+      return [{ plugin, outcome: 'revoked', text: 'its grant is disabled or gone, so it stops at once' }];
+    const absent = runs(config, plugin) && requires.find(stops);
+    if (absent) return [{ plugin, outcome: 'unmet', text: `it requires ${absent}, which would not serve` }];
+    const found = planned.get(plugin);
+    return found ? [{ plugin, ...found }] : [];
   });
 }
 
-/** Without `before`, everything is new. */
-export function review(base: Base, before: Config | undefined, after: Config, learnt: Learnt): Review {
+/** Without a base config, everything is new. */
+export function review(base: Base, prediction: Prediction, learnt: Learnt): Review {
+  const [before, after] = [prediction.base?.config, prediction.head.config];
   const ids = keysOf(before?.plugins, after.plugins);
   const plugins = ids
     .filter((id) => touched(id, before, after).manifest)
     .map((id) => pluginChange(id, before?.plugins.get(id), after.plugins.get(id), learnt));
-  const moving = ids.filter((id) => {
-    const { manifest, grant } = touched(id, before, after);
-    const waits = after.plugins.has(id) && after.grants.get(id)?.disabled;
-    return !waits && (manifest || (grant && !takesAway(id, before, after)));
-  });
+  const together = prediction.batches.map(subjectsOf).find((subjects) => before && subjects.length > 1) ?? [];
   const lists = {
     ...authorityChanges(before, after),
     plugins,
-    together: before && moving.length > 1 ? moving : [],
-    consequences: consequences(before, after),
+    together: together.map(publishedName),
+    consequences: consequences(prediction),
     stray_pins: learnt.stray_pins,
   };
   return { base, changed: Object.values(lists).some((list) => list.length > 0), ...lists };

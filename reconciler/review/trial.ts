@@ -1,179 +1,158 @@
-// `station verify`: the real gate, in a station that starts out serving the base and is thrown away.
-import { RESOLVE, SERVICE_TYPES, type Manifest, type Verifier } from '../../schemas/documents.js';
-import { nextAfter, StationError, type Problem } from '../../schemas/errors.js';
-import type { Receipt } from '../../schemas/verifier.js';
-import type { Ports, ServiceAdapter, Services } from '../../station/ports.js';
-import { Station } from '../../station/station.js';
-import { Store } from '../../station/store/store.js';
-import { Gate, type Watch } from '../gate/gate.js';
-import type { Head } from '../gate/intake.js';
+// `station verify`: the real gate, in a disposable station that starts out serving the base.
+import { narrowedService } from '../../schemas/allowances.js';
+import { type Manifest, RESOLVE, type Verifier } from '../../schemas/documents.js';
+import { nextAfter, type Problem } from '../../schemas/errors.js';
+import type { Station } from '../../station/station.js';
+import { applyProposal } from '../gate/apply-proposal.js';
+import type { Head, PassContext } from '../gate/context.js';
+import { ProposalQueue } from '../gate/queue.js';
+import { verifyProposal } from '../gate/verify-proposal.js';
 import type { Holdup } from '../ledger/holdups.js';
-import { Ledger } from '../ledger/ledger.js';
 import { readArtifact } from '../load/artifact.js';
-import type { Config, GrantsRead } from '../load/config.js';
-import { readSource } from '../load/source.js';
-import { isCandidate, type Change } from '../plan/changes.js';
-import { subjectOf } from '../plan/environments.js';
+import type { Config } from '../load/config.js';
+import { benches, type Change, isCandidate } from '../plan/changes.js';
 import { judgesOf, seats } from '../plan/judges.js';
-import { plan } from '../plan/plan.js';
-import { revocations } from '../plan/revocations.js';
+import { type Batch, subjectsOf } from '../plan/plan.js';
+import { parseSubject, pluginSubject, publishedName, type Subject } from '../plan/subject.js';
+import type { FailedCheck } from '../verify/report.js';
+import type { BuildSource } from '../verify/toolchain.js';
 import { keysOf } from './authority.js';
-import { onlyNarrows, touched } from './review.js';
+import { isTouched, type Prediction, touched } from './prediction.js';
 
 export interface Result {
   plugin: string;
   verdict: 'passed' | 'warning' | 'failed' | 'undecided';
   text: string;
   problem: Problem | null;
-  checks: Holdup['checks'];
+  checks: FailedCheck[];
 }
 
-/** No plugin reaches a service here. `ports` keeps the real toolchain, which only a verifier's `build` uses. */
-class TrialStation extends Station {
-  /** By plugin: a service that its smoke test asked for. */
-  readonly asked = new Map<string, string>();
-  readonly #absent: ServiceAdapter<unknown> = {
-    unavailable: async () => undefined,
-    summary: () => '',
-    call: async (_settings, _request, { name }) => {
-      for (const { manifest } of this.leases.all()) this.asked.set(manifest.id, name);
-      throw new StationError('service_unavailable', `there is no real service ${name} here`);
-    },
-  };
-  override readonly services: Services = Object.fromEntries(
-    Object.keys(SERVICE_TYPES).map((type) => [type, this.#absent]),
-  );
-}
-
-function isTouched(id: string, before: Config | undefined, after: Config): boolean {
-  return Object.values(touched(id, before, after)).includes(true);
-}
-
-async function receiptOf(
-  { commit, tree }: Head,
-  { artifact, sha256, source }: Manifest,
-  full: boolean,
-): Promise<Receipt> {
-  const files = full && source ? (await readSource(tree, source.path).catch(() => null))?.files : undefined;
-  const source_files = files && Object.fromEntries(files.map((file) => [file.path, file.sha256]));
-  return { commit, artifact, blob: null, sha256, size: 0, source: source ?? null, source_files };
-}
-
-/** The base is taken to have passed. Only what the change touches has its bytes read, so cost follows the change. */
-async function seed(
-  { registry, artifacts, environments }: Station,
-  ledger: Ledger,
-  base: Head,
-  head: Head,
-): Promise<void> {
-  const { config, commit } = base;
+/** Only what the change touches has its bytes read, so the cost follows the change. */
+async function storeBaseArtifacts({ artifacts }: Station, base: Head, after: Config): Promise<void> {
+  const { config } = base;
   const needed = new Set<Manifest | Verifier>();
-  for (const [plugin, manifest] of head.config.plugins)
-    if (touched(plugin, config, head.config).judges)
+  for (const [plugin, manifest] of after.plugins)
+    if (touched(plugin, config, after).judges)
       for (const { verifier } of seats(judgesOf(config, plugin), manifest)) needed.add(verifier);
-  for (const [id, environment] of config.environments) environments.set(id, environment);
-  for (const [plugin, manifest] of config.plugins) {
-    const grant = config.grants.get(plugin);
-    if (!grant || manifest.commands.some((command) => registry.owner(command))) continue;
-    if (isTouched(plugin, config, head.config) || manifest.commands.includes(RESOLVE)) needed.add(manifest);
-    const receipt = await receiptOf(base, manifest, needed.has(manifest));
-    const generation = registry.install(manifest, { api_version: 1, commands: [] }, receipt);
-    registry.switch([{ plugin, to: { generation, grant } }], commit);
-    const entrant = { plugin, manifest, grant, receipt, judges: judgesOf(config, plugin) };
-    ledger.verdicts.approve({ ...entrant, action: 'add', before: null, earlier: null, approved_in: null }, commit, []);
-  }
+  for (const [plugin, manifest] of config.plugins)
+    if (isTouched(plugin, config, after) || manifest.commands.includes(RESOLVE)) needed.add(manifest);
   // Bytes that the base had wrong may be just what the change mends. If the gate needs them, it says so.
   for (const pinned of needed) {
     const file = await readArtifact(base, pinned).catch(() => undefined);
     if (file) artifacts.put(file.bytes);
   }
-  ledger.history.advance(commit, config, () => [commit]);
 }
 
-function results({ asked }: TrialStation, changes: Change[], holdups: Map<string, Holdup>): Result[] {
-  const codeOf = (plugin: string): string => holdups.get(plugin)?.problem.code ?? '';
-  const untried = (plugin: string): boolean =>
-    asked.has(plugin) && ['smoke_failed', 'service_unavailable'].includes(codeOf(plugin));
-  const isCompany = (plugin: string): boolean => ['proposal_refused', 'proposal_waiting'].includes(codeOf(plugin));
-  // Smoke tests come last, so a proposal that only they held up has passed everything else.
-  const excused = changes.every(({ plugin }) => untried(plugin) || isCompany(plugin));
-  return changes.map((change): Result => {
-    const { plugin } = change;
-    const holdup = excused || untried(plugin) ? undefined : holdups.get(plugin);
-    if (holdup) {
-      const { problem, checks } = holdup;
-      return { plugin, verdict: verdictOn(problem), text: `${problem.code}: ${problem.message}`, problem, checks };
-    }
-    const clear = { plugin, problem: null, checks: [] };
-    if (!isCandidate(change)) return { ...clear, verdict: 'passed', text: 'is removed' };
-    const benches = change.earlier ? [change.judges, change.earlier.judges] : [change.judges];
-    const ids = new Set(benches.flatMap((bench) => seats(bench, change.manifest).map(({ verifier }) => verifier.id)));
-    const text = `${change.manifest.version} satisfies ${[...ids].join(', ')}`;
-    if (!asked.has(plugin)) return { ...clear, verdict: 'passed', text };
-    const gap = `its smoke test could not be tried here, since it needs the service ${asked.get(plugin)}`;
-    return { ...clear, verdict: 'warning', text: `${text}; ${gap}` };
-  });
+/**
+ * A toolchain that reads more of this machine than any in the base could print its secrets, so it is not run. Its build
+ * is taken to give the pinned bytes, and `untried` says so.
+ */
+function reviewedBuilds(build: BuildSource, { station, base }: Prediction, untried: Map<string, string>): BuildSource {
+  const reviewed = [...(base?.config.services.values() ?? [])].filter(({ toolchain }) => toolchain);
+  return async (tree, manifest, service, signal) => {
+    const allowed = service && reviewed.length > 0 ? narrowedService(service, reviewed).toolchain?.read : [];
+    const path = service?.toolchain?.read.find((one) => !allowed?.includes(one));
+    if (path === undefined) return build(tree, manifest, service, signal);
+    untried.set(
+      manifest.id,
+      `its build was not tried here, since the change lets the toolchain ${service?.id} read ${path}`,
+    );
+    return { exit_code: 0, stdout: '', stderr: '', bytes: station.artifacts.get(manifest.sha256).read() };
+  };
 }
 
-/** One that was only held back with a plugin has nothing against it: that plugin's result decides. */
-function environmentResult(id: string, holdups: Map<string, Holdup>): Result {
-  const plugin = subjectOf(id);
-  const problem = holdups.get(plugin)?.problem ?? null;
-  if (!problem) return { plugin, verdict: 'passed', text: 'resolves', problem, checks: [] };
-  const verdict = problem.code.startsWith('proposal_') ? 'warning' : verdictOn(problem);
-  return { plugin, verdict, text: `${problem.code}: ${problem.message}`, problem, checks: [] };
+/** The service that the plugin's own smoke test asked for, if it asked for one. */
+function serviceAskedBy({ records }: Station, plugin: string): string | undefined {
+  const [smoke] = records.latest(1, plugin);
+  const asked = smoke && records.get(smoke.id)?.effects.find(({ outcome }) => outcome === 'service_unavailable');
+  return asked && (asked.target === 'CONNECT' ? 'the network' : `the service ${asked.target}`);
 }
 
-/** A station waits for a missing file, but of a working tree the answer is simply no. */
+/** A station waits for a missing file, but for a working tree the answer is simply no. */
 export function verdictOn(found: Problem): 'failed' | 'undecided' {
   return nextAfter(found) === 'wait' && found.code !== 'artifact_missing' ? 'undecided' : 'failed';
 }
 
-/** R4. A station takes away whatever the judges say, so they cannot fail it here. */
-function narrowing(plugin: string, result: Result | undefined): Result {
-  const after = result?.problem ? `, and leaves it unfit: ${result.problem.message}` : '';
-  const text = `its grant narrows, which takes effect at once${after}`;
-  return { plugin, verdict: 'warning', text, problem: result?.problem ?? null, checks: result?.checks ?? [] };
+function passedText(change: Change | undefined): string {
+  if (!change) return 'resolves';
+  if (!isCandidate(change)) return 'is removed';
+  const ids = new Set(
+    benches(change).flatMap((judges) => seats(judges, change.manifest).map(({ verifier }) => verifier.id)),
+  );
+  return `${change.manifest.version} satisfies ${[...ids].join(', ')}`;
 }
 
-/** R6. Everything since the base is one commit. */
-export async function trial(
-  ports: Ports,
-  base: Head | undefined,
-  head: Head,
-  grants: GrantsRead,
-  watch: Watch,
-): Promise<Result[]> {
-  const { config, commit } = head;
-  const station = new TrialStation(Store.inMemory(), ports);
-  try {
-    const { registry, store } = station;
-    const ledger = new Ledger(store);
-    if (base) await seed(station, ledger, base, head);
-    for (const grant of revocations(grants, registry.grantsInUse([]))) registry.revise(grant, commit);
-    ledger.history.advance(commit, config, () => [commit]);
-    // A blackout window says when a change may land, not whether.
-    const always = { ...config, station: { ...config.station, blackout_windows: [] } };
-    const gate = new Gate(station, ledger, { ...head, config: always }, watch);
+function resultsOf(
+  station: Station,
+  batch: Batch,
+  holdups: Map<Subject, Holdup>,
+  untried: Map<string, string>,
+): Result[] {
+  const changes = new Map(batch.changes.map((change) => [pluginSubject(change.plugin), change]));
+  const codeOf = (subject: Subject): string => holdups.get(subject)?.problem.code ?? '';
+  const needs = (subject: Subject): string | undefined =>
+    changes.has(subject) ? serviceAskedBy(station, parseSubject(subject).id) : undefined;
+  const neededService = (subject: Subject): boolean =>
+    codeOf(subject) === 'smoke_failed' && needs(subject) !== undefined;
+  const isHeldBack = (subject: Subject): boolean => ['proposal_refused', 'proposal_waiting'].includes(codeOf(subject));
+  // Smoke tests come last and all of them run, so a proposal that only a missing service held up has passed the rest.
+  const excused = subjectsOf(batch).every((subject) => neededService(subject) || isHeldBack(subject));
 
-    const found = new Map<string, Result>();
-    for (const planned of plan(config, registry.snapshot(), station.environments.all(), ledger.memory(registry))) {
-      const changes = planned.changes.filter(({ plugin }) => isTouched(plugin, base?.config, config));
-      const { environments } = planned;
-      if (changes.length + environments.length === 0) continue;
-      await gate.settle([{ changes, environments }], () => true);
-      for (const { id } of environments) found.set(subjectOf(id), environmentResult(id, ledger.holdups.all()));
-      for (const result of results(station, changes, ledger.holdups.all())) found.set(result.plugin, result);
+  return subjectsOf(batch).map((subject): Result => {
+    const [plugin, change] = [publishedName(subject), changes.get(subject)];
+    const holdup = excused || neededService(subject) ? undefined : holdups.get(subject);
+    if (holdup) {
+      const { problem, checks } = holdup;
+      // An environment that is only held back has nothing against it: the plugin's result decides.
+      const verdict = !change && isHeldBack(subject) ? 'warning' : verdictOn(problem);
+      return { plugin, verdict, text: `${problem.code}: ${problem.message}`, problem, checks };
     }
-    for (const [plugin] of config.plugins) {
-      if (onlyNarrows(plugin, base?.config, config)) found.set(plugin, narrowing(plugin, found.get(plugin)));
-      else if (config.grants.get(plugin)?.disabled && isTouched(plugin, base?.config, config)) {
-        const text = 'its grant is disabled, so it is not tried until a change enables it';
-        found.set(plugin, { plugin, verdict: 'warning', text, problem: null, checks: [] });
-      }
-    }
-    return keysOf(found).flatMap((plugin) => found.get(plugin) ?? []);
-  } finally {
-    station.store.close();
+    const gaps = [
+      untried.get(plugin),
+      needs(subject) && `its smoke test could not be tried here, since it needs ${needs(subject)}`,
+    ].filter(Boolean);
+    return {
+      plugin,
+      verdict: gaps.length > 0 ? 'warning' : 'passed',
+      text: [passedText(change), ...gaps].join('; '),
+      problem: null,
+      checks: [],
+    };
+  });
+}
+
+/** Runs the predicted proposals through the gate. `build` is the only real service that is used. */
+export async function trial(prediction: Prediction, build: BuildSource, pass: PassContext): Promise<Result[]> {
+  const { station, ledger, base, head, batches, narrowed } = prediction;
+  const { config } = head;
+  if (base) await storeBaseArtifacts(station, base, config);
+  // A blackout window says when a change may land, not whether.
+  const always = { ...head, config: { ...config, station: { ...config.station, blackout_windows: [] } } };
+  const untried = new Map<string, string>();
+  const queue = new ProposalQueue({ station, ledger, build: reviewedBuilds(build, prediction, untried) }, pass);
+  await queue
+    .run({ head: always, isCurrent: () => true }, batches, async (gate, batch) =>
+      applyProposal(gate, await verifyProposal(gate, batch)),
+    )
+    .finally(() => queue.close());
+  // A proposal that was stopped has no condition, and must not read as passed.
+  pass.signal.throwIfAborted();
+
+  const holdups = ledger.holdups.all();
+  const results = new Map(
+    batches.flatMap((batch) => resultsOf(station, batch, holdups, untried)).map((result) => [result.plugin, result]),
+  );
+  for (const plugin of config.plugins.keys()) {
+    const { problem = null, checks = [] } = results.get(plugin) ?? {};
+    const warn = (text: string): void =>
+      void results.set(plugin, { plugin, verdict: 'warning', text, problem, checks });
+    // R4. A station narrows whatever the judges say, so they cannot fail that here.
+    if (narrowed.has(plugin))
+      warn(
+        `its grant narrows, which takes effect at once${problem ? `, and leaves it unfit: ${problem.message}` : ''}`,
+      );
+    else if (config.grants.get(plugin)?.disabled && isTouched(plugin, base?.config, config))
+      warn('its grant is disabled, so it is not tried until a change enables it');
   }
+  return keysOf(results).flatMap((plugin) => results.get(plugin) ?? []);
 }

@@ -1,87 +1,38 @@
 // Each newly trusted commit is taken in by itself, so a station that polls rarely ends up where a busy one does.
-import type { Environment, Grant, Signer } from '../../schemas/documents.js';
-import { LIMITS } from '../../schemas/limits.js';
+import { isAddress } from '../../schemas/address.js';
+import type { Signer } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
 import type { Station } from '../../station/station.js';
-import { bareDecision } from '../ledger/decision.js';
+import type { Lever } from '../ledger/decision.js';
 import type { Blame } from '../ledger/history.js';
 import type { Ledger } from '../ledger/ledger.js';
-import { readArtifact } from '../load/artifact.js';
-import type { Config, GrantsRead, Loaded } from '../load/config.js';
+import { readArtifactFile } from '../load/artifact.js';
+import type { Config, Loaded } from '../load/config.js';
 import type { Loader } from '../load/load.js';
-import { environmentDecision } from '../gate/environment-outcome.js';
-import { environmentIn, subjectOf, withdrawals } from '../plan/environments.js';
-import { revocations } from '../plan/revocations.js';
-import type { Commit, Downloads, Source, Tree } from '../ports.js';
+import { grantsInUse, narrowAuthority } from '../narrow/apply.js';
+import { parseSubject } from '../plan/subject.js';
+import type { Commit, Source, Tree } from '../ports.js';
 
 export interface Parts {
   station: Station;
   ledger: Ledger;
   source: Source;
   loader: Loader;
-  downloads: Downloads;
+
   /** The public key that signs this station's status. */
   ownKey: string;
 }
 
-/** R4 reaches plugins that serve, that still have calls in flight, and that a rollback could bring back. */
-export function grantsInUse({ station: { registry, leases }, ledger }: Parts): Grant[] {
-  return registry.grantsInUse([...leases.all().map(({ manifest }) => manifest.id), ...ledger.probations.plugins()]);
-}
-
-/** Makes these narrower grants the current ones. */
-export function narrow(
-  { station: { registry, leases, store }, ledger }: Parts,
-  grants: Grant[],
-  commit: string,
-  drift?: string,
-): void {
-  store.transaction(() => {
-    for (const grant of grants) {
-      const { plugin } = grant;
-      const before = registry.serving(plugin);
-      registry.revise(grant, commit);
-      ledger.history.owe(plugin, [commit]);
-      if (!before) continue;
-      const decision = bareDecision(
-        { plugin, action: 'narrow', outcome: 'applied', commit },
-        before,
-        registry.serving(plugin),
-      );
-      ledger.log.add({ ...decision, plan: { ...decision.plan, commits: [commit], grant }, drift });
-    }
-  });
-  leases.recheck();
-}
-
-/** Makes these narrower environments the current ones. */
-export function withdraw(
-  { station: { environments, store }, ledger }: Parts,
-  narrower: Environment[],
-  commit: string,
-  drift?: string,
-): void {
-  store.transaction(() => {
-    for (const after of narrower) {
-      const change = { id: after.id, before: environments.get(after.id) ?? null, after };
-      environments.set(after.id, after);
-      ledger.history.owe(subjectOf(after.id), [commit]);
-      ledger.log.add({ ...environmentDecision(ledger, change, { outcome: 'applied', commit }, 'narrow'), drift });
-    }
-  });
-}
-
-export function takeAway(parts: Parts, grants: GrantsRead, inUse: Grant[], commit: string, drift?: string): void {
-  withdraw(parts, withdrawals(grants.environments, [...parts.station.environments.all().values()]), commit, drift);
-  narrow(parts, revocations(grants, inUse), commit, drift);
-}
-
-/** R6 may call on a commit's judges after later commits have replaced them. One that is broken matters only then. */
-async function keepVerifiers({ station: { artifacts }, downloads }: Parts, tree: Tree, config: Config): Promise<void> {
+/**
+ * R6 may call on a commit's verifiers after later commits have replaced their files. One that is broken matters only
+ * then. One at an address is downloaded only when it is needed, so that narrowing never waits for a host.
+ */
+async function keepVerifiers({ station: { artifacts } }: Parts, tree: Tree, config: Config): Promise<void> {
   for (const verifier of config.verifiers.values()) {
+    if (isAddress(verifier.artifact) || artifacts.has(verifier.sha256)) continue;
     try {
-      if (!artifacts.has(verifier.sha256))
-        artifacts.put((await readArtifact({ tree, config, downloads }, verifier)).bytes);
+      artifacts.put((await readArtifactFile(tree, verifier.artifact, () => config.locate(verifier))).bytes);
     } catch (error) {
       if (!(error instanceof StationError && error.problem.file)) throw error;
     }
@@ -97,12 +48,15 @@ async function blameFor({ ledger, source, loader }: Parts, commit: string, confi
   const start = await loader.load(source.tree(lastValid));
   const steps = [{ oid: lastValid, files: start.files }];
   for (const { oid } of stretch) steps.push({ oid, files: (await loader.load(source.tree(oid))).files });
-  return (plugin) => {
-    const paths = [start.config, config].flatMap((one) =>
-      [one?.plugins.get(plugin), one?.grants.get(plugin), one?.environments.get(environmentIn(plugin) ?? '')].flatMap(
-        (document) => (one && document ? [one.locate(document).file] : []),
-      ),
-    );
+  return (subject) => {
+    const { kind, id } = parseSubject(subject);
+    const paths = [start.applicable, config].flatMap((one) => {
+      const documents = kind === 'plugin' ? [one?.plugins.get(id), one?.grants.get(id)] : [one?.environments.get(id)];
+      const invalid = kind === 'plugin' ? one?.invalid.find(({ plugin }) => plugin === id) : undefined;
+      return [invalid?.problem.file, ...documents.map((document) => document && one?.locate(document).file)].filter(
+        (path) => path !== undefined,
+      );
+    });
     return steps
       .filter(
         ({ files }, index) => index > 0 && paths.some((path) => files.get(path) !== steps[index - 1]?.files.get(path)),
@@ -111,45 +65,57 @@ async function blameFor({ ledger, source, loader }: Parts, commit: string, confi
   };
 }
 
-/** A broken station.yaml leaves the signers as they were. In the root there were none before, so one that names them holds everything. */
-async function signersAfter({ ledger }: Parts, tree: Tree, { signers }: Loaded): Promise<Signer[] | null> {
+/**
+ * The signers that count after a commit. A broken station.yaml leaves those from `before`. The root has none before it,
+ * so there a broken file that names signers holds every later commit.
+ */
+export async function signersAfter(
+  tree: Tree,
+  { signers }: Loaded,
+  before: Signer[] | null | undefined,
+): Promise<Signer[] | null> {
   if (signers !== 'unreadable') return signers;
-  if (ledger.trusted.get()) return ledger.signers.get() ?? null;
+  if (before !== undefined) return before;
   const entry = await tree.entry('station.yaml');
   const bytes = entry?.kind === 'file' ? await tree.read(entry, LIMITS.document_bytes) : undefined;
   return bytes && /^[^#\n]*signers\W?\s*:/m.test(Buffer.from(bytes).toString()) ? [] : null;
 }
 
-export interface Standing {
-  by: Signer['role'] | 'vouched' | 'review';
-  replayed: boolean;
+/** Why a commit is trusted. */
+export interface Grounds {
+  /** The role of its signer, or `unsigned` if no signature was needed. */
+  role: Signer['role'] | 'unsigned';
+  /** The signers that counted before it. Undefined for the root. */
+  signers: Signer[] | null | undefined;
+  /** The operator's action, if the commit is trusted because someone accepted it. */
+  acceptance: Lever | undefined;
 }
 
-/** Trusts a commit, takes away what it takes away, and remembers what it changed: all three or none. */
+/** Trusts a commit, narrows what it narrows (R4), and records what it changed: all three or none. */
 export async function absorb(
   parts: Parts,
   { oid, time }: Commit,
-  { by, replayed }: Standing,
-  onTrusted: (loaded: Loaded) => void,
+  { role, acceptance, ...grounds }: Grounds,
 ): Promise<void> {
   const { station, ledger, source, loader } = parts;
   const tree = source.tree(oid);
   const loaded = await loader.load(tree);
-  const { config, grants } = loaded;
+  const { applicable: config, grants } = loaded;
   if (config) await keepVerifiers(parts, tree, config);
   const blame = config && (await blameFor(parts, oid, config));
-  const signers = await signersAfter(parts, tree, loaded);
+  const signers = await signersAfter(tree, loaded, grounds.signers);
   const inUse = grantsInUse(parts);
   station.store.transaction(() => {
-    if (!replayed) takeAway(parts, grants, inUse, oid);
+    if (acceptance) ledger.log.add(acceptance);
+    narrowAuthority(parts, grants, oid, { inUse });
     if (config && blame) ledger.history.advance(oid, config, blame);
-    if (by !== 'builder') ledger.withheld.clear();
     ledger.signers.set(signers);
     ledger.trusted.set(oid);
-    // Anyone can write any date, so only an operator's is believed, and another's only as far as the past.
-    const believed = by === 'operator' ? time : Math.min(time, Math.floor(Date.now() / 1000));
-    if (by !== 'builder') ledger.trustedTime.set(Math.max(believed, ledger.trustedTime.get() ?? 0));
     ledger.vouched.clear();
+    if (role === 'builder') return;
+    ledger.withheld.clear();
+    // Anyone can write any date, so only an operator's is believed, and another's only as far as the past.
+    const believed = role === 'operator' ? time : Math.min(time, Math.floor(Date.now() / 1000));
+    ledger.trustedTime.set(Math.max(believed, ledger.trustedTime.get() ?? 0));
   });
-  onTrusted(loaded);
 }

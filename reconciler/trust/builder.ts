@@ -1,22 +1,13 @@
 // R3. A builder may change only the manifests, artifacts and sources of the plugins that its entry lists.
 import { posix } from 'node:path';
-import type { Document, Manifest, Verifier } from '../../schemas/documents.js';
+import type { Document, Manifest } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import { Loader } from '../load/load.js';
-import { isWithin } from '../load/paths.js';
+import { isOwnFile, pins } from '../load/plugin-files.js';
 import type { Parts } from './absorb.js';
 
-/** Pointing a manifest at a file does not make it a builder's: it must also lie where artifacts and sources do. */
-const BUILT = /^(\.\.\/)*(artifacts|sources)\//;
 /** Another stage's station judges these by its own signers. */
 const SIBLING = /^\.\.\/(.+\/)?(plugins|artifacts|sources)\//;
-
-function claims(pinned: Manifest | Verifier, path: string): boolean {
-  return (
-    pinned.artifact === path ||
-    (pinned.kind === 'Plugin' && pinned.source !== undefined && isWithin(path, pinned.source.path))
-  );
-}
 
 /** The first path that `commit` changes and may not, if there is one. */
 export async function overreach(
@@ -35,8 +26,7 @@ export async function overreach(
 
   const isOwn = (document: Document): document is Manifest =>
     document.kind === 'Plugin' && plugins.includes(document.id);
-  const pinned = [...(valid.config?.plugins.values() ?? []), ...(valid.config?.verifiers.values() ?? [])];
-  const [owned, foreign] = [pinned.filter(isOwn), pinned.filter((document) => !isOwn(document))];
+  const pinned = [...(valid.applicable?.plugins.values() ?? []), ...(valid.applicable?.verifiers.values() ?? [])];
   const proposed = [...after.files.keys()]
     .filter((path) => after.files.get(path) !== valid.files.get(path))
     .flatMap((path) => after.documentsIn(path).filter(isOwn));
@@ -46,12 +36,14 @@ export async function overreach(
       const others = [valid, before, after].map((loaded) =>
         loaded.documentsIn(path).filter((document) => !isOwn(document)),
       );
-      const concernsOwn = [valid, before, after].some((loaded) => loaded.documentsIn(path).some(isOwn));
+      const concernsOwn = [valid, before, after].some(
+        (loaded) =>
+          loaded.documentsIn(path).some(isOwn) || loaded.invalidPluginsIn(path).some((id) => plugins.includes(id)),
+      );
       return concernsOwn && others.every((documents) => same(documents, others[0]));
     }
-    if (foreign.some((document) => claims(document, path))) return false;
-    const own = [...owned, ...proposed].some((manifest) => claims(manifest, path));
-    return (own && BUILT.test(path)) || SIBLING.test(path);
+    if (isOwnFile(valid.applicable, plugins, path, proposed)) return true;
+    return SIBLING.test(path) && !pinned.some((document) => !isOwn(document) && pins(document, path));
   };
   return changes.find((path) => !mayChange(path));
 }

@@ -1,55 +1,55 @@
 // R2. History moves forward: a head of which the last trusted commit is no ancestor is held.
 import { short } from '../../schemas/digest.js';
-import { problem, type Problem } from '../../schemas/errors.js';
+import { problem, type Problem, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Loaded } from '../load/config.js';
+import type { Signature } from '../ledger/decision.js';
 import type { Commit } from '../ports.js';
-import { absorb, type Parts } from './absorb.js';
-import { acceptedIn, signedByOperators, takeAwayBehind } from './behind.js';
-import { authorize } from './signers.js';
+import { absorb, type Grounds, type Parts, signersAfter } from './absorb.js';
+import { type Acceptance, heedOperators } from './held-commits.js';
+import { authorize, signerOf } from './signers.js';
 
-/** Told of each commit as it is trusted, and of each that takes away from behind a hold. */
-export type OnNews = (commit: string, loaded: Loaded | null) => void;
-
-/** A commit that the operator vouches for, the root or an accepted one, and the line from it to the head. */
-async function vouchedLine({ ledger, source }: Parts, head: string): Promise<Commit[] | undefined> {
-  const vouched = ledger.vouched.get();
-  const after = vouched && (await source.since(vouched, head));
-  const first = vouched && after && (await source.find(vouched, head));
-  return first && after ? [first, ...after] : undefined;
+/** `first` and the commits from it to the head, or undefined if the head does not descend from it. */
+async function lineFrom({ source }: Parts, first: string | undefined, head: string): Promise<Commit[] | undefined> {
+  const after = first && (await source.since(first, head));
+  const commit = first && after && (await source.find(first, head));
+  return commit && after ? [commit, ...after] : undefined;
 }
 
-/** Does what the operators' commits behind a hold ask for. Whether one of them accepts any of `candidates`. */
-async function heedOperators(
+/**
+ * An accepted history may start with old commits, whose grants must not narrow today's. So its first commits are trusted
+ * as one, for as long as R3 needs no more than an operator's signature. Gives the index of the last of them.
+ */
+async function skipAhead(
   parts: Parts,
-  behind: Commit[],
-  accepts: (oid: string) => Promise<boolean>,
-  onNews: OnNews,
-): Promise<boolean> {
-  const { station, ledger } = parts;
-  const signed = await signedByOperators(parts, behind.slice(-LIMITS.commits_behind_hold), ledger.signers.get() ?? []);
-  for (const { commit, by } of signed) {
-    for (const oid of acceptedIn(commit)) {
-      if (!(await accepts(oid))) continue;
-      station.store.transaction(() => {
-        ledger.vouched.set(oid);
-        ledger.log.add({ lever: 'accept', target: oid, by: by.name, why: `in the signed commit ${short(commit.oid)}` });
-      });
-      return true;
-    }
+  line: Commit[],
+  start: Grounds,
+  until: string | undefined,
+): Promise<[number, Grounds]> {
+  let grounds = start;
+  for (const [index, { oid }] of line.entries()) {
+    const next = line[index + 1];
+    if (!next || oid === until) return [index, grounds];
+    const tree = parts.source.tree(oid);
+    const signers = await signersAfter(tree, await parts.loader.load(tree), grounds.signers);
+    const signer = signers && (await signerOf(parts, next.oid, signers));
+    if (typeof signer === 'string' || signer?.role === 'builder') return [index, grounds];
+    grounds = { ...grounds, signers, role: signer?.role ?? 'unsigned' };
   }
-  for (const { commit } of signed) if (await takeAwayBehind(parts, commit)) onNews(commit.oid, null);
-  return false;
+  return [0, start];
 }
 
-async function rewritten(parts: Parts, head: string, onNews: OnNews): Promise<Problem | undefined> {
+async function rewritten(parts: Parts, head: string): Promise<Problem | undefined> {
   const { ledger, source } = parts;
-  // Older commits are of the history that was trusted, where an attacker could find an old acceptance to bring back.
+  // Older commits belong to the history that was trusted, where an attacker could find an old acceptance to bring back.
   const newer = ledger.signers.get()
     ? await source.recent(head, (ledger.trustedTime.get() ?? 0) + 1, LIMITS.commits_behind_hold)
     : [];
-  if (await heedOperators(parts, newer.reverse(), async (oid) => (await source.find(oid, head)) !== undefined, onNews))
-    return trust(parts, head, onNews);
+  const acceptance = await heedOperators(
+    parts,
+    newer.reverse(),
+    async (oid) => (await source.find(oid, head)) !== undefined,
+  );
+  if (acceptance) return trust(parts, head, acceptance);
   const anchor = ledger.trusted.get() ?? ledger.vouched.get() ?? '';
   const message = `history was rewritten: ${short(head)} does not descend from the trusted commit ${short(anchor)}, so it is held`;
   return problem('history_rewritten', message, {
@@ -57,36 +57,53 @@ async function rewritten(parts: Parts, head: string, onNews: OnNews): Promise<Pr
   });
 }
 
-/** Trusts the commits up to `head`, oldest first, for as long as they may be. Gives the reason if one is held. */
-export async function trust(parts: Parts, head: string, onNews: OnNews): Promise<Problem | undefined> {
+/** Trusts the commits up to `head`, oldest first, for as long as they may be trusted. Gives the reason if one is held. */
+export async function trust(parts: Parts, head: string, acceptance?: Acceptance): Promise<Problem | undefined> {
   const { ledger, source } = parts;
   const trusted = ledger.trusted.get();
-  const vouched = await vouchedLine(parts, head);
-  const line = vouched ?? (trusted && (await source.since(trusted, head)));
-  if (!line) return rewritten(parts, head, onNews);
+  let line = trusted ? await source.since(trusted, head) : undefined;
+  const vouched = await lineFrom(parts, acceptance?.commit ?? ledger.vouched.get(), head);
+  if (vouched) {
+    const start: Grounds = {
+      role: 'unsigned',
+      signers: trusted ? (ledger.signers.get() ?? null) : undefined,
+      acceptance: acceptance?.action,
+    };
+    const [index, grounds] =
+      trusted && !line ? await skipAhead(parts, vouched, start, acceptance?.given_in) : [0, start];
+    for (const commit of vouched.slice(index, index + 1)) await absorb(parts, commit, grounds);
+    line = vouched.slice(index + 1);
+  }
+  if (!line) return rewritten(parts, head);
 
-  const replaying = vouched !== undefined && trusted !== undefined && !(await source.since(trusted, head));
   for (const [index, commit] of line.entries()) {
-    const signers = vouched && index === 0 ? undefined : ledger.signers.get();
-    const authority = signers && (await authorize(parts, commit, signers));
-    if (authority && 'code' in authority) {
-      const waiting = line.slice(index);
-      const accepted = await heedOperators(
-        parts,
-        waiting.slice(1),
-        async (oid) => waiting.some((one) => one.oid === oid),
-        onNews,
-      );
-      return accepted ? trust(parts, head, onNews) : authority;
+    const signers = ledger.signers.get() ?? null;
+    const signer = signers && (await authorize(parts, commit, signers));
+    if (signer && 'code' in signer) {
+      const held = line.slice(index);
+      const accepted = await heedOperators(parts, held.slice(1), async (oid) => held.some((one) => one.oid === oid));
+      return accepted ? trust(parts, head, accepted) : signer;
     }
-    // An accepted history may repeat commits that were trusted before, and what those lacked was never taken away.
-    const replayed = replaying && commit.oid !== head;
-    await absorb(
-      parts,
-      commit,
-      { replayed, by: vouched && index === 0 ? 'vouched' : authority ? authority.role : 'review' },
-      (loaded) => onNews(commit.oid, loaded),
-    );
+    await absorb(parts, commit, { role: signer?.role ?? 'unsigned', signers, acceptance: undefined });
   }
   return undefined;
+}
+
+/** R2. An operator accepts a held commit, and so the history that leads to it. Gives the reason if a later commit is still held. */
+export async function accept(
+  parts: Parts,
+  head: string,
+  prefix: string,
+  attribution: Signature,
+): Promise<Problem | undefined> {
+  const { ledger, source } = parts;
+  const held = await trust(parts, head);
+  if (!held) throw new StationError('nothing_held', `the head ${short(head)} is not held`);
+  const commit = await source.find(prefix, head);
+  if (!commit)
+    throw new StationError('commit_unknown', `the branch, whose head is ${short(head)}, has no commit ${prefix}`);
+  const waiting = await source.since(ledger.trusted.get() ?? '', head);
+  if (waiting && !waiting.some(({ oid }) => oid === commit.oid))
+    throw new StationError('nothing_held', `${short(commit.oid)} is not among the held commits`, { hint: held.hint });
+  return trust(parts, head, { commit: commit.oid, action: { lever: 'accept', target: commit.oid, ...attribution } });
 }

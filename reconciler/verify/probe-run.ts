@@ -4,6 +4,7 @@ import type { Environment, Grant, HookPoint, Manifest, ProbeRequest } from '../.
 import { StationError } from '../../schemas/errors.js';
 import type { ModelReply, ModelRequest } from '../../schemas/run.js';
 import type { Probe, ProbedRun } from '../../schemas/verifier.js';
+import type { DisposableStation } from '../../station/disposable.js';
 import type { ServiceAdapter } from '../../station/ports.js';
 import { replay } from '../../station/run/state.js';
 import type { Station } from '../../station/station.js';
@@ -36,7 +37,7 @@ const FIXTURES: Fixture[] = [
   },
 ];
 
-function install({ artifacts, registry }: Station, { id, commands, body, limits }: Fixture): void {
+function install(station: DisposableStation, { id, commands, body, limits }: Fixture): void {
   const description = { api_version: 1 as const, commands: commands.map((name) => ({ name })) };
   const code = `export const describe = () => (${JSON.stringify(description)});\nexport function invoke(command, input) { ${body} }`;
   const bound =
@@ -68,8 +69,8 @@ function install({ artifacts, registry }: Station, { id, commands, body, limits 
     intercepts: true,
     secrets: {},
   };
-  artifacts.put(Buffer.from(code));
-  registry.switch([{ plugin: id, to: { generation: registry.install(manifest, description, null), grant } }], '');
+  station.artifacts.put(Buffer.from(code));
+  station.serve(manifest, grant, description);
 }
 
 function environmentFor(loop: string): Environment {
@@ -98,7 +99,7 @@ export function readRun({ runs: { log } }: Station, id: string): ProbedRun {
 
 /** When the script runs out, the run pauses. */
 export async function probeRun(
-  station: Station,
+  station: DisposableStation,
   loop: string,
   { script, resume, cancel_on }: Extract<ProbeRequest, { do: 'run' }>,
   signal: AbortSignal,

@@ -1,31 +1,36 @@
 // K7. The `probe` service: runs a candidate or its predecessor in a disposable station that has no real services.
 import { isUtf8 } from 'node:buffer';
+import { sha256 } from '../../schemas/digest.js';
 import type { ProbeRequest } from '../../schemas/documents.js';
-import { nextAfter, problemOf, StationError, type Problem } from '../../schemas/errors.js';
+import { nextAfter, type Problem, problemOf, StationError } from '../../schemas/errors.js';
 import { isProbeRequest } from '../../schemas/generated/validators.js';
 import type { Json } from '../../schemas/json.js';
 import type { Probe, ProbeFailure } from '../../schemas/verifier.js';
+import { DisposableStation } from '../../station/disposable.js';
 import type { Station } from '../../station/station.js';
+import { confirmingTimeouts } from '../../station/timeouts.js';
+import type { Workspace } from '../../station/workspace/workspace.js';
 import type { Entrant } from '../plan/proposal.js';
-import type { Tree } from '../ports.js';
-import { cannedServices } from './canned.js';
 import { probeRun, readRun } from './probe-run.js';
-import { rebuild } from './rebuild.js';
+import type { Build } from './toolchain.js';
 
 export class ProbeService {
   /** The first fault that was the station's and not the plugin's. No verdict that follows one may stand (R9). */
   outage: Problem | undefined;
-  #disposable: Station | undefined;
+  #disposable: DisposableStation | undefined;
   #answers: Record<string, Json[]> = {};
 
   constructor(
     private readonly parent: Station,
-    private readonly tree: Tree,
     private readonly entrant: Entrant,
+    private readonly build: (signal: AbortSignal) => Promise<Build>,
   ) {}
 
-  get #station(): Station {
-    return (this.#disposable ??= this.parent.disposable(cannedServices(() => this.#answers)));
+  get #station(): DisposableStation {
+    return (this.#disposable ??= new DisposableStation(this.parent.ports, {
+      artifacts: this.parent.artifacts,
+      answer: (service) => (Object.hasOwn(this.#answers, service) ? this.#answers[service]?.shift() : undefined),
+    }));
   }
 
   readonly serve = async (request: unknown, signal: AbortSignal): Promise<Probe[keyof Probe]> => {
@@ -66,10 +71,8 @@ export class ProbeService {
       subject === 'broken'
         ? { ...documents.manifest, commands: [...documents.manifest.commands, 'probe.absent'] }
         : documents.manifest;
-    const { registry } = this.#station;
     try {
-      const generation = registry.install(manifest, await this.#station.admit(manifest, grant, signal), null);
-      registry.switch([{ plugin: manifest.id, to: { generation, grant } }], this.entrant.receipt.commit);
+      this.#station.serve(manifest, grant, await this.#station.admit(manifest, grant, signal));
       return { error: null };
     } catch (error) {
       return { error: this.#failure(problemOf(error), subject === 'candidate') };
@@ -95,42 +98,49 @@ export class ProbeService {
     { command, input = {}, files = {}, services = {} }: Extract<ProbeRequest, { do: 'invoke' }>,
     signal: AbortSignal,
   ): Promise<Probe['invoke']> {
-    const { registry, allocations, invoker } = this.#station;
-    this.#answers = services;
     const base = Object.entries(files).map(([path, text]) => ({ path, bytes: Buffer.from(text) }));
+    const call = async (workspace: Workspace): Promise<Probe['invoke']> => {
+      this.#answers = structuredClone(services);
+      const request = { command, input, allocation: workspace.name, caller: 'probe', signal };
+      const { sha256, output, error, fuel } = await this.#station.invoker.start(
+        this.#station.servingFor(command),
+        request,
+        'probe',
+      ).ended;
+      const left = workspace.list('').map((path) => [path, workspace.read(path)] as const);
+      const texts = left.filter(([, bytes]) => isUtf8(bytes)).map(([path, bytes]) => [path, bytes.toString()] as const);
+      return {
+        sha256,
+        output,
+        error: error && this.#failure(error, true),
+        files: Object.fromEntries(texts),
+        fuel: fuel ?? 0,
+      };
+    };
     try {
-      // A grant's list of commands limits callers. Judges try every command that the manifest declares.
-      const serving = registry.serving(registry.owner(command) ?? '');
-      if (!serving) throw new StationError('command_unknown', `no plugin serves the command ${command}`);
-      return await allocations.withScratch(base, async (workspace) => {
-        const request = { command, input, allocation: workspace.name, caller: 'probe', signal };
-        const { sha256, output, error, fuel } = await invoker.start(serving, request, 'probe').ended;
-        const left = workspace.list('').map((path) => [path, workspace.read(path)] as const);
-        const texts = left
-          .filter(([, bytes]) => isUtf8(bytes))
-          .map(([path, bytes]) => [path, bytes.toString()] as const);
-        return {
-          sha256,
-          output,
-          error: error && this.#failure(error, true),
-          files: Object.fromEntries(texts),
-          fuel: fuel ?? 0,
-        };
-      });
+      return await confirmingTimeouts(
+        () => this.#station.allocations.withScratch(base, call),
+        ({ error }) => error,
+      );
     } catch (error) {
       return { sha256: null, output: null, error: this.#failure(problemOf(error), true), files, fuel: 0 };
     }
   }
 
   async #run(request: Extract<ProbeRequest, { do: 'run' }>, signal: AbortSignal): Promise<Probe['run']> {
-    const run = await probeRun(this.#station, this.entrant.plugin, request, signal);
+    // A resumed run cannot be made again, so its time-out throws, and the verifier gives no verdict.
+    const run = await confirmingTimeouts(
+      () => probeRun(this.#station, this.entrant.plugin, request, signal),
+      ({ events }) => events.findLast((event) => event.type === 'run_ended')?.error ?? null,
+    );
     for (const event of run.events) if ('error' in event && event.error) this.#failure(event.error, true);
     return run;
   }
 
   async #build(signal: AbortSignal): Promise<Probe['build']> {
     try {
-      return { ...(await rebuild(this.parent.ports, this.tree, this.entrant, signal)), error: null };
+      const { bytes, ...answer } = await confirmingTimeouts(() => this.build(signal));
+      return { ...answer, sha256: bytes ? sha256(bytes) : null, error: null };
     } catch (error) {
       return { exit_code: null, stdout: '', stderr: '', sha256: null, error: this.#failure(problemOf(error), true) };
     }

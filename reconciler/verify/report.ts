@@ -27,3 +27,17 @@ export function overallVerdict({ checks, error }: Pick<Report, 'checks' | 'error
   if (failing.some(({ verdict }) => verdict === 'rejected')) return 'rejected';
   return failing.length === 0 && checks.some(({ required }) => required) ? 'passed' : 'error';
 }
+
+export type FailedCheck = Check & { verifier: string };
+
+export function failedChecksOf(reports: Report[]): FailedCheck[] {
+  return reports.flatMap(({ verifier, checks }) =>
+    failingChecks(checks).map((check) => ({ verifier: verifier.id, ...check })),
+  );
+}
+
+export function byPlugin(reports: Report[]): Map<string, Report[]> {
+  const grouped = new Map<string, Report[]>();
+  for (const report of reports) grouped.set(report.plugin, [...(grouped.get(report.plugin) ?? []), report]);
+  return grouped;
+}

@@ -1,14 +1,14 @@
 // K7. Verifiers are plugins with less power: the same runtimes and limits, no workspace, and two services.
 import { randomUUID } from 'node:crypto';
 import type { Check } from '../../schemas/documents.js';
-import { problem, StationError, type Problem } from '../../schemas/errors.js';
+import { problem, type Problem, StationError } from '../../schemas/errors.js';
 import { isFindings } from '../../schemas/generated/validators.js';
 import { LIMITS, limitsFor, VERIFIER_LIMITS } from '../../schemas/limits.js';
 import type { VerifierInput } from '../../schemas/verifier.js';
 import { violationText } from '../../schemas/violation.js';
 import type { BoundService } from '../../station/invoke/authority.js';
 import { Broker, NO_JOURNAL } from '../../station/invoke/broker.js';
-import { execute, type Ending } from '../../station/invoke/execute.js';
+import { type Ending, execute } from '../../station/execute.js';
 import type { Station } from '../../station/station.js';
 import type { Judges, Seat } from '../plan/judges.js';
 import type { Entrant } from '../plan/proposal.js';
@@ -16,6 +16,13 @@ import type { Tree } from '../ports.js';
 import { evidenceService } from './evidence.js';
 import { ProbeService } from './probe.js';
 import { overallVerdict, type Report } from './report.js';
+import type { BuildSource } from './toolchain.js';
+
+export interface VerifierDeps {
+  station: Station;
+  tree: Tree;
+  build: BuildSource;
+}
 
 export interface Hearing extends Seat {
   proposal_hash: string;
@@ -37,7 +44,11 @@ function findingsOf({ output, error }: Ending): { checks: Check[]; error: Proble
 }
 
 /** Runs one verifier on one entrant. Whatever the verifier does, the result is a report. */
-export async function verify(station: Station, tree: Tree, hearing: Hearing, signal: AbortSignal): Promise<Report> {
+export async function verify(
+  { station, tree, build }: VerifierDeps,
+  hearing: Hearing,
+  signal: AbortSignal,
+): Promise<Report> {
   const { proposal_hash, entrant, judges, requirement, verifier } = hearing;
   const input: VerifierInput = {
     proposal_hash,
@@ -47,7 +58,7 @@ export async function verify(station: Station, tree: Tree, hearing: Hearing, sig
     before: entrant.before?.manifest ?? null,
     config: { ...verifier.config, ...requirement.config },
   };
-  const probe = new ProbeService(station, tree, entrant);
+  const probe = new ProbeService(station, entrant, (stop) => build(tree, entrant.manifest, judges.toolchain, stop));
   const evidence = evidenceService(station, entrant, judges, tree);
   const limits = { ...limitsFor(verifier.runtime, { timeout_ms: VERIFIER_LIMITS.timeout_ms }), ...verifier.limits };
   const service = (name: string): BoundService => {

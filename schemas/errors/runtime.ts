@@ -20,6 +20,11 @@ export const RUNTIME_ERRORS = {
     'if the work is honest, raise limits.memory_mib in the grant',
   ],
   timed_out: ['no', 'The call used all its time.', 'if the work is honest, raise limits.timeout_ms in the grant'],
+  station_paused: [
+    'wait',
+    'A test call timed out while the station itself was paused or overloaded, so it says nothing about the plugin.',
+    'the station tries again; check the load on its machine',
+  ],
   output_too_large: ['no', 'The output is over the size limit.', 'write large results to the workspace'],
   output_invalid: ['no', 'The output is not JSON, or nests too deeply.', 'tell the author of the plugin'],
   cancelled: ['no', 'The call was cancelled.', 'edits that it made stay in its allocation'],

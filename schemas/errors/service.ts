@@ -8,6 +8,11 @@ export const SERVICE_ERRORS = {
     'provide it on the station; a file needs no restart',
   ],
   secret_invalid: ['wait', 'A secret cannot be sent in a header.', 'store the token alone, as plain text'],
+  service_unusable: [
+    'no',
+    'A grant gives a service, but the manifest does not request the capability that calling it needs.',
+    'add the capability to the manifest and the grant, or drop the service from the grant',
+  ],
   credential_exposed: [
     'no',
     'A Service would send its credential over plain HTTP to another machine.',

@@ -1,6 +1,6 @@
 // The environments that serve, and what each resolves to now.
 import { hashOf } from '../../schemas/digest.js';
-import { RESOLVE, type Environment } from '../../schemas/documents.js';
+import { type Environment, RESOLVE } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
@@ -9,7 +9,8 @@ import { withoutCapabilities } from '../registry/describe.js';
 import type { Registry, Serving } from '../registry/registry.js';
 import type { Artifacts } from '../store/artifacts.js';
 import type { Store } from '../store/store.js';
-import { resolve, type Member, type Resolved, type Roster, type Tool } from './resolve.js';
+import { confirmingTimeouts } from '../timeouts.js';
+import { type Member, resolve, type Resolved, type Roster, type Tool } from './resolve.js';
 import { readEnvironments } from './stored.js';
 
 /** A tool's descriptor and its executor come from one of these, so they always share a generation (E5). */
@@ -93,6 +94,8 @@ export class Environments {
         return serving && { ...serving, description: registry.description(plugin, serving.generation) };
       },
       ask: (member, config) => this.ask(member, config),
+      // R4. An environment goes on serving when a plugin loses `intercepts`. Each call then skips its hooks, and its tool gates block.
+      mayIntercept: ({ guest, grant }) => !guest || grant.intercepts,
     };
   }
 
@@ -105,13 +108,15 @@ export class Environments {
     const stopped =
       registry.revocations.of(manifest.id) && registry.serving(manifest.id)?.manifest.sha256 === manifest.sha256;
     if (grant.disabled || stopped) throw new StationError('plugin_revoked', 'it is revoked');
-    const answer = await withoutCapabilities(runtimes, manifest.runtime, {
-      artifact: artifacts.get(manifest.sha256),
-      entry: { kind: 'invoke', command: RESOLVE, input: JSON.stringify(config) },
-      limits: limitsFor(manifest.runtime, grant.limits),
-      lane: 'probe',
-      signal: new AbortController().signal,
-    });
+    const answer = await confirmingTimeouts(() =>
+      withoutCapabilities(runtimes, manifest.runtime, {
+        artifact: artifacts.get(manifest.sha256),
+        entry: { kind: 'invoke', command: RESOLVE, input: JSON.stringify(config) },
+        limits: limitsFor(manifest.runtime, grant.limits),
+        lane: 'probe',
+        signal: new AbortController().signal,
+      }),
+    );
     store.run('INSERT OR IGNORE INTO contributions VALUES (?, ?)', key, JSON.stringify(answer));
     return answer;
   }

@@ -29,6 +29,8 @@ export interface Roster<M extends Member> {
   member(plugin: string): Promise<M | undefined>;
   /** Runs the member's `resolve`, with no capabilities. */
   ask(member: M, config: Json): Promise<Json>;
+  /** Whether the member may contribute hooks, tool gates and guards. */
+  mayIntercept(member: M): boolean;
 }
 
 /** One of a member's commands, in some role. */
@@ -156,7 +158,7 @@ async function contributionsOf<M extends Member>(
       id,
       `${id} contributes ${past[1]}, which bound.${past[0]} of its manifest does not admit`,
     );
-  if (intercepts.length > 0 && !member.grant.intercepts) {
+  if (intercepts.length > 0 && !roster.mayIntercept(member)) {
     throw new ResolutionError(
       'intercept_not_granted',
       id,

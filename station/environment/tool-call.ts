@@ -114,26 +114,30 @@ function usableTool({ station, live }: Scene, name: string): Tool<LiveMember> {
   throw new StationError('tool_unknown', `the environment ${live.environment.id} offers no tool ${name}${why}`);
 }
 
-async function gated(scene: Scene, name: string, input: Json): Promise<ToolResult> {
-  const { station, live, allocation, caller, signal } = scene;
-  let rulings = await rulingsOn(scene, name, input);
-  if (rulings[0]?.decision === 'wait') {
-    const { gate, reason = null } = rulings[0];
-    await station.approvals.wait(
-      { environment: live.environment.id, tool: name, input, allocation, caller, gate, reason },
-      signal,
-      (call) => scene.onWait(call),
-    );
-    // The wait can be long. An approval answers it, but not a block that came in the meantime.
-    rulings = await rulingsOn({ ...scene, live: await scene.afresh() }, name, input);
+/** A call may wait long, for an approval or a cold replacement. After each wait it meets the gates and the tool that serve by then. */
+async function gated(given: Scene, name: string, input: Json): Promise<ToolResult> {
+  const { station, allocation, caller, signal } = given;
+  for (let scene = given, approved = false; ; scene = { ...given, live: await given.afresh() }) {
+    const rulings = await rulingsOn(scene, name, input);
+    if (rulings[0]?.decision === 'wait' && !approved) {
+      const { gate, reason = null } = rulings[0];
+      const call = { environment: scene.live.environment.id, tool: name, input, allocation, caller, gate, reason };
+      await station.approvals.wait(call, signal, (waiting) => given.onWait(waiting));
+      approved = true;
+      continue;
+    }
+    // No ruling and no approval widens permission, and the tool may have been removed meanwhile.
+    const tool = usableTool(scene, name);
+    const supplied = rulings.find((ruling) => ruling.decision === 'result');
+    if (supplied) return { invocation: null, output: supplied.output ?? null, error: null };
+    if (station.leases.pause(tool.member.manifest.id)) {
+      await station.leases.resumed(tool.member.manifest.id, signal);
+      continue;
+    }
+    scene.onRun?.();
+    const { id, output, error } = await invokeDuty(scene, tool, input);
+    return { invocation: id, output, error };
   }
-  // No ruling and no approval widens permission, and the tool may have been taken away meanwhile.
-  const tool = usableTool(scene, name);
-  const supplied = rulings.find((ruling) => ruling.decision === 'result');
-  if (supplied) return { invocation: null, output: supplied.output ?? null, error: null };
-  scene.onRun?.();
-  const { id, output, error } = await invokeDuty(scene, tool, input);
-  return { invocation: id, output, error };
 }
 
 /** `given` is the tool's name or its wire name. It throws only if there is no such tool; any other failure is the result. */

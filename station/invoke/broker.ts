@@ -1,6 +1,7 @@
 // K3. Every effect passes one broker, bound to its invocation's allocation. It checks the request and the
 // current grant each time, and charges the call and byte budgets.
 import { isUtf8 } from 'node:buffer';
+import type { Duplex } from 'node:stream';
 import type { Capability } from '../../schemas/documents.js';
 import { problemOf, StationError, type Code } from '../../schemas/errors.js';
 import { LIMITS, type CallLimits } from '../../schemas/limits.js';
@@ -11,7 +12,7 @@ import type { Loan, Materializations } from '../workspace/materializations.js';
 import type { Mirror } from '../workspace/mirror.js';
 import type { Workspace } from '../workspace/workspace.js';
 import type { Authority, PluginAuthority } from './authority.js';
-import { parseJson, type Ending } from './execute.js';
+import { parseJson, type Ending } from '../execute.js';
 import { proxyFor } from './proxies.js';
 
 export interface EffectRecord {
@@ -172,6 +173,13 @@ export class Broker {
       this.journal.note({ ...record, outcome: problemOf(error).code });
       throw error;
     }
+  }
+
+  /** Closes a connection that a server opened where there is no real proxy, and records that it tried. */
+  refuseConnection(socket: Duplex): void {
+    socket.destroy();
+    if (this.#effects < this.limits.host_calls)
+      this.journal.note({ ...this.#record('call', 'CONNECT', 0), outcome: 'service_unavailable' });
   }
 
   #withLoan<Result>(signal: AbortSignal, work: (loan: Loan) => Promise<Result>): Promise<Result> {

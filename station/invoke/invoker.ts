@@ -1,11 +1,11 @@
 // K2. An invocation is bound to generation, digest, policy revision, allocation, config commit and caller.
 import { randomUUID } from 'node:crypto';
-import { unlessAborted } from '../../schemas/abort.js';
 import type { Grant } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
-import { nestsDeeper, same, type Json } from '../../schemas/json.js';
+import { type Json, nestsDeeper, same } from '../../schemas/json.js';
 import { isProcess, LIMITS, limitsFor } from '../../schemas/limits.js';
-import type { Call, Directory, Lane, Runtimes, Servers, Services } from '../ports.js';
+import type { Call, Directory, Lane, Ports, Runtimes, Services } from '../ports.js';
+import { label } from '../registry/admission.js';
 import type { Registry, Serving } from '../registry/registry.js';
 import { revokedProblem } from '../registry/revocations.js';
 import type { Artifacts } from '../store/artifacts.js';
@@ -13,7 +13,7 @@ import type { Allocations } from '../workspace/allocations.js';
 import type { Materializations } from '../workspace/materializations.js';
 import { authorityOf, type PluginAuthority } from './authority.js';
 import { Broker } from './broker.js';
-import { execute, type Ending } from './execute.js';
+import { type Ending, execute } from '../execute.js';
 import type { Leases } from './leases.js';
 import type { Invocation, Records } from './records.js';
 import { usesState } from './resident.js';
@@ -48,8 +48,7 @@ interface Parts {
   runtimes: Runtimes;
   services: Services;
   residents: Residents;
-  /** Where real secrets come from. A disposable station has none. */
-  vault: Servers | undefined;
+  ports: Ports;
   lane: Lane;
 }
 
@@ -103,14 +102,9 @@ export class Invoker {
     this.#live++;
     try {
       let binding = this.#route(request.command, pinned);
-      for (
-        let pause;
-        (pause = this.parts.leases.pause(binding.manifest.id));
-        binding = this.#route(request.command, pinned)
-      ) {
-        await unlessAborted(pause, request.signal ?? new AbortController().signal).catch(() => {
-          throw new StationError('cancelled', 'the caller cancelled the call while it was queued');
-        });
+      while (this.parts.leases.pause(binding.manifest.id)) {
+        await this.parts.leases.resumed(binding.manifest.id, request.signal);
+        binding = this.#route(request.command, pinned);
       }
       const { invocation, ended } = this.start(binding, request, this.parts.lane);
       return { invocation, ended: ended.finally(() => this.#live--) };
@@ -122,7 +116,7 @@ export class Invoker {
 
   /** What a call of `command` runs on, if callers may use it now. */
   #route(command: string, pinned: Serving | undefined): Serving {
-    const { registry } = this.parts;
+    const { registry, leases } = this.parts;
     const plugin = pinned?.manifest.id ?? registry.owner(command);
     const serving = pinned ? registry.standing(pinned) : registry.serving(plugin ?? '');
     if (plugin === undefined || !serving) {
@@ -136,7 +130,9 @@ export class Invoker {
     if (disabled) throw new StationError('plugin_revoked', `the grant of ${plugin} is disabled or gone`);
     if (commands && !commands.includes(command))
       throw new StationError('command_not_granted', `the grant of ${plugin} does not list ${command}`);
-    return pinned && pinned.generation !== serving.generation ? pinned : serving;
+    if (pinned && pinned.generation !== serving.generation && !leases.wasDrained(pinned)) return pinned;
+    if (serving.manifest.commands.includes(command)) return serving;
+    throw new StationError('command_unknown', `${label(serving.manifest)} has no command ${command}`);
   }
 
   /** Records a call on `binding`, and sets it going. */
@@ -190,7 +186,7 @@ export class Invoker {
     authority: PluginAuthority,
     broker: Broker,
   ): Promise<Ending> {
-    const { allocations, residents, vault } = this.parts;
+    const { allocations, residents, ports } = this.parts;
     if (!input.startsWith('{')) throw new StationError('input_invalid', `the input of ${command} must be an object`);
     const server = asServer(manifest);
     const live = lane === 'live';
@@ -207,7 +203,7 @@ export class Invoker {
         input,
         limits,
         broker,
-        secrets: await secretsOf(sources, vault),
+        secrets: await secretsOf(sources, ports.readSecret),
         authority,
         state: live && usesState(server.run) ? allocations.stateOf(manifest.id) : undefined,
       }),

@@ -1,8 +1,9 @@
 // K2. A running call leases its generation and its allocation. A retired generation is unloaded when its last lease ends.
+import { unlessAborted } from '../../schemas/abort.js';
 import type { Manifest } from '../../schemas/documents.js';
-import type { StationError } from '../../schemas/errors.js';
+import { StationError } from '../../schemas/errors.js';
 import type { Ports } from '../ports.js';
-import type { Registry } from '../registry/registry.js';
+import type { Registry, Serving } from '../registry/registry.js';
 import type { Residents } from './residents.js';
 
 export interface Lease {
@@ -19,6 +20,8 @@ export class Leases {
   readonly #held = new Set<Lease>();
   readonly #retired = new Set<string>();
   readonly #pauses = new Map<string, Promise<unknown>>();
+  /** By plugin: the newest generation that a cold replacement has ended. */
+  readonly #drained = new Map<string, number>();
 
   constructor(
     private readonly registry: Registry,
@@ -61,16 +64,32 @@ export class Leases {
     return this.#pauses.get(plugin);
   }
 
-  /** Queues new calls to these plugins while `work` runs. It is given the moment at which their running calls have ended. */
+  /** Waits for the end of the plugin's pause. */
+  async resumed(plugin: string, signal = new AbortController().signal): Promise<void> {
+    await unlessAborted(Promise.resolve(this.pause(plugin)), signal).catch(() => {
+      throw new StationError('cancelled', 'the caller cancelled the call while it was queued');
+    });
+  }
+
+  /** After a cold replacement the old bytes never run again, not even for a caller that resolved its tools before it. */
+  wasDrained({ manifest, generation }: Serving): boolean {
+    return generation <= (this.#drained.get(manifest.id) ?? 0);
+  }
+
+  /** Queues new calls to these plugins while `work` runs. `work` is given a promise that their running calls have ended. */
   async paused<Result>(plugins: string[], work: (drained: Promise<unknown>) => Promise<Result>): Promise<Result> {
     let resume = (): void => {};
     const over = new Promise<void>((resolve) => (resume = resolve));
+    const generationOf = (plugin: string): number => this.registry.serving(plugin)?.generation ?? 0;
+    const before = new Map(plugins.map((plugin) => [plugin, generationOf(plugin)]));
     for (const plugin of plugins) this.#pauses.set(plugin, over);
     try {
       return await work(Promise.all(this.of(plugins).map(({ ended }) => ended)));
     } finally {
       for (const plugin of plugins) if (this.#pauses.get(plugin) === over) this.#pauses.delete(plugin);
       resume();
+      for (const [plugin, generation] of before)
+        if (generationOf(plugin) !== generation) this.#drained.set(plugin, generation);
     }
   }
 }

@@ -3,7 +3,7 @@ import { problem, type Problem } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import type { Store } from '../store/store.js';
 import type { EffectRecord, Journal } from './broker.js';
-import type { Ending } from './execute.js';
+import type { Ending } from '../execute.js';
 
 export interface Invocation {
   id: string;

@@ -1,8 +1,9 @@
 // One MCP server and its directories. It runs only while a call to it does.
 import type { Duplex } from 'node:stream';
+import { within } from '../../schemas/abort.js';
 import type { Manifest, PinnedTool, ServerRun } from '../../schemas/documents.js';
 import type { StationError } from '../../schemas/errors.js';
-import { same, type Json } from '../../schemas/json.js';
+import { type Json, same } from '../../schemas/json.js';
 import type { CallLimits } from '../../schemas/limits.js';
 import type { Artifact, Directory, Ports, Secret, Server } from '../ports.js';
 import { requireTools } from '../registry/describe.js';
@@ -12,7 +13,6 @@ import { Mirror } from '../workspace/mirror.js';
 import type { Workspace } from '../workspace/workspace.js';
 import type { PluginAuthority } from './authority.js';
 import type { Broker } from './broker.js';
-import { within } from './deadline.js';
 
 export interface ServerCall {
   manifest: Manifest & { run: ServerRun; tools: PinnedTool[] };
@@ -89,7 +89,7 @@ export class Resident {
       sockets.add(socket.once('close', () => sockets.delete(socket)));
       const { proxy } = this.ports.services;
       if (proxy?.serve) proxy.serve(socket, async (target) => broker.tunnel(call.authority, target));
-      else socket.destroy();
+      else broker.refuseConnection(socket);
     };
     try {
       broker.signal.throwIfAborted();

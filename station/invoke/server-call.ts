@@ -2,10 +2,12 @@
 import type { Grant, Manifest, PinnedTool, ServerRun } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { commandOf, serverProblem } from '../../schemas/server.js';
-import type { Secret, Servers } from '../ports.js';
+import type { Ports, Secret } from '../ports.js';
 
-/** Many servers will not start without their secret, so one that may not have it gets this. */
-const PLACEHOLDER: Secret = { value: 'stationmaster-placeholder', scrub: (text) => text };
+/** Many servers do not start without their secret, so a server that may not have the real one gets this. */
+export async function placeholderSecret(): Promise<Secret> {
+  return { value: 'stationmaster-placeholder', scrub: (text) => text };
+}
 
 export function asServer(manifest: Manifest): Manifest & { run: ServerRun; tools: PinnedTool[] } {
   const found = serverProblem(manifest);
@@ -19,10 +21,7 @@ export function toolOf({ id, tools = [] }: Manifest, command: string): string {
   return tool.name;
 }
 
-/** Read afresh each time. Without `servers`, each is a placeholder. */
-export async function secretsOf(sources: Grant['secrets'], servers?: Servers): Promise<Record<string, Secret>> {
-  const read = Object.entries(sources).map(
-    async ([name, source]) => [name, servers ? await servers.readSecret(source) : PLACEHOLDER] as const,
-  );
-  return Object.fromEntries(await Promise.all(read));
+export async function secretsOf(sources: Grant['secrets'], read: Ports['readSecret']): Promise<Record<string, Secret>> {
+  const secrets = Object.entries(sources).map(async ([name, source]) => [name, await read(source)] as const);
+  return Object.fromEntries(await Promise.all(secrets));
 }

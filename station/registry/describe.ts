@@ -1,14 +1,14 @@
+import { within } from '../../schemas/abort.js';
 import { sha256 } from '../../schemas/digest.js';
 import type { Description, PinnedTool, RuntimeName, ServerRun } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { isDescription } from '../../schemas/generated/validators.js';
-import { same, type Json } from '../../schemas/json.js';
+import { type Json, same } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import { violationText } from '../../schemas/violation.js';
-import { within } from '../invoke/deadline.js';
-import { execute } from '../invoke/execute.js';
-import type { Call, Ports, Runtimes, ServerStart } from '../ports.js';
+import { execute } from '../execute.js';
+import type { Call, ExecutionPorts, Ports, Runtimes, ServerStart } from '../ports.js';
 
 /** K1. `describe` and `resolve` get no capabilities. */
 export async function withoutCapabilities(
@@ -50,7 +50,7 @@ export function describeArtifact(
 
 /** K1. What a server lists when it has no files, state, network or real secret. */
 export async function toolsOf(
-  { servers, directories }: Ports,
+  { servers, directories }: ExecutionPorts,
   start: Pick<ServerStart, 'artifact' | 'run' | 'secrets' | 'limits'>,
   signal: AbortSignal,
 ): Promise<PinnedTool[]> {

@@ -1,4 +1,4 @@
-import { RESOLVE, type Description, type Grant, type Manifest } from '../../schemas/documents.js';
+import { type Description, type Grant, type Manifest, RESOLVE, type RuntimeName } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import type { Receipt } from '../../schemas/verifier.js';
 import type { Store } from '../store/store.js';
@@ -124,6 +124,13 @@ export class Registry {
     if (!member.guest) return this.serving(member.manifest.id);
     const policy = this.guestPolicy(member.manifest.id);
     return policy && { ...member, ...policy };
+  }
+
+  /** The runtime of the generation that serves, or else of the newest. */
+  runtimeOf(plugin: string): RuntimeName {
+    const sql = `SELECT manifest ->> 'runtime' FROM generations LEFT JOIN serving USING (plugin, generation)
+      WHERE plugin = ? ORDER BY serving.config_commit IS NULL, generation DESC LIMIT 1`;
+    return this.store.values<RuntimeName>(sql, plugin)[0] ?? 'javascript';
   }
 
   withHealth(): Serving[] {

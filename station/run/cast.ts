@@ -31,6 +31,7 @@ export async function resolveRun({ environments, registry }: Station, state: Run
     throw new StationError('agent_missing', `the environment ${environment.id} has no agent section`);
   const serving = environments.roster();
   const roster: Roster<LiveMember> = {
+    ...serving,
     async member(plugin) {
       const guest = guests.find(({ manifest }) => manifest.id === plugin);
       if (!guest) return serving.member(plugin);

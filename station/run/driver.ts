@@ -8,7 +8,7 @@ import type { EndReason, LoopView, RunFact, ToolCall } from '../../schemas/run.j
 import { violationText } from '../../schemas/violation.js';
 import type { Live } from '../environment/environments.js';
 import { callTool, consult, invokeDuty, runHooks, type Scene } from '../environment/tool-call.js';
-import { parseJson } from '../invoke/execute.js';
+import { parseJson } from '../execute.js';
 import { resolvedFact, resolveRun, versionOf } from './cast.js';
 import { infer } from './infer.js';
 import type { Guest } from './log.js';

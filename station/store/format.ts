@@ -105,4 +105,34 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE events (sequence INTEGER PRIMARY KEY AUTOINCREMENT, event TEXT NOT NULL) STRICT;
   CREATE TABLE outbox (sequence INTEGER PRIMARY KEY, status_commit TEXT NOT NULL) STRICT;
   `,
+  `
+  -- A subject is plugin:ID or environment:ID.
+  ALTER TABLE wanted RENAME TO desired;
+  ALTER TABLE desired RENAME COLUMN plugin TO subject;
+  UPDATE desired SET subject = iif(subject GLOB 'environments/*', 'environment:' || substr(subject, 14), 'plugin:' || subject);
+  ALTER TABLE unapplied RENAME COLUMN plugin TO subject;
+  UPDATE unapplied SET subject = iif(subject GLOB 'environments/*', 'environment:' || substr(subject, 14), 'plugin:' || subject);
+  ALTER TABLE holdups RENAME TO conditions;
+  ALTER TABLE conditions RENAME COLUMN plugin TO subject;
+  ALTER TABLE conditions RENAME COLUMN holdup TO condition;
+  UPDATE conditions SET subject = iif(subject GLOB 'environments/*', 'environment:' || substr(subject, 14), 'plugin:' || subject);
+  ALTER TABLE meetings RENAME TO first_pairings;
+  ALTER TABLE ailments RENAME TO health_failures;
+
+  -- A plugin can be part of several proposals that are on probation. Each row names the generation that it is about.
+  ALTER TABLE probations RENAME TO single_probations;
+  CREATE TABLE probations (
+    plugin TEXT NOT NULL, proposal_hash TEXT NOT NULL, ends_at INTEGER, probation TEXT NOT NULL,
+    PRIMARY KEY (proposal_hash, plugin)
+  ) STRICT;
+  CREATE INDEX probations_by_plugin ON probations (plugin);
+  INSERT INTO probations
+    SELECT plugin, proposal_hash, ends_at, json_set(json_remove(probation, '$.earlier'), '$.generation', generation)
+    FROM single_probations LEFT JOIN serving USING (plugin);
+  INSERT OR IGNORE INTO probations
+    SELECT plugin, probation ->> '$.earlier.proposal_hash', probation ->> '$.earlier.ends_at',
+      json_set(probation -> 'earlier', '$.generation', probation ->> '$.before.generation')
+    FROM single_probations WHERE probation -> 'earlier' IS NOT NULL;
+  DROP TABLE single_probations;
+  `,
 ];

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { StationError } from '../../schemas/errors.js';
+import { Mutex } from '../../schemas/semaphore.js';
 import { clip } from '../../schemas/text.js';
 import type { Store } from '../store/store.js';
-import { BaseDraft, type Base, type BaseFile } from './bases.js';
+import { type Base, BaseDraft, type BaseFile } from './bases.js';
 import { Workspace } from './workspace.js';
 
 export type { BaseFile };
@@ -30,7 +31,8 @@ function unknown(name: string): StationError {
 
 export class Allocations {
   readonly #held = new Set<string>();
-  #turn: Promise<unknown> = Promise.resolve();
+  /** A base is stored over many transactions and looks unused until the last, so storing and collecting take turns. */
+  readonly storing = new Mutex();
 
   constructor(private readonly store: Store) {}
 
@@ -79,13 +81,6 @@ export class Allocations {
     }
   }
 
-  /** A base is stored over many transactions and looks unused until the last, so storing and collecting take turns. */
-  inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.#turn.then(work);
-    this.#turn = result.catch(() => {});
-    return result;
-  }
-
   requireFreeName(name: string): void {
     if (!/^[a-z0-9][\w.-]{0,63}$/i.test(name)) {
       const hint = 'use up to 64 letters, digits and . _ -, starting with a letter or digit';
@@ -97,7 +92,7 @@ export class Allocations {
 
   /** The allocation appears whole, or not at all. */
   create(name: string, from?: { directory: string; files: AsyncIterable<BaseFile> }): Promise<Allocation> {
-    return this.inTurn(async () => {
+    return this.storing.run(async () => {
       this.requireFreeName(name);
       const draft = new BaseDraft(this.store);
       if (from) await draft.addAll(from.files);
@@ -108,7 +103,7 @@ export class Allocations {
 
   /** Makes what a held allocation shows its new base, now that `directory` has its changes. */
   rebase(workspace: Workspace, directory: string): Promise<void> {
-    return this.inTurn(async () => {
+    return this.storing.run(async () => {
       const draft = new BaseDraft(this.store);
       draft.startFrom(workspace.base);
       await this.store.inBatches(workspace.changes(), ({ path, after }) => {

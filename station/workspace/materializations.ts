@@ -1,9 +1,9 @@
 // K5. A native process sees a copy: empty without workspace-read, read-only without workspace-write. Changes are
 // captured once its whole tree is dead. A capture that fails overwrites nothing: the directory is kept, and the allocation fenced.
 import { basename } from 'node:path';
-import { unlessAborted } from '../../schemas/abort.js';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { Mutex } from '../../schemas/semaphore.js';
 import type { Directories, Directory, FileContent } from '../ports.js';
 import type { Store } from '../store/store.js';
 import type { Allocations } from './allocations.js';
@@ -41,8 +41,8 @@ export function anyUncaptured(store: Store): boolean {
 }
 
 export class Materializations {
-  /** By allocation: the end of the last turn that has been given out. */
-  readonly #turns = new Map<string, Promise<unknown>>();
+  /** By allocation, for as long as anyone holds it or waits for it. */
+  readonly #locks = new Map<string, Mutex>();
 
   /** Settles when what a dead owner left has been dealt with. */
   recovered: Promise<unknown> = Promise.resolve();
@@ -55,13 +55,11 @@ export class Materializations {
 
   /** Runs `work` when no process has a writable copy of the allocation, and lets none have one meanwhile. */
   async inTurn<Result>(allocation: string, signal: AbortSignal, work: () => Result | Promise<Result>): Promise<Result> {
-    const before = this.#turns.get(allocation);
-    const result = (before ? unlessAborted(before, signal) : Promise.resolve()).then(work);
-    const over = Promise.allSettled([before, result]).then(() => {
-      if (this.#turns.get(allocation) === over) this.#turns.delete(allocation);
-    });
-    this.#turns.set(allocation, over);
-    return result;
+    const lock = this.#locks.get(allocation) ?? new Mutex();
+    this.#locks.set(allocation, lock);
+    return lock
+      .run(work, lock.idle ? undefined : signal)
+      .finally(() => lock.idle && this.#locks.get(allocation) === lock && this.#locks.delete(allocation));
   }
 
   /** Why the allocation takes no calls, if it does not. */
@@ -182,7 +180,7 @@ export class Materializations {
       else this.inTurn(row.allocation, signal, () => this.#capture(row, UNRECORDED)).catch(() => {});
     }
     for (const orphan of present) this.inTurn(orphan, signal, () => this.directories.remove(orphan)).catch(() => {});
-    this.recovered = Promise.all(this.#turns.values());
+    this.recovered = Promise.all([...this.#locks.keys()].map((name) => this.inTurn(name, signal, () => {})));
   }
 
   async #capture(row: Row, loan: Pick<Loan, 'maxBytes' | 'commit'>): Promise<Capture> {

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { homeAt } from '../../dist/host/home.js';
+import { homeAt } from '../../dist/host/home/home.js';
 import { backUp, restore } from '../../dist/host/upkeep/backup.js';
 import { reportPath } from '../../dist/reconciler/report/layout.js';
 import { cli } from '../support/cli.js';

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { homeAt } from '../../dist/host/home.js';
+import { homeAt } from '../../dist/host/home/home.js';
 import { Registry } from '../../dist/station/registry/registry.js';
 import { Store } from '../../dist/station/store/store.js';
 import { cli, start } from '../support/cli.js';

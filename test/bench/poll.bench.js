@@ -3,10 +3,10 @@ import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { promisify } from 'node:util';
-import { claimHome } from '../../dist/host/claim.js';
-import { Loop } from '../../dist/host/daemon/loop.js';
-import { homeAt } from '../../dist/host/home.js';
-import { Owner } from '../../dist/host/owner.js';
+import { claimHome } from '../../dist/host/owner/lock.js';
+import { Loop } from '../../dist/host/serve/daemon/loop.js';
+import { homeAt } from '../../dist/host/home/home.js';
+import { Owner } from '../../dist/host/owner/owner.js';
 import { BenchStation } from './bench-station.js';
 import { benchFolder } from './fleet-repo.js';
 
@@ -16,7 +16,7 @@ export async function* rows() {
   const home = homeAt(station.home);
   const owner = new Owner(home, await claimHome(home, () => {}));
   const loop = new Loop(owner, () => {});
-  await owner.passes.request({ signal: new AbortController().signal, progress() {} });
+  await owner.passes.request({ signal: new AbortController().signal, emit() {} });
   const peer = () => promisify(execFile)('git', ['ls-remote', station.fleet.repo.directory]);
   yield {
     name: 'an idle poll',

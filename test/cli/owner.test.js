@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { openStation } from 'stationmaster';
-import { claimHome } from '../../dist/host/claim.js';
+import { claimHome } from '../../dist/host/owner/lock.js';
 import { cli, start } from '../support/cli.js';
 import { patient } from '../support/paused.js';
 import { atEnd, eventually, scratch, story } from '../support/story.js';

@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { add } from '../../dist/host/authoring/add.js';
-import { validate } from '../../dist/host/authoring/validate.js';
+import { add } from '../../dist/host/repo/authoring/add.js';
+import { validate } from '../../dist/host/repo/authoring/validate.js';
 import { sha256 } from '../../dist/schemas/digest.js';
 import { CODE, DIGEST, EXAMPLE, folder, grant, loadDir, manifest, read, repo } from './repo.js';
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { pin } from '../../dist/host/authoring/pin.js';
-import { validate } from '../../dist/host/authoring/validate.js';
+import { pin } from '../../dist/host/repo/authoring/pin.js';
+import { validate } from '../../dist/host/repo/authoring/validate.js';
 import { sha256 } from '../../dist/schemas/digest.js';
 import { DIGEST, manifest, places, read, repo, verifier } from './repo.js';
 

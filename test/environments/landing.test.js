@@ -1,7 +1,7 @@
 // Environments from commit to station.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { validate } from '../../dist/host/authoring/validate.js';
+import { validate } from '../../dist/host/repo/authoring/validate.js';
 import { cli } from '../support/cli.js';
 import { environment, factory, toolAnswer, toolNames } from '../support/environment.js';
 import { sshKey } from '../support/signing.js';

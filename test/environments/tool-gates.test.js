@@ -8,7 +8,7 @@ import { describing } from '../support/native.js';
 import { EXAMPLE } from '../support/repo.js';
 import { eventually, story } from '../support/story.js';
 
-const BY = { by: 'ops', why: null };
+const BY = { why: null };
 const waiting = (station) => eventually(async () => (await station.ask('approvals'))[0]);
 
 /** The gates f and g each rule as the call's input tells them to. */
@@ -58,7 +58,7 @@ test('an approval lets one call on, is recorded without its input, and widens no
   await station.ask('decide', { lever: 'approve', id: second.id, ...BY });
   assert.equal(await late, 'tool_unknown');
   const told = repo.git('log', '-p', 'status/edge');
-  assert.deepEqual([told.includes(`ops ran approve ${id}`), told.includes('private-input')], [true, false]);
+  assert.deepEqual([told.includes(`test ran approve ${id}`), told.includes('private-input')], [true, false]);
 
   const cancel = new AbortController();
   assert.equal(

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { cpSync, rmSync } from 'node:fs';
 import { test } from 'node:test';
-import { statusOf } from '../../dist/host/status.js';
+import { statusOf } from '../../dist/host/home/status.js';
 import { cli } from '../support/cli.js';
 import { story } from '../support/story.js';
 

@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { homeAt } from '../../dist/host/home.js';
+import { homeAt } from '../../dist/host/home/home.js';
 import { problemOf } from '../../dist/schemas/errors.js';
 import { atEnd, scratch, story } from '../support/story.js';
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { openForge } from '../../dist/adapters/forges/open.js';
-import { usualAddress } from '../../dist/host/forge/address.js';
+import { usualAddress } from '../../dist/host/repo/forge/address.js';
 import { serveForge, TOKEN } from '../support/forge.js';
 
 const COMMIT = 'a'.repeat(40);

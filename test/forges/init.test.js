@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
-import { init } from '../../dist/host/authoring/init.js';
+import { init } from '../../dist/host/repo/authoring/init.js';
 import { Repo } from '../support/repo.js';
 
 function repository(t) {

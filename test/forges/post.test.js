@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { postToForge } from '../../dist/host/forge/post.js';
+import { postToForge } from '../../dist/host/repo/forge/post.js';
 import { serveForge, TOKEN } from '../support/forge.js';
 
 const [HEAD, MERGE] = ['a'.repeat(40), 'b'.repeat(40)];
@@ -13,7 +13,9 @@ async function post(t, env) {
   const [real, write] = [process.env, t.mock.method(process.stderr, 'write', () => true)];
   process.env = env;
   try {
-    await postToForge({ markdown: 'The plan', outcome: { state: 'success', summary: 'passed' } });
+    await postToForge({ markdown: 'The plan', outcome: { state: 'success', summary: 'passed' } }, (message) =>
+      process.stderr.write(`${message}\n`),
+    );
     return write.mock.calls.map((call) => call.arguments[0]).join('');
   } finally {
     process.env = real;

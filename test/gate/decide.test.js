@@ -135,7 +135,7 @@ function closes(code, spoiled) {
   const check = (shapes, picks) => {
     assert.equal(objections(build(shapes, picks)).size, 0, 'the control opens the gate');
     const broken = spoiled(shapes, picks);
-    const found = objections(broken).get(broken.entrant.plugin)?.code;
+    const found = objections(broken).get(`plugin:${broken.entrant.plugin}`)?.code;
     assert.ok(
       found === code || (found === 'self_judged' && broken.judges.hash === 'earlier'),
       `expected ${code}, got ${found}`,

@@ -1,7 +1,7 @@
 // The official client, connected to a real `station mcp` or daemon.
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { claimHome } from '../../dist/host/claim.js';
+import { claimHome } from '../../dist/host/owner/lock.js';
 import { cli, MAIN } from '../support/cli.js';
 import { atEnd } from '../support/story.js';
 

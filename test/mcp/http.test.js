@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { test } from 'node:test';
-import { readHome } from '../../dist/host/home.js';
+import { readHome } from '../../dist/host/home/home.js';
 import { served } from '../support/daemon.js';
 import { eventually } from '../support/story.js';
 import { overHttp, tokenFor, VERSIONS } from './client.js';

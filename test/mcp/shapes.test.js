@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { inputOf, offeredSchema } from '../../dist/host/mcp/input.js';
-import { resultOf } from '../../dist/host/mcp/result.js';
+import { inputOf, offeredSchema } from '../../dist/host/owner/operations/tool-input.js';
+import { resultOf } from '../../dist/host/serve/mcp/result.js';
 
 const seen = (output, from_server = false) =>
   JSON.parse(JSON.stringify(resultOf({ output, error: null, from_server, notes: [] })));

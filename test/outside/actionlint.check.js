@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { test } from 'node:test';
-import { workflow } from '../../dist/host/authoring/workflow.js';
+import { workflow } from '../../dist/host/repo/authoring/workflow.js';
 
 function lint(input) {
   const { status, stdout, error } = spawnSync('actionlint', ['-'], { input, encoding: 'utf8' });

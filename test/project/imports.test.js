@@ -1,7 +1,7 @@
 // The linter is what keeps the folders apart, so it is tested like any other guard.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
@@ -20,6 +20,9 @@ const FORBIDDEN = [
   ['adapters/runtimes/javascript', "import '../../git/source.js';"],
   ['verifiers', "export { canonical } from '../schemas/json.js';"],
   ['host/cli', "import '../../verifiers/runtime.js';"],
+  ['host/owner', "import '../cli/output.js';"],
+  ['host/repo/audit', "await import('../../cli/output.js');"],
+  ['host', "import './cli/main.js';"],
   ['examples/plugins', "import '../../schemas/json.js';"],
 ];
 
@@ -30,6 +33,7 @@ const ALLOWED = [
   ['adapters/runtimes/javascript', "import '../../workers/pool.js';"],
   ['verifiers', "import type { Json } from '../schemas/json.js';\nexport type Value = Json;"],
   ['host/cli', "import '../../adapters/git/source.js';"],
+  ['host/cli/station', "import '../output.js';"],
 ];
 
 test('the linter refuses exactly the imports that the architecture forbids', (t) => {
@@ -47,4 +51,43 @@ test('the linter refuses exactly the imports that the architecture forbids', (t)
   });
   const refused = JSON.parse(stdout).diagnostics.filter(({ code }) => code.includes('no-restricted-imports'));
   assert.deepEqual(new Set(refused.map(({ filename }) => filename)), new Set(files.slice(0, FORBIDDEN.length)));
+});
+
+test('the linter refuses a cycle between subfolders, though no two files import each other', (t) => {
+  const directory = scratch(t);
+  const lint = (files) => {
+    for (const [file, code] of Object.entries(files)) {
+      mkdirSync(dirname(join(directory, file)), { recursive: true });
+      writeFileSync(join(directory, file), code);
+    }
+    return spawnSync(process.execPath, [join(TOP, 'scripts/check-folders.js')], { cwd: directory, encoding: 'utf8' });
+  };
+  assert.equal(lint({ 'host/a/one.ts': "import '../b/deep/two.js';", 'host/b/x.ts': "import '../c/y.js';" }).status, 0);
+  const { status, stderr } = lint({ 'host/c/z.ts': "import type { T } from '../a/other.js';" });
+  assert.equal(status, 1);
+  assert.match(stderr, /host\/c\/z.ts imports host\/a\//);
+});
+
+/** The source files that match `pattern`. */
+function filesWith(pattern) {
+  return ['schemas', 'station', 'reconciler', 'adapters', 'host']
+    .flatMap((top) => readdirSync(join(TOP, top), { recursive: true }).map((path) => `${top}/${path}`))
+    .filter((path) => path.endsWith('.ts') && pattern.test(readFileSync(join(TOP, path), 'utf8')));
+}
+
+test('in the host only cli/ prints, only the ledger has SQL on its tables, and one file makes disposable stations', () => {
+  const folders = (pattern, top = '') =>
+    new Set(
+      filesWith(pattern)
+        .filter((path) => path.startsWith(top))
+        .map((path) => path.split('/', 2).join('/')),
+    );
+  assert.deepEqual(folders(/process\.std(out|err)|console\./, 'host'), new Set(['host/cli']));
+  const tables =
+    'judges|desired|unapplied|first_pairings|approvals|rejections|conditions|health_failures|probations|unreported|events|outbox';
+  assert.deepEqual(
+    folders(new RegExp(`(FROM|INTO|JOIN|UPDATE) (${tables})\\b`)),
+    new Set(['reconciler/ledger', 'station/store']),
+  );
+  assert.deepEqual(filesWith(/Store\.inMemory\(/), ['station/disposable.ts']);
 });

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { differences } from '../../dist/reconciler/review/difference.js';
+import { differences } from '../../dist/reconciler/plan/difference.js';
 import { cli } from '../support/cli.js';
 import { golden } from '../support/golden.js';
 import { Repo } from '../support/repo.js';

@@ -121,7 +121,7 @@ test('an outage pauses a run, which resumes after a restart with nothing lost or
   const collected = async () => (await station.ask('gc', { keep_days: 0, dry_run: false })).runs.count;
   assert.equal(await collected(), 0);
   await station.stop();
-  await station.operations();
+  await station.own();
   script(station, 'done');
   const done = await run(station, { resume: paused.id });
   assert.deepEqual(
@@ -161,7 +161,7 @@ test('a cancel ends the running call and the run, and each call still has one re
   script(station, calls(['a_do', [['until', 'never']]], ['a_version', {}]));
   const going = run(station);
   await eventually(() => station.owner.station.leases.of(['a']).length > 0);
-  await station.ask('cancel', { id: station.owner.station.runs.log.running()[0], by: 'ops', why: null });
+  await station.ask('cancel', { id: station.owner.station.runs.log.running()[0], why: null });
   const ended = await going;
   assert.deepEqual(
     [ended.state, outcomes(ended), SHAPE.test(shapeOf(ended))],
@@ -182,6 +182,6 @@ test('a call that waits for approval survives a shutdown, and waits again', asyn
   station.owner.station.runs.pauseAll();
   const { id, state } = await going;
   const resumed = run(station, { resume: id });
-  await station.ask('decide', { lever: 'approve', id: (await waiting()).id, by: 'ops', why: null });
+  await station.ask('decide', { lever: 'approve', id: (await waiting()).id, why: null });
   assert.deepEqual([state, (await resumed).state, outcomes(await resumed)], ['paused', 'completed', ['1']]);
 });

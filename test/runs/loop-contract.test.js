@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { pin } from '../../dist/host/authoring/pin.js';
+import { pin } from '../../dist/host/repo/authoring/pin.js';
 import { RunLog } from '../../dist/station/run/log.js';
 import { EXAMPLE } from '../support/repo.js';
 import { story } from '../support/story.js';

@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { openWasmRuntimes } from '../../dist/adapters/runtimes/sandboxed.js';
-import { ArtifactCache } from '../../dist/adapters/workers/cache.js';
+import { artifactCache } from '../../dist/adapters/workers/cache.js';
 import { StationError } from '../../dist/schemas/errors.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { runtimes, script } from './driver.js';
@@ -85,12 +85,12 @@ test("an artifact that cannot be read is the call's problem", async () => {
 });
 
 test('the cache drops the least recently used, by count and by size', () => {
-  const cache = new ArtifactCache();
-  for (let index = 0; index < LIMITS.loaded_artifacts; index++) cache.set(`${index}`, index, 1);
+  const cache = artifactCache();
+  for (let index = 0; index < LIMITS.loaded_artifacts; index++) cache.set(`${index}`, index, { size: 1 });
   cache.get('0');
-  cache.set('one more', 'kept', 1);
+  cache.set('one more', 'kept', { size: 1 });
   assert.deepEqual([cache.get('1'), cache.get('2'), cache.get('0')], [undefined, 2, 0]);
-  cache.set('large', 'kept', LIMITS.loaded_artifact_bytes - 1);
+  cache.set('large', 'kept', { size: LIMITS.loaded_artifact_bytes - 1 });
   assert.deepEqual([cache.get('2'), cache.get('0'), cache.get('large')], [undefined, 0, 'kept']);
 });
 

@@ -1,28 +1,19 @@
 // After the switch: health probes, probation and rollback.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { HealthWatch } from '../../dist/reconciler/health/watch.js';
-import { statusOf } from '../../dist/host/status.js';
-import { atEnd, eventually, story } from '../support/story.js';
+
+import { statusOf } from '../../dist/host/home/status.js';
+import { untilHealthChanges } from '../support/health.js';
+import { story } from '../support/story.js';
 
 const WELL = { command: 'a.version', interval_ms: 100, failures: 2 };
 const ILL = { ...WELL, command: 'a.do', input: [['throw', 'ill']] };
-
-/** Watches until the first piece of news. */
-async function untilNews(t, { owner }) {
-  let news = false;
-  const watch = new HealthWatch(owner.station, owner.ledger, { changed: () => (news = true), failed: assert.ifError });
-  atEnd(t, () => watch.stop());
-  watch.sync();
-  await eventually(() => news);
-  await watch.stop();
-}
 
 test('failing on probation rolls the whole proposal back; it stays rolled back, is reported once, and can be retried', async (t) => {
   const { repo, station } = await story(t, (root) => root.plugin('a').plugin('b').plugin('gone'));
   repo.manifest('a', '2', { health: ILL }).manifest('b', '2').plugin('new').remove('plugins/gone.yaml');
   await station.land();
-  await untilNews(t, station);
+  await untilHealthChanges(t, station);
   assert.deepEqual(await Promise.all(['a', 'b', 'gone', 'new'].map((id) => station.answer(`${id}.version`))), [
     '1',
     '1',
@@ -50,7 +41,7 @@ test('a rollback never gives back what was taken away meanwhile', async (t) => {
   await station.land();
   repo.grant('a', { capabilities: ['workspace-read'] }).remove('grants/gone.yaml');
   await station.land();
-  await untilNews(t, station);
+  await untilHealthChanges(t, station);
   assert.deepEqual(
     [await station.answer('a.version'), await station.answer('a.do', [['write', 'f', '']])],
     ['1', 'capability_denied'],
@@ -67,12 +58,12 @@ test('failing after probation degrades the plugin, which serves on and recovers 
     error: { code: 'plugin_error', message: 'ill' },
     fuel: 0,
   }));
-  await untilNews(t, station);
+  await untilHealthChanges(t, station);
   const [{ state, version, problem }] = statusOf(station.home).plugins;
   assert.deepEqual([state, version, problem.code], ['degraded', '2', 'unhealthy']);
 
   run.mock.restore();
-  await untilNews(t, station);
+  await untilHealthChanges(t, station);
   assert.equal(statusOf(station.home).state, 'ready');
   const { records, allocations } = station.owner.station;
   assert.deepEqual(
@@ -87,7 +78,7 @@ test('a revert is on no probation, so it cannot be undone into what was reverted
   await station.land();
   repo.revert();
   await station.reconcile();
-  await untilNews(t, station);
+  await untilHealthChanges(t, station);
   assert.deepEqual((await station.reconcile()).brief, ['a degraded 1']);
 });
 
@@ -98,7 +89,7 @@ test('two bad releases in a row are both rolled back', async (t) => {
     await station.land();
   }
   for (const left of ['2', '1']) {
-    await untilNews(t, station);
+    await untilHealthChanges(t, station);
     assert.equal(await station.answer('a.version'), left);
   }
 });
@@ -110,6 +101,6 @@ test('a probe that its grant has taken something from is not run', async (t) => 
   );
   repo.grant('a', { commands: ['a.version'] }).grant('b', { capabilities: [] });
   await station.land();
-  await untilNews(t, station);
+  await untilHealthChanges(t, station);
   assert.deepEqual(new Set(station.owner.station.records.latest(9, null).map(({ plugin }) => plugin)), new Set(['c']));
 });

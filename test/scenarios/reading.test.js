@@ -145,7 +145,7 @@ test('R2: accepting an early commit of the rewritten history replays no old revo
 
 test('a crowded mirror keeps only the newest commits, and fetches older ones again when a merge needs them', async (t) => {
   const { repo, station } = await story(t);
-  const { source } = await station.owner.reconciler();
+  const { source } = (await station.owner.reconciler()).deps;
   const [root, packs] = [repo.git('rev-parse', 'HEAD'), join(station.home.cache, 'config/config.git/objects/pack')];
   for (let commit = 0; commit < LIMITS.git_packs + 2; commit++) {
     repo.git('commit', '--allow-empty', '-m', 'crowd');

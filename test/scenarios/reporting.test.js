@@ -90,8 +90,8 @@ test('a failure at any stage of a pass is reported against the commit that was t
   const reconciler = await station.owner.reconciler();
   const { registry, artifacts } = station.owner.station;
   const stages = [
-    [reconciler.source, 'since'],
-    [reconciler.loader, 'load'],
+    [reconciler.deps.source, 'since'],
+    [reconciler.deps.loader, 'load'],
     [artifacts, 'put'],
     [registry, 'install'],
     [registry, 'switch'],

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { sshSignature } from '../../dist/adapters/git/ssh-signature.js';
-import { stationKey } from '../../dist/host/key.js';
+import { stationKey } from '../../dist/host/home/key.js';
 import { GIT_ENV } from '../support/repo.js';
 import { sshKey } from '../support/signing.js';
 import { story } from '../support/story.js';
@@ -71,7 +71,9 @@ test("the station's own key is no signer, even if it is listed", async (t) => {
   const { repo, station, ops, signers } = await signed(t);
   const reconciler = await station.owner.reconciler();
   ops.commit(
-    repo.edit('station.yaml', { signers: [...signers, { name: 'edge', role: 'operator', key: reconciler.ownKey }] }),
+    repo.edit('station.yaml', {
+      signers: [...signers, { name: 'edge', role: 'operator', key: reconciler.deps.ownKey }],
+    }),
   );
   await station.reconcile();
   const unsigned = repo.git('cat-file', 'commit', repo.manifest('a', '2').commit());

@@ -1,11 +1,11 @@
 // R4 and the operator's levers: revoke, suspend and blackout windows.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { isOpen } from '../../dist/reconciler/plan/blackout.js';
+import { isOpen } from '../../dist/reconciler/load/blackout.js';
 import { patient, pausedCall } from '../support/paused.js';
 import { story } from '../support/story.js';
 
-const BY = { by: 'ops', why: 'incident' };
+const BY = { why: 'incident' };
 const READ_ONLY = { capabilities: ['workspace-read'] };
 const ALWAYS = { blackout_windows: [{ from: '00:00', to: '24:00' }] };
 
@@ -20,7 +20,7 @@ test('a revocation ends running calls, outlives commits and restarts, and is tol
   const pass = await station.land();
   assert.deepEqual([pass.brief, pass.of('a').granted], [['a revoked 1', 'b ready 1'], []]);
   assert.deepEqual([await station.answer('a.version'), await station.answer('b.version')], ['plugin_revoked', '1']);
-  assert.match(repo.git('log', '-1', '--format=%B', 'status/edge'), /ops ran revoke a: incident/);
+  assert.match(repo.git('log', '-1', '--format=%B', 'status/edge'), /test ran revoke a: incident/);
 
   await station.ask('restore', { plugin: 'a', ...BY });
   assert.equal(await station.answer('a.version'), '1');
@@ -58,7 +58,7 @@ test('while suspended only taking away is applied, and resuming applies the rest
   const pass = await station.land();
   assert.deepEqual(
     [pass.brief, pass.of('a').problem.code, pass.suspended.by],
-    [['a waiting 1', 'b ready 1'], 'suspended', 'ops'],
+    [['a waiting 1', 'b ready 1'], 'suspended', 'test'],
   );
   assert.deepEqual(pass.of('b').granted, ['workspace-read']);
   await station.ask('resume', BY);

@@ -147,7 +147,7 @@ test('state survives an upgrade and a restart, is shared by allocations, and is 
   await station.land();
   assert.equal(await run(count), 4);
   await station.stop();
-  await station.operations();
+  await station.own();
   LIMITS.resident_servers = 1;
   assert.deepEqual(await Promise.all([run(count), run(count, { allocation: 'other' })]), [5, 6]);
   await eventually(() => processes().length === 1);

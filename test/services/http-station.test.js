@@ -3,7 +3,7 @@ import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:f
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
-import { readHome } from '../../dist/host/home.js';
+import { readHome } from '../../dist/host/home/home.js';
 import { Records } from '../../dist/station/invoke/records.js';
 import { component } from '../runtimes/components.js';
 import { eventually, story } from '../support/story.js';

@@ -2,13 +2,19 @@
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { Levers } from '../../dist/reconciler/levers.js';
-import { check } from './model.js';
-import { Host, SimulatedStation } from './world.js';
+import { HealthWatch } from '../../dist/reconciler/health/watch.js';
+import { Loader } from '../../dist/reconciler/load/load.js';
+import { withPrediction } from '../../dist/reconciler/review/prediction.js';
+import { trial } from '../../dist/reconciler/review/trial.js';
+import { authorityOf, check, checkNotWider, generationsOf } from './model.js';
+import { Host, inDisposable, SimulatedStation } from './world.js';
 
-const IDS = ['a', 'b', 'c'];
+const IDS = ['a', 'b', 'c', 'g', 's'];
 const BOTH = ['workspace-read', 'workspace-write'];
+const FULL = { g: { intercepts: true }, s: { secrets: { T: { env: 'TOKEN' } } } };
+const SELECTIONS = [['a'], ['a', 'g'], ['a', 'b'], ['a', 'b', 'g'], ['a', 'c', 'g', 's'], ['b', 's']];
 const BY = { by: 'simulation', why: null };
-const WATCH = { signal: new AbortController().signal, progress() {} };
+const WATCH = { signal: new AbortController().signal, emit() {} };
 const STEPS = 24;
 
 class History {
@@ -20,7 +26,13 @@ class History {
     this.seed = seed;
     const signers = this.pick([undefined, ['ops', 'bot']]);
     const config = { plugins: {}, grants: {}, forbid: 'x', signers, broken: undefined };
-    for (const id of ['a', 'b']) this.publish(config, id, 'none');
+    for (const id of ['a', 'b', 'g', 's']) this.publish(config, id, 'none');
+    config.environment = {
+      plugins: this.pick([
+        ['a', 'b'],
+        ['a', 'g', 's'],
+      ]),
+    };
     this.host.commit(config);
     this.stations = [new SimulatedStation('one', this.host), new SimulatedStation('two', this.host)];
   }
@@ -34,26 +46,36 @@ class History {
     ];
   }
 
-  publish(config, id, flaw = this.pick(['none', 'none', 'none', 'x', 'y', 'smoke'])) {
+  publish(config, id, flaw = this.pick(['none', 'none', 'none', 'x', 'y', 'smoke', 'health', 'health'])) {
     config.plugins[id] = {
       version: `${this.#draws++}`,
       flaw,
       capabilities: this.pick([BOTH, BOTH, [BOTH[0]]]),
       born: this.host.commits.size,
     };
-    config.grants[id] ??= { capabilities: BOTH };
+    config.grants[id] ??= { capabilities: BOTH, ...FULL[id] };
   }
 
   edits = {
     upgrade: (config) => this.publish(config, this.pick(IDS)),
     'upgrade a': (config) => this.publish(config, 'a'),
-    'upgrade two': (config) =>
-      IDS.filter((id, _, all) => id !== all[this.#draws % 3]).forEach((id) => this.publish(config, id)),
-    grant: (config) =>
-      (config.grants[this.pick(IDS)] = {
-        capabilities: this.pick([BOTH, BOTH, [BOTH[0]], []]),
+    'upgrade two': (config) => [this.pick(IDS), this.pick(IDS)].forEach((id) => this.publish(config, id)),
+    'upgrade a, badly': (config) => this.publish(config, 'a', this.pick(['health', 'health', 'invalid'])),
+    select: (config) =>
+      (config.environment = this.pick([
+        undefined,
+        ...SELECTIONS.map((plugins) => ({ plugins })),
+        { plugins: ['a', 'b'], tools: ['b'] },
+      ])),
+    grant: (config) => {
+      const id = this.pick(IDS);
+      config.grants[id] = {
+        capabilities: this.pick([BOTH, BOTH, BOTH, [BOTH[0]], []]),
         disabled: this.pick([false, false, false, true]),
-      }),
+        limits: this.pick([{}, {}, { timeout_ms: 10_000 }, { timeout_ms: 90_000 }]),
+        ...this.pick([FULL[id], FULL[id], {}]),
+      };
+    },
     'drop a grant': (config) => delete config.grants[this.pick(IDS)],
     remove: (config) => delete config.plugins[this.pick(IDS)],
     judges: (config) => (config.forbid = config.forbid === 'x' ? 'y' : 'x'),
@@ -80,13 +102,41 @@ class History {
     check(station, true);
   }
 
-  async accept(station) {
-    const { oid } = this.host.head;
-    const done = await station.reconciler.accept(oid, BY).then(
-      () => true,
-      (error) => assert.match(error.code, /nothing_held|remote_unreachable/),
-    );
-    if (done) station.accepted.add(oid);
+  /** An acceptance counts once the station has recorded it, even if it crashes just afterwards. */
+  async accept(station, { oid } = this.host.head) {
+    const count = () => station.ledger.log.latest(1000, oid).length;
+    const before = count();
+    await station.reconciler
+      .accept(oid, BY)
+      .catch((error) => assert.match(error.code ?? error.message, /nothing_held|remote_unreachable|crashed/));
+    if (count() > before) station.accepted.add(oid);
+  }
+
+  /** Runs each health probe once. */
+  async probeHealth(station) {
+    const before = await authorityOf(station);
+    const watch = new HealthWatch(station.station, station.ledger, { changed() {}, failed: assert.ifError });
+    watch.sync();
+    do await new Promise(setImmediate);
+    while (station.station.leases.all().length > 0);
+    await watch.stop();
+    checkNotWider(before, await authorityOf(station));
+    station.pinned &&= generationsOf(station);
+  }
+
+  /** `station verify` of the head against its parent, on the ports of a real station. */
+  async review({ ports }) {
+    const side = async (commit) => {
+      const tree = this.host.source().tree(commit);
+      return { commit, tree, ...(await new Loader().load(tree)) };
+    };
+    const [head, base] = [await side(this.host.head.oid), await side(this.host.head.parent ?? this.host.head.oid)];
+    if (head.config)
+      await inDisposable.run(true, () =>
+        withPrediction(ports, base.config && base, head, head.grants, (prediction) =>
+          trial(prediction, undefined, WATCH),
+        ),
+      );
   }
 
   steps = {
@@ -95,19 +145,16 @@ class History {
     poll: (station) => this.poll(station),
     crash: async (station) => {
       station.crashAt(this.pick([1, 2, 3, 5, 8, 11, 14, 17, 21, 26, 32, 40]) + this.pick([0, 1, 2]));
-      const before = station.ledger.trusted.get();
+      if (this.pick([false, false, true])) await this.accept(station, this.pick(this.host.line().slice(-3)));
       await station.reconciler.reconcile(WATCH).catch((error) => assert.equal(error.message, 'crashed'));
       station.start();
-      const after = station.ledger.trusted.get();
-      if (before && after !== this.host.head.oid && !this.host.line(after).some(({ oid }) => oid === before))
-        station.replayCutAt = after;
     },
     'commit during a pass': async (station) => {
       let looking;
       let what;
-      const progress = () =>
-        (looking ??= ((what = this.commit(this.host.head)), station.reconciler.lookAhead().catch(() => {})));
-      await station.reconciler.reconcile({ ...WATCH, progress });
+      const emit = () =>
+        (looking ??= ((what = this.commit(this.host.head)), station.reconciler.trustNewCommits().catch(() => {})));
+      await station.reconciler.reconcile({ ...WATCH, emit });
       await Promise.resolve(looking);
       return what;
     },
@@ -121,11 +168,18 @@ class History {
       return key;
     },
     mend: () => this.mend(),
-    accept: (station) => this.accept(station),
+    accept: (station) => this.accept(station, this.pick([this.host.head, ...this.host.line().slice(-3)])),
+    'probe health': (station) => this.probeHealth(station),
+    review: (station) => this.review(station),
+    'time out': (station) =>
+      station.timeOut(
+        this.pick([['slow'], ['paused', 'slow'], ['slow', 'paused', 'paused'], Array(4).fill('paused')]).slice(),
+      ),
+    'suspend or resume': (station) => this.suspend(station, !station.pinned),
     retry: ({ station, ledger }) => new Levers(station, ledger, () => {}).retry(null, BY),
     write: async (station) => {
       const request = {
-        command: this.pick(IDS),
+        command: this.pick(['a', 'b', 'c']),
         input: `file-${this.#draws}`,
         allocation: 'default',
         caller: 'simulation',
@@ -135,9 +189,18 @@ class History {
     },
   };
 
+  /** While a station is suspended, `pinned` holds the generations that must go on serving. */
+  suspend(station, suspended) {
+    new Levers(station.station, station.ledger, () => {})[suspended ? 'suspend' : 'resume'](BY);
+    station.pinned = suspended ? generationsOf(station) : undefined;
+  }
+
   mend() {
     Object.assign(this.host, { down: false, refusing: false });
-    for (const station of this.stations) station.judgeDown = false;
+    for (const station of this.stations) {
+      station.judgeDown = false;
+      station.timeOut([]);
+    }
   }
 
   async play() {
@@ -145,6 +208,7 @@ class History {
       ...Object.keys(this.steps),
       ...Array(5).fill('commit'),
       ...Array(6).fill('poll'),
+      ...Array(2).fill('probe health'),
       'mend',
       'accept',
     ];
@@ -163,9 +227,11 @@ class History {
     this.mend();
     const config = { plugins: {}, grants: {}, forbid: 'x', signers: undefined, broken: undefined };
     for (const id of IDS) this.publish(config, id, 'none');
+    config.environment = { plugins: IDS };
     this.host.commit(config, this.host.head.config.signers?.[0]);
     for (const station of this.stations) {
       this.log.push(`converge on ${station.name}`);
+      this.suspend(station, false);
       await this.accept(station);
       await this.poll(station);
       assert.equal(JSON.parse(station.reports.at(-1).files['status.json']).state, 'ready');
@@ -180,6 +246,6 @@ export async function play(seed) {
   } catch (error) {
     throw new Error(`seed ${seed}: ${error.message}\n${history.log.join('\n')}`, { cause: error });
   } finally {
-    for (const { store } of history.stations) store.close();
+    for (const station of history.stations) await station.close();
   }
 }

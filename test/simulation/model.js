@@ -3,8 +3,10 @@ import assert from 'node:assert/strict';
 import { isDeepStrictEqual as equal } from 'node:util';
 import { readStatus } from '../../dist/reconciler/report/status.js';
 import { sha256 } from '../../dist/schemas/digest.js';
-import { artifactOf } from './world.js';
+import { callTool } from '../../dist/station/environment/tool-call.js';
+import { artifactOf, commandOf } from './world.js';
 
+const IDS = ['a', 'b', 'c', 'g', 's'];
 const digestIn = ({ config }, id) => config.plugins[id] && sha256(artifactOf(id, config.plugins[id]));
 
 function mayFollow(commit, parent, signers) {
@@ -54,15 +56,74 @@ function checkAuthority({ config: { grants, broken } }, id, { grant }) {
   if (!given && (broken?.startsWith('grants/') || (broken === 'station.yaml' && Object.keys(grants).length === 0)))
     return;
   if (!given || given.disabled) return assert.ok(grant.disabled, `${id} runs without a grant`);
-  for (const capability of grant.capabilities)
-    assert.ok(given.capabilities.includes(capability), `${id} holds ${capability}, which git does not give`);
+  assert.deepEqual(gains(given, grant), [], `${id} holds authority which git does not give`);
+}
+
+/** What `grant` gives beyond `other`. */
+function gains(other, grant) {
+  const timeout = ({ limits }) => limits?.timeout_ms ?? 30_000;
+  return [
+    ...grant.capabilities.filter((capability) => !other.capabilities.includes(capability)),
+    ...Object.keys(grant.secrets).filter((name) => !other.secrets?.[name]),
+    grant.intercepts && !other.intercepts && 'intercepts',
+    other.disabled && !grant.disabled && 'running',
+    timeout(grant) > timeout(other) && 'time',
+  ].filter(Boolean);
+}
+
+function checkSelection({ config: { environment: written, broken } }, { station }) {
+  const serving = station.environments.get('e');
+  if (!serving || (!written && broken === 'station.yaml')) return;
+  const listed = serving.only ?? serving.tools;
+  const offered = serving.plugins.filter(
+    (id) => !serving.withdrawn?.includes(id) && (listed?.includes(commandOf(id)) ?? true),
+  );
+  for (const id of offered)
+    assert.ok(
+      written?.plugins.includes(id) && (written.tools?.includes(commandOf(id)) ?? true),
+      `the environment offers ${id}, which git does not`,
+    );
+}
+
+export const generationsOf = ({ station }) =>
+  new Map([...station.registry.snapshot()].map(([id, { generation }]) => [id, generation]));
+
+/** Each plugin's grant, and the tools that a caller of the environment gets past its gates. */
+export async function authorityOf({ station }) {
+  const grants = new Map(IDS.map((id) => [id, station.registry.currentGrant(id)]));
+  const afresh = async () => station.environments.current('e');
+  const live = await afresh().catch(() => undefined);
+  const tools = [];
+  for (const { name } of live ? station.environments.usable(live) : []) {
+    const scene = {
+      station,
+      live,
+      afresh,
+      caller: 'model',
+      signal: new AbortController().signal,
+      onInvocation() {},
+    };
+    const call = (scratch) => callTool({ ...scene, allocation: scratch.name }, name, {});
+    if ((await station.allocations.withScratch([], call)).invocation) tools.push(name);
+  }
+  return { grants, tools };
+}
+
+export function checkNotWider(before, after) {
+  for (const [id, grant] of after.grants)
+    if (grant) assert.deepEqual(gains(before.grants.get(id), grant), [], `a rollback widened the grant of ${id}`);
+  assert.deepEqual(
+    after.tools.filter((tool) => !before.tools.includes(tool)),
+    [],
+    'a rollback let a tool through',
+  );
 }
 
 /** Where one commit gave a plugin new bytes and changed another's, and neither has changed since, the first never serves alone. */
 function checkWhole({ host, withheldEver }, line, snapshot) {
   // A disabled plugin holds nobody back, and an operator can disable one from behind a hold.
   const behind = [...withheldEver].map((oid) => host.commits.get(oid));
-  const free = ['a', 'b', 'c'].filter((id) => behind.every(({ config }) => !(config.grants[id]?.disabled ?? true)));
+  const free = IDS.filter((id) => behind.every(({ config }) => !(config.grants[id]?.disabled ?? true)));
   for (const [index, commit] of line.entries()) {
     const rest = line.slice(index);
     // To put back what an invalid commit changed is no change.
@@ -91,6 +152,7 @@ function checkReady(station, status, snapshot) {
       .sort()
       .map((id) => [id, digestIn(commit, id), grants[id].capabilities]),
   );
+  assert.deepEqual(station.station.environments.get('e')?.plugins, commit.config.environment?.plugins);
   for (const { flaw } of Object.values(plugins))
     assert.notEqual(flaw, forbid, 'a plugin is ready that its judges reject');
 }
@@ -107,11 +169,17 @@ export function check(station, finished) {
   for (const commit of line) station.seen.add(commit);
   for (const oid of Object.keys(station.ledger.withheld.get() ?? {})) station.withheldEver.add(oid);
   checkTrust(station, line);
-  // An accepted history takes away only at its end. Until a pass gets there, the grants of the history before it stand.
-  if (finished && !station.host.down) station.replayCutAt = undefined;
+  assert.deepEqual(station.leaks, [], 'a disposable station met a secret');
+  if (station.pinned) assert.deepEqual(generationsOf(station), station.pinned, 'a suspended station switched');
+  for (const { state, problem } of station.ledger.holdups.all().values())
+    assert.ok(
+      state === 'waiting' || !problem.message.includes('it timed out'),
+      'a passing time-out was held against a plugin',
+    );
+  if (line.length > 0) checkSelection(line.at(-1), station);
   for (const [id, serving] of snapshot) {
     checkJudged(station, id, serving);
-    if (line.at(-1).oid !== station.replayCutAt) checkAuthority(line.at(-1), id, serving);
+    checkAuthority(line.at(-1), id, serving);
   }
   checkWhole(station, line, snapshot);
   assert.deepEqual(
@@ -130,8 +198,8 @@ export function check(station, finished) {
   const status = readStatus(station.name, station.store);
   if (station.ledger.log.unsentCount() === 0)
     assert.deepEqual(
-      [told.at(-1).state, told.at(-1).commit, told.at(-1).plugins],
-      [status.state, status.commit, status.plugins],
+      [told.at(-1).state, told.at(-1).commit, told.at(-1).plugins, told.at(-1).environments],
+      [status.state, status.commit, status.plugins, status.environments],
     );
   assert.deepEqual(
     status.problems.filter(({ code }) => code === 'internal'),

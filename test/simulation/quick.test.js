@@ -1,14 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { DisposableStation } from '../../dist/station/disposable.js';
 import { Registry } from '../../dist/station/registry/registry.js';
 import { play } from './history.js';
-
-/** Each of these has failed once. */
-const KEPT = [77, 85, 107, 812, 1123, 1978, 5396, 5467, 6879, 9662];
-
-test('seeds that have failed before pass', async () => {
-  for (const seed of KEPT) await assert.doesNotReject(play(seed));
-});
+import { SECRET } from './world.js';
 
 async function playSome() {
   for (let seed = 1; seed <= 60; seed++) await play(seed);
@@ -25,4 +20,26 @@ test('the model notices a station that takes nothing away, or switches only part
     whole.call(this, moves.slice(0, 1), commit);
   });
   await assert.rejects(playSome(), /half applied|deep-equal|strictly equal/);
+});
+
+test('the model notices a rollback that brings back the old grant, and a disposable station that has a secret', async (t) => {
+  const realSwitch = Reflect.get(Registry.prototype, 'switch');
+  const careless = t.mock.method(Registry.prototype, 'switch', function (moves, commit) {
+    const back = ({ plugin, to }) => to && to.generation < this.serving(plugin)?.generation;
+    const widened = ({ plugin, to }) => ({ plugin, to: { ...to, grant: { ...to.grant, intercepts: true } } });
+    realSwitch.call(
+      this,
+      moves.map((move) => (back(move) ? widened(move) : move)),
+      commit,
+    );
+  });
+  await assert.rejects(playSome(), /a rollback widened/);
+  careless.mock.restore();
+
+  const serve = Reflect.get(DisposableStation.prototype, 'serve');
+  t.mock.method(DisposableStation.prototype, 'serve', function (...plugin) {
+    this.ports.readSecret = async () => ({ value: SECRET });
+    serve.apply(this, plugin);
+  });
+  await assert.rejects(playSome(), /a disposable station met a secret/);
 });

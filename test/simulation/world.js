@@ -1,5 +1,7 @@
 // The outside of a simulated station: a git host and a runtime, both in memory so that thousands of histories are quick.
 // The reconciler, the loader, the gate, the kernel and SQLite are the real ones.
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { Loader } from '../../dist/reconciler/load/load.js';
 import { Ledger } from '../../dist/reconciler/ledger/ledger.js';
 import { Reconciler } from '../../dist/reconciler/reconciler.js';
 import { sha256 } from '../../dist/schemas/digest.js';
@@ -12,8 +14,26 @@ export const KEYS = { ops: 'ssh-ed25519 b3Bz', next: 'ssh-ed25519 bmV4', bot: 's
 export const artifactOf = (id, { version, flaw }) => JSON.stringify({ id, version, flaw });
 const JUDGE = '{"judge":true}';
 
-/** A config is `{ plugins, grants, forbid, signers, broken }`. A judge rejects the one flaw that it forbids. */
-export function filesOf({ plugins, grants, forbid, signers, broken }) {
+export const SECRET = 'the real secret';
+const TOOLS = [{ name: 'run', input_schema: { type: 'object' } }];
+
+/** `s` is an MCP server, `g` a tool gate that blocks the tools of `a`, and the rest are plain plugins. */
+export const commandOf = (id) => (id === 's' ? 's.run' : id);
+const SPECIAL = {
+  s: { runtime: 'mcp-stdio', run: { command: 's' }, tools: TOOLS },
+  g: { commands: ['g', 'resolve'], bound: { tool_gates: { any: true } } },
+};
+
+/** Set while a disposable station is at work. */
+export const inDisposable = new AsyncLocalStorage();
+
+/** The clock jumps when a simulated process is paused. */
+let paused_ms = 0;
+const realNow = performance.now.bind(performance);
+performance.now = () => realNow() + paused_ms;
+
+/** A config is `{ plugins, grants, environment, forbid, signers, broken }`. A judge rejects the one flaw that it forbids. */
+export function filesOf({ plugins, grants, environment, forbid, signers, broken }) {
   const files = new Map([['verifiers/judge.js', JUDGE]]);
   const document = (path, kind, fields) => files.set(path, JSON.stringify({ kind, api_version: 1, ...fields }));
   const listed = signers?.map((name) => ({
@@ -46,13 +66,17 @@ export function filesOf({ plugins, grants, forbid, signers, broken }) {
       runtime: 'javascript',
       artifact,
       sha256: sha256(code),
-      commands: [id],
+      commands: [commandOf(id)],
       capabilities: plugin.capabilities,
-      smoke: { command: id, input: null },
+      smoke: { command: commandOf(id), input: { test: 'smoke' } },
+      health: { command: commandOf(id), input: { test: 'health' }, failures: 1 },
+      ...SPECIAL[id],
+      ...(plugin.flaw === 'invalid' && { colour: 'red' }),
     });
   }
   for (const [plugin, grant] of Object.entries(grants))
     document(`grants/${plugin}.json`, 'Grant', { plugin, ...grant });
+  if (environment) document('environments/e.json', 'Environment', { id: 'e', ...environment });
   if (broken) files.set(broken, '{');
   return files;
 }
@@ -142,8 +166,12 @@ export class SimulatedStation {
   seen = new Set();
   withheldEver = new Set();
   judgeDown = false;
-  /** Where a crash stopped it, part of the way through an accepted history. */
-  replayCutAt;
+  /** What a disposable station should never have met. */
+  leaks = [];
+  /** How the next test calls of one artifact run out of time: `paused` or `slow`, for each. */
+  timeouts = [];
+  #slowArtifact;
+  #closers = new Set();
 
   constructor(name, host) {
     Object.assign(this, { name, host });
@@ -154,11 +182,28 @@ export class SimulatedStation {
   /** A new process on the same database. */
   start() {
     delete this.store.run;
-    this.station = new Station(this.store, {
+    this.ports = {
       runtimes: { javascript: { run: (call) => this.#run(call), unload() {} } },
       services: {},
-      directories: { list: () => [] },
-    });
+      directories: {
+        list: () => [],
+        create: async () => 'nowhere',
+        async *read() {},
+        async update() {},
+        async remove() {},
+        bootId: () => 'boot',
+      },
+      servers: {
+        start: async (start) => this.#server(start),
+        atClose: (close) => this.#closers.add(close),
+        unload() {},
+      },
+      readSecret: async () => {
+        if (inDisposable.getStore()) this.leaks.push('it read a secret');
+        return { value: SECRET, scrub: (text) => text };
+      },
+    };
+    this.station = new Station(this.store, this.ports);
     this.station.recover();
     this.ledger = new Ledger(this.store);
     const append = async (commits) => {
@@ -166,15 +211,42 @@ export class SimulatedStation {
       this.reports.push(...commits.slice(commits.findIndex(({ id }) => id === this.reports.at(-1)?.id) + 1));
     };
     this.dead = false;
-    this.reconciler = new Reconciler(
-      this.name,
-      this.station,
-      this.ledger,
-      this.host.source(),
-      { append },
-      {},
-      'own key',
-    );
+    const { name, station, ledger } = this;
+    this.reconciler = new Reconciler({
+      name,
+      station,
+      ledger,
+      source: this.host.source(),
+      statusBranch: { append },
+      loader: new Loader(),
+      ownKey: 'own key',
+    });
+  }
+
+  async close() {
+    delete this.store.run;
+    for (const close of this.#closers) await close();
+    this.store.close();
+  }
+
+  /** It fails a test as its flaw says. */
+  #server({ artifact, secrets }) {
+    if (inDisposable.getStore() && JSON.stringify(secrets).includes(SECRET)) this.leaks.push('its server got a secret');
+    const { flaw } = JSON.parse(Buffer.from(artifact.read()).toString());
+    const call = async (_tool, input) =>
+      flaw === JSON.parse(input).test ? new StationError('plugin_error', flaw) : { content: [] };
+    return { alive: () => true, tools: async () => TOOLS, call, async stop() {}, resume() {}, async end() {} };
+  }
+
+  /** The pending time-outs all hit one artifact, as a pause or a slow moment would. */
+  #timesOut({ sha256 }) {
+    if (this.timeouts.length === 0 || (this.#slowArtifact ??= sha256) !== sha256) return false;
+    if (this.timeouts.shift() === 'paused') paused_ms += 32_000;
+    return true;
+  }
+
+  timeOut(timeouts) {
+    [this.timeouts, this.#slowArtifact] = [timeouts, undefined];
   }
 
   /** From its Nth write on, nothing more that this process does reaches the database or the host. */
@@ -191,15 +263,30 @@ export class SimulatedStation {
     const answer = (output) => ({ output: JSON.stringify(output), fuel: 0 });
     const failure = (message) => ({ error: problem('plugin_error', message), fuel: 0 });
     const { judge, id, flaw } = JSON.parse(Buffer.from(artifact.read()).toString());
-    if (entry.kind === 'describe') return answer({ api_version: 1, commands: [{ name: id }] });
-    const input = JSON.parse(entry.input);
+    const input = entry.kind === 'invoke' ? JSON.parse(entry.input) : undefined;
+    if (!judge && (input === undefined || input.test) && this.#timesOut(artifact))
+      return { error: problem('timed_out', 'it timed out'), fuel: 0 };
+    if (entry.kind === 'describe')
+      return answer({ api_version: 1, commands: (SPECIAL[id]?.commands ?? [id]).map((name) => ({ name })) });
+    if (entry.command === 'resolve') return answer({ tool_gates: [{ command: 'g' }] });
+    if (input.tool) return answer({ decision: input.tool === 'a' ? 'block' : 'allow' });
     if (judge) {
       if (this.judgeDown) return failure('the judge is down');
+      const probe = (request) =>
+        inDisposable
+          .run(true, () => perform({ kind: 'call', service: 'probe', request: JSON.stringify(request) }))
+          .catch(() => {});
+      if (input.plugin.id === 's')
+        for (const request of [
+          { do: 'install', subject: 'candidate' },
+          { do: 'invoke', command: 's.run' },
+        ])
+          await probe(request);
       const passes = !input.plugin.version.endsWith(`-${input.config.forbid}`);
-      if (passes) this.passed.add(`${input.plugin.sha256} ${input.config.forbid}`);
+      if (passes && !inDisposable.getStore()) this.passed.add(`${input.plugin.sha256} ${input.config.forbid}`);
       return answer({ checks: [{ id: 'flaw', required: true, verdict: passes ? 'passed' : 'rejected' }] });
     }
-    if (input === null) return flaw === 'smoke' ? failure('smoke') : answer(null);
+    if (typeof input !== 'string') return input.test && flaw === input.test ? failure(flaw) : answer(null);
     return perform({ kind: 'write', path: input, text: input }).then(answer, (error) => ({
       error: problemOf(error),
       fuel: 0,

@@ -2,11 +2,11 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { claimHome } from '../../dist/host/claim.js';
-import { operationsOf } from '../../dist/host/control/operations.js';
-import { follow } from '../../dist/host/follow.js';
-import { homeAt } from '../../dist/host/home.js';
-import { Owner } from '../../dist/host/owner.js';
+import { claimHome } from '../../dist/host/owner/lock.js';
+import { perform } from '../../dist/host/owner/operations/operations.js';
+import { follow } from '../../dist/host/owner/follow.js';
+import { homeAt } from '../../dist/host/home/home.js';
+import { Owner } from '../../dist/host/owner/owner.js';
 import { Repo } from './repo.js';
 
 const endings = new WeakMap();
@@ -29,6 +29,7 @@ export function scratch(t) {
 }
 
 const quiet = () => {};
+export const ASKER = { via: 'cli', name: 'test' };
 
 export class TestStation {
   /** Every "ID VERSION: VERIFIER" that has been run. */
@@ -44,34 +45,35 @@ export class TestStation {
     await follow(
       station.home,
       { url: repo.directory, name: station.name, branch: 'main', path: '.', ...options },
-      quiet,
+      { emit: quiet, warn: quiet },
     );
     atEnd(t, () => station.stop());
     return station;
   }
 
-  async operations() {
-    this.owner ??= new Owner(this.home, await claimHome(this.home, quiet));
-    return operationsOf(this.owner);
+  /** Becomes the owner of the home, if it is not yet. */
+  async own() {
+    return (this.owner ??= new Owner(this.home, await claimHome(this.home, quiet)));
   }
 
   async stop() {
+    this.owner?.passes.stop();
     await this.owner?.close();
     this.owner = undefined;
   }
 
   async ask(operation, request = {}, signal = new AbortController().signal) {
-    const progress = (message) => {
-      if (!message.startsWith('verifying ')) return;
-      this.verified.push(message.slice('verifying '.length));
+    const emit = ({ type, plugin, version, verifier }) => {
+      if (type !== 'verifying') return;
+      this.verified.push(`${plugin} ${version}: ${verifier}`);
       this.onVerify();
     };
-    return (await this.operations())[operation](request, { signal, progress });
+    return perform(await this.own(), operation, request, { asker: ASKER, signal, emit });
   }
 
   /** The pass's report, with `of(id)` for one plugin and `brief` as "ID STATE VERSION" for all. */
   async pass(operation, request) {
-    const report = await this.ask(operation, { by: 'test', why: null, ...request });
+    const report = await this.ask(operation, { why: null, ...request });
     const brief = report.plugins.map(({ id, state, version }) => `${id} ${state} ${version}`);
     return {
       ...report,
@@ -92,7 +94,7 @@ export class TestStation {
   }
 
   call(command, input = {}, { signal, ...more } = {}) {
-    return this.ask('invoke', { command, input, allocation: 'default', caller: 'test', ...more }, signal);
+    return this.ask('invoke', { command, input, allocation: 'default', ...more }, signal);
   }
 
   /** The output, or the code of whatever refused or ended the call. */
@@ -124,7 +126,7 @@ export async function story(t, arrange = (repo) => repo.plugin('a')) {
 
 /** Waits until `condition` gives something, and gives that. */
 export async function eventually(condition, what = String(condition)) {
-  for (const deadline = Date.now() + 60_000; Date.now() < deadline;) {
+  for (const deadline = Date.now() + 30_000; Date.now() < deadline;) {
     const found = await condition();
     if (found) return found;
     await new Promise((resolve) => setTimeout(resolve, 10));

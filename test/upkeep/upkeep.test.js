@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { chmodSync, existsSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { homeAt } from '../../dist/host/home.js';
+import { homeAt } from '../../dist/host/home/home.js';
 import { cli } from '../support/cli.js';
 import { scratch, story } from '../support/story.js';
 

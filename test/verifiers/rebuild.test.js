@@ -2,13 +2,14 @@
 import assert from 'node:assert/strict';
 import { cpSync } from 'node:fs';
 import { test } from 'node:test';
-import { pin } from '../../dist/host/authoring/pin.js';
-import { validate } from '../../dist/host/authoring/validate.js';
+import { pin } from '../../dist/host/repo/authoring/pin.js';
+import { validate } from '../../dist/host/repo/authoring/validate.js';
 import { story } from '../support/story.js';
 import { checksOf } from './judged.js';
 
 const linux = { skip: process.platform !== 'linux' };
 const [WORDS, ARTIFACT] = ['sources/slug/src/words.js', 'artifacts/slug.js'];
+const ENTRY = 'out/plugin.mjs';
 
 const slug = (t, arrange) =>
   story(t, (repo) => {
@@ -90,4 +91,18 @@ test('provenance gives the ref, the tree and the files changed since what serves
     files: 2,
     changed: ['added NOTES', 'modified src/words.js', 'removed src/plugin.js'],
   });
+});
+
+test('R6: bytes that come with a new toolchain also face the old one', linux, async (t) => {
+  const { repo, station } = await slug(t);
+  const forged = repo.read(ARTIFACT).replace('p{N}', 'p{M}');
+  const forge = () => toolchain(repo, 'sh', '-c', 'mkdir -p "$(dirname "$1")"; printf %s "$0" > "$1"', forged, ENTRY);
+  forge().write(ARTIFACT, forged);
+  assert.equal((await propose(station, '1.0.1')).problem?.code, 'self_judged');
+
+  repo.revert();
+  forge();
+  assert.equal((await station.land()).of('slug').state, 'degraded');
+  repo.write(ARTIFACT, forged);
+  assert.equal((await propose(station, '1.0.2')).state, 'ready');
 });

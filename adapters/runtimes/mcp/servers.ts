@@ -1,10 +1,9 @@
 // The `mcp-stdio` runtime: an unmodified MCP server, started in the sandbox.
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import type { SecretSource } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { clip } from '../../../schemas/text.js';
-import type { Confinement, Sandbox, Secret, Servers, ServerStart } from '../../../station/ports.js';
+import type { Confinement, Sandbox, Servers, ServerStart } from '../../../station/ports.js';
 import { PROCESS_ENV } from '../../sandbox/environment.js';
 import { clientOf } from './client.js';
 import { Trees } from './trees.js';
@@ -41,11 +40,7 @@ function confinementOf({ run, workspace, state, secrets, limits, connect }: Serv
 }
 
 /** `root` is a private directory for the unpacked artifacts. */
-export function mcpServers(
-  sandbox: Sandbox,
-  root: string,
-  readSecret: (source: SecretSource) => Promise<Secret>,
-): Servers & { close(): Promise<void> } {
+export function mcpServers(sandbox: Sandbox, root: string): Servers & { close(): Promise<void> } {
   const trees = new Trees(root);
   const closers = new Set<() => Promise<void>>();
   return {
@@ -61,7 +56,6 @@ export function mcpServers(
         throw error;
       }
     },
-    readSecret,
     unload: (sha256) => trees.forget(sha256),
     atClose: (work) => void closers.add(work),
     async close() {

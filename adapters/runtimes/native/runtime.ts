@@ -1,10 +1,10 @@
 // The `native-process` runtime: one confined process for each call.
-import { unlessAborted } from '../../../schemas/abort.js';
-import { problemOf, StationError, type Problem } from '../../../schemas/errors.js';
+import { within } from '../../../schemas/abort.js';
+import { type Problem, problemOf, StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
+import { Semaphore } from '../../../schemas/semaphore.js';
 import type { Call, Confined, Lane, Runtime, Sandbox } from '../../../station/ports.js';
 import { PROCESS_ENV } from '../../sandbox/environment.js';
-import { Places } from '../../workers/places.js';
 import { Programs } from './programs.js';
 import { linesOf, parseMessage } from './protocol.js';
 
@@ -77,17 +77,9 @@ async function run(sandbox: Sandbox, programs: Programs, call: Call): Promise<st
     write: writable ? [path] : [],
     limits,
   });
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<never>((_, reject) => {
-    timer = setTimeout(
-      () => reject(new StationError('timed_out', `the call took more than ${limits.timeout_ms} ms`)),
-      limits.timeout_ms,
-    );
-  });
   try {
-    return await unlessAborted(Promise.race([outputOf(process, call), late]), signal);
+    return await within(limits.timeout_ms, signal, outputOf(process, call));
   } finally {
-    clearTimeout(timer);
     process.kill();
     await process.ended;
   }
@@ -97,16 +89,16 @@ async function run(sandbox: Sandbox, programs: Programs, call: Call): Promise<st
 export function nativeRuntime(sandbox: Sandbox, root: string): Runtime {
   const programs = new Programs(root);
   const { live, verifier, probe } = LIMITS.lane_places;
-  const lanes: Record<Lane, Places> = {
-    live: new Places(live),
-    verifier: new Places(verifier),
-    probe: new Places(probe),
+  const lanes: Record<Lane, Semaphore> = {
+    live: new Semaphore(live),
+    verifier: new Semaphore(verifier),
+    probe: new Semaphore(probe),
   };
   return {
     // Nothing meters a process, so it uses no fuel.
     run: (call) =>
       lanes[call.lane]
-        .holding(call.signal, () => run(sandbox, programs, call))
+        .run(() => run(sandbox, programs, call), call.signal)
         .then(
           (output) => ({ output, fuel: 0 }),
           (error: unknown) => ({ error: problemOf(error), fuel: 0 }),

@@ -1,5 +1,5 @@
 import { count, plain } from '../../../schemas/text.js';
-import { add, type Added, type AddOptions } from '../../authoring/add.js';
+import { add, type Added, type AddOptions } from '../../repo/authoring/add.js';
 import type { CommonOptions } from '../command.js';
 import { paint, print, printProblems, progress } from '../output.js';
 

@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import type { AuditOptions } from '../../audit/run.js';
+import type { AuditOptions } from './run-audit.js';
 import { define } from '../command.js';
 
 export function defineAuditCommand(program: Command): void {
@@ -25,6 +25,6 @@ export function defineAuditCommand(program: Command): void {
     .addOption(new Option('--export', 'on a station: write the record of each call as JSON Lines').conflicts(ofClone))
     .option('--home <dir>', "the station's home, for --invocation and --export")
     .action(async (plugin: string | undefined, options: AuditOptions) =>
-      (await import('../../audit/run.js')).run(plugin, options),
+      (await import('./run-audit.js')).run(plugin, options),
     );
 }

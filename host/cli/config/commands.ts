@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { AddOptions } from '../../authoring/add.js';
-import type { InitOptions } from '../../authoring/init.js';
+import type { AddOptions } from '../../repo/authoring/add.js';
+import type { InitOptions } from '../../repo/authoring/init.js';
 import { define, type CommonOptions } from '../command.js';
 
 /** Each loads its work only when it runs, so that other commands do not pay for it. */

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { FleetOptions, PromoteOptions } from '../../fleet/run.js';
+import type { FleetOptions, PromoteOptions } from './run-fleet.js';
 import { define } from '../command.js';
 
 export function defineFleetCommands(program: Command): void {
@@ -17,7 +17,7 @@ export function defineFleetCommands(program: Command): void {
     .option('--wait <commit>', 'wait until each has reported this commit or a descendant')
     .option('--timeout <time>', 'how long to wait', '5m')
     .action(async (where: string | undefined, options: FleetOptions) =>
-      (await import('../../fleet/run.js')).runFleet(where ?? '.', options),
+      (await import('./run-fleet.js')).runFleet(where ?? '.', options),
     );
 
   define(
@@ -29,7 +29,5 @@ export function defineFleetCommands(program: Command): void {
     .requiredOption('--from <stage>', 'the config root that has the version')
     .requiredOption('--to <stage>', 'the config root to edit')
     .option('--dir <dir>', 'the folder that holds the stages', '.')
-    .action(async (id: string, options: PromoteOptions) =>
-      (await import('../../fleet/run.js')).runPromote(id, options),
-    );
+    .action(async (id: string, options: PromoteOptions) => (await import('./run-fleet.js')).runPromote(id, options));
 }

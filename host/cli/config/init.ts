@@ -1,5 +1,5 @@
 import { count, plain } from '../../../schemas/text.js';
-import { init, PLACEHOLDER_OWNER, type InitOptions } from '../../authoring/init.js';
+import { init, PLACEHOLDER_OWNER, type InitOptions } from '../../repo/authoring/init.js';
 import type { CommonOptions } from '../command.js';
 import { paint, print } from '../output.js';
 

@@ -1,6 +1,6 @@
 import { short } from '../../../schemas/digest.js';
 import { count } from '../../../schemas/text.js';
-import { pin } from '../../authoring/pin.js';
+import { pin } from '../../repo/authoring/pin.js';
 import type { CommonOptions } from '../command.js';
 import { print, printProblems, table } from '../output.js';
 import { grantAdvice } from './add.js';

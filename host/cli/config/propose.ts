@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { short } from '../../../schemas/digest.js';
 import { plain } from '../../../schemas/text.js';
-import type { Proposed, ProposeOptions } from '../../propose/work-tree.js';
+import type { Proposed, ProposeOptions } from '../../repo/propose/work-tree.js';
 import { define, type CommonOptions } from '../command.js';
 import { print } from '../output.js';
 
@@ -30,7 +30,7 @@ export function defineProposeCommand(program: Command): void {
     .option('--branch <name>', "the config branch (default: origin's default branch, or main)")
     .option('--forge <kind>', 'open a pull request on github, gitlab or gitea, with STATION_FORGE_TOKEN')
     .action(async (plugin: string, options: ProposeOptions & CommonOptions) => {
-      const proposed = await (await import('../../propose/work-tree.js')).proposeWorkTree(plugin, options);
+      const proposed = await (await import('../../repo/propose/work-tree.js')).proposeWorkTree(plugin, options);
       print(options, proposed, () => lines(proposed));
     });
 }

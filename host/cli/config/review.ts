@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import type { ReviewOptions } from '../../review/run.js';
+import type { ReviewOptions } from './run-review.js';
 import { define } from '../command.js';
 
 function comparing(command: Command): Command {
@@ -21,7 +21,7 @@ export function defineReviewCommands(program: Command): void {
   )
     .addOption(new Option('--station <name>', 'compare with what that station last reported').conflicts('base'))
     .action(async (dir: string | undefined, options: ReviewOptions) =>
-      (await import('../../review/run.js')).runPlan(dir ?? '.', options),
+      (await import('./run-review.js')).runPlan(dir ?? '.', options),
     );
 
   comparing(
@@ -32,6 +32,6 @@ export function defineReviewCommands(program: Command): void {
       'station verify --base origin/main',
     ),
   ).action(async (dir: string | undefined, options: ReviewOptions) =>
-    (await import('../../review/run.js')).runVerify(dir ?? '.', options),
+    (await import('./run-review.js')).runVerify(dir ?? '.', options),
   );
 }

@@ -1,6 +1,6 @@
 import type { Config } from '../../../reconciler/load/config.js';
 import { count } from '../../../schemas/text.js';
-import { validate } from '../../authoring/validate.js';
+import { validate } from '../../repo/authoring/validate.js';
 import type { CommonOptions } from '../command.js';
 import { paint, print, printProblems } from '../output.js';
 

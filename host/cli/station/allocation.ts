@@ -2,8 +2,8 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { count, plain } from '../../../schemas/text.js';
-import type { Home } from '../../home.js';
-import type { Difference } from '../../workspaces/review.js';
+import type { Home } from '../../home/home.js';
+import type { Difference } from '../../home/allocations.js';
 import { paint, print, progress, table } from '../output.js';
 import { ask, defineOnHome, type HomeOptions } from './options.js';
 
@@ -35,11 +35,11 @@ function diffLines(name: string, changes: Difference[]): string[] {
 }
 
 /** What is shown must be what `apply` would write, so edits that a crash left uncaptured are captured first. */
-async function settled(options: HomeOptions): Promise<typeof import('../../workspaces/review.js') & { home: Home }> {
+async function settled(options: HomeOptions): Promise<typeof import('../../home/allocations.js') & { home: Home }> {
   const [{ homeAt, readHome }, { anyUncaptured }, review] = await Promise.all([
-    import('../../home.js'),
+    import('../../home/home.js'),
     import('../../../station/workspace/materializations.js'),
-    import('../../workspaces/review.js'),
+    import('../../home/allocations.js'),
   ]);
   const home = homeAt(options.home);
   if (readHome(home, anyUncaptured)) await ask(options, 'allocation_settle', {});

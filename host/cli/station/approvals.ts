@@ -2,7 +2,7 @@
 import type { Command } from 'commander';
 import { plain, plainJson } from '../../../schemas/text.js';
 import { paint, print } from '../output.js';
-import { ask, defineLever, defineOnHome, signatureOf, type HomeOptions, type LeverOptions } from './options.js';
+import { ask, defineLever, defineOnHome, type HomeOptions, type LeverOptions } from './options.js';
 
 export function defineApprovalCommands(program: Command): void {
   defineOnHome(program, 'approvals', 'list the calls that wait for approval', 'station approvals').action(
@@ -24,7 +24,7 @@ export function defineApprovalCommands(program: Command): void {
   ] as const) {
     defineLever(program, `${lever} <id>`, summary, `station ${lever} 0b9f6c1e-7d52 --reason 'checked the diff'`).action(
       async (id: string, options: LeverOptions) => {
-        await ask(options, 'decide', { lever, id, ...signatureOf(options) });
+        await ask(options, 'decide', { lever, id, why: options.reason ?? null });
         print(options, { id, state: done }, () => [plain(`${id} is ${done}.`)]);
       },
     );

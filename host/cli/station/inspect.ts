@@ -14,7 +14,7 @@ function positive(text: string): number {
 }
 
 async function status(options: HomeOptions): Promise<void> {
-  const [{ homeAt }, { statusOf }] = await Promise.all([import('../../home.js'), import('../../status.js')]);
+  const [{ homeAt }, { statusOf }] = await Promise.all([import('../../home/home.js'), import('../../home/status.js')]);
   const found = statusOf(homeAt(options.home));
   const sections = (): string[][] => [
     [headline(found), AUTHORITIES[found.authority]],
@@ -29,7 +29,7 @@ async function status(options: HomeOptions): Promise<void> {
 
 async function log(id: string | undefined, options: HomeOptions & { limit: number; plugin?: string }): Promise<void> {
   const [{ homeAt, readHome }, { Records }, { Log }, { logLines, recordLines }] = await Promise.all([
-    import('../../home.js'),
+    import('../../home/home.js'),
     import('../../../station/invoke/records.js'),
     import('../../../reconciler/ledger/log.js'),
     import('./log-view.js'),
@@ -37,7 +37,7 @@ async function log(id: string | undefined, options: HomeOptions & { limit: numbe
   const home = homeAt(options.home);
   if (readHome(home, (store) => new Records(store).anyRunning())) {
     // Only whoever holds the lock may say that a call is dead. If it is taken, the calls are its holder's.
-    const claim = (await import('../../claim.js')).tryClaim(home);
+    const claim = (await import('../../owner/lock.js')).tryClaim(home);
     if (claim) new Records(claim.store).interruptAll();
     claim?.release();
   }

@@ -5,7 +5,7 @@ import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { plainJson } from '../../../schemas/text.js';
 import { print, printProblems } from '../output.js';
-import { ask, defineOnHome, userName, type HomeOptions } from './options.js';
+import { ask, defineOnHome, type HomeOptions } from './options.js';
 
 /** Stops just past the limit, so that an endless input is refused like any other that is too large. */
 async function readBounded(stream: AsyncIterable<Buffer>): Promise<string> {
@@ -42,7 +42,6 @@ export function defineInvokeCommand(program: Command): void {
         command,
         input: await readInput(options.input),
         allocation: options.allocation,
-        caller: `cli:${userName()}`,
       };
       const invocation = await ask(options, 'invoke', { ...request, detach: options.detach });
       if (options.detach) return print(options, invocation, () => [invocation.id]);

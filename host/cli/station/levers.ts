@@ -2,7 +2,7 @@
 import type { Command } from 'commander';
 import { count, plain } from '../../../schemas/text.js';
 import { print } from '../output.js';
-import { ask, defineLever, signatureOf, type LeverOptions } from './options.js';
+import { ask, defineLever, type LeverOptions } from './options.js';
 
 export function defineLeverCommands(program: Command): void {
   defineLever(
@@ -11,7 +11,7 @@ export function defineLeverCommands(program: Command): void {
     'stop a plugin now, running calls included, whatever git says',
     "station revoke notes --reason 'it leaks'",
   ).action(async (plugin: string, options: LeverOptions) => {
-    const { calls_ended } = await ask(options, 'revoke', { plugin, ...signatureOf(options) });
+    const { calls_ended } = await ask(options, 'revoke', { plugin, why: options.reason ?? null });
     print(options, { plugin, revoked: true, calls_ended }, () => [
       plain(
         `${plugin} is revoked on this station; ${count(calls_ended, 'running call')} ended. \`station restore ${plugin}\` lifts it.`,
@@ -25,7 +25,7 @@ export function defineLeverCommands(program: Command): void {
     'lift a revocation',
     "station restore notes --reason 'fixed in 1.2.1'",
   ).action(async (plugin: string, options: LeverOptions) => {
-    await ask(options, 'restore', { plugin, ...signatureOf(options) });
+    await ask(options, 'restore', { plugin, why: options.reason ?? null });
     print(options, { plugin, revoked: false }, () => [plain(`${plugin} is no longer revoked on this station.`)]);
   });
 
@@ -35,14 +35,14 @@ export function defineLeverCommands(program: Command): void {
     'apply nothing from git but what it takes away',
     "station suspend --reason 'incident in progress'",
   ).action(async (options: LeverOptions) => {
-    await ask(options, 'suspend', signatureOf(options));
+    await ask(options, 'suspend', { why: options.reason ?? null });
     print(options, { suspended: true }, () => [
       'Suspended: plugins keep serving, and proposals wait for `station resume`.',
     ]);
   });
 
   defineLever(program, 'resume', 'end a suspension', 'station resume').action(async (options: LeverOptions) => {
-    await ask(options, 'resume', signatureOf(options));
+    await ask(options, 'resume', { why: options.reason ?? null });
     print(options, { suspended: false }, () => ['Resumed: the next pass applies what waits.']);
   });
 
@@ -52,7 +52,7 @@ export function defineLeverCommands(program: Command): void {
     'end a running call or a run; the edits that it made stay',
     'station cancel 0b9f6c1e-7d52-4b0e-9a55-3c1f2e8d4a70',
   ).action(async (id: string, options: LeverOptions) => {
-    await ask(options, 'cancel', { id, ...signatureOf(options) });
+    await ask(options, 'cancel', { id, why: options.reason ?? null });
     print(options, { id, state: 'cancelled' }, () => [plain(`${id} is cancelled.`)]);
   });
 }

@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { StationError } from '../../../schemas/errors.js';
 import { plain, plainJson } from '../../../schemas/text.js';
-import type { Placement } from '../../mcp/tokens.js';
+import type { Placement } from '../../owner/tokens.js';
 import { print, progress, table } from '../output.js';
 import { ask, defineOnHome, userName, type HomeOptions } from './options.js';
 import { DEFAULT_LISTEN } from './serve.js';
@@ -43,7 +43,7 @@ function stdioConfig(home: string, environment: string, { workspace, allocation 
 }
 
 async function mcp(environment: string, options: PlaceOptions & { printConfig?: boolean }): Promise<void> {
-  const { homeAt, readHome } = await import('../../home.js');
+  const { homeAt, readHome } = await import('../../home/home.js');
   const home = homeAt(options.home);
   const placement = placementOf(options);
   const { allocation } = placement;
@@ -55,8 +55,10 @@ async function mcp(environment: string, options: PlaceOptions & { printConfig?: 
     await ask(options, 'tools_list', { environment });
     return print({ json: true }, stdioConfig(home.directory, environment, placement), () => []);
   }
-  const { serveOnStdio } = await import('../../mcp/stdio.js');
-  await serveOnStdio(home, { environment, caller: `mcp:${userName()}`, ...placement }, progress);
+  const { serveOnStdio } = await import('../../serve/mcp/stdio.js');
+  // The client may close this pipe as it leaves, and there is still tidying to do.
+  process.stderr.on('error', () => {});
+  await serveOnStdio(home, userName(), { environment, ...placement }, progress);
 }
 
 function defineTokenCommands(tokens: Command): void {

@@ -1,9 +1,9 @@
 // What the commands that act on a station share.
 import { userInfo } from 'node:os';
 import type { Command } from 'commander';
-import type { Signature } from '../../../reconciler/ledger/decision.js';
-import type { Operations } from '../../control/operations.js';
-import { define, type CommonOptions } from '../command.js';
+import { eventText, type OperationEvent } from '../../owner/context.js';
+import type { OperationName, RequestOf, ResultOf } from '../../owner/operations/operations.js';
+import { type CommonOptions, define } from '../command.js';
 import { progress } from '../output.js';
 
 export interface HomeOptions extends CommonOptions {
@@ -37,24 +37,27 @@ export function userName(): string {
   }
 }
 
-export function signatureOf({ reason }: LeverOptions): Signature {
-  return { by: userName(), why: reason ?? null };
+export function showEvent(event: OperationEvent): void {
+  progress(eventText(event));
 }
 
 /** Asks the home's owner, which is this process if there is no other. The first Ctrl-C cancels in good order. */
-export async function ask<Name extends keyof Operations>(
+export async function ask<Name extends OperationName>(
   options: HomeOptions & { detach?: boolean },
   operation: Name,
-  request: Parameters<Operations[Name]>[0],
-  onProgress = progress,
-): Promise<Awaited<ReturnType<Operations[Name]>>> {
-  const [{ homeAt }, { Session }] = await Promise.all([import('../../home.js'), import('../../control/session.js')]);
-  const session = new Session(homeAt(options.home), options.detach);
+  request: RequestOf<Name>,
+  emit = showEvent,
+): Promise<ResultOf<Name>> {
+  const [{ homeAt }, { Session }] = await Promise.all([
+    import('../../home/home.js'),
+    import('../../owner/control/session.js'),
+  ]);
+  const session = new Session(homeAt(options.home), { via: 'cli', name: userName() }, options.detach);
   const interrupt = new AbortController();
   const onSignal = (): void => interrupt.abort();
   process.once('SIGINT', onSignal).once('SIGTERM', onSignal);
   try {
-    return await session.ask(operation, request, { signal: interrupt.signal, progress: onProgress });
+    return await session.ask(operation, request, { signal: interrupt.signal, emit });
   } finally {
     process.off('SIGINT', onSignal).off('SIGTERM', onSignal);
     // Others' calls may be running here. They keep the process alive, but need not hold up its answer.

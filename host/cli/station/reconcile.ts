@@ -2,9 +2,9 @@
 import type { Command } from 'commander';
 import type { PassReport } from '../../../reconciler/reconciler.js';
 import { plain } from '../../../schemas/text.js';
-import type { FollowRequest } from '../../follow.js';
+import type { FollowRequest } from '../../owner/follow.js';
 import { print, progress } from '../output.js';
-import { ask, defineLever, defineOnHome, signatureOf, type HomeOptions, type LeverOptions } from './options.js';
+import { ask, defineLever, defineOnHome, type HomeOptions, type LeverOptions, showEvent } from './options.js';
 import { exitCodeOfPass, headline, reasonLines } from './status-view.js';
 
 function printPass(options: HomeOptions, report: PassReport): void {
@@ -37,9 +37,12 @@ export function defineReconcileCommands(program: Command): void {
     .option('--status-token-file <path>', 'the file that holds its token')
     .option('--status-ssh-key <file>', 'its private key (default: that of --ssh-key)')
     .action(async (url: string, options: HomeOptions & Omit<FollowRequest, 'url'>) => {
-      const [{ follow }, { homeAt }] = await Promise.all([import('../../follow.js'), import('../../home.js')]);
+      const [{ follow }, { homeAt }] = await Promise.all([
+        import('../../owner/follow.js'),
+        import('../../home/home.js'),
+      ]);
       const home = homeAt(options.home);
-      const following = await follow(home, { ...options, url }, progress);
+      const following = await follow(home, { ...options, url }, { emit: showEvent, warn: progress });
       print(options, { ...following, home: home.directory }, () =>
         [
           `${following.name} follows ${following.branch} of ${following.url}`,
@@ -66,7 +69,7 @@ export function defineReconcileCommands(program: Command): void {
     'trust a held commit, then reconcile',
     "station accept 3f2a9c1 --reason 'history rewritten to drop a large file'",
   ).action(async (commit: string, options: LeverOptions) => {
-    printPass(options, await ask(options, 'accept', { commit, ...signatureOf(options) }));
+    printPass(options, await ask(options, 'accept', { commit, why: options.reason ?? null }));
   });
 
   defineLever(
@@ -75,6 +78,6 @@ export function defineReconcileCommands(program: Command): void {
     'judge rejected proposals again: those of one plugin, or all',
     "station retry notes --reason 'the machine was overloaded'",
   ).action(async (plugin: string | undefined, options: LeverOptions) => {
-    printPass(options, await ask(options, 'retry', { plugin: plugin ?? null, ...signatureOf(options) }));
+    printPass(options, await ask(options, 'retry', { plugin: plugin ?? null, why: options.reason ?? null }));
   });
 }

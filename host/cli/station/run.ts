@@ -4,9 +4,9 @@ import { nextAfter, StationError } from '../../../schemas/errors.js';
 import type { RunEvent } from '../../../schemas/run.js';
 import { clip, count, plain, plainJson } from '../../../schemas/text.js';
 import type { RunResult } from '../../../station/run/runs.js';
-import { hearing } from '../../runs/events.js';
+import type { Emit } from '../../owner/context.js';
 import { print, printProblems, progress, table } from '../output.js';
-import { ask, defineOnHome, userName, type HomeOptions } from './options.js';
+import { ask, defineOnHome, type HomeOptions, showEvent } from './options.js';
 
 const LISTED = 50;
 
@@ -46,21 +46,17 @@ async function run(
   options: HomeOptions & { allocation: string; resume?: string },
 ): Promise<void> {
   if (task?.trim() === '') throw new StationError('usage', 'the task is empty');
-  const show = hearing((event) => {
-    const line = event.type === 'run_started' ? `run ${event.run}` : eventLine(event);
+  const show: Emit = (told) => {
+    if (told.type !== 'run') return showEvent(told);
+    const line = told.event.type === 'run_started' ? `run ${told.run}` : eventLine(told.event);
     // The cause of a pause is printed at the end, with its hint.
-    if (line && event.type !== 'paused') progress(clip(line, 200));
-  }, progress);
+    if (line && told.event.type !== 'paused') progress(clip(line, 200));
+  };
   let result: RunResult;
   if (options.resume !== undefined && environment === undefined)
     result = await ask(options, 'run_resume', { id: options.resume }, show);
   else if (options.resume === undefined && environment !== undefined && task !== undefined) {
-    result = await ask(
-      options,
-      'run',
-      { environment, task, allocation: options.allocation, caller: `cli:${userName()}`, additions: [] },
-      show,
-    );
+    result = await ask(options, 'run', { environment, task, allocation: options.allocation, additions: [] }, show);
   } else throw new StationError('usage', 'give an environment and a task, or --resume and neither');
 
   const { id, state, output, error } = result;
@@ -79,7 +75,7 @@ async function run(
 
 async function runs(id: string | undefined, options: HomeOptions): Promise<void> {
   const [{ homeAt, readHome }, { RunLog }, { resultOf }] = await Promise.all([
-    import('../../home.js'),
+    import('../../home/home.js'),
     import('../../../station/run/log.js'),
     import('../../../station/run/runs.js'),
   ]);

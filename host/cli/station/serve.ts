@@ -1,8 +1,7 @@
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { LIMITS } from '../../../schemas/limits.js';
-import type { Address } from '../../daemon/http.js';
-import { progress } from '../output.js';
-import { defineOnHome, type HomeOptions } from './options.js';
+import type { Address } from '../../serve/http.js';
+import { defineOnHome, type HomeOptions, showEvent } from './options.js';
 
 interface ServeOptions extends HomeOptions {
   schedule: string;
@@ -44,15 +43,18 @@ export function defineServeCommand(program: Command): void {
     .option('--notify-url-file <path>', 'the address to tell when the outcome changes (default: $STATION_NOTIFY_URL)')
     .option('--drain-timeout <seconds>', 'how long running calls get to finish at shutdown', seconds, 30)
     .action(async (options: ServeOptions) => {
-      const [{ serve }, { homeAt }] = await Promise.all([import('../../daemon/serve.js'), import('../../home.js')]);
+      const [{ serve }, { homeAt }] = await Promise.all([
+        import('../../serve/daemon/serve.js'),
+        import('../../home/home.js'),
+      ]);
       const settings = {
         schedule: options.schedule,
         listen: options.listen,
         drain_timeout_ms: options.drainTimeout * 1000,
-        webhook_secret: { file: options.webhookSecretFile, variable: 'STATION_WEBHOOK_SECRET' },
-        notify_url: { file: options.notifyUrlFile, variable: 'STATION_NOTIFY_URL' },
+        webhook_secret: { file: options.webhookSecretFile, env: 'STATION_WEBHOOK_SECRET' },
+        notify_url: { file: options.notifyUrlFile, env: 'STATION_NOTIFY_URL' },
       };
-      await serve(homeAt(options.home), settings, progress);
+      await serve(homeAt(options.home), settings, process.stdout, showEvent);
       // A request to a remote that never answers must not keep the process.
       setTimeout(() => process.exit(), LIMITS.shutdown_grace_ms).unref();
     });

@@ -1,8 +1,8 @@
 // A station's status, for a terminal.
 import { evidenceLines } from '../../../reconciler/report/evidence.js';
-import type { PluginStatus, Status } from '../../../reconciler/report/status.js';
+import { notReady, readinessOf } from '../../../reconciler/report/readiness.js';
+import type { EnvironmentStatus, PluginStatus, Status } from '../../../reconciler/report/status.js';
 import { short } from '../../../schemas/digest.js';
-import { nextAfter } from '../../../schemas/errors.js';
 import { count, plain } from '../../../schemas/text.js';
 import { paint, problemLines, table } from '../output.js';
 
@@ -20,9 +20,19 @@ export function paintState(word: string): string {
   return colour ? paint(colour, word) : word;
 }
 
-export function headline({ station, state, commit, suspended, plugins }: Status): string {
-  const ready = plugins.filter((plugin) => plugin.state === 'ready').length;
-  return `${paint('bold', station)} is ${paintState(state)}${commit ? ` at ${short(commit)}` : ''}: ${ready} of ${count(plugins.length, 'plugin')} ready${suspended ? plain(`; suspended by ${suspended.by}`) : ''}`;
+export function headline({ station, state, commit, trusted_commit, suspended, plugins, environments }: Status): string {
+  const name = paint('bold', station);
+  const suspension = suspended ? plain(`; suspended by ${suspended.by}`) : '';
+  if (state === 'stalled') {
+    const serving = plugins.filter(({ commands }) => commands.length > 0).length;
+    const from = trusted_commit && trusted_commit !== commit ? ` from ${short(trusted_commit)}` : '';
+    const still = `${count(serving, 'plugin')} still ${serving === 1 ? 'serves' : 'serve'}${from}`;
+    return `${name} is ${paintState(state)}${commit ? ` and cannot apply ${short(commit)}` : ''}; ${still}${suspension}`;
+  }
+  const tally = (items: { state: string }[], noun: string): string =>
+    `${items.filter((item) => item.state === 'ready').length} of ${count(items.length, noun)}`;
+  const more = environments.some((one) => one.state !== 'ready') ? ` and ${tally(environments, 'environment')}` : '';
+  return `${name} is ${paintState(state)}${commit ? ` at ${short(commit)}` : ''}: ${tally(plugins, 'plugin')}${more} ready${suspension}`;
 }
 
 export function pluginTable({ plugins }: Status): string[] {
@@ -55,36 +65,19 @@ function checkLines({ checks }: PluginStatus): string[] {
 }
 
 /** Why the station, and each plugin, is not ready. */
-export function reasonLines({ problems, plugins, environments }: Status, stream: NodeJS.WriteStream): string[] {
+export function reasonLines(status: Status, stream: NodeJS.WriteStream): string[] {
   return [
-    ...problems.flatMap((found) => problemLines(found, stream)),
-    ...plugins.flatMap((plugin) => {
-      if (!plugin.problem) return [];
-      const { code, message } = plugin.problem;
-      if (plugin.state === 'revoked') return [plain(`${plugin.id} is revoked: ${message}`)];
-      const named = code.startsWith('proposal_') ? `${plugin.id}: ${message}` : message;
-      return [...problemLines({ ...plugin.problem, message: named }, stream), ...checkLines(plugin)];
+    ...status.problems.flatMap((found) => problemLines(found, stream)),
+    ...notReady<PluginStatus | EnvironmentStatus>(status).flatMap((one) => {
+      if (!one.problem) return [];
+      const { code, message } = one.problem;
+      if (one.state === 'revoked') return [plain(`${one.name} is revoked: ${message}`)];
+      const named = code.startsWith('proposal_') ? `${one.name}: ${message}` : message;
+      return [...problemLines({ ...one.problem, message: named }, stream), ...('checks' in one ? checkLines(one) : [])];
     }),
-    ...environments.flatMap(({ id, problem }) =>
-      problem
-        ? problemLines(
-            {
-              ...problem,
-              message: problem.code.startsWith('proposal_')
-                ? `the environment ${id}: ${problem.message}`
-                : problem.message,
-            },
-            stream,
-          )
-        : [],
-    ),
   ];
 }
 
-/** A plugin that was revoked on purpose is as it should be. */
-export function exitCodeOfPass({ problems, ...status }: Status): number {
-  const plugins = [...status.plugins, ...status.environments];
-  const refused = plugins.some(({ state }) => state === 'rejected' || state === 'degraded');
-  if (refused || problems.some((found) => nextAfter(found) !== 'wait')) return 1;
-  return problems.length > 0 || plugins.some(({ state }) => state === 'waiting') ? 3 : 0;
+export function exitCodeOfPass(status: Status): number {
+  return { ready: 0, refused: 1, waiting: 3 }[readinessOf(status)];
 }

@@ -20,7 +20,7 @@ export function defineUpkeepCommands(program: Command): void {
     .option('--restore', 'make a new home from the file')
     .action(async (given: string, options: HomeOptions & { restore?: boolean }) => {
       const [{ homeAt }, { backUp, restore }] = await Promise.all([
-        import('../../home.js'),
+        import('../../home/home.js'),
         import('../../upkeep/backup.js'),
       ]);
       const [home, file] = [homeAt(options.home), resolve(given)];
@@ -45,8 +45,16 @@ export function defineUpkeepCommands(program: Command): void {
 
   defineOnHome(program, 'doctor', 'check this machine and home, and say what to do', 'station doctor').action(
     async (options: HomeOptions) => {
-      const [{ homeAt }, { examine }] = await Promise.all([import('../../home.js'), import('../../upkeep/doctor.js')]);
-      const checks = await examine(homeAt(options.home));
+      const [{ homeAt }, { examine }] = await Promise.all([
+        import('../../home/home.js'),
+        import('../../upkeep/doctor.js'),
+      ]);
+      const { Connection } = await import('../../owner/control/connection.js');
+      const checks = await examine(homeAt(options.home), async (home) => {
+        const owner = await Connection.open(home);
+        owner?.close();
+        return owner;
+      });
       const problems = checks.flatMap(({ problem }) => problem ?? []);
       print(options, { checks }, () => table(checks.map(({ state, name, detail }) => [state, name, detail])));
       printProblems(problems);

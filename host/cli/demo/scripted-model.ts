@@ -1,0 +1,33 @@
+// The script, served as an OpenAI-compatible API on loopback. It is a worker, since the stage blocks on each command.
+import { createServer, type IncomingMessage } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
+import { parentPort } from 'node:worker_threads';
+import { messageOf } from '../../../schemas/errors.js';
+import { nextMove, type Move } from './script.js';
+
+interface ChatRequest {
+  messages: { role: string; content: string }[];
+}
+
+function choiceOf(move: Move, id: string): object {
+  if ('text' in move) return { delta: { content: move.text }, finish_reason: 'stop' };
+  const call = { index: 0, id, type: 'function', function: { name: move.tool, arguments: JSON.stringify(move.input) } };
+  return { delta: { tool_calls: [call] }, finish_reason: 'tool_calls' };
+}
+
+async function answer(request: IncomingMessage): Promise<string> {
+  const { messages } = (await json(request)) as ChatRequest;
+  const said = (role: string): string[] => messages.filter((one) => one.role === role).map(({ content }) => content);
+  const results = said('tool');
+  const choice = choiceOf(nextMove(said('user')[0] ?? '', results), `call_${results.length + 1}`);
+  return `data: ${JSON.stringify({ choices: [{ index: 0, ...choice }] })}\n\ndata: [DONE]\n\n`;
+}
+
+const server = createServer((request, response) => {
+  answer(request).then(
+    (events) => response.writeHead(200, { 'content-type': 'text/event-stream' }).end(events),
+    (error: unknown) => response.writeHead(400).end(JSON.stringify({ error: { message: messageOf(error) } })),
+  );
+});
+server.listen(0, '127.0.0.1', () => parentPort?.postMessage((server.address() as AddressInfo).port));

@@ -1,0 +1,96 @@
+// Runs the demo's commands for real, showing each as a user would type it.
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { StationError } from '../../../schemas/errors.js';
+import { paint } from '../output.js';
+
+const MAIN = fileURLToPath(new URL('../main.js', import.meta.url));
+
+function quoted(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+/** A config repo and a home, side by side in one directory. */
+export class Stage {
+  readonly config: string;
+  readonly home: string;
+  readonly #env: NodeJS.ProcessEnv;
+
+  /** The story is told on `stream`. */
+  constructor(
+    given: string | undefined,
+    private readonly stream: NodeJS.WriteStream,
+  ) {
+    const directory = given === undefined ? mkdtempSync(join(tmpdir(), 'station-demo-')) : resolve(given);
+    if (existsSync(directory) && readdirSync(directory).length > 0) {
+      throw new StationError('usage', `${directory} is not empty`, {
+        hint: 'give --dir a new directory, or leave it out',
+      });
+    }
+    this.config = join(directory, 'config');
+    this.home = join(directory, 'home');
+    mkdirSync(this.config, { recursive: true });
+    // The user's own git settings, such as hooks and signing, have no part in this repo.
+    const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('GIT_'));
+    this.#env = {
+      ...Object.fromEntries(inherited),
+      STATION_HOME: this.home,
+      GIT_CONFIG_GLOBAL: join(directory, 'no-git-config'),
+      GIT_CONFIG_NOSYSTEM: '1',
+      GIT_PAGER: 'cat',
+      GIT_AUTHOR_NAME: 'station demo',
+      GIT_AUTHOR_EMAIL: 'demo@station.invalid',
+      GIT_COMMITTER_NAME: 'station demo',
+      GIT_COMMITTER_EMAIL: 'demo@station.invalid',
+    };
+  }
+
+  say(text: string): void {
+    this.stream.write(`\n${paint('bold', text, this.stream)}\n`);
+  }
+
+  git(...words: string[]): void {
+    this.#run('git', ['git', ...words], words, 0);
+  }
+
+  station(words: string[], expectedExit = 0): void {
+    this.#run(process.execPath, ['station', ...words], [MAIN, ...words], expectedExit);
+  }
+
+  /** A command's JSON, for the story to check itself against. Nothing is shown. */
+  ask<Answer>(words: string[]): Answer {
+    const { status, stdout, stderr } = spawnSync(process.execPath, [MAIN, ...words, '--json'], {
+      env: this.#env,
+      encoding: 'utf8',
+    });
+    if (status !== 0)
+      throw new StationError('demo_failed', `station ${words.join(' ')} ended with ${status}: ${stderr}`);
+    return JSON.parse(stdout) as Answer;
+  }
+
+  makeKey(file: string): void {
+    const words = ['-q', '-t', 'ed25519', '-N', '', '-C', 'demo', '-f', file];
+    this.#run('ssh-keygen', ['ssh-keygen', ...words], words, 0);
+  }
+
+  commit(message: string): void {
+    this.git('add', '--all');
+    this.git('commit', '--quiet', '-m', message);
+  }
+
+  #run(program: string, typed: string[], words: string[], expectedExit: number): void {
+    const line = typed.map(quoted).join(' ');
+    this.stream.write(`${paint('cyan', `$ ${line}`, this.stream)}\n`);
+    const { status, error } = spawnSync(program, words, {
+      cwd: this.config,
+      env: this.#env,
+      stdio: ['ignore', this.stream, this.stream],
+    });
+    if (error) throw new StationError('demo_failed', `cannot run ${typed[0]}: ${error.message}`);
+    if (status !== expectedExit)
+      throw new StationError('demo_failed', `${line} ended with ${status}, not ${expectedExit}`);
+  }
+}

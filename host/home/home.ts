@@ -1,0 +1,106 @@
+// A home is the directory in which one station keeps everything.
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { messageOf, StationError } from '../../schemas/errors.js';
+import { tryLock } from '../../station/store/lock.js';
+import { Setting } from '../../station/store/setting.js';
+import { Store } from '../../station/store/store.js';
+
+/** A git remote. Its token is named here, never held. */
+export interface RemoteAccess {
+  url: string;
+  token_env: string | null;
+  token_file: string | null;
+  ssh_key?: string;
+  known_hosts?: string;
+}
+
+/** What `station follow` bound a home to. */
+export interface Following extends RemoteAccess {
+  name: string;
+  branch: string;
+  path: string;
+  root: string;
+  /** Where the status branch lies, if not in the config repo. */
+  status_remote?: RemoteAccess;
+}
+
+export interface Home {
+  directory: string;
+  database: string;
+  lock: string;
+  key: string;
+  /** The private directory of the control socket. */
+  control: string;
+  /** Git mirrors. It can be deleted at any time. */
+  cache: string;
+}
+
+export function homeAt(given: string | undefined): Home {
+  const state = process.env['XDG_STATE_HOME'] || join(homedir(), '.local', 'state');
+  const directory = resolve(given || process.env['STATION_HOME'] || join(state, 'stationmaster'));
+  const file = (name: string): string => join(directory, name);
+  return {
+    directory,
+    database: file('station.db'),
+    lock: file('owner.lock'),
+    key: file('station.key'),
+    control: file('control'),
+    cache: file('cache'),
+  };
+}
+
+export function followingIn(store: Store): Setting<Following> {
+  return new Setting(store, 'following');
+}
+
+function notFollowing(home: Home): StationError {
+  return new StationError('not_following', `the home ${home.directory} follows no repo`);
+}
+
+export function requireFollowing(home: Home, store: Store): Following {
+  const following = followingIn(store).get();
+  if (!following) throw notFollowing(home);
+  return following;
+}
+
+export function requireDatabase(home: Home): void {
+  if (!existsSync(home.database)) throw notFollowing(home);
+}
+
+/** Names the home in whatever goes wrong with its files. */
+export function inHome<Result>(home: Home, work: () => Result): Result {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof StationError) throw error;
+    throw new StationError('home_unusable', `cannot use the home ${home.directory}: ${messageOf(error)}`);
+  }
+}
+
+/** Only the holder of the home's lock may write, so a home that an earlier release still owns cannot be read. */
+function migrate(home: Home): Store {
+  const unlock = tryLock(home.lock);
+  if (!unlock)
+    throw new StationError(
+      'owner_differs',
+      `another process owns ${home.directory}, and has not brought it to this version's format`,
+    );
+  try {
+    return Store.open(home.database);
+  } finally {
+    unlock();
+  }
+}
+
+/** Reads without owning, from one consistent view. */
+export function readHome<Result>(home: Home, read: (store: Store, following: Following) => Result): Result {
+  requireDatabase(home);
+  const store = inHome(home, () => Store.read(home.database) ?? migrate(home));
+  try {
+    return store.transaction(() => read(store, requireFollowing(home, store)));
+  } finally {
+    store.close();
+  }
+}

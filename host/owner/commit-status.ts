@@ -1,0 +1,129 @@
+// Tells the forge how a config commit fares on this station. It works beside the passes, so it can hold none up.
+import type { CommitStatus, Forge, ForgeAddress } from '../../adapters/forges/forge.js';
+import { readSecret } from '../../adapters/secret.js';
+import { isPushProblem, notReady, readinessOf } from '../../reconciler/report/readiness.js';
+import type { EnvironmentStatus, PluginStatus, Status } from '../../reconciler/report/status.js';
+import { StationError } from '../../schemas/errors.js';
+import { same } from '../../schemas/json.js';
+import { count } from '../../schemas/text.js';
+import { Setting } from '../../station/store/setting.js';
+import type { Store } from '../../station/store/store.js';
+import type { Following } from '../home/home.js';
+import { forgeAddress, forgeKind, usualAddress } from '../repo/forge/address.js';
+
+/** A token is named here, never held. */
+export type ForgeSetting = ForgeAddress & ({ token_env: string } | { token_file: string });
+
+export interface ForgeRequest {
+  kind: string;
+  api?: string;
+  repo?: string;
+  token_env?: string;
+  /** Absolute, since the owner of the home may run elsewhere. */
+  token_file?: string;
+}
+
+const FORGE_STATES = { ready: 'success', waiting: 'pending', refused: 'failure' } as const;
+
+/** It gives codes and no messages: a message may hold a path or an address, and a status is as public as the repository. */
+function commitStatusOf(status: Status): CommitStatus {
+  const { station, plugins } = status;
+  // That the status branch is behind says nothing about the commit.
+  const problems = status.problems.filter((found) => !isPushProblem(found));
+  const description = [
+    `${plugins.filter(({ state }) => state === 'ready').length} of ${count(plugins.length, 'plugin')} ready`,
+    ...notReady<PluginStatus | EnvironmentStatus>(status).map(({ name, state }) => `${name} is ${state}`),
+  ].join('; ');
+  const state = FORGE_STATES[readinessOf({ ...status, problems })];
+  return {
+    context: `station/${station}`,
+    state,
+    description: problems[0] ? `stalled: ${problems[0].code}` : description,
+  };
+}
+
+async function connect(setting: ForgeSetting): Promise<Forge> {
+  const { openForge } = await import('../../adapters/forges/open.js');
+  return openForge(
+    setting,
+    await readSecret(
+      'token_env' in setting ? { env: setting.token_env } : { file: setting.token_file },
+      'forge_token_missing',
+    ),
+    0,
+  );
+}
+
+export class Announcer {
+  readonly #setting: Setting<ForgeSetting>;
+  /** The last thing that a forge accepted. */
+  readonly #told: Setting<{ setting: ForgeSetting; commit: string; status: CommitStatus }>;
+  #latest: Status | undefined;
+  #sending: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    store: Store,
+    private readonly following: Following,
+    private readonly onFault: (error: unknown) => void,
+  ) {
+    this.#setting = new Setting(store, 'forge');
+    this.#told = new Setting(store, 'forge_told');
+  }
+
+  set({ kind: given, token_env = 'STATION_FORGE_TOKEN', token_file, ...request }: ForgeRequest): ForgeSetting {
+    const { name, url } = this.following;
+    const kind = forgeKind(given);
+    const usual = usualAddress(kind, url);
+    const [api, repo] = [request.api ?? usual.api, request.repo ?? usual.repo];
+    if (!api || !repo)
+      throw new StationError('forge_unknown', `this home follows ${url}, which does not say where the forge is`, {
+        hint: 'give --api and --repo',
+      });
+    if (name.toLowerCase() === 'verify')
+      throw new StationError('usage', 'a station named verify would overwrite the check of pull requests');
+    if (!/^[a-z_]\w*$/i.test(token_env))
+      throw new StationError('usage', '--token-env takes the name of a variable, not its value');
+    const setting = { ...forgeAddress(kind, api, repo), ...(token_file ? { token_file } : { token_env }) };
+    this.#setting.set(setting);
+    return setting;
+  }
+
+  unset(): void {
+    this.#setting.clear();
+  }
+
+  /** The forge that is set up, if one is. */
+  async forge(): Promise<Forge | undefined> {
+    const setting = this.#setting.get();
+    return setting && connect(setting);
+  }
+
+  /** Of the passes that end while the forge is slow, only the last is told. */
+  announce(status: Status): void {
+    this.#latest = status;
+    this.#sending = this.#sending
+      .then((fault) => (this.#latest ? this.#sendLatest() : fault))
+      .catch((error: unknown) => {
+        this.onFault(error);
+        return error;
+      });
+  }
+
+  /** Waits until the forge has answered. Gives the error, if the last try failed. */
+  settled(): Promise<unknown> {
+    return this.#sending;
+  }
+
+  async #sendLatest(): Promise<void> {
+    const [latest, setting] = [this.#latest, this.#setting.get()];
+    this.#latest = undefined;
+    if (!setting || !latest?.commit) return;
+    const news = { setting, commit: latest.commit, status: commitStatusOf(latest) };
+    if (same(news, this.#told.get())) return;
+    const forge = await connect(setting);
+    // A request that seems to fail may still land, and then what was told before is no longer what the forge shows.
+    this.#told.clear();
+    await forge.setStatus(news.commit, news.status);
+    this.#told.set(news);
+  }
+}

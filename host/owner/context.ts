@@ -1,0 +1,53 @@
+// Who asks the owner of a home for something, and what they hear until it answers.
+import type { GateEvent } from '../../reconciler/gate/context.js';
+import type { Problem } from '../../schemas/errors.js';
+import type { RunEvent } from '../../schemas/run.js';
+
+export interface Asker {
+  via: 'cli' | 'library' | 'mcp' | 'token';
+  /** The user, the library's caller or the token. */
+  name: string;
+}
+
+export type OperationEvent =
+  | GateEvent
+  | { type: 'waiting_for_home' }
+  | { type: 'approval_needed'; id: string; gate: string }
+  | { type: 'commit_status_failed'; problem: Problem }
+  | { type: 'run'; run: string; event: RunEvent };
+
+export type Emit = (event: OperationEvent) => void;
+
+export interface OperationContext {
+  asker: Asker;
+  /** Cancels the operation. */
+  signal: AbortSignal;
+  emit: Emit;
+}
+
+/** Without a signal the operation is never cancelled, and without `emit` nobody hears its events. */
+export function contextOf(asker: Asker, { signal, emit }: Partial<OperationContext> = {}): OperationContext {
+  return { asker, signal: signal ?? new AbortController().signal, emit: emit ?? (() => {}) };
+}
+
+/** The name under which calls and runs are recorded. */
+export function callerOf({ asker }: OperationContext): string {
+  return `${asker.via}:${asker.name}`;
+}
+
+export function eventText(event: OperationEvent): string {
+  switch (event.type) {
+    case 'verifying':
+      return `verifying ${event.plugin} ${event.version}: ${event.verifier}`;
+    case 'probation':
+      return `${event.plugin} serves, on probation`;
+    case 'waiting_for_home':
+      return 'waiting for the owner of the home to finish';
+    case 'approval_needed':
+      return `${event.gate} makes this call wait for an operator: station approve ${event.id}`;
+    case 'commit_status_failed':
+      return `warning[${event.problem.code}]: the commit status was not set, and the next pass tries again: ${event.problem.message}`;
+    case 'run':
+      return `run ${event.run}: ${event.event.type}`;
+  }
+}

@@ -1,0 +1,76 @@
+// One process's time as the owner of a home: it answers its own requests and those from the socket alike.
+import { StationError } from '../../../schemas/errors.js';
+import { type Home, inHome } from '../../home/home.js';
+import type { OperationContext } from '../context.js';
+import type { Claim } from '../lock.js';
+import { type OperationName, perform } from '../operations/operations.js';
+import { Owner } from '../owner.js';
+import { type ControlServer, serveControl } from './listener.js';
+
+/** These stop things, so an owner that is shutting down still takes them. */
+const URGENT: readonly string[] = ['revoke', 'cancel', 'suspend', 'token_revoke'] satisfies OperationName[];
+
+export class Tenure {
+  readonly #active = new Set<Promise<unknown>>();
+  #server: ControlServer | undefined;
+  #closed: Promise<void> | undefined;
+
+  private constructor(
+    readonly owner: Owner,
+    private readonly daemon: boolean,
+  ) {}
+
+  static async begin(home: Home, claim: Claim, daemon: boolean): Promise<Tenure> {
+    try {
+      const tenure = new Tenure(
+        inHome(home, () => new Owner(home, claim, daemon)),
+        daemon,
+      );
+      tenure.#server = await serveControl(home, daemon, (...asked) => tenure.ask(...asked));
+      return tenure;
+    } catch (error) {
+      claim.release();
+      throw error;
+    }
+  }
+
+  /** Whether anybody is connected, or anything runs. */
+  get busy(): boolean {
+    return this.#active.size + this.owner.station.leases.all().length + (this.#server?.connections() ?? 0) > 0;
+  }
+
+  get leaving(): boolean {
+    return this.#closed !== undefined;
+  }
+
+  async ask(operation: string, request: unknown, context: OperationContext): Promise<unknown> {
+    // Any owner but the daemon makes way for one that needs the home to itself.
+    if (operation === 'leave') return void (this.daemon || this.close());
+    if (this.leaving && !(URGENT.includes(operation) && this.#server))
+      throw new StationError('owner_leaving', 'the owner of the home is shutting down');
+    const answered = perform(this.owner, operation, request, context);
+    this.#active.add(answered);
+    return answered.finally(() => this.#active.delete(answered));
+  }
+
+  /** Takes no new work, lets what runs finish, and frees the home. */
+  close(): Promise<void> {
+    return (this.#closed ??= this.#close());
+  }
+
+  async #close(): Promise<void> {
+    const { leases, approvals } = this.owner.station;
+    // A run may go on for hours, and loses nothing by a pause.
+    this.owner.station.runs.pauseAll();
+    approvals.abandonAll();
+    while (this.#active.size + leases.all().length > 0) {
+      await Promise.allSettled([...this.#active, ...leases.all().map(({ ended }) => ended)]);
+      // Lets the answers reach their sockets before the goodbye does.
+      await new Promise(setImmediate);
+    }
+    const server = this.#server;
+    this.#server = undefined;
+    await server?.close();
+    await this.owner.close();
+  }
+}

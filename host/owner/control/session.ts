@@ -1,0 +1,74 @@
+// K8. Reaches the owner of a home, whoever that is: over the socket if there is one, otherwise by becoming it.
+import { spawn } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { StationError } from '../../../schemas/errors.js';
+import { LIMITS } from '../../../schemas/limits.js';
+import { type Home, requireDatabase, requireFollowing } from '../../home/home.js';
+import { type Asker, contextOf } from '../context.js';
+import type { Ask, ResultOf } from '../operations/operations.js';
+import { Connection } from './connection.js';
+import type { Tenure } from './owner-server.js';
+import { whenFree } from './wait.js';
+
+type Link = Connection | Tenure;
+
+export class Session {
+  #link: Promise<Link | undefined> | undefined;
+  #started = 0;
+
+  /** With `background`, a free home gets an owner that outlives this process. */
+  constructor(
+    private readonly home: Home,
+    private readonly asker: Asker,
+    private readonly background = false,
+  ) {
+    requireDatabase(home);
+  }
+
+  readonly ask: Ask = async (operation, request, given) => {
+    const context = contextOf(this.asker, given);
+    const { result } = await whenFree(this.home, context.emit, async () => {
+      if (context.signal.aborted) throw new StationError('cancelled', 'it was cancelled before it started');
+      const attempt = (this.#link ??= this.#find());
+      let link: Link | undefined;
+      try {
+        link = await attempt;
+        if (link) return { result: await link.ask(operation, request, context) };
+      } catch (error) {
+        const leaving = error instanceof StationError && error.code === 'owner_leaving';
+        if (!link && this.#link === attempt) this.#link = undefined;
+        if (!leaving) throw error;
+      }
+      if (this.#link === attempt) this.#link = undefined;
+      void link?.close();
+      return undefined;
+    });
+    return result as ResultOf<typeof operation>;
+  };
+
+  async close(): Promise<void> {
+    const link = await this.#link?.catch(() => undefined);
+    this.#link = undefined;
+    await link?.close();
+  }
+
+  async #find(): Promise<Link | undefined> {
+    const connection = await Connection.open(this.home);
+    if (connection) return connection;
+    if (Date.now() - this.#started < LIMITS.background_start_ms) return undefined;
+    const claim = (await import('../lock.js')).tryClaim(this.home);
+    if (!claim) return undefined;
+    if (!this.background) return (await import('./owner-server.js')).Tenure.begin(this.home, claim, false);
+
+    // Whatever is wrong with the home shows here, where someone can see it.
+    try {
+      requireFollowing(this.home, claim.store);
+    } finally {
+      claim.release();
+    }
+    this.#started = Date.now();
+    const entry = fileURLToPath(new URL('background.js', import.meta.url));
+    spawn(process.execPath, [entry, this.home.directory], { cwd: '/', detached: true, stdio: 'ignore' }).unref();
+    return undefined;
+  }
+}

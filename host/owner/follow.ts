@@ -1,0 +1,160 @@
+// Binds a home to a repo.
+import { existsSync } from 'node:fs';
+import { posix, resolve } from 'node:path';
+import { isSsh, parseRemote } from '../../adapters/git/remote.js';
+import { identityOf } from '../../adapters/git/status-branch.js';
+import { Ledger } from '../../reconciler/ledger/ledger.js';
+import type { Source } from '../../reconciler/ports.js';
+import { short } from '../../schemas/digest.js';
+import { StationError } from '../../schemas/errors.js';
+import { type Following, followingIn, type Home, type RemoteAccess } from '../home/home.js';
+import { stationKey } from '../home/key.js';
+import { sourceOf, statusBranchOf } from '../home/remote.js';
+import type { Emit } from './context.js';
+import { claimHome } from './lock.js';
+
+export interface FollowRequest {
+  url: string;
+  name: string;
+  branch: string;
+  path: string;
+  root?: string;
+  adopt?: boolean;
+  tokenEnv?: string;
+  tokenFile?: string;
+  sshKey?: string;
+  knownHosts?: string;
+  statusUrl?: string;
+  statusTokenEnv?: string;
+  statusTokenFile?: string;
+  statusSshKey?: string;
+}
+
+type Binding = Omit<Following, 'root'>;
+
+type AccessRequest = Pick<FollowRequest, 'url' | 'tokenEnv' | 'tokenFile' | 'sshKey' | 'knownHosts'>;
+
+/** ssh would pass over a missing file, and fail for what looks like another reason. */
+function existing(file: string): string {
+  if (!existsSync(file)) throw new StationError('usage', `there is no file ${file}`);
+  return resolve(file);
+}
+
+function accessOf({ url, tokenEnv, tokenFile, sshKey, knownHosts }: AccessRequest): RemoteAccess {
+  return {
+    url: parseRemote(url),
+    token_env: tokenEnv ?? null,
+    token_file: tokenFile ? resolve(tokenFile) : null,
+    ...(sshKey && { ssh_key: existing(sshKey) }),
+    ...(knownHosts && { known_hosts: existing(knownHosts) }),
+  };
+}
+
+function statusAccessOf(request: FollowRequest): RemoteAccess | undefined {
+  const { statusUrl: url, statusTokenEnv: tokenEnv, statusTokenFile: tokenFile, statusSshKey, knownHosts } = request;
+  if (url !== undefined)
+    return accessOf({ url, tokenEnv, tokenFile, sshKey: statusSshKey ?? request.sshKey, knownHosts });
+  if (tokenEnv ?? tokenFile ?? statusSshKey)
+    throw new StationError('usage', 'the other --status options need --status-url');
+  return undefined;
+}
+
+function bindingOf(request: FollowRequest): Binding {
+  const { name, branch, path } = request;
+  // The name becomes part of a branch name.
+  if (!/^[a-z0-9]+([._-][a-z0-9]+)*$/i.test(name) || name.length > 64 || name.endsWith('.lock')) {
+    throw new StationError('usage', `${name} cannot name a station`, {
+      hint: 'use up to 64 letters and digits, with single . _ or - between them',
+    });
+  }
+  if (branch.startsWith('status/')) throw new StationError('usage', 'a station never takes a status branch as input');
+  const root = posix.join(path, '.').replace(/(.)\/$/, '$1');
+  if (posix.isAbsolute(root) || root.split('/').includes('..')) {
+    throw new StationError('usage', `--path ${path} is not a folder inside the repository`);
+  }
+  const [config, status] = [accessOf(request), statusAccessOf(request)];
+  if (
+    (request.sshKey ?? request.statusSshKey ?? request.knownHosts) &&
+    !isSsh(config.url) &&
+    !(status && isSsh(status.url))
+  ) {
+    throw new StationError('usage', 'an ssh key or known hosts were given, but no address is an ssh address');
+  }
+  return { name, ...config, branch, path: root, ...(status && { status_remote: status }) };
+}
+
+async function rootOf(source: Source, head: string, given: string | undefined): Promise<string> {
+  if (given === undefined) return head;
+  const commit = await source.find(given, head);
+  if (!commit)
+    throw new StationError('commit_unknown', `the branch, whose head is ${short(head)}, has no commit ${given}`);
+  return commit.oid;
+}
+
+/** Following again may change the address and the token, and nothing that would make the home's history untrue. */
+async function requireSameRepo(
+  source: Source,
+  head: string,
+  old: Following,
+  next: Following,
+  trusted: string,
+): Promise<void> {
+  const differing = (['name', 'branch', 'path', 'root'] as const).find((key) => old[key] !== next[key]);
+  if (differing)
+    throw new StationError(
+      'already_following',
+      `this home already follows ${old.url} with the ${differing} ${old[differing]}`,
+    );
+  if (old.url !== next.url && !(await source.since(trusted, head))) {
+    throw new StationError(
+      'already_following',
+      `this home follows ${old.url}, and ${next.url} does not continue its history`,
+    );
+  }
+}
+
+export async function follow(
+  home: Home,
+  request: FollowRequest,
+  { emit, warn }: { emit: Emit; warn: (message: string) => void },
+): Promise<Following & { key: string }> {
+  const binding = bindingOf(request);
+  const claim = await claimHome(home, emit);
+  try {
+    const { store } = claim;
+    const ledger = new Ledger(store);
+    const source = sourceOf(home, binding);
+    const head = await source.fetch();
+    const old = followingIn(store).get();
+    const trusted = ledger.trusted.get();
+    // Until a pass has trusted something there is no history to keep, so a mistyped option can be put right.
+    const kept = old && trusted && request.root === undefined ? old.root : undefined;
+    const following = { ...binding, root: kept ?? (await rootOf(source, head, request.root)) };
+    if (old && trusted) await requireSameRepo(source, head, old, following, trusted);
+    if (!trusted && !(await source.tree(head).entry('station.yaml'))) {
+      warn(
+        `${posix.join(binding.path, 'station.yaml')} is not in the head commit: commit it, or follow again with another --path`,
+      );
+    }
+    const incarnation = ledger.incarnation.get();
+    const key = identityOf({ key: stationKey(home), incarnation });
+    const reporter = await statusBranchOf(home, binding, incarnation).reporter();
+    const rival = reporter === key ? undefined : reporter;
+    if (rival && !request.adopt)
+      throw new StationError(
+        'name_taken',
+        `another station already reports to status/${binding.name}, with the key ${rival}`,
+      );
+    if (old && trusted && !reporter && old.status_remote?.url !== binding.status_remote?.url) {
+      warn(`status/${binding.name} starts anew: what was already reported stays in ${(old.status_remote ?? old).url}`);
+    }
+    store.transaction(() => {
+      if (rival) ledger.adopted.set(rival);
+      followingIn(store).set(following);
+      if (!trusted) ledger.vouched.set(following.root);
+    });
+    return { ...following, key };
+  } finally {
+    claim.release();
+  }
+}

@@ -1,0 +1,53 @@
+// K8. One process owns a home, by an OS lock. It alone writes, recovers and runs plugins.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { StationError } from '../../schemas/errors.js';
+import { tryLock } from '../../station/store/lock.js';
+import { Store } from '../../station/store/store.js';
+import { type Home, inHome } from '../home/home.js';
+import { contextOf, type Emit } from './context.js';
+import { Connection } from './control/connection.js';
+import { whenFree } from './control/wait.js';
+
+export interface Claim {
+  store: Store;
+  release(): void;
+}
+
+export function tryClaim(home: Home): Claim | undefined {
+  return inHome(home, () => {
+    mkdirSync(home.directory, { recursive: true, mode: 0o700 });
+    const unlock = tryLock(home.lock);
+    if (!unlock) return undefined;
+    try {
+      // SQLite gives its side files the mode of this one, so records stay private even in a directory that is not.
+      writeFileSync(home.database, '', { flag: 'a', mode: 0o600 });
+      const store = Store.open(home.database);
+      return {
+        store,
+        release: () => {
+          store.close();
+          unlock();
+        },
+      };
+    } catch (error) {
+      unlock();
+      throw error;
+    }
+  });
+}
+
+/** For those who need the home to themselves. Any owner but a daemon is asked to make way. */
+export function claimHome(home: Home, emit: Emit): Promise<Claim> {
+  return whenFree(home, emit, async () => {
+    const claim = tryClaim(home);
+    const owner = claim ? undefined : await Connection.open(home);
+    try {
+      if (owner?.daemon)
+        throw new StationError('already_serving', `station serve (process ${owner.pid}) owns ${home.directory}`);
+      await owner?.ask('leave', {}, contextOf({ via: 'cli', name: '' }, { emit })).catch(() => {});
+    } finally {
+      owner?.close();
+    }
+    return claim;
+  });
+}

@@ -1,0 +1,44 @@
+// Everything that can be asked of a home's owner.
+import { StationError } from '../../../schemas/errors.js';
+import { mapping, oneOf, shape, text } from '../../../schemas/guards.js';
+import { clip } from '../../../schemas/text.js';
+import type { OperationContext } from '../context.js';
+import type { Owner } from '../owner.js';
+import { ALLOCATION_OPERATIONS } from './allocations.js';
+import { CALL_OPERATIONS } from './calls.js';
+import type { Operation } from './define.js';
+import { STATION_OPERATIONS } from './station.js';
+
+const OPERATIONS = { ...STATION_OPERATIONS, ...CALL_OPERATIONS, ...ALLOCATION_OPERATIONS };
+
+export type OperationName = keyof typeof OPERATIONS;
+export type RequestOf<Name extends OperationName> = Parameters<(typeof OPERATIONS)[Name]['perform']>[1];
+export type ResultOf<Name extends OperationName> = Awaited<ReturnType<(typeof OPERATIONS)[Name]['perform']>>;
+
+/** Asks on behalf of an asker who is already known. */
+export type Ask = <Name extends OperationName>(
+  name: Name,
+  request: RequestOf<Name>,
+  context?: Partial<Omit<OperationContext, 'asker'>>,
+) => Promise<ResultOf<Name>>;
+
+const isAsker = shape({ via: oneOf('cli', 'library', 'mcp', 'token'), name: text });
+
+/** Validates a request, and carries it out. */
+export async function perform(
+  owner: Owner,
+  name: string,
+  request: unknown,
+  context: OperationContext,
+): Promise<unknown> {
+  const invalid = (why: string): StationError => new StationError('usage', `the request ${clip(name, 80)} ${why}`);
+  if (!Object.hasOwn(OPERATIONS, name)) throw invalid('is no operation');
+  if (!isAsker(context.asker)) throw invalid('does not say who asks');
+  const found: Operation<unknown, unknown> = OPERATIONS[name as OperationName];
+  const fields = Object.entries(found.fields).map(([key, guard]) => {
+    const value = mapping(request) ? request[key] : undefined;
+    if (!guard(value)) throw invalid(`has no valid ${key}`);
+    return [key, value] as const;
+  });
+  return found.perform(owner, Object.fromEntries(fields), context);
+}

@@ -1,0 +1,90 @@
+// Passes, and the operator's actions.
+import type { Signature } from '../../../reconciler/ledger/decision.js';
+import type { Levers } from '../../../reconciler/levers.js';
+import type { PassReport } from '../../../reconciler/reconciler.js';
+import { problemOf } from '../../../schemas/errors.js';
+import { type Fields, flag, nullable, oneOf, optional, type Shape, text, whole } from '../../../schemas/guards.js';
+import { collect } from '../../upkeep/gc.js';
+import type { OperationContext } from '../context.js';
+import type { Owner } from '../owner.js';
+import { absolutePath, type Operation, operation } from './define.js';
+
+const why = nullable(text);
+
+/** Whoever asks for a pass also hears if its commit status could not be set. */
+async function pass({ passes, announcer }: Owner, context: OperationContext): Promise<PassReport> {
+  const report = await passes.request(context);
+  const fault = await announcer.settled();
+  if (fault) context.emit({ type: 'commit_status_failed', problem: problemOf(fault) });
+  return report;
+}
+
+/** An action that needs no git. A daemon reports it at once, and otherwise the next pass does. */
+function action<F extends Fields, Result>(
+  fields: F,
+  act: (levers: Levers, request: Shape<F>, attribution: Signature) => Result | Promise<Result>,
+): Operation<Shape<F> & { why: string | null }, Result> {
+  return {
+    fields: { ...fields, why },
+    async perform({ levers, events }, request, { asker }) {
+      const result = await act(levers, request, { by: asker.name, why: request.why });
+      events.emit('news');
+      return result;
+    },
+  };
+}
+
+export const STATION_OPERATIONS = {
+  reconcile: operation({}, (owner, _request, context) => pass(owner, context)),
+  accept: operation({ commit: text, why }, async (owner, request, context) => {
+    await (await owner.reconciler()).accept(request.commit, { by: context.asker.name, why: request.why });
+    return pass(owner, context);
+  }),
+  retry: operation({ plugin: nullable(text), why }, async (owner, request, context) => {
+    await owner.passes.between(async () =>
+      owner.levers.retry(request.plugin, { by: context.asker.name, why: request.why }),
+    );
+    return pass(owner, context);
+  }),
+  revoke: action({ plugin: text }, async (levers, { plugin }, by) => ({
+    calls_ended: await levers.revoke(plugin, by),
+  })),
+  restore: action({ plugin: text }, (levers, { plugin }, by) => levers.restore(plugin, by)),
+  suspend: action({}, (levers, _request, by) => levers.suspend(by)),
+  resume: action({}, (levers, _request, by) => levers.resume(by)),
+  cancel: action({ id: text }, (levers, { id }, by) => levers.cancel(id, by)),
+  decide: action({ lever: oneOf('approve', 'deny'), id: text }, (levers, { lever, id }, by) =>
+    levers.decide(lever, id, by),
+  ),
+  approvals: operation({}, ({ station }) => station.approvals.list()),
+
+  forge_set: operation(
+    {
+      kind: text,
+      api: optional(text),
+      repo: optional(text),
+      token_env: optional(text),
+      token_file: optional(absolutePath),
+    },
+    ({ announcer }, request) => announcer.set(request),
+  ),
+  forge_unset: operation({}, ({ announcer }) => announcer.unset()),
+  // A pass stores artifacts before anything names them. The lock on storing comes first, so that no pass waits for a large import.
+  gc: operation({ dry_run: flag, keep_days: whole }, ({ station, passes }, request) =>
+    station.allocations.storing.run(() => passes.between(() => collect(station, request))),
+  ),
+
+  token_create: operation(
+    { name: text, environment: text, url: text, allocation: nullable(text), workspace: nullable(absolutePath) },
+    ({ station, tokens }, request, { asker }) => {
+      station.environments.require(request.environment);
+      if (request.allocation !== null) station.allocations.get(request.allocation);
+      return { token: tokens.create({ ...request, by: asker.name }) };
+    },
+  ),
+  token_list: operation({}, ({ tokens }) => tokens.all().map(({ sha256: _digest, ...token }) => token)),
+  token_revoke: operation({ name: text }, ({ tokens, events }, { name }) => {
+    tokens.revoke(name);
+    events.emit('news');
+  }),
+};

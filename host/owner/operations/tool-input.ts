@@ -1,0 +1,42 @@
+// Clients take only an object as a tool's input, and many drop the whole list over one schema that says otherwise.
+import { mapping } from '../../../schemas/guards.js';
+import type { Json } from '../../../schemas/json.js';
+
+type Schema = Record<string, Json>;
+
+function takesObject({ type = 'object' }: Schema): boolean {
+  return [type].flat().includes('object');
+}
+
+function spelledOut(schema: Json): Schema {
+  if (mapping(schema)) return schema;
+  return schema === false ? { not: {} } : {};
+}
+
+/** Any other input travels in the property `input`. */
+export function offeredSchema(schema: Schema = {}): Schema & { type: 'object' } {
+  if (!takesObject(schema)) {
+    // References start from the root, so what they point at has to stay there.
+    const atRoot = ([key]: [string, Json]): boolean => ['$schema', '$defs', 'definitions'].includes(key);
+    const entries = Object.entries(schema);
+    const input = Object.fromEntries(entries.filter((entry) => !atRoot(entry)));
+    return {
+      ...Object.fromEntries(entries.filter(atRoot)),
+      type: 'object',
+      properties: { input },
+      required: ['input'],
+    };
+  }
+  const { properties, required, ...rest } = schema;
+  const named = Object.entries(mapping(properties) ? properties : {});
+  return {
+    ...rest,
+    type: 'object',
+    properties: Object.fromEntries(named.map(([name, property]) => [name, spelledOut(property)])),
+    ...(Array.isArray(required) && { required: required.filter((name) => typeof name === 'string') }),
+  };
+}
+
+export function inputOf(given: Schema, schema: Schema = {}): Json {
+  return takesObject(schema) ? given : (given['input'] ?? null);
+}

@@ -1,0 +1,34 @@
+// Keeps the config's parsed files in the home's cache, so that a command need not parse them all again.
+import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { KnownFile } from '../../reconciler/load/file.js';
+import type { Keep } from '../../reconciler/load/load.js';
+import { sha256 } from '../../schemas/digest.js';
+import type { Home } from '../home/home.js';
+
+/** Each install or build writes this file anew, and another build may read a document otherwise. */
+const BUILD = new URL('../../schemas/generated/validators.js', import.meta.url);
+
+/** It is only a cache, so one that is missing, damaged or cannot be written costs time and nothing else. */
+export function parsedFilesIn(home: Home, root: string): Keep {
+  const path = join(home.cache, 'parsed.json');
+  const sealOf = (text: string): string => sha256(`${statSync(BUILD).ctimeMs} ${root} ${text}`);
+  return {
+    read() {
+      try {
+        const [seal, text = ''] = readFileSync(path, 'utf8').split('\n');
+        return seal === sealOf(text) ? (JSON.parse(text) as KnownFile[]) : [];
+      } catch {
+        return [];
+      }
+    },
+    write(files) {
+      const text = JSON.stringify(files);
+      try {
+        mkdirSync(home.cache, { recursive: true });
+        writeFileSync(`${path}.new`, `${sealOf(text)}\n${text}`);
+        renameSync(`${path}.new`, path);
+      } catch {}
+    },
+  };
+}

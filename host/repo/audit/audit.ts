@@ -1,0 +1,115 @@
+// What ran on a station at a time, with what authority, and on whose word.
+import type { Clone } from '../../../adapters/git/clone.js';
+import { reportPath } from '../../../reconciler/report/layout.js';
+import { decisionsIn, statusRefs, toldOn, type Told } from '../status-branch/read.js';
+import { Origins, type Permission } from './origins.js';
+import type { ToldDecision, ToldGrant, ToldPlugin } from '../status-branch/shapes.js';
+
+/** The last decision whose reports let these bytes in. */
+export type Admission = Pick<ToldDecision, 'at' | 'action' | 'commit' | 'reports'> & { status_commit: string };
+
+export interface PluginAudit extends ToldPlugin {
+  grant: ToldGrant | null;
+  permissions: Permission[];
+  admitted: Admission | null;
+}
+
+export interface StationAudit {
+  station: string;
+  /** The report that stood at the time; null if the station had made none. */
+  report: {
+    status_commit: string;
+    reported_at: string;
+    state: string;
+    commit: string | null;
+    config_root: string | null;
+    authority: string;
+  } | null;
+  plugins: PluginAudit[];
+  /** Newest first. */
+  history: { at: string; status_commit: string; commit: string | null; changes: string[] }[];
+}
+
+export type Served = Pick<ToldPlugin, 'id' | 'sha256' | 'generation' | 'policy_revision'>;
+
+/** Finds the grounds of what served, as a branch is shown to it from newest to oldest. */
+export class Grounds {
+  grant: ToldGrant | null = null;
+  admitted: Admission | null = null;
+
+  constructor(private readonly served: Served) {}
+
+  async consider(clone: Clone, told: Told): Promise<void> {
+    const { id, sha256, generation, policy_revision } = this.served;
+    if (!sha256 || (this.grant && this.admitted)) return;
+    for (const { at, action, outcome, commit, reports, after } of (await decisionsIn(clone, told, id)).reverse()) {
+      if (after?.manifest.sha256 !== sha256) continue;
+      if (after.generation === generation && after.policy_revision === policy_revision) this.grant ??= after.grant;
+      if (this.grant && outcome === 'applied' && reports.length > 0)
+        this.admitted ??= { status_commit: told.oid, at, action, commit, reports };
+    }
+  }
+}
+
+function changesIn({ message, status }: Told, plugin: string | undefined): string[] {
+  const news = message.split('\n').flatMap((line) => (line.startsWith('- ') ? [line.slice(2)] : []));
+  if (plugin === undefined) return news;
+  const own = news.filter((line) => line.split(/:? /).some((word, index) => word === plugin && index < 4));
+  return own.length === 0 && Object.hasOwn(status.report_hashes, reportPath(plugin))
+    ? [`see ${reportPath(plugin)}`]
+    : own;
+}
+
+async function auditStation(
+  clone: Clone,
+  origins: Origins,
+  [station, ref]: [string, string],
+  { plugin, at }: Question,
+): Promise<StationAudit> {
+  const history: StationAudit['history'] = [];
+  let standing: Told | undefined;
+  let sought: [ToldPlugin, Grounds][] = [];
+  for await (const told of toldOn(clone, ref)) {
+    const { reported_at, commit, plugins } = told.status;
+    if (!standing) {
+      if (at && Date.parse(reported_at) > at.getTime()) continue;
+      standing = told;
+      sought = plugins.filter(({ id }) => id === (plugin ?? id)).map((one) => [one, new Grounds(one)]);
+    }
+    for (const [, grounds] of sought) await grounds.consider(clone, told);
+    const changes = changesIn(told, plugin);
+    if (changes.length > 0) history.push({ at: reported_at, status_commit: told.oid, commit: commit ?? null, changes });
+  }
+  if (!standing) return { station, report: null, plugins: [], history };
+
+  const { reported_at, state, commit = null, authority } = standing.status;
+  const config_root = standing.status.config_root ?? null;
+  const plugins: PluginAudit[] = [];
+  for (const [told, { grant, admitted }] of sought) {
+    const live = grant && told.commit && told.state !== 'revoked';
+    const permissions = live
+      ? await origins.of(told.id, grant, told.commit ?? '', config_root)
+      : told.granted.map((permission) => ({ permission, introduced: null }));
+    plugins.push({ ...told, grant, permissions, admitted });
+  }
+  return {
+    station,
+    report: { status_commit: standing.oid, reported_at, state, commit, config_root, authority },
+    plugins,
+    history,
+  };
+}
+
+export interface Question {
+  plugin: string | undefined;
+  station: string | undefined;
+  at: Date | undefined;
+}
+
+export async function audit(clone: Clone, question: Question): Promise<StationAudit[]> {
+  const origins = new Origins(clone);
+  const audits = [];
+  for (const branch of await statusRefs(clone, question.station))
+    audits.push(await auditStation(clone, origins, branch, question));
+  return audits;
+}

@@ -1,0 +1,100 @@
+// The part of an audit that only a station has: its calls.
+import { once } from 'node:events';
+import type { Writable } from 'node:stream';
+import { Clone, withScratchClone } from '../../../adapters/git/clone.js';
+import type { Grant, Manifest } from '../../../schemas/documents.js';
+import { type Problem, problemOf, StationError } from '../../../schemas/errors.js';
+import { LIMITS } from '../../../schemas/limits.js';
+import { plainJson } from '../../../schemas/text.js';
+import type { Receipt } from '../../../schemas/verifier.js';
+import { type InvocationRecord, Records } from '../../../station/invoke/records.js';
+import { type Home, readHome } from '../../home/home.js';
+import { statusRefs, toldOn } from '../status-branch/read.js';
+import { type Admission, Grounds } from './audit.js';
+import { Origins, type Permission } from './origins.js';
+
+export interface Trace {
+  station: string;
+  invocation: InvocationRecord;
+  manifest: Manifest | null;
+  receipt: Receipt | null;
+  grant: Grant | null;
+  permissions: Permission[];
+  admitted: Admission | null;
+  /** Why git could not add the origins and the reports. */
+  problems: Problem[];
+}
+
+/** The database says what ran and with which grant. Git, in `dir` or at the followed URL, says who gave it. */
+export async function traceInvocation(home: Home, id: string, dir: string | undefined): Promise<Trace> {
+  const { trace, following } = readHome(home, (store, following) => {
+    const invocation = new Records(store).get(id);
+    if (!invocation) throw new StationError('invocation_unknown', `there is no invocation ${id}`);
+    const { plugin, generation, policy_revision } = invocation;
+    const own = 'FROM generations WHERE plugin = ? AND generation = ?';
+    const [manifest = null] = store.parsed<Manifest>(`SELECT manifest ${own}`, plugin, generation);
+    const [receipt = null] = store.parsed<Receipt>(`SELECT receipt ${own}`, plugin, generation);
+    const [grant = null] = store.parsed<Grant>(
+      'SELECT grant FROM policies WHERE plugin = ? AND revision = ?',
+      plugin,
+      policy_revision,
+    );
+    const trace: Trace = {
+      station: following.name,
+      invocation,
+      manifest,
+      receipt,
+      grant,
+      permissions: [],
+      admitted: null,
+      problems: [],
+    };
+    return { trace, following };
+  });
+
+  const { invocation, grant } = trace;
+  async function origins(clone: Clone): Promise<void> {
+    if (grant)
+      trace.permissions = await new Origins(clone).of(invocation.plugin, grant, invocation.commit, following.path);
+  }
+  async function reports(clone: Clone): Promise<void> {
+    const grounds = new Grounds({ ...invocation, id: invocation.plugin });
+    for (const [, ref] of await statusRefs(clone, following.name))
+      for await (const told of toldOn(clone, ref)) await grounds.consider(clone, told);
+    trace.admitted = grounds.admitted;
+  }
+  const statusUrl = dir ? undefined : following.status_remote?.url;
+  const visits: [string, (typeof origins)[]][] = statusUrl
+    ? [
+        [following.url, [origins]],
+        [statusUrl, [reports]],
+      ]
+    : [[following.url, [origins, reports]]];
+  for (const [url, steps] of visits) {
+    const complete = async (clone: Clone): Promise<void> => {
+      if (!dir) await clone.fetch(LIMITS.git_idle_ms);
+      for (const step of steps) await step(clone);
+    };
+    await (dir ? new Clone(dir).use(complete) : withScratchClone(url, complete)).catch((error: unknown) =>
+      trace.problems.push(problemOf(error)),
+    );
+  }
+  return trace;
+}
+
+/** Oldest first, a few at a time, so that a slow reader holds neither memory nor the database. */
+export async function exportRecords(home: Home, plugin: string | undefined, out: Writable): Promise<void> {
+  const sql =
+    'SELECT rowid, id FROM invocations WHERE rowid > ? AND plugin = coalesce(?, plugin) ORDER BY rowid LIMIT 32';
+  for (let after = 0; ;) {
+    const lines = readHome(home, (store, { name }) =>
+      store.rows<{ rowid: number; id: string }>(sql, after, plugin ?? null).map(({ rowid, id }) => {
+        after = rowid;
+        return `${plainJson({ station: name, ...new Records(store).get(id) })}\n`;
+      }),
+    );
+    if (lines.length === 0) return;
+    // A reader that has left, such as `head`, ends the export.
+    if (!out.write(lines.join('')) && !(await once(out, 'drain').catch(() => false))) return;
+  }
+}

@@ -1,0 +1,100 @@
+// Which config commit introduced each permission of a grant.
+import { posix } from 'node:path';
+import type { Clone } from '../../../adapters/git/clone.js';
+import type { Loaded } from '../../../reconciler/load/config.js';
+import { Loader } from '../../../reconciler/load/load.js';
+import { withServices } from '../../../reconciler/load/services.js';
+import { canonical } from '../../../schemas/json.js';
+import type { ToldGrant } from '../status-branch/shapes.js';
+
+export interface Origin {
+  commit: string;
+  author: string;
+  committer: string;
+  at: string;
+  subject: string;
+  /** The clone's history is cut here, so the permission may be older. */
+  or_earlier: boolean;
+}
+
+export interface Permission {
+  permission: string;
+  /** Null if the clone lacks the config commit, or that commit does not give the permission. */
+  introduced: Origin | null;
+}
+
+const ALL_COMMANDS = 'all commands';
+const NOT_AUTHORITY = new Set(['$schema', 'kind', 'api_version', 'plugin', 'disabled']);
+
+/** Each permission by name, with what it rests on: a service whose document changes is a new permission. */
+function permissionsOf({ capabilities, commands, service_documents, ...rest }: ToldGrant): Map<string, string> {
+  if (Reflect.get(rest, 'disabled')) return new Map();
+  const others = Object.entries<unknown>(rest)
+    .filter(([key]) => !NOT_AUTHORITY.has(key))
+    .flatMap(([key, value]) => {
+      const items: unknown[] = Array.isArray(value) ? value : [value];
+      const name = Array.isArray(value) ? key.replace(/s$/, '') : key;
+      return items.map((item) => `${name} ${typeof item === 'string' ? item : canonical(item)}`);
+    })
+    .filter((name) => !name.endsWith(' {}') && !name.endsWith(' false'));
+  const names = [...capabilities, ...(commands?.map((command) => `command ${command}`) ?? [ALL_COMMANDS]), ...others];
+  return new Map([
+    ...names.map((name): [string, string] => [name, '']),
+    ...(service_documents ?? []).map((service): [string, string] => [`service ${service.id}`, canonical(service)]),
+  ]);
+}
+
+export class Origins {
+  readonly #loader = new Loader();
+  readonly #grants = new Map<string, Loaded['grants']>();
+  readonly #logs = new Map<string, Origin[]>();
+
+  constructor(private readonly clone: Clone) {}
+
+  /** Walks back along the followed branch from `commit`, for as long as each permission was held without a break. */
+  async of(plugin: string, grant: ToldGrant, commit: string, root: string | null): Promise<Permission[]> {
+    const open = permissionsOf(grant);
+    const found = new Map<string, Origin | null>([...open.keys()].map((name) => [name, null]));
+    for (const origin of root ? await this.#log(commit, root) : []) {
+      if (open.size === 0 || !root) break;
+      const { documents, complete, services } = await this.#grantsAt(origin.commit, root);
+      const written = documents.find((document) => document.plugin === plugin);
+      // A file that did not load took nothing away.
+      if (!written && !complete) continue;
+      const known = new Map(services.documents.map((service) => [service.id, service]));
+      const held = written ? permissionsOf(withServices(written, known)) : new Map<string, string>();
+      for (const [name, basis] of open) {
+        if (held.get(name) === basis || (name.startsWith('command ') && held.has(ALL_COMMANDS)))
+          found.set(name, origin);
+        // What serves may be older than `commit`, so only a break after the permission was seen ends the search.
+        else if (found.get(name)) open.delete(name);
+      }
+    }
+    return [...found].map(([permission, introduced]) => ({ permission, introduced }));
+  }
+
+  async #grantsAt(commit: string, root: string): Promise<Loaded['grants']> {
+    const key = `${commit} ${root}`;
+    const grants = this.#grants.get(key) ?? (await this.#loader.load(this.clone.tree(commit, root))).grants;
+    this.#grants.set(key, grants);
+    return grants;
+  }
+
+  async #log(commit: string, root: string): Promise<Origin[]> {
+    const key = `${commit} ${root}`;
+    const known = this.#logs.get(key);
+    if (known || !(await this.clone.resolve(commit))) return known ?? [];
+    const paths = ['grants', 'services'].map((folder) => posix.join(root, folder));
+    const [top] = await this.clone.lines('rev-parse', '--show-cdup');
+    const format = '--format=%H%x00%an <%ae>%x00%cn <%ce>%x00%cI%x00%P%x00%s';
+    const words = ['rev-list', '--first-parent', '--no-commit-header', format, commit, '--'];
+    const log: Origin[] = [];
+    for (const line of await this.clone.lines(...words, ...paths.map((path) => (top ?? '') + path))) {
+      const [oid = '', author = '', committer = '', at = '', parents, subject = ''] = line.split('\0');
+      const or_earlier = !parents && /^tree \w+\nparent /.test(String(await this.clone.read(oid)));
+      log.push({ commit: oid, author, committer, at, subject, or_earlier });
+    }
+    this.#logs.set(key, log);
+    return log;
+  }
+}

@@ -1,0 +1,74 @@
+// The text of the documents that `station add` writes.
+import { parseFile } from '../../../reconciler/load/file.js';
+import type { Origin } from '../../../reconciler/load/normalise.js';
+import { outlineFile, textOf, type Outline } from '../../../reconciler/load/outline.js';
+import type { Manifest } from '../../../schemas/documents.js';
+import { StationError } from '../../../schemas/errors.js';
+import { same } from '../../../schemas/json.js';
+import { blockPair } from './block.js';
+import { applyEdits, inline, setBlock, setKey, type Value } from './edit.js';
+
+/** The keys of a manifest that follow from the artifact and the command line, in the order they are written. */
+export type Facts = Pick<
+  Manifest,
+  'version' | 'runtime' | 'artifact' | 'sha256' | 'commands' | 'source' | 'package' | 'run' | 'tools'
+> & {
+  capabilities: string[];
+};
+
+export function documentText(kind: string, values: Record<string, Value | undefined>): string {
+  const lines = Object.entries(values).flatMap(([key, value]) =>
+    value === undefined ? [] : `${key}: ${inline(value)}\n`,
+  );
+  return `kind: ${kind}\napi_version: 1\n${lines.join('')}`;
+}
+
+export function newManifest(id: string, { run, tools, ...facts }: Facts): string {
+  const blocks = Object.entries({ run, tools }).map(([key, value]) => (value ? blockPair(key, value) : ''));
+  return documentText('Plugin', { id, ...facts }) + blocks.join('');
+}
+
+/** Exactly what this version needs, so that a later one gets nothing more without a review. */
+export function newGrant({ id, capabilities, commands }: Manifest): string {
+  const advice = `# Review this before you commit it: it is all that ${id} may do, whatever its manifest requests.\n`;
+  return advice + documentText('Grant', { plugin: id, capabilities, commands });
+}
+
+export function outlineOf(file: string, text: string, id: string): Outline {
+  const outline = outlineFile(file, text).outlines.find(({ members }) => textOf(members.get('id')) === id);
+  if (outline) return outline;
+  throw new StationError('file_inaccessible', `${file} changed while it was being read`, { hint: 'try again' });
+}
+
+/** Rewrites only the values whose meaning changes. */
+export function updatedManifest(
+  file: string,
+  text: string,
+  before: Manifest,
+  { source, run, tools, ...facts }: Facts,
+): string {
+  const outline = outlineOf(file, text, before.id);
+  const oldSource = outline.members.get('source');
+  const changes = (values: Record<string, Value>, old: object | undefined): [string, Value][] =>
+    Object.entries(values).filter(([key, value]) => !same(value, old && Reflect.get(old, key)));
+  const edits = changes(facts, before).map(([key, value]) => setKey(text, outline, key, value, 'commands'));
+  if (source && !oldSource) edits.push(setKey(text, outline, 'source', source, 'sha256'));
+  if (source && oldSource)
+    edits.push(...changes(source, before.source).map(([key, value]) => setKey(text, oldSource, key, value, 'path')));
+  if (run && !same(run, before.run)) edits.push(setBlock(text, outline, 'run', run));
+  if (tools && !same(tools, before.tools)) edits.push(setBlock(text, outline, 'tools', tools));
+  return applyEdits(text, edits);
+}
+
+/** Reads a draft as a station would, so that nothing invalid is ever written. */
+export function proofread(text: string, id: string, origin: Origin): Manifest {
+  const { documents, problems } = parseFile(text, 'Plugin', origin);
+  const manifest = documents
+    .map(({ document }) => document)
+    .find((found) => found.kind === 'Plugin' && found.id === id);
+  if (manifest?.kind === 'Plugin' && problems.length === 0) return manifest;
+  const [first] = problems;
+  throw new StationError(first?.code ?? 'internal', `the manifest would be invalid: ${first?.message}`, {
+    hint: first?.hint,
+  });
+}

@@ -1,0 +1,47 @@
+// What can be learnt from an artifact itself.
+import { readFileSync, statSync } from 'node:fs';
+import { extname } from 'node:path';
+import { onDisk } from '../../../adapters/git/directory.js';
+import type { RuntimeName } from '../../../schemas/documents.js';
+import { StationError } from '../../../schemas/errors.js';
+import { LIMITS } from '../../../schemas/limits.js';
+import { describeArtifact } from '../../../station/registry/describe.js';
+import { withPorts } from '../../ports.js';
+
+export interface Inspected {
+  bytes: Buffer;
+  runtime: RuntimeName;
+  extension: string;
+  commands: string[];
+}
+
+function runtimeOf(path: string, bytes: Buffer): Pick<Inspected, 'runtime' | 'extension'> {
+  if (bytes.toString('latin1', 0, 4) === '\0asm') return { runtime: 'wasm-component', extension: '.wasm' };
+  if (['#!', '\x7fELF'].some((magic) => bytes.toString('latin1', 0, 4).startsWith(magic)))
+    return { runtime: 'native-process', extension: extname(path) };
+  // A registry's address has no extension, and there is no other kind of text that could run.
+  if (/\.m?js$|^oci:/i.test(path)) return { runtime: 'javascript', extension: '.js' };
+  throw new StationError(
+    'artifact_invalid',
+    `${path} is no Wasm component, .js or .mjs module, Linux program or script that starts with #!`,
+    {
+      hint: 'build the plugin into one such file, and add that',
+    },
+  );
+}
+
+export function readLocal(path: string): Buffer {
+  const stats = onDisk(() => statSync(path));
+  if (!stats.isFile())
+    throw new StationError('not_regular', `${path} is not a plain file`, { hint: 'give the built file' });
+  if (stats.size > LIMITS.artifact_bytes)
+    throw new StationError('artifact_too_large', `${path} is over ${LIMITS.artifact_bytes} bytes`);
+  return onDisk(() => readFileSync(path));
+}
+
+/** Runs the artifact's `describe` in the sandbox, with no capabilities. */
+export async function inspect(path: string, bytes: Buffer): Promise<Inspected> {
+  const { runtime, extension } = runtimeOf(path, bytes);
+  const { commands } = await withPorts(({ runtimes }) => describeArtifact(runtimes, { runtime, bytes }));
+  return { bytes, runtime, extension, commands: commands.map(({ name }) => name) };
+}

@@ -1,0 +1,174 @@
+// Gives one stage the manifest of another. Grants are never written: authority is the target's own decision.
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join, posix, resolve } from 'node:path';
+import { isMap, isScalar, stringify } from 'yaml';
+import { directoryTree, onDisk, repositoryTop } from '../../../adapters/git/directory.js';
+import { readArtifactFile } from '../../../reconciler/load/artifact.js';
+import type { Config } from '../../../reconciler/load/config.js';
+import { readText } from '../../../reconciler/load/file.js';
+import { Loader } from '../../../reconciler/load/load.js';
+import { outlineFile, textOf, type Outline } from '../../../reconciler/load/outline.js';
+import type { Tree } from '../../../reconciler/ports.js';
+import { isAddress } from '../../../schemas/address.js';
+import { sha256, short } from '../../../schemas/digest.js';
+import type { Grant, Manifest } from '../../../schemas/documents.js';
+import { StationError } from '../../../schemas/errors.js';
+import { same } from '../../../schemas/json.js';
+import { ungranted } from '../../../station/registry/admission.js';
+import { proofread } from './drafts.js';
+import { applyEdits, setBlock, setKey, type Edit } from './edit.js';
+
+export interface Promotion {
+  manifest: Manifest;
+  source_root: string;
+  /** From the target's root. */
+  written: string[];
+  grant_lacks: string[];
+}
+
+interface Stage {
+  dir: string;
+  tree: Tree;
+  config: Config;
+}
+
+const refusal = (message: string, hint: string): StationError =>
+  new StationError('promotion_refused', message, { hint });
+
+async function stageAt(dir: string): Promise<Stage> {
+  const tree = await directoryTree(dir);
+  const { config, problems } = await new Loader().load(tree);
+  if (!config)
+    throw refusal(`${dir} is not a valid config root: ${problems[0]?.message}`, `run station validate ${dir}`);
+  return { dir, tree, config };
+}
+
+function rebased(path: string, from: Stage, to: Stage): string {
+  return posix.relative(`/${to.tree.root}`, posix.join('/', from.tree.root, path)) || '.';
+}
+
+/** A file is shared only if its name is bound to its bytes. Any other is overwritten by the source's next version. */
+async function placeArtifact(
+  manifest: Manifest,
+  from: Stage,
+  to: Stage,
+): Promise<{ path: string; bytes?: Uint8Array }> {
+  const { id, artifact } = manifest;
+  if (isAddress(artifact)) return { path: artifact };
+  const { bytes } = await readArtifactFile(from.tree, artifact, () => from.config.locate(manifest, 'artifact'));
+  if (sha256(bytes) !== manifest.sha256)
+    throw refusal(`${artifact} is not what ${from.dir} pins`, `run station pin ${from.dir}, and let that stage run it`);
+  const digest = short(manifest.sha256);
+  if (artifact.startsWith('../') && artifact.includes(digest)) return { path: rebased(artifact, from, to) };
+  const path = `artifacts/${id}-${digest}${artifact.endsWith('.tar.gz') ? '.tar.gz' : posix.extname(artifact)}`;
+  const file = join(to.dir, path);
+  if (!existsSync(file)) return { path, bytes };
+  if (onDisk(() => readFileSync(file)).equals(bytes)) return { path };
+  throw refusal(`${file} exists, with other bytes`, 'move it aside');
+}
+
+function removal(text: string, { node }: Outline, key: string): Edit[] {
+  if (!isMap(node)) return [];
+  const index = node.items.findIndex((item) => isScalar(item.key) && item.key.source === key);
+  const [before, item, after] = [-1, 0, 1].map((step) => node.items[index + step]);
+  if (!item) return [];
+  const [start, end] = [item.key.range[0], (item.value ?? item.key).range[node.flow ? 1 : 2]];
+  if (!node.flow) return [{ start: text.lastIndexOf('\n', start) + 1, end, text: '' }];
+  return [
+    before?.value
+      ? { start: before.value.range[1], end, text: '' }
+      : { start, end: after?.key.range[0] ?? end, text: '' },
+  ];
+}
+
+/** A server's blocks stay readable. Any other nested value is written as JSON, which YAML reads too. */
+function change(text: string, outline: Outline, key: string, value: unknown): Edit[] {
+  if (value === undefined) return removal(text, outline, key);
+  if (value && (key === 'run' || key === 'tools')) return [setBlock(text, outline, key, value)];
+  if (
+    typeof value === 'string' ||
+    (Array.isArray(value) && value.length > 0 && value.every((item) => typeof item === 'string'))
+  )
+    return [setKey(text, outline, key, value, 'sha256')];
+  const edit = setKey(text, outline, key, 'NESTED', 'sha256');
+  // A block list may stand level with its key; nothing else may.
+  const indent = text[edit.start] === '-' ? '  ' : '';
+  return [{ ...edit, text: edit.text.replace(/["']?NESTED["']?/, () => indent + JSON.stringify(value)) }];
+}
+
+async function manifestText(wanted: Manifest, to: Stage): Promise<{ file: string; text: string } | undefined> {
+  const old = to.config.plugins.get(wanted.id);
+  if (!old) {
+    const file = `plugins/${wanted.id}.yaml`;
+    if (existsSync(join(to.dir, file))) throw refusal(`${join(to.dir, file)} holds something else`, 'rename it');
+    return { file, text: stringify(wanted) };
+  }
+  if (same(old, wanted)) return undefined;
+  const { file } = to.config.locate(old);
+  const entry = await to.tree.entry(file);
+  const text = entry && (await readText(to.tree, entry));
+  const outline =
+    typeof text === 'string' &&
+    outlineFile(file, text).outlines.find(({ members }) => textOf(members.get('id')) === old.id);
+  if (typeof text !== 'string' || !outline) throw refusal(`${file} changed while it was being read`, 'try again');
+  const keys = Object.keys({ ...old, ...wanted }).filter(
+    (key) => !same(Reflect.get(old, key), Reflect.get(wanted, key)),
+  );
+  return {
+    file,
+    text: applyEdits(
+      text,
+      keys.flatMap((key) => change(text, outline, key, Reflect.get(wanted, key))),
+    ),
+  };
+}
+
+function lacks(manifest: Manifest, proven: Grant | undefined, grant: Grant | undefined): string[] {
+  if (!grant || grant.disabled) return [grant ? 'everything: it is disabled' : 'everything: there is none'];
+  const commands = manifest.commands.filter(
+    (name) => (proven?.commands?.includes(name) ?? true) && grant.commands?.includes(name) === false,
+  );
+  const services = (proven?.services ?? []).filter((name) => !grant.services?.includes(name));
+  return [
+    ...ungranted(manifest, grant),
+    ...commands.map((name) => `command ${name}`),
+    ...services.map((name) => `service ${name}`),
+  ];
+}
+
+export async function promote(id: string, fromDir: string, toDir: string): Promise<Promotion> {
+  const [from, to] = [await stageAt(fromDir), await stageAt(toDir)];
+  const top = repositoryTop(resolve(fromDir));
+  if (!top || top !== repositoryTop(resolve(toDir)) || from.tree.root === to.tree.root)
+    throw new StationError('usage', '--from and --to must be two config roots of one repository');
+  const proven = from.config.plugins.get(id);
+  if (!proven)
+    throw new StationError('plugin_unknown', `${fromDir} has no plugin ${id}`, {
+      hint: `look in ${join(fromDir, 'plugins')}`,
+    });
+
+  const artifact = await placeArtifact(proven, from, to);
+  const manifest = { ...proven, artifact: artifact.path };
+  if (proven.source) manifest.source = { ...proven.source, path: rebased(proven.source.path, from, to) };
+  const hint = to.config.plugins.get(id)?.$schema;
+  if (hint) manifest.$schema = hint;
+  else delete manifest.$schema;
+  const draft = await manifestText(manifest, to);
+  if (draft && !same(proofread(draft.text, id, { root: to.tree.root, file: draft.file }), manifest))
+    throw refusal(
+      `${join(toDir, draft.file)} cannot be edited safely`,
+      'write its values out, without aliases or merge keys',
+    );
+
+  // The artifact comes first, so that no manifest ever names a file that is not there.
+  const files: [string, Uint8Array | string][] = [];
+  if (artifact.bytes) files.push([artifact.path, artifact.bytes]);
+  if (draft) files.push([draft.file, draft.text]);
+  for (const [file, content] of files)
+    onDisk(() => {
+      mkdirSync(dirname(join(toDir, file)), { recursive: true });
+      writeFileSync(join(toDir, file), content);
+    });
+  const grant_lacks = lacks(manifest, from.config.grants.get(id), to.config.grants.get(id));
+  return { manifest, source_root: from.tree.root, written: files.map(([file]) => file), grant_lacks };
+}

@@ -1,0 +1,25 @@
+import { downloads } from '../../../adapters/artifacts/downloads.js';
+import { parseFile, readText } from '../../../reconciler/load/file.js';
+import type { Tree } from '../../../reconciler/ports.js';
+import { isCovered, normalAddress } from '../../../schemas/address.js';
+import { StationError } from '../../../schemas/errors.js';
+
+/** Only station.yaml is read, since the manifest that needs the bytes may not load until it is pinned. */
+async function sourcesOf(tree: Tree): Promise<string[]> {
+  const entry = await tree.entry('station.yaml');
+  const text = entry && (await readText(tree, entry));
+  const parsed =
+    typeof text === 'string' ? parseFile(text, 'Station', { root: tree.root, file: 'station.yaml' }) : undefined;
+  return (
+    parsed?.documents.flatMap(({ document }) => (document.kind === 'Station' ? document.artifact_sources : [])) ?? []
+  );
+}
+
+/** Whatever is at an address now. It goes by the same sources as a station, so CI can pin a stranger's pull request. */
+export async function downloadUnpinned(tree: Tree, given: string): Promise<{ address: string; bytes: Uint8Array }> {
+  const address = normalAddress(given);
+  const sources = await sourcesOf(tree);
+  if (!isCovered(address, sources))
+    throw new StationError('artifact_source_denied', `${address} is not under artifact_sources`);
+  return { address, bytes: await downloads.fetch(address, sources, undefined) };
+}

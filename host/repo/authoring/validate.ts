@@ -1,0 +1,68 @@
+import { downloads } from '../../../adapters/artifacts/downloads.js';
+import { directoryTree } from '../../../adapters/git/directory.js';
+import { keyProblem } from '../../../adapters/git/signature.js';
+import { addressProblem, readArtifact } from '../../../reconciler/load/artifact.js';
+import type { Config } from '../../../reconciler/load/config.js';
+import { byPlace } from '../../../reconciler/load/file.js';
+import { Loader } from '../../../reconciler/load/load.js';
+import { toolchainProblem } from '../../../reconciler/load/source.js';
+import { admissionProblems, unusableServices } from '../../../reconciler/plan/admission.js';
+import type { Tree } from '../../../reconciler/ports.js';
+import { isAddress } from '../../../schemas/address.js';
+import { short } from '../../../schemas/digest.js';
+import type { Manifest } from '../../../schemas/documents.js';
+import { problem, type Problem, problemOf } from '../../../schemas/errors.js';
+import { bumpProblem } from './bump.js';
+import { sourceDigest } from './source-digest.js';
+
+async function sourceProblem(tree: Tree, config: Config, manifest: Manifest): Promise<Problem | undefined> {
+  const { id, source } = manifest;
+  if (!source) return undefined;
+  try {
+    const actual = await sourceDigest(tree, source.path);
+    if (actual === source.sha256) return undefined;
+    return problem(
+      'digest_mismatch',
+      `${source.path} has the digest ${short(actual)}, but ${id} pins ${short(source.sha256)}`,
+      {
+        ...config.locate(manifest, 'source', 'sha256'),
+        hint: 'if the artifact is built from these files, run `station pin` and commit',
+      },
+    );
+  } catch (error) {
+    return { ...problemOf(error), ...config.locate(manifest, 'source', 'path') };
+  }
+}
+
+/** All that can be said against a config repo without a station. */
+export async function validate(dir: string): Promise<{ config: Config | undefined; problems: Problem[] }> {
+  const tree = await directoryTree(dir);
+  const { config, problems } = await new Loader().load(tree);
+  if (!config) return { config, problems };
+  const found = admissionProblems(config);
+  for (const [index, { name, key }] of (config.station.signers ?? []).entries()) {
+    const fault = await keyProblem(key);
+    const place = config.locate(config.station, 'signers', index, 'key');
+    const hint = 'no commit can pass under it: paste a whole, current public key, or remove the signer';
+    if (fault) found.push(problem('value_invalid', `the key of ${name} ${fault}`, { ...place, hint }));
+  }
+  for (const manifest of config.plugins.values()) {
+    const mistyped = toolchainProblem(config, manifest);
+    if (mistyped) found.push(mistyped);
+    found.push(...unusableServices(config, manifest));
+    const bump = await bumpProblem(tree, config, manifest);
+    if (bump?.code === 'bump_unfinished') found.push(bump);
+  }
+  for (const pinned of [...config.plugins.values(), ...config.verifiers.values()]) {
+    const denied = pinned.kind === 'Verifier' && addressProblem(config, pinned);
+    if (denied) found.push(denied);
+    if (!isAddress(pinned.artifact))
+      await readArtifact({ tree, config, downloads }, pinned).catch((error: unknown) => found.push(problemOf(error)));
+    const source = pinned.kind === 'Plugin' && (await sourceProblem(tree, config, pinned));
+    if (source) found.push(source);
+  }
+  if (found.length === 0 && config.environments.size > 0) {
+    found.push(...(await (await import('./dry-run.js')).environmentProblems({ tree, config, downloads })));
+  }
+  return { config, problems: found.sort(byPlace) };
+}

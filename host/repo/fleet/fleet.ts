@@ -1,0 +1,97 @@
+// Git is the only coordinator, so all that is known of a station is its last report.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Clone } from '../../../adapters/git/clone.js';
+import { isRefusal, notReady, readinessOf } from '../../../reconciler/report/readiness.js';
+import { short } from '../../../schemas/digest.js';
+import { problem, type Problem, problemOf } from '../../../schemas/errors.js';
+import { LIMITS } from '../../../schemas/limits.js';
+import { latestTold } from '../status-branch/read.js';
+import type { ToldStatus } from '../status-branch/shapes.js';
+
+export interface Member {
+  station: string;
+  /** `unknown` when no valid report is there. */
+  state: string;
+  commit: string | null;
+  config_root: string | null;
+  reported_at: string | null;
+  age_seconds: number | null;
+  suspended: boolean;
+  plugins: ToldStatus['plugins'];
+  environments: ToldStatus['environments'];
+  problems: ToldStatus['problems'];
+}
+
+export interface Fleet {
+  stations: Member[];
+  problems: Problem[];
+}
+
+async function memberOf(clone: Clone, station: string, ref: string | undefined): Promise<Member> {
+  const status = (await latestTold(clone, ref))?.status;
+  return {
+    station,
+    state: status?.state ?? 'unknown',
+    commit: status?.commit ?? null,
+    config_root: status?.config_root ?? null,
+    reported_at: status?.reported_at ?? null,
+    age_seconds: status ? Math.round((Date.now() - Date.parse(status.reported_at)) / 1000) : null,
+    suspended: Boolean(status?.suspended),
+    plugins: status?.plugins ?? [],
+    environments: status?.environments ?? [],
+    problems: status?.problems ?? [],
+  };
+}
+
+/** With no names, every station that has a status branch. A failed fetch leaves what the clone already had. */
+export async function readFleet(clone: Clone, names: string[], fetch_ms: number = LIMITS.git_idle_ms): Promise<Fleet> {
+  const problems = await clone.fetch(fetch_ms).then(
+    () => [],
+    (error: unknown) => [problemOf(error)],
+  );
+  const refs = await clone.statusRefs();
+  const stations = [];
+  for (const name of names.length > 0 ? names : refs.keys()) stations.push(await memberOf(clone, name, refs.get(name)));
+  return { stations, problems };
+}
+
+async function shortfall(clone: Clone, member: Member, wanted: string): Promise<Problem[]> {
+  const { station, commit, state, suspended, problems } = member;
+  if (!commit || !(await clone.descends(commit, wanted)))
+    return [problem('fleet_behind', `${station} has not reported ${short(wanted)}`)];
+  const refused = [
+    ...problems.filter(isRefusal).map(({ message }) => message),
+    ...notReady(member)
+      .filter(isRefusal)
+      .map((one) => `${one.name} is ${one.state}`),
+  ];
+  if (refused.length > 0) return [problem('fleet_refused', `${station} at ${short(commit)}: ${refused[0]}`)];
+  if (readinessOf(member) === 'ready') return [];
+  return [
+    problem('fleet_behind', `${station} is ${suspended ? 'suspended' : state} at ${short(commit)}, and has more to do`),
+  ];
+}
+
+/** Ends when every station has given its answer on `name` or a descendant, or when the time is up. */
+export async function waitFor(clone: Clone, names: string[], name: string, timeout_ms: number): Promise<Fleet> {
+  const deadline = Date.now() + timeout_ms;
+  // A branch is resolved once, so that the goal does not move.
+  let wanted: string | undefined;
+  for (;;) {
+    const { stations, problems } = await readFleet(
+      clone,
+      names,
+      Math.max(deadline - Date.now(), 10 * LIMITS.fleet_poll_ms),
+    );
+    wanted ??= (await clone.resolve(name)) ?? (await clone.resolve(`origin/${name}`));
+    if (!wanted && problems.length === 0)
+      return {
+        stations,
+        problems: [problem('commit_unknown', `the repository has no commit ${name}`, { hint: 'push it first' })],
+      };
+    if (stations.length === 0) problems.push(problem('fleet_behind', 'no station has reported'));
+    if (wanted) for (const member of stations) problems.push(...(await shortfall(clone, member, wanted)));
+    if (problems.every(({ code }) => code === 'fleet_refused') || Date.now() >= deadline) return { stations, problems };
+    await sleep(Math.min(LIMITS.fleet_poll_ms, Math.max(0, deadline - Date.now())));
+  }
+}

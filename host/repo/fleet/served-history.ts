@@ -1,0 +1,28 @@
+// Whether a stage really ran some bytes: its files say only what it was asked to run.
+import type { Clone } from '../../../adapters/git/clone.js';
+import { checkSignature } from '../../../adapters/git/signature.js';
+import type { Manifest } from '../../../schemas/documents.js';
+import { toldOn } from '../status-branch/read.js';
+
+export interface Run {
+  station: string;
+  /** The newest report in which they served. */
+  reported_at: string;
+  still_serving: boolean;
+}
+
+export async function runsOf(clone: Clone, root: string, { id, sha256 }: Manifest): Promise<Run[]> {
+  const runs: Run[] = [];
+  for (const [station, ref] of await clone.statusRefs()) {
+    let still_serving = true;
+    for await (const { raw, stamp, status } of toldOn(clone, ref)) {
+      const plugin = status.plugins.find((one) => one.id === id && one.sha256 === sha256);
+      still_serving &&= plugin !== undefined && plugin.state !== 'degraded' && plugin.state !== 'revoked';
+      if (plugin?.state !== 'ready' || status.config_root !== root) continue;
+      if (!stamp || 'reason' in (await checkSignature(raw, [stamp.key]))) continue;
+      runs.push({ station, reported_at: status.reported_at, still_serving });
+      break;
+    }
+  }
+  return runs;
+}

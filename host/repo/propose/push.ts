@@ -1,0 +1,83 @@
+// Freezes a proposal: one signed commit on a new branch, and a pull request for it.
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, posix } from 'node:path';
+import type { Forge } from '../../../adapters/forges/forge.js';
+import { Connection } from '../../../adapters/git/connection.js';
+import { Draft, isSafePath, refusedPath } from '../../../adapters/git/draft.js';
+import { Mirror } from '../../../adapters/git/mirror.js';
+import { encodePack, parseCommit } from '../../../adapters/git/objects.js';
+import type { Remote } from '../../../adapters/git/remote.js';
+import { short } from '../../../schemas/digest.js';
+import { StationError } from '../../../schemas/errors.js';
+import { plain } from '../../../schemas/text.js';
+import { type Author, signedCommit } from './commit.js';
+import { commitMessage, pullRequestText, type Words } from './message.js';
+
+/** The config branch. `path` is the config root in the repo. */
+export interface ProposalSource {
+  remote: Remote;
+  branch: string;
+  path: string;
+}
+
+export interface Proposal extends Words {
+  source: ProposalSource;
+  /** A commit of the config branch. */
+  base: string;
+  /** By path from the config root; null deletes. The caller decides which paths a proposal may hold. */
+  files: Map<string, Uint8Array | null>;
+  /** The path of an SSH key. */
+  key: string;
+  author: Author;
+  forge: Pick<Forge, 'openPullRequest'> | undefined;
+}
+
+export interface Frozen {
+  branch: string;
+  commit: string;
+  pull_request: string | null;
+}
+
+export async function pushProposal(proposal: Proposal): Promise<Frozen> {
+  const scratch = await mkdtemp(join(tmpdir(), 'station-proposal-'));
+  const { branch, commit } = await pushBranch(proposal, scratch).finally(() => rm(scratch, { recursive: true }));
+  const request = { head: branch, base: proposal.source.branch, ...pullRequestText(proposal, commit) };
+  const address = await proposal.forge?.openPullRequest(request).catch((error: unknown) => {
+    if (!(error instanceof StationError)) throw error;
+    throw new StationError(error.code, `${branch} is pushed, but has no pull request: ${error.message}`, {
+      hint: 'open one for that branch by hand, and check that the token may open pull requests',
+    });
+  });
+  return { branch, commit, pull_request: address ?? null };
+}
+
+async function pushBranch(proposal: Proposal, scratch: string): Promise<Omit<Frozen, 'pull_request'>> {
+  const { source, base, plugin, files, key, author } = proposal;
+  const connection = new Connection(source.remote);
+  const tip = (await connection.branches(source.branch)).get(source.branch);
+  if (!tip) throw new StationError('branch_missing', `${source.remote.url} has no branch ${plain(source.branch)}`);
+  // The first read downloads the branch, and its history only if the base lies back in it.
+  const mirror = new Mirror(connection, source.branch, join(scratch, 'config.git'), tip === base ? 1 : undefined);
+  const before = parseCommit(base, await mirror.read('commit', base)).tree;
+
+  const draft = new Draft(mirror);
+  const edits = [...files].map(([given, bytes]) => {
+    const path = posix.join(source.path, given);
+    if (posix.isAbsolute(given) || !isSafePath(path))
+      throw refusedPath(given, 'is not a path that a repository can safely hold');
+    return { path, bytes };
+  });
+  const tree = await draft.overlay(before, edits, false);
+  if (tree === before) throw new StationError('proposal_empty', `${plain(plugin)} is as it was in ${short(base)}`);
+  const bytes = await signedCommit({ tree, parent: base, author, message: commitMessage(proposal) }, key);
+  const commit = draft.add({ type: 'commit', bytes });
+
+  // A name that holds its own commit's id cannot be the config branch, and a push from nothing moves no branch.
+  const branch = `propose/${plugin.replace(/[^\w-]/g, '-')}-${commit.slice(0, 12)}`;
+  await connection.push(branch, undefined, commit, encodePack(draft.objects)).catch((error: unknown) => {
+    if (!(error instanceof StationError && error.code === 'push_refused')) throw error;
+    throw new StationError(error.code, error.message, { hint: 'let the proposer create branches under propose/' });
+  });
+  return { branch, commit };
+}

@@ -1,0 +1,83 @@
+// What the working tree is compared with.
+import { downloads } from '../../../adapters/artifacts/downloads.js';
+import type { Clone } from '../../../adapters/git/clone.js';
+import type { Head } from '../../../reconciler/gate/context.js';
+import type { Loader } from '../../../reconciler/load/load.js';
+import type { Base } from '../../../reconciler/review/review.js';
+import { short } from '../../../schemas/digest.js';
+import { StationError } from '../../../schemas/errors.js';
+import { LIMITS } from '../../../schemas/limits.js';
+
+export interface Baseline {
+  base: Base;
+  /** Undefined if there was no valid config. */
+  before: Head | undefined;
+  /** By plugin: other commits that may hold its bytes. */
+  origins?: Map<string, string[]>;
+}
+
+function missing(ref: string): StationError {
+  const branch = ref.replace(/^(refs\/remotes\/)?origin\//, '');
+  const fetchBranch = `run \`git fetch origin ${branch}:refs/remotes/origin/${branch}\`, and use --base origin/${branch}`;
+  const fetchCommit = `run \`git fetch origin ${ref}\``;
+  const hint = /[~^]/.test(ref)
+    ? 'run `git fetch --unshallow`'
+    : /^[0-9a-f]{40}$/.test(ref)
+      ? fetchCommit
+      : fetchBranch;
+  return new StationError('base_missing', `this checkout does not have the base ${ref}`, { hint });
+}
+
+/** HEAD is the last resort only where there can be no other branch: in CI it would pass any change as no change. */
+async function defaultRef(checkout: Clone): Promise<string> {
+  const target = process.env.GITHUB_BASE_REF || process.env.CI_MERGE_REQUEST_TARGET_BRANCH_NAME;
+  if (target) return `origin/${target}`;
+  for (const ref of ['origin/HEAD', 'origin/main', 'origin/master', 'main', 'master'])
+    if (await checkout.resolve(ref)) return ref;
+  const alone = !(await checkout.optional('remote')) && (await checkout.optional('symbolic-ref', '--quiet', 'HEAD'));
+  return alone || !(await checkout.resolve('HEAD')) ? 'HEAD' : 'origin/main';
+}
+
+/** R1. A station stays on the last valid config, so that is what a change to an invalid one is measured against. */
+export async function configAt(checkout: Clone, loader: Loader, base: Base & { commit: string }): Promise<Baseline> {
+  const noted = (note: string): Base => ({ ...base, notes: [...base.notes, note] });
+  for (const commit of await checkout.lines(
+    'rev-list',
+    '--first-parent',
+    `--max-count=${LIMITS.review_commits}`,
+    base.commit,
+    '--',
+  )) {
+    const tree = checkout.tree(commit);
+    const { applicable: config } = await loader.load(tree);
+    if (!config) continue;
+    const before = { commit, tree, config, downloads };
+    if (commit === base.commit) return { base, before };
+    return {
+      base: noted(`it has no valid config, so the last valid one, in ${short(commit)}, stands in for it`),
+      before,
+    };
+  }
+  const hasConfig = await checkout.tree(base.commit).entry('station.yaml');
+  if (hasConfig && (await checkout.isShallow()))
+    throw new StationError(
+      'base_missing',
+      `the config in ${base.name} is invalid, and this clone has no valid one before it`,
+      {
+        hint: 'run `git fetch --unshallow`',
+      },
+    );
+  return { base: noted(`it has no ${hasConfig ? 'valid ' : ''}config, so everything is new`), before: undefined };
+}
+
+export async function committedBase(checkout: Clone, loader: Loader, given: string | undefined): Promise<Baseline> {
+  const name = given ?? (await defaultRef(checkout));
+  const tip = await checkout.resolve(name);
+  if (!tip && name === 'HEAD')
+    return { base: { name: 'an empty repository', commit: null, notes: [] }, before: undefined };
+  if (!tip) throw missing(name);
+  const fork = await checkout.mergeBase(tip);
+  const remedy = (await checkout.isShallow()) ? ' (`git fetch --unshallow` would find one)' : '';
+  const notes = fork ? [] : [`there is no merge base here${remedy}, so newer commits on the base show as undone`];
+  return configAt(checkout, loader, { name, commit: fork ?? tip, notes });
+}

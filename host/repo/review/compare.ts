@@ -1,0 +1,48 @@
+// Compares a working tree with its base, for `station plan` and `station verify`.
+import { downloads } from '../../../adapters/artifacts/downloads.js';
+import { checkoutAt } from '../../../adapters/git/clone.js';
+import { directoryTree } from '../../../adapters/git/directory.js';
+import type { PassContext } from '../../../reconciler/gate/context.js';
+import { Loader } from '../../../reconciler/load/load.js';
+import { withPrediction } from '../../../reconciler/review/prediction.js';
+import { type Review, review } from '../../../reconciler/review/review.js';
+import { type Result, trial } from '../../../reconciler/review/trial.js';
+import { toolchainBuilds } from '../../../reconciler/verify/toolchain.js';
+import type { Problem } from '../../../schemas/errors.js';
+import { withPorts } from '../../ports.js';
+import { committedBase } from './base.js';
+import { learn } from './learn.js';
+import { reportedBase } from './reported.js';
+
+export interface Comparison {
+  plan: Review;
+  /** Runs the real gate on the change. */
+  runGate(emit: PassContext['emit']): Promise<Result[]>;
+}
+
+/** `use` gets the problems instead if the working tree's config is invalid. `station` compares with what that station reported. */
+export function withComparison<Used>(
+  dir: string,
+  { base: ref, station }: { base?: string; station?: string },
+  use: (compared: Comparison | { problems: Problem[] }) => Promise<Used>,
+): Promise<Used> {
+  return checkoutAt(dir).use(async (checkout) => {
+    const tree = await directoryTree(dir);
+    // One loader reads both sides, so that git is asked only for the files that differ.
+    const loader = new Loader();
+    const { config, problems, grants } = await loader.load(tree);
+    if (!config) return use({ problems });
+    const after = { commit: 'working-tree', tree, config, downloads };
+    const baseline = await (station === undefined
+      ? committedBase(checkout, loader, ref)
+      : reportedBase(checkout, loader, station));
+    return withPorts((ports) =>
+      withPrediction(ports, baseline.before, after, grants, async (prediction) =>
+        use({
+          plan: review(baseline.base, prediction, await learn(ports.runtimes, checkout, loader, baseline, after)),
+          runGate: (emit) => trial(prediction, toolchainBuilds(ports), { signal: new AbortController().signal, emit }),
+        }),
+      ),
+    );
+  });
+}

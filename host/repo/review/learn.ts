@@ -1,0 +1,97 @@
+// What a plan needs beyond the documents: what changed bytes say of themselves, and whether git has seen them before.
+import type { Clone } from '../../../adapters/git/clone.js';
+import type { Head } from '../../../reconciler/gate/context.js';
+import { readArtifact } from '../../../reconciler/load/artifact.js';
+import type { Loader } from '../../../reconciler/load/load.js';
+import { readSource } from '../../../reconciler/load/source.js';
+import type { Tree } from '../../../reconciler/ports.js';
+import type { Learnt } from '../../../reconciler/review/review.js';
+import { isAddress } from '../../../schemas/address.js';
+import type { Description, Manifest } from '../../../schemas/documents.js';
+import { problem, type Problem, problemOf } from '../../../schemas/errors.js';
+import { same } from '../../../schemas/json.js';
+import { LIMITS } from '../../../schemas/limits.js';
+import type { Runtimes } from '../../../station/ports.js';
+import { describeArtifact } from '../../../station/registry/describe.js';
+import type { Baseline } from './base.js';
+
+/** From the first of `trees` that has the bytes. */
+async function described(
+  runtimes: Runtimes,
+  side: Head,
+  trees: Tree[],
+  manifest: Manifest,
+): Promise<Description | Problem | undefined> {
+  // A server's tools stand in its manifest, so it is never started.
+  if (manifest.runtime === 'mcp-stdio') return undefined;
+  const read = trees.reduce(
+    (attempt, tree) => attempt.catch(() => readArtifact({ ...side, tree }, manifest)),
+    readArtifact(side, manifest),
+  );
+  return read.then(({ bytes }) => describeArtifact(runtimes, { runtime: manifest.runtime, bytes })).catch(problemOf);
+}
+
+/** The search only finds candidates: a digest in a comment, or in another plugin's manifest, makes no rollback. */
+async function pinnedBefore(
+  checkout: Clone,
+  loader: Loader,
+  base: string,
+  { id, sha256 }: Manifest,
+): Promise<string | undefined> {
+  for (const commit of await checkout.beforeChangesOf(sha256, 'plugins', base, LIMITS.review_commits)) {
+    const { config } = await loader.load(checkout.tree(commit));
+    if (config?.plugins.get(id)?.sha256 === sha256) return commit;
+  }
+  return undefined;
+}
+
+async function strayPins(before: Head | undefined, after: Head): Promise<Problem[]> {
+  const { config, tree } = after;
+  const found: Problem[] = [];
+  for (const pinned of [...config.plugins.values(), ...config.verifiers.values()]) {
+    const old = (pinned.kind === 'Plugin' ? before?.config.plugins : before?.config.verifiers)?.get(pinned.id);
+    const { artifact } = pinned;
+    const unmoved = async (): Promise<boolean> =>
+      old?.sha256 === pinned.sha256 &&
+      old.artifact === artifact &&
+      (await before?.tree.entry(artifact))?.id === (await tree.entry(artifact))?.id;
+    try {
+      if (!isAddress(artifact) && !(await unmoved())) await readArtifact(after, pinned);
+      const source = pinned.kind === 'Plugin' && pinned.source;
+      if (!source || same((await before?.tree.list(source.path)) ?? null, await tree.list(source.path))) continue;
+      if ((await readSource(tree, source.path))?.sha256 === source.sha256) continue;
+      const message = `${source.path} no longer has the digest that ${pinned.id} pins`;
+      found.push(problem('digest_mismatch', message, config.locate(pinned, 'source', 'sha256')));
+    } catch (error) {
+      found.push(problemOf(error));
+    }
+  }
+  return found;
+}
+
+export async function learn(
+  runtimes: Runtimes,
+  checkout: Clone,
+  loader: Loader,
+  { before, origins }: Baseline,
+  after: Head,
+): Promise<Learnt> {
+  const learnt: Learnt = {
+    descriptions: new Map(),
+    pinned_before: new Map(),
+    stray_pins: await strayPins(before, after),
+  };
+  for (const [id, manifest] of after.config.plugins) {
+    const old = before?.config.plugins.get(id);
+    if (old?.sha256 === manifest.sha256 && old.runtime === manifest.runtime) continue;
+    const trees = (origins?.get(id) ?? []).map((commit) => checkout.tree(commit));
+    learnt.descriptions.set(id, {
+      before: before && old && (await described(runtimes, before, trees, old)),
+      after: await described(runtimes, after, [], manifest),
+    });
+    const commit =
+      before && old?.sha256 !== manifest.sha256 && (await pinnedBefore(checkout, loader, before.commit, manifest));
+    if (commit) learnt.pinned_before.set(id, commit);
+  }
+  return learnt;
+}

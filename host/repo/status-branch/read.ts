@@ -1,0 +1,57 @@
+// A status branch, commit by commit.
+import type { Clone } from '../../../adapters/git/clone.js';
+import { parseCommit } from '../../../adapters/git/objects.js';
+import { type Stamp, stampOf } from '../../../adapters/git/status-branch.js';
+import { reportPath } from '../../../reconciler/report/layout.js';
+import { StationError } from '../../../schemas/errors.js';
+import { isDecision, isReportFile, isStatus, parseAs, type ToldDecision, type ToldStatus } from './shapes.js';
+
+export interface StatusEntry {
+  oid: string;
+  raw: Buffer;
+  parents: string[];
+  message: string;
+  /** Undefined if the commit does not end as a station's does. */
+  stamp: Stamp | undefined;
+  status: ToldStatus | undefined;
+}
+
+export type Told = StatusEntry & { status: ToldStatus };
+
+export async function statusRefs(clone: Clone, only: string | undefined): Promise<[station: string, ref: string][]> {
+  const refs = [...(await clone.statusRefs())].filter(([station]) => only === undefined || station === only);
+  if (refs.length === 0) throw new StationError('status_absent', `the clone has no branch status/${only ?? '*'}`);
+  return refs;
+}
+
+export async function* entriesOf(clone: Clone, ref: string, order: 'newest' | 'oldest'): AsyncGenerator<StatusEntry> {
+  const oids = await clone.lines('rev-list', '--first-parent', ref, '--');
+  for (const oid of order === 'newest' ? oids : oids.reverse()) {
+    const raw = (await clone.read(oid)) ?? Buffer.alloc(0);
+    const { parents, message } = parseCommit(oid, raw);
+    const stamp = stampOf(message);
+    yield { oid, raw, parents, message, stamp, status: parseAs(isStatus, await clone.read(`${oid}:status.json`)) };
+  }
+}
+
+/** What the station told, newest first. Commits by people are passed over. */
+export async function* toldOn(clone: Clone, ref: string): AsyncGenerator<Told> {
+  for await (const entry of entriesOf(clone, ref, 'newest'))
+    if (entry.stamp && entry.status) yield { ...entry, status: entry.status };
+}
+
+export async function latestTold(clone: Clone, ref: string | undefined): Promise<Told | undefined> {
+  if (ref) for await (const told of toldOn(clone, ref)) return told;
+  return undefined;
+}
+
+/** The latest decisions on one plugin as of this commit, oldest first. */
+export async function decisionsAt(clone: Clone, { oid }: Told, plugin: string): Promise<ToldDecision[]> {
+  const decisions: unknown[] = parseAs(isReportFile, await clone.read(`${oid}:${reportPath(plugin)}`))?.decisions ?? [];
+  return decisions.filter(isDecision);
+}
+
+/** The decisions on one plugin that this very commit brought, oldest first. */
+export async function decisionsIn(clone: Clone, told: Told, plugin: string): Promise<ToldDecision[]> {
+  return Object.hasOwn(told.status.report_hashes, reportPath(plugin)) ? decisionsAt(clone, told, plugin) : [];
+}

@@ -1,0 +1,135 @@
+// Decides when a pass is worth running. An idle poll asks the remote for one ref, and reads nothing about plugins.
+import type { PassContext } from '../../../reconciler/gate/context.js';
+import type { PassReport } from '../../../reconciler/reconciler.js';
+import { isPushProblem, notReady } from '../../../reconciler/report/readiness.js';
+import type { EnvironmentStatus, PluginStatus } from '../../../reconciler/report/status.js';
+import { type Code, nextAfter, type Problem, problemOf } from '../../../schemas/errors.js';
+import { LIMITS } from '../../../schemas/limits.js';
+import type { Owner } from '../../owner/owner.js';
+import { Backoff } from './backoff.js';
+
+export type PollResult = 'idle' | 'pass' | 'busy' | 'failed' | 'backed_off';
+
+/** A pass that ends in one of these never saw the head. */
+const FETCH_FAULTS: readonly Code[] = [
+  'remote_unreachable',
+  'remote_unsupported',
+  'credentials_refused',
+  'branch_missing',
+  'token_missing',
+];
+
+/** When to run another pass though the head stays where it is. */
+type Again = 'next_poll' | 'after_backoff' | 'drift_check';
+
+function againAfter(report: PassReport): Again {
+  const { problems } = report;
+  const others = notReady<PluginStatus | EnvironmentStatus>(report);
+  const waits = others.filter(({ state }) => state === 'waiting');
+  const blind = problems.some(({ code }) => FETCH_FAULTS.includes(code));
+  if (blind || waits.some(({ problem }) => problem?.code === 'blackout')) return 'next_poll';
+  const undecided = [...problems, ...others.flatMap(({ problem }) => problem ?? [])].some(
+    (found) => nextAfter(found) === 'wait' || found.code === 'name_taken',
+  );
+  return undecided || waits.length > 0 ? 'after_backoff' : 'drift_check';
+}
+
+export class Loop {
+  readonly #stop = new AbortController();
+  readonly #watch: PassContext;
+  readonly #outage = new Backoff();
+  readonly #retry = new Backoff();
+  /** What the last pass tried, and what kept it from using that. */
+  #head: string | null = null;
+  #problems: Problem[] = [];
+  #again: Again = 'next_poll';
+  #passed_at = 0;
+  #polling = false;
+  #asked = false;
+  #asked_at = -Infinity;
+
+  constructor(
+    private readonly owner: Owner,
+    emit: PassContext['emit'],
+  ) {
+    this.#watch = { signal: this.#stop.signal, emit };
+    // Passes that a command asked for count too.
+    owner.events.on('pass', (report) => this.#passed(report.commit, report.problems, againAfter(report)));
+  }
+
+  async poll(): Promise<PollResult> {
+    const { passes } = this.owner;
+    if (passes.running || this.#polling) {
+      passes.lookAhead();
+      return 'busy';
+    }
+    if (!this.#outage.over) return 'backed_off';
+    this.#polling = true;
+    const fetched = await this.owner
+      .reconciler()
+      .then(({ deps }) => deps.source.fetch())
+      .catch(problemOf);
+    this.#polling = false;
+    return typeof fetched === 'string' ? this.#reached(fetched) : this.#failed(fetched);
+  }
+
+  /** Asks for a pass at once. However many ask, those passes start a moment apart, and the last to ask gets one. */
+  ask(): void {
+    if (this.#asked) return;
+    this.#asked = true;
+    const wait_ms = Math.max(0, this.#asked_at + LIMITS.asked_pass_gap_ms - performance.now());
+    setTimeout(() => {
+      this.#asked = false;
+      this.#asked_at = performance.now();
+      this.#pass(this.#head);
+    }, wait_ms).unref();
+  }
+
+  stop(): void {
+    this.#stop.abort();
+    this.owner.passes.stop();
+  }
+
+  #reached(head: string): PollResult {
+    this.#outage.reset();
+    const due =
+      head !== this.#head ||
+      this.#again === 'next_poll' ||
+      (this.#again === 'after_backoff' && this.#retry.over) ||
+      performance.now() - this.#passed_at >= LIMITS.drift_check_ms;
+    if (!due) return 'idle';
+    this.#pass(head);
+    return 'pass';
+  }
+
+  /** One pass puts the outage into the status. Later polls only wait for its end. */
+  #failed(fault: Problem): PollResult {
+    this.#outage.failed();
+    if (this.#problems.some(({ code }) => code === fault.code)) this.#again = 'next_poll';
+    else this.#pass(this.#head);
+    return 'failed';
+  }
+
+  #pass(head: string | null): void {
+    if (this.#stop.signal.aborted) return;
+    this.owner.passes.request(this.#watch).catch((error: unknown) => {
+      this.#passed(head, [problemOf(error)], 'after_backoff');
+      this.owner.events.emit('fault', error);
+    });
+  }
+
+  #passed(head: string | null, problems: Problem[], again: Again): void {
+    if (head !== this.#head || again === 'drift_check') this.#retry.reset();
+    if (again === 'after_backoff') this.#retry.failed();
+    if (!problems.some(({ code }) => FETCH_FAULTS.includes(code)) && again !== 'after_backoff') this.#outage.reset();
+    this.#head = head;
+    this.#problems = problems;
+    this.#again = again;
+    this.#passed_at = performance.now();
+  }
+
+  /** Whether the last pass used its commit. Status that is unsent does not count against it. */
+  get good(): boolean {
+    return this.#problems.every(isPushProblem);
+  }
+}

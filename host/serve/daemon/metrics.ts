@@ -1,0 +1,86 @@
+// Every label takes its values from a short, fixed list, so ten thousand plugins make no more series than one.
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { Owner } from '../../owner/owner.js';
+import type { PollResult } from './loop.js';
+import type { NotifyResult } from './notify.js';
+import type { WebhookResult } from './webhook.js';
+
+const STATES = ['ready', 'waiting', 'rejected', 'degraded', 'revoked'] as const;
+
+export class Metrics {
+  readonly registry = new Registry();
+  readonly polled = this.#counter<PollResult>('polls', 'Polls, by what came of them.', 'result', [
+    'idle',
+    'pass',
+    'busy',
+    'failed',
+    'backed_off',
+  ]);
+  readonly hooked = this.#counter<WebhookResult>('webhooks', 'Webhooks received.', 'result', [
+    'accepted',
+    'ignored',
+    'refused',
+  ]);
+  readonly notified = this.#counter<NotifyResult>('notifications', 'Notifications.', 'result', ['sent', 'dropped']);
+  readonly lastGood = this.#gauge(
+    'last_good_pass_timestamp_seconds',
+    'When a pass last used the head, or a poll found that head unmoved.',
+  );
+
+  constructor({ events, station, ledger }: Owner) {
+    const registers = [this.registry];
+    const histogram = (name: string, help: string): Histogram =>
+      new Histogram({ name: `station_${name}`, help, buckets: [0.005, 0.025, 0.1, 0.5, 2, 10, 60, 300], registers });
+
+    const passed = this.#counter('passes', 'Passes, by their outcome.', 'state', ['ready', 'partial', 'stalled']);
+    const passSeconds = histogram('pass_duration_seconds', 'How long passes took.');
+    const byState = (name: string): Gauge =>
+      new Gauge({
+        name: `station_${name}`,
+        help: `The station's ${name}, by their state after the last pass.`,
+        labelNames: ['state'],
+        registers,
+      });
+    const gauges = (['plugins', 'environments'] as const).map((name) => [name, byState(name)] as const);
+    events.on('pass', (report, duration_ms) => {
+      passed(report.state);
+      passSeconds.observe(duration_ms / 1000);
+      if (report.state !== 'stalled') this.lastGood.setToCurrentTime();
+      for (const [name, gauge] of gauges)
+        for (const state of STATES) gauge.set({ state }, report[name].filter((one) => one.state === state).length);
+    });
+
+    const invoked = this.#counter<string>('invocations', 'Live calls that have ended.', 'state', [
+      'succeeded',
+      'failed',
+      'cancelled',
+    ]);
+    const callSeconds = histogram('invocation_duration_seconds', 'How long live calls took.');
+    events.on('invocation', ({ state, started_at, ended_at }) => {
+      invoked(state);
+      callSeconds.observe((Date.parse(ended_at ?? started_at) - Date.parse(started_at)) / 1000);
+    });
+
+    const faults = new Counter({ name: 'station_faults_total', help: 'Failures of the station itself.', registers });
+    events.on('fault', () => faults.inc());
+
+    this.#gauge('invocations_in_flight', 'Live calls that run or are queued.', () => station.invoker.live);
+    this.#gauge('unsent_status_commits', 'Status commits that git has yet to hear.', () => ledger.log.unsentCount());
+    this.#gauge('suspended', 'Whether the station is suspended.', () => (ledger.suspension.get() ? 1 : 0));
+    this.#gauge('resident_memory_bytes', 'Resident memory of the daemon.', () => process.memoryUsage.rss());
+  }
+
+  /** Each series starts at zero, so that its first increase shows as one. */
+  #counter<Value extends string>(name: string, help: string, label: string, values: Value[]): (value: Value) => void {
+    const registers = [this.registry];
+    const counter = new Counter({ name: `station_${name}_total`, help, labelNames: [label], registers });
+    for (const value of values) counter.labels(value).inc(0);
+    return (value) => counter.labels(value).inc();
+  }
+
+  #gauge(name: string, help: string, read?: () => number): Gauge {
+    const collect = (): void => read && gauge.set(read());
+    const gauge: Gauge = new Gauge({ name: `station_${name}`, help, collect, registers: [this.registry] });
+    return gauge;
+  }
+}

@@ -1,0 +1,96 @@
+// Tells a chat or a pager that the outcome has changed. The status branch is the record; this may be lost.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { readOptionalSecret } from '../../../adapters/secret.js';
+import { publishedName } from '../../../reconciler/plan/subject.js';
+import type { PassReport } from '../../../reconciler/reconciler.js';
+import { notReady } from '../../../reconciler/report/readiness.js';
+import type { EnvironmentStatus, PluginStatus } from '../../../reconciler/report/status.js';
+import { short } from '../../../schemas/digest.js';
+import type { SecretSource } from '../../../schemas/documents.js';
+import { StationError } from '../../../schemas/errors.js';
+import { LIMITS } from '../../../schemas/limits.js';
+import { Mutex } from '../../../schemas/semaphore.js';
+import { clip, plain } from '../../../schemas/text.js';
+
+export type NotifyResult = 'sent' | 'dropped';
+
+/** The address is a secret, so no message quotes it. */
+export async function readNotifyUrl(kept: SecretSource): Promise<URL | undefined> {
+  const text = await readOptionalSecret(kept, 'secret_unusable');
+  if (text === undefined) return undefined;
+  const url = URL.parse(text);
+  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;
+  throw new StationError('secret_unusable', 'the notification address must be an HTTP(S) URL with no user name');
+}
+
+/** In Slack `<` starts a mention or a link even in a code span, and any backtick ends the span. */
+function chatSpan(text: string): string {
+  const line = clip(plain(text), LIMITS.notify_line_chars).replaceAll('`', "'");
+  return `\`${line.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;')}\``;
+}
+
+function notification(report: PassReport): string {
+  const { station, state, commit, problems, changes, suspended } = report;
+  const told = new Set(changes.map(({ plugin }) => plugin));
+  const news = [
+    ...problems.map(({ code, message }) => `${code}: ${message}`),
+    ...changes.map(({ summary }) => summary),
+    ...notReady<PluginStatus | EnvironmentStatus>(report)
+      .filter(({ subject }) => !told.has(publishedName(subject)))
+      .map((one) => `${one.name} is ${one.state}: ${one.reason}`),
+  ];
+  const more = news.length - LIMITS.notify_lines;
+  const text = [
+    `${chatSpan(station)} is ${state}${commit ? ` at ${short(commit)}` : ''}${suspended ? ', and suspended' : ''}`,
+    ...news.slice(0, LIMITS.notify_lines).map(chatSpan),
+    ...(more > 0 ? [`and ${more} more`] : []),
+  ].join('\n');
+  return JSON.stringify({ text, station, state, commit, problems, changes });
+}
+
+export class Notifier {
+  readonly #sending = new Mutex();
+  #queued = 0;
+
+  constructor(
+    private readonly address: SecretSource,
+    private readonly onResult: (result: NotifyResult, why?: string) => void,
+  ) {}
+
+  /** Returns at once. Notifications go out one at a time, in order. */
+  tell(report: PassReport): void {
+    if (this.#queued >= LIMITS.notify_queue) return this.onResult('dropped', 'too many are waiting');
+    const body = notification(report);
+    this.#queued++;
+    void this.#sending
+      .run(() => this.#deliver(body))
+      .catch(() => this.onResult('dropped', 'the address cannot be read'))
+      .finally(() => this.#queued--);
+  }
+
+  settled(): Promise<void> {
+    return this.#sending.run(() => {});
+  }
+
+  async #deliver(body: string): Promise<void> {
+    for (let attempt = 1; ; attempt++) {
+      const url = await readNotifyUrl(this.address);
+      if (!url) return;
+      const status = await post(url, body);
+      if (status !== undefined && status < 300) return this.onResult('sent');
+      const passing = status === undefined || status === 429 || status >= 500;
+      if (!passing || attempt === LIMITS.notify_attempts)
+        return this.onResult('dropped', status ? `the receiver answered ${status}` : 'the receiver did not answer');
+      await sleep(LIMITS.notify_retry_ms * 4 ** (attempt - 1));
+    }
+  }
+}
+
+/** The status of the answer, if there is one. */
+async function post(url: URL, body: string): Promise<number | undefined> {
+  const signal = AbortSignal.timeout(LIMITS.notify_timeout_ms);
+  const headers = { 'content-type': 'application/json' };
+  const response = await fetch(url, { method: 'POST', headers, body, redirect: 'manual', signal }).catch(() => {});
+  await response?.body?.cancel().catch(() => {});
+  return response?.status;
+}

@@ -1,0 +1,103 @@
+// `station serve`: owns a home until it is told to stop.
+import type { Writable } from 'node:stream';
+import { readOptionalSecret } from '../../../adapters/secret.js';
+import { HealthWatch } from '../../../reconciler/health/watch.js';
+import type { SecretSource } from '../../../schemas/documents.js';
+import { LIMITS } from '../../../schemas/limits.js';
+import { type Home, requireDatabase } from '../../home/home.js';
+import { type Emit, eventText } from '../../owner/context.js';
+import { Tenure } from '../../owner/control/owner-server.js';
+import { claimHome } from '../../owner/lock.js';
+import type { Owner } from '../../owner/owner.js';
+import type { McpEndpoint } from '../mcp/http.js';
+import { drain, within } from './drain.js';
+import { type Address, listen, type McpRoute } from '../http.js';
+import { logEvents, openLog } from './log.js';
+import { Loop } from './loop.js';
+import { Metrics } from './metrics.js';
+import { Notifier, readNotifyUrl } from './notify.js';
+import { routesOf } from './routes.js';
+import { scheduled } from './schedule.js';
+
+export interface Settings {
+  schedule: string;
+  listen: Address;
+  drain_timeout_ms: number;
+  webhook_secret: SecretSource;
+  notify_url: SecretSource;
+}
+
+function nextSignal(): Promise<NodeJS.Signals> {
+  return new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
+}
+
+/** Keeps the probes on whatever serves. Gives the way to stop them for good. */
+function watchHealth({ station, ledger, events }: Owner): () => Promise<void> {
+  const failed = (error: unknown): void => void events.emit('fault', error);
+  const health = new HealthWatch(station, ledger, { changed: () => events.emit('news'), failed });
+  const sync = (): void => health.sync();
+  const watch = (plugin: string): void => health.watch(plugin);
+  events.on('pass', sync).on('news', sync).on('probation', watch);
+  sync();
+  return () => {
+    events.off('pass', sync).off('news', sync).off('probation', watch);
+    return health.stop();
+  };
+}
+
+export async function serve(home: Home, settings: Settings, output: Writable, emit: Emit): Promise<void> {
+  // A wrong setting is told now, and not when it is first needed.
+  const [secret] = await Promise.all([
+    readOptionalSecret(settings.webhook_secret, 'secret_unusable'),
+    readNotifyUrl(settings.notify_url),
+  ]);
+  const polls = scheduled(settings.schedule, () => poll());
+  requireDatabase(home);
+
+  const tenure = await Tenure.begin(home, await claimHome(home, emit), true);
+  const { owner } = tenure;
+  const { events, following } = owner;
+  const log = openLog(following.name, output);
+  const metrics = new Metrics(owner);
+  const loop = new Loop(owner, (event) => log.info({ step: eventText(event) }, 'progress'));
+  const notifier = new Notifier(settings.notify_url, (result, why) => {
+    metrics.notified(result);
+    if (why) log.warn({ why }, 'notification dropped');
+  });
+  async function poll(): Promise<void> {
+    const result = await loop.poll();
+    metrics.polled(result);
+    if (result === 'idle' && loop.good) metrics.lastGood.setToCurrentTime();
+  }
+
+  const routes = routesOf(tenure, loop, metrics, log, settings.webhook_secret);
+  // The SDK is large, so a daemon that serves no MCP client does without it.
+  let endpoint: Promise<McpEndpoint> | undefined;
+  const mcp: McpRoute = async (...asked) =>
+    (await (endpoint ??= import('../mcp/http.js').then((http) => new http.McpEndpoint(tenure, log)))).serve(...asked);
+  const listener = await listen(settings.listen, routes, mcp, (error) => events.emit('fault', error)).catch(
+    async (error: unknown) => {
+      await tenure.close();
+      throw error;
+    },
+  );
+  const stopped = nextSignal();
+  const { schedule } = settings;
+  log.info({ address: listener.url, pid: process.pid, schedule, webhooks: secret !== undefined }, 'listening');
+
+  logEvents(owner, log);
+  events.on('pass', (report) => report.changed && notifier.tell(report));
+  events.on('news', () => loop.ask());
+  events.on('invocation', ({ error }) => error?.code === 'artifact_damaged' && loop.ask());
+  const stopProbing = watchHealth(owner);
+  loop.ask();
+  await polls.start();
+
+  log.info({ signal: await stopped, calls: owner.station.invoker.live }, 'draining');
+  loop.stop();
+  const retired = (await endpoint)?.retire();
+  await Promise.all([polls.destroy(), stopProbing(), drain(tenure, settings.drain_timeout_ms, nextSignal())]);
+  await within(LIMITS.shutdown_grace_ms, Promise.all([notifier.settled(), retired]));
+  listener.close();
+  log.info('stopped');
+}

@@ -1,0 +1,103 @@
+// Streamable HTTP at /mcp/ENVIRONMENT: who may come in. No body is read before that is settled.
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { type NodeIncomingMessageLike, toNodeHandler } from '@modelcontextprotocol/node';
+import { localhostAllowedHostnames, validateHostHeader, validateOriginHeader } from '@modelcontextprotocol/server';
+import type { Logger } from 'pino';
+import { LIMITS } from '../../../schemas/limits.js';
+import { contextOf, type OperationContext } from '../../owner/context.js';
+import type { Tenure } from '../../owner/control/owner-server.js';
+import { type Ask, perform } from '../../owner/operations/operations.js';
+import type { KeptToken } from '../../owner/tokens.js';
+import type { Answer } from '../http.js';
+import { Caller } from './caller.js';
+
+/** The owner takes no new work while it shuts down, but the allocations of the last calls must still be tidied. */
+function askFor(tenure: Tenure, { name }: KeptToken): Ask {
+  const ask = (operation: string, request: unknown, given?: Partial<OperationContext>): Promise<unknown> => {
+    const context = contextOf({ via: 'token', name }, given);
+    return operation === 'allocation_remove'
+      ? perform(tenure.owner, operation, request, context)
+      : tenure.ask(operation, request, context);
+  };
+  return ask as Ask;
+}
+
+export class McpEndpoint {
+  /** By the digest of the token. */
+  readonly #callers = new Map<string, Caller>();
+  readonly #sweeper = setInterval(() => {
+    for (const [digest, caller] of this.#callers) if (caller.sweep()) this.#dismiss(digest);
+  }, LIMITS.mcp_idle_ms / 10).unref();
+
+  constructor(
+    private readonly tenure: Tenure,
+    private readonly log: Logger,
+  ) {
+    tenure.owner.events.on('news', () => {
+      const valid = new Set(this.tenure.owner.tokens.all().map(({ sha256 }) => sha256));
+      for (const digest of this.#callers.keys()) if (!valid.has(digest)) this.#dismiss(digest);
+    });
+  }
+
+  /** Gives a refusal, or else answers on `response`. */
+  async serve(environment: string, request: IncomingMessage, response: ServerResponse): Promise<Answer | undefined> {
+    if (this.tenure.leaving) return { status: 503, body: 'draining' };
+    const { authorization = '', host, origin } = request.headers;
+    const token = this.tenure.owner.tokens.find(/^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? '');
+    // One answer for every wrong token, so that nobody learns which environments there are.
+    if (token?.environment !== environment) {
+      const body = 'this needs a token for the environment: station mcp-token create';
+      return { status: 401, body, headers: { 'www-authenticate': 'Bearer' } };
+    }
+    const names = [...localhostAllowedHostnames(), new URL(token.url).hostname];
+    if (!validateHostHeader(host, names).ok || !validateOriginHeader(origin, names).ok)
+      return { status: 403, body: 'the Host or Origin is neither loopback nor that of the --url of the token' };
+
+    const caller = this.#callerOf(token);
+    const open = [...this.#callers.values()].reduce((sum, one) => sum + one.open, 0);
+    if (caller.open >= LIMITS.mcp_token_requests || open >= LIMITS.mcp_requests)
+      return { status: 429, body: 'too many requests are open', headers: { 'retry-after': '1' } };
+    const done = new Promise<void>((resolve) => response.once('close', resolve));
+    caller.hold(done);
+    const fetch = async (asked: Request): Promise<Response> => {
+      // A body can take long enough to arrive for the token to be revoked meanwhile.
+      if (this.#callers.get(token.sha256) !== caller) return new Response(null, { status: 401 });
+      // Node holds the headers back until the first byte of the body, which a stream may not have for long.
+      if (asked.method === 'GET')
+        return caller.answer(asked, done).finally(() => setImmediate(() => response.flushHeaders()));
+      return caller.answer(asked, done);
+    };
+    const onerror = (error: Error): void => {
+      if (!request.errored) this.tenure.owner.events.emit('fault', error);
+    };
+    await toNodeHandler({ fetch }, { maxRequestBodySize: LIMITS.mcp_body_bytes, onerror })(
+      request as NodeIncomingMessageLike,
+      response,
+    );
+    return undefined;
+  }
+
+  /** Lets running calls finish. */
+  async retire(): Promise<void> {
+    clearInterval(this.#sweeper);
+    await Promise.all([...this.#callers.values()].map((caller) => caller.retire()));
+  }
+
+  #callerOf(token: KeptToken): Caller {
+    const caller =
+      this.#callers.get(token.sha256) ??
+      new Caller(askFor(this.tenure, token), token, ({ allocation }, reason) =>
+        this.log.info({ allocation, caller: `token:${token.name}`, reason }, 'allocation kept'),
+      );
+    this.#callers.set(token.sha256, caller);
+    return caller;
+  }
+
+  #dismiss(digest: string): void {
+    this.#callers
+      .get(digest)
+      ?.close()
+      .catch((error: unknown) => this.tenure.owner.events.emit('fault', error));
+    this.#callers.delete(digest);
+  }
+}

@@ -1,0 +1,60 @@
+// The MCP face of a visit, the same on every transport and in both protocol versions.
+import { createRequire } from 'node:module';
+import { Server, type ServerContext, type Tool } from '@modelcontextprotocol/server';
+import { problemOf } from '../../../schemas/errors.js';
+import type { Json } from '../../../schemas/json.js';
+import { LIMITS } from '../../../schemas/limits.js';
+import { eventText } from '../../owner/context.js';
+import { failure, resultOf } from './result.js';
+import type { Visit } from './visit.js';
+
+const { version } = createRequire(import.meta.url)('../../../../package.json') as { version: string };
+
+/** Repeats the last word of progress, since clients give up on a call that is silent for long. */
+function reporter({ mcpReq }: ServerContext): { tell: (message: string) => void; stop: () => void } {
+  const progressToken = mcpReq._meta?.progressToken;
+  let timer: NodeJS.Timeout | undefined;
+  let progress = 0;
+  const stop = (): void => clearTimeout(timer);
+  const tell = (message: string): void => {
+    if (progressToken === undefined) return;
+    stop();
+    timer = setTimeout(tell, LIMITS.mcp_progress_ms, message);
+    mcpReq
+      .notify({ method: 'notifications/progress', params: { progressToken, progress: ++progress, message } })
+      .catch(stop);
+  };
+  return { tell, stop };
+}
+
+export function serverOf(visit: Visit): Server {
+  const server = new Server(
+    { name: 'stationmaster', title: `Stationmaster: ${visit.terms.environment}`, version },
+    {
+      capabilities: { tools: { listChanged: true } },
+      instructions: `These tools work on a copy of the files, the allocation ${visit.allocation}. An operator reviews its changes with: station allocation diff ${visit.allocation}`,
+    },
+  );
+
+  server.setRequestHandler('tools/list', async () => {
+    const tools = await visit.tools().catch((error: unknown) => {
+      if (problemOf(error).code === 'environment_unknown') return [];
+      throw error;
+    });
+    return {
+      tools: tools.map(({ input_schema, ...tool }) => ({ ...tool, inputSchema: input_schema as Tool['inputSchema'] })),
+    };
+  });
+
+  server.setRequestHandler('tools/call', ({ params }, context) => {
+    const { tell, stop } = reporter(context);
+    return visit
+      .call(params.name, (params.arguments ?? {}) as Record<string, Json>, {
+        signal: context.mcpReq.signal,
+        emit: (event) => tell(eventText(event)),
+      })
+      .then(resultOf, (error: unknown) => failure(problemOf(error)))
+      .finally(stop);
+  });
+  return server;
+}

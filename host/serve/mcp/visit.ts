@@ -1,0 +1,75 @@
+// One client's stay in an environment: who calls, and in which allocation.
+import { randomBytes } from 'node:crypto';
+import { problemOf } from '../../../schemas/errors.js';
+import type { Json } from '../../../schemas/json.js';
+import type { OperationContext } from '../../owner/context.js';
+import type { OfferedTool, ToolOutcome } from '../../owner/operations/calls.js';
+import type { Ask } from '../../owner/operations/operations.js';
+import type { Placement } from '../../owner/tokens.js';
+
+export interface Terms extends Placement {
+  environment: string;
+}
+
+export class Visit {
+  readonly allocation: string;
+  readonly #calls = new Set<Promise<unknown>>();
+  #ready: Promise<void> | undefined;
+  #prepared = false;
+
+  /** A visit with the `key` of an earlier one takes up the private allocation that it left. */
+  constructor(
+    private readonly ask: Ask,
+    readonly terms: Terms,
+    key = randomBytes(6).toString('hex'),
+  ) {
+    this.allocation = terms.allocation ?? `mcp-${key}`;
+  }
+
+  tools(): Promise<OfferedTool[]> {
+    return this.ask('tools_list', { environment: this.terms.environment });
+  }
+
+  /** Makes the private allocation, once. */
+  async prepare(): Promise<void> {
+    const { allocation, workspace } = this.terms;
+    if (allocation !== null) return;
+    this.#prepared = true;
+    const request = { name: this.allocation, ...(workspace !== null && { from: workspace }) };
+    await (this.#ready ??= this.ask('allocation_create', request).then(
+      () => {},
+      (error: unknown) => {
+        if (problemOf(error).code === 'allocation_exists') return;
+        this.#ready = undefined;
+        throw error;
+      },
+    ));
+  }
+
+  call(tool: string, input: Record<string, Json>, context: Omit<OperationContext, 'asker'>): Promise<ToolOutcome> {
+    const { environment } = this.terms;
+    const request = { environment, allocation: this.allocation, tool, input };
+    const outcome = this.prepare().then(async () => {
+      const found = await this.ask('tools_call', request, context);
+      // An operator may have removed the private allocation. The next call then makes it anew.
+      if (found.error && found.invocation === null) this.#ready = undefined;
+      return found;
+    });
+    this.#calls.add(outcome);
+    return outcome.finally(() => this.#calls.delete(outcome));
+  }
+
+  /** Once its calls are over, removes a private allocation that has no changes. Of one that stays, it gives the reason. */
+  async end(): Promise<string | undefined> {
+    await Promise.allSettled([...this.#calls, this.#ready]);
+    if (!this.#prepared) return undefined;
+    this.#prepared = false;
+    return this.ask('allocation_remove', { name: this.allocation, force: false }).then(
+      () => undefined,
+      (error: unknown) => {
+        const { code, message } = problemOf(error);
+        return code === 'allocation_unknown' ? undefined : message;
+      },
+    );
+  }
+}

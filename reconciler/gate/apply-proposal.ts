@@ -1,0 +1,129 @@
+// R8. Prove, then switch. Only this file publishes, and a failure at any step leaves the old state whole and serving.
+import { unlessAborted } from '../../schemas/abort.js';
+import { nextAfter, type Problem, problem, StationError } from '../../schemas/errors.js';
+import type { Move } from '../../station/registry/registry.js';
+import type { Refusal } from '../ledger/verdicts.js';
+import { documentObjections } from '../plan/admission.js';
+import { keepsGeneration } from '../plan/changes.js';
+import { type Entrant, installsCold, type Objections } from '../plan/proposal.js';
+import type { GateContext, Head } from './context.js';
+import { decide } from './decide.js';
+import { dryRun } from './dry-run.js';
+import { recordLanding, startsProbation } from './outcome.js';
+import { pauses } from './pause.js';
+import { forEachEntrant, judged, unjudged } from './steps.js';
+import type { Verified } from './verify-proposal.js';
+
+function smokeProblem(command: string, error: Problem): Problem {
+  if (nextAfter(error) === 'wait') return error;
+  if (error.code === 'cancelled' || error.code === 'plugin_revoked')
+    return problem('pass_stopped', `its smoke test was stopped: ${error.message}`);
+  return problem('smoke_failed', `the smoke test ${command} failed, so the install was rolled back: ${error.message}`);
+}
+
+class Application {
+  /** A recheck moves nothing. */
+  readonly #moving: Entrant[];
+  readonly #generations = new Map<Entrant, number>();
+
+  constructor(
+    private readonly gate: GateContext,
+    private readonly verified: Verified,
+  ) {
+    this.#moving = verified.proposal.entrants.filter(({ action }) => action !== 'recheck');
+  }
+
+  async run(): Promise<Refusal | undefined> {
+    const { station, signal, switching } = this.gate;
+    const { head } = await this.gate.currentRound();
+    const cold = this.#moving.filter(installsCold).map(({ plugin }) => plugin);
+    return (
+      this.#decide(head) ??
+      station.leases.paused(cold, async (drained) => {
+        await unlessAborted(drained, signal);
+        const { objections } = await forEachEntrant(this.#moving, signal, (entrant) => this.#smokeTest(entrant));
+        return this.#refusal(objections) ?? switching.run(() => this.#switch(), signal);
+      })
+    );
+  }
+
+  #refusal(objections: Objections): Refusal | undefined {
+    return objections.size > 0
+      ? judged(this.gate, this.verified.proposal, this.verified.reports, objections)
+      : undefined;
+  }
+
+  #decide({ config }: Head): Refusal | undefined {
+    const {
+      station: { registry, environments },
+      ledger,
+    } = this.gate;
+    const { proposal, reports } = this.verified;
+    const decision = decide(
+      proposal,
+      reports,
+      (plugin) => registry.serving(plugin),
+      (id) => environments.get(id),
+    );
+    return this.#refusal(new Map([...pauses(proposal, config, registry, ledger), ...decision]));
+  }
+
+  /** Adds the entrant's generation, once, where no route leads yet. */
+  #install(entrant: Entrant): number {
+    const { manifest, before, receipt } = entrant;
+    const description = this.verified.descriptions.get(entrant) ?? { api_version: 1, commands: [] };
+    const kept = this.#generations.get(entrant) ?? (keepsGeneration(entrant) ? before?.generation : undefined);
+    const generation = kept ?? this.gate.station.registry.install(manifest, description, receipt);
+    this.#generations.set(entrant, generation);
+    return generation;
+  }
+
+  /** Without a `smoke` call the test is describe, which admission has run, and the install can wait for the switch. */
+  async #smokeTest(entrant: Entrant): Promise<void> {
+    const { manifest, grant } = entrant;
+    if (!manifest.smoke) return;
+    const { commit } = (await this.gate.currentRound()).head;
+    const binding = { manifest, grant, generation: this.#install(entrant), policy_revision: null, commit };
+    const { error } = await this.gate.station.probe(binding, {
+      ...manifest.smoke,
+      caller: 'gate',
+      signal: this.gate.signal,
+    });
+    if (error) throw StationError.from(smokeProblem(manifest.smoke.command, error));
+  }
+
+  /** Other proposals and commits may have come since this one was verified, so everything is checked again. */
+  async #switch(): Promise<Refusal | undefined> {
+    const { station, ledger, signal } = this.gate;
+    const { proposal, descriptions, reports } = this.verified;
+    const round = await this.gate.currentRound();
+    const { head } = round;
+    const broken = await dryRun(station, head.config, proposal, descriptions);
+    if (!round.isCurrent()) return this.#switch();
+
+    // Nothing is awaited from here on, so nothing can come between the decision and the switch.
+    signal.throwIfAborted();
+    const conflicts = new Map([
+      ...broken,
+      ...documentObjections(station.registry, head.config, [...proposal.entrants, ...proposal.removals]),
+    ]);
+    const refusal = conflicts.size > 0 ? unjudged(conflicts) : this.#decide(head);
+    if (refusal) return refusal;
+    station.store.transaction(() => {
+      const moves = this.#moving.map((entrant): Move => ({
+        plugin: entrant.plugin,
+        to: { generation: this.#install(entrant), grant: entrant.grant },
+      }));
+      station.registry.switch([...proposal.removals.map(({ plugin }) => ({ plugin })), ...moves], head.commit);
+      for (const { id, after } of proposal.environments) station.environments.set(id, after);
+      recordLanding(station.registry, ledger, head, proposal, reports);
+    });
+    for (const { plugin } of this.#moving.filter(startsProbation)) this.gate.emit({ type: 'probation', plugin });
+    return undefined;
+  }
+}
+
+/** Decides (R7), smoke-tests and switches. Gives the refusal, unless the proposal landed. */
+export async function applyProposal(gate: GateContext, verified: Verified | Refusal): Promise<Refusal | undefined> {
+  return 'objections' in verified ? verified : new Application(gate, verified).run();
+}

@@ -1,0 +1,117 @@
+// Brings the ledger's conditions up to date for the plugins and environments that have no proposal.
+import { isAddress } from '../../schemas/address.js';
+import { hashOf } from '../../schemas/digest.js';
+import type { Manifest, Verifier } from '../../schemas/documents.js';
+import { type Problem, StationError } from '../../schemas/errors.js';
+import type { Station } from '../../station/station.js';
+import { bareDecision, type Decision, environmentDecision } from '../ledger/decision.js';
+import { disabledProblem } from '../ledger/holdups.js';
+import { addressProblem, readArtifact } from '../load/artifact.js';
+import { judgesOf, seats } from '../plan/judges.js';
+import { environmentSubject, parseSubject, pluginSubject, type Subject } from '../plan/subject.js';
+import type { GateDeps, Head, Round } from './context.js';
+import { failureOf, located, proposedRoster } from './dry-run.js';
+import { isPaused } from './pause.js';
+
+/** What is wrong with the file that a document pins. One that is merely gone is no fault: the station has its bytes. */
+async function strayFile(head: Head, pinned: Manifest | Verifier): Promise<Problem | undefined> {
+  if (isAddress(pinned.artifact)) return addressProblem(head.config, pinned);
+  try {
+    await readArtifact(head, pinned);
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof StationError && error.problem.file)) throw error;
+    return error.code === 'artifact_missing' ? undefined : error.problem;
+  }
+}
+
+/** Someone who commits new bytes for a plugin or its verifier, and forgets the pin, must hear that they do not run. */
+async function strayPins({ registry }: Station, head: Head, skip: Set<Subject>): Promise<Map<Subject, Problem>> {
+  const { tree, config } = head;
+  const verifiers = new Map<Verifier, Problem>();
+  for (const verifier of config.verifiers.values()) {
+    const found = await strayFile(head, verifier);
+    if (found) verifiers.set(verifier, found);
+  }
+  const strays = new Map<Subject, Problem>();
+  for (const [plugin, receipt] of registry.receipts()) {
+    const manifest = config.plugins.get(plugin);
+    if (!manifest || skip.has(pluginSubject(plugin))) continue;
+    const own =
+      receipt.blob && (await tree.entry(manifest.artifact))?.id === receipt.blob
+        ? undefined
+        : await strayFile(head, manifest);
+    const seated = verifiers.size > 0 ? seats(judgesOf(config, plugin), manifest) : [];
+    const found = own ?? seated.map(({ verifier }) => verifiers.get(verifier)).find(Boolean);
+    if (found) strays.set(pluginSubject(plugin), found);
+  }
+  return strays;
+}
+
+/** Narrowing or a rollback can break an environment that no proposal touches, as when a tool gate loses `intercepts`. */
+async function brokenEnvironments({ environments }: Station, { config }: Head): Promise<[Subject, Problem][]> {
+  const broken: [Subject, Problem][] = [];
+  for (const environment of environments.all().values()) {
+    const failure = await failureOf(environment, proposedRoster(environments, new Map()));
+    if (failure) broken.push([environmentSubject(environment.id), located(config, environment, failure)]);
+  }
+  return broken;
+}
+
+/** `refused` are the subjects whose proposals did not land. The gate has already recorded their conditions. */
+export async function updateConditions(
+  { station, ledger }: GateDeps,
+  round: Round,
+  refused: Set<Subject>,
+  damaged: Map<string, Problem>,
+): Promise<void> {
+  const { registry, environments } = station;
+  const { config, commit } = round.head;
+  const isWritten = (plugin: string): boolean =>
+    config.plugins.has(plugin) || config.invalid.some((one) => one.plugin === plugin);
+  const disabled = [...config.grants.values()]
+    .filter((grant) => grant.disabled && isWritten(grant.plugin))
+    .map(({ plugin }) => plugin);
+  const unsettled = new Set([...refused, ...disabled.map(pluginSubject)]);
+  const degraded = new Map(
+    [
+      ...(await strayPins(station, round.head, unsettled)),
+      ...[...damaged].map(([plugin, found]) => [pluginSubject(plugin), found] as const),
+      ...(await brokenEnvironments(station, round.head)),
+    ].filter(([subject]) => !unsettled.has(subject)),
+  );
+  const revoked = new Set([...registry.revocations.all().keys()].map(pluginSubject));
+  const decisionOn = (subject: Subject, outcome: Decision['outcome']): Decision => {
+    const { kind, id } = parseSubject(subject);
+    const what = { action: 'recheck', outcome, commit } as const;
+    if (kind === 'plugin') return bareDecision({ plugin: id, ...what }, registry.serving(id));
+    const serving = environments.get(id) ?? null;
+    return environmentDecision({ id, before: serving, after: serving }, what, []);
+  };
+
+  // A newer commit may have been trusted meanwhile, and what it asks for is not settled.
+  if (!round.isCurrent()) return;
+  station.store.transaction(() => {
+    const guests = [...config.grants.values()].filter(({ plugin }) => !isWritten(plugin) && !registry.serving(plugin));
+    if (!isPaused(config, ledger)) registry.setGuests(guests, commit);
+    for (const subject of ledger.history.subjectsWithUnapplied())
+      if (!unsettled.has(subject) && !revoked.has(subject)) ledger.history.applied(subject);
+    for (const subject of ledger.holdups.all().keys()) {
+      if (unsettled.has(subject) || degraded.has(subject)) continue;
+      ledger.holdups.clear(subject);
+      ledger.log.add(decisionOn(subject, 'withdrawn'));
+    }
+    for (const plugin of disabled)
+      ledger.holdups.set(pluginSubject(plugin), {
+        key: 'disabled',
+        state: 'revoked',
+        problem: disabledProblem(plugin),
+        checks: [],
+      });
+    for (const [subject, problem] of degraded)
+      ledger.holdUp(
+        { key: hashOf(problem), state: 'degraded', problem, checks: [] },
+        { ...decisionOn(subject, 'degraded'), problem },
+      );
+  });
+}

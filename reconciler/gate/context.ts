@@ -1,0 +1,46 @@
+// What the steps of the gate share.
+import type { Verifier } from '../../schemas/documents.js';
+import type { Mutex } from '../../schemas/semaphore.js';
+import type { Station } from '../../station/station.js';
+import type { Ledger } from '../ledger/ledger.js';
+import type { Shelves } from '../load/artifact.js';
+import type { BuildSource } from '../verify/toolchain.js';
+
+/** The trusted commit that a pass works towards, with its config. */
+export interface Head extends Shelves {
+  commit: string;
+}
+
+export type GateEvent =
+  | { type: 'verifying'; plugin: string; version: string; verifier: string }
+  /** A generation has started its probation, so its health probes must start too. */
+  | { type: 'probation'; plugin: string };
+
+/** Whoever asked for a pass. */
+export interface PassContext {
+  /** Stops the pass. */
+  signal: AbortSignal;
+  emit(event: GateEvent): void;
+}
+
+export interface GateDeps {
+  station: Station;
+  ledger: Ledger;
+  build: BuildSource;
+}
+
+/** One plan for one head. A pass starts another round whenever a newer commit is trusted. */
+export interface Round {
+  head: Head;
+  isCurrent(): boolean;
+}
+
+/** What one proposal is given on its way through the gate. */
+export interface GateContext extends GateDeps, PassContext {
+  /** Waits until the proposal is part of the plan for the newest trusted commit. It rejects if that plan drops it. */
+  currentRound(): Promise<Round>;
+  /** Proposals are verified side by side, but switch one at a time. */
+  switching: Mutex;
+  /** The verifiers whose bytes this pass has already stored. */
+  storedVerifiers: Set<Verifier>;
+}

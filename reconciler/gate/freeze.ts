@@ -1,0 +1,85 @@
+// Turns planned changes into a frozen proposal: checks their documents, then finds and stores their bytes.
+import { unlessAborted } from '../../schemas/abort.js';
+import { isAddress } from '../../schemas/address.js';
+import type { Manifest, Verifier } from '../../schemas/documents.js';
+import { StationError } from '../../schemas/errors.js';
+import type { Receipt } from '../../schemas/verifier.js';
+import { addressProblem, type ArtifactFile, readArtifact } from '../load/artifact.js';
+import { readSource } from '../load/source.js';
+import { documentObjections } from '../plan/admission.js';
+import { type Candidate, isCandidate } from '../plan/changes.js';
+import { approvalKey, seats } from '../plan/judges.js';
+import type { Batch } from '../plan/plan.js';
+import { type Entrant, freeze, type Objections, type Proposal } from '../plan/proposal.js';
+import { pluginSubject } from '../plan/subject.js';
+import type { GateContext, Head } from './context.js';
+
+/** What was downloaded once is not downloaded again. A file is read each time, so that a stale pin is noticed. */
+async function bytesOf(
+  { station: { artifacts }, signal }: GateContext,
+  head: Head,
+  pinned: Manifest | Verifier,
+): Promise<ArtifactFile> {
+  const held = isAddress(pinned.artifact) && !addressProblem(head.config, pinned) && artifacts.isIntact(pinned.sha256);
+  return held
+    ? { bytes: artifacts.get(pinned.sha256).read(), blob: null }
+    : unlessAborted(readArtifact(head, pinned), signal);
+}
+
+/** Stores the bytes of the candidate and its verifiers. */
+async function gather(
+  gate: GateContext,
+  head: Head,
+  { manifest, grant, judges, earlier }: Candidate,
+): Promise<Receipt> {
+  const { artifacts } = gate.station;
+  // R10. Going back needs nothing but what the station already holds.
+  const approval = gate.ledger.verdicts.approval(approvalKey(manifest, grant, judges));
+  if (approval && artifacts.isIntact(manifest.sha256)) return approval.receipt;
+
+  // Earlier verifiers that lay in the repository were stored when their commit was trusted.
+  const toDownload = (earlier ? seats(earlier.judges, manifest) : []).filter(
+    ({ verifier }) => isAddress(verifier.artifact) && !artifacts.has(verifier.sha256),
+  );
+  for (const { verifier } of [...seats(judges, manifest), ...toDownload]) {
+    if (gate.storedVerifiers.has(verifier)) continue;
+    artifacts.put((await bytesOf(gate, head, verifier)).bytes);
+    gate.storedVerifiers.add(verifier);
+  }
+  const { bytes, blob } = await bytesOf(gate, head, manifest);
+  artifacts.put(bytes);
+  const source = manifest.source ? await readSource(head.tree, manifest.source.path) : null;
+  const { artifact, sha256 } = manifest;
+  return {
+    commit: head.commit,
+    artifact,
+    blob,
+    sha256,
+    size: bytes.length,
+    source: source && { path: source.path, sha256: source.sha256 },
+    ...(source && { source_files: Object.fromEntries(source.files.map((file) => [file.path, file.sha256])) }),
+  };
+}
+
+export async function freezeBatch(
+  gate: GateContext,
+  head: Head,
+  { changes, environments, invalid }: Batch,
+): Promise<Proposal | Objections> {
+  const objections = documentObjections(gate.station.registry, head.config, changes);
+  for (const { plugin, problem } of invalid) objections.set(pluginSubject(plugin), problem);
+  if (objections.size > 0) return objections;
+
+  const entrants: Entrant[] = [];
+  for (const candidate of changes.filter(isCandidate)) {
+    try {
+      const { grant } = candidate;
+      if (grant) entrants.push({ ...candidate, grant, receipt: await gather(gate, head, candidate) });
+    } catch (error) {
+      if (!(error instanceof StationError) || gate.signal.aborted) throw error;
+      objections.set(pluginSubject(candidate.plugin), error.problem);
+    }
+  }
+  const removals = changes.filter((change) => change.action === 'remove');
+  return objections.size > 0 ? objections : freeze({ entrants, removals, environments });
+}

@@ -1,0 +1,171 @@
+// R5. Proposals go through the gate side by side, so a slow one holds up only those that declare the same commands.
+import { unlessAborted } from '../../schemas/abort.js';
+import { short } from '../../schemas/digest.js';
+import { routedCommands, type Verifier } from '../../schemas/documents.js';
+import { nextAfter, problemOf, StationError } from '../../schemas/errors.js';
+import { same } from '../../schemas/json.js';
+import { LIMITS } from '../../schemas/limits.js';
+import { Mutex, Semaphore } from '../../schemas/semaphore.js';
+import type { Refusal } from '../ledger/verdicts.js';
+import { isCandidate } from '../plan/changes.js';
+import { type Batch, subjectsOf } from '../plan/plan.js';
+import type { Subject } from '../plan/subject.js';
+import type { GateContext, GateDeps, GateEvent, PassContext, Round } from './context.js';
+import { recordCancel, recordRefusal } from './outcome.js';
+
+/** Takes one batch through the gate. Gives the refusal, unless the proposal landed. */
+type Work = (gate: GateContext, batch: Batch) => Promise<Refusal | undefined>;
+
+interface ProposalRun {
+  batch: Batch;
+  stop: AbortController;
+  /** Gives the subjects that were refused. */
+  ended: Promise<Subject[]>;
+}
+
+const STOPPED = new StationError('pass_stopped', 'the pass was stopped');
+
+function commandsOf({ changes }: Batch): string[] {
+  return changes.flatMap((change) => [
+    ...(change.before ? routedCommands(change.before.manifest) : []),
+    ...(isCandidate(change) ? routedCommands(change.manifest) : []),
+  ]);
+}
+
+/** The proposals of one pass. */
+export class ProposalQueue {
+  /** Those that have not ended, by their first subject. */
+  readonly #runs = new Map<Subject | undefined, ProposalRun>();
+  readonly #slots = new Semaphore(LIMITS.proposals_at_once);
+  readonly #retrySlots = new Semaphore(LIMITS.retried_proposals_at_once);
+  readonly #shared = { switching: new Mutex(), storedVerifiers: new Set<Verifier>() };
+  readonly #stopAll = (): void => this.#runs.forEach(({ stop }) => stop.abort(STOPPED));
+  #round: Round | undefined;
+  #rounds = 0;
+  #landings = 0;
+  #waitingForRound: (() => void)[] = [];
+  #cancelled: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly deps: GateDeps,
+    private readonly pass: PassContext,
+  ) {
+    pass.signal.addEventListener('abort', this.#stopAll);
+  }
+
+  /** Whether it has stopped taking new proposals, so that the pass ends and reports although commits keep coming. */
+  get full(): boolean {
+    return this.#rounds > LIMITS.pass_restarts;
+  }
+
+  /**
+   * Makes `batches` the plan, and gives the subjects that were refused. A proposal of an earlier round goes on if the plan
+   * still holds it unchanged, and is cancelled otherwise.
+   */
+  async run(round: Round, batches: Batch[], work: Work): Promise<Set<Subject>> {
+    this.#rounds++;
+    const planned = new Map(batches.map((batch) => [subjectsOf(batch)[0], batch]));
+    this.#cancel(
+      ({ batch }) => !same(batch, planned.get(subjectsOf(batch)[0])),
+      new StationError('superseded', `${short(round.head.commit)} superseded it`),
+    );
+    this.#round = round;
+    for (const wake of this.#waitingForRound.splice(0)) wake();
+
+    const conditions = this.deps.ledger.holdups.all();
+    const lastByCommand = new Map<string, Promise<unknown>>();
+    let older: Promise<unknown> = Promise.resolve();
+    for (const [first, batch] of planned) {
+      const commands = commandsOf(batch);
+      if (!this.#runs.has(first) && !this.full && !this.pass.signal.aborted) {
+        const stop = new AbortController();
+        const turn = Promise.allSettled([
+          this.#cancelled,
+          ...commands.flatMap((command) => lastByCommand.get(command) ?? []),
+        ]);
+        const retried = subjectsOf(batch).some(
+          (subject) => conditions.get(subject)?.problem.code === 'verifier_failed',
+        );
+        const ended = this.#conclude(batch, work, stop.signal, {
+          turn,
+          older,
+          slots: retried ? this.#retrySlots : this.#slots,
+        }).finally(() => this.#runs.get(first)?.stop === stop && this.#runs.delete(first));
+        this.#runs.set(first, { batch, stop, ended });
+      }
+      const ended = Promise.resolve(this.#runs.get(first)?.ended);
+      for (const command of commands) lastByCommand.set(command, ended);
+      older = Promise.allSettled([older, ended]);
+    }
+    return new Set((await Promise.all([...this.#runs.values()].map(({ ended }) => ended))).flat());
+  }
+
+  /** Cancels whatever has not ended, and waits for it. */
+  async close(): Promise<void> {
+    this.pass.signal.removeEventListener('abort', this.#stopAll);
+    this.#cancel(() => true, STOPPED);
+    await this.#cancelled;
+  }
+
+  #cancel(applies: (run: ProposalRun) => boolean, reason: StationError): void {
+    const runs = [...this.#runs].filter(([, run]) => applies(run));
+    for (const [first, { stop }] of runs) {
+      this.#runs.delete(first);
+      stop.abort(reason);
+    }
+    this.#cancelled = Promise.allSettled([this.#cancelled, ...runs.map(([, { ended }]) => ended)]);
+  }
+
+  async #currentRound(signal: AbortSignal): Promise<Round> {
+    while (!this.#round?.isCurrent())
+      await unlessAborted(new Promise<void>((wake) => this.#waitingForRound.push(wake)), signal);
+    signal.throwIfAborted();
+    return this.#round;
+  }
+
+  /** Takes one batch to its outcome, and writes that in the ledger. `older` settles when every older proposal has ended. */
+  async #conclude(
+    batch: Batch,
+    work: Work,
+    signal: AbortSignal,
+    { turn, older, slots }: { turn: Promise<unknown>; older: Promise<unknown>; slots: Semaphore },
+  ): Promise<Subject[]> {
+    const { station, ledger } = this.deps;
+    const currentRound = (): Promise<Round> => this.#currentRound(signal);
+    const gate = {
+      ...this.deps,
+      ...this.#shared,
+      signal,
+      currentRound,
+      emit: (event: GateEvent) => this.pass.emit(event),
+    };
+    let began: { round: Round; landings: number } | undefined;
+    const attempt = (): Promise<Refusal | undefined> =>
+      slots.run(async () => {
+        began = { round: await currentRound(), landings: this.#landings };
+        return work(gate, batch);
+      }, signal);
+    try {
+      await unlessAborted(turn, signal);
+      let refusal = await attempt();
+      // A conflict with what serves may be gone once the older proposals have landed, and a newer commit may mend a file.
+      const conflict =
+        refusal?.proposal_hash === null && [...refusal.objections.values()].some((found) => nextAfter(found) === 'no');
+      if (conflict) await unlessAborted(older, signal);
+      if (refusal && (began?.round !== (await currentRound()) || (conflict && began.landings !== this.#landings)))
+        refusal = await attempt();
+      if (refusal) recordRefusal(ledger, (await currentRound()).head, batch, refusal);
+      else this.#landings++;
+      return refusal ? subjectsOf(batch) : [];
+    } catch (error) {
+      if (!signal.aborted) throw error;
+      if (began) recordCancel(ledger, began.round.head, batch.changes, problemOf(signal.reason));
+      return subjectsOf(batch);
+    } finally {
+      for (const change of began ? batch.changes : []) {
+        if (change.before) station.leases.retire(change.before.manifest);
+        if (isCandidate(change)) station.leases.retire(change.manifest);
+      }
+    }
+  }
+}

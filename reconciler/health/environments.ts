@@ -1,0 +1,82 @@
+// What a health rollback does to environments. It undoes only the proposal's own changes, offers no tool that is not
+// offered now, and keeps every tool gate.
+import type { Environment } from '../../schemas/documents.js';
+import { type Json, same } from '../../schemas/json.js';
+import { type Member, resolve, type Resolved } from '../../station/environment/resolve.js';
+import type { Station } from '../../station/station.js';
+import { proposedRoster } from '../gate/dry-run.js';
+import { narrowEnvironment } from '../narrow/environments.js';
+import type { EnvironmentChange } from '../plan/environments.js';
+
+/** `now`, less the differences that `change` made and that no later commit has touched. The `kept` plugins stay as they are. */
+function withoutChange(
+  now: Environment,
+  { before, after }: EnvironmentChange,
+  kept: string[],
+  serves: (plugin: string) => boolean,
+): Environment {
+  const undone = <Value>(read: (one: Environment | null) => Value): Value =>
+    read(same(read(now), read(after)) ? before : now);
+  const selects = (plugin: string): boolean =>
+    kept.includes(plugin) || undone((one) => one?.plugins.includes(plugin) ?? false);
+  const plugins = [...new Set([...now.plugins, ...(before?.plugins ?? [])])].filter(
+    (plugin) => selects(plugin) && serves(plugin),
+  );
+  const sections = plugins.flatMap((plugin) => {
+    const read = (one: Environment | null): Json | undefined =>
+      one && Object.hasOwn(one.config, plugin) ? one.config[plugin] : undefined;
+    const section = kept.includes(plugin) ? read(now) : undone(read);
+    return section === undefined ? [] : [[plugin, section] as const];
+  });
+  const agent = undone((one) => ({ agent: one?.agent, model_document: one?.model_document }));
+  const tools = undone((one) => one?.tools);
+  return narrowEnvironment({ ...now, ...agent, plugins, config: Object.fromEntries(sections), tools }, [now]);
+}
+
+/** The environment after the rollback. `moving` has each plugin that goes back, as undefined if it is removed. */
+async function rolledBack(
+  { environments, registry }: Station,
+  change: EnvironmentChange,
+  moving: Map<string, Member | undefined>,
+): Promise<Environment | null> {
+  const { id, before, after } = change;
+  const now = environments.get(id);
+  if (!now) return before && !after ? narrowEnvironment(before, []) : null;
+  if (!before && same(now, after)) return null;
+
+  const gatesOf = ({ tool_gates }: Resolved<Member>): string[] => tool_gates.map(({ command }) => command);
+  const live = await environments.current(id).catch(() => undefined);
+  const serves = (plugin: string): boolean =>
+    (moving.has(plugin) ? moving.get(plugin) : registry.serving(plugin)) !== undefined;
+  const gated = withoutChange(now, change, live?.tool_gates.map(({ member }) => member.manifest.id) ?? [], serves);
+  // A list in `tools` must name only tools that exist, and a list in `only` need not.
+  const unlisted = { ...gated, tools: undefined, only: gated.only ?? gated.tools };
+  for (const candidate of [gated, unlisted]) {
+    const resolved = await resolve(candidate, {
+      ...proposedRoster(environments, moving),
+      mayIntercept: () => true,
+    }).catch(() => undefined);
+    if (resolved && (!live || gatesOf(live).every((gate) => gatesOf(resolved).includes(gate)))) return candidate;
+  }
+  return { ...withoutChange(now, change, [], serves), tools: undefined, only: [] };
+}
+
+/** The environments that differ after the rollback, by id. `changes` are those that the proposal itself made. */
+export async function rollBackEnvironments(
+  station: Station,
+  changes: EnvironmentChange[],
+  moving: Map<string, Member | undefined>,
+): Promise<Map<string, Environment | null>> {
+  const serving = station.environments.all();
+  const others = [...serving.values()]
+    .filter(
+      ({ id, plugins }) => !changes.some((change) => change.id === id) && plugins.some((plugin) => moving.has(plugin)),
+    )
+    .map((one) => ({ id: one.id, before: one, after: one }));
+  const results = new Map<string, Environment | null>();
+  for (const change of [...changes, ...others]) {
+    const after = await rolledBack(station, change, moving);
+    if (!same(after, serving.get(change.id) ?? null)) results.set(change.id, after);
+  }
+  return results;
+}

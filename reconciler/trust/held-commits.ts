@@ -1,0 +1,56 @@
+// What operators can still do from behind a hold: accept the held commit, and take authority away.
+import { short } from '../../schemas/digest.js';
+import { LIMITS } from '../../schemas/limits.js';
+import type { Lever } from '../ledger/decision.js';
+import type { GrantsRead } from '../load/config.js';
+import { Loader } from '../load/load.js';
+import { narrowBehindHold } from '../narrow/apply.js';
+import type { Commit } from '../ports.js';
+import type { Parts } from './absorb.js';
+import { signerOf } from './signers.js';
+
+/** An operator's word that a held commit may be trusted. */
+export interface Acceptance {
+  commit: string;
+  action: Lever;
+  /** The signed commit that gave the word, if one did. */
+  given_in?: string;
+}
+
+/** Only whole ids in the last paragraph count: a prefix can be ground out, and a squash may quote anyone's words above it. */
+function acceptedIn({ message }: Commit): string[] {
+  const [, ...paragraphs] = message.trim().split(/\n\s*\n/);
+  return [...(paragraphs.at(-1) ?? '').matchAll(/^Accept-Commit:\s*([0-9a-f]{40})\s*$/gim)].map(([, oid = '']) =>
+    oid.toLowerCase(),
+  );
+}
+
+/** Gives the first acceptance that `isHeld` allows among the operators' commits in `behind`. Without one, it narrows what they narrow. */
+export async function heedOperators(
+  parts: Parts,
+  behind: Commit[],
+  isHeld: (oid: string) => Promise<boolean>,
+): Promise<Acceptance | undefined> {
+  const { ledger, source } = parts;
+  const signed: Commit[] = [];
+  for (const commit of behind.slice(-LIMITS.commits_behind_hold)) {
+    const signer = await signerOf(parts, commit.oid, ledger.signers.get() ?? []);
+    if (typeof signer === 'string' || signer.role !== 'operator') continue;
+    signed.push(commit);
+    for (const target of acceptedIn(commit)) {
+      const action = {
+        lever: 'accept',
+        target,
+        by: signer.name,
+        why: `in the signed commit ${short(commit.oid)}`,
+      } as const;
+      if (await isHeld(target)) return { commit: target, action, given_in: commit.oid };
+    }
+  }
+  const loader = new Loader();
+  const grantsAt = async (oid: string): Promise<GrantsRead> => (await loader.load(source.tree(oid))).grants;
+  for (const { oid, parent } of signed)
+    if (parent && !ledger.withheld.get()?.[oid])
+      narrowBehindHold(parts, await grantsAt(parent), await grantsAt(oid), oid);
+  return undefined;
+}

@@ -1,0 +1,39 @@
+import pLimit from 'p-limit';
+import { unlessAborted } from './abort.js';
+
+/** Runs at most `capacity` pieces of work at once, in the order they were given. */
+export class Semaphore {
+  readonly #limit: ReturnType<typeof pLimit>;
+
+  #users = 0;
+
+  constructor(capacity: number) {
+    this.#limit = pLimit(capacity);
+  }
+
+  /** Whether no work runs or waits. */
+  get idle(): boolean {
+    return this.#users === 0;
+  }
+
+  /** `signal` ends only the wait for a turn. Work that has started must heed the signal itself. */
+  run<Result>(work: () => Result | Promise<Result>, signal?: AbortSignal): Promise<Result> {
+    let started = false;
+    const result = this.#limit(() => {
+      signal?.throwIfAborted();
+      started = true;
+      return work();
+    });
+    const ended = signal
+      ? unlessAborted(result, signal).catch((error: unknown) => (started ? result : Promise.reject(error)))
+      : result;
+    this.#users++;
+    return ended.finally(() => this.#users--);
+  }
+}
+
+export class Mutex extends Semaphore {
+  constructor() {
+    super(1);
+  }
+}

@@ -1,0 +1,57 @@
+// K7. The only place that makes a station for code that nobody has accepted yet.
+import { type Description, type Grant, type Manifest, SERVICE_TYPES } from '../schemas/documents.js';
+import { StationError } from '../schemas/errors.js';
+import type { Json } from '../schemas/json.js';
+import type { Receipt } from '../schemas/verifier.js';
+import { placeholderSecret } from './invoke/server-call.js';
+import type { ExecutionPorts, ServiceAdapter, Services } from './ports.js';
+import type { Serving } from './registry/registry.js';
+import { Station } from './station.js';
+import { Artifacts } from './store/artifacts.js';
+import { Store } from './store/store.js';
+
+interface DisposableOptions {
+  /** The station reads the artifacts that it lacks from here. */
+  artifacts?: Artifacts;
+  /** Gives the answer to the next call to a service, or undefined to refuse it. */
+  answer?: (service: string) => Json | undefined;
+}
+
+/** Every type of service, answered by `answer` without reaching anything. */
+function stubServices(answer: DisposableOptions['answer']): Services {
+  const stub: ServiceAdapter<unknown> = {
+    unavailable: async () => undefined,
+    summary: () => '',
+    async call(_settings, _request, { name }) {
+      const given = answer?.(name);
+      if (given !== undefined) return given;
+      throw new StationError(
+        'service_unavailable',
+        `there is no real service ${name} here, and no answer for this call`,
+      );
+    },
+  };
+  return Object.fromEntries(Object.keys(SERVICE_TYPES).map((type) => [type, stub]));
+}
+
+/** The real kernel on an in-memory store. Its ports hold no secret and no real service, whatever ports it is given. */
+export class DisposableStation extends Station {
+  constructor({ runtimes, directories, servers }: ExecutionPorts, { artifacts, answer }: DisposableOptions = {}) {
+    const store = Store.inMemory();
+    const ports = { runtimes, directories, servers, services: stubServices(answer), readSecret: placeholderSecret };
+    super(store, ports, new Artifacts(store, artifacts), 'probe');
+  }
+
+  /** Makes a plugin serve without passing the gate. */
+  serve(manifest: Manifest, grant: Grant, description: Description, receipt: Receipt | null = null): void {
+    const generation = this.registry.install(manifest, description, receipt);
+    this.registry.switch([{ plugin: manifest.id, to: { generation, grant } }], receipt?.commit ?? '');
+  }
+
+  /** What serves `command`. A grant's list of commands limits callers, but a test may try any that the manifest declares. */
+  servingFor(command: string): Serving {
+    const serving = this.registry.serving(this.registry.owner(command) ?? '');
+    if (!serving) throw new StationError('command_unknown', `no plugin serves the command ${command}`);
+    return serving;
+  }
+}
