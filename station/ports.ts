@@ -188,6 +188,8 @@ export interface Upholding<Settings> {
 export interface ServiceAdapter<Settings> {
   /** Why it cannot work on this machine now, if it cannot: a missing secret or program. */
   unavailable(settings: Settings): Promise<Problem | undefined>;
+  /** Whether it would refuse every call that a plugin makes for this command, so that callers need not be shown the tool. */
+  withholds?(settings: Settings, command: string): boolean;
   /** A few words on an unchecked request, for the record of effects. */
   summary(request: Json): string;
   /**

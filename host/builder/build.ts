@@ -19,7 +19,7 @@ function logOf({ exit_code, stdout, stderr, bytes }: Build, entry: string): stri
 function repinned({ desk, scope }: Work, version: string, artifact: string, source: string | undefined): Buffer {
   const text = Buffer.from(desk.files.get(scope.file) ?? []).toString();
   const own = outlineFile(scope.file, text).outlines.filter(
-    ({ members }) => textOf(members.get('id')) === scope.manifest.id,
+    ({ members }) => textOf(members.get('id')) === scope.plugin,
   );
   const edits = own.flatMap((outline) => {
     const folder = outline.members.get('source');
@@ -58,7 +58,7 @@ export async function build(
     [artifact, bytes],
     [file, repinned(work, version, digest, folder?.sha256)],
   ]);
-  await loadValid(new Loader(), overlay(after.tree, written));
+  await loadValid(new Loader(), overlay(after.tree, written), (plugin) => plugin !== manifest.id);
   await work.desk.write(written);
   return { built: true, sha256: digest, log };
 }

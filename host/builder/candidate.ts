@@ -4,11 +4,13 @@ import type { Head } from '../../reconciler/gate/context.js';
 import { readArtifact, readArtifactFile } from '../../reconciler/load/artifact.js';
 import type { Config, GrantsRead } from '../../reconciler/load/config.js';
 import { Loader } from '../../reconciler/load/load.js';
+import { isUsualPath } from '../../reconciler/load/plugin-files.js';
 import { readSource } from '../../reconciler/load/source.js';
 import type { Source, Tree } from '../../reconciler/ports.js';
-import type { Manifest } from '../../schemas/documents.js';
+import type { Grant, Manifest } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
+import { newManifest } from '../repo/authoring/drafts.js';
 import type { Desk } from './desk.js';
 import { type Changes, overlay } from './overlay.js';
 import { denied, type Scope } from './scope.js';
@@ -35,36 +37,72 @@ export interface Candidate {
 }
 
 async function ownFiles(tree: Tree, scope: Scope): Promise<Map<string, Uint8Array>> {
-  const { manifest, file } = scope;
+  const { plugin, manifest, file } = scope;
+  const artifacts = manifest ? [manifest.artifact] : (await tree.list('artifacts')).map(({ path }) => path);
   const files = new Map<string, Uint8Array>();
-  for (const path of [file, manifest.artifact].filter((one) => scope.owns(one)))
-    files.set(path, (await readArtifactFile(tree, path, () => ({ file }))).bytes);
-  const folder = manifest.source && (await readSource(tree, manifest.source.path));
+  for (const path of [file, ...artifacts])
+    if (scope.owns(path) && (await tree.entry(path)))
+      files.set(path, (await readArtifactFile(tree, path, () => ({ file }))).bytes);
+  const source = manifest ? manifest.source?.path : `sources/${plugin}`;
+  const folder = source && (await readSource(tree, source));
   if (folder) for (const { path, bytes } of folder.files) files.set(`${folder.path}/${path}`, bytes);
   return new Map([...files].filter(([path]) => scope.owns(path)));
 }
 
+/** A manifest for a new plugin to start from. `builder.build` writes its version and digest. */
+function firstManifest(id: string): Buffer {
+  const pin = { runtime: 'javascript', artifact: `artifacts/${id}.js`, sha256: 'f'.repeat(64) } as const;
+  return Buffer.from(newManifest(id, { version: '0.0.0', ...pin, commands: [`${id}.run`], capabilities: [] }));
+}
+
 export async function checkout({ source, head, desk, scope }: Work): Promise<{ commit: string; files: string[] }> {
   const files = await ownFiles(source.tree(head), scope);
+  if (!files.has(scope.file)) files.set(scope.file, firstManifest(scope.plugin));
   const stale = [...desk.files.keys()].filter((path) => scope.owns(path) && !files.has(path));
-  await desk.write(new Map([...files, [BASES + scope.manifest.id, Buffer.from(head)]]), stale);
+  await desk.write(new Map([...files, [BASES + scope.plugin, Buffer.from(head)]]), stale);
   return { commit: head, files: [...files.keys()].sort() };
 }
 
-export async function loadValid(loader: Loader, tree: Tree): Promise<{ config: Config; grants: GrantsRead }> {
-  const { config, problems, grants } = await loader.load(tree);
-  if (config) return { config, grants };
+/** The invalid manifests of `tolerated` plugins are left out, as a station leaves them out. */
+export async function loadValid(
+  loader: Loader,
+  tree: Tree,
+  tolerated = (_plugin: string): boolean => true,
+): Promise<{ config: Config; grants: GrantsRead }> {
+  const { applicable: config, problems, grants } = await loader.load(tree);
+  if (config?.invalid.every(({ plugin }) => tolerated(plugin))) return { config, grants };
   const told = problems.map(({ file, line = 1, message }) => `${file}:${line}: ${message}`);
   throw new StationError('request_invalid', told.join('; '), { hint: 'correct the file, and try again' });
 }
 
-function places({ artifact, source }: Manifest): unknown[] {
-  return [artifact, source?.path ?? null, source?.toolchain ?? null];
+function requireSamePlaces({ plugin, manifest: before }: Scope, manifest: Manifest): void {
+  const places = ({ artifact, source }: Manifest): unknown[] => [
+    artifact,
+    source?.path ?? null,
+    source?.toolchain ?? null,
+  ];
+  if (before && !same(places(manifest), places(before)))
+    throw denied(
+      `artifact, source.path and source.toolchain of ${plugin} are an operator's to change`,
+      'put them back',
+    );
+  const { artifact, source = { path: `sources/${plugin}` } } = manifest;
+  if (!before && !(isUsualPath(plugin, artifact) && source.path === `sources/${plugin}` && !('toolchain' in source)))
+    throw denied(
+      `a new plugin has its artifact at artifacts/${plugin}.*, any source in sources/${plugin}, and no toolchain`,
+      'correct the manifest',
+    );
+}
+
+/** A plugin that has no grant yet is tried with what it requests, which is harmless in a disposable station. */
+export function trialGrant(config: Config, { id, capabilities }: Manifest): Grant {
+  const blank = { disabled: false, limits: {}, services: [], intercepts: false, secrets: {} };
+  return config.grants.get(id) ?? { kind: 'Grant', api_version: 1, plugin: id, capabilities, ...blank };
 }
 
 /** It builds on the commit that was checked out, so that a merge keeps what others have committed since. */
 export async function candidateOf({ source, head, services, desk, scope }: Work): Promise<Candidate> {
-  const { id } = scope.manifest;
+  const id = scope.plugin;
   const noted = desk.files.get(BASES + id);
   const base = noted && (await source.find(Buffer.from(noted).toString(), head));
   if (!base) throw new StationError('request_invalid', `${id} is not checked out`, { hint: 'call builder.checkout' });
@@ -79,16 +117,29 @@ export async function candidateOf({ source, head, services, desk, scope }: Work)
 
   const [loader, changed] = [new Loader(), overlay(tree, changes)];
   const before = await loadValid(loader, tree);
-  const { config, grants } = await loadValid(loader, changed);
+  const { config, grants } = await loadValid(
+    loader,
+    changed,
+    (plugin) => plugin !== id && before.config.invalid.some((one) => one.plugin === plugin),
+  );
   const manifest = config.plugins.get(id);
   const others = ({ plugins }: Config): Manifest[] => [...plugins.values()].filter((other) => other.id !== id);
   if (!manifest || !same(others(before.config), others(config)))
     throw denied(`${scope.file} may change only the manifest of ${id}`, 'leave the other documents as they were');
-  if (!same(places(manifest), places(scope.manifest)))
-    throw denied(`artifact, source.path and source.toolchain of ${id} are an operator's to change`, 'put them back');
+  requireSamePlaces(scope, manifest);
   return {
     before: { commit: base.oid, tree, config: { ...before.config, services }, downloads },
-    after: { commit: 'candidate', tree: changed, config: { ...config, services }, downloads },
+    after: {
+      commit: 'candidate',
+      tree: changed,
+      config: {
+        ...config,
+        services,
+        invalid: [],
+        grants: new Map(config.grants).set(id, trialGrant(config, manifest)),
+      },
+      downloads,
+    },
     changes,
     manifest,
     grants,

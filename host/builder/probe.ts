@@ -1,6 +1,6 @@
 // `builder.probe`: one call to the candidate, in a station that has no real services and is thrown away.
 import type { Grant } from '../../schemas/documents.js';
-import { type Problem, StationError } from '../../schemas/errors.js';
+import type { Problem } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import { DisposableStation } from '../../station/disposable.js';
 import type { Ports } from '../../station/ports.js';
@@ -9,11 +9,11 @@ import { type Candidate, requireBuilt } from './candidate.js';
 export async function probe(
   ports: Ports,
   candidate: Candidate,
-  grant: Grant | undefined,
+  grant: Grant,
   call: { command: string; input: Json; signal: AbortSignal },
 ): Promise<{ output: unknown; error: Problem | null }> {
   const { manifest } = candidate;
-  if (!grant) throw new StationError('capability_denied', `${manifest.id} has no grant to run under`);
+
   const bytes = await requireBuilt(candidate);
   const station = new DisposableStation(ports);
   try {

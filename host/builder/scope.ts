@@ -5,7 +5,9 @@ import type { Manifest } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 
 export interface Scope {
-  manifest: Manifest;
+  plugin: string;
+  /** Undefined if the plugin is new, or its manifest is invalid. */
+  manifest: Manifest | undefined;
   /** The file that holds the manifest. */
   file: string;
   owns(path: string): boolean;
@@ -15,11 +17,14 @@ export function denied(message: string, hint: string): StationError {
   return new StationError('request_denied', message, { hint });
 }
 
-export function scopeOf(config: Config, manifest: Manifest): Scope {
-  const { file } = config.locate(manifest);
+export function scopeOf(config: Config, plugin: string): Scope {
+  const manifest = config.plugins.get(plugin);
+  const written = manifest ? config.locate(manifest) : config.invalid.find((one) => one.plugin === plugin)?.problem;
+  const file = written?.file ?? `plugins/${plugin}.yaml`;
   return {
+    plugin,
     manifest,
     file,
-    owns: (path) => path === file || (!path.startsWith('../') && isOwnFile(config, [manifest.id], path)),
+    owns: (path) => path === file || (!path.startsWith('../') && isOwnFile(config, [plugin], path)),
   };
 }

@@ -5,7 +5,7 @@ import { History } from '../../reconciler/ledger/history.js';
 import type { Config } from '../../reconciler/load/config.js';
 import { Loader } from '../../reconciler/load/load.js';
 import type { Source, Tree } from '../../reconciler/ports.js';
-import type { BuilderInput, BuilderRequest, BuilderService, BuilderTool, Contract } from '../../schemas/documents.js';
+import type { BuilderRequest, BuilderService } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { isBuilderRequest } from '../../schemas/generated/validators.js';
 import type { Json } from '../../schemas/json.js';
@@ -14,28 +14,14 @@ import type { ServiceContext, Upholding } from '../../station/ports.js';
 import { workspacePath } from '../../station/workspace/paths.js';
 import { sourceOf } from '../home/remote.js';
 import { build } from './build.js';
-import { BASES, candidateOf, checkout, loadValid, type Work } from './candidate.js';
-import { openDesk, type Desk } from './desk.js';
+import { BASES, candidateOf, checkout, loadValid, trialGrant, type Work } from './candidate.js';
+import { withheldFor } from './contract.js';
+import { type Desk, openDesk } from './desk.js';
 import { freeze, type Premises } from './freeze.js';
 import { historyOf } from './history.js';
 import { probe } from './probe.js';
 import { reportsOn } from './reports.js';
-import { denied, scopeOf, type Scope } from './scope.js';
-
-const INPUTS: Partial<Record<BuilderTool, BuilderInput>> = {
-  'builder.checkout': 'source',
-  'builder.read': 'source',
-  'builder.history': 'history',
-  'builder.reports': 'reports',
-};
-
-function requireGiven(id: string, contract: Contract | undefined, tool: BuilderTool): void {
-  const hint = 'work without it, or ask an operator to change the contract';
-  const input = INPUTS[tool];
-  if (!contract || contract.tools?.includes(tool) === false) throw denied(`the contract ${id} withholds ${tool}`, hint);
-  if (input && contract.input_refs?.includes(input) === false)
-    throw denied(`the contract ${id} withholds the input ${input}`, hint);
-}
+import { denied, type Scope, scopeOf } from './scope.js';
 
 function needed<Key extends keyof BuilderRequest>(request: BuilderRequest, key: Key): NonNullable<BuilderRequest[Key]> {
   const value = request[key];
@@ -44,8 +30,7 @@ function needed<Key extends keyof BuilderRequest>(request: BuilderRequest, key: 
 }
 
 function scopeFor(config: Config, { plugins }: BuilderService, plugin: string): Scope {
-  const manifest = plugins.includes(plugin) && config.plugins.get(plugin);
-  if (manifest) return scopeOf(config, manifest);
+  if (plugins.includes(plugin)) return scopeOf(config, plugin);
   throw denied(`${plugin} is not a plugin that this builder may change`, `choose from: ${plugins.join(', ')}`);
 }
 
@@ -99,11 +84,14 @@ export class Workshop {
     const { name, signal } = context;
     const source = this.#source;
     const { head, config } = await this.#trusted();
-    requireGiven(settings.contract, config.contracts.get(settings.contract), request.tool);
-
-    const scopes = [...config.plugins.values()]
-      .filter(({ id }) => settings.plugins.includes(id))
-      .map((manifest) => scopeOf(config, manifest));
+    const contract = config.contracts.get(settings.contract);
+    const withheld = contract ? withheldFor(contract, request.tool) : request.tool;
+    if (withheld)
+      throw denied(
+        `the contract ${settings.contract} withholds ${withheld}`,
+        'work without it, or ask an operator to change the contract',
+      );
+    const scopes = settings.plugins.map((plugin) => scopeOf(config, plugin));
     const isOwn = (path: string): boolean => scopes.some((scope) => scope.owns(path));
     const chosen = (): Scope => {
       const plugin = needed(request, 'plugin');
@@ -131,13 +119,13 @@ export class Workshop {
       case 'builder.history':
         return historyOf(source, head, chosen());
       case 'builder.reports':
-        return reportsOn(store, chosen().manifest.id);
+        return reportsOn(store, chosen().plugin);
       case 'builder.build':
         return atWork((work) => build(ports, config, work, needed(request, 'version'), signal));
       case 'builder.probe': {
         const call = { command: needed(request, 'command'), input: request.input ?? {}, signal };
         const candidate = await atWork(candidateOf);
-        return probe(ports, candidate, config.grants.get(candidate.manifest.id), call);
+        return probe(ports, candidate, trialGrant(config, candidate.manifest), call);
       }
       case 'builder.freeze': {
         const words = { summary: needed(request, 'summary'), verifier_request: request.verifier_request };

@@ -11,6 +11,8 @@ import {
 } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
 import type { Refusal } from '../ledger/verdicts.js';
+import type { Config } from '../load/config.js';
+import { buildersPlugins } from '../load/invalid-manifests.js';
 import { benches, type Change, isCandidate, keepsGeneration } from '../plan/changes.js';
 import type { EnvironmentChange } from '../plan/environments.js';
 import { approvalKey } from '../plan/judges.js';
@@ -31,7 +33,14 @@ const AGAINST_WHAT_SERVES: readonly Code[] = [
 ];
 
 /** R11. A plugin that serves but would not be admitted today is degraded. */
-export function stateAfterRefusal(change: Change, found: Problem): 'waiting' | 'degraded' | 'rejected' {
+export function stateAfterRefusal(
+  { station, services }: Config,
+  change: Change,
+  found: Problem,
+): 'waiting' | 'degraded' | 'rejected' {
+  // A builder cannot write a grant, so its new plugin has done nothing wrong by lacking one.
+  if (found.code === 'grant_missing' && !change.before && buildersPlugins(station, services).has(change.plugin))
+    return 'waiting';
   if (nextAfter(found) === 'wait') return 'waiting';
   if (change.action === 'recheck') return 'degraded';
   const serves = isCandidate(change) && keepsGeneration(change) && !change.before?.grant.disabled;
@@ -115,7 +124,7 @@ export function recordRefusal(
     const found = isCandidate(change) && !cause.file ? { ...cause, ...head.config.locate(change.manifest) } : cause;
     const own = grouped.get(change.plugin) ?? [];
     const checks = failedChecksOf(own);
-    const state = stateAfterRefusal(change, found);
+    const state = stateAfterRefusal(head.config, change, found);
     // The words of an outage may differ from try to try without anything having changed.
     const wanted = isCandidate(change) ? approvalKey(change.manifest, change.grant, change.judges) : null;
     const news = [wanted, state === 'waiting' ? found.code : [found, own.map(({ run_ref }) => run_ref)]];

@@ -1,6 +1,6 @@
 // What R5 and R6 need to know about past commits. Each commit is read once, when it is first trusted, so
 // a pass costs nothing for the history behind it, and the answers outlive a mirror that is lost or rewritten.
-import type { Manifest, Service } from '../../schemas/documents.js';
+import type { Contract, Manifest, Service } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import { Setting } from '../../station/store/setting.js';
 import type { Store } from '../../station/store/store.js';
@@ -21,6 +21,7 @@ interface LastValid {
   commit: string;
   default_judges: string;
   toolchains?: Service[];
+  builder_contracts?: Contract[];
 }
 
 /** The commits, oldest first, that changed a subject since the last valid commit. */
@@ -55,6 +56,11 @@ export class History {
 
   lastValid(): string | undefined {
     return this.#lastValid.get()?.commit;
+  }
+
+  /** The contract as the last valid commit has it, if a builder's Service names it. */
+  builderContract(id: string): Contract | undefined {
+    return this.#lastValid.get()?.builder_contracts?.find((contract) => contract.id === id);
   }
 
   /** Records the next valid commit. The first has nothing before it, so it links nothing and faces no earlier judges. */
@@ -98,7 +104,10 @@ export class History {
       if (last && before?.documents_hash !== now?.documents_hash) this.owe(subject, blame(subject));
     }
     const toolchains = [...config.services.values()].filter(({ toolchain }) => toolchain);
-    this.#lastValid.set({ commit, default_judges: defaults.hash, toolchains });
+    const builder_contracts = [...config.services.values()].flatMap(
+      ({ builder }) => config.contracts.get(builder?.contract ?? '') ?? [],
+    );
+    this.#lastValid.set({ commit, default_judges: defaults.hash, toolchains, builder_contracts });
   }
 
   /** Records which judges the plugin's bytes are paired with, and gives its new row. */

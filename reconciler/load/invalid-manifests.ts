@@ -1,5 +1,6 @@
 // R1. No person may have reviewed a builder's commit, so a mistake in its manifest stops only that plugin.
 import { posix } from 'node:path';
+import type { Service, StationDocument } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
 import type { Catalog } from './catalog.js';
 import type { InvalidManifest } from './config.js';
@@ -11,10 +12,11 @@ export function invalidPluginsOf({ path, casualties }: ParsedFile): string[] {
   return casualties.map(({ kind, id }) => (kind === 'Plugin' ? (id ?? posix.parse(path).name) : ''));
 }
 
-function buildersPlugins(catalog: Catalog): Set<string> {
+/** The plugins that some builder may change, as a signer or through a Service. */
+export function buildersPlugins(station: StationDocument | undefined, services: Map<string, Service>): Set<string> {
   return new Set([
-    ...(catalog.all('Station').get('Station')?.signers ?? []).flatMap(({ plugins }) => plugins),
-    ...[...catalog.all('Service').values()].flatMap(({ builder }) => builder?.plugins ?? []),
+    ...(station?.signers ?? []).flatMap(({ plugins }) => plugins),
+    ...[...services.values()].flatMap(({ builder }) => builder?.plugins ?? []),
   ]);
 }
 
@@ -24,7 +26,7 @@ export function invalidManifests(
   manifestFiles: KnownFile[],
   problems: Problem[],
 ): InvalidManifest[] | undefined {
-  const listed = buildersPlugins(catalog);
+  const listed = buildersPlugins(catalog.all('Station').get('Station'), catalog.all('Service'));
   const invalid = new Map<string, InvalidManifest>();
   let unreadable = false;
   for (const problem of problems) {

@@ -1,5 +1,13 @@
 // What the documents alone say against a plugin. `validate` and the gate ask the same questions.
-import { type Grant, type Manifest, routedCommands, SERVICE_TYPES, typesOf } from '../../schemas/documents.js';
+import {
+  type Contract,
+  type Grant,
+  type Manifest,
+  routedCommands,
+  SERVICE_TYPES,
+  typesOf,
+  type Verifier,
+} from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 import { serverProblem } from '../../schemas/server.js';
 import { grantProblem, label, runtimeProblem, ungranted } from '../../station/registry/admission.js';
@@ -12,9 +20,18 @@ import { type Judges, judgesOf, seats } from './judges.js';
 import type { Objections } from './proposal.js';
 import { pluginSubject } from './subject.js';
 
+/** A verifier that lists its contracts must also list the proposal schema of each that names one. */
+function supports(verifier: Verifier, { id, proposal_schema }: Contract): boolean {
+  const fits = (entry: NonNullable<Verifier['supports']>[number]): boolean =>
+    typeof entry === 'string'
+      ? entry === id && proposal_schema === undefined
+      : entry.contract === id && entry.proposal_schemas.includes(proposal_schema ?? '');
+  return verifier.supports?.some(fits) ?? true;
+}
+
 /** Why these judges could not pass this manifest, whatever their verifiers said. */
 export function judgesProblem(manifest: Manifest, judges: Judges): Problem | undefined {
-  const { id: contract, target_kinds } = judges.contract;
+  const { id: contract, target_kinds, proposal_schema } = judges.contract;
   if (!target_kinds.includes(manifest.target_kind)) {
     const message = `${label(manifest)} is of the kind ${manifest.target_kind}, and the contract ${contract} admits only ${target_kinds.join(', ')}`;
     return problem('target_kind_unlisted', message);
@@ -22,9 +39,13 @@ export function judgesProblem(manifest: Manifest, judges: Judges): Problem | und
   const verifiers = seats(judges, manifest).map(({ verifier }) => verifier);
   if (verifiers.length === 0)
     return problem('no_verifier_applies', `no verifier of the contract ${contract} applies to ${label(manifest)}`);
-  const unwilling = verifiers.find(({ supports }) => supports && !supports.includes(contract));
+  const unwilling = verifiers.find((verifier) => !supports(verifier, judges.contract));
+  const schema = proposal_schema === undefined ? '' : ` with the proposal schema ${proposal_schema}`;
   if (unwilling)
-    return problem('contract_unsupported', `the verifier ${unwilling.id} does not support the contract ${contract}`);
+    return problem(
+      'contract_unsupported',
+      `the verifier ${unwilling.id} does not support the contract ${contract}${schema}`,
+    );
   return verifiers.map(runtimeProblem).find(Boolean);
 }
 

@@ -42,7 +42,7 @@ export interface PluginChange {
 
 export interface Consequence {
   plugin: string;
-  outcome: 'degraded' | 'rejected' | 'revoked' | 'unmet' | 'rechecked' | 'self_judged';
+  outcome: 'degraded' | 'rejected' | 'waiting' | 'revoked' | 'unmet' | 'rechecked' | 'self_judged';
   text: string;
 }
 
@@ -122,6 +122,7 @@ function pluginChange(
 
 /** What the planner and the gate's check of documents say of one change. */
 function consequenceOf(
+  config: Config,
   change: Candidate,
   objection: Problem | undefined,
   newJudges: boolean,
@@ -129,7 +130,7 @@ function consequenceOf(
   if (objection?.code === 'requirement_unmet') return { outcome: 'unmet', text: objection.message };
   if (objection)
     return {
-      outcome: stateAfterRefusal(change, objection) === 'degraded' ? 'degraded' : 'rejected',
+      outcome: stateAfterRefusal(config, change, objection),
       text: objection.message,
     };
   if (change.earlier)
@@ -149,7 +150,12 @@ function consequences({ station, base, head: { config }, batches }: Prediction):
       const { plugin } = change;
       planned.set(
         plugin,
-        consequenceOf(change, objections.get(pluginSubject(plugin)), touched(plugin, base?.config, config).judges),
+        consequenceOf(
+          config,
+          change,
+          objections.get(pluginSubject(plugin)),
+          touched(plugin, base?.config, config).judges,
+        ),
       );
     }
   }

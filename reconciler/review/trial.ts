@@ -103,8 +103,10 @@ function resultsOf(
     const holdup = excused || neededService(subject) ? undefined : holdups.get(subject);
     if (holdup) {
       const { problem, checks } = holdup;
-      // An environment that is only held back has nothing against it: the plugin's result decides.
-      const verdict = !change && isHeldBack(subject) ? 'warning' : verdictOn(problem);
+      // An environment that is only held back has nothing against it: the plugin's result decides. A builder's new
+      // plugin is verified in the change that gives it a grant.
+      const awaitsGrant = holdup.state === 'waiting' && problem.code === 'grant_missing';
+      const verdict = awaitsGrant || (!change && isHeldBack(subject)) ? 'warning' : verdictOn(problem);
       return { plugin, verdict, text: `${problem.code}: ${problem.message}`, problem, checks };
     }
     const gaps = [

@@ -62,8 +62,8 @@ export const RECONCILER_ERRORS = {
   ],
   contract_unsupported: [
     'no',
-    'A required verifier does not support the contract.',
-    'add the contract to supports in the Verifier, or require another',
+    'A required verifier does not support the contract, or its proposal schema.',
+    'add them to supports in the Verifier, or require another verifier',
   ],
   no_verifier_applies: [
     'no',

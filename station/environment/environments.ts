@@ -4,7 +4,8 @@ import { type Environment, RESOLVE } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
-import type { Runtimes } from '../ports.js';
+import { isWithheld } from '../invoke/authority.js';
+import type { Runtimes, Services } from '../ports.js';
 import { withoutCapabilities } from '../registry/describe.js';
 import type { Registry, Serving } from '../registry/registry.js';
 import type { Artifacts } from '../store/artifacts.js';
@@ -20,7 +21,15 @@ export type Live = Resolved<LiveMember>;
 export class Environments {
   readonly #latest = new Map<string, { version: string; resolved: Promise<Live> }>();
 
-  constructor(private readonly parts: { store: Store; registry: Registry; artifacts: Artifacts; runtimes: Runtimes }) {}
+  constructor(
+    private readonly parts: {
+      store: Store;
+      registry: Registry;
+      artifacts: Artifacts;
+      runtimes: Runtimes;
+      services: Services;
+    },
+  ) {}
 
   all(): Map<string, Environment> {
     return readEnvironments(this.parts.store);
@@ -83,6 +92,11 @@ export class Environments {
         !registry.revocations.of(manifest.id)
       );
     });
+  }
+
+  /** The usable tools that callers are shown. Calling a tool that its service withholds gets that service's reason. */
+  listed(live: Live): Tool<LiveMember>[] {
+    return this.usable(live).filter(({ member, command }) => !isWithheld(member.grant, command, this.parts.services));
   }
 
   /** The plugins that serve. */

@@ -104,3 +104,11 @@ export function authorityOf(
     },
   };
 }
+
+/** Whether a service of the grant withholds the tool that `command` serves. */
+export function isWithheld(grant: Grant, command: string, services: Services): boolean {
+  return (grant.service_documents ?? []).some((service) => {
+    const { adapter, settings } = adapterOf(service, services);
+    return adapter?.withholds?.(settings, command);
+  });
+}

@@ -31,7 +31,7 @@ export async function infer(
     model,
     messages: reminder ? [...state.messages, { role: 'user', text: reminder }] : state.messages,
     tools: station.environments
-      .usable(live)
+      .listed(live)
       .map(({ wire_name, description, input_schema }) => ({ name: wire_name, description, input_schema })),
   };
   const inDirectory = (): Promise<never> =>

@@ -3,6 +3,8 @@ import assert from 'node:assert/strict';
 import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { cli } from '../support/cli.js';
+import { failing, untilHealthChanges } from '../support/health.js';
 import { useTool } from '../support/environment.js';
 import { serveForge, TOKEN } from '../support/forge.js';
 import { digest, EXAMPLE, pluginCode } from '../support/repo.js';
@@ -200,13 +202,18 @@ test('only the files of its own plugin can be written, built or frozen', async (
   assert.match((await tool('freeze', freezing)).branch, /^propose\/a-/);
 });
 
-test('a tool or an input that the contract withholds is refused', async (t) => {
+test('a tool or an input that the contract withholds is not listed, and is refused', async (t) => {
   const { repo, station, ops, tool, refusal } = await building(t);
   const plugin = { plugin: 'a' };
   const limits = { tools: ['builder.history', 'builder.reports'], input_refs: ['source', 'reports'] };
   for (const name of ['checkout', 'history']) await tool(name, plugin);
+  assert.equal((await station.ask('tools_list', { environment: 'e' })).length, 9);
   const limited = ops.commit(repo.edit('contracts/standard.yaml', limits));
   await station.reconcile();
+  assert.deepEqual(
+    (await station.ask('tools_list', { environment: 'e' })).map(({ name }) => name),
+    ['builder_reports'],
+  );
   assert.match(await refusal('checkout', plugin), /withholds builder.checkout/);
   assert.match(await refusal('history', plugin), /withholds the input history/);
   await tool('reports', plugin);
@@ -237,4 +244,53 @@ test('where a forge is set up, freezing opens a pull request', async (t) => {
   forge.answers.push([201, {}, { html_url }]);
   assert.equal((await propose('2')).pull_request, html_url);
   assert.deepEqual(forge.requests, ['POST /api/v3/repos/ops/config/pulls']);
+});
+
+test('a builder proposes a new plugin that its Service lists, which waits for a grant', async (t) => {
+  const { repo, station, ops, tool, refusal } = await building(t, undefined, { plugins: ['fresh'] });
+  const plugin = 'fresh';
+  assert.match(await refusal('checkout', { plugin: 'unlisted' }), /not a plugin that this builder may change/);
+  assert.deepEqual((await tool('checkout', { plugin })).files, ['plugins/fresh.yaml']);
+  assert.match(
+    await refusal('write', { path: 'grants/fresh.yaml', text: '' }),
+    /not a file that this builder may change/,
+  );
+  await tool('write', { path: 'artifacts/fresh.js', text: pluginCode('new', ['fresh.run']) });
+
+  const path = 'plugins/fresh.yaml';
+  const { text } = await tool('read', { path });
+  await tool('write', { path, text: text.replace('artifacts/fresh.js', 'artifacts/b.js') });
+  assert.match(await refusal('build', { plugin, version: '1' }), /a new plugin has its artifact at/);
+  await tool('write', { path, text });
+  await tool('build', { plugin, version: '1' });
+  assert.deepEqual(await tool('probe', { plugin, command: 'fresh.run' }), { output: 'new', error: null });
+  const { branch } = await tool('freeze', { plugin, summary: 'Add fresh' });
+  assert.deepEqual(await tool('reports', { plugin }), { reports: [] });
+
+  repo.git('merge', '--ff-only', branch);
+  const verified = await cli(['verify', '--base', 'HEAD~', '--json'], { cwd: repo.directory });
+  assert.deepEqual([verified.code, verified.json.plan.consequences[0].outcome], [0, 'waiting']);
+  const { state, problem } = (await station.reconcile()).of(plugin);
+  assert.deepEqual(
+    [state, problem.code, await station.answer('fresh.run')],
+    ['waiting', 'grant_missing', 'command_unknown'],
+  );
+  ops.commit(repo.grant(plugin, { capabilities: [] }));
+  assert.deepEqual([(await station.reconcile()).state, await station.answer('fresh.run')], ['ready', 'new']);
+});
+
+test('a builder reads why its plugin was rolled back, and can mend a manifest that it left invalid', async (t) => {
+  const { repo, station, bot, tool, merge } = await building(t);
+  const plugin = 'a';
+  bot.commit(repo.manifest(plugin, '2', { health: failing(plugin) }));
+  await station.reconcile();
+  await untilHealthChanges(t, station);
+  assert.equal((await tool('reports', { plugin })).reports[0].problem.code, 'health_failed');
+
+  const text = repo.manifest(plugin, '3').read('plugins/a.yaml');
+  bot.commit(repo.write('plugins/a.yaml', `${text}colour: red\n`));
+  assert.equal((await station.reconcile()).of(plugin).problem.code, 'key_unknown');
+  await tool('checkout', { plugin });
+  await tool('write', { path: 'plugins/a.yaml', text });
+  assert.equal((await merge(await tool('freeze', { plugin, summary: 'Mend the manifest' }))).of(plugin).version, '3');
 });

@@ -117,3 +117,25 @@ test('a verifier that was edited and not pinned again degrades the plugins that 
     ['a is ready again at 1'],
   );
 });
+
+test("a verifier that lists its contracts must support the contract's proposal schema", async (t) => {
+  const { repo, station } = await story(t);
+  const supporting = (...proposal_schemas) => [{ contract: 'standard', proposal_schemas }];
+  const cases = [
+    [undefined, 'ready'],
+    [['standard'], 'degraded'],
+    [supporting('tool/v1'), 'degraded'],
+    [['other', ...supporting('tool/v1', 'tool/v2')], 'ready'],
+  ];
+  repo.contract('standard', ['judge'], { proposal_schema: 'tool/v2' });
+  for (const [supports, expected] of cases) {
+    repo.verifier('judge', { supports });
+    const { state, problem } = (await station.land()).of('a');
+    assert.equal(state, expected);
+    if (problem)
+      assert.equal(
+        problem.message,
+        'the verifier judge does not support the contract standard with the proposal schema tool/v2',
+      );
+  }
+});

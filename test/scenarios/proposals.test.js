@@ -1,6 +1,7 @@
 // R5: what lands together, and what counts as a change.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { LIMITS } from '../../dist/schemas/limits.js';
 import { parse } from 'yaml';
 import { story } from '../support/story.js';
 
@@ -49,7 +50,10 @@ test('commits made while the config was invalid stay strangers', async (t) => {
   assert.deepEqual((await station.land()).brief, ['a rejected 1', 'b rejected 1', 'c ready 2']);
 });
 
-test('proposals go oldest first', async (t) => {
+test('proposals start oldest first', async (t) => {
+  const { proposals_at_once } = LIMITS;
+  LIMITS.proposals_at_once = 1;
+  t.after(() => Object.assign(LIMITS, { proposals_at_once }));
   const { repo, station } = await story(t, three);
   for (const id of ['c', 'a', 'b']) repo.manifest(id, '2').commit();
   assert.deepEqual(

@@ -31,7 +31,7 @@ test('K2: the record binds the call and lists its effects, the denied one too', 
     policy_revision: 1,
     allocation: 'default',
     commit,
-    caller: 'test',
+    caller: 'cli:test',
   };
   assert.deepEqual(bound, { id, state: 'failed', command: 'a.do', ...identity, input, output: null });
   assert.equal(error.code, 'capability_denied');

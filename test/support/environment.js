@@ -25,7 +25,7 @@ export function factory(repo, id, { body = 'return {};', version = '1', grant, .
 
 export async function toolNames({ owner }) {
   const { environments } = owner.station;
-  return environments.usable(await environments.current('e')).map(({ name }) => name);
+  return environments.listed(await environments.current('e')).map(({ name }) => name);
 }
 
 export async function useTool({ owner }, name, input = {}, more = {}) {

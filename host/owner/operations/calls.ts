@@ -24,7 +24,7 @@ export interface ToolOutcome extends ToolResult {
 }
 
 async function offeredTools({ station: { environments } }: Owner, environment: string): Promise<OfferedTool[]> {
-  return environments.usable(await environments.current(environment)).map((tool) => ({
+  return environments.listed(await environments.current(environment)).map((tool) => ({
     name: tool.wire_name,
     description: tool.description || `${tool.name}, of the plugin ${tool.member.manifest.id}`,
     input_schema: offeredSchema(tool.input_schema),

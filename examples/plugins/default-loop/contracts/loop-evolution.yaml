@@ -4,6 +4,7 @@ api_version: 1
 id: loop-evolution
 version: 1.0.0
 target_kinds: [actor-loop]
+proposal_schema: actor-loop/v1
 install_strategy: cold-replace
 required_verifiers:
   - { id: provenance, version: 1.0.0, config: { require_source: true } }
