@@ -139,7 +139,9 @@ export async function follow(
     const incarnation = ledger.incarnation.get();
     const key = identityOf({ key: stationKey(home), incarnation });
     const reporter = await statusBranchOf(home, binding, incarnation).reporter();
-    const rival = reporter === key ? undefined : reporter;
+    // A restored station has already adopted its name.
+    const adopted = ledger.adopted.get();
+    const rival = reporter === key || (adopted && reporter?.startsWith(adopted)) ? undefined : reporter;
     if (rival && !request.adopt)
       throw new StationError(
         'name_taken',

@@ -1,0 +1,80 @@
+// A home, a backup and a status branch that a release wrote open whole. Each new format adds an archive, made by record.js.
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { fileURLToPath } from 'node:url';
+import { extract } from 'tar';
+import { homeAt } from '../../dist/host/home/home.js';
+import { undo } from '../../dist/reconciler/health/undo.js';
+import { tryLock } from '../../dist/station/store/lock.js';
+import { cli } from '../support/cli.js';
+import { toolAnswer } from '../support/environment.js';
+import { Repo } from '../support/repo.js';
+import { atEnd, scratch, TestStation } from '../support/story.js';
+import { QUESTIONS } from './questions.js';
+
+/** Format 1 was written by commit 808230b. */
+const FORMATS = ['format-1'];
+
+function unpack(t, format) {
+  const folder = scratch(t);
+  extract({ cwd: folder, file: fileURLToPath(new URL(`${format}.tar.gz`, import.meta.url)), sync: true });
+  return { folder, home: join(folder, 'home'), ...JSON.parse(readFileSync(join(folder, 'answers.json'), 'utf8')) };
+}
+
+/** A flag that is off is no permission, so `audit` does not list it. */
+const withoutFlagsOff = (key, value) =>
+  key === 'permissions' ? value.filter(({ permission }) => !permission.endsWith(' false')) : value;
+
+async function assertSameAnswers({ folder, call, answers }, home) {
+  for (const words of QUESTIONS(call)) {
+    const { json } = await cli([...words, '--json'], { home, cwd: join(folder, 'config') });
+    assert.deepEqual(json, JSON.parse(JSON.stringify(answers[words.join(' ')], withoutFlagsOff)), words.join(' '));
+  }
+}
+
+async function assertGoesOn(t, { folder, answers }, home) {
+  const repo = new Repo(join(folder, 'config'));
+  assert.equal((await cli(['follow', repo.directory, '--name', 'edge'], { home })).code, 0);
+  const station = Object.assign(new TestStation(), { repo, name: 'edge', home: homeAt(home) });
+  atEnd(t, () => station.stop());
+
+  // Verdicts stand, so nothing is verified again, and the one piece of news is the revocation.
+  const pass = await station.reconcile();
+  assert.deepEqual([pass.plugins, pass.environments], [answers.status.plugins, answers.status.environments]);
+  assert.deepEqual([station.verified, pass.changes, pass.problems], [[], [], []]);
+  assert.match(station.statusLog().at(-1), /ran revoke revoked: it leaks/);
+  assert.deepEqual(await toolAnswer(station, 'upgraded.do', [['read', 'note']]), ['kept']);
+
+  // The earlier judges, both probations and the stored rollback are still known.
+  assert.equal((await station.pass('retry', { plugin: 'selfjudged' })).of('selfjudged').problem.code, 'self_judged');
+  for (const version of ['2', '1']) {
+    assert.ok(await undo(station.owner.station, station.owner.ledger, 'probed', 0, 'it is ill'));
+    assert.equal(await station.answer('probed.version'), version);
+  }
+  station.verified.length = 0;
+  repo.manifest('upgraded', '1').remove('environments/broken.yaml');
+  const { of, environments } = await station.land();
+  assert.deepEqual([of('upgraded').version, station.verified, environments.map(({ id }) => id)], ['1', [], ['e']]);
+  assert.equal((await cli(['audit', '--verify'], { cwd: repo.directory })).code, 0);
+}
+
+for (const format of FORMATS) {
+  test(`a home and a status branch of ${format} give the same answers, and the station goes on`, async (t) => {
+    const release = unpack(t, format);
+    const unlock = tryLock(homeAt(release.home).lock);
+    assert.equal((await cli(['status', '--json'], { home: release.home })).json.error.code, 'owner_differs');
+    unlock();
+    await assertSameAnswers(release, release.home);
+    await assertGoesOn(t, release, release.home);
+  });
+
+  test(`a backup of ${format} restores the same station`, async (t) => {
+    const release = unpack(t, format);
+    const home = join(release.folder, 'restored');
+    assert.equal((await cli(['backup', '--restore', join(release.folder, 'backup')], { home })).code, 0);
+    await assertSameAnswers(release, home);
+    await assertGoesOn(t, release, home);
+  });
+}
