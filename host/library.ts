@@ -11,7 +11,7 @@ import type { RunResult } from '../station/run/runs.js';
 import { homeAt } from './home/home.js';
 import { statusOf } from './home/status.js';
 import type { OperationContext } from './owner/context.js';
-import { Session } from './owner/control/session.js';
+import { OwnerClient } from './owner/control/client.js';
 import type { SentAddition } from './owner/operations/calls.js';
 
 export { StationError };
@@ -83,7 +83,7 @@ export interface StationHandle {
 /** Uses the daemon if one runs. Otherwise this process owns the home from its first call until `close`. */
 export function openStation({ home: directory, caller = 'anonymous' }: OpenOptions = {}): StationHandle {
   const home = homeAt(directory);
-  const session = new Session(home, { via: 'library', name: caller });
+  const session = new OwnerClient(home, { via: 'library', name: caller });
 
   const invoke: StationHandle['invoke'] = (command, input = {}, { allocation = 'default', signal } = {}) =>
     session.ask('invoke', { command, input, allocation }, { signal });

@@ -8,7 +8,7 @@ import type { GateDeps, PassContext } from './gate/context.js';
 import { repairArtifacts, repairRoutes } from './gate/drift.js';
 import { ProposalQueue } from './gate/queue.js';
 import { verifyProposal } from './gate/verify-proposal.js';
-import type { Signature } from './ledger/decision.js';
+import type { Attribution } from './ledger/decision.js';
 import type { Narrowings } from './ledger/ledger.js';
 import type { PassEvent } from './ledger/log.js';
 import { narrowAuthority } from './narrow/apply.js';
@@ -17,7 +17,7 @@ import { plan } from './plan/plan.js';
 import type { Downloads, StatusBranch } from './ports.js';
 import { queueStatus, sendStatus } from './report/report.js';
 import { readStatus, type Status, withUnsent } from './report/status.js';
-import type { Parts } from './trust/absorb.js';
+import type { TrustDeps } from './trust/record.js';
 import { accept, trust } from './trust/history.js';
 
 export interface PassReport extends Status {
@@ -27,7 +27,7 @@ export interface PassReport extends Status {
   changes: PassEvent['changes'];
 }
 
-export interface ReconcilerDeps extends Parts, GateDeps {
+export interface ReconcilerDeps extends TrustDeps, GateDeps {
   name: string;
   statusBranch: StatusBranch;
   downloads: Downloads;
@@ -98,9 +98,9 @@ export class Reconciler {
     const { ledger } = this.deps;
     const [commit, withheld] = [ledger.trusted.get(), ledger.withheld.get()];
     const isCurrent = (): boolean => ledger.trusted.get() === commit && same(ledger.withheld.get(), withheld);
-    const outdated = new Promise<undefined>(
-      (resolve) => (this.#afterTrusting = () => void (isCurrent() || resolve(undefined))),
-    );
+    const outdated = new Promise<undefined>((resolve) => {
+      this.#afterTrusting = () => (isCurrent() ? undefined : resolve(undefined));
+    });
     return { commit, withheld: Object.values(withheld ?? {}), isCurrent, outdated };
   }
 
@@ -110,7 +110,7 @@ export class Reconciler {
   }
 
   /** As `trustNewCommits`, with an operator's word for the held commit whose id starts with `prefix`. */
-  accept(prefix: string, attribution: Signature): Promise<void> {
+  accept(prefix: string, attribution: Attribution): Promise<void> {
     return this.#fetchAndTrust((head) => accept(this.deps, head, prefix, attribution));
   }
 

@@ -35,7 +35,7 @@ const SWITCHES: { type: ServiceType; key: string; off: unknown }[] = [
 ];
 
 /** What both `current` and at least one of `written` allow. It never gains anything. */
-export function narrowedService(current: Service, written: Service[]): Service {
+export function narrowService(current: Service, written: Service[]): Service {
   if (written.length === 0) return current;
   const read = (service: Service, type: ServiceType, key: string): unknown => Reflect.get(service[type] ?? {}, key);
   let result = current;

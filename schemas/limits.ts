@@ -83,7 +83,7 @@ export const LIMITS = {
   worker_heap_mib: 1024,
   worker_stack_mib: 64,
   script_stack_bytes: MIB,
-  lane_places: { live: 8, verifier: 4, probe: 4, compile: 2 },
+  lane_capacity: { live: 8, verifier: 4, probe: 4, compile: 2 },
   readme_rows: 200,
   status_batch: 100,
   status_file_bytes: 64 * MIB,
@@ -93,7 +93,7 @@ export const LIMITS = {
   proposals_at_once: 4,
   /** For proposals whose verifier gave no verdict last time. It leaves the others room in the verifiers' lane. */
   retried_proposals_at_once: 2,
-  turn_ms: 4,
+  yield_after_ms: 4,
   /** The station counts as paused if its thread has not run for this long. */
   pause_ms: 1000,
   timeout_attempts: 4,

@@ -48,11 +48,11 @@ export type EndReason =
   | 'guard_failed';
 
 /** Each selected plugin, as it was resolved. */
-export type Cast = { plugin: string; generation: number; sha256: string }[];
+export type ResolvedPlugins = { plugin: string; generation: number; sha256: string }[];
 
 export type RunFact =
   | { type: 'run_started'; environment: string; task: string; instructions: string | null }
-  | { type: 'resolved'; version: string; cast: Cast; tools: string[] }
+  | { type: 'resolved'; version: string; cast: ResolvedPlugins; tools: string[] }
   | { type: 'refresh_failed'; version: string; error: Problem }
   | { type: 'turn_started'; turn: number; message: string }
   | { type: 'decided'; action: LoopAction; invocation: string; sha256: string }

@@ -4,7 +4,7 @@ import { nestsDeeper, type Json } from '../schemas/json.js';
 import { LIMITS } from '../schemas/limits.js';
 import type { Call, Runtimes } from './ports.js';
 
-export interface Ending {
+export interface CallEnd {
   output: Json;
   error: Problem | null;
   fuel: number;
@@ -23,7 +23,7 @@ export function parseJson(text: string, code: Code, what: string): Json {
 }
 
 /** Runs one call to its end, however it ends. */
-export async function execute(runtimes: Runtimes, name: RuntimeName, call: Call): Promise<Ending> {
+export async function execute(runtimes: Runtimes, name: RuntimeName, call: Call): Promise<CallEnd> {
   const result = await runtimes[name]?.run(call);
   if (!result) return { output: null, error: problem('runtime_unsupported', `there is no ${name} runtime`), fuel: 0 };
   if ('error' in result) return { output: null, ...result };

@@ -180,8 +180,8 @@ export interface ServiceContext {
   file?: (effect: Extract<Effect, { kind: 'read' | 'write' }>) => Promise<EffectAnswer>;
 }
 
-export interface Upholding<Settings> {
-  uphold(check: (current: Settings) => void): void;
+export interface SettingsCheck<Settings> {
+  checkSettings(check: (current: Settings) => void): void;
 }
 
 /** K6. Trusted code that acts for a plugin. Nothing that it answers or throws may hold a secret. */
@@ -196,11 +196,11 @@ export interface ServiceAdapter<Settings> {
    * R4. `context.uphold` throws unless `check` accepts the settings of this moment. Until the call ends or upholds
    * another, `check` is asked again whenever the grant changes, and ends the call by throwing.
    */
-  call(settings: Settings, request: Json, context: ServiceContext & Upholding<Settings>): Promise<unknown>;
+  call(settings: Settings, request: Json, context: ServiceContext & SettingsCheck<Settings>): Promise<unknown>;
 }
 
 /** Leave for one connection. It must close when `signal` aborts. */
-export interface Passage {
+export interface Tunnel {
   settings: NonNullable<Service['proxy']>;
   signal: AbortSignal;
   done(bytes: number, outcome: 'done' | Code): void;
@@ -208,7 +208,7 @@ export interface Passage {
 
 export type Services = { [Type in ServiceType]?: ServiceAdapter<NonNullable<Service[Type]>> } & {
   /** Only a real proxy carries connections. `target` is `host:port`. */
-  proxy?: { serve?(socket: Duplex, authorize: (target: string) => Promise<Passage>): void };
+  proxy?: { serve?(socket: Duplex, authorize: (target: string) => Promise<Tunnel>): void };
 };
 
 /** What it takes to run a plugin. None of it holds a secret, or reaches outside the machine. */

@@ -5,10 +5,10 @@ import { descriptionOf, serverProblem } from '../schemas/server.js';
 import { Approvals } from './environment/approvals.js';
 import { Environments } from './environment/environments.js';
 import { serviceProblem } from './invoke/authority.js';
-import { type Binding, Invoker, type Request } from './invoke/invoker.js';
+import { type Binding, Invoker, type InvokeRequest } from './invoke/invoker.js';
 import { Leases } from './invoke/leases.js';
 import { type Invocation, Records } from './invoke/records.js';
-import { Residents } from './invoke/residents.js';
+import { ServerProcesses } from './invoke/server-processes.js';
 import { asServer, placeholderSecret, secretsOf } from './invoke/server-call.js';
 import type { Lane, Ports, Runtimes, Services } from './ports.js';
 import { grantProblem, runtimeProblem } from './registry/admission.js';
@@ -30,7 +30,7 @@ export class Station {
   readonly records: Records;
   readonly runtimes: Runtimes;
   readonly services: Services;
-  readonly residents: Residents;
+  readonly serverProcesses: ServerProcesses;
 
   readonly leases: Leases;
   readonly invoker: Invoker;
@@ -51,8 +51,8 @@ export class Station {
     this.runtimes = ports.runtimes;
     this.services = ports.services;
     this.records = new Records(store);
-    this.residents = new Residents(this);
-    this.leases = new Leases(this.registry, ports, this.residents);
+    this.serverProcesses = new ServerProcesses(this);
+    this.leases = new Leases(this.registry, ports, this.serverProcesses);
     this.invoker = new Invoker(this);
     this.environments = new Environments(this);
     this.runs = new Runs(this);
@@ -97,7 +97,7 @@ export class Station {
   }
 
   /** Makes a test call, such as a smoke test or a health probe, in an empty allocation that is gone afterwards. */
-  probe(binding: Binding, request: Omit<Request, 'allocation'>): Promise<Invocation> {
+  probe(binding: Binding, request: Omit<InvokeRequest, 'allocation'>): Promise<Invocation> {
     const call = ({ name }: Workspace): Promise<Invocation> =>
       this.invoker.start(binding, { ...request, allocation: name }, 'probe').ended;
     return confirmingTimeouts(

@@ -22,7 +22,7 @@ export interface FileChange {
 }
 
 /** What the changes as a whole do: the files that go, and the folders that new files need. */
-interface Outline {
+interface TreeLayout {
   removed: Set<string>;
   needed: Set<string>;
 }
@@ -53,7 +53,7 @@ async function empties(root: string, folder: string, removed: Set<string>): Prom
 async function standing(
   site: Site,
   { path, before, after }: FileChange,
-  { removed, needed }: Outline,
+  { removed, needed }: TreeLayout,
 ): Promise<Standing> {
   const file = join(site.root, path);
   if (path.split('/').some(isGitName)) return { obstacle: 'is in .git' };

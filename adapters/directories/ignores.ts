@@ -6,12 +6,12 @@ import { LIMITS } from '../../schemas/limits.js';
 import { bytesOf, statOf } from './places.js';
 
 /** The innermost come first. */
-export type Rules = { folder: string; patterns: Ignore }[];
+export type IgnoreRules = { folder: string; patterns: Ignore }[];
 
 const matcher = (): Ignore => ignore({ ignorecase: false, allowRelativePaths: true });
 const below = (folder: string, path: string): string => relative(folder, path).replaceAll(sep, '/');
 
-async function rulesIn(folder: string, file: string): Promise<Rules> {
+async function rulesIn(folder: string, file: string): Promise<IgnoreRules> {
   const path = join(folder, file);
   const stats = await statOf(path);
   if (!stats?.isFile()) return [];
@@ -20,7 +20,7 @@ async function rulesIn(folder: string, file: string): Promise<Rules> {
   return [{ folder, patterns: matcher().add(new TextDecoder().decode(await bytesOf(path))) }];
 }
 
-export function isIgnored(rules: Rules, path: string, isFolder: boolean): boolean {
+export function isIgnored(rules: IgnoreRules, path: string, isFolder: boolean): boolean {
   for (const { folder, patterns } of rules) {
     const { ignored, unignored } = patterns.test(below(folder, path) + (isFolder ? '/' : ''));
     if (ignored || unignored) return ignored;
@@ -29,7 +29,7 @@ export function isIgnored(rules: Rules, path: string, isFolder: boolean): boolea
 }
 
 /** The rules inside a folder that is taken. Outer rules that ignore the folder itself no longer count against its files. */
-export async function entering(outer: Rules, path: string): Promise<Rules> {
+export async function entering(outer: IgnoreRules, path: string): Promise<IgnoreRules> {
   const amended = outer.map(({ folder, patterns }) => {
     const name = `${below(folder, path)}/`;
     if (!patterns.ignores(name)) return { folder, patterns };
@@ -44,7 +44,7 @@ export async function entering(outer: Rules, path: string): Promise<Rules> {
 }
 
 /** The rules that reach `folder` from the repository around it; undefined if there is none. */
-export async function inherited(folder: string): Promise<Rules | undefined> {
+export async function inherited(folder: string): Promise<IgnoreRules | undefined> {
   if (await statOf(join(folder, '.git'))) return rulesIn(folder, '.git/info/exclude');
   const parent = dirname(folder);
   const outer = parent === folder ? undefined : await inherited(parent);

@@ -3,10 +3,10 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import { entering, inherited, isIgnored, type Rules } from './ignores.js';
+import { entering, inherited, isIgnored, type IgnoreRules } from './ignores.js';
 import { inStationHome, isExecutable, isGitName, statOf, type Site } from './places.js';
 
-export type Found = { path: string; size: number; executable: boolean } | Skipped;
+export type ScannedFile = { path: string; size: number; executable: boolean } | Skipped;
 
 export interface Skipped {
   path: string;
@@ -14,10 +14,10 @@ export interface Skipped {
 }
 
 /** `objection` gives the reason why a path cannot be taken, if there is one. */
-export async function* scan(site: Site, objection: (path: string) => string | undefined): AsyncGenerator<Found> {
+export async function* scan(site: Site, objection: (path: string) => string | undefined): AsyncGenerator<ScannedFile> {
   let seen = 0;
 
-  async function* walk(prefix: string, outer: Rules): AsyncGenerator<Found> {
+  async function* walk(prefix: string, outer: IgnoreRules): AsyncGenerator<ScannedFile> {
     const folder = join(site.root, prefix);
     const rules = await entering(outer, folder);
     const entries = await readdir(folder, { withFileTypes: true });

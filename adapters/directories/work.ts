@@ -14,7 +14,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { setImmediate as breathe } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
@@ -46,7 +46,7 @@ async function* read(directory: string): AsyncIterable<Required<FileContent>> {
       // Folders count too, and an allocation's files can need as many again.
       if (++entries > 2 * LIMITS.allocation_files)
         refuse(folder || '.', 'brings it past the limit on files and folders');
-      if (entries % BATCH === 0) await breathe();
+      if (entries % BATCH === 0) await yieldToEventLoop();
       if (path.length > LIMITS.path_bytes || path.split('/').length > LIMITS.nesting_depth)
         refuse(path, 'is nested too deeply');
       const full = join(directory, path);
@@ -71,7 +71,7 @@ async function remove(directory: string): Promise<void> {
   let entries = 0;
   for (const folder of folders) {
     for (const name of readdirSync(folder, 'buffer')) {
-      if (++entries % BATCH === 0) await breathe();
+      if (++entries % BATCH === 0) await yieldToEventLoop();
       const path = Buffer.concat([Buffer.from(`${folder}/`), name]);
       if (lstatSync(path).isDirectory()) {
         const moved = join(directory, randomUUID());
@@ -99,11 +99,11 @@ function prune(directory: string, path: string): void {
 async function update(directory: string, written: Iterable<FileContent>, removed: string[]): Promise<void> {
   let done = 0;
   for (const path of removed) {
-    if (++done % BATCH === 0) await breathe();
+    if (++done % BATCH === 0) await yieldToEventLoop();
     prune(directory, path);
   }
   for (const { path, bytes, executable } of written) {
-    if (++done % BATCH === 0) await breathe();
+    if (++done % BATCH === 0) await yieldToEventLoop();
     const full = join(directory, path);
     mkdirSync(dirname(full), { recursive: true });
     // An allocation has no empty folders, so one that a process made may stand where a file now belongs.

@@ -6,7 +6,7 @@ import { clip } from '../../schemas/text.js';
 
 type Method = 'GET' | 'POST' | 'PATCH' | 'PUT';
 
-interface Answer {
+interface ForgeAnswer {
   status: number;
   headers: Headers;
   text: string;
@@ -26,7 +26,7 @@ function parsed(text: string): unknown {
 }
 
 /** How long a rate limit asks us to stay away, if this answer is one. GitHub gives its limits as 403 too. */
-function pauseAskedBy({ status, headers, text }: Answer): number | undefined {
+function pauseAskedBy({ status, headers, text }: ForgeAnswer): number | undefined {
   const header = (name: string): string | null => headers.get(`x-${name}`) ?? headers.get(name);
   const after = headers.get('retry-after');
   const spent = header('ratelimit-remaining') === '0';
@@ -93,7 +93,7 @@ export class Api {
     throw this.#error('forge_failed', 'GET', url, `has more than ${LIMITS.forge_pages} pages`);
   }
 
-  async #request(method: Method, url: URL, body?: object): Promise<Answer> {
+  async #request(method: Method, url: URL, body?: object): Promise<ForgeAnswer> {
     for (let attempt = 1; ; attempt++) {
       const answer = await this.#exchange(method, url, body);
       if (answer.status < 300) return answer;
@@ -107,7 +107,7 @@ export class Api {
     }
   }
 
-  async #exchange(method: Method, url: URL, body?: object): Promise<Answer> {
+  async #exchange(method: Method, url: URL, body?: object): Promise<ForgeAnswer> {
     try {
       const response = await fetch(url, {
         method,
@@ -127,7 +127,7 @@ export class Api {
     }
   }
 
-  #refusal(method: Method, url: URL, { status, text }: Answer): StationError {
+  #refusal(method: Method, url: URL, { status, text }: ForgeAnswer): StationError {
     const said = status < 400 ? 'a redirect, which is never followed' : field(parsed(text), 'message');
     const why = said ? `: ${typeof said === 'string' ? said : JSON.stringify(said)}` : '';
     return this.#error(codeOf(status), method, url, `answered ${status}${why}`);

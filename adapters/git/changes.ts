@@ -2,7 +2,7 @@ import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { isFolder, keyName, type Folder, type FolderEntry } from './objects.js';
 
-type Tree = string | undefined;
+type TreeId = string | undefined;
 
 /** The sorted paths that differ between two trees. Folders that the two share are not read. */
 export async function changedPaths(
@@ -10,9 +10,9 @@ export async function changedPaths(
   from: string,
   to: string,
 ): Promise<string[]> {
-  const open = async (tree: Tree): Promise<Folder> => (tree ? read(tree) : new Map());
+  const open = async (tree: TreeId): Promise<Folder> => (tree ? read(tree) : new Map());
   const paths: string[] = [];
-  const pending: [prefix: string, from: Tree, to: Tree][] = [['', from, to]];
+  const pending: [prefix: string, from: TreeId, to: TreeId][] = [['', from, to]];
   for (const [prefix, oldTree, newTree] of pending) {
     const [before, after] = [await open(oldTree), await open(newTree)];
     for (const key of new Set([...before.keys(), ...after.keys()])) {
@@ -30,6 +30,6 @@ export async function changedPaths(
   return paths.sort();
 }
 
-function treeOf(entry: FolderEntry | undefined): Tree {
+function treeOf(entry: FolderEntry | undefined): TreeId {
   return entry && isFolder(entry) ? entry.oid : undefined;
 }

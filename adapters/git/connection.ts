@@ -30,7 +30,7 @@ export interface Download {
   depth?: number;
 }
 
-export class Connection {
+export class GitConnection {
   private readonly transport: Transport;
 
   constructor(readonly remote: Remote) {

@@ -4,7 +4,7 @@ import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { plain } from '../../schemas/text.js';
 import type { Remote } from './remote.js';
-import { collect, silence, type Exchange, type Service, type Transport } from './transport.js';
+import { collect, silence, type Exchange, type GitService, type Transport } from './transport.js';
 
 /** GitHub's app tokens need this user name. Its other tokens, GitLab and Gitea take any. */
 const USER = 'x-access-token';
@@ -81,7 +81,7 @@ async function send(url: URL, headers: OutgoingHttpHeaders, body: Buffer | undef
 function refusalOf(
   { statusCode: status, headers }: IncomingMessage,
   url: string,
-  service: Service,
+  service: GitService,
   hasToken: boolean,
 ): StationError | undefined {
   if (status === 200) {

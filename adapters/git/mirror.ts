@@ -7,7 +7,7 @@ import { short } from '../../schemas/digest.js';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Mutex } from '../../schemas/semaphore.js';
-import type { Connection } from './connection.js';
+import type { GitConnection } from './connection.js';
 import { encodePack, type GitObject, isOid, type ObjectType, oidOf } from './objects.js';
 import { Packs } from './packs.js';
 
@@ -25,7 +25,7 @@ export class Mirror {
 
   /** With a `depth`, it downloads only that many of the newest commits. */
   constructor(
-    private readonly connection: Connection,
+    private readonly connection: GitConnection,
     private readonly branch: string,
     private readonly gitdir: string,
     private readonly depth?: number,

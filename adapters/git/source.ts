@@ -5,7 +5,7 @@ import { LIMITS } from '../../schemas/limits.js';
 import { clip, plain } from '../../schemas/text.js';
 import { changedPaths } from './changes.js';
 import { commitTrees, tidy } from './commit-trees.js';
-import { Connection } from './connection.js';
+import { GitConnection } from './connection.js';
 import { commitsSince, findCommit, type ReadCommit } from './history.js';
 import { memo } from './memo.js';
 import { Mirror } from './mirror.js';
@@ -15,7 +15,7 @@ import { checkSignature } from './signature.js';
 
 /** A branch of a remote. `path` is the config root in the repo; `mirror` is a folder that may be deleted at any time. */
 export function gitSource(options: { remote: Remote; branch: string; path: string; mirror: string }): Source {
-  const connection = new Connection(options.remote);
+  const connection = new GitConnection(options.remote);
   const mirror = new Mirror(connection, options.branch, join(options.mirror, 'config.git'));
   const commits = memo<ParsedCommit>(({ parents }) => parents.length);
   const readCommit: ReadCommit = (oid) => commits(oid, async () => parseCommit(oid, await mirror.read('commit', oid)));
@@ -60,7 +60,7 @@ function summary({ tree: _tree, parents: _parents, ...commit }: ParsedCommit): C
   return commit;
 }
 
-async function missingBranch(connection: Connection, branch: string): Promise<StationError> {
+async function missingBranch(connection: GitConnection, branch: string): Promise<StationError> {
   const names = [...(await connection.branches('')).keys()];
   const others = names.length > 0 ? `it has ${names.join(', ')}` : 'it has no commits yet, so commit first';
   const message = `${connection.remote.url} has no branch ${branch}; ${others}`;

@@ -6,7 +6,7 @@ import { afterFlush, FLUSH } from './packets.js';
 import { answerOf, isNotInstalled, type Program } from './program.js';
 import type { Remote } from './remote.js';
 import { parseSshAddress } from './ssh-address.js';
-import { refList, type Service, type Transport } from './transport.js';
+import { refList, type GitService, type Transport } from './transport.js';
 
 const SETTINGS = [
   'BatchMode=yes',
@@ -28,7 +28,7 @@ export function sshTransport(remote: Remote): Transport {
   };
 }
 
-function sshProgram({ url, sshKey, knownHosts }: Remote, service: Service): Program {
+function sshProgram({ url, sshKey, knownHosts }: Remote, service: GitService): Program {
   const { destination, port, path } = parseSshAddress(url);
   const settings = [
     ...SETTINGS,
@@ -50,7 +50,7 @@ function fileSetting(path: string): string {
   return `"${path.replaceAll(/["\\]/g, String.raw`\$&`).replaceAll('%', '%%')}"`;
 }
 
-function failureOf(error: unknown, url: string, service: Service): StationError {
+function failureOf(error: unknown, url: string, service: GitService): StationError {
   const words = messageOf(error);
   const message = clip(plain(`cannot reach ${url}: ${words}`), LIMITS.error_chars);
   if (isNotInstalled(error))

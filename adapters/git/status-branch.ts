@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { StatusBranch, StatusCommit } from '../../reconciler/ports.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import { Connection } from './connection.js';
+import { GitConnection } from './connection.js';
 import { Draft } from './draft.js';
 import { Mirror } from './mirror.js';
 import { encodePack, parseCommit } from './objects.js';
@@ -23,21 +23,21 @@ export function stampOf(commit: string): Stamp | undefined {
   return id && identity && key ? { id, identity, key } : undefined;
 }
 
-interface Signer {
+interface StatusSigner {
   station: string;
   key: KeyObject;
   incarnation?: string;
 }
 
 /** An OpenSSH public key, with the incarnation as its comment. */
-export function identityOf({ key, incarnation }: Omit<Signer, 'station'>): string {
+export function identityOf({ key, incarnation }: Omit<StatusSigner, 'station'>): string {
   return [publicKeyText(key), incarnation].filter(Boolean).join(' ');
 }
 
 /** The branch `status/<station>`. `mirror` is a folder that may be deleted at any time. */
-export function gitStatusBranch(options: { remote: Remote; mirror: string } & Signer): StatusBranch {
+export function gitStatusBranch(options: { remote: Remote; mirror: string } & StatusSigner): StatusBranch {
   const branch = `status/${options.station}`;
-  const connection = new Connection(options.remote);
+  const connection = new GitConnection(options.remote);
   const mirror = new Mirror(connection, branch, join(options.mirror, 'status.git'), 1);
 
   async function appendTo(
@@ -107,7 +107,7 @@ async function lastReport(mirror: Mirror, tip: string | undefined): Promise<Stam
   return undefined;
 }
 
-function signedCommit(commit: StatusCommit, tree: string, parent: string | undefined, signer: Signer): Buffer {
+function signedCommit(commit: StatusCommit, tree: string, parent: string | undefined, signer: StatusSigner): Buffer {
   const { station, key } = signer;
   const who = `${station} <${station}@station.invalid> ${Math.floor(Date.parse(commit.time) / 1000)} +0000`;
   const header = `tree ${tree}\n${parent ? `parent ${parent}\n` : ''}author ${who}\ncommitter ${who}\n`;

@@ -2,11 +2,11 @@ import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { FLUSH, packet } from './packets.js';
 
-export type Service = 'git-upload-pack' | 'git-receive-pack';
+export type GitService = 'git-upload-pack' | 'git-receive-pack';
 
 /** One round of git's stateless protocol. Without a body it asks the service to list its refs. */
 export interface Exchange {
-  service: Service;
+  service: GitService;
   body?: Buffer;
   /** The protocol version to ask for, as the Git-Protocol header gives it. A transport may ignore it. */
   protocol?: string;
@@ -16,7 +16,7 @@ export interface Exchange {
 export type Transport = (exchange: Exchange) => Promise<Buffer>;
 
 /** A service's own list of refs, under the banner that smart HTTP gives it. */
-export function refList(service: Service, refs: Buffer): Buffer {
+export function refList(service: GitService, refs: Buffer): Buffer {
   return Buffer.concat([packet(`# service=${service}\n`), FLUSH, refs]);
 }
 

@@ -7,7 +7,7 @@ import type { Outcome } from '../workers/messages.js';
 import type { Meter } from './meter/meter.js';
 
 /** Runs one call on a fresh instance, and gives its output as JSON text. */
-export type Guest = (entry: Entry, effects: Effects, meter: Meter) => string | Promise<string>;
+export type LoadedPlugin = (entry: Entry, effects: Effects, meter: Meter) => string | Promise<string>;
 
 export interface EffectFailure {
   code: string;
@@ -45,7 +45,7 @@ function problemFor(error: unknown): Problem {
   return problem('plugin_trapped', `the plugin crashed: ${message}`);
 }
 
-export async function runGuest(guest: Guest, entry: Entry, effects: Effects, meter: Meter): Promise<CallResult> {
+export async function runGuest(guest: LoadedPlugin, entry: Entry, effects: Effects, meter: Meter): Promise<CallResult> {
   try {
     const output = await guest(entry, effects, meter);
     meter.check();

@@ -3,13 +3,13 @@ import { StationError } from '../../schemas/errors.js';
 import type { CallResult } from '../../station/ports.js';
 import { artifactCache } from '../workers/cache.js';
 import { ask, serve, startClock } from '../workers/owner.js';
-import { Effects, type Guest, runGuest } from './guest.js';
+import { Effects, type LoadedPlugin, runGuest } from './guest.js';
 import type { CallJob, Compiled, Job, Question } from './jobs.js';
 import { Meter } from './meter/meter.js';
 
-const guests = artifactCache<Guest>();
+const guests = artifactCache<LoadedPlugin>();
 
-async function load({ key, bytes }: CallJob): Promise<Guest> {
+async function load({ key, bytes }: CallJob): Promise<LoadedPlugin> {
   const outcome = ask<Compiled>({ kind: 'compiled' } satisfies Question);
   if ('problem' in outcome) throw StationError.from(outcome.problem);
   const compiled = outcome.value;

@@ -5,10 +5,10 @@ import { attempt, call, O_CLOEXEC, words } from './linux.js';
 /** The launcher's end. */
 export const CHANNEL = 3;
 
-export type Order = Omit<Confinement, 'connect'> & { egress: boolean };
+export type LaunchRequest = Omit<Confinement, 'connect'> & { egress: boolean };
 
 /** `confined` carries the seccomp listener. If the channel then closes, the program has started. */
-export type Report = { confined: true } | { step: string; reason: string } | { exec_errno: number };
+export type LauncherMessage = { confined: true } | { step: string; reason: string } | { exec_errno: number };
 
 const [AF_UNIX, SOCK_SEQPACKET, SOL_SOCKET, SCM_RIGHTS] = [1, 5, 1n, 1n];
 const [MSG_NOSIGNAL, MSG_CMSG_CLOEXEC] = [0x4000, 0x40000000];
@@ -24,7 +24,7 @@ export function openChannel(): [number, number] {
   return [ends.readInt32LE(0), ends.readInt32LE(4)];
 }
 
-export function send(channel: number, message: Order | Report, descriptor?: number): void {
+export function send(channel: number, message: LaunchRequest | LauncherMessage, descriptor?: number): void {
   const rights = descriptor === undefined ? undefined : words(20, SOL_SOCKET | (SCM_RIGHTS << 32n), descriptor);
   call('sendmsg', channel, header(Buffer.from(JSON.stringify(message)), rights), MSG_NOSIGNAL);
 }

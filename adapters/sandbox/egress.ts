@@ -6,7 +6,7 @@ import type { Duplex } from 'node:stream';
 import { LIMITS } from '../../schemas/limits.js';
 import { PROXY } from './environment.js';
 import { attempt, O_CLOEXEC, words } from './linux.js';
-import type { Answer, Handlers, Request } from './request.js';
+import type { SyscallAnswer, Handlers, SyscallRequest } from './request.js';
 
 const { EMFILE } = constants.errno;
 const [AF_UNIX, AF_INET, SOCK_STREAM, SOCK_NONBLOCK] = [1, 2, 1, 0x800];
@@ -18,7 +18,7 @@ ADDRESS.writeUInt16BE(PROXY.port, 2);
 ADDRESS.set(PROXY.address.split('.').map(Number), 4);
 
 /** Some clients refuse a TCP socket whose address is a Unix one. No guard depends on this. */
-function tellAddress(request: Request, given: Set<number>): Answer {
+function tellAddress(request: SyscallRequest, given: Set<number>): SyscallAnswer {
   let memory: number | undefined;
   try {
     const file = statSync(`/proc/${request.pid}/fd/${request.integer(0)}`);
@@ -43,7 +43,7 @@ export function openEgress(connect: (socket: Duplex) => void): { handlers: Handl
   /** The inodes of the tree's ends. */
   const given = new Set<number>();
 
-  function socket(request: Request): Answer {
+  function socket(request: SyscallRequest): SyscallAnswer {
     if (open.size >= LIMITS.process_sockets) return EMFILE;
     const [type, ends] = [request.integer(1), words(0)];
     const made = attempt('socketpair', AF_UNIX, SOCK_STREAM | O_CLOEXEC | (type & SOCK_NONBLOCK), 0, ends);
@@ -67,7 +67,7 @@ export function openEgress(connect: (socket: Duplex) => void): { handlers: Handl
     return { result };
   }
 
-  const address = (request: Request): Answer => tellAddress(request, given);
+  const address = (request: SyscallRequest): SyscallAnswer => tellAddress(request, given);
   return {
     handlers: { socket, getsockname: address, getpeername: address },
     close: () => open.forEach((end) => end.destroy()),

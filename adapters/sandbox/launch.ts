@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, Confinement } from '../../station/ports.js';
-import { openChannel, receive, send, type Report } from './channel.js';
+import { openChannel, receive, send, type LauncherMessage } from './channel.js';
 import { openEgress } from './egress.js';
 import { adoptOrphans, lifeline } from './group.js';
 import { pipe, whenReadable } from './linux.js';
@@ -15,7 +15,7 @@ import { metadataHandlers } from './metadata.js';
 import { execFailed, stepFailed } from './refusals.js';
 import type { Handlers } from './request.js';
 import { processHandlers, supervise } from './supervisor.js';
-import { Tree, type Exit } from './tree.js';
+import { ProcessTree, type Exit } from './tree.js';
 
 export { landlockAbi } from './landlock.js';
 
@@ -92,7 +92,7 @@ export class Launch {
 
   async run(confinement: Confinement): Promise<Confined> {
     this.#child.ref();
-    const tree = new Tree({ group: this.#group, exited: this.#exited, kill: this.#kill }, confinement.limits);
+    const tree = new ProcessTree({ group: this.#group, exited: this.#exited, kill: this.#kill }, confinement.limits);
     const egress = confinement.connect && openEgress(confinement.connect);
     const undo: (() => void)[] = egress ? [egress.close] : [];
     try {
@@ -133,7 +133,7 @@ export class Launch {
     const channel = this.#ends[3];
     let confined = false;
     const started = (): boolean => {
-      const { message, descriptor } = receive<Report>(channel) ?? {};
+      const { message, descriptor } = receive<LauncherMessage>(channel) ?? {};
       if (!message && confined) return true;
       if (!message) throw new Error('it ended without a word');
       if ('step' in message) throw stepFailed(message.step, message.reason);

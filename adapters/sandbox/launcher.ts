@@ -2,7 +2,7 @@
 // The first step that fails ends it, so the program starts wholly confined or not at all.
 import { constants } from 'node:os';
 import { LIMITS } from '../../schemas/limits.js';
-import { CHANNEL, receive, send, type Order } from './channel.js';
+import { CHANNEL, receive, send, type LaunchRequest } from './channel.js';
 import { filterProgram } from './filter.js';
 import { landlockAbi, READ, Ruleset, WRITE } from './landlock.js';
 import { attempt, call, cString, words } from './linux.js';
@@ -49,7 +49,7 @@ step('limits', () => {
 });
 const [closedFilter, egressFilter] = [filterProgram(abi, false), filterProgram(abi, true)];
 
-const { argv, env, cwd, read, write, limits, egress } = receive<Order>(CHANNEL)?.message ?? process.exit(0);
+const { argv, env, cwd, read, write, limits, egress } = receive<LaunchRequest>(CHANNEL)?.message ?? process.exit(0);
 const list = (texts: string[]): Buffer => words(...texts.map(cString), 0);
 const command = [cString(argv[0]), list(argv), list(Object.entries(env).map((pair) => pair.join('=')))];
 

@@ -4,12 +4,12 @@ import { chmodSync, closeSync, openSync, readlinkSync, readSync, realpathSync } 
 import { constants } from 'node:os';
 import { resolve } from 'node:path';
 import { attempt, cString } from './linux.js';
-import type { Answer, Handlers, Request } from './request.js';
+import type { SyscallAnswer, Handlers, SyscallRequest } from './request.js';
 
 const { EPERM, ENOENT } = constants.errno;
 const [AT_FDCWD, PATH_MAX, TWO_TIMESPECS] = [-100, 4096, 32];
 
-function memoryAt({ pid }: Request, address: bigint, size: number): Buffer {
+function memoryAt({ pid }: SyscallRequest, address: bigint, size: number): Buffer {
   const [bytes, memory] = [Buffer.alloc(size), openSync(`/proc/${pid}/mem`, 'r')];
   try {
     readSync(memory, bytes, 0, size, address);
@@ -20,7 +20,7 @@ function memoryAt({ pid }: Request, address: bigint, size: number): Buffer {
 }
 
 /** `name` points to a path from the descriptor `base`, or is null for that descriptor's own file. */
-function pathOf(request: Request, base: number, name: bigint): string {
+function pathOf(request: SyscallRequest, base: number, name: bigint): string {
   const from = readlinkSync(`/proc/${request.pid}/${base === AT_FDCWD ? 'cwd' : `fd/${base}`}`);
   const [path = ''] = name === 0n ? [] : memoryAt(request, name, PATH_MAX).toString().split('\0', 1);
   return resolve('/', from, path);
@@ -30,7 +30,12 @@ function pathOf(request: Request, base: number, name: bigint): string {
 export function metadataHandlers(folders: string[]): Handlers {
   const inside = (path: string): boolean => folders.some((folder) => path.startsWith(`${folder}/`));
 
-  function change(request: Request, base: number, name: bigint, apply: (path: string) => Answer): Answer {
+  function change(
+    request: SyscallRequest,
+    base: number,
+    name: bigint,
+    apply: (path: string) => SyscallAnswer,
+  ): SyscallAnswer {
     try {
       const path = pathOf(request, base, name);
       return inside(path) && inside(realpathSync.native(path)) && request.waiting() ? apply(path) : EPERM;
@@ -39,7 +44,7 @@ export function metadataHandlers(folders: string[]): Handlers {
     }
   }
 
-  const chmod = (request: Request, base: number, name: bigint, mode: number): Answer =>
+  const chmod = (request: SyscallRequest, base: number, name: bigint, mode: number): SyscallAnswer =>
     change(request, base, name, (path) => {
       // No set-id bits, and nothing that the station could not read back.
       chmodSync(path, (mode & 0o777) | 0o400);

@@ -1,7 +1,7 @@
 // A system call that waits for the station's answer.
 import type { Syscall } from './syscalls.js';
 
-export interface Request {
+export interface SyscallRequest {
   pid: number;
   /** The argument as a C `int`. */
   integer(index: number): number;
@@ -13,5 +13,5 @@ export interface Request {
 }
 
 /** Let the call run, or end it without running it: with an errno, with 0 for success, or with a result. */
-export type Answer = 'continue' | number | { result: number };
-export type Handlers = Partial<Record<Syscall, (request: Request) => Answer>>;
+export type SyscallAnswer = 'continue' | number | { result: number };
+export type Handlers = Partial<Record<Syscall, (request: SyscallRequest) => SyscallAnswer>>;

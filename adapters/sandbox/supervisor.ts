@@ -5,7 +5,7 @@ import { constants } from 'node:os';
 import { LIMITS } from '../../schemas/limits.js';
 import { isMember } from './group.js';
 import { attempt, whenReadable, words } from './linux.js';
-import type { Answer, Handlers, Request } from './request.js';
+import type { SyscallAnswer, Handlers, SyscallRequest } from './request.js';
 import { numberOf, type Syscall } from './syscalls.js';
 import { threadCount } from './usage.js';
 
@@ -17,7 +17,7 @@ const [POLLIN, POLLHUP, CLONE_THREAD, SA_RESTART] = [1, 0x10, 0x10000, 0x1000000
  * A signal interrupts a call that waits for the station, and dash takes the EINTR from a fork as fatal: `a | b` would
  * fail whenever `a` ended first. So each handler of SIGCHLD is made to restart calls. No guard depends on this.
  */
-function restartAfterChildren(request: Request): Answer {
+function restartAfterChildren(request: SyscallRequest): SyscallAnswer {
   if (request.pointer(1) === 0n) return 'continue';
   const [flags, at] = [Buffer.alloc(4), Number(request.pointer(1)) + 8];
   let memory: number | undefined;
@@ -35,13 +35,13 @@ function restartAfterChildren(request: Request): Answer {
 
 export function processHandlers(group: number, mayFork: () => boolean): Handlers {
   let threads = 1;
-  const fork = (): Answer => (mayFork() ? 'continue' : EAGAIN);
-  const thread = (): Answer => {
+  const fork = (): SyscallAnswer => (mayFork() ? 'continue' : EAGAIN);
+  const thread = (): SyscallAnswer => {
     // Nothing tells of a thread's end, so they are counted afresh when there may be too many.
     if (threads >= LIMITS.process_threads) threads = threadCount(group);
     return threads++ < LIMITS.process_threads ? 'continue' : EAGAIN;
   };
-  const signal = (request: Request): Answer => {
+  const signal = (request: SyscallRequest): SyscallAnswer => {
     const target = request.integer(0);
     return target === 0 || target === -group || isMember(group, target) ? 'continue' : ESRCH;
   };

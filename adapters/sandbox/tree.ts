@@ -23,7 +23,7 @@ interface Leader {
   kill: () => void;
 }
 
-export class Tree {
+export class ProcessTree {
   readonly #leader: Leader;
   readonly #limits: Confinement['limits'];
   /** Once the leader is reaped, the group's number may come to name another. */

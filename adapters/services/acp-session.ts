@@ -6,7 +6,7 @@ import { problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, ServiceContext } from '../../station/ports.js';
 
-export interface Session {
+export interface AcpSession {
   task: string;
   /** The agent's working directory. It is empty: paths under it stand for the allocation's. */
   cwd: string;
@@ -41,7 +41,7 @@ function decide(permitted: boolean, options: acp.PermissionOption[]): acp.Reques
 
 export function converse(
   process: Confined,
-  { task, cwd, permit, scrub }: Session,
+  { task, cwd, permit, scrub }: AcpSession,
   { file, max_bytes }: ServiceContext,
 ): Promise<AgentAnswer> {
   if (!file) throw new StationError('capability_denied', 'an agent needs an allocation');

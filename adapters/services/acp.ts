@@ -9,14 +9,14 @@ import { same } from '../../schemas/json.js';
 import { LIMITS, TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import type { Confined, Directories, Sandbox, Secret, ServiceAdapter, ServiceContext } from '../../station/ports.js';
-import type { AgentAnswer, Session } from './acp-session.js';
+import type { AgentAnswer, AcpSession } from './acp-session.js';
 import { proxyService } from './proxy.js';
 import { findProgram, tailOf } from './toolchain.js';
 
 interface Prepared {
   program: string;
   variables: Record<string, string>;
-  scrub: Session['scrub'];
+  scrub: AcpSession['scrub'];
 }
 
 function tunnelsTo(hosts: string[], signal: AbortSignal): (socket: Duplex) => void {
@@ -30,7 +30,7 @@ function tunnelsTo(hosts: string[], signal: AbortSignal): (socket: Duplex) => vo
     );
 }
 
-async function answerOf(process: Confined, session: Session, context: ServiceContext): Promise<AgentAnswer> {
+async function answerOf(process: Confined, session: AcpSession, context: ServiceContext): Promise<AgentAnswer> {
   const stderr = tailOf(process.stderr).catch(() => '');
   process.stdin.on('error', () => {});
   try {
@@ -88,7 +88,7 @@ export function acpService(
       if (typeof task !== 'string' || !task.trim() || !same(request, { task }))
         throw new StationError('request_invalid', 'an agent takes { task }, a text');
       const { command, env, read, hosts, permit } = settings;
-      context.uphold((current) => {
+      context.checkSettings((current) => {
         const lists = ['read', 'hosts', 'permit'] as const;
         const lost = lists.find((list) => settings[list].some((item) => !new Set<string>(current[list]).has(item)));
         if (lost) throw new StationError('capability_denied', `the agent ${context.name} has lost part of its ${lost}`);

@@ -6,16 +6,16 @@ import { gunzip } from 'node:zlib';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { ServiceContext } from '../../station/ports.js';
-import type { Request } from './http-request.js';
+import type { HttpRequest } from './http-request.js';
 
-export interface Answer {
+export interface HttpAnswer {
   status: number;
   /** By lower-case name. */
   headers: Record<string, string>;
   body: string;
 }
 
-async function send(origin: string, request: Request, signal: AbortSignal): Promise<IncomingMessage> {
+async function send(origin: string, request: HttpRequest, signal: AbortSignal): Promise<IncomingMessage> {
   const client = origin.startsWith('https:') ? await import('node:https') : await import('node:http');
   const { method, target, body } = request;
   const headers = {
@@ -60,7 +60,7 @@ async function readBody(response: IncomingMessage, maxBytes: number): Promise<st
   return new TextDecoder().decode(bytes);
 }
 
-export async function exchange(origin: string, request: Request, context: ServiceContext): Promise<Answer> {
+export async function exchange(origin: string, request: HttpRequest, context: ServiceContext): Promise<HttpAnswer> {
   try {
     const response = await send(origin, request, context.signal);
     const body = await readBody(response, Math.min(context.max_bytes, LIMITS.service_answer_bytes));

@@ -4,7 +4,7 @@ import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, plain } from '../../schemas/text.js';
 
-export interface Request {
+export interface HttpRequest {
   method: string;
   /** The path and query, exactly as they are sent. */
   target: string;
@@ -59,7 +59,7 @@ function readHeaders(headers: Json): Record<string, string> {
   return Object.fromEntries(pairs);
 }
 
-export function readRequest(asked: Json): Request {
+export function readRequest(asked: Json): HttpRequest {
   if (!isObject(asked)) throw invalid('the request must be an object with a path');
   const unknown = Object.keys(asked).find((field) => !FIELDS.includes(field));
   if (unknown !== undefined) throw invalid(`a request has no field ${quoted(unknown)}, only ${FIELDS.join(', ')}`);

@@ -1,7 +1,7 @@
 // Whether a Service allows a request. Servers disagree on what an odd path means, so one is refused, never tidied.
 import { unescape } from 'node:querystring';
 import type { HttpService } from '../../schemas/documents.js';
-import type { Request } from './http-request.js';
+import type { HttpRequest } from './http-request.js';
 
 const RESERVED_HEADERS = [
   // Who is asking.
@@ -32,7 +32,7 @@ function matches(pattern: string, segments: string[]): boolean {
 }
 
 /** Why `http` does not allow the request, if it does not. */
-export function refusal(http: HttpService, { method, target, headers }: Request): string | undefined {
+export function refusal(http: HttpService, { method, target, headers }: HttpRequest): string | undefined {
   if (!http.methods.some((allowed) => allowed === method))
     return `its method is not among those allowed (${http.methods.join(', ') || 'none'})`;
   const [path = ''] = target.split('?');

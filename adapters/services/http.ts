@@ -2,16 +2,16 @@
 import type { HttpService } from '../../schemas/documents.js';
 import { problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { ServiceAdapter, ServiceContext, Upholding } from '../../station/ports.js';
+import type { ServiceAdapter, ServiceContext, SettingsCheck } from '../../station/ports.js';
 import { credentialOf, type Credential } from './http-credential.js';
-import { exchange, type Answer } from './http-exchange.js';
-import { readRequest, summaryOf, type Request } from './http-request.js';
+import { exchange, type HttpAnswer } from './http-exchange.js';
+import { readRequest, summaryOf, type HttpRequest } from './http-request.js';
 import { refusal } from './http-rules.js';
 
 const REDIRECTS = [301, 302, 303, 307, 308];
 
 /** The request that a redirect asks for. Messages do not repeat its address, which may be signed. */
-function redirected(http: HttpService, request: Request, status: number, location: string): Request {
+function redirected(http: HttpService, request: HttpRequest, status: number, location: string): HttpRequest {
   const base = http.origin + request.target;
   const url = URL.canParse(location, base) ? new URL(location, base) : undefined;
   if (url?.origin !== http.origin) throw new StationError('redirect_refused', `a redirect leaves ${http.origin}`);
@@ -26,12 +26,12 @@ function redirected(http: HttpService, request: Request, status: number, locatio
 
 async function follow(
   http: HttpService,
-  first: Request,
+  first: HttpRequest,
   credential: Credential,
-  context: ServiceContext & Upholding<HttpService>,
-): Promise<Answer> {
+  context: ServiceContext & SettingsCheck<HttpService>,
+): Promise<HttpAnswer> {
   for (let hops = 0, request = first; hops <= LIMITS.service_redirects; hops++) {
-    context.uphold((current) => {
+    context.checkSettings((current) => {
       const refused = refusal(current, request);
       if (refused) throw new StationError('request_denied', `${context.name} refuses the request: ${refused}`);
     });
@@ -44,7 +44,7 @@ async function follow(
   throw new StationError('redirect_refused', `${http.origin} redirected more than ${LIMITS.service_redirects} times`);
 }
 
-function scrubbed({ status, headers, body }: Answer, { headers: sent, scrub }: Credential): Answer {
+function scrubbed({ status, headers, body }: HttpAnswer, { headers: sent, scrub }: Credential): HttpAnswer {
   // A session cookie is as good as the credential that earned it.
   const shown = Object.entries(headers).filter(([name]) => !/^set-cookie2?$/.test(name) && !Object.hasOwn(sent, name));
   return {

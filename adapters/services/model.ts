@@ -63,7 +63,7 @@ export function modelService(): ServiceAdapter<ModelService> {
     async call(settings, asked, context) {
       const request = chatRequest(settings, asked);
       const key = await keyOf(settings);
-      context.uphold(({ models }) => {
+      context.checkSettings(({ models }) => {
         if (!models.includes(request.model))
           throw new StationError('request_denied', `${context.name} no longer allows the model ${request.model}`);
       });

@@ -99,7 +99,7 @@ export function toolchainService(
     async call(settings, request, context) {
       if (request !== null && !same(request, {}))
         throw new StationError('request_invalid', 'a toolchain takes {}: its command and variables are fixed');
-      context.uphold((current) => {
+      context.checkSettings((current) => {
         if (settings.read.some((path) => !current.read.includes(path)))
           throw new StationError('capability_denied', `the toolchain ${context.name} has lost a path that it may read`);
       });

@@ -5,7 +5,7 @@ import { problemOf, type Problem } from '../../schemas/errors.js';
 export type Outcome<Value = unknown> = { value: Value } | { problem: Problem };
 
 /** Answers have a port of their own, which a worker reads while it is blocked. `answered` counts them. */
-export interface Link {
+export interface WorkerChannel {
   answers: MessagePort;
   answered: Int32Array;
 }
@@ -17,7 +17,7 @@ export type FromWorker<Question> =
   | { kind: 'question'; number: number; question: Question }
   | { kind: 'finished'; outcome: Outcome };
 
-export interface Answer {
+export interface WorkerAnswer {
   number: number;
   outcome: Outcome;
 }

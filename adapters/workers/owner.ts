@@ -1,8 +1,15 @@
 // A worker's view of the thread that owns it.
 import { parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
-import { outcomeOf, type Answer, type FromWorker, type Link, type Outcome, type ToWorker } from './messages.js';
+import {
+  outcomeOf,
+  type WorkerAnswer,
+  type FromWorker,
+  type WorkerChannel,
+  type Outcome,
+  type ToWorker,
+} from './messages.js';
 
-const { answers, answered } = workerData as Link;
+const { answers, answered } = workerData as WorkerChannel;
 let asked = 0;
 
 function send(message: FromWorker<unknown>): void {
@@ -15,7 +22,7 @@ export function ask<Value>(question: unknown): Outcome<Value> {
   send({ kind: 'question', number, question });
   for (;;) {
     const seen = Atomics.load(answered, 0);
-    const answer = receiveMessageOnPort(answers)?.message as Answer | undefined;
+    const answer = receiveMessageOnPort(answers)?.message as WorkerAnswer | undefined;
     // A stack overflow can abandon a question here. Its answer must never reach a later call.
     if (answer?.number === number) return answer.outcome as Outcome<Value>;
     if (!answer) Atomics.wait(answered, 0, seen);

@@ -4,7 +4,7 @@ import { LIMITS } from '../../schemas/limits.js';
 import { Semaphore } from '../../schemas/semaphore.js';
 import { type Task, Thread } from './thread.js';
 
-type PoolLane = keyof typeof LIMITS.lane_places;
+type PoolLane = keyof typeof LIMITS.lane_capacity;
 
 const CLOSED = new StationError('cancelled', 'the runtime has closed');
 
@@ -19,7 +19,7 @@ export class Pool<Job, Question> {
 
   /** What the worker's job returns. It rejects with the job's error, the time-out or the signal's reason. */
   run<Result>(lane: PoolLane, task: Task<Job, Question>): Promise<Result> {
-    const places = this.#lanes.get(lane) ?? new Semaphore(LIMITS.lane_places[lane]);
+    const places = this.#lanes.get(lane) ?? new Semaphore(LIMITS.lane_capacity[lane]);
     this.#lanes.set(lane, places);
     return places.run(async () => {
       if (this.#closed) throw CLOSED;

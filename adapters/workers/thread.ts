@@ -3,7 +3,14 @@ import { MessageChannel, Worker, type MessagePort } from 'node:worker_threads';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { unlessAborted } from '../../schemas/abort.js';
-import { outcomeOf, type Answer, type FromWorker, type Link, type Outcome, type ToWorker } from './messages.js';
+import {
+  outcomeOf,
+  type WorkerAnswer,
+  type FromWorker,
+  type WorkerChannel,
+  type Outcome,
+  type ToWorker,
+} from './messages.js';
 
 export interface Task<Job, Question> {
   job: Job;
@@ -40,7 +47,7 @@ export class Thread<Job, Question> {
     const { port1, port2 } = new MessageChannel();
     this.#answers = port1;
     this.#worker = new Worker(entry, {
-      workerData: { answers: port2, answered: this.#answered } satisfies Link,
+      workerData: { answers: port2, answered: this.#answered } satisfies WorkerChannel,
       transferList: [port2],
       execArgv: [],
       env: {},
@@ -105,7 +112,7 @@ export class Thread<Job, Question> {
   }
 
   async #reply(number: number, answer: () => Promise<unknown>): Promise<void> {
-    this.#answers.postMessage({ number, outcome: await outcomeOf(answer) } satisfies Answer);
+    this.#answers.postMessage({ number, outcome: await outcomeOf(answer) } satisfies WorkerAnswer);
     Atomics.add(this.#answered, 0, 1);
     Atomics.notify(this.#answered, 0);
   }

@@ -2,13 +2,13 @@
 import { readArtifactFile } from '../../reconciler/load/artifact.js';
 import type { Config } from '../../reconciler/load/config.js';
 import { Loader } from '../../reconciler/load/load.js';
-import { outlineFile, textOf } from '../../reconciler/load/outline.js';
+import { locateFile, textOf } from '../../reconciler/load/located.js';
 import { readSource, toolchainOf } from '../../reconciler/load/source.js';
 import { type Build, toolchainBuilds } from '../../reconciler/verify/toolchain.js';
 import { sha256 } from '../../schemas/digest.js';
 import type { Ports } from '../../station/ports.js';
 import { applyEdits, setKey } from '../repo/authoring/edit.js';
-import { candidateOf, loadValid, type Work } from './candidate.js';
+import { candidateOf, loadValid, type PluginEdit } from './candidate.js';
 import { overlay } from './overlay.js';
 import { denied } from './scope.js';
 
@@ -16,11 +16,14 @@ function logOf({ exit_code, stdout, stderr, bytes }: Build, entry: string): stri
   return `${stdout}${stderr}${exit_code === 0 && !bytes ? `the build wrote no ${entry}\n` : ''}`;
 }
 
-function repinned({ desk, scope }: Work, version: string, artifact: string, source: string | undefined): Buffer {
-  const text = Buffer.from(desk.files.get(scope.file) ?? []).toString();
-  const own = outlineFile(scope.file, text).outlines.filter(
-    ({ members }) => textOf(members.get('id')) === scope.plugin,
-  );
+function repinned(
+  { builderFiles, scope }: PluginEdit,
+  version: string,
+  artifact: string,
+  source: string | undefined,
+): Buffer {
+  const text = Buffer.from(builderFiles.files.get(scope.file) ?? []).toString();
+  const own = locateFile(scope.file, text).nodes.filter(({ members }) => textOf(members.get('id')) === scope.plugin);
   const edits = own.flatMap((outline) => {
     const folder = outline.members.get('source');
     return [
@@ -36,7 +39,7 @@ function repinned({ desk, scope }: Work, version: string, artifact: string, sour
 export async function build(
   ports: Ports,
   trusted: Config,
-  work: Work,
+  work: PluginEdit,
   version: string,
   signal: AbortSignal,
 ): Promise<{ built: boolean; sha256: string | null; log: string }> {
@@ -59,6 +62,6 @@ export async function build(
     [file, repinned(work, version, digest, folder?.sha256)],
   ]);
   await loadValid(new Loader(), overlay(after.tree, written), (plugin) => plugin !== manifest.id);
-  await work.desk.write(written);
+  await work.builderFiles.write(written);
   return { built: true, sha256: digest, log };
 }

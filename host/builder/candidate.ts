@@ -11,24 +11,24 @@ import type { Grant, Manifest } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { newManifest } from '../repo/authoring/drafts.js';
-import type { Desk } from './desk.js';
+import type { BuilderFiles } from './files.js';
 import { type Changes, overlay } from './overlay.js';
 import { denied, type Scope } from './scope.js';
 
 /** Each file here names the commit that one plugin was checked out from. */
 export const BASES = '.builder/';
 
-export interface Work {
+export interface PluginEdit {
   source: Source;
   /** The last trusted, valid commit of the config branch. */
   head: string;
   /** As they are at `head`, so that no older commit can bring a toolchain back. */
   services: Config['services'];
-  desk: Desk;
+  builderFiles: BuilderFiles;
   scope: Scope;
 }
 
-export interface Candidate {
+export interface BuilderCandidate {
   before: Head;
   after: Head;
   changes: Changes;
@@ -55,11 +55,16 @@ function firstManifest(id: string): Buffer {
   return Buffer.from(newManifest(id, { version: '0.0.0', ...pin, commands: [`${id}.run`], capabilities: [] }));
 }
 
-export async function checkout({ source, head, desk, scope }: Work): Promise<{ commit: string; files: string[] }> {
+export async function checkout({
+  source,
+  head,
+  builderFiles,
+  scope,
+}: PluginEdit): Promise<{ commit: string; files: string[] }> {
   const files = await ownFiles(source.tree(head), scope);
   if (!files.has(scope.file)) files.set(scope.file, firstManifest(scope.plugin));
-  const stale = [...desk.files.keys()].filter((path) => scope.owns(path) && !files.has(path));
-  await desk.write(new Map([...files, [BASES + scope.plugin, Buffer.from(head)]]), stale);
+  const stale = [...builderFiles.files.keys()].filter((path) => scope.owns(path) && !files.has(path));
+  await builderFiles.write(new Map([...files, [BASES + scope.plugin, Buffer.from(head)]]), stale);
   return { commit: head, files: [...files.keys()].sort() };
 }
 
@@ -95,22 +100,30 @@ function requireSamePlaces({ plugin, manifest: before }: Scope, manifest: Manife
 }
 
 /** A plugin that has no grant yet is tried with what it requests, which is harmless in a disposable station. */
-export function trialGrant(config: Config, { id, capabilities }: Manifest): Grant {
+export function provisionalGrant(config: Config, { id, capabilities }: Manifest): Grant {
   const blank = { disabled: false, limits: {}, services: [], intercepts: false, secrets: {} };
   return config.grants.get(id) ?? { kind: 'Grant', api_version: 1, plugin: id, capabilities, ...blank };
 }
 
 /** It builds on the commit that was checked out, so that a merge keeps what others have committed since. */
-export async function candidateOf({ source, head, services, desk, scope }: Work): Promise<Candidate> {
+export async function candidateOf({
+  source,
+  head,
+  services,
+  builderFiles,
+  scope,
+}: PluginEdit): Promise<BuilderCandidate> {
   const id = scope.plugin;
-  const noted = desk.files.get(BASES + id);
+  const noted = builderFiles.files.get(BASES + id);
   const base = noted && (await source.find(Buffer.from(noted).toString(), head));
   if (!base) throw new StationError('request_invalid', `${id} is not checked out`, { hint: 'call builder.checkout' });
 
   const tree = source.tree(base.oid);
   const original = await ownFiles(tree, scope);
-  const changes: Changes = new Map([...original.keys()].filter((path) => !desk.files.has(path)).map((p) => [p, null]));
-  for (const [path, bytes] of desk.files) {
+  const changes: Changes = new Map(
+    [...original.keys()].filter((path) => !builderFiles.files.has(path)).map((p) => [p, null]),
+  );
+  for (const [path, bytes] of builderFiles.files) {
     const old = original.get(path);
     if (scope.owns(path) && (!old || Buffer.compare(old, bytes) !== 0)) changes.set(path, bytes);
   }
@@ -136,7 +149,7 @@ export async function candidateOf({ source, head, services, desk, scope }: Work)
         ...config,
         services,
         invalid: [],
-        grants: new Map(config.grants).set(id, trialGrant(config, manifest)),
+        grants: new Map(config.grants).set(id, provisionalGrant(config, manifest)),
       },
       downloads,
     },
@@ -147,7 +160,7 @@ export async function candidateOf({ source, head, services, desk, scope }: Work)
 }
 
 /** The artifact's bytes, if the pins match the files. */
-export async function requireBuilt({ after, manifest }: Candidate): Promise<Uint8Array> {
+export async function requireBuilt({ after, manifest }: BuilderCandidate): Promise<Uint8Array> {
   const unbuilt = new StationError('digest_mismatch', `${manifest.id} has changed since it was built`, {
     hint: 'call builder.build',
   });

@@ -5,19 +5,19 @@ import { join } from 'node:path';
 import type { Forge } from '../../adapters/forges/forge.js';
 import { readSecret } from '../../adapters/secret.js';
 import { withPrediction } from '../../reconciler/review/prediction.js';
-import { trial } from '../../reconciler/review/trial.js';
+import { verifyPrediction } from '../../reconciler/review/verify-prediction.js';
 import { toolchainBuilds } from '../../reconciler/verify/toolchain.js';
 import type { BuilderService, SecretSource } from '../../schemas/documents.js';
 import type { Ports } from '../../station/ports.js';
 import type { Store } from '../../station/store/store.js';
 import type { Following, Home } from '../home/home.js';
 import { remoteOf } from '../home/remote.js';
-import { type Frozen, pushProposal } from '../repo/propose/push.js';
-import { type Candidate, requireBuilt } from './candidate.js';
+import { type PushedProposal, pushProposal } from '../repo/propose/push.js';
+import { type BuilderCandidate, requireBuilt } from './candidate.js';
 import { noteFrozen } from './reports.js';
 
 /** What the builder uses of its station. `ports` are without the builder itself. */
-export interface Premises {
+export interface BuilderDeps {
   home: Home;
   following: Following;
   store: Store;
@@ -25,7 +25,7 @@ export interface Premises {
   forge(): Promise<Forge | undefined>;
 }
 
-interface Order {
+interface FreezeRequest {
   settings: BuilderService;
   /** The Service's id. */
   name: string;
@@ -46,16 +46,20 @@ async function withKeyFile<Result>(key: SecretSource, work: (file: string) => Pr
   }
 }
 
-export async function freeze(premises: Premises, candidate: Candidate, order: Order): Promise<Frozen> {
-  const { following, store, ports } = premises;
+export async function freeze(
+  deps: BuilderDeps,
+  candidate: BuilderCandidate,
+  order: FreezeRequest,
+): Promise<PushedProposal> {
+  const { following, store, ports } = deps;
   const { before, after, grants, changes, manifest } = candidate;
   const { settings, name, summary, verifier_request, signal } = order;
   await requireBuilt(candidate);
   // A proposal that is never merged never meets this station's gate, so its verdict is taken now. It approves nothing.
   const results = await withPrediction(ports, before, after, grants, (prediction) =>
-    trial(prediction, toolchainBuilds(ports), { signal, emit: () => {} }),
+    verifyPrediction(prediction, toolchainBuilds(ports), { signal, emit: () => {} }),
   );
-  const forge = await premises.forge();
+  const forge = await deps.forge();
   signal.throwIfAborted();
 
   const frozen = await withKeyFile(settings.key, (key) =>

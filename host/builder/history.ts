@@ -3,11 +3,11 @@ import type { Commit, Source } from '../../reconciler/ports.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Scope } from './scope.js';
 
-type Entry = Pick<Commit, 'subject' | 'author' | 'time'> & { commit: string; files: string[] };
+type HistoryEntry = Pick<Commit, 'subject' | 'author' | 'time'> & { commit: string; files: string[] };
 
 /** The latest commits that changed the plugin's files, newest first. */
-export async function historyOf(source: Source, head: string, scope: Scope): Promise<{ commits: Entry[] }> {
-  const commits: Entry[] = [];
+export async function historyOf(source: Source, head: string, scope: Scope): Promise<{ commits: HistoryEntry[] }> {
+  const commits: HistoryEntry[] = [];
   for (const { oid, parent, subject, author, time } of await source.recent(head, 0, LIMITS.builder_commits)) {
     const changed = parent
       ? (await source.changes(parent, oid)).map((path) => posix.relative(`/${source.root}`, `/${path}`))

@@ -4,11 +4,11 @@ import type { Problem } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import { DisposableStation } from '../../station/disposable.js';
 import type { Ports } from '../../station/ports.js';
-import { type Candidate, requireBuilt } from './candidate.js';
+import { type BuilderCandidate, requireBuilt } from './candidate.js';
 
 export async function probe(
   ports: Ports,
-  candidate: Candidate,
+  candidate: BuilderCandidate,
   grant: Grant,
   call: { command: string; input: Json; signal: AbortSignal },
 ): Promise<{ output: unknown; error: Problem | null }> {

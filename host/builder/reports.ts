@@ -1,36 +1,39 @@
 // What a builder learns from: the station's rejections and rollbacks, and the verdicts on what it froze.
-import type { Holdup } from '../../reconciler/ledger/holdups.js';
+import type { Condition } from '../../reconciler/ledger/conditions.js';
 import { Verdicts } from '../../reconciler/ledger/verdicts.js';
-import type { Result } from '../../reconciler/review/trial.js';
+import type { GateResult } from '../../reconciler/review/verify-prediction.js';
 import { failedChecksOf } from '../../reconciler/verify/report.js';
 import type { Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Setting } from '../../station/store/setting.js';
 import type { Store } from '../../station/store/store.js';
 
-interface Finding {
+interface BuilderReport {
   problem: Problem | null;
-  failed_checks: Holdup['checks'];
+  failed_checks: Condition['checks'];
 }
 
-interface Frozen extends Finding {
+interface FrozenReport extends BuilderReport {
   version: string;
   branch: string;
   commit: string;
-  verdict: Result['verdict'];
+  verdict: GateResult['verdict'];
 }
 
-function frozen(store: Store, plugin: string): Setting<Frozen[]> {
+function frozen(store: Store, plugin: string): Setting<FrozenReport[]> {
   return new Setting(store, `frozen/${plugin}`);
 }
 
-export function noteFrozen(store: Store, plugin: string, proposal: Frozen): void {
+export function noteFrozen(store: Store, plugin: string, proposal: FrozenReport): void {
   const kept = frozen(store, plugin);
   kept.set([proposal, ...(kept.get() ?? [])].slice(0, LIMITS.builder_entries));
 }
 
 /** Each kind comes newest first. */
-export function reportsOn(store: Store, plugin: string): { reports: ({ from: 'proposal' | 'station' } & Finding)[] } {
+export function reportsOn(
+  store: Store,
+  plugin: string,
+): { reports: ({ from: 'proposal' | 'station' } & BuilderReport)[] } {
   const refusals = new Verdicts(store).latestAgainst(plugin, LIMITS.builder_entries);
   const proposals = (frozen(store, plugin).get() ?? []).filter(({ problem }) => problem);
   return {

@@ -5,15 +5,15 @@ import type { BuilderService } from '../../schemas/documents.js';
 import { problemOf } from '../../schemas/errors.js';
 import type { ServiceAdapter } from '../../station/ports.js';
 import { withheldFor } from './contract.js';
-import type { Premises } from './freeze.js';
-import type { Workshop } from './workshop.js';
+import type { BuilderDeps } from './freeze.js';
+import type { BuilderTools } from './tools.js';
 
-export function builderService(premises: Premises): ServiceAdapter<BuilderService> {
-  let workshop: Promise<Workshop> | undefined;
+export function builderService(deps: BuilderDeps): ServiceAdapter<BuilderService> {
+  let tools: Promise<BuilderTools> | undefined;
   return {
     unavailable: ({ key }) => readSecret(key).then(() => undefined, problemOf),
     withholds({ contract }, command) {
-      const found = new History(premises.store).builderContract(contract);
+      const found = new History(deps.store).builderContract(contract);
       return found !== undefined && withheldFor(found, command) !== undefined;
     },
     summary(request) {
@@ -21,8 +21,8 @@ export function builderService(premises: Premises): ServiceAdapter<BuilderServic
       return [tool, plugin, path].filter((word) => typeof word === 'string').join(' ');
     },
     async call(settings, request, context) {
-      workshop ??= import('./workshop.js').then(({ Workshop }) => new Workshop(premises));
-      return (await workshop).serve(settings, request, context);
+      tools ??= import('./tools.js').then(({ BuilderTools }) => new BuilderTools(deps));
+      return (await tools).serve(settings, request, context);
     },
   };
 }

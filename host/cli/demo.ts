@@ -16,10 +16,10 @@ export function defineDemoCommand(program: Command): void {
     )
     .option('--dir <dir>', 'a new or empty directory (default: a temporary one)')
     .action(async (story: 'builder' | undefined, options: CommonOptions & { dir?: string }) => {
-      const { Stage } = await import('./demo/stage.js');
-      const stage = new Stage(options.dir, options.json ? process.stderr : process.stdout);
-      if (story) await (await import('./demo/builder-story.js')).tellBuilderStory(stage);
-      else (await import('./demo/story.js')).tellStory(stage);
+      const { DemoShell } = await import('./demo/shell.js');
+      const stage = new DemoShell(options.dir, options.json ? process.stderr : process.stdout);
+      if (story) await (await import('./demo/builder-story.js')).runBuilderDemo(stage);
+      else (await import('./demo/story.js')).runDemo(stage);
       const { config, home } = stage;
       print(options, { config, home }, () =>
         [

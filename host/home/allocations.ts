@@ -3,10 +3,10 @@ import { isUtf8 } from 'node:buffer';
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import { LIMITS } from '../../schemas/limits.js';
 import { Allocations, type Allocation } from '../../station/workspace/allocations.js';
-import type { Change } from '../../station/workspace/workspace.js';
+import type { FileDifference } from '../../station/workspace/workspace.js';
 import { readHome, type Home } from './home.js';
 
-export interface Difference extends Change {
+export interface FileDiff extends FileDifference {
   change: 'added' | 'modified' | 'removed';
   /** A unified diff; null for a binary file. */
   patch: string | null;
@@ -19,7 +19,7 @@ export function listAllocations(home: Home): (Allocation & { changes: number })[
   });
 }
 
-function patchOf({ path, before, after }: Change, old: Buffer, now: Buffer): string | null {
+function patchOf({ path, before, after }: FileDifference, old: Buffer, now: Buffer): string | null {
   if ([old, now].some((bytes) => bytes.includes(0) || !isUtf8(bytes))) return null;
   const [from, to] = [before ? `a/${path}` : '/dev/null', after ? `b/${path}` : '/dev/null'];
   const options = { context: 3, headerOptions: FILE_HEADERS_ONLY, maxEditLength: LIMITS.diff_edits };
@@ -41,7 +41,7 @@ function rewrite(old: string, now: string): string {
   return `@@ ${gone.range} ${come.range} @@\n${gone.body}${come.body}`;
 }
 
-export function diffAllocation(home: Home, name: string): Difference[] {
+export function diffAllocation(home: Home, name: string): FileDiff[] {
   return readHome(home, (store) => {
     const workspace = new Allocations(store).open(name);
     return workspace.changes().map((change) => {

@@ -8,7 +8,7 @@ import type { Source, StatusBranch } from '../../reconciler/ports.js';
 import type { Following, Home, RemoteAccess } from './home.js';
 import { stationKey } from './key.js';
 
-type Binding = Omit<Following, 'root'>;
+type FollowedRepo = Omit<Following, 'root'>;
 
 /** A public repository needs no token, so only one that was asked for by name must be there. */
 function token({ token_env, token_file }: RemoteAccess, defaultVariable: string): Promise<string | undefined> {
@@ -25,7 +25,7 @@ export function remoteOf(access: RemoteAccess, defaultVariable = 'STATION_GIT_TO
   };
 }
 
-export function sourceOf(home: Home, binding: Binding): Source {
+export function sourceOf(home: Home, binding: FollowedRepo): Source {
   return gitSource({
     remote: remoteOf(binding),
     branch: binding.branch,
@@ -34,7 +34,7 @@ export function sourceOf(home: Home, binding: Binding): Source {
   });
 }
 
-export function statusBranchOf(home: Home, binding: Binding, incarnation: string | undefined): StatusBranch {
+export function statusBranchOf(home: Home, binding: FollowedRepo, incarnation: string | undefined): StatusBranch {
   return gitStatusBranch({
     // The config repo's token is never sent to another remote.
     remote: binding.status_remote ? remoteOf(binding.status_remote, 'STATION_STATUS_TOKEN') : remoteOf(binding),

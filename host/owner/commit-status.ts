@@ -54,7 +54,7 @@ async function connect(setting: ForgeSetting): Promise<Forge> {
   );
 }
 
-export class Announcer {
+export class CommitStatusReporter {
   readonly #setting: Setting<ForgeSetting>;
   /** The last thing that a forge accepted. */
   readonly #told: Setting<{ setting: ForgeSetting; commit: string; status: CommitStatus }>;
@@ -99,7 +99,7 @@ export class Announcer {
   }
 
   /** Of the passes that end while the forge is slow, only the last is told. */
-  announce(status: Status): void {
+  report(status: Status): void {
     this.#latest = status;
     this.#sending = this.#sending
       .then((fault) => (this.#latest ? this.#sendLatest() : fault))

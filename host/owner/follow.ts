@@ -11,7 +11,7 @@ import { type Following, followingIn, type Home, type RemoteAccess } from '../ho
 import { stationKey } from '../home/key.js';
 import { sourceOf, statusBranchOf } from '../home/remote.js';
 import type { Emit } from './context.js';
-import { claimHome } from './lock.js';
+import { lockHome } from './lock.js';
 
 export interface FollowRequest {
   url: string;
@@ -30,7 +30,7 @@ export interface FollowRequest {
   statusSshKey?: string;
 }
 
-type Binding = Omit<Following, 'root'>;
+type RepoBinding = Omit<Following, 'root'>;
 
 type AccessRequest = Pick<FollowRequest, 'url' | 'tokenEnv' | 'tokenFile' | 'sshKey' | 'knownHosts'>;
 
@@ -59,7 +59,7 @@ function statusAccessOf(request: FollowRequest): RemoteAccess | undefined {
   return undefined;
 }
 
-function bindingOf(request: FollowRequest): Binding {
+function bindingOf(request: FollowRequest): RepoBinding {
   const { name, branch, path } = request;
   // The name becomes part of a branch name.
   if (!/^[a-z0-9]+([._-][a-z0-9]+)*$/i.test(name) || name.length > 64 || name.endsWith('.lock')) {
@@ -119,9 +119,9 @@ export async function follow(
   { emit, warn }: { emit: Emit; warn: (message: string) => void },
 ): Promise<Following & { key: string }> {
   const binding = bindingOf(request);
-  const claim = await claimHome(home, emit);
+  const lock = await lockHome(home, emit);
   try {
-    const { store } = claim;
+    const { store } = lock;
     const ledger = new Ledger(store);
     const source = sourceOf(home, binding);
     const head = await source.fetch();
@@ -157,6 +157,6 @@ export async function follow(
     });
     return { ...following, key };
   } finally {
-    claim.release();
+    lock.release();
   }
 }

@@ -5,15 +5,15 @@ import { tryLock } from '../../station/store/lock.js';
 import { Store } from '../../station/store/store.js';
 import { type Home, inHome } from '../home/home.js';
 import { contextOf, type Emit } from './context.js';
-import { Connection } from './control/connection.js';
+import { OwnerConnection } from './control/connection.js';
 import { whenFree } from './control/wait.js';
 
-export interface Claim {
+export interface HomeLock {
   store: Store;
   release(): void;
 }
 
-export function tryClaim(home: Home): Claim | undefined {
+export function tryLockHome(home: Home): HomeLock | undefined {
   return inHome(home, () => {
     mkdirSync(home.directory, { recursive: true, mode: 0o700 });
     const unlock = tryLock(home.lock);
@@ -37,10 +37,10 @@ export function tryClaim(home: Home): Claim | undefined {
 }
 
 /** For those who need the home to themselves. Any owner but a daemon is asked to make way. */
-export function claimHome(home: Home, emit: Emit): Promise<Claim> {
+export function lockHome(home: Home, emit: Emit): Promise<HomeLock> {
   return whenFree(home, emit, async () => {
-    const claim = tryClaim(home);
-    const owner = claim ? undefined : await Connection.open(home);
+    const lock = tryLockHome(home);
+    const owner = lock ? undefined : await OwnerConnection.open(home);
     try {
       if (owner?.daemon)
         throw new StationError('already_serving', `station serve (process ${owner.pid}) owns ${home.directory}`);
@@ -48,6 +48,6 @@ export function claimHome(home: Home, emit: Emit): Promise<Claim> {
     } finally {
       owner?.close();
     }
-    return claim;
+    return lock;
   });
 }

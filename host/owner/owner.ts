@@ -1,16 +1,16 @@
 // The composition root: a claimed home, put together with the adapters.
 import { EventEmitter } from 'node:events';
-import type { Lever } from '../../reconciler/ledger/decision.js';
+import type { OperatorAction } from '../../reconciler/ledger/decision.js';
 import { Ledger } from '../../reconciler/ledger/ledger.js';
-import { Levers } from '../../reconciler/levers.js';
+import { OperatorActions } from '../../reconciler/operator-actions.js';
 import type { PassReport, Reconciler } from '../../reconciler/reconciler.js';
 import type { Invocation } from '../../station/invoke/records.js';
 import { Station } from '../../station/station.js';
 import { builderService } from '../builder/service.js';
 import { type Following, type Home, requireFollowing } from '../home/home.js';
 import { openPorts, type OpenPorts } from '../ports.js';
-import { Announcer } from './commit-status.js';
-import type { Claim } from './lock.js';
+import { CommitStatusReporter } from './commit-status.js';
+import type { HomeLock } from './lock.js';
 import { Passes } from './passes.js';
 import { Tokens } from './tokens.js';
 
@@ -20,7 +20,7 @@ interface Events {
   invocation: [Invocation];
   /** Something has happened that git has yet to hear. */
   news: [];
-  lever: [Lever];
+  lever: [OperatorAction];
   /** A generation has started its probation, perhaps long before its pass ends. */
   probation: [plugin: string];
   /** Something failed where nobody waits for an answer. */
@@ -36,32 +36,34 @@ export class Owner {
   readonly following: Following;
   readonly station: Station;
   readonly ledger: Ledger;
-  readonly announcer: Announcer;
-  readonly levers: Levers;
+  readonly commitStatus: CommitStatusReporter;
+  readonly levers: OperatorActions;
   readonly tokens: Tokens;
   readonly #ports: OpenPorts;
   #reconciler: Promise<Reconciler> | undefined;
 
   constructor(
     readonly home: Home,
-    private readonly claim: Claim,
+    private readonly lock: HomeLock,
     daemon = false,
   ) {
-    this.following = requireFollowing(home, claim.store);
+    this.following = requireFollowing(home, lock.store);
     this.#ports = openPorts(home.directory, daemon);
     const builder = builderService({
       home,
       following: this.following,
-      store: claim.store,
+      store: lock.store,
       ports: this.#ports,
-      forge: () => this.announcer.forge(),
+      forge: () => this.commitStatus.forge(),
     });
-    this.station = new Station(claim.store, { ...this.#ports, services: { ...this.#ports.services, builder } });
-    this.ledger = new Ledger(claim.store);
-    this.levers = new Levers(this.station, this.ledger, (lever) => this.events.emit('lever', lever));
-    this.tokens = new Tokens(claim.store);
-    this.announcer = new Announcer(claim.store, this.following, (error) => this.events.emit('fault', error));
-    this.events.on('pass', (report) => this.announcer.announce(report));
+    this.station = new Station(lock.store, { ...this.#ports, services: { ...this.#ports.services, builder } });
+    this.ledger = new Ledger(lock.store);
+    this.levers = new OperatorActions(this.station, this.ledger, (lever) => this.events.emit('lever', lever));
+    this.tokens = new Tokens(lock.store);
+    this.commitStatus = new CommitStatusReporter(lock.store, this.following, (error) =>
+      this.events.emit('fault', error),
+    );
+    this.events.on('pass', (report) => this.commitStatus.report(report));
     this.station.recover();
   }
 
@@ -73,7 +75,7 @@ export class Owner {
   async close(): Promise<void> {
     await this.passes.between(() => this.#ports.close());
     await this.station.materializations.recovered;
-    await this.announcer.settled();
-    this.claim.release();
+    await this.commitStatus.settled();
+    this.lock.release();
   }
 }

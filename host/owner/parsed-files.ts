@@ -2,7 +2,7 @@
 import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { KnownFile } from '../../reconciler/load/file.js';
-import type { Keep } from '../../reconciler/load/load.js';
+import type { ParseCache } from '../../reconciler/load/load.js';
 import { sha256 } from '../../schemas/digest.js';
 import type { Home } from '../home/home.js';
 
@@ -10,7 +10,7 @@ import type { Home } from '../home/home.js';
 const BUILD = new URL('../../schemas/generated/validators.js', import.meta.url);
 
 /** It is only a cache, so one that is missing, damaged or cannot be written costs time and nothing else. */
-export function parsedFilesIn(home: Home, root: string): Keep {
+export function parsedFilesIn(home: Home, root: string): ParseCache {
   const path = join(home.cache, 'parsed.json');
   const sealOf = (text: string): string => sha256(`${statSync(BUILD).ctimeMs} ${root} ${text}`);
   return {

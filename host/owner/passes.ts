@@ -3,7 +3,7 @@ import type { GateEvent, PassContext } from '../../reconciler/gate/context.js';
 import type { PassReport, Reconciler } from '../../reconciler/reconciler.js';
 import { Mutex } from '../../schemas/semaphore.js';
 
-interface Waiting {
+interface QueuedPass {
   askers: Set<PassContext>;
   stop: AbortController;
   report: Promise<PassReport>;
@@ -11,7 +11,7 @@ interface Waiting {
 
 export class Passes {
   readonly #turn = new Mutex();
-  #waiting: Waiting | undefined;
+  #waiting: QueuedPass | undefined;
   /** What stops the pass that runs. */
   #running: AbortController | undefined;
   readonly #looking = new Mutex();
@@ -65,7 +65,7 @@ export class Passes {
     return this.#turn.run(() => this.#looking.run(() => {}).then(work));
   }
 
-  #queue(): Waiting {
+  #queue(): QueuedPass {
     const askers = new Set<PassContext>();
     const stop = new AbortController();
     const report = this.between(async () => {

@@ -10,7 +10,7 @@ export interface Address {
   port: number;
 }
 
-export interface Answer {
+export interface RouteAnswer {
   status: number;
   body: string;
   headers?: Record<string, string>;
@@ -18,7 +18,7 @@ export interface Answer {
 
 export interface Route {
   method: 'GET' | 'POST';
-  answer(request: IncomingMessage): Answer | Promise<Answer>;
+  answer(request: IncomingMessage): RouteAnswer | Promise<RouteAnswer>;
 }
 
 /** Serves /mcp/ENVIRONMENT. Unless it gives an answer, it has written one itself. */
@@ -26,14 +26,14 @@ export type McpRoute = (
   environment: string,
   request: IncomingMessage,
   response: ServerResponse,
-) => Promise<Answer | undefined>;
+) => Promise<RouteAnswer | undefined>;
 
 export interface Listener {
   url: string;
   close(): void;
 }
 
-async function dispatch(routes: Map<string, Route>, request: IncomingMessage): Promise<Answer> {
+async function dispatch(routes: Map<string, Route>, request: IncomingMessage): Promise<RouteAnswer> {
   const route = routes.get(request.url?.split('?')[0] ?? '');
   if (!route) return { status: 404, body: `the paths are ${[...routes.keys()].join(', ')}, /mcp/ENVIRONMENT` };
   if (route.method !== (request.method === 'HEAD' ? 'GET' : request.method))
@@ -51,7 +51,7 @@ export async function listen(
   const server = createServer(timeouts, (request, response) => {
     const environment = /^\/mcp\/([^/?]+)\/?(?:\?|$)/.exec(request.url ?? '')?.[1];
     void (environment ? mcp(environment, request, response) : dispatch(routes, request))
-      .catch((error: unknown): Answer => {
+      .catch((error: unknown): RouteAnswer => {
         // A client that hangs up is no fault of the station's.
         if (error !== request.errored) onFault(error);
         return { status: 500, body: "the station's log says why" };

@@ -22,7 +22,7 @@ import { sourceOf } from '../home/remote.js';
 /** Asks over the control socket which process owns the home. */
 export type FindOwner = (home: Home) => Promise<{ daemon: boolean; pid: number } | undefined>;
 
-export interface Check {
+export interface DoctorCheck {
   name: string;
   /** An earlier check, without which this one means nothing. */
   needs?: string;
@@ -39,7 +39,7 @@ const SANDBOX_HINT =
 
 const keyOf = (home: Home): string => publicKeyText(createPrivateKey(readFileSync(home.key)));
 
-function runtime(name: RuntimeName, sample: string): Check {
+function runtime(name: RuntimeName, sample: string): DoctorCheck {
   return {
     name,
     hint: 'install Stationmaster again',
@@ -52,7 +52,7 @@ function runtime(name: RuntimeName, sample: string): Check {
   };
 }
 
-export const CHECKS: Check[] = [
+export const CHECKS: DoctorCheck[] = [
   {
     name: 'node',
     hint: 'install a newer Node.js',

@@ -2,16 +2,16 @@ import { unlessAborted } from '../../schemas/abort.js';
 import { messageOf, problem, type Problem, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Home } from '../home/home.js';
-import { type Check, CHECKS, type FindOwner } from './checks.js';
+import { type DoctorCheck, CHECKS, type FindOwner } from './checks.js';
 
-export interface Finding {
+export interface CheckResult {
   name: string;
   state: 'ok' | 'failed' | 'skipped';
   detail: string;
   problem: Problem | null;
 }
 
-async function attempt({ name, hint, run }: Check, home: Home, findOwner: FindOwner): Promise<Finding> {
+async function attempt({ name, hint, run }: DoctorCheck, home: Home, findOwner: FindOwner): Promise<CheckResult> {
   const late = new AbortController();
   const timer = setTimeout(
     () => late.abort(new StationError('check_unanswered', `the ${name} check got no answer`, { hint })),
@@ -33,8 +33,8 @@ async function attempt({ name, hint, run }: Check, home: Home, findOwner: FindOw
 }
 
 /** Runs every check whose `needs` has passed, so that one fault is told once. */
-export async function examine(home: Home, findOwner: FindOwner): Promise<Finding[]> {
-  const findings: Finding[] = [];
+export async function examine(home: Home, findOwner: FindOwner): Promise<CheckResult[]> {
+  const findings: CheckResult[] = [];
   for (const check of CHECKS) {
     const unmet = findings.find(({ name, state }) => name === check.needs && state !== 'ok');
     findings.push(

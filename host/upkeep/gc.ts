@@ -1,5 +1,5 @@
 // Retention. Each kind of garbage is one condition, which a dry run and a real run share.
-import { setImmediate as breathe } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { LEDGER_ARTIFACTS, LEDGER_GARBAGE } from '../../reconciler/ledger/retention.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Station } from '../../station/station.js';
@@ -97,7 +97,7 @@ export async function collect({ store, leases }: Station, { dry_run, keep_days }
           total.bytes += size;
         },
       );
-      await breathe();
+      await yieldToEventLoop();
     }
   }
   if (!dry_run) await store.shrink();

@@ -5,13 +5,13 @@ import type { Move } from '../../station/registry/registry.js';
 import type { Refusal } from '../ledger/verdicts.js';
 import { documentObjections } from '../plan/admission.js';
 import { keepsGeneration } from '../plan/changes.js';
-import { type Entrant, installsCold, type Objections } from '../plan/proposal.js';
+import { type PreparedChange, installsCold, type Objections } from '../plan/proposal.js';
 import type { GateContext, Head } from './context.js';
 import { decide } from './decide.js';
 import { dryRun } from './dry-run.js';
 import { recordLanding, startsProbation } from './outcome.js';
 import { pauses } from './pause.js';
-import { forEachEntrant, judged, unjudged } from './steps.js';
+import { forEachChange, judged, unjudged } from './steps.js';
 import type { Verified } from './verify-proposal.js';
 
 function smokeProblem(command: string, error: Problem): Problem {
@@ -23,14 +23,14 @@ function smokeProblem(command: string, error: Problem): Problem {
 
 class Application {
   /** A recheck moves nothing. */
-  readonly #moving: Entrant[];
-  readonly #generations = new Map<Entrant, number>();
+  readonly #moving: PreparedChange[];
+  readonly #generations = new Map<PreparedChange, number>();
 
   constructor(
     private readonly gate: GateContext,
     private readonly verified: Verified,
   ) {
-    this.#moving = verified.proposal.entrants.filter(({ action }) => action !== 'recheck');
+    this.#moving = verified.proposal.preparedChanges.filter(({ action }) => action !== 'recheck');
   }
 
   async run(): Promise<Refusal | undefined> {
@@ -41,7 +41,7 @@ class Application {
       this.#decide(head) ??
       station.leases.paused(cold, async (drained) => {
         await unlessAborted(drained, signal);
-        const { objections } = await forEachEntrant(this.#moving, signal, (entrant) => this.#smokeTest(entrant));
+        const { objections } = await forEachChange(this.#moving, signal, (prepared) => this.#smokeTest(prepared));
         return this.#refusal(objections) ?? switching.run(() => this.#switch(), signal);
       })
     );
@@ -69,21 +69,21 @@ class Application {
   }
 
   /** Adds the entrant's generation, once, where no route leads yet. */
-  #install(entrant: Entrant): number {
-    const { manifest, before, receipt } = entrant;
-    const description = this.verified.descriptions.get(entrant) ?? { api_version: 1, commands: [] };
-    const kept = this.#generations.get(entrant) ?? (keepsGeneration(entrant) ? before?.generation : undefined);
+  #install(prepared: PreparedChange): number {
+    const { manifest, before, receipt } = prepared;
+    const description = this.verified.descriptions.get(prepared) ?? { api_version: 1, commands: [] };
+    const kept = this.#generations.get(prepared) ?? (keepsGeneration(prepared) ? before?.generation : undefined);
     const generation = kept ?? this.gate.station.registry.install(manifest, description, receipt);
-    this.#generations.set(entrant, generation);
+    this.#generations.set(prepared, generation);
     return generation;
   }
 
   /** Without a `smoke` call the test is describe, which admission has run, and the install can wait for the switch. */
-  async #smokeTest(entrant: Entrant): Promise<void> {
-    const { manifest, grant } = entrant;
+  async #smokeTest(prepared: PreparedChange): Promise<void> {
+    const { manifest, grant } = prepared;
     if (!manifest.smoke) return;
     const { commit } = (await this.gate.currentRound()).head;
-    const binding = { manifest, grant, generation: this.#install(entrant), policy_revision: null, commit };
+    const binding = { manifest, grant, generation: this.#install(prepared), policy_revision: null, commit };
     const { error } = await this.gate.station.probe(binding, {
       ...manifest.smoke,
       caller: 'gate',
@@ -105,14 +105,14 @@ class Application {
     signal.throwIfAborted();
     const conflicts = new Map([
       ...broken,
-      ...documentObjections(station.registry, head.config, [...proposal.entrants, ...proposal.removals]),
+      ...documentObjections(station.registry, head.config, [...proposal.preparedChanges, ...proposal.removals]),
     ]);
     const refusal = conflicts.size > 0 ? unjudged(conflicts) : this.#decide(head);
     if (refusal) return refusal;
     station.store.transaction(() => {
-      const moves = this.#moving.map((entrant): Move => ({
-        plugin: entrant.plugin,
-        to: { generation: this.#install(entrant), grant: entrant.grant },
+      const moves = this.#moving.map((prepared): Move => ({
+        plugin: prepared.plugin,
+        to: { generation: this.#install(prepared), grant: prepared.grant },
       }));
       station.registry.switch([...proposal.removals.map(({ plugin }) => ({ plugin })), ...moves], head.commit);
       for (const { id, after } of proposal.environments) station.environments.set(id, after);

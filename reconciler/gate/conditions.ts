@@ -5,16 +5,16 @@ import type { Manifest, Verifier } from '../../schemas/documents.js';
 import { type Problem, StationError } from '../../schemas/errors.js';
 import type { Station } from '../../station/station.js';
 import { bareDecision, type Decision, environmentDecision } from '../ledger/decision.js';
-import { disabledProblem } from '../ledger/holdups.js';
+import { disabledProblem } from '../ledger/conditions.js';
 import { addressProblem, readArtifact } from '../load/artifact.js';
-import { judgesOf, seats } from '../plan/judges.js';
+import { judgesOf, requiredVerifiers } from '../plan/judges.js';
 import { environmentSubject, parseSubject, pluginSubject, type Subject } from '../plan/subject.js';
 import type { GateDeps, Head, Round } from './context.js';
-import { failureOf, located, proposedRoster } from './dry-run.js';
+import { failureOf, located, proposedLookup } from './dry-run.js';
 import { isPaused } from './pause.js';
 
 /** What is wrong with the file that a document pins. One that is merely gone is no fault: the station has its bytes. */
-async function strayFile(head: Head, pinned: Manifest | Verifier): Promise<Problem | undefined> {
+async function stalePin(head: Head, pinned: Manifest | Verifier): Promise<Problem | undefined> {
   if (isAddress(pinned.artifact)) return addressProblem(head.config, pinned);
   try {
     await readArtifact(head, pinned);
@@ -26,11 +26,11 @@ async function strayFile(head: Head, pinned: Manifest | Verifier): Promise<Probl
 }
 
 /** Someone who commits new bytes for a plugin or its verifier, and forgets the pin, must hear that they do not run. */
-async function strayPins({ registry }: Station, head: Head, skip: Set<Subject>): Promise<Map<Subject, Problem>> {
+async function stalePins({ registry }: Station, head: Head, skip: Set<Subject>): Promise<Map<Subject, Problem>> {
   const { tree, config } = head;
   const verifiers = new Map<Verifier, Problem>();
   for (const verifier of config.verifiers.values()) {
-    const found = await strayFile(head, verifier);
+    const found = await stalePin(head, verifier);
     if (found) verifiers.set(verifier, found);
   }
   const strays = new Map<Subject, Problem>();
@@ -40,9 +40,9 @@ async function strayPins({ registry }: Station, head: Head, skip: Set<Subject>):
     const own =
       receipt.blob && (await tree.entry(manifest.artifact))?.id === receipt.blob
         ? undefined
-        : await strayFile(head, manifest);
-    const seated = verifiers.size > 0 ? seats(judgesOf(config, plugin), manifest) : [];
-    const found = own ?? seated.map(({ verifier }) => verifiers.get(verifier)).find(Boolean);
+        : await stalePin(head, manifest);
+    const required = verifiers.size > 0 ? requiredVerifiers(judgesOf(config, plugin), manifest) : [];
+    const found = own ?? required.map(({ verifier }) => verifiers.get(verifier)).find(Boolean);
     if (found) strays.set(pluginSubject(plugin), found);
   }
   return strays;
@@ -52,7 +52,7 @@ async function strayPins({ registry }: Station, head: Head, skip: Set<Subject>):
 async function brokenEnvironments({ environments }: Station, { config }: Head): Promise<[Subject, Problem][]> {
   const broken: [Subject, Problem][] = [];
   for (const environment of environments.all().values()) {
-    const failure = await failureOf(environment, proposedRoster(environments, new Map()));
+    const failure = await failureOf(environment, proposedLookup(environments, new Map()));
     if (failure) broken.push([environmentSubject(environment.id), located(config, environment, failure)]);
   }
   return broken;
@@ -75,7 +75,7 @@ export async function updateConditions(
   const unsettled = new Set([...refused, ...disabled.map(pluginSubject)]);
   const degraded = new Map(
     [
-      ...(await strayPins(station, round.head, unsettled)),
+      ...(await stalePins(station, round.head, unsettled)),
       ...[...damaged].map(([plugin, found]) => [pluginSubject(plugin), found] as const),
       ...(await brokenEnvironments(station, round.head)),
     ].filter(([subject]) => !unsettled.has(subject)),
@@ -96,20 +96,20 @@ export async function updateConditions(
     if (!isPaused(config, ledger)) registry.setGuests(guests, commit);
     for (const subject of ledger.history.subjectsWithUnapplied())
       if (!unsettled.has(subject) && !revoked.has(subject)) ledger.history.applied(subject);
-    for (const subject of ledger.holdups.all().keys()) {
+    for (const subject of ledger.conditions.all().keys()) {
       if (unsettled.has(subject) || degraded.has(subject)) continue;
-      ledger.holdups.clear(subject);
+      ledger.conditions.clear(subject);
       ledger.log.add(decisionOn(subject, 'withdrawn'));
     }
     for (const plugin of disabled)
-      ledger.holdups.set(pluginSubject(plugin), {
+      ledger.conditions.set(pluginSubject(plugin), {
         key: 'disabled',
         state: 'revoked',
         problem: disabledProblem(plugin),
         checks: [],
       });
     for (const [subject, problem] of degraded)
-      ledger.holdUp(
+      ledger.setCondition(
         { key: hashOf(problem), state: 'degraded', problem, checks: [] },
         { ...decisionOn(subject, 'degraded'), problem },
       );

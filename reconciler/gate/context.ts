@@ -3,11 +3,11 @@ import type { Verifier } from '../../schemas/documents.js';
 import type { Mutex } from '../../schemas/semaphore.js';
 import type { Station } from '../../station/station.js';
 import type { Ledger } from '../ledger/ledger.js';
-import type { Shelves } from '../load/artifact.js';
+import type { ArtifactSources } from '../load/artifact.js';
 import type { BuildSource } from '../verify/toolchain.js';
 
 /** The trusted commit that a pass works towards, with its config. */
-export interface Head extends Shelves {
+export interface Head extends ArtifactSources {
   commit: string;
 }
 

@@ -7,21 +7,21 @@ import { clip } from '../../schemas/text.js';
 import { label } from '../../station/registry/admission.js';
 import type { Serving } from '../../station/registry/registry.js';
 import { judgesProblem } from '../plan/admission.js';
-import { type Judges, type Seat, seats } from '../plan/judges.js';
-import { type Entrant, type Objections, type Proposal, proposalHash } from '../plan/proposal.js';
+import { type Judges, type RequiredVerifier, requiredVerifiers } from '../plan/judges.js';
+import { type PreparedChange, type Objections, type Proposal, proposalHash } from '../plan/proposal.js';
 import { environmentSubject, pluginSubject } from '../plan/subject.js';
 import { byPlugin, failingChecks, overallVerdict, type Report } from '../verify/report.js';
 
 /** A no outweighs a wait. */
-export function gravest(problems: (Problem | undefined)[]): Problem | undefined {
+export function mostSevere(problems: (Problem | undefined)[]): Problem | undefined {
   return problems.find((found) => found && nextAfter(found) === 'no') ?? problems.find(Boolean);
 }
 
-function verdictProblem(report: Report, entrant: Entrant): Problem | undefined {
+function verdictProblem(report: Report, prepared: PreparedChange): Problem | undefined {
   const verdict = overallVerdict(report);
   if (verdict === 'passed') return undefined;
   const failing = failingChecks(report.checks);
-  const [verifier, subject] = [report.verifier.id, label(entrant.manifest)];
+  const [verifier, subject] = [report.verifier.id, label(prepared.manifest)];
   if (verdict === 'rejected') {
     const ids = failing.filter((check) => check.verdict === 'rejected').map(({ id }) => id);
     return problem('verifier_rejected', `${verifier} rejected ${subject}: ${clip(ids.join(', '), 300)}`);
@@ -31,37 +31,44 @@ function verdictProblem(report: Report, entrant: Entrant): Problem | undefined {
   return problem('verifier_failed', `${verifier} gave no verdict on ${subject}: ${cause}`);
 }
 
-function seatProblem(
-  { verifier: { id, version, sha256 } }: Seat,
+function reportProblem(
+  { verifier: { id, version, sha256 } }: RequiredVerifier,
   reports: Report[],
   hash: string,
-  entrant: Entrant,
+  prepared: PreparedChange,
 ): Problem | undefined {
   const [report, ...more] = reports.filter(({ verifier }) => verifier.id === id);
   if (!report || more.length > 0)
-    return problem('report_mismatch', `${id} must have exactly one report on ${entrant.plugin}`);
+    return problem('report_mismatch', `${id} must have exactly one report on ${prepared.plugin}`);
   if (!same(report.verifier, { id, version, sha256 }))
     return problem('report_mismatch', `the report of ${id} is not from its pinned version and digest`);
   if (report.proposal_hash !== hash) return problem('report_mismatch', `the report of ${id} is about another proposal`);
-  return verdictProblem(report, entrant);
+  return verdictProblem(report, prepared);
 }
 
-function benchProblem(entrant: Entrant, judges: Judges, reports: Report[], hash: string): Problem | undefined {
+function judgeSetProblem(
+  prepared: PreparedChange,
+  judges: Judges,
+  reports: Report[],
+  hash: string,
+): Problem | undefined {
   const own = reports.filter((report) => report.judges === judges.hash);
   return (
-    judgesProblem(entrant.manifest, judges) ??
-    gravest(seats(judges, entrant.manifest).map((seat) => seatProblem(seat, own, hash, entrant)))
+    judgesProblem(prepared.manifest, judges) ??
+    mostSevere(
+      requiredVerifiers(judges, prepared.manifest).map((required) => reportProblem(required, own, hash, prepared)),
+    )
   );
 }
 
 /** R6. No commit judges itself. */
-function earlierProblem(entrant: Entrant, reports: Report[], hash: string): Problem | undefined {
-  if (!entrant.earlier) return undefined;
-  const found = benchProblem(entrant, entrant.earlier.judges, reports, hash);
+function earlierProblem(prepared: PreparedChange, reports: Report[], hash: string): Problem | undefined {
+  if (!prepared.earlier) return undefined;
+  const found = judgeSetProblem(prepared, prepared.earlier.judges, reports, hash);
   if (!found) return undefined;
-  const commit = short(entrant.earlier.commit);
+  const commit = short(prepared.earlier.commit);
   const message =
-    `commit ${commit} changed both the bytes of ${entrant.plugin} and its judges, so it also faces the judges before it, and ${found.message}. ` +
+    `commit ${commit} changed both the bytes of ${prepared.plugin} and its judges, so it also faces the judges before it, and ${found.message}. ` +
     `Revert it, then make two commits: first the judges, then the plugin`;
   if (nextAfter(found) === 'wait') return { ...found, message };
   return problem('self_judged', message);
@@ -79,7 +86,7 @@ export function decide(
   };
 
   const intact = proposalHash(proposal) === proposal.hash;
-  for (const { plugin, before } of [...proposal.entrants, ...proposal.removals]) {
+  for (const { plugin, before } of [...proposal.preparedChanges, ...proposal.removals]) {
     if (!intact)
       object(plugin, problem('proposal_changed', `proposal ${short(proposal.hash)} changed after it was frozen`));
     if (!same(servingNow(plugin) ?? null, before))
@@ -94,13 +101,13 @@ export function decide(
       problem('snapshot_changed', `the environment ${id} changed while its proposal was verified`),
     );
   const grouped = byPlugin(reports);
-  for (const entrant of proposal.entrants) {
-    const own = grouped.get(entrant.plugin) ?? [];
+  for (const prepared of proposal.preparedChanges) {
+    const own = grouped.get(prepared.plugin) ?? [];
     // A rollback brings the reports of the proposal in which it passed (R10).
-    const hash = entrant.approved_in ?? proposal.hash;
+    const hash = prepared.approved_in ?? proposal.hash;
     object(
-      entrant.plugin,
-      gravest([benchProblem(entrant, entrant.judges, own, hash), earlierProblem(entrant, own, hash)]),
+      prepared.plugin,
+      mostSevere([judgeSetProblem(prepared, prepared.judges, own, hash), earlierProblem(prepared, own, hash)]),
     );
   }
   // Nothing may be an error or a rejection, not even in a report that nobody asked for.

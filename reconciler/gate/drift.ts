@@ -1,6 +1,6 @@
 // Drift that a plan cannot see. A generation or grant that differs from git shows in the plan, and the gate repairs it.
 import { type Problem, StationError } from '../../schemas/errors.js';
-import { breathe, overdue } from '../../schemas/pace.js';
+import { yieldToEventLoop, shouldYield } from '../../schemas/yield.js';
 import type { Station } from '../../station/station.js';
 import { bareDecision } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
@@ -31,7 +31,7 @@ export async function repairArtifacts(
   const { artifacts, registry, store } = station;
   const beyondRepair = new Map<string, Problem>();
   for (const [plugin, receipt] of registry.receipts()) {
-    if (overdue()) await breathe();
+    if (shouldYield()) await yieldToEventLoop();
     const manifest = artifacts.isIntact(receipt.sha256) ? undefined : registry.serving(plugin)?.manifest;
     if (!manifest) continue;
     // Head may have moved on to other bytes, but the receipt names a commit that had these.

@@ -2,18 +2,18 @@
 import type { Description, Environment } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
 import type { Environments } from '../../station/environment/environments.js';
-import { type Member, ResolutionError, resolve, type Roster } from '../../station/environment/resolve.js';
+import { type Member, ResolutionError, resolve, type PluginLookup } from '../../station/environment/resolve.js';
 import type { Station } from '../../station/station.js';
 import type { Config } from '../load/config.js';
-import type { Entrant, Objections, Proposal } from '../plan/proposal.js';
+import type { PreparedChange, Objections, Proposal } from '../plan/proposal.js';
 import { environmentSubject, pluginSubject, type Subject } from '../plan/subject.js';
 
 export async function failureOf(
   environment: Environment,
-  roster: Roster<Member>,
+  lookup: PluginLookup<Member>,
 ): Promise<ResolutionError | undefined> {
   try {
-    await resolve(environment, roster);
+    await resolve(environment, lookup);
     return undefined;
   } catch (error) {
     if (error instanceof ResolutionError) return error;
@@ -26,8 +26,11 @@ export function located(config: Config, environment: Environment, { problem, key
 }
 
 /** The plugins that would serve once those in `moving` have been replaced, or removed where it holds undefined. */
-export function proposedRoster(environments: Environments, moving: Map<string, Member | undefined>): Roster<Member> {
-  const serving = environments.roster();
+export function proposedLookup(
+  environments: Environments,
+  moving: Map<string, Member | undefined>,
+): PluginLookup<Member> {
+  const serving = environments.lookup();
   return {
     member: async (plugin) => (moving.has(plugin) ? moving.get(plugin) : serving.member(plugin)),
     ask: (member, config) => environments.ask(member, config),
@@ -39,12 +42,12 @@ export async function dryRun(
   { environments }: Station,
   config: Config,
   proposal: Proposal,
-  descriptions: Map<Entrant, Description>,
+  descriptions: Map<PreparedChange, Description>,
 ): Promise<Objections> {
   const moving = new Map<string, Member | undefined>(proposal.removals.map(({ plugin }) => [plugin, undefined]));
   for (const [{ action, plugin, manifest, grant }, description] of descriptions)
     if (action !== 'recheck') moving.set(plugin, { manifest, grant, description });
-  const [now, then] = [proposedRoster(environments, new Map()), proposedRoster(environments, moving)];
+  const [now, then] = [proposedLookup(environments, new Map()), proposedLookup(environments, moving)];
 
   const objections: Objections = new Map();
   const object = (environment: Environment, failure: ResolutionError, otherwise: Subject): void =>

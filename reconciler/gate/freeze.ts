@@ -8,9 +8,9 @@ import { addressProblem, type ArtifactFile, readArtifact } from '../load/artifac
 import { readSource } from '../load/source.js';
 import { documentObjections } from '../plan/admission.js';
 import { type Candidate, isCandidate } from '../plan/changes.js';
-import { approvalKey, seats } from '../plan/judges.js';
+import { approvalKey, requiredVerifiers } from '../plan/judges.js';
 import type { Batch } from '../plan/plan.js';
-import { type Entrant, freeze, type Objections, type Proposal } from '../plan/proposal.js';
+import { type PreparedChange, freeze, type Objections, type Proposal } from '../plan/proposal.js';
 import { pluginSubject } from '../plan/subject.js';
 import type { GateContext, Head } from './context.js';
 
@@ -38,10 +38,10 @@ async function gather(
   if (approval && artifacts.isIntact(manifest.sha256)) return approval.receipt;
 
   // Earlier verifiers that lay in the repository were stored when their commit was trusted.
-  const toDownload = (earlier ? seats(earlier.judges, manifest) : []).filter(
+  const toDownload = (earlier ? requiredVerifiers(earlier.judges, manifest) : []).filter(
     ({ verifier }) => isAddress(verifier.artifact) && !artifacts.has(verifier.sha256),
   );
-  for (const { verifier } of [...seats(judges, manifest), ...toDownload]) {
+  for (const { verifier } of [...requiredVerifiers(judges, manifest), ...toDownload]) {
     if (gate.storedVerifiers.has(verifier)) continue;
     artifacts.put((await bytesOf(gate, head, verifier)).bytes);
     gate.storedVerifiers.add(verifier);
@@ -70,16 +70,16 @@ export async function freezeBatch(
   for (const { plugin, problem } of invalid) objections.set(pluginSubject(plugin), problem);
   if (objections.size > 0) return objections;
 
-  const entrants: Entrant[] = [];
+  const preparedChanges: PreparedChange[] = [];
   for (const candidate of changes.filter(isCandidate)) {
     try {
       const { grant } = candidate;
-      if (grant) entrants.push({ ...candidate, grant, receipt: await gather(gate, head, candidate) });
+      if (grant) preparedChanges.push({ ...candidate, grant, receipt: await gather(gate, head, candidate) });
     } catch (error) {
       if (!(error instanceof StationError) || gate.signal.aborted) throw error;
       objections.set(pluginSubject(candidate.plugin), error.problem);
     }
   }
   const removals = changes.filter((change) => change.action === 'remove');
-  return objections.size > 0 ? objections : freeze({ entrants, removals, environments });
+  return objections.size > 0 ? objections : freeze({ preparedChanges, removals, environments });
 }

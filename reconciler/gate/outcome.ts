@@ -13,15 +13,15 @@ import type { Ledger } from '../ledger/ledger.js';
 import type { Refusal } from '../ledger/verdicts.js';
 import type { Config } from '../load/config.js';
 import { buildersPlugins } from '../load/invalid-manifests.js';
-import { benches, type Change, isCandidate, keepsGeneration } from '../plan/changes.js';
+import { judgeSets, type Change, isCandidate, keepsGeneration } from '../plan/changes.js';
 import type { EnvironmentChange } from '../plan/environments.js';
 import { approvalKey } from '../plan/judges.js';
 import { type Batch, subjectsOf } from '../plan/plan.js';
-import { type Entrant, installsCold, type Objections, type Proposal } from '../plan/proposal.js';
+import { type PreparedChange, installsCold, type Objections, type Proposal } from '../plan/proposal.js';
 import { environmentSubject, pluginSubject, subjectText } from '../plan/subject.js';
 import { byPlugin, failedChecksOf, type Report } from '../verify/report.js';
 import type { Head } from './context.js';
-import { gravest } from './decide.js';
+import { mostSevere } from './decide.js';
 
 const AGAINST_WHAT_SERVES: readonly Code[] = [
   'verifier_rejected',
@@ -57,7 +57,7 @@ function planOf(
   const { plugin, action, before } = change;
   const commits = ledger.history.unappliedCommits(pluginSubject(plugin));
   const wanted = isCandidate(change) ? change : undefined;
-  const judges = (wanted ? benches(wanted) : []).map(({ hash, contract: { id, version } }) => ({
+  const judges = (wanted ? judgeSets(wanted) : []).map(({ hash, contract: { id, version } }) => ({
     hash,
     contract: { id, version },
   }));
@@ -72,7 +72,7 @@ function planOf(
 
 /** The problem of a subject that passed, when another in its proposal was refused. */
 function heldBack(objections: Objections): Problem {
-  const worst = gravest([...objections.values()]);
+  const worst = mostSevere([...objections.values()]);
   const [culprit] = [...objections].filter(([, found]) => found === worst).map(([subject]) => subjectText(subject));
   return worst && nextAfter(worst) === 'no'
     ? problem('proposal_refused', `it lands only together with ${culprit}, which was refused`)
@@ -100,19 +100,19 @@ export function recordRefusal(
   { proposal_hash, objections, reports }: Refusal,
 ): void {
   const grouped = byPlugin(reports);
-  const company = heldBack(objections);
+  const heldBackProblem = heldBack(objections);
   for (const change of environments) {
-    const found = objections.get(environmentSubject(change.id)) ?? company;
+    const found = objections.get(environmentSubject(change.id)) ?? heldBackProblem;
     const state = nextAfter(found) === 'wait' ? 'waiting' : 'rejected';
     const key = hashOf([change.after, found.code, state === 'waiting' ? null : found.message]);
-    ledger.holdUp(
+    ledger.setCondition(
       { key, state, problem: found, checks: [] },
       { ...decisionOn(ledger, head, change, state), problem: found },
     );
   }
   for (const { plugin, problem: found } of invalid) {
     const decision = bareDecision({ plugin, action: 'update', outcome: 'rejected', commit: head.commit }, undefined);
-    ledger.holdUp(
+    ledger.setCondition(
       { key: hashOf(found), state: 'rejected', problem: found, checks: [] },
       { ...decision, problem: found },
     );
@@ -120,7 +120,7 @@ export function recordRefusal(
   // The rollback was reported when it happened.
   const undone = [...objections.values()].some(({ code }) => code === 'health_failed');
   for (const change of changes) {
-    const cause = objections.get(pluginSubject(change.plugin)) ?? company;
+    const cause = objections.get(pluginSubject(change.plugin)) ?? heldBackProblem;
     const found = isCandidate(change) && !cause.file ? { ...cause, ...head.config.locate(change.manifest) } : cause;
     const own = grouped.get(change.plugin) ?? [];
     const checks = failedChecksOf(own);
@@ -136,7 +136,7 @@ export function recordRefusal(
       receipt: null,
       after: change.before,
     };
-    ledger.holdUp({ key, state, problem: found, checks }, { ...decision, outcome: state, problem: found });
+    ledger.setCondition({ key, state, problem: found, checks }, { ...decision, outcome: state, problem: found });
   }
 }
 
@@ -149,20 +149,20 @@ export function recordCancel(ledger: Ledger, head: Head, changes: Change[], reas
 }
 
 /** A rollback gets no probation, since failing it would bring back what the operator has just reverted. */
-export function startsProbation(change: Entrant): boolean {
+export function startsProbation(change: PreparedChange): boolean {
   return change.manifest.health !== undefined && change.action !== 'rollback' && !keepsGeneration(change);
 }
 
 function recordProbation(
   registry: Registry,
   ledger: Ledger,
-  { hash, entrants, removals, environments }: Proposal,
+  { hash, preparedChanges, removals, environments }: Proposal,
 ): void {
-  const watched = entrants.some(startsProbation);
-  for (const change of [...entrants, ...removals]) {
+  const watched = preparedChanges.some(startsProbation);
+  for (const change of [...preparedChanges, ...removals]) {
     const { plugin, before } = change;
-    const entrant = isCandidate(change) ? change : undefined;
-    const health = entrant && startsProbation(entrant) ? entrant.manifest.health : undefined;
+    const prepared = isCandidate(change) ? change : undefined;
+    const health = prepared && startsProbation(prepared) ? prepared.manifest.health : undefined;
     if (watched)
       ledger.probations.begin({
         plugin,
@@ -170,11 +170,11 @@ function recordProbation(
         commits: ledger.history.unappliedCommits(pluginSubject(plugin)),
         before,
         generation: registry.serving(plugin)?.generation ?? null,
-        cold: entrant !== undefined && installsCold(entrant),
+        cold: prepared !== undefined && installsCold(prepared),
         environments,
         ends_at: health ? Date.now() + health.probation_ms : null,
       });
-    else if (!entrant || !keepsGeneration(entrant)) ledger.probations.endForPlugin(plugin);
+    else if (!prepared || !keepsGeneration(prepared)) ledger.probations.endForPlugin(plugin);
   }
 }
 
@@ -188,7 +188,7 @@ export function recordLanding(
 ): void {
   recordProbation(registry, ledger, proposal);
   const grouped = byPlugin(reports);
-  for (const change of [...proposal.entrants, ...proposal.removals]) {
+  for (const change of [...proposal.preparedChanges, ...proposal.removals]) {
     const { plugin, action } = change;
     const own = grouped.get(plugin) ?? [];
     const planned = planOf(ledger, head, change);
@@ -209,10 +209,10 @@ export function recordLanding(
     ledger.log.add({ ...decisionOn(ledger, head, change, 'applied'), proposal_hash: proposal.hash });
   for (const subject of subjectsOf({
     ...proposal,
-    changes: [...proposal.entrants, ...proposal.removals],
+    changes: [...proposal.preparedChanges, ...proposal.removals],
     invalid: [],
   })) {
     ledger.history.applied(subject);
-    ledger.holdups.clear(subject);
+    ledger.conditions.clear(subject);
   }
 }

@@ -6,19 +6,19 @@ import type { Ledger } from '../ledger/ledger.js';
 import type { Config } from '../load/config.js';
 import { isOpen } from '../load/blackout.js';
 import { isCandidate, keepsGeneration, type Removal } from '../plan/changes.js';
-import type { Entrant, Objections, Proposal } from '../plan/proposal.js';
+import type { PreparedChange, Objections, Proposal } from '../plan/proposal.js';
 import { environmentSubject, pluginSubject, subjectText } from '../plan/subject.js';
 
 /** R10. Going back one generation passes a blackout window, and so do the grants that go back with it. */
-function goesBackOne(changes: (Entrant | Removal)[], registry: Registry): boolean {
+function goesBackOne(changes: (PreparedChange | Removal)[], registry: Registry): boolean {
   const moving = changes.filter((change) => !isCandidate(change) || !keepsGeneration(change));
-  const back = (change: Entrant | Removal): boolean =>
+  const back = (change: PreparedChange | Removal): boolean =>
     isCandidate(change) && same(change.manifest, registry.predecessor(change.plugin));
   return moving.length > 0 && moving.every(back) && changes.every(({ action }) => action === 'rollback');
 }
 
 function pauseOf(
-  changes: (Entrant | Removal)[],
+  changes: (PreparedChange | Removal)[],
   config: Config,
   registry: Registry,
   ledger: Ledger,
@@ -42,12 +42,12 @@ export function isPaused({ station }: Config, ledger: Ledger): boolean {
 }
 
 export function pauses(
-  { entrants, removals, environments }: Proposal,
+  { preparedChanges, removals, environments }: Proposal,
   config: Config,
   registry: Registry,
   ledger: Ledger,
 ): Objections {
-  const changes = [...entrants, ...removals].filter(({ action }) => action !== 'recheck');
+  const changes = [...preparedChanges, ...removals].filter(({ action }) => action !== 'recheck');
   const pause = pauseOf(changes, config, registry, ledger);
   if (!pause) return new Map();
   const subjects = [

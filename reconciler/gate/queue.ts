@@ -14,7 +14,7 @@ import type { GateContext, GateDeps, GateEvent, PassContext, Round } from './con
 import { recordCancel, recordRefusal } from './outcome.js';
 
 /** Takes one batch through the gate. Gives the refusal, unless the proposal landed. */
-type Work = (gate: GateContext, batch: Batch) => Promise<Refusal | undefined>;
+type ProposalWork = (gate: GateContext, batch: Batch) => Promise<Refusal | undefined>;
 
 interface ProposalRun {
   batch: Batch;
@@ -62,7 +62,7 @@ export class ProposalQueue {
    * Makes `batches` the plan, and gives the subjects that were refused. A proposal of an earlier round goes on if the plan
    * still holds it unchanged, and is cancelled otherwise.
    */
-  async run(round: Round, batches: Batch[], work: Work): Promise<Set<Subject>> {
+  async run(round: Round, batches: Batch[], work: ProposalWork): Promise<Set<Subject>> {
     this.#rounds++;
     const planned = new Map(batches.map((batch) => [subjectsOf(batch)[0], batch]));
     this.#cancel(
@@ -72,7 +72,7 @@ export class ProposalQueue {
     this.#round = round;
     for (const wake of this.#waitingForRound.splice(0)) wake();
 
-    const conditions = this.deps.ledger.holdups.all();
+    const conditions = this.deps.ledger.conditions.all();
     const lastByCommand = new Map<string, Promise<unknown>>();
     let older: Promise<unknown> = Promise.resolve();
     for (const [first, batch] of planned) {
@@ -126,7 +126,7 @@ export class ProposalQueue {
   /** Takes one batch to its outcome, and writes that in the ledger. `older` settles when every older proposal has ended. */
   async #conclude(
     batch: Batch,
-    work: Work,
+    work: ProposalWork,
     signal: AbortSignal,
     { turn, older, slots }: { turn: Promise<unknown>; older: Promise<unknown>; slots: Semaphore },
   ): Promise<Subject[]> {

@@ -4,32 +4,33 @@ import { LIMITS } from '../../schemas/limits.js';
 import { Semaphore } from '../../schemas/semaphore.js';
 import { label } from '../../station/registry/admission.js';
 import type { Refusal } from '../ledger/verdicts.js';
-import { type Entrant, inputsHash, type Objections, type Proposal } from '../plan/proposal.js';
+import { type PreparedChange, inputsHash, type Objections, type Proposal } from '../plan/proposal.js';
 import { pluginSubject } from '../plan/subject.js';
 import type { Report } from '../verify/report.js';
 import type { GateContext } from './context.js';
 
 /** Runs `step` on every entrant, a few at a time, so that one refusal names all that is wrong. */
-export async function forEachEntrant<Result>(
-  entrants: Entrant[],
+export async function forEachChange<Result>(
+  preparedChanges: PreparedChange[],
   signal: AbortSignal,
-  step: (entrant: Entrant) => Promise<Result>,
-): Promise<{ results: Map<Entrant, Result>; objections: Objections }> {
+  step: (prepared: PreparedChange) => Promise<Result>,
+): Promise<{ results: Map<PreparedChange, Result>; objections: Objections }> {
   const slots = new Semaphore(LIMITS.proposals_at_once);
-  const start = (entrant: Entrant): Promise<Result> => (signal.aborted ? Promise.reject(signal.reason) : step(entrant));
-  const outcomes = await Promise.allSettled(entrants.map((entrant) => slots.run(() => start(entrant))));
+  const start = (prepared: PreparedChange): Promise<Result> =>
+    signal.aborted ? Promise.reject(signal.reason) : step(prepared);
+  const outcomes = await Promise.allSettled(preparedChanges.map((prepared) => slots.run(() => start(prepared))));
   signal.throwIfAborted();
 
-  const results = new Map<Entrant, Result>();
+  const results = new Map<PreparedChange, Result>();
   const objections: Objections = new Map();
-  for (const [index, entrant] of entrants.entries()) {
+  for (const [index, prepared] of preparedChanges.entries()) {
     const outcome = outcomes[index];
-    if (outcome?.status === 'fulfilled') results.set(entrant, outcome.value);
+    if (outcome?.status === 'fulfilled') results.set(prepared, outcome.value);
     else if (!(outcome?.reason instanceof StationError)) throw outcome?.reason;
     else
-      objections.set(pluginSubject(entrant.plugin), {
+      objections.set(pluginSubject(prepared.plugin), {
         ...outcome.reason.problem,
-        message: `${label(entrant.manifest)}: ${outcome.reason.message}`,
+        message: `${label(prepared.manifest)}: ${outcome.reason.message}`,
       });
   }
   return { results, objections };

@@ -2,10 +2,10 @@
 import type { Description } from '../../schemas/documents.js';
 import type { Refusal } from '../ledger/verdicts.js';
 import { judgesProblem } from '../plan/admission.js';
-import { benches } from '../plan/changes.js';
-import { approvalKey, seats } from '../plan/judges.js';
+import { judgeSets } from '../plan/changes.js';
+import { approvalKey, requiredVerifiers } from '../plan/judges.js';
 import type { Batch } from '../plan/plan.js';
-import { type Entrant, inputsHash, type Proposal } from '../plan/proposal.js';
+import { type PreparedChange, inputsHash, type Proposal } from '../plan/proposal.js';
 import type { Tree } from '../ports.js';
 import type { Report } from '../verify/report.js';
 import { verify } from '../verify/verify.js';
@@ -13,25 +13,30 @@ import type { GateContext } from './context.js';
 import { dryRun } from './dry-run.js';
 import { freezeBatch } from './freeze.js';
 import { pauses } from './pause.js';
-import { forEachEntrant, judged, unjudged } from './steps.js';
+import { forEachChange, judged, unjudged } from './steps.js';
 
 /** A proposal that has been admitted and verified, with whatever its verifiers said. */
 export interface Verified {
   proposal: Proposal;
-  descriptions: Map<Entrant, Description>;
+  descriptions: Map<PreparedChange, Description>;
   reports: Report[];
 }
 
-async function reportsOn(gate: GateContext, tree: Tree, entrant: Entrant, proposal_hash: string): Promise<Report[]> {
-  const { plugin, manifest, grant } = entrant;
-  if (entrant.approved_in)
-    return gate.ledger.verdicts.approval(approvalKey(manifest, grant, entrant.judges))?.reports ?? [];
+async function reportsOn(
+  gate: GateContext,
+  tree: Tree,
+  prepared: PreparedChange,
+  proposal_hash: string,
+): Promise<Report[]> {
+  const { plugin, manifest, grant } = prepared;
+  if (prepared.approved_in)
+    return gate.ledger.verdicts.approval(approvalKey(manifest, grant, prepared.judges))?.reports ?? [];
   const reports: Report[] = [];
-  for (const judges of benches(entrant).filter((one) => !judgesProblem(manifest, one))) {
-    for (const required of seats(judges, manifest)) {
+  for (const judges of judgeSets(prepared).filter((one) => !judgesProblem(manifest, one))) {
+    for (const required of requiredVerifiers(judges, manifest)) {
       gate.signal.throwIfAborted();
       gate.emit({ type: 'verifying', plugin, version: manifest.version, verifier: required.verifier.id });
-      reports.push(await verify({ ...gate, tree }, { proposal_hash, entrant, judges, ...required }, gate.signal));
+      reports.push(await verify({ ...gate, tree }, { proposal_hash, prepared, judges, ...required }, gate.signal));
     }
   }
   return reports;
@@ -44,19 +49,19 @@ export async function verifyProposal(gate: GateContext, batch: Batch): Promise<V
   const proposal = await freezeBatch(gate, head, batch);
   if (proposal instanceof Map) return unjudged(proposal);
   // R9. A verdict is final, an outage is not.
-  const standing = ledger.verdicts.rejection(inputsHash(proposal)) ?? ledger.verdicts.condemnation(proposal);
+  const standing = ledger.verdicts.rejection(inputsHash(proposal)) ?? ledger.verdicts.healthRejection(proposal);
   if (standing) return standing;
   const paused = pauses(proposal, head.config, station.registry, ledger);
   if (paused.size > 0) return unjudged(paused);
 
-  const admitted = await forEachEntrant(proposal.entrants, signal, ({ manifest, grant }) =>
+  const admitted = await forEachChange(proposal.preparedChanges, signal, ({ manifest, grant }) =>
     station.admit(manifest, grant, signal),
   );
   if (admitted.objections.size > 0) return judged(gate, proposal, [], admitted.objections);
   const broken = await dryRun(station, head.config, proposal, admitted.results);
   if (broken.size > 0) return unjudged(broken);
-  const reports = await forEachEntrant(proposal.entrants, signal, (entrant) =>
-    reportsOn(gate, head.tree, entrant, proposal.hash),
+  const reports = await forEachChange(proposal.preparedChanges, signal, (prepared) =>
+    reportsOn(gate, head.tree, prepared, proposal.hash),
   );
   if (reports.objections.size > 0) return unjudged(reports.objections);
   return { proposal, descriptions: admitted.results, reports: [...reports.results.values()].flat() };

@@ -4,7 +4,7 @@ import type { Environment } from '../../schemas/documents.js';
 import { type Json, same } from '../../schemas/json.js';
 import { type Member, resolve, type Resolved } from '../../station/environment/resolve.js';
 import type { Station } from '../../station/station.js';
-import { proposedRoster } from '../gate/dry-run.js';
+import { proposedLookup } from '../gate/dry-run.js';
 import { narrowEnvironment } from '../narrow/environments.js';
 import type { EnvironmentChange } from '../plan/environments.js';
 
@@ -53,7 +53,7 @@ async function rolledBack(
   const unlisted = { ...gated, tools: undefined, only: gated.only ?? gated.tools };
   for (const candidate of [gated, unlisted]) {
     const resolved = await resolve(candidate, {
-      ...proposedRoster(environments, moving),
+      ...proposedLookup(environments, moving),
       mayIntercept: () => true,
     }).catch(() => undefined);
     if (resolved && (!live || gatesOf(live).every((gate) => gatesOf(resolved).includes(gate)))) return candidate;

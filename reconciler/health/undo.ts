@@ -45,7 +45,7 @@ function switchBack(
 
   for (const [id, environment] of newEnvironments) {
     environments.set(id, environment);
-    ledger.history.owe(
+    ledger.history.markUnapplied(
       environmentSubject(id),
       members.flatMap(({ commits }) => commits),
     );
@@ -56,11 +56,11 @@ function switchBack(
       plugin === culprit
         ? failure
         : problem('proposal_refused', `it lands only together with ${culprit}, which was refused`);
-    if (failed && plugin === culprit) ledger.verdicts.condemn(failed, proposal_hash, failure);
-    ledger.history.owe(pluginSubject(plugin), commits);
+    if (failed && plugin === culprit) ledger.verdicts.rejectForHealth(failed, proposal_hash, failure);
+    ledger.history.markUnapplied(pluginSubject(plugin), commits);
     ledger.probations.endForProposal(proposal_hash);
     const decision = bareDecision({ plugin, action: 'undo', outcome: 'rejected', commit }, failed);
-    ledger.holdUp(
+    ledger.setCondition(
       { key: hashOf(['undone', proposal_hash]), state: 'rejected', problem: found, checks: [] },
       { ...decision, proposal_hash, after: registry.serving(plugin) ?? null, problem: found },
     );

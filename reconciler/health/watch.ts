@@ -91,7 +91,7 @@ export class HealthWatch {
     if (!same(station.registry.serving(plugin), serving)) return;
     if (!error) {
       streak.failures = 0;
-      if (ledger.holdups.recovered(plugin)) this.listener.changed();
+      if (ledger.conditions.recovered(plugin)) this.listener.changed();
       return;
     }
 
@@ -100,7 +100,7 @@ export class HealthWatch {
     const cause = `${label(serving.manifest)} failed its health probe ${count(health.failures, 'time')} in a row: ${error.message}`;
     const news =
       (await undo(station, ledger, plugin, streak.since, cause)) ||
-      ledger.holdups.ailing(plugin, generation, problem('unhealthy', cause));
+      ledger.conditions.recordHealthFailure(plugin, generation, problem('unhealthy', cause));
     if (news) this.listener.changed();
   }
 

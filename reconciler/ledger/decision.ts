@@ -75,12 +75,12 @@ export function bareDecision(
 }
 
 /** Who pulled one of the operator's levers, and why. */
-export interface Signature {
+export interface Attribution {
   by: string;
   why: string | null;
 }
 
-export interface Lever extends Signature {
+export interface OperatorAction extends Attribution {
   lever: 'accept' | 'retry' | 'revoke' | 'restore' | 'suspend' | 'resume' | 'cancel' | 'approve' | 'deny';
   /** The commit, plugin or invocation, if it names one. */
   target: string | null;

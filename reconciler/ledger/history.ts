@@ -101,7 +101,7 @@ export class History {
           now.sha256,
           now.judges_hash,
         );
-      if (last && before?.documents_hash !== now?.documents_hash) this.owe(subject, blame(subject));
+      if (last && before?.documents_hash !== now?.documents_hash) this.markUnapplied(subject, blame(subject));
     }
     const toolchains = [...config.services.values()].filter(({ toolchain }) => toolchain);
     const builder_contracts = [...config.services.values()].flatMap(
@@ -132,7 +132,7 @@ export class History {
     if (manifest && (newBytes || before?.judges_hash !== judges.hash)) {
       const earlier = newBytes && earlierHash ? this.#judgesBefore(judges, earlierHash, last) : judges;
       if (earlier.hash !== judges.hash) this.#keep(earlier);
-      this.#meet(manifest, judges, commit, earlier.hash === judges.hash ? null : earlier.hash);
+      this.#pair(manifest, judges, commit, earlier.hash === judges.hash ? null : earlier.hash);
     }
     return { documents_hash, sha256: manifest?.sha256 ?? null, judges_hash: judges.hash };
   }
@@ -153,7 +153,7 @@ export class History {
   }
 
   /** The first meeting counts, except that meeting in a commit that changed only one of the two clears it for good. */
-  #meet({ id, sha256 }: Manifest, judges: Judges, commit: string, earlier: string | null): void {
+  #pair({ id, sha256 }: Manifest, judges: Judges, commit: string, earlier: string | null): void {
     const sql = `INSERT INTO first_pairings VALUES (?, ?, ?, ?, ?)
       ON CONFLICT DO UPDATE SET earlier_judges_hash = NULL WHERE excluded.earlier_judges_hash IS NULL`;
     this.store.run(sql, id, sha256, judges.hash, commit, earlier);
@@ -174,7 +174,7 @@ export class History {
   }
 
   /** Notes that what these commits ask of the subject is not applied. */
-  owe(subject: Subject, commits: string[]): void {
+  markUnapplied(subject: Subject, commits: string[]): void {
     for (const commit of commits)
       this.store.run('INSERT OR IGNORE INTO unapplied (subject, config_commit) VALUES (?, ?)', subject, commit);
   }

@@ -4,9 +4,9 @@ import type { Registry } from '../../station/registry/registry.js';
 import { Setting } from '../../station/store/setting.js';
 import type { Store } from '../../station/store/store.js';
 import type { Memory } from '../plan/changes.js';
-import { type Decision, type Signature, subjectOfDecision } from './decision.js';
+import { type Decision, type Attribution, subjectOfDecision } from './decision.js';
 import { History } from './history.js';
-import { type Holdup, Holdups } from './holdups.js';
+import { type Condition, Conditions } from './conditions.js';
 import { type Dated, Log } from './log.js';
 import { Probations } from './probations.js';
 import { Verdicts } from './verdicts.js';
@@ -42,11 +42,11 @@ export class Ledger {
   /** Tells a restored station from the one whose key it has. */
   readonly incarnation: Setting<string>;
   readonly pushProblem: Setting<Problem>;
-  readonly suspension: Setting<Dated<Signature>>;
+  readonly suspension: Setting<Dated<Attribution>>;
   readonly probations: Probations;
   readonly history: History;
   readonly verdicts: Verdicts;
-  readonly holdups: Holdups;
+  readonly conditions: Conditions;
   readonly log: Log;
 
   constructor(private readonly store: Store) {
@@ -64,7 +64,7 @@ export class Ledger {
     this.probations = new Probations(store);
     this.history = new History(store);
     this.verdicts = new Verdicts(store);
-    this.holdups = new Holdups(store);
+    this.conditions = new Conditions(store);
     this.log = new Log(store);
   }
 
@@ -79,9 +79,9 @@ export class Ledger {
   }
 
   /** The decision is logged only if the holdup is news. */
-  holdUp(holdup: Holdup, decision: Decision): void {
+  setCondition(condition: Condition, decision: Decision): void {
     this.store.transaction(() => {
-      if (this.holdups.set(subjectOfDecision(decision), holdup)) this.log.add(decision);
+      if (this.conditions.set(subjectOfDecision(decision), condition)) this.log.add(decision);
     });
   }
 }

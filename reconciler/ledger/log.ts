@@ -2,7 +2,7 @@
 import type { Problem } from '../../schemas/errors.js';
 import type { Store } from '../../station/store/store.js';
 import type { StatusCommit } from '../ports.js';
-import type { Decision, Lever } from './decision.js';
+import type { Decision, OperatorAction } from './decision.js';
 
 export type Dated<Entry> = Entry & { at: string };
 
@@ -15,19 +15,19 @@ export interface PassEvent {
   changes: { plugin: string; outcome: Decision['outcome']; summary: string }[];
 }
 
-export type Event = Dated<PassEvent | (Lever & { kind: 'operator' })>;
+export type Event = Dated<PassEvent | (OperatorAction & { kind: 'operator' })>;
 
 export class Log {
   constructor(private readonly store: Store) {}
 
   /** Keeps a decision, or the pull of a lever, for the next status commit. */
-  add(entry: Decision | Lever): void {
+  add(entry: Decision | OperatorAction): void {
     const at = new Date().toISOString();
     this.store.run('INSERT INTO unreported (decision) VALUES (?)', JSON.stringify({ at, ...entry }));
     if ('lever' in entry) this.#event({ at, kind: 'operator', ...entry });
   }
 
-  unreported(): Dated<Decision | Lever>[] {
+  unreported(): Dated<Decision | OperatorAction>[] {
     return this.store.parsed('SELECT decision FROM unreported ORDER BY sequence');
   }
 

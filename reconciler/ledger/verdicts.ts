@@ -5,7 +5,7 @@ import type { Receipt } from '../../schemas/verifier.js';
 import type { Serving } from '../../station/registry/registry.js';
 import type { Store } from '../../station/store/store.js';
 import { approvalKey } from '../plan/judges.js';
-import type { Entrant, Objections, Proposal } from '../plan/proposal.js';
+import type { PreparedChange, Objections, Proposal } from '../plan/proposal.js';
 import { pluginSubject } from '../plan/subject.js';
 import { byPlugin, type Report } from '../verify/report.js';
 
@@ -42,7 +42,13 @@ export class Verdicts {
   }
 
   approve(
-    { plugin, manifest, grant, judges, receipt }: Pick<Entrant, 'plugin' | 'manifest' | 'grant' | 'judges' | 'receipt'>,
+    {
+      plugin,
+      manifest,
+      grant,
+      judges,
+      receipt,
+    }: Pick<PreparedChange, 'plugin' | 'manifest' | 'grant' | 'judges' | 'receipt'>,
     proposal_hash: string,
     reports: Report[],
   ): void {
@@ -69,7 +75,7 @@ export class Verdicts {
 
   /** Keeps the refusal if any of it is a no. Whatever it says no to has failed, and loses any earlier approval. */
   reject(inputsHash: string, proposal: Proposal, { objections, reports }: Refusal): void {
-    const failed = proposal.entrants.filter(({ plugin }) => {
+    const failed = proposal.preparedChanges.filter(({ plugin }) => {
       const found = objections.get(pluginSubject(plugin));
       return found && nextAfter(found) === 'no';
     });
@@ -78,7 +84,7 @@ export class Verdicts {
       this.store.run('DELETE FROM approvals WHERE key = ?', approvalKey(manifest, grant, judges));
     }
     const grouped = byPlugin(reports);
-    for (const { plugin } of [...proposal.entrants, ...proposal.removals]) {
+    for (const { plugin } of [...proposal.preparedChanges, ...proposal.removals]) {
       const share: Share = {
         plugin,
         proposal_hash: proposal.hash,
@@ -90,7 +96,7 @@ export class Verdicts {
   }
 
   /** A manifest that failed on probation loses every approval of its bytes, and is refused under that grant in any proposal. */
-  condemn({ manifest, grant }: Serving, proposal_hash: string, problem: Problem): void {
+  rejectForHealth({ manifest, grant }: Serving, proposal_hash: string, problem: Problem): void {
     const share: Share = { plugin: manifest.id, proposal_hash, problem, reports: [] };
     this.store.run(
       'REPLACE INTO rejections VALUES (?, ?, ?)',
@@ -105,8 +111,8 @@ export class Verdicts {
     );
   }
 
-  condemnation({ entrants }: Proposal): Refusal | undefined {
-    return entrants.map(({ manifest, grant }) => this.rejection(hashOf([manifest, grant]))).find(Boolean);
+  healthRejection({ preparedChanges }: Proposal): Refusal | undefined {
+    return preparedChanges.map(({ manifest, grant }) => this.rejection(hashOf([manifest, grant]))).find(Boolean);
   }
 
   /** The latest rejections and rollbacks that were the plugin's own fault, newest first. */

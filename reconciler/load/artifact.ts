@@ -43,7 +43,7 @@ function pinnedLineEnds(bytes: Uint8Array, pin: string): string | undefined {
 }
 
 /** Where a config's artifacts can be had. */
-export interface Shelves {
+export interface ArtifactSources {
   tree: Tree;
   config: Config;
   downloads: Downloads;
@@ -58,7 +58,7 @@ export function addressProblem(config: Config, pinned: Manifest | Verifier): Pro
   );
 }
 
-async function download({ config, downloads }: Shelves, pinned: Manifest | Verifier): Promise<ArtifactFile> {
+async function download({ config, downloads }: ArtifactSources, pinned: Manifest | Verifier): Promise<ArtifactFile> {
   const denied = addressProblem(config, pinned);
   if (denied) throw StationError.from(denied);
   try {
@@ -72,7 +72,7 @@ async function download({ config, downloads }: Shelves, pinned: Manifest | Verif
 }
 
 /** The exact bytes that a document pins. */
-export async function readArtifact(shelves: Shelves, pinned: Manifest | Verifier): Promise<ArtifactFile> {
+export async function readArtifact(shelves: ArtifactSources, pinned: Manifest | Verifier): Promise<ArtifactFile> {
   const { tree, config } = shelves;
   const { artifact } = pinned;
   const file = isAddress(artifact)

@@ -1,8 +1,8 @@
 import type { Document } from '../../schemas/documents.js';
 import { problem, type Place, type Problem } from '../../schemas/errors.js';
-import type { Casualty, ParsedFile } from './file.js';
+import type { InvalidDocument, ParsedFile } from './file.js';
 import { identityOf, KINDS, type DocumentOf, type Kind } from './kinds.js';
-import { descend, outlineFile, type OutlinedFile } from './outline.js';
+import { descend, locateFile, type LocatedFile } from './located.js';
 
 interface Position {
   file: ParsedFile;
@@ -23,13 +23,13 @@ function asWritten(value: unknown, [step, ...rest]: Step[]): Step[] {
 export class Catalog {
   readonly #documents = new Map<Kind, Map<string, Document>>();
   readonly #positions = new Map<Document, Position>();
-  readonly #casualties = new Set<string>();
+  readonly #invalid = new Set<string>();
   /** Problems come in runs from one file, so one parsed file is enough to keep. */
-  #outlined: { file: ParsedFile; result: OutlinedFile } | undefined;
+  #located: { file: ParsedFile; result: LocatedFile } | undefined;
 
   /** Gives a problem for each document whose identity is taken. */
   add(file: ParsedFile): Problem[] {
-    for (const casualty of file.casualties) this.addCasualty(casualty);
+    for (const invalidDocument of file.invalidDocuments) this.addInvalid(invalidDocument);
     return file.documents.flatMap(({ document, index }) => {
       const others: Map<string, Document> = this.all(document.kind);
       const id = identityOf(document);
@@ -45,8 +45,8 @@ export class Catalog {
     });
   }
 
-  addCasualty({ kind, id }: Casualty): void {
-    this.#casualties.add(id === undefined || kind === 'Station' ? kind : `${kind} ${id}`);
+  addInvalid({ kind, id }: InvalidDocument): void {
+    this.#invalid.add(id === undefined || kind === 'Station' ? kind : `${kind} ${id}`);
   }
 
   all<K extends Kind>(kind: K): Map<string, DocumentOf<K>> {
@@ -56,7 +56,7 @@ export class Catalog {
 
   /** Whether the document is certainly not there, as opposed to there and broken. */
   lacks(kind: Kind, id: string): boolean {
-    return !this.all(kind).has(id) && !this.#casualties.has(kind) && !this.#casualties.has(`${kind} ${id}`);
+    return !this.all(kind).has(id) && !this.#invalid.has(kind) && !this.#invalid.has(`${kind} ${id}`);
   }
 
   locate(document: Document, ...path: Step[]): Place {
@@ -66,9 +66,9 @@ export class Catalog {
   }
 
   #place({ file, index }: Position, path: Step[]): Place {
-    if (this.#outlined?.file !== file) this.#outlined = { file, result: outlineFile(file.path, file.text) };
-    const { result } = this.#outlined;
-    const outline = result.outlines[index];
+    if (this.#located?.file !== file) this.#located = { file, result: locateFile(file.path, file.text) };
+    const { result } = this.#located;
+    const outline = result.nodes[index];
     return outline ? result.place(descend(outline, path)) : { file: file.path };
   }
 }

@@ -3,8 +3,8 @@ import { isMap } from 'yaml';
 import type { Document } from '../../schemas/documents.js';
 import type { Violation } from '../../schemas/generated/validators.js';
 import { isKind, KIND_NAMES, KINDS, type Kind } from './kinds.js';
-import { normalise, type Origin } from './normalise.js';
-import { descend, textOf, valueOf, type Outline } from './outline.js';
+import { normalise, type DocumentLocation } from './normalise.js';
+import { descend, textOf, valueOf, type LocatedNode } from './located.js';
 import { suggest } from './suggest.js';
 import { choiceHint, faultsOf, nameOf, pathOf, shown, type Fault } from './violations.js';
 
@@ -15,7 +15,7 @@ function homeOf(kind: Kind): string {
 }
 
 /** What makes the rest of a document not worth reading: any further fault would only echo this one. */
-function headerFault(outline: Outline, expected: Kind): Fault | undefined {
+function headerFault(outline: LocatedNode, expected: Kind): Fault | undefined {
   const hint = `a document in ${homeOf(expected)} starts with kind: ${expected}`;
   if (!isMap(outline.node))
     return {
@@ -45,7 +45,12 @@ function headerFault(outline: Outline, expected: Kind): Fault | undefined {
  * it has a default list or mapping, a key with no value gets that default. Other empty keys stay faults: the
  * absence of a grant's `commands` means all of them, which an emptied list must never come to mean.
  */
-function retype(value: Holder, outline: Outline, violations: Violation[], validate: (value: unknown) => boolean): void {
+function retype(
+  value: Holder,
+  outline: LocatedNode,
+  violations: Violation[],
+  validate: (value: unknown) => boolean,
+): void {
   const emptied: [Holder, string][] = [];
   for (const violation of violations.filter(({ keyword }) => keyword === 'type')) {
     const path = pathOf(violation);
@@ -64,7 +69,7 @@ function retype(value: Holder, outline: Outline, violations: Violation[], valida
 }
 
 /** Numbers that JSON cannot carry, or that would silently become another. */
-function numberFaults(value: unknown, outline: Outline, path: string[]): Fault[] {
+function numberFaults(value: unknown, outline: LocatedNode, path: string[]): Fault[] {
   if (typeof value === 'object' && value !== null)
     return [...outline.members].flatMap(([key, member]) =>
       numberFaults((value as Holder)[key], member, [...path, key]),
@@ -81,7 +86,7 @@ function numberFaults(value: unknown, outline: Outline, path: string[]): Fault[]
   return [];
 }
 
-export function readDocument(outline: Outline, kind: Kind, origin: Origin): Document | Fault[] {
+export function readDocument(outline: LocatedNode, kind: Kind, origin: DocumentLocation): Document | Fault[] {
   const header = headerFault(outline, kind);
   if (header) return [header];
   const { validate } = KINDS[kind];

@@ -4,11 +4,11 @@ import { LIMITS } from '../../schemas/limits.js';
 import type { Tree, TreeEntry } from '../ports.js';
 import { readDocument } from './document.js';
 import { isKind, KINDS, type Kind } from './kinds.js';
-import type { Origin } from './normalise.js';
-import { descend, outlineFile, textOf, type Outline } from './outline.js';
+import type { DocumentLocation } from './normalise.js';
+import { descend, locateFile, textOf, type LocatedNode } from './located.js';
 
 /** What an invalid document was meant to be. Without an id, it could be any of its kind. */
-export interface Casualty {
+export interface InvalidDocument {
   kind: Kind;
   id?: string | undefined;
 }
@@ -19,7 +19,7 @@ export interface ParsedFile {
   text: string;
   /** The valid documents, each with its position among the outlines of the file. */
   documents: { document: Document; index: number }[];
-  casualties: Casualty[];
+  invalidDocuments: InvalidDocument[];
   problems: Problem[];
 }
 
@@ -36,10 +36,10 @@ export async function readText(tree: Tree, entry: TreeEntry): Promise<string | P
 }
 
 export function unreadFile(path: string, kind: Kind, why: Problem): ParsedFile {
-  return { path, text: '', documents: [], casualties: [{ kind }], problems: [why] };
+  return { path, text: '', documents: [], invalidDocuments: [{ kind }], problems: [why] };
 }
 
-function casualtyOf({ members }: Outline, expected: Kind): Casualty {
+function invalidDocumentOf({ members }: LocatedNode, expected: Kind): InvalidDocument {
   const written = textOf(members.get('kind'));
   const kind = isKind(written) ? written : expected;
   return { kind, id: textOf(members.get(KINDS[kind].identity))?.toLowerCase() };
@@ -57,22 +57,22 @@ function capped(problems: Problem[]): Problem[] {
   return [...problems.slice(0, LIMITS.problems_per_file - 1), { ...first, message }];
 }
 
-export function parseFile(text: string, kind: Kind, origin: Origin): ParsedFile {
-  const outlined = outlineFile(origin.file, text);
-  const { problems } = outlined;
+export function parseFile(text: string, kind: Kind, origin: DocumentLocation): ParsedFile {
+  const locatedFile = locateFile(origin.file, text);
+  const { problems } = locatedFile;
   const documents: ParsedFile['documents'] = [];
-  const casualties: Casualty[] = problems.length > 0 ? [{ kind }] : [];
-  for (const [index, outline] of outlined.outlines.entries()) {
+  const invalidDocuments: InvalidDocument[] = problems.length > 0 ? [{ kind }] : [];
+  for (const [index, outline] of locatedFile.nodes.entries()) {
     const read = readDocument(outline, kind, origin);
     if (!Array.isArray(read)) {
       documents.push({ document: read, index });
       continue;
     }
-    casualties.push(casualtyOf(outline, kind));
+    invalidDocuments.push(invalidDocumentOf(outline, kind));
     for (const { code, message, path, part, hint } of read)
-      problems.push(problem(code, message, { ...outlined.place(descend(outline, path), part), hint }));
+      problems.push(problem(code, message, { ...locatedFile.place(descend(outline, path), part), hint }));
   }
-  return { path: origin.file, text, documents, casualties, problems: capped(problems.sort(byPlace)) };
+  return { path: origin.file, text, documents, invalidDocuments, problems: capped(problems.sort(byPlace)) };
 }
 
 /** A parsed file with its content id. */

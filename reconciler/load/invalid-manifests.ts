@@ -8,8 +8,8 @@ import type { KnownFile, ParsedFile } from './file.js';
 import { identityOf } from './kinds.js';
 
 /** A file that is too broken to give an id is taken to be named after its plugin. */
-export function invalidPluginsOf({ path, casualties }: ParsedFile): string[] {
-  return casualties.map(({ kind, id }) => (kind === 'Plugin' ? (id ?? posix.parse(path).name) : ''));
+export function invalidPluginsOf({ path, invalidDocuments }: ParsedFile): string[] {
+  return invalidDocuments.map(({ kind, id }) => (kind === 'Plugin' ? (id ?? posix.parse(path).name) : ''));
 }
 
 /** The plugins that some builder may change, as a signer or through a Service. */
@@ -36,7 +36,7 @@ export function invalidManifests(
       ? invalidPluginsOf(file)
       : file.documents.map(({ document }) => identityOf(document));
     if (!plugins.every((plugin) => listed.has(plugin))) return undefined;
-    unreadable ||= file.casualties.some(({ id }) => id === undefined);
+    unreadable ||= file.invalidDocuments.some(({ id }) => id === undefined);
     for (const plugin of plugins)
       if (!invalid.has(plugin)) invalid.set(plugin, { plugin, problem, content_id: file.id });
   }

@@ -1,7 +1,7 @@
 // R1: a config is whole and valid or it is not there, and every problem is reported at once, with its place.
 import { problem, type Problem } from '../../schemas/errors.js';
 import { canonical } from '../../schemas/json.js';
-import { breathe, overdue } from '../../schemas/pace.js';
+import { yieldToEventLoop, shouldYield } from '../../schemas/yield.js';
 import type { Tree, TreeEntry } from '../ports.js';
 import { Catalog } from './catalog.js';
 import type { Config, GrantsRead, InvalidManifest, Loaded } from './config.js';
@@ -13,7 +13,7 @@ import { scan } from './scan.js';
 import { withServices } from './services.js';
 
 /** All that a tree holds for one kind. */
-interface Shelf {
+interface KindFiles {
   kind: Kind;
   /** The id of its folder, where that cannot change. */
   id: string | undefined;
@@ -23,20 +23,21 @@ interface Shelf {
 }
 
 /** R4. Where neither a Station nor any document of the kind is left, the config root has moved: that takes nothing away. */
-function readOf<K extends Kind>(shelves: Shelf[], kind: K): { documents: DocumentOf<K>[]; complete: boolean } {
-  const own = shelves.filter((shelf) => shelf.kind === kind);
-  const files = own.flatMap((shelf) => shelf.files);
+function readOf<K extends Kind>(shelves: KindFiles[], kind: K): { documents: DocumentOf<K>[]; complete: boolean } {
+  const own = shelves.filter((kindFiles) => kindFiles.kind === kind);
+  const files = own.flatMap((kindFiles) => kindFiles.files);
   const documents = files
     .flatMap((file) => file.documents.map(({ document }) => document))
     .filter((document): document is DocumentOf<K> => document.kind === kind);
   const valid =
     own.every(({ obstacles }) => obstacles.length === 0) && files.every(({ problems }) => problems.length === 0);
   const rooted =
-    documents.length > 0 || shelves.some((shelf) => shelf.kind === 'Station' && shelf.files.some(holdsAnything));
+    documents.length > 0 ||
+    shelves.some((kindFiles) => kindFiles.kind === 'Station' && kindFiles.files.some(holdsAnything));
   return { documents, complete: valid && rooted };
 }
 
-function grantsOf(shelves: Shelf[]): GrantsRead {
+function grantsOf(shelves: KindFiles[]): GrantsRead {
   return {
     ...readOf(shelves, 'Grant'),
     services: readOf(shelves, 'Service'),
@@ -44,15 +45,15 @@ function grantsOf(shelves: Shelf[]): GrantsRead {
   };
 }
 
-function signersOf(shelves: Shelf[]): Loaded['signers'] {
-  const files = shelves.flatMap((shelf) => (shelf.kind === 'Station' ? shelf.files : []));
+function signersOf(shelves: KindFiles[]): Loaded['signers'] {
+  const files = shelves.flatMap((kindFiles) => (kindFiles.kind === 'Station' ? kindFiles.files : []));
   const [only, second] = files.flatMap((file) => file.documents.map(({ document }) => document));
   const sound = only?.kind === 'Station' && !second && files.every(({ problems }) => problems.length === 0);
   return sound ? (only.signers ?? null) : 'unreadable';
 }
 
-function holdsAnything({ documents, casualties }: ParsedFile): boolean {
-  return documents.length + casualties.length > 0;
+function holdsAnything({ documents, invalidDocuments }: ParsedFile): boolean {
+  return documents.length + invalidDocuments.length > 0;
 }
 
 function configOf(catalog: Catalog, invalid: InvalidManifest[]): Config | undefined {
@@ -81,10 +82,10 @@ function configOf(catalog: Catalog, invalid: InvalidManifest[]): Config | undefi
   );
 }
 
-function assemble(shelves: Shelf[]): Loaded {
+function assemble(shelves: KindFiles[]): Loaded {
   const catalog = new Catalog();
-  for (const { kind, obstacles } of shelves) if (obstacles.length > 0) catalog.addCasualty({ kind });
-  const files = shelves.flatMap((shelf) => shelf.files);
+  for (const { kind, obstacles } of shelves) if (obstacles.length > 0) catalog.addInvalid({ kind });
+  const files = shelves.flatMap((kindFiles) => kindFiles.files);
   const problems = [
     ...shelves.flatMap(({ obstacles }) => obstacles),
     ...files.flatMap((file) => [...file.problems, ...catalog.add(file)]),
@@ -126,7 +127,7 @@ async function parse(tree: Tree, entry: TreeEntry, kind: Kind, before: KnownFile
 }
 
 /** Somewhere to keep parsed files between processes. Whatever it gives back must have been given to this very build. */
-export interface Keep {
+export interface ParseCache {
   read(): KnownFile[];
   write(files: KnownFile[]): void;
 }
@@ -136,41 +137,41 @@ export interface Keep {
  * stays the same in its file stays the same object, so nobody may change one.
  */
 export class Loader {
-  #latest: { tree: Tree; shelves: Shelf[]; loaded: Loaded } | undefined;
+  #latest: { tree: Tree; shelves: KindFiles[]; loaded: Loaded } | undefined;
   /** How many files have been parsed since they were last kept. */
   #parsed = 0;
 
-  constructor(private readonly keep?: Keep) {}
+  constructor(private readonly keep?: ParseCache) {}
 
   async load(tree: Tree): Promise<Loaded> {
     // Whether a path leaves the repository depends on the root.
     const latest = this.#latest?.tree.root === tree.root ? this.#latest : undefined;
     if (tree.id !== undefined && latest?.tree.id === tree.id) return latest.loaded;
     const kept = latest ? [] : (this.keep?.read() ?? []);
-    const shelves: Shelf[] = [];
+    const shelves: KindFiles[] = [];
     for (const kind of KIND_NAMES) {
-      const before = latest?.shelves.find((shelf) => shelf.kind === kind);
+      const before = latest?.shelves.find((kindFiles) => kindFiles.kind === kind);
       const id = tree.id === undefined || kind === 'Station' ? undefined : (await tree.entry(KINDS[kind].home))?.id;
       shelves.push(
         id !== undefined && before?.id === id
           ? before
-          : { id, ...(await this.#shelf(tree, kind, before?.files ?? kept)) },
+          : { id, ...(await this.#readKind(tree, kind, before?.files ?? kept)) },
       );
     }
-    if (overdue()) await breathe();
+    if (shouldYield()) await yieldToEventLoop();
     this.#latest = { tree, shelves, loaded: assemble(shelves) };
     return this.#latest.loaded;
   }
 
   /** Writing them all takes about as long as parsing a fiftieth. */
   save(): void {
-    const files = this.#latest?.shelves.flatMap((shelf) => shelf.files) ?? [];
+    const files = this.#latest?.shelves.flatMap((kindFiles) => kindFiles.files) ?? [];
     if (this.#parsed * 50 <= files.length) return;
     this.keep?.write(files);
     this.#parsed = 0;
   }
 
-  async #shelf(tree: Tree, kind: Kind, before: KnownFile[]): Promise<Omit<Shelf, 'id'>> {
+  async #readKind(tree: Tree, kind: Kind, before: KnownFile[]): Promise<Omit<KindFiles, 'id'>> {
     const { files: entries, problems: obstacles } = await scan(tree, kind);
     let known: Map<string, KnownFile> | undefined;
     const files: KnownFile[] = [];
@@ -182,7 +183,7 @@ export class Loader {
           : (known ??= new Map(before.map((file) => [file.path, file]))).get(entry.path);
       if (earlier?.id === entry.id) files.push(earlier);
       else {
-        if (overdue()) await breathe();
+        if (shouldYield()) await yieldToEventLoop();
         files.push(await parse(tree, entry, kind, earlier));
         this.#parsed++;
       }

@@ -9,7 +9,7 @@ import { normaliseStation } from './station.js';
 import { choiceHint, shown, type Fault } from './violations.js';
 
 /** Where a document stands: the config root within the repository, and the file within that root. */
-export interface Origin {
+export interface DocumentLocation {
   root: string;
   file: string;
 }
@@ -35,11 +35,11 @@ function normalisePin<K extends string>(
   }
 }
 
-function normaliseArtifact(pinned: Manifest | Verifier, { root }: Origin): Fault[] {
+function normaliseArtifact(pinned: Manifest | Verifier, { root }: DocumentLocation): Fault[] {
   return normalisePin(pinned, 'artifact', root, []);
 }
 
-function normaliseSource({ source }: Manifest, { root, file }: Origin): Fault[] {
+function normaliseSource({ source }: Manifest, { root, file }: DocumentLocation): Fault[] {
   if (!source) return [];
   const faults = normalisePin(source, 'path', root, ['source']);
   if (faults.length > 0 || !isWithin(file, source.path)) return faults;
@@ -74,7 +74,7 @@ function normaliseRequirements({ required_verifiers }: Contract): Fault[] {
 }
 
 /** Changes the document in place. */
-export function normalise(document: Document, origin: Origin): Fault[] {
+export function normalise(document: Document, origin: DocumentLocation): Fault[] {
   delete document.$schema;
   for (const key of KINDS[document.kind].sets) {
     const items = Reflect.get(document, key) as string[] | undefined;

@@ -33,14 +33,14 @@ function store(
     for (const after of environments) {
       const change = { id: after.id, before: station.environments.get(after.id) ?? null, after };
       station.environments.set(after.id, after);
-      ledger.history.owe(environmentSubject(after.id), [commit]);
+      ledger.history.markUnapplied(environmentSubject(after.id), [commit]);
       ledger.log.add({ ...environmentDecision(change, what, [commit]), drift });
     }
     for (const grant of grants) {
       const { plugin } = grant;
       const before = registry.serving(plugin);
       registry.revise(grant, commit);
-      ledger.history.owe(pluginSubject(plugin), [commit]);
+      ledger.history.markUnapplied(pluginSubject(plugin), [commit]);
       if (!before) continue;
       const decision = bareDecision({ plugin, ...what }, before, registry.serving(plugin));
       ledger.log.add({ ...decision, plan: { ...decision.plan, commits: [commit], grant }, drift });

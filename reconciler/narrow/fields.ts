@@ -1,5 +1,5 @@
 // R4. How each field of a grant narrows, and how people are shown that. A new field does not compile until it has a row.
-import { narrowedService } from '../../schemas/allowances.js';
+import { narrowService } from '../../schemas/allowances.js';
 import { type Grant, type RuntimeName, type Service, typesOf } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import { type CallLimits, limitsFor } from '../../schemas/limits.js';
@@ -82,7 +82,7 @@ const serviceIn = (services: Service[] | undefined, id: string): Service | undef
 const service_documents: Field<Grant['service_documents']> = {
   narrow: (current, written) =>
     current?.map((service) =>
-      narrowedService(
+      narrowService(
         service,
         written.flatMap((list) => list?.filter(({ id }) => id === service.id) ?? []),
       ),

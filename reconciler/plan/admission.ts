@@ -16,7 +16,7 @@ import { addressProblem } from '../load/artifact.js';
 import type { Config } from '../load/config.js';
 import { toolchainProblem } from '../load/source.js';
 import { type Change, isCandidate } from './changes.js';
-import { type Judges, judgesOf, seats } from './judges.js';
+import { type Judges, judgesOf, requiredVerifiers } from './judges.js';
 import type { Objections } from './proposal.js';
 import { pluginSubject } from './subject.js';
 
@@ -36,7 +36,7 @@ export function judgesProblem(manifest: Manifest, judges: Judges): Problem | und
     const message = `${label(manifest)} is of the kind ${manifest.target_kind}, and the contract ${contract} admits only ${target_kinds.join(', ')}`;
     return problem('target_kind_unlisted', message);
   }
-  const verifiers = seats(judges, manifest).map(({ verifier }) => verifier);
+  const verifiers = requiredVerifiers(judges, manifest).map(({ verifier }) => verifier);
   if (verifiers.length === 0)
     return problem('no_verifier_applies', `no verifier of the contract ${contract} applies to ${label(manifest)}`);
   const unwilling = verifiers.find((verifier) => !supports(verifier, judges.contract));

@@ -47,7 +47,7 @@ export function isCandidate(change: Change): change is Candidate {
 }
 
 /** Every set of judges that a candidate faces. */
-export function benches({ judges, earlier }: Candidate): Judges[] {
+export function judgeSets({ judges, earlier }: Candidate): Judges[] {
   return earlier ? [judges, earlier.judges] : [judges];
 }
 

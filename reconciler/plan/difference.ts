@@ -10,10 +10,10 @@ const OPPOSITES = {
   changes: 'changes',
 } as const;
 
-export type Effect = keyof typeof OPPOSITES;
+export type Impact = keyof typeof OPPOSITES;
 
 export interface Difference {
-  effect: Effect;
+  effect: Impact;
   /** Its path in the document. */
   field: string;
   text: string;
@@ -24,7 +24,7 @@ export interface Difference {
 export interface Rule {
   noun: string;
   /** What it means when a list gets an item, a number rises, a flag is set or a value appears. */
-  more: Effect;
+  more: Impact;
   /** The key that tells the items of a list apart. */
   by?: string;
   show?(item: never): string;
@@ -67,7 +67,7 @@ function ofField(rules: Rules, parent: string, key: string, before: unknown, aft
   const field = parent ? `${parent}.${shown(key)}` : key;
   const exact = Object.hasOwn(rules, field) ? rules[field] : undefined;
   const rule = exact ?? rules[`${parent}.*`];
-  const one = (effect: Effect, text: string): Difference[] => [
+  const one = (effect: Impact, text: string): Difference[] => [
     { effect, field, text, before: before ?? null, after: after ?? null },
   ];
   const values = `${shown(before)} → ${shown(after)}`;
@@ -80,7 +80,7 @@ function ofField(rules: Rules, parent: string, key: string, before: unknown, aft
 
   const [was, now] = [before ?? [], after ?? []];
   if (Array.isArray(was) && Array.isArray(now)) return ofItems(rules, field, rule, was, now);
-  const rising = (more: boolean): Effect => (more ? rule.more : OPPOSITES[rule.more]);
+  const rising = (more: boolean): Impact => (more ? rule.more : OPPOSITES[rule.more]);
   if (typeof (after ?? before) === 'boolean') return !before === !after ? [] : one(rising(after === true), rule.noun);
   const text = `${exact ? rule.noun : `${rule.noun} ${shown(key)}`}: ${values}`;
   if (typeof before === 'number' && typeof after === 'number') return one(rising(after > before), text);

@@ -28,7 +28,7 @@ function resolved<Found>(documents: Map<string, Found>, id: string): Found {
   return found;
 }
 
-const benches = new WeakMap<Config, Map<Contract | Suite, Judges>>();
+const judgeSets = new WeakMap<Config, Map<Contract | Suite, Judges>>();
 
 /** The same judges, with another toolchain or none. */
 export function withToolchain(
@@ -43,25 +43,25 @@ export function withToolchain(
 export function judgesOf(config: Config, plugin = ''): Judges {
   const contract = resolved(config.contracts, config.grants.get(plugin)?.contract ?? config.station.default_contract);
   const suite = config.suites.get(plugin) ?? null;
-  const known = benches.get(config) ?? new Map<Contract | Suite, Judges>();
+  const known = judgeSets.get(config) ?? new Map<Contract | Suite, Judges>();
   let judges = known.get(suite ?? contract);
   if (!judges) {
     const verifiers = contract.required_verifiers.map(({ id }) => resolved(config.verifiers, id));
     judges = withToolchain({ contract, verifiers, suite }, undefined);
-    benches.set(config, known.set(suite ?? contract, judges));
+    judgeSets.set(config, known.set(suite ?? contract, judges));
   }
   const manifest = config.plugins.get(plugin);
   const toolchain = manifest && toolchainOf(config, manifest);
   return toolchain ? withToolchain(judges, toolchain) : judges;
 }
 
-export interface Seat {
+export interface RequiredVerifier {
   requirement: Requirement;
   verifier: Verifier;
 }
 
 /** The verifiers that must report on this manifest. */
-export function seats({ contract, verifiers }: Judges, manifest: Manifest): Seat[] {
+export function requiredVerifiers({ contract, verifiers }: Judges, manifest: Manifest): RequiredVerifier[] {
   return contract.required_verifiers
     .filter(({ when_claimed }) => when_claimed === undefined || manifest.claims.includes(when_claimed))
     .map((requirement) => ({

@@ -12,7 +12,7 @@ import type { StatusBranch } from '../ports.js';
 import { reportPath } from './layout.js';
 import { readme } from './readme.js';
 import type { Status } from './status.js';
-import { summarizeDecision, summarizeLever } from './summary.js';
+import { summarizeDecision, summarizeAction } from './summary.js';
 
 function json(value: unknown): string {
   return `${JSON.stringify(value, null, 2)}\n`;
@@ -66,7 +66,7 @@ export function queueStatus(ledger: Ledger, status: Status, root: string): PassE
     summary: summarizeDecision(decision),
   }));
   const problems = status.problems.map((found) => [placeText(found), found.message].filter(Boolean).join(': '));
-  const news = [...problems, ...changes.map(({ summary }) => summary), ...levers.map(summarizeLever)];
+  const news = [...problems, ...changes.map(({ summary }) => summary), ...levers.map(summarizeAction)];
   const event: PassEvent = {
     kind: 'reconcile',
     commit: status.commit,

@@ -6,8 +6,8 @@ import { grantProblem } from '../../station/registry/admission.js';
 import { Registry, type Serving } from '../../station/registry/registry.js';
 import { revokedProblem } from '../../station/registry/revocations.js';
 import type { Store } from '../../station/store/store.js';
-import type { Signature } from '../ledger/decision.js';
-import { disabledProblem, type Holdup } from '../ledger/holdups.js';
+import type { Attribution } from '../ledger/decision.js';
+import { disabledProblem, type Condition } from '../ledger/conditions.js';
 import { Ledger } from '../ledger/ledger.js';
 import type { Dated } from '../ledger/log.js';
 import { environmentSubject, parseSubject, pluginSubject, type Subject } from '../plan/subject.js';
@@ -16,7 +16,7 @@ import { notReady } from './readiness.js';
 /** Version, digest, generation, revision and commit are those of what serves now, or null. */
 export interface PluginStatus {
   id: string;
-  state: 'ready' | Holdup['state'];
+  state: 'ready' | Condition['state'];
   version: string | null;
   sha256: string | null;
   generation: number | null;
@@ -27,7 +27,7 @@ export interface PluginStatus {
   commands: string[];
   reason: string | null;
   problem: Problem | null;
-  checks: Holdup['checks'];
+  checks: Condition['checks'];
 }
 
 export interface EnvironmentStatus extends Pick<PluginStatus, 'id' | 'state' | 'reason' | 'problem'> {
@@ -43,7 +43,7 @@ export interface Status {
   trusted_commit: string | null;
   /** Who decides what may be merged. */
   authority: 'forge-review' | 'signers';
-  suspended: Dated<Signature> | null;
+  suspended: Dated<Attribution> | null;
   problems: Problem[];
   plugins: PluginStatus[];
   environments: EnvironmentStatus[];
@@ -55,23 +55,24 @@ export const AUTHORITIES = {
 };
 
 /** R4 acts even when head cannot be planned, so its effects are read from the grant itself. */
-function narrowing({ manifest, grant }: Serving): Trouble | undefined {
+function narrowing({ manifest, grant }: Serving): ConditionState | undefined {
   if (grant.disabled) return { state: 'revoked', problem: disabledProblem(manifest.id), checks: [] };
   const uncovered = grantProblem(manifest, grant);
   return uncovered && { state: 'degraded', problem: uncovered, checks: [] };
 }
 
-type Trouble = Omit<Holdup, 'key'>;
+type ConditionState = Omit<Condition, 'key'>;
 
 /** The gravest trouble gives the state. What ails the serving generation is told in any case: it is why calls fail. */
-function troubleOf(
+function conditionOf(
   serving: Serving | undefined,
   revoked: Problem | undefined,
-  recorded: Holdup | undefined,
-  ailment: Problem | undefined,
-): Trouble | undefined {
+  recorded: Condition | undefined,
+  healthFailure: Problem | undefined,
+): ConditionState | undefined {
   if (revoked) return { state: 'revoked', problem: revoked, checks: [] };
-  const lost = (serving && narrowing(serving)) ?? (ailment && { state: 'degraded', problem: ailment, checks: [] });
+  const lost =
+    (serving && narrowing(serving)) ?? (healthFailure && { state: 'degraded', problem: healthFailure, checks: [] });
   if (!recorded) return lost;
   if (!lost || recorded.state === 'revoked' || recorded.problem.code.startsWith('grant_')) return recorded;
   return {
@@ -80,12 +81,12 @@ function troubleOf(
   };
 }
 
-function pluginStatus(id: string, serving: Serving | undefined, holdup: Trouble | undefined): PluginStatus {
-  const found = holdup?.problem;
-  const live = serving?.grant.disabled || holdup?.state === 'revoked' ? undefined : serving;
+function pluginStatus(id: string, serving: Serving | undefined, condition: ConditionState | undefined): PluginStatus {
+  const found = condition?.problem;
+  const live = serving?.grant.disabled || condition?.state === 'revoked' ? undefined : serving;
   return {
     id,
-    state: holdup?.state ?? 'ready',
+    state: condition?.state ?? 'ready',
     version: serving?.manifest.version ?? null,
     sha256: serving?.manifest.sha256 ?? null,
     generation: serving?.generation ?? null,
@@ -97,18 +98,21 @@ function pluginStatus(id: string, serving: Serving | undefined, holdup: Trouble 
       : [],
     reason: found ? `${found.code}: ${found.message}` : null,
     problem: found ?? null,
-    checks: holdup?.checks ?? [],
+    checks: condition?.checks ?? [],
   };
 }
 
-function idsOf(kind: 'plugin' | 'environment', holdups: Map<Subject, Holdup>): string[] {
-  return [...holdups.keys()].map(parseSubject).flatMap((subject) => (subject.kind === kind ? subject.id : []));
+function idsOf(kind: 'plugin' | 'environment', conditions: Map<Subject, Condition>): string[] {
+  return [...conditions.keys()].map(parseSubject).flatMap((subject) => (subject.kind === kind ? subject.id : []));
 }
 
-function environmentStatuses(serving: Map<string, Environment>, holdups: Map<Subject, Holdup>): EnvironmentStatus[] {
-  const ids = new Set([...serving.keys(), ...idsOf('environment', holdups)]);
+function environmentStatuses(
+  serving: Map<string, Environment>,
+  conditions: Map<Subject, Condition>,
+): EnvironmentStatus[] {
+  const ids = new Set([...serving.keys(), ...idsOf('environment', conditions)]);
   return [...ids].sort().map((id) => {
-    const { state = 'ready', problem: found = null } = holdups.get(environmentSubject(id)) ?? {};
+    const { state = 'ready', problem: found = null } = conditions.get(environmentSubject(id)) ?? {};
     return {
       id,
       state,
@@ -121,18 +125,18 @@ function environmentStatuses(serving: Map<string, Environment>, holdups: Map<Sub
 
 export function readStatus(station: string, store: Store, snapshot = new Registry(store).snapshot()): Status {
   const [registry, ledger] = [new Registry(store), new Ledger(store)];
-  const holdups = ledger.holdups.all();
-  const ailments = ledger.holdups.ailments();
+  const conditions = ledger.conditions.all();
+  const healthFailures = ledger.conditions.healthFailures();
   const revoked = new Map(
     [...registry.revocations.all()].map(([id, revocation]) => [id, revokedProblem(id, revocation)]),
   );
-  const ids = [...new Set([...snapshot.keys(), ...idsOf('plugin', holdups), ...revoked.keys()])].sort();
-  const environments = environmentStatuses(readEnvironments(store), holdups);
+  const ids = [...new Set([...snapshot.keys(), ...idsOf('plugin', conditions), ...revoked.keys()])].sort();
+  const environments = environmentStatuses(readEnvironments(store), conditions);
   const plugins = ids.map((id) =>
     pluginStatus(
       id,
       snapshot.get(id),
-      troubleOf(snapshot.get(id), revoked.get(id), holdups.get(pluginSubject(id)), ailments.get(id)),
+      conditionOf(snapshot.get(id), revoked.get(id), conditions.get(pluginSubject(id)), healthFailures.get(id)),
     ),
   );
   const { commit, problems } = ledger.lastPass.get() ?? {

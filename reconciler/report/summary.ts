@@ -5,7 +5,7 @@ import { label } from '../../station/registry/admission.js';
 import {
   type Decision,
   type EnvironmentDecision,
-  type Lever,
+  type OperatorAction,
   type PluginDecision,
   subjectOfDecision,
 } from '../ledger/decision.js';
@@ -52,7 +52,7 @@ function pluginOutcome({ plugin, action, outcome, plan, before, after, problem }
   return `${plugin} ${now}: its manifest changed (${fields.join(', ')})`;
 }
 
-export function summarizeLever({ lever, target, by, why }: Lever): string {
+export function summarizeAction({ lever, target, by, why }: OperatorAction): string {
   const subject = target === null ? '' : ` ${lever === 'accept' ? short(target) : target}`;
   return `${by} ran ${lever}${subject}${why ? `: ${why}` : ''}`;
 }

@@ -5,8 +5,8 @@ import { same } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
 import type { Config } from '../load/config.js';
 import { GRANT_RULES } from '../narrow/fields.js';
-import { type Difference, differences, type Effect, type Rules, shown } from '../plan/difference.js';
-import { judgesOf, seats } from '../plan/judges.js';
+import { type Difference, differences, type Impact, type Rules, shown } from '../plan/difference.js';
+import { judgesOf, requiredVerifiers } from '../plan/judges.js';
 
 export interface Finding extends Difference {
   /** `plugin notes`, `service github`, `station`. */
@@ -50,27 +50,28 @@ const CONTRACT: Rules = {
 };
 
 /** By their name in a Config. One that is not listed counts as authority. */
-const SHELVES: Record<string, { noun: string; judges: boolean; rules: Rules; show?: (document: never) => string }> = {
-  services: {
-    noun: 'service',
-    judges: false,
-    show: reachOf,
-    rules: {
-      'http.methods': { noun: 'method', more: 'gains' },
-      'http.paths': { noun: 'path', more: 'gains' },
-      'http.credential': { noun: 'credential', more: 'gains' },
-      'toolchain.read': { noun: 'reading of', more: 'gains' },
-      'proxy.hosts': { noun: 'host', more: 'gains' },
-      'proxy.allow_private': { noun: 'private addresses', more: 'gains' },
+const KIND_RULES: Record<string, { noun: string; judges: boolean; rules: Rules; show?: (document: never) => string }> =
+  {
+    services: {
+      noun: 'service',
+      judges: false,
+      show: reachOf,
+      rules: {
+        'http.methods': { noun: 'method', more: 'gains' },
+        'http.paths': { noun: 'path', more: 'gains' },
+        'http.credential': { noun: 'credential', more: 'gains' },
+        'toolchain.read': { noun: 'reading of', more: 'gains' },
+        'proxy.hosts': { noun: 'host', more: 'gains' },
+        'proxy.allow_private': { noun: 'private addresses', more: 'gains' },
+      },
     },
-  },
-  environments: { noun: 'environment', judges: false, rules: { tools: { noun: 'tool', more: 'gains' } } },
-  contracts: { noun: 'contract', judges: true, rules: CONTRACT },
-  verifiers: { noun: 'verifier', judges: true, rules: {} },
-  suites: { noun: 'suite', judges: true, rules: { cases: { noun: 'case', more: 'stronger', by: 'name' } } },
-};
+    environments: { noun: 'environment', judges: false, rules: { tools: { noun: 'tool', more: 'gains' } } },
+    contracts: { noun: 'contract', judges: true, rules: CONTRACT },
+    verifiers: { noun: 'verifier', judges: true, rules: {} },
+    suites: { noun: 'suite', judges: true, rules: { cases: { noun: 'case', more: 'stronger', by: 'name' } } },
+  };
 
-const GRAVEST_FIRST: Effect[] = ['gains', 'weaker', 'changes', 'loses', 'stronger'];
+const MOST_SEVERE_FIRST: Impact[] = ['gains', 'weaker', 'changes', 'loses', 'stronger'];
 
 export function keysOf(...maps: (Map<string, unknown> | undefined)[]): string[] {
   return [...new Set(maps.flatMap((map) => [...(map?.keys() ?? [])]))].sort();
@@ -114,14 +115,14 @@ function grantFindings(id: string, before: Config | undefined, after: Config): F
   return about(`plugin ${id}`, found);
 }
 
-function shelfOf(config: Config | undefined, name: string): Map<string, object> | undefined {
-  const shelf: unknown = config && Reflect.get(config, name);
-  return shelf instanceof Map ? (shelf as Map<string, object>) : undefined;
+function documentsOf(config: Config | undefined, name: string): Map<string, object> | undefined {
+  const kindFiles: unknown = config && Reflect.get(config, name);
+  return kindFiles instanceof Map ? (kindFiles as Map<string, object>) : undefined;
 }
 
-function shelfFindings(name: string, before: Config | undefined, after: Config): Finding[] {
-  const { noun = name.replace(/s$/, ''), rules = {}, show } = SHELVES[name] ?? {};
-  const [old, fresh] = [shelfOf(before, name), shelfOf(after, name)];
+function kindFindings(name: string, before: Config | undefined, after: Config): Finding[] {
+  const { noun = name.replace(/s$/, ''), rules = {}, show } = KIND_RULES[name] ?? {};
+  const [old, fresh] = [documentsOf(before, name), documentsOf(after, name)];
   return keysOf(old, fresh).flatMap((id) => {
     const [was, now] = [old?.get(id), fresh?.get(id)];
     if (was === now) return [];
@@ -138,19 +139,21 @@ function shelfFindings(name: string, before: Config | undefined, after: Config):
 }
 
 /** A plugin can escape a verifier with no judge being edited: by moving to another contract, or dropping a claim. */
-function seatFindings(id: string, before: Config | undefined, after: Config): Finding[] {
+function requirementFindings(id: string, before: Config | undefined, after: Config): Finding[] {
   const [old, fresh] = [before?.plugins.get(id), after.plugins.get(id)];
   if (!before || !old || !fresh) return [];
   const [was, now] = [judgesOf(before, id), judgesOf(after, id)];
   if (was.contract.id === now.contract.id && same(old.claims, fresh.claims)) return [];
-  const [from, to] = [seats(was, old), seats(now, fresh)].map((seated): Partial<Contract> => ({
-    required_verifiers: seated.map(({ requirement }) => requirement),
-  }));
+  const [from, to] = [requiredVerifiers(was, old), requiredVerifiers(now, fresh)].map(
+    (required): Partial<Contract> => ({
+      required_verifiers: required.map(({ requirement }) => requirement),
+    }),
+  );
   return about(`plugin ${id}`, differences(CONTRACT, from, to));
 }
 
 function inOrder(findings: Finding[]): Finding[] {
-  return findings.sort((a, b) => GRAVEST_FIRST.indexOf(a.effect) - GRAVEST_FIRST.indexOf(b.effect));
+  return findings.sort((a, b) => MOST_SEVERE_FIRST.indexOf(a.effect) - MOST_SEVERE_FIRST.indexOf(b.effect));
 }
 
 export function authorityChanges(
@@ -159,9 +162,9 @@ export function authorityChanges(
 ): { authority: Finding[]; judges: Finding[] } {
   const shelves = (judges: boolean): Finding[] =>
     Object.keys(after)
-      .filter((name) => shelfOf(after, name) && name !== 'plugins' && name !== 'grants')
-      .filter((name) => (SHELVES[name]?.judges ?? false) === judges)
-      .flatMap((name) => shelfFindings(name, before, after));
+      .filter((name) => documentsOf(after, name) && name !== 'plugins' && name !== 'grants')
+      .filter((name) => (KIND_RULES[name]?.judges ?? false) === judges)
+      .flatMap((name) => kindFindings(name, before, after));
   const [was, now] = [before, after].map(
     (config) => config && { ...config.station, unsigned: !config.station.signers },
   );
@@ -171,6 +174,9 @@ export function authorityChanges(
       ...keysOf(before?.grants, after.grants).flatMap((id) => grantFindings(id, before, after)),
       ...shelves(false),
     ]),
-    judges: inOrder([...shelves(true), ...keysOf(after.plugins).flatMap((id) => seatFindings(id, before, after))]),
+    judges: inOrder([
+      ...shelves(true),
+      ...keysOf(after.plugins).flatMap((id) => requirementFindings(id, before, after)),
+    ]),
   };
 }

@@ -6,7 +6,7 @@ import { codeSpan, count, plain } from '../../schemas/text.js';
 import { evidenceLines } from '../report/evidence.js';
 import type { Finding } from './authority.js';
 import type { PluginChange, Review } from './review.js';
-import type { Result } from './trial.js';
+import type { GateResult } from './verify-prediction.js';
 
 export type Format = 'text' | 'markdown';
 
@@ -117,7 +117,7 @@ export function planPage({
   };
 }
 
-export function verdictPage(summary: string, results: Result[]): Page {
+export function verdictPage(summary: string, results: GateResult[]): Page {
   const rows = results.map(({ plugin, verdict, text, problem, checks }) => ({
     mark: verdict,
     subject: plugin,

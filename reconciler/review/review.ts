@@ -12,7 +12,7 @@ import { pluginSubject, publishedName } from '../plan/subject.js';
 import { authorityChanges, type Finding, keysOf } from './authority.js';
 import { type Prediction, touched } from './prediction.js';
 
-export interface Learnt {
+export interface ReviewFacts {
   /** By plugin, for those whose bytes change. A side that has no such plugin is undefined. */
   descriptions: Map<string, Record<'before' | 'after', Description | Problem | undefined>>;
   /** By plugin: a commit in the base's history that pinned its new bytes. */
@@ -21,7 +21,7 @@ export interface Learnt {
   stray_pins: Problem[];
 }
 
-export interface Base {
+export interface ReviewBase {
   name: string;
   commit: string | null;
   /** Whatever makes the comparison other than it seems. */
@@ -47,7 +47,7 @@ export interface Consequence {
 }
 
 export interface Review {
-  base: Base;
+  base: ReviewBase;
   changed: boolean;
   authority: Finding[];
   judges: Finding[];
@@ -66,7 +66,7 @@ const MANIFEST: Rules = {
 };
 
 function toolChanges(
-  { descriptions }: Learnt,
+  { descriptions }: ReviewFacts,
   id: string,
   was: Manifest | undefined,
   now: Manifest | undefined,
@@ -97,7 +97,7 @@ function pluginChange(
   id: string,
   old: Manifest | undefined,
   fresh: Manifest | undefined,
-  learnt: Learnt,
+  facts: ReviewFacts,
 ): PluginChange {
   const pin = (side: Manifest | undefined): PluginChange['before'] =>
     side ? { version: side.version, sha256: side.sha256 } : null;
@@ -108,7 +108,7 @@ function pluginChange(
     sha256: undefined,
     tools: undefined,
   });
-  const pinned_in = learnt.pinned_before.get(id) ?? null;
+  const pinned_in = facts.pinned_before.get(id) ?? null;
   return {
     plugin: id,
     mark: fresh ? (pinned_in ? 'rollback' : 'proposal') : 'removal',
@@ -116,7 +116,7 @@ function pluginChange(
     after: pin(fresh),
     pinned_in,
     fields: fresh ? differences(MANIFEST, old && rest(old), rest(fresh)) : [],
-    ...toolChanges(learnt, id, old, fresh),
+    ...toolChanges(facts, id, old, fresh),
   };
 }
 
@@ -173,19 +173,19 @@ function consequences({ station, base, head: { config }, batches }: Prediction):
 }
 
 /** Without a base config, everything is new. */
-export function review(base: Base, prediction: Prediction, learnt: Learnt): Review {
+export function review(base: ReviewBase, prediction: Prediction, facts: ReviewFacts): Review {
   const [before, after] = [prediction.base?.config, prediction.head.config];
   const ids = keysOf(before?.plugins, after.plugins);
   const plugins = ids
     .filter((id) => touched(id, before, after).manifest)
-    .map((id) => pluginChange(id, before?.plugins.get(id), after.plugins.get(id), learnt));
+    .map((id) => pluginChange(id, before?.plugins.get(id), after.plugins.get(id), facts));
   const together = prediction.batches.map(subjectsOf).find((subjects) => before && subjects.length > 1) ?? [];
   const lists = {
     ...authorityChanges(before, after),
     plugins,
     together: together.map(publishedName),
     consequences: consequences(prediction),
-    stray_pins: learnt.stray_pins,
+    stray_pins: facts.stray_pins,
   };
   return { base, changed: Object.values(lists).some((list) => list.length > 0), ...lists };
 }

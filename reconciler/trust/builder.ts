@@ -4,14 +4,14 @@ import type { Document, Manifest } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import { Loader } from '../load/load.js';
 import { isOwnFile, pins } from '../load/plugin-files.js';
-import type { Parts } from './absorb.js';
+import type { TrustDeps } from './record.js';
 
 /** Another stage's station judges these by its own signers. */
 const SIBLING = /^\.\.\/(.+\/)?(plugins|artifacts|sources)\//;
 
 /** The first path that `commit` changes and may not, if there is one. */
-export async function overreach(
-  { ledger, source, loader }: Parts,
+export async function forbiddenPath(
+  { ledger, source, loader }: TrustDeps,
   commit: string,
   plugins: string[],
 ): Promise<string | undefined> {

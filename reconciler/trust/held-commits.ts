@@ -1,18 +1,18 @@
 // What operators can still do from behind a hold: accept the held commit, and take authority away.
 import { short } from '../../schemas/digest.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Lever } from '../ledger/decision.js';
+import type { OperatorAction } from '../ledger/decision.js';
 import type { GrantsRead } from '../load/config.js';
 import { Loader } from '../load/load.js';
 import { narrowBehindHold } from '../narrow/apply.js';
 import type { Commit } from '../ports.js';
-import type { Parts } from './absorb.js';
+import type { TrustDeps } from './record.js';
 import { signerOf } from './signers.js';
 
 /** An operator's word that a held commit may be trusted. */
 export interface Acceptance {
   commit: string;
-  action: Lever;
+  action: OperatorAction;
   /** The signed commit that gave the word, if one did. */
   given_in?: string;
 }
@@ -26,8 +26,8 @@ function acceptedIn({ message }: Commit): string[] {
 }
 
 /** Gives the first acceptance that `isHeld` allows among the operators' commits in `behind`. Without one, it narrows what they narrow. */
-export async function heedOperators(
-  parts: Parts,
+export async function applyOperatorCommits(
+  parts: TrustDeps,
   behind: Commit[],
   isHeld: (oid: string) => Promise<boolean>,
 ): Promise<Acceptance | undefined> {

@@ -2,14 +2,14 @@
 import { short } from '../../schemas/digest.js';
 import { problem, type Problem, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Signature } from '../ledger/decision.js';
+import type { Attribution } from '../ledger/decision.js';
 import type { Commit } from '../ports.js';
-import { absorb, type Grounds, type Parts, signersAfter } from './absorb.js';
-import { type Acceptance, heedOperators } from './held-commits.js';
+import { recordTrustedCommit, type TrustReason, type TrustDeps, signersAfter } from './record.js';
+import { type Acceptance, applyOperatorCommits } from './held-commits.js';
 import { authorize, signerOf } from './signers.js';
 
 /** `first` and the commits from it to the head, or undefined if the head does not descend from it. */
-async function lineFrom({ source }: Parts, first: string | undefined, head: string): Promise<Commit[] | undefined> {
+async function lineFrom({ source }: TrustDeps, first: string | undefined, head: string): Promise<Commit[] | undefined> {
   const after = first && (await source.since(first, head));
   const commit = first && after && (await source.find(first, head));
   return commit && after ? [commit, ...after] : undefined;
@@ -20,11 +20,11 @@ async function lineFrom({ source }: Parts, first: string | undefined, head: stri
  * as one, for as long as R3 needs no more than an operator's signature. Gives the index of the last of them.
  */
 async function skipAhead(
-  parts: Parts,
+  parts: TrustDeps,
   line: Commit[],
-  start: Grounds,
+  start: TrustReason,
   until: string | undefined,
-): Promise<[number, Grounds]> {
+): Promise<[number, TrustReason]> {
   let grounds = start;
   for (const [index, { oid }] of line.entries()) {
     const next = line[index + 1];
@@ -38,13 +38,13 @@ async function skipAhead(
   return [0, start];
 }
 
-async function rewritten(parts: Parts, head: string): Promise<Problem | undefined> {
+async function rewritten(parts: TrustDeps, head: string): Promise<Problem | undefined> {
   const { ledger, source } = parts;
   // Older commits belong to the history that was trusted, where an attacker could find an old acceptance to bring back.
   const newer = ledger.signers.get()
     ? await source.recent(head, (ledger.trustedTime.get() ?? 0) + 1, LIMITS.commits_behind_hold)
     : [];
-  const acceptance = await heedOperators(
+  const acceptance = await applyOperatorCommits(
     parts,
     newer.reverse(),
     async (oid) => (await source.find(oid, head)) !== undefined,
@@ -58,20 +58,20 @@ async function rewritten(parts: Parts, head: string): Promise<Problem | undefine
 }
 
 /** Trusts the commits up to `head`, oldest first, for as long as they may be trusted. Gives the reason if one is held. */
-export async function trust(parts: Parts, head: string, acceptance?: Acceptance): Promise<Problem | undefined> {
+export async function trust(parts: TrustDeps, head: string, acceptance?: Acceptance): Promise<Problem | undefined> {
   const { ledger, source } = parts;
   const trusted = ledger.trusted.get();
   let line = trusted ? await source.since(trusted, head) : undefined;
   const vouched = await lineFrom(parts, acceptance?.commit ?? ledger.vouched.get(), head);
   if (vouched) {
-    const start: Grounds = {
+    const start: TrustReason = {
       role: 'unsigned',
       signers: trusted ? (ledger.signers.get() ?? null) : undefined,
       acceptance: acceptance?.action,
     };
     const [index, grounds] =
       trusted && !line ? await skipAhead(parts, vouched, start, acceptance?.given_in) : [0, start];
-    for (const commit of vouched.slice(index, index + 1)) await absorb(parts, commit, grounds);
+    for (const commit of vouched.slice(index, index + 1)) await recordTrustedCommit(parts, commit, grounds);
     line = vouched.slice(index + 1);
   }
   if (!line) return rewritten(parts, head);
@@ -81,20 +81,22 @@ export async function trust(parts: Parts, head: string, acceptance?: Acceptance)
     const signer = signers && (await authorize(parts, commit, signers));
     if (signer && 'code' in signer) {
       const held = line.slice(index);
-      const accepted = await heedOperators(parts, held.slice(1), async (oid) => held.some((one) => one.oid === oid));
+      const accepted = await applyOperatorCommits(parts, held.slice(1), async (oid) =>
+        held.some((one) => one.oid === oid),
+      );
       return accepted ? trust(parts, head, accepted) : signer;
     }
-    await absorb(parts, commit, { role: signer?.role ?? 'unsigned', signers, acceptance: undefined });
+    await recordTrustedCommit(parts, commit, { role: signer?.role ?? 'unsigned', signers, acceptance: undefined });
   }
   return undefined;
 }
 
 /** R2. An operator accepts a held commit, and so the history that leads to it. Gives the reason if a later commit is still held. */
 export async function accept(
-  parts: Parts,
+  parts: TrustDeps,
   head: string,
   prefix: string,
-  attribution: Signature,
+  attribution: Attribution,
 ): Promise<Problem | undefined> {
   const { ledger, source } = parts;
   const held = await trust(parts, head);

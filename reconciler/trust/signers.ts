@@ -4,11 +4,15 @@ import { short } from '../../schemas/digest.js';
 import type { Signer } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 import type { Commit } from '../ports.js';
-import type { Parts } from './absorb.js';
-import { overreach } from './builder.js';
+import type { TrustDeps } from './record.js';
+import { forbiddenPath } from './builder.js';
 
 /** Who signed the commit, or the reason why nobody who counts did. */
-export async function signerOf({ source, ownKey }: Parts, commit: string, signers: Signer[]): Promise<Signer | string> {
+export async function signerOf(
+  { source, ownKey }: TrustDeps,
+  commit: string,
+  signers: Signer[],
+): Promise<Signer | string> {
   const found = await source.signedBy(
     commit,
     signers.map(({ key }) => key),
@@ -25,7 +29,7 @@ function held(code: 'commit_unsigned' | 'builder_overreach', oid: string, why: s
 }
 
 /** The signer by whose authority the commit may follow the trusted one, or why it may not. */
-export async function authorize(parts: Parts, { oid }: Commit, signers: Signer[]): Promise<Signer | Problem> {
+export async function authorize(parts: TrustDeps, { oid }: Commit, signers: Signer[]): Promise<Signer | Problem> {
   if (signers.length === 0)
     return held(
       'commit_unsigned',
@@ -34,7 +38,7 @@ export async function authorize(parts: Parts, { oid }: Commit, signers: Signer[]
     );
   const signer = await signerOf(parts, oid, signers);
   if (typeof signer === 'string') return held('commit_unsigned', oid, signer);
-  const path = signer.role === 'builder' ? await overreach(parts, oid, signer.plugins) : undefined;
+  const path = signer.role === 'builder' ? await forbiddenPath(parts, oid, signer.plugins) : undefined;
   return path === undefined
     ? signer
     : held('builder_overreach', oid, `is signed by the builder ${signer.name}, who may not change ${path}`);

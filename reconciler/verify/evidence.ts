@@ -5,7 +5,7 @@ import type { Evidence, SourceChange, SourceFile } from '../../schemas/verifier.
 import type { Station } from '../../station/station.js';
 import { readSource } from '../load/source.js';
 import type { Judges } from '../plan/judges.js';
-import type { Entrant } from '../plan/proposal.js';
+import type { PreparedChange } from '../plan/proposal.js';
 import type { Tree } from '../ports.js';
 
 function once<Value>(make: () => Value): () => Value {
@@ -25,7 +25,7 @@ function changesSince(earlier: Record<string, string>, files: SourceFile[]): Sou
 
 export function evidenceService(
   { artifacts, registry }: Station,
-  { manifest, receipt, before }: Entrant,
+  { manifest, receipt, before }: PreparedChange,
   judges: Judges,
   tree: Tree,
 ): (request: unknown) => Promise<Evidence[keyof Evidence]> {

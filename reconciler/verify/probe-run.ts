@@ -131,7 +131,7 @@ export async function probeRun(
   const cancel = new AbortController();
   const onStop = (): void => cancel.abort();
   signal.addEventListener('abort', onStop);
-  const audience = {
+  const listener = {
     signal: cancel.signal,
     onEvent: ({ type }: { type: string }) => type === cancel_on && setImmediate(onStop),
     onInvocation: () => {},
@@ -143,7 +143,7 @@ export async function probeRun(
     caller: 'probe',
     additions: [],
   };
-  const { id } = await (resume ? station.runs.resume(resume, audience) : station.runs.start(request, audience)).finally(
+  const { id } = await (resume ? station.runs.resume(resume, listener) : station.runs.start(request, listener)).finally(
     () => signal.removeEventListener('abort', onStop),
   );
   return { ...readRun(station, id), requests };

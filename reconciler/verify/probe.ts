@@ -10,7 +10,7 @@ import { DisposableStation } from '../../station/disposable.js';
 import type { Station } from '../../station/station.js';
 import { confirmingTimeouts } from '../../station/timeouts.js';
 import type { Workspace } from '../../station/workspace/workspace.js';
-import type { Entrant } from '../plan/proposal.js';
+import type { PreparedChange } from '../plan/proposal.js';
 import { probeRun, readRun } from './probe-run.js';
 import type { Build } from './toolchain.js';
 
@@ -22,7 +22,7 @@ export class ProbeService {
 
   constructor(
     private readonly parent: Station,
-    private readonly entrant: Entrant,
+    private readonly prepared: PreparedChange,
     private readonly build: (signal: AbortSignal) => Promise<Build>,
   ) {}
 
@@ -43,7 +43,7 @@ export class ProbeService {
       case 'install':
         return this.#install(request.subject, signal);
       case 'remove':
-        this.#station.registry.switch([{ plugin: this.entrant.plugin }], this.entrant.receipt.commit);
+        this.#station.registry.switch([{ plugin: this.prepared.plugin }], this.prepared.receipt.commit);
         return null;
       case 'describe':
         return this.#describe(signal);
@@ -63,8 +63,8 @@ export class ProbeService {
   }
 
   async #install(subject: 'candidate' | 'predecessor' | 'broken', signal: AbortSignal): Promise<Probe['install']> {
-    const documents = subject === 'predecessor' ? this.entrant.before : this.entrant;
-    if (!documents) throw new StationError('request_invalid', `${this.entrant.plugin} has no predecessor`);
+    const documents = subject === 'predecessor' ? this.prepared.before : this.prepared;
+    if (!documents) throw new StationError('request_invalid', `${this.prepared.plugin} has no predecessor`);
     const { grant } = documents;
     // It declares a command that it lacks, so that a verifier can see what an install that fails leaves behind.
     const manifest =
@@ -80,7 +80,7 @@ export class ProbeService {
   }
 
   async #describe(signal: AbortSignal): Promise<Probe['describe']> {
-    const serving = this.#station.registry.serving(this.entrant.plugin);
+    const serving = this.#station.registry.serving(this.prepared.plugin);
     if (!serving) return null;
     const identity = { sha256: serving.manifest.sha256, generation: serving.generation };
     try {
@@ -130,7 +130,7 @@ export class ProbeService {
   async #run(request: Extract<ProbeRequest, { do: 'run' }>, signal: AbortSignal): Promise<Probe['run']> {
     // A resumed run cannot be made again, so its time-out throws, and the verifier gives no verdict.
     const run = await confirmingTimeouts(
-      () => probeRun(this.#station, this.entrant.plugin, request, signal),
+      () => probeRun(this.#station, this.prepared.plugin, request, signal),
       ({ events }) => events.findLast((event) => event.type === 'run_ended')?.error ?? null,
     );
     for (const event of run.events) if ('error' in event && event.error) this.#failure(event.error, true);

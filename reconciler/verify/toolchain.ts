@@ -43,7 +43,7 @@ export function toolchainBuilds({ services: { toolchain: adapter }, directories 
         name: service.id,
         signal,
         max_bytes: Infinity,
-        uphold: () => {},
+        checkSettings: () => {},
         inDirectory: (work) => work({ path, writable: true }),
       })) as ToolchainAnswer;
       return { ...answer, bytes: answer.exit_code === 0 ? await fileIn(directories, path, entry) : undefined };

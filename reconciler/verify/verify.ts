@@ -8,10 +8,10 @@ import type { VerifierInput } from '../../schemas/verifier.js';
 import { violationText } from '../../schemas/violation.js';
 import type { BoundService } from '../../station/invoke/authority.js';
 import { Broker, NO_JOURNAL } from '../../station/invoke/broker.js';
-import { type Ending, execute } from '../../station/execute.js';
+import { type CallEnd, execute } from '../../station/execute.js';
 import type { Station } from '../../station/station.js';
-import type { Judges, Seat } from '../plan/judges.js';
-import type { Entrant } from '../plan/proposal.js';
+import type { Judges, RequiredVerifier } from '../plan/judges.js';
+import type { PreparedChange } from '../plan/proposal.js';
 import type { Tree } from '../ports.js';
 import { evidenceService } from './evidence.js';
 import { ProbeService } from './probe.js';
@@ -24,13 +24,13 @@ export interface VerifierDeps {
   build: BuildSource;
 }
 
-export interface Hearing extends Seat {
+export interface VerifierTask extends RequiredVerifier {
   proposal_hash: string;
-  entrant: Entrant;
+  prepared: PreparedChange;
   judges: Judges;
 }
 
-function findingsOf({ output, error }: Ending): { checks: Check[]; error: Problem | null } {
+function findingsOf({ output, error }: CallEnd): { checks: Check[]; error: Problem | null } {
   if (error) return { checks: [], error };
   const findings: unknown = output;
   if (Buffer.byteLength(JSON.stringify(findings)) > LIMITS.report_bytes) {
@@ -46,20 +46,20 @@ function findingsOf({ output, error }: Ending): { checks: Check[]; error: Proble
 /** Runs one verifier on one entrant. Whatever the verifier does, the result is a report. */
 export async function verify(
   { station, tree, build }: VerifierDeps,
-  hearing: Hearing,
+  task: VerifierTask,
   signal: AbortSignal,
 ): Promise<Report> {
-  const { proposal_hash, entrant, judges, requirement, verifier } = hearing;
+  const { proposal_hash, prepared, judges, requirement, verifier } = task;
   const input: VerifierInput = {
     proposal_hash,
-    plugin: entrant.manifest,
-    grant: entrant.grant,
+    plugin: prepared.manifest,
+    grant: prepared.grant,
     contract: judges.contract,
-    before: entrant.before?.manifest ?? null,
+    before: prepared.before?.manifest ?? null,
     config: { ...verifier.config, ...requirement.config },
   };
-  const probe = new ProbeService(station, entrant, (stop) => build(tree, entrant.manifest, judges.toolchain, stop));
-  const evidence = evidenceService(station, entrant, judges, tree);
+  const probe = new ProbeService(station, prepared, (stop) => build(tree, prepared.manifest, judges.toolchain, stop));
+  const evidence = evidenceService(station, prepared, judges, tree);
   const limits = { ...limitsFor(verifier.runtime, { timeout_ms: VERIFIER_LIMITS.timeout_ms }), ...verifier.limits };
   const service = (name: string): BoundService => {
     if (name === 'evidence') return { summary: () => '', call: evidence };
@@ -83,7 +83,7 @@ export async function verify(
 
   const findings = findingsOf({ ...ending, error: ending.error ?? probe.outage ?? null });
   return {
-    plugin: entrant.plugin,
+    plugin: prepared.plugin,
     judges: judges.hash,
     verifier: { id: verifier.id, version: verifier.version, sha256: verifier.sha256 },
     proposal_hash,

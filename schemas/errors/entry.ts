@@ -5,6 +5,6 @@
 export type Next = 'no' | 'wait' | 'usage';
 
 /** What a code means, and the hint that its errors carry unless they have a better one. */
-export type Entry = readonly [next: Next, meaning: string, hint: string];
+export type ErrorEntry = readonly [next: Next, meaning: string, hint: string];
 
-export type Entries = Record<string, Entry>;
+export type Entries = Record<string, ErrorEntry>;

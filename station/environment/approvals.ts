@@ -5,7 +5,7 @@ import { StationError } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
 
-export interface Waiting {
+export interface WaitingCall {
   id: string;
   environment: string;
   tool: string;
@@ -19,20 +19,24 @@ export interface Waiting {
 }
 
 export class Approvals {
-  readonly #waiting = new Map<string, { call: Waiting; decide: (denial: StationError | null) => void }>();
+  readonly #waiting = new Map<string, { call: WaitingCall; decide: (denial: StationError | null) => void }>();
 
-  list(): Waiting[] {
+  list(): WaitingCall[] {
     return [...this.#waiting.values()].map(({ call }) => call);
   }
 
-  get(id: string): Waiting {
+  get(id: string): WaitingCall {
     const found = this.#waiting.get(id);
     if (!found) throw new StationError('approval_unknown', `no call ${id} waits for approval`);
     return found.call;
   }
 
   /** Resolves on approval. It rejects on a denial, after the time limit, and when the caller gives up. */
-  async wait(what: Omit<Waiting, 'id' | 'since'>, signal: AbortSignal, onWait: (call: Waiting) => void): Promise<void> {
+  async wait(
+    what: Omit<WaitingCall, 'id' | 'since'>,
+    signal: AbortSignal,
+    onWait: (call: WaitingCall) => void,
+  ): Promise<void> {
     if (this.#waiting.size >= LIMITS.waiting_approvals)
       throw new StationError('queue_full', `${this.#waiting.size} calls already wait for approval`);
     const call = { id: randomUUID().slice(0, 13), ...what, since: new Date().toISOString() };

@@ -11,7 +11,7 @@ import type { Registry, Serving } from '../registry/registry.js';
 import type { Artifacts } from '../store/artifacts.js';
 import type { Store } from '../store/store.js';
 import { confirmingTimeouts } from '../timeouts.js';
-import { type Member, resolve, type Resolved, type Roster, type Tool } from './resolve.js';
+import { type Member, resolve, type Resolved, type PluginLookup, type Tool } from './resolve.js';
 import { readEnvironments } from './stored.js';
 
 /** A tool's descriptor and its executor come from one of these, so they always share a generation (E5). */
@@ -64,7 +64,7 @@ export class Environments {
     const version = this.version(environment);
     const last = this.#latest.get(id);
     if (last?.version === version) return last.resolved;
-    const resolved = resolve(environment, this.roster()).catch(
+    const resolved = resolve(environment, this.lookup()).catch(
       (error: unknown) => last?.resolved.catch(() => Promise.reject(error)) ?? Promise.reject(error),
     );
     this.#latest.set(id, { version, resolved });
@@ -100,7 +100,7 @@ export class Environments {
   }
 
   /** The plugins that serve. */
-  roster(): Roster<LiveMember> {
+  lookup(): PluginLookup<LiveMember> {
     const { registry } = this.parts;
     return {
       member: async (plugin) => {

@@ -25,7 +25,7 @@ export interface Member {
 }
 
 /** How the resolver reaches plugins. */
-export interface Roster<M extends Member> {
+export interface PluginLookup<M extends Member> {
   member(plugin: string): Promise<M | undefined>;
   /** Runs the member's `resolve`, with no capabilities. */
   ask(member: M, config: Json): Promise<Json>;
@@ -34,12 +34,12 @@ export interface Roster<M extends Member> {
 }
 
 /** One of a member's commands, in some role. */
-export interface Duty<M extends Member> {
+export interface BoundCommand<M extends Member> {
   member: M;
   command: string;
 }
 
-export interface Tool<M extends Member> extends Duty<M> {
+export interface Tool<M extends Member> extends BoundCommand<M> {
   name: string;
   /** The name as the strictest clients and models take it. */
   wire_name: string;
@@ -52,11 +52,11 @@ export interface Resolved<M extends Member> {
   environment: Environment;
   members: { member: M; contributions: Contributions }[];
   tools: Tool<M>[];
-  hooks: (Duty<M> & { point: HookPoint })[];
-  tool_gates: Duty<M>[];
-  guards: Duty<M>[];
+  hooks: (BoundCommand<M> & { point: HookPoint })[];
+  tool_gates: BoundCommand<M>[];
+  guards: BoundCommand<M>[];
   /** Set if the environment has an agent section. */
-  loop: Duty<M> | undefined;
+  loop: BoundCommand<M> | undefined;
 }
 
 /** It names the plugin to blame, and the key of the Environment that leads to it. */
@@ -78,11 +78,14 @@ export function wireName(name: string): string {
   return safe.length <= WIRE_NAME_CHARS ? safe : `${safe.slice(0, WIRE_NAME_CHARS - 9)}_${sha256(name).slice(0, 8)}`;
 }
 
-async function select<M extends Member>({ plugins, config }: Environment, roster: Roster<M>): Promise<Map<string, M>> {
+async function select<M extends Member>(
+  { plugins, config }: Environment,
+  lookup: PluginLookup<M>,
+): Promise<Map<string, M>> {
   const members = new Map<string, M>();
   for (const plugin of plugins) {
     if (members.has(plugin)) throw new ResolutionError('selection_repeated', plugin, `it selects ${plugin} twice`);
-    const member = await roster.member(plugin);
+    const member = await lookup.member(plugin);
     if (!member) throw new ResolutionError('selection_unknown', plugin, `it selects ${plugin}, which does not serve`);
     members.set(plugin, member);
   }
@@ -120,13 +123,13 @@ function inDependencyOrder<M extends Member>(members: Map<string, M>): M[] {
 async function contributionsOf<M extends Member>(
   member: M,
   { config }: Environment,
-  roster: Roster<M>,
+  lookup: PluginLookup<M>,
 ): Promise<Contributions> {
   const { id, commands, bound } = member.manifest;
   const resolves = commands.includes(RESOLVE);
   const section = Object.hasOwn(config, id) ? (config[id] ?? null) : {};
   const given: unknown = resolves
-    ? await roster.ask(member, section).catch((error: unknown) => {
+    ? await lookup.ask(member, section).catch((error: unknown) => {
         const found = problemOf(error);
         if (nextAfter(found) === 'wait') throw new ResolutionError(found.code, id, `${id}: ${found.message}`);
         if (found.code === 'plugin_error')
@@ -158,7 +161,7 @@ async function contributionsOf<M extends Member>(
       id,
       `${id} contributes ${past[1]}, which bound.${past[0]} of its manifest does not admit`,
     );
-  if (intercepts.length > 0 && !roster.mayIntercept(member)) {
+  if (intercepts.length > 0 && !lookup.mayIntercept(member)) {
     throw new ResolutionError(
       'intercept_not_granted',
       id,
@@ -194,7 +197,7 @@ function toolsOf<M extends Member>(member: M, { tools }: Contributions): Tool<M>
 function loopOf<M extends Member>(
   { agent, model_document }: Environment,
   members: Resolved<M>['members'],
-): Duty<M> | undefined {
+): BoundCommand<M> | undefined {
   if (!agent) return undefined;
   const command = `${agent.loop}.next`;
   const member = members.find((one) => one.member.manifest.id === agent.loop)?.member;
@@ -211,10 +214,10 @@ function loopOf<M extends Member>(
   return { member, command };
 }
 
-async function assemble<M extends Member>(environment: Environment, roster: Roster<M>): Promise<Resolved<M>> {
+async function assemble<M extends Member>(environment: Environment, lookup: PluginLookup<M>): Promise<Resolved<M>> {
   const members: Resolved<M>['members'] = [];
-  for (const member of inDependencyOrder(await select(environment, roster))) {
-    members.push({ member, contributions: await contributionsOf(member, environment, roster) });
+  for (const member of inDependencyOrder(await select(environment, lookup))) {
+    members.push({ member, contributions: await contributionsOf(member, environment, lookup) });
   }
   const tools = members.flatMap(({ member, contributions }) => toolsOf(member, contributions));
   requireUnique(
@@ -238,21 +241,21 @@ async function assemble<M extends Member>(environment: Environment, roster: Rost
       'tools',
     );
 
-  const duties = <Item>(pick: (contributions: Contributions) => Item[]): (Item & { member: M })[] =>
+  const boundCommands = <Item>(pick: (contributions: Contributions) => Item[]): (Item & { member: M })[] =>
     members.flatMap(({ member, contributions }) => pick(contributions).map((item) => ({ ...item, member })));
   return {
     environment,
     members,
     tools,
-    hooks: duties(({ hooks }) => hooks),
-    tool_gates: duties(({ tool_gates }) => tool_gates),
-    guards: duties(({ guards }) => guards),
+    hooks: boundCommands(({ hooks }) => hooks),
+    tool_gates: boundCommands(({ tool_gates }) => tool_gates),
+    guards: boundCommands(({ guards }) => guards),
     loop: loopOf(environment, members),
   };
 }
 
-export function resolve<M extends Member>(environment: Environment, roster: Roster<M>): Promise<Resolved<M>> {
-  return assemble(environment, roster).catch((error: unknown) => {
+export function resolve<M extends Member>(environment: Environment, lookup: PluginLookup<M>): Promise<Resolved<M>> {
+  return assemble(environment, lookup).catch((error: unknown) => {
     if (!(error instanceof ResolutionError)) throw error;
     throw new ResolutionError(
       error.code,

@@ -6,20 +6,20 @@ import type { Json } from '../../schemas/json.js';
 import { violationText } from '../../schemas/violation.js';
 import type { Invocation } from '../invoke/records.js';
 import type { Station } from '../station.js';
-import type { Waiting } from './approvals.js';
+import type { WaitingCall } from './approvals.js';
 import type { Live, LiveMember } from './environments.js';
-import type { Duty, Tool } from './resolve.js';
+import type { BoundCommand, Tool } from './resolve.js';
 
 /** Who calls, and where. */
-export interface Scene {
+export interface ToolCallContext {
   station: Station;
   live: Live;
   allocation: string;
   caller: string;
   signal: AbortSignal;
   /** What `live` would be now. */
-  afresh(): Promise<Live>;
-  onWait(call: Waiting): void;
+  refresh(): Promise<Live>;
+  onWait(call: WaitingCall): void;
   onInvocation(invocation: Invocation): void;
   /** In a run: told when a call is past its tool gates and about to have effects. */
   onRun?(): void;
@@ -40,47 +40,51 @@ export type HookResult = { plugin: string; reaction: Reaction } | { plugin: stri
 /** Each beats those before it. */
 const DECISIONS: Ruling['decision'][] = ['allow', 'result', 'wait', 'block'];
 
-export async function invokeDuty(
-  scene: Scene,
-  { member, command }: Duty<LiveMember>,
+export async function invokeBound(
+  callContext: ToolCallContext,
+  { member, command }: BoundCommand<LiveMember>,
   input: Json,
 ): Promise<Invocation> {
-  const { station, allocation, caller, signal } = scene;
+  const { station, allocation, caller, signal } = callContext;
   const invocation = await (await station.invoker.begin({ command, input, allocation, caller, signal }, member)).ended;
-  scene.onInvocation(invocation);
+  callContext.onInvocation(invocation);
   return invocation;
 }
 
 /** Calls a hook, tool gate or guard, and checks its answer. */
 export async function consult<Answer>(
-  scene: Scene,
-  duty: Duty<LiveMember>,
+  callContext: ToolCallContext,
+  bound: BoundCommand<LiveMember>,
   facts: Record<string, Json>,
   isAnswer: Validator<Answer>,
 ): Promise<Answer> {
-  const { id: environment, config } = scene.live.environment;
-  const plugin = duty.member.manifest.id;
-  if (!scene.station.registry.currentGrant(plugin)?.intercepts)
+  const { id: environment, config } = callContext.live.environment;
+  const plugin = bound.member.manifest.id;
+  if (!callContext.station.registry.currentGrant(plugin)?.intercepts)
     throw new StationError('intercept_not_granted', `the grant of ${plugin} no longer allows intercepts`);
-  const { output, error } = await invokeDuty(scene, duty, {
+  const { output, error } = await invokeBound(callContext, bound, {
     ...facts,
     environment,
-    caller: scene.caller,
-    state: scene.stateOf?.(plugin) ?? {},
+    caller: callContext.caller,
+    state: callContext.stateOf?.(plugin) ?? {},
     config: Object.hasOwn(config, plugin) ? (config[plugin] ?? null) : {},
   });
   if (error) throw StationError.from(error);
   const answer: unknown = output ?? {};
   if (isAnswer(answer)) return answer;
-  throw new StationError('output_invalid', `${duty.command} gave no usable answer: ${violationText(isAnswer)}`);
+  throw new StationError('output_invalid', `${bound.command} gave no usable answer: ${violationText(isAnswer)}`);
 }
 
-export async function runHooks(scene: Scene, point: HookPoint, facts: Record<string, Json>): Promise<HookResult[]> {
+export async function runHooks(
+  callContext: ToolCallContext,
+  point: HookPoint,
+  facts: Record<string, Json>,
+): Promise<HookResult[]> {
   const results: HookResult[] = [];
-  for (const hook of scene.live.hooks.filter((one) => one.point === point)) {
+  for (const hook of callContext.live.hooks.filter((one) => one.point === point)) {
     const plugin = hook.member.manifest.id;
     results.push(
-      await consult(scene, hook, { point, ...facts }, isReaction).then(
+      await consult(callContext, hook, { point, ...facts }, isReaction).then(
         (reaction) => ({ plugin, reaction }),
         (error: unknown) => ({ plugin, error: problemOf(error) }),
       ),
@@ -90,14 +94,18 @@ export async function runHooks(scene: Scene, point: HookPoint, facts: Record<str
 }
 
 /** Strongest first. It throws if a tool gate blocks, as one that fails does. */
-async function rulingsOn(scene: Scene, tool: string, input: Json): Promise<(Ruling & { gate: string })[]> {
+async function rulingsOn(
+  callContext: ToolCallContext,
+  tool: string,
+  input: Json,
+): Promise<(Ruling & { gate: string })[]> {
   const rulings = [];
-  for (const gate of scene.live.tool_gates) {
-    const ruling = await consult(scene, gate, { tool, input }, isRuling).catch((error: unknown): Ruling => ({
+  for (const gate of callContext.live.tool_gates) {
+    const ruling = await consult(callContext, gate, { tool, input }, isRuling).catch((error: unknown): Ruling => ({
       decision: 'block',
       reason: `it failed: ${problemOf(error).message}`,
     }));
-    if (scene.signal.aborted) throw new StationError('cancelled', 'the caller cancelled the call');
+    if (callContext.signal.aborted) throw new StationError('cancelled', 'the caller cancelled the call');
     const { id } = gate.member.manifest;
     if (ruling.decision === 'block')
       throw new StationError('tool_blocked', `${id} blocked ${tool}${ruling.reason ? `: ${ruling.reason}` : ''}`);
@@ -106,7 +114,7 @@ async function rulingsOn(scene: Scene, tool: string, input: Json): Promise<(Ruli
   return rulings.sort((a, b) => DECISIONS.indexOf(b.decision) - DECISIONS.indexOf(a.decision));
 }
 
-function usableTool({ station, live }: Scene, name: string): Tool<LiveMember> {
+function usableTool({ station, live }: ToolCallContext, name: string): Tool<LiveMember> {
   const named = live.tools.filter((one) => one.name === name || one.wire_name === name);
   const [tool] = station.environments.usable(live, named);
   if (tool) return tool;
@@ -115,39 +123,47 @@ function usableTool({ station, live }: Scene, name: string): Tool<LiveMember> {
 }
 
 /** A call may wait long, for an approval or a cold replacement. After each wait it meets the gates and the tool that serve by then. */
-async function gated(given: Scene, name: string, input: Json): Promise<ToolResult> {
+async function gated(given: ToolCallContext, name: string, input: Json): Promise<ToolResult> {
   const { station, allocation, caller, signal } = given;
-  for (let scene = given, approved = false; ; scene = { ...given, live: await given.afresh() }) {
-    const rulings = await rulingsOn(scene, name, input);
+  for (let callContext = given, approved = false; ; callContext = { ...given, live: await given.refresh() }) {
+    const rulings = await rulingsOn(callContext, name, input);
     if (rulings[0]?.decision === 'wait' && !approved) {
       const { gate, reason = null } = rulings[0];
-      const call = { environment: scene.live.environment.id, tool: name, input, allocation, caller, gate, reason };
+      const call = {
+        environment: callContext.live.environment.id,
+        tool: name,
+        input,
+        allocation,
+        caller,
+        gate,
+        reason,
+      };
       await station.approvals.wait(call, signal, (waiting) => given.onWait(waiting));
       approved = true;
       continue;
     }
     // No ruling and no approval widens permission, and the tool may have been removed meanwhile.
-    const tool = usableTool(scene, name);
+    const tool = usableTool(callContext, name);
     const supplied = rulings.find((ruling) => ruling.decision === 'result');
     if (supplied) return { invocation: null, output: supplied.output ?? null, error: null };
     if (station.leases.pause(tool.member.manifest.id)) {
       await station.leases.resumed(tool.member.manifest.id, signal);
       continue;
     }
-    scene.onRun?.();
-    const { id, output, error } = await invokeDuty(scene, tool, input);
+    callContext.onRun?.();
+    const { id, output, error } = await invokeBound(callContext, tool, input);
     return { invocation: id, output, error };
   }
 }
 
 /** `given` is the tool's name or its wire name. It throws only if there is no such tool; any other failure is the result. */
 export async function callTool(
-  scene: Scene,
+  callContext: ToolCallContext,
   given: string,
   input: Json,
 ): Promise<ToolResult & { hooks: HookResult[] }> {
-  const { name } = usableTool(scene, given);
-  const result = await gated(scene, name, input).catch((error: unknown) => ({
+  const { name } = usableTool(callContext, given);
+  const result = await gated(callContext, name, input).catch((error: unknown) => ({
     invocation: null,
     output: null,
     error: problemOf(error),
@@ -155,8 +171,8 @@ export async function callTool(
   const error = result.error && { code: result.error.code, message: result.error.message };
   return {
     ...result,
-    hooks: scene.signal.aborted
+    hooks: callContext.signal.aborted
       ? []
-      : await runHooks(scene, 'after-tool', { tool: name, input, output: result.output, error }),
+      : await runHooks(callContext, 'after-tool', { tool: name, input, output: result.output, error }),
   };
 }

@@ -9,16 +9,16 @@ import {
   type ProxyService,
   type Service,
 } from '../../schemas/documents.js';
-import { narrowedService } from '../../schemas/allowances.js';
+import { narrowService } from '../../schemas/allowances.js';
 import { StationError, type Problem } from '../../schemas/errors.js';
 import { same, type Json } from '../../schemas/json.js';
-import type { ServiceAdapter, ServiceContext, Services, Upholding } from '../ports.js';
+import type { ServiceAdapter, ServiceContext, Services, SettingsCheck } from '../ports.js';
 
 /** A service, with its settings bound. */
 export interface BoundService {
   settings?: unknown;
   summary(request: Json): string;
-  call(request: Json, context: ServiceContext & Upholding<unknown>): Promise<unknown>;
+  call(request: Json, context: ServiceContext & SettingsCheck<unknown>): Promise<unknown>;
 }
 
 export interface Authority {
@@ -80,7 +80,7 @@ export function authorityOf(
       return new Map(
         (bound.service_documents ?? []).flatMap((own) => {
           const kept = now.find(({ id, proxy }) => proxy && id === own.id);
-          const proxy = kept && narrowedService(own, [kept]).proxy;
+          const proxy = kept && narrowService(own, [kept]).proxy;
           return proxy ? [[own.id, proxy] as const] : [];
         }),
       );
@@ -93,7 +93,7 @@ export function authorityOf(
       const [own, now] = [bound, current()].map((grant) => grant.service_documents?.find(({ id }) => id === name));
       if (!own || !now)
         throw new StationError('capability_denied', `the grant of ${manifest.id} does not give the service ${name}`);
-      const { capability, settings, adapter } = adapterOf(narrowedService(own, [now]), services);
+      const { capability, settings, adapter } = adapterOf(narrowService(own, [now]), services);
       require(capability);
       if (!adapter) throw new StationError('service_unavailable', `there is no real service ${name} here`);
       return {

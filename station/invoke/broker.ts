@@ -6,13 +6,13 @@ import type { Capability } from '../../schemas/documents.js';
 import { problemOf, StationError, type Code } from '../../schemas/errors.js';
 import { LIMITS, type CallLimits } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
-import type { Directory, Effect, EffectAnswer, Passage } from '../ports.js';
+import type { Directory, Effect, EffectAnswer, Tunnel } from '../ports.js';
 import type { Capture } from '../workspace/capture.js';
-import type { Loan, Materializations } from '../workspace/materializations.js';
-import type { Mirror } from '../workspace/mirror.js';
+import type { DirectoryAccess, Materializations } from '../workspace/materializations.js';
+import type { KeptCopy } from '../workspace/kept-copy.js';
 import type { Workspace } from '../workspace/workspace.js';
 import type { Authority, PluginAuthority } from './authority.js';
-import { parseJson, type Ending } from '../execute.js';
+import { parseJson, type CallEnd } from '../execute.js';
 import { proxyFor } from './proxies.js';
 
 export interface EffectRecord {
@@ -95,7 +95,7 @@ export class Broker {
   }
 
   /** Serves one call, which `cancel` may end early. Afterwards no effect passes, and no service is at work. */
-  async during(cancel: AbortSignal | undefined, call: () => Promise<Ending>): Promise<Ending> {
+  async during(cancel: AbortSignal | undefined, call: () => Promise<CallEnd>): Promise<CallEnd> {
     const onCancel = (): void => {
       const reason: unknown = cancel?.reason;
       this.end(
@@ -126,21 +126,21 @@ export class Broker {
   async inDirectory<Result>(signal: AbortSignal, work: (directory: Directory) => Promise<Result>): Promise<Result> {
     if (this.#directory) return work(this.#directory);
     const { workspace, materializations } = this.#requireFiles();
-    return this.#withLoan(signal, (loan) =>
-      materializations.lend(workspace, loan, (directory) =>
+    return this.#withAccess(signal, (access) =>
+      materializations.lend(workspace, access, (directory) =>
         work((this.#directory = directory)).finally(() => (this.#directory = undefined)),
       ),
     );
   }
 
   /** The same for a server, which keeps its copy between calls. */
-  async inMirror<Result>(mirror: Mirror, work: (directory: Directory) => Promise<Result>): Promise<Result> {
+  async inMirror<Result>(mirror: KeptCopy, work: (directory: Directory) => Promise<Result>): Promise<Result> {
     const { workspace, materializations } = this.#requireFiles();
-    return this.#withLoan(this.signal, (loan) => materializations.lendAgain(workspace, mirror, loan, work));
+    return this.#withAccess(this.signal, (access) => materializations.lendAgain(workspace, mirror, access, work));
   }
 
   /** Lets one connection of a server's through to `host:port`, as an effect, for as long as the grant allows it. */
-  tunnel(authority: PluginAuthority, target: string): Passage {
+  tunnel(authority: PluginAuthority, target: string): Tunnel {
     this.signal.throwIfAborted();
     const record = this.#record('call', `CONNECT ${target}`, 0);
     try {
@@ -154,8 +154,8 @@ export class Broker {
         if (settings.allow_private && !now.allow_private)
           throw new StationError('capability_denied', `the service ${name} no longer allows private addresses`);
       };
-      let done: Passage['done'] = () => {};
-      const closed = new Promise<Parameters<Passage['done']>>((resolve) => (done = (...told) => resolve(told)));
+      let done: Tunnel['done'] = () => {};
+      const closed = new Promise<Parameters<Tunnel['done']>>((resolve) => (done = (...told) => resolve(told)));
       const noted = this.standing(recheck, () => closed).then(([bytes, outcome]) => {
         // A connection that is merely still open when its call ends has not failed.
         const ended = Object.assign(record, {
@@ -182,11 +182,11 @@ export class Broker {
       this.journal.note({ ...this.#record('call', 'CONNECT', 0), outcome: 'service_unavailable' });
   }
 
-  #withLoan<Result>(signal: AbortSignal, work: (loan: Loan) => Promise<Result>): Promise<Result> {
+  #withAccess<Result>(signal: AbortSignal, work: (access: DirectoryAccess) => Promise<Result>): Promise<Result> {
     const held = (['workspace-read', 'workspace-write'] as const).filter((capability) =>
       this.authority.holds(capability),
     );
-    const loan = {
+    const access = {
       read: held.includes('workspace-read'),
       write: held.includes('workspace-write'),
       signal,
@@ -195,7 +195,7 @@ export class Broker {
     };
     return this.standing(
       () => this.authority.require(...held),
-      () => work(loan),
+      () => work(access),
     );
   }
 
@@ -260,17 +260,17 @@ export class Broker {
     const { signal } = stop;
     const onEnd = (): void => stop.abort(this.signal.reason);
     this.signal.addEventListener('abort', onEnd);
-    let upheld: ((settings: unknown) => void) | undefined;
+    let settingsCheck: ((settings: unknown) => void) | undefined;
     const recheck = (): void => {
       const { settings } = this.authority.service(name);
-      upheld?.(settings);
+      settingsCheck?.(settings);
     };
     const context = {
       name,
       signal,
       max_bytes: this.limits.bytes - this.#bytes,
-      uphold(check: (settings: unknown) => void) {
-        upheld = check;
+      checkSettings(check: (settings: unknown) => void) {
+        settingsCheck = check;
         recheck();
       },
       inDirectory: <Result>(work: (directory: Directory) => Promise<Result>) => this.inDirectory(signal, work),

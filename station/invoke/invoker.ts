@@ -13,14 +13,14 @@ import type { Allocations } from '../workspace/allocations.js';
 import type { Materializations } from '../workspace/materializations.js';
 import { authorityOf, type PluginAuthority } from './authority.js';
 import { Broker } from './broker.js';
-import { type Ending, execute } from '../execute.js';
+import { type CallEnd, execute } from '../execute.js';
 import type { Leases } from './leases.js';
 import type { Invocation, Records } from './records.js';
-import { usesState } from './resident.js';
-import type { Residents } from './residents.js';
+import { usesState } from './server-process.js';
+import type { ServerProcesses } from './server-processes.js';
 import { asServer, secretsOf, toolOf } from './server-call.js';
 
-export interface Request {
+export interface InvokeRequest {
   command: string;
   input: Json;
   allocation: string;
@@ -38,7 +38,7 @@ export interface Started {
   ended: Promise<Invocation>;
 }
 
-interface Parts {
+interface InvokerDeps {
   registry: Registry;
   artifacts: Artifacts;
   allocations: Allocations;
@@ -47,7 +47,7 @@ interface Parts {
   materializations: Materializations;
   runtimes: Runtimes;
   services: Services;
-  residents: Residents;
+  serverProcesses: ServerProcesses;
   ports: Ports;
   lane: Lane;
 }
@@ -63,7 +63,7 @@ function inputText(input: Json): string {
 
 function newInvocation(
   { manifest, generation, policy_revision, commit }: Binding,
-  { command, allocation, caller }: Request,
+  { command, allocation, caller }: InvokeRequest,
 ): Invocation {
   const identity = {
     plugin: manifest.id,
@@ -88,7 +88,7 @@ function newInvocation(
 export class Invoker {
   #live = 0;
 
-  constructor(private readonly parts: Parts) {}
+  constructor(private readonly parts: InvokerDeps) {}
 
   /** Live calls that run or wait their turn. */
   get live(): number {
@@ -96,8 +96,8 @@ export class Invoker {
   }
 
   /** A live call. It goes to whatever serves its command, or to the generation that it is `pinned` to, once any cold replacement is over. */
-  async begin(request: Request, pinned?: Serving): Promise<Started> {
-    const capacity = LIMITS.lane_places.live + LIMITS.queued_calls;
+  async begin(request: InvokeRequest, pinned?: Serving): Promise<Started> {
+    const capacity = LIMITS.lane_capacity.live + LIMITS.queued_calls;
     if (this.#live >= capacity) throw new StationError('queue_full', `${capacity} calls are already running or queued`);
     this.#live++;
     try {
@@ -136,7 +136,7 @@ export class Invoker {
   }
 
   /** Records a call on `binding`, and sets it going. */
-  start(binding: Binding, request: Request, lane: Lane): Started {
+  start(binding: Binding, request: InvokeRequest, lane: Lane): Started {
     const { registry, artifacts, allocations, materializations, records, leases, runtimes, services } = this.parts;
     const { manifest, grant, policy_revision } = binding;
     const { command, allocation, signal } = request;
@@ -159,11 +159,11 @@ export class Invoker {
       signal: broker.signal,
       perform: broker.perform,
     };
-    const run = (directory?: Directory): Promise<Ending> =>
+    const run = (directory?: Directory): Promise<CallEnd> =>
       execute(runtimes, manifest.runtime, { ...call, directory, has_services: grant.services.length > 0 }).finally(() =>
         broker.stopServices(),
       );
-    const work = (): Promise<Ending> => {
+    const work = (): Promise<CallEnd> => {
       if (manifest.runtime === 'mcp-stdio') return this.#callServer(binding, allocation, call, authority, broker);
       return isProcess(manifest.runtime) ? broker.inDirectory(broker.signal, run) : run();
     };
@@ -185,8 +185,8 @@ export class Invoker {
     { artifact, entry: { command, input }, limits, lane }: Call & { entry: { kind: 'invoke' } },
     authority: PluginAuthority,
     broker: Broker,
-  ): Promise<Ending> {
-    const { allocations, residents, ports } = this.parts;
+  ): Promise<CallEnd> {
+    const { allocations, serverProcesses, ports } = this.parts;
     if (!input.startsWith('{')) throw new StationError('input_invalid', `the input of ${command} must be an object`);
     const server = asServer(manifest);
     const live = lane === 'live';
@@ -196,7 +196,7 @@ export class Invoker {
         throw new StationError('capability_denied', `the grant of ${manifest.id} no longer gives one of its secrets`);
     };
     const output = await broker.standing(stillGranted, async () =>
-      residents.serve({ plugin: manifest.id, generation, policy_revision, allocation }, live, {
+      serverProcesses.serve({ plugin: manifest.id, generation, policy_revision, allocation }, live, {
         manifest: server,
         artifact,
         tool: toolOf(manifest, command),

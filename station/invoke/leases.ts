@@ -4,7 +4,7 @@ import type { Manifest } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import type { Ports } from '../ports.js';
 import type { Registry, Serving } from '../registry/registry.js';
-import type { Residents } from './residents.js';
+import type { ServerProcesses } from './server-processes.js';
 
 export interface Lease {
   invocation: string;
@@ -26,7 +26,7 @@ export class Leases {
   constructor(
     private readonly registry: Registry,
     private readonly ports: Ports,
-    private readonly residents: Residents,
+    private readonly serverProcesses: ServerProcesses,
   ) {}
 
   all(): Lease[] {
@@ -48,12 +48,12 @@ export class Leases {
   /** K3. After grants have changed: a process cannot be asked to give back its open files, so it is killed. */
   recheck(): void {
     for (const lease of this.#held) lease.recheck();
-    this.residents.review();
+    this.serverProcesses.review();
   }
 
   /** Unloads an artifact unless it serves: now, or when the last call that runs it ends. */
   retire({ runtime, sha256 }: Manifest): void {
-    this.residents.review();
+    this.serverProcesses.review();
     const loader = runtime === 'mcp-stdio' ? this.ports.servers : this.ports.runtimes[runtime];
     if (this.all().some(({ manifest }) => manifest.sha256 === sha256)) this.#retired.add(sha256);
     else if (!this.registry.servesArtifact(sha256)) loader?.unload(sha256);

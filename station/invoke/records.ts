@@ -3,7 +3,7 @@ import { problem, type Problem } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import type { Store } from '../store/store.js';
 import type { EffectRecord, Journal } from './broker.js';
-import type { Ending } from '../execute.js';
+import type { CallEnd } from '../execute.js';
 
 export interface Invocation {
   id: string;
@@ -53,7 +53,7 @@ export class OpenRecord implements Journal {
     this.#write([...this.#unwritten, ...effects], change);
   }
 
-  end({ output, error, fuel }: Ending): Invocation {
+  end({ output, error, fuel }: CallEnd): Invocation {
     const failure = error?.code === 'cancelled' ? 'cancelled' : 'failed';
     const state = error ? failure : 'succeeded';
     const ended_at = new Date().toISOString();

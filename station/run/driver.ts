@@ -7,16 +7,16 @@ import type { Json } from '../../schemas/json.js';
 import type { EndReason, LoopView, RunFact, ToolCall } from '../../schemas/run.js';
 import { violationText } from '../../schemas/violation.js';
 import type { Live } from '../environment/environments.js';
-import { callTool, consult, invokeDuty, runHooks, type Scene } from '../environment/tool-call.js';
+import { callTool, consult, invokeBound, runHooks, type ToolCallContext } from '../environment/tool-call.js';
 import { parseJson } from '../execute.js';
-import { resolvedFact, resolveRun, versionOf } from './cast.js';
+import { resolvedFact, resolveRun, versionOf } from './run-environment.js';
 import { infer } from './infer.js';
 import type { Guest } from './log.js';
 import { factsOf } from './reactions.js';
 import type { RunState } from './state.js';
 
 /** `commit` logs facts in one transaction, and applies them to `state`. */
-export interface Run extends Pick<Scene, 'station' | 'allocation' | 'caller' | 'signal' | 'onInvocation'> {
+export interface Run extends Pick<ToolCallContext, 'station' | 'allocation' | 'caller' | 'signal' | 'onInvocation'> {
   state: RunState;
   guests: Guest[];
   commit(facts: RunFact[]): void;
@@ -86,12 +86,12 @@ class Driver {
     }
   }
 
-  #scene(call?: string): Scene {
+  #callContext(call?: string): ToolCallContext {
     const { station, state, guests } = this.run;
     return {
       ...this.run,
       live: this.live,
-      afresh: () => resolveRun(station, state, guests).catch(() => this.live),
+      refresh: () => resolveRun(station, state, guests).catch(() => this.live),
       stateOf: (plugin) => state.plugin_state.get(plugin) ?? {},
       onWait: ({ id: approval, gate, reason }) =>
         this.run.commit([{ type: 'tool_waiting', id: call ?? '', approval, gate, reason }]),
@@ -129,7 +129,11 @@ class Driver {
       memory,
     };
     if (!this.live.loop) throw new StationError('agent_missing', 'the environment has no loop');
-    const { id, sha256, output, error } = await invokeDuty(this.#scene(), this.live.loop, view as unknown as Json);
+    const { id, sha256, output, error } = await invokeBound(
+      this.#callContext(),
+      this.live.loop,
+      view as unknown as Json,
+    );
     if (error) throw StationError.from(error);
     const action: unknown = output;
     if (!isLoopAction(action))
@@ -157,7 +161,7 @@ class Driver {
   }
 
   async #hooks(point: HookPoint, facts: Record<string, Json> = {}): Promise<RunFact[]> {
-    const results = await runHooks(this.#scene(), point, { step: this.run.state.step, ...facts });
+    const results = await runHooks(this.#callContext(), point, { step: this.run.state.step, ...facts });
     this.run.signal.throwIfAborted();
     return factsOf(this.live, results);
   }
@@ -173,7 +177,7 @@ class Driver {
     const { state } = this.run;
     const said = state.prepared ? [] : await this.#hooks('before-inference');
     if (said.length > 0) this.run.commit([...said, { type: 'prepared' }]);
-    const reply = await infer(this.#scene(), state, action);
+    const reply = await infer(this.#callContext(), state, action);
     this.run.commit([{ type: 'inference', step: state.step, ...reply }]);
     this.run.commit(await this.#hooks('after-inference', { reply: reply as unknown as Json }));
   }
@@ -189,7 +193,7 @@ class Driver {
       hooks: [],
     });
     const attempt = async (): ReturnType<typeof callTool> =>
-      callTool(this.#scene(id), name, parseJson(text.trim() || '{}', 'input_invalid', 'the input of the call'));
+      callTool(this.#callContext(id), name, parseJson(text.trim() || '{}', 'input_invalid', 'the input of the call'));
     if (!state.progress.has(id)) this.run.commit([{ type: 'tool_call', step, id, name }]);
     const { hooks, ...result } =
       state.progress.get(id) === 'running'
@@ -212,7 +216,7 @@ class Driver {
     const { reply, answer, turn, task } = this.run.state;
     if (!reply || reply.truncated || reply.tool_calls.length > 0) throw new RunEnd('stopped', null);
     for (const guard of this.live.guards) {
-      const word = await consult(this.#scene(), guard, { task, turn, text: answer }, isGuardWord).catch(
+      const word = await consult(this.#callContext(), guard, { task, turn, text: answer }, isGuardWord).catch(
         endingIn('guard_failed'),
       );
       if (word.decision === 'complete') continue;

@@ -4,7 +4,7 @@ import { StationError } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import { PLUGIN_LIMITS } from '../../schemas/limits.js';
 import type { ModelReply, ModelRequest, ToolCall } from '../../schemas/run.js';
-import type { Scene } from '../environment/tool-call.js';
+import type { ToolCallContext } from '../environment/tool-call.js';
 import type { RunState } from './state.js';
 
 /** Models repeat ids, and leave them out. A result must belong to one call. */
@@ -19,7 +19,7 @@ function withUniqueIds(calls: ToolCall[], { call_ids, step }: RunState): ToolCal
 }
 
 export async function infer(
-  { station, live, signal }: Scene,
+  { station, live, signal }: ToolCallContext,
   state: RunState,
   { model, reminder }: LoopAction,
 ): Promise<ModelReply> {
@@ -41,7 +41,7 @@ export async function infer(
     signal,
     max_bytes: PLUGIN_LIMITS.bytes,
     inDirectory,
-    uphold: (check: (current: ModelService) => void) => check(settings),
+    checkSettings: (check: (current: ModelService) => void) => check(settings),
   };
   const reply = (await adapter.call(settings, request as unknown as Json, context)) as ModelReply;
   return { ...reply, tool_calls: withUniqueIds(reply.tool_calls, state) };

@@ -27,7 +27,7 @@ export interface RunRequest {
   additions: Addition[];
 }
 
-export interface Audience {
+export interface RunListener {
   /** Aborting it cancels the run. */
   signal: AbortSignal;
   onEvent(event: RunEvent, run: string): void;
@@ -66,7 +66,7 @@ export class Runs {
   /** Settles when the run has ended or paused. It rejects only if the run could not be recorded. */
   async start(
     { environment, task, allocation, caller, additions }: RunRequest,
-    audience: Audience,
+    listener: RunListener,
   ): Promise<RunResult> {
     const { environments, allocations, store } = this.station;
     if (Buffer.byteLength(task) > LIMITS.document_bytes)
@@ -74,7 +74,7 @@ export class Runs {
     const instructions = environments.require(environment).agent?.instructions ?? null;
     allocations.open(allocation);
     const guests: Guest[] = [];
-    for (const addition of additions) guests.push(await this.#admit(addition, audience.signal));
+    for (const addition of additions) guests.push(await this.#admit(addition, listener.signal));
     this.#requireRoom();
     const record: RunRecord = {
       id: randomUUID(),
@@ -88,14 +88,14 @@ export class Runs {
       this.log.create(record, guests);
       return this.log.append(record.id, [{ type: 'run_started', environment, task, instructions }]);
     });
-    return this.#go(record, events, audience);
+    return this.#go(record, events, listener);
   }
 
-  async resume(id: string, audience: Audience): Promise<RunResult> {
+  async resume(id: string, listener: RunListener): Promise<RunResult> {
     const record = this.log.get(id);
     if (record.state !== 'paused') throw new StationError('run_not_paused', `the run ${id} is ${record.state}`);
     this.#requireRoom();
-    return this.#go(record, this.log.append(id, [{ type: 'resumed' }]), audience);
+    return this.#go(record, this.log.append(id, [{ type: 'resumed' }]), listener);
   }
 
   /** Whether `id` is a run that had not ended. */
@@ -144,20 +144,20 @@ export class Runs {
     };
   }
 
-  async #go({ id, allocation }: RunRecord, fresh: RunEvent[], audience: Audience): Promise<RunResult> {
+  async #go({ id, allocation }: RunRecord, fresh: RunEvent[], listener: RunListener): Promise<RunResult> {
     const state = replay(this.log.events(id));
     const stop = new AbortController();
     const cancel = (): void => stop.abort(new StationError('cancelled', 'the caller cancelled the run'));
     const commit = (facts: RunFact[]): void => {
       for (const event of this.log.append(id, facts)) {
         apply(state, event);
-        audience.onEvent(event, id);
+        listener.onEvent(event, id);
       }
     };
-    if (audience.signal.aborted) cancel();
-    audience.signal.addEventListener('abort', cancel);
-    for (const event of fresh) audience.onEvent(event, id);
-    const onInvocation = (invocation: Invocation): void => audience.onInvocation(invocation);
+    if (listener.signal.aborted) cancel();
+    listener.signal.addEventListener('abort', cancel);
+    for (const event of fresh) listener.onEvent(event, id);
+    const onInvocation = (invocation: Invocation): void => listener.onInvocation(invocation);
     const over = drive({
       station: this.station,
       allocation,
@@ -174,7 +174,7 @@ export class Runs {
       return resultOf(this.log.get(id), this.log.events(id));
     } finally {
       this.#going.delete(id);
-      audience.signal.removeEventListener('abort', cancel);
+      listener.signal.removeEventListener('abort', cancel);
     }
   }
 }

@@ -8,7 +8,7 @@ export class Artifacts {
   /** What it lacks is read from `lender`, to which nothing is written. */
   constructor(
     private readonly store: Store,
-    private readonly lender?: Artifacts,
+    private readonly fallback?: Artifacts,
   ) {}
 
   has(digest: string): boolean {
@@ -36,7 +36,7 @@ export class Artifacts {
       read: () => {
         const bytes = this.#sound(digest);
         if (bytes) return bytes;
-        if (this.lender) return this.lender.get(digest).read();
+        if (this.fallback) return this.fallback.get(digest).read();
         throw new StationError('artifact_damaged', `the station does not hold the bytes of ${short(digest)}`);
       },
     };

@@ -1,4 +1,4 @@
-import { setImmediate as breathe } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -126,7 +126,7 @@ export class Store {
 
   /** Does `work` for each item, in transactions short enough for the thread to answer others between them. */
   async inBatches<Item>(items: Item[], work: (item: Item) => void): Promise<void> {
-    for (let next = 0; next < items.length; await breathe()) {
+    for (let next = 0; next < items.length; await yieldToEventLoop()) {
       const deadline = performance.now() + LIMITS.batch_ms;
       this.transaction(() => {
         do work(items[next++] as Item);
@@ -149,7 +149,7 @@ export class Store {
     const step = Math.ceil(LIMITS.batch_bytes / number('page_size'));
     for (let left = number('freelist_count'); left > 0; left -= step) {
       this.#database.exec(`PRAGMA incremental_vacuum(${step})`);
-      await breathe();
+      await yieldToEventLoop();
     }
     // A long reader, such as a backup, would hold up the thread. The space then returns at a later checkpoint.
     const patience = number('busy_timeout');

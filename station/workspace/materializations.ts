@@ -8,10 +8,10 @@ import type { Directories, Directory, FileContent } from '../ports.js';
 import type { Store } from '../store/store.js';
 import type { Allocations } from './allocations.js';
 import { applyCapture, capture, type Capture } from './capture.js';
-import type { Mirror } from './mirror.js';
+import type { KeptCopy } from './kept-copy.js';
 import type { Workspace } from './workspace.js';
 
-export interface Loan {
+export interface DirectoryAccess {
   read: boolean;
   write: boolean;
   signal: AbortSignal;
@@ -22,7 +22,7 @@ export interface Loan {
 }
 
 /** A writable copy whose changes are not yet in the allocation. */
-interface Row {
+interface MaterializationRow {
   allocation: string;
   directory: string;
   readable: number;
@@ -82,23 +82,23 @@ export class Materializations {
   /** `work` must not settle while any process that it started lives. Only a writer keeps others waiting while it runs. */
   async lend<Result>(
     workspace: Workspace,
-    loan: Loan,
+    access: DirectoryAccess,
     work: (directory: Directory) => Promise<Result>,
   ): Promise<Result> {
     const { name } = workspace;
     const copy = (): Promise<string> => {
       this.requireUnfenced(name);
-      return this.directories.create(loan.read ? filesOf(workspace) : []);
+      return this.directories.create(access.read ? filesOf(workspace) : []);
     };
-    if (!loan.write) {
-      const path = await this.inTurn(name, loan.signal, copy);
+    if (!access.write) {
+      const path = await this.inTurn(name, access.signal, copy);
       return work({ path, writable: false }).finally(() => this.directories.remove(path));
     }
-    return this.inTurn(name, loan.signal, async () => {
+    return this.inTurn(name, access.signal, async () => {
       const row = {
         allocation: name,
         directory: await copy(),
-        readable: Number(loan.read),
+        readable: Number(access.read),
         boot_id: this.directories.bootId(),
         fence: null,
       };
@@ -110,39 +110,39 @@ export class Materializations {
         row.readable,
         row.boot_id,
       );
-      return work({ path: row.directory, writable: true }).finally(() => this.#capture(row, loan));
+      return work({ path: row.directory, writable: true }).finally(() => this.#capture(row, access));
     });
   }
 
   /** As `lend`, with a copy that is kept. `work` must not settle while any process in it runs. */
   async lendAgain<Result>(
     workspace: Workspace,
-    mirror: Mirror,
-    loan: Loan,
+    mirror: KeptCopy,
+    access: DirectoryAccess,
     work: (directory: Directory) => Promise<Result>,
   ): Promise<Result> {
-    const directory = { path: mirror.path, writable: loan.write };
+    const directory = { path: mirror.path, writable: access.write };
     const prepare = async (): Promise<void> => {
       this.requireUnfenced(workspace.name);
-      await (loan.read ? mirror.catchUp(workspace) : mirror.empty());
+      await (access.read ? mirror.catchUp(workspace) : mirror.empty());
     };
-    if (!loan.write) return this.inTurn(workspace.name, loan.signal, prepare).then(() => work(directory));
-    return this.inTurn(workspace.name, loan.signal, async () => {
+    if (!access.write) return this.inTurn(workspace.name, access.signal, prepare).then(() => work(directory));
+    return this.inTurn(workspace.name, access.signal, async () => {
       await prepare();
-      return work(directory).finally(() => this.#captureMirror(workspace, mirror, loan));
+      return work(directory).finally(() => this.#captureMirror(workspace, mirror, access));
     });
   }
 
-  async #captureMirror(workspace: Workspace, mirror: Mirror, loan: Loan): Promise<void> {
+  async #captureMirror(workspace: Workspace, mirror: KeptCopy, access: DirectoryAccess): Promise<void> {
     const { name } = workspace;
     try {
-      const changes = await mirror.changes(workspace, loan.read, loan.maxBytes());
+      const changes = await mirror.changes(workspace, access.read, access.maxBytes());
       if (changes.written.length + changes.removed.length === 0) return;
-      loan.commit(changes, () => workspace.atomically(() => applyCapture(workspace, changes)));
+      access.commit(changes, () => workspace.atomically(() => applyCapture(workspace, changes)));
     } catch (error) {
       const cause = `what a process left cannot be captured: ${messageOf(error)}`;
       if (this.allocations.lasts(name)) {
-        const row = [name, mirror.path, Number(loan.read), this.directories.bootId(), cause];
+        const row = [name, mirror.path, Number(access.read), this.directories.bootId(), cause];
         this.store.run('INSERT INTO materializations VALUES (?, ?, ?, ?, ?)', ...row);
         mirror.fenced = true;
       }
@@ -170,7 +170,7 @@ export class Materializations {
     // The home may have been moved since.
     for (const path of present)
       this.store.run('UPDATE materializations SET directory = ? WHERE directory LIKE ?', path, `%${basename(path)}`);
-    for (const row of this.store.rows<Row>('SELECT * FROM materializations')) {
+    for (const row of this.store.rows<MaterializationRow>('SELECT * FROM materializations')) {
       if (!present.delete(row.directory))
         this.store.run('DELETE FROM materializations WHERE allocation = ?', row.allocation);
       else if (row.fence) continue;
@@ -183,12 +183,12 @@ export class Materializations {
     this.recovered = Promise.all([...this.#locks.keys()].map((name) => this.inTurn(name, signal, () => {})));
   }
 
-  async #capture(row: Row, loan: Pick<Loan, 'maxBytes' | 'commit'>): Promise<Capture> {
+  async #capture(row: MaterializationRow, access: Pick<DirectoryAccess, 'maxBytes' | 'commit'>): Promise<Capture> {
     let changes: Capture;
     try {
       const workspace = this.allocations.open(row.allocation);
-      changes = await capture(workspace, this.directories.read(row.directory), row.readable === 1, loan.maxBytes());
-      loan.commit(changes, () =>
+      changes = await capture(workspace, this.directories.read(row.directory), row.readable === 1, access.maxBytes());
+      access.commit(changes, () =>
         this.store.transaction(() => {
           applyCapture(workspace, changes);
           this.store.run('DELETE FROM materializations WHERE allocation = ?', row.allocation);
@@ -204,22 +204,22 @@ export class Materializations {
     return changes;
   }
 
-  async #drop({ allocation, directory }: Row): Promise<void> {
+  async #drop({ allocation, directory }: MaterializationRow): Promise<void> {
     this.store.run('DELETE FROM materializations WHERE allocation = ?', allocation);
     await this.directories.remove(directory);
   }
 
-  #setFence({ allocation }: Row, cause: string): void {
+  #setFence({ allocation }: MaterializationRow, cause: string): void {
     this.store.run('UPDATE materializations SET fence = ? WHERE allocation = ?', cause, allocation);
   }
 
-  #row(allocation: string): Row | undefined {
+  #row(allocation: string): MaterializationRow | undefined {
     return this.store.row('SELECT * FROM materializations WHERE allocation = ?', allocation);
   }
 }
 
 /** For a capture that belongs to no running call. */
-const UNRECORDED: Pick<Loan, 'maxBytes' | 'commit'> = {
+const UNRECORDED: Pick<DirectoryAccess, 'maxBytes' | 'commit'> = {
   maxBytes: () => LIMITS.allocation_bytes,
   commit: (_changes, apply) => apply(),
 };

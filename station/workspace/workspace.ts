@@ -25,7 +25,7 @@ export interface Version {
 }
 
 /** Null stands for no file. */
-export interface Change {
+export interface FileDifference {
   path: string;
   before: Version | null;
   after: Version | null;
@@ -128,7 +128,7 @@ export class Workspace {
     this.store.transaction(work);
   }
 
-  changes(): Change[] {
+  changes(): FileDifference[] {
     return this.store.parsed(DIFFERENCES, this.base, this.name);
   }
 

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { promisify } from 'node:util';
-import { claimHome } from '../../dist/host/owner/lock.js';
+import { lockHome } from '../../dist/host/owner/lock.js';
 import { Loop } from '../../dist/host/serve/daemon/loop.js';
 import { homeAt } from '../../dist/host/home/home.js';
 import { Owner } from '../../dist/host/owner/owner.js';
@@ -14,7 +14,7 @@ export async function* rows() {
   const folder = benchFolder();
   const station = await BenchStation.following(folder, 100);
   const home = homeAt(station.home);
-  const owner = new Owner(home, await claimHome(home, () => {}));
+  const owner = new Owner(home, await lockHome(home, () => {}));
   const loop = new Loop(owner, () => {});
   await owner.passes.request({ signal: new AbortController().signal, emit() {} });
   const peer = () => promisify(execFile)('git', ['ls-remote', station.fleet.repo.directory]);

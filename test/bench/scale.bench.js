@@ -93,10 +93,10 @@ export async function* rows() {
   };
   for (const seconds of [15, 30, 45]) {
     await sleep(15_000);
-    const resident = /VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${large.daemon.child.pid}/status`, 'utf8'))[1];
+    const process = /VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${large.daemon.child.pid}/status`, 'utf8'))[1];
     yield {
       name: `a daemon with 10,000 plugins, idle for ${seconds} s`,
-      figure: resident / 1024,
+      figure: process / 1024,
       unit: 'MiB',
       most: 400,
     };

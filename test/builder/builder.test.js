@@ -239,7 +239,7 @@ test('where a forge is set up, freezing opens a pull request', async (t) => {
   const { repo, station, propose } = await building(t);
   const forge = await serveForge(t, 'github');
   const token_file = join(repo.write('.git/token', TOKEN).directory, '.git/token');
-  station.owner.announcer.set({ ...forge.address, token_file });
+  station.owner.commitStatus.set({ ...forge.address, token_file });
   const html_url = 'https://forge.example/ops/config/pull/8';
   forge.answers.push([201, {}, { html_url }]);
   assert.equal((await propose('2')).pull_request, html_url);

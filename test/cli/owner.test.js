@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { openStation } from 'stationmaster';
-import { claimHome } from '../../dist/host/owner/lock.js';
+import { lockHome } from '../../dist/host/owner/lock.js';
 import { cli, start } from '../support/cli.js';
 import { patient } from '../support/paused.js';
 import { atEnd, eventually, scratch, story } from '../support/story.js';
@@ -18,7 +18,7 @@ async function freeHome(t) {
   const told = await story(t, patient);
   await told.station.stop();
   const home = told.station.home.directory;
-  atEnd(t, async () => (await claimHome(told.station.home, () => {})).release());
+  atEnd(t, async () => (await lockHome(told.station.home, () => {})).release());
   const running = () =>
     eventually(async () =>
       (await cli(['log', '--json'], { home })).json.entries.find(({ state }) => state === 'running'),
@@ -92,7 +92,7 @@ test('the library calls, reconciles and reads status, and makes way for another 
   atEnd(t, () => handle.close());
   assert.equal((await handle.invoke('a.version')).caller, 'library:app');
   await assert.rejects(handle.call('a.do', [['throw', 'boom']]), { name: 'StationError', code: 'plugin_error' });
-  (await claimHome(station.home, () => {})).release();
+  (await lockHome(station.home, () => {})).release();
   repo.manifest('a', '2').commit();
   await handle.reconcile();
   assert.deepEqual([await handle.call('a.version'), handle.status().plugins[0].version], ['2', '2']);

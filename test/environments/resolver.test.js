@@ -9,12 +9,12 @@ const member = (id, fields) => ({
   grant: { intercepts: true },
   description: { commands: [] },
 });
-const roster = (members, answer) => ({
+const lookup = (members, answer) => ({
   member: async (id) => members.find(({ manifest }) => manifest.id === id),
   ask: async () => structuredClone(answer),
 });
 const outcome = (plugins, ...rest) =>
-  resolve({ id: 'e', plugins, config: {} }, roster(...rest)).catch((error) => error);
+  resolve({ id: 'e', plugins, config: {} }, lookup(...rest)).catch((error) => error);
 
 const IDS = ['a.x', 'a.y', 'a.x.z', 'ab.x', 'a', 'b.x'];
 const AXES = {

@@ -19,7 +19,7 @@ function judgesOf(name, size) {
   return { hash: name, contract: { id: name, target_kinds: ['tool'], required_verifiers }, verifiers, suite: null };
 }
 
-function entrantOf({ verifiers, earlier, serves, rollback }, index) {
+function preparedOf({ verifiers, earlier, serves, rollback }, index) {
   const plugin = `p${index}`;
   const manifest = { id: plugin, version: '2', sha256: hex(7), target_kind: 'tool', claims: [] };
   const grant = { plugin, capabilities: [] };
@@ -37,19 +37,19 @@ function entrantOf({ verifiers, earlier, serves, rollback }, index) {
   };
 }
 
-const benches = (entrant) => [entrant.judges, ...(entrant.earlier ? [entrant.earlier.judges] : [])];
+const judgeSets = (prepared) => [prepared.judges, ...(prepared.earlier ? [prepared.earlier.judges] : [])];
 
 /** `spoil` runs before the freeze, so that the hash and the reports stay right and only its clause is broken. */
 function build(shapes, picks, spoil = () => {}) {
   const pick = (list, which) => list[picks[which] % list.length];
-  const entrants = shapes.map(entrantOf);
-  const entrant = pick(entrants, 0);
-  const judges = pick(benches(entrant), 1);
+  const preparedChanges = shapes.map(preparedOf);
+  const prepared = pick(preparedChanges, 0);
+  const judges = pick(judgeSets(prepared), 1);
   const verifier = pick(judges.verifiers, 2);
-  spoil({ entrant, judges, verifier });
-  const proposal = freeze({ entrants, removals: [], environments: [] });
-  const reports = entrants.flatMap((one) =>
-    benches(one).flatMap(({ hash, verifiers }) =>
+  spoil({ prepared, judges, verifier });
+  const proposal = freeze({ preparedChanges, removals: [], environments: [] });
+  const reports = preparedChanges.flatMap((one) =>
+    judgeSets(one).flatMap(({ hash, verifiers }) =>
       verifiers.map(({ id, version, sha256 }) => ({
         plugin: one.plugin,
         judges: hash,
@@ -66,10 +66,10 @@ function build(shapes, picks, spoil = () => {}) {
     ),
   );
   const report = reports.find(
-    (one) => one.plugin === entrant.plugin && one.judges === judges.hash && one.verifier.id === verifier.id,
+    (one) => one.plugin === prepared.plugin && one.judges === judges.hash && one.verifier.id === verifier.id,
   );
-  const serving = new Map(entrants.map(({ plugin, before }) => [plugin, structuredClone(before) ?? undefined]));
-  return { proposal, reports, serving, entrant, judges, verifier, report };
+  const serving = new Map(preparedChanges.map(({ plugin, before }) => [plugin, structuredClone(before) ?? undefined]));
+  return { proposal, reports, serving, prepared, judges, verifier, report };
 }
 
 const objections = ({ proposal, reports, serving }) => decide(proposal, reports, (plugin) => serving.get(plugin));
@@ -90,13 +90,13 @@ const BEFORE_FREEZING = {
 };
 
 const AFTER_FREEZING = {
-  'the manifest changed': ['proposal_changed', ({ entrant }) => (entrant.manifest.version = '3')],
-  'the grant changed': ['proposal_changed', ({ entrant }) => entrant.grant.capabilities.push('workspace-write')],
-  'the digest changed': ['proposal_changed', ({ entrant }) => (entrant.receipt.sha256 = hex(8))],
-  'the source changed': ['proposal_changed', ({ entrant }) => (entrant.receipt.source = { sha256: hex(8) })],
+  'the manifest changed': ['proposal_changed', ({ prepared }) => (prepared.manifest.version = '3')],
+  'the grant changed': ['proposal_changed', ({ prepared }) => prepared.grant.capabilities.push('workspace-write')],
+  'the digest changed': ['proposal_changed', ({ prepared }) => (prepared.receipt.sha256 = hex(8))],
+  'the source changed': ['proposal_changed', ({ prepared }) => (prepared.receipt.source = { sha256: hex(8) })],
   'a judge changed': ['proposal_changed', ({ verifier }) => (verifier.config = { lax: true })],
   'the suite changed': ['proposal_changed', ({ judges }) => (judges.suite = { cases: [] })],
-  'the before snapshot changed': ['proposal_changed', ({ entrant }) => (entrant.before = { generation: 9 })],
+  'the before snapshot changed': ['proposal_changed', ({ prepared }) => (prepared.before = { generation: 9 })],
   'a report is missing': ['report_mismatch', ({ reports, report }) => reports.splice(reports.indexOf(report), 1)],
   'a report is repeated': ['report_mismatch', ({ reports, report }) => reports.push({ ...report })],
   'a report has another id': ['report_mismatch', ({ report }) => (report.verifier.id = 'other')],
@@ -119,7 +119,7 @@ const AFTER_FREEZING = {
   'a verifier timed out': ['verifier_failed', ({ report }) => (report.error = { code: 'timed_out', message: 'late' })],
   'the station changed': [
     'snapshot_changed',
-    ({ serving, entrant }) => serving.set(entrant.plugin, { ...entrant.before, policy_revision: 2 }),
+    ({ serving, prepared }) => serving.set(prepared.plugin, { ...prepared.before, policy_revision: 2 }),
   ],
 };
 
@@ -135,7 +135,7 @@ function closes(code, spoiled) {
   const check = (shapes, picks) => {
     assert.equal(objections(build(shapes, picks)).size, 0, 'the control opens the gate');
     const broken = spoiled(shapes, picks);
-    const found = objections(broken).get(`plugin:${broken.entrant.plugin}`)?.code;
+    const found = objections(broken).get(`plugin:${broken.prepared.plugin}`)?.code;
     assert.ok(
       found === code || (found === 'self_judged' && broken.judges.hash === 'earlier'),
       `expected ${code}, got ${found}`,

@@ -1,7 +1,7 @@
 // The official client, connected to a real `station mcp` or daemon.
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { claimHome } from '../../dist/host/owner/lock.js';
+import { lockHome } from '../../dist/host/owner/lock.js';
 import { cli, MAIN } from '../support/cli.js';
 import { atEnd } from '../support/story.js';
 
@@ -44,7 +44,7 @@ export async function overStdio(t, station, { version = VERSIONS[0], words = [],
 
 /** Sends away the background owner before the home is deleted. */
 export function withoutOwnerAtEnd(t, station) {
-  atEnd(t, async () => (await claimHome(station.home, () => {})).release());
+  atEnd(t, async () => (await lockHome(station.home, () => {})).release());
 }
 
 export function overHttp(t, { url, headers }, version = VERSIONS[0]) {

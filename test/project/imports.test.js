@@ -71,7 +71,9 @@ test('the linter refuses a cycle between subfolders, though no two files import 
 /** The source files that match `pattern`. */
 function filesWith(pattern) {
   return ['schemas', 'station', 'reconciler', 'adapters', 'host']
-    .flatMap((top) => readdirSync(join(TOP, top), { recursive: true }).map((path) => `${top}/${path}`))
+    .flatMap((top) =>
+      readdirSync(join(TOP, top), { recursive: true, encoding: 'utf8' }).map((path) => `${top}/${path}`),
+    )
     .filter((path) => path.endsWith('.ts') && pattern.test(readFileSync(join(TOP, path), 'utf8')));
 }
 

@@ -50,7 +50,12 @@ async function served(t, ...answers) {
 
 const HELLO = { messages: [{ role: 'user', text: 'hello' }] };
 const ask = (model, request = HELLO, more = {}) =>
-  modelService().call(model, request, { signal: new AbortController().signal, max_bytes: 1e6, uphold() {}, ...more });
+  modelService().call(model, request, {
+    signal: new AbortController().signal,
+    max_bytes: 1e6,
+    checkSettings() {},
+    ...more,
+  });
 
 test('a 429, a cut stream and one that ends early are retried, and each reply is logged once', async (t) => {
   const { station, seen } = await served(t, busy, cut, usesTool, unfinished, says('do', 'ne'));

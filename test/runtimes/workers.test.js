@@ -18,7 +18,7 @@ async function fill(lane, subject = script(ASKS)) {
     new Promise((held) => {
       calls.push(subject.invoke('run', 0, { lane, perform: () => new Promise((release) => held(release)) }));
     });
-  const releases = await Promise.all(Array.from({ length: LIMITS.lane_places[lane] }, hold));
+  const releases = await Promise.all(Array.from({ length: LIMITS.lane_capacity[lane] }, hold));
   const releaseAll = () => (releases.forEach((release) => release('0')), Promise.all(calls));
   return { releases, releaseAll, calls };
 }
@@ -38,7 +38,7 @@ test('more verifiers than places all finish their probes', async () => {
   const [verifier, candidate] = [script(ASKS), script('return input * 2')];
   const perform = async ({ request }) =>
     `${(await candidate.invoke('run', Number(request), { lane: 'probe' })).output}`;
-  const inputs = Array.from({ length: LIMITS.lane_places.verifier * 3 }, (_, index) => index);
+  const inputs = Array.from({ length: LIMITS.lane_capacity.verifier * 3 }, (_, index) => index);
   const results = await Promise.all(
     inputs.map((input) => verifier.invoke('run', input, { lane: 'verifier', perform })),
   );

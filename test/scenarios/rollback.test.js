@@ -20,7 +20,11 @@ test('a tool gate that a later commit added stays, and only the tools of the pro
   await station.land();
 
   await untilHealthChanges(t, station);
-  for (const next of [() => {}, () => station.reconcile(), () => station.stop().then(() => station.reconcile())]) {
+  for (const next of [
+    async () => {},
+    () => station.reconcile(),
+    () => station.stop().then(() => station.reconcile()),
+  ]) {
     await next();
     assert.deepEqual(
       [await station.answer('a.version'), await toolAnswer(station, 'a.version')],

@@ -17,7 +17,7 @@ import { gunzipSync } from 'node:zlib';
 import { parse } from 'yaml';
 import { pack, readFolder } from '../../dist/host/repo/authoring/archive.js';
 import { applyEdits, setBlock } from '../../dist/host/repo/authoring/edit.js';
-import { outlineFile } from '../../dist/reconciler/load/outline.js';
+import { locateFile } from '../../dist/reconciler/load/located.js';
 import { cli } from '../support/cli.js';
 import { Repo } from '../support/repo.js';
 import { scratch } from '../support/story.js';
@@ -81,7 +81,7 @@ test('tools are rewritten in a manifest however it was saved', () => {
     json,
     'id: x\nlast: 1',
   ]) {
-    const edited = applyEdits(text, [setBlock(text, outlineFile('x.yaml', text).outlines[0], 'tools', tools)]);
+    const edited = applyEdits(text, [setBlock(text, locateFile('x.yaml', text).nodes[0], 'tools', tools)]);
     assert.deepEqual((text === json ? JSON.parse : parse)(edited), { id: 'x', tools, last: 1 });
     assert.equal(edited.includes('# kept'), text.includes('# kept'));
   }

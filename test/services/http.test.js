@@ -16,7 +16,7 @@ async function api(t, handle, fields = {}) {
         name: 'api',
         signal: new AbortController().signal,
         max_bytes: 1e6,
-        uphold: (check) => check(http),
+        checkSettings: (check) => check(http),
         ...context,
       })
       .catch((error) => error.code);

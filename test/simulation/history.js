@@ -1,11 +1,11 @@
 // Plays one random history, the same for the same seed.
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
-import { Levers } from '../../dist/reconciler/levers.js';
+import { OperatorActions } from '../../dist/reconciler/operator-actions.js';
 import { HealthWatch } from '../../dist/reconciler/health/watch.js';
 import { Loader } from '../../dist/reconciler/load/load.js';
 import { withPrediction } from '../../dist/reconciler/review/prediction.js';
-import { trial } from '../../dist/reconciler/review/trial.js';
+import { verifyPrediction } from '../../dist/reconciler/review/verify-prediction.js';
 import { authorityOf, check, checkNotWider, generationsOf } from './model.js';
 import { Host, inDisposable, SimulatedStation } from './world.js';
 
@@ -134,7 +134,7 @@ class History {
     if (head.config)
       await inDisposable.run(true, () =>
         withPrediction(ports, base.config && base, head, head.grants, (prediction) =>
-          trial(prediction, undefined, WATCH),
+          verifyPrediction(prediction, undefined, WATCH),
         ),
       );
   }
@@ -176,7 +176,7 @@ class History {
         this.pick([['slow'], ['paused', 'slow'], ['slow', 'paused', 'paused'], Array(4).fill('paused')]).slice(),
       ),
     'suspend or resume': (station) => this.suspend(station, !station.pinned),
-    retry: ({ station, ledger }) => new Levers(station, ledger, () => {}).retry(null, BY),
+    retry: ({ station, ledger }) => new OperatorActions(station, ledger, () => {}).retry(null, BY),
     write: async (station) => {
       const request = {
         command: this.pick(['a', 'b', 'c']),
@@ -191,7 +191,7 @@ class History {
 
   /** While a station is suspended, `pinned` holds the generations that must go on serving. */
   suspend(station, suspended) {
-    new Levers(station.station, station.ledger, () => {})[suspended ? 'suspend' : 'resume'](BY);
+    new OperatorActions(station.station, station.ledger, () => {})[suspended ? 'suspend' : 'resume'](BY);
     station.pinned = suspended ? generationsOf(station) : undefined;
   }
 

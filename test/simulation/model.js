@@ -91,19 +91,19 @@ export const generationsOf = ({ station }) =>
 /** Each plugin's grant, and the tools that a caller of the environment gets past its gates. */
 export async function authorityOf({ station }) {
   const grants = new Map(IDS.map((id) => [id, station.registry.currentGrant(id)]));
-  const afresh = async () => station.environments.current('e');
-  const live = await afresh().catch(() => undefined);
+  const refresh = async () => station.environments.current('e');
+  const live = await refresh().catch(() => undefined);
   const tools = [];
   for (const { name } of live ? station.environments.usable(live) : []) {
-    const scene = {
+    const callContext = {
       station,
       live,
-      afresh,
+      refresh,
       caller: 'model',
       signal: new AbortController().signal,
       onInvocation() {},
     };
-    const call = (scratch) => callTool({ ...scene, allocation: scratch.name }, name, {});
+    const call = (scratch) => callTool({ ...callContext, allocation: scratch.name }, name, {});
     if ((await station.allocations.withScratch([], call)).invocation) tools.push(name);
   }
   return { grants, tools };
@@ -171,7 +171,7 @@ export function check(station, finished) {
   checkTrust(station, line);
   assert.deepEqual(station.leaks, [], 'a disposable station met a secret');
   if (station.pinned) assert.deepEqual(generationsOf(station), station.pinned, 'a suspended station switched');
-  for (const { state, problem } of station.ledger.holdups.all().values())
+  for (const { state, problem } of station.ledger.conditions.all().values())
     assert.ok(
       state === 'waiting' || !problem.message.includes('it timed out'),
       'a passing time-out was held against a plugin',

@@ -59,7 +59,7 @@ test('cold-replace: when the smoke test fails, queued calls go to the old genera
 
 test('a full queue refuses the next call by name, and takes calls again once it has room', async (t) => {
   const { station } = await story(t, cold);
-  const capacity = LIMITS.lane_places.live + LIMITS.queued_calls;
+  const capacity = LIMITS.lane_capacity.live + LIMITS.queued_calls;
   const calls = await station.owner.station.leases.paused(['a'], async () => {
     const waiting = Array.from({ length: capacity }, () => station.answer('a.version'));
     assert.equal(await station.answer('a.version'), 'queue_full');

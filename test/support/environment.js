@@ -30,18 +30,18 @@ export async function toolNames({ owner }) {
 
 export async function useTool({ owner }, name, input = {}, more = {}) {
   const { station } = owner;
-  const scene = {
+  const callContext = {
     station,
     live: await station.environments.current('e'),
     allocation: 'default',
     caller: 'test',
     signal: new AbortController().signal,
     onWait() {},
-    afresh: () => station.environments.current('e'),
+    refresh: () => station.environments.current('e'),
     onInvocation() {},
     ...more,
   };
-  return callTool(scene, name, input);
+  return callTool(callContext, name, input);
 }
 
 /** The output, or the code of whatever refused the call. */

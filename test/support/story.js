@@ -2,7 +2,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { claimHome } from '../../dist/host/owner/lock.js';
+import { lockHome } from '../../dist/host/owner/lock.js';
 import { perform } from '../../dist/host/owner/operations/operations.js';
 import { follow } from '../../dist/host/owner/follow.js';
 import { homeAt } from '../../dist/host/home/home.js';
@@ -53,7 +53,7 @@ export class TestStation {
 
   /** Becomes the owner of the home, if it is not yet. */
   async own() {
-    return (this.owner ??= new Owner(this.home, await claimHome(this.home, quiet)));
+    return (this.owner ??= new Owner(this.home, await lockHome(this.home, quiet)));
   }
 
   async stop() {

@@ -3,13 +3,13 @@ import { test } from 'node:test';
 import { story } from '../support/story.js';
 import { checksOf } from './judged.js';
 
-const claim = { claims: ['performance'], smoke: { command: 'a.version' } };
+const lock = { claims: ['performance'], smoke: { command: 'a.version' } };
 const working = (steps) => `for (let i = 0; i < ${steps}; i++);`;
 const fuelCheck = (station) => checksOf(station, 'a', 'performance').fuel;
 
 test('a claim is judged by fuel, with the same figures each time; without it nothing is measured', async (t) => {
   const { repo, station } = await story(t, (config) =>
-    config.standard().plugin('a', '1', { ...claim, prelude: working(2e4) }),
+    config.standard().plugin('a', '1', { ...lock, prelude: working(2e4) }),
   );
   assert.equal(fuelCheck(station).evidence, 'nothing was compared: this is a first install');
   const land = async (version, fields) => {
@@ -17,7 +17,7 @@ test('a claim is judged by fuel, with the same figures each time; without it not
     return (await station.land()).of('a').state;
   };
 
-  assert.equal(await land('2', { ...claim, prelude: working(4e4) }), 'rejected');
+  assert.equal(await land('2', { ...lock, prelude: working(4e4) }), 'rejected');
   const { evidence } = fuelCheck(station);
   assert.ok(evidence.ratio > 1.2);
   await station.stop();
@@ -26,7 +26,7 @@ test('a claim is judged by fuel, with the same figures each time; without it not
   assert.equal(station.verified.at(-1).startsWith('a 2.1'), true);
   assert.deepEqual(fuelCheck(station).evidence, evidence);
 
-  assert.equal(await land('3', { ...claim, prelude: working(1e4) }), 'ready');
+  assert.equal(await land('3', { ...lock, prelude: working(1e4) }), 'ready');
   assert.equal(await land('4', { claims: ['performance'], prelude: working(1) }), 'rejected');
   assert.match(fuelCheck(station).evidence, /nothing to measure/);
   assert.equal(await land('5', { prelude: working(4e4) }), 'ready');

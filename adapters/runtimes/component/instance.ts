@@ -2,7 +2,7 @@
 import { compileFunction } from 'node:vm';
 import { StationError } from '../../../schemas/errors.js';
 import type { Effect, EffectAnswer } from '../../../station/ports.js';
-import type { Effects, Guest } from '../guest.js';
+import type { Effects, LoadedPlugin } from '../guest.js';
 import type { Component } from '../jobs.js';
 import type { MeteredModule } from '../meter/rewrite.js';
 import { InertWasi } from './wasi.js';
@@ -14,10 +14,10 @@ type Instantiate = (
 ) => { describe(): string; invoke(command: string, input: string): string };
 
 /** A WIT `result`, as jco takes it. */
-type Result = { tag: 'ok'; val: EffectAnswer } | { tag: 'err'; val: string };
+type WitResult = { tag: 'ok'; val: EffectAnswer } | { tag: 'err'; val: string };
 
 function worldImports(effects: Effects): Record<string, object> {
-  const perform = (effect: Effect): Result => {
+  const perform = (effect: Effect): WitResult => {
     const result = effects.perform(effect);
     return 'failure' in result ? { tag: 'err', val: result.failure.text } : { tag: 'ok', val: result.answer };
   };
@@ -47,7 +47,7 @@ function only(members: object, prefix = ''): object {
   });
 }
 
-export function loadComponent({ glue, modules }: Component): Guest {
+export function loadComponent({ glue, modules }: Component): LoadedPlugin {
   const instantiate = (compileFunction(glue) as () => Instantiate)();
   return (entry, effects, meter) => {
     const wasi = new InertWasi();

@@ -1,7 +1,7 @@
 // One call of a JavaScript plugin: evaluate its module, call its export, and run its promises to their end.
 import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten-core';
 import { StationError } from '../../../schemas/errors.js';
-import type { Effects, Guest } from '../guest.js';
+import type { Effects, LoadedPlugin } from '../guest.js';
 import type { Script } from '../jobs.js';
 import { startEngine } from './engine.js';
 import { openBridge } from './host.js';
@@ -15,7 +15,7 @@ interface Thrown {
   line: string | undefined;
 }
 
-type Result = { value: QuickJSHandle; error?: undefined } | { error: QuickJSHandle };
+type ScriptResult = { value: QuickJSHandle; error?: undefined } | { error: QuickJSHandle };
 
 /** A script may throw any value. */
 function readThrown(context: QuickJSContext, handle: QuickJSHandle): Thrown {
@@ -43,7 +43,11 @@ function limitError({ name, message }: Thrown): StationError | undefined {
 }
 
 /** Effects are synchronous and there are no timers, so a promise still pending when the jobs run out never settles. */
-function settle(context: QuickJSContext, result: Result, errorFor: (thrown: Thrown) => StationError): QuickJSHandle {
+function settle(
+  context: QuickJSContext,
+  result: ScriptResult,
+  errorFor: (thrown: Thrown) => StationError,
+): QuickJSHandle {
   const fail = (handle: QuickJSHandle): never => {
     const thrown = readThrown(context, handle);
     throw limitError(thrown) ?? errorFor(thrown);
@@ -80,7 +84,7 @@ function evaluate(context: QuickJSContext, source: string): QuickJSHandle {
   return exports;
 }
 
-export function loadScript({ engine, source }: Script): Guest {
+export function loadScript({ engine, source }: Script): LoadedPlugin {
   return async (entry, effects, meter) => {
     const { context, bridge } = await meter.unmetered(async () => {
       const started = await startEngine(engine, meter);

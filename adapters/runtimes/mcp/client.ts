@@ -5,7 +5,7 @@ import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { clip } from '../../../schemas/text.js';
 import type { Confined, Server } from '../../../station/ports.js';
-import { Connection, fieldsOf } from './connection.js';
+import { RpcConnection, fieldsOf } from './connection.js';
 
 const HELLO = JSON.stringify({
   protocolVersion: '2025-11-25',
@@ -41,7 +41,7 @@ function failureIn(content: Json[]): StationError {
 export function clientOf(process: Confined, scrub: (text: string) => string): Server {
   let greeted = false;
   let listing: Promise<PinnedTool[]> | undefined;
-  const connection = new Connection(process, scrub, (method) => {
+  const connection = new RpcConnection(process, scrub, (method) => {
     if (method === 'notifications/tools/list_changed') listing = undefined;
   });
 

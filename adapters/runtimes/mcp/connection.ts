@@ -9,12 +9,12 @@ import { linesOf } from '../native/protocol.js';
 const STDERR_CHARS = 500;
 const METHOD_NOT_FOUND = -32_601;
 
-export type Fields = Partial<Record<string, Json>>;
+export type RpcFields = Partial<Record<string, Json>>;
 
-export const fieldsOf = (value: unknown): Fields => Object(value) as Fields;
+export const fieldsOf = (value: unknown): RpcFields => Object(value) as RpcFields;
 
 /** Servers do print banners and logs among their messages, and other clients pass over them too. */
-function messageIn(line: string): Fields {
+function messageIn(line: string): RpcFields {
   try {
     return fieldsOf(JSON.parse(line));
   } catch {
@@ -22,12 +22,12 @@ function messageIn(line: string): Fields {
   }
 }
 
-export class Connection {
+export class RpcConnection {
   /** Why it takes no more requests. */
   failure: Error | undefined;
   #stderr = '';
   #id = 0;
-  #waiting: { resolve(reply: Fields): void; reject(error: Error): void } | undefined;
+  #waiting: { resolve(reply: RpcFields): void; reject(error: Error): void } | undefined;
 
   constructor(
     private readonly process: Confined,
@@ -49,7 +49,7 @@ export class Connection {
   /** `params` is JSON text. Gives the result, or the error with which the server refused. */
   async request(method: string, params: string): Promise<Json | StationError> {
     if (this.failure) throw this.failure;
-    const { result = null, error } = await new Promise<Fields>((resolve, reject) => {
+    const { result = null, error } = await new Promise<RpcFields>((resolve, reject) => {
       this.#waiting = { resolve, reject };
       this.process.stdin.write(`{"jsonrpc":"2.0","id":${++this.#id},"method":"${method}","params":${params}}\n`);
     });
@@ -59,7 +59,7 @@ export class Connection {
     return new StationError('plugin_error', clip(text, LIMITS.error_chars));
   }
 
-  send(message: Fields): void {
+  send(message: RpcFields): void {
     this.process.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
   }
 
@@ -75,7 +75,7 @@ export class Connection {
     throw new StationError('plugin_trapped', `the server ${how}${last && `: ${last}`}`);
   }
 
-  #take(message: Fields): void {
+  #take(message: RpcFields): void {
     if (nestsDeeper(message, LIMITS.nesting_depth))
       throw new StationError('output_invalid', `a message nests more than ${LIMITS.nesting_depth} levels deep`);
     const { id, method } = message;

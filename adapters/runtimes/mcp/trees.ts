@@ -4,7 +4,7 @@ import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Artifact } from '../../../station/ports.js';
 
-interface Tree {
+interface UnpackedArchive {
   path: string;
   ready: Promise<void>;
   /** The servers that run from it, and the cache itself while it is listed there. */
@@ -13,12 +13,12 @@ interface Tree {
 
 const remove = (path: string): void => rmSync(path, { recursive: true, force: true });
 
-function release(tree: Tree): void {
+function release(tree: UnpackedArchive): void {
   if (--tree.users === 0) remove(tree.path);
 }
 
 export class Trees {
-  readonly #trees = new Map<string, Tree>();
+  readonly #trees = new Map<string, UnpackedArchive>();
   #cleared = false;
 
   constructor(private readonly root: string) {}
@@ -45,12 +45,12 @@ export class Trees {
     if (tree) release(tree);
   }
 
-  #drop({ sha256 }: Artifact, tree: Tree): void {
+  #drop({ sha256 }: Artifact, tree: UnpackedArchive): void {
     if (this.#trees.get(sha256) === tree) this.forget(sha256);
     release(tree);
   }
 
-  #add(artifact: Artifact): Tree {
+  #add(artifact: Artifact): UnpackedArchive {
     if (!this.#cleared) remove(this.root);
     this.#cleared = true;
     const path = join(this.root, randomUUID());

@@ -5,7 +5,7 @@ import { LIMITS } from '../../../schemas/limits.js';
 import { clip } from '../../../schemas/text.js';
 
 /** `request` and `output` are JSON text. */
-export type Message = { service: string; request: string } | { output: string } | { error: string };
+export type ProcessMessage = { service: string; request: string } | { output: string } | { error: string };
 
 function invalid(line: string, what: string): StationError {
   const hint =
@@ -13,7 +13,7 @@ function invalid(line: string, what: string): StationError {
   return new StationError('output_invalid', `the process printed a line that ${what}: ${clip(line, 200)}`, { hint });
 }
 
-export function parseMessage(line: string): Message {
+export function parseMessage(line: string): ProcessMessage {
   let value: unknown;
   try {
     value = JSON.parse(line);

@@ -88,7 +88,7 @@ async function run(sandbox: Sandbox, programs: Programs, call: Call): Promise<st
 /** `root` is a private directory for the programs. */
 export function nativeRuntime(sandbox: Sandbox, root: string): Runtime {
   const programs = new Programs(root);
-  const { live, verifier, probe } = LIMITS.lane_places;
+  const { live, verifier, probe } = LIMITS.lane_capacity;
   const lanes: Record<Lane, Semaphore> = {
     live: new Semaphore(live),
     verifier: new Semaphore(verifier),

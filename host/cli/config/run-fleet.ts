@@ -6,7 +6,7 @@ import { problem, problemOf, StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { plain } from '../../../schemas/text.js';
 import { promote } from '../../repo/authoring/promote.js';
-import { type Member, readFleet, waitFor } from '../../repo/fleet/fleet.js';
+import { type FleetStation, readFleet, waitFor } from '../../repo/fleet/fleet.js';
 import { runsOf } from '../../repo/fleet/served-history.js';
 import { exitCodeOf, print, printProblems, progress, table } from '../output.js';
 
@@ -38,7 +38,7 @@ function millisecondsOf(text: string): number {
   return Math.round(Number(number) * UNITS[unit === 'm' || unit === 'h' ? unit : 's'] * 1000);
 }
 
-function row({ station, state, suspended, commit, config_root, plugins, age_seconds }: Member): string[] {
+function row({ station, state, suspended, commit, config_root, plugins, age_seconds }: FleetStation): string[] {
   const ready = `${plugins.filter((plugin) => plugin.state === 'ready').length}/${plugins.length}`;
   const age = age_seconds === null ? 'never' : ageText(age_seconds);
   return [station, suspended ? `${state}, suspended` : state, short(commit ?? '-'), config_root ?? '-', ready, age];

@@ -8,7 +8,7 @@ import {
   verdictPage,
 } from '../../../reconciler/review/render.js';
 import type { Review } from '../../../reconciler/review/review.js';
-import { type Result, verdictOn } from '../../../reconciler/review/trial.js';
+import { type GateResult, verdictOn } from '../../../reconciler/review/verify-prediction.js';
 import { type Problem, problemOf } from '../../../schemas/errors.js';
 import { count } from '../../../schemas/text.js';
 import { eventText } from '../../owner/context.js';
@@ -23,14 +23,14 @@ export interface ReviewOptions extends CommonOptions {
   post?: boolean;
 }
 
-interface Outcome {
+interface CheckOutcome {
   state: 'success' | 'failure' | 'error';
   summary: string;
 }
 
 const EXIT_CODES = { success: 0, failure: 1, error: 3 };
 
-async function post(options: ReviewOptions, pages: Page[], outcome: Outcome | undefined): Promise<void> {
+async function post(options: ReviewOptions, pages: Page[], outcome: CheckOutcome | undefined): Promise<void> {
   if (!options.post) return;
   const markdown = pages.map((page) => `${render(page, 'markdown').join('\n')}\n`).join('\n');
   await (await import('../../repo/forge/post.js')).postToForge({ markdown, outcome }, progress);
@@ -54,10 +54,10 @@ export async function runPlan(dir: string, options: ReviewOptions): Promise<void
   await post(options, [page], undefined);
 }
 
-function outcomeOf({ stray_pins }: Review, results: Result[]): Outcome {
+function outcomeOf({ stray_pins }: Review, results: GateResult[]): CheckOutcome {
   const verdicts = results.map(({ verdict }) => verdict);
   const all = [...verdicts, ...stray_pins.map(verdictOn)];
-  const tally = (verdict: Result['verdict']): number => verdicts.filter((one) => one === verdict).length;
+  const tally = (verdict: GateResult['verdict']): number => verdicts.filter((one) => one === verdict).length;
   const parts = [
     ...(['failed', 'undecided', 'passed'] as const).flatMap((verdict) =>
       tally(verdict) > 0 ? [`${tally(verdict)} ${verdict}`] : [],
@@ -74,7 +74,7 @@ function outcomeOf({ stray_pins }: Review, results: Result[]): Outcome {
 async function verify(
   compared: Comparison | { problems: Problem[] },
   options: ReviewOptions,
-): Promise<[Page[], Outcome]> {
+): Promise<[Page[], CheckOutcome]> {
   if ('problems' in compared) {
     const page = refuse(options, compared.problems);
     return [[page], { state: 'failure', summary: page.title }];

@@ -10,15 +10,15 @@ import { sha256, short } from '../../../schemas/digest.js';
 import { StationError } from '../../../schemas/errors.js';
 import type { RunEvent } from '../../../schemas/run.js';
 import { LOOP, TASKS } from './script.js';
-import type { Stage } from './stage.js';
+import type { DemoShell } from './shell.js';
 
 const EXAMPLES = fileURLToPath(new URL('../../../../examples', import.meta.url));
 
-function expect(holds: unknown, claim: string): asserts holds {
-  if (!holds) throw new StationError('demo_failed', `it is not so that ${claim}`);
+function expect(holds: unknown, lock: string): asserts holds {
+  if (!holds) throw new StationError('demo_failed', `it is not so that ${lock}`);
 }
 
-function writeConfig(stage: Stage, base_url: string): void {
+function writeConfig(stage: DemoShell, base_url: string): void {
   for (const path of ['station.yaml', '.gitattributes', 'contracts', 'verifiers'])
     cpSync(join(EXAMPLES, 'station-config', path), join(stage.config, path), { recursive: true });
   for (const name of [LOOP, 'plugin-builder'])
@@ -39,7 +39,7 @@ function writeConfig(stage: Stage, base_url: string): void {
 }
 
 /** Gives the run's log. */
-function run(stage: Stage, task: string): RunEvent[] {
+function run(stage: DemoShell, task: string): RunEvent[] {
   stage.station(['run', 'builder', task]);
   const { runs } = stage.ask<{ runs: { id: string }[] }>(['runs']);
   const { events } = stage.ask<{ events: RunEvent[] }>(['runs', runs.at(-1)?.id ?? '']);
@@ -47,7 +47,7 @@ function run(stage: Stage, task: string): RunEvent[] {
   return events;
 }
 
-function mergeProposal(stage: Stage, events: RunEvent[]): void {
+function mergeProposal(stage: DemoShell, events: RunEvent[]): void {
   const last = events.findLast((event) => event.type === 'tool_result');
   const { branch } = (last?.output ?? {}) as { branch?: string };
   expect(branch, 'the run froze a proposal');
@@ -56,13 +56,13 @@ function mergeProposal(stage: Stage, events: RunEvent[]): void {
 }
 
 /** Says, from a run's log, which loop chose its actions. */
-function showLoop(stage: Stage, events: RunEvent[], version: string, digest: string): void {
+function showLoop(stage: DemoShell, events: RunEvent[], version: string, digest: string): void {
   const decisions = events.filter((event) => event.type === 'decided');
   expect(decisions.length > 0 && decisions.every((event) => event.sha256 === digest), `${version} drove the run`);
   stage.say(`The run's log: ${LOOP} ${version} (${short(digest)}) made all ${decisions.length} of its decisions.`);
 }
 
-function tell(stage: Stage, base_url: string): void {
+function tell(stage: DemoShell, base_url: string): void {
   const loopDigest = (): string => sha256(readFileSync(join(stage.config, `artifacts/${LOOP}.js`)));
 
   stage.say(`The model here is scripted: a server at ${base_url} that plays fixed moves until the demo ends.`);
@@ -104,7 +104,7 @@ function tell(stage: Stage, base_url: string): void {
   );
 }
 
-export async function tellBuilderStory(stage: Stage): Promise<void> {
+export async function runBuilderDemo(stage: DemoShell): Promise<void> {
   const model = new Worker(new URL('./scripted-model.js', import.meta.url));
   try {
     const [port] = (await once(model, 'message')) as [number];

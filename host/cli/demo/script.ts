@@ -8,10 +8,10 @@ export const TASKS = {
   look: 'What was the last change to the loop?',
 };
 
-export type Move = { tool: string; input: Record<string, Json> } | { text: string };
+export type ScriptedReply = { tool: string; input: Record<string, Json> } | { text: string };
 
 /** Each call that it yields is answered with that tool's result. It returns the closing words. */
-type Script<Result = string> = Generator<Move, Result, unknown>;
+type ReplyScript<Result = string> = Generator<ScriptedReply, Result, unknown>;
 
 interface Reports {
   reports: { failed_checks: { verifier: string; id: string; evidence: Json }[] }[];
@@ -20,11 +20,11 @@ interface Reports {
 const SOURCE = `sources/${LOOP}/src/loop.js`;
 const SHORTCUT = `  if (pending.length > 0 && results.some(({ failed }) => failed)) return { action: 'end_step' };\n`;
 
-function* call<Result>(tool: string, input: Record<string, Json>): Script<Result> {
+function* call<Result>(tool: string, input: Record<string, Json>): ReplyScript<Result> {
   return (yield { tool: `builder_${tool}`, input }) as Result;
 }
 
-function* release(version: string, summary: string, change: (source: string) => string): Script {
+function* release(version: string, summary: string, change: (source: string) => string): ReplyScript {
   yield* call('checkout', { plugin: LOOP });
   const { text } = yield* call<{ text: string }>('read', { path: SOURCE });
   yield* call('write', { path: SOURCE, text: change(text) });
@@ -35,7 +35,7 @@ function* release(version: string, summary: string, change: (source: string) => 
   return `I proposed ${version} as ${branch}.`;
 }
 
-function improve(): Script {
+function improve(): ReplyScript {
   return release('1.1.0', 'Name the step, and drop the calls that follow a failed one', (source) =>
     source
       .replace('{ phase, pending, reply }) {\n', `{ phase, step, max_steps, pending, results, reply }) {\n${SHORTCUT}`)
@@ -43,7 +43,7 @@ function improve(): Script {
   );
 }
 
-function* fix(): Script {
+function* fix(): ReplyScript {
   const { reports } = yield* call<Reports>('reports', { plugin: LOOP });
   const checks = reports.flatMap(({ failed_checks }) => failed_checks);
   const skipped = checks.find(({ evidence }) => JSON.stringify(evidence).includes('tool_skipped'));
@@ -53,13 +53,13 @@ function* fix(): Script {
   return `${skipped.verifier} found a skipped tool call in ${skipped.id}, so I took the shortcut out. ${outcome}`;
 }
 
-function* look(): Script {
+function* look(): ReplyScript {
   const { commits } = yield* call<{ commits: { subject: string }[] }>('history', { plugin: LOOP });
   return `It was "${commits[0]?.subject}".`;
 }
 
 /** Plays the task's script from its start, so the server keeps no state. */
-export function nextMove(task: string, results: string[]): Move {
+export function nextMove(task: string, results: string[]): ScriptedReply {
   const script = { [TASKS.improve]: improve, [TASKS.fix]: fix, [TASKS.look]: look }[task]?.();
   if (!script) return { text: 'I have no script for that task.' };
   let next = script.next();

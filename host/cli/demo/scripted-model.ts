@@ -4,13 +4,13 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { parentPort } from 'node:worker_threads';
 import { messageOf } from '../../../schemas/errors.js';
-import { nextMove, type Move } from './script.js';
+import { nextMove, type ScriptedReply } from './script.js';
 
 interface ChatRequest {
   messages: { role: string; content: string }[];
 }
 
-function choiceOf(move: Move, id: string): object {
+function choiceOf(move: ScriptedReply, id: string): object {
   if ('text' in move) return { delta: { content: move.text }, finish_reason: 'stop' };
   const call = { index: 0, id, type: 'function', function: { name: move.tool, arguments: JSON.stringify(move.input) } };
   return { delta: { tool_calls: [call] }, finish_reason: 'tool_calls' };

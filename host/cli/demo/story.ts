@@ -2,23 +2,23 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { Stage } from './stage.js';
+import type { DemoShell } from './shell.js';
 
 const EXAMPLE = fileURLToPath(new URL('../../../../examples/station-config', import.meta.url));
 
-function edit(stage: Stage, file: string, from: string | RegExp, to: string): void {
+function edit(stage: DemoShell, file: string, from: string | RegExp, to: string): void {
   const path = join(stage.config, file);
   writeFileSync(path, readFileSync(path, 'utf8').replace(from, to));
 }
 
-function releaseNotes(stage: Stage, version: string, from: string, to: string, message: string): void {
+function releaseNotes(stage: DemoShell, version: string, from: string, to: string, message: string): void {
   edit(stage, 'artifacts/notes.js', from, to);
   edit(stage, 'plugins/notes.yaml', /^version: .*/m, `version: ${version}`);
   stage.station(['pin']);
   stage.commit(message);
 }
 
-export function tellStory(stage: Stage): void {
+export function runDemo(stage: DemoShell): void {
   stage.say('1. Commit a config repo: two plugins, their grants, and the verifiers that judge them.');
   cpSync(EXAMPLE, stage.config, { recursive: true });
   stage.git('init', '--quiet', '--initial-branch=main');

@@ -3,13 +3,13 @@ import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { count, plain } from '../../../schemas/text.js';
 import type { Home } from '../../home/home.js';
-import type { Difference } from '../../home/allocations.js';
+import type { FileDiff } from '../../home/allocations.js';
 import { paint, print, progress, table } from '../output.js';
 import { ask, defineOnHome, type HomeOptions } from './options.js';
 
 const absolute = (path: string): string => resolve(path);
 
-function remark({ before, after, patch }: Difference): string {
+function remark({ before, after, patch }: FileDiff): string {
   const bit =
     after &&
     after.executable !== (before?.executable ?? false) &&
@@ -26,7 +26,7 @@ function patchLine(line: string): string {
   return line.startsWith('-') ? paint('red', safe) : safe;
 }
 
-function diffLines(name: string, changes: Difference[]): string[] {
+function diffLines(name: string, changes: FileDiff[]): string[] {
   return [
     plain(`${name} has ${count(changes.length, 'change')}.`),
     ...table(changes.map((one) => ['', one.change, one.path, remark(one)])),

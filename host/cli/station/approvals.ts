@@ -2,7 +2,7 @@
 import type { Command } from 'commander';
 import { plain, plainJson } from '../../../schemas/text.js';
 import { paint, print } from '../output.js';
-import { ask, defineLever, defineOnHome, type HomeOptions, type LeverOptions } from './options.js';
+import { ask, defineAction, defineOnHome, type HomeOptions, type ActionOptions } from './options.js';
 
 export function defineApprovalCommands(program: Command): void {
   defineOnHome(program, 'approvals', 'list the calls that wait for approval', 'station approvals').action(
@@ -22,11 +22,14 @@ export function defineApprovalCommands(program: Command): void {
     ['approve', 'let a waiting call go on', 'approved'],
     ['deny', 'refuse a waiting call', 'denied'],
   ] as const) {
-    defineLever(program, `${lever} <id>`, summary, `station ${lever} 0b9f6c1e-7d52 --reason 'checked the diff'`).action(
-      async (id: string, options: LeverOptions) => {
-        await ask(options, 'decide', { lever, id, why: options.reason ?? null });
-        print(options, { id, state: done }, () => [plain(`${id} is ${done}.`)]);
-      },
-    );
+    defineAction(
+      program,
+      `${lever} <id>`,
+      summary,
+      `station ${lever} 0b9f6c1e-7d52 --reason 'checked the diff'`,
+    ).action(async (id: string, options: ActionOptions) => {
+      await ask(options, 'decide', { lever, id, why: options.reason ?? null });
+      print(options, { id, state: done }, () => [plain(`${id} is ${done}.`)]);
+    });
   }
 }

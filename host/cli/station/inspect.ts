@@ -37,9 +37,9 @@ async function log(id: string | undefined, options: HomeOptions & { limit: numbe
   const home = homeAt(options.home);
   if (readHome(home, (store) => new Records(store).anyRunning())) {
     // Only whoever holds the lock may say that a call is dead. If it is taken, the calls are its holder's.
-    const claim = (await import('../../owner/lock.js')).tryClaim(home);
-    if (claim) new Records(claim.store).interruptAll();
-    claim?.release();
+    const lock = (await import('../../owner/lock.js')).tryLockHome(home);
+    if (lock) new Records(lock.store).interruptAll();
+    lock?.release();
   }
   if (id !== undefined) {
     const record = readHome(home, (store) => new Records(store).get(id));

@@ -1,6 +1,6 @@
 // What happened, for a terminal.
 import type { Event } from '../../../reconciler/ledger/log.js';
-import { summarizeLever } from '../../../reconciler/report/summary.js';
+import { summarizeAction } from '../../../reconciler/report/summary.js';
 import { short } from '../../../schemas/digest.js';
 import { placeText } from '../../../schemas/errors.js';
 import { clip, plain, plainJson } from '../../../schemas/text.js';
@@ -16,7 +16,7 @@ const DETAILS_SHOWN = 20;
 function tell(entry: LogEntry): [state: string, headline: string, details: string[]] {
   switch (entry.kind) {
     case 'operator':
-      return ['', summarizeLever(entry), []];
+      return ['', summarizeAction(entry), []];
     case 'reconcile': {
       const problems = entry.problems.map((found) =>
         [found.code, placeText(found), found.message].filter(Boolean).join(': '),

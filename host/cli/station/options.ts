@@ -10,7 +10,7 @@ export interface HomeOptions extends CommonOptions {
   home?: string;
 }
 
-export interface LeverOptions extends HomeOptions {
+export interface ActionOptions extends HomeOptions {
   reason?: string;
 }
 
@@ -21,7 +21,7 @@ export function defineOnHome(parent: Command, usage: string, summary: string, ..
   );
 }
 
-export function defineLever(parent: Command, usage: string, summary: string, ...examples: string[]): Command {
+export function defineAction(parent: Command, usage: string, summary: string, ...examples: string[]): Command {
   return defineOnHome(parent, usage, summary, ...examples).option(
     '--reason <text>',
     'why; recorded with your user name, here and in git',
@@ -48,11 +48,11 @@ export async function ask<Name extends OperationName>(
   request: RequestOf<Name>,
   emit = showEvent,
 ): Promise<ResultOf<Name>> {
-  const [{ homeAt }, { Session }] = await Promise.all([
+  const [{ homeAt }, { OwnerClient }] = await Promise.all([
     import('../../home/home.js'),
-    import('../../owner/control/session.js'),
+    import('../../owner/control/client.js'),
   ]);
-  const session = new Session(homeAt(options.home), { via: 'cli', name: userName() }, options.detach);
+  const session = new OwnerClient(homeAt(options.home), { via: 'cli', name: userName() }, options.detach);
   const interrupt = new AbortController();
   const onSignal = (): void => interrupt.abort();
   process.once('SIGINT', onSignal).once('SIGTERM', onSignal);

@@ -4,7 +4,7 @@ import type { PassReport } from '../../../reconciler/reconciler.js';
 import { plain } from '../../../schemas/text.js';
 import type { FollowRequest } from '../../owner/follow.js';
 import { print, progress } from '../output.js';
-import { ask, defineLever, defineOnHome, type HomeOptions, type LeverOptions, showEvent } from './options.js';
+import { ask, defineAction, defineOnHome, type HomeOptions, type ActionOptions, showEvent } from './options.js';
 import { exitCodeOfPass, headline, reasonLines } from './status-view.js';
 
 function printPass(options: HomeOptions, report: PassReport): void {
@@ -63,21 +63,21 @@ export function defineReconcileCommands(program: Command): void {
     printPass(options, await ask(options, 'reconcile', {}));
   });
 
-  defineLever(
+  defineAction(
     program,
     'accept <commit>',
     'trust a held commit, then reconcile',
     "station accept 3f2a9c1 --reason 'history rewritten to drop a large file'",
-  ).action(async (commit: string, options: LeverOptions) => {
+  ).action(async (commit: string, options: ActionOptions) => {
     printPass(options, await ask(options, 'accept', { commit, why: options.reason ?? null }));
   });
 
-  defineLever(
+  defineAction(
     program,
     'retry [plugin]',
     'judge rejected proposals again: those of one plugin, or all',
     "station retry notes --reason 'the machine was overloaded'",
-  ).action(async (plugin: string | undefined, options: LeverOptions) => {
+  ).action(async (plugin: string | undefined, options: ActionOptions) => {
     printPass(options, await ask(options, 'retry', { plugin: plugin ?? null, why: options.reason ?? null }));
   });
 }

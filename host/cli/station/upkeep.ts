@@ -49,9 +49,9 @@ export function defineUpkeepCommands(program: Command): void {
         import('../../home/home.js'),
         import('../../upkeep/doctor.js'),
       ]);
-      const { Connection } = await import('../../owner/control/connection.js');
+      const { OwnerConnection } = await import('../../owner/control/connection.js');
       const checks = await examine(homeAt(options.home), async (home) => {
-        const owner = await Connection.open(home);
+        const owner = await OwnerConnection.open(home);
         owner?.close();
         return owner;
       });

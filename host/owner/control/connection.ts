@@ -14,7 +14,7 @@ interface Pending {
 
 const LEAVING = new StationError('owner_leaving', 'the owner of the home has shut down');
 
-export class Connection {
+export class OwnerConnection {
   /** Whether the owner is `station serve`. */
   daemon = false;
   pid = 0;
@@ -25,12 +25,12 @@ export class Connection {
   private constructor(private readonly socket: Socket) {}
 
   /** Undefined if nobody answers. */
-  static open(home: Home): Promise<Connection | undefined> {
+  static open(home: Home): Promise<OwnerConnection | undefined> {
     if (!existsSync(home.control)) return Promise.resolve(undefined);
     const { address, release } = socketAddress(home);
     const socket = connect(address);
-    const connection = new Connection(socket);
-    return new Promise<Connection | undefined>((resolve, reject) => {
+    const connection = new OwnerConnection(socket);
+    return new Promise<OwnerConnection | undefined>((resolve, reject) => {
       let ending = new StationError('owner_lost', 'the owner of the home went away before it answered');
       socket.on('close', () => {
         resolve(undefined);
@@ -38,7 +38,7 @@ export class Connection {
       });
       listen<FromOwner>(socket, (message) => {
         if ('goodbye' in message) ending = LEAVING;
-        else if ('id' in message) connection.#hear(message);
+        else if ('id' in message) connection.#receive(message);
         else if (message.hello === PROTOCOL)
           resolve(Object.assign(connection, { daemon: message.daemon, pid: message.pid }));
         else {
@@ -54,7 +54,7 @@ export class Connection {
     }).finally(release);
   }
 
-  #hear(message: Extract<FromOwner, { id: number }>): void {
+  #receive(message: Extract<FromOwner, { id: number }>): void {
     const pending = this.#pending.get(message.id);
     if ('event' in message) pending?.emit(message.event);
     else if ('error' in message) pending?.reject(StationError.from(message.error));

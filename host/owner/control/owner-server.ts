@@ -2,7 +2,7 @@
 import { StationError } from '../../../schemas/errors.js';
 import { type Home, inHome } from '../../home/home.js';
 import type { OperationContext } from '../context.js';
-import type { Claim } from '../lock.js';
+import type { HomeLock } from '../lock.js';
 import { type OperationName, perform } from '../operations/operations.js';
 import { Owner } from '../owner.js';
 import { type ControlServer, serveControl } from './listener.js';
@@ -10,7 +10,7 @@ import { type ControlServer, serveControl } from './listener.js';
 /** These stop things, so an owner that is shutting down still takes them. */
 const URGENT: readonly string[] = ['revoke', 'cancel', 'suspend', 'token_revoke'] satisfies OperationName[];
 
-export class Tenure {
+export class OwnerServer {
   readonly #active = new Set<Promise<unknown>>();
   #server: ControlServer | undefined;
   #closed: Promise<void> | undefined;
@@ -20,16 +20,16 @@ export class Tenure {
     private readonly daemon: boolean,
   ) {}
 
-  static async begin(home: Home, claim: Claim, daemon: boolean): Promise<Tenure> {
+  static async begin(home: Home, lock: HomeLock, daemon: boolean): Promise<OwnerServer> {
     try {
-      const tenure = new Tenure(
-        inHome(home, () => new Owner(home, claim, daemon)),
+      const ownerServer = new OwnerServer(
+        inHome(home, () => new Owner(home, lock, daemon)),
         daemon,
       );
-      tenure.#server = await serveControl(home, daemon, (...asked) => tenure.ask(...asked));
-      return tenure;
+      ownerServer.#server = await serveControl(home, daemon, (...asked) => ownerServer.ask(...asked));
+      return ownerServer;
     } catch (error) {
-      claim.release();
+      lock.release();
       throw error;
     }
   }

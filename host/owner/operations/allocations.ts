@@ -45,7 +45,7 @@ export const ALLOCATION_OPERATIONS = {
     }),
   ),
   /** Answers once whatever a dead owner's processes left has been captured or fenced. */
-  allocation_settle: operation({}, async ({ station }) => void (await station.materializations.recovered)),
+  allocation_settle: operation({}, ({ station }) => station.materializations.recovered.then(() => {})),
   allocation_recover: operation({ name: text, discard: flag }, async ({ station }, { name, discard }, { signal }) => {
     const { written, removed } = await station.materializations.recover(name, discard, signal);
     return { captured: written.length + removed.length };

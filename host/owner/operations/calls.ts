@@ -4,8 +4,8 @@ import { StationError } from '../../../schemas/errors.js';
 import { isManifest } from '../../../schemas/generated/validators.js';
 import { flag, type Guarded, json, list, mapping, optional, shape, text } from '../../../schemas/guards.js';
 import { violationText } from '../../../schemas/violation.js';
-import { callTool, type Scene, type ToolResult } from '../../../station/environment/tool-call.js';
-import type { Addition, Audience } from '../../../station/run/runs.js';
+import { callTool, type ToolCallContext, type ToolResult } from '../../../station/environment/tool-call.js';
+import type { Addition, RunListener } from '../../../station/run/runs.js';
 import { callerOf, type OperationContext } from '../context.js';
 import type { Owner } from '../owner.js';
 import { operation } from './define.js';
@@ -44,7 +44,7 @@ function additionOf({ manifest, bytes, config }: SentAddition): Addition {
   return { manifest, bytes: Buffer.from(bytes, 'base64'), config };
 }
 
-function audienceOf({ events }: Owner, { signal, emit }: OperationContext): Audience {
+function listenerOf({ events }: Owner, { signal, emit }: OperationContext): RunListener {
   return {
     signal,
     onEvent: (event, run) => emit({ type: 'run', run, event }),
@@ -79,18 +79,18 @@ export const CALL_OPERATIONS = {
     { environment: text, allocation: text, tool: text, input: mapping },
     async ({ station, events }, { environment, allocation, tool, input }, context): Promise<ToolOutcome> => {
       const live = await station.environments.current(environment);
-      const scene: Scene = {
+      const callContext: ToolCallContext = {
         station,
         live,
         allocation,
         caller: callerOf(context),
         signal: context.signal,
-        afresh: () => station.environments.current(environment),
+        refresh: () => station.environments.current(environment),
         onWait: ({ id, gate }) => context.emit({ type: 'approval_needed', id, gate }),
         onInvocation: (invocation) => events.emit('invocation', invocation),
       };
       const found = live.tools.find(({ name, wire_name }) => wire_name === tool || name === tool);
-      const { hooks, ...result } = await callTool(scene, tool, inputOf(input, found?.input_schema));
+      const { hooks, ...result } = await callTool(callContext, tool, inputOf(input, found?.input_schema));
       return {
         ...result,
         from_server: result.invocation !== null && found?.member.manifest.runtime === 'mcp-stdio',
@@ -106,10 +106,10 @@ export const CALL_OPERATIONS = {
     (owner, { additions, ...request }, context) =>
       owner.station.runs.start(
         { ...request, caller: callerOf(context), additions: additions.map(additionOf) },
-        audienceOf(owner, context),
+        listenerOf(owner, context),
       ),
   ),
   run_resume: operation({ id: text }, (owner, { id }, context) =>
-    owner.station.runs.resume(id, audienceOf(owner, context)),
+    owner.station.runs.resume(id, listenerOf(owner, context)),
   ),
 };

@@ -1,6 +1,6 @@
 // Passes, and the operator's actions.
-import type { Signature } from '../../../reconciler/ledger/decision.js';
-import type { Levers } from '../../../reconciler/levers.js';
+import type { Attribution } from '../../../reconciler/ledger/decision.js';
+import type { OperatorActions } from '../../../reconciler/operator-actions.js';
 import type { PassReport } from '../../../reconciler/reconciler.js';
 import { problemOf } from '../../../schemas/errors.js';
 import { type Fields, flag, nullable, oneOf, optional, type Shape, text, whole } from '../../../schemas/guards.js';
@@ -12,9 +12,9 @@ import { absolutePath, type Operation, operation } from './define.js';
 const why = nullable(text);
 
 /** Whoever asks for a pass also hears if its commit status could not be set. */
-async function pass({ passes, announcer }: Owner, context: OperationContext): Promise<PassReport> {
+async function pass({ passes, commitStatus }: Owner, context: OperationContext): Promise<PassReport> {
   const report = await passes.request(context);
-  const fault = await announcer.settled();
+  const fault = await commitStatus.settled();
   if (fault) context.emit({ type: 'commit_status_failed', problem: problemOf(fault) });
   return report;
 }
@@ -22,7 +22,7 @@ async function pass({ passes, announcer }: Owner, context: OperationContext): Pr
 /** An action that needs no git. A daemon reports it at once, and otherwise the next pass does. */
 function action<F extends Fields, Result>(
   fields: F,
-  act: (levers: Levers, request: Shape<F>, attribution: Signature) => Result | Promise<Result>,
+  act: (levers: OperatorActions, request: Shape<F>, attribution: Attribution) => Result | Promise<Result>,
 ): Operation<Shape<F> & { why: string | null }, Result> {
   return {
     fields: { ...fields, why },
@@ -66,9 +66,9 @@ export const STATION_OPERATIONS = {
       token_env: optional(text),
       token_file: optional(absolutePath),
     },
-    ({ announcer }, request) => announcer.set(request),
+    ({ commitStatus }, request) => commitStatus.set(request),
   ),
-  forge_unset: operation({}, ({ announcer }) => announcer.unset()),
+  forge_unset: operation({}, ({ commitStatus }) => commitStatus.unset()),
   // A pass stores artifacts before anything names them. The lock on storing comes first, so that no pass waits for a large import.
   gc: operation({ dry_run: flag, keep_days: whole }, ({ station, passes }, request) =>
     station.allocations.storing.run(() => passes.between(() => collect(station, request))),

@@ -1,15 +1,15 @@
 // What ran on a station at a time, with what authority, and on whose word.
 import type { Clone } from '../../../adapters/git/clone.js';
 import { reportPath } from '../../../reconciler/report/layout.js';
-import { decisionsIn, statusRefs, toldOn, type Told } from '../status-branch/read.js';
+import { decisionsIn, statusRefs, reportsOnBranch, type StationReport } from '../status-branch/read.js';
 import { Origins, type Permission } from './origins.js';
-import type { ToldDecision, ToldGrant, ToldPlugin } from '../status-branch/shapes.js';
+import type { ReportedDecision, ReportedGrant, ReportedPlugin } from '../status-branch/shapes.js';
 
 /** The last decision whose reports let these bytes in. */
-export type Admission = Pick<ToldDecision, 'at' | 'action' | 'commit' | 'reports'> & { status_commit: string };
+export type Admission = Pick<ReportedDecision, 'at' | 'action' | 'commit' | 'reports'> & { status_commit: string };
 
-export interface PluginAudit extends ToldPlugin {
-  grant: ToldGrant | null;
+export interface PluginAudit extends ReportedPlugin {
+  grant: ReportedGrant | null;
   permissions: Permission[];
   admitted: Admission | null;
 }
@@ -30,16 +30,16 @@ export interface StationAudit {
   history: { at: string; status_commit: string; commit: string | null; changes: string[] }[];
 }
 
-export type Served = Pick<ToldPlugin, 'id' | 'sha256' | 'generation' | 'policy_revision'>;
+export type Served = Pick<ReportedPlugin, 'id' | 'sha256' | 'generation' | 'policy_revision'>;
 
 /** Finds the grounds of what served, as a branch is shown to it from newest to oldest. */
-export class Grounds {
-  grant: ToldGrant | null = null;
+export class AdmissionFinder {
+  grant: ReportedGrant | null = null;
   admitted: Admission | null = null;
 
   constructor(private readonly served: Served) {}
 
-  async consider(clone: Clone, told: Told): Promise<void> {
+  async consider(clone: Clone, told: StationReport): Promise<void> {
     const { id, sha256, generation, policy_revision } = this.served;
     if (!sha256 || (this.grant && this.admitted)) return;
     for (const { at, action, outcome, commit, reports, after } of (await decisionsIn(clone, told, id)).reverse()) {
@@ -51,7 +51,7 @@ export class Grounds {
   }
 }
 
-function changesIn({ message, status }: Told, plugin: string | undefined): string[] {
+function changesIn({ message, status }: StationReport, plugin: string | undefined): string[] {
   const news = message.split('\n').flatMap((line) => (line.startsWith('- ') ? [line.slice(2)] : []));
   if (plugin === undefined) return news;
   const own = news.filter((line) => line.split(/:? /).some((word, index) => word === plugin && index < 4));
@@ -64,17 +64,17 @@ async function auditStation(
   clone: Clone,
   origins: Origins,
   [station, ref]: [string, string],
-  { plugin, at }: Question,
+  { plugin, at }: AuditQuery,
 ): Promise<StationAudit> {
   const history: StationAudit['history'] = [];
-  let standing: Told | undefined;
-  let sought: [ToldPlugin, Grounds][] = [];
-  for await (const told of toldOn(clone, ref)) {
+  let standing: StationReport | undefined;
+  let sought: [ReportedPlugin, AdmissionFinder][] = [];
+  for await (const told of reportsOnBranch(clone, ref)) {
     const { reported_at, commit, plugins } = told.status;
     if (!standing) {
       if (at && Date.parse(reported_at) > at.getTime()) continue;
       standing = told;
-      sought = plugins.filter(({ id }) => id === (plugin ?? id)).map((one) => [one, new Grounds(one)]);
+      sought = plugins.filter(({ id }) => id === (plugin ?? id)).map((one) => [one, new AdmissionFinder(one)]);
     }
     for (const [, grounds] of sought) await grounds.consider(clone, told);
     const changes = changesIn(told, plugin);
@@ -100,13 +100,13 @@ async function auditStation(
   };
 }
 
-export interface Question {
+export interface AuditQuery {
   plugin: string | undefined;
   station: string | undefined;
   at: Date | undefined;
 }
 
-export async function audit(clone: Clone, question: Question): Promise<StationAudit[]> {
+export async function audit(clone: Clone, question: AuditQuery): Promise<StationAudit[]> {
   const origins = new Origins(clone);
   const audits = [];
   for (const branch of await statusRefs(clone, question.station))

@@ -9,8 +9,8 @@ import { plainJson } from '../../../schemas/text.js';
 import type { Receipt } from '../../../schemas/verifier.js';
 import { type InvocationRecord, Records } from '../../../station/invoke/records.js';
 import { type Home, readHome } from '../../home/home.js';
-import { statusRefs, toldOn } from '../status-branch/read.js';
-import { type Admission, Grounds } from './audit.js';
+import { statusRefs, reportsOnBranch } from '../status-branch/read.js';
+import { type Admission, AdmissionFinder } from './audit.js';
 import { Origins, type Permission } from './origins.js';
 
 export interface Trace {
@@ -58,9 +58,9 @@ export async function traceInvocation(home: Home, id: string, dir: string | unde
       trace.permissions = await new Origins(clone).of(invocation.plugin, grant, invocation.commit, following.path);
   }
   async function reports(clone: Clone): Promise<void> {
-    const grounds = new Grounds({ ...invocation, id: invocation.plugin });
+    const grounds = new AdmissionFinder({ ...invocation, id: invocation.plugin });
     for (const [, ref] of await statusRefs(clone, following.name))
-      for await (const told of toldOn(clone, ref)) await grounds.consider(clone, told);
+      for await (const told of reportsOnBranch(clone, ref)) await grounds.consider(clone, told);
     trace.admitted = grounds.admitted;
   }
   const statusUrl = dir ? undefined : following.status_remote?.url;

@@ -5,9 +5,9 @@ import type { Loaded } from '../../../reconciler/load/config.js';
 import { Loader } from '../../../reconciler/load/load.js';
 import { withServices } from '../../../reconciler/load/services.js';
 import { canonical } from '../../../schemas/json.js';
-import type { ToldGrant } from '../status-branch/shapes.js';
+import type { ReportedGrant } from '../status-branch/shapes.js';
 
-export interface Origin {
+export interface IntroducingCommit {
   commit: string;
   author: string;
   committer: string;
@@ -20,14 +20,14 @@ export interface Origin {
 export interface Permission {
   permission: string;
   /** Null if the clone lacks the config commit, or that commit does not give the permission. */
-  introduced: Origin | null;
+  introduced: IntroducingCommit | null;
 }
 
 const ALL_COMMANDS = 'all commands';
 const NOT_AUTHORITY = new Set(['$schema', 'kind', 'api_version', 'plugin', 'disabled']);
 
 /** Each permission by name, with what it rests on: a service whose document changes is a new permission. */
-function permissionsOf({ capabilities, commands, service_documents, ...rest }: ToldGrant): Map<string, string> {
+function permissionsOf({ capabilities, commands, service_documents, ...rest }: ReportedGrant): Map<string, string> {
   if (Reflect.get(rest, 'disabled')) return new Map();
   const others = Object.entries<unknown>(rest)
     .filter(([key]) => !NOT_AUTHORITY.has(key))
@@ -47,14 +47,14 @@ function permissionsOf({ capabilities, commands, service_documents, ...rest }: T
 export class Origins {
   readonly #loader = new Loader();
   readonly #grants = new Map<string, Loaded['grants']>();
-  readonly #logs = new Map<string, Origin[]>();
+  readonly #logs = new Map<string, IntroducingCommit[]>();
 
   constructor(private readonly clone: Clone) {}
 
   /** Walks back along the followed branch from `commit`, for as long as each permission was held without a break. */
-  async of(plugin: string, grant: ToldGrant, commit: string, root: string | null): Promise<Permission[]> {
+  async of(plugin: string, grant: ReportedGrant, commit: string, root: string | null): Promise<Permission[]> {
     const open = permissionsOf(grant);
-    const found = new Map<string, Origin | null>([...open.keys()].map((name) => [name, null]));
+    const found = new Map<string, IntroducingCommit | null>([...open.keys()].map((name) => [name, null]));
     for (const origin of root ? await this.#log(commit, root) : []) {
       if (open.size === 0 || !root) break;
       const { documents, complete, services } = await this.#grantsAt(origin.commit, root);
@@ -80,7 +80,7 @@ export class Origins {
     return grants;
   }
 
-  async #log(commit: string, root: string): Promise<Origin[]> {
+  async #log(commit: string, root: string): Promise<IntroducingCommit[]> {
     const key = `${commit} ${root}`;
     const known = this.#logs.get(key);
     if (known || !(await this.clone.resolve(commit))) return known ?? [];
@@ -88,7 +88,7 @@ export class Origins {
     const [top] = await this.clone.lines('rev-parse', '--show-cdup');
     const format = '--format=%H%x00%an <%ae>%x00%cn <%ce>%x00%cI%x00%P%x00%s';
     const words = ['rev-list', '--first-parent', '--no-commit-header', format, commit, '--'];
-    const log: Origin[] = [];
+    const log: IntroducingCommit[] = [];
     for (const line of await this.clone.lines(...words, ...paths.map((path) => (top ?? '') + path))) {
       const [oid = '', author = '', committer = '', at = '', parents, subject = ''] = line.split('\0');
       const or_earlier = !parents && /^tree \w+\nparent /.test(String(await this.clone.read(oid)));

@@ -4,7 +4,7 @@ import { checkSignature } from '../../../adapters/git/signature.js';
 import { sha256 } from '../../../schemas/digest.js';
 import { entriesOf, type StatusEntry } from '../status-branch/read.js';
 
-export interface Finding {
+export interface BranchFinding {
   status_commit: string;
   kind: 'foreign' | 'signature' | 'key' | 'edit' | 'gap' | 'restored' | 'repeat' | 'handover';
   message: string;
@@ -15,20 +15,20 @@ export interface Verification {
   commits: number;
   keys: string[];
   last_reported_at: string | null;
-  faults: Finding[];
+  faults: BranchFinding[];
   /** What is worth knowing, and no fault. */
-  notes: Finding[];
+  notes: BranchFinding[];
 }
 
-type Found = [kind: Finding['kind'], message: string];
+type CommitFinding = [kind: BranchFinding['kind'], message: string];
 
-const NOTES: Finding['kind'][] = ['restored', 'repeat', 'handover'];
+const NOTES: BranchFinding['kind'][] = ['restored', 'repeat', 'handover'];
 
 async function* contentFaults(
   clone: Clone,
   station: string,
   { oid, raw, stamp, status }: StatusEntry,
-): AsyncGenerator<Found> {
+): AsyncGenerator<CommitFinding> {
   if (!stamp) return yield ['foreign', 'was not made by a station'];
   const signature = await checkSignature(raw, [stamp.key]);
   if ('reason' in signature) yield ['signature', signature.reason];
@@ -51,7 +51,7 @@ class Chain {
 
   constructor(private readonly pinned: string[]) {}
 
-  *next({ stamp, status }: StatusEntry): Generator<Found> {
+  *next({ stamp, status }: StatusEntry): Generator<CommitFinding> {
     if (!stamp || !status) return;
     const { id, key, identity } = stamp;
     const last = this.#last;
@@ -84,11 +84,11 @@ export async function verifyBranch(
   pinned: string[],
 ): Promise<Verification> {
   const chain = new Chain(pinned);
-  const findings: Finding[] = [];
+  const findings: BranchFinding[] = [];
   let commits = 0;
   let last_reported_at = null;
   for await (const entry of entriesOf(clone, ref, 'oldest')) {
-    const found: Found[] = [];
+    const found: CommitFinding[] = [];
     if (commits++ === 0 && entry.parents.length > 0)
       found.push(['gap', 'is where this shallow clone ends: run git fetch --unshallow']);
     for await (const fault of contentFaults(clone, station, entry)) found.push(fault);

@@ -15,7 +15,7 @@ import { type Problem, StationError } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
 import { ungranted } from '../../../station/registry/admission.js';
 import { foldersAbove } from '../../../station/workspace/paths.js';
-import { type Facts, newGrant, newManifest, proofread, updatedManifest } from './drafts.js';
+import { type ManifestFacts, newGrant, newManifest, parseDraft, updatedManifest } from './drafts.js';
 import { inspect, type Inspected, readLocal } from './inspect.js';
 import { parseSpec } from './npm.js';
 import { downloadUnpinned } from './remote.js';
@@ -93,7 +93,7 @@ function capabilitiesOf({ capability, args = [], env = [] }: AddOptions, before:
   return [...new Set([...(capability ?? before?.capabilities ?? []), ...reads])].sort();
 }
 
-function serverFacts(server: PackedServer | undefined): Pick<Facts, 'run' | 'tools'> {
+function serverFacts(server: PackedServer | undefined): Pick<ManifestFacts, 'run' | 'tools'> {
   return server ? { run: server.run, tools: server.tools } : {};
 }
 
@@ -194,7 +194,7 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
     server ??
     (await inspect(remote?.address.split('?')[0] ?? path, remote ? Buffer.from(remote.bytes) : readLocal(path)));
   const digest = sha256(artifact.bytes);
-  const facts: Facts = {
+  const facts: ManifestFacts = {
     version: options.version ?? server?.version ?? nextVersion(before, digest),
     ...(server?.package && { package: server.package }),
     runtime: artifact.runtime,
@@ -214,7 +214,7 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
         facts,
       )
     : newManifest(id, facts);
-  const plugin = proofread(text, id, { root: tree.root, file });
+  const plugin = parseDraft(text, id, { root: tree.root, file });
   if (server && !same(plugin.tools, server.tools))
     throw new StationError('description_invalid', `the tools of ${id} cannot be written to ${file} word for word`);
   requireOwnCommands(config, plugin);

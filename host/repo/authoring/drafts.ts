@@ -1,7 +1,7 @@
 // The text of the documents that `station add` writes.
 import { parseFile } from '../../../reconciler/load/file.js';
-import type { Origin } from '../../../reconciler/load/normalise.js';
-import { outlineFile, textOf, type Outline } from '../../../reconciler/load/outline.js';
+import type { DocumentLocation } from '../../../reconciler/load/normalise.js';
+import { locateFile, textOf, type LocatedNode } from '../../../reconciler/load/located.js';
 import type { Manifest } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
@@ -9,7 +9,7 @@ import { blockPair } from './block.js';
 import { applyEdits, inline, setBlock, setKey, type Value } from './edit.js';
 
 /** The keys of a manifest that follow from the artifact and the command line, in the order they are written. */
-export type Facts = Pick<
+export type ManifestFacts = Pick<
   Manifest,
   'version' | 'runtime' | 'artifact' | 'sha256' | 'commands' | 'source' | 'package' | 'run' | 'tools'
 > & {
@@ -23,7 +23,7 @@ export function documentText(kind: string, values: Record<string, Value | undefi
   return `kind: ${kind}\napi_version: 1\n${lines.join('')}`;
 }
 
-export function newManifest(id: string, { run, tools, ...facts }: Facts): string {
+export function newManifest(id: string, { run, tools, ...facts }: ManifestFacts): string {
   const blocks = Object.entries({ run, tools }).map(([key, value]) => (value ? blockPair(key, value) : ''));
   return documentText('Plugin', { id, ...facts }) + blocks.join('');
 }
@@ -34,8 +34,8 @@ export function newGrant({ id, capabilities, commands }: Manifest): string {
   return advice + documentText('Grant', { plugin: id, capabilities, commands });
 }
 
-export function outlineOf(file: string, text: string, id: string): Outline {
-  const outline = outlineFile(file, text).outlines.find(({ members }) => textOf(members.get('id')) === id);
+export function manifestNodeOf(file: string, text: string, id: string): LocatedNode {
+  const outline = locateFile(file, text).nodes.find(({ members }) => textOf(members.get('id')) === id);
   if (outline) return outline;
   throw new StationError('file_inaccessible', `${file} changed while it was being read`, { hint: 'try again' });
 }
@@ -45,9 +45,9 @@ export function updatedManifest(
   file: string,
   text: string,
   before: Manifest,
-  { source, run, tools, ...facts }: Facts,
+  { source, run, tools, ...facts }: ManifestFacts,
 ): string {
-  const outline = outlineOf(file, text, before.id);
+  const outline = manifestNodeOf(file, text, before.id);
   const oldSource = outline.members.get('source');
   const changes = (values: Record<string, Value>, old: object | undefined): [string, Value][] =>
     Object.entries(values).filter(([key, value]) => !same(value, old && Reflect.get(old, key)));
@@ -61,7 +61,7 @@ export function updatedManifest(
 }
 
 /** Reads a draft as a station would, so that nothing invalid is ever written. */
-export function proofread(text: string, id: string, origin: Origin): Manifest {
+export function parseDraft(text: string, id: string, origin: DocumentLocation): Manifest {
   const { documents, problems } = parseFile(text, 'Plugin', origin);
   const manifest = documents
     .map(({ document }) => document)

@@ -1,19 +1,19 @@
 // Resolves the environments of a working tree, in a disposable station.
-import { failureOf, located, proposedRoster } from '../../../reconciler/gate/dry-run.js';
-import { readArtifact, type Shelves } from '../../../reconciler/load/artifact.js';
+import { failureOf, located, proposedLookup } from '../../../reconciler/gate/dry-run.js';
+import { readArtifact, type ArtifactSources } from '../../../reconciler/load/artifact.js';
 import { RESOLVE } from '../../../schemas/documents.js';
 import type { Problem } from '../../../schemas/errors.js';
 import { DisposableStation } from '../../../station/disposable.js';
-import type { Member, Roster } from '../../../station/environment/resolve.js';
+import type { Member, PluginLookup } from '../../../station/environment/resolve.js';
 import { withPorts } from '../../ports.js';
 
 /** Only a plugin that has a `resolve` is run, and with no capabilities. Descriptions decide nothing, so none is asked for. */
-export function environmentProblems(shelves: Shelves): Promise<Problem[]> {
+export function environmentProblems(shelves: ArtifactSources): Promise<Problem[]> {
   const { config } = shelves;
   return withPorts(async (ports) => {
     const { artifacts, environments } = new DisposableStation(ports);
-    const roster: Roster<Member> = {
-      ...proposedRoster(environments, new Map()),
+    const lookup: PluginLookup<Member> = {
+      ...proposedLookup(environments, new Map()),
       async member(plugin) {
         const [manifest, grant] = [config.plugins.get(plugin), config.grants.get(plugin)];
         if (!manifest || !grant) return undefined;
@@ -23,7 +23,7 @@ export function environmentProblems(shelves: Shelves): Promise<Problem[]> {
     };
     const problems: Problem[] = [];
     for (const environment of config.environments.values()) {
-      const failure = await failureOf(environment, roster);
+      const failure = await failureOf(environment, lookup);
       if (failure) problems.push(located(config, environment, failure));
     }
     return problems;

@@ -1,6 +1,6 @@
 // Changes single values in the text of a YAML or JSON file, and leaves every other character as it is.
 import { isMap, isScalar, isSeq, stringify, type ParsedNode, type YAMLMap, type YAMLSeq } from 'yaml';
-import type { Outline } from '../../../reconciler/load/outline.js';
+import type { LocatedNode } from '../../../reconciler/load/located.js';
 import { blockPair } from './block.js';
 
 export type Value = string | string[] | Record<string, string>;
@@ -82,7 +82,7 @@ function insertion(text: string, map: YAMLMap.Parsed, pair: string, after: strin
 }
 
 /** Gives `key` of a mapping this value. A new key goes below the key `after`. */
-export function setKey(text: string, { node: map }: Outline, key: string, value: Value, after: string): Edit {
+export function setKey(text: string, { node: map }: LocatedNode, key: string, value: Value, after: string): Edit {
   if (!isMap(map)) throw new Error(`${key} is not within a mapping`);
   const json = isJson(map);
   const pair = json ? `"${key}": ${JSON.stringify(value)}` : `${key}: ${inline(value)}`;
@@ -93,7 +93,7 @@ export function setKey(text: string, { node: map }: Outline, key: string, value:
 }
 
 /** As `setKey`, for a nested value. A new key goes last. */
-export function setBlock(text: string, { node: map }: Outline, key: string, value: object): Edit {
+export function setBlock(text: string, { node: map }: LocatedNode, key: string, value: object): Edit {
   if (!isMap(map)) throw new Error(`${key} is not within a mapping`);
   const old = map.items.find((item) => isScalar(item.key) && item.key.source === key);
   const [start = 0] = (old ?? map.items[0])?.key.range ?? [];

@@ -12,7 +12,7 @@ import { workflow } from './workflow.js';
 const EXAMPLE = fileURLToPath(new URL('../../../../examples/station-config', import.meta.url));
 
 /** A repository may well have its own of these. */
-const COURTESIES = ['.gitattributes', 'README.md'];
+const OPTIONAL_FILES = ['.gitattributes', 'README.md'];
 
 export const PLACEHOLDER_OWNER = '@YOUR_ORG/operators';
 
@@ -80,7 +80,7 @@ function scaffold(dir: string, options: InitOptions): Omit<Scaffold, 'repository
       hint: 'nothing was written; choose another directory, or check this one with `station validate`',
     });
   // Written afresh rather than copied: an installed package may be read-only, and a copy would be too.
-  const examples = [...COURTESIES, ...config].map((path) => [path, fs.readFileSync(join(EXAMPLE, path))] as const);
+  const examples = [...OPTIONAL_FILES, ...config].map((path) => [path, fs.readFileSync(join(EXAMPLE, path))] as const);
   const files = [...examples, ...review, ...schemaHints()];
   const kept = files.map(([path]) => path).filter(taken);
   const fresh = files.filter(([path]) => !kept.includes(path));

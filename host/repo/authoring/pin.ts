@@ -5,7 +5,7 @@ import { directoryTree, onDisk } from '../../../adapters/git/directory.js';
 import { readArtifactFile } from '../../../reconciler/load/artifact.js';
 import { readText } from '../../../reconciler/load/file.js';
 import { bareDigest } from '../../../reconciler/load/normalise.js';
-import { outlineFile, textOf, type Outline, type OutlinedFile } from '../../../reconciler/load/outline.js';
+import { locateFile, textOf, type LocatedNode, type LocatedFile } from '../../../reconciler/load/located.js';
 import { repositoryPath } from '../../../reconciler/load/paths.js';
 import { scan } from '../../../reconciler/load/scan.js';
 import type { Tree, TreeEntry } from '../../../reconciler/ports.js';
@@ -34,11 +34,11 @@ export interface Pinning {
 
 /** A mapping that holds a `sha256`, and the key beside it that says what is pinned. */
 interface Slot {
-  holder: Outline;
+  holder: LocatedNode;
   key: 'artifact' | 'path';
 }
 
-function slotsOf(document: Outline): Slot[] {
+function slotsOf(document: LocatedNode): Slot[] {
   const source = document.members.get('source');
   return [{ holder: document, key: 'artifact' }, ...(source ? [{ holder: source, key: 'path' } as const] : [])];
 }
@@ -46,10 +46,10 @@ function slotsOf(document: Outline): Slot[] {
 async function measure(
   tree: Tree,
   { holder, key }: Slot,
-  outlined: OutlinedFile,
+  locatedFile: LocatedFile,
 ): Promise<{ path: string; sha256: string } | Problem> {
   const written = holder.members.get(key);
-  const place = outlined.place(written ?? holder);
+  const place = locatedFile.place(written ?? holder);
   const text = textOf(written);
   if (text === undefined) return problem('key_missing', `there is no ${key} to pin`, place);
   try {
@@ -66,12 +66,12 @@ async function measure(
 async function pinFile(dir: string, tree: Tree, entry: TreeEntry): Promise<Pinning & { packaged?: boolean }> {
   const text = await readText(tree, entry);
   if (typeof text !== 'string') return { pins: [], problems: [text] };
-  const outlined = outlineFile(entry.path, text);
-  const { problems } = outlined;
+  const locatedFile = locateFile(entry.path, text);
+  const { problems } = locatedFile;
   const pins: Pin[] = [];
   const edits: Edit[] = [];
-  for (const slot of outlined.outlines.flatMap(slotsOf)) {
-    const found = await measure(tree, slot, outlined);
+  for (const slot of locatedFile.nodes.flatMap(slotsOf)) {
+    const found = await measure(tree, slot, locatedFile);
     if ('code' in found) {
       problems.push(found);
       continue;
@@ -83,7 +83,7 @@ async function pinFile(dir: string, tree: Tree, entry: TreeEntry): Promise<Pinni
     pins.push({ file: entry.path, ...found, changed });
   }
   if (edits.length > 0) onDisk(() => writeFileSync(join(dir, entry.path), applyEdits(text, edits)));
-  return { pins, problems, packaged: outlined.outlines.some(({ members }) => members.has('package')) };
+  return { pins, problems, packaged: locatedFile.nodes.some(({ members }) => members.has('package')) };
 }
 
 /** Pins all that it can, and says what it could not. */

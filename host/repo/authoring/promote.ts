@@ -7,7 +7,7 @@ import { readArtifactFile } from '../../../reconciler/load/artifact.js';
 import type { Config } from '../../../reconciler/load/config.js';
 import { readText } from '../../../reconciler/load/file.js';
 import { Loader } from '../../../reconciler/load/load.js';
-import { outlineFile, textOf, type Outline } from '../../../reconciler/load/outline.js';
+import { locateFile, textOf, type LocatedNode } from '../../../reconciler/load/located.js';
 import type { Tree } from '../../../reconciler/ports.js';
 import { isAddress } from '../../../schemas/address.js';
 import { sha256, short } from '../../../schemas/digest.js';
@@ -15,7 +15,7 @@ import type { Grant, Manifest } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
 import { ungranted } from '../../../station/registry/admission.js';
-import { proofread } from './drafts.js';
+import { parseDraft } from './drafts.js';
 import { applyEdits, setBlock, setKey, type Edit } from './edit.js';
 
 export interface Promotion {
@@ -67,7 +67,7 @@ async function placeArtifact(
   throw refusal(`${file} exists, with other bytes`, 'move it aside');
 }
 
-function removal(text: string, { node }: Outline, key: string): Edit[] {
+function removal(text: string, { node }: LocatedNode, key: string): Edit[] {
   if (!isMap(node)) return [];
   const index = node.items.findIndex((item) => isScalar(item.key) && item.key.source === key);
   const [before, item, after] = [-1, 0, 1].map((step) => node.items[index + step]);
@@ -82,7 +82,7 @@ function removal(text: string, { node }: Outline, key: string): Edit[] {
 }
 
 /** A server's blocks stay readable. Any other nested value is written as JSON, which YAML reads too. */
-function change(text: string, outline: Outline, key: string, value: unknown): Edit[] {
+function change(text: string, outline: LocatedNode, key: string, value: unknown): Edit[] {
   if (value === undefined) return removal(text, outline, key);
   if (value && (key === 'run' || key === 'tools')) return [setBlock(text, outline, key, value)];
   if (
@@ -109,7 +109,7 @@ async function manifestText(wanted: Manifest, to: Stage): Promise<{ file: string
   const text = entry && (await readText(to.tree, entry));
   const outline =
     typeof text === 'string' &&
-    outlineFile(file, text).outlines.find(({ members }) => textOf(members.get('id')) === old.id);
+    locateFile(file, text).nodes.find(({ members }) => textOf(members.get('id')) === old.id);
   if (typeof text !== 'string' || !outline) throw refusal(`${file} changed while it was being read`, 'try again');
   const keys = Object.keys({ ...old, ...wanted }).filter(
     (key) => !same(Reflect.get(old, key), Reflect.get(wanted, key)),
@@ -154,7 +154,7 @@ export async function promote(id: string, fromDir: string, toDir: string): Promi
   if (hint) manifest.$schema = hint;
   else delete manifest.$schema;
   const draft = await manifestText(manifest, to);
-  if (draft && !same(proofread(draft.text, id, { root: to.tree.root, file: draft.file }), manifest))
+  if (draft && !same(parseDraft(draft.text, id, { root: to.tree.root, file: draft.file }), manifest))
     throw refusal(
       `${join(toDir, draft.file)} cannot be edited safely`,
       'write its values out, without aliases or merge keys',

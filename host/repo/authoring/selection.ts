@@ -5,7 +5,7 @@ import { onDisk } from '../../../adapters/git/directory.js';
 import type { Config } from '../../../reconciler/load/config.js';
 import { parseFile } from '../../../reconciler/load/file.js';
 import { StationError } from '../../../schemas/errors.js';
-import { documentText, outlineOf } from './drafts.js';
+import { documentText, manifestNodeOf } from './drafts.js';
 import { applyEdits, setKey } from './edit.js';
 
 export interface Selection {
@@ -26,6 +26,6 @@ export function selection(dir: string, config: Config, id: string, plugin: strin
   const text = onDisk(() => readFileSync(join(dir, file), 'utf8'));
   const edits = before.plugins.includes(plugin)
     ? []
-    : [setKey(text, outlineOf(file, text, id), 'plugins', [...before.plugins, plugin], 'id')];
+    : [setKey(text, manifestNodeOf(file, text, id), 'plugins', [...before.plugins, plugin], 'id')];
   return { file, text: applyEdits(text, edits), exists: true };
 }

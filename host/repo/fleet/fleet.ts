@@ -5,10 +5,10 @@ import { isRefusal, notReady, readinessOf } from '../../../reconciler/report/rea
 import { short } from '../../../schemas/digest.js';
 import { problem, type Problem, problemOf } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
-import { latestTold } from '../status-branch/read.js';
-import type { ToldStatus } from '../status-branch/shapes.js';
+import { latestReport } from '../status-branch/read.js';
+import type { ReportedStatus } from '../status-branch/shapes.js';
 
-export interface Member {
+export interface FleetStation {
   station: string;
   /** `unknown` when no valid report is there. */
   state: string;
@@ -17,18 +17,18 @@ export interface Member {
   reported_at: string | null;
   age_seconds: number | null;
   suspended: boolean;
-  plugins: ToldStatus['plugins'];
-  environments: ToldStatus['environments'];
-  problems: ToldStatus['problems'];
+  plugins: ReportedStatus['plugins'];
+  environments: ReportedStatus['environments'];
+  problems: ReportedStatus['problems'];
 }
 
 export interface Fleet {
-  stations: Member[];
+  stations: FleetStation[];
   problems: Problem[];
 }
 
-async function memberOf(clone: Clone, station: string, ref: string | undefined): Promise<Member> {
-  const status = (await latestTold(clone, ref))?.status;
+async function memberOf(clone: Clone, station: string, ref: string | undefined): Promise<FleetStation> {
+  const status = (await latestReport(clone, ref))?.status;
   return {
     station,
     state: status?.state ?? 'unknown',
@@ -55,7 +55,7 @@ export async function readFleet(clone: Clone, names: string[], fetch_ms: number 
   return { stations, problems };
 }
 
-async function shortfall(clone: Clone, member: Member, wanted: string): Promise<Problem[]> {
+async function shortfall(clone: Clone, member: FleetStation, wanted: string): Promise<Problem[]> {
   const { station, commit, state, suspended, problems } = member;
   if (!commit || !(await clone.descends(commit, wanted)))
     return [problem('fleet_behind', `${station} has not reported ${short(wanted)}`)];

@@ -2,20 +2,20 @@
 import type { Clone } from '../../../adapters/git/clone.js';
 import { checkSignature } from '../../../adapters/git/signature.js';
 import type { Manifest } from '../../../schemas/documents.js';
-import { toldOn } from '../status-branch/read.js';
+import { reportsOnBranch } from '../status-branch/read.js';
 
-export interface Run {
+export interface ServedOn {
   station: string;
   /** The newest report in which they served. */
   reported_at: string;
   still_serving: boolean;
 }
 
-export async function runsOf(clone: Clone, root: string, { id, sha256 }: Manifest): Promise<Run[]> {
-  const runs: Run[] = [];
+export async function runsOf(clone: Clone, root: string, { id, sha256 }: Manifest): Promise<ServedOn[]> {
+  const runs: ServedOn[] = [];
   for (const [station, ref] of await clone.statusRefs()) {
     let still_serving = true;
-    for await (const { raw, stamp, status } of toldOn(clone, ref)) {
+    for await (const { raw, stamp, status } of reportsOnBranch(clone, ref)) {
       const plugin = status.plugins.find((one) => one.id === id && one.sha256 === sha256);
       still_serving &&= plugin !== undefined && plugin.state !== 'degraded' && plugin.state !== 'revoked';
       if (plugin?.state !== 'ready' || status.config_root !== root) continue;

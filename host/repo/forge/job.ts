@@ -5,7 +5,7 @@ import type { ForgeAddress } from '../../../adapters/forges/forge.js';
 import { messageOf, StationError } from '../../../schemas/errors.js';
 import { forgeAddress, forgeKind } from './address.js';
 
-export interface Job {
+export interface CiJob {
   address: ForgeAddress;
   pull: number;
   /** The head of the pull request, which is not the merge commit that a CI may have checked out. */
@@ -18,7 +18,7 @@ export interface Job {
 }
 
 type Env = NodeJS.ProcessEnv;
-type Facts = Partial<Record<'kind' | 'api' | 'repo' | 'pull' | 'commit' | 'token' | 'url', string>> & {
+type CiFacts = Partial<Record<'kind' | 'api' | 'repo' | 'pull' | 'commit' | 'token' | 'url', string>> & {
   from_fork?: boolean;
 };
 
@@ -31,7 +31,7 @@ function eventOf(path: string | undefined): unknown {
 }
 
 /** Gitea Actions sets GitHub's variables as well as its own. */
-function actionsFacts(env: Env): Facts {
+function actionsFacts(env: Env): CiFacts {
   const gitea = env['GITEA_ACTIONS'] === 'true';
   const pull = field(eventOf(env['GITHUB_EVENT_PATH']), 'pull_request');
   const [server, repo] = [env['GITHUB_SERVER_URL'], env['GITHUB_REPOSITORY']];
@@ -49,7 +49,7 @@ function actionsFacts(env: Env): Facts {
 }
 
 /** CI_JOB_TOKEN may write neither notes nor statuses, so it is of no use here. */
-function gitlabFacts(env: Env): Facts {
+function gitlabFacts(env: Env): CiFacts {
   return {
     kind: 'gitlab',
     api: env['CI_API_V4_URL'],
@@ -61,12 +61,12 @@ function gitlabFacts(env: Env): Facts {
   };
 }
 
-function factsOf(env: Env): Facts {
+function factsOf(env: Env): CiFacts {
   if (env['GITLAB_CI']) return gitlabFacts(env);
   return env['GITHUB_ACTIONS'] || env['GITEA_ACTIONS'] ? actionsFacts(env) : {};
 }
 
-export function jobOf(env: Env): Job {
+export function jobOf(env: Env): CiJob {
   const facts = factsOf(env);
   const given = (name: string, form = /^/): string | undefined => {
     const variable = `STATION_FORGE_${name.toUpperCase()}`;

@@ -2,7 +2,7 @@
 import { openForge } from '../../../adapters/forges/open.js';
 import { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
-import { type Job, jobOf } from './job.js';
+import { type CiJob, jobOf } from './job.js';
 
 type Progress = (message: string) => void;
 
@@ -12,7 +12,7 @@ interface Post {
 }
 
 async function post(
-  { address, token, pull, commit, scope, url }: Job,
+  { address, token, pull, commit, scope, url }: CiJob,
   { markdown, outcome }: Post,
   progress: Progress,
 ): Promise<void> {

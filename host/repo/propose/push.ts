@@ -3,7 +3,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, posix } from 'node:path';
 import type { Forge } from '../../../adapters/forges/forge.js';
-import { Connection } from '../../../adapters/git/connection.js';
+import { GitConnection } from '../../../adapters/git/connection.js';
 import { Draft, isSafePath, refusedPath } from '../../../adapters/git/draft.js';
 import { Mirror } from '../../../adapters/git/mirror.js';
 import { encodePack, parseCommit } from '../../../adapters/git/objects.js';
@@ -21,7 +21,7 @@ export interface ProposalSource {
   path: string;
 }
 
-export interface Proposal extends Words {
+export interface ProposalRequest extends Words {
   source: ProposalSource;
   /** A commit of the config branch. */
   base: string;
@@ -33,13 +33,13 @@ export interface Proposal extends Words {
   forge: Pick<Forge, 'openPullRequest'> | undefined;
 }
 
-export interface Frozen {
+export interface PushedProposal {
   branch: string;
   commit: string;
   pull_request: string | null;
 }
 
-export async function pushProposal(proposal: Proposal): Promise<Frozen> {
+export async function pushProposal(proposal: ProposalRequest): Promise<PushedProposal> {
   const scratch = await mkdtemp(join(tmpdir(), 'station-proposal-'));
   const { branch, commit } = await pushBranch(proposal, scratch).finally(() => rm(scratch, { recursive: true }));
   const request = { head: branch, base: proposal.source.branch, ...pullRequestText(proposal, commit) };
@@ -52,9 +52,9 @@ export async function pushProposal(proposal: Proposal): Promise<Frozen> {
   return { branch, commit, pull_request: address ?? null };
 }
 
-async function pushBranch(proposal: Proposal, scratch: string): Promise<Omit<Frozen, 'pull_request'>> {
+async function pushBranch(proposal: ProposalRequest, scratch: string): Promise<Omit<PushedProposal, 'pull_request'>> {
   const { source, base, plugin, files, key, author } = proposal;
-  const connection = new Connection(source.remote);
+  const connection = new GitConnection(source.remote);
   const tip = (await connection.branches(source.branch)).get(source.branch);
   if (!tip) throw new StationError('branch_missing', `${source.remote.url} has no branch ${plain(source.branch)}`);
   // The first read downloads the branch, and its history only if the base lies back in it.

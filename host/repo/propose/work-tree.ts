@@ -11,7 +11,7 @@ import { short } from '../../../schemas/digest.js';
 import { StationError } from '../../../schemas/errors.js';
 import { forgeAddress, forgeKind, usualAddress } from '../forge/address.js';
 import type { Author } from './commit.js';
-import { type Frozen, pushProposal } from './push.js';
+import { type PushedProposal, pushProposal } from './push.js';
 import { select } from './selection.js';
 
 export interface ProposeOptions {
@@ -23,7 +23,7 @@ export interface ProposeOptions {
   forge?: string;
 }
 
-export interface Proposed extends Frozen {
+export interface Proposed extends PushedProposal {
   base: string;
   files: string[];
   left_out: string[];

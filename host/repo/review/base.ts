@@ -3,13 +3,13 @@ import { downloads } from '../../../adapters/artifacts/downloads.js';
 import type { Clone } from '../../../adapters/git/clone.js';
 import type { Head } from '../../../reconciler/gate/context.js';
 import type { Loader } from '../../../reconciler/load/load.js';
-import type { Base } from '../../../reconciler/review/review.js';
+import type { ReviewBase } from '../../../reconciler/review/review.js';
 import { short } from '../../../schemas/digest.js';
 import { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 
 export interface Baseline {
-  base: Base;
+  base: ReviewBase;
   /** Undefined if there was no valid config. */
   before: Head | undefined;
   /** By plugin: other commits that may hold its bytes. */
@@ -39,8 +39,12 @@ async function defaultRef(checkout: Clone): Promise<string> {
 }
 
 /** R1. A station stays on the last valid config, so that is what a change to an invalid one is measured against. */
-export async function configAt(checkout: Clone, loader: Loader, base: Base & { commit: string }): Promise<Baseline> {
-  const noted = (note: string): Base => ({ ...base, notes: [...base.notes, note] });
+export async function configAt(
+  checkout: Clone,
+  loader: Loader,
+  base: ReviewBase & { commit: string },
+): Promise<Baseline> {
+  const noted = (note: string): ReviewBase => ({ ...base, notes: [...base.notes, note] });
   for (const commit of await checkout.lines(
     'rev-list',
     '--first-parent',

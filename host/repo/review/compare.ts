@@ -6,18 +6,18 @@ import type { PassContext } from '../../../reconciler/gate/context.js';
 import { Loader } from '../../../reconciler/load/load.js';
 import { withPrediction } from '../../../reconciler/review/prediction.js';
 import { type Review, review } from '../../../reconciler/review/review.js';
-import { type Result, trial } from '../../../reconciler/review/trial.js';
+import { type GateResult, verifyPrediction } from '../../../reconciler/review/verify-prediction.js';
 import { toolchainBuilds } from '../../../reconciler/verify/toolchain.js';
 import type { Problem } from '../../../schemas/errors.js';
 import { withPorts } from '../../ports.js';
 import { committedBase } from './base.js';
-import { learn } from './learn.js';
+import { gatherFacts } from './facts.js';
 import { reportedBase } from './reported.js';
 
 export interface Comparison {
   plan: Review;
   /** Runs the real gate on the change. */
-  runGate(emit: PassContext['emit']): Promise<Result[]>;
+  runGate(emit: PassContext['emit']): Promise<GateResult[]>;
 }
 
 /** `use` gets the problems instead if the working tree's config is invalid. `station` compares with what that station reported. */
@@ -39,8 +39,9 @@ export function withComparison<Used>(
     return withPorts((ports) =>
       withPrediction(ports, baseline.before, after, grants, async (prediction) =>
         use({
-          plan: review(baseline.base, prediction, await learn(ports.runtimes, checkout, loader, baseline, after)),
-          runGate: (emit) => trial(prediction, toolchainBuilds(ports), { signal: new AbortController().signal, emit }),
+          plan: review(baseline.base, prediction, await gatherFacts(ports.runtimes, checkout, loader, baseline, after)),
+          runGate: (emit) =>
+            verifyPrediction(prediction, toolchainBuilds(ports), { signal: new AbortController().signal, emit }),
         }),
       ),
     );

@@ -6,8 +6,8 @@ import { short } from '../../../schemas/digest.js';
 import type { Grant, Manifest } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { isGrant, isManifest, isService } from '../../../schemas/generated/validators.js';
-import { decisionsAt, latestTold, type Told } from '../status-branch/read.js';
-import type { ToldPlugin } from '../status-branch/shapes.js';
+import { decisionsAt, latestReport, type StationReport } from '../status-branch/read.js';
+import type { ReportedPlugin } from '../status-branch/shapes.js';
 import { type Baseline, configAt } from './base.js';
 
 function unreadable(name: string, why: string): StationError {
@@ -17,8 +17,8 @@ function unreadable(name: string, why: string): StationError {
 /** What one plugin serves with, and the commits that may hold its bytes. */
 async function servingOf(
   clone: Clone,
-  told: Told,
-  { id, generation, policy_revision }: ToldPlugin,
+  told: StationReport,
+  { id, generation, policy_revision }: ReportedPlugin,
 ): Promise<{ manifest: Manifest; grant: Grant; commits: string[] }> {
   const decisions = await decisionsAt(clone, told, id);
   const { after, receipt } =
@@ -42,7 +42,7 @@ export async function reportedBase(checkout: Clone, loader: Loader, name: string
     throw new StationError('base_missing', `this checkout has no branch ${branch}`, {
       hint: `run \`git fetch origin ${branch}:refs/remotes/origin/${branch}\``,
     });
-  const told = await latestTold(checkout, ref);
+  const told = await latestReport(checkout, ref);
   const commit = told?.status.trusted_commit;
   if (!told || !commit) throw unreadable(name, 'it has no valid report that names a trusted commit');
   const at = new Date(told.status.reported_at).toISOString();

@@ -4,7 +4,7 @@ import { parseCommit } from '../../../adapters/git/objects.js';
 import { type Stamp, stampOf } from '../../../adapters/git/status-branch.js';
 import { reportPath } from '../../../reconciler/report/layout.js';
 import { StationError } from '../../../schemas/errors.js';
-import { isDecision, isReportFile, isStatus, parseAs, type ToldDecision, type ToldStatus } from './shapes.js';
+import { isDecision, isReportFile, isStatus, parseAs, type ReportedDecision, type ReportedStatus } from './shapes.js';
 
 export interface StatusEntry {
   oid: string;
@@ -13,10 +13,10 @@ export interface StatusEntry {
   message: string;
   /** Undefined if the commit does not end as a station's does. */
   stamp: Stamp | undefined;
-  status: ToldStatus | undefined;
+  status: ReportedStatus | undefined;
 }
 
-export type Told = StatusEntry & { status: ToldStatus };
+export type StationReport = StatusEntry & { status: ReportedStatus };
 
 export async function statusRefs(clone: Clone, only: string | undefined): Promise<[station: string, ref: string][]> {
   const refs = [...(await clone.statusRefs())].filter(([station]) => only === undefined || station === only);
@@ -35,23 +35,23 @@ export async function* entriesOf(clone: Clone, ref: string, order: 'newest' | 'o
 }
 
 /** What the station told, newest first. Commits by people are passed over. */
-export async function* toldOn(clone: Clone, ref: string): AsyncGenerator<Told> {
+export async function* reportsOnBranch(clone: Clone, ref: string): AsyncGenerator<StationReport> {
   for await (const entry of entriesOf(clone, ref, 'newest'))
     if (entry.stamp && entry.status) yield { ...entry, status: entry.status };
 }
 
-export async function latestTold(clone: Clone, ref: string | undefined): Promise<Told | undefined> {
-  if (ref) for await (const told of toldOn(clone, ref)) return told;
+export async function latestReport(clone: Clone, ref: string | undefined): Promise<StationReport | undefined> {
+  if (ref) for await (const told of reportsOnBranch(clone, ref)) return told;
   return undefined;
 }
 
 /** The latest decisions on one plugin as of this commit, oldest first. */
-export async function decisionsAt(clone: Clone, { oid }: Told, plugin: string): Promise<ToldDecision[]> {
+export async function decisionsAt(clone: Clone, { oid }: StationReport, plugin: string): Promise<ReportedDecision[]> {
   const decisions: unknown[] = parseAs(isReportFile, await clone.read(`${oid}:${reportPath(plugin)}`))?.decisions ?? [];
   return decisions.filter(isDecision);
 }
 
 /** The decisions on one plugin that this very commit brought, oldest first. */
-export async function decisionsIn(clone: Clone, told: Told, plugin: string): Promise<ToldDecision[]> {
+export async function decisionsIn(clone: Clone, told: StationReport, plugin: string): Promise<ReportedDecision[]> {
   return Object.hasOwn(told.status.report_hashes, reportPath(plugin)) ? decisionsAt(clone, told, plugin) : [];
 }

@@ -83,10 +83,10 @@ export const isDecision = shape({
 
 export const isReportFile = shape({ decisions: list(mapping) });
 
-export type ToldStatus = Guarded<typeof isStatus>;
-export type ToldPlugin = Guarded<typeof isPlugin>;
-export type ToldGrant = Guarded<typeof isGrant>;
-export type ToldDecision = Guarded<typeof isDecision>;
+export type ReportedStatus = Guarded<typeof isStatus>;
+export type ReportedPlugin = Guarded<typeof isPlugin>;
+export type ReportedGrant = Guarded<typeof isGrant>;
+export type ReportedDecision = Guarded<typeof isDecision>;
 
 export function parseAs<Value>(guard: Guard<Value>, bytes: Buffer | undefined): Value | undefined {
   try {

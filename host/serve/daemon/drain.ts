@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
-import type { Tenure } from '../../owner/control/owner-server.js';
+import type { OwnerServer } from '../../owner/control/owner-server.js';
 
 const SWEEP_MS = 50;
 
@@ -11,13 +11,13 @@ export function within(ms: number, work: Promise<unknown>): Promise<boolean> {
 }
 
 /** Takes no new work, lets calls finish until the time is up or `hurried` settles, and cancels the rest. */
-export async function drain(tenure: Tenure, timeout_ms: number, hurried: Promise<unknown>): Promise<void> {
-  const closed = tenure.close();
+export async function drain(ownerServer: OwnerServer, timeout_ms: number, hurried: Promise<unknown>): Promise<void> {
+  const closed = ownerServer.close();
   await within(timeout_ms, Promise.race([closed, hurried]));
   const reason = new StationError('cancelled', 'the station shut down before the call had finished');
   // More than once, because a call that was queued behind a cold replacement starts when those before it end.
   for (let waited = 0; waited < LIMITS.shutdown_grace_ms; waited += SWEEP_MS) {
-    for (const lease of tenure.owner.station.leases.all()) lease.end(reason);
+    for (const lease of ownerServer.owner.station.leases.all()) lease.end(reason);
     if (await within(SWEEP_MS, closed)) return;
   }
 }

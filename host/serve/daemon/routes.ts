@@ -1,19 +1,19 @@
 import type { Logger } from 'pino';
 import type { SecretSource } from '../../../schemas/documents.js';
-import type { Tenure } from '../../owner/control/owner-server.js';
-import type { Answer, Route } from '../http.js';
+import type { OwnerServer } from '../../owner/control/owner-server.js';
+import type { RouteAnswer, Route } from '../http.js';
 import type { Loop } from './loop.js';
 import type { Metrics } from './metrics.js';
 import { receiveWebhook } from './webhook.js';
 
 export function routesOf(
-  tenure: Tenure,
+  ownerServer: OwnerServer,
   loop: Loop,
   metrics: Metrics,
   log: Logger,
   secret: SecretSource,
 ): Map<string, Route> {
-  const { following, ledger } = tenure.owner;
+  const { following, ledger } = ownerServer.owner;
   const { registry } = metrics;
 
   const webhook: Route['answer'] = async (request) => {
@@ -27,15 +27,15 @@ export function routesOf(
     return receipt;
   };
 
-  const scrape = async (): Promise<Answer> => ({
+  const scrape = async (): Promise<RouteAnswer> => ({
     status: 200,
     body: (await registry.metrics()).trimEnd(),
     headers: { 'content-type': registry.contentType },
   });
 
   /** Ready means that calls can be served, and they need no git. */
-  const readiness = (): Answer => {
-    if (tenure.leaving) return { status: 503, body: 'draining' };
+  const readiness = (): RouteAnswer => {
+    if (ownerServer.leaving) return { status: 503, body: 'draining' };
     return ledger.lastPass.get() ? { status: 200, body: 'ready' } : { status: 503, body: 'no pass has finished yet' };
   };
 

@@ -6,8 +6,8 @@ import type { SecretSource } from '../../../schemas/documents.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { type Home, requireDatabase } from '../../home/home.js';
 import { type Emit, eventText } from '../../owner/context.js';
-import { Tenure } from '../../owner/control/owner-server.js';
-import { claimHome } from '../../owner/lock.js';
+import { OwnerServer } from '../../owner/control/owner-server.js';
+import { lockHome } from '../../owner/lock.js';
 import type { Owner } from '../../owner/owner.js';
 import type { McpEndpoint } from '../mcp/http.js';
 import { drain, within } from './drain.js';
@@ -54,8 +54,8 @@ export async function serve(home: Home, settings: Settings, output: Writable, em
   const polls = scheduled(settings.schedule, () => poll());
   requireDatabase(home);
 
-  const tenure = await Tenure.begin(home, await claimHome(home, emit), true);
-  const { owner } = tenure;
+  const ownerServer = await OwnerServer.begin(home, await lockHome(home, emit), true);
+  const { owner } = ownerServer;
   const { events, following } = owner;
   const log = openLog(following.name, output);
   const metrics = new Metrics(owner);
@@ -70,14 +70,16 @@ export async function serve(home: Home, settings: Settings, output: Writable, em
     if (result === 'idle' && loop.good) metrics.lastGood.setToCurrentTime();
   }
 
-  const routes = routesOf(tenure, loop, metrics, log, settings.webhook_secret);
+  const routes = routesOf(ownerServer, loop, metrics, log, settings.webhook_secret);
   // The SDK is large, so a daemon that serves no MCP client does without it.
   let endpoint: Promise<McpEndpoint> | undefined;
   const mcp: McpRoute = async (...asked) =>
-    (await (endpoint ??= import('../mcp/http.js').then((http) => new http.McpEndpoint(tenure, log)))).serve(...asked);
+    (await (endpoint ??= import('../mcp/http.js').then((http) => new http.McpEndpoint(ownerServer, log)))).serve(
+      ...asked,
+    );
   const listener = await listen(settings.listen, routes, mcp, (error) => events.emit('fault', error)).catch(
     async (error: unknown) => {
-      await tenure.close();
+      await ownerServer.close();
       throw error;
     },
   );
@@ -96,7 +98,7 @@ export async function serve(home: Home, settings: Settings, output: Writable, em
   log.info({ signal: await stopped, calls: owner.station.invoker.live }, 'draining');
   loop.stop();
   const retired = (await endpoint)?.retire();
-  await Promise.all([polls.destroy(), stopProbing(), drain(tenure, settings.drain_timeout_ms, nextSignal())]);
+  await Promise.all([polls.destroy(), stopProbing(), drain(ownerServer, settings.drain_timeout_ms, nextSignal())]);
   await within(LIMITS.shutdown_grace_ms, Promise.all([notifier.settled(), retired]));
   listener.close();
   log.info('stopped');

@@ -4,13 +4,13 @@ import type { IncomingMessage } from 'node:http';
 import { readOptionalSecret } from '../../../adapters/secret.js';
 import type { SecretSource } from '../../../schemas/documents.js';
 import { LIMITS } from '../../../schemas/limits.js';
-import type { Answer } from '../http.js';
+import type { RouteAnswer } from '../http.js';
 
 export type WebhookResult = 'accepted' | 'ignored' | 'refused';
 
-type Receipt = Answer & { result: WebhookResult };
+type WebhookAnswer = RouteAnswer & { result: WebhookResult };
 
-const refused = (status: number, body: string): Receipt => ({ result: 'refused', status, body });
+const refused = (status: number, body: string): WebhookAnswer => ({ result: 'refused', status, body });
 
 /** Digests are compared, so the time taken tells neither the secret nor its length. */
 function matches(given: string | string[] | undefined, expected: string): boolean {
@@ -50,7 +50,11 @@ function payloadOf(text: string): { ref?: unknown } | null {
   }
 }
 
-export async function receiveWebhook(request: IncomingMessage, kept: SecretSource, branch: string): Promise<Receipt> {
+export async function receiveWebhook(
+  request: IncomingMessage,
+  kept: SecretSource,
+  branch: string,
+): Promise<WebhookAnswer> {
   const secret = await readOptionalSecret(kept, 'secret_unusable');
   if (!secret) return refused(403, 'this station has no webhook secret, so it takes no webhooks');
   const body = await bodyOf(request);

@@ -13,11 +13,11 @@ import type { Ask } from '../../owner/operations/operations.js';
 import type { KeptToken } from '../../owner/tokens.js';
 import { watchTools } from './changes.js';
 import { serverOf } from './server.js';
-import { type Terms, Visit } from './visit.js';
+import { type SessionOptions, McpSession } from './session.js';
 
 /** A connection of protocol 2025-11-25. */
-interface Stay {
-  visit: Visit;
+interface HttpSession {
+  visit: McpSession;
   server: Server;
   transport: SessionTransport;
   /** The requests and streams that are open. */
@@ -35,10 +35,10 @@ export class Caller {
   /** The requests and streams that are open. */
   open = 0;
   #last_seen = performance.now();
-  readonly #terms: Terms;
-  readonly #stays = new Map<string, Stay>();
+  readonly #options: SessionOptions;
+  readonly #httpSessions = new Map<string, HttpSession>();
   /** Protocol 2026-07-28 has no sessions, so there the token is the connection. */
-  readonly #visit: Visit;
+  readonly #session: McpSession;
   readonly #sessionless: McpHttpHandler;
   readonly #over = new AbortController();
   readonly #watching: Promise<void>;
@@ -46,14 +46,14 @@ export class Caller {
   constructor(
     private readonly ask: Ask,
     { name, environment, allocation, workspace, created }: KeptToken,
-    private readonly onKept: (visit: Visit, reason: string) => void,
+    private readonly onKept: (visit: McpSession, reason: string) => void,
   ) {
-    this.#terms = { environment, allocation, workspace };
-    this.#visit = new Visit(ask, this.#terms, `${name}-${hashOf(created).slice(0, 8)}`);
-    this.#sessionless = createMcpHandler(() => serverOf(this.#visit), { legacy: 'reject', ...BODY });
+    this.#options = { environment, allocation, workspace };
+    this.#session = new McpSession(ask, this.#options, `${name}-${hashOf(created).slice(0, 8)}`);
+    this.#sessionless = createMcpHandler(() => serverOf(this.#session), { legacy: 'reject', ...BODY });
     this.#watching = watchTools(ask, environment, this.#over.signal, () => {
       this.#sessionless.notify.toolsChanged();
-      for (const { server } of this.#stays.values()) server.sendToolListChanged().catch(() => {});
+      for (const { server } of this.#httpSessions.values()) server.sendToolListChanged().catch(() => {});
     });
   }
 
@@ -63,11 +63,11 @@ export class Caller {
     if (!(await isLegacyRequest(request, undefined, BODY))) return this.#sessionless.fetch(request);
     const id = request.headers.get('mcp-session-id');
     if (id === null) return this.#begin(request);
-    const stay = this.#stays.get(id);
-    if (!stay) return refusal(404, 'the session has ended; begin another');
-    stay.open++;
-    void done.then(() => Object.assign(stay, { open: stay.open - 1, last_seen: performance.now() }));
-    return stay.transport.handleRequest(request);
+    const httpSession = this.#httpSessions.get(id);
+    if (!httpSession) return refusal(404, 'the session has ended; begin another');
+    httpSession.open++;
+    void done.then(() => Object.assign(httpSession, { open: httpSession.open - 1, last_seen: performance.now() }));
+    return httpSession.transport.handleRequest(request);
   }
 
   /** Counts a request as open until `done`. */
@@ -82,7 +82,7 @@ export class Caller {
   /** Ends the sessions that have long been silent. Gives whether the caller has been so too. */
   sweep(): boolean {
     const since = performance.now() - LIMITS.mcp_idle_ms;
-    for (const { open, last_seen, server } of this.#stays.values())
+    for (const { open, last_seen, server } of this.#httpSessions.values())
       if (open === 0 && last_seen < since) void server.close();
     return this.open === 0 && this.#last_seen < since;
   }
@@ -91,24 +91,27 @@ export class Caller {
   async retire(): Promise<void> {
     this.#over.abort();
     await Promise.all(
-      [this.#visit, ...[...this.#stays.values()].map(({ visit }) => visit)].map((one) => this.#end(one)),
+      [this.#session, ...[...this.#httpSessions.values()].map(({ visit }) => visit)].map((one) => this.#end(one)),
     );
   }
 
   /** Cancels calls, and closes streams. */
   async close(): Promise<void> {
-    await Promise.all([this.#sessionless.close(), ...[...this.#stays.values()].map(({ server }) => server.close())]);
+    await Promise.all([
+      this.#sessionless.close(),
+      ...[...this.#httpSessions.values()].map(({ server }) => server.close()),
+    ]);
     await this.retire();
   }
 
-  async #end(visit: Visit): Promise<void> {
+  async #end(visit: McpSession): Promise<void> {
     const reason = await visit.end();
     if (reason) this.onKept(visit, reason);
   }
 
   async #begin(request: Request): Promise<Response> {
     const id = randomUUID();
-    const visit = new Visit(this.ask, this.#terms);
+    const visit = new McpSession(this.ask, this.#options);
     const server = serverOf(visit);
     const transport = new SessionTransport({ sessionIdGenerator: () => id, ...BODY });
     await server.connect(transport);
@@ -118,10 +121,10 @@ export class Caller {
       await server.close();
       return refusal(429, `this token has ${LIMITS.mcp_sessions} sessions in use`);
     }
-    this.#stays.set(id, { visit, server, transport, open: 0, last_seen: performance.now() });
+    this.#httpSessions.set(id, { visit, server, transport, open: 0, last_seen: performance.now() });
     // oxlint-disable-next-line unicorn/prefer-add-event-listener -- The SDK has only this callback.
     server.onclose = () => {
-      this.#stays.delete(id);
+      this.#httpSessions.delete(id);
       void this.#end(visit);
     };
     return response;
@@ -129,8 +132,8 @@ export class Caller {
 
   /** Many clients leave without a word, so the session that has been silent longest gives way. */
   #makeRoom(): boolean {
-    if (this.#stays.size < LIMITS.mcp_sessions) return true;
-    const [oldest] = [...this.#stays.values()]
+    if (this.#httpSessions.size < LIMITS.mcp_sessions) return true;
+    const [oldest] = [...this.#httpSessions.values()]
       .filter(({ open }) => open === 0)
       .sort((a, b) => a.last_seen - b.last_seen);
     void oldest?.server.close();

@@ -5,19 +5,19 @@ import { localhostAllowedHostnames, validateHostHeader, validateOriginHeader } f
 import type { Logger } from 'pino';
 import { LIMITS } from '../../../schemas/limits.js';
 import { contextOf, type OperationContext } from '../../owner/context.js';
-import type { Tenure } from '../../owner/control/owner-server.js';
+import type { OwnerServer } from '../../owner/control/owner-server.js';
 import { type Ask, perform } from '../../owner/operations/operations.js';
 import type { KeptToken } from '../../owner/tokens.js';
-import type { Answer } from '../http.js';
+import type { RouteAnswer } from '../http.js';
 import { Caller } from './caller.js';
 
 /** The owner takes no new work while it shuts down, but the allocations of the last calls must still be tidied. */
-function askFor(tenure: Tenure, { name }: KeptToken): Ask {
+function askFor(ownerServer: OwnerServer, { name }: KeptToken): Ask {
   const ask = (operation: string, request: unknown, given?: Partial<OperationContext>): Promise<unknown> => {
     const context = contextOf({ via: 'token', name }, given);
     return operation === 'allocation_remove'
-      ? perform(tenure.owner, operation, request, context)
-      : tenure.ask(operation, request, context);
+      ? perform(ownerServer.owner, operation, request, context)
+      : ownerServer.ask(operation, request, context);
   };
   return ask as Ask;
 }
@@ -30,20 +30,24 @@ export class McpEndpoint {
   }, LIMITS.mcp_idle_ms / 10).unref();
 
   constructor(
-    private readonly tenure: Tenure,
+    private readonly ownerServer: OwnerServer,
     private readonly log: Logger,
   ) {
-    tenure.owner.events.on('news', () => {
-      const valid = new Set(this.tenure.owner.tokens.all().map(({ sha256 }) => sha256));
+    ownerServer.owner.events.on('news', () => {
+      const valid = new Set(this.ownerServer.owner.tokens.all().map(({ sha256 }) => sha256));
       for (const digest of this.#callers.keys()) if (!valid.has(digest)) this.#dismiss(digest);
     });
   }
 
   /** Gives a refusal, or else answers on `response`. */
-  async serve(environment: string, request: IncomingMessage, response: ServerResponse): Promise<Answer | undefined> {
-    if (this.tenure.leaving) return { status: 503, body: 'draining' };
+  async serve(
+    environment: string,
+    request: IncomingMessage,
+    response: ServerResponse,
+  ): Promise<RouteAnswer | undefined> {
+    if (this.ownerServer.leaving) return { status: 503, body: 'draining' };
     const { authorization = '', host, origin } = request.headers;
-    const token = this.tenure.owner.tokens.find(/^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? '');
+    const token = this.ownerServer.owner.tokens.find(/^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? '');
     // One answer for every wrong token, so that nobody learns which environments there are.
     if (token?.environment !== environment) {
       const body = 'this needs a token for the environment: station mcp-token create';
@@ -68,7 +72,7 @@ export class McpEndpoint {
       return caller.answer(asked, done);
     };
     const onerror = (error: Error): void => {
-      if (!request.errored) this.tenure.owner.events.emit('fault', error);
+      if (!request.errored) this.ownerServer.owner.events.emit('fault', error);
     };
     await toNodeHandler({ fetch }, { maxRequestBodySize: LIMITS.mcp_body_bytes, onerror })(
       request as NodeIncomingMessageLike,
@@ -86,7 +90,7 @@ export class McpEndpoint {
   #callerOf(token: KeptToken): Caller {
     const caller =
       this.#callers.get(token.sha256) ??
-      new Caller(askFor(this.tenure, token), token, ({ allocation }, reason) =>
+      new Caller(askFor(this.ownerServer, token), token, ({ allocation }, reason) =>
         this.log.info({ allocation, caller: `token:${token.name}`, reason }, 'allocation kept'),
       );
     this.#callers.set(token.sha256, caller);
@@ -97,7 +101,7 @@ export class McpEndpoint {
     this.#callers
       .get(digest)
       ?.close()
-      .catch((error: unknown) => this.tenure.owner.events.emit('fault', error));
+      .catch((error: unknown) => this.ownerServer.owner.events.emit('fault', error));
     this.#callers.delete(digest);
   }
 }

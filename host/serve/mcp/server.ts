@@ -6,7 +6,7 @@ import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { eventText } from '../../owner/context.js';
 import { failure, resultOf } from './result.js';
-import type { Visit } from './visit.js';
+import type { McpSession } from './session.js';
 
 const { version } = createRequire(import.meta.url)('../../../../package.json') as { version: string };
 
@@ -27,7 +27,7 @@ function reporter({ mcpReq }: ServerContext): { tell: (message: string) => void;
   return { tell, stop };
 }
 
-export function serverOf(visit: Visit): Server {
+export function serverOf(visit: McpSession): Server {
   const server = new Server(
     { name: 'stationmaster', title: `Stationmaster: ${visit.terms.environment}`, version },
     {

@@ -2,10 +2,10 @@
 import type { Server } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import type { Home } from '../../home/home.js';
-import { Session } from '../../owner/control/session.js';
+import { OwnerClient } from '../../owner/control/client.js';
 import { watchTools } from './changes.js';
 import { serverOf } from './server.js';
-import { type Terms, Visit } from './visit.js';
+import { type SessionOptions, McpSession } from './session.js';
 
 /** The client has hung up, or wants the process gone. */
 function departure(): Promise<unknown> {
@@ -18,12 +18,12 @@ function departure(): Promise<unknown> {
 export async function serveOnStdio(
   home: Home,
   user: string,
-  terms: Terms,
+  terms: SessionOptions,
   tell: (message: string) => void,
 ): Promise<void> {
-  const session = new Session(home, { via: 'mcp', name: user }, true);
+  const session = new OwnerClient(home, { via: 'mcp', name: user }, true);
   const { ask } = session;
-  const visit = new Visit(ask, terms);
+  const visit = new McpSession(ask, terms);
   const over = new AbortController();
   const departed = departure();
 

@@ -9,7 +9,7 @@ import type { Artifact, Directory, Ports, Secret, Server } from '../ports.js';
 import { requireTools } from '../registry/describe.js';
 import { applyCapture } from '../workspace/capture.js';
 import type { Materializations } from '../workspace/materializations.js';
-import { Mirror } from '../workspace/mirror.js';
+import { KeptCopy } from '../workspace/kept-copy.js';
 import type { Workspace } from '../workspace/workspace.js';
 import type { PluginAuthority } from './authority.js';
 import type { Broker } from './broker.js';
@@ -27,10 +27,10 @@ export interface ServerCall {
   state: Workspace | undefined;
 }
 
-export class Resident {
+export class ServerProcess {
   #server: Server | undefined;
-  #files: Mirror | undefined;
-  #state: Mirror | undefined;
+  #files: KeptCopy | undefined;
+  #state: KeptCopy | undefined;
   #secrets: string[] = [];
   #verified: PinnedTool[] | undefined;
   #connect: ((socket: Duplex) => void) | undefined;
@@ -51,8 +51,8 @@ export class Resident {
     await Promise.all([this.#files?.remove(), this.#state?.remove()]);
   }
 
-  async #mirror(): Promise<Mirror> {
-    return new Mirror(this.ports.directories, await this.ports.directories.create([]));
+  async #mirror(): Promise<KeptCopy> {
+    return new KeptCopy(this.ports.directories, await this.ports.directories.create([]));
   }
 
   async #kill(): Promise<void> {

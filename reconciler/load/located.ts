@@ -6,24 +6,24 @@ import { LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import { parseSyntax, TOO_DEEP, type Syntax } from './syntax.js';
 
-export interface Outline {
+export interface LocatedNode {
   /** Behind an alias, the node that it stands for. Null for a key that has no value. */
   node: ParsedNode | null;
   /** The key that holds this value, if a mapping does. */
   key?: ParsedNode;
   /** A mapping's values by key, or a list's by index. */
-  members: Map<string, Outline>;
+  members: Map<string, LocatedNode>;
 }
 
-export interface OutlinedFile {
+export interface LocatedFile {
   /** One for each readable document that is not empty. */
-  outlines: Outline[];
+  nodes: LocatedNode[];
   /** Why the other documents are not readable. */
   problems: Problem[];
-  place(outline: Outline, part?: 'key'): Place;
+  place(outline: LocatedNode, part?: 'key'): Place;
 }
 
-export function valueOf({ node, members }: Outline): Json {
+export function valueOf({ node, members }: LocatedNode): Json {
   if (node === null) return null;
   if (isScalar(node)) return node.value as Json;
   if (isMap(node)) return Object.fromEntries([...members].map(([key, member]) => [key, valueOf(member)]));
@@ -31,29 +31,29 @@ export function valueOf({ node, members }: Outline): Json {
 }
 
 /** A scalar as its author typed it: `1.10`, where its value is 1.1. */
-export function textOf(outline: Outline | undefined): string | undefined {
+export function textOf(outline: LocatedNode | undefined): string | undefined {
   return isScalar(outline?.node) && outline.node.value !== null ? outline.node.source : undefined;
 }
 
 /** The value at `path`, or the last one on the way. A list item is also found by its text or its id. */
-export function descend(outline: Outline, path: (string | number)[]): Outline {
+export function descend(outline: LocatedNode, path: (string | number)[]): LocatedNode {
   const [step, ...rest] = path;
   if (step === undefined) return outline;
-  const named = (item: Outline): boolean => textOf(item.members.get('id') ?? item) === step;
+  const named = (item: LocatedNode): boolean => textOf(item.members.get('id') ?? item) === step;
   const next =
     outline.members.get(String(step)) ?? (isMap(outline.node) ? undefined : [...outline.members.values()].find(named));
   return next ? descend(next, rest) : outline;
 }
 
-class Outliner {
+class NodeLocator {
   readonly problems: Problem[] = [];
-  readonly #anchors = new Map<string, { outline: Outline; bytes: number }>();
+  readonly #anchors = new Map<string, { outline: LocatedNode; bytes: number }>();
   #aliasBytes = 0;
 
   constructor(private readonly at: (offset: number) => Place) {}
 
   /** One unreadable document must not hide the next: that may be a grant that takes something away. */
-  documents(syntax: Syntax): Outline[] {
+  documents(syntax: Syntax): LocatedNode[] {
     if ('code' in syntax) {
       this.problems.push(problem(syntax.code, syntax.message, { ...this.at(syntax.offset), hint: syntax.hint }));
       return [];
@@ -67,10 +67,10 @@ class Outliner {
     }
   }
 
-  #documents(contents: ParsedNode | null): Outline[] {
+  #documents(contents: ParsedNode | null): LocatedNode[] {
     const problemsBefore = this.problems.length;
     this.#anchors.clear();
-    const outline = this.#outline(contents, LIMITS.nesting_depth);
+    const outline = this.#locate(contents, LIMITS.nesting_depth);
     if (this.problems.length > problemsBefore) return [];
     // A list is the only way for a JSON file to hold several documents.
     return isMap(contents) || textOf(outline) !== undefined ? [outline] : [...outline.members.values()];
@@ -80,22 +80,22 @@ class Outliner {
     throw new StationError(code, message, this.at(node.range[0]));
   }
 
-  #outline(node: ParsedNode | null, depth: number): Outline {
+  #locate(node: ParsedNode | null, depth: number): LocatedNode {
     if (node === null) return { node, members: new Map() };
     if (isAlias(node)) return this.#expand(node, node.source, depth);
     if (depth === 0 && !isScalar(node)) this.#fail('document_too_large', TOO_DEEP, node);
     const aliasBytesBefore = this.#aliasBytes;
-    const outline = { node, members: new Map<string, Outline>() };
+    const outline = { node, members: new Map<string, LocatedNode>() };
     if (isMap(node)) outline.members = this.#pairs(node, depth - 1);
     else if (!isScalar(node))
-      node.items.forEach((item, index) => outline.members.set(String(index), this.#outline(item, depth - 1)));
+      node.items.forEach((item, index) => outline.members.set(String(index), this.#locate(item, depth - 1)));
     const bytes = node.range[1] - node.range[0] + this.#aliasBytes - aliasBytesBefore;
     if (node.anchor) this.#anchors.set(node.anchor, { outline, bytes });
     return outline;
   }
 
   /** An anchor counts only once its value has ended, so no value can hold itself. */
-  #expand(alias: ParsedNode, name: string, depth: number): Outline {
+  #expand(alias: ParsedNode, name: string, depth: number): LocatedNode {
     const anchor = this.#anchors.get(name);
     if (!anchor) this.#fail('syntax_invalid', `the alias *${clip(name, 80)} has no complete anchor before it`, alias);
     this.#aliasBytes += anchor.bytes;
@@ -105,12 +105,12 @@ class Outliner {
     return anchor.outline;
   }
 
-  #pairs(map: YAMLMap.Parsed, depth: number): Map<string, Outline> {
-    const own = new Map<string, Outline>();
-    const merged: Outline[] = [];
+  #pairs(map: YAMLMap.Parsed, depth: number): Map<string, LocatedNode> {
+    const own = new Map<string, LocatedNode>();
+    const merged: LocatedNode[] = [];
     for (const { key, value } of map.items) {
       const name = isScalar(key) ? key.source : '';
-      const member = { ...this.#outline(value, depth), key };
+      const member = { ...this.#locate(value, depth), key };
       if (name === '<<' && isScalar(key) && key.type === 'PLAIN') {
         const maps = isMap(member.node) || member.members.size === 0 ? [member] : [...member.members.values()];
         if (!maps.every(({ node }) => isMap(node))) this.#fail('syntax_invalid', '<< can merge only mappings', key);
@@ -126,17 +126,17 @@ class Outliner {
   }
 }
 
-export function outlineFile(file: string, text: string): OutlinedFile {
+export function locateFile(file: string, text: string): LocatedFile {
   const lineCounter = new LineCounter();
   const at = (offset: number): Place => {
     const { line, col } = lineCounter.linePos(offset);
     return { file, line, column: line === 1 && text.startsWith('\uFEFF') ? Math.max(1, col - 1) : col };
   };
-  const place = (outline: Outline, part?: 'key'): Place => {
+  const place = (outline: LocatedNode, part?: 'key'): Place => {
     const node = part === 'key' || textOf(outline) === undefined ? (outline.key ?? outline.node) : outline.node;
     return at(node?.range[0] ?? 0);
   };
-  const outliner = new Outliner(at);
-  const outlines = parseSyntax(text, lineCounter).flatMap((syntax) => outliner.documents(syntax));
-  return { outlines, problems: outliner.problems, place };
+  const locator = new NodeLocator(at);
+  const nodes = parseSyntax(text, lineCounter).flatMap((syntax) => locator.documents(syntax));
+  return { nodes, problems: locator.problems, place };
 }

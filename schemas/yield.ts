@@ -4,11 +4,11 @@ import { LIMITS } from './limits.js';
 let since = performance.now();
 
 /** For long work on the owner's thread: `if (overdue()) await breathe()` lets live calls in. */
-export function overdue(): boolean {
-  return performance.now() - since > LIMITS.turn_ms;
+export function shouldYield(): boolean {
+  return performance.now() - since > LIMITS.yield_after_ms;
 }
 
-export async function breathe(): Promise<void> {
+export async function yieldToEventLoop(): Promise<void> {
   await setImmediate();
   since = performance.now();
 }

@@ -1,5 +1,5 @@
 // `station verify`: the real gate, in a disposable station that starts out serving the base.
-import { narrowedService } from '../../schemas/allowances.js';
+import { narrowService } from '../../schemas/allowances.js';
 import { type Manifest, RESOLVE, type Verifier } from '../../schemas/documents.js';
 import { nextAfter, type Problem } from '../../schemas/errors.js';
 import type { Station } from '../../station/station.js';
@@ -7,11 +7,11 @@ import { applyProposal } from '../gate/apply-proposal.js';
 import type { Head, PassContext } from '../gate/context.js';
 import { ProposalQueue } from '../gate/queue.js';
 import { verifyProposal } from '../gate/verify-proposal.js';
-import type { Holdup } from '../ledger/holdups.js';
+import type { Condition } from '../ledger/conditions.js';
 import { readArtifact } from '../load/artifact.js';
 import type { Config } from '../load/config.js';
-import { benches, type Change, isCandidate } from '../plan/changes.js';
-import { judgesOf, seats } from '../plan/judges.js';
+import { judgeSets, type Change, isCandidate } from '../plan/changes.js';
+import { judgesOf, requiredVerifiers } from '../plan/judges.js';
 import { type Batch, subjectsOf } from '../plan/plan.js';
 import { parseSubject, pluginSubject, publishedName, type Subject } from '../plan/subject.js';
 import type { FailedCheck } from '../verify/report.js';
@@ -19,7 +19,7 @@ import type { BuildSource } from '../verify/toolchain.js';
 import { keysOf } from './authority.js';
 import { isTouched, type Prediction, touched } from './prediction.js';
 
-export interface Result {
+export interface GateResult {
   plugin: string;
   verdict: 'passed' | 'warning' | 'failed' | 'undecided';
   text: string;
@@ -33,7 +33,7 @@ async function storeBaseArtifacts({ artifacts }: Station, base: Head, after: Con
   const needed = new Set<Manifest | Verifier>();
   for (const [plugin, manifest] of after.plugins)
     if (touched(plugin, config, after).judges)
-      for (const { verifier } of seats(judgesOf(config, plugin), manifest)) needed.add(verifier);
+      for (const { verifier } of requiredVerifiers(judgesOf(config, plugin), manifest)) needed.add(verifier);
   for (const [plugin, manifest] of config.plugins)
     if (isTouched(plugin, config, after) || manifest.commands.includes(RESOLVE)) needed.add(manifest);
   // Bytes that the base had wrong may be just what the change mends. If the gate needs them, it says so.
@@ -50,7 +50,7 @@ async function storeBaseArtifacts({ artifacts }: Station, base: Head, after: Con
 function reviewedBuilds(build: BuildSource, { station, base }: Prediction, untried: Map<string, string>): BuildSource {
   const reviewed = [...(base?.config.services.values() ?? [])].filter(({ toolchain }) => toolchain);
   return async (tree, manifest, service, signal) => {
-    const allowed = service && reviewed.length > 0 ? narrowedService(service, reviewed).toolchain?.read : [];
+    const allowed = service && reviewed.length > 0 ? narrowService(service, reviewed).toolchain?.read : [];
     const path = service?.toolchain?.read.find((one) => !allowed?.includes(one));
     if (path === undefined) return build(tree, manifest, service, signal);
     untried.set(
@@ -77,7 +77,9 @@ function passedText(change: Change | undefined): string {
   if (!change) return 'resolves';
   if (!isCandidate(change)) return 'is removed';
   const ids = new Set(
-    benches(change).flatMap((judges) => seats(judges, change.manifest).map(({ verifier }) => verifier.id)),
+    judgeSets(change).flatMap((judges) =>
+      requiredVerifiers(judges, change.manifest).map(({ verifier }) => verifier.id),
+    ),
   );
   return `${change.manifest.version} satisfies ${[...ids].join(', ')}`;
 }
@@ -85,11 +87,11 @@ function passedText(change: Change | undefined): string {
 function resultsOf(
   station: Station,
   batch: Batch,
-  holdups: Map<Subject, Holdup>,
+  conditions: Map<Subject, Condition>,
   untried: Map<string, string>,
-): Result[] {
+): GateResult[] {
   const changes = new Map(batch.changes.map((change) => [pluginSubject(change.plugin), change]));
-  const codeOf = (subject: Subject): string => holdups.get(subject)?.problem.code ?? '';
+  const codeOf = (subject: Subject): string => conditions.get(subject)?.problem.code ?? '';
   const needs = (subject: Subject): string | undefined =>
     changes.has(subject) ? serviceAskedBy(station, parseSubject(subject).id) : undefined;
   const neededService = (subject: Subject): boolean =>
@@ -98,14 +100,14 @@ function resultsOf(
   // Smoke tests come last and all of them run, so a proposal that only a missing service held up has passed the rest.
   const excused = subjectsOf(batch).every((subject) => neededService(subject) || isHeldBack(subject));
 
-  return subjectsOf(batch).map((subject): Result => {
+  return subjectsOf(batch).map((subject): GateResult => {
     const [plugin, change] = [publishedName(subject), changes.get(subject)];
-    const holdup = excused || neededService(subject) ? undefined : holdups.get(subject);
-    if (holdup) {
-      const { problem, checks } = holdup;
+    const condition = excused || neededService(subject) ? undefined : conditions.get(subject);
+    if (condition) {
+      const { problem, checks } = condition;
       // An environment that is only held back has nothing against it: the plugin's result decides. A builder's new
       // plugin is verified in the change that gives it a grant.
-      const awaitsGrant = holdup.state === 'waiting' && problem.code === 'grant_missing';
+      const awaitsGrant = condition.state === 'waiting' && problem.code === 'grant_missing';
       const verdict = awaitsGrant || (!change && isHeldBack(subject)) ? 'warning' : verdictOn(problem);
       return { plugin, verdict, text: `${problem.code}: ${problem.message}`, problem, checks };
     }
@@ -124,7 +126,11 @@ function resultsOf(
 }
 
 /** Runs the predicted proposals through the gate. `build` is the only real service that is used. */
-export async function trial(prediction: Prediction, build: BuildSource, pass: PassContext): Promise<Result[]> {
+export async function verifyPrediction(
+  prediction: Prediction,
+  build: BuildSource,
+  pass: PassContext,
+): Promise<GateResult[]> {
   const { station, ledger, base, head, batches, narrowed } = prediction;
   const { config } = head;
   if (base) await storeBaseArtifacts(station, base, config);
@@ -140,9 +146,9 @@ export async function trial(prediction: Prediction, build: BuildSource, pass: Pa
   // A proposal that was stopped has no condition, and must not read as passed.
   pass.signal.throwIfAborted();
 
-  const holdups = ledger.holdups.all();
+  const conditions = ledger.conditions.all();
   const results = new Map(
-    batches.flatMap((batch) => resultsOf(station, batch, holdups, untried)).map((result) => [result.plugin, result]),
+    batches.flatMap((batch) => resultsOf(station, batch, conditions, untried)).map((result) => [result.plugin, result]),
   );
   for (const plugin of config.plugins.keys()) {
     const { problem = null, checks = [] } = results.get(plugin) ?? {};

@@ -4,7 +4,7 @@ import type { Subject } from '../plan/subject.js';
 import type { FailedCheck } from '../verify/report.js';
 
 /** Why a plugin or an environment is not ready. */
-export interface Holdup {
+export interface Condition {
   /** Equal for holdups that are the same news. */
   key: string;
   state: 'waiting' | 'rejected' | 'degraded' | 'revoked';
@@ -12,22 +12,24 @@ export interface Holdup {
   checks: FailedCheck[];
 }
 
-export class Holdups {
+export class Conditions {
   constructor(private readonly store: Store) {}
 
-  all(): Map<Subject, Holdup> {
-    return new Map(this.store.parsed<[Subject, Holdup]>('SELECT json_array(subject, json(condition)) FROM conditions'));
+  all(): Map<Subject, Condition> {
+    return new Map(
+      this.store.parsed<[Subject, Condition]>('SELECT json_array(subject, json(condition)) FROM conditions'),
+    );
   }
 
   /** Gives whether the condition differs from the one before. */
-  set(subject: Subject, holdup: Holdup): boolean {
+  set(subject: Subject, condition: Condition): boolean {
     const sql = `INSERT INTO conditions VALUES (?, ?)
       ON CONFLICT DO UPDATE SET condition = excluded.condition WHERE condition ->> 'key' != excluded.condition ->> 'key'`;
-    return this.store.run(sql, subject, JSON.stringify(holdup)) > 0;
+    return this.store.run(sql, subject, JSON.stringify(condition)) > 0;
   }
 
   /** Why each generation that serves, and is failing its health probe, is failing it. */
-  ailments(): Map<string, Problem> {
+  healthFailures(): Map<string, Problem> {
     return new Map(
       this.store.parsed<[string, Problem]>(
         'SELECT json_array(plugin, json(problem)) FROM health_failures JOIN serving USING (plugin, generation)',
@@ -36,7 +38,7 @@ export class Holdups {
   }
 
   /** Whether it is news. */
-  ailing(plugin: string, generation: number, problem: Problem): boolean {
+  recordHealthFailure(plugin: string, generation: number, problem: Problem): boolean {
     const sql = `INSERT INTO health_failures VALUES (?, ?, ?)
       ON CONFLICT DO UPDATE SET generation = excluded.generation, problem = excluded.problem WHERE generation != excluded.generation`;
     return this.store.run(sql, plugin, generation, JSON.stringify(problem)) > 0;

@@ -4,7 +4,7 @@ import type { Environment } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import type { RunFact } from '../../schemas/run.js';
 import type { Live, LiveMember } from '../environment/environments.js';
-import { resolve, type Roster } from '../environment/resolve.js';
+import { resolve, type PluginLookup } from '../environment/resolve.js';
 import type { Station } from '../station.js';
 import type { Guest } from './log.js';
 import type { RunState } from './state.js';
@@ -29,8 +29,8 @@ export async function resolveRun({ environments, registry }: Station, state: Run
   const environment = environments.require(state.environment);
   if (!environment.agent)
     throw new StationError('agent_missing', `the environment ${environment.id} has no agent section`);
-  const serving = environments.roster();
-  const roster: Roster<LiveMember> = {
+  const serving = environments.lookup();
+  const lookup: PluginLookup<LiveMember> = {
     ...serving,
     async member(plugin) {
       const guest = guests.find(({ manifest }) => manifest.id === plugin);
@@ -55,7 +55,7 @@ export async function resolveRun({ environments, registry }: Station, state: Run
       );
     },
   };
-  return resolve(withGuests(environment, guests), roster);
+  return resolve(withGuests(environment, guests), lookup);
 }
 
 export function resolvedFact(version: string, { members, tools }: Live): RunFact {

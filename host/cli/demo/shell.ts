@@ -14,7 +14,7 @@ function quoted(word: string): string {
 }
 
 /** A config repo and a home, side by side in one directory. */
-export class Stage {
+export class DemoShell {
   readonly config: string;
   readonly home: string;
   readonly #env: NodeJS.ProcessEnv;

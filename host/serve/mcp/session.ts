@@ -7,11 +7,11 @@ import type { OfferedTool, ToolOutcome } from '../../owner/operations/calls.js';
 import type { Ask } from '../../owner/operations/operations.js';
 import type { Placement } from '../../owner/tokens.js';
 
-export interface Terms extends Placement {
+export interface SessionOptions extends Placement {
   environment: string;
 }
 
-export class Visit {
+export class McpSession {
   readonly allocation: string;
   readonly #calls = new Set<Promise<unknown>>();
   #ready: Promise<void> | undefined;
@@ -20,7 +20,7 @@ export class Visit {
   /** A visit with the `key` of an earlier one takes up the private allocation that it left. */
   constructor(
     private readonly ask: Ask,
-    readonly terms: Terms,
+    readonly terms: SessionOptions,
     key = randomBytes(6).toString('hex'),
   ) {
     this.allocation = terms.allocation ?? `mcp-${key}`;

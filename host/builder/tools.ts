@@ -10,14 +10,14 @@ import { StationError } from '../../schemas/errors.js';
 import { isBuilderRequest } from '../../schemas/generated/validators.js';
 import type { Json } from '../../schemas/json.js';
 import { violationText } from '../../schemas/violation.js';
-import type { ServiceContext, Upholding } from '../../station/ports.js';
+import type { ServiceContext, SettingsCheck } from '../../station/ports.js';
 import { workspacePath } from '../../station/workspace/paths.js';
 import { sourceOf } from '../home/remote.js';
 import { build } from './build.js';
-import { BASES, candidateOf, checkout, loadValid, trialGrant, type Work } from './candidate.js';
+import { BASES, candidateOf, checkout, loadValid, provisionalGrant, type PluginEdit } from './candidate.js';
 import { withheldFor } from './contract.js';
-import { type Desk, openDesk } from './desk.js';
-import { freeze, type Premises } from './freeze.js';
+import { type BuilderFiles, openBuilderFiles } from './files.js';
+import { freeze, type BuilderDeps } from './freeze.js';
 import { historyOf } from './history.js';
 import { probe } from './probe.js';
 import { reportsOn } from './reports.js';
@@ -39,7 +39,7 @@ function notOwn(path: string): StationError {
   return denied(`${path} is not a file that this builder may change`, hint);
 }
 
-function textIn({ files }: Desk, path: string): string {
+function textIn({ files }: BuilderFiles, path: string): string {
   const bytes = files.get(path);
   if (!bytes) throw new StationError('file_missing', `there is no file ${path}`);
   if (!isUtf8(bytes)) throw new StationError('file_not_text', `${path} is not UTF-8 text`);
@@ -47,7 +47,7 @@ function textIn({ files }: Desk, path: string): string {
 }
 
 /** Other tools may have written to the allocation. To drop their changes in silence would freeze less than it holds. */
-async function refuseStrays({ files }: Desk, tree: Tree, isOwn: (path: string) => boolean): Promise<void> {
+async function refuseStrays({ files }: BuilderFiles, tree: Tree, isOwn: (path: string) => boolean): Promise<void> {
   for (const [path, bytes] of files) {
     if (isOwn(path) || path.startsWith(BASES)) continue;
     const entry = await tree.entry(path);
@@ -56,19 +56,19 @@ async function refuseStrays({ files }: Desk, tree: Tree, isOwn: (path: string) =
   }
 }
 
-export class Workshop {
+export class BuilderTools {
   readonly #source: Source;
   readonly #loader = new Loader();
 
-  constructor(private readonly premises: Premises) {
-    const { home, following } = premises;
+  constructor(private readonly deps: BuilderDeps) {
+    const { home, following } = deps;
     // Its own mirror, so that no tool call moves the branch under a pass.
     this.#source = sourceOf({ ...home, cache: join(home.cache, 'builder') }, following);
   }
 
   /** The branch may end in commits that nobody has vouched for, so nothing is read past the last trusted, valid one. */
   async #trusted(): Promise<{ head: string; config: Config }> {
-    const head = new History(this.premises.store).lastValid();
+    const head = new History(this.deps.store).lastValid();
     if (!head) throw new StationError('service_unavailable', 'this station has no valid config yet');
     await this.#source.fetch();
     return { head, config: (await loadValid(this.#loader, this.#source.tree(head))).config };
@@ -77,10 +77,10 @@ export class Workshop {
   async serve(
     settings: BuilderService,
     request: Json,
-    context: ServiceContext & Upholding<BuilderService>,
+    context: ServiceContext & SettingsCheck<BuilderService>,
   ): Promise<unknown> {
     if (!isBuilderRequest(request)) throw new StationError('request_invalid', violationText(isBuilderRequest));
-    const { ports, store } = this.premises;
+    const { ports, store } = this.deps;
     const { name, signal } = context;
     const source = this.#source;
     const { head, config } = await this.#trusted();
@@ -95,25 +95,27 @@ export class Workshop {
     const isOwn = (path: string): boolean => scopes.some((scope) => scope.owns(path));
     const chosen = (): Scope => {
       const plugin = needed(request, 'plugin');
-      context.uphold((current) => void scopeFor(config, current, plugin));
+      context.checkSettings((current) => void scopeFor(config, current, plugin));
       return scopeFor(config, settings, plugin);
     };
-    const atDesk = <Result>(use: (desk: Desk) => Result | Promise<Result>): Promise<Result> =>
-      context.inDirectory(async (directory) => use(await openDesk(ports.directories, directory)));
-    const atWork = <Result>(use: (work: Work) => Promise<Result>): Promise<Result> =>
-      atDesk((desk) => use({ source, head, services: config.services, desk, scope: chosen() }));
+    const withFiles = <Result>(use: (builderFiles: BuilderFiles) => Result | Promise<Result>): Promise<Result> =>
+      context.inDirectory(async (directory) => use(await openBuilderFiles(ports.directories, directory)));
+    const withPlugin = <Result>(use: (work: PluginEdit) => Promise<Result>): Promise<Result> =>
+      withFiles((builderFiles) => use({ source, head, services: config.services, builderFiles, scope: chosen() }));
 
     switch (request.tool) {
       case 'builder.checkout':
-        return atWork(checkout);
+        return withPlugin(checkout);
       case 'builder.list':
-        return atDesk(({ files }) => ({ files: [...files.keys()].filter((path) => !path.startsWith(BASES)).sort() }));
+        return withFiles(({ files }) => ({
+          files: [...files.keys()].filter((path) => !path.startsWith(BASES)).sort(),
+        }));
       case 'builder.read':
-        return atDesk((desk) => ({ text: textIn(desk, workspacePath(needed(request, 'path'))) }));
+        return withFiles((builderFiles) => ({ text: textIn(builderFiles, workspacePath(needed(request, 'path'))) }));
       case 'builder.write': {
         const [path, bytes] = [workspacePath(needed(request, 'path')), Buffer.from(needed(request, 'text'))];
         if (!isOwn(path)) throw notOwn(path);
-        await atDesk((desk) => desk.write(new Map([[path, bytes]])));
+        await withFiles((builderFiles) => builderFiles.write(new Map([[path, bytes]])));
         return { path, size: bytes.length };
       }
       case 'builder.history':
@@ -121,20 +123,20 @@ export class Workshop {
       case 'builder.reports':
         return reportsOn(store, chosen().plugin);
       case 'builder.build':
-        return atWork((work) => build(ports, config, work, needed(request, 'version'), signal));
+        return withPlugin((work) => build(ports, config, work, needed(request, 'version'), signal));
       case 'builder.probe': {
         const call = { command: needed(request, 'command'), input: request.input ?? {}, signal };
-        const candidate = await atWork(candidateOf);
-        return probe(ports, candidate, trialGrant(config, candidate.manifest), call);
+        const candidate = await withPlugin(candidateOf);
+        return probe(ports, candidate, provisionalGrant(config, candidate.manifest), call);
       }
       case 'builder.freeze': {
         const words = { summary: needed(request, 'summary'), verifier_request: request.verifier_request };
-        const candidate = await atWork(async (work) => {
+        const candidate = await withPlugin(async (work) => {
           const found = await candidateOf(work);
-          await refuseStrays(work.desk, found.before.tree, isOwn);
+          await refuseStrays(work.builderFiles, found.before.tree, isOwn);
           return found;
         });
-        return freeze(this.premises, candidate, { settings, name, signal, ...words });
+        return freeze(this.deps, candidate, { settings, name, signal, ...words });
       }
     }
   }

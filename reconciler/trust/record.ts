@@ -4,7 +4,7 @@ import type { Signer } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Station } from '../../station/station.js';
-import type { Lever } from '../ledger/decision.js';
+import type { OperatorAction } from '../ledger/decision.js';
 import type { Blame } from '../ledger/history.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { readArtifactFile } from '../load/artifact.js';
@@ -14,7 +14,7 @@ import { grantsInUse, narrowAuthority } from '../narrow/apply.js';
 import { parseSubject } from '../plan/subject.js';
 import type { Commit, Source, Tree } from '../ports.js';
 
-export interface Parts {
+export interface TrustDeps {
   station: Station;
   ledger: Ledger;
   source: Source;
@@ -28,7 +28,7 @@ export interface Parts {
  * R6 may call on a commit's verifiers after later commits have replaced their files. One that is broken matters only
  * then. One at an address is downloaded only when it is needed, so that narrowing never waits for a host.
  */
-async function keepVerifiers({ station: { artifacts } }: Parts, tree: Tree, config: Config): Promise<void> {
+async function keepVerifiers({ station: { artifacts } }: TrustDeps, tree: Tree, config: Config): Promise<void> {
   for (const verifier of config.verifiers.values()) {
     if (isAddress(verifier.artifact) || artifacts.has(verifier.sha256)) continue;
     try {
@@ -40,7 +40,7 @@ async function keepVerifiers({ station: { artifacts } }: Parts, tree: Tree, conf
 }
 
 /** A change is owed to `commit`, unless invalid commits came before it: then to those that touched the plugin's files. */
-async function blameFor({ ledger, source, loader }: Parts, commit: string, config: Config): Promise<Blame> {
+async function blameFor({ ledger, source, loader }: TrustDeps, commit: string, config: Config): Promise<Blame> {
   const lastValid = ledger.history.lastValid();
   const stretch = lastValid && lastValid !== ledger.trusted.get() ? await source.since(lastValid, commit) : undefined;
   if (!lastValid || !stretch) return () => [commit];
@@ -82,20 +82,20 @@ export async function signersAfter(
 }
 
 /** Why a commit is trusted. */
-export interface Grounds {
+export interface TrustReason {
   /** The role of its signer, or `unsigned` if no signature was needed. */
   role: Signer['role'] | 'unsigned';
   /** The signers that counted before it. Undefined for the root. */
   signers: Signer[] | null | undefined;
   /** The operator's action, if the commit is trusted because someone accepted it. */
-  acceptance: Lever | undefined;
+  acceptance: OperatorAction | undefined;
 }
 
 /** Trusts a commit, narrows what it narrows (R4), and records what it changed: all three or none. */
-export async function absorb(
-  parts: Parts,
+export async function recordTrustedCommit(
+  parts: TrustDeps,
   { oid, time }: Commit,
-  { role, acceptance, ...grounds }: Grounds,
+  { role, acceptance, ...grounds }: TrustReason,
 ): Promise<void> {
   const { station, ledger, source, loader } = parts;
   const tree = source.tree(oid);

@@ -5,7 +5,7 @@ import { readArtifact } from '../../../reconciler/load/artifact.js';
 import type { Loader } from '../../../reconciler/load/load.js';
 import { readSource } from '../../../reconciler/load/source.js';
 import type { Tree } from '../../../reconciler/ports.js';
-import type { Learnt } from '../../../reconciler/review/review.js';
+import type { ReviewFacts } from '../../../reconciler/review/review.js';
 import { isAddress } from '../../../schemas/address.js';
 import type { Description, Manifest } from '../../../schemas/documents.js';
 import { problem, type Problem, problemOf } from '../../../schemas/errors.js';
@@ -45,7 +45,7 @@ async function pinnedBefore(
   return undefined;
 }
 
-async function strayPins(before: Head | undefined, after: Head): Promise<Problem[]> {
+async function stalePins(before: Head | undefined, after: Head): Promise<Problem[]> {
   const { config, tree } = after;
   const found: Problem[] = [];
   for (const pinned of [...config.plugins.values(), ...config.verifiers.values()]) {
@@ -69,29 +69,29 @@ async function strayPins(before: Head | undefined, after: Head): Promise<Problem
   return found;
 }
 
-export async function learn(
+export async function gatherFacts(
   runtimes: Runtimes,
   checkout: Clone,
   loader: Loader,
   { before, origins }: Baseline,
   after: Head,
-): Promise<Learnt> {
-  const learnt: Learnt = {
+): Promise<ReviewFacts> {
+  const facts: ReviewFacts = {
     descriptions: new Map(),
     pinned_before: new Map(),
-    stray_pins: await strayPins(before, after),
+    stray_pins: await stalePins(before, after),
   };
   for (const [id, manifest] of after.config.plugins) {
     const old = before?.config.plugins.get(id);
     if (old?.sha256 === manifest.sha256 && old.runtime === manifest.runtime) continue;
     const trees = (origins?.get(id) ?? []).map((commit) => checkout.tree(commit));
-    learnt.descriptions.set(id, {
+    facts.descriptions.set(id, {
       before: before && old && (await described(runtimes, before, trees, old)),
       after: await described(runtimes, after, [], manifest),
     });
     const commit =
       before && old?.sha256 !== manifest.sha256 && (await pinnedBefore(checkout, loader, before.commit, manifest));
-    if (commit) learnt.pinned_before.set(id, commit);
+    if (commit) facts.pinned_before.set(id, commit);
   }
-  return learnt;
+  return facts;
 }

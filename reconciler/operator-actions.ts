@@ -2,60 +2,60 @@
 import { StationError } from '../schemas/errors.js';
 import { revokedProblem } from '../station/registry/revocations.js';
 import type { Station } from '../station/station.js';
-import type { Lever, Signature } from './ledger/decision.js';
+import type { OperatorAction, Attribution } from './ledger/decision.js';
 import type { Ledger } from './ledger/ledger.js';
 import { pluginSubject } from './plan/subject.js';
 
-export class Levers {
+export class OperatorActions {
   constructor(
     private readonly station: Station,
     private readonly ledger: Ledger,
-    private readonly onPull: (lever: Lever) => void,
+    private readonly onAction: (lever: OperatorAction) => void,
   ) {}
 
   /** R9. Sets aside the rejections of one plugin's proposals, or of all. The next pass judges them again. */
-  retry(plugin: string | null, signature: Signature): void {
+  retry(plugin: string | null, signature: Attribution): void {
     if (plugin !== null) this.#requireKnown(plugin);
-    this.#pull('retry', plugin, signature, () => this.ledger.verdicts.forget(plugin));
+    this.#record('retry', plugin, signature, () => this.ledger.verdicts.forget(plugin));
   }
 
   /** R4. Gives the number of running calls that it ended. */
-  async revoke(plugin: string, signature: Signature): Promise<number> {
+  async revoke(plugin: string, signature: Attribution): Promise<number> {
     const { registry, leases } = this.station;
     const running = leases.of([plugin]);
     if (running.length === 0) this.#requireKnown(plugin);
     const revocation = { ...signature, at: new Date().toISOString() };
     // The calls end first, so that they do even if the disk is full.
     for (const lease of running) lease.end(StationError.from(revokedProblem(plugin, revocation)));
-    this.#pull('revoke', plugin, signature, () => registry.revocations.add(plugin, revocation));
-    this.station.residents.review();
+    this.#record('revoke', plugin, signature, () => registry.revocations.add(plugin, revocation));
+    this.station.serverProcesses.review();
     await Promise.all(running.map(({ ended }) => ended));
     return running.length;
   }
 
-  restore(plugin: string, signature: Signature): void {
-    this.#pull('restore', plugin, signature, () => {
+  restore(plugin: string, signature: Attribution): void {
+    this.#record('restore', plugin, signature, () => {
       if (!this.station.registry.revocations.lift(plugin))
         throw new StationError('not_revoked', `${plugin} is not revoked on this station`);
     });
   }
 
-  suspend(signature: Signature): void {
-    this.#pull('suspend', null, signature, () =>
+  suspend(signature: Attribution): void {
+    this.#record('suspend', null, signature, () =>
       this.ledger.suspension.set({ ...signature, at: new Date().toISOString() }),
     );
   }
 
-  resume(signature: Signature): void {
-    if (this.ledger.suspension.get()) this.#pull('resume', null, signature, () => this.ledger.suspension.clear());
+  resume(signature: Attribution): void {
+    if (this.ledger.suspension.get()) this.#record('resume', null, signature, () => this.ledger.suspension.clear());
   }
 
-  async cancel(id: string, signature: Signature): Promise<void> {
+  async cancel(id: string, signature: Attribution): Promise<void> {
     const reason = new StationError(
       'cancelled',
       `${signature.by} cancelled it${signature.why ? `: ${signature.why}` : ''}`,
     );
-    if (await this.station.runs.cancel(id, reason)) return this.#pull('cancel', id, signature, () => {});
+    if (await this.station.runs.cancel(id, reason)) return this.#record('cancel', id, signature, () => {});
     const lease = this.station.leases.all().find(({ invocation }) => invocation === id);
     if (!lease) {
       const record = this.station.records.get(id);
@@ -64,15 +64,15 @@ export class Levers {
         : new StationError('invocation_unknown', `there is no invocation ${id}`);
     }
     lease.end(reason);
-    this.#pull('cancel', id, signature, () => {});
+    this.#record('cancel', id, signature, () => {});
     await lease.ended;
   }
 
   /** The call's input stays out of the record, which goes to git. */
-  decide(lever: 'approve' | 'deny', id: string, signature: Signature): void {
+  decide(lever: 'approve' | 'deny', id: string, signature: Attribution): void {
     const { approvals } = this.station;
     const { tool, environment, caller } = approvals.get(id);
-    this.#pull(lever, `${id} (${tool} in ${environment}, by ${caller})`, signature, () => {});
+    this.#record(lever, `${id} (${tool} in ${environment}, by ${caller})`, signature, () => {});
     approvals.decide(
       id,
       lever === 'approve' ? null : `${signature.by} denied the call${signature.why ? `: ${signature.why}` : ''}`,
@@ -80,15 +80,15 @@ export class Levers {
   }
 
   #requireKnown(plugin: string): void {
-    if (this.station.registry.serving(plugin) || this.ledger.holdups.all().has(pluginSubject(plugin))) return;
+    if (this.station.registry.serving(plugin) || this.ledger.conditions.all().has(pluginSubject(plugin))) return;
     throw new StationError('plugin_unknown', `the station knows no plugin ${plugin}`);
   }
 
-  #pull(lever: Lever['lever'], target: string | null, signature: Signature, act: () => void): void {
+  #record(lever: OperatorAction['lever'], target: string | null, signature: Attribution, act: () => void): void {
     this.station.store.transaction(() => {
       act();
       this.ledger.log.add({ lever, target, ...signature });
     });
-    this.onPull({ lever, target, ...signature });
+    this.onAction({ lever, target, ...signature });
   }
 }

@@ -9,7 +9,7 @@ function* filesOf(workspace: Workspace, versions: [string, Version][]): Iterable
 }
 
 /** No process in it may be running during any of its methods. */
-export class Mirror {
+export class KeptCopy {
   /** The directory of a fenced allocation is the operator's. */
   fenced = false;
   #versions = new Map<string, Version>();

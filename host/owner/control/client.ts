@@ -6,14 +6,14 @@ import { LIMITS } from '../../../schemas/limits.js';
 import { type Home, requireDatabase, requireFollowing } from '../../home/home.js';
 import { type Asker, contextOf } from '../context.js';
 import type { Ask, ResultOf } from '../operations/operations.js';
-import { Connection } from './connection.js';
-import type { Tenure } from './owner-server.js';
+import { OwnerConnection } from './connection.js';
+import type { OwnerServer } from './owner-server.js';
 import { whenFree } from './wait.js';
 
-type Link = Connection | Tenure;
+type OwnerHandle = OwnerConnection | OwnerServer;
 
-export class Session {
-  #link: Promise<Link | undefined> | undefined;
+export class OwnerClient {
+  #link: Promise<OwnerHandle | undefined> | undefined;
   #started = 0;
 
   /** With `background`, a free home gets an owner that outlives this process. */
@@ -30,7 +30,7 @@ export class Session {
     const { result } = await whenFree(this.home, context.emit, async () => {
       if (context.signal.aborted) throw new StationError('cancelled', 'it was cancelled before it started');
       const attempt = (this.#link ??= this.#find());
-      let link: Link | undefined;
+      let link: OwnerHandle | undefined;
       try {
         link = await attempt;
         if (link) return { result: await link.ask(operation, request, context) };
@@ -52,19 +52,19 @@ export class Session {
     await link?.close();
   }
 
-  async #find(): Promise<Link | undefined> {
-    const connection = await Connection.open(this.home);
+  async #find(): Promise<OwnerHandle | undefined> {
+    const connection = await OwnerConnection.open(this.home);
     if (connection) return connection;
     if (Date.now() - this.#started < LIMITS.background_start_ms) return undefined;
-    const claim = (await import('../lock.js')).tryClaim(this.home);
-    if (!claim) return undefined;
-    if (!this.background) return (await import('./owner-server.js')).Tenure.begin(this.home, claim, false);
+    const lock = (await import('../lock.js')).tryLockHome(this.home);
+    if (!lock) return undefined;
+    if (!this.background) return (await import('./owner-server.js')).OwnerServer.begin(this.home, lock, false);
 
     // Whatever is wrong with the home shows here, where someone can see it.
     try {
-      requireFollowing(this.home, claim.store);
+      requireFollowing(this.home, lock.store);
     } finally {
-      claim.release();
+      lock.release();
     }
     this.#started = Date.now();
     const entry = fileURLToPath(new URL('background.js', import.meta.url));

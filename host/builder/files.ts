@@ -3,12 +3,12 @@ import { StationError } from '../../schemas/errors.js';
 import type { Directories, Directory } from '../../station/ports.js';
 import { foldersAbove } from '../../station/workspace/paths.js';
 
-export interface Desk {
+export interface BuilderFiles {
   files: Map<string, Uint8Array>;
   write(written: Map<string, Uint8Array>, removed?: string[]): Promise<void>;
 }
 
-export async function openDesk(directories: Directories, directory: Directory): Promise<Desk> {
+export async function openBuilderFiles(directories: Directories, directory: Directory): Promise<BuilderFiles> {
   const files = new Map<string, Uint8Array>();
   for await (const { path, bytes } of directories.read(directory.path)) files.set(path, bytes);
   return {
