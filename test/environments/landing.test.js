@@ -124,7 +124,7 @@ test('E5: a failed refresh keeps the last valid environment, with the generation
   repo.manifest('a', '2');
   await station.land();
   const { environments } = station.owner.station;
-  const fault = t.mock.method(environments, 'roster', () => ({
+  const fault = t.mock.method(environments, 'lookup', () => ({
     member: () => Promise.reject(new Error('cannot refresh')),
   }));
   assert.deepEqual(
