@@ -5,7 +5,8 @@ import { churn } from '../support/churn.js';
 const MIB = 2 ** 20;
 
 test('memory is flat over 1,000 replacements', async (t) => {
-  const { open, replace } = await churn(t);
+  // Padded, so that a generation that stayed loaded would show.
+  const { open, replace } = await churn(t, 100_000);
   const client = open();
   const samples = [];
   for (let version = 1; version <= 1000; version++) {

@@ -2,8 +2,8 @@
 import { openStation } from 'stationmaster';
 import { atEnd, story } from './story.js';
 
-/** `replace(n)` lands version n and gives its digest. */
-export async function churn(t) {
+/** `replace(n)` lands version n and gives its digest. Each version's code has `padding` more characters. */
+export async function churn(t, padding = 0) {
   const { repo, station, first } = await story(t, (root) => root.plugin('a', '0'));
   await station.stop();
   const open = () => {
@@ -14,9 +14,8 @@ export async function churn(t) {
   const owner = open();
   await owner.reconcile();
   const replace = async (version) => {
-    // Padded, so that a generation that stayed loaded would show.
     repo
-      .manifest('a', String(version), { prelude: `// ${String(version).repeat(100_000).slice(0, 100_000)}` })
+      .manifest('a', String(version), { prelude: `// ${String(version).repeat(padding).slice(0, padding)}` })
       .git('commit', '--quiet', '--all', '-m', 'replace');
     const [serving] = (await owner.reconcile()).plugins;
     if (serving.version !== String(version)) throw new Error(`version ${version} did not land: ${serving.reason}`);
