@@ -1,7 +1,7 @@
 // A real config repo for tests to edit and commit to.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parse, stringify } from 'yaml';
@@ -48,10 +48,16 @@ export class Repo {
     this.directory = directory;
     mkdirSync(directory, { recursive: true });
     this.git('init', '--quiet', '--initial-branch=main');
+    // Otherwise each commit and each push starts one more git, to find that there is nothing to tidy.
+    appendFileSync(join(directory, '.git/config'), '[maintenance]\nauto = false\n[receive]\nautogc = false\n');
   }
 
   git(...words) {
-    return execFileSync('git', words, {
+    return this.#run('git', words);
+  }
+
+  #run(program, words) {
+    return execFileSync(program, words, {
       cwd: this.directory,
       env: GIT_ENV,
       encoding: 'utf8',
@@ -61,9 +67,9 @@ export class Repo {
   }
 
   commit(message = 'change') {
-    this.git('add', '--all');
-    this.git('commit', '--quiet', '--allow-empty', '-m', message);
-    return this.git('rev-parse', 'HEAD');
+    // A shell starts a process for much less than Node does.
+    const script = 'git add --all && git commit --quiet --allow-empty -m "$1" && git rev-parse HEAD';
+    return this.#run('sh', ['-c', script, 'sh', message]);
   }
 
   revert(commit = 'HEAD') {
