@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { cli, start } from './cli.js';
+import { cli, MAIN, start } from './cli.js';
 import { atEnd, eventually, story } from './story.js';
 
 const HURRY = new URL('../daemon/hurry.js', import.meta.url).href;
@@ -14,6 +14,7 @@ export async function serve(t, station, { words = [], env, poll_ms = 20, limits 
   const home = station.home.directory;
   const { child, seen, done } = start(['serve', '--listen', '0', '--schedule', YEARLY, ...words], {
     home,
+    main: MAIN,
     node: ['--import', HURRY],
     env: { ...env, HURRY: JSON.stringify({ poll_ms, limits: { asked_pass_gap_ms: 20, ...limits } }) },
   });

@@ -1,0 +1,63 @@
+// Does once, for a whole run of the tests, what each of their processes would otherwise do for itself.
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { mock } from 'node:test';
+import { pathToFileURL } from 'node:url';
+import { serialize, setFlagsFromString } from 'node:v8';
+import { Script } from 'node:vm';
+import { build } from 'esbuild';
+import { compileEngine } from '../../dist/adapters/runtimes/javascript/engine.js';
+// V8 takes bytecode only from a process with the same flags.
+import './flags.js';
+
+/** The packages that most commands load. The others stay in node_modules. */
+const BUNDLED = ['commander', 'isomorphic-git', 'lru-cache', 'p-limit', 'yaml'];
+const { dependencies } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
+
+function meteredEngine() {
+  const compiling = mock.method(WebAssembly, 'Module');
+  const { initialBytes } = compileEngine();
+  const [bytes] = compiling.mock.calls[0].arguments;
+  compiling.mock.restore();
+  return serialize({ bytes, initialBytes });
+}
+
+/** A module of `dist` as a script can hold it: it still knows where it is, and awaits nothing at its top level. */
+function forScript({ path }) {
+  const source = readFileSync(path, 'utf8').replaceAll('import.meta.url', JSON.stringify(pathToFileURL(path)));
+  if (!path.endsWith('/cli/main.js')) return { contents: source };
+  return { contents: source.replace(/^try \{.*/ms, 'void (async () => { $& })();') };
+}
+
+/** The command line, as the source of a function that takes `require`. */
+async function bundledCli() {
+  const { outputFiles } = await build({
+    stdin: {
+      contents: `import './saved-engine.js'; import '../../dist/host/cli/main.js';`,
+      resolveDir: import.meta.dirname,
+    },
+    bundle: true,
+    write: false,
+    platform: 'node',
+    external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
+    supported: { 'dynamic-import': false },
+    plugins: [{ name: 'dist', setup: (bundler) => bundler.onLoad({ filter: /\/dist\/(host|adapters)\// }, forScript) }],
+  });
+  return `(function (require) { 'use strict';\n${outputFiles[0].text}})`;
+}
+
+/** Of every function, and not only of those that run at the start. */
+function bytecodeOf(source) {
+  setFlagsFromString('--no-lazy');
+  const script = new Script(source);
+  setFlagsFromString('--lazy');
+  return script.createCachedData();
+}
+
+export async function prepare(folder) {
+  mkdirSync(folder);
+  writeFileSync(join(folder, 'engine'), meteredEngine());
+  const cli = await bundledCli();
+  writeFileSync(join(folder, 'cli.js'), cli);
+  writeFileSync(join(folder, 'cli.js.cache'), bytecodeOf(cli));
+}
