@@ -1,8 +1,8 @@
-// The operator's levers that need no git. Each is recorded, with who and why, in the transaction that carries it out.
+// The operator's actions that need no git. Each is recorded, with who and why, in the transaction that carries it out.
 import { StationError } from '../schemas/errors.js';
 import { revokedProblem } from '../station/registry/revocations.js';
 import type { Station } from '../station/station.js';
-import type { OperatorAction, Attribution } from './ledger/decision.js';
+import { attributed, type Attribution, type OperatorAction } from './ledger/decision.js';
 import type { Ledger } from './ledger/ledger.js';
 import { pluginSubject } from './plan/subject.js';
 
@@ -14,48 +14,43 @@ export class OperatorActions {
   ) {}
 
   /** R9. Sets aside the rejections of one plugin's proposals, or of all. The next pass judges them again. */
-  retry(plugin: string | null, signature: Attribution): void {
+  retry(plugin: string | null, who: Attribution): void {
     if (plugin !== null) this.#requireKnown(plugin);
-    this.#record('retry', plugin, signature, () => this.ledger.verdicts.forget(plugin));
+    this.#record('retry', plugin, who, () => this.ledger.verdicts.forget(plugin));
   }
 
   /** R4. Gives the number of running calls that it ended. */
-  async revoke(plugin: string, signature: Attribution): Promise<number> {
+  async revoke(plugin: string, who: Attribution): Promise<number> {
     const { registry, leases } = this.station;
     const running = leases.of([plugin]);
     if (running.length === 0) this.#requireKnown(plugin);
-    const revocation = { ...signature, at: new Date().toISOString() };
+    const revocation = { ...who, at: new Date().toISOString() };
     // The calls end first, so that they do even if the disk is full.
     for (const lease of running) lease.end(StationError.from(revokedProblem(plugin, revocation)));
-    this.#record('revoke', plugin, signature, () => registry.revocations.add(plugin, revocation));
+    this.#record('revoke', plugin, who, () => registry.revocations.add(plugin, revocation));
     this.station.serverProcesses.review();
     await Promise.all(running.map(({ ended }) => ended));
     return running.length;
   }
 
-  restore(plugin: string, signature: Attribution): void {
-    this.#record('restore', plugin, signature, () => {
+  restore(plugin: string, who: Attribution): void {
+    this.#record('restore', plugin, who, () => {
       if (!this.station.registry.revocations.lift(plugin))
         throw new StationError('not_revoked', `${plugin} is not revoked on this station`);
     });
   }
 
-  suspend(signature: Attribution): void {
-    this.#record('suspend', null, signature, () =>
-      this.ledger.suspension.set({ ...signature, at: new Date().toISOString() }),
-    );
+  suspend(who: Attribution): void {
+    this.#record('suspend', null, who, () => this.ledger.suspension.set({ ...who, at: new Date().toISOString() }));
   }
 
-  resume(signature: Attribution): void {
-    if (this.ledger.suspension.get()) this.#record('resume', null, signature, () => this.ledger.suspension.clear());
+  resume(who: Attribution): void {
+    if (this.ledger.suspension.get()) this.#record('resume', null, who, () => this.ledger.suspension.clear());
   }
 
-  async cancel(id: string, signature: Attribution): Promise<void> {
-    const reason = new StationError(
-      'cancelled',
-      `${signature.by} cancelled it${signature.why ? `: ${signature.why}` : ''}`,
-    );
-    if (await this.station.runs.cancel(id, reason)) return this.#record('cancel', id, signature, () => {});
+  async cancel(id: string, who: Attribution): Promise<void> {
+    const reason = new StationError('cancelled', attributed(who, 'cancelled it'));
+    if (await this.station.runs.cancel(id, reason)) return this.#record('cancel', id, who, () => {});
     const lease = this.station.leases.all().find(({ invocation }) => invocation === id);
     if (!lease) {
       const record = this.station.records.get(id);
@@ -64,19 +59,16 @@ export class OperatorActions {
         : new StationError('invocation_unknown', `there is no invocation ${id}`);
     }
     lease.end(reason);
-    this.#record('cancel', id, signature, () => {});
+    this.#record('cancel', id, who, () => {});
     await lease.ended;
   }
 
   /** The call's input stays out of the record, which goes to git. */
-  decide(lever: 'approve' | 'deny', id: string, signature: Attribution): void {
+  decide(lever: 'approve' | 'deny', id: string, who: Attribution): void {
     const { approvals } = this.station;
     const { tool, environment, caller } = approvals.get(id);
-    this.#record(lever, `${id} (${tool} in ${environment}, by ${caller})`, signature, () => {});
-    approvals.decide(
-      id,
-      lever === 'approve' ? null : `${signature.by} denied the call${signature.why ? `: ${signature.why}` : ''}`,
-    );
+    this.#record(lever, `${id} (${tool} in ${environment}, by ${caller})`, who, () => {});
+    approvals.decide(id, lever === 'approve' ? null : attributed(who, 'denied the call'));
   }
 
   #requireKnown(plugin: string): void {
@@ -84,11 +76,11 @@ export class OperatorActions {
     throw new StationError('plugin_unknown', `the station knows no plugin ${plugin}`);
   }
 
-  #record(lever: OperatorAction['lever'], target: string | null, signature: Attribution, act: () => void): void {
+  #record(lever: OperatorAction['lever'], target: string | null, who: Attribution, act: () => void): void {
     this.station.store.transaction(() => {
       act();
-      this.ledger.log.add({ lever, target, ...signature });
+      this.ledger.log.add({ lever, target, ...who });
     });
-    this.onAction({ lever, target, ...signature });
+    this.onAction({ lever, target, ...who });
   }
 }

@@ -18,7 +18,7 @@ export function normalAddress(given: string): string {
   return `${url.protocol}//${url.host.toLowerCase()}${url.pathname}${url.search}`;
 }
 
-/** Both are normal. A source covers whole parts of a path, so /tools does not cover /tools-evil. */
+/** Both arguments are normalised. A source covers whole parts of a path, so /tools does not cover /tools-evil. */
 export function isCovered(address: string, sources: string[]): boolean {
   const boundary = address.startsWith('oci:') ? /^($|[/:@])/ : /^($|[/?])/;
   return sources.some((source) => {

@@ -1,4 +1,4 @@
-// The lists by which a Service allows things. Each is authority, so what one loses is taken away at once (R4).
+// The settings by which a Service gives authority. A running call, and narrowing (R4), keep only what two versions share.
 import type { Service, ServiceType } from './documents.js';
 
 /** Whether all that `item` allows is also allowed by `by`. */

@@ -18,9 +18,10 @@ export type * from './generated/types.js';
 export type Grant = WrittenGrant & { service_documents?: Service[] };
 
 /**
- * R4 adds two fields, which hide tools at once and play no part in resolving. `withdrawn` names selected plugins whose
- * tools are gone already, though their tool gates and hooks still stand. `only` is a list of tools that no gate has seen yet.
- * Loading adds the document of its model, so that a change to that is a change to the environment.
+ * Narrowing (R4) adds two fields, which hide tools at once and play no part in resolving. `withdrawn` names selected
+ * plugins whose tools are hidden, while their tool gates and hooks still run. `only` limits the tools like `tools`, but
+ * may name some that do not exist. Loading adds the model's Service, so that a change to it is a change to the
+ * environment.
  */
 export type Environment = WrittenEnvironment & { withdrawn?: string[]; only?: string[]; model_document?: Service };
 
@@ -51,4 +52,9 @@ export type ServiceType = keyof typeof SERVICE_TYPES;
 
 export function typesOf(service: Service): ServiceType[] {
   return (Object.keys(SERVICE_TYPES) as ServiceType[]).filter((type) => service[type] !== undefined);
+}
+
+/** A loaded Service has exactly one type. */
+export function typeOf(service: Service): ServiceType {
+  return typesOf(service)[0] ?? 'http';
 }

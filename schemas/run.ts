@@ -33,7 +33,7 @@ export interface ModelReply {
   text: string;
   tool_calls: ToolCall[];
   usage: Usage;
-  /** Whether the model ran out of room, so that this is no natural end. */
+  /** Whether the model hit its token limit before it had finished. */
   truncated: boolean;
 }
 
@@ -57,12 +57,12 @@ export type RunFact =
   | { type: 'turn_started'; turn: number; message: string }
   | { type: 'decided'; action: LoopAction; invocation: string; sha256: string }
   | { type: 'step_started'; step: number }
-  /** Closes what the step's `before-inference` hooks said, if there are any. */
+  /** Marks that the step's `before-inference` hooks have run, if there are any. */
   | { type: 'prepared' }
   | ({ type: 'inference'; step: number } & ModelReply)
   | { type: 'tool_call'; step: number; id: string; name: string }
   | { type: 'tool_waiting'; id: string; approval: string; gate: string; reason: string | null }
-  /** From here on it may have had effects, so it is never made again. */
+  /** From here on the tool call may have had effects, so it is never made again. */
   | { type: 'tool_running'; id: string }
   | { type: 'tool_result'; step: number; id: string; invocation: string | null; output: Json; error: Problem | null }
   | { type: 'note'; plugin: string; text: string }

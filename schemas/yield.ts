@@ -3,7 +3,7 @@ import { LIMITS } from './limits.js';
 
 let since = performance.now();
 
-/** For long work on the owner's thread: `if (overdue()) await breathe()` lets live calls in. */
+/** For long work on the owner's thread: `if (shouldYield()) await yieldToEventLoop()` lets live calls run meanwhile. */
 export function shouldYield(): boolean {
   return performance.now() - since > LIMITS.yield_after_ms;
 }

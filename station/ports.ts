@@ -25,8 +25,8 @@ export type Effect =
 export type EffectAnswer = string | string[] | null;
 
 /**
- * Each lane has its own capacity. A verifier holds its place while its probe runs, so the two cannot share,
- * and neither may starve live calls.
+ * Each lane has its own capacity. A verifier keeps its slot while its probe runs, so those two cannot share a lane, and
+ * neither may starve live calls.
  */
 export type Lane = 'live' | 'verifier' | 'probe';
 
@@ -42,7 +42,7 @@ export interface Call {
   lane: Lane;
   /** For a process: the copy of its allocation. Without one it works in an empty directory that it cannot change. */
   directory?: Directory;
-  /** Whether it has any service. A process that has none gets the end of its input after the one line. */
+  /** Whether the plugin has any service. If not, a process's standard input is closed after the call's input. */
   has_services?: boolean;
   /** Ends the call at once, with the problem of the StationError that is its reason. */
   signal: AbortSignal;
@@ -54,7 +54,7 @@ export interface Call {
 export type CallResult = { output: string; fuel: number } | { error: Problem; fuel: number };
 
 export interface Runtime {
-  /** Runs one call on a fresh instance. It never rejects: however the call ends is its result. By then nothing of it runs. */
+  /** Runs one call on a fresh instance. It never rejects: a failure is a result too. Nothing of the call runs afterwards. */
   run(call: Call): Promise<CallResult>;
   /** Frees whatever is kept for this digest. A later call loads it again. */
   unload(sha256: string): void;
@@ -76,18 +76,18 @@ export interface ServerStart {
   /** Variables whose values are taken out of all that the server says. */
   secrets: Record<string, Secret>;
   limits: CallLimits;
-  /** Takes each connection that it opens. Without this it has no network. */
+  /** Receives each connection that the server opens. Without this, the server has no network. */
   connect?: (socket: Duplex) => void;
 }
 
-/** An MCP server's process. After anything but a refusal by the server itself, it is fit only to be ended. */
+/** An MCP server's process. After any error but the server's own refusal of a call, it must be ended. */
 export interface Server {
   alive(): boolean;
-  /** What it lists, asked at the start and again whenever it has announced a change. */
+  /** The server's tools, which are listed at its start and again whenever it has announced a change. */
   tools(): Promise<PinnedTool[]>;
   /** Gives the CallToolResult, or the `plugin_error` with which the server refused. `input` is JSON text. */
   call(tool: string, input: string): Promise<Json | StationError>;
-  /** Settles when nothing of it runs, be it stopped or dead. */
+  /** Suspends the server. Settles when all its processes are stopped or dead. */
   stop(): Promise<void>;
   resume(): void;
   /** Settles when the whole tree is dead. */
@@ -97,7 +97,7 @@ export interface Server {
 export interface Servers {
   start(start: ServerStart): Promise<Server>;
 
-  /** Has `work` done before the sandbox closes. */
+  /** Registers `work` to run before the sandbox closes. */
   atClose(work: () => Promise<void>): void;
   /** Frees whatever is kept for this digest. */
   unload(sha256: string): void;
@@ -109,7 +109,7 @@ export interface FileContent {
   executable?: boolean;
 }
 
-/** Directories that confined processes work in. What a process has left in one is hostile. */
+/** Directories that confined processes work in. Nothing that a process has left in one is trusted. */
 export interface Directories {
   /** Gives the path of a new private directory that holds real copies of `files`. */
   create(files: Iterable<FileContent>): Promise<string>;
@@ -117,18 +117,18 @@ export interface Directories {
   read(directory: string): AsyncIterable<Required<FileContent>>;
   /** Makes a directory that `create` gave hold other files. No process in it may be running. */
   update(directory: string, written: Iterable<FileContent>, removed: string[]): Promise<void>;
-  /** Whatever it holds, however deep. */
+  /** Removes the directory and whatever it holds, however deep. */
   remove(directory: string): Promise<void>;
-  /** The paths of all that exist. */
+  /** The paths of all directories that `create` made and that still exist. */
   list(): string[];
   /** It changes when the machine restarts, after which files that were never synced cannot be trusted. */
   bootId(): string;
 }
 
 export interface Confinement {
-  /** The first is an absolute path. */
+  /** The program, as an absolute path, and its arguments. */
   argv: [string, ...string[]];
-  /** The process gets these and no others. */
+  /** The process gets these variables and no others. */
   env: Record<string, string>;
   /** It must be among `read` or `write`. */
   cwd: string;
@@ -174,7 +174,7 @@ export interface ServiceContext {
   signal: AbortSignal;
   /** What is left of the call's byte budget. */
   max_bytes: number;
-  /** Lends the allocation's files as a directory, with the access that the caller has. Changes are captured afterwards. */
+  /** Gives `work` a copy of the allocation as a directory, with the caller's access. Changes are captured afterwards. */
   inDirectory<Result>(work: (directory: Directory) => Promise<Result>): Promise<Result>;
   /** Reads or writes one file as the caller's own effect. It is absent where the caller is no invocation. */
   file?: (effect: Extract<Effect, { kind: 'read' | 'write' }>) => Promise<EffectAnswer>;
@@ -193,13 +193,13 @@ export interface ServiceAdapter<Settings> {
   /** A few words on an unchecked request, for the record of effects. */
   summary(request: Json): string;
   /**
-   * R4. `context.uphold` throws unless `check` accepts the settings of this moment. Until the call ends or upholds
-   * another, `check` is asked again whenever the grant changes, and ends the call by throwing.
+   * R4. `context.checkSettings` throws unless `check` accepts the current settings. Until the call ends or gives
+   * another check, `check` runs again whenever the grant changes, and ends the call by throwing.
    */
   call(settings: Settings, request: Json, context: ServiceContext & SettingsCheck<Settings>): Promise<unknown>;
 }
 
-/** Leave for one connection. It must close when `signal` aborts. */
+/** Permission to open one connection, which must close when `signal` aborts. */
 export interface Tunnel {
   settings: NonNullable<Service['proxy']>;
   signal: AbortSignal;

@@ -42,7 +42,7 @@ export class Station {
     readonly store: Store,
     readonly ports: Ports,
     readonly artifacts = new Artifacts(store),
-    /** Where its callers' calls run. */
+    /** The lane in which callers' calls run. */
     readonly lane: Lane = 'live',
   ) {
     this.registry = new Registry(store);

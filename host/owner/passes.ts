@@ -55,7 +55,7 @@ export class Passes {
     this.#looking
       .run(async () => {
         this.#lookQueued = false;
-        await (await this.reconciler()).trustNewCommits();
+        await (await this.reconciler()).branch.trustNewCommits();
       })
       .catch(() => {});
   }

@@ -22,7 +22,7 @@ function smokeProblem(command: string, error: Problem): Problem {
 }
 
 class Application {
-  /** A recheck moves nothing. */
+  /** The changes that replace a generation or a grant. A recheck replaces neither. */
   readonly #moving: PreparedChange[];
   readonly #generations = new Map<PreparedChange, number>();
 

@@ -13,7 +13,7 @@ import type { GateDeps, Head, Round } from './context.js';
 import { failureOf, located, proposedLookup } from './dry-run.js';
 import { isPaused } from './pause.js';
 
-/** What is wrong with the file that a document pins. One that is merely gone is no fault: the station has its bytes. */
+/** What is wrong with the file that a document pins. A missing file is no fault, since the station has its bytes. */
 async function stalePin(head: Head, pinned: Manifest | Verifier): Promise<Problem | undefined> {
   if (isAddress(pinned.artifact)) return addressProblem(head.config, pinned);
   try {
@@ -25,7 +25,7 @@ async function stalePin(head: Head, pinned: Manifest | Verifier): Promise<Proble
   }
 }
 
-/** Someone who commits new bytes for a plugin or its verifier, and forgets the pin, must hear that they do not run. */
+/** Finds files that changed while their pins did not. Whoever committed them must learn that the new bytes do not run. */
 async function stalePins({ registry }: Station, head: Head, skip: Set<Subject>): Promise<Map<Subject, Problem>> {
   const { tree, config } = head;
   const verifiers = new Map<Verifier, Problem>();
@@ -33,7 +33,7 @@ async function stalePins({ registry }: Station, head: Head, skip: Set<Subject>):
     const found = await stalePin(head, verifier);
     if (found) verifiers.set(verifier, found);
   }
-  const strays = new Map<Subject, Problem>();
+  const stale = new Map<Subject, Problem>();
   for (const [plugin, receipt] of registry.receipts()) {
     const manifest = config.plugins.get(plugin);
     if (!manifest || skip.has(pluginSubject(plugin))) continue;
@@ -43,9 +43,9 @@ async function stalePins({ registry }: Station, head: Head, skip: Set<Subject>):
         : await stalePin(head, manifest);
     const required = verifiers.size > 0 ? requiredVerifiers(judgesOf(config, plugin), manifest) : [];
     const found = own ?? required.map(({ verifier }) => verifiers.get(verifier)).find(Boolean);
-    if (found) strays.set(pluginSubject(plugin), found);
+    if (found) stale.set(pluginSubject(plugin), found);
   }
-  return strays;
+  return stale;
 }
 
 /** Narrowing or a rollback can break an environment that no proposal touches, as when a tool gate loses `intercepts`. */
@@ -58,13 +58,16 @@ async function brokenEnvironments({ environments }: Station, { config }: Head): 
   return broken;
 }
 
-/** `refused` are the subjects whose proposals did not land. The gate has already recorded their conditions. */
+/**
+ * `refused` are the subjects whose proposals did not land. The gate has already recorded their conditions.
+ * It changes nothing, and gives false, if a newer commit or a health rollback has outdated the round's plan.
+ */
 export async function updateConditions(
   { station, ledger }: GateDeps,
   round: Round,
   refused: Set<Subject>,
   damaged: Map<string, Problem>,
-): Promise<void> {
+): Promise<boolean> {
   const { registry, environments } = station;
   const { config, commit } = round.head;
   const isWritten = (plugin: string): boolean =>
@@ -89,8 +92,7 @@ export async function updateConditions(
     return environmentDecision({ id, before: serving, after: serving }, what, []);
   };
 
-  // A newer commit may have been trusted meanwhile, and what it asks for is not settled.
-  if (!round.isCurrent()) return;
+  if (!round.isCurrent() || round.rollbacks !== ledger.rollbacks) return false;
   station.store.transaction(() => {
     const guests = [...config.grants.values()].filter(({ plugin }) => !isWritten(plugin) && !registry.serving(plugin));
     if (!isPaused(config, ledger)) registry.setGuests(guests, commit);
@@ -114,4 +116,5 @@ export async function updateConditions(
         { ...decisionOn(subject, 'degraded'), problem },
       );
   });
+  return true;
 }

@@ -33,6 +33,8 @@ export interface GateDeps {
 export interface Round {
   head: Head;
   isCurrent(): boolean;
+  /** `Ledger.rollbacks` when the plan was made. */
+  rollbacks: number;
 }
 
 /** What one proposal is given on its way through the gate. */

@@ -12,7 +12,7 @@ import { type PreparedChange, type Objections, type Proposal, proposalHash } fro
 import { environmentSubject, pluginSubject } from '../plan/subject.js';
 import { byPlugin, failingChecks, overallVerdict, type Report } from '../verify/report.js';
 
-/** A no outweighs a wait. */
+/** A refusal is more severe than a reason to wait. */
 export function mostSevere(problems: (Problem | undefined)[]): Problem | undefined {
   return problems.find((found) => found && nextAfter(found) === 'no') ?? problems.find(Boolean);
 }

@@ -1,13 +1,14 @@
-// Drift that a plan cannot see. A generation or grant that differs from git shows in the plan, and the gate repairs it.
-import { type Problem, StationError } from '../../schemas/errors.js';
-import { yieldToEventLoop, shouldYield } from '../../schemas/yield.js';
+// Repairs the drift that a plan cannot see: routes and stored bytes. The gate repairs a generation or grant that drifted.
+import { type Problem, problem } from '../../schemas/errors.js';
+import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
 import type { Station } from '../../station/station.js';
 import { bareDecision } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { readArtifact } from '../load/artifact.js';
+import type { Source } from '../ports.js';
 import type { Head } from './context.js';
 
-function tell(station: Station, ledger: Ledger, { commit }: Head, plugin: string, drift: string): void {
+function logRepair(station: Station, ledger: Ledger, { commit }: Head, plugin: string, drift: string): void {
   ledger.log.add({
     ...bareDecision({ plugin, action: 'repair', outcome: 'applied', commit }, station.registry.serving(plugin)),
     drift,
@@ -17,7 +18,7 @@ function tell(station: Station, ledger: Ledger, { commit }: Head, plugin: string
 export function repairRoutes(station: Station, ledger: Ledger, head: Head): void {
   station.store.transaction(() => {
     for (const plugin of station.registry.repairRoutes())
-      tell(station, ledger, head, plugin, 'its routes differed from its manifest');
+      logRepair(station, ledger, head, plugin, 'its routes differed from its manifest');
   });
 }
 
@@ -26,7 +27,7 @@ export async function repairArtifacts(
   station: Station,
   ledger: Ledger,
   head: Head,
-  treeAt: (commit: string) => Head['tree'],
+  source: Source,
 ): Promise<Map<string, Problem>> {
   const { artifacts, registry, store } = station;
   const beyondRepair = new Map<string, Problem>();
@@ -36,20 +37,16 @@ export async function repairArtifacts(
     if (!manifest) continue;
     // Head may have moved on to other bytes, but the receipt names a commit that had these.
     const copy = await readArtifact(head, manifest)
-      .catch(() => readArtifact({ ...head, tree: treeAt(receipt.commit) }, manifest))
+      .catch(() => readArtifact({ ...head, tree: source.tree(receipt.commit) }, manifest))
       .catch(() => undefined);
     if (!copy) {
-      beyondRepair.set(
-        plugin,
-        new StationError('artifact_damaged', `the stored bytes of ${plugin} are damaged, and git has no sound copy`, {
-          hint: 'commit the artifact again',
-        }).problem,
-      );
+      const message = `the stored bytes of ${plugin} are damaged, and git has no sound copy`;
+      beyondRepair.set(plugin, problem('artifact_damaged', message, { hint: 'commit the artifact again' }));
       continue;
     }
     store.transaction(() => {
       artifacts.put(copy.bytes);
-      tell(station, ledger, head, plugin, 'its stored bytes no longer matched their digest');
+      logRepair(station, ledger, head, plugin, 'its stored bytes no longer matched their digest');
     });
   }
   return beyondRepair;

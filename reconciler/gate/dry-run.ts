@@ -1,4 +1,4 @@
-// A commit that would break an environment never lands: the gate resolves each one that a proposal touches, as it would be.
+// The gate resolves each environment as it would be after a proposal, so a commit that breaks one never lands.
 import type { Description, Environment } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
 import type { Environments } from '../../station/environment/environments.js';

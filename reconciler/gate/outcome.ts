@@ -1,4 +1,4 @@
-// What the gate's word on a proposal means for each plugin in it.
+// Records the outcome of a proposal in the ledger, for each plugin and environment in it.
 import { hashOf } from '../../schemas/digest.js';
 import { type Code, nextAfter, problem, type Problem } from '../../schemas/errors.js';
 import type { Registry } from '../../station/registry/registry.js';
@@ -13,11 +13,10 @@ import type { Ledger } from '../ledger/ledger.js';
 import type { Refusal } from '../ledger/verdicts.js';
 import type { Config } from '../load/config.js';
 import { buildersPlugins } from '../load/invalid-manifests.js';
-import { judgeSets, type Change, isCandidate, keepsGeneration } from '../plan/changes.js';
-import type { EnvironmentChange } from '../plan/environments.js';
+import { type Change, type EnvironmentChange, isCandidate, judgeSets, keepsGeneration } from '../plan/changes.js';
 import { approvalKey } from '../plan/judges.js';
 import { type Batch, subjectsOf } from '../plan/plan.js';
-import { type PreparedChange, installsCold, type Objections, type Proposal } from '../plan/proposal.js';
+import { installsCold, type Objections, type PreparedChange, type Proposal } from '../plan/proposal.js';
 import { environmentSubject, pluginSubject, subjectText } from '../plan/subject.js';
 import { byPlugin, failedChecksOf, type Report } from '../verify/report.js';
 import type { Head } from './context.js';
@@ -117,7 +116,7 @@ export function recordRefusal(
       { ...decision, problem: found },
     );
   }
-  // The rollback was reported when it happened.
+  // A health rollback was already reported when it happened.
   const undone = [...objections.values()].some(({ code }) => code === 'health_failed');
   for (const change of changes) {
     const cause = objections.get(pluginSubject(change.plugin)) ?? heldBackProblem;
@@ -125,10 +124,10 @@ export function recordRefusal(
     const own = grouped.get(change.plugin) ?? [];
     const checks = failedChecksOf(own);
     const state = stateAfterRefusal(head.config, change, found);
-    // The words of an outage may differ from try to try without anything having changed.
+    // An outage's message may differ from one try to the next, so only its code counts.
     const wanted = isCandidate(change) ? approvalKey(change.manifest, change.grant, change.judges) : null;
-    const news = [wanted, state === 'waiting' ? found.code : [found, own.map(({ run_ref }) => run_ref)]];
-    const key = hashOf(undone ? ['undone', proposal_hash] : news);
+    const facts = [wanted, state === 'waiting' ? found.code : [found, own.map(({ run_ref }) => run_ref)]];
+    const key = hashOf(undone ? ['undone', proposal_hash] : facts);
     const decision = {
       ...planOf(ledger, head, change),
       proposal_hash,
@@ -140,7 +139,7 @@ export function recordRefusal(
   }
 }
 
-/** A verification that was stopped is no verdict, but it is on the record. */
+/** Records that a verification was stopped. That is no verdict. */
 export function recordCancel(ledger: Ledger, head: Head, changes: Change[], reason: Problem): void {
   for (const change of changes) {
     const nothing = { proposal_hash: null, reports: [], receipt: null, after: change.before };

@@ -1,12 +1,13 @@
-// While the station is suspended or in a blackout window, proposals wait. Taking away (R4) is no proposal, and does not.
+// While the station is suspended or in a blackout window, proposals wait. Narrowing (R4) is no proposal, so it goes on.
 import { problem, type Problem } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import type { Registry } from '../../station/registry/registry.js';
+import { attributed } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
-import type { Config } from '../load/config.js';
 import { isOpen } from '../load/blackout.js';
+import type { Config } from '../load/config.js';
 import { isCandidate, keepsGeneration, type Removal } from '../plan/changes.js';
-import type { PreparedChange, Objections, Proposal } from '../plan/proposal.js';
+import type { Objections, PreparedChange, Proposal } from '../plan/proposal.js';
 import { environmentSubject, pluginSubject, subjectText } from '../plan/subject.js';
 
 /** R10. Going back one generation passes a blackout window, and so do the grants that go back with it. */
@@ -25,8 +26,7 @@ function pauseOf(
 ): Problem | undefined {
   const { station } = config;
   const suspension = ledger.suspension.get();
-  if (suspension)
-    return problem('suspended', `${suspension.by} suspended the station${suspension.why ? `: ${suspension.why}` : ''}`);
+  if (suspension) return problem('suspended', attributed(suspension, 'suspended the station'));
   const index = station.blackout_windows.findIndex((window) => isOpen(window, new Date()));
   const window = station.blackout_windows[index];
   if (!window || goesBackOne(changes, registry)) return undefined;

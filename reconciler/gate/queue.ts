@@ -43,6 +43,7 @@ export class ProposalQueue {
   #round: Round | undefined;
   #rounds = 0;
   #landings = 0;
+  #skipped = false;
   #waitingForRound: (() => void)[] = [];
   #cancelled: Promise<unknown> = Promise.resolve();
 
@@ -53,9 +54,11 @@ export class ProposalQueue {
     pass.signal.addEventListener('abort', this.#stopAll);
   }
 
-  /** Whether it has stopped taking new proposals, so that the pass ends and reports although commits keep coming. */
-  get full(): boolean {
-    return this.#rounds > LIMITS.pass_restarts;
+  /** Throws if the queue left any proposal of the plan for `commit` without an outcome. */
+  requireFinished(commit: string): void {
+    const rest = `not all of ${short(commit)} was applied`;
+    if (this.pass.signal.aborted) throw new StationError('pass_stopped', `the pass was stopped, so ${rest}`);
+    if (this.#skipped) throw new StationError('superseded', `newer commits kept coming, so ${rest}`);
   }
 
   /**
@@ -63,7 +66,8 @@ export class ProposalQueue {
    * still holds it unchanged, and is cancelled otherwise.
    */
   async run(round: Round, batches: Batch[], work: ProposalWork): Promise<Set<Subject>> {
-    this.#rounds++;
+    // After a few rounds no new proposal starts, so that the pass ends and reports although commits keep coming.
+    const open = ++this.#rounds <= LIMITS.pass_restarts && !this.pass.signal.aborted;
     const planned = new Map(batches.map((batch) => [subjectsOf(batch)[0], batch]));
     this.#cancel(
       ({ batch }) => !same(batch, planned.get(subjectsOf(batch)[0])),
@@ -77,7 +81,8 @@ export class ProposalQueue {
     let older: Promise<unknown> = Promise.resolve();
     for (const [first, batch] of planned) {
       const commands = commandsOf(batch);
-      if (!this.#runs.has(first) && !this.full && !this.pass.signal.aborted) {
+      this.#skipped ||= !open && !this.#runs.has(first);
+      if (open && !this.#runs.has(first)) {
         const stop = new AbortController();
         const turn = Promise.allSettled([
           this.#cancelled,

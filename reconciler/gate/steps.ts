@@ -9,7 +9,7 @@ import { pluginSubject } from '../plan/subject.js';
 import type { Report } from '../verify/report.js';
 import type { GateContext } from './context.js';
 
-/** Runs `step` on every entrant, a few at a time, so that one refusal names all that is wrong. */
+/** Runs `step` on every change, a few at a time, so that one refusal names all that is wrong. */
 export async function forEachChange<Result>(
   preparedChanges: PreparedChange[],
   signal: AbortSignal,

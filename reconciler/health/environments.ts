@@ -1,4 +1,4 @@
-// What a health rollback does to environments. It undoes only the proposal's own changes, offers no tool that is not
+// R13. What a health rollback does to environments. It undoes only the proposal's own changes, offers no tool that is not
 // offered now, and keeps every tool gate.
 import type { Environment } from '../../schemas/documents.js';
 import { type Json, same } from '../../schemas/json.js';
@@ -6,7 +6,7 @@ import { type Member, resolve, type Resolved } from '../../station/environment/r
 import type { Station } from '../../station/station.js';
 import { proposedLookup } from '../gate/dry-run.js';
 import { narrowEnvironment } from '../narrow/environments.js';
-import type { EnvironmentChange } from '../plan/environments.js';
+import type { EnvironmentChange } from '../plan/changes.js';
 
 /** `now`, less the differences that `change` made and that no later commit has touched. The `kept` plugins stay as they are. */
 function withoutChange(

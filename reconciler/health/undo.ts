@@ -1,4 +1,4 @@
-// A proposal whose new generation keeps failing its health probe on probation is rolled back, and stays so (R9).
+// R13. A proposal whose new generation keeps failing its health probe on probation is rolled back, and stays so (R9).
 // It needs neither git nor a pass, so it works when they do not.
 import { hashOf } from '../../schemas/digest.js';
 import type { Environment } from '../../schemas/documents.js';
@@ -37,6 +37,7 @@ function switchBack(
   failure: Problem,
 ): void {
   const commit = ledger.trusted.get() ?? '';
+  ledger.rollbacks++;
   const undone = new Map(members.map(({ plugin }) => [plugin, registry.serving(plugin)]));
   registry.switch(
     members.map((member) => moveBack(member, registry)),
@@ -67,7 +68,7 @@ function switchBack(
   }
 }
 
-/** Whether there was a proposal to undo. `since` is when the run of failures began. */
+/** Gives whether a proposal was rolled back. `since` is when the first of the failed probes began. */
 export async function undo(
   station: Station,
   ledger: Ledger,

@@ -11,7 +11,7 @@ import type { Ledger } from '../ledger/ledger.js';
 import { undo } from './undo.js';
 
 export interface HealthListener {
-  /** A plugin was rolled back, fell ill or recovered, and git should hear of it. */
+  /** A plugin was rolled back, became unhealthy or recovered, so the status needs reporting. */
   changed(): void;
   /** The station itself failed while probing. The watch goes on. */
   failed(error: unknown): void;
@@ -80,7 +80,7 @@ export class HealthWatch {
     const serving = station.registry.serving(plugin);
     const stopped = serving?.grant.disabled || station.registry.revocations.of(plugin) || station.leases.pause(plugin);
     if (serving?.generation !== generation || stopped) return;
-    // What an operator has taken away is not run, and a plugin is not to blame for lacking it.
+    // A probe is skipped if the grant no longer allows it, since the plugin is not to blame for that.
     const { manifest, grant } = serving;
     if (grantProblem(manifest, grant) || grant.commands?.includes(health.command) === false) return;
 
@@ -98,17 +98,17 @@ export class HealthWatch {
     if (streak.failures++ === 0) streak.since = started;
     if (streak.failures < health.failures) return;
     const cause = `${label(serving.manifest)} failed its health probe ${count(health.failures, 'time')} in a row: ${error.message}`;
-    const news =
+    const changed =
       (await undo(station, ledger, plugin, streak.since, cause)) ||
       ledger.conditions.recordHealthFailure(plugin, generation, problem('unhealthy', cause));
-    if (news) this.listener.changed();
+    if (changed) this.listener.changed();
   }
 
   async #probe(serving: Serving, { command, input }: Health, signal: AbortSignal): Promise<Problem | null> {
     try {
       const { id, error } = await this.station.probe(serving, { command, input, caller: 'health', signal });
       // A year of good probes would bury the calls that matter.
-      if (!error) this.station.records.forgetUnlessItReachedOut(id);
+      if (!error) this.station.records.forgetUnlessItCalledService(id);
       return error;
     } catch (error) {
       if (error instanceof StationError && error.code === 'station_paused') return error.problem;

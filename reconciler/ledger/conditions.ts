@@ -5,7 +5,7 @@ import type { FailedCheck } from '../verify/report.js';
 
 /** Why a plugin or an environment is not ready. */
 export interface Condition {
-  /** Equal for holdups that are the same news. */
+  /** Conditions with the same key are reported only once. */
   key: string;
   state: 'waiting' | 'rejected' | 'degraded' | 'revoked';
   problem: Problem;
@@ -28,7 +28,7 @@ export class Conditions {
     return this.store.run(sql, subject, JSON.stringify(condition)) > 0;
   }
 
-  /** Why each generation that serves, and is failing its health probe, is failing it. */
+  /** By plugin: why the generation that serves is failing its health probe. */
   healthFailures(): Map<string, Problem> {
     return new Map(
       this.store.parsed<[string, Problem]>(
@@ -37,14 +37,14 @@ export class Conditions {
     );
   }
 
-  /** Whether it is news. */
+  /** Gives whether the generation was healthy until now. */
   recordHealthFailure(plugin: string, generation: number, problem: Problem): boolean {
     const sql = `INSERT INTO health_failures VALUES (?, ?, ?)
       ON CONFLICT DO UPDATE SET generation = excluded.generation, problem = excluded.problem WHERE generation != excluded.generation`;
     return this.store.run(sql, plugin, generation, JSON.stringify(problem)) > 0;
   }
 
-  /** Whether it is news. */
+  /** Gives whether the plugin was unhealthy until now. */
   recovered(plugin: string): boolean {
     return this.store.run('DELETE FROM health_failures WHERE plugin = ?', plugin) > 0;
   }

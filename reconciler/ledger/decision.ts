@@ -2,22 +2,21 @@ import type { Grant, Manifest } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
 import type { Receipt } from '../../schemas/verifier.js';
 import type { Serving } from '../../station/registry/registry.js';
-import type { Change } from '../plan/changes.js';
-import type { EnvironmentChange } from '../plan/environments.js';
+import type { Change, EnvironmentChange } from '../plan/changes.js';
 import { environmentSubject, pluginSubject, type Subject } from '../plan/subject.js';
 import type { Report } from '../verify/report.js';
 
 /** What became of one plugin, with everything that it rested on. This is what the status branch keeps. */
 export interface PluginDecision {
   plugin: string;
-  /** Three pass no judges: `narrow` takes away (R4), `undo` follows failed health, and `repair` mends drift. */
+  /** Three actions need no judges: `narrow` (R4), `undo` after failed health probes, and `repair` of drift. */
   action: Change['action'] | 'narrow' | 'undo' | 'repair';
   /** `withdrawn`: git no longer asks for what was refused. */
   outcome: 'applied' | 'rejected' | 'waiting' | 'degraded' | 'withdrawn' | 'cancelled';
   commit: string;
   proposal_hash: string | null;
   plan: {
-    /** The commits that asked for it. Empty for what the root commit holds. */
+    /** The commits that asked for the change. Empty for what the root commit holds. */
     commits: string[];
     manifest: Manifest | null;
     grant: Grant | null;
@@ -74,14 +73,18 @@ export function bareDecision(
   };
 }
 
-/** Who pulled one of the operator's levers, and why. */
+/** Which operator took an action, and why. */
 export interface Attribution {
   by: string;
   why: string | null;
 }
 
+export function attributed({ by, why }: Attribution, deed: string): string {
+  return `${by} ${deed}${why ? `: ${why}` : ''}`;
+}
+
 export interface OperatorAction extends Attribution {
   lever: 'accept' | 'retry' | 'revoke' | 'restore' | 'suspend' | 'resume' | 'cancel' | 'approve' | 'deny';
-  /** The commit, plugin or invocation, if it names one. */
+  /** The commit, plugin or invocation that the action is about, if any. */
   target: string | null;
 }

@@ -152,7 +152,7 @@ export class History {
     this.store.run('INSERT OR IGNORE INTO judges VALUES (?, ?)', judges.hash, JSON.stringify(judges));
   }
 
-  /** The first meeting counts, except that meeting in a commit that changed only one of the two clears it for good. */
+  /** Records the commit in which bytes were first paired with judges. A later commit that changes only one of the two clears them. */
   #pair({ id, sha256 }: Manifest, judges: Judges, commit: string, earlier: string | null): void {
     const sql = `INSERT INTO first_pairings VALUES (?, ?, ?, ?, ?)
       ON CONFLICT DO UPDATE SET earlier_judges_hash = NULL WHERE excluded.earlier_judges_hash IS NULL`;

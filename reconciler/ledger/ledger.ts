@@ -30,16 +30,16 @@ export class Ledger {
   readonly trustedTime: Setting<number>;
   /** The root commit, from `station follow` until it is trusted. */
   readonly vouched: Setting<string>;
-  /** Those of the last valid, trusted station.yaml. */
+  /** The signers of the last valid, trusted station.yaml. */
   readonly signers: Setting<Signer[] | null>;
-  /** What operators have taken away from behind a hold, by commit. */
+  /** What operators have removed in commits behind a held one, by commit. */
   readonly withheld: Setting<Record<string, Narrowings>>;
   readonly lastPass: Setting<PassResult>;
-  /** The hash of the outcome that the newest status commit tells, and that commit's number. */
+  /** The hash of the outcome in the newest status commit, and that commit's number. */
   readonly reported: Setting<string>;
   /** The key of the station whose name this one takes over, until it has reported. */
   readonly adopted: Setting<string>;
-  /** Tells a restored station from the one whose key it has. */
+  /** A random id that tells a restored station apart from the original, whose key it shares. */
   readonly incarnation: Setting<string>;
   readonly pushProblem: Setting<Problem>;
   readonly suspension: Setting<Dated<Attribution>>;
@@ -48,6 +48,8 @@ export class Ledger {
   readonly verdicts: Verdicts;
   readonly conditions: Conditions;
   readonly log: Log;
+  /** Counts this process's health rollbacks, which may come in the middle of a pass. */
+  rollbacks = 0;
 
   constructor(private readonly store: Store) {
     this.trusted = new Setting(store, 'trusted');
@@ -78,7 +80,7 @@ export class Ledger {
     };
   }
 
-  /** The decision is logged only if the holdup is news. */
+  /** Logs the decision only if the condition differs from the one before. */
   setCondition(condition: Condition, decision: Decision): void {
     this.store.transaction(() => {
       if (this.conditions.set(subjectOfDecision(decision), condition)) this.log.add(decision);

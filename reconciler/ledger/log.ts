@@ -1,4 +1,4 @@
-// R12. What has happened, and how much of it git has yet to hear.
+// R12. What has happened, and the status commits that have yet to be pushed.
 import type { Problem } from '../../schemas/errors.js';
 import type { Store } from '../../station/store/store.js';
 import type { StatusCommit } from '../ports.js';
@@ -20,7 +20,7 @@ export type Event = Dated<PassEvent | (OperatorAction & { kind: 'operator' })>;
 export class Log {
   constructor(private readonly store: Store) {}
 
-  /** Keeps a decision, or the pull of a lever, for the next status commit. */
+  /** Keeps a decision or an operator's action for the next status commit. */
   add(entry: Decision | OperatorAction): void {
     const at = new Date().toISOString();
     this.store.run('INSERT INTO unreported (decision) VALUES (?)', JSON.stringify({ at, ...entry }));
@@ -31,7 +31,7 @@ export class Log {
     return this.store.parsed('SELECT decision FROM unreported ORDER BY sequence');
   }
 
-  /** Queues the status commit that tells all that was unreported. */
+  /** Queues the status commit that reports every unreported entry. */
   queue(event: Event, commit: StatusCommit): void {
     this.#event(event);
     this.store.run('INSERT INTO outbox (status_commit) VALUES (?)', JSON.stringify(commit));

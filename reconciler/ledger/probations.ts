@@ -1,18 +1,18 @@
 import type { Registry, Serving } from '../../station/registry/registry.js';
 import type { Store } from '../../station/store/store.js';
-import type { EnvironmentChange } from '../plan/environments.js';
+import type { EnvironmentChange } from '../plan/changes.js';
 
 /** One plugin's part in a proposal that may yet be rolled back. */
 export interface Probation {
   plugin: string;
   proposal_hash: string;
-  /** The commits that asked for it. */
+  /** The commits that asked for the change. */
   commits: string[];
   before: Serving | null;
   cold: boolean;
-  /** Those that the proposal changed. */
+  /** The environments that the proposal changed. */
   environments: EnvironmentChange[];
-  /** Until when its own health can undo the proposal, in milliseconds since 1970; null if it only shares another's fate. */
+  /** Until when this plugin's failed probes undo the proposal, in milliseconds since 1970. Null if only another plugin's can. */
   ends_at: number | null;
   /** The generation that the proposal left serving, or null if it removed the plugin. The row counts only while that holds. */
   generation: number | null;
@@ -56,7 +56,7 @@ export class Probations {
     return this.store.parsed<Probation>(members, open.find(stands)?.proposal_hash ?? null).filter(stands);
   }
 
-  /** Those that a rollback could bring back or change. */
+  /** The plugins that a rollback could bring back or change. */
   plugins(): string[] {
     return this.store.values('SELECT plugin FROM probations');
   }

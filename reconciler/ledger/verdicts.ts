@@ -53,12 +53,8 @@ export class Verdicts {
     reports: Report[],
   ): void {
     const approval: Approval = { proposal_hash, receipt, reports };
-    this.store.run(
-      'REPLACE INTO approvals VALUES (?, ?, ?)',
-      approvalKey(manifest, grant, judges),
-      plugin,
-      JSON.stringify(approval),
-    );
+    const key = approvalKey(manifest, grant, judges);
+    this.store.run('REPLACE INTO approvals VALUES (?, ?, ?)', key, plugin, JSON.stringify(approval));
   }
 
   rejection(inputsHash: string): Refusal | undefined {
@@ -73,7 +69,7 @@ export class Verdicts {
     return { proposal_hash: shares[0].proposal_hash, objections, reports: shares.flatMap(({ reports }) => reports) };
   }
 
-  /** Keeps the refusal if any of it is a no. Whatever it says no to has failed, and loses any earlier approval. */
+  /** Keeps the refusal if it rejects any plugin, and not merely makes it wait. Each rejected plugin loses its earlier approval. */
   reject(inputsHash: string, proposal: Proposal, { objections, reports }: Refusal): void {
     const failed = proposal.preparedChanges.filter(({ plugin }) => {
       const found = objections.get(pluginSubject(plugin));
@@ -85,30 +81,20 @@ export class Verdicts {
     }
     const grouped = byPlugin(reports);
     for (const { plugin } of [...proposal.preparedChanges, ...proposal.removals]) {
-      const share: Share = {
-        plugin,
-        proposal_hash: proposal.hash,
-        problem: objections.get(pluginSubject(plugin)) ?? null,
-        reports: grouped.get(plugin) ?? [],
-      };
-      this.store.run('REPLACE INTO rejections VALUES (?, ?, ?)', inputsHash, plugin, JSON.stringify(share));
+      const problem = objections.get(pluginSubject(plugin)) ?? null;
+      this.#keep(inputsHash, { plugin, proposal_hash: proposal.hash, problem, reports: grouped.get(plugin) ?? [] });
     }
   }
 
   /** A manifest that failed on probation loses every approval of its bytes, and is refused under that grant in any proposal. */
   rejectForHealth({ manifest, grant }: Serving, proposal_hash: string, problem: Problem): void {
-    const share: Share = { plugin: manifest.id, proposal_hash, problem, reports: [] };
-    this.store.run(
-      'REPLACE INTO rejections VALUES (?, ?, ?)',
-      hashOf([manifest, grant]),
-      manifest.id,
-      JSON.stringify(share),
-    );
-    this.store.run(
-      `DELETE FROM approvals WHERE plugin = ? AND approval ->> '$.receipt.sha256' = ?`,
-      manifest.id,
-      manifest.sha256,
-    );
+    this.#keep(hashOf([manifest, grant]), { plugin: manifest.id, proposal_hash, problem, reports: [] });
+    const sql = `DELETE FROM approvals WHERE plugin = ? AND approval ->> '$.receipt.sha256' = ?`;
+    this.store.run(sql, manifest.id, manifest.sha256);
+  }
+
+  #keep(key: string, share: Share): void {
+    this.store.run('REPLACE INTO rejections VALUES (?, ?, ?)', key, share.plugin, JSON.stringify(share));
   }
 
   healthRejection({ preparedChanges }: Proposal): Refusal | undefined {

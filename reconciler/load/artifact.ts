@@ -19,7 +19,7 @@ function latin1(bytes: Uint8Array): string {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString('latin1');
 }
 
-/** Whatever artifact is at `path`, pinned or not. `place` is asked only for an error, since it parses a file. */
+/** Reads the artifact at `path` without checking a pin. `place` parses a file, so it is called only for an error. */
 export async function readArtifactFile(tree: Tree, path: string, place: () => Place): Promise<ArtifactFile> {
   const entry = await tree.entry(path);
   if (!entry) throw new StationError('artifact_missing', `there is no file ${path}`, place());
@@ -42,7 +42,7 @@ function pinnedLineEnds(bytes: Uint8Array, pin: string): string | undefined {
   return matches(text.replace(/\r?\n/g, '\r\n')) ? 'CRLF' : undefined;
 }
 
-/** Where a config's artifacts can be had. */
+/** Everything from which a config's artifacts can be read. */
 export interface ArtifactSources {
   tree: Tree;
   config: Config;
@@ -72,11 +72,11 @@ async function download({ config, downloads }: ArtifactSources, pinned: Manifest
 }
 
 /** The exact bytes that a document pins. */
-export async function readArtifact(shelves: ArtifactSources, pinned: Manifest | Verifier): Promise<ArtifactFile> {
-  const { tree, config } = shelves;
+export async function readArtifact(sources: ArtifactSources, pinned: Manifest | Verifier): Promise<ArtifactFile> {
+  const { tree, config } = sources;
   const { artifact } = pinned;
   const file = isAddress(artifact)
-    ? await download(shelves, pinned)
+    ? await download(sources, pinned)
     : await readArtifactFile(tree, artifact, () => config.locate(pinned, 'artifact'));
   const actual = sha256(file.bytes);
   if (actual === pinned.sha256) return file;

@@ -11,7 +11,7 @@ interface Position {
 
 type Step = string | number;
 
-/** Loading sorts lists, so an index into one is turned into the name of its item, which the file shares. */
+/** Loading sorts lists, so this replaces each index in a path with its item's name, which the file has too. */
 function asWritten(value: unknown, [step, ...rest]: Step[]): Step[] {
   if (step === undefined) return [];
   const member: unknown = Reflect.get(Object(value) as object, step);
@@ -24,7 +24,7 @@ export class Catalog {
   readonly #documents = new Map<Kind, Map<string, Document>>();
   readonly #positions = new Map<Document, Position>();
   readonly #invalid = new Set<string>();
-  /** Problems come in runs from one file, so one parsed file is enough to keep. */
+  /** Consecutive problems are usually in the same file, so only the last parsed file is kept. */
   #located: { file: ParsedFile; result: LocatedFile } | undefined;
 
   /** Gives a problem for each document whose identity is taken. */
@@ -68,7 +68,7 @@ export class Catalog {
   #place({ file, index }: Position, path: Step[]): Place {
     if (this.#located?.file !== file) this.#located = { file, result: locateFile(file.path, file.text) };
     const { result } = this.#located;
-    const outline = result.nodes[index];
-    return outline ? result.place(descend(outline, path)) : { file: file.path };
+    const item = result.nodes[index];
+    return item ? result.place(descend(item, path)) : { file: file.path };
   }
 }

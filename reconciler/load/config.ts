@@ -38,13 +38,13 @@ export interface Config {
   locate(document: Document, ...path: (string | number)[]): Place;
 }
 
-/** What can be known of the grants even when the config is invalid, so that taking away need not wait (R4). */
+/** What can be known of the grants even when the config is invalid, so that narrowing need not wait (R4). */
 export interface GrantsRead {
   /** Every valid Grant under grants/, repeats included. */
   documents: Grant[];
-  /** Whether a grant that is not among them is really absent. */
+  /** False if a broken file may hide a grant that `documents` lacks. */
   complete: boolean;
-  /** The same two things of services/. */
+  /** The same two facts about services/ and environments/. */
   services: { documents: Service[]; complete: boolean };
   environments: { documents: Environment[]; complete: boolean };
 }

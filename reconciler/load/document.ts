@@ -1,4 +1,4 @@
-// From an outline to a valid document of one kind, or to everything that is wrong with it.
+// Turns a parsed node into a valid document of one kind, or into a list of everything that is wrong with it.
 import { isMap } from 'yaml';
 import type { Document } from '../../schemas/documents.js';
 import type { Violation } from '../../schemas/generated/validators.js';
@@ -14,17 +14,17 @@ function homeOf(kind: Kind): string {
   return kind === 'Station' ? KINDS[kind].home : `${KINDS[kind].home}/`;
 }
 
-/** What makes the rest of a document not worth reading: any further fault would only echo this one. */
-function headerFault(outline: LocatedNode, expected: Kind): Fault | undefined {
+/** A fault in the kind or version. The rest of the document is then not read, since its faults would follow from this one. */
+function headerFault(item: LocatedNode, expected: Kind): Fault | undefined {
   const hint = `a document in ${homeOf(expected)} starts with kind: ${expected}`;
-  if (!isMap(outline.node))
+  if (!isMap(item.node))
     return {
       code: 'value_invalid',
-      message: `a document must be a mapping, but this is ${shown(valueOf(outline))}`,
+      message: `a document must be a mapping, but this is ${shown(valueOf(item))}`,
       path: [],
       hint,
     };
-  const kind = textOf(outline.members.get('kind'));
+  const kind = textOf(item.members.get('kind'));
   if (kind === undefined) return { code: 'key_missing', message: 'the document has no kind', path: ['kind'], hint };
   if (!isKind(kind)) {
     const near = suggest(kind, KIND_NAMES) ? choiceHint(kind, KIND_NAMES) : hint;
@@ -34,7 +34,7 @@ function headerFault(outline: LocatedNode, expected: Kind): Fault | undefined {
     const message = `a ${kind} cannot stand in ${homeOf(expected)}`;
     return { code: 'kind_misplaced', message, path: ['kind'], hint: `move it to ${homeOf(kind)}` };
   }
-  const version = outline.members.get('api_version');
+  const version = item.members.get('api_version');
   if (!version || typeof valueOf(version) !== 'number' || valueOf(version) === 1) return undefined;
   const message = `this Stationmaster reads api_version 1, not ${textOf(version)}`;
   return { code: 'value_invalid', message, path: ['api_version'], hint: 'write 1, or upgrade Stationmaster' };
@@ -47,7 +47,7 @@ function headerFault(outline: LocatedNode, expected: Kind): Fault | undefined {
  */
 function retype(
   value: Holder,
-  outline: LocatedNode,
+  item: LocatedNode,
   violations: Violation[],
   validate: (value: unknown) => boolean,
 ): void {
@@ -57,7 +57,7 @@ function retype(
     const key = path.at(-1) ?? '';
     const holder = path.slice(0, -1).reduce((outer, step) => outer[step] as Holder, value);
     const wanted: unknown[] = [violation.params['type']].flat();
-    const text = textOf(descend(outline, path));
+    const text = textOf(descend(item, path));
     if (wanted.includes('string') && text !== undefined) holder[key] = text;
     if (violation.data === null && !Array.isArray(holder) && (wanted.includes('array') || wanted.includes('object'))) {
       holder[key] = undefined;
@@ -69,13 +69,11 @@ function retype(
 }
 
 /** Numbers that JSON cannot carry, or that would silently become another. */
-function numberFaults(value: unknown, outline: LocatedNode, path: string[]): Fault[] {
+function numberFaults(value: unknown, item: LocatedNode, path: string[]): Fault[] {
   if (typeof value === 'object' && value !== null)
-    return [...outline.members].flatMap(([key, member]) =>
-      numberFaults((value as Holder)[key], member, [...path, key]),
-    );
+    return [...item.members].flatMap(([key, member]) => numberFaults((value as Holder)[key], member, [...path, key]));
   if (typeof value !== 'number') return [];
-  const text = textOf(outline) ?? '';
+  const text = textOf(item) ?? '';
   const fault = (why: string, hint: string): Fault[] => [
     { code: 'value_invalid', message: `${nameOf(path)} is ${text.slice(0, 80)}, ${why}`, path, hint },
   ];
@@ -86,13 +84,13 @@ function numberFaults(value: unknown, outline: LocatedNode, path: string[]): Fau
   return [];
 }
 
-export function readDocument(outline: LocatedNode, kind: Kind, origin: DocumentLocation): Document | Fault[] {
-  const header = headerFault(outline, kind);
+export function readDocument(item: LocatedNode, kind: Kind, origin: DocumentLocation): Document | Fault[] {
+  const header = headerFault(item, kind);
   if (header) return [header];
   const { validate } = KINDS[kind];
-  const value: unknown = valueOf(outline);
-  if (!validate(value)) retype(value as Holder, outline, validate.errors ?? [], validate);
-  const numbers = numberFaults(value, outline, []);
+  const value: unknown = valueOf(item);
+  if (!validate(value)) retype(value as Holder, item, validate.errors ?? [], validate);
+  const numbers = numberFaults(value, item, []);
   if (!validate(value)) return [...faultsOf(validate.errors ?? []), ...numbers];
   const faults = [...numbers, ...normalise(value, origin)];
   return faults.length > 0 ? faults : value;

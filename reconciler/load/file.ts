@@ -7,7 +7,7 @@ import { isKind, KINDS, type Kind } from './kinds.js';
 import type { DocumentLocation } from './normalise.js';
 import { descend, locateFile, textOf, type LocatedNode } from './located.js';
 
-/** What an invalid document was meant to be. Without an id, it could be any of its kind. */
+/** The kind and id that an invalid document seems to have. Without an id, it could be any document of its kind. */
 export interface InvalidDocument {
   kind: Kind;
   id?: string | undefined;
@@ -17,7 +17,7 @@ export interface InvalidDocument {
 export interface ParsedFile {
   path: string;
   text: string;
-  /** The valid documents, each with its position among the outlines of the file. */
+  /** The valid documents, each with its position among the documents of the file. */
   documents: { document: Document; index: number }[];
   invalidDocuments: InvalidDocument[];
   problems: Problem[];
@@ -62,15 +62,15 @@ export function parseFile(text: string, kind: Kind, origin: DocumentLocation): P
   const { problems } = locatedFile;
   const documents: ParsedFile['documents'] = [];
   const invalidDocuments: InvalidDocument[] = problems.length > 0 ? [{ kind }] : [];
-  for (const [index, outline] of locatedFile.nodes.entries()) {
-    const read = readDocument(outline, kind, origin);
+  for (const [index, item] of locatedFile.nodes.entries()) {
+    const read = readDocument(item, kind, origin);
     if (!Array.isArray(read)) {
       documents.push({ document: read, index });
       continue;
     }
-    invalidDocuments.push(invalidDocumentOf(outline, kind));
+    invalidDocuments.push(invalidDocumentOf(item, kind));
     for (const { code, message, path, part, hint } of read)
-      problems.push(problem(code, message, { ...locatedFile.place(descend(outline, path), part), hint }));
+      problems.push(problem(code, message, { ...locatedFile.place(descend(item, path), part), hint }));
   }
   return { path: origin.file, text, documents, invalidDocuments, problems: capped(problems.sort(byPlace)) };
 }

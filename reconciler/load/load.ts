@@ -1,4 +1,4 @@
-// R1: a config is whole and valid or it is not there, and every problem is reported at once, with its place.
+// R1. Loads a config, which is whole and valid or absent. Every problem is reported at once, with its place.
 import { problem, type Problem } from '../../schemas/errors.js';
 import { canonical } from '../../schemas/json.js';
 import { yieldToEventLoop, shouldYield } from '../../schemas/yield.js';
@@ -15,16 +15,16 @@ import { withServices } from './services.js';
 /** All that a tree holds for one kind. */
 interface KindFiles {
   kind: Kind;
-  /** The id of its folder, where that cannot change. */
+  /** The id of the kind's folder, if the tree is a commit's and so cannot change. */
   id: string | undefined;
   files: KnownFile[];
-  /** What stood in the way of finding every file. */
+  /** Problems, such as a link, that may hide some of the files. */
   obstacles: Problem[];
 }
 
-/** R4. Where neither a Station nor any document of the kind is left, the config root has moved: that takes nothing away. */
-function readOf<K extends Kind>(shelves: KindFiles[], kind: K): { documents: DocumentOf<K>[]; complete: boolean } {
-  const own = shelves.filter((kindFiles) => kindFiles.kind === kind);
+/** R4. If neither a Station nor any document of the kind is left, the config root has moved, and that narrows nothing. */
+function readOf<K extends Kind>(kinds: KindFiles[], kind: K): { documents: DocumentOf<K>[]; complete: boolean } {
+  const own = kinds.filter((kindFiles) => kindFiles.kind === kind);
   const files = own.flatMap((kindFiles) => kindFiles.files);
   const documents = files
     .flatMap((file) => file.documents.map(({ document }) => document))
@@ -33,20 +33,20 @@ function readOf<K extends Kind>(shelves: KindFiles[], kind: K): { documents: Doc
     own.every(({ obstacles }) => obstacles.length === 0) && files.every(({ problems }) => problems.length === 0);
   const rooted =
     documents.length > 0 ||
-    shelves.some((kindFiles) => kindFiles.kind === 'Station' && kindFiles.files.some(holdsAnything));
+    kinds.some((kindFiles) => kindFiles.kind === 'Station' && kindFiles.files.some(holdsAnything));
   return { documents, complete: valid && rooted };
 }
 
-function grantsOf(shelves: KindFiles[]): GrantsRead {
+function grantsOf(kinds: KindFiles[]): GrantsRead {
   return {
-    ...readOf(shelves, 'Grant'),
-    services: readOf(shelves, 'Service'),
-    environments: readOf(shelves, 'Environment'),
+    ...readOf(kinds, 'Grant'),
+    services: readOf(kinds, 'Service'),
+    environments: readOf(kinds, 'Environment'),
   };
 }
 
-function signersOf(shelves: KindFiles[]): Loaded['signers'] {
-  const files = shelves.flatMap((kindFiles) => (kindFiles.kind === 'Station' ? kindFiles.files : []));
+function signersOf(kinds: KindFiles[]): Loaded['signers'] {
+  const files = kinds.flatMap((kindFiles) => (kindFiles.kind === 'Station' ? kindFiles.files : []));
   const [only, second] = files.flatMap((file) => file.documents.map(({ document }) => document));
   const sound = only?.kind === 'Station' && !second && files.every(({ problems }) => problems.length === 0);
   return sound ? (only.signers ?? null) : 'unreadable';
@@ -82,12 +82,12 @@ function configOf(catalog: Catalog, invalid: InvalidManifest[]): Config | undefi
   );
 }
 
-function assemble(shelves: KindFiles[]): Loaded {
+function assemble(kinds: KindFiles[]): Loaded {
   const catalog = new Catalog();
-  for (const { kind, obstacles } of shelves) if (obstacles.length > 0) catalog.addInvalid({ kind });
-  const files = shelves.flatMap((kindFiles) => kindFiles.files);
+  for (const { kind, obstacles } of kinds) if (obstacles.length > 0) catalog.addInvalid({ kind });
+  const files = kinds.flatMap((kindFiles) => kindFiles.files);
   const problems = [
-    ...shelves.flatMap(({ obstacles }) => obstacles),
+    ...kinds.flatMap(({ obstacles }) => obstacles),
     ...files.flatMap((file) => [...file.problems, ...catalog.add(file)]),
     ...danglingReferences(
       catalog,
@@ -99,7 +99,7 @@ function assemble(shelves: KindFiles[]): Loaded {
     problems.push(problem('station_missing', `${file} is missing, or holds no Station`, { file }));
   }
   let ids: Map<string, string> | undefined;
-  const manifestFiles = shelves.find(({ kind }) => kind === 'Plugin')?.files ?? [];
+  const manifestFiles = kinds.find(({ kind }) => kind === 'Plugin')?.files ?? [];
   const invalid = invalidManifests(catalog, manifestFiles, problems.sort(byPlace));
   const applicable = invalid && configOf(catalog, invalid);
   return {
@@ -107,8 +107,8 @@ function assemble(shelves: KindFiles[]): Loaded {
     applicable,
     problems,
     invalidPluginsIn: (path) => manifestFiles.filter((file) => file.path === path).flatMap(invalidPluginsOf),
-    grants: grantsOf(shelves),
-    signers: signersOf(shelves),
+    grants: grantsOf(kinds),
+    signers: signersOf(kinds),
     documentsIn: (path) => files.find((file) => file.path === path)?.documents.map(({ document }) => document) ?? [],
     get files() {
       return (ids ??= new Map(files.map(({ path, id }) => [path, id])));
@@ -126,7 +126,7 @@ async function parse(tree: Tree, entry: TreeEntry, kind: Kind, before: KnownFile
   return { ...file, id: entry.id };
 }
 
-/** Somewhere to keep parsed files between processes. Whatever it gives back must have been given to this very build. */
+/** Keeps parsed files between processes. It must give back only what this same build wrote. */
 export interface ParseCache {
   read(): KnownFile[];
   write(files: KnownFile[]): void;
@@ -137,7 +137,7 @@ export interface ParseCache {
  * stays the same in its file stays the same object, so nobody may change one.
  */
 export class Loader {
-  #latest: { tree: Tree; shelves: KindFiles[]; loaded: Loaded } | undefined;
+  #latest: { tree: Tree; kinds: KindFiles[]; loaded: Loaded } | undefined;
   /** How many files have been parsed since they were last kept. */
   #parsed = 0;
 
@@ -148,24 +148,24 @@ export class Loader {
     const latest = this.#latest?.tree.root === tree.root ? this.#latest : undefined;
     if (tree.id !== undefined && latest?.tree.id === tree.id) return latest.loaded;
     const kept = latest ? [] : (this.keep?.read() ?? []);
-    const shelves: KindFiles[] = [];
+    const kinds: KindFiles[] = [];
     for (const kind of KIND_NAMES) {
-      const before = latest?.shelves.find((kindFiles) => kindFiles.kind === kind);
+      const before = latest?.kinds.find((kindFiles) => kindFiles.kind === kind);
       const id = tree.id === undefined || kind === 'Station' ? undefined : (await tree.entry(KINDS[kind].home))?.id;
-      shelves.push(
+      kinds.push(
         id !== undefined && before?.id === id
           ? before
           : { id, ...(await this.#readKind(tree, kind, before?.files ?? kept)) },
       );
     }
     if (shouldYield()) await yieldToEventLoop();
-    this.#latest = { tree, shelves, loaded: assemble(shelves) };
+    this.#latest = { tree, kinds, loaded: assemble(kinds) };
     return this.#latest.loaded;
   }
 
-  /** Writing them all takes about as long as parsing a fiftieth. */
+  /** Writing all files takes about as long as parsing a fiftieth of them, so fewer new ones are not worth saving. */
   save(): void {
-    const files = this.#latest?.shelves.flatMap((kindFiles) => kindFiles.files) ?? [];
+    const files = this.#latest?.kinds.flatMap((kindFiles) => kindFiles.files) ?? [];
     if (this.#parsed * 50 <= files.length) return;
     this.keep?.write(files);
     this.#parsed = 0;

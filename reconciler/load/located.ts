@@ -1,4 +1,4 @@
-// From the text of a file to outlines: its values, each of which remembers where and how it was written.
+// Parses the text of a file into nodes, each of which knows where and how its value was written.
 import { isAlias, isMap, isScalar, LineCounter, type ParsedNode, type YAMLMap } from 'yaml';
 import { problem, StationError, type Code, type Place, type Problem } from '../../schemas/errors.js';
 import { nestsDeeper, type Json } from '../../schemas/json.js';
@@ -20,7 +20,7 @@ export interface LocatedFile {
   nodes: LocatedNode[];
   /** Why the other documents are not readable. */
   problems: Problem[];
-  place(outline: LocatedNode, part?: 'key'): Place;
+  place(item: LocatedNode, part?: 'key'): Place;
 }
 
 export function valueOf({ node, members }: LocatedNode): Json {
@@ -31,28 +31,28 @@ export function valueOf({ node, members }: LocatedNode): Json {
 }
 
 /** A scalar as its author typed it: `1.10`, where its value is 1.1. */
-export function textOf(outline: LocatedNode | undefined): string | undefined {
-  return isScalar(outline?.node) && outline.node.value !== null ? outline.node.source : undefined;
+export function textOf(item: LocatedNode | undefined): string | undefined {
+  return isScalar(item?.node) && item.node.value !== null ? item.node.source : undefined;
 }
 
 /** The value at `path`, or the last one on the way. A list item is also found by its text or its id. */
-export function descend(outline: LocatedNode, path: (string | number)[]): LocatedNode {
+export function descend(item: LocatedNode, path: (string | number)[]): LocatedNode {
   const [step, ...rest] = path;
-  if (step === undefined) return outline;
+  if (step === undefined) return item;
   const named = (item: LocatedNode): boolean => textOf(item.members.get('id') ?? item) === step;
   const next =
-    outline.members.get(String(step)) ?? (isMap(outline.node) ? undefined : [...outline.members.values()].find(named));
-  return next ? descend(next, rest) : outline;
+    item.members.get(String(step)) ?? (isMap(item.node) ? undefined : [...item.members.values()].find(named));
+  return next ? descend(next, rest) : item;
 }
 
 class NodeLocator {
   readonly problems: Problem[] = [];
-  readonly #anchors = new Map<string, { outline: LocatedNode; bytes: number }>();
+  readonly #anchors = new Map<string, { item: LocatedNode; bytes: number }>();
   #aliasBytes = 0;
 
   constructor(private readonly at: (offset: number) => Place) {}
 
-  /** One unreadable document must not hide the next: that may be a grant that takes something away. */
+  /** One unreadable document must not hide the next, which may be a grant that narrows. */
   documents(syntax: Syntax): LocatedNode[] {
     if ('code' in syntax) {
       this.problems.push(problem(syntax.code, syntax.message, { ...this.at(syntax.offset), hint: syntax.hint }));
@@ -70,10 +70,10 @@ class NodeLocator {
   #documents(contents: ParsedNode | null): LocatedNode[] {
     const problemsBefore = this.problems.length;
     this.#anchors.clear();
-    const outline = this.#locate(contents, LIMITS.nesting_depth);
+    const item = this.#locate(contents, LIMITS.nesting_depth);
     if (this.problems.length > problemsBefore) return [];
     // A list is the only way for a JSON file to hold several documents.
-    return isMap(contents) || textOf(outline) !== undefined ? [outline] : [...outline.members.values()];
+    return isMap(contents) || textOf(item) !== undefined ? [item] : [...item.members.values()];
   }
 
   #fail(code: Code, message: string, node: ParsedNode): never {
@@ -85,13 +85,13 @@ class NodeLocator {
     if (isAlias(node)) return this.#expand(node, node.source, depth);
     if (depth === 0 && !isScalar(node)) this.#fail('document_too_large', TOO_DEEP, node);
     const aliasBytesBefore = this.#aliasBytes;
-    const outline = { node, members: new Map<string, LocatedNode>() };
-    if (isMap(node)) outline.members = this.#pairs(node, depth - 1);
+    const item = { node, members: new Map<string, LocatedNode>() };
+    if (isMap(node)) item.members = this.#pairs(node, depth - 1);
     else if (!isScalar(node))
-      node.items.forEach((item, index) => outline.members.set(String(index), this.#locate(item, depth - 1)));
+      node.items.forEach((child, index) => item.members.set(String(index), this.#locate(child, depth - 1)));
     const bytes = node.range[1] - node.range[0] + this.#aliasBytes - aliasBytesBefore;
-    if (node.anchor) this.#anchors.set(node.anchor, { outline, bytes });
-    return outline;
+    if (node.anchor) this.#anchors.set(node.anchor, { item, bytes });
+    return item;
   }
 
   /** An anchor counts only once its value has ended, so no value can hold itself. */
@@ -101,8 +101,8 @@ class NodeLocator {
     this.#aliasBytes += anchor.bytes;
     if (this.#aliasBytes > LIMITS.alias_bytes)
       this.#fail('document_too_large', `aliases expand to more than ${LIMITS.alias_bytes} bytes`, alias);
-    if (nestsDeeper(valueOf(anchor.outline), depth)) this.#fail('document_too_large', TOO_DEEP, alias);
-    return anchor.outline;
+    if (nestsDeeper(valueOf(anchor.item), depth)) this.#fail('document_too_large', TOO_DEEP, alias);
+    return anchor.item;
   }
 
   #pairs(map: YAMLMap.Parsed, depth: number): Map<string, LocatedNode> {
@@ -132,8 +132,8 @@ export function locateFile(file: string, text: string): LocatedFile {
     const { line, col } = lineCounter.linePos(offset);
     return { file, line, column: line === 1 && text.startsWith('\uFEFF') ? Math.max(1, col - 1) : col };
   };
-  const place = (outline: LocatedNode, part?: 'key'): Place => {
-    const node = part === 'key' || textOf(outline) === undefined ? (outline.key ?? outline.node) : outline.node;
+  const place = (item: LocatedNode, part?: 'key'): Place => {
+    const node = part === 'key' || textOf(item) === undefined ? (item.key ?? item.node) : item.node;
     return at(node?.range[0] ?? 0);
   };
   const locator = new NodeLocator(at);

@@ -1,4 +1,4 @@
-// What a schema cannot say: each meaning gets one spelling, and a document must agree with itself.
+// Checks and normalises what a schema cannot: each meaning gets one spelling, and a document must agree with itself.
 import { isAddress, normalAddress } from '../../schemas/address.js';
 import type { Contract, Document, Manifest, Verifier } from '../../schemas/documents.js';
 import { problemOf } from '../../schemas/errors.js';

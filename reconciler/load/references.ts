@@ -59,7 +59,7 @@ function versionProblems(catalog: Catalog, contract: Contract): Problem[] {
   });
 }
 
-/** Every name that leads nowhere. One that leads to a broken document is not reported: that document is. */
+/** Reports each reference to a document that does not exist. A reference to a broken document is left to that one's problem. */
 export function danglingReferences(catalog: Catalog, documents: Document[]): Problem[] {
   const problems: Problem[] = [];
   for (const document of documents)

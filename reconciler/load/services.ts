@@ -1,4 +1,4 @@
-// What a schema cannot say about a Service, and how one becomes part of the grants that name it.
+// Checks what a schema cannot about a Service, and adds Services to the grants that name them.
 import { SERVICE_TYPES, typesOf, type Grant, type HttpService, type Service } from '../../schemas/documents.js';
 import type { Fault } from './violations.js';
 
@@ -9,14 +9,8 @@ function normaliseHttp(http: HttpService): Fault[] {
   // The value is not repeated, since it may hold a password.
   if (!url || !/^https?:$/.test(url.protocol) || url.href !== `${url.origin}/`) {
     const hint = 'write it as https://api.example.com; paths go under paths, and secrets under credential';
-    return [
-      {
-        code: 'value_invalid',
-        message: 'an origin is a scheme, a host and a port, and nothing else',
-        path: ['http', 'origin'],
-        hint,
-      },
-    ];
+    const message = 'an origin is a scheme, a host and a port, and nothing else';
+    return [{ code: 'value_invalid', message, path: ['http', 'origin'], hint }];
   }
   http.origin = url.origin;
   return [];
@@ -35,7 +29,7 @@ export function normaliseService(service: Service): Fault[] {
 
 const resolved = new WeakMap<Grant, Grant>();
 
-/** The same object for as long as neither the grant nor its services change. */
+/** Gives the same object for as long as neither the grant nor its services change. */
 export function withServices(grant: Grant, services: Map<string, Service>): Grant {
   if (grant.services.length === 0) return grant;
   const service_documents = grant.services.flatMap((id) => services.get(id) ?? []);

@@ -1,4 +1,4 @@
-// What a schema cannot say about signers and artifact sources.
+// Checks what a schema cannot about signers and artifact sources.
 import { normalAddress } from '../../schemas/address.js';
 import type { StationDocument } from '../../schemas/documents.js';
 import { problemOf } from '../../schemas/errors.js';
@@ -8,7 +8,7 @@ import { normaliseWindows } from './windows.js';
 const SSH_KEY = /^((?:ssh|ecdsa|sk)-\S+)\s+([A-Za-z0-9+/]+=*)(\s.*)?$/;
 const OPENPGP_KEY = /^-----BEGIN PGP PUBLIC KEY BLOCK-----\n.*\n-----END PGP PUBLIC KEY BLOCK-----$/s;
 
-/** An SSH key loses its comment. */
+/** Drops the comment of an SSH key. */
 function normalKey(given: string): string | undefined {
   const text = given.trim();
   const [, type, blob] = SSH_KEY.exec(text) ?? [];
@@ -39,14 +39,8 @@ function normaliseSigners({ signers }: StationDocument): Fault[] {
       : [];
   });
   if (signers.some(({ role }) => role === 'operator')) return faults;
-  return [
-    ...faults,
-    {
-      code: 'value_invalid',
-      message: 'no signer is an operator, so nobody could ever change this file again',
-      path: ['signers'],
-    },
-  ];
+  const message = 'no signer is an operator, so nobody could ever change this file again';
+  return [...faults, { code: 'value_invalid', message, path: ['signers'] }];
 }
 
 function normaliseSources({ artifact_sources }: StationDocument): Fault[] {

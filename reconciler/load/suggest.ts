@@ -18,7 +18,7 @@ function folded(word: string): string {
   return word.toLowerCase().replace(/[\s_-]/g, '');
 }
 
-/** The candidate that `typed` is most likely a slip for, if any is close. */
+/** The candidate that `typed` is most likely a typo for, if any is close. */
 export function suggest(typed: string, candidates: Iterable<string>): string | undefined {
   const word = folded(typed);
   let best: string | undefined;

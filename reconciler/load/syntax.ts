@@ -1,4 +1,4 @@
-// The YAML library, held to bounds: left alone, it lets one small file abort the process.
+// Runs the YAML library within limits. Without them, one small file can abort the process.
 import { Composer, Lexer, Parser, type CST, type LineCounter, type ParsedNode, type YAMLError } from 'yaml';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
@@ -14,7 +14,7 @@ export type Syntax = { contents: ParsedNode | null } | SyntaxFault;
 
 export const TOO_DEEP = `values nest more than ${LIMITS.nesting_depth} levels deep`;
 
-// Keys are compared in outline.ts, because the library takes quadratic time for it.
+// Keys are compared in located.ts, because the library takes quadratic time for it.
 const OPTIONS = { schema: 'core', resolveKnownTags: false, stringKeys: true, uniqueKeys: false };
 
 /** The parser's stack holds the document and a scalar, besides each open list and mapping. */
@@ -43,7 +43,7 @@ function faultOf({ message, pos: [offset] }: YAMLError, text: string, lines: Lin
   };
 }
 
-/** Each document of the text, or its first fault: the later ones are mostly echoes. Fills `lines` on the way. */
+/** Gives each document of the text, or only its first fault, since later ones mostly follow from it. It also fills `lines`. */
 export function parseSyntax(written: string, lines: LineCounter): Syntax[] {
   // YAML ends a line at a lone CR too, but the library would read on, and take a whole file for one comment.
   const text = written.replace(/\r(?!\n)/g, '\n');

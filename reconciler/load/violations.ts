@@ -111,9 +111,9 @@ function faultOf(violation: Violation): Fault {
   }
 }
 
-/** One fault for each slip: a misspelt key is not also a missing one. */
+/** Gives one fault for each mistake, so a misspelt key is not also reported as missing. */
 export function faultsOf(all: Violation[]): Fault[] {
-  // Suggestions take time, so stop at enough to overfill the file's list even if each two are one slip.
+  // Suggestions take time. Two violations can be one mistake, so twice the file's limit is enough to fill its list.
   const violations = all.slice(0, 2 * (LIMITS.problems_per_file + 1));
   const misspelt = new Set(
     violations

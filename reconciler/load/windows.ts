@@ -1,4 +1,4 @@
-// What a schema cannot say about a blackout window. One that is misread would let a change through, so none is guessed at.
+// Checks what a schema cannot about a blackout window. A misread window would let a change through, so nothing is guessed.
 import type { BlackoutWindow, StationDocument } from '../../schemas/documents.js';
 import { hasDate, wallClock } from './blackout.js';
 import { shown, type Fault } from './violations.js';
@@ -8,12 +8,8 @@ function isDate(time: string): boolean {
   return new Date(date).toJSON()?.startsWith(date);
 }
 
-function faultOf({
-  from,
-  to,
-  days,
-  time_zone,
-}: BlackoutWindow): [key: string, message: string, hint: string] | undefined {
+function faultOf(window: BlackoutWindow): [key: string, message: string, hint: string] | undefined {
+  const { from, to, days, time_zone } = window;
   try {
     wallClock(new Date(), time_zone);
   } catch {

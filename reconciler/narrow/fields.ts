@@ -1,6 +1,6 @@
 // R4. How each field of a grant narrows, and how people are shown that. A new field does not compile until it has a row.
 import { narrowService } from '../../schemas/allowances.js';
-import { type Grant, type RuntimeName, type Service, typesOf } from '../../schemas/documents.js';
+import { type Grant, type RuntimeName, type Service, typeOf } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import { type CallLimits, limitsFor } from '../../schemas/limits.js';
 import { type Rules, shown } from '../plan/difference.js';
@@ -74,7 +74,7 @@ const limits: Field<Grant['limits']> = {
   plan: { 'limits.*': { noun: 'limit', more: 'gains' } },
 };
 
-const sectionOf = (service: Service | undefined): object | undefined => service?.[typesOf(service)[0] ?? 'http'];
+const sectionOf = (service: Service | undefined): object | undefined => service?.[typeOf(service)];
 const serviceIn = (services: Service[] | undefined, id: string): Service | undefined =>
   services?.find((service) => service.id === id);
 
@@ -90,9 +90,7 @@ const service_documents: Field<Grant['service_documents']> = {
   subtract: (current, from, to) =>
     current?.map((service) => {
       const [was, now] = [sectionOf(serviceIn(from, service.id)), sectionOf(serviceIn(to, service.id))];
-      return now
-        ? { ...service, [typesOf(service)[0] ?? 'http']: subtractKeys(sectionOf(service) ?? {}, was, now) }
-        : service;
+      return now ? { ...service, [typeOf(service)]: subtractKeys(sectionOf(service) ?? {}, was, now) } : service;
     }),
   lost: (before, after = []) =>
     after.flatMap((service) =>

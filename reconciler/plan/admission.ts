@@ -1,11 +1,11 @@
-// What the documents alone say against a plugin. `validate` and the gate ask the same questions.
+// The problems that a plugin's documents show without running anything. `validate`, `plan` and the gate share these checks.
 import {
   type Contract,
   type Grant,
   type Manifest,
   routedCommands,
   SERVICE_TYPES,
-  typesOf,
+  typeOf,
   type Verifier,
 } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
@@ -81,7 +81,7 @@ export function manifestProblem(
   return at(judgesProblem(manifest, judgesOf(config, manifest.id)), 'target_kind');
 }
 
-/** What a new station would say against the config's plugins before it ran anything. */
+/** The problems that a new station would find with the config's plugins before it ran anything. */
 export function admissionProblems(config: Config): Problem[] {
   const owners = new Map<string, string>();
   return [...config.plugins.values()].flatMap((manifest) => {
@@ -124,7 +124,7 @@ export function unusableServices(config: Config, manifest: Manifest): Problem[] 
   const grant = config.grants.get(manifest.id);
   if (!grant) return [];
   return (grant.service_documents ?? []).flatMap((service) => {
-    const capability = SERVICE_TYPES[typesOf(service)[0] ?? 'http'];
+    const capability = SERVICE_TYPES[typeOf(service)];
     if (manifest.capabilities.includes(capability)) return [];
     const message = `the grant of ${manifest.id} gives the service ${service.id}, but ${label(manifest)} cannot use it without requesting ${capability}`;
     return problem('service_unusable', message, config.locate(grant, 'services', service.id));

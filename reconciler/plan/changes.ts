@@ -1,5 +1,6 @@
 // The plan is the difference between head and the station's database.
-import type { Grant, Manifest } from '../../schemas/documents.js';
+import type { Environment, Grant, Manifest } from '../../schemas/documents.js';
+import { same } from '../../schemas/json.js';
 import type { Serving, Snapshot } from '../../station/registry/registry.js';
 import type { Config } from '../load/config.js';
 import { approvalKey, documentHash, type Judges, judgesOf } from './judges.js';
@@ -28,7 +29,7 @@ export interface Removal {
 }
 
 export interface Candidate {
-  /** A `recheck` changes nothing: it puts what already serves before new judges (R11). */
+  /** A `recheck` switches nothing. It has new judges verify what already serves (R11). */
   action: 'add' | 'update' | 'rollback' | 'recheck';
   plugin: string;
   before: Serving | null;
@@ -55,7 +56,7 @@ export function keepsGeneration({ before, manifest }: Candidate): boolean {
   return documentHash(before?.manifest) === documentHash(manifest);
 }
 
-/** The key under which what serves was last found to be as wanted and approved. It cannot lose that approval and serve on. */
+/** The approval key of each serving plugin that was last found to match git. A plugin that loses its approval stops serving. */
 const settled = new WeakMap<Serving, string>();
 
 function candidateFor(
@@ -68,7 +69,7 @@ function candidateFor(
   const grant = config.grants.get(plugin) ?? null;
   // A disabled plugin may not run, not even to be judged. Its changes wait for the commit that enables it.
   if (grant?.disabled) return undefined;
-  // Nor may bytes that were revoked here. Other bytes can land meanwhile, so that a fix is in place before the restore.
+  // Bytes that were revoked here may not run either. Other bytes can land, so that a fix is in place before the restore.
   if (before?.manifest.sha256 === manifest.sha256 && memory.isRevoked(plugin)) return undefined;
   const judges = judgesOf(config, plugin);
   const key = approvalKey(manifest, grant, judges);
@@ -91,4 +92,21 @@ export function pendingChanges(config: Config, snapshot: Snapshot, memory: Memor
     (manifest) => candidateFor(config, manifest, snapshot.get(manifest.id) ?? null, memory) ?? [],
   );
   return [...removals, ...candidates].sort((a, b) => (a.plugin < b.plugin ? -1 : 1));
+}
+
+/** An environment has no judges. What it must pass is the resolver. */
+export interface EnvironmentChange {
+  id: string;
+  before: Environment | null;
+  after: Environment | null;
+}
+
+export function environmentChanges(
+  wanted: Map<string, Environment>,
+  serving: Map<string, Environment>,
+): EnvironmentChange[] {
+  return [...new Set([...wanted.keys(), ...serving.keys()])]
+    .sort()
+    .map((id) => ({ id, before: serving.get(id) ?? null, after: wanted.get(id) ?? null }))
+    .filter(({ before, after }) => !same(before, after));
 }

@@ -1,4 +1,5 @@
-// How two documents differ, in a reviewer's words. A table words the fields that it knows; any other still shows.
+// How two documents differ, in a reviewer's terms. A table of rules gives the wording, and a field without a rule still
+// shows.
 import { mapping } from '../../schemas/guards.js';
 import { canonical, same } from '../../schemas/json.js';
 

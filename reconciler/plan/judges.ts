@@ -72,7 +72,7 @@ export function requiredVerifiers({ contract, verifiers }: Judges, manifest: Man
 
 const keys = new WeakMap<Manifest, { grant: Grant | null; judges: string; key: string }>();
 
-/** R10. Names a manifest and grant before a set of judges: what passed once under this key need not be verified again. */
+/** R10. Identifies a manifest, a grant and their judges. What passed once under this key need not be verified again. */
 export function approvalKey(manifest: Manifest, grant: Grant | null, { hash: judges }: Judges): string {
   const known = keys.get(manifest);
   if (known?.grant === grant && known.judges === judges) return known.key;

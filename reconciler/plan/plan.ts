@@ -1,10 +1,16 @@
-// R5. A commit lands whole or not at all, and blocks no stranger: proposals are the connected components
-// of the pending changes, oldest first.
-import { type Environment, routedCommands } from '../../schemas/documents.js';
-import type { Snapshot } from '../../station/registry/registry.js';
+// R5. A commit lands whole or not at all, and blocks no unrelated change. So proposals are the connected components of the
+// pending changes, oldest first.
+import { routedCommands } from '../../schemas/documents.js';
+import type { Station } from '../../station/station.js';
 import type { Config, InvalidManifest } from '../load/config.js';
-import { type Change, isCandidate, type Memory, pendingChanges } from './changes.js';
-import { type EnvironmentChange, environmentChanges } from './environments.js';
+import {
+  type Change,
+  type EnvironmentChange,
+  environmentChanges,
+  isCandidate,
+  type Memory,
+  pendingChanges,
+} from './changes.js';
 import { environmentSubject, pluginSubject, type Subject } from './subject.js';
 
 /** What becomes one proposal. */
@@ -85,7 +91,7 @@ function components(subjects: Subject[], links: Link[]): Subject[][] {
   return [...new Set(groups.values())].map((group) => group.sort());
 }
 
-/** A taker cannot land before its giver. Where the giver's turn comes first that is enough; otherwise they are linked. */
+/** A plugin that takes over a command cannot land before the one that gives it up. If it would come first, the two are linked. */
 function inTurn(subjects: Subject[], links: Link[], handed: Link[]): Subject[][] {
   const groups = components(subjects, links);
   const turns = new Map(groups.flatMap((group, turn) => group.map((subject) => [subject, turn] as const)));
@@ -93,18 +99,13 @@ function inTurn(subjects: Subject[], links: Link[], handed: Link[]): Subject[][]
   return late.length > 0 ? inTurn(subjects, [...links, ...late], handed) : groups;
 }
 
-export function plan(
-  config: Config,
-  snapshot: Snapshot,
-  servingEnvironments: Map<string, Environment>,
-  memory: Memory,
-): Batch[] {
-  const pending = pendingChanges(config, snapshot, memory);
+export function plan(config: Config, station: Pick<Station, 'registry' | 'environments'>, memory: Memory): Batch[] {
+  const pending = pendingChanges(config, station.registry.snapshot(), memory);
   const moves = new Map(
     pending.filter(({ action }) => action !== 'recheck').map((change) => [pluginSubject(change.plugin), change]),
   );
   const environments = new Map(
-    environmentChanges(config.environments, servingEnvironments).map((change) => [
+    environmentChanges(config.environments, station.environments.all()).map((change) => [
       environmentSubject(change.id),
       change,
     ]),

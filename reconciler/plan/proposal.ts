@@ -2,8 +2,7 @@ import { hashOf } from '../../schemas/digest.js';
 import type { Grant } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
 import type { Receipt } from '../../schemas/verifier.js';
-import { judgeSets, type Candidate, keepsGeneration, type Removal } from './changes.js';
-import type { EnvironmentChange } from './environments.js';
+import { type Candidate, type EnvironmentChange, judgeSets, keepsGeneration, type Removal } from './changes.js';
 import type { Subject } from './subject.js';
 
 /** A candidate whose documents are in order and whose bytes the station has found. */

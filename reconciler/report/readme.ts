@@ -32,21 +32,23 @@ function problemLines(found: Problem): string[] {
   ];
 }
 
-function holdupLines({ id, state, version, problem, checks, commands }: PluginStatus): string[] {
+function sectionOf({ id, state, problem }: Pick<PluginStatus, 'id' | 'state' | 'problem'>, text: string): string[] {
+  return [
+    '',
+    `### ${MARKS[state]} ${codeSpan(id)} is ${state}`,
+    '',
+    text,
+    ...(problem ? ['', ...problemLines(problem)] : []),
+  ];
+}
+
+function conditionLines({ id, state, version, problem, checks, commands }: PluginStatus): string[] {
   const meanwhile = version && commands.length > 0 ? `Version ${codeSpan(version)} keeps serving.` : 'Nothing serves.';
   const checkLines = capped(checks, CHECKS_SHOWN, (check) => [
     `- ${codeSpan(check.verifier)} check ${codeSpan(check.id)}: ${check.verdict}`,
     ...evidenceLines(check).map((line) => `  - ${codeSpan(line)}`),
   ]);
-  return [
-    '',
-    `### ${MARKS[state]} ${codeSpan(id)} is ${state}`,
-    '',
-    meanwhile,
-    '',
-    ...(problem ? problemLines(problem) : []),
-    ...checkLines,
-  ];
+  return [...sectionOf({ id, state, problem }, meanwhile), ...checkLines];
 }
 
 function row({ id, state, version, sha256, generation, commit, granted }: PluginStatus): string[] {
@@ -64,26 +66,12 @@ function row({ id, state, version, sha256, generation, commit, granted }: Plugin
 
 function environmentLines({ id, state, plugins, problem }: EnvironmentStatus): string[] {
   const selection = plugins ? `It selects ${plugins.map(codeSpan).join(', ') || 'nothing'}.` : 'It does not serve.';
-  return [
-    '',
-    `### ${MARKS[state]} ${codeSpan(id)} is ${state}`,
-    '',
-    selection,
-    ...(problem ? ['', ...problemLines(problem)] : []),
-  ];
+  return sectionOf({ id, state, problem }, selection);
 }
 
-export function readme({
-  station,
-  state,
-  commit,
-  authority,
-  suspended,
-  problems,
-  plugins,
-  environments,
-}: Status): string {
-  const troubled = plugins.filter((plugin) => plugin.state !== 'ready');
+export function readme(status: Status): string {
+  const { station, state, commit, authority, suspended, problems, plugins, environments } = status;
+  const others = plugins.filter((plugin) => plugin.state !== 'ready');
   const ready = plugins.filter((plugin) => plugin.state === 'ready');
   const lines = [
     `# ${MARKS[state]} ${codeSpan(station)} is ${state}`,
@@ -105,13 +93,13 @@ export function readme({
       ...capped(problems, LIMITS.readme_rows, problemLines),
     );
   }
-  if (troubled.length > 0) lines.push('', '## Not ready', ...capped(troubled, LIMITS.readme_rows, holdupLines));
+  if (others.length > 0) lines.push('', '## Not ready', ...capped(others, LIMITS.readme_rows, conditionLines));
   if (plugins.length > 0) {
     const header = [
       '| Plugin | State | Serving | Generation | Digest | Since commit | Granted |',
       '|---|---|---|---|---|---|---|',
     ];
-    lines.push('', '## Plugins', '', ...header, ...capped([...troubled, ...ready], LIMITS.readme_rows, row));
+    lines.push('', '## Plugins', '', ...header, ...capped([...others, ...ready], LIMITS.readme_rows, row));
   }
   if (environments.length > 0)
     lines.push('', '## Environments', ...capped(environments, LIMITS.readme_rows, environmentLines));

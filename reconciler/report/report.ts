@@ -1,4 +1,4 @@
-// R12. Git hears everything once: each change of outcome is one status commit, and nothing changed is no commit.
+// R12. Each change of outcome is exactly one status commit, and a pass that changes nothing makes none.
 import { randomUUID } from 'node:crypto';
 import { hashOf, sha256, short } from '../../schemas/digest.js';
 import { nextAfter, placeText, problem, problemOf } from '../../schemas/errors.js';
@@ -18,17 +18,17 @@ function json(value: unknown): string {
   return `${JSON.stringify(value, null, 2)}\n`;
 }
 
-/** An outage that words itself differently on each try is still the same outage. */
+/** An outage whose message differs on each try is still the same outage, so only its code is hashed. */
 function outcomeHash({ problems, ...rest }: Status): string {
   return hashOf({ ...rest, problems: problems.map((found) => (nextAfter(found) === 'wait' ? found.code : found)) });
 }
 
 /** Every line of the body starts with a dash, so no text in it can pass for a trailer. */
-function message({ station, state }: Status, commit: string, news: string[]): string {
-  const [first] = news;
-  const headline = news.length > 1 ? `${first} (and ${news.length - 1} more)` : (first ?? 'nothing to change');
-  const shown = news.slice(0, LIMITS.readme_rows).map((line) => `- ${plain(clip(line, LIMITS.error_chars))}`);
-  const body = news.length > shown.length ? [...shown, `- and ${news.length - shown.length} more`] : shown;
+function message({ station, state }: Status, commit: string, lines: string[]): string {
+  const [first] = lines;
+  const headline = lines.length > 1 ? `${first} (and ${lines.length - 1} more)` : (first ?? 'nothing to change');
+  const shown = lines.slice(0, LIMITS.readme_rows).map((line) => `- ${plain(clip(line, LIMITS.error_chars))}`);
+  const body = lines.length > shown.length ? [...shown, `- and ${lines.length - shown.length} more`] : shown;
   const subject = clip(plain(`${station} ${state} at ${short(commit)}: ${headline}`), 120);
   return [subject, ...(body.length > 0 ? [body.join('\n')] : []), `Config-Commit: ${commit}`].join('\n\n');
 }
@@ -48,15 +48,15 @@ function reportFiles(decisions: Decision[]): Record<string, string> {
 }
 
 /**
- * Queues a status commit if there is anything new to tell, and gives what it tells. Call it in a transaction.
- * Reports are numbered, because a station goes on signing whatever tip it finds, even one that was wound back.
+ * Queues a status commit if anything has changed, and gives its event. Call it in a transaction. Reports are numbered
+ * so that an audit can see a branch that was wound back, since a station signs on top of whatever tip it finds.
  */
 export function queueStatus(ledger: Ledger, status: Status, root: string): PassEvent | undefined {
-  const [told, number = '0'] = ledger.reported.get()?.split(' ') ?? [];
+  const [lastOutcome, number = '0'] = ledger.reported.get()?.split(' ') ?? [];
   const unreported = ledger.log.unreported();
   const outcome = outcomeHash(status);
   const commit = status.commit ?? status.trusted_commit ?? ledger.vouched.get();
-  if (!commit || (unreported.length === 0 && outcome === told)) return undefined;
+  if (!commit || (unreported.length === 0 && outcome === lastOutcome)) return undefined;
 
   const decisions = unreported.filter((entry) => 'outcome' in entry);
   const levers = unreported.filter((entry) => 'lever' in entry);
@@ -66,7 +66,7 @@ export function queueStatus(ledger: Ledger, status: Status, root: string): PassE
     summary: summarizeDecision(decision),
   }));
   const problems = status.problems.map((found) => [placeText(found), found.message].filter(Boolean).join(': '));
-  const news = [...problems, ...changes.map(({ summary }) => summary), ...levers.map(summarizeAction)];
+  const lines = [...problems, ...changes.map(({ summary }) => summary), ...levers.map(summarizeAction)];
   const event: PassEvent = {
     kind: 'reconcile',
     commit: status.commit,
@@ -83,7 +83,7 @@ export function queueStatus(ledger: Ledger, status: Status, root: string): PassE
     'status.json': json({ format: 1, sequence, reported_at: at, config_root: root, ...status, levers, report_hashes }),
     ...reports,
   };
-  ledger.log.queue({ at, ...event }, { id: randomUUID(), time: at, message: message(status, commit, news), files });
+  ledger.log.queue({ at, ...event }, { id: randomUUID(), time: at, message: message(status, commit, lines), files });
   ledger.reported.set(`${outcome} ${sequence}`);
   return event;
 }

@@ -31,7 +31,7 @@ export interface PluginStatus {
 }
 
 export interface EnvironmentStatus extends Pick<PluginStatus, 'id' | 'state' | 'reason' | 'problem'> {
-  /** Those that it selects as it serves now; null if it does not serve. */
+  /** The plugins that the serving environment selects; null if it does not serve. */
   plugins: string[] | null;
 }
 
@@ -54,7 +54,7 @@ export const AUTHORITIES = {
   signers: 'Each commit must be signed by a signer in station.yaml.',
 };
 
-/** R4 acts even when head cannot be planned, so its effects are read from the grant itself. */
+/** Narrowing (R4) happens even when the head cannot be planned, so its effects are read from the grant itself. */
 function narrowing({ manifest, grant }: Serving): ConditionState | undefined {
   if (grant.disabled) return { state: 'revoked', problem: disabledProblem(manifest.id), checks: [] };
   const uncovered = grantProblem(manifest, grant);
@@ -63,7 +63,7 @@ function narrowing({ manifest, grant }: Serving): ConditionState | undefined {
 
 type ConditionState = Omit<Condition, 'key'>;
 
-/** The gravest trouble gives the state. What ails the serving generation is told in any case: it is why calls fail. */
+/** The most severe condition gives the state. A problem of the serving generation is always mentioned, since it is why calls fail. */
 function conditionOf(
   serving: Serving | undefined,
   revoked: Problem | undefined,
@@ -159,7 +159,7 @@ export function readStatus(station: string, store: Store, snapshot = new Registr
   };
 }
 
-/** The status, with what only the station itself can know: that git has not heard it. */
+/** Adds the problem that the status branch cannot show: that pushing to it fails. */
 export function withUnsent(status: Status, ledger: Ledger): Status {
   const unsent = ledger.pushProblem.get();
   return unsent ? { ...status, problems: [...status.problems, unsent] } : status;

@@ -3,6 +3,7 @@ import { short } from '../../schemas/digest.js';
 import { same } from '../../schemas/json.js';
 import { label } from '../../station/registry/admission.js';
 import {
+  attributed,
   type Decision,
   type EnvironmentDecision,
   type OperatorAction,
@@ -54,5 +55,5 @@ function pluginOutcome({ plugin, action, outcome, plan, before, after, problem }
 
 export function summarizeAction({ lever, target, by, why }: OperatorAction): string {
   const subject = target === null ? '' : ` ${lever === 'accept' ? short(target) : target}`;
-  return `${by} ran ${lever}${subject}${why ? `: ${why}` : ''}`;
+  return attributed({ by, why }, `ran ${lever}${subject}`);
 }

@@ -1,4 +1,4 @@
-// Who gains or loses what, and which judges get weaker. A new field needs a row here only to be worded well.
+// Finds who gains or loses what, and which judges get weaker. A field without a rule still shows, in plainer words.
 import { sha256, short } from '../../schemas/digest.js';
 import type { BlackoutWindow, Contract, Service, Signer } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
@@ -49,7 +49,7 @@ const CONTRACT: Rules = {
   target_kinds: { noun: 'admitted kind', more: 'weaker' },
 };
 
-/** By their name in a Config. One that is not listed counts as authority. */
+/** Keyed by the kind's name in a Config. A kind that is not listed counts as authority. */
 const KIND_RULES: Record<string, { noun: string; judges: boolean; rules: Rules; show?: (document: never) => string }> =
   {
     services: {
@@ -160,7 +160,7 @@ export function authorityChanges(
   before: Config | undefined,
   after: Config,
 ): { authority: Finding[]; judges: Finding[] } {
-  const shelves = (judges: boolean): Finding[] =>
+  const ofKinds = (judges: boolean): Finding[] =>
     Object.keys(after)
       .filter((name) => documentsOf(after, name) && name !== 'plugins' && name !== 'grants')
       .filter((name) => (KIND_RULES[name]?.judges ?? false) === judges)
@@ -172,10 +172,10 @@ export function authorityChanges(
     authority: inOrder([
       ...about('station', differences(STATION, was, now)),
       ...keysOf(before?.grants, after.grants).flatMap((id) => grantFindings(id, before, after)),
-      ...shelves(false),
+      ...ofKinds(false),
     ]),
     judges: inOrder([
-      ...shelves(true),
+      ...ofKinds(true),
       ...keysOf(after.plugins).flatMap((id) => requirementFindings(id, before, after)),
     ]),
   };

@@ -21,7 +21,7 @@ export interface Prediction {
   narrowed: Set<string>;
 }
 
-/** Which of the things that a plugin stands on differ. */
+/** Whether the plugin's manifest, grant and judges differ between two configs. */
 export function touched(
   id: string,
   before: Config | undefined,
@@ -71,12 +71,12 @@ export async function withPrediction<Result>(
   const { config, commit } = head;
   const station = new DisposableStation(ports);
   try {
-    const { registry, environments } = station;
+    const { registry } = station;
     const ledger = new Ledger(station.store);
     if (base) await serveBase(station, ledger, base, config);
     narrowAuthority({ station, ledger }, grants, commit);
     ledger.history.advance(commit, config, () => [commit]);
-    const batches = plan(config, registry.snapshot(), environments.all(), ledger.memory(registry))
+    const batches = plan(config, station, ledger.memory(registry))
       .map((batch) => ({
         ...batch,
         changes: batch.changes.filter(({ plugin }) => isTouched(plugin, base?.config, config)),

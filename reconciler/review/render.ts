@@ -1,4 +1,4 @@
-// A plan for people. Both forms are made from the same rows, and in both all but a row's mark is inert text.
+// Renders a plan as text or Markdown, from the same rows. Only a row's mark is trusted, and the rest is escaped.
 import { short } from '../../schemas/digest.js';
 import { placeText, type Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -18,27 +18,16 @@ interface Row {
 }
 
 export interface Page {
-  /** The product's own words. */
+  /** Written by Stationmaster, so it needs no escaping. */
   title: string;
-  /** What the title speaks of. */
+  /** What the title is about, such as the name of the base. */
   object?: string;
   sections: Record<string, Row[]>;
 }
 
-const LOUD = [
-  'gains',
-  'weaker',
-  'degraded',
-  'rejected',
-  'revoked',
-  'unmet',
-  'self-judged',
-  'failed',
-  'undecided',
-  'error',
-];
+const LOUD = /^(gains|weaker|degraded|rejected|revoked|unmet|self-judged|failed|undecided|error)$/;
 
-/** Blanks enough to wrap a terminal's line would let what follows them pass for a line of its own. */
+/** A run of blanks that wraps a terminal's line would make the text after it look like a line of its own. */
 function unpadded(text: string): string {
   return text.replace(/[\p{Zs}\u2800\u3164\uffa0]{3,}/gu, (run) => `[${run.length} spaces]`);
 }
@@ -74,16 +63,8 @@ export function problemsPage(title: string, problems: Problem[]): Page {
   return { title, sections: { Problems: problems.map(problemRow) } };
 }
 
-export function planPage({
-  base,
-  changed,
-  authority,
-  judges,
-  plugins,
-  together,
-  consequences,
-  stray_pins,
-}: Review): Page {
+export function planPage(review: Review): Page {
+  const { base, changed, authority, judges, plugins, together, consequences, stray_pins } = review;
   const object = base.commit ? `${base.name} (${short(base.commit)})` : base.name;
   const notes = base.notes.map((text) => ({ mark: 'note', subject: 'base', text }));
   if (!changed) return { title: 'No changes against', object: [object, ...base.notes].join('; '), sections: {} };
@@ -144,7 +125,7 @@ function textRows(rows: Row[]): string[] {
 
 function markdownRows(rows: Row[]): string[] {
   return rows.flatMap(({ mark, subject, text, details = [] }) => [
-    `- ${[LOUD.includes(mark) ? `**${mark}**` : mark, ...[subject, text].filter(Boolean).map(unpadded).map(codeSpan)].join(' ')}`,
+    `- ${[LOUD.test(mark) ? `**${mark}**` : mark, ...[subject, text].filter(Boolean).map(unpadded).map(codeSpan)].join(' ')}`,
     ...details.map((detail) => `  - ${codeSpan(unpadded(detail))}`),
   ]);
 }

@@ -1,4 +1,4 @@
-// The reviewer's plan: two configs in, data out. What takes running or git to learn comes in as `Learnt`.
+// The plan that a reviewer reads, as data. Whatever needs git or a running plugin to find out comes in as `ReviewFacts`.
 import type { Description, Manifest } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
 import { commandOf } from '../../schemas/server.js';
@@ -24,7 +24,7 @@ export interface ReviewFacts {
 export interface ReviewBase {
   name: string;
   commit: string | null;
-  /** Whatever makes the comparison other than it seems. */
+  /** Caveats about the comparison, such as a missing merge base. */
   notes: string[];
 }
 

@@ -139,7 +139,7 @@ export async function verifyPrediction(
   const untried = new Map<string, string>();
   const queue = new ProposalQueue({ station, ledger, build: reviewedBuilds(build, prediction, untried) }, pass);
   await queue
-    .run({ head: always, isCurrent: () => true }, batches, async (gate, batch) =>
+    .run({ head: always, isCurrent: () => true, rollbacks: 0 }, batches, async (gate, batch) =>
       applyProposal(gate, await verifyProposal(gate, batch)),
     )
     .finally(() => queue.close());

@@ -6,7 +6,7 @@ import { Loader } from '../load/load.js';
 import { isOwnFile, pins } from '../load/plugin-files.js';
 import type { TrustDeps } from './record.js';
 
-/** Another stage's station judges these by its own signers. */
+/** Plugin files of another config root. The station that follows that root judges them by its own signers. */
 const SIBLING = /^\.\.\/(.+\/)?(plugins|artifacts|sources)\//;
 
 /** The first path that `commit` changes and may not, if there is one. */
@@ -18,7 +18,7 @@ export async function forbiddenPath(
   const [trusted, lastValid] = [ledger.trusted.get(), ledger.history.lastValid()];
   if (!trusted || !lastValid) return 'anything before an operator has made the config valid';
   const tree = source.tree(commit);
-  // A broken file says nothing of whose it is, so ownership is read from the last valid commit.
+  // A broken file does not show which plugin it belongs to, so ownership is read from the last valid commit.
   const valid = await (lastValid === trusted ? loader : new Loader()).load(source.tree(lastValid));
   const before = lastValid === trusted ? valid : await loader.load(source.tree(trusted));
   const after = await loader.load(tree);

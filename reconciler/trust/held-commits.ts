@@ -1,4 +1,4 @@
-// What operators can still do from behind a hold: accept the held commit, and take authority away.
+// What operators can still do in commits behind a held one: accept it, and narrow authority.
 import { short } from '../../schemas/digest.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { OperatorAction } from '../ledger/decision.js';
@@ -17,7 +17,7 @@ export interface Acceptance {
   given_in?: string;
 }
 
-/** Only whole ids in the last paragraph count: a prefix can be ground out, and a squash may quote anyone's words above it. */
+/** Only whole ids in the last paragraph count. An attacker can make a commit match a prefix, and a squash quotes anyone's text. */
 function acceptedIn({ message }: Commit): string[] {
   const [, ...paragraphs] = message.trim().split(/\n\s*\n/);
   return [...(paragraphs.at(-1) ?? '').matchAll(/^Accept-Commit:\s*([0-9a-f]{40})\s*$/gim)].map(([, oid = '']) =>
@@ -27,14 +27,14 @@ function acceptedIn({ message }: Commit): string[] {
 
 /** Gives the first acceptance that `isHeld` allows among the operators' commits in `behind`. Without one, it narrows what they narrow. */
 export async function applyOperatorCommits(
-  parts: TrustDeps,
+  deps: TrustDeps,
   behind: Commit[],
   isHeld: (oid: string) => Promise<boolean>,
 ): Promise<Acceptance | undefined> {
-  const { ledger, source } = parts;
+  const { ledger, source } = deps;
   const signed: Commit[] = [];
   for (const commit of behind.slice(-LIMITS.commits_behind_hold)) {
-    const signer = await signerOf(parts, commit.oid, ledger.signers.get() ?? []);
+    const signer = await signerOf(deps, commit.oid, ledger.signers.get() ?? []);
     if (typeof signer === 'string' || signer.role !== 'operator') continue;
     signed.push(commit);
     for (const target of acceptedIn(commit)) {
@@ -51,6 +51,6 @@ export async function applyOperatorCommits(
   const grantsAt = async (oid: string): Promise<GrantsRead> => (await loader.load(source.tree(oid))).grants;
   for (const { oid, parent } of signed)
     if (parent && !ledger.withheld.get()?.[oid])
-      narrowBehindHold(parts, await grantsAt(parent), await grantsAt(oid), oid);
+      narrowBehindHold(deps, await grantsAt(parent), await grantsAt(oid), oid);
   return undefined;
 }

@@ -20,7 +20,7 @@ async function lineFrom({ source }: TrustDeps, first: string | undefined, head: 
  * as one, for as long as R3 needs no more than an operator's signature. Gives the index of the last of them.
  */
 async function skipAhead(
-  parts: TrustDeps,
+  deps: TrustDeps,
   line: Commit[],
   start: TrustReason,
   until: string | undefined,
@@ -29,27 +29,27 @@ async function skipAhead(
   for (const [index, { oid }] of line.entries()) {
     const next = line[index + 1];
     if (!next || oid === until) return [index, grounds];
-    const tree = parts.source.tree(oid);
-    const signers = await signersAfter(tree, await parts.loader.load(tree), grounds.signers);
-    const signer = signers && (await signerOf(parts, next.oid, signers));
+    const tree = deps.source.tree(oid);
+    const signers = await signersAfter(tree, await deps.loader.load(tree), grounds.signers);
+    const signer = signers && (await signerOf(deps, next.oid, signers));
     if (typeof signer === 'string' || signer?.role === 'builder') return [index, grounds];
     grounds = { ...grounds, signers, role: signer?.role ?? 'unsigned' };
   }
   return [0, start];
 }
 
-async function rewritten(parts: TrustDeps, head: string): Promise<Problem | undefined> {
-  const { ledger, source } = parts;
+async function rewritten(deps: TrustDeps, head: string): Promise<Problem | undefined> {
+  const { ledger, source } = deps;
   // Older commits belong to the history that was trusted, where an attacker could find an old acceptance to bring back.
   const newer = ledger.signers.get()
     ? await source.recent(head, (ledger.trustedTime.get() ?? 0) + 1, LIMITS.commits_behind_hold)
     : [];
   const acceptance = await applyOperatorCommits(
-    parts,
+    deps,
     newer.reverse(),
     async (oid) => (await source.find(oid, head)) !== undefined,
   );
-  if (acceptance) return trust(parts, head, acceptance);
+  if (acceptance) return trust(deps, head, acceptance);
   const anchor = ledger.trusted.get() ?? ledger.vouched.get() ?? '';
   const message = `history was rewritten: ${short(head)} does not descend from the trusted commit ${short(anchor)}, so it is held`;
   return problem('history_rewritten', message, {
@@ -58,11 +58,11 @@ async function rewritten(parts: TrustDeps, head: string): Promise<Problem | unde
 }
 
 /** Trusts the commits up to `head`, oldest first, for as long as they may be trusted. Gives the reason if one is held. */
-export async function trust(parts: TrustDeps, head: string, acceptance?: Acceptance): Promise<Problem | undefined> {
-  const { ledger, source } = parts;
+export async function trust(deps: TrustDeps, head: string, acceptance?: Acceptance): Promise<Problem | undefined> {
+  const { ledger, source } = deps;
   const trusted = ledger.trusted.get();
   let line = trusted ? await source.since(trusted, head) : undefined;
-  const vouched = await lineFrom(parts, acceptance?.commit ?? ledger.vouched.get(), head);
+  const vouched = await lineFrom(deps, acceptance?.commit ?? ledger.vouched.get(), head);
   if (vouched) {
     const start: TrustReason = {
       role: 'unsigned',
@@ -70,36 +70,36 @@ export async function trust(parts: TrustDeps, head: string, acceptance?: Accepta
       acceptance: acceptance?.action,
     };
     const [index, grounds] =
-      trusted && !line ? await skipAhead(parts, vouched, start, acceptance?.given_in) : [0, start];
-    for (const commit of vouched.slice(index, index + 1)) await recordTrustedCommit(parts, commit, grounds);
+      trusted && !line ? await skipAhead(deps, vouched, start, acceptance?.given_in) : [0, start];
+    for (const commit of vouched.slice(index, index + 1)) await recordTrustedCommit(deps, commit, grounds);
     line = vouched.slice(index + 1);
   }
-  if (!line) return rewritten(parts, head);
+  if (!line) return rewritten(deps, head);
 
   for (const [index, commit] of line.entries()) {
     const signers = ledger.signers.get() ?? null;
-    const signer = signers && (await authorize(parts, commit, signers));
+    const signer = signers && (await authorize(deps, commit, signers));
     if (signer && 'code' in signer) {
       const held = line.slice(index);
-      const accepted = await applyOperatorCommits(parts, held.slice(1), async (oid) =>
+      const accepted = await applyOperatorCommits(deps, held.slice(1), async (oid) =>
         held.some((one) => one.oid === oid),
       );
-      return accepted ? trust(parts, head, accepted) : signer;
+      return accepted ? trust(deps, head, accepted) : signer;
     }
-    await recordTrustedCommit(parts, commit, { role: signer?.role ?? 'unsigned', signers, acceptance: undefined });
+    await recordTrustedCommit(deps, commit, { role: signer?.role ?? 'unsigned', signers, acceptance: undefined });
   }
   return undefined;
 }
 
 /** R2. An operator accepts a held commit, and so the history that leads to it. Gives the reason if a later commit is still held. */
 export async function accept(
-  parts: TrustDeps,
+  deps: TrustDeps,
   head: string,
   prefix: string,
   attribution: Attribution,
 ): Promise<Problem | undefined> {
-  const { ledger, source } = parts;
-  const held = await trust(parts, head);
+  const { ledger, source } = deps;
+  const held = await trust(deps, head);
   if (!held) throw new StationError('nothing_held', `the head ${short(head)} is not held`);
   const commit = await source.find(prefix, head);
   if (!commit)
@@ -107,5 +107,5 @@ export async function accept(
   const waiting = await source.since(ledger.trusted.get() ?? '', head);
   if (waiting && !waiting.some(({ oid }) => oid === commit.oid))
     throw new StationError('nothing_held', `${short(commit.oid)} is not among the held commits`, { hint: held.hint });
-  return trust(parts, head, { commit: commit.oid, action: { lever: 'accept', target: commit.oid, ...attribution } });
+  return trust(deps, head, { commit: commit.oid, action: { lever: 'accept', target: commit.oid, ...attribution } });
 }

@@ -1,4 +1,4 @@
-// Each newly trusted commit is taken in by itself, so a station that polls rarely ends up where a busy one does.
+// Records each newly trusted commit by itself, so a station that polls rarely ends in the same state as a busy one.
 import { isAddress } from '../../schemas/address.js';
 import type { Signer } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
@@ -39,7 +39,7 @@ async function keepVerifiers({ station: { artifacts } }: TrustDeps, tree: Tree, 
   }
 }
 
-/** A change is owed to `commit`, unless invalid commits came before it: then to those that touched the plugin's files. */
+/** Blames each change on `commit`. If invalid commits came before it, it blames those that touched the subject's files. */
 async function blameFor({ ledger, source, loader }: TrustDeps, commit: string, config: Config): Promise<Blame> {
   const lastValid = ledger.history.lastValid();
   const stretch = lastValid && lastValid !== ledger.trusted.get() ? await source.since(lastValid, commit) : undefined;
@@ -93,28 +93,28 @@ export interface TrustReason {
 
 /** Trusts a commit, narrows what it narrows (R4), and records what it changed: all three or none. */
 export async function recordTrustedCommit(
-  parts: TrustDeps,
+  deps: TrustDeps,
   { oid, time }: Commit,
   { role, acceptance, ...grounds }: TrustReason,
 ): Promise<void> {
-  const { station, ledger, source, loader } = parts;
+  const { station, ledger, source, loader } = deps;
   const tree = source.tree(oid);
   const loaded = await loader.load(tree);
   const { applicable: config, grants } = loaded;
-  if (config) await keepVerifiers(parts, tree, config);
-  const blame = config && (await blameFor(parts, oid, config));
+  if (config) await keepVerifiers(deps, tree, config);
+  const blame = config && (await blameFor(deps, oid, config));
   const signers = await signersAfter(tree, loaded, grounds.signers);
-  const inUse = grantsInUse(parts);
+  const inUse = grantsInUse(deps);
   station.store.transaction(() => {
     if (acceptance) ledger.log.add(acceptance);
-    narrowAuthority(parts, grants, oid, { inUse });
+    narrowAuthority(deps, grants, oid, { inUse });
     if (config && blame) ledger.history.advance(oid, config, blame);
     ledger.signers.set(signers);
     ledger.trusted.set(oid);
     ledger.vouched.clear();
     if (role === 'builder') return;
     ledger.withheld.clear();
-    // Anyone can write any date, so only an operator's is believed, and another's only as far as the past.
+    // Anyone can write any date, so only an operator's is believed. Any other counts only up to the present.
     const believed = role === 'operator' ? time : Math.min(time, Math.floor(Date.now() / 1000));
     ledger.trustedTime.set(Math.max(believed, ledger.trustedTime.get() ?? 0));
   });

@@ -7,7 +7,7 @@ import type { Commit } from '../ports.js';
 import type { TrustDeps } from './record.js';
 import { forbiddenPath } from './builder.js';
 
-/** Who signed the commit, or the reason why nobody who counts did. */
+/** The signer of the commit, or the reason why it has none. */
 export async function signerOf(
   { source, ownKey }: TrustDeps,
   commit: string,
@@ -18,7 +18,7 @@ export async function signerOf(
     signers.map(({ key }) => key),
   );
   if ('reason' in found) return found.reason;
-  // The key signs status commits, which tell what others have written, so it can vouch for nothing.
+  // This key signs status commits, which quote text that others wrote, so it must not count as a signer's.
   if (found.key === ownKey) return "is signed by this station's own key, which is never a signer";
   return signers.find(({ key }) => key === found.key) ?? 'is signed by no signer';
 }
@@ -29,16 +29,16 @@ function held(code: 'commit_unsigned' | 'builder_overreach', oid: string, why: s
 }
 
 /** The signer by whose authority the commit may follow the trusted one, or why it may not. */
-export async function authorize(parts: TrustDeps, { oid }: Commit, signers: Signer[]): Promise<Signer | Problem> {
+export async function authorize(deps: TrustDeps, { oid }: Commit, signers: Signer[]): Promise<Signer | Problem> {
   if (signers.length === 0)
     return held(
       'commit_unsigned',
       oid,
       'cannot be checked: the root declares signers in a station.yaml that is not valid',
     );
-  const signer = await signerOf(parts, oid, signers);
+  const signer = await signerOf(deps, oid, signers);
   if (typeof signer === 'string') return held('commit_unsigned', oid, signer);
-  const path = signer.role === 'builder' ? await forbiddenPath(parts, oid, signer.plugins) : undefined;
+  const path = signer.role === 'builder' ? await forbiddenPath(deps, oid, signer.plugins) : undefined;
   return path === undefined
     ? signer
     : held('builder_overreach', oid, `is signed by the builder ${signer.name}, who may not change ${path}`);

@@ -1,6 +1,13 @@
 // The probe's `run`: a loop drives the real kernel, with a scripted model and tools that succeed, fail and hang.
 import { sha256 } from '../../schemas/digest.js';
-import type { Environment, Grant, HookPoint, Manifest, ProbeRequest } from '../../schemas/documents.js';
+import {
+  type Environment,
+  type Grant,
+  type HookPoint,
+  type Manifest,
+  type ProbeRequest,
+  RESOLVE,
+} from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import type { ModelReply, ModelRequest } from '../../schemas/run.js';
 import type { Probe, ProbedRun } from '../../schemas/verifier.js';
@@ -40,56 +47,23 @@ const FIXTURES: Fixture[] = [
 function install(station: DisposableStation, { id, commands, body, limits }: Fixture): void {
   const description = { api_version: 1 as const, commands: commands.map((name) => ({ name })) };
   const code = `export const describe = () => (${JSON.stringify(description)});\nexport function invoke(command, input) { ${body} }`;
-  const bound =
-    id === 'probe-observer'
-      ? { hooks: POINTS, state_keys: { any: true as const }, action_kinds: { any: true as const } }
-      : undefined;
+  const any = { any: true } as const;
+  const bound = commands.includes(RESOLVE) ? { hooks: POINTS, state_keys: any, action_kinds: any } : undefined;
   const pin = { runtime: 'javascript', artifact: id, sha256: sha256(code) } as const;
-  const manifest: Manifest = {
-    kind: 'Plugin',
-    api_version: 1,
-    id,
-    version: '1',
-    ...pin,
-    commands,
-    capabilities: [],
-    target_kind: 'tool',
-    requires: [],
-    claims: [],
-    bound,
-  };
-  const grant: Grant = {
-    kind: 'Grant',
-    api_version: 1,
-    plugin: id,
-    capabilities: [],
-    disabled: false,
-    limits,
-    services: [],
-    intercepts: true,
-    secrets: {},
-  };
+  const fields = { id, version: '1', commands, capabilities: [], target_kind: 'tool', requires: [], claims: [], bound };
+  const manifest: Manifest = { kind: 'Plugin', api_version: 1, ...pin, ...fields };
+  const given = { capabilities: [], disabled: false, limits, services: [], intercepts: true, secrets: {} };
+  const grant: Grant = { kind: 'Grant', api_version: 1, plugin: id, ...given };
   station.artifacts.put(Buffer.from(code));
   station.serve(manifest, grant, description);
 }
 
 function environmentFor(loop: string): Environment {
-  const model_document = {
-    kind: 'Service',
-    api_version: 1,
-    id: 'script',
-    model: { base_url: 'script', models: MODELS },
-  } as const;
+  const model = { base_url: 'script', models: MODELS };
+  const model_document = { kind: 'Service', api_version: 1, id: 'script', model } as const;
   const agent = { loop, model: 'script', max_steps: MAX_STEPS };
-  return {
-    kind: 'Environment',
-    api_version: 1,
-    id: 'probe',
-    plugins: [loop, ...FIXTURES.map(({ id }) => id)],
-    config: {},
-    agent,
-    model_document,
-  };
+  const plugins = [loop, ...FIXTURES.map(({ id }) => id)];
+  return { kind: 'Environment', api_version: 1, id: 'probe', plugins, config: {}, agent, model_document };
 }
 
 export function readRun({ runs: { log } }: Station, id: string): ProbedRun {
@@ -116,35 +90,20 @@ export async function probeRun(
       const line = script[requests.length];
       if (!line) throw new StationError('service_unavailable', 'the script has run out');
       requests.push({ model: name, messages: structuredClone(messages) });
-      return {
-        model: name,
-        text: '',
-        tool_calls: [],
-        ...line,
-        usage: { input_tokens: 10 * requests.length, output_tokens: requests.length },
-        truncated: false,
-      };
+      const usage = { input_tokens: 10 * requests.length, output_tokens: requests.length };
+      return { model: name, text: '', tool_calls: [], ...line, usage, truncated: false };
     },
   };
   station.services.model = model;
 
   const cancel = new AbortController();
-  const onStop = (): void => cancel.abort();
-  signal.addEventListener('abort', onStop);
   const listener = {
-    signal: cancel.signal,
-    onEvent: ({ type }: { type: string }) => type === cancel_on && setImmediate(onStop),
+    signal: AbortSignal.any([signal, cancel.signal]),
+    onEvent: ({ type }: { type: string }) => type === cancel_on && setImmediate(() => cancel.abort()),
     onInvocation: () => {},
   };
-  const request = {
-    environment: 'probe',
-    task: 'Do what the script says.',
-    allocation: 'default',
-    caller: 'probe',
-    additions: [],
-  };
-  const { id } = await (resume ? station.runs.resume(resume, listener) : station.runs.start(request, listener)).finally(
-    () => signal.removeEventListener('abort', onStop),
-  );
+  const request = { environment: 'probe', task: 'Do what the script says.', allocation: 'default', caller: 'probe' };
+  const { runs } = station;
+  const { id } = await (resume ? runs.resume(resume, listener) : runs.start({ ...request, additions: [] }, listener));
   return { ...readRun(station, id), requests };
 }

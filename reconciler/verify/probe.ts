@@ -66,7 +66,7 @@ export class ProbeService {
     const documents = subject === 'predecessor' ? this.prepared.before : this.prepared;
     if (!documents) throw new StationError('request_invalid', `${this.prepared.plugin} has no predecessor`);
     const { grant } = documents;
-    // It declares a command that it lacks, so that a verifier can see what an install that fails leaves behind.
+    // The `broken` subject declares a command that it lacks, so that a verifier can see what a failed install leaves behind.
     const manifest =
       subject === 'broken'
         ? { ...documents.manifest, commands: [...documents.manifest.commands, 'probe.absent'] }

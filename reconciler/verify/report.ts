@@ -1,10 +1,10 @@
 import type { Check } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
 
-/** One verifier's word on one plugin of one proposal. The checks are the verifier's; the station stamps the rest. */
+/** One verifier's report on one plugin of one proposal. The verifier gives the checks, and the station fills in the rest. */
 export interface Report {
   plugin: string;
-  /** The hash of the judges among which it sat. */
+  /** The hash of the set of judges that required the verifier. */
   judges: string;
   verifier: { id: string; version: string; sha256: string };
   proposal_hash: string;

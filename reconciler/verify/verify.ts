@@ -43,7 +43,7 @@ function findingsOf({ output, error }: CallEnd): { checks: Check[]; error: Probl
   };
 }
 
-/** Runs one verifier on one entrant. Whatever the verifier does, the result is a report. */
+/** Runs one verifier on one change. Whatever the verifier does, the result is a report. */
 export async function verify(
   { station, tree, build }: VerifierDeps,
   task: VerifierTask,

@@ -12,7 +12,7 @@ export interface WaitingCall {
   input: Json;
   allocation: string;
   caller: string;
-  /** The plugin whose tool gate asked, and its words. */
+  /** The plugin whose tool gate asked for approval. `reason` is what it said. */
   gate: string;
   reason: string | null;
   since: string;
@@ -57,13 +57,13 @@ export class Approvals {
     }
   }
 
-  /** Without a `denial` it is approved. */
+  /** Approves the call if `denial` is null. */
   decide(id: string, denial: string | null): void {
     this.#waiting.get(id)?.decide(denial === null ? null : new StationError('approval_denied', denial));
     this.#waiting.delete(id);
   }
 
-  /** Nobody could answer while the owner shuts down. */
+  /** Fails every waiting call, since nobody could approve one while the owner shuts down. */
   abandonAll(): void {
     for (const { decide } of this.#waiting.values())
       decide(new StationError('owner_leaving', 'the station stopped while the call waited for approval'));

@@ -1,7 +1,7 @@
-// E3. A bound is a ceiling, not a permission. The default admits nothing.
+// E3. A bound limits what a plugin may contribute. If `bound` omits a field, the plugin may contribute nothing of that kind.
 import type { Bound, Contributions, IdBound } from '../../schemas/documents.js';
 
-/** With both a namespace and a list, an id must meet both: a stray id under a legal prefix fails. */
+/** If a bound has both a namespace and a list, an id must match both. */
 export function admits({ any, namespace, exact }: IdBound = {}, id: string): boolean {
   if (namespace === undefined && !exact) return any === true;
   return (
@@ -9,7 +9,7 @@ export function admits({ any, namespace, exact }: IdBound = {}, id: string): boo
   );
 }
 
-/** The first contribution that the bound does not admit, as its axis and id. */
+/** The first contribution that the bound does not admit, as the bound's field and the contribution's id. */
 export function pastBound(
   bound: Bound,
   { tools, state_keys, action_kinds, hooks, tool_gates, guards }: Contributions,

@@ -22,7 +22,7 @@ export class Environments {
   readonly #latest = new Map<string, { version: string; resolved: Promise<Live> }>();
 
   constructor(
-    private readonly parts: {
+    private readonly deps: {
       store: Store;
       registry: Registry;
       artifacts: Artifacts;
@@ -32,11 +32,11 @@ export class Environments {
   ) {}
 
   all(): Map<string, Environment> {
-    return readEnvironments(this.parts.store);
+    return readEnvironments(this.deps.store);
   }
 
   get(id: string): Environment | undefined {
-    return this.parts.store.parsed<Environment>('SELECT document FROM environments WHERE id = ?', id)[0];
+    return this.deps.store.parsed<Environment>('SELECT document FROM environments WHERE id = ?', id)[0];
   }
 
   require(id: string): Environment {
@@ -47,15 +47,15 @@ export class Environments {
   }
 
   set(id: string, environment: Environment | null): void {
-    if (environment) this.parts.store.run('REPLACE INTO environments VALUES (?, ?)', id, JSON.stringify(environment));
-    else this.parts.store.run('DELETE FROM environments WHERE id = ?', id);
+    if (environment) this.deps.store.run('REPLACE INTO environments VALUES (?, ?)', id, JSON.stringify(environment));
+    else this.deps.store.run('DELETE FROM environments WHERE id = ?', id);
   }
 
-  /** It changes whenever the environment might resolve otherwise. */
+  /** A hash that changes whenever the environment might resolve differently. */
   version(environment: Environment): string {
     const sql = `SELECT json_array(plugin, generation, (SELECT max(revision) FROM policies WHERE plugin = serving.plugin))
       FROM serving WHERE plugin IN (SELECT value FROM json_each(?)) ORDER BY plugin`;
-    return hashOf([environment, this.parts.store.values(sql, JSON.stringify(environment.plugins))]);
+    return hashOf([environment, this.deps.store.values(sql, JSON.stringify(environment.plugins))]);
   }
 
   /** E5. A refresh that fails keeps the last valid environment until the version changes again. */
@@ -72,13 +72,13 @@ export class Environments {
     return resolved;
   }
 
-  /** R4. What callers may use at this moment, whenever `live` was resolved. */
+  /** R4. The tools that callers may use at this moment, however long ago `live` was resolved. */
   usable(live: Live, tools = live.tools): Tool<LiveMember>[] {
-    const { registry } = this.parts;
+    const { registry } = this.deps;
     const now = this.get(live.environment.id);
     return tools.filter(({ name, command, member }) => {
       const { manifest } = member;
-      const grant = registry.standing(member)?.grant;
+      const grant = registry.latestOf(member)?.grant;
       const selected =
         now &&
         (member.guest || now.plugins.includes(manifest.id)) &&
@@ -96,12 +96,12 @@ export class Environments {
 
   /** The usable tools that callers are shown. Calling a tool that its service withholds gets that service's reason. */
   listed(live: Live): Tool<LiveMember>[] {
-    return this.usable(live).filter(({ member, command }) => !isWithheld(member.grant, command, this.parts.services));
+    return this.usable(live).filter(({ member, command }) => !isWithheld(member.grant, command, this.deps.services));
   }
 
   /** The plugins that serve. */
   lookup(): PluginLookup<LiveMember> {
-    const { registry } = this.parts;
+    const { registry } = this.deps;
     return {
       member: async (plugin) => {
         const serving = registry.serving(plugin);
@@ -113,9 +113,9 @@ export class Environments {
     };
   }
 
-  /** The answer is kept, so callers get what the gate saw, and a plugin that has been stopped need not run to be resolved. */
+  /** Runs a plugin's `resolve`. The answer is stored, so callers get what the gate saw, and a revoked plugin need not run again. */
   async ask({ manifest, grant }: Member, config: Json): Promise<Json> {
-    const { store, registry, artifacts, runtimes } = this.parts;
+    const { store, registry, artifacts, runtimes } = this.deps;
     const key = hashOf([manifest.sha256, manifest.runtime, config]);
     const [kept] = store.parsed<Json>('SELECT answer FROM contributions WHERE key = ?', key);
     if (kept !== undefined) return kept;

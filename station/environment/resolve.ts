@@ -33,7 +33,7 @@ export interface PluginLookup<M extends Member> {
   mayIntercept(member: M): boolean;
 }
 
-/** One of a member's commands, in some role. */
+/** A plugin's command that serves as a tool, hook, tool gate, guard or loop. */
 export interface BoundCommand<M extends Member> {
   member: M;
   command: string;
@@ -91,15 +91,11 @@ async function select<M extends Member>(
   }
   const stray = Object.keys(config).find((plugin) => !members.get(plugin)?.manifest.commands.includes(RESOLVE));
   if (stray === undefined) return members;
-  throw new ResolutionError(
-    'config_invalid',
-    stray,
-    `it has config for ${stray}, which ${members.has(stray) ? 'has no resolve to read it' : 'it does not select'}`,
-    'config',
-  );
+  const why = members.has(stray) ? 'has no resolve to read it' : 'it does not select';
+  throw new ResolutionError('config_invalid', stray, `it has config for ${stray}, which ${why}`, 'config');
 }
 
-/** Each plugin after those that it requires, and otherwise as selected. */
+/** Puts each plugin after those that it requires, and otherwise keeps the order of selection. */
 function inDependencyOrder<M extends Member>(members: Map<string, M>): M[] {
   const ordered = new Set<M>();
   const visit = (member: M, trail: string[]): void => {
@@ -127,6 +123,8 @@ async function contributionsOf<M extends Member>(
 ): Promise<Contributions> {
   const { id, commands, bound } = member.manifest;
   const resolves = commands.includes(RESOLVE);
+  const invalid = (why: string, code: Code = 'contribution_invalid'): ResolutionError =>
+    new ResolutionError(code, id, `${id} ${why}`);
   const section = Object.hasOwn(config, id) ? (config[id] ?? null) : {};
   const given: unknown = resolves
     ? await lookup.ask(member, section).catch((error: unknown) => {
@@ -137,43 +135,33 @@ async function contributionsOf<M extends Member>(
         throw new ResolutionError('contribution_invalid', id, `the resolve of ${id} failed: ${found.message}`);
       })
     : { tools: member.manifest.target_kind === LOOP_KIND ? [] : commands.map((command) => ({ command })) };
-  if (!isContributions(given))
-    throw new ResolutionError(
-      'contribution_invalid',
-      id,
-      `${id} returned no contributions: ${violationText(isContributions)}`,
-    );
+  if (!isContributions(given)) throw invalid(`returned no contributions: ${violationText(isContributions)}`);
 
   const intercepts = [...given.hooks, ...given.tool_gates, ...given.guards];
   const foreign = [...given.tools, ...intercepts].find(
     ({ command }) => !routedCommands(member.manifest).includes(command),
   );
-  if (foreign)
-    throw new ResolutionError(
-      'contribution_invalid',
-      id,
-      `${id} contributes ${foreign.command}, which is not one of its commands`,
-    );
+  if (foreign) throw invalid(`contributes ${foreign.command}, which is not one of its commands`);
   const past = resolves || bound?.tools ? pastBound(bound ?? {}, given) : undefined;
   if (past)
-    throw new ResolutionError(
-      'bound_exceeded',
-      id,
-      `${id} contributes ${past[1]}, which bound.${past[0]} of its manifest does not admit`,
-    );
-  if (intercepts.length > 0 && !lookup.mayIntercept(member)) {
-    throw new ResolutionError(
+    throw invalid(`contributes ${past[1]}, which bound.${past[0]} of its manifest does not admit`, 'bound_exceeded');
+  if (intercepts.length > 0 && !lookup.mayIntercept(member))
+    throw invalid(
+      'contributes a hook, tool gate or guard, and its grant does not allow intercepts',
       'intercept_not_granted',
-      id,
-      `${id} contributes a hook, tool gate or guard, and its grant does not allow intercepts`,
     );
-  }
   return given;
 }
 
-function requireUnique(code: Code, what: string, claims: [id: string, plugin: string][]): void {
+function requireUnique<Item extends { member: Member }>(
+  code: Code,
+  what: string,
+  items: Item[],
+  idOf: (item: Item) => string,
+): void {
   const owners = new Map<string, string>();
-  for (const [id, plugin] of claims) {
+  for (const item of items) {
+    const [id, plugin] = [idOf(item), item.member.manifest.id];
     const owner = owners.get(id);
     if (owner) throw new ResolutionError(code, plugin, `${plugin} contributes the ${what} ${id}, and so does ${owner}`);
     owners.set(id, plugin);
@@ -200,17 +188,13 @@ function loopOf<M extends Member>(
 ): BoundCommand<M> | undefined {
   if (!agent) return undefined;
   const command = `${agent.loop}.next`;
+  const missing = (why: string): ResolutionError => new ResolutionError('agent_missing', agent.loop, why, 'agent');
   const member = members.find((one) => one.member.manifest.id === agent.loop)?.member;
-  if (member?.manifest.target_kind !== LOOP_KIND || !member.manifest.commands.includes(command)) {
-    throw new ResolutionError(
-      'agent_missing',
-      agent.loop,
+  if (member?.manifest.target_kind !== LOOP_KIND || !member.manifest.commands.includes(command))
+    throw missing(
       `its loop ${agent.loop} must be selected, be of the kind ${LOOP_KIND}, and have the command ${command}`,
-      'agent',
     );
-  }
-  if (!model_document?.model)
-    throw new ResolutionError('agent_missing', agent.loop, `the service ${agent.model} is no model`, 'agent');
+  if (!model_document?.model) throw missing(`the service ${agent.model} is no model`);
   return { member, command };
 }
 
@@ -220,36 +204,22 @@ async function assemble<M extends Member>(environment: Environment, lookup: Plug
     members.push({ member, contributions: await contributionsOf(member, environment, lookup) });
   }
   const tools = members.flatMap(({ member, contributions }) => toolsOf(member, contributions));
-  requireUnique(
-    'tool_repeated',
-    'tool',
-    tools.map(({ wire_name, member }) => [wire_name, member.manifest.id]),
-  );
-  requireUnique(
-    'action_repeated',
-    'action kind',
-    members.flatMap(({ member, contributions }) =>
-      contributions.action_kinds.map((kind): [string, string] => [kind, member.manifest.id]),
-    ),
-  );
-  const unknown = environment.tools?.find((name) => !tools.some((tool) => tool.name === name));
-  if (unknown)
-    throw new ResolutionError(
-      'tool_unknown',
-      unknown,
-      `it lists the tool ${unknown}, which no selected plugin contributes`,
-      'tools',
-    );
-
-  const boundCommands = <Item>(pick: (contributions: Contributions) => Item[]): (Item & { member: M })[] =>
+  const contributed = <Item>(pick: (contributions: Contributions) => Item[]): (Item & { member: M })[] =>
     members.flatMap(({ member, contributions }) => pick(contributions).map((item) => ({ ...item, member })));
+  requireUnique('tool_repeated', 'tool', tools, ({ wire_name }) => wire_name);
+  const actions = contributed(({ action_kinds }) => action_kinds.map((kind) => ({ kind })));
+  requireUnique('action_repeated', 'action kind', actions, ({ kind }) => kind);
+  const unknown = environment.tools?.find((name) => !tools.some((tool) => tool.name === name));
+  const message = `it lists the tool ${unknown}, which no selected plugin contributes`;
+  if (unknown) throw new ResolutionError('tool_unknown', unknown, message, 'tools');
+
   return {
     environment,
     members,
     tools,
-    hooks: boundCommands(({ hooks }) => hooks),
-    tool_gates: boundCommands(({ tool_gates }) => tool_gates),
-    guards: boundCommands(({ guards }) => guards),
+    hooks: contributed(({ hooks }) => hooks),
+    tool_gates: contributed(({ tool_gates }) => tool_gates),
+    guards: contributed(({ guards }) => guards),
     loop: loopOf(environment, members),
   };
 }
@@ -257,11 +227,7 @@ async function assemble<M extends Member>(environment: Environment, lookup: Plug
 export function resolve<M extends Member>(environment: Environment, lookup: PluginLookup<M>): Promise<Resolved<M>> {
   return assemble(environment, lookup).catch((error: unknown) => {
     if (!(error instanceof ResolutionError)) throw error;
-    throw new ResolutionError(
-      error.code,
-      error.plugin,
-      `the environment ${environment.id} does not resolve: ${error.message}`,
-      error.key,
-    );
+    const message = `the environment ${environment.id} does not resolve: ${error.message}`;
+    throw new ResolutionError(error.code, error.plugin, message, error.key);
   });
 }

@@ -17,11 +17,11 @@ export interface ToolCallContext {
   allocation: string;
   caller: string;
   signal: AbortSignal;
-  /** What `live` would be now. */
+  /** Resolves the environment again, as it is now. */
   refresh(): Promise<Live>;
   onWait(call: WaitingCall): void;
   onInvocation(invocation: Invocation): void;
-  /** In a run: told when a call is past its tool gates and about to have effects. */
+  /** In a run: called when a tool call has passed its gates and is about to have effects. */
   onRun?(): void;
   /** In a run: what the kernel has committed for a plugin. */
   stateOf?(plugin: string): Record<string, Json>;
@@ -34,10 +34,12 @@ export interface ToolResult {
   error: Problem | null;
 }
 
-/** A hook that fails has no say, and stops nothing. */
+/** A hook that fails is ignored, and does not stop the call. */
 export type HookResult = { plugin: string; reaction: Reaction } | { plugin: string; error: Problem };
 
-/** Each beats those before it. */
+export type HookedResult = ToolResult & { hooks: HookResult[] };
+
+/** Each decision overrides those before it in this list. */
 const DECISIONS: Ruling['decision'][] = ['allow', 'result', 'wait', 'block'];
 
 export async function invokeBound(
@@ -93,7 +95,7 @@ export async function runHooks(
   return results;
 }
 
-/** Strongest first. It throws if a tool gate blocks, as one that fails does. */
+/** Gives the rulings, strongest first. It throws if a tool gate blocks or fails. */
 async function rulingsOn(
   callContext: ToolCallContext,
   tool: string,
@@ -157,11 +159,7 @@ async function gated(given: ToolCallContext, name: string, input: Json): Promise
 }
 
 /** `given` is the tool's name or its wire name. It throws only if there is no such tool; any other failure is the result. */
-export async function callTool(
-  callContext: ToolCallContext,
-  given: string,
-  input: Json,
-): Promise<ToolResult & { hooks: HookResult[] }> {
+export async function callTool(callContext: ToolCallContext, given: string, input: Json): Promise<HookedResult> {
   const { name } = usableTool(callContext, given);
   const result = await gated(callContext, name, input).catch((error: unknown) => ({
     invocation: null,

@@ -1,17 +1,17 @@
 // What one call may do: what its manifest requests, as far as both its own grant and the current one give it.
 // So a running call loses what a later grant takes away, and never gains what a later grant adds.
+import { narrowService } from '../../schemas/allowances.js';
 import {
-  SERVICE_TYPES,
-  typesOf,
   type Capability,
   type Grant,
   type Manifest,
   type ProxyService,
   type Service,
+  SERVICE_TYPES,
+  typeOf,
 } from '../../schemas/documents.js';
-import { narrowService } from '../../schemas/allowances.js';
-import { StationError, type Problem } from '../../schemas/errors.js';
-import { same, type Json } from '../../schemas/json.js';
+import { type Problem, StationError } from '../../schemas/errors.js';
+import { type Json, same } from '../../schemas/json.js';
 import type { ServiceAdapter, ServiceContext, Services, SettingsCheck } from '../ports.js';
 
 /** A service, with its settings bound. */
@@ -29,7 +29,7 @@ export interface Authority {
   service(name: string): BoundService;
 }
 
-/** A plugin may be a server, which is handed things that others must ask the broker for. */
+/** An MCP server gets its proxies and secrets when it starts, where other plugins ask the broker each time. */
 export interface PluginAuthority extends Authority {
   /** The proxy services that the caller may use at this moment, by name. */
   proxies(): Map<string, ProxyService>;
@@ -41,7 +41,7 @@ function adapterOf(
   service: Service,
   services: Services,
 ): { capability: Capability; settings: unknown; adapter: ServiceAdapter<unknown> | undefined } {
-  const [type = 'http'] = typesOf(service);
+  const type = typeOf(service);
   return { capability: SERVICE_TYPES[type], settings: service[type], adapter: services[type] };
 }
 

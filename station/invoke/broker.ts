@@ -60,10 +60,10 @@ function targetOf(effect: Effect): string {
 
 export class Broker {
   readonly #ending = new AbortController();
-  /** Services at work. */
+  /** The service calls and connections that are still running. */
   readonly #serving = new Map<AbortController, Promise<unknown>>();
-  /** Checks of authority that is in use right now, by something that will not come back to ask. */
-  readonly #standing = new Set<() => void>();
+  /** Checks on authority that a process or service is still using, and will not ask the broker for again. */
+  readonly #checks = new Set<() => void>();
   #directory: Directory | undefined;
   #effects = 0;
   #calls = 0;
@@ -88,13 +88,13 @@ export class Broker {
   /** After a grant has changed: ends the call if a process or a service is using what it no longer has. */
   recheck(): void {
     try {
-      for (const check of this.#standing) check();
+      for (const check of this.#checks) check();
     } catch (error) {
       this.end(error);
     }
   }
 
-  /** Serves one call, which `cancel` may end early. Afterwards no effect passes, and no service is at work. */
+  /** Runs one call, which `cancel` may end early. Afterwards every effect is refused, and no service call still runs. */
   async during(cancel: AbortSignal | undefined, call: () => Promise<CallEnd>): Promise<CallEnd> {
     const onCancel = (): void => {
       const reason: unknown = cancel?.reason;
@@ -122,24 +122,24 @@ export class Broker {
     await Promise.allSettled(this.#serving.values());
   }
 
-  /** K5. Lends a process the allocation as a directory. A service that it calls works in the same one. */
+  /** K5. Gives a process a copy of the allocation as a directory. A service that it calls works in the same copy. */
   async inDirectory<Result>(signal: AbortSignal, work: (directory: Directory) => Promise<Result>): Promise<Result> {
     if (this.#directory) return work(this.#directory);
     const { workspace, materializations } = this.#requireFiles();
     return this.#withAccess(signal, (access) =>
-      materializations.lend(workspace, access, (directory) =>
+      materializations.withCopy(workspace, access, (directory) =>
         work((this.#directory = directory)).finally(() => (this.#directory = undefined)),
       ),
     );
   }
 
-  /** The same for a server, which keeps its copy between calls. */
-  async inMirror<Result>(mirror: KeptCopy, work: (directory: Directory) => Promise<Result>): Promise<Result> {
+  /** As `inDirectory`, for an MCP server, which keeps its copy between calls. */
+  async inKeptCopy<Result>(copy: KeptCopy, work: (directory: Directory) => Promise<Result>): Promise<Result> {
     const { workspace, materializations } = this.#requireFiles();
-    return this.#withAccess(this.signal, (access) => materializations.lendAgain(workspace, mirror, access, work));
+    return this.#withAccess(this.signal, (access) => materializations.withKeptCopy(workspace, copy, access, work));
   }
 
-  /** Lets one connection of a server's through to `host:port`, as an effect, for as long as the grant allows it. */
+  /** Lets a server open one connection to `host:port`, as an effect, for as long as the grant allows it. */
   tunnel(authority: PluginAuthority, target: string): Tunnel {
     this.signal.throwIfAborted();
     const record = this.#record('call', `CONNECT ${target}`, 0);
@@ -156,7 +156,7 @@ export class Broker {
       };
       let done: Tunnel['done'] = () => {};
       const closed = new Promise<Parameters<Tunnel['done']>>((resolve) => (done = (...told) => resolve(told)));
-      const noted = this.standing(recheck, () => closed).then(([bytes, outcome]) => {
+      const noted = this.whileChecking(recheck, () => closed).then(([bytes, outcome]) => {
         // A connection that is merely still open when its call ends has not failed.
         const ended = Object.assign(record, {
           outcome: outcome === 'cancelled' && !this.signal.aborted ? 'done' : outcome,
@@ -193,7 +193,7 @@ export class Broker {
       maxBytes: () => this.limits.bytes - this.#bytes,
       commit: (changes: Capture, apply: () => void) => this.journal.commit(this.#recordsOf(changes), apply),
     };
-    return this.standing(
+    return this.whileChecking(
       () => this.authority.require(...held),
       () => work(access),
     );
@@ -215,7 +215,7 @@ export class Broker {
     } catch (error) {
       const found = problemOf(error);
       this.journal.note({ ...record, outcome: found.code });
-      // A fault of the station's own, such as a full disk, is not for the plugin to catch and carry on from.
+      // A fault of the station, such as a full disk, ends the call, so that the plugin cannot catch it and carry on.
       if (!(error instanceof StationError)) this.end(StationError.from(found));
       throw StationError.from(found);
     }
@@ -276,8 +276,8 @@ export class Broker {
       inDirectory: <Result>(work: (directory: Directory) => Promise<Result>) => this.inDirectory(signal, work),
       file: this.perform,
     };
-    const answered = this.standing(recheck, () => service.call(parsed, context));
-    // Whoever waits for services to stop must also find the outcome noted, which happens a few steps after this settles.
+    const answered = this.whileChecking(recheck, () => service.call(parsed, context));
+    // The outcome is noted a few ticks after this settles, and `stopServices` must not return before that.
     this.#serving.set(
       stop,
       answered
@@ -292,10 +292,10 @@ export class Broker {
   }
 
   /** Ends the call if `check` throws, now or when a grant changes while `work` runs. */
-  async standing<Result>(check: () => void, work: () => Promise<Result>): Promise<Result> {
+  async whileChecking<Result>(check: () => void, work: () => Promise<Result>): Promise<Result> {
     check();
-    this.#standing.add(check);
-    return work().finally(() => this.#standing.delete(check));
+    this.#checks.add(check);
+    return work().finally(() => this.#checks.delete(check));
   }
 
   #requireFiles(): Files {

@@ -65,30 +65,16 @@ function newInvocation(
   { manifest, generation, policy_revision, commit }: Binding,
   { command, allocation, caller }: InvokeRequest,
 ): Invocation {
-  const identity = {
-    plugin: manifest.id,
-    generation,
-    sha256: manifest.sha256,
-    policy_revision,
-    allocation,
-    commit,
-    caller,
-  };
-  const unfinished = { ended_at: null, fuel: null, error: null, output: null };
-  return {
-    id: randomUUID(),
-    state: 'running',
-    command,
-    ...identity,
-    started_at: new Date().toISOString(),
-    ...unfinished,
-  };
+  const code = { plugin: manifest.id, generation, sha256: manifest.sha256, policy_revision };
+  const times = { started_at: new Date().toISOString(), ended_at: null };
+  const unfinished = { fuel: null, error: null, output: null };
+  return { id: randomUUID(), state: 'running', command, ...code, allocation, commit, caller, ...times, ...unfinished };
 }
 
 export class Invoker {
   #live = 0;
 
-  constructor(private readonly parts: InvokerDeps) {}
+  constructor(private readonly deps: InvokerDeps) {}
 
   /** Live calls that run or wait their turn. */
   get live(): number {
@@ -102,11 +88,11 @@ export class Invoker {
     this.#live++;
     try {
       let binding = this.#route(request.command, pinned);
-      while (this.parts.leases.pause(binding.manifest.id)) {
-        await this.parts.leases.resumed(binding.manifest.id, request.signal);
+      while (this.deps.leases.pause(binding.manifest.id)) {
+        await this.deps.leases.resumed(binding.manifest.id, request.signal);
         binding = this.#route(request.command, pinned);
       }
-      const { invocation, ended } = this.start(binding, request, this.parts.lane);
+      const { invocation, ended } = this.start(binding, request, this.deps.lane);
       return { invocation, ended: ended.finally(() => this.#live--) };
     } catch (error) {
       this.#live--;
@@ -116,9 +102,9 @@ export class Invoker {
 
   /** What a call of `command` runs on, if callers may use it now. */
   #route(command: string, pinned: Serving | undefined): Serving {
-    const { registry, leases } = this.parts;
+    const { registry, leases } = this.deps;
     const plugin = pinned?.manifest.id ?? registry.owner(command);
-    const serving = pinned ? registry.standing(pinned) : registry.serving(plugin ?? '');
+    const serving = pinned ? registry.latestOf(pinned) : registry.serving(plugin ?? '');
     if (plugin === undefined || !serving) {
       const near = registry.commandsNear(command);
       const details = near.length > 0 ? { hint: `commands that serve include ${near.join(', ')}` } : {};
@@ -137,7 +123,7 @@ export class Invoker {
 
   /** Records a call on `binding`, and sets it going. */
   start(binding: Binding, request: InvokeRequest, lane: Lane): Started {
-    const { registry, artifacts, allocations, materializations, records, leases, runtimes, services } = this.parts;
+    const { registry, artifacts, allocations, materializations, records, leases, runtimes, services } = this.deps;
     const { manifest, grant, policy_revision } = binding;
     const { command, allocation, signal } = request;
     const input = inputText(request.input);
@@ -186,7 +172,7 @@ export class Invoker {
     authority: PluginAuthority,
     broker: Broker,
   ): Promise<CallEnd> {
-    const { allocations, serverProcesses, ports } = this.parts;
+    const { allocations, serverProcesses, ports } = this.deps;
     if (!input.startsWith('{')) throw new StationError('input_invalid', `the input of ${command} must be an object`);
     const server = asServer(manifest);
     const live = lane === 'live';
@@ -195,7 +181,7 @@ export class Invoker {
       if (!same(authority.secrets(), sources))
         throw new StationError('capability_denied', `the grant of ${manifest.id} no longer gives one of its secrets`);
     };
-    const output = await broker.standing(stillGranted, async () =>
+    const output = await broker.whileChecking(stillGranted, async () =>
       serverProcesses.serve({ plugin: manifest.id, generation, policy_revision, allocation }, live, {
         manifest: server,
         artifact,

@@ -45,7 +45,7 @@ export class Leases {
     });
   }
 
-  /** K3. After grants have changed: a process cannot be asked to give back its open files, so it is killed. */
+  /** K3. Call it after grants have changed. A process cannot give back its open files, so one that lost access is killed. */
   recheck(): void {
     for (const lease of this.#held) lease.recheck();
     this.serverProcesses.review();

@@ -56,36 +56,20 @@ export class OpenRecord implements Journal {
   end({ output, error, fuel }: CallEnd): Invocation {
     const failure = error?.code === 'cancelled' ? 'cancelled' : 'failed';
     const state = error ? failure : 'succeeded';
-    const ended_at = new Date().toISOString();
+    const [{ id }, ended_at] = [this.invocation, new Date().toISOString()];
     this.#write(this.#unwritten, () => {
       const sql = 'UPDATE invocations SET state = ?, ended_at = ?, fuel = ?, error = ?, output = ? WHERE id = ?';
-      this.store.run(
-        sql,
-        state,
-        ended_at,
-        Math.round(fuel),
-        JSON.stringify(error),
-        JSON.stringify(output),
-        this.invocation.id,
-      );
+      this.store.run(sql, state, ended_at, Math.round(fuel), JSON.stringify(error), JSON.stringify(output), id);
     });
     return { ...this.invocation, state, ended_at, fuel, error, output };
   }
 
   #write(effects: EffectRecord[], change?: () => void): void {
+    const sql = 'REPLACE INTO effects VALUES (?, ?, ?, ?, ?, ?)';
     this.store.transaction(() => {
       change?.();
-      for (const { number, kind, target, bytes, outcome } of effects) {
-        this.store.run(
-          'REPLACE INTO effects VALUES (?, ?, ?, ?, ?, ?)',
-          this.invocation.id,
-          number,
-          kind,
-          target,
-          bytes,
-          outcome,
-        );
-      }
+      for (const { number, kind, target, bytes, outcome } of effects)
+        this.store.run(sql, this.invocation.id, number, kind, target, bytes, outcome);
     });
     this.#unwritten = [];
   }
@@ -95,22 +79,8 @@ export class Records {
   constructor(private readonly store: Store) {}
 
   begin(invocation: Invocation, input: string): OpenRecord {
-    const { id, command, plugin, generation, sha256, policy_revision, allocation, commit, caller, started_at } =
-      invocation;
-    this.store.run(
-      `INSERT INTO invocations VALUES (?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL, ?, NULL)`,
-      id,
-      command,
-      plugin,
-      generation,
-      sha256,
-      policy_revision,
-      allocation,
-      commit,
-      caller,
-      started_at,
-      input,
-    );
+    const { commit, output: _output, error: _error, ...columns } = invocation;
+    this.store.insert('invocations', { ...columns, config_commit: commit, input });
     return new OpenRecord(this.store, invocation);
   }
 
@@ -124,8 +94,8 @@ export class Records {
     return this.store.row(`SELECT 1 FROM invocations WHERE state = 'running'`) !== undefined;
   }
 
-  /** A record of a call to a service always stays. */
-  forgetUnlessItReachedOut(id: string): void {
+  /** Deletes the record, unless the invocation called a service. */
+  forgetUnlessItCalledService(id: string): void {
     this.store.run(
       `DELETE FROM invocations WHERE id = ? AND NOT EXISTS (SELECT 1 FROM effects WHERE invocation = id AND kind = 'call')`,
       id,

@@ -40,10 +40,10 @@ export class ServerProcess {
     private readonly materializations: Materializations,
   ) {}
 
-  /** Gives the result or the server's refusal. If it throws, the resident is fit only to be ended. */
+  /** Gives the result or the server's refusal. If it throws, the caller must end this process. */
   async serve(call: ServerCall): Promise<Json | StationError> {
-    const files = (this.#files ??= await this.#mirror());
-    return call.broker.inMirror(files, (directory) => this.#withState(call, () => this.#ask(call, directory)));
+    const files = (this.#files ??= await this.#newCopy());
+    return call.broker.inKeptCopy(files, (directory) => this.#withState(call, () => this.#ask(call, directory)));
   }
 
   async end(): Promise<void> {
@@ -51,7 +51,7 @@ export class ServerProcess {
     await Promise.all([this.#files?.remove(), this.#state?.remove()]);
   }
 
-  async #mirror(): Promise<KeptCopy> {
+  async #newCopy(): Promise<KeptCopy> {
     return new KeptCopy(this.ports.directories, await this.ports.directories.create([]));
   }
 
@@ -60,28 +60,28 @@ export class ServerProcess {
     this.#server = undefined;
   }
 
-  /** Calls that share a state take turns. One that is cut short leaves it as it was, since its files may be half written. */
+  /** Calls that share a state take turns. A call that is cut short saves nothing, since its files may be half written. */
   async #withState<Result>(
     { manifest, state, broker, limits }: ServerCall,
     work: () => Promise<Result>,
   ): Promise<Result> {
     if (!usesState(manifest.run)) return work();
-    const mirror = (this.#state ??= await this.#mirror());
+    const copy = (this.#state ??= await this.#newCopy());
     if (!state) return work();
     return this.materializations.inTurn(state.name, broker.signal, async () => {
       // A server may hold its state in memory, and would write that over what another has saved since.
-      if (mirror.isBehind(state)) await this.#kill();
-      await mirror.catchUp(state);
+      if (copy.isBehind(state)) await this.#kill();
+      await copy.catchUp(state);
       const result = await work();
-      const changes = await mirror.changes(state, true, limits.bytes);
+      const changes = await copy.changes(state, true, limits.bytes);
       if (changes.written.length + changes.removed.length === 0) return result;
       state.atomically(() => applyCapture(state, changes));
-      mirror.agreeWith(state);
+      copy.markInSync(state);
       return result;
     });
   }
 
-  /** However it ends, nothing of the server runs by then. */
+  /** However the call ends, the server is stopped or dead by then. */
   async #ask(call: ServerCall, workspace: Directory): Promise<Json | StationError> {
     const { broker, limits } = call;
     const sockets = new Set<Duplex>();

@@ -1,4 +1,4 @@
-// Which MCP servers stay between calls: one for each generation and allocation, while nothing speaks against it.
+// The MCP servers that are kept between calls: at most one for each generation and allocation.
 import { randomUUID } from 'node:crypto';
 import { unlessAborted } from '../../schemas/abort.js';
 import { StationError } from '../../schemas/errors.js';
@@ -10,7 +10,7 @@ import type { Allocations } from '../workspace/allocations.js';
 import type { Materializations } from '../workspace/materializations.js';
 import { ServerProcess, type ServerCall } from './server-process.js';
 
-/** What a resident was started under. A policy revision stands for the whole grant, its services and secrets included. */
+/** What a server was started under. The policy revision stands for the whole grant, its services and secrets included. */
 export interface ServerKey {
   plugin: string;
   generation: number;
@@ -35,51 +35,51 @@ interface ServerProcessesDeps {
 }
 
 export class ServerProcesses {
-  readonly #places = new Map<string, PoolEntry>();
+  readonly #entries = new Map<string, PoolEntry>();
   readonly #ending = new Set<Promise<unknown>>();
   #watch: NodeJS.Timeout | undefined;
   #closed = false;
 
-  constructor(private readonly parts: ServerProcessesDeps) {}
+  constructor(private readonly deps: ServerProcessesDeps) {}
 
-  /** Only a live call may find a resident or leave one. Any other has a server to itself. */
+  /** Only live calls share a kept server. A test call gets a new one, which ends with the call. */
   serve(serverKey: ServerKey, live: boolean, call: ServerCall): Promise<Json> {
     const { signal } = call.broker;
     const key = `server:${live ? Object.values(serverKey).join(':') : randomUUID()}`;
-    return this.parts.materializations.inTurn(key, signal, async () => {
-      const found = this.#places.get(key);
-      if (found && !this.#mayStay(found)) await this.#end(key, found);
-      while (!this.#places.has(key) && !this.#makeRoom(live))
+    return this.deps.materializations.inTurn(key, signal, async () => {
+      const found = this.#entries.get(key);
+      if (found && !this.#mayBeKept(found)) await this.#end(key, found);
+      while (!this.#entries.has(key) && !this.#makeRoom(live))
         await unlessAborted(Promise.race(this.#inLane(live).flatMap(([, { busy }]) => busy ?? [])), signal);
-      const place = this.#places.get(key) ?? this.#add(key, serverKey, live);
-      const served = this.#use(key, place, call);
-      place.busy = served.catch(() => {});
+      const entry = this.#entries.get(key) ?? this.#add(key, serverKey, live);
+      const served = this.#use(key, entry, call);
+      entry.busy = served.catch(() => {});
       return served;
     });
   }
 
-  /** Ends each resident that waits for a call and should get none. One that is busy is judged when its call ends. */
+  /** Ends each idle server that may get no more calls. A busy one is checked when its call ends. */
   review(): void {
-    for (const [key, place] of this.#places) if (!place.busy && !this.#mayStay(place)) void this.#end(key, place);
+    for (const [key, entry] of this.#entries) if (!entry.busy && !this.#mayBeKept(entry)) void this.#end(key, entry);
   }
 
-  async #use(key: string, place: PoolEntry, call: ServerCall): Promise<Json> {
+  async #use(key: string, entry: PoolEntry, call: ServerCall): Promise<Json> {
     let answer: Json | StationError;
     let stays = false;
     try {
-      answer = await place.process.serve(call);
-      place.idle_since = performance.now();
-      stays = this.#mayStay(place);
+      answer = await entry.process.serve(call);
+      entry.idle_since = performance.now();
+      stays = this.#mayBeKept(entry);
     } finally {
-      place.busy = undefined;
-      if (!stays) await this.#end(key, place);
+      entry.busy = undefined;
+      if (!stays) await this.#end(key, entry);
     }
     if (answer instanceof StationError) throw answer;
     return answer;
   }
 
-  #mayStay({ serverKey, live, idle_since }: PoolEntry): boolean {
-    const { registry, allocations } = this.parts;
+  #mayBeKept({ serverKey, live, idle_since }: PoolEntry): boolean {
+    const { registry, allocations } = this.deps;
     if (this.#closed || !live || performance.now() - idle_since > LIMITS.resident_idle_ms) return false;
     const { plugin, generation, policy_revision, allocation } = serverKey;
     const serving = registry.serving(plugin);
@@ -88,10 +88,10 @@ export class ServerProcesses {
   }
 
   #inLane(live: boolean): [string, PoolEntry][] {
-    return [...this.#places].filter(([, place]) => place.live === live);
+    return [...this.#entries].filter(([, entry]) => entry.live === live);
   }
 
-  /** If need be, it ends the resident that has been idle longest. */
+  /** Gives whether there is room for another server. If need be, it ends the one that has been idle longest. */
   #makeRoom(live: boolean): boolean {
     const taken = this.#inLane(live);
     if (taken.length < (live ? LIMITS.resident_servers : LIMITS.lane_capacity.probe)) return true;
@@ -101,24 +101,24 @@ export class ServerProcesses {
   }
 
   #add(key: string, serverKey: ServerKey, live: boolean): PoolEntry {
-    const { ports, materializations } = this.parts;
-    const place = {
+    const { ports, materializations } = this.deps;
+    const entry = {
       serverKey,
       process: new ServerProcess(ports, materializations),
       live,
       busy: undefined,
       idle_since: 0,
     };
-    this.#places.set(key, place);
-    if (!live) return place;
+    this.#entries.set(key, entry);
+    if (!live) return entry;
     ports.servers.atClose(this.#close);
     this.#watch ??= setInterval(() => this.review(), LIMITS.resident_review_ms).unref();
-    return place;
+    return entry;
   }
 
   /** A directory that cannot be removed now is an orphan, which the next owner removes. */
   #end(key: string, { process }: PoolEntry): Promise<unknown> {
-    this.#places.delete(key);
+    this.#entries.delete(key);
     const ending: Promise<unknown> = process
       .end()
       .catch(() => {})

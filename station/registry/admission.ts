@@ -1,4 +1,4 @@
-// K1, as far as documents decide it. What only the artifact can answer is in describe.ts.
+// The part of admission (K1) that documents decide. The part that needs the artifact is in describe.ts.
 import type { Capability, Grant, Manifest, RuntimeName } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 

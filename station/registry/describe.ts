@@ -34,18 +34,14 @@ export async function describe(
   throw new StationError('description_invalid', `describe returned no description: ${violationText(isDescription)}`);
 }
 
-/** For bytes that no station holds. */
+/** As `describe`, for bytes that no station holds. */
 export function describeArtifact(
   runtimes: Runtimes,
   { runtime, bytes }: { runtime: RuntimeName; bytes: Uint8Array },
 ): Promise<Description> {
   const artifact = { sha256: sha256(bytes), read: () => bytes };
-  return describe(runtimes, runtime, {
-    artifact,
-    limits: limitsFor(runtime, {}),
-    lane: 'probe',
-    signal: new AbortController().signal,
-  });
+  const { signal } = new AbortController();
+  return describe(runtimes, runtime, { artifact, limits: limitsFor(runtime, {}), lane: 'probe', signal });
 }
 
 /** K1. What a server lists when it has no files, state, network or real secret. */
@@ -63,7 +59,7 @@ export async function toolsOf(
   }
 }
 
-/** For bytes that no station holds. */
+/** As `toolsOf`, for bytes that no station holds. */
 export function listServerTools(
   ports: Ports,
   { bytes, run }: { id: string; bytes: Uint8Array; run: ServerRun },

@@ -1,5 +1,5 @@
-// What serves, kept in memory, so that a pass among ten thousand plugins reads only those that changed.
-// SQLite tells of each row that this connection writes, and of any commit by another, so drift is not hidden.
+// Keeps what serves in memory, so that a pass among ten thousand plugins reads only those that changed. SQLite reports each
+// row that this connection writes, and any commit by another, so drift is not hidden.
 import type { Store } from '../store/store.js';
 import type { Serving, Snapshot } from './registry.js';
 

@@ -48,7 +48,7 @@ export class Registry {
     this.revocations = new Revocations(store);
   }
 
-  /** For reading at once: the next call may change it. */
+  /** Read the result at once, since the next call may change it. */
   snapshot(): Snapshot {
     const all = (): Snapshot =>
       new Map(
@@ -86,7 +86,7 @@ export class Registry {
     return this.store.values(sql, command);
   }
 
-  /** It outlives the plugin's removal, so that calls still in flight have one. */
+  /** The grant outlives the plugin's removal, so that calls still in flight have one. */
   currentGrant(plugin: string): Grant | undefined {
     const sql = 'SELECT grant FROM policies WHERE plugin = ? ORDER BY revision DESC LIMIT 1';
     return this.store.parsed<Grant>(sql, plugin)[0];
@@ -119,8 +119,8 @@ export class Registry {
     for (const grant of grants) this.revise(grant, commit);
   }
 
-  /** What `member` stands on now: what serves under its id or, for a guest, its own generation under the current policy. */
-  standing(member: Serving): Serving | undefined {
+  /** The member as it is now: what serves under its id or, for a guest, its own generation under the current policy. */
+  latestOf(member: Serving): Serving | undefined {
     if (!member.guest) return this.serving(member.manifest.id);
     const policy = this.guestPolicy(member.manifest.id);
     return policy && { ...member, ...policy };
@@ -152,7 +152,7 @@ export class Registry {
     )[0];
   }
 
-  /** Makes the routes those that the serving manifests declare, and gives the plugins whose routes were not. */
+  /** Rebuilds the routes from the serving manifests, and gives the plugins whose routes were wrong. */
   repairRoutes(): string[] {
     const declared = `SELECT value AS command, plugin FROM serving JOIN generations USING (plugin, generation), json_each(manifest, '$.commands') WHERE value != '${RESOLVE}'`;
     const astray = this.store.values<string>(`

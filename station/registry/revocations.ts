@@ -30,7 +30,7 @@ export class Revocations {
     this.store.run('REPLACE INTO revocations VALUES (?, ?)', plugin, JSON.stringify(revocation));
   }
 
-  /** Whether there was one. */
+  /** Gives whether the plugin was revoked. */
   lift(plugin: string): boolean {
     return this.store.run('DELETE FROM revocations WHERE plugin = ?', plugin) > 0;
   }

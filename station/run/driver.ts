@@ -1,18 +1,25 @@
 // Drives one run. The loop plugin chooses each action; the kernel checks it, carries it out and logs it. So no loop
 // can put events out of order, leave a step open, or give a tool call two results or none.
 import type { HookPoint, LoopAction } from '../../schemas/documents.js';
-import { nextAfter, problem, problemOf, StationError, type Problem } from '../../schemas/errors.js';
+import { nextAfter, problem, type Problem, problemOf, StationError } from '../../schemas/errors.js';
 import { isGuardWord, isLoopAction } from '../../schemas/generated/validators.js';
 import type { Json } from '../../schemas/json.js';
 import type { EndReason, LoopView, RunFact, ToolCall } from '../../schemas/run.js';
 import { violationText } from '../../schemas/violation.js';
 import type { Live } from '../environment/environments.js';
-import { callTool, consult, invokeBound, runHooks, type ToolCallContext } from '../environment/tool-call.js';
+import {
+  callTool,
+  consult,
+  type HookedResult,
+  invokeBound,
+  runHooks,
+  type ToolCallContext,
+} from '../environment/tool-call.js';
 import { parseJson } from '../execute.js';
-import { resolvedFact, resolveRun, versionOf } from './run-environment.js';
 import { infer } from './infer.js';
 import type { Guest } from './log.js';
 import { factsOf } from './reactions.js';
+import { resolvedFact, resolveRun, versionOf } from './run-environment.js';
 import type { RunState } from './state.js';
 
 /** `commit` logs facts in one transaction, and applies them to `state`. */
@@ -116,18 +123,8 @@ class Driver {
 
   async #decide(): Promise<LoopAction> {
     const { task, turn, step, phase, pending, results, reply, usage, memory } = this.run.state;
-    const view: LoopView = {
-      task,
-      turn,
-      step,
-      max_steps: this.#maxSteps,
-      phase,
-      pending,
-      results,
-      reply,
-      usage,
-      memory,
-    };
+    const max_steps = this.#maxSteps;
+    const view: LoopView = { task, turn, step, max_steps, phase, pending, results, reply, usage, memory };
     if (!this.live.loop) throw new StationError('agent_missing', 'the environment has no loop');
     const { id, sha256, output, error } = await invokeBound(
       this.#callContext(),
@@ -182,17 +179,12 @@ class Driver {
     this.run.commit(await this.#hooks('after-inference', { reply: reply as unknown as Json }));
   }
 
-  /** A tool's failure is feedback for the model, and not the run's. */
+  /** A tool's failure is feedback for the model, and does not fail the run. */
   async #callTool({ id, name, arguments: text }: ToolCall): Promise<void> {
     const { state, signal } = this.run;
     const { step } = state;
-    const failed = (error: Problem): Awaited<ReturnType<typeof callTool>> => ({
-      invocation: null,
-      output: null,
-      error,
-      hooks: [],
-    });
-    const attempt = async (): ReturnType<typeof callTool> =>
+    const failed = (error: Problem): HookedResult => ({ invocation: null, output: null, error, hooks: [] });
+    const attempt = async (): Promise<HookedResult> =>
       callTool(this.#callContext(id), name, parseJson(text.trim() || '{}', 'input_invalid', 'the input of the call'));
     if (!state.progress.has(id)) this.run.commit([{ type: 'tool_call', step, id, name }]);
     const { hooks, ...result } =
@@ -211,7 +203,7 @@ class Driver {
     this.run.commit([...(await this.#hooks('step-end')), ...closeStep(this.run.state)]);
   }
 
-  /** E4. Guards are asked only at a natural, text-only end. */
+  /** E4. Guards are asked only when the model has ended with a whole reply that calls no tool. */
   async #finish(): Promise<void> {
     const { reply, answer, turn, task } = this.run.state;
     if (!reply || reply.truncated || reply.tool_calls.length > 0) throw new RunEnd('stopped', null);

@@ -31,17 +31,8 @@ function stateAfter(fact: RunFact): RunRecord['state'] | undefined {
 export class RunLog {
   constructor(private readonly store: Store) {}
 
-  create({ id, environment, allocation, caller, state, started_at }: RunRecord, guests: Guest[]): void {
-    this.store.run(
-      'INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)',
-      id,
-      environment,
-      allocation,
-      caller,
-      state,
-      started_at,
-      JSON.stringify(guests),
-    );
+  create(run: RunRecord, guests: Guest[]): void {
+    this.store.insert('runs', { ...run, guests: JSON.stringify(guests) });
   }
 
   get(id: string): RunRecord {
@@ -71,7 +62,7 @@ export class RunLog {
     return this.store.parsed('SELECT event FROM run_events WHERE run = ? ORDER BY number', id);
   }
 
-  /** All of them, or none. */
+  /** Appends all the facts, or none. */
   append(id: string, facts: RunFact[]): RunEvent[] {
     return this.store.transaction(() => {
       const [last] = this.store.values<number | null>('SELECT max(number) FROM run_events WHERE run = ?', id);

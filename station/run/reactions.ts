@@ -13,14 +13,10 @@ export function factsOf(live: Live, results: HookResult[]): RunFact[] {
     const stray =
       Object.keys(state).find((key) => !declared?.state_keys.includes(key)) ??
       actions.find(({ kind }) => !declared?.action_kinds.includes(kind))?.kind;
-    if (stray !== undefined)
-      return [
-        {
-          type: 'hook_failed',
-          plugin,
-          error: problem('bound_exceeded', `${plugin} used ${stray}, which its resolve did not declare`),
-        },
-      ];
+    if (stray !== undefined) {
+      const error = problem('bound_exceeded', `${plugin} used ${stray}, which its resolve did not declare`);
+      return [{ type: 'hook_failed', plugin, error }];
+    }
     return [
       ...Object.entries(state).map(([key, value]): RunFact => ({ type: 'state', plugin, key, value })),
       ...actions.map(({ kind, data }): RunFact => ({ type: 'action', plugin, kind, data })),

@@ -1,4 +1,4 @@
-// E2 for a run: its environment, with the plugins that its caller added and the live versions that its hooks announced.
+// Resolves a run's environment (E2), with the plugins that its caller added and the live versions that its hooks announced.
 import { hashOf } from '../../schemas/digest.js';
 import type { Environment } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
@@ -59,10 +59,10 @@ export async function resolveRun({ environments, registry }: Station, state: Run
 }
 
 export function resolvedFact(version: string, { members, tools }: Live): RunFact {
-  const cast = members.map(({ member: { manifest, generation } }) => ({
+  const plugins = members.map(({ member: { manifest, generation } }) => ({
     plugin: manifest.id,
     generation,
     sha256: manifest.sha256,
   }));
-  return { type: 'resolved', version, cast, tools: tools.map(({ name }) => name) };
+  return { type: 'resolved', version, cast: plugins, tools: tools.map(({ name }) => name) };
 }

@@ -12,7 +12,7 @@ export interface RunState extends Omit<LoopView, 'max_steps'> {
   notes: string[];
   /** The last reply's text, after that of any replies before it that ran out of room. */
   answer: string | null;
-  /** Whether this step's `before-inference` hooks have had their say, which they get once however often the model is asked. */
+  /** Whether this step's `before-inference` hooks have run. They run once, however often the model is asked. */
   prepared: boolean;
   turn_open: boolean;
   /** The version of the environment that was last tried. */

@@ -5,7 +5,7 @@ import type { Store } from './store.js';
 
 /** Exact bytes, by their digest. */
 export class Artifacts {
-  /** What it lacks is read from `lender`, to which nothing is written. */
+  /** An artifact that this store lacks is read from `fallback`, to which nothing is written. */
   constructor(
     private readonly store: Store,
     private readonly fallback?: Artifacts,

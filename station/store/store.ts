@@ -22,7 +22,7 @@ export class Store {
   static open(path: string): Store {
     const store = new Store(new Database(path));
     const format = store.#format();
-    // Only an empty database takes this. It lets free pages go back to the disk a few at a time.
+    // Only an empty database accepts this setting. It lets free pages go back to the disk a few at a time.
     if (format === 0) store.#database.pragma('auto_vacuum = INCREMENTAL');
     store.#database.pragma('journal_mode = WAL');
     // A reopened WAL database falls back to NORMAL, which may lose acknowledged writes when the power fails.
@@ -31,7 +31,7 @@ export class Store {
     return store;
   }
 
-  /** For anyone else. Undefined if an owner has yet to create or migrate the database. */
+  /** For a process that is not the owner. Undefined if the database has yet to be created or migrated. */
   static read(path: string): Store | undefined {
     const store = new Store(new Database(path, { readonly: true }));
     if (store.#format() === MIGRATIONS.length) return store;
@@ -73,6 +73,15 @@ export class Store {
     return this.#prepared(sql).run(...parameters).changes;
   }
 
+  /** Adds a row whose keys name its columns. */
+  insert(table: string, row: Record<string, Parameter>): void {
+    const columns = Object.keys(row);
+    this.run(
+      `INSERT INTO ${table} (${columns.join(', ')}) VALUES (${columns.map(() => '?').join(', ')})`,
+      ...Object.values(row),
+    );
+  }
+
   rows<Row>(sql: string, ...parameters: Parameter[]): Row[] {
     return this.#prepared(sql).all(...parameters) as Row[];
   }
@@ -110,7 +119,7 @@ export class Store {
     }
   }
 
-  /** It changes whenever another connection commits. */
+  /** A number that changes whenever another connection commits. */
   othersVersion(): number {
     return this.values<number>('PRAGMA data_version')[0] ?? 0;
   }

@@ -10,7 +10,7 @@ export type { BaseFile };
 
 export interface Allocation {
   name: string;
-  /** Where it came from, or was last applied to. */
+  /** The directory that the allocation came from, or was last applied to. */
   directory: string | null;
   files: number;
   size: number;
@@ -50,7 +50,7 @@ export class Allocations {
     return this.store.row('SELECT 1 FROM allocations WHERE name = ? AND scratch', name) !== undefined;
   }
 
-  /** Whether it exists, and is meant to outlive the work at hand. */
+  /** Whether the allocation exists and is not a scratch one. */
   lasts(name: string): boolean {
     return this.store.row('SELECT 1 FROM allocations WHERE name = ? AND NOT scratch', name) !== undefined;
   }
@@ -101,7 +101,7 @@ export class Allocations {
     });
   }
 
-  /** Makes what a held allocation shows its new base, now that `directory` has its changes. */
+  /** Makes a held allocation's files its new base, now that its changes have been written to `directory`. */
   rebase(workspace: Workspace, directory: string): Promise<void> {
     return this.storing.run(async () => {
       const draft = new BaseDraft(this.store);
@@ -126,7 +126,7 @@ export class Allocations {
     });
   }
 
-  /** Lends `work` an allocation that starts with `files`, and is gone afterwards. */
+  /** Gives `work` an allocation that starts with `files`, and is gone afterwards. */
   async withScratch<Result>(files: BaseFile[], work: (workspace: Workspace) => Promise<Result>): Promise<Result> {
     const name = `scratch-${randomUUID()}`;
     this.store.transaction(() => {
@@ -149,14 +149,7 @@ export class Allocations {
   }
 
   #insert(name: string, { id, files, size }: Base, directory: string | null, scratch: boolean): void {
-    this.store.run(
-      'INSERT INTO allocations VALUES (?, ?, ?, ?, ?, ?, hex(randomblob(12)))',
-      name,
-      id,
-      Number(scratch),
-      directory,
-      files,
-      size,
-    );
+    const row = { name, base: id, scratch: Number(scratch), directory, files, size };
+    this.store.insert('allocations', { ...row, revision: randomUUID() });
   }
 }

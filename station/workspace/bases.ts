@@ -19,7 +19,7 @@ export interface Base {
   size: number;
 }
 
-/** A base in the making. Until an allocation names it, what it has stored is garbage. */
+/** A base that is still being stored. Until an allocation names it, what it has stored counts as garbage. */
 export class BaseDraft {
   readonly #versions = new Map<string, Version>();
   #size = 0;

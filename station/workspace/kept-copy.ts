@@ -10,7 +10,7 @@ function* filesOf(workspace: Workspace, versions: [string, Version][]): Iterable
 
 /** No process in it may be running during any of its methods. */
 export class KeptCopy {
-  /** The directory of a fenced allocation is the operator's. */
+  /** Set if the allocation was fenced. The directory is then kept for the operator. */
   fenced = false;
   #versions = new Map<string, Version>();
   #revision: string | undefined;
@@ -28,7 +28,7 @@ export class KeptCopy {
   async catchUp(workspace: Workspace): Promise<void> {
     if (!this.isBehind(workspace)) return;
     const old = this.#versions;
-    this.agreeWith(workspace);
+    this.markInSync(workspace);
     const written = [...this.#versions].filter(
       ([path, { sha256, executable }]) => old.get(path)?.sha256 !== sha256 || old.get(path)?.executable !== executable,
     );
@@ -45,13 +45,13 @@ export class KeptCopy {
     return capture(readable ? copied : workspace, this.directories.read(this.path), readable, maxBytes);
   }
 
-  /** For when the allocation has taken its changes. */
-  agreeWith(workspace: Workspace): void {
+  /** Records that the copy and the allocation hold the same files. */
+  markInSync(workspace: Workspace): void {
     this.#revision = workspace.revision();
     this.#versions = workspace.versions();
   }
 
-  /** A process that may only write finds nothing there, not even what it wrote before. */
+  /** Empties the copy. A process that may write but not read must find nothing there, not even what it wrote before. */
   async empty(): Promise<void> {
     const paths: string[] = [];
     for await (const { path } of this.directories.read(this.path)) paths.push(path);

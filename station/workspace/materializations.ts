@@ -15,7 +15,7 @@ export interface DirectoryAccess {
   read: boolean;
   write: boolean;
   signal: AbortSignal;
-  /** The most that its changes may weigh. */
+  /** The most bytes that the process's changes may have. */
   maxBytes(): number;
   /** Must run `apply`, and may record the changes in the same transaction. */
   commit(changes: Capture, apply: () => void): void;
@@ -79,8 +79,8 @@ export class Materializations {
     if (fence) throw fence;
   }
 
-  /** `work` must not settle while any process that it started lives. Only a writer keeps others waiting while it runs. */
-  async lend<Result>(
+  /** Gives `work` a copy. `work` must not settle while any process that it started lives. Only a writer keeps others waiting. */
+  async withCopy<Result>(
     workspace: Workspace,
     access: DirectoryAccess,
     work: (directory: Directory) => Promise<Result>,
@@ -95,60 +95,46 @@ export class Materializations {
       return work({ path, writable: false }).finally(() => this.directories.remove(path));
     }
     return this.inTurn(name, access.signal, async () => {
-      const row = {
-        allocation: name,
-        directory: await copy(),
-        readable: Number(access.read),
-        boot_id: this.directories.bootId(),
-        fence: null,
-      };
-      // Only now, or a crash would leave half a copy to be read as deletions.
-      this.store.run(
-        'INSERT INTO materializations VALUES (?, ?, ?, ?, NULL)',
-        name,
-        row.directory,
-        row.readable,
-        row.boot_id,
-      );
+      // Recorded only once the copy is whole, or a crash would leave half a copy to be read as deletions.
+      const row = this.#insert(name, await copy(), access, null);
       return work({ path: row.directory, writable: true }).finally(() => this.#capture(row, access));
     });
   }
 
-  /** As `lend`, with a copy that is kept. `work` must not settle while any process in it runs. */
-  async lendAgain<Result>(
+  /** As `withCopy`, with a copy that is kept. `work` must not settle while any process in it runs. */
+  async withKeptCopy<Result>(
     workspace: Workspace,
-    mirror: KeptCopy,
+    copy: KeptCopy,
     access: DirectoryAccess,
     work: (directory: Directory) => Promise<Result>,
   ): Promise<Result> {
-    const directory = { path: mirror.path, writable: access.write };
+    const directory = { path: copy.path, writable: access.write };
     const prepare = async (): Promise<void> => {
       this.requireUnfenced(workspace.name);
-      await (access.read ? mirror.catchUp(workspace) : mirror.empty());
+      await (access.read ? copy.catchUp(workspace) : copy.empty());
     };
     if (!access.write) return this.inTurn(workspace.name, access.signal, prepare).then(() => work(directory));
     return this.inTurn(workspace.name, access.signal, async () => {
       await prepare();
-      return work(directory).finally(() => this.#captureMirror(workspace, mirror, access));
+      return work(directory).finally(() => this.#captureKeptCopy(workspace, copy, access));
     });
   }
 
-  async #captureMirror(workspace: Workspace, mirror: KeptCopy, access: DirectoryAccess): Promise<void> {
+  async #captureKeptCopy(workspace: Workspace, copy: KeptCopy, access: DirectoryAccess): Promise<void> {
     const { name } = workspace;
     try {
-      const changes = await mirror.changes(workspace, access.read, access.maxBytes());
+      const changes = await copy.changes(workspace, access.read, access.maxBytes());
       if (changes.written.length + changes.removed.length === 0) return;
       access.commit(changes, () => workspace.atomically(() => applyCapture(workspace, changes)));
     } catch (error) {
       const cause = `what a process left cannot be captured: ${messageOf(error)}`;
       if (this.allocations.lasts(name)) {
-        const row = [name, mirror.path, Number(access.read), this.directories.bootId(), cause];
-        this.store.run('INSERT INTO materializations VALUES (?, ?, ?, ?, ?)', ...row);
-        mirror.fenced = true;
+        this.#insert(name, copy.path, access, cause);
+        copy.fenced = true;
       }
       throw this.fence(name) ?? new StationError('allocation_fenced', cause);
     }
-    mirror.agreeWith(workspace);
+    copy.markInSync(workspace);
   }
 
   /** For an operator: captures a fenced allocation's directory as it now is, or drops it. */
@@ -176,7 +162,7 @@ export class Materializations {
       else if (row.fence) continue;
       else if (row.boot_id !== this.directories.bootId())
         this.#setFence(row, 'the machine restarted while a process had its files, so some may be cut short');
-      // A capture that fails has fenced its allocation, which is how it is told.
+      // A capture that fails fences its allocation, and that is how the failure is reported.
       else this.inTurn(row.allocation, signal, () => this.#capture(row, UNRECORDED)).catch(() => {});
     }
     for (const orphan of present) this.inTurn(orphan, signal, () => this.directories.remove(orphan)).catch(() => {});
@@ -207,6 +193,12 @@ export class Materializations {
   async #drop({ allocation, directory }: MaterializationRow): Promise<void> {
     this.store.run('DELETE FROM materializations WHERE allocation = ?', allocation);
     await this.directories.remove(directory);
+  }
+
+  #insert(allocation: string, directory: string, { read }: DirectoryAccess, fence: string | null): MaterializationRow {
+    const row = { allocation, directory, readable: Number(read), boot_id: this.directories.bootId(), fence };
+    this.store.insert('materializations', row);
+    return row;
   }
 
   #setFence({ allocation }: MaterializationRow, cause: string): void {

@@ -119,7 +119,7 @@ export class Workspace {
     return versions;
   }
 
-  /** While this stays the same, so do its files. */
+  /** A value that changes whenever the allocation's files do. */
   revision(): string | undefined {
     return this.store.values<string>('SELECT revision FROM allocations WHERE name = ?', this.name)[0];
   }
@@ -132,7 +132,7 @@ export class Workspace {
     return this.store.parsed(DIFFERENCES, this.base, this.name);
   }
 
-  /** The same allocation without its changes. It is only for reading. */
+  /** The same allocation without its changes, for reading only. */
   original(): Pick<Workspace, 'read'> {
     return new Workspace(this.store, '', this.base);
   }

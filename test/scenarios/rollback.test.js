@@ -88,3 +88,18 @@ test('a probation goes on through a change of grant that lands beside another pr
   await untilHealthChanges(t, station);
   assert.equal(await station.answer('a.version'), '1');
 });
+
+test('a rollback in the middle of a pass keeps its whole proposal rolled back', async (t) => {
+  const { repo, station } = await story(t, (root) => root.plugin('a').plugin('b').plugin('c'));
+  repo.manifest('a', '2', ILL).manifest('b', '2');
+  await station.land();
+  // The pass waits in the admission of `c` until the rollback has happened.
+  const kernel = station.owner.station;
+  const admit = kernel.admit.bind(kernel);
+  t.mock.method(kernel, 'admit', (...plugin) => untilHealthChanges(t, station).then(() => admit(...plugin)), {
+    times: 1,
+  });
+  repo.manifest('c', '2');
+  for (const pass of [await station.land(), await station.reconcile()])
+    assert.deepEqual(pass.brief, ['a rejected 1', 'b rejected 1', 'c ready 2']);
+});

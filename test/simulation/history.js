@@ -106,7 +106,7 @@ class History {
   async accept(station, { oid } = this.host.head) {
     const count = () => station.ledger.log.latest(1000, oid).length;
     const before = count();
-    await station.reconciler
+    await station.reconciler.branch
       .accept(oid, BY)
       .catch((error) => assert.match(error.code ?? error.message, /nothing_held|remote_unreachable|crashed/));
     if (count() > before) station.accepted.add(oid);
@@ -153,7 +153,8 @@ class History {
       let looking;
       let what;
       const emit = () =>
-        (looking ??= ((what = this.commit(this.host.head)), station.reconciler.trustNewCommits().catch(() => {})));
+        (looking ??=
+          ((what = this.commit(this.host.head)), station.reconciler.branch.trustNewCommits().catch(() => {})));
       await station.reconciler.reconcile({ ...WATCH, emit });
       await Promise.resolve(looking);
       return what;

@@ -37,7 +37,7 @@ function action<F extends Fields, Result>(
 export const STATION_OPERATIONS = {
   reconcile: operation({}, (owner, _request, context) => pass(owner, context)),
   accept: operation({ commit: text, why }, async (owner, request, context) => {
-    await (await owner.reconciler()).accept(request.commit, { by: context.asker.name, why: request.why });
+    await (await owner.reconciler()).branch.accept(request.commit, { by: context.asker.name, why: request.why });
     return pass(owner, context);
   }),
   retry: operation({ plugin: nullable(text), why }, async (owner, request, context) => {
