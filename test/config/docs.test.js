@@ -6,7 +6,7 @@ import { KINDS } from '../../dist/reconciler/load/kinds.js';
 import { LIMITS, PLUGIN_LIMITS, VERIFIER_LIMITS } from '../../dist/schemas/limits.js';
 import { folder, loadDir, PROJECT, read } from './repo.js';
 
-const page = read(PROJECT, 'docs/config.md');
+const page = read(PROJECT, 'docs/reference/config.md');
 const sectionOf = (title) => page.split(/^## /m).find((section) => section.startsWith(`${title}\n`));
 const schemas = readdirSync(join(PROJECT, 'schemas/documents')).map((name) =>
   JSON.parse(read(PROJECT, `schemas/documents/${name}`)),

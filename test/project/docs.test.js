@@ -10,18 +10,38 @@ import { scratch } from '../support/story.js';
 
 const at = (path) => new URL(`../../${path}`, import.meta.url);
 const read = (path) => readFileSync(at(path), 'utf8');
+const proseOf = (page) => read(page).replaceAll(/^```.*?^```/gms, '');
+const PAGES = readdirSync(at('docs'), { recursive: true })
+  .filter((page) => page.endsWith('.md'))
+  .map((page) => `docs/${page}`);
+
+/** The anchors that GitHub makes of a page's headings. */
+function anchorsOf(url) {
+  const headings = proseOf(url.href.slice(at('').href.length)).matchAll(/^#+ (.+)$/gm);
+  return [...headings].map(([, heading]) => {
+    const words = heading.toLowerCase().replaceAll(/[^\w -]/g, '');
+    return `#${words.replaceAll(' ', '-')}`;
+  });
+}
 
 test('the error reference is made from the codes', () => {
   assert.equal(read('docs/errors.md'), ERROR_PAGE);
 });
 
-test('every link between pages leads somewhere, and the README links every page', () => {
-  const pages = readdirSync(at('docs')).map((page) => `docs/${page}`);
-  for (const page of ['README.md', ...pages]) {
-    for (const [, target] of read(page).matchAll(/\]\((?!https?:|#)([^)#]+)/g))
-      assert.ok(existsSync(new URL(target, at(page))), `${page}: ${target}`);
-  }
-  for (const page of pages) assert.ok(read('README.md').includes(`(${page})`), page);
+test('every link leads to a file, and to a heading if it names one', () => {
+  const broken = ['README.md', ...PAGES].flatMap((page) =>
+    [...proseOf(page).matchAll(/\]\((?!https?:)([^)]+)\)/g)].flatMap(([, target]) => {
+      const url = new URL(target, at(page));
+      const { hash } = url;
+      url.hash = '';
+      return existsSync(url) && (!hash || anchorsOf(url).includes(hash)) ? [] : [`${page}: ${target}`];
+    }),
+  );
+  assert.deepEqual(broken, []);
+});
+
+test('the README links every page', () => {
+  for (const page of PAGES) assert.ok(read('README.md').includes(`(${page})`), page);
 });
 
 test("the README's steps take a new user to their own plugin serving", (t) => {
