@@ -1,6 +1,7 @@
 // One bounded GET.
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { readAtMost } from '../streams.js';
 
 export function unreachable(url: URL, why: string): StationError {
   // A query may hold a signed ticket.
@@ -30,22 +31,11 @@ export async function get(first: URL, headers: Record<string, string>, allow: (n
 /** The body of a good answer. It stops reading at the limit, whatever the headers say. */
 export async function bodyOf(url: URL, response: Response, maxBytes: number): Promise<Buffer> {
   const tooLarge = new StationError('artifact_too_large', `${url.origin}${url.pathname} is over ${maxBytes} bytes`);
-  const refusal = response.ok
-    ? Number(response.headers.get('content-length')) > maxBytes && tooLarge
-    : unreachable(url, `answered ${response.status}`);
-  if (refusal) {
+  if (!response.ok || Number(response.headers.get('content-length')) > maxBytes) {
     await response.body?.cancel();
-    throw refusal;
+    throw response.ok ? tooLarge : unreachable(url, `answered ${response.status}`);
   }
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of response.body ?? []) {
-      if ((size += chunk.length) > maxBytes) throw tooLarge;
-      chunks.push(chunk);
-    }
-  } catch (error) {
+  return readAtMost(response.body, maxBytes, tooLarge).catch((error: unknown) => {
     throw error === tooLarge ? error : unreachable(url, `broke off: ${messageOf(error)}`);
-  }
-  return Buffer.concat(chunks);
+  });
 }

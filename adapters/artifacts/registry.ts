@@ -4,43 +4,35 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { parseJson } from '../fallible.js';
+import { isLoopback } from '../network.js';
 import { bodyOf, get, unreachable } from './get.js';
 
-const MANIFEST = 'application/vnd.oci.image.manifest.v1+json';
+const ACCEPT = { accept: 'application/vnd.oci.image.manifest.v1+json, */*' };
 const REFERENCE = /^\/([a-z0-9._/-]+?)(?::([\w.-]+))?(?:@(sha256:[0-9a-f]{64}))?$/;
 
-interface Login {
-  auth?: string;
+/** The fields of a JSON document. Throws `failure` if the text is not JSON. */
+function fieldsIn<Fields>(text: string | Buffer, failure: StationError): Partial<Fields> {
+  const value = parseJson(text.toString());
+  if (value === undefined) throw failure;
+  return Object(value) as Fields;
 }
-
-const isLoopback = ({ hostname }: URL): boolean => /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
 
 /** Read at each use, so that a new login needs no restart. */
 async function basicLogin(host: string): Promise<string | undefined> {
   const file = join(process.env['DOCKER_CONFIG'] || join(homedir(), '.docker'), 'config.json');
   const text = await readFile(file, 'utf8').catch(() => '{}');
-  const { auths = {} } = parsed<{ auths?: Record<string, Login> }>(
-    text,
-    () => new StationError('artifact_unreachable', `${file} is not JSON`),
-  );
+  const notJson = new StationError('artifact_unreachable', `${file} is not JSON`);
+  const { auths = {} } = fieldsIn<{ auths: Record<string, { auth?: string }> }>(text, notJson);
   const [, login] = Object.entries(auths).find(([name]) => name.replace(/^https?:\/\/|\/.*/g, '') === host) ?? [];
   return login?.auth && /^[\w+/=]+$/.test(login.auth) ? `Basic ${login.auth}` : undefined;
 }
 
-/** The parser's own message would quote the text, which may be a secret. */
-function parsed<Value>(text: string, failure: () => StationError): Value {
-  try {
-    return Object(JSON.parse(text)) as Value;
-  } catch {
-    throw failure();
-  }
-}
-
 class Repository {
-  #authorization: string | undefined;
+  #headers: Record<string, string> = ACCEPT;
 
   constructor(
-    private readonly origin: URL,
+    readonly origin: URL,
     private readonly name: string,
   ) {}
 
@@ -52,26 +44,15 @@ class Repository {
 
   async read(path: string, maxBytes: number): Promise<Buffer> {
     const url = new URL(`/v2/${this.name}/${path}`, this.origin);
-    const attempt = (): Promise<Response> =>
-      get(
-        url,
-        { accept: `${MANIFEST}, */*`, ...(this.#authorization && { authorization: this.#authorization }) },
-        this.#requireSecure,
-      );
-    let response = await attempt();
+    let response = await get(url, this.#headers, this.#requireSecure);
     // Only the registry itself may ask for its login, and not the storage that it redirects to.
     if (response.status === 401 && new URL(response.url).origin === url.origin) {
       await response.body?.cancel();
-      this.#authorization = await this.#answer(response.headers.get('www-authenticate') ?? '');
-      response = await attempt();
+      const authorization = await this.#answer(response.headers.get('www-authenticate') ?? '');
+      this.#headers = { ...ACCEPT, ...(authorization && { authorization }) };
+      response = await get(url, this.#headers, this.#requireSecure);
     }
     return bodyOf(url, response, maxBytes);
-  }
-
-  async json<Value>(path: string): Promise<Value> {
-    return parsed((await this.read(path, LIMITS.document_bytes)).toString(), () =>
-      unreachable(this.origin, 'sent an answer that is not JSON'),
-    );
   }
 
   async #answer(challenge: string): Promise<string | undefined> {
@@ -84,16 +65,11 @@ class Repository {
     this.#requireSecure(url);
     if (service) url.searchParams.set('service', service);
     url.searchParams.set('scope', `repository:${this.name}:pull`);
-    const body = await bodyOf(
-      url,
-      await get(url, login ? { authorization: login } : {}, this.#requireSecure),
-      LIMITS.document_bytes,
-    );
-    const { access_token, token = access_token } = parsed<{ token?: string; access_token?: string }>(
-      body.toString(),
-      () => unreachable(url, 'sent no token'),
-    );
-    if (typeof token !== 'string' || !/^[!-~]+$/.test(token)) throw unreachable(url, 'sent no token');
+    const response = await get(url, login ? { authorization: login } : {}, this.#requireSecure);
+    const body = await bodyOf(url, response, LIMITS.document_bytes);
+    const noToken = unreachable(url, 'sent no token');
+    const { access_token, token = access_token } = fieldsIn<{ token: string; access_token: string }>(body, noToken);
+    if (typeof token !== 'string' || !/^[!-~]+$/.test(token)) throw noToken;
     return `Bearer ${token}`;
   }
 }
@@ -112,7 +88,9 @@ export async function pull(address: URL, pin: string | undefined): Promise<Buffe
   const repository = new Repository(await originOf(address.host), name);
   if (pin) return repository.read(`blobs/sha256:${pin}`, LIMITS.artifact_bytes);
 
-  const { layers } = await repository.json<{ layers?: { digest?: string }[] }>(`manifests/${digest ?? tag}`);
+  const manifest = await repository.read(`manifests/${digest ?? tag}`, LIMITS.document_bytes);
+  const notJson = unreachable(repository.origin, 'sent an answer that is not JSON');
+  const { layers } = fieldsIn<{ layers: { digest?: string }[] }>(manifest, notJson);
   const layer = layers?.length === 1 ? layers[0]?.digest : undefined;
   if (!layer || !/^sha256:[0-9a-f]{64}$/.test(layer)) {
     throw new StationError('artifact_invalid', `${address.href} does not have exactly one layer`, {

@@ -21,12 +21,6 @@ export interface FileChange {
   after: FileState | null;
 }
 
-/** What the changes as a whole do: the files that go, and the folders that new files need. */
-interface TreeLayout {
-  removed: Set<string>;
-  needed: Set<string>;
-}
-
 type Standing = 'done' | 'due' | { obstacle: string };
 
 /** Outermost first. */
@@ -50,11 +44,9 @@ async function empties(root: string, folder: string, removed: Set<string>): Prom
   return true;
 }
 
-async function standing(
-  site: Site,
-  { path, before, after }: FileChange,
-  { removed, needed }: TreeLayout,
-): Promise<Standing> {
+/** `removed` holds every file that the changes remove, and `needed` every folder that their new files need. */
+async function standing(site: Site, change: FileChange, removed: Set<string>, needed: Set<string>): Promise<Standing> {
+  const { path, before, after } = change;
   const file = join(site.root, path);
   if (path.split('/').some(isGitName)) return { obstacle: 'is in .git' };
   if (inStationHome(site, file)) return { obstacle: "is in the station's home" };
@@ -112,13 +104,11 @@ export async function applyChanges(
 ): Promise<void> {
   const removals = changes.filter(({ after }) => !after);
   const writes = changes.filter(({ after }) => after);
-  const outline = {
-    removed: new Set(removals.map(({ path }) => path)),
-    needed: new Set(writes.flatMap(({ path }) => foldersAbove(path))),
-  };
+  const removed = new Set(removals.map(({ path }) => path));
+  const needed = new Set(writes.flatMap(({ path }) => foldersAbove(path)));
   const obstacles: string[] = [];
   for (const change of changes) {
-    const found = await standing(site, change, outline);
+    const found = await standing(site, change, removed, needed);
     if (typeof found === 'object') obstacles.push(`${change.path} ${found.obstacle}`);
   }
   if (obstacles.length > 0) {
@@ -130,7 +120,7 @@ export async function applyChanges(
   const folders = new Set<string>();
   for (const change of [...removals, ...writes]) {
     const { path, after } = change;
-    const found = await standing(site, change, outline);
+    const found = await standing(site, change, removed, needed);
     if (typeof found === 'object')
       throw new StationError('apply_refused', `stopped part of the way, because ${path} ${found.obstacle}`);
     const file = join(site.root, path);

@@ -33,12 +33,8 @@ export async function entering(outer: IgnoreRules, path: string): Promise<Ignore
   const amended = outer.map(({ folder, patterns }) => {
     const name = `${below(folder, path)}/`;
     if (!patterns.ignores(name)) return { folder, patterns };
-    return {
-      folder,
-      patterns: matcher()
-        .add(patterns)
-        .add(`!/${name.replaceAll(/[\\*?[\]]/g, '\\$&')}`),
-    };
+    const exception = `!/${name.replaceAll(/[\\*?[\]]/g, '\\$&')}`;
+    return { folder, patterns: matcher().add(patterns).add(exception) };
   });
   return [...(await rulesIn(path, '.gitignore')), ...amended];
 }

@@ -119,12 +119,10 @@ export function workDirectories(root: string): Directories {
     async create(files) {
       const directory = join(root, randomUUID());
       mkdirSync(directory, { recursive: true, mode: 0o700 });
-      try {
-        await update(directory, files, []);
-      } catch (error) {
+      await update(directory, files, []).catch(async (error: unknown) => {
         await remove(directory);
         throw error;
-      }
+      });
       return directory;
     },
     read,

@@ -3,26 +3,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, StationError, type Code } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
+import { parseJson } from '../fallible.js';
+import { readAtMost } from '../streams.js';
+import type { Comment } from './forge.js';
 
 type Method = 'GET' | 'POST' | 'PATCH' | 'PUT';
 
-interface ForgeAnswer {
-  status: number;
-  headers: Headers;
-  text: string;
-}
+type ForgeAnswer = Pick<Response, 'status' | 'headers'> & { text: string };
 
 /** A field of an answer, which may have any shape. */
 export function field(value: unknown, ...path: string[]): unknown {
   return path.reduce((inner, key) => (inner as Record<string, unknown> | null | undefined)?.[key], value);
-}
-
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /** How long a rate limit asks us to stay away, if this answer is one. GitHub gives its limits as 403 too. */
@@ -36,21 +27,6 @@ function pauseAskedBy({ status, headers, text }: ForgeAnswer): number | undefine
   const reset = spent ? header('ratelimit-reset') : null;
   const until = after ? (/^\d+$/.test(after) ? now + Number(after) * 1000 : Date.parse(after)) : Number(reset) * 1000;
   return until ? Math.max(0, until - now) : LIMITS.forge_pause_ms;
-}
-
-function codeOf(status: number): Code {
-  if (status >= 500) return 'forge_unreachable';
-  return [401, 403, 404].includes(status) ? 'forge_refused' : 'forge_failed';
-}
-
-async function textOf(response: Response): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of response.body ?? []) {
-    if ((size += chunk.length) > LIMITS.forge_answer_bytes) throw new Error('the answer is too large');
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
 }
 
 export class Api {
@@ -69,7 +45,7 @@ export class Api {
   }
 
   async send(method: Method, path: string, body?: object): Promise<unknown> {
-    return parsed((await this.#request(method, new URL(this.root + path), body)).text);
+    return parseJson((await this.#request(method, new URL(this.root + path), body)).text);
   }
 
   /** The user's name or id, from an answer that must hold one. */
@@ -78,12 +54,20 @@ export class Api {
     throw new StationError('forge_failed', `${this.root} does not say whose token this is`);
   }
 
+  /** The comments of a list. `author` is the path to the author's name in each. */
+  async *comments(path: string, ...author: string[]): AsyncIterable<Comment> {
+    for await (const item of this.#list(path)) {
+      const name = field(item, ...author) as string | undefined;
+      yield { id: Number(field(item, 'id')), author: name, body: String(field(item, 'body')) };
+    }
+  }
+
   /** Takes only the query from each `Link` header, so that no forge can send the token elsewhere. */
-  async *list(path: string): AsyncIterable<unknown> {
+  async *#list(path: string): AsyncIterable<unknown> {
     const url = new URL(this.root + path);
     for (let page = 0; page < LIMITS.forge_pages; page++) {
       const { text, headers } = await this.#request('GET', url);
-      const items = parsed(text);
+      const items = parseJson(text);
       if (!Array.isArray(items)) throw this.#error('forge_failed', 'GET', url, 'did not answer with a list');
       yield* items;
       const next = /<[^>?]*(\?[^>]*)>;\s*rel="next"/.exec(headers.get('link') ?? '')?.[1];
@@ -121,16 +105,19 @@ export class Api {
         redirect: 'manual',
         signal: AbortSignal.timeout(LIMITS.forge_request_ms),
       });
-      return { status: response.status, headers: response.headers, text: await textOf(response) };
+      const bytes = await readAtMost(response.body, LIMITS.forge_answer_bytes, new Error('the answer is too large'));
+      return { status: response.status, headers: response.headers, text: bytes.toString() };
     } catch (error) {
       throw this.#error('forge_unreachable', method, url, `failed: ${messageOf((error as Error).cause ?? error)}`);
     }
   }
 
   #refusal(method: Method, url: URL, { status, text }: ForgeAnswer): StationError {
-    const said = status < 400 ? 'a redirect, which is never followed' : field(parsed(text), 'message');
+    const said = status < 400 ? 'a redirect, which is never followed' : field(parseJson(text), 'message');
     const why = said ? `: ${typeof said === 'string' ? said : JSON.stringify(said)}` : '';
-    return this.#error(codeOf(status), method, url, `answered ${status}${why}`);
+    const code =
+      status >= 500 ? 'forge_unreachable' : [401, 403, 404].includes(status) ? 'forge_refused' : 'forge_failed';
+    return this.#error(code, method, url, `answered ${status}${why}`);
   }
 
   #error(code: Code, method: Method, url: URL, what: string): StationError {

@@ -13,17 +13,20 @@ export function github(api: Api, repo: string, root: string): Dialect {
       const answer = await api.send('POST', path, { query: '{ viewer { login } }' });
       return api.identity(field(answer, 'data', 'viewer', 'login'));
     },
-    async *comments(pull) {
-      for await (const item of api.list(`${base}/issues/${pull}/comments?per_page=100`)) {
-        const author = field(item, 'user', 'login') as string | undefined;
-        yield { id: Number(field(item, 'id')), author, body: String(field(item, 'body')) };
-      }
-    },
+    comments: (pull) => api.comments(`${base}/issues/${pull}/comments?per_page=100`, 'user', 'login'),
     addComment: (pull, body) => api.send('POST', `${base}/issues/${pull}/comments`, { body }),
     editComment: (_pull, id, body) => api.send('PATCH', `${base}/issues/comments/${id}`, { body }),
     setStatus: (commit, { url, ...status }) =>
       api.send('POST', `${base}/statuses/${commit}`, { ...status, target_url: url }),
     openPullRequest: async ({ markdown, ...request }) =>
       field(await api.send('POST', `${base}/pulls`, { ...request, body: markdown }), 'html_url'),
+  };
+}
+
+/** Gitea's comments, statuses and pull requests are GitHub's. It states no sizes of its own, and lists all comments on one page. */
+export function gitea(api: Api, repo: string, root: string): Dialect {
+  return {
+    ...github(api, repo, root),
+    self: async () => api.identity(field(await api.send('GET', '/user'), 'login')),
   };
 }

@@ -5,25 +5,16 @@ import type { Dialect } from './forge.js';
 
 const STATES = { pending: 'pending', success: 'success', failure: 'failed', error: 'failed' };
 
-/** GitLab obeys a line such as /merge in a note, with the token's authority. */
-function withoutQuickActions(body: string): string {
-  return body.replace(/^\//gm, '\u2060/');
-}
-
 export function gitlab(api: Api, repo: string): Dialect {
   const base = `/projects/${encodeURIComponent(repo)}`;
   const notes = (pull: number): string => `${base}/merge_requests/${pull}/notes`;
   return {
     comment_bytes: LIMITS.gitlab_comment_bytes,
     description_chars: LIMITS.gitlab_description_chars,
-    inert: withoutQuickActions,
+    // GitLab runs a line such as /merge in a comment as a command, with the token's permissions.
+    inert: (body) => body.replace(/^\//gm, '\u2060/'),
     self: async () => api.identity(field(await api.send('GET', '/user'), 'username')),
-    async *comments(pull) {
-      for await (const item of api.list(`${notes(pull)}?per_page=100&order_by=created_at&sort=asc`)) {
-        const author = field(item, 'author', 'username') as string | undefined;
-        yield { id: Number(field(item, 'id')), author, body: String(field(item, 'body')) };
-      }
-    },
+    comments: (pull) => api.comments(`${notes(pull)}?per_page=100&order_by=created_at&sort=asc`, 'author', 'username'),
     addComment: (pull, body) => api.send('POST', notes(pull), { body }),
     editComment: (pull, id, body) => api.send('PUT', `${notes(pull)}/${id}`, { body }),
     async setStatus(commit, { context, state, description, url }) {

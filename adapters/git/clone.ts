@@ -1,17 +1,16 @@
 // A user's own clone, read through the git program, which knows every layout that a clone can have.
 import { execFile, spawn } from 'node:child_process';
-import { realpathSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join, posix, relative, sep } from 'node:path';
+import { join, posix } from 'node:path';
 import type { Writable } from 'node:stream';
 import type { Tree, TreeEntry } from '../../reconciler/ports.js';
 import { short } from '../../schemas/digest.js';
-import { type Code, StationError } from '../../schemas/errors.js';
+import { StationError, type Code } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Mutex } from '../../schemas/semaphore.js';
 import { clip } from '../../schemas/text.js';
-import { onDisk, repositoryTop } from './directory.js';
+import { locate } from './directory.js';
 
 /** A replace ref would let one object pass for another. */
 const ENV = { ...process.env, GIT_NO_REPLACE_OBJECTS: '1', GIT_LITERAL_PATHSPECS: '1', GIT_TERMINAL_PROMPT: '0' };
@@ -104,33 +103,19 @@ export class Clone {
   /** The parent of each commit, up to `commit`, that added `text` to a folder of the config or took it out. Newest first. */
   async beforeChangesOf(text: string, folder: string, commit: string, limit: number): Promise<string[]> {
     const options = ['--first-parent', '-m', '--no-patch', '--no-textconv', '--no-show-signature', '--format=%P', '-i'];
-    const lines = await this.lines(
-      'log',
-      ...options,
-      `-S${text}`,
-      `--max-count=${limit}`,
-      commit,
-      '--',
-      posix.join(this.root, folder),
-    );
+    const search = [`-S${text}`, `--max-count=${limit}`];
+    const lines = await this.lines('log', ...options, ...search, commit, '--', posix.join(this.root, folder));
     return lines.map((parents) => parents.replace(/ .*/, ''));
   }
 
   async descends(commit: string, ancestor: string): Promise<boolean> {
-    return this.git(['merge-base', '--is-ancestor', ancestor, commit]).then(
-      () => true,
-      () => false,
-    );
+    return (await this.git(['merge-base', '--is-ancestor', ancestor, commit]).catch(() => undefined)) !== undefined;
   }
 
   /** Each station's status ref. What a remote has wins over a local branch, and `origin` over other remotes. */
   async statusRefs(): Promise<Map<string, string>> {
-    const refs = await this.lines(
-      'for-each-ref',
-      '--format=%(refname)',
-      'refs/heads/status/',
-      'refs/remotes/*/status/*',
-    );
+    const patterns = ['refs/heads/status/', 'refs/remotes/*/status/*'];
+    const refs = await this.lines('for-each-ref', '--format=%(refname)', ...patterns);
     const rank = (ref: string): number =>
       ['refs/remotes/', 'refs/remotes/origin/'].filter((start) => ref.startsWith(start)).length;
     const named = new Map(refs.sort((a, b) => rank(a) - rank(b)).map((ref) => [posix.basename(ref), ref]));
@@ -194,10 +179,9 @@ export class Clone {
 
 /** The clone whose work tree holds the config root `dir`. */
 export function checkoutAt(dir: string): Clone {
-  const real = onDisk(() => realpathSync(dir));
-  const top = repositoryTop(real);
+  const { top, root } = locate(dir);
   if (!top) throw new StationError('checkout_unreadable', `${dir} is in no git repository, so it has no base`);
-  return new Clone(top, relative(top, real).replaceAll(sep, '/') || '.', 'checkout_unreadable');
+  return new Clone(top, root, 'checkout_unreadable');
 }
 
 /** An empty repository whose remote is `url`, for as long as the work lasts. */

@@ -6,7 +6,7 @@ import { plain } from '../../schemas/text.js';
 import type { ReadCommit } from './history.js';
 import { memo } from './memo.js';
 import type { Mirror } from './mirror.js';
-import { FOLDER_MODE, keyName, nameKey, parseFolder, TYPE_BITS, type Folder, type FolderEntry } from './objects.js';
+import { FOLDER_MODE, isFolder, keyName, nameKey, TYPE_BITS, type Folder, type FolderEntry } from './objects.js';
 
 const KINDS: Record<number, TreeEntry['kind']> = { [FOLDER_MODE]: 'folder', 0o120000: 'link', 0o160000: 'submodule' };
 
@@ -14,8 +14,7 @@ const KINDS: Record<number, TreeEntry['kind']> = { [FOLDER_MODE]: 'folder', 0o12
 export function commitTrees(mirror: Mirror, readCommit: ReadCommit, root: string): (commit: string) => Tree {
   const folders = memo<Folder>((folder) => folder.size);
   const listings = memo<TreeEntry[]>((entries) => entries.length);
-  const readFolder = (oid: string): Promise<Folder> =>
-    folders(oid, async () => parseFolder(oid, await mirror.read('tree', oid)));
+  const readFolder = (oid: string): Promise<Folder> => folders(oid, () => mirror.folder(oid));
 
   async function entry(commit: string, path: string): Promise<TreeEntry | undefined> {
     if (posix.isAbsolute(path)) return undefined;
@@ -66,4 +65,27 @@ export function tidy(path: string): string {
 
 function entryOf(path: string, { mode, oid }: FolderEntry): TreeEntry {
   return { path, kind: KINDS[mode & TYPE_BITS] ?? 'file', id: oid };
+}
+
+/** The sorted paths that differ between two trees. Folders that the two share are not read. */
+export async function changedPaths(mirror: Mirror, from: string, to: string): Promise<string[]> {
+  const open = async (tree?: string): Promise<Folder> => (tree ? mirror.folder(tree) : new Map());
+  const treeOf = (entry?: FolderEntry): string | undefined => (entry && isFolder(entry) ? entry.oid : undefined);
+  const paths: string[] = [];
+  const pending: [prefix: string, from?: string, to?: string][] = [['', from, to]];
+  for (const [prefix, oldTree, newTree] of pending) {
+    const [before, after] = [await open(oldTree), await open(newTree)];
+    for (const key of new Set([...before.keys(), ...after.keys()])) {
+      const [old, next] = [before.get(key), after.get(key)];
+      if (old?.oid === next?.oid && old?.mode === next?.mode) continue;
+      const path = prefix + keyName(key);
+      if ([old, next].some((entry) => entry && !isFolder(entry))) paths.push(path);
+      if (treeOf(old) !== treeOf(next)) pending.push([`${path}/`, treeOf(old), treeOf(next)]);
+    }
+    // A few small trees that each repeat the next can stand for billions of paths.
+    if (paths.length + pending.length > LIMITS.git_list_entries) {
+      throw new StationError('tree_invalid', `a commit changes more than ${LIMITS.git_list_entries} entries`);
+    }
+  }
+  return paths.sort();
 }

@@ -8,7 +8,7 @@ import { messageOf, StationError, type Code } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, plain } from '../../schemas/text.js';
 import { httpTransport } from './http-transport.js';
-import { localTransport } from './local-transport.js';
+import { localTransport } from './program.js';
 import { isOid } from './objects.js';
 import { FLUSH, packet, payloads } from './packets.js';
 import { isSsh, type Remote } from './remote.js';
@@ -21,34 +21,28 @@ const HEADS = 'refs/heads/';
 const NO_COMMIT = '0'.repeat(40);
 const REPORT_BAND = 1;
 
-export interface Download {
-  gitdir: string;
-  cache: object;
-  branch: string;
-  /** A local ref whose history need not be sent. */
-  have: string;
-  depth?: number;
-}
-
 export class GitConnection {
   private readonly transport: Transport;
 
   constructor(readonly remote: Remote) {
-    this.transport = transportOf(remote);
+    const { url } = remote;
+    this.transport = isAbsolute(url) ? localTransport(url) : isSsh(url) ? sshTransport(remote) : httpTransport(remote);
   }
 
   /** The tip of each branch whose name starts with `prefix`. */
   async branches(prefix: string): Promise<Map<string, string>> {
     const { listServerRefs } = await import('isomorphic-git');
     const http = httpPlugin(this.transport);
-    const refs = await listServerRefs({ http, url: PLACEHOLDER, prefix: HEADS + prefix }).catch(async (error) => {
-      throw await this.garbled(error);
-    });
+    const refs = await listServerRefs({ http, url: PLACEHOLDER, prefix: HEADS + prefix }).catch(this.rethrow);
     return new Map(refs.map(({ ref, oid }) => [ref.slice(HEADS.length), oid]));
   }
 
-  /** Adds the branch to a mirror as one more pack, and gives its tip. */
-  async download({ branch, have, ...mirror }: Download): Promise<string> {
+  /** Adds the branch to a mirror as one more pack, and returns its tip. The history of the local ref `have` is not sent. */
+  async download(
+    branch: string,
+    have: string,
+    mirror: { gitdir: string; cache: object; depth?: number },
+  ): Promise<string> {
     const { fetch } = await import('isomorphic-git');
     const http = httpPlugin(this.transport);
     const options = { fs, http, url: PLACEHOLDER, singleBranch: true, ref: have, remoteRef: HEADS + branch };
@@ -66,26 +60,18 @@ export class GitConnection {
     // A server that refuses this station says so before it is sent a pack.
     await this.transport({ service });
     const command = packet(`${from ?? NO_COMMIT} ${to} ${HEADS}${branch}\0 report-status side-band-64k`);
-    const answer = await this.transport({ service, body: Buffer.concat([command, FLUSH, pack]) });
-    const { report, remarks } = await this.understood(() => readPushAnswer(answer));
+    const body = Buffer.concat([command, FLUSH, pack]);
+    const { report, remarks } = await this.transport({ service, body }).then(readPushAnswer).catch(this.rethrow);
     if (report.includes(`ok ${HEADS}${branch}`)) return;
     const reasons = report.filter((line) => line !== 'unpack ok').map((line) => line.replace(/^ng \S+ /, ''));
     throw await this.quoting('push_refused', `refused the push to ${branch}`, [...reasons, remarks].join('\n'));
   }
 
-  /** The error for an answer that could not be used. */
-  async garbled(error: unknown): Promise<StationError> {
-    if (error instanceof StationError) return error;
-    return this.quoting('remote_unreachable', 'sent an answer that cannot be used', messageOf(error));
-  }
-
-  private async understood<Result>(read: () => Result): Promise<Result> {
-    try {
-      return read();
-    } catch (error) {
-      throw await this.garbled(error);
-    }
-  }
+  /** Rethrows a StationError as it is, and reports any other error as an unusable answer from the remote. */
+  readonly rethrow = async (error: unknown): Promise<never> => {
+    if (error instanceof StationError) throw error;
+    throw await this.quoting('remote_unreachable', 'sent an answer that cannot be used', messageOf(error));
+  };
 
   /** The remote's own words go into logs and status, and may repeat the token that it was sent. */
   private async quoting(code: Code, what: string, words: string): Promise<StationError> {
@@ -93,11 +79,6 @@ export class GitConnection {
     const line = (token ? words.replaceAll(token, '[token]') : words).trim().replaceAll(/\s*\n\s*/g, '; ');
     return new StationError(code, clip(plain(`${this.remote.url} ${what}: ${line}`), LIMITS.error_chars));
   }
-}
-
-function transportOf(remote: Remote): Transport {
-  if (isAbsolute(remote.url)) return localTransport(remote.url);
-  return isSsh(remote.url) ? sshTransport(remote) : httpTransport(remote);
 }
 
 function readPushAnswer(answer: Buffer): { report: string[]; remarks: string } {

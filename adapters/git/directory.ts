@@ -1,12 +1,13 @@
 // The files on disk, seen as the commit that `git add --all` would make of them.
 import { execFile } from 'node:child_process';
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, type Dirent } from 'node:fs';
 import { dirname, join, posix, relative, sep } from 'node:path';
 import { promisify } from 'node:util';
 import type { Tree, TreeEntry } from '../../reconciler/ports.js';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { oidOf } from './objects.js';
 
 /** Turns a refusal by the file system into an error with a code. */
 export function onDisk<T>(work: () => T): T {
@@ -24,6 +25,13 @@ export function repositoryTop(dir: string): string | undefined {
   return dirname(dir) === dir ? undefined : repositoryTop(dirname(dir));
 }
 
+/** The real path of `dir`, the top of its repository if it is in one, and its path from there. */
+export function locate(dir: string): { real: string; top: string | undefined; root: string } {
+  const real = onDisk(() => realpathSync(dir));
+  const top = repositoryTop(real);
+  return { real, top, root: relative(top ?? real, real).replaceAll(sep, '/') || '.' };
+}
+
 /** Only git knows all of its rules: global excludes, linked worktrees, and files tracked despite a pattern. */
 async function ignoredPaths(top: string): Promise<Set<string>> {
   const options = ['--others', '--ignored', '--exclude-standard', '--directory', '-z'];
@@ -35,10 +43,6 @@ async function ignoredPaths(top: string): Promise<Set<string>> {
       hint: `check that git is installed, and that \`git status\` works in ${top}`,
     });
   }
-}
-
-function blobId(bytes: Uint8Array): string {
-  return createHash('sha1').update(`blob ${bytes.length}\0`).update(bytes).digest('hex');
 }
 
 /** Paths inside this class are from the top of the repository. */
@@ -53,10 +57,8 @@ class DirectoryTree implements Tree {
 
   async entry(path: string): Promise<TreeEntry | undefined> {
     const full = this.#full(path);
-    return onDisk(() => {
-      const kind = this.#kind(full);
-      return kind && { path, kind, id: this.#id(full, kind) };
-    });
+    const kind = onDisk(() => this.#kind(full));
+    return kind && { path, kind, id: onDisk(() => this.#id(full, kind)) };
   }
 
   async list(folder: string): Promise<TreeEntry[]> {
@@ -113,19 +115,17 @@ class DirectoryTree implements Tree {
   /** What can never be read is not hashed, and gets an id that equals no other. */
   #id(full: string, kind: TreeEntry['kind']): string {
     const file = join(this.top, full);
-    if (kind === 'link') return blobId(readlinkSync(file, 'buffer'));
+    if (kind === 'link') return oidOf({ type: 'blob', bytes: readlinkSync(file, 'buffer') });
     const readable = kind === 'file' && lstatSync(file).size <= Math.max(LIMITS.artifact_bytes, LIMITS.source_bytes);
-    return readable ? blobId(readFileSync(file)) : randomUUID();
+    return readable ? oidOf({ type: 'blob', bytes: readFileSync(file) }) : randomUUID();
   }
 }
 
 /** A view of one moment: make a new one after changing files. */
 export async function directoryTree(dir: string): Promise<Tree> {
-  const real = onDisk(() => realpathSync(dir));
-  const top = repositoryTop(real);
+  const { real, top, root } = locate(dir);
   const alone = new DirectoryTree(real, '.', new Set());
   if (!top) return alone;
-  const root = relative(top, real).replaceAll(sep, '/') || '.';
   const tree = new DirectoryTree(top, root, await ignoredPaths(top));
   // A directory that its repository ignores, such as one under node_modules, is no part of it.
   return (await tree.entry('.')) ? tree : alone;

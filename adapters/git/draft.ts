@@ -1,18 +1,8 @@
 import { StationError } from '../../schemas/errors.js';
 import { plain } from '../../schemas/text.js';
 import type { Mirror } from './mirror.js';
-import {
-  encodeFolder,
-  FILE_MODE,
-  type Folder,
-  FOLDER_MODE,
-  type GitObject,
-  isFolder,
-  nameKey,
-  oidOf,
-  parseFolder,
-  TYPE_BITS,
-} from './objects.js';
+import type { Folder, GitObject } from './objects.js';
+import { encodeFolder, FILE_MODE, FOLDER_MODE, isFolder, nameKey, oidOf, parseFolder, TYPE_BITS } from './objects.js';
 
 /** `path` is from the top of the repository. Null removes the file. */
 export interface FileEdit {

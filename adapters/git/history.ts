@@ -27,7 +27,21 @@ export async function commitsSince(read: ReadCommit, base: string, head: string)
   if (base === head) return [];
   const walked = new Map<string, ParsedCommit>();
   const reached = new Set([head]);
-  const past = new Past(base, read, walked);
+  // `base` and the ancestors of it found so far, and those among them whose parents are not known yet.
+  const past = new Set<string>();
+  const unread: string[] = [];
+  // It continues through commits that the main walk has read, or it would trail behind that walk down to the root.
+  const addToPast = (oids: string[]): void => {
+    const pending = [...oids];
+    for (const oid of pending) {
+      if (past.has(oid)) continue;
+      past.add(oid);
+      const known = walked.get(oid);
+      if (known) pending.push(...known.parents);
+      else unread.push(oid);
+    }
+  };
+  addToPast([base]);
   const line: ParsedCommit[] = [];
   let next = head;
 
@@ -42,47 +56,12 @@ export async function commitsSince(read: ReadCommit, base: string, head: string)
       next = step.parents[0] ?? '';
     }
     if (next === base) return line.reverse();
-    if (reached.has(base)) await past.grow();
+    const ancestor = reached.has(base) && unread.shift();
+    if (ancestor) addToPast((await read(ancestor)).parents);
   }
   if (!reached.has(base)) return undefined;
   const later = descendants(base, walked.values());
   return line.filter(({ oid }) => later.has(oid)).reverse();
-}
-
-/** A commit and as many of its ancestors as have been found so far. */
-class Past {
-  private readonly found = new Set<string>();
-  private readonly unread: string[] = [];
-
-  constructor(
-    start: string,
-    private readonly read: ReadCommit,
-    private readonly walked: ReadonlyMap<string, ParsedCommit>,
-  ) {
-    this.add([start]);
-  }
-
-  has(oid: string): boolean {
-    return this.found.has(oid);
-  }
-
-  /** Reads one more commit. */
-  async grow(): Promise<void> {
-    const oid = this.unread.shift();
-    if (oid) this.add((await this.read(oid)).parents);
-  }
-
-  /** Runs on through commits that the other walk has read, or it would trail behind that walk down to the root. */
-  private add(oids: string[]): void {
-    const pending = [...oids];
-    for (const oid of pending) {
-      if (this.found.has(oid)) continue;
-      this.found.add(oid);
-      const known = this.walked.get(oid);
-      if (known) pending.push(...known.parents);
-      else this.unread.push(oid);
-    }
-  }
 }
 
 function descendants(base: string, commits: Iterable<ParsedCommit>): Set<string> {

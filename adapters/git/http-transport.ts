@@ -1,69 +1,50 @@
 // Smart HTTP. Of a refusal only the status is reported: the page that comes with it may quote the request.
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
-import { messageOf, StationError } from '../../schemas/errors.js';
+import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { plain } from '../../schemas/text.js';
+import { REDIRECTS, connectionFailure } from '../network.js';
 import type { Remote } from './remote.js';
-import { collect, silence, type Exchange, type GitService, type Transport } from './transport.js';
+import { collect, silence, unreachable, type GitService, type Transport } from './transport.js';
 
 /** GitHub's app tokens need this user name. Its other tokens, GitLab and Gitea take any. */
 const USER = 'x-access-token';
-const REDIRECTS = [301, 302, 303, 307, 308];
 
 export function httpTransport(remote: Remote): Transport {
   // As in git, a redirect of the ref list moves the requests that follow it.
   let base = remote.url;
 
-  return async (exchange) => {
-    const { service, body } = exchange;
+  return async ({ service, body, protocol }) => {
     const token = await remote.token();
     const url = new URL(body ? `${base}/${service}` : `${remote.url}/info/refs?service=${service}`);
+    const headers = {
+      'user-agent': 'git/stationmaster',
+      ...(token && { authorization: `Basic ${Buffer.from(`${USER}:${token}`).toString('base64')}` }),
+      ...(protocol && { 'git-protocol': protocol }),
+      ...(body && { 'content-type': `application/x-${service}-request`, accept: `application/x-${service}-result` }),
+    };
     try {
-      const { response, at } = await sendWithinOrigin(url, headersOf(exchange, token), body);
-      const refusal = refusalOf(response, remote.url, service, Boolean(token));
-      if (refusal) {
+      for (let hops = 0, at = url; hops <= LIMITS.git_redirects; hops++) {
+        const response = await send(at, headers, body);
+        const refusal = refusalOf(response, remote.url, service, Boolean(token));
+        if (!refusal) {
+          if (!body) base = `${at.origin}${at.pathname.replace(/\/info\/refs$/, '')}`;
+          return await collect(response, remote.url);
+        }
         response.destroy();
-        throw refusal;
+        const { location } = response.headers;
+        if (!location || !REDIRECTS.includes(response.statusCode ?? 0)) throw refusal;
+        at = new URL(location, at);
+        const hint = 'if the repo has moved there, follow its new address';
+        if (at.origin !== url.origin)
+          throw unreachable(`${url.origin} redirects to another origin, ${at.origin}`, hint);
       }
-      if (!body) base = `${at.origin}${at.pathname.replace(/\/info\/refs$/, '')}`;
-      return await collect(response, remote.url);
+      throw new Error('too many redirects');
     } catch (error) {
       if (error instanceof StationError) throw error;
-      // Where a name has several addresses, Node gathers their failures under an empty message.
-      const cause: unknown = error instanceof AggregateError ? error.errors[0] : error;
-      throw new StationError('remote_unreachable', plain(`cannot reach ${remote.url}: ${messageOf(cause)}`));
+      throw unreachable(plain(`cannot reach ${remote.url}: ${connectionFailure(error)}`));
     }
   };
-}
-
-function headersOf({ service, body, protocol }: Exchange, token: string | undefined): OutgoingHttpHeaders {
-  return {
-    'user-agent': 'git/stationmaster',
-    ...(token && { authorization: `Basic ${Buffer.from(`${USER}:${token}`).toString('base64')}` }),
-    ...(protocol && { 'git-protocol': protocol }),
-    ...(body && { 'content-type': `application/x-${service}-request`, accept: `application/x-${service}-result` }),
-  };
-}
-
-async function sendWithinOrigin(
-  url: URL,
-  headers: OutgoingHttpHeaders,
-  body: Buffer | undefined,
-): Promise<{ response: IncomingMessage; at: URL }> {
-  let at = url;
-  for (let hops = 0; hops <= LIMITS.git_redirects; hops++) {
-    const response = await send(at, headers, body);
-    const { location } = response.headers;
-    if (!location || !REDIRECTS.includes(response.statusCode ?? 0)) return { response, at };
-    response.destroy();
-    at = new URL(location, at);
-    if (at.origin !== url.origin) {
-      throw new StationError('remote_unreachable', `${url.origin} redirects to another origin, ${at.origin}`, {
-        hint: 'if the repo has moved there, follow its new address',
-      });
-    }
-  }
-  throw new Error('too many redirects');
 }
 
 async function send(url: URL, headers: OutgoingHttpHeaders, body: Buffer | undefined): Promise<IncomingMessage> {
@@ -86,9 +67,7 @@ function refusalOf(
 ): StationError | undefined {
   if (status === 200) {
     if (headers['content-type']?.startsWith(`application/x-${service}-`)) return undefined;
-    return new StationError('remote_unreachable', `${url} answers, but not as a git server`, {
-      hint: 'use the address that you would give to `git clone`',
-    });
+    return unreachable(`${url} answers, but not as a git server`, 'use the address that you would give to `git clone`');
   }
   if (status === 403 && service === 'git-receive-pack') {
     return new StationError('push_refused', `${url} does not let this station push (HTTP 403)`);
@@ -98,9 +77,8 @@ function refusalOf(
     return new StationError('credentials_refused', `${url} ${what} (HTTP ${status})`);
   }
   if (status === 404) {
-    return new StationError('remote_unreachable', `there is no repo at ${url} (HTTP 404)`, {
-      hint: 'check the address; a forge also answers so when the token may not see the repo',
-    });
+    const hint = 'check the address; a forge also answers 404 when the token may not see the repo';
+    return unreachable(`there is no repo at ${url} (HTTP 404)`, hint);
   }
-  return new StationError('remote_unreachable', `${url} answered with HTTP ${status}`);
+  return unreachable(`${url} answered with HTTP ${status}`);
 }

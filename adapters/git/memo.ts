@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { LIMITS } from '../../schemas/limits.js';
 
-export type Memo<Value> = (key: string, compute: () => Promise<Value>) => Promise<Value>;
+type Memo<Value> = (key: string, compute: () => Promise<Value>) => Promise<Value>;
 
 /**
  * Remembers results that can never change, and drops the least recently used once they weigh too much together.

@@ -7,8 +7,9 @@ import { short } from '../../schemas/digest.js';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Mutex } from '../../schemas/semaphore.js';
+import { orUndefined } from '../fallible.js';
 import type { GitConnection } from './connection.js';
-import { encodePack, type GitObject, isOid, type ObjectType, oidOf } from './objects.js';
+import { encodePack, parseFolder, isOid, oidOf, type Folder, type GitObject, type ObjectType } from './objects.js';
 import { Packs } from './packs.js';
 
 /** isomorphic-git writes its refs before their pack. This one is written after, so it never names half a fetch. */
@@ -41,9 +42,8 @@ export class Mirror {
       // Each fetch adds a pack and there is no gc, so a crowded mirror starts over, from the newest commits alone:
       // all of history costs more each time, and a read that needs it brings it back.
       if (held && packs.length > LIMITS.git_packs) return this.clone(this.depth ?? LIMITS.git_recent_commits);
-      if (!held) return this.clone(this.depth);
       if (held === tip) return tip;
-      if (this.depth) return this.clone(this.depth);
+      if (!held || this.depth) return this.clone(this.depth);
       return this.download().catch((error: unknown) => {
         if (error instanceof StationError) throw error;
         return this.clone(undefined);
@@ -87,20 +87,22 @@ export class Mirror {
     throw new StationError('commit_missing', `the branch ${this.branch} does not hold the ${type} ${short(oid)}`);
   }
 
+  async folder(oid: string): Promise<Folder> {
+    return parseFolder(oid, await this.read('tree', oid));
+  }
+
   private readIntact(type: ObjectType, oid: string): Buffer | undefined {
-    try {
+    const bytes = orUndefined(() => {
       if (!this.packs || this.packs.weight > LIMITS.git_cache_bytes) this.packs = new Packs(join(this.gitdir, PACKS));
-      const bytes = this.packs.read(oid);
-      return oidOf({ type, bytes }) === oid ? bytes : undefined;
-    } catch {
-      return undefined;
-    }
+      return this.packs.read(oid);
+    });
+    return bytes && oidOf({ type, bytes }) === oid ? bytes : undefined;
   }
 
   /** Changes to the mirror take turns. */
   private write<Result>(change: () => Promise<Result>): Promise<Result> {
-    return this.writing.run(change).catch(async (error: unknown) => {
-      if (!(error instanceof Error && 'syscall' in error)) throw await this.connection.garbled(error);
+    return this.writing.run(change).catch((error: unknown) => {
+      if (!(error instanceof Error && 'syscall' in error)) return this.connection.rethrow(error);
       throw new StationError('mirror_unusable', `cannot write the git mirror: ${messageOf(error)}`);
     });
   }
@@ -113,8 +115,11 @@ export class Mirror {
   }
 
   private async download(depth?: number): Promise<string> {
-    const { gitdir, cache, branch } = this;
-    const tip = await this.connection.download({ gitdir, cache, branch, have: COMPLETE, depth });
+    const tip = await this.connection.download(this.branch, COMPLETE, {
+      gitdir: this.gitdir,
+      cache: this.cache,
+      depth,
+    });
     this.packs = undefined;
     if (!this.readIntact('commit', tip)) throw new Error(`the commit ${short(tip)} did not arrive`);
     await this.markComplete(tip);

@@ -59,16 +59,8 @@ export function parseCommit(oid: string, bytes: Buffer): ParsedCommit {
   const [tree = '', ...parents] = /^tree \w{40}(\nparent \w{40})*/.exec(header)?.[0].match(/\w{40}/g) ?? [];
   const author = /\nauthor ([^\n]*>)/.exec(header)?.[1] ?? '';
   const time = Number(/\ncommitter [^\n]*> (\d+)/.exec(header)?.[1] ?? 0);
-  return {
-    oid,
-    tree,
-    parents,
-    parent: parents[0],
-    author,
-    time,
-    message,
-    subject: message.trimStart().split('\n', 1)[0]?.trimEnd() ?? '',
-  };
+  const subject = message.trimStart().split('\n', 1)[0]?.trimEnd() ?? '';
+  return { oid, tree, parents, parent: parents[0], author, time, message, subject };
 }
 
 export function parseFolder(oid: string, bytes: Buffer): Folder {

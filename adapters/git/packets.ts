@@ -12,7 +12,6 @@ function lengthAt(data: Buffer, at: number): number {
   return length;
 }
 
-/** What follows the first flush. */
 export function afterFlush(data: Buffer): Buffer {
   let at = 0;
   for (let length = lengthAt(data, at); length > 0; length = lengthAt(data, at)) at += length;

@@ -13,6 +13,8 @@ const [COUNTS_AT, OIDS_AT] = [8, 8 + 256 * 4];
 interface Pack {
   index: Buffer;
   bytes(): Buffer;
+  /** The objects kept as bases for deltas, by offset. */
+  bases: Map<number, Buffer>;
 }
 
 function offsetIn({ index }: Pack, oid: Buffer): number | undefined {
@@ -77,15 +79,14 @@ export class Packs {
   /** The bytes of the objects that it keeps as bases for deltas. */
   weight = 0;
   readonly #packs: Pack[];
-  readonly #bases = new Map<Pack, Map<number, Buffer>>();
 
   constructor(folder: string) {
-    const stems = readdirSync(folder)
-      .filter((name) => name.endsWith('.idx'))
-      .map((name) => join(folder, name.slice(0, -'.idx'.length)));
-    this.#packs = stems.map((stem) => {
+    const indexes = readdirSync(folder).filter((name) => name.endsWith('.idx'));
+    this.#packs = indexes.map((name) => {
+      const stem = join(folder, name.slice(0, -'.idx'.length));
       let bytes: Buffer | undefined;
-      return { index: readFileSync(`${stem}.idx`), bytes: () => (bytes ??= readFileSync(`${stem}.pack`)) };
+      const index = readFileSync(`${stem}.idx`);
+      return { index, bytes: () => (bytes ??= readFileSync(`${stem}.pack`)), bases: new Map() };
     });
   }
 
@@ -94,7 +95,7 @@ export class Packs {
     const deltas: { pack: Pack; offset: number; delta: Buffer }[] = [];
     let { pack, offset } = this.#find(Buffer.from(oid, 'hex'));
     let content: Buffer | undefined;
-    while (!(content = this.#bases.get(pack)?.get(offset))) {
+    while (!(content = pack.bases.get(offset))) {
       const cursor = new Cursor(pack.bytes(), offset);
       const first = cursor.next();
       const [type, size] = [(first >> 4) & 7, cursor.size(first >= 0x80, first & 0xf, 4)];
@@ -113,10 +114,8 @@ export class Packs {
         throw new Error('the deltas go round in a circle');
       ({ pack, offset } = base);
     }
-    return deltas.reduceRight(
-      (base, step) => this.#keep(step.pack, step.offset, applyDelta(base, step.delta)),
-      content,
-    );
+    for (const step of deltas.reverse()) content = this.#keep(step.pack, step.offset, applyDelta(content, step.delta));
+    return content;
   }
 
   #find(oid: Buffer): { pack: Pack; offset: number } {
@@ -129,7 +128,7 @@ export class Packs {
 
   #keep(pack: Pack, offset: number, content: Buffer): Buffer {
     this.weight += content.length;
-    this.#bases.set(pack, (this.#bases.get(pack) ?? new Map<number, Buffer>()).set(offset, content));
+    pack.bases.set(offset, content);
     return content;
   }
 }

@@ -1,9 +1,10 @@
 // One run of a program that speaks git's protocol on its standard streams.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import { clip } from '../../schemas/text.js';
-import { collect, silence } from './transport.js';
+import { clip, plain } from '../../schemas/text.js';
+import { collect, refList, silence, unreachable, type Transport } from './transport.js';
 
 export interface Program {
   command: string;
@@ -16,11 +17,8 @@ export function isNotInstalled(error: unknown): boolean {
 }
 
 /** All that it prints. If it fails, the error's message is its own complaint. */
-export async function answerOf(
-  { command, args, env }: Program,
-  input: Buffer | undefined,
-  url: string,
-): Promise<Buffer> {
+export async function answerOf(program: Program, input: Buffer | undefined, url: string): Promise<Buffer> {
+  const { command, args, env } = program;
   const child = spawn(command, args, { env });
   const idle = setTimeout(() => child.stdout.destroy(silence()), LIMITS.git_idle_ms);
   let complaint = '';
@@ -42,4 +40,26 @@ export async function answerOf(
   } finally {
     clearTimeout(idle);
   }
+}
+
+/** GIT_DIR and its kin would point git at another repo, and the repo's hooks have no claim on the station's secrets. */
+const INHERITED =
+  /^(PATH|HOME|USERPROFILE|SYSTEMROOT|TMPDIR|XDG_CONFIG_HOME|GIT_EXEC_PATH|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/i;
+
+/** A repo on this machine is served by git itself, which knows worktrees, alternates and every way to store refs. */
+export function localTransport(path: string): Transport {
+  return async ({ service, body }) => {
+    const args = [service.slice('git-'.length), '--stateless-rpc', ...(body ? [] : ['--advertise-refs']), path];
+    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
+    try {
+      const answer = await answerOf({ command: 'git', args, env }, body, path);
+      return body ? answer : refList(service, answer);
+    } catch (error) {
+      if (error instanceof StationError) throw error;
+      const hint = isNotInstalled(error)
+        ? 'install git: a local repo is read through it'
+        : 'check that the path is the top of a git repo';
+      throw unreachable(plain(`cannot reach ${path}: ${messageOf(error)}`), hint);
+    }
+  };
 }

@@ -1,7 +1,7 @@
 // Who signed a commit. The check runs on the object's own bytes, which need not be UTF-8.
 import { LIMITS } from '../../schemas/limits.js';
 import { checkOpenPgp, openPgpKeyProblem } from './openpgp-verify.js';
-import { checkSsh, sshKeyProblem } from './ssh-verify.js';
+import { checkSsh, readSshKey } from './ssh-verify.js';
 
 /** A reason can follow the words "commit 3f2a9c1". */
 export type Signed = { key: string } | { reason: string };
@@ -13,7 +13,7 @@ const NAME = 'gpgsig ';
 const isOpenPgp = (key: string): boolean => key.trimStart().startsWith('-----BEGIN PGP');
 
 /** Which of `keys`, each an OpenSSH public key line or an armoured OpenPGP key, signed the commit. */
-export async function checkSignature(rawCommit: Buffer, keys: string[]): Promise<{ key: string } | { reason: string }> {
+export async function checkSignature(rawCommit: Buffer, keys: string[]): Promise<Signed> {
   const blank = rawCommit.indexOf('\n\n');
   const headers = rawCommit.toString('latin1', 0, blank < 0 ? rawCommit.length : blank + 1);
   const [found, second] = headers.matchAll(HEADER);
@@ -25,10 +25,8 @@ export async function checkSignature(rawCommit: Buffer, keys: string[]): Promise
   if (!headers.slice(0, found.index).includes('\ncommitter ')) return { reason: 'has its signature out of place' };
 
   const armour = found[0].slice(NAME.length).replaceAll('\n ', '\n');
-  const payload = Buffer.concat([
-    rawCommit.subarray(0, found.index),
-    rawCommit.subarray(found.index + found[0].length),
-  ]);
+  const end = found.index + found[0].length;
+  const payload = Buffer.concat([rawCommit.subarray(0, found.index), rawCommit.subarray(end)]);
   try {
     if (armour.startsWith('-----BEGIN SSH SIGNATURE-----')) return checkSsh(armour, payload, keys);
     if (armour.startsWith('-----BEGIN PGP SIGNATURE-----'))
@@ -41,5 +39,7 @@ export async function checkSignature(rawCommit: Buffer, keys: string[]): Promise
 
 /** Why no commit could pass under this key, in words that can follow "the key". */
 export async function keyProblem(key: string): Promise<string | undefined> {
-  return isOpenPgp(key) ? openPgpKeyProblem(key) : sshKeyProblem(key);
+  if (isOpenPgp(key)) return openPgpKeyProblem(key);
+  const parsed = readSshKey(key);
+  return typeof parsed === 'string' ? parsed : undefined;
 }

@@ -3,13 +3,12 @@ import type { Commit, Source } from '../../reconciler/ports.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, plain } from '../../schemas/text.js';
-import { changedPaths } from './changes.js';
-import { commitTrees, tidy } from './commit-trees.js';
+import { changedPaths, commitTrees, tidy } from './commit-trees.js';
 import { GitConnection } from './connection.js';
 import { commitsSince, findCommit, type ReadCommit } from './history.js';
 import { memo } from './memo.js';
 import { Mirror } from './mirror.js';
-import { parseCommit, parseFolder, type ParsedCommit } from './objects.js';
+import { parseCommit, type ParsedCommit } from './objects.js';
 import type { Remote } from './remote.js';
 import { checkSignature } from './signature.js';
 
@@ -27,7 +26,10 @@ export function gitSource(options: { remote: Remote; branch: string; path: strin
     async fetch() {
       const head = await mirror.sync();
       if (head) return head;
-      throw await missingBranch(connection, options.branch);
+      const names = [...(await connection.branches('')).keys()];
+      const others = names.length > 0 ? `it has ${names.join(', ')}` : 'it has no commits yet, so commit first';
+      const message = `${options.remote.url} has no branch ${options.branch}; ${others}`;
+      throw new StationError('branch_missing', clip(plain(message), LIMITS.error_chars));
     },
     async find(prefix, head) {
       const commit = await findCommit(readCommit, prefix, head);
@@ -48,21 +50,11 @@ export function gitSource(options: { remote: Remote; branch: string; path: strin
       return found;
     },
     tree: commitTrees(mirror, readCommit, tidy(options.path)),
-    async changes(from, to) {
-      const [before, after] = [await readCommit(from), await readCommit(to)];
-      return changedPaths(async (oid) => parseFolder(oid, await mirror.read('tree', oid)), before.tree, after.tree);
-    },
+    changes: async (from, to) => changedPaths(mirror, (await readCommit(from)).tree, (await readCommit(to)).tree),
     signedBy: async (commit, keys) => checkSignature(await mirror.read('commit', commit), keys),
   };
 }
 
 function summary({ tree: _tree, parents: _parents, ...commit }: ParsedCommit): Commit {
   return commit;
-}
-
-async function missingBranch(connection: GitConnection, branch: string): Promise<StationError> {
-  const names = [...(await connection.branches('')).keys()];
-  const others = names.length > 0 ? `it has ${names.join(', ')}` : 'it has no commits yet, so commit first';
-  const message = `${connection.remote.url} has no branch ${branch}; ${others}`;
-  return new StationError('branch_missing', clip(plain(message), LIMITS.error_chars));
 }

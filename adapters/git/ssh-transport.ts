@@ -4,9 +4,8 @@ import { LIMITS } from '../../schemas/limits.js';
 import { clip, plain } from '../../schemas/text.js';
 import { afterFlush, FLUSH } from './packets.js';
 import { answerOf, isNotInstalled, type Program } from './program.js';
-import type { Remote } from './remote.js';
-import { parseSshAddress } from './ssh-address.js';
-import { refList, type GitService, type Transport } from './transport.js';
+import { parseSshAddress, type Remote } from './remote.js';
+import { refList, unreachable, type GitService, type Transport } from './transport.js';
 
 const SETTINGS = [
   'BatchMode=yes',
@@ -53,12 +52,11 @@ function fileSetting(path: string): string {
 function failureOf(error: unknown, url: string, service: GitService): StationError {
   const words = messageOf(error);
   const message = clip(plain(`cannot reach ${url}: ${words}`), LIMITS.error_chars);
-  if (isNotInstalled(error))
-    return new StationError('remote_unreachable', message, { hint: 'install the OpenSSH client' });
+  if (isNotInstalled(error)) return unreachable(message, 'install the OpenSSH client');
   if (/Host key verification failed|HOST IDENTIFICATION HAS CHANGED/.test(words)) {
-    return new StationError('remote_unreachable', `the host key of ${url} is unknown, or has changed`, {
-      hint: 'get the key from whoever runs the host, and put it in ~/.ssh/known_hosts or the file of --known-hosts',
-    });
+    const hint =
+      'get the key from whoever runs the host, and put it in ~/.ssh/known_hosts or the file of --known-hosts';
+    return unreachable(`the host key of ${url} is unknown, or has changed`, hint);
   }
   if (words.includes('Permission denied (')) {
     return new StationError('credentials_refused', message, {
@@ -68,5 +66,5 @@ function failureOf(error: unknown, url: string, service: GitService): StationErr
   if (service === 'git-receive-pack' && !words.startsWith('ssh: ')) {
     return new StationError('push_refused', clip(plain(`${url} did not take the push: ${words}`), LIMITS.error_chars));
   }
-  return new StationError('remote_unreachable', message);
+  return unreachable(message);
 }

@@ -72,7 +72,7 @@ function wordsOf(line: string): { type: string; blob: Buffer } {
 }
 
 /** The key, or what is wrong with it. */
-function readKey(line: string): PublicKey | string {
+export function readSshKey(line: string): PublicKey | string {
   const { type, blob } = wordsOf(line);
   if (type !== 'ssh-rsa' && !CURVES.has(type) && !ED25519.includes(type)) return 'is not an ed25519, ECDSA or RSA key';
   try {
@@ -128,13 +128,8 @@ export function checkSsh(armour: string, payload: Buffer, keys: string[]): Signe
   const name = `the key SHA256:${digest('sha256', signer).toString('base64').replace('=', '')}`;
   const line = keys.find((key) => wordsOf(key).blob.equals(signer));
   if (line === undefined) return { reason: `is signed by ${name}, which is not among the signers` };
-  const key = readKey(line);
+  const key = readSshKey(line);
   if (typeof key === 'string') return { reason: `is signed by ${name}, which ${key}` };
   const message = Buffer.concat([MAGIC, strings(NAMESPACE, reserved, hash, digest(hash, payload))]);
   return matches(key, signature, message) ? { key: line } : { reason: 'does not match its signature' };
-}
-
-export function sshKeyProblem(line: string): string | undefined {
-  const key = readKey(line);
-  return typeof key === 'string' ? key : undefined;
 }

@@ -40,27 +40,19 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & St
   const connection = new GitConnection(options.remote);
   const mirror = new Mirror(connection, branch, join(options.mirror, 'status.git'), 1);
 
-  async function appendTo(
-    tip: string | undefined,
-    commits: StatusCommit[],
-    adopted: string | undefined,
-  ): Promise<void> {
+  async function appendTo(tip: string | undefined, commits: StatusCommit[], adopted?: string): Promise<void> {
     const last = await lastReport(mirror, tip);
     if (last && last.identity !== identityOf(options) && !(adopted && last.identity.startsWith(adopted))) {
       throw new StationError('name_taken', `another station reports to ${branch}`);
     }
-    const delivered = last?.id;
-    const owed = commits.slice(commits.findIndex(({ id }) => id === delivered) + 1);
+    const unsent = commits.slice(commits.findIndex(({ id }) => id === last?.id) + 1);
 
     const draft = new Draft(mirror);
     let head = tip;
     let tree = tip && parseCommit(tip, await mirror.read('commit', tip)).tree;
-    for (const commit of owed) {
-      tree = await draft.overlay(
-        tree,
-        Object.entries(commit.files).map(([path, text]) => ({ path, bytes: Buffer.from(text) })),
-        true,
-      );
+    for (const commit of unsent) {
+      const edits = Object.entries(commit.files).map(([path, text]) => ({ path, bytes: Buffer.from(text) }));
+      tree = await draft.overlay(tree, edits, true);
       head = draft.add({ type: 'commit', bytes: signedCommit(commit, tree, head, options) });
     }
     if (!head || head === tip) return;
@@ -72,9 +64,7 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & St
   }
 
   return {
-    async reporter() {
-      return (await lastReport(mirror, await mirror.sync()))?.identity;
-    },
+    reporter: async () => (await lastReport(mirror, await mirror.sync()))?.identity,
     async append(commits, adopted) {
       if (commits.length === 0) return;
       let tip = await mirror.sync();

@@ -1,5 +1,6 @@
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { readAtMost } from '../streams.js';
 import { FLUSH, packet } from './packets.js';
 
 export type GitService = 'git-upload-pack' | 'git-receive-pack';
@@ -20,19 +21,13 @@ export function refList(service: GitService, refs: Buffer): Buffer {
   return Buffer.concat([packet(`# service=${service}\n`), FLUSH, refs]);
 }
 
-export async function collect(answer: AsyncIterable<Buffer>, url: string): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of answer) {
-    size += chunk.length;
-    if (size > LIMITS.git_response_bytes) {
-      throw new StationError('remote_unreachable', `${url} sent more than ${LIMITS.git_response_bytes} bytes`, {
-        hint: 'keep the config in a smaller repo',
-      });
-    }
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+export function unreachable(message: string, hint?: string): StationError {
+  return new StationError('remote_unreachable', message, { hint });
+}
+
+export function collect(answer: AsyncIterable<Buffer>, url: string): Promise<Buffer> {
+  const message = `${url} sent more than ${LIMITS.git_response_bytes} bytes`;
+  return readAtMost(answer, LIMITS.git_response_bytes, unreachable(message, 'keep the config in a smaller repo'));
 }
 
 export function silence(): Error {

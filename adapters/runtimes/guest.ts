@@ -3,24 +3,18 @@ import { messageOf, problem, StationError, type Problem } from '../../schemas/er
 import { LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import type { CallResult, Effect, EffectAnswer, Entry } from '../../station/ports.js';
-import type { Outcome } from '../workers/messages.js';
+import type { Outcome } from '../fallible.js';
 import type { Meter } from './meter/meter.js';
 
 /** Runs one call on a fresh instance, and gives its output as JSON text. */
 export type LoadedPlugin = (entry: Entry, effects: Effects, meter: Meter) => string | Promise<string>;
-
-export interface EffectFailure {
-  code: string;
-  /** "code: message" */
-  text: string;
-}
 
 export class Effects {
   readonly #failures = new Map<string, Problem>();
 
   constructor(private readonly ask: (effect: Effect) => Outcome<EffectAnswer>) {}
 
-  perform(effect: Effect): { answer: EffectAnswer } | { failure: EffectFailure } {
+  perform(effect: Effect): { answer: EffectAnswer } | { failure: { code: string; text: string } } {
     const outcome = this.ask(effect);
     if ('value' in outcome) return { answer: outcome.value };
     const { code, message } = outcome.problem;

@@ -12,33 +12,19 @@ import type { MeteredModule } from './meter/rewrite.js';
 
 type Name = Compiled['runtime'];
 
-interface Loading {
-  compiled: Promise<Compiled>;
-  bytes: number;
-}
+/** Starts nothing until the first call. Idle workers do not keep the process alive. */
+export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void> } {
+  const pool = new Pool<Job, Question>(new URL('worker.js', import.meta.url));
+  const cache = artifactCache<{ compiled: Promise<Compiled>; bytes: number }>();
+  let engine: Promise<MeteredModule> | undefined;
 
-class WasmRuntimes {
-  readonly pool = new Pool<Job, Question>(new URL('worker.js', import.meta.url));
-  readonly #cache = artifactCache<Loading>();
-  #engine: Promise<MeteredModule> | undefined;
-
-  runtime(name: Name): Runtime {
-    return {
-      run: (call) => this.#run(name, call).catch((error: unknown) => failure(error, call.signal)),
-      unload: (sha256) => {
-        this.#cache.delete(`${name}:${sha256}`);
-        this.pool.unload(`${name}:${sha256}`);
-      },
-    };
-  }
-
-  async #run(name: Name, call: Call): Promise<CallResult> {
+  async function run(name: Name, call: Call): Promise<CallResult> {
     const { artifact, entry, limits, signal } = call;
     signal.throwIfAborted();
     const key = `${name}:${artifact.sha256}`;
-    const loading = this.#cache.get(key) ?? this.#load(name, key, artifact);
+    const loading = cache.get(key) ?? load(name, key, artifact);
     const compiled = await unlessAborted(loading.compiled, signal);
-    return this.pool.run(call.lane, {
+    return pool.run(call.lane, {
       job: { kind: 'call', key, bytes: loading.bytes, entry, limits },
       signal,
       timeout_ms: limits.timeout_ms,
@@ -46,43 +32,43 @@ class WasmRuntimes {
     });
   }
 
-  #load(name: Name, key: string, artifact: Artifact): Loading {
+  function load(name: Name, key: string, artifact: Artifact): { compiled: Promise<Compiled>; bytes: number } {
     const bytes = artifact.read();
-    const compiled =
-      name === 'javascript' ? this.#script(bytes) : this.#compile<Compiled>({ kind: 'compile_component', bytes });
+    const compiled = name === 'javascript' ? script(bytes) : compile<Compiled>({ kind: 'compile_component', bytes });
     const loading = { compiled, bytes: bytes.length };
-    this.#cache.set(key, loading, { size: bytes.length + 1 });
-    compiled.catch(() => this.#cache.delete(key));
+    cache.set(key, loading, { size: bytes.length + 1 });
+    compiled.catch(() => cache.delete(key));
     return loading;
   }
 
-  async #script(bytes: Uint8Array): Promise<Compiled> {
+  async function script(bytes: Uint8Array): Promise<Compiled> {
     if (!isUtf8(bytes)) throw new StationError('artifact_invalid', 'the artifact is not JavaScript in UTF-8');
-    this.#engine ??= this.#compile<MeteredModule>({ kind: 'compile_engine' }).catch((error: unknown) => {
-      this.#engine = undefined;
+    engine ??= compile<MeteredModule>({ kind: 'compile_engine' }).catch((error: unknown) => {
+      engine = undefined;
       throw error;
     });
-    return { runtime: 'javascript', engine: await this.#engine, source: new TextDecoder().decode(bytes) };
+    return { runtime: 'javascript', engine: await engine, source: new TextDecoder().decode(bytes) };
   }
 
   /** Many calls may wait for one compilation, so none of them can abort it. */
-  #compile<Result>(job: CompileJob): Promise<Result> {
+  function compile<Result>(job: CompileJob): Promise<Result> {
     const { signal } = new AbortController();
-    return this.pool.run('compile', { job, signal, timeout_ms: LIMITS.load_ms, answer: async () => null });
+    return pool.run('compile', { job, signal, timeout_ms: LIMITS.load_ms, answer: async () => null });
   }
+
+  const runtime = (name: Name): Runtime => ({
+    run: (call) => run(name, call).catch((error: unknown) => failure(error, call.signal)),
+    unload(sha256) {
+      cache.delete(`${name}:${sha256}`);
+      pool.unload(`${name}:${sha256}`);
+    },
+  });
+  const runtimes = { javascript: runtime('javascript'), 'wasm-component': runtime('wasm-component') };
+  return { runtimes, close: () => pool.close() };
 }
 
 /** The count of fuel is lost with a worker that had to be stopped. */
 function failure(error: unknown, signal: AbortSignal): CallResult {
   if (error instanceof StationError) return { error: error.problem, fuel: 0 };
   return { error: problem(signal.aborted ? 'cancelled' : 'runtime_failed', messageOf(error)), fuel: 0 };
-}
-
-/** Starts nothing until the first call. Idle workers do not keep the process alive. */
-export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void> } {
-  const wasm = new WasmRuntimes();
-  return {
-    runtimes: { javascript: wasm.runtime('javascript'), 'wasm-component': wasm.runtime('wasm-component') },
-    close: () => wasm.pool.close(),
-  };
 }

@@ -1,9 +1,8 @@
 // The entry of each worker thread. It imports an engine or a compiler only when a job needs it.
 import { StationError } from '../../schemas/errors.js';
-import type { CallResult } from '../../station/ports.js';
 import { artifactCache } from '../workers/cache.js';
 import { ask, serve, startClock } from '../workers/owner.js';
-import { Effects, type LoadedPlugin, runGuest } from './guest.js';
+import { Effects, runGuest, type LoadedPlugin } from './guest.js';
 import type { CallJob, Compiled, Job, Question } from './jobs.js';
 import { Meter } from './meter/meter.js';
 
@@ -21,16 +20,13 @@ async function load({ key, bytes }: CallJob): Promise<LoadedPlugin> {
   return guest;
 }
 
-async function call(job: CallJob): Promise<CallResult> {
-  const guest = guests.get(job.key) ?? (await load(job));
-  startClock();
-  return runGuest(guest, job.entry, new Effects(ask), new Meter(job.limits));
-}
-
 async function run(job: Job): Promise<unknown> {
   switch (job.kind) {
-    case 'call':
-      return call(job);
+    case 'call': {
+      const guest = guests.get(job.key) ?? (await load(job));
+      startClock();
+      return runGuest(guest, job.entry, new Effects(ask), new Meter(job.limits));
+    }
     case 'compile_engine':
       return (await import('./javascript/engine.js')).compileEngine();
     case 'compile_component':

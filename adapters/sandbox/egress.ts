@@ -1,12 +1,14 @@
 // A way out with no network: each TCP socket that a tree asks for is one end of a Unix pair, and the station has the other.
-import { closeSync, fstatSync, openSync, readSync, statSync, writeSync } from 'node:fs';
+import { closeSync, fstatSync, readSync, statSync, writeSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { constants } from 'node:os';
 import type { Duplex } from 'node:stream';
 import { LIMITS } from '../../schemas/limits.js';
+import { orUndefined } from '../fallible.js';
 import { PROXY } from './environment.js';
+import { withFile } from './files.js';
 import { attempt, O_CLOEXEC, words } from './linux.js';
-import type { SyscallAnswer, Handlers, SyscallRequest } from './request.js';
+import type { SyscallAnswer, Handlers, SyscallRequest } from './supervisor.js';
 
 const { EMFILE } = constants.errno;
 const [AF_UNIX, AF_INET, SOCK_STREAM, SOCK_NONBLOCK] = [1, 2, 1, 0x800];
@@ -18,30 +20,22 @@ ADDRESS.writeUInt16BE(PROXY.port, 2);
 ADDRESS.set(PROXY.address.split('.').map(Number), 4);
 
 /** Some clients refuse a TCP socket whose address is a Unix one. No guard depends on this. */
-function tellAddress(request: SyscallRequest, given: Set<number>): SyscallAnswer {
-  let memory: number | undefined;
-  try {
-    const file = statSync(`/proc/${request.pid}/fd/${request.integer(0)}`);
-    if (!file.isSocket() || !given.has(file.ino)) return 'continue';
-    memory = openSync(`/proc/${request.pid}/mem`, 'r+');
+function writeAddress(request: SyscallRequest, inodes: number[]): SyscallAnswer {
+  const file = statSync(`/proc/${request.pid}/fd/${request.integer(0)}`);
+  if (!file.isSocket() || !inodes.includes(file.ino)) return 'continue';
+  return withFile(`/proc/${request.pid}/mem`, 'r+', (memory) => {
     if (!request.waiting()) return 'continue';
     const [size, sizeAt] = [Buffer.alloc(4), Number(request.pointer(2))];
     readSync(memory, size, 0, 4, sizeAt);
     writeSync(memory, ADDRESS, 0, Math.min(size.readUInt32LE(), ADDRESS.length), Number(request.pointer(1)));
     writeSync(memory, words(ADDRESS.length), 0, 4, sizeAt);
     return 0;
-  } catch {
-    // The process is gone or its arguments are bad, which the kernel can tell it.
-    return 'continue';
-  } finally {
-    if (memory !== undefined) closeSync(memory);
-  }
+  });
 }
 
 export function openEgress(connect: (socket: Duplex) => void): { handlers: Handlers; close: () => void } {
-  const open = new Set<Socket>();
-  /** The inodes of the tree's ends. */
-  const given = new Set<number>();
+  /** The station's end of each pair, with the inode of the process's end. */
+  const open = new Map<Socket, number>();
 
   function socket(request: SyscallRequest): SyscallAnswer {
     if (open.size >= LIMITS.process_sockets) return EMFILE;
@@ -57,19 +51,17 @@ export function openEgress(connect: (socket: Duplex) => void): { handlers: Handl
       return -result;
     }
     const end = new Socket({ fd: ours }).on('error', () => {});
-    open.add(end);
-    given.add(ino);
-    end.on('close', () => {
-      open.delete(end);
-      given.delete(ino);
-    });
+    open.set(end, ino);
+    end.on('close', () => open.delete(end));
     queueMicrotask(() => connect(end));
     return { result };
   }
 
-  const address = (request: SyscallRequest): SyscallAnswer => tellAddress(request, given);
+  // If this fails, the process is gone or its arguments are bad, and the kernel will report that.
+  const address = (request: SyscallRequest): SyscallAnswer =>
+    orUndefined(() => writeAddress(request, [...open.values()])) ?? 'continue';
   return {
     handlers: { socket, getsockname: address, getpeername: address },
-    close: () => open.forEach((end) => end.destroy()),
+    close: () => open.forEach((_inode, end) => end.destroy()),
   };
 }

@@ -13,7 +13,7 @@ import { adoptOrphans, lifeline } from './group.js';
 import { pipe, whenReadable } from './linux.js';
 import { metadataHandlers } from './metadata.js';
 import { execFailed, stepFailed } from './refusals.js';
-import type { Handlers } from './request.js';
+import type { Handlers } from './supervisor.js';
 import { processHandlers, supervise } from './supervisor.js';
 import { ProcessTree, type Exit } from './tree.js';
 
@@ -92,7 +92,7 @@ export class Launch {
 
   async run(confinement: Confinement): Promise<Confined> {
     this.#child.ref();
-    const tree = new ProcessTree({ group: this.#group, exited: this.#exited, kill: this.#kill }, confinement.limits);
+    const tree = new ProcessTree(this.#group, this.#exited, this.#kill, confinement.limits);
     const egress = confinement.connect && openEgress(confinement.connect);
     const undo: (() => void)[] = egress ? [egress.close] : [];
     try {

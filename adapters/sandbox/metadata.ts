@@ -1,22 +1,19 @@
 // Landlock does not govern modes and times, yet a linker, `touch` and `cp` set them. So the process never does:
 // the station reads the request once and, inside a writable folder, does it in the process's stead.
-import { chmodSync, closeSync, openSync, readlinkSync, readSync, realpathSync } from 'node:fs';
+import { chmodSync, readlinkSync, readSync, realpathSync } from 'node:fs';
 import { constants } from 'node:os';
 import { resolve } from 'node:path';
+import { withFile } from './files.js';
 import { attempt, cString } from './linux.js';
-import type { SyscallAnswer, Handlers, SyscallRequest } from './request.js';
+import type { SyscallAnswer, Handlers, SyscallRequest } from './supervisor.js';
 
 const { EPERM, ENOENT } = constants.errno;
 const [AT_FDCWD, PATH_MAX, TWO_TIMESPECS] = [-100, 4096, 32];
 
 function memoryAt({ pid }: SyscallRequest, address: bigint, size: number): Buffer {
-  const [bytes, memory] = [Buffer.alloc(size), openSync(`/proc/${pid}/mem`, 'r')];
-  try {
-    readSync(memory, bytes, 0, size, address);
-    return bytes;
-  } finally {
-    closeSync(memory);
-  }
+  const bytes = Buffer.alloc(size);
+  withFile(`/proc/${pid}/mem`, 'r', (memory) => readSync(memory, bytes, 0, size, address));
+  return bytes;
 }
 
 /** `name` points to a path from the descriptor `base`, or is null for that descriptor's own file. */
@@ -30,12 +27,7 @@ function pathOf(request: SyscallRequest, base: number, name: bigint): string {
 export function metadataHandlers(folders: string[]): Handlers {
   const inside = (path: string): boolean => folders.some((folder) => path.startsWith(`${folder}/`));
 
-  function change(
-    request: SyscallRequest,
-    base: number,
-    name: bigint,
-    apply: (path: string) => SyscallAnswer,
-  ): SyscallAnswer {
+  function change(request: SyscallRequest, base: number, name: bigint, apply: (path: string) => number): number {
     try {
       const path = pathOf(request, base, name);
       return inside(path) && inside(realpathSync.native(path)) && request.waiting() ? apply(path) : EPERM;

@@ -1,11 +1,12 @@
 // Why a program was not started, in words that name the cause.
-import { closeSync, existsSync, openSync, readSync, realpathSync } from 'node:fs';
+import { existsSync, readSync, realpathSync } from 'node:fs';
 import { constants } from 'node:os';
 import { getSystemErrorName } from 'node:util';
 import { StationError } from '../../schemas/errors.js';
 import { clip } from '../../schemas/text.js';
 import type { Confinement } from '../../station/ports.js';
 import { SYSTEM_FOLDERS } from './environment.js';
+import { withFile } from './files.js';
 
 const { ENOENT, ENOEXEC, EACCES } = constants.errno;
 
@@ -16,12 +17,8 @@ export function stepFailed(step: string, reason: string): StationError {
 /** As much of it as the kernel reads. */
 function firstLine(program: string): string {
   const head = Buffer.alloc(256);
-  const file = openSync(program, 'r');
-  try {
-    return head.toString('utf8', 0, readSync(file, head)).replace(/\n.*/s, '');
-  } finally {
-    closeSync(file);
-  }
+  const size = withFile(program, 'r', (file) => readSync(file, head));
+  return head.toString('utf8', 0, size).replace(/\n.*/s, '');
 }
 
 const invalid = (why: string, hint: string): StationError =>

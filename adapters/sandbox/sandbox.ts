@@ -3,6 +3,7 @@ import { realpathSync } from 'node:fs';
 import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, Confinement, Sandbox } from '../../station/ports.js';
+import { killAndWait } from '../confined.js';
 import { withProxy } from './environment.js';
 import type { Launch } from './launch.js';
 import { checkStart } from './refusals.js';
@@ -47,18 +48,14 @@ export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { cl
     }, LIMITS.spare_delay_ms).unref();
   }
 
-  function liveSpare(): Launch | undefined {
-    while (spares[0]?.alive === false) void spares.shift()?.discard();
-    return spares.shift();
-  }
-
   async function start(confinement: Confinement): Promise<Confined> {
     const Launcher = await (loading ??= loadLaunch());
     if (closed) throw new StationError('sandbox_unavailable', 'the station is stopping');
     checkStart(confinement);
     const write = confinement.write.map((folder) => realpathSync.native(folder));
     const whole = { ...confinement, ...(confinement.connect && withProxy(confinement)), write };
-    const confined = await (liveSpare() ?? new Launcher()).run(whole);
+    while (spares[0]?.alive === false) void spares.shift()?.discard();
+    const confined = await (spares.shift() ?? new Launcher()).run(whole);
     proven = true;
     refillSoon(Launcher);
     return confined;
@@ -87,11 +84,7 @@ export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { cl
     async close() {
       closed = true;
       clearTimeout(refill);
-      const ends = [...running].map(async (starting) => {
-        const confined = await starting;
-        confined.kill();
-        await confined.ended;
-      });
+      const ends = [...running].map((starting) => starting.then(killAndWait));
       await Promise.allSettled([...ends, ...spares.splice(0).map((spare) => spare.discard())]);
     },
   };

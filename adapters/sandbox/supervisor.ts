@@ -1,17 +1,33 @@
 // Answers the system calls that the filter refers to the station. A call is let through on its registers alone:
 // the process could change its memory after any look at it.
-import { closeSync, openSync, readSync, writeSync } from 'node:fs';
+import { closeSync, readSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { LIMITS } from '../../schemas/limits.js';
+import { withFile } from './files.js';
 import { isMember } from './group.js';
 import { attempt, whenReadable, words } from './linux.js';
-import type { SyscallAnswer, Handlers, SyscallRequest } from './request.js';
 import { numberOf, type Syscall } from './syscalls.js';
 import { threadCount } from './usage.js';
 
 const { EAGAIN, EPERM, ESRCH } = constants.errno;
 const [RECEIVE, SEND, ID_VALID, ADD_DESCRIPTOR] = [0xc0502100, 0xc0182101, 0x40082102, 0x40182103];
 const [POLLIN, POLLHUP, CLONE_THREAD, SA_RESTART] = [1, 0x10, 0x10000, 0x10000000];
+
+/** A system call that is blocked until the station answers it. */
+export interface SyscallRequest {
+  pid: number;
+  /** The argument as a C `int`. */
+  integer(index: number): number;
+  pointer(index: number): bigint;
+  /** Whether `pid` still names the thread that asked. */
+  waiting(): boolean;
+  /** Copies one of the station's descriptors into the process. Gives its number there, or the negated errno. */
+  give(descriptor: number, flags: number): number;
+}
+
+/** Let the call run, or end it without running it: with an errno, with 0 for success, or with a result. */
+export type SyscallAnswer = 'continue' | number | { result: number };
+export type Handlers = Partial<Record<Syscall, (request: SyscallRequest) => SyscallAnswer>>;
 
 /**
  * A signal interrupts a call that waits for the station, and dash takes the EINTR from a fork as fatal: `a | b` would
@@ -20,16 +36,15 @@ const [POLLIN, POLLHUP, CLONE_THREAD, SA_RESTART] = [1, 0x10, 0x10000, 0x1000000
 function restartAfterChildren(request: SyscallRequest): SyscallAnswer {
   if (request.pointer(1) === 0n) return 'continue';
   const [flags, at] = [Buffer.alloc(4), Number(request.pointer(1)) + 8];
-  let memory: number | undefined;
   try {
-    memory = openSync(`/proc/${request.pid}/mem`, 'r+');
-    readSync(memory, flags, 0, 4, at);
-    flags.writeInt32LE(flags.readInt32LE() | SA_RESTART);
-    if (request.waiting()) writeSync(memory, flags, 0, 4, at);
+    withFile(`/proc/${request.pid}/mem`, 'r+', (memory) => {
+      readSync(memory, flags, 0, 4, at);
+      flags.writeInt32LE(flags.readInt32LE() | SA_RESTART);
+      if (request.waiting()) writeSync(memory, flags, 0, 4, at);
+    });
   } catch {
     // The process is gone, its pointer is bad, or the machine forbids even a parent to reach its memory.
   }
-  if (memory !== undefined) closeSync(memory);
   return 'continue';
 }
 
@@ -59,6 +74,7 @@ export function processHandlers(group: number, mayFork: () => boolean): Handlers
 function answerOne(listener: number, handlers: Handlers): void {
   const notice = Buffer.alloc(80);
   if (attempt('ioctl', listener, RECEIVE, notice) < 0) return;
+  const id = notice.readBigInt64LE(0);
   const [, handler] =
     Object.entries(handlers).find(([name]) => numberOf(name as Syscall) === notice.readInt32LE(16)) ?? [];
   const answer =
@@ -69,14 +85,9 @@ function answerOne(listener: number, handlers: Handlers): void {
       waiting: () => attempt('ioctl', listener, ID_VALID, notice) === 0,
       // Apart from the reply: the flag that joins the two now and then makes the call return descriptor 0.
       give: (descriptor, flags) =>
-        attempt(
-          'ioctl',
-          listener,
-          ADD_DESCRIPTOR,
-          words(notice.readBigInt64LE(0), BigInt(descriptor) << 32n, BigInt(flags) << 32n),
-        ),
+        attempt('ioctl', listener, ADD_DESCRIPTOR, words(id, BigInt(descriptor) << 32n, BigInt(flags) << 32n)),
     }) ?? EPERM;
-  const reply = words(notice.readBigInt64LE(0), 0, 0);
+  const reply = words(id, 0, 0);
   if (answer === 'continue') reply.writeInt32LE(1, 20);
   else if (typeof answer === 'number') reply.writeInt32LE(-answer, 16);
   else reply.writeInt32LE(answer.result, 8);

@@ -17,15 +17,7 @@ const ATTEMPT_MS = 50;
 
 export type Exit = Awaited<Confined['ended']>;
 
-interface Leader {
-  group: number;
-  exited: Promise<Exit>;
-  kill: () => void;
-}
-
 export class ProcessTree {
-  readonly #leader: Leader;
-  readonly #limits: Confinement['limits'];
   /** Once the leader is reaped, the group's number may come to name another. */
   #alive = true;
   #ended: Promise<Exit> | undefined;
@@ -39,23 +31,25 @@ export class ProcessTree {
   #stopping: Promise<void> | undefined;
   #stopped = false;
 
-  constructor(leader: Leader, limits: Confinement['limits']) {
-    this.#leader = leader;
-    this.#limits = limits;
-  }
+  constructor(
+    private readonly group: number,
+    private readonly exited: Promise<Exit>,
+    private readonly kill: () => void,
+    private readonly limits: Confinement['limits'],
+  ) {}
 
   mayFork(): boolean {
-    return this.#forks++ < this.#limits.forks;
+    return this.#forks++ < this.limits.forks;
   }
 
   /** Settles when the whole tree is dead. */
   watch(): Promise<Exit> {
     this.#sampleLater();
-    this.#ended = this.#leader.exited.then(async (exit) => {
+    this.#ended = this.exited.then(async (exit) => {
       this.#alive = false;
       clearTimeout(this.#sampler);
-      this.#leader.kill();
-      await reap(this.#leader.group);
+      this.kill();
+      await reap(this.group);
       return this.#limit ? { ...exit, limit: this.#limit } : exit;
     });
     return this.#ended;
@@ -80,16 +74,16 @@ export class ProcessTree {
   }
 
   #members(): number[] {
-    return this.#forks === 0 ? [this.#leader.group] : membersOf(this.#leader.group);
+    return this.#forks === 0 ? [this.group] : membersOf(this.group);
   }
 
   #signal(signal: number): void {
-    attempt('kill', -this.#leader.group, signal);
+    attempt('kill', -this.group, signal);
   }
 
   #end(limit: Problem): void {
     this.#limit ??= limit;
-    this.#leader.kill();
+    this.kill();
   }
 
   #sampleLater(): void {
@@ -99,13 +93,13 @@ export class ProcessTree {
 
   #sample(): void {
     this.#untilSample = LIMITS.process_sample_ms;
-    const limit = excess(this.#members(), this.#limits.memory_mib, this.#writtenBefore);
+    const limit = excess(this.#members(), this.limits.memory_mib, this.#writtenBefore);
     if (limit) this.#end(limit);
     else this.#sampleLater();
   }
 
   #isStopped(): boolean {
-    const { group } = this.#leader;
+    const { group } = this;
     // The kernel tells a parent of a stop when the last thread has stopped.
     const info = Buffer.alloc(128);
     attempt('waitid', P_PID, group, info, WSTOPPED | WNOHANG | WNOWAIT);

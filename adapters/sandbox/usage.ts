@@ -1,25 +1,18 @@
 // What a tree uses as a whole. Resource limits bound only each process, and each file, by itself.
+// A process can end at any moment, so any read of /proc may fail.
 import { readdirSync, readFileSync } from 'node:fs';
 import { problem, type Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { orUndefined } from '../fallible.js';
 import { membersOf } from './group.js';
 
 const MIB = 2 ** 20;
 
-/** A process can end at any moment. */
-function unlessGone<Result>(read: () => Result): Result | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}
-
 const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
-const threadsOf = (pid: number): string[] => unlessGone(() => readdirSync(`/proc/${pid}/task`)) ?? [];
+const threadsOf = (pid: number): string[] => orUndefined(() => readdirSync(`/proc/${pid}/task`)) ?? [];
 
 function fields(path: string, names: string[]): number[] {
-  const text = unlessGone(() => readFileSync(path, 'utf8')) ?? '';
+  const text = orUndefined(() => readFileSync(path, 'utf8')) ?? '';
   return names.map((name) => Number(new RegExp(`^${name}:\\s*(\\d+)`, 'm').exec(text)?.[1] ?? 0));
 }
 
@@ -29,23 +22,19 @@ function residentBytes(pid: number): number {
   return 1024 * sum(fields(status, ['RssAnon', 'RssShmem', 'VmSwap', 'VmPTE']));
 }
 
-/** With that of the children it has reaped. The first count misses mapped files, the second file systems in memory. */
-function writtenBytes(pid: number): number {
-  return Math.max(...fields(`/proc/${pid}/io`, ['wchar', 'write_bytes']));
-}
-
 export function threadCount(group: number): number {
   return sum(membersOf(group).map((pid) => threadsOf(pid).length));
 }
 
+/** Includes reaped children. `wchar` misses memory-mapped files, and `write_bytes` misses in-memory file systems. */
 export function writtenBy(members: number[]): number {
-  return sum(members.map(writtenBytes));
+  return sum(members.map((pid) => Math.max(...fields(`/proc/${pid}/io`, ['wchar', 'write_bytes']))));
 }
 
 /** Whether each thread of each process is stopped or dead. What cannot be read may be running. */
 export function allStopped(members: number[]): boolean {
   return members.every((pid) => {
-    const stats = threadsOf(pid).map((id) => unlessGone(() => readFileSync(`/proc/${pid}/task/${id}/stat`, 'latin1')));
+    const stats = threadsOf(pid).map((id) => orUndefined(() => readFileSync(`/proc/${pid}/task/${id}/stat`, 'latin1')));
     // The state follows the last bracket: the name before it is the process's own choice.
     return stats.length > 0 && stats.every((stat = '') => /\) [TZ] [^)]*$/.test(stat));
   });

@@ -1,10 +1,11 @@
 // The client's side of the Agent Client Protocol, for one task.
 import { isAbsolute, relative } from 'node:path';
 import { Readable, Writable } from 'node:stream';
-import * as acp from '@agentclientprotocol/sdk';
 import { problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, ServiceContext } from '../../station/ports.js';
+import { byteLimit } from '../streams.js';
+import * as acp from '@agentclientprotocol/sdk';
 
 export interface AcpSession {
   task: string;
@@ -39,22 +40,17 @@ function decide(permitted: boolean, options: acp.PermissionOption[]): acp.Reques
   return { outcome: chosen ? { outcome: 'selected', optionId: chosen.optionId } : { outcome: 'cancelled' } };
 }
 
-export function converse(
-  process: Confined,
-  { task, cwd, permit, scrub }: AcpSession,
-  { file, max_bytes }: ServiceContext,
-): Promise<AgentAnswer> {
+export function converse(process: Confined, session: AcpSession, context: ServiceContext): Promise<AgentAnswer> {
+  const { task, cwd, permit, scrub } = session;
+  const { file, max_bytes } = context;
   if (!file) throw new StationError('capability_denied', 'an agent needs an allocation');
   // The broker refuses whatever leaves the allocation.
   const inside = (path: string): string => scrub(isAbsolute(path) ? relative(cwd, path) : path);
-  let [text, bytes] = ['', 0];
-  const bounded = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, stream) {
-      if ((bytes += chunk.length) > max_bytes)
-        throw new StationError('answer_too_large', `the agent sent more than ${max_bytes} bytes`);
-      stream.enqueue(chunk);
-    },
-  });
+  let text = '';
+  const bounded = byteLimit(
+    max_bytes,
+    new StationError('answer_too_large', `the agent sent more than ${max_bytes} bytes`),
+  );
   const output = (Readable.toWeb(process.stdout) as ReadableStream<Uint8Array>).pipeThrough(bounded);
   const stream = acp.ndJsonStream(Writable.toWeb(process.stdin), output, { maxMessageBytes: LIMITS.acp_message_bytes });
   return acp

@@ -9,25 +9,21 @@ import { same } from '../../schemas/json.js';
 import { LIMITS, TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import type { Confined, Directories, Sandbox, Secret, ServiceAdapter, ServiceContext } from '../../station/ports.js';
+import { killAndWait } from '../confined.js';
 import type { AgentAnswer, AcpSession } from './acp-session.js';
 import { proxyService } from './proxy.js';
 import { findProgram, tailOf } from './toolchain.js';
 
-interface Prepared {
-  program: string;
-  variables: Record<string, string>;
-  scrub: AcpSession['scrub'];
-}
+type Prepared = Pick<AcpSession, 'scrub'> & { program: string; variables: Record<string, string> };
 
 function tunnelsTo(hosts: string[], signal: AbortSignal): (socket: Duplex) => void {
   const listed = hosts.map((host) => (/:\d+$/.test(host) ? host : `${host}:443`).toLowerCase());
-  const proxy = proxyService();
   return (socket) =>
-    proxy.serve(socket, (target) =>
-      listed.includes(target.toLowerCase())
-        ? Promise.resolve({ settings: { hosts, allow_private: false }, signal, done() {} })
-        : Promise.reject(new StationError('capability_denied', `${target} is not among the agent's hosts`)),
-    );
+    proxyService().serve(socket, async (target) => {
+      if (listed.includes(target.toLowerCase()))
+        return { settings: { hosts, allow_private: false }, signal, done() {} };
+      throw new StationError('capability_denied', `${target} is not among the agent's hosts`);
+    });
 }
 
 async function answerOf(process: Confined, session: AcpSession, context: ServiceContext): Promise<AgentAnswer> {
@@ -41,19 +37,15 @@ async function answerOf(process: Confined, session: AcpSession, context: Service
     if (error instanceof StationError) throw error;
     // An agent that is on its way out gets a moment to say why.
     await Promise.race([process.ended, sleep(LIMITS.acp_exit_ms)]);
-    process.kill();
-    const { code, limit } = await process.ended;
+    const { code, limit } = await killAndWait(process);
     if (limit) throw StationError.from(limit);
     const cause =
       code === null ? clip(session.scrub(messageOf(error)), LIMITS.model_error_chars) : `it exited with ${code}`;
-    const said = session
-      .scrub(await stderr)
-      .trim()
-      .slice(-LIMITS.model_error_chars);
+    const output = session.scrub(await stderr);
+    const said = output.trim().slice(-LIMITS.model_error_chars);
     throw new StationError('acp_failed', `the agent ${context.name} failed: ${cause}${said && `: ${said}`}`);
   } finally {
-    process.kill();
-    await process.ended;
+    await killAndWait(process);
   }
 }
 
@@ -64,13 +56,13 @@ export function acpService(
   baseEnv: Record<string, string>,
   readSecret: (source: SecretSource) => Promise<Secret>,
 ): ServiceAdapter<AcpService> {
-  async function prepare({ command: [name = ''], env, read, secrets }: AcpService): Promise<Prepared> {
-    const program = findProgram(name, env.PATH ?? baseEnv.PATH ?? '');
+  async function prepare(settings: AcpService): Promise<Prepared> {
+    const program = findProgram(settings, baseEnv);
     if (typeof program !== 'string') throw new StationError('acp_unavailable', program.message);
-    const absent = read.find((path) => !existsSync(path));
+    const absent = settings.read.find((path) => !existsSync(path));
     if (absent) throw new StationError('acp_unavailable', `${absent}, under read, is not there`);
     const held = await Promise.all(
-      Object.entries(secrets).map(async ([variable, source]) => ({ variable, ...(await readSecret(source)) })),
+      Object.entries(settings.secrets).map(async ([variable, source]) => ({ variable, ...(await readSecret(source)) })),
     );
     return {
       program,

@@ -3,14 +3,13 @@ import type { HttpService, SecretSource } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Secret } from '../../station/ports.js';
+import { isLoopback } from '../network.js';
 import { readSecret } from '../secret.js';
 
 export interface Credential {
   headers: Record<string, string>;
   scrub: (text: string) => string;
 }
-
-export const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 /** A pattern for `text`, with any of its punctuation escaped as in a URL, JSON or HTML, once or twice. */
 function spellings(text: string): string {
@@ -75,13 +74,11 @@ export async function secretOf(from: SecretSource, prefix = ''): Promise<Secret>
   return { value: prefix + secret, scrub: (text) => scrubbers.reduce((rest, scrub) => scrub(rest), text) };
 }
 
-export async function credentialOf({
-  origin,
-  credential,
-}: Pick<HttpService, 'origin' | 'credential'>): Promise<Credential> {
+export async function credentialOf(service: Pick<HttpService, 'origin' | 'credential'>): Promise<Credential> {
+  const { origin, credential } = service;
   if (!credential) return { headers: {}, scrub: (text) => text };
-  const { protocol, hostname } = new URL(origin);
-  if (protocol === 'http:' && !LOOPBACK.test(hostname))
+  const url = new URL(origin);
+  if (url.protocol === 'http:' && !isLoopback(url))
     throw new StationError('credential_exposed', `the credential would travel to ${origin} unencrypted`);
   const name = credential.header.toLowerCase();
   const prefix = credential.prefix ?? (name === 'authorization' ? 'Bearer ' : '');

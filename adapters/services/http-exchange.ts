@@ -3,9 +3,11 @@ import { isUtf8 } from 'node:buffer';
 import type { IncomingMessage } from 'node:http';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import { messageOf, StationError } from '../../schemas/errors.js';
+import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { ServiceContext } from '../../station/ports.js';
+import { connectionFailure } from '../network.js';
+import { readAtMost } from '../streams.js';
 import type { HttpRequest } from './http-request.js';
 
 export interface HttpAnswer {
@@ -40,16 +42,10 @@ async function readBody(response: IncomingMessage, maxBytes: number): Promise<st
   const tooLarge = new StationError('answer_too_large', `the answer is more than ${maxBytes} bytes`);
   const unreadable = (why: string): StationError =>
     new StationError('answer_not_text', `the answer, with status ${response.statusCode}, ${why}`);
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    if ((size += chunk.length) > maxBytes) throw tooLarge;
-    chunks.push(chunk);
-  }
-  if (size === 0) return '';
+  const sent = await readAtMost(response, maxBytes, tooLarge);
+  if (sent.length === 0) return '';
   const encoding = response.headers['content-encoding']?.toLowerCase() ?? 'identity';
   if (encoding !== 'identity' && encoding !== 'gzip') throw unreadable('has an encoding that was not asked for');
-  const sent = Buffer.concat(chunks);
   const bytes =
     encoding === 'identity'
       ? sent
@@ -70,8 +66,6 @@ export async function exchange(origin: string, request: HttpRequest, context: Se
     return { status: response.statusCode ?? 0, headers: Object.fromEntries(headers), body };
   } catch (error) {
     if (error instanceof StationError) throw error;
-    // A name with several addresses fails with one error for each, and no message of its own.
-    const cause: unknown = error instanceof AggregateError ? error.errors[0] : error;
-    throw new StationError('service_unreachable', `no answer from ${origin}: ${messageOf(cause)}`);
+    throw new StationError('service_unreachable', `no answer from ${origin}: ${connectionFailure(error)}`);
   }
 }

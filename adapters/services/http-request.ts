@@ -1,5 +1,6 @@
 // Reads what a plugin asks of an http service.
 import { StationError } from '../../schemas/errors.js';
+import { mapping } from '../../schemas/guards.js';
 import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, plain } from '../../schemas/text.js';
@@ -23,10 +24,6 @@ function quoted(name: string): string {
   return JSON.stringify(clip(name, 100));
 }
 
-function isObject(value: Json): value is Record<string, Json> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 function readPath(path: Json | undefined): string {
   if (typeof path !== 'string' || !path.startsWith('/')) throw invalid('path must be text that starts with /');
   if (/[?#]/.test(path)) throw invalid('path cannot hold ? or #: parameters go in query');
@@ -36,7 +33,7 @@ function readPath(path: Json | undefined): string {
 }
 
 function readQuery(query: Json): string {
-  if (!isObject(query)) throw invalid('query must be an object');
+  if (!mapping(query)) throw invalid('query must be an object');
   const pairs = Object.entries(query).flatMap(([name, values]) =>
     (Array.isArray(values) ? values : [values]).map((value): [string, string] => {
       if (typeof value === 'object') throw invalid(`the parameter ${quoted(name)} must be text, a number or a boolean`);
@@ -47,7 +44,7 @@ function readQuery(query: Json): string {
 }
 
 function readHeaders(headers: Json): Record<string, string> {
-  if (!isObject(headers)) throw invalid('headers must be an object');
+  if (!mapping(headers)) throw invalid('headers must be an object');
   const pairs = Object.entries(headers).map(([name, value]): [string, string] => {
     // Many servers read _ as -, which would let one header pass for another.
     if (!/^[a-z\d-]+$/i.test(name))
@@ -60,7 +57,7 @@ function readHeaders(headers: Json): Record<string, string> {
 }
 
 export function readRequest(asked: Json): HttpRequest {
-  if (!isObject(asked)) throw invalid('the request must be an object with a path');
+  if (!mapping(asked)) throw invalid('the request must be an object with a path');
   const unknown = Object.keys(asked).find((field) => !FIELDS.includes(field));
   if (unknown !== undefined) throw invalid(`a request has no field ${quoted(unknown)}, only ${FIELDS.join(', ')}`);
   const { method = 'GET', path, query = {}, headers = {}, body, json } = asked;
@@ -82,7 +79,7 @@ export function readRequest(asked: Json): HttpRequest {
 
 /** The query, headers and body may hold the user's data, so they stay out of the record. */
 export function summaryOf(asked: Json): string {
-  if (!isObject(asked)) return '';
+  if (!mapping(asked)) return '';
   const { method = 'GET', path } = asked;
   if (typeof method !== 'string' || typeof path !== 'string') return '';
   return plain(clip(`${method.toUpperCase()} ${path.replace(/[?#].*/s, '')}`, LIMITS.path_bytes));

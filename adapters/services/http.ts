@@ -2,13 +2,12 @@
 import type { HttpService } from '../../schemas/documents.js';
 import { problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { ServiceAdapter, ServiceContext, SettingsCheck } from '../../station/ports.js';
+import type { ServiceAdapter } from '../../station/ports.js';
+import { REDIRECTS } from '../network.js';
 import { credentialOf, type Credential } from './http-credential.js';
 import { exchange, type HttpAnswer } from './http-exchange.js';
 import { readRequest, summaryOf, type HttpRequest } from './http-request.js';
 import { refusal } from './http-rules.js';
-
-const REDIRECTS = [301, 302, 303, 307, 308];
 
 /** The request that a redirect asks for. Messages do not repeat its address, which may be signed. */
 function redirected(http: HttpService, request: HttpRequest, status: number, location: string): HttpRequest {
@@ -22,26 +21,6 @@ function redirected(http: HttpService, request: HttpRequest, status: number, loc
   const refused = refusal(http, next);
   if (refused) throw new StationError('redirect_refused', `a redirect asks for too much: ${refused}`);
   return next;
-}
-
-async function follow(
-  http: HttpService,
-  first: HttpRequest,
-  credential: Credential,
-  context: ServiceContext & SettingsCheck<HttpService>,
-): Promise<HttpAnswer> {
-  for (let hops = 0, request = first; hops <= LIMITS.service_redirects; hops++) {
-    context.checkSettings((current) => {
-      const refused = refusal(current, request);
-      if (refused) throw new StationError('request_denied', `${context.name} refuses the request: ${refused}`);
-    });
-    const headers = { ...request.headers, ...credential.headers };
-    const answer = await exchange(http.origin, { ...request, headers }, context);
-    const { location } = answer.headers;
-    if (!REDIRECTS.includes(answer.status) || location === undefined) return answer;
-    request = redirected(http, request, answer.status, location);
-  }
-  throw new StationError('redirect_refused', `${http.origin} redirected more than ${LIMITS.service_redirects} times`);
 }
 
 function scrubbed({ status, headers, body }: HttpAnswer, { headers: sent, scrub }: Credential): HttpAnswer {
@@ -59,10 +38,22 @@ export function httpService(): ServiceAdapter<HttpService> {
     unavailable: (http) => credentialOf(http).then(() => undefined, problemOf),
     summary: summaryOf,
     async call(http, asked, context) {
-      const request = readRequest(asked);
+      let request = readRequest(asked);
       const credential = await credentialOf(http);
       try {
-        return scrubbed(await follow(http, request, credential, context), credential);
+        for (let hops = 0; hops <= LIMITS.service_redirects; hops++) {
+          context.checkSettings((current) => {
+            const refused = refusal(current, request);
+            if (refused) throw new StationError('request_denied', `${context.name} refuses the request: ${refused}`);
+          });
+          const headers = { ...request.headers, ...credential.headers };
+          const answer = await exchange(http.origin, { ...request, headers }, context);
+          const { location } = answer.headers;
+          if (!REDIRECTS.includes(answer.status) || location === undefined) return scrubbed(answer, credential);
+          request = redirected(http, request, answer.status, location);
+        }
+        const message = `${http.origin} redirected more than ${LIMITS.service_redirects} times`;
+        throw new StationError('redirect_refused', message);
       } catch (error) {
         context.signal.throwIfAborted();
         const found = problemOf(error);

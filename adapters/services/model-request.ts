@@ -2,25 +2,16 @@
 import type { ChatCompletionCreateParamsStreaming, ChatCompletionMessageParam } from 'openai/resources';
 import type { ModelService } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
+import { list, oneOf, optional, shape, text } from '../../schemas/guards.js';
 import type { Json } from '../../schemas/json.js';
 import type { Message, ModelRequest } from '../../schemas/run.js';
 
 type Asked = Partial<ModelRequest> & Pick<ModelRequest, 'messages'>;
 
-function isRequest(asked: Json): boolean {
-  const { messages, tools = [] } = (asked ?? {}) as Partial<ModelRequest>;
-  const isListOf = (list: unknown, key: string): boolean =>
-    Array.isArray(list) && list.every((item) => typeof Reflect.get(Object(item) as object, key) === 'string');
-  return (
-    isListOf(tools, 'name') &&
-    isListOf(messages, 'text') &&
-    (messages ?? []).every((message) =>
-      message.role === 'assistant'
-        ? isListOf(message.tool_calls, 'id')
-        : ['system', 'user', 'tool'].includes(message.role),
-    )
-  );
-}
+const isReply = shape({ role: oneOf('assistant'), text, tool_calls: list(shape({ id: text })) });
+const isPrompt = shape({ role: oneOf('system', 'user', 'tool'), text });
+const isMessage = (value: unknown): value is Message => isReply(value) || isPrompt(value);
+const isRequest = shape({ messages: list(isMessage), tools: optional(list(shape({ name: text }))) });
 
 function wireMessage(message: Message): ChatCompletionMessageParam {
   if (message.role === 'tool') return { role: 'tool', tool_call_id: message.id, content: message.text };

@@ -4,21 +4,15 @@ import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { ModelReply, ToolCall } from '../../schemas/run.js';
 import type { ServiceContext } from '../../station/ports.js';
+import { byteLimit } from '../streams.js';
 
 /** The client's own headers are dropped, since it fills them from OPENAI_* variables that are meant for another server. */
 function guardedFetch(credential: Record<string, string>, max_bytes: number): typeof fetch {
   return async (url, init) => {
     const headers = { 'content-type': 'application/json', 'user-agent': 'stationmaster', ...credential };
     const response = await fetch(url, { ...init, headers, redirect: 'manual' });
-    let bytes = 0;
-    const bounded = new TransformStream<Uint8Array, Uint8Array>({
-      transform(chunk, stream) {
-        if ((bytes += chunk.length) > max_bytes)
-          throw new StationError('answer_too_large', `the model's reply is over ${max_bytes} bytes`);
-        stream.enqueue(chunk);
-      },
-    });
-    return new Response(response.body?.pipeThrough(bounded), response);
+    const tooLarge = new StationError('answer_too_large', `the model's reply is over ${max_bytes} bytes`);
+    return new Response(response.body?.pipeThrough(byteLimit(max_bytes, tooLarge)), response);
   };
 }
 

@@ -6,19 +6,17 @@ import { LIMITS } from '../../schemas/limits.js';
 import type { ModelReply } from '../../schemas/run.js';
 import { clip } from '../../schemas/text.js';
 import type { ServiceAdapter } from '../../station/ports.js';
-import { credentialOf, LOOPBACK, type Credential } from './http-credential.js';
+import { isLoopback } from '../network.js';
+import { credentialOf, type Credential } from './http-credential.js';
 import { chatRequest } from './model-request.js';
 import { streamReply } from './model-stream.js';
 
 /** What the client's errors carry, if the server answered. */
-interface Failure {
-  status?: number;
-  headers?: Headers;
-}
+type Failure = Partial<Pick<Response, 'status' | 'headers'>>;
 
 async function keyOf({ base_url, key }: ModelService): Promise<Credential> {
   const url = URL.canParse(base_url) ? new URL(base_url) : undefined;
-  const secure = url?.protocol === 'https:' || (url?.protocol === 'http:' && LOOPBACK.test(url.hostname));
+  const secure = url?.protocol === 'https:' || (url?.protocol === 'http:' && isLoopback(url));
   if (!secure || url.username || url.password || url.search || url.hash)
     throw new StationError('model_address_invalid', 'base_url must be a bare https:// address, or http:// on loopback');
   return credentialOf({ origin: url.origin, credential: key && { header: 'Authorization', from: key } });

@@ -113,12 +113,10 @@ export function proxyService(): ServiceAdapter<ProxyService> & { serve(socket: D
   return {
     unavailable: () => Promise.resolve(undefined),
     summary: () => 'a call, which a proxy does not take',
-    call: (_settings, _request, { name }) =>
-      Promise.reject(
-        new StationError('request_invalid', `${name} is a proxy, which takes connections and no calls`, {
-          hint: 'connect through HTTPS_PROXY from an mcp-stdio server, or call an http Service',
-        }),
-      ),
+    async call(_settings, _request, { name }) {
+      const hint = 'connect through HTTPS_PROXY from an mcp-stdio server, or call an http Service';
+      throw new StationError('request_invalid', `${name} is a proxy, which takes connections and no calls`, { hint });
+    },
     serve: (socket, authorize) => void serve(socket, authorize),
   };
 }

@@ -3,26 +3,27 @@ import { accessSync, constants, statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { unlessAborted } from '../../schemas/abort.js';
-import type { ToolchainService } from '../../schemas/documents.js';
+import type { AcpService, ToolchainService } from '../../schemas/documents.js';
 import { problem, StationError, type Problem } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { LIMITS, TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
 import type { ToolchainAnswer } from '../../schemas/verifier.js';
 import type { Confined, Directories, Directory, Sandbox, ServiceAdapter } from '../../station/ports.js';
+import { killAndWait } from '../confined.js';
+import { orUndefined } from '../fallible.js';
 
+/** Throws if the file is missing or not executable. */
 function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
+  accessSync(path, constants.X_OK);
+  return statSync(path).isFile();
 }
 
 /** Only absolute paths count, so that the caller's files can never stand in for the program. */
-export function findProgram(name: string, searchPath: string): string | Problem {
+export function findProgram(service: AcpService | ToolchainService, baseEnv: Record<string, string>): string | Problem {
+  const [name = ''] = service.command;
+  const searchPath = service.env.PATH ?? baseEnv.PATH ?? '';
   const places = name.includes('/') ? [name] : searchPath.split(':').map((folder) => join(folder, name));
-  const found = places.filter(isAbsolute).find(isProgram);
+  const found = places.filter(isAbsolute).find((path) => orUndefined(() => isProgram(path)));
   const where = name.includes('/') ? 'is not the absolute path of a program' : `is not a program in ${searchPath}`;
   return found ?? problem('toolchain_unavailable', `${name} ${where}`);
 }
@@ -51,8 +52,7 @@ async function answerOf(process: Confined, timeout_ms: number, signal: AbortSign
     return { exit_code: code, stdout, stderr: killer ? `${stderr}killed by ${killer}\n` : stderr };
   } finally {
     clearTimeout(timer);
-    process.kill();
-    await process.ended;
+    await killAndWait(process);
   }
 }
 
@@ -62,11 +62,8 @@ export function toolchainService(
   directories: Directories,
   baseEnv: Record<string, string>,
 ): ServiceAdapter<ToolchainService> {
-  const programOf = ({ command: [name = ''], env }: ToolchainService): string | Problem =>
-    findProgram(name, env.PATH ?? baseEnv.PATH ?? '');
-
   async function run(settings: ToolchainService, directory: Directory, signal: AbortSignal): Promise<ToolchainAnswer> {
-    const program = programOf(settings);
+    const program = findProgram(settings, baseEnv);
     if (typeof program !== 'string') throw StationError.from(program);
     const limits = { ...TOOLCHAIN_LIMITS, ...settings.limits };
     const temporary = await directories.create([]);
@@ -90,7 +87,7 @@ export function toolchainService(
     async unavailable(settings) {
       const unconfined = await sandbox.unavailable();
       if (unconfined) return unconfined;
-      const program = programOf(settings);
+      const program = findProgram(settings, baseEnv);
       if (typeof program !== 'string') return program;
       const absent = settings.read.find((path) => !statSync(path, { throwIfNoEntry: false }));
       return absent === undefined ? undefined : problem('toolchain_unavailable', `${absent}, under read, is not there`);

@@ -1,8 +1,6 @@
 // What passes between a worker and the thread that owns it.
 import type { MessagePort } from 'node:worker_threads';
-import { problemOf, type Problem } from '../../schemas/errors.js';
-
-export type Outcome<Value = unknown> = { value: Value } | { problem: Problem };
+import type { Outcome } from '../fallible.js';
 
 /** Answers have a port of their own, which a worker reads while it is blocked. `answered` counts them. */
 export interface WorkerChannel {
@@ -20,13 +18,4 @@ export type FromWorker<Question> =
 export interface WorkerAnswer {
   number: number;
   outcome: Outcome;
-}
-
-/** An error loses its class between threads, so it travels as a problem. */
-export async function outcomeOf(work: () => Promise<unknown>): Promise<Outcome> {
-  try {
-    return { value: await work() };
-  } catch (error) {
-    return { problem: problemOf(error) };
-  }
 }

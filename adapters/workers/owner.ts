@@ -1,13 +1,7 @@
 // A worker's view of the thread that owns it.
 import { parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
-import {
-  outcomeOf,
-  type WorkerAnswer,
-  type FromWorker,
-  type WorkerChannel,
-  type Outcome,
-  type ToWorker,
-} from './messages.js';
+import { outcomeOf, type Outcome } from '../fallible.js';
+import type { FromWorker, ToWorker, WorkerAnswer, WorkerChannel } from './messages.js';
 
 const { answers, answered } = workerData as WorkerChannel;
 let asked = 0;

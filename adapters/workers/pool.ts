@@ -8,8 +8,14 @@ type PoolLane = keyof typeof LIMITS.lane_capacity;
 
 const CLOSED = new StationError('cancelled', 'the runtime has closed');
 
+/** One semaphore for each lane, made on first use. */
+export function laneSemaphores(): (lane: PoolLane) => Semaphore {
+  const lanes: Partial<Record<PoolLane, Semaphore>> = {};
+  return (lane) => (lanes[lane] ??= new Semaphore(LIMITS.lane_capacity[lane]));
+}
+
 export class Pool<Job, Question> {
-  readonly #lanes = new Map<PoolLane, Semaphore>();
+  readonly #laneOf = laneSemaphores();
   readonly #threads = new Set<Thread<Job, Question>>();
   #idle: Thread<Job, Question>[] = [];
   #closed = false;
@@ -19,9 +25,7 @@ export class Pool<Job, Question> {
 
   /** What the worker's job returns. It rejects with the job's error, the time-out or the signal's reason. */
   run<Result>(lane: PoolLane, task: Task<Job, Question>): Promise<Result> {
-    const places = this.#lanes.get(lane) ?? new Semaphore(LIMITS.lane_capacity[lane]);
-    this.#lanes.set(lane, places);
-    return places.run(async () => {
+    return this.#laneOf(lane).run(async () => {
       if (this.#closed) throw CLOSED;
       // The thread that ran last is the warmest.
       const thread = this.#idle.pop() ?? this.#start();

@@ -3,14 +3,8 @@ import { MessageChannel, Worker, type MessagePort } from 'node:worker_threads';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { unlessAborted } from '../../schemas/abort.js';
-import {
-  outcomeOf,
-  type WorkerAnswer,
-  type FromWorker,
-  type WorkerChannel,
-  type Outcome,
-  type ToWorker,
-} from './messages.js';
+import { outcomeOf, type Outcome } from '../fallible.js';
+import type { FromWorker, ToWorker, WorkerAnswer, WorkerChannel } from './messages.js';
 
 export interface Task<Job, Question> {
   job: Job;
@@ -18,11 +12,6 @@ export interface Task<Job, Question> {
   /** Counts from the worker's `startClock`. Until then the job has `LIMITS.load_ms`. */
   timeout_ms: number;
   answer(question: Question): Promise<unknown>;
-}
-
-interface Running<Question> {
-  hear(message: FromWorker<Question>): void;
-  fail(error: StationError): void;
 }
 
 function deathOf(error: NodeJS.ErrnoException): StationError {
@@ -37,7 +26,7 @@ export class Thread<Job, Question> {
   readonly #worker: Worker;
   readonly #answers: MessagePort;
   readonly #answered = new Int32Array(new SharedArrayBuffer(4));
-  #running: Running<Question> | undefined;
+  #running: { hear(message: FromWorker<Question>): void; fail(error: unknown): void } | undefined;
 
   /** `onEnd` is called as soon as the thread can take no more jobs. */
   constructor(
@@ -74,13 +63,13 @@ export class Thread<Job, Question> {
     });
     this.#worker.ref();
     try {
-      this.#send({ kind: 'job', job: task.job });
+      this.#worker.postMessage({ kind: 'job', job: task.job } satisfies ToWorker<Job>);
       const outcome = await unlessAborted(finished, task.signal);
       this.#worker.unref();
       return outcome;
     } catch (error) {
       this.#running = undefined;
-      void this.#terminate();
+      void this.stop(error);
       throw error;
     } finally {
       this.#running = undefined;
@@ -89,26 +78,18 @@ export class Thread<Job, Question> {
   }
 
   unload(key: string): void {
-    this.#send({ kind: 'unload', key });
+    this.#worker.postMessage({ kind: 'unload', key } satisfies ToWorker<Job>);
   }
 
   /** Ends the thread, and the job that it may be running with `reason`. */
-  stop(reason: StationError): Promise<unknown> {
+  stop(reason: unknown): Promise<unknown> {
     this.#running?.fail(reason);
-    return this.#terminate();
-  }
-
-  #terminate(): Promise<unknown> {
     this.onEnd();
     return this.#worker.terminate();
   }
 
   #deadline(ms: number, code: 'runtime_failed' | 'timed_out', what: string): NodeJS.Timeout {
     return setTimeout(() => this.#running?.fail(new StationError(code, `${what} took more than ${ms} ms`)), ms);
-  }
-
-  #send(message: ToWorker<Job>): void {
-    this.#worker.postMessage(message);
   }
 
   async #reply(number: number, answer: () => Promise<unknown>): Promise<void> {

@@ -7,15 +7,11 @@ import { checkWorld, invalid, reasonOf } from './world.js';
 const MAGIC = '0061736d';
 const CORE_MODULE_HEADER = `${MAGIC}01000000`;
 
-function checkHeader(bytes: Uint8Array): void {
+export async function compileComponent(bytes: Uint8Array): Promise<Component> {
   const header = Buffer.from(bytes.subarray(0, 8)).toString('hex');
   if (!header.startsWith(MAGIC)) throw invalid('the artifact is not WebAssembly');
   if (header === CORE_MODULE_HEADER)
     throw invalid('the artifact is a core Wasm module, not a component: wrap it with jco embed and jco new');
-}
-
-export async function compileComponent(bytes: Uint8Array): Promise<Component> {
-  checkHeader(bytes);
   await checkWorld(bytes);
   const { files, syncFastPathBlocker } = await transpileBytes(bytes, {
     name: 'plugin',

@@ -2,7 +2,23 @@
 import { randomBytes } from 'node:crypto';
 import { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
-import { Handles, resource } from './handles.js';
+
+function unmakeable(): never {
+  throw new WebAssembly.RuntimeError('it tried to construct a resource that only the host can make');
+}
+
+/**
+ * A resource type in jco's form, whose constructor and static functions all call `refuse`. A component chooses which
+ * method names jco calls, so nothing is inherited: `constructor` would lead to Function.
+ */
+export function resource(refuse: () => never = unmakeable, statics: string[] = []): { prototype: object } {
+  const type = function (): never {
+    return refuse();
+  };
+  Object.assign(type, { prototype: { __proto__: null } }, Object.fromEntries(statics.map((name) => [name, refuse])));
+  Object.setPrototypeOf(type, null);
+  return type;
+}
 
 const IoError = resource();
 const Pollable = resource();
@@ -43,11 +59,7 @@ export class InertWasi {
   /** The end of what went to stdout and stderr. */
   #output = Buffer.alloc(0);
   readonly #started = process.hrtime.bigint();
-  readonly #handles = new Handles(() =>
-    this.#stop(
-      new StationError('memory_exhausted', `the call held more than ${LIMITS.component_handles} WASI handles`),
-    ),
-  );
+  #handles = 0;
 
   /** By name without a version, as jco asks for them. */
   interfaces(): Record<string, object> {
@@ -73,14 +85,14 @@ export class InertWasi {
       blockingSplice: closed,
       subscribe,
     };
-    const getOutput = (): object => this.#handles.open(OutputStream, output);
+    const getOutput = (): object => this.#open(OutputStream, output);
     const exit = (): never => this.#stop(this.crash('it called exit'));
     return {
       'wasi:io/error': { Error: IoError },
       'wasi:io/streams': { InputStream, OutputStream },
       'wasi:cli/environment': { getEnvironment: () => [], getArguments: () => [], initialCwd: nothing },
       'wasi:cli/exit': { exit, exitWithCode: exit },
-      'wasi:cli/stdin': { getStdin: () => this.#handles.open(InputStream, input) },
+      'wasi:cli/stdin': { getStdin: () => this.#open(InputStream, input) },
       'wasi:cli/stdout': { getStdout: getOutput },
       'wasi:cli/stderr': { getStderr: getOutput },
       'wasi:cli/terminal-input': { TerminalInput: resource() },
@@ -126,12 +138,9 @@ export class InertWasi {
 
   /** No descriptor or socket is ever given out, so their types need no methods. */
   #outside(): Record<string, object> {
+    const hint = 'call an http service instead: see docs/services.md';
     const http = (): never =>
-      this.#stop(
-        new StationError('capability_denied', 'the plugin used wasi:http, which leads nowhere', {
-          hint: 'call an http service instead: see docs/services.md',
-        }),
-      );
+      this.#stop(new StationError('capability_denied', 'the plugin used wasi:http, which leads nowhere', { hint }));
     const HttpResource = resource(http, ['fromList', 'finish', 'set']);
     return {
       'wasi:filesystem/preopens': { getDirectories: () => [] },
@@ -141,7 +150,7 @@ export class InertWasi {
         filesystemErrorCode: nothing,
       },
       'wasi:sockets/network': { Network, networkErrorCode: nothing },
-      'wasi:sockets/instance-network': { instanceNetwork: () => this.#handles.open(Network, {}) },
+      'wasi:sockets/instance-network': { instanceNetwork: () => this.#open(Network, {}) },
       'wasi:sockets/ip-name-lookup': { ResolveAddressStream: resource(), resolveAddresses: denied },
       'wasi:sockets/tcp': { TcpSocket: resource() },
       'wasi:sockets/tcp-create-socket': { createTcpSocket: denied },
@@ -173,12 +182,20 @@ export class InertWasi {
     throw new WebAssembly.RuntimeError(reason.message);
   }
 
+  /** Handles live in the host's heap, where the meter cannot see them, so they have a limit of their own. */
+  #open(type: { prototype: object }, members: object): object {
+    const most = LIMITS.component_handles;
+    if (++this.#handles > most)
+      this.#stop(new StationError('memory_exhausted', `the call held more than ${most} WASI handles`));
+    return { __proto__: type.prototype, ...members, [Symbol.dispose]: () => this.#handles-- };
+  }
+
   #now(): bigint {
     return process.hrtime.bigint() - this.#started;
   }
 
   #timer($due: bigint): object {
-    return this.#handles.open(Pollable, {
+    return this.#open(Pollable, {
       $due,
       ready: () => this.#now() >= $due,
       block: () => this.#sleepUntil($due),

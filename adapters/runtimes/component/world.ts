@@ -1,9 +1,8 @@
 // Checks that a component fits the plugin world. jco would link it whatever the versions and types of its imports.
 import { readFileSync } from 'node:fs';
-import { componentEmbed, componentNew, componentWit } from '@bytecodealliance/jco-transpile/wasm-tools';
+import { componentEmbed, componentNew, componentWit, parse, print } from '@bytecodealliance/jco-transpile/wasm-tools';
 import { StationError } from '../../../schemas/errors.js';
-import { leb } from '../meter/stream.js';
-import { importsAlone } from './imports.js';
+import { leb, Stream } from '../meter/stream.js';
 import { isInert } from './wasi.js';
 
 const WIT = new URL('../../../../schemas/wit/plugin.wit', import.meta.url);
@@ -17,10 +16,11 @@ interface World {
 }
 
 /** A component that imports and exports exactly what the world does. */
-let model: { bytes: Uint8Array; world: World } | undefined;
+let model: Uint8Array | undefined;
+let modelWorld: World | undefined;
 
-export function invalid(message: string): StationError {
-  return new StationError('artifact_invalid', message);
+export function invalid(message: string, hint?: string): StationError {
+  return new StationError('artifact_invalid', message, { hint });
 }
 
 /** The tools throw their error as a string, with its causes on later lines. */
@@ -36,9 +36,35 @@ async function worldOf(component: Uint8Array): Promise<World> {
   return { imports: items(/^ {2}import (\S+?)(?:;$|: )/gm), exports: items(/^ {2}export (.+);$/gm) };
 }
 
-async function buildModel(): Promise<{ bytes: Uint8Array; world: World }> {
-  const bytes = await componentNew(await componentEmbed({ dummy: true, witSource: readFileSync(WIT, 'utf8') }));
-  return { bytes, world: await worldOf(bytes) };
+const HEADER_BYTES = 8;
+/** Custom sections, core modules and inner components: they hold the bulk, and define none of its own types. */
+const BULKY_SECTIONS = [0, 1, 4];
+
+function outline(component: Uint8Array): Uint8Array {
+  const stream = new Stream(component);
+  stream.skip(HEADER_BYTES);
+  const kept = [component.subarray(0, HEADER_BYTES)];
+  while (stream.at < component.length) {
+    const start = stream.at;
+    const section = stream.byte();
+    stream.skip(stream.u32());
+    if (!BULKY_SECTIONS.includes(section)) kept.push(component.subarray(start, stream.at));
+  }
+  return Buffer.concat(kept);
+}
+
+/** An empty component that has only these of `component`'s imports, with the types that it gives them. */
+async function importsAlone(component: Uint8Array, names: string[]): Promise<Uint8Array> {
+  const text = await print(outline(component));
+  const imports = [...text.matchAll(/^ {2}\(import "(.+)" \(instance \(;\d+;\) \(type (\d+)\)\)\)$/gm)];
+  const declarations = names.map((name) => {
+    const index = imports.find(([, imported]) => imported === name)?.[2];
+    const declaration = `^ {2}\\(type \\(;${index};\\)\\s+(\\(instance\\)|\\(instance$.*?^ {4}\\))`;
+    const type = new RegExp(declaration, 'ms').exec(text);
+    if (!type) throw new Error(`${name} is not imported as an interface`);
+    return `(import "${name}" ${type[1]})`;
+  });
+  return parse(`(component ${declarations.join('\n')})`);
 }
 
 /** Nests `component` in the model and gives it the model's imports, so that a validator compares their types. */
@@ -54,27 +80,22 @@ function nested(component: Uint8Array, outer: Uint8Array, imports: string[]): Ui
   ]);
 }
 
-function refuseForeignImports(found: World, world: World): void {
-  const foreign = found.imports.filter((name) => !world.imports.includes(name) && !isInert(name));
-  if (foreign.length === 0) return;
-  throw new StationError('artifact_invalid', `the component imports ${foreign.join(', ')}, outside the plugin world`, {
-    hint: `a plugin may import only ${world.imports.join(', ')} and the parts of WASI 0.2 listed in docs/plugins.md`,
-  });
-}
-
 export async function checkWorld(component: Uint8Array): Promise<void> {
-  const { bytes, world } = (model ??= await buildModel());
+  model ??= await componentNew(await componentEmbed({ dummy: true, witSource: readFileSync(WIT, 'utf8') }));
+  const world = (modelWorld ??= await worldOf(model));
   const found = await worldOf(component).catch((error: unknown) => {
     throw invalid(`the component is malformed: ${reasonOf(error)}`);
   });
-  refuseForeignImports(found, world);
+  const foreign = found.imports.filter((name) => !world.imports.includes(name) && !isInert(name));
+  const hint = `a plugin may import only ${world.imports.join(', ')} and the parts of WASI 0.2 listed in docs/plugins.md`;
+  if (foreign.length > 0) throw invalid(`the component imports ${foreign.join(', ')}, outside the plugin world`, hint);
   const missing = world.exports.find((wanted) => !found.exports.includes(wanted));
   if (missing) throw invalid(`the component does not export ${missing}`);
   try {
     // The model has no WASI to give, so a component that wants some is stood in for by its other imports.
     const own = found.imports.filter((name) => !isInert(name));
     const inner = own.length < found.imports.length ? await importsAlone(component, own) : component;
-    await componentWit(nested(inner, bytes, world.imports));
+    await componentWit(nested(inner, model, world.imports));
   } catch (error) {
     throw invalid(`the component's imports differ from the plugin world's: ${reasonOf(error)}`);
   }

@@ -1,7 +1,7 @@
 // One call of a JavaScript plugin: evaluate its module, call its export, and run its promises to their end.
 import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten-core';
 import { StationError } from '../../../schemas/errors.js';
-import type { Effects, LoadedPlugin } from '../guest.js';
+import type { LoadedPlugin } from '../guest.js';
 import type { Script } from '../jobs.js';
 import { startEngine } from './engine.js';
 import { openBridge } from './host.js';
@@ -43,11 +43,7 @@ function limitError({ name, message }: Thrown): StationError | undefined {
 }
 
 /** Effects are synchronous and there are no timers, so a promise still pending when the jobs run out never settles. */
-function settle(
-  context: QuickJSContext,
-  result: ScriptResult,
-  errorFor: (thrown: Thrown) => StationError,
-): QuickJSHandle {
+function settle(context: QuickJSContext, result: ScriptResult, errorFor: typeof loadError): QuickJSHandle {
   const fail = (handle: QuickJSHandle): never => {
     const thrown = readThrown(context, handle);
     throw limitError(thrown) ?? errorFor(thrown);
@@ -70,11 +66,6 @@ function loadError(thrown: Thrown): StationError {
   });
 }
 
-/** A plain Error is the plugin's message to its caller. Any other kind is likely a bug, so it gets its line. */
-function callError(thrown: Thrown, effects: Effects): StationError {
-  return effects.errorFor(thrown.name === 'Error' ? thrown.message : located(thrown));
-}
-
 function evaluate(context: QuickJSContext, source: string): QuickJSHandle {
   const exports = settle(context, context.evalCode(source, FILE, { type: 'module' }), loadError);
   for (const name of ['describe', 'invoke']) {
@@ -93,6 +84,9 @@ export function loadScript({ engine, source }: Script): LoadedPlugin {
     const exports = evaluate(context, source);
     const texts = entry.kind === 'invoke' ? [JSON.stringify(entry.command), entry.input] : [];
     const result = context.callMethod(bridge, entry.kind, [exports, ...texts.map((text) => context.newString(text))]);
-    return context.getString(settle(context, result, (thrown) => callError(thrown, effects)));
+    // A plain Error is the plugin's message to its caller. Any other kind is likely a bug, so it gets its line.
+    const callError = (thrown: Thrown): StationError =>
+      effects.errorFor(thrown.name === 'Error' ? thrown.message : located(thrown));
+    return context.getString(settle(context, result, callError));
   };
 }

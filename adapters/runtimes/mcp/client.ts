@@ -1,10 +1,12 @@
 // The part of MCP that a station speaks to a server: the handshake, the list of tools, and a call.
 import type { PinnedTool } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
+import { mapping } from '../../../schemas/guards.js';
 import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { clip } from '../../../schemas/text.js';
 import type { Confined, Server } from '../../../station/ports.js';
+import { killAndWait } from '../../confined.js';
 import { RpcConnection, fieldsOf } from './connection.js';
 
 const HELLO = JSON.stringify({
@@ -13,21 +15,18 @@ const HELLO = JSON.stringify({
   clientInfo: { name: 'stationmaster', version: '1' },
 });
 
-const isObject = (value: Json | undefined): value is Record<string, Json> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 const unlisted = (why: string): StationError => new StationError('description_invalid', `the server ${why}`);
 
 function toolIn(listed: Json): PinnedTool {
   const { name, description = null, inputSchema } = fieldsOf(listed);
-  if (typeof name !== 'string' || !isObject(inputSchema)) throw unlisted('lists a tool without a name or a schema');
+  if (typeof name !== 'string' || !mapping(inputSchema)) throw unlisted('lists a tool without a name or a schema');
   return { name, ...(typeof description === 'string' && { description }), input_schema: inputSchema };
 }
 
 /** Each string is scrubbed by itself, so that what is left is still JSON. */
 function scrubbed(value: Json, scrub: (text: string) => string): Json {
   if (Array.isArray(value)) return value.map((member) => scrubbed(member, scrub));
-  if (isObject(value))
+  if (mapping(value))
     return Object.fromEntries(Object.entries(value).map(([key, member]) => [scrub(key), scrubbed(member, scrub)]));
   const text = scrub(String(value));
   return text === String(value) ? value : text;
@@ -84,15 +83,12 @@ export function clientOf(process: Confined, scrub: (text: string) => string): Se
       if (answer instanceof StationError) return answer;
       const result = scrubbed(answer, scrub);
       const { content = [], isError } = fieldsOf(result);
-      if (!isObject(result) || !Array.isArray(content))
+      if (!mapping(result) || !Array.isArray(content))
         throw new StationError('output_invalid', 'the server answered with something other than a tool result');
       return isError === true ? failureIn(content) : { ...result, content };
     },
     stop: () => Promise.race([process.stop(), process.ended]).then(() => {}),
     resume: () => process.resume(),
-    async end() {
-      process.kill();
-      await process.ended;
-    },
+    end: () => killAndWait(process).then(() => {}),
   };
 }

@@ -4,28 +4,19 @@ import { nestsDeeper, type Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { clip } from '../../../schemas/text.js';
 import type { Confined } from '../../../station/ports.js';
-import { linesOf } from '../native/protocol.js';
+import { stderrTail } from '../../confined.js';
+import { parseJson } from '../../fallible.js';
+import { linesOf, oneLine, STDERR_CHARS } from '../native/protocol.js';
 
-const STDERR_CHARS = 500;
 const METHOD_NOT_FOUND = -32_601;
 
-export type RpcFields = Partial<Record<string, Json>>;
+type RpcFields = Partial<Record<string, Json>>;
 
 export const fieldsOf = (value: unknown): RpcFields => Object(value) as RpcFields;
-
-/** Servers do print banners and logs among their messages, and other clients pass over them too. */
-function messageIn(line: string): RpcFields {
-  try {
-    return fieldsOf(JSON.parse(line));
-  } catch {
-    return {};
-  }
-}
 
 export class RpcConnection {
   /** Why it takes no more requests. */
   failure: Error | undefined;
-  #stderr = '';
   #id = 0;
   #waiting: { resolve(reply: RpcFields): void; reject(error: Error): void } | undefined;
 
@@ -35,10 +26,6 @@ export class RpcConnection {
     private readonly onNotice: (method: string) => void,
   ) {
     process.stdin.on('error', () => {});
-    process.stderr.setEncoding('utf8').on('data', (text: string) => {
-      // Far more is kept than is shown, so that no secret is cut in two before it is scrubbed.
-      this.#stderr = (this.#stderr + text).slice(-LIMITS.server_stderr_chars);
-    });
     this.#read().catch((error: Error) => {
       this.failure = error;
       this.#waiting?.reject(error);
@@ -64,13 +51,13 @@ export class RpcConnection {
   }
 
   async #read(): Promise<never> {
-    for await (const line of linesOf(this.process.stdout)) this.#take(messageIn(line));
+    // Far more is kept than is shown, so that no secret is cut in two before it is scrubbed.
+    const stderr = stderrTail(this.process, LIMITS.server_stderr_chars);
+    // Lines that are not JSON are skipped, as other clients do: servers print banners and logs among their messages.
+    for await (const line of linesOf(this.process.stdout)) this.#take(fieldsOf(parseJson(line)));
     const { code, signal, limit } = await this.process.ended;
     if (limit) throw StationError.from(limit);
-    const last = this.scrub(this.#stderr)
-      .trim()
-      .slice(-STDERR_CHARS)
-      .replaceAll(/\s*\n\s*/g, ' | ');
+    const last = oneLine(this.scrub(stderr()).trim().slice(-STDERR_CHARS));
     const how = signal ? `was killed by ${signal}` : `exited with ${code}`;
     throw new StationError('plugin_trapped', `the server ${how}${last && `: ${last}`}`);
   }

@@ -27,13 +27,11 @@ export class Trees {
   async borrow(artifact: Artifact): Promise<{ path: string; giveBack: () => void }> {
     const tree = this.#trees.get(artifact.sha256) ?? this.#add(artifact);
     tree.users++;
-    try {
-      await tree.ready;
-      if (existsSync(tree.path)) return { path: tree.path, giveBack: () => release(tree) };
-    } catch (error) {
+    await tree.ready.catch((error: unknown) => {
       this.#drop(artifact, tree);
       throw error;
-    }
+    });
+    if (existsSync(tree.path)) return { path: tree.path, giveBack: () => release(tree) };
     // Anyone may empty a cache.
     this.#drop(artifact, tree);
     return this.borrow(artifact);

@@ -42,12 +42,13 @@ export const TYPE = { i32: 0x7f, i64: 0x7e, none: 0x40, function: 0x60 } as cons
 
 type Immediates = (stream: Stream) => void;
 
+function sequence(...parts: Immediates[]): Immediates {
+  return (stream) => parts.forEach((part) => part(stream));
+}
+
 const none: Immediates = () => {};
 const integer: Immediates = (stream) => stream.skipInteger();
-const twoIntegers: Immediates = (stream) => {
-  stream.skipInteger();
-  stream.skipInteger();
-};
+const twoIntegers = sequence(integer, integer);
 const bytes =
   (count: number): Immediates =>
   (stream) =>
@@ -56,10 +57,6 @@ const address: Immediates = (stream) => {
   const namesMemory = stream.u32() & 0x40;
   if (namesMemory) stream.skipInteger();
   stream.skipInteger();
-};
-const addressAndLane: Immediates = (stream) => {
-  address(stream);
-  stream.skip(1);
 };
 /** No result, one value type, or the index of a function type. */
 const blockType: Immediates = (stream) => {
@@ -104,7 +101,7 @@ const RANGES: [first: number, last: number, Immediates][] = [
   [0xfd0e, 0xfd14, none], // swizzle, splats
   [0xfd15, 0xfd22, bytes(1)], // lanes
   [0xfd23, 0xfd53, none], // vector comparisons and logic
-  [0xfd54, 0xfd5b, addressAndLane],
+  [0xfd54, 0xfd5b, sequence(address, bytes(1))], // lane loads and stores
   [0xfd5c, 0xfd5d, address], // loads that fill with zeros
   [0xfd5e, 0xfdff, none], // vector arithmetic
 ];

@@ -3,9 +3,15 @@ import { StationError } from '../../../schemas/errors.js';
 import { nestsDeeper } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { clip } from '../../../schemas/text.js';
+import { parseJson } from '../../fallible.js';
+
+/** How much of a crashed process's standard error goes in the message. */
+export const STDERR_CHARS = 500;
+
+export const oneLine = (text: string): string => text.replaceAll(/\s*\n\s*/g, ' | ');
 
 /** `request` and `output` are JSON text. */
-export type ProcessMessage = { service: string; request: string } | { output: string } | { error: string };
+type ProcessMessage = { service: string; request: string } | { output: string } | { error: string };
 
 function invalid(line: string, what: string): StationError {
   const hint =
@@ -14,12 +20,8 @@ function invalid(line: string, what: string): StationError {
 }
 
 export function parseMessage(line: string): ProcessMessage {
-  let value: unknown;
-  try {
-    value = JSON.parse(line);
-  } catch {
-    throw invalid(line, 'is not JSON');
-  }
+  const value = parseJson(line);
+  if (value === undefined) throw invalid(line, 'is not JSON');
   if (nestsDeeper(value, LIMITS.nesting_depth + 2)) throw invalid(line, 'nests too deeply');
   // Text or an array would give an entry for each of its millions of parts.
   if (!line.startsWith('{')) throw invalid(line, 'is no call, output or error');
@@ -37,11 +39,9 @@ export async function* linesOf(stream: AsyncIterable<Buffer>): AsyncIterable<str
   let size = 0;
   const take = (piece: Buffer): void => {
     pieces.push(piece);
-    if ((size += piece.length) > LIMITS.output_bytes)
-      throw new StationError(
-        'output_too_large',
-        `the process printed a line of more than ${LIMITS.output_bytes} bytes`,
-      );
+    const most = LIMITS.output_bytes;
+    if ((size += piece.length) > most)
+      throw new StationError('output_too_large', `the process printed a line of more than ${most} bytes`);
   };
   for await (let chunk of stream) {
     for (let end; (end = chunk.indexOf('\n')) >= 0; chunk = chunk.subarray(end + 1)) {

@@ -1,14 +1,14 @@
 // The `native-process` runtime: one confined process for each call.
 import { within } from '../../../schemas/abort.js';
-import { type Problem, problemOf, StationError } from '../../../schemas/errors.js';
+import { problemOf, StationError, type Problem } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
-import { Semaphore } from '../../../schemas/semaphore.js';
-import type { Call, Confined, Lane, Runtime, Sandbox } from '../../../station/ports.js';
+import type { Call, Confined, Runtime, Sandbox } from '../../../station/ports.js';
+import { outcomeOf } from '../../fallible.js';
+import { killAndWait, stderrTail } from '../../confined.js';
 import { PROCESS_ENV } from '../../sandbox/environment.js';
+import { laneSemaphores } from '../../workers/pool.js';
 import { Programs } from './programs.js';
-import { linesOf, parseMessage } from './protocol.js';
-
-const STDERR_CHARS = 500;
+import { linesOf, oneLine, STDERR_CHARS, parseMessage } from './protocol.js';
 
 async function description(process: Confined): Promise<string | undefined> {
   process.stdin.end();
@@ -32,23 +32,20 @@ async function conversation(process: Confined, input: string, call: Call): Promi
       const refusal = refusals.get(message.error);
       return refusal ? StationError.from(refusal) : new StationError('plugin_error', message.error);
     }
-    const answer = await call.perform({ kind: 'call', ...message }).then(
-      (output) => `{"output":${String(output)}}`,
-      (error: unknown) => {
-        const found = problemOf(error);
-        refusals.set(`${found.code}: ${found.message}`, found);
-        return JSON.stringify({ error: `${found.code}: ${found.message}` });
-      },
-    );
-    process.stdin.write(`${answer}\n`);
+    const outcome = await outcomeOf(() => call.perform({ kind: 'call', ...message }));
+    if ('value' in outcome) process.stdin.write(`{"output":${String(outcome.value)}}\n`);
+    else {
+      const error = `${outcome.problem.code}: ${outcome.problem.message}`;
+      refusals.set(error, outcome.problem);
+      process.stdin.write(`${JSON.stringify({ error })}\n`);
+    }
   }
   return undefined;
 }
 
 /** The process may still be writing its files when it has printed its last line, so the call lasts until it exits. */
 async function outputOf(process: Confined, call: Call): Promise<string> {
-  let stderr = '';
-  process.stderr.setEncoding('utf8').on('data', (text: string) => (stderr = (stderr + text).slice(-STDERR_CHARS)));
+  const stderr = stderrTail(process, STDERR_CHARS);
   // A process need not read its input.
   process.stdin.on('error', () => {});
   const { entry } = call;
@@ -59,10 +56,8 @@ async function outputOf(process: Confined, call: Call): Promise<string> {
   if (output instanceof StationError) throw output;
   if (code === 0 && output !== undefined) return output;
   const how = signal ? `was killed by ${signal}` : `exited with ${code}${output === undefined ? ' and no output' : ''}`;
-  throw new StationError(
-    'plugin_trapped',
-    `the process ${how}${stderr.trim() && `: ${stderr.trim().replaceAll(/\s*\n\s*/g, ' | ')}`}`,
-  );
+  const last = oneLine(stderr().trim());
+  throw new StationError('plugin_trapped', `the process ${how}${last && `: ${last}`}`);
 }
 
 async function run(sandbox: Sandbox, programs: Programs, call: Call): Promise<string> {
@@ -77,27 +72,17 @@ async function run(sandbox: Sandbox, programs: Programs, call: Call): Promise<st
     write: writable ? [path] : [],
     limits,
   });
-  try {
-    return await within(limits.timeout_ms, signal, outputOf(process, call));
-  } finally {
-    process.kill();
-    await process.ended;
-  }
+  return within(limits.timeout_ms, signal, outputOf(process, call)).finally(() => killAndWait(process));
 }
 
 /** `root` is a private directory for the programs. */
 export function nativeRuntime(sandbox: Sandbox, root: string): Runtime {
   const programs = new Programs(root);
-  const { live, verifier, probe } = LIMITS.lane_capacity;
-  const lanes: Record<Lane, Semaphore> = {
-    live: new Semaphore(live),
-    verifier: new Semaphore(verifier),
-    probe: new Semaphore(probe),
-  };
+  const laneOf = laneSemaphores();
   return {
     // Nothing meters a process, so it uses no fuel.
     run: (call) =>
-      lanes[call.lane]
+      laneOf(call.lane)
         .run(() => run(sandbox, programs, call), call.signal)
         .then(
           (output) => ({ output, fuel: 0 }),
