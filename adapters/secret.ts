@@ -1,4 +1,4 @@
-// The one reader of secrets. Each is read at every use, so that rotating one needs no restart.
+// Reads secrets. Each is read on every use, so that rotating one needs no restart.
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';

@@ -34,7 +34,7 @@ function checkRun(toolchain: string, { error, exit_code, stdout, stderr }: Probe
   return rejected('toolchain', { exit_code, stdout: tail(stdout), stderr: tail(stderr) });
 }
 
-/** The digests are equal by now, so to load the candidate is to load what was built. */
+/** The digests match by now, so loading the candidate is the same as loading what was built. */
 function checkEntry(entry: string, host: VerifierHost): Check {
   const failure =
     host.call('probe', { do: 'install', subject: 'candidate' }).error ?? host.call('probe', { do: 'describe' })?.error;

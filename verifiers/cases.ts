@@ -18,7 +18,7 @@ export function runCase({ name, command, input, files, services = {}, expect }: 
 function compareEnding({ error: wanted }: Case['expect'], { error, sha256 }: Result): Difference | undefined {
   const expected = wanted === undefined ? 'success' : { error: excerpt(wanted, 0, 200) };
   if (!error) return wanted === undefined ? undefined : { expected, actual: 'success' };
-  // With no route the message is the station's own, and finding the text in it proves nothing about the plugin.
+  // If no plugin served the command, the message is the station's, so a match in it proves nothing about the plugin.
   const said = wanted !== undefined && sha256 !== null && error.message.includes(wanted);
   return said || error.code === wanted ? undefined : { expected, actual: { error: failureText(error) } };
 }

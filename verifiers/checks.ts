@@ -3,7 +3,7 @@ import type { Check, Description, Findings } from '../schemas/documents.js';
 import type { Json } from '../schemas/json.js';
 import type { ProbeFailure } from '../schemas/verifier.js';
 
-/** Faults of the machine. They say nothing about the plugin, so they must not become a final verdict. */
+/** Failures of the machine. They say nothing about the plugin, so they must not become a final verdict. */
 const OUTAGES = ['runtime_failed', 'internal'];
 const MESSAGE_CHARS = 500;
 
@@ -38,7 +38,7 @@ export function excerpt(text: string, start: number, length: number): string {
   return `${start > 0 ? '…' : ''}${text.slice(start, end)}${end < text.length ? '…' : ''}`;
 }
 
-/** A misspelt setting must not quietly make a judge lenient, so it leaves the proposal undecided. */
+/** A misspelt setting gives an error verdict, so that it cannot silently make a verifier more lenient. */
 export function unusable(key: string, rule: string): Findings {
   const evidence = `cannot use config.${excerpt(key, 0, 100)}: ${rule}`;
   return { checks: [{ id: 'config', required: true, verdict: 'error', evidence }] };

@@ -21,7 +21,7 @@ export function difference(expected: Json, actual: Json): Difference | undefined
   return bothText ? aroundFirstChange(expected, actual) : aroundFirstChange(left, right);
 }
 
-/** Two long values often begin alike, so their beginnings would show nothing. */
+/** Long values often share a prefix, so the excerpts start just before the first difference. */
 function aroundFirstChange(left: string, right: string): Difference {
   let same = 0;
   while (same < left.length && left[same] === right[same]) same++;

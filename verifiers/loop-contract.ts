@@ -60,7 +60,7 @@ const HOOKS = ['step-start', 'before-inference', 'after-inference', 'after-tool'
 
 type Run = Probe['run'];
 
-/** What the predecessor did, for the candidate to be held against. */
+/** The predecessor's results, which the candidate is compared with. */
 interface Past {
   work: Run;
   paused: Run;
@@ -142,7 +142,7 @@ function passingCases(host: VerifierHost): string[] {
   return cases.filter((each) => runCase(each, host).verdict === 'passed').map(({ name }) => name);
 }
 
-/** A predecessor that no longer works sets no standard, since the candidate may be its fix. */
+/** Null if the predecessor no longer works: the candidate may be its fix, so nothing is compared. */
 function pastOf(host: VerifierHost): Past | null {
   if (host.call('probe', { do: 'install', subject: 'predecessor' }).error) return null;
   const work = host.call('probe', { do: 'run', script: WORK });
@@ -151,7 +151,7 @@ function pastOf(host: VerifierHost): Past | null {
     : null;
 }
 
-/** Goes on with a paused run, under whichever loop serves now. */
+/** Resumes a paused run with the loop that is installed now. */
 function resumeFault(paused: Run, host: VerifierHost): Fault {
   if (paused.state !== 'paused') return `a run that should have paused is ${endingOf(paused)}`;
   const resumed = host.call('probe', { do: 'run', resume: paused.id, script: WORK.slice(1) });

@@ -1,4 +1,4 @@
-// What `loop-contract` reads from a run's log. Each function gives a fault in words, or nothing.
+// The checks that `loop-contract` makes on a run's log. A `Fault` describes a violation, or is undefined if none.
 import type { RunEvent } from '../schemas/run.js';
 import type { Probe, ProbedRun } from '../schemas/verifier.js';
 import { difference } from './difference.js';
@@ -66,7 +66,7 @@ export function pairingFault(run: ProbedRun, reason: string): Fault {
   );
 }
 
-/** What the model was last shown must be what the log gives back, less any reminder of the loop's. */
+/** The replayed log must match the last messages sent to the model, apart from reminders that the loop added. */
 export function replayFault({ requests, events }: Probe['run'], stored: ProbedRun): Fault {
   const replied = stored.messages.map(({ role }) => role).lastIndexOf('assistant');
   return (

@@ -33,7 +33,7 @@ function total(costs: Cost[]): number {
   return costs.reduce((sum, { fuel }) => sum + fuel, 0);
 }
 
-/** A candidate is not to blame for what came before it. */
+/** The check passes when there is no usable baseline, since that is not the candidate's fault. */
 function uncompared(reason: string): Check {
   return passed('fuel', `nothing was compared: ${reason}`);
 }
@@ -65,7 +65,7 @@ function compare(baseline: Cost[], left_out: number, max_ratio: number, host: Ve
     baseline.map(({ trial }) => trial),
     host,
   );
-  // Failing early is cheap, and is no gain.
+  // A call that fails early uses little fuel, which must not count as an improvement.
   const broken = costs.find((cost) => cost.error);
   if (broken?.error)
     return failed('fuel', { ...broken.error, message: `${broken.trial.name}: ${broken.error.message}` });

@@ -3,7 +3,7 @@ import type { VerifierHost, VerifierInput } from '../schemas/verifier.js';
 import { runCase } from './cases.js';
 import { description, failed, misconfigured, passed, rejected } from './checks.js';
 
-// With this, the report on the largest suite stays within the size that the gate accepts.
+// This limit keeps the report on the largest suite within the size that the gate accepts.
 const DETAILED_CASES = 10;
 
 export function describe(): Description {

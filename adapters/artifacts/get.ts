@@ -1,14 +1,14 @@
-// One bounded GET.
+// An HTTP GET with limits on its time, redirects and size.
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { readAtMost } from '../streams.js';
 
 export function unreachable(url: URL, why: string): StationError {
-  // A query may hold a signed ticket.
+  // The query is left out, since it may hold a signed access token.
   return new StationError('artifact_unreachable', `${url.origin}${url.pathname} ${why}`);
 }
 
-/** `allow` throws at a redirect that may not be followed. Headers go to the first origin alone. */
+/** `allow` throws if a redirect may not be followed. `headers` are sent only to the first URL's origin. */
 export async function get(first: URL, headers: Record<string, string>, allow: (next: URL) => void): Promise<Response> {
   const signal = AbortSignal.timeout(LIMITS.download_ms);
   let url = first;
@@ -28,7 +28,7 @@ export async function get(first: URL, headers: Record<string, string>, allow: (n
   throw unreachable(first, `redirects more than ${LIMITS.download_redirects} times`);
 }
 
-/** The body of a good answer. It stops reading at the limit, whatever the headers say. */
+/** The body of a successful response. Reading stops at `maxBytes`, whatever Content-Length says. */
 export async function bodyOf(url: URL, response: Response, maxBytes: number): Promise<Buffer> {
   const tooLarge = new StationError('artifact_too_large', `${url.origin}${url.pathname} is over ${maxBytes} bytes`);
   if (!response.ok || Number(response.headers.get('content-length')) > maxBytes) {
@@ -36,6 +36,6 @@ export async function bodyOf(url: URL, response: Response, maxBytes: number): Pr
     throw response.ok ? tooLarge : unreachable(url, `answered ${response.status}`);
   }
   return readAtMost(response.body, maxBytes, tooLarge).catch((error: unknown) => {
-    throw error === tooLarge ? error : unreachable(url, `broke off: ${messageOf(error)}`);
+    throw error === tooLarge ? error : unreachable(url, `stopped sending: ${messageOf(error)}`);
   });
 }

@@ -18,7 +18,7 @@ function fieldsIn<Fields>(text: string | Buffer, failure: StationError): Partial
   return Object(value) as Fields;
 }
 
-/** Read at each use, so that a new login needs no restart. */
+/** Docker's config is read on each use, so that a new login needs no restart. */
 async function basicLogin(host: string): Promise<string | undefined> {
   const file = join(process.env['DOCKER_CONFIG'] || join(homedir(), '.docker'), 'config.json');
   const text = await readFile(file, 'utf8').catch(() => '{}');
@@ -36,7 +36,7 @@ class Repository {
     private readonly name: string,
   ) {}
 
-  /** Registries send downloads to storage of their own choosing, so the only rule is that it is no less private. */
+  /** A registry may redirect downloads to any storage host, so the only rule is HTTPS, except within loopback. */
   readonly #requireSecure = (url: URL): void => {
     if (url.protocol !== 'https:' && !(isLoopback(this.origin) && isLoopback(url)))
       throw unreachable(url, 'is not HTTPS');

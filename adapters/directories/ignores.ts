@@ -5,7 +5,7 @@ import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { bytesOf, statOf } from './places.js';
 
-/** The innermost come first. */
+/** The rules of the innermost folder come first. */
 export type IgnoreRules = { folder: string; patterns: Ignore }[];
 
 const matcher = (): Ignore => ignore({ ignorecase: false, allowRelativePaths: true });
@@ -28,7 +28,7 @@ export function isIgnored(rules: IgnoreRules, path: string, isFolder: boolean): 
   return false;
 }
 
-/** The rules inside a folder that is taken. Outer rules that ignore the folder itself no longer count against its files. */
+/** The rules inside `path`. An outer rule that ignores `path` itself does not apply to the files in it. */
 export async function entering(outer: IgnoreRules, path: string): Promise<IgnoreRules> {
   const amended = outer.map(({ folder, patterns }) => {
     const name = `${below(folder, path)}/`;
@@ -39,7 +39,7 @@ export async function entering(outer: IgnoreRules, path: string): Promise<Ignore
   return [...(await rulesIn(path, '.gitignore')), ...amended];
 }
 
-/** The rules that reach `folder` from the repository around it; undefined if there is none. */
+/** The rules that `folder` inherits from the repository around it; undefined if it is in no repository. */
 export async function inherited(folder: string): Promise<IgnoreRules | undefined> {
   if (await statOf(join(folder, '.git'))) return rulesIn(folder, '.git/info/exclude');
   const parent = dirname(folder);

@@ -5,18 +5,18 @@ import { sep } from 'node:path';
 import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
 
 /** A directory to work in, and the station's home, which may lie inside it. Both are real paths. */
-export interface Site {
+export interface Paths {
   root: string;
   home: string;
 }
 
-/** File systems variously ignore case, invisible characters, trailing dots and spaces, and have short names and streams. */
+/** Matches any alias of .git: other case, invisible characters, trailing dots or spaces, short names, streams. */
 export function isGitName(name: string): boolean {
   return /^(\.git|git~1)[. ]*(:.*)?$/i.test(name.replaceAll(/\p{Cf}/gu, ''));
 }
 
 /** Case is ignored, as the file system may ignore it. */
-export function inStationHome({ home }: Site, path: string): boolean {
+export function inStationHome({ home }: Paths, path: string): boolean {
   return (path + sep).toLowerCase().startsWith((home + sep).toLowerCase());
 }
 
@@ -31,25 +31,25 @@ export function statOf(path: string): Promise<Stats | undefined> {
   });
 }
 
-/** Fails on a link, and does not wait on a pipe, should either have taken the file's place. */
+/** Does not follow a symlink or block on a FIFO, in case one has replaced the file since it was checked. */
 export function bytesOf(path: string): Promise<Buffer> {
   return readFile(path, { flag: constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK });
 }
 
-/** Names the directory in whatever goes wrong with its files. */
+/** Checks that `directory` may be used, then runs `work`. File system errors become `directory_unusable`. */
 export async function onSite<Result>(
   directory: string,
   home: string,
-  work: (site: Site) => Promise<Result>,
+  work: (paths: Paths) => Promise<Result>,
 ): Promise<Result> {
   const unusable = (why: string): StationError =>
     new StationError('directory_unusable', `cannot use ${directory}: ${why}`);
   try {
-    const site = { root: await realpath(directory), home: await realpath(home) };
-    if (!(await lstat(site.root)).isDirectory()) throw unusable('it is not a directory');
-    if (inStationHome(site, site.root)) throw unusable("it is in the station's home");
-    if (site.root.split(sep).some(isGitName)) throw unusable('it is in .git');
-    return await work(site);
+    const paths = { root: await realpath(directory), home: await realpath(home) };
+    if (!(await lstat(paths.root)).isDirectory()) throw unusable('it is not a directory');
+    if (inStationHome(paths, paths.root)) throw unusable("it is in the station's home");
+    if (paths.root.split(sep).some(isGitName)) throw unusable('it is in .git');
+    return await work(paths);
   } catch (error) {
     const ours = error instanceof Error && 'syscall' in error && problemOf(error).code === 'internal';
     throw ours ? unusable(messageOf(error)) : error;

@@ -1,10 +1,10 @@
-// Finds the files of a directory that an allocation takes. It reads no contents, so a refusal comes quickly.
+// Lists the files to import from a directory into an allocation. It reads no contents, so it fails fast.
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { entering, inherited, isIgnored, type IgnoreRules } from './ignores.js';
-import { inStationHome, isExecutable, isGitName, statOf, type Site } from './places.js';
+import { inStationHome, isExecutable, isGitName, statOf, type Paths } from './places.js';
 
 export type ScannedFile = { path: string; size: number; executable: boolean } | Skipped;
 
@@ -13,21 +13,21 @@ export interface Skipped {
   reason: string;
 }
 
-/** `objection` gives the reason why a path cannot be taken, if there is one. */
-export async function* scan(site: Site, objection: (path: string) => string | undefined): AsyncGenerator<ScannedFile> {
+/** `whySkip` returns the reason to skip a path, if there is one. */
+export async function* scan(paths: Paths, whySkip: (path: string) => string | undefined): AsyncGenerator<ScannedFile> {
   let seen = 0;
 
   async function* walk(prefix: string, outer: IgnoreRules): AsyncGenerator<ScannedFile> {
-    const folder = join(site.root, prefix);
+    const folder = join(paths.root, prefix);
     const rules = await entering(outer, folder);
     const entries = await readdir(folder, { withFileTypes: true });
     if ((seen += entries.length) > LIMITS.directory_entries)
-      throw new StationError('allocation_too_large', `${site.root} has more than ${LIMITS.directory_entries} entries`);
+      throw new StationError('allocation_too_large', `${paths.root} has more than ${LIMITS.directory_entries} entries`);
 
     for (const entry of entries) {
       const [path, whole] = [prefix + entry.name, join(folder, entry.name)];
       if (isGitName(entry.name) || isIgnored(rules, whole, entry.isDirectory())) continue;
-      const reason = inStationHome(site, whole) ? "is the station's home" : objection(path);
+      const reason = inStationHome(paths, whole) ? "is the station's home" : whySkip(path);
       const stats = await statOf(whole);
       if (reason) yield { path, reason };
       else if (!stats) yield { path, reason: 'is gone, or has a name that is not UTF-8' };
@@ -37,5 +37,5 @@ export async function* scan(site: Site, objection: (path: string) => string | un
     }
   }
 
-  yield* walk('', (await inherited(site.root)) ?? []);
+  yield* walk('', (await inherited(paths.root)) ?? []);
 }

@@ -1,4 +1,4 @@
-// The directories that confined processes work in. They are read only once every process in them is dead or stopped.
+// Working directories of sandboxed processes. One is read only when all its processes are dead or stopped.
 import { randomUUID } from 'node:crypto';
 import {
   chmodSync,
@@ -20,7 +20,7 @@ import { LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import type { Directories, FileContent } from '../../station/ports.js';
 
-/** Small files are far quicker without the thread pool, so the work is synchronous, and lets others in after this many. */
+/** Synchronous calls are far faster for small files. They yield to the event loop after this many entries. */
 const BATCH = 64;
 
 function refuse(path: string, what: string): never {
@@ -43,22 +43,22 @@ async function* read(directory: string): AsyncIterable<Required<FileContent>> {
   for (const folder of folders) {
     for (const name of namesIn(join(directory, folder))) {
       const path = folder ? `${folder}/${name}` : name;
-      // Folders count too, and an allocation's files can need as many again.
+      // The limit is doubled because folders count too, and there may be as many folders as files.
       if (++entries > 2 * LIMITS.allocation_files)
-        refuse(folder || '.', 'brings it past the limit on files and folders');
+        refuse(folder || '.', 'takes the directory over the limit on files and folders');
       if (entries % BATCH === 0) await yieldToEventLoop();
       if (path.length > LIMITS.path_bytes || path.split('/').length > LIMITS.nesting_depth)
         refuse(path, 'is nested too deeply');
       const full = join(directory, path);
       const stats = lstatSync(full, { throwIfNoEntry: false }) ?? refuse(path, 'has a name that is not UTF-8');
       if (!stats.isDirectory() && !(stats.isFile() && stats.nlink === 1)) refuse(path, 'is a link or a special file');
-      // A process chooses the mode of what it creates, and may have left it closed even to its owner.
+      // The process may have removed even the owner's permissions from what it created.
       const needed = stats.isDirectory() ? 0o700 : 0o400;
       if ((stats.mode & needed) !== needed) chmodSync(full, stats.mode | needed);
       if (stats.isDirectory()) folders.push(path);
       else if (stats.size > LIMITS.file_bytes) refuse(path, `is larger than ${LIMITS.file_bytes} bytes`);
       else if ((size += stats.size) > LIMITS.allocation_bytes)
-        refuse(path, `brings it past ${LIMITS.allocation_bytes} bytes`);
+        refuse(path, `takes the directory over ${LIMITS.allocation_bytes} bytes`);
       else yield { path, bytes: readFileSync(full), executable: (stats.mode & 0o100) !== 0 };
     }
   }
@@ -85,7 +85,7 @@ async function remove(directory: string): Promise<void> {
   rmdirSync(directory);
 }
 
-/** Removes a file, and each folder that it was the last thing in. */
+/** Removes a file, and the parent folders that this leaves empty. */
 function prune(directory: string, path: string): void {
   unlinkSync(join(directory, path));
   for (let folder = dirname(path); folder !== '.'; folder = dirname(folder)) {
@@ -95,7 +95,7 @@ function prune(directory: string, path: string): void {
   }
 }
 
-/** It follows no link, because `read` has found none since a process last wrote here. */
+/** This cannot follow a symlink, because `read` has found none since a process last wrote here. */
 async function update(directory: string, written: Iterable<FileContent>, removed: string[]): Promise<void> {
   let done = 0;
   for (const path of removed) {
@@ -106,7 +106,7 @@ async function update(directory: string, written: Iterable<FileContent>, removed
     if (++done % BATCH === 0) await yieldToEventLoop();
     const full = join(directory, path);
     mkdirSync(dirname(full), { recursive: true });
-    // An allocation has no empty folders, so one that a process made may stand where a file now belongs.
+    // Allocations do not record empty folders, so one that a process made may be in the way of a file.
     const old = lstatSync(full, { throwIfNoEntry: false });
     if (old?.isDirectory()) await remove(full);
     else if (old) unlinkSync(full);

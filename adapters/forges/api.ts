@@ -16,15 +16,15 @@ export function field(value: unknown, ...path: string[]): unknown {
   return path.reduce((inner, key) => (inner as Record<string, unknown> | null | undefined)?.[key], value);
 }
 
-/** How long a rate limit asks us to stay away, if this answer is one. GitHub gives its limits as 403 too. */
-function pauseAskedBy({ status, headers, text }: ForgeAnswer): number | undefined {
+/** How long to wait if this response is a rate limit, else undefined. GitHub also uses 403 for rate limits. */
+function rateLimitDelay({ status, headers, text }: ForgeAnswer): number | undefined {
   const header = (name: string): string | null => headers.get(`x-${name}`) ?? headers.get(name);
   const after = headers.get('retry-after');
-  const spent = header('ratelimit-remaining') === '0';
-  if (status !== 429 && !(status === 403 && (after || spent || /rate limit/i.test(text)))) return undefined;
+  const exhausted = header('ratelimit-remaining') === '0';
+  if (status !== 429 && !(status === 403 && (after || exhausted || /rate limit/i.test(text)))) return undefined;
   // Times are on the forge's clock, which may not be ours.
   const now = Date.parse(headers.get('date') ?? '') || Date.now();
-  const reset = spent ? header('ratelimit-reset') : null;
+  const reset = exhausted ? header('ratelimit-reset') : null;
   const until = after ? (/^\d+$/.test(after) ? now + Number(after) * 1000 : Date.parse(after)) : Number(reset) * 1000;
   return until ? Math.max(0, until - now) : LIMITS.forge_pause_ms;
 }
@@ -32,15 +32,15 @@ function pauseAskedBy({ status, headers, text }: ForgeAnswer): number | undefine
 export class Api {
   readonly #token: string;
 
-  /** `patience_ms` is all the time that may be spent waiting for rate limits to end. */
+  /** `maxWait_ms` is the total time that may be spent waiting for rate limits to reset. */
   constructor(
     private readonly root: string,
     token: string,
-    private patience_ms: number,
+    private maxWait_ms: number,
   ) {
     // fetch would quote a bad header in its error.
     if (!/^[!-~]+$/.test(token))
-      throw new StationError('forge_token_missing', 'the token for the forge is not one word of ASCII');
+      throw new StationError('forge_token_missing', 'the token for the forge has a space or a non-ASCII character');
     this.#token = token;
   }
 
@@ -48,7 +48,7 @@ export class Api {
     return parseJson((await this.#request(method, new URL(this.root + path), body)).text);
   }
 
-  /** The user's name or id, from an answer that must hold one. */
+  /** Checks that a response gave the user's name or id, and returns it. */
   identity(value: unknown): string {
     if (typeof value === 'string' || typeof value === 'number') return String(value);
     throw new StationError('forge_failed', `${this.root} does not say whose token this is`);
@@ -62,7 +62,7 @@ export class Api {
     }
   }
 
-  /** Takes only the query from each `Link` header, so that no forge can send the token elsewhere. */
+  /** Takes only the query from each `Link` header, so that a forge cannot direct the token to another host. */
   async *#list(path: string): AsyncIterable<unknown> {
     const url = new URL(this.root + path);
     for (let page = 0; page < LIMITS.forge_pages; page++) {
@@ -81,12 +81,12 @@ export class Api {
     for (let attempt = 1; ; attempt++) {
       const answer = await this.#exchange(method, url, body);
       if (answer.status < 300) return answer;
-      const pause_ms = pauseAskedBy(answer);
-      // After any other failure a comment may have been made, so asking again could make two.
+      const pause_ms = rateLimitDelay(answer);
+      // Only rate limits are retried. After any other failure the comment may exist, and a retry would repeat it.
       if (pause_ms === undefined) throw this.#refusal(method, url, answer);
-      if (pause_ms > this.patience_ms || attempt === LIMITS.forge_attempts)
+      if (pause_ms > this.maxWait_ms || attempt === LIMITS.forge_attempts)
         throw this.#error('forge_rate_limited', method, url, `is rate limited for ${Math.ceil(pause_ms / 1000)} s`);
-      this.patience_ms -= pause_ms;
+      this.maxWait_ms -= pause_ms;
       await sleep(pause_ms);
     }
   }
@@ -113,15 +113,15 @@ export class Api {
   }
 
   #refusal(method: Method, url: URL, { status, text }: ForgeAnswer): StationError {
-    const said = status < 400 ? 'a redirect, which is never followed' : field(parseJson(text), 'message');
-    const why = said ? `: ${typeof said === 'string' ? said : JSON.stringify(said)}` : '';
+    const detail = status < 400 ? 'a redirect, which is never followed' : field(parseJson(text), 'message');
+    const why = detail ? `: ${typeof detail === 'string' ? detail : JSON.stringify(detail)}` : '';
     const code =
       status >= 500 ? 'forge_unreachable' : [401, 403, 404].includes(status) ? 'forge_refused' : 'forge_failed';
     return this.#error(code, method, url, `answered ${status}${why}`);
   }
 
   #error(code: Code, method: Method, url: URL, what: string): StationError {
-    const told = clip(what.replaceAll(this.#token, '[token]'), LIMITS.forge_message_chars);
-    return new StationError(code, `${method} ${url.origin}${url.pathname} ${told}`);
+    const redacted = clip(what.replaceAll(this.#token, '[token]'), LIMITS.forge_message_chars);
+    return new StationError(code, `${method} ${url.origin}${url.pathname} ${redacted}`);
   }
 }

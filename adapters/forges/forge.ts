@@ -1,4 +1,4 @@
-// What Stationmaster asks of a forge, and the little that differs from one forge to the next.
+// The interface to a forge (GitHub, GitLab or Gitea). A `Dialect` holds what differs between them.
 
 export const FORGE_KINDS = ['github', 'gitlab', 'gitea'] as const;
 export type ForgeKind = (typeof FORGE_KINDS)[number];
@@ -15,7 +15,6 @@ export interface CommitStatus {
   context: string;
   state: 'pending' | 'success' | 'failure' | 'error';
   description: string;
-  /** Where the details are. */
   url?: string;
 }
 
@@ -28,10 +27,10 @@ export interface PullRequest {
 }
 
 export interface Forge {
-  /** Keeps one comment of ours for each topic on a pull request. */
+  /** Creates or updates Stationmaster's one comment for `topic` on a pull request. */
   upsertComment(pull: number, topic: string, markdown: string): Promise<void>;
   setStatus(commit: string, status: CommitStatus): Promise<void>;
-  /** Gives the address of its page. */
+  /** Returns the pull request's URL. */
   openPullRequest(request: PullRequest): Promise<string>;
 }
 
@@ -44,15 +43,15 @@ export interface Comment {
 export interface Dialect {
   comment_bytes: number;
   description_chars: number;
-  /** Disarms whatever this forge would take as a command in a comment. */
-  inert?(markdown: string): string;
-  /** The token's user, spelled as a comment's author is. */
+  /** Escapes anything that this forge would run as a command in a comment. */
+  escapeCommands?(markdown: string): string;
+  /** The token's user, in the same form as `Comment.author`. */
   self(): Promise<string>;
   /** Oldest first. */
   comments(pull: number): AsyncIterable<Comment>;
   addComment(pull: number, body: string): Promise<unknown>;
   editComment(pull: number, id: number, body: string): Promise<unknown>;
   setStatus(commit: string, status: CommitStatus): Promise<unknown>;
-  /** Gives what the answer holds as the address of its page. */
+  /** Returns the response's URL field, unchecked. */
   openPullRequest(request: PullRequest): Promise<unknown>;
 }

@@ -7,7 +7,7 @@ export function github(api: Api, repo: string, root: string): Dialect {
   return {
     comment_bytes: LIMITS.github_comment_bytes,
     description_chars: LIMITS.github_description_chars,
-    // GET /user refuses the tokens of Actions and of apps. GraphQL knows them all; on a server it is beside /v3.
+    // GET /user refuses Actions and app tokens, but GraphQL takes them. Enterprise Server has it beside /v3.
     async self() {
       const path = root.endsWith('/v3') ? '/../graphql' : '/graphql';
       const answer = await api.send('POST', path, { query: '{ viewer { login } }' });
@@ -23,7 +23,7 @@ export function github(api: Api, repo: string, root: string): Dialect {
   };
 }
 
-/** Gitea's comments, statuses and pull requests are GitHub's. It states no sizes of its own, and lists all comments on one page. */
+/** Gitea has GitHub's API for these calls. It documents no size limits, and lists all comments on one page. */
 export function gitea(api: Api, repo: string, root: string): Dialect {
   return {
     ...github(api, repo, root),

@@ -12,7 +12,7 @@ export function gitlab(api: Api, repo: string): Dialect {
     comment_bytes: LIMITS.gitlab_comment_bytes,
     description_chars: LIMITS.gitlab_description_chars,
     // GitLab runs a line such as /merge in a comment as a command, with the token's permissions.
-    inert: (body) => body.replace(/^\//gm, '\u2060/'),
+    escapeCommands: (body) => body.replace(/^\//gm, '\u2060/'),
     self: async () => api.identity(field(await api.send('GET', '/user'), 'username')),
     comments: (pull) => api.comments(`${notes(pull)}?per_page=100&order_by=created_at&sort=asc`, 'author', 'username'),
     addComment: (pull, body) => api.send('POST', notes(pull), { body }),
@@ -20,7 +20,7 @@ export function gitlab(api: Api, repo: string): Dialect {
     async setStatus(commit, { context, state, description, url }) {
       const status = { name: context, state: STATES[state], description, target_url: url };
       await api.send('POST', `${base}/statuses/${commit}`, status).catch((error: unknown) => {
-        // A status is a state machine there, with no step from pending to pending. It already says what we want.
+        // GitLab refuses a change from pending to pending. The status is then already what we want.
         if (!messageOf(error).includes(`Cannot transition status via :enqueue from :${status.state}`)) throw error;
       });
     },

@@ -12,7 +12,7 @@ import { Mutex } from '../../schemas/semaphore.js';
 import { clip } from '../../schemas/text.js';
 import { locate } from './directory.js';
 
-/** A replace ref would let one object pass for another. */
+/** Replace refs are disabled, since they would substitute one object for another. */
 const ENV = { ...process.env, GIT_NO_REPLACE_OBJECTS: '1', GIT_LITERAL_PATHSPECS: '1', GIT_TERMINAL_PROMPT: '0' };
 const KINDS: Record<string, TreeEntry['kind']> = { '040000': 'folder', '120000': 'link', '160000': 'submodule' };
 
@@ -28,28 +28,28 @@ export class Clone {
     private readonly failure: Code = 'clone_unreadable',
   ) {}
 
-  git(words: string[], timeout = 0): Promise<string> {
+  git(args: string[], timeout = 0): Promise<string> {
     const options = { env: ENV, maxBuffer: LIMITS.git_response_bytes, timeout };
     return new Promise((resolve, reject) => {
-      execFile('git', ['-C', this.directory, ...words], options, (error, stdout, stderr) => {
+      execFile('git', ['-C', this.directory, ...args], options, (error, stdout, stderr) => {
         if (!error) return resolve(stdout);
         const cause = stderr.trim().split('\n')[0] || (error.killed ? 'it took too long' : (error.code ?? 'no reason'));
-        const message = `git ${words[0]} failed: ${clip(String(cause).replace(/\/\/[^/@\s]*@/g, '//'), 300)}`;
-        reject(new StationError(words[0] === 'fetch' ? 'remote_unreachable' : this.failure, message));
+        const message = `git ${args[0]} failed: ${clip(String(cause).replace(/\/\/[^/@\s]*@/g, '//'), 300)}`;
+        reject(new StationError(args[0] === 'fetch' ? 'remote_unreachable' : this.failure, message));
       });
     });
   }
 
-  async lines(...words: string[]): Promise<string[]> {
-    return (await this.git(words)).split('\n').filter(Boolean);
+  async lines(...args: string[]): Promise<string[]> {
+    return (await this.git(args)).split('\n').filter(Boolean);
   }
 
-  /** The first line of git's answer. Git fails when asked for something that is not there, which gives undefined. */
-  async optional(...words: string[]): Promise<string | undefined> {
-    return (await this.lines(...words).catch(() => []))[0];
+  /** The first line of git's output, or undefined if git fails, as it does for something that does not exist. */
+  async optional(...args: string[]): Promise<string | undefined> {
+    return (await this.lines(...args).catch(() => []))[0];
   }
 
-  /** The bytes of `OID` or `OID:PATH`; undefined if there are none, or too many. */
+  /** The bytes of `OID` or `OID:PATH`; undefined if the object is missing or larger than `maxBytes`. */
   async read(name: string, maxBytes: number = LIMITS.status_file_bytes): Promise<Buffer | undefined> {
     const size = await this.#sizeOf(name);
     if (size === undefined || size > maxBytes) return undefined;
@@ -62,7 +62,7 @@ export class Clone {
     return size === undefined ? undefined : Number(size);
   }
 
-  /** Gives a line of header and `more` bytes. */
+  /** Returns cat-file's header line and the `more` bytes after it. */
   #ask(mode: '--batch' | '--batch-check', name: string, more: number): Promise<Buffer> {
     return this.#reading.run(async () => {
       let reader = this.#readers.get(mode);
@@ -100,7 +100,7 @@ export class Clone {
     return (await this.optional('rev-parse', '--is-shallow-repository')) === 'true';
   }
 
-  /** The parent of each commit, up to `commit`, that added `text` to a folder of the config or took it out. Newest first. */
+  /** The parents of the commits, up to `commit`, that added or removed `text` in a config folder. Newest first. */
   async beforeChangesOf(text: string, folder: string, commit: string, limit: number): Promise<string[]> {
     const options = ['--first-parent', '-m', '--no-patch', '--no-textconv', '--no-show-signature', '--format=%P', '-i'];
     const search = [`-S${text}`, `--max-count=${limit}`];
@@ -166,7 +166,7 @@ export class Clone {
     };
   }
 
-  /** Runs `work`, and then ends the programs that it started. */
+  /** Runs `work`, then ends the `git cat-file` processes that it started. */
   async use<Result>(work: (clone: Clone) => Promise<Result>): Promise<Result> {
     try {
       await this.git(['rev-parse', '--git-dir']);
@@ -184,7 +184,7 @@ export function checkoutAt(dir: string): Clone {
   return new Clone(top, root, 'checkout_unreadable');
 }
 
-/** An empty repository whose remote is `url`, for as long as the work lasts. */
+/** Runs `work` in a temporary empty repository whose remote is `url`. */
 export async function withScratchClone<Result>(url: string, work: (clone: Clone) => Promise<Result>): Promise<Result> {
   const clone = new Clone(await mkdtemp(join(tmpdir(), 'station-clone-')));
   try {

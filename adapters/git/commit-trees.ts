@@ -10,7 +10,7 @@ import { FOLDER_MODE, isFolder, keyName, nameKey, TYPE_BITS, type Folder, type F
 
 const KINDS: Record<number, TreeEntry['kind']> = { [FOLDER_MODE]: 'folder', 0o120000: 'link', 0o160000: 'submodule' };
 
-/** The files of each commit, as seen from the config root. Commits share what they have in common, by tree id. */
+/** The files of each commit, relative to the config root. Folders are cached by tree id, so commits share them. */
 export function commitTrees(mirror: Mirror, readCommit: ReadCommit, root: string): (commit: string) => Tree {
   const folders = memo<Folder>((folder) => folder.size);
   const listings = memo<TreeEntry[]>((entries) => entries.length);
@@ -18,9 +18,9 @@ export function commitTrees(mirror: Mirror, readCommit: ReadCommit, root: string
 
   async function entry(commit: string, path: string): Promise<TreeEntry | undefined> {
     if (posix.isAbsolute(path)) return undefined;
-    let found = entryOf(tidy(path), { mode: FOLDER_MODE, oid: (await readCommit(commit)).tree });
+    let found = entryOf(normalizePath(path), { mode: FOLDER_MODE, oid: (await readCommit(commit)).tree });
     // A path that leaves the repository keeps a leading `..`, and no folder has such an entry.
-    for (const name of tidy(posix.join(root, path)).split('/')) {
+    for (const name of normalizePath(posix.join(root, path)).split('/')) {
       if (name === '.') continue;
       const next = found.kind === 'folder' ? (await readFolder(found.id)).get(nameKey(name)) : undefined;
       if (!next) return undefined;
@@ -58,8 +58,7 @@ export function commitTrees(mirror: Mirror, readCommit: ReadCommit, root: string
   });
 }
 
-/** The shortest spelling of a relative path. */
-export function tidy(path: string): string {
+export function normalizePath(path: string): string {
   return posix.normalize(path).replace(/\/$/, '') || '.';
 }
 

@@ -1,4 +1,4 @@
-// The three things that a station asks of a remote: its branches, a download, and a push.
+// The operations on a git remote: list branches, download one, and push.
 import fs from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { buffer } from 'node:stream/consumers';
@@ -15,7 +15,7 @@ import { isSsh, type Remote } from './remote.js';
 import { sshTransport } from './ssh-transport.js';
 import type { Transport } from './transport.js';
 
-/** isomorphic-git speaks only to HTTP addresses. This one never reaches a network: the transport knows the real one. */
+/** isomorphic-git needs an HTTP URL. This one is never contacted: the transport has the real address. */
 const PLACEHOLDER = 'http://remote.invalid/repo';
 const HEADS = 'refs/heads/';
 const NO_COMMIT = '0'.repeat(40);
@@ -37,7 +37,7 @@ export class GitConnection {
     return new Map(refs.map(({ ref, oid }) => [ref.slice(HEADS.length), oid]));
   }
 
-  /** Adds the branch to a mirror as one more pack, and returns its tip. The history of the local ref `have` is not sent. */
+  /** Adds the branch to a mirror as a new pack, and returns its tip. History up to the ref `have` is skipped. */
   async download(
     branch: string,
     have: string,
@@ -52,31 +52,31 @@ export class GitConnection {
   }
 
   /**
-   * Moves a branch only if it still stands at `from`. The request is written here because isomorphic-git's push
-   * wants each object in a file of its own first, and then walks the whole tree to find them again.
+   * Moves a branch only if it is still at `from`. The request is built here because isomorphic-git's push needs each
+   * object as a loose file, and then walks the whole tree to find them again.
    */
   async push(branch: string, from: string | undefined, to: string, pack: Buffer): Promise<void> {
     const service = 'git-receive-pack';
-    // A server that refuses this station says so before it is sent a pack.
+    // List the refs first, so that a server that denies access does so before the pack is sent.
     await this.transport({ service });
     const command = packet(`${from ?? NO_COMMIT} ${to} ${HEADS}${branch}\0 report-status side-band-64k`);
     const body = Buffer.concat([command, FLUSH, pack]);
     const { report, remarks } = await this.transport({ service, body }).then(readPushAnswer).catch(this.rethrow);
     if (report.includes(`ok ${HEADS}${branch}`)) return;
     const reasons = report.filter((line) => line !== 'unpack ok').map((line) => line.replace(/^ng \S+ /, ''));
-    throw await this.quoting('push_refused', `refused the push to ${branch}`, [...reasons, remarks].join('\n'));
+    throw await this.remoteError('push_refused', `refused the push to ${branch}`, [...reasons, remarks].join('\n'));
   }
 
   /** Rethrows a StationError as it is, and reports any other error as an unusable answer from the remote. */
   readonly rethrow = async (error: unknown): Promise<never> => {
     if (error instanceof StationError) throw error;
-    throw await this.quoting('remote_unreachable', 'sent an answer that cannot be used', messageOf(error));
+    throw await this.remoteError('remote_unreachable', 'sent an answer that cannot be used', messageOf(error));
   };
 
-  /** The remote's own words go into logs and status, and may repeat the token that it was sent. */
-  private async quoting(code: Code, what: string, words: string): Promise<StationError> {
+  /** An error that quotes the remote. The token is removed, since the text goes into logs and status. */
+  private async remoteError(code: Code, what: string, text: string): Promise<StationError> {
     const token = await this.remote.token();
-    const line = (token ? words.replaceAll(token, '[token]') : words).trim().replaceAll(/\s*\n\s*/g, '; ');
+    const line = (token ? text.replaceAll(token, '[token]') : text).trim().replaceAll(/\s*\n\s*/g, '; ');
     return new StationError(code, clip(plain(`${this.remote.url} ${what}: ${line}`), LIMITS.error_chars));
   }
 }
@@ -107,7 +107,7 @@ function httpPlugin(transport: Transport): HttpClient {
   };
 }
 
-/** Refuses a repo whose history cannot be mirrored, and mends the list of one that is empty or whose HEAD dangles. */
+/** Refuses a repo that cannot be mirrored, and repairs the ref list of an empty repo or a dangling HEAD. */
 function usableRefList(answer: Buffer): Buffer {
   const lines = payloads(answer).map((line) => line.toString());
   if (lines.some((line) => /(^| )object-format=sha256\b/.test(line))) {
@@ -121,6 +121,6 @@ function usableRefList(answer: Buffer): Buffer {
   // isomorphic-git fails on a list with no line, and on one that does not say where HEAD points.
   const [banner = '', first = `${NO_COMMIT} capabilities^{}\0`, ...rest] = lines;
   if (!first.includes('\0') || first.includes('symref=HEAD:')) return answer;
-  const mended = first.replace('\0', `\0symref=HEAD:${HEADS}unborn `);
-  return Buffer.concat([packet(banner), FLUSH, packet(mended), ...rest.map(packet), FLUSH]);
+  const repaired = first.replace('\0', `\0symref=HEAD:${HEADS}unborn `);
+  return Buffer.concat([packet(banner), FLUSH, packet(repaired), ...rest.map(packet), FLUSH]);
 }

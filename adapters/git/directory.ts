@@ -9,7 +9,7 @@ import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { oidOf } from './objects.js';
 
-/** Turns a refusal by the file system into an error with a code. */
+/** Turns a file system error into `file_inaccessible`. */
 export function onDisk<T>(work: () => T): T {
   try {
     return work();
@@ -39,7 +39,7 @@ async function ignoredPaths(top: string): Promise<Set<string>> {
     const { stdout } = await promisify(execFile)('git', ['ls-files', ...options], { cwd: top, maxBuffer: Infinity });
     return new Set(stdout.split('\0').map((path) => path.replace(/\/$/, '')));
   } catch (error) {
-    throw new StationError('file_inaccessible', `git cannot tell which files it ignores: ${messageOf(error).trim()}`, {
+    throw new StationError('file_inaccessible', `git cannot list which files it ignores: ${messageOf(error).trim()}`, {
       hint: `check that git is installed, and that \`git status\` works in ${top}`,
     });
   }
@@ -96,7 +96,7 @@ class DirectoryTree implements Tree {
     return children;
   }
 
-  /** Git passes over sockets, pipes and devices. */
+  /** Git skips sockets, pipes and devices. */
   #kindOf(child: Dirent, full: string): TreeEntry['kind'] | undefined {
     if (child.isSymbolicLink()) return 'link';
     if (child.isDirectory()) return existsSync(join(this.top, full, '.git')) ? 'submodule' : 'folder';
@@ -112,7 +112,7 @@ class DirectoryTree implements Tree {
     });
   }
 
-  /** What can never be read is not hashed, and gets an id that equals no other. */
+  /** Folders, submodules and oversized files are not hashed. They get a random id, which equals no other. */
   #id(full: string, kind: TreeEntry['kind']): string {
     const file = join(this.top, full);
     if (kind === 'link') return oidOf({ type: 'blob', bytes: readlinkSync(file, 'buffer') });
@@ -121,7 +121,7 @@ class DirectoryTree implements Tree {
   }
 }
 
-/** A view of one moment: make a new one after changing files. */
+/** The tree caches its listings, so make a new one after changing files. */
 export async function directoryTree(dir: string): Promise<Tree> {
   const { real, top, root } = locate(dir);
   const alone = new DirectoryTree(real, '.', new Set());

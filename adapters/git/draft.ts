@@ -38,8 +38,8 @@ export class Draft {
   }
 
   /**
-   * The id of `tree` with `edits` made to it. Only the folders on the way to them are read. A link, folder or file that is
-   * in the way is refused, or with `force` replaced.
+   * Applies `edits` to `tree` and returns the new tree's id. Only the folders on their paths are read. A link, folder
+   * or file that is in the way is an error, unless `force` is set, which replaces it.
    */
   async overlay(tree: string | undefined, edits: FileEdit[], force: boolean): Promise<string> {
     return this.add({ type: 'tree', bytes: encodeFolder(await this.edit(tree, edits, 0, force)) });

@@ -1,4 +1,4 @@
-// Questions of ancestry. They go by parent links alone, since a commit's dates are whatever its author wrote.
+// Ancestry queries. They use only parent links, since an author can put any date on a commit.
 import type { ParsedCommit } from './objects.js';
 
 export type ReadCommit = (oid: string) => Promise<ParsedCommit>;
@@ -12,8 +12,8 @@ export async function findCommit(read: ReadCommit, prefix: string, head: string)
     if (oid === wanted) return read(oid);
     for (const parent of (await read(oid)).parents) reached.add(parent);
   }
-  const [match, rival] = [...reached].filter((oid) => oid.startsWith(wanted));
-  return match && !rival ? read(match) : undefined;
+  const [match, second] = [...reached].filter((oid) => oid.startsWith(wanted));
+  return match && !second ? read(match) : undefined;
 }
 
 /**

@@ -1,17 +1,17 @@
-// Smart HTTP. Of a refusal only the status is reported: the page that comes with it may quote the request.
+// Git's smart HTTP. Errors report only the status code, since an error page may quote the request and its token.
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { plain } from '../../schemas/text.js';
 import { REDIRECTS, connectionFailure } from '../network.js';
 import type { Remote } from './remote.js';
-import { collect, silence, unreachable, type GitService, type Transport } from './transport.js';
+import { collect, idleTimeout, unreachable, type GitService, type Transport } from './transport.js';
 
 /** GitHub's app tokens need this user name. Its other tokens, GitLab and Gitea take any. */
 const USER = 'x-access-token';
 
 export function httpTransport(remote: Remote): Transport {
-  // As in git, a redirect of the ref list moves the requests that follow it.
+  // As in git, if the ref list is redirected, later requests go to the new address.
   let base = remote.url;
 
   return async ({ service, body, protocol }) => {
@@ -51,9 +51,9 @@ async function send(url: URL, headers: OutgoingHttpHeaders, body: Buffer | undef
   const { request } = url.protocol === 'https:' ? await import('node:https') : await import('node:http');
   return new Promise((resolve, reject) => {
     let response: IncomingMessage | undefined;
-    // Without a time-out of its own, a request has the five seconds of Node's shared agent.
+    // Without its own timeout, a request would get the five seconds of Node's shared agent.
     const sent = request(url, { method: body ? 'POST' : 'GET', headers, timeout: LIMITS.git_idle_ms });
-    sent.on('timeout', () => (response ?? sent).destroy(silence()));
+    sent.on('timeout', () => (response ?? sent).destroy(idleTimeout()));
     sent.on('response', (head) => resolve((response = head)));
     sent.on('error', reject).end(body);
   });

@@ -4,8 +4,8 @@ import { LIMITS } from '../../schemas/limits.js';
 type Memo<Value> = (key: string, compute: () => Promise<Value>) => Promise<Value>;
 
 /**
- * Remembers results that can never change, and drops the least recently used once they weigh too much together.
- * Callers who ask at the same time share one computation. A failure is not remembered.
+ * An LRU cache for results that never change, limited by the total number of entries in its values. Concurrent callers
+ * share one computation. A failure is not cached.
  */
 export function memo<Value>(entriesIn: (value: Value) => number): Memo<Value> {
   const cache = new LRUCache<string, { value: Value }, () => Promise<Value>>({

@@ -1,5 +1,5 @@
-// A disposable copy of one remote branch. Nothing in it is trusted: each object is hashed as it is read,
-// and the answer to any damage is to download the branch again.
+// A disposable copy of one remote branch. Nothing in it is trusted: each object is hashed as it is read, and if any is
+// damaged the branch is downloaded again.
 import fs from 'node:fs';
 import { mkdir, readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -12,12 +12,12 @@ import type { GitConnection } from './connection.js';
 import { encodePack, parseFolder, isOid, oidOf, type Folder, type GitObject, type ObjectType } from './objects.js';
 import { Packs } from './packs.js';
 
-/** isomorphic-git writes its refs before their pack. This one is written after, so it never names half a fetch. */
+/** isomorphic-git writes refs before their pack. This ref is written after it, so it marks a finished fetch. */
 const COMPLETE = 'refs/complete';
 const PACKS = 'objects/pack';
 
 export class Mirror {
-  /** isomorphic-git's store of packs and inflated objects. It never drops any, so it is replaced whole. */
+  /** isomorphic-git's cache of packs and objects. It never evicts, so it is replaced to free memory. */
   private cache: object = {};
   private packs: Packs | undefined;
   private repairs = 0;
@@ -32,18 +32,18 @@ export class Mirror {
     private readonly depth?: number,
   ) {}
 
-  /** Catches up with the remote, and gives the tip; undefined if the branch is not there. */
+  /** Fetches from the remote and returns the tip, or undefined if the branch does not exist. */
   async sync(): Promise<string | undefined> {
     const tip = (await this.connection.branches(this.branch)).get(this.branch);
     if (!tip) return undefined;
     return this.write(async () => {
-      const [held, packs] = await Promise.all([this.heldTip(), this.packSizes()]);
+      const [local, packs] = await Promise.all([this.localTip(), this.packSizes()]);
       if (packs.reduce((sum, size) => sum + size, 0) > LIMITS.git_cache_bytes) this.forget();
-      // Each fetch adds a pack and there is no gc, so a crowded mirror starts over, from the newest commits alone:
-      // all of history costs more each time, and a read that needs it brings it back.
-      if (held && packs.length > LIMITS.git_packs) return this.clone(this.depth ?? LIMITS.git_recent_commits);
-      if (held === tip) return tip;
-      if (!held || this.depth) return this.clone(this.depth);
+      // Each fetch adds a pack and there is no gc, so too many packs cause a new clone. It is shallow, because full
+      // history costs more each time; a read that needs older commits fetches them.
+      if (local && packs.length > LIMITS.git_packs) return this.clone(this.depth ?? LIMITS.git_recent_commits);
+      if (local === tip) return tip;
+      if (!local || this.depth) return this.clone(this.depth);
       return this.download().catch((error: unknown) => {
         if (error instanceof StationError) throw error;
         return this.clone(undefined);
@@ -51,12 +51,12 @@ export class Mirror {
     });
   }
 
-  /** Starts over with this many of the newest commits, and gives the tip. */
+  /** Clones again with the newest `depth` commits, and returns the tip. */
   deepen(depth: number): Promise<string> {
     return this.write(() => this.clone(depth));
   }
 
-  /** Takes in what was just pushed, to save downloading it. */
+  /** Adds the objects that were just pushed, so that they need not be downloaded. */
   extend(tip: string, objects: GitObject[]): Promise<void> {
     return this.write(async () => {
       const { indexPack } = await import('isomorphic-git');
@@ -69,7 +69,7 @@ export class Mirror {
     });
   }
 
-  /** The object's exact bytes. */
+  /** Returns the object's bytes, checked against its id. */
   async read(type: ObjectType, oid: string): Promise<Buffer> {
     const repairs = this.repairs;
     if (!this.writing.idle) await this.writing.run(() => {});
@@ -93,13 +93,13 @@ export class Mirror {
 
   private readIntact(type: ObjectType, oid: string): Buffer | undefined {
     const bytes = orUndefined(() => {
-      if (!this.packs || this.packs.weight > LIMITS.git_cache_bytes) this.packs = new Packs(join(this.gitdir, PACKS));
+      if (!this.packs || this.packs.cachedBytes > LIMITS.git_cache_bytes)
+        this.packs = new Packs(join(this.gitdir, PACKS));
       return this.packs.read(oid);
     });
     return bytes && oidOf({ type, bytes }) === oid ? bytes : undefined;
   }
 
-  /** Changes to the mirror take turns. */
   private write<Result>(change: () => Promise<Result>): Promise<Result> {
     return this.writing.run(change).catch((error: unknown) => {
       if (!(error instanceof Error && 'syscall' in error)) return this.connection.rethrow(error);
@@ -115,11 +115,8 @@ export class Mirror {
   }
 
   private async download(depth?: number): Promise<string> {
-    const tip = await this.connection.download(this.branch, COMPLETE, {
-      gitdir: this.gitdir,
-      cache: this.cache,
-      depth,
-    });
+    const { gitdir, cache } = this;
+    const tip = await this.connection.download(this.branch, COMPLETE, { gitdir, cache, depth });
     this.packs = undefined;
     if (!this.readIntact('commit', tip)) throw new Error(`the commit ${short(tip)} did not arrive`);
     await this.markComplete(tip);
@@ -131,7 +128,7 @@ export class Mirror {
     await writeFile(join(this.gitdir, COMPLETE), tip);
   }
 
-  private async heldTip(): Promise<string | undefined> {
+  private async localTip(): Promise<string | undefined> {
     const text = await readFile(join(this.gitdir, COMPLETE), 'latin1').catch(() => '');
     return isOid(text) ? text : undefined;
   }

@@ -24,7 +24,7 @@ export interface FolderEntry {
   oid: string;
 }
 
-/** One tree object. Git's names are bytes, so its keys hold a character for each byte: see `nameKey`. */
+/** One tree object. Git's names are bytes, so the keys are latin1 strings: see `nameKey`. */
 export type Folder = Map<string, FolderEntry>;
 
 export const FOLDER_MODE = 0o40000;
@@ -55,7 +55,7 @@ export function parseCommit(oid: string, bytes: Buffer): ParsedCommit {
   const text = bytes.toString();
   const blank = text.indexOf('\n\n');
   const [header, message] = blank < 0 ? [text, ''] : [text.slice(0, blank), text.slice(blank + 2)];
-  // Git heeds the tree and the parents only where they open the header.
+  // Git reads the tree and parent lines only at the very start of the header.
   const [tree = '', ...parents] = /^tree \w{40}(\nparent \w{40})*/.exec(header)?.[0].match(/\w{40}/g) ?? [];
   const author = /\nauthor ([^\n]*>)/.exec(header)?.[1] ?? '';
   const time = Number(/\ncommitter [^\n]*> (\d+)/.exec(header)?.[1] ?? 0);

@@ -3,8 +3,8 @@ import { messageOf } from '../../schemas/errors.js';
 import type { Signed } from './signature.js';
 
 /**
- * Extending a key's life replaces its self-signature with one that is newer than its commits. With this setting the
- * library then judges the key as of now, as gpg does.
+ * Extending a key's expiry gives it a self-signature that is newer than the commits it signed. With this setting the
+ * library then checks the key at the current time, as gpg does.
  */
 const config = { allowInsecureVerificationWithReformattedKeys: true };
 
@@ -13,7 +13,7 @@ async function readKey(text: string): Promise<Key | undefined> {
   return openpgp.readKey({ armoredKey: text.trim() }).catch(() => undefined);
 }
 
-/** The library judges a key as of the signature's date, which is whatever the key's holder wrote. This asks about now. */
+/** Checks the key at the current time. The library uses the signature's date, which the signer can choose. */
 function unusable(key: Key, id?: KeyID): Promise<string | undefined> {
   return key.getSigningKey(id).then(
     () => undefined,

@@ -18,7 +18,6 @@ export function afterFlush(data: Buffer): Buffer {
   return data.subarray(at + FLUSH.length);
 }
 
-/** The payloads, without the flushes between them. */
 export function payloads(data: Buffer): Buffer[] {
   const found: Buffer[] = [];
   for (let at = 0; at < data.length;) {

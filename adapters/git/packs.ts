@@ -1,5 +1,5 @@
-// Reads objects out of a mirror's packs. isomorphic-git takes about 0.3 ms for each, most of it in looking for loose
-// files that a mirror never has; this takes a twentieth of that. The caller hashes whatever it is given.
+// Reads objects from a mirror's packs. isomorphic-git takes about 0.3 ms for each, mostly looking for loose files that
+// a mirror never has; this takes a twentieth of that. The caller must check each object's hash.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inflateSync } from 'node:zlib';
@@ -52,7 +52,7 @@ class Cursor {
     return value;
   }
 
-  /** The bytes that the low bits of `present` stand for, lowest first. */
+  /** Reads up to `count` bytes, lowest first. A byte whose bit is clear in `present` is omitted, and counts as 0. */
   sparse(present: number, count: number): number {
     let value = 0;
     for (let index = 0; index < count; index++) if (present & (1 << index)) value += this.next() * 256 ** index;
@@ -74,10 +74,9 @@ function applyDelta(base: Buffer, delta: Buffer): Buffer {
   return result;
 }
 
-/** It sees the packs as they were when it was made, and keeps what it reads, so it is replaced and not cleared. */
+/** A snapshot of a folder's packs. Its cache never evicts, so replace it to see new packs or to free memory. */
 export class Packs {
-  /** The bytes of the objects that it keeps as bases for deltas. */
-  weight = 0;
+  cachedBytes = 0;
   readonly #packs: Pack[];
 
   constructor(folder: string) {
@@ -90,7 +89,7 @@ export class Packs {
     });
   }
 
-  /** It throws if the object is not there, or anything on the way to it is damaged. */
+  /** Throws if the object is missing, or if it or a delta base is damaged. */
   read(oid: string): Buffer {
     const deltas: { pack: Pack; offset: number; delta: Buffer }[] = [];
     let { pack, offset } = this.#find(Buffer.from(oid, 'hex'));
@@ -111,7 +110,7 @@ export class Packs {
         break;
       }
       if (deltas.push({ pack, offset, delta: data }) > LIMITS.git_delta_depth)
-        throw new Error('the deltas go round in a circle');
+        throw new Error('the delta chain is too long, or is a cycle');
       ({ pack, offset } = base);
     }
     for (const step of deltas.reverse()) content = this.#keep(step.pack, step.offset, applyDelta(content, step.delta));
@@ -127,7 +126,7 @@ export class Packs {
   }
 
   #keep(pack: Pack, offset: number, content: Buffer): Buffer {
-    this.weight += content.length;
+    this.cachedBytes += content.length;
     pack.bases.set(offset, content);
     return content;
   }

@@ -1,10 +1,10 @@
-// One run of a program that speaks git's protocol on its standard streams.
+// Runs programs that speak git's protocol on their standard streams: ssh, and git itself for a local repo.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, plain } from '../../schemas/text.js';
-import { collect, refList, silence, unreachable, type Transport } from './transport.js';
+import { collect, refList, idleTimeout, unreachable, type Transport } from './transport.js';
 
 export interface Program {
   command: string;
@@ -16,23 +16,23 @@ export function isNotInstalled(error: unknown): boolean {
   return error instanceof Error && 'code' in error && error.code === 'ENOENT';
 }
 
-/** All that it prints. If it fails, the error's message is its own complaint. */
-export async function answerOf(program: Program, input: Buffer | undefined, url: string): Promise<Buffer> {
+/** Returns the program's standard output. If it fails, the error's message is its standard error. */
+export async function runProgram(program: Program, input: Buffer | undefined, url: string): Promise<Buffer> {
   const { command, args, env } = program;
   const child = spawn(command, args, { env });
-  const idle = setTimeout(() => child.stdout.destroy(silence()), LIMITS.git_idle_ms);
-  let complaint = '';
+  const idle = setTimeout(() => child.stdout.destroy(idleTimeout()), LIMITS.git_idle_ms);
+  let stderr = '';
   child.stderr.setEncoding('utf8').on('data', (text: string) => {
-    complaint = clip(complaint + text, LIMITS.error_chars);
+    stderr = clip(stderr + text, LIMITS.error_chars);
   });
-  // If it stops reading early, its exit status tells why.
+  // If the program stops reading early, its exit status reports the failure.
   child.stdin.on('error', () => {}).end(input);
 
   try {
     const answer = collect(child.stdout, url);
     child.stdout.on('data', () => idle.refresh());
     const [bytes] = await Promise.all([answer, once(child, 'close')]);
-    if (child.exitCode !== 0) throw new Error(complaint.trim().replaceAll(/\s+/g, ' ') || `${command} was stopped`);
+    if (child.exitCode !== 0) throw new Error(stderr.trim().replaceAll(/\s+/g, ' ') || `${command} was stopped`);
     return bytes;
   } catch (error) {
     child.kill();
@@ -42,7 +42,7 @@ export async function answerOf(program: Program, input: Buffer | undefined, url:
   }
 }
 
-/** GIT_DIR and its kin would point git at another repo, and the repo's hooks have no claim on the station's secrets. */
+/** GIT_DIR and the like would point git at another repo, and the repo's hooks must not see the station's secrets. */
 const INHERITED =
   /^(PATH|HOME|USERPROFILE|SYSTEMROOT|TMPDIR|XDG_CONFIG_HOME|GIT_EXEC_PATH|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/i;
 
@@ -52,7 +52,7 @@ export function localTransport(path: string): Transport {
     const args = [service.slice('git-'.length), '--stateless-rpc', ...(body ? [] : ['--advertise-refs']), path];
     const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
     try {
-      const answer = await answerOf({ command: 'git', args, env }, body, path);
+      const answer = await runProgram({ command: 'git', args, env }, body, path);
       return body ? answer : refList(service, answer);
     } catch (error) {
       if (error instanceof StationError) throw error;

@@ -4,9 +4,9 @@ import { StationError } from '../../schemas/errors.js';
 import { orUndefined } from '../fallible.js';
 
 export interface Remote {
-  /** As `parseRemote` gives it: an absolute path, or an HTTP(S) or ssh address. It is safe to show. */
+  /** The result of `parseRemote`: an absolute path, or an HTTP(S) or ssh address. It is safe to show. */
   url: string;
-  /** Asked at each request, so that a rotated token needs no restart. */
+  /** Called for each request, so that a rotated token needs no restart. */
   token(): Promise<string | undefined>;
   /** Files for ssh to use in place of its own defaults. */
   sshKey?: string;
@@ -26,7 +26,7 @@ export function isSsh(address: string): boolean {
   return scheme === undefined ? SCP_FORM.test(address) : scheme.toLowerCase() === 'ssh';
 }
 
-/** The one spelling of an address. No error repeats the address, since any part of it may be a secret. */
+/** Normalizes an address. Errors never quote the address, since any part of it may be a secret. */
 export function parseRemote(address: string): string {
   const text = address.trim();
   if (text === '') invalid('the address is empty');
@@ -49,13 +49,13 @@ export function parseRemote(address: string): string {
   return resolve(path ?? invalid('a file address must name a path on this machine, as in file:///srv/config'));
 }
 
-// Names start with no dash and hold nothing that a shell reads, since ssh may put them into a ProxyCommand.
+// ssh may put user and host into a ProxyCommand, so they may not start with a dash or hold shell characters.
 const LOGIN = String.raw`(?<user>\w[\w.+-]*@)?(?:(?<name>\w[\w.-]*)|\[(?<ipv6>[\da-f:.]+)\])`;
 const URL_PARTS = new RegExp(String.raw`^ssh://${LOGIN}(?::(?<port>\d{1,5}))?(?<path>/.+)$`, 'i');
 /** An @ before the first slash would make it `user:password@host`. */
 const SCP_PARTS = new RegExp(String.raw`^${LOGIN}:(?!//|:|[^/]*@)(?<path>.+)$`, 'i');
 
-/** Reads `ssh://user@host:port/path` or `user@host:path`. No error repeats the address. */
+/** Parses `ssh://user@host:port/path` or `user@host:path`. Errors never quote the address. */
 export function parseSshAddress(address: string): { destination: string; port?: string; path: string } {
   if (/^ssh:\/\/[^/]*:[^/]*@/i.test(address)) {
     throw new StationError('remote_has_credentials', 'the address holds a password', {

@@ -3,10 +3,10 @@ import { LIMITS } from '../../schemas/limits.js';
 import { checkOpenPgp, openPgpKeyProblem } from './openpgp-verify.js';
 import { checkSsh, readSshKey } from './ssh-verify.js';
 
-/** A reason can follow the words "commit 3f2a9c1". */
+/** `reason` completes a sentence that starts "commit 3f2a9c1". */
 export type Signed = { key: string } | { reason: string };
 
-/** It ends before the first line that is not indented. A group repeated for each line would overflow the stack. */
+/** The signature header, up to the first unindented line. A group repeated per line would overflow the stack. */
 const HEADER = /(?<=^|\n)gpgsig.*?\n(?! )/gs;
 const NAME = 'gpgsig ';
 
@@ -21,7 +21,7 @@ export async function checkSignature(rawCommit: Buffer, keys: string[]): Promise
   if (!found?.[0].startsWith(NAME)) return { reason: 'is not signed' };
   if (found[0].length > LIMITS.signature_bytes)
     return { reason: `has a signature of more than ${LIMITS.signature_bytes} bytes` };
-  // A signature does not cover its own place. Moved up, it would hide the parents below it and still match.
+  // A signature does not cover its own position. Moved up, it would hide the parent lines from git and still match.
   if (!headers.slice(0, found.index).includes('\ncommitter ')) return { reason: 'has its signature out of place' };
 
   const armour = found[0].slice(NAME.length).replaceAll('\n ', '\n');
@@ -37,7 +37,7 @@ export async function checkSignature(rawCommit: Buffer, keys: string[]): Promise
   }
 }
 
-/** Why no commit could pass under this key, in words that can follow "the key". */
+/** Why the key cannot verify any commit, if so. The text completes a sentence that starts "the key". */
 export async function keyProblem(key: string): Promise<string | undefined> {
   if (isOpenPgp(key)) return openPgpKeyProblem(key);
   const parsed = readSshKey(key);

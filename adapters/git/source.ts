@@ -3,7 +3,7 @@ import type { Commit, Source } from '../../reconciler/ports.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, plain } from '../../schemas/text.js';
-import { changedPaths, commitTrees, tidy } from './commit-trees.js';
+import { changedPaths, commitTrees, normalizePath } from './commit-trees.js';
 import { GitConnection } from './connection.js';
 import { commitsSince, findCommit, type ReadCommit } from './history.js';
 import { memo } from './memo.js';
@@ -12,17 +12,17 @@ import { parseCommit, type ParsedCommit } from './objects.js';
 import type { Remote } from './remote.js';
 import { checkSignature } from './signature.js';
 
-/** A branch of a remote. `path` is the config root in the repo; `mirror` is a folder that may be deleted at any time. */
+/** A branch of a remote. `path` is the config root in the repo; `mirror` is a cache folder, safe to delete. */
 export function gitSource(options: { remote: Remote; branch: string; path: string; mirror: string }): Source {
   const connection = new GitConnection(options.remote);
   const mirror = new Mirror(connection, options.branch, join(options.mirror, 'config.git'));
   const commits = memo<ParsedCommit>(({ parents }) => parents.length);
   const readCommit: ReadCommit = (oid) => commits(oid, async () => parseCommit(oid, await mirror.read('commit', oid)));
-  // A held head is asked about at every poll, and is the one case that costs the whole history.
+  // A held head is checked again at every poll, and that is the one query that walks the whole history.
   const ranges = memo<ParsedCommit[] | undefined>((range) => range?.length ?? 0);
 
   return {
-    root: tidy(options.path),
+    root: normalizePath(options.path),
     async fetch() {
       const head = await mirror.sync();
       if (head) return head;
@@ -49,7 +49,7 @@ export function gitSource(options: { remote: Remote; branch: string; path: strin
       }
       return found;
     },
-    tree: commitTrees(mirror, readCommit, tidy(options.path)),
+    tree: commitTrees(mirror, readCommit, normalizePath(options.path)),
     changes: async (from, to) => changedPaths(mirror, (await readCommit(from)).tree, (await readCommit(to)).tree),
     signedBy: async (commit, keys) => checkSignature(await mirror.read('commit', commit), keys),
   };

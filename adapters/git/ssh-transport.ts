@@ -3,7 +3,7 @@ import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, plain } from '../../schemas/text.js';
 import { afterFlush, FLUSH } from './packets.js';
-import { answerOf, isNotInstalled, type Program } from './program.js';
+import { runProgram, isNotInstalled, type Program } from './program.js';
 import { parseSshAddress, type Remote } from './remote.js';
 import { refList, unreachable, type GitService, type Transport } from './transport.js';
 
@@ -18,8 +18,8 @@ const SETTINGS = [
 export function sshTransport(remote: Remote): Transport {
   return async ({ service, body }) => {
     try {
-      // The service always lists its refs first. A lone flush tells it that nothing more is wanted.
-      const answer = await answerOf(sshProgram(remote, service), body ?? FLUSH, remote.url);
+      // The service always lists its refs first. A flush packet alone ends the exchange there.
+      const answer = await runProgram(sshProgram(remote, service), body ?? FLUSH, remote.url);
       return body ? afterFlush(answer) : refList(service, answer);
     } catch (error) {
       throw error instanceof StationError ? error : failureOf(error, remote.url, service);
@@ -50,21 +50,21 @@ function fileSetting(path: string): string {
 }
 
 function failureOf(error: unknown, url: string, service: GitService): StationError {
-  const words = messageOf(error);
-  const message = clip(plain(`cannot reach ${url}: ${words}`), LIMITS.error_chars);
+  const reason = messageOf(error);
+  const message = clip(plain(`cannot reach ${url}: ${reason}`), LIMITS.error_chars);
   if (isNotInstalled(error)) return unreachable(message, 'install the OpenSSH client');
-  if (/Host key verification failed|HOST IDENTIFICATION HAS CHANGED/.test(words)) {
+  if (/Host key verification failed|HOST IDENTIFICATION HAS CHANGED/.test(reason)) {
     const hint =
       'get the key from whoever runs the host, and put it in ~/.ssh/known_hosts or the file of --known-hosts';
     return unreachable(`the host key of ${url} is unknown, or has changed`, hint);
   }
-  if (words.includes('Permission denied (')) {
+  if (reason.includes('Permission denied (')) {
     return new StationError('credentials_refused', message, {
       hint: 'give --ssh-key a private key that the host accepts, with no passphrase and mode 600, or load one into ssh-agent',
     });
   }
-  if (service === 'git-receive-pack' && !words.startsWith('ssh: ')) {
-    return new StationError('push_refused', clip(plain(`${url} did not take the push: ${words}`), LIMITS.error_chars));
+  if (service === 'git-receive-pack' && !reason.startsWith('ssh: ')) {
+    return new StationError('push_refused', clip(plain(`${url} did not take the push: ${reason}`), LIMITS.error_chars));
   }
   return unreachable(message);
 }

@@ -22,11 +22,11 @@ const RSA_HASHES = new Map([
 interface PublicKey {
   type: string;
   key: KeyObject;
-  /** What a security token made the key for. Other keys have none. */
+  /** The FIDO application id of a key on a security token. Other keys have none. */
   application: Buffer | undefined;
 }
 
-/** SSH's wire format. It throws where bytes are missing or left over. */
+/** Reads SSH's wire format, and throws if bytes are missing or left over. */
 class Reader {
   constructor(private rest: Buffer) {}
 
@@ -66,14 +66,14 @@ function jwkOf(type: string, fields: Reader): JsonWebKey {
   return { kty: 'EC', crv: curve.crv, x: x.toString('base64url'), y: y.toString('base64url') };
 }
 
-function wordsOf(line: string): { type: string; blob: Buffer } {
+function splitKeyLine(line: string): { type: string; blob: Buffer } {
   const [type = '', base64 = ''] = line.trim().split(/\s+/);
   return { type, blob: Buffer.from(base64, 'base64') };
 }
 
 /** The key, or what is wrong with it. */
 export function readSshKey(line: string): PublicKey | string {
-  const { type, blob } = wordsOf(line);
+  const { type, blob } = splitKeyLine(line);
   if (type !== 'ssh-rsa' && !CURVES.has(type) && !ED25519.includes(type)) return 'is not an ed25519, ECDSA or RSA key';
   try {
     const fields = new Reader(blob);
@@ -126,7 +126,7 @@ export function checkSsh(armour: string, payload: Buffer, keys: string[]): Signe
   if (hash !== 'sha256' && hash !== 'sha512') return { reason: 'has a signature that does not use SHA-2' };
 
   const name = `the key SHA256:${digest('sha256', signer).toString('base64').replace('=', '')}`;
-  const line = keys.find((key) => wordsOf(key).blob.equals(signer));
+  const line = keys.find((key) => splitKeyLine(key).blob.equals(signer));
   if (line === undefined) return { reason: `is signed by ${name}, which is not among the signers` };
   const key = readSshKey(line);
   if (typeof key === 'string') return { reason: `is signed by ${name}, which ${key}` };

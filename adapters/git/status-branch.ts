@@ -17,7 +17,7 @@ export interface Stamp {
   identity: string;
 }
 
-/** The pattern is anchored at the end of the commit, where no text from a config repo or a plugin can stand. */
+/** The pattern is anchored at the end of the commit, so text from a config repo or a plugin cannot forge it. */
 export function stampOf(commit: string): Stamp | undefined {
   const [, id, identity, key] = /\nReport-Id: (.+)\nStation-Key: ((\S+ \S+).*)\n$/.exec(commit) ?? [];
   return id && identity && key ? { id, identity, key } : undefined;
@@ -59,8 +59,8 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & St
 
     await connection.push(branch, tip, head, encodePack(draft.objects));
     // Status is never read back, so the mirror needs no files' contents.
-    const skeleton = draft.objects.filter(({ type }) => type !== 'blob');
-    await mirror.extend(head, skeleton);
+    const withoutBlobs = draft.objects.filter(({ type }) => type !== 'blob');
+    await mirror.extend(head, withoutBlobs);
   }
 
   return {
@@ -75,9 +75,9 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & St
           const refused = error instanceof StationError && error.code === 'push_refused';
           if (!refused || attempt === LIMITS.git_push_attempts) throw error;
           // Only a push that lost a race is worth making again.
-          const lost = tip;
+          const previous = tip;
           tip = await mirror.sync();
-          if (tip === lost) throw error;
+          if (tip === previous) throw error;
         }
       }
     },

@@ -13,10 +13,10 @@ export interface Exchange {
   protocol?: string;
 }
 
-/** Gives the whole answer, in the form that smart HTTP has, or fails with a StationError. */
+/** Returns the whole response in smart HTTP's format, or fails with a StationError. */
 export type Transport = (exchange: Exchange) => Promise<Buffer>;
 
-/** A service's own list of refs, under the banner that smart HTTP gives it. */
+/** Adds smart HTTP's header line to a service's list of refs. */
 export function refList(service: GitService, refs: Buffer): Buffer {
   return Buffer.concat([packet(`# service=${service}\n`), FLUSH, refs]);
 }
@@ -30,6 +30,6 @@ export function collect(answer: AsyncIterable<Buffer>, url: string): Promise<Buf
   return readAtMost(answer, LIMITS.git_response_bytes, unreachable(message, 'keep the config in a smaller repo'));
 }
 
-export function silence(): Error {
+export function idleTimeout(): Error {
   return new Error(`no answer for ${LIMITS.git_idle_ms / 1000} s`);
 }

@@ -1,4 +1,4 @@
-// What both runtimes give a plugin during one call, and how its endings become results.
+// Shared by both Wasm runtimes: a plugin's effects during one call, and turning the call's end into a result.
 import { messageOf, problem, StationError, type Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
@@ -6,7 +6,7 @@ import type { CallResult, Effect, EffectAnswer, Entry } from '../../station/port
 import type { Outcome } from '../fallible.js';
 import type { Meter } from './meter/meter.js';
 
-/** Runs one call on a fresh instance, and gives its output as JSON text. */
+/** Runs one call on a fresh instance, and returns its output as JSON text. */
 export type LoadedPlugin = (entry: Entry, effects: Effects, meter: Meter) => string | Promise<string>;
 
 export class Effects {
@@ -46,7 +46,7 @@ export async function runGuest(guest: LoadedPlugin, entry: Entry, effects: Effec
     if (Buffer.byteLength(output) <= LIMITS.output_bytes) return { output, fuel: meter.fuelUsed() };
     throw new StationError('output_too_large', `the output is more than ${LIMITS.output_bytes} bytes`);
   } catch (error) {
-    // A spent limit stops the code with an ordinary trap, so only the meter knows the cause.
+    // Running out of fuel or memory looks like any other trap, so only the meter knows the cause.
     const found = meter.exceeded()?.problem ?? problemFor(error);
     return { error: { ...found, message: clip(found.message, LIMITS.error_chars) }, fuel: meter.fuelUsed() };
   }

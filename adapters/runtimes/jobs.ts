@@ -1,4 +1,4 @@
-// What the runtimes ask of their workers, and what the workers ask back.
+// The jobs that the Wasm runtimes send to workers, and the requests that workers send back.
 import type { CallLimits } from '../../schemas/limits.js';
 import type { Effect, Entry } from '../../station/ports.js';
 import type { MeteredModule } from './meter/rewrite.js';
@@ -21,7 +21,7 @@ export type Compiled = Script | Component;
 
 export interface CallJob {
   kind: 'call';
-  /** Names the artifact in the worker's cache, where it counts as `bytes`. */
+  /** The artifact's key in the worker's cache. `bytes` is its size there. */
   key: string;
   bytes: number;
   entry: Entry;

@@ -1,5 +1,5 @@
-// The two runtimes that run in Wasm, on the owner's thread: each digest is compiled once, by a worker, and
-// handed to whichever workers come to run it.
+// The main thread's side of the two Wasm runtimes. A worker compiles each artifact once, and the result is sent to
+// every worker that runs it.
 import { isUtf8 } from 'node:buffer';
 import { unlessAborted } from '../../schemas/abort.js';
 import { messageOf, problem, StationError } from '../../schemas/errors.js';
@@ -67,7 +67,7 @@ export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void>
   return { runtimes, close: () => pool.close() };
 }
 
-/** The count of fuel is lost with a worker that had to be stopped. */
+/** Fuel is reported as 0, because the count is lost when a worker is terminated. */
 function failure(error: unknown, signal: AbortSignal): CallResult {
   if (error instanceof StationError) return { error: error.problem, fuel: 0 };
   return { error: problem(signal.aborted ? 'cancelled' : 'runtime_failed', messageOf(error)), fuel: 0 };

@@ -1,8 +1,8 @@
-// How the station and a launcher talk: JSON packets on a socket pair, each of which may carry a descriptor.
+// The channel between the station and a launcher: JSON packets on a socket pair, each with an optional descriptor.
 import type { Confinement } from '../../station/ports.js';
 import { attempt, call, O_CLOEXEC, words } from './linux.js';
 
-/** The launcher's end. */
+/** The channel's descriptor number in the launcher. */
 export const CHANNEL = 3;
 
 export type LaunchRequest = Omit<Confinement, 'connect'> & { egress: boolean };
@@ -29,11 +29,11 @@ export function send(channel: number, message: LaunchRequest | LauncherMessage, 
   call('sendmsg', channel, header(Buffer.from(JSON.stringify(message)), rights), MSG_NOSIGNAL);
 }
 
-/** Blocks for one packet. Gives undefined when the other end has closed. */
+/** Blocks for one packet. Returns undefined when the other end has closed. */
 export function receive<Message>(channel: number): { message: Message; descriptor?: number } | undefined {
   const rights = words(0, 0, -1);
   const take = [channel, header(inbox, rights), MSG_CMSG_CLOEXEC];
-  // A peer that ended with a packet unread causes one ECONNRESET, ahead of its last words.
+  // If the peer exited with a packet unread, one ECONNRESET comes before its remaining messages, so retry once.
   const first = attempt('recvmsg', ...take);
   const size = first < 0 ? call('recvmsg', ...take) : first;
   if (size === 0) return undefined;

@@ -1,4 +1,4 @@
-// A way out with no network: each TCP socket that a tree asks for is one end of a Unix pair, and the station has the other.
+// Proxy access without a network: each TCP socket is really a Unix socket pair, whose other end the station holds.
 import { closeSync, fstatSync, readSync, statSync, writeSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { constants } from 'node:os';
@@ -19,7 +19,7 @@ ADDRESS.writeUInt16LE(AF_INET);
 ADDRESS.writeUInt16BE(PROXY.port, 2);
 ADDRESS.set(PROXY.address.split('.').map(Number), 4);
 
-/** Some clients refuse a TCP socket whose address is a Unix one. No guard depends on this. */
+/** Reports the proxy's IP address, since some clients refuse a Unix one. Security does not depend on this. */
 function writeAddress(request: SyscallRequest, inodes: number[]): SyscallAnswer {
   const file = statSync(`/proc/${request.pid}/fd/${request.integer(0)}`);
   if (!file.isSocket() || !inodes.includes(file.ino)) return 'continue';
@@ -44,7 +44,7 @@ export function openEgress(connect: (socket: Duplex) => void): { handlers: Handl
     if (made < 0) return -made;
     const [ours, theirs] = [ends.readInt32LE(0), ends.readInt32LE(4)];
     const { ino } = fstatSync(theirs);
-    const result = request.give(theirs, type & O_CLOEXEC);
+    const result = request.addDescriptor(theirs, type & O_CLOEXEC);
     closeSync(theirs);
     if (result < 0) {
       closeSync(ours);

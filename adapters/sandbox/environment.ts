@@ -1,4 +1,4 @@
-// What of the machine a confined process gets: its variables, and the system's programs and libraries.
+// What a sandboxed process gets from the machine: environment variables, and the system's programs and libraries.
 import { existsSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { Confinement } from '../../station/ports.js';
@@ -18,7 +18,8 @@ export const SYSTEM_FILES = ['/etc/ld.so.cache', ...under('/dev', 'zero random u
 function searchPath(): string[] {
   const own = dirname(process.execPath);
   if (SYSTEM_PATH.includes(own)) return SYSTEM_PATH;
-  // The station's Node is known to take the options below. A Python beside it could not be read, so must not be found.
+  // Prefer the station's Node, which supports NODE_OPTIONS below. But a Python in the same folder could not read its
+  // libraries in the sandbox, so then the system's folders go first.
   return existsSync(join(own, 'python3')) ? [...SYSTEM_PATH, own] : [own, ...SYSTEM_PATH];
 }
 
@@ -35,10 +36,10 @@ export const PROCESS_ENV: Record<string, string> = {
   PYTHONNOUSERSITE: '1',
 };
 
-/** Nothing listens there. It is an IP literal because a confined process can look up no name. */
+/** Nothing listens at this address: see egress.ts. It is an IP because a sandboxed process has no DNS. */
 export const PROXY = { address: '127.0.0.1', port: 3128 };
 
-/** Debian's and Arch's, Fedora's, SUSE's and Alpine's. Not their folders, in which people also keep private keys. */
+/** The CA bundles of Debian and Arch, Fedora, SUSE and Alpine. Their folders may hold private keys: files only. */
 const CA_BUNDLES = [
   '/etc/ssl/certs/ca-certificates.crt',
   '/etc/pki/tls/certs/ca-bundle.crt',
@@ -48,7 +49,7 @@ const CA_BUNDLES = [
 
 const isFile = (path: string): boolean => existsSync(path) && statSync(path).isFile();
 
-/** What leads common clients to the proxy, and lets them check the certificates of the hosts beyond it. */
+/** The variables and files that common clients need to use the proxy and to verify TLS certificates. */
 export function withProxy({ env, read }: Confinement): Pick<Confinement, 'env' | 'read'> {
   const url = `http://${PROXY.address}:${PROXY.port}`;
   const bundles = CA_BUNDLES.filter(isFile);

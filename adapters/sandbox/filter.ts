@@ -1,4 +1,4 @@
-// The seccomp allowlist. It closes what Landlock leaves open, and refers to the station what needs counting.
+// The seccomp allowlist. It blocks what Landlock does not cover, and sends calls that need a decision to the station.
 import { constants } from 'node:os';
 import { ARCHITECTURE, numberOf, type Syscall } from './syscalls.js';
 
@@ -16,7 +16,7 @@ const fail = (errno: number): Block => [[RETURN, 0, 0, 0x50000 | errno]];
 /** Success, without running the call. */
 const PRETEND = fail(0);
 
-/** Every argument tested here is one of which the kernel uses the low 32 bits alone. */
+/** Tests only an argument's low 32 bits. For every argument tested here, the kernel ignores the rest. */
 function when(argument: number, values: number[], then: Block, otherwise: Block, mask = 0xffffffff): Block {
   const tests = values.map((value, at): Instruction => [EQUAL, values.length - at - 1 + otherwise.length, 0, value]);
   return [[LOAD, 0, 0, 16 + 8 * argument], [AND, 0, 0, mask], ...tests, ...otherwise, ...then];
@@ -35,7 +35,7 @@ const HARMLESS = `read write readv writev pread64 pwrite64 preadv pwritev preadv
   getppid gettid getpgrp getuid geteuid getgid getegid getresuid getresgid getgroups setuid setgid setresuid setresgid
   getrlimit setrlimit getrusage uname sysinfo getrandom`.split(/\s+/) as Syscall[];
 
-/** Duplicating, flags, record locks, and reading a pipe's size. Not F_SETOWN, which aims signals, nor leases. */
+/** Duplicating, flags, record locks and reading a pipe's size. Not leases, nor F_SETOWN, which directs signals. */
 const FCNTLS = [0, 1, 2, 3, 4, 5, 6, 7, 36, 37, 38, 1030, 1032];
 /** FIONREAD, FIONBIO, FIONCLEX, FIOCLEX. */
 const IOCTLS = [0x541b, 0x5421, 0x5450, 0x5451];
@@ -66,7 +66,7 @@ function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
   // Before its third version, Landlock lets a file be truncated by opening it without write access.
   const open = (flags: number): Block =>
     when(flags, [O_TRUNC, O_TRUNC | O_ACCMODE], fail(EACCES), ALLOW, O_TRUNC | O_ACCMODE);
-  // Only the station continues a tree. A SIGCONT that was under way would undo a stop after it had been confirmed.
+  // Only the station may send SIGCONT. One already in flight would resume a process after its stop was confirmed.
   const signal = (number: number): Block => when(number, [SIGCONT], fail(EPERM), when(0, [process.pid], ALLOW, ASK));
   return {
     ...Object.fromEntries(HARMLESS.map((name) => [name, ALLOW])),
@@ -81,7 +81,7 @@ function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
     prlimit64: when(0, [0], ALLOW, fail(EPERM)),
     // Unix streams and packet sequences only: one end of a datagram pair can send to any address.
     socketpair: when(0, [1], when(1, [1, 5], ALLOW, fail(EPERM), 0xf), fail(EPERM)),
-    // The low byte is the signal that the child's end sends to its parent.
+    // The low byte of the flags is the signal that the parent gets when the child exits.
     clone: when(0, [SIGCONT], fail(EPERM), when(0, [0], ASK, fail(EPERM), FORBIDDEN_CLONES), 0xff),
     fork: ASK,
     vfork: ASK,
@@ -93,7 +93,7 @@ function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
     tkill: signal(1),
     tgkill: signal(2),
     rt_sigaction: when(0, [constants.signals.SIGCHLD], ASK, ALLOW),
-    // These answers make libraries take another way, where EPERM would make them give up.
+    // ENOTSUP makes libraries fall back to another method, where EPERM would make them fail.
     fallocate: fail(ENOTSUP),
     getxattr: fail(ENOTSUP),
     lgetxattr: fail(ENOTSUP),
@@ -114,7 +114,7 @@ export function filterProgram(landlockAbi: number, egress: boolean): Buffer {
     const number = numberOf(name as Syscall);
     if (number !== null) program.push([EQUAL, 0, block.length, number], ...block);
   }
-  // A filter cannot read clone3's flags. It and all newer calls seem absent, so libraries use the older ones.
+  // A filter cannot read clone3's flags. It and unlisted newer calls return ENOSYS, so libraries use older ones.
   program.push([AT_LEAST, 0, 1, numberOf('clone3') ?? 0], ...fail(ENOSYS), ...fail(EPERM));
   const words = program.flatMap(([code, yes, no, operand]) => [code | (yes << 16) | (no << 24), operand]);
   return Buffer.from(new Uint32Array(words).buffer);

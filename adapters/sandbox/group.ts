@@ -1,4 +1,4 @@
-// A confined tree is one process group, which its members cannot leave. This is how it is ended and reaped.
+// A sandboxed process tree is one process group, which its members cannot leave. This file kills and reaps it.
 import { closeSync, readdirSync } from 'node:fs';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -8,12 +8,12 @@ const [F_SETFL, F_SETOWN, F_SETSIG, O_ASYNC] = [4, 8, 10, 0x2000];
 const [PR_SET_CHILD_SUBREAPER, WNOHANG, WALL] = [36, 1, 0x40000000];
 
 /**
- * A pipe, both ends held here, that makes the kernel kill the group when either closes, as they do if this process
- * dies. Gives the function that cuts it. Unlike kill(2), that can never reach a later group with the same number.
+ * Opens a pipe that makes the kernel kill the group when either end closes, as both do if this process dies. Returns a
+ * function that closes it. Unlike kill(2), this can never hit a later group that reuses the id.
  */
-export function lifeline(group: number): () => void {
+export function killOnClose(group: number): () => void {
   const ends = pipe();
-  const cut = (): void => ends.splice(0).forEach((end) => closeSync(end));
+  const close = (): void => ends.splice(0).forEach((end) => closeSync(end));
   try {
     for (const end of ends) {
       call('fcntl', end, F_SETOWN, -group);
@@ -21,15 +21,15 @@ export function lifeline(group: number): () => void {
       call('fcntl', end, F_SETFL, O_ASYNC);
     }
   } catch (error) {
-    cut();
+    close();
     throw error;
   }
-  return cut;
+  return close;
 }
 
 let adopting = 0;
 
-/** Orphans become children of this process until the result is called. Not for longer: nothing would reap others'. */
+/** Adopts orphans until the returned function is called. It is temporary, as nothing reaps unrelated orphans. */
 export function adoptOrphans(): () => void {
   call('prctl', PR_SET_CHILD_SUBREAPER, 1);
   adopting++;
@@ -38,7 +38,7 @@ export function adoptOrphans(): () => void {
   };
 }
 
-/** For a killed group whose leader Node has reaped. */
+/** Reaps the rest of a killed group, after Node has reaped its leader. */
 export async function reap(group: number): Promise<void> {
   for (let reaped; (reaped = attempt('wait4', -group, 0, WNOHANG | WALL)) >= 0;) if (reaped === 0) await sleep(1);
 }

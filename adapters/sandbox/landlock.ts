@@ -23,7 +23,7 @@ function nodeFiles(): Set<string> {
   return new Set([process.execPath, ...(readFileSync('/proc/self/maps', 'utf8').match(/\/.*\.so[.\d]*$/gm) ?? [])]);
 }
 
-/** It begins with the system's programs and libraries. */
+/** A new ruleset already allows reading the system's programs and libraries. */
 export class Ruleset {
   readonly #handled: number;
   readonly #descriptor: number;
@@ -38,10 +38,10 @@ export class Ruleset {
   }
 
   allow(path: string, access: number): void {
-    const place = openSync(path, O_PATH);
-    const possible = fstatSync(place).isDirectory() ? this.#handled : this.#handled & OF_FILES;
-    call('landlock_add_rule', this.#descriptor, 1, words(access & possible, place), 0);
-    closeSync(place);
+    const descriptor = openSync(path, O_PATH);
+    const possible = fstatSync(descriptor).isDirectory() ? this.#handled : this.#handled & OF_FILES;
+    call('landlock_add_rule', this.#descriptor, 1, words(access & possible, descriptor), 0);
+    closeSync(descriptor);
   }
 
   enforce(): void {

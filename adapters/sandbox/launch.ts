@@ -1,4 +1,4 @@
-// The station's side of one launcher, from its start to the death of its tree.
+// The station's side of one launcher process, from its start until its process tree is dead.
 import { spawn, type ChildProcess } from 'node:child_process';
 import { closeSync } from 'node:fs';
 import { Socket } from 'node:net';
@@ -9,12 +9,11 @@ import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, Confinement } from '../../station/ports.js';
 import { openChannel, receive, send, type LauncherMessage } from './channel.js';
 import { openEgress } from './egress.js';
-import { adoptOrphans, lifeline } from './group.js';
+import { adoptOrphans, killOnClose } from './group.js';
 import { pipe, whenReadable } from './linux.js';
 import { metadataHandlers } from './metadata.js';
 import { execFailed, stepFailed } from './refusals.js';
-import type { Handlers } from './supervisor.js';
-import { processHandlers, supervise } from './supervisor.js';
+import { processHandlers, supervise, type Handlers } from './supervisor.js';
 import { ProcessTree, type Exit } from './tree.js';
 
 export { landlockAbi } from './landlock.js';
@@ -29,7 +28,7 @@ function step<Result>(name: string, work: () => Result): Result {
   }
 }
 
-/** It holds the writer back while `ended` is pending. Then it takes in the rest, so that the pipe closes unread. */
+/** Applies backpressure until `ended` settles. Then it buffers the rest, so the pipe closes even with no reader. */
 function output(fd: number, ended: Promise<unknown>): Readable {
   const source = new Socket({ fd, writable: false });
   const stream = new Readable({ read: () => void source.resume() });
@@ -44,7 +43,7 @@ function output(fd: number, ended: Promise<unknown>): Readable {
   return stream.on('close', release);
 }
 
-/** Until it is given a program, it does not keep this process alive. */
+/** An idle launcher does not keep the station's process alive. */
 export class Launch {
   readonly #child: ChildProcess;
   readonly #group: number;
@@ -64,7 +63,7 @@ export class Launch {
       child.on('error', () => {}).unref();
       const { pid } = child;
       if (pid === undefined) throw new Error(`${process.execPath} could not be started`);
-      this.#kill = step('the lifeline', () => lifeline(pid));
+      this.#kill = step('the lifeline', () => killOnClose(pid));
       this.#group = pid;
     } catch (error) {
       child?.kill('SIGKILL');
@@ -82,7 +81,7 @@ export class Launch {
     return this.#child.exitCode === null && this.#child.signalCode === null;
   }
 
-  /** For one that will not be given a program. */
+  /** Ends a launcher that will not run a program. */
   async discard(): Promise<void> {
     this.#child.ref();
     this.#kill();
@@ -127,7 +126,7 @@ export class Launch {
     };
   }
 
-  /** Settles when the launcher has become the program, or has said why not. */
+  /** Resolves when the launcher has executed the program, and rejects with its reason if it could not. */
   #handOver(confinement: Confinement, handlers: Handlers, undo: (() => void)[]): Promise<void> {
     const { argv, env, cwd, read, write, limits, connect } = confinement;
     const channel = this.#ends[3];
@@ -135,7 +134,7 @@ export class Launch {
     const started = (): boolean => {
       const { message, descriptor } = receive<LauncherMessage>(channel) ?? {};
       if (!message && confined) return true;
-      if (!message) throw new Error('it ended without a word');
+      if (!message) throw new Error('it exited without giving a reason');
       if ('step' in message) throw stepFailed(message.step, message.reason);
       if ('exec_errno' in message) throw execFailed(argv[0], message.exec_errno);
       if (descriptor === undefined) throw new Error('its seccomp listener did not arrive');

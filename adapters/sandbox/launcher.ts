@@ -1,5 +1,5 @@
-// A process that confines its own main thread and then becomes the program; execve ends its other threads.
-// The first step that fails ends it, so the program starts wholly confined or not at all.
+// A process that sandboxes its own main thread and then executes the program; execve ends its other threads. It exits
+// if any step fails, so the program starts fully sandboxed or not at all.
 import { constants } from 'node:os';
 import { LIMITS } from '../../schemas/limits.js';
 import { CHANNEL, receive, send, type LaunchRequest } from './channel.js';
@@ -27,7 +27,7 @@ function limit(resource: number, most: number): void {
   call('prlimit64', 0, resource, words(value, value), 0);
 }
 
-// All that is the same for every program is done before one is asked for.
+// The steps that are the same for every program run before the request arrives.
 const abi = step('Landlock', landlockAbi);
 const ruleset = step('Landlock', () => new Ruleset(abi));
 step('no-new-privs', () => call('prctl', PR_SET_NO_NEW_PRIVS, 1));
@@ -64,7 +64,7 @@ step('seccomp', () => {
   const program = words(filter.length / 8, filter);
   send(CHANNEL, { confined: true }, call('seccomp', SET_MODE_FILTER, NEW_LISTENER | WAIT_KILLABLE_RECV, program));
 });
-// Last, because the launcher itself may already be over it.
+// The memory limit is set last, because the launcher itself may already exceed it.
 step('limits', () => limit(RLIMIT_AS, limits.memory_mib * 2 ** 20));
 send(CHANNEL, { exec_errno: -attempt('execve', ...command) });
 process.exit(1);

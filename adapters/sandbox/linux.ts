@@ -1,4 +1,4 @@
-// System calls, through koffi. Only a Linux machine of a known architecture may import this.
+// System calls, through koffi. Import this only on Linux with a supported architecture.
 import { getSystemErrorName } from 'node:util';
 import koffi from 'koffi';
 import { numberOf, type Syscall } from './syscalls.js';
@@ -12,7 +12,7 @@ const raw = koffi.load('libc.so.6').func('syscall', 'long', Array<string>(7).fil
 
 const valueOf = (word: Word = 0): number | bigint => (Buffer.isBuffer(word) ? koffi.address(word) : word);
 
-/** Gives the result, or the negated errno. */
+/** Returns the result, or the negated errno. */
 export function attempt(name: Syscall, ...[a, b, c, d, e, f]: Word[]): number {
   const result = Number(raw(numberOf(name), valueOf(a), valueOf(b), valueOf(c), valueOf(d), valueOf(e), valueOf(f)));
   return result < 0 ? -koffi.errno() : result;
@@ -39,7 +39,7 @@ export function pipe(): [number, number] {
   return [ends.readInt32LE(0), ends.readInt32LE(4)];
 }
 
-/** It keeps the process alive until it is closed. */
+/** The watcher keeps the process alive until it is closed. */
 export function whenReadable(descriptor: number, callback: () => void): { close(): void } {
   return koffi.node.poll(descriptor, { readable: true, disconnect: true }, callback);
 }

@@ -1,5 +1,5 @@
-// Landlock does not govern modes and times, yet a linker, `touch` and `cp` set them. So the process never does:
-// the station reads the request once and, inside a writable folder, does it in the process's stead.
+// Landlock does not restrict chmod or utimensat, which linkers, `touch` and `cp` need. So the process never runs them:
+// the station reads the arguments once and, if the path is in a writable folder, makes the change itself.
 import { chmodSync, readlinkSync, readSync, realpathSync } from 'node:fs';
 import { constants } from 'node:os';
 import { resolve } from 'node:path';
@@ -23,7 +23,7 @@ function pathOf(request: SyscallRequest, base: number, name: bigint): string {
   return resolve('/', from, path);
 }
 
-/** `folders` are real paths. The tree cannot make links, so a path that is inside them cannot come to lead out. */
+/** `folders` are real paths. Sandboxed processes cannot create links, so a checked path stays inside them. */
 export function metadataHandlers(folders: string[]): Handlers {
   const inside = (path: string): boolean => folders.some((folder) => path.startsWith(`${folder}/`));
 

@@ -1,4 +1,4 @@
-// Why a program was not started, in words that name the cause.
+// Errors that explain why a program could not be started.
 import { existsSync, readSync, realpathSync } from 'node:fs';
 import { constants } from 'node:os';
 import { getSystemErrorName } from 'node:util';
@@ -14,7 +14,7 @@ export function stepFailed(step: string, reason: string): StationError {
   return new StationError('sandbox_unavailable', `the sandbox could not set up ${step}: ${reason}`);
 }
 
-/** As much of it as the kernel reads. */
+/** Reads 256 bytes, as the kernel does for a #! line. */
 function firstLine(program: string): string {
   const head = Buffer.alloc(256);
   const size = withFile(program, 'r', (file) => readSync(file, head));
@@ -24,10 +24,10 @@ function firstLine(program: string): string {
 const invalid = (why: string, hint: string): StationError =>
   new StationError('artifact_invalid', `the program cannot be started: ${why}`, { hint });
 
-/** Throws at what execve would let pass. */
+/** Checks for the problems that execve would not report. */
 export function checkStart({ argv: [program], cwd }: Confinement): void {
-  const place = `${realpathSync.native(cwd)}/`;
-  const shared = SYSTEM_FOLDERS.find((folder) => place.startsWith(`${folder}/`));
+  const realCwd = `${realpathSync.native(cwd)}/`;
+  const shared = SYSTEM_FOLDERS.find((folder) => realCwd.startsWith(`${folder}/`));
   if (shared)
     throw new StationError('sandbox_unavailable', `${cwd} is under ${shared}, which every confined process may read`, {
       hint: "move the station's home",

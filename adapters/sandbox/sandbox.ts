@@ -26,7 +26,7 @@ async function loadLaunch(): Promise<typeof Launch> {
   }
 }
 
-/** With `prestart`, launchers are kept started ahead of need once the first has been used. */
+/** With `prestart`, spare launchers are started in advance, once the first one has been used. */
 export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { close(): Promise<void> } {
   const spares: Launch[] = [];
   const running = new Set<Promise<Confined>>();
@@ -35,7 +35,7 @@ export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { cl
   let proven = false;
   let closed = false;
 
-  /** A moment later, so that starting a spare does not hold up the program that has just started. */
+  /** Starts spares after a delay, so that they do not slow the program that has just started. */
   function refillSoon(Launcher: typeof Launch): void {
     if (!prestart || closed) return;
     refill ??= setTimeout(() => {
@@ -43,7 +43,7 @@ export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { cl
       try {
         while (spares.length < LIMITS.spare_launchers) spares.push(new Launcher());
       } catch {
-        // The spawn that finds no spare will meet the same fault, and report it.
+        // The next spawn will find no spare, hit the same error and report it.
       }
     }, LIMITS.spare_delay_ms).unref();
   }

@@ -1,5 +1,5 @@
-// Answers the system calls that the filter refers to the station. A call is let through on its registers alone:
-// the process could change its memory after any look at it.
+// Answers the system calls that the seccomp filter sends to the station. A call is allowed only on the basis of its
+// registers, since the process could change its memory after the station has read it.
 import { closeSync, readSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { LIMITS } from '../../schemas/limits.js';
@@ -19,10 +19,10 @@ export interface SyscallRequest {
   /** The argument as a C `int`. */
   integer(index: number): number;
   pointer(index: number): bigint;
-  /** Whether `pid` still names the thread that asked. */
+  /** Whether the call is still blocked, which proves that `pid` has not been reused. */
   waiting(): boolean;
-  /** Copies one of the station's descriptors into the process. Gives its number there, or the negated errno. */
-  give(descriptor: number, flags: number): number;
+  /** Copies one of the station's descriptors into the process. Returns its number there, or the negated errno. */
+  addDescriptor(descriptor: number, flags: number): number;
 }
 
 /** Let the call run, or end it without running it: with an errno, with 0 for success, or with a result. */
@@ -30,8 +30,8 @@ export type SyscallAnswer = 'continue' | number | { result: number };
 export type Handlers = Partial<Record<Syscall, (request: SyscallRequest) => SyscallAnswer>>;
 
 /**
- * A signal interrupts a call that waits for the station, and dash takes the EINTR from a fork as fatal: `a | b` would
- * fail whenever `a` ended first. So each handler of SIGCHLD is made to restart calls. No guard depends on this.
+ * A signal interrupts a call that waits for the station, and dash treats EINTR from fork as fatal: `a | b` would fail
+ * whenever `a` ended first. So SA_RESTART is added to each SIGCHLD handler. Security does not depend on this.
  */
 function restartAfterChildren(request: SyscallRequest): SyscallAnswer {
   if (request.pointer(1) === 0n) return 'continue';
@@ -52,7 +52,7 @@ export function processHandlers(group: number, mayFork: () => boolean): Handlers
   let threads = 1;
   const fork = (): SyscallAnswer => (mayFork() ? 'continue' : EAGAIN);
   const thread = (): SyscallAnswer => {
-    // Nothing tells of a thread's end, so they are counted afresh when there may be too many.
+    // Thread exits are not reported, so the threads are recounted when the limit seems to be reached.
     if (threads >= LIMITS.process_threads) threads = threadCount(group);
     return threads++ < LIMITS.process_threads ? 'continue' : EAGAIN;
   };
@@ -83,8 +83,8 @@ function answerOne(listener: number, handlers: Handlers): void {
       integer: (index) => notice.readInt32LE(32 + 8 * index),
       pointer: (index) => notice.readBigUInt64LE(32 + 8 * index),
       waiting: () => attempt('ioctl', listener, ID_VALID, notice) === 0,
-      // Apart from the reply: the flag that joins the two now and then makes the call return descriptor 0.
-      give: (descriptor, flags) =>
+      // Sent separately from the reply: with SECCOMP_ADDFD_FLAG_SEND the call sometimes returns descriptor 0.
+      addDescriptor: (descriptor, flags) =>
         attempt('ioctl', listener, ADD_DESCRIPTOR, words(id, BigInt(descriptor) << 32n, BigInt(flags) << 32n)),
     }) ?? EPERM;
   const reply = words(id, 0, 0);
@@ -94,7 +94,7 @@ function answerOne(listener: number, handlers: Handlers): void {
   attempt('ioctl', listener, SEND, reply);
 }
 
-/** Takes over `listener`, and gives the function that closes it. */
+/** Takes over `listener`, and returns the function that closes it. */
 export function supervise(listener: number, handlers: Handlers): () => void {
   let open = true;
   const close = (): void => {
@@ -104,7 +104,7 @@ export function supervise(listener: number, handlers: Handlers): () => void {
     closeSync(listener);
   };
   const watch = whenReadable(listener, () => {
-    // Receiving blocks if nothing was asked, and a hang-up also wakes the watch.
+    // Poll first: a hang-up also triggers this callback, and receiving would block with no call pending.
     const polled = words(listener + POLLIN * 2 ** 32);
     attempt('ppoll', polled, 1, words(0, 0));
     if (polled.readInt16LE(6) & POLLIN) answerOne(listener, handlers);

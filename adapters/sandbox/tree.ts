@@ -1,4 +1,4 @@
-// A tree that has started: its budgets, and stopping it between calls.
+// A running process tree: enforces its limits, and stops and resumes it between calls.
 import { constants } from 'node:os';
 import { setImmediate as turn, setTimeout as sleep } from 'node:timers/promises';
 import { problem, type Problem } from '../../schemas/errors.js';
@@ -6,26 +6,26 @@ import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, Confinement } from '../../station/ports.js';
 import { membersOf, reap } from './group.js';
 import { attempt } from './linux.js';
-import { allStopped, excess, writtenBy } from './usage.js';
+import { allStopped, exceededLimit, writtenBy } from './usage.js';
 
 const { SIGSTOP, SIGCONT } = constants.signals;
 const [P_PID, WNOHANG, WSTOPPED, WNOWAIT] = [1, 1, 2, 0x1000000];
-/** A stop mostly takes less than the shortest timer, so for this long it is looked for at each turn of the event loop. */
+/** Stopping is usually faster than the shortest timer, so for this long it is checked on every event loop turn. */
 const EAGER_MS = 2;
-/** A parent in vfork cannot stop until its child has run on, so a stop that takes this long is begun afresh. */
+/** A parent in vfork cannot stop until its child runs on. After this long, the tree is resumed and stopped again. */
 const ATTEMPT_MS = 50;
 
 export type Exit = Awaited<Confined['ended']>;
 
 export class ProcessTree {
-  /** Once the leader is reaped, the group's number may come to name another. */
+  /** Once the leader is reaped, the group id may be reused. */
   #alive = true;
   #ended: Promise<Exit> | undefined;
   #limit: Problem | undefined;
   #forks = 0;
   #writtenBefore = 0;
   #sampler: NodeJS.Timeout | undefined;
-  /** The running time left until the next sample. It is kept over a stop, or short calls would never be sampled. */
+  /** Running time until the next usage sample. It carries over a stop, or short calls would never be sampled. */
   #untilSample: number = LIMITS.process_sample_ms;
   #runningSince = 0;
   #stopping: Promise<void> | undefined;
@@ -64,7 +64,7 @@ export class ProcessTree {
     if (!this.#alive || !this.#stopping) return;
     if (!this.#stopped) return void this.#stopping.then(() => this.resume());
     const members = this.#members();
-    // Those that live on still count, or a tree could grow with each call.
+    // Surviving processes still count as forks, or a tree could grow with each call.
     this.#forks = members.length - 1;
     this.#writtenBefore = writtenBy(members);
     this.#stopping = undefined;
@@ -93,26 +93,26 @@ export class ProcessTree {
 
   #sample(): void {
     this.#untilSample = LIMITS.process_sample_ms;
-    const limit = excess(this.#members(), this.limits.memory_mib, this.#writtenBefore);
+    const limit = exceededLimit(this.#members(), this.limits.memory_mib, this.#writtenBefore);
     if (limit) this.#end(limit);
     else this.#sampleLater();
   }
 
   #isStopped(): boolean {
     const { group } = this;
-    // The kernel tells a parent of a stop when the last thread has stopped.
+    // waitid reports the leader as stopped only when all its threads have stopped.
     const info = Buffer.alloc(128);
     attempt('waitid', P_PID, group, info, WSTOPPED | WNOHANG | WNOWAIT);
     if (info.readInt32LE(16) !== group) return false;
     const others = (): number[] => this.#members().filter((pid) => pid !== group);
-    // Twice, because a thread that calls execve changes its number, and could slip between the reads of one look.
+    // Checked twice, because a thread that calls execve changes its id, and one scan could miss it.
     return allStopped(others()) && allStopped(others());
   }
 
   async #halt(): Promise<void> {
     const began = performance.now();
     for (let attemptBegan = began; this.#alive;) {
-      // Each time, because an execve that is under way can swallow the signal.
+      // Sent on every round, because an execve in progress can swallow the signal.
       this.#signal(SIGSTOP);
       if (!this.#limit && this.#isStopped()) break;
       const now = performance.now();

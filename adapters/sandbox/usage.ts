@@ -1,5 +1,5 @@
-// What a tree uses as a whole. Resource limits bound only each process, and each file, by itself.
-// A process can end at any moment, so any read of /proc may fail.
+// Measures a whole process tree, since rlimits apply only per process and per file. A process can end at any moment, so
+// any read of /proc may fail.
 import { readdirSync, readFileSync } from 'node:fs';
 import { problem, type Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -16,7 +16,7 @@ function fields(path: string, names: string[]): number[] {
   return names.map((name) => Number(new RegExp(`^${name}:\\s*(\\d+)`, 'm').exec(text)?.[1] ?? 0));
 }
 
-/** Asked of the last thread, because a first thread that has exited reports nothing. */
+/** Reads the last thread's status, because a main thread that has exited reports nothing. */
 function residentBytes(pid: number): number {
   const status = `/proc/${pid}/task/${threadsOf(pid).at(-1)}/status`;
   return 1024 * sum(fields(status, ['RssAnon', 'RssShmem', 'VmSwap', 'VmPTE']));
@@ -31,16 +31,16 @@ export function writtenBy(members: number[]): number {
   return sum(members.map((pid) => Math.max(...fields(`/proc/${pid}/io`, ['wchar', 'write_bytes']))));
 }
 
-/** Whether each thread of each process is stopped or dead. What cannot be read may be running. */
+/** Whether every thread of every process is stopped or dead. An unreadable thread counts as running. */
 export function allStopped(members: number[]): boolean {
   return members.every((pid) => {
     const stats = threadsOf(pid).map((id) => orUndefined(() => readFileSync(`/proc/${pid}/task/${id}/stat`, 'latin1')));
-    // The state follows the last bracket: the name before it is the process's own choice.
+    // Match the state after the last bracket, since the process controls the name before it.
     return stats.length > 0 && stats.every((stat = '') => /\) [TZ] [^)]*$/.test(stat));
   });
 }
 
-export function excess(members: number[], memory_mib: number, writtenBefore: number): Problem | undefined {
+export function exceededLimit(members: number[], memory_mib: number, writtenBefore: number): Problem | undefined {
   if (sum(members.map(residentBytes)) > memory_mib * MIB)
     return problem('memory_exhausted', `the processes together held more than ${memory_mib} MiB`);
   if (writtenBy(members) - writtenBefore > LIMITS.process_written_bytes)

@@ -9,7 +9,7 @@ import * as acp from '@agentclientprotocol/sdk';
 
 export interface AcpSession {
   task: string;
-  /** The agent's working directory. It is empty: paths under it stand for the allocation's. */
+  /** The agent's working directory. It is empty on disk: paths under it are mapped to the allocation. */
   cwd: string;
   permit: string[];
   scrub: (text: string) => string;
@@ -20,7 +20,7 @@ export interface AgentAnswer {
   stop_reason: string;
 }
 
-/** A refusal is the agent's to hear, and it may go on. */
+/** A refused file request goes back to the agent as an error, and the agent may continue. */
 function refuse(error: unknown): never {
   const { code, message } = problemOf(error);
   throw new acp.RequestError(code === 'file_missing' ? -32002 : -32602, `${code}: ${message}`);
@@ -34,7 +34,7 @@ function linesOf(text: string, { line, limit }: acp.ReadTextFileRequest): string
     .join('');
 }
 
-/** Never an "always" option, which an agent may apply to more than was asked. */
+/** Never picks an "always" option, which an agent may apply to more than this request. */
 function decide(permitted: boolean, options: acp.PermissionOption[]): acp.RequestPermissionResponse {
   const chosen = options.find(({ kind }) => kind === (permitted ? 'allow_once' : 'reject_once'));
   return { outcome: chosen ? { outcome: 'selected', optionId: chosen.optionId } : { outcome: 'cancelled' } };
@@ -44,7 +44,7 @@ export function converse(process: Confined, session: AcpSession, context: Servic
   const { task, cwd, permit, scrub } = session;
   const { file, max_bytes } = context;
   if (!file) throw new StationError('capability_denied', 'an agent needs an allocation');
-  // The broker refuses whatever leaves the allocation.
+  // The broker refuses any path that leaves the allocation.
   const inside = (path: string): string => scrub(isAbsolute(path) ? relative(cwd, path) : path);
   let text = '';
   const bounded = byteLimit(

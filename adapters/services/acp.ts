@@ -1,4 +1,4 @@
-// The acp service: the operator's agent, confined like a native plugin, which reaches the allocation only by asking.
+// The acp service: runs the operator's agent in the sandbox. It reaches the allocation only through ACP requests.
 import { existsSync } from 'node:fs';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -35,21 +35,21 @@ async function answerOf(process: Confined, session: AcpSession, context: Service
   } catch (error) {
     context.signal.throwIfAborted();
     if (error instanceof StationError) throw error;
-    // An agent that is on its way out gets a moment to say why.
+    // Give an exiting agent a moment to write its reason to standard error.
     await Promise.race([process.ended, sleep(LIMITS.acp_exit_ms)]);
     const { code, limit } = await killAndWait(process);
     if (limit) throw StationError.from(limit);
     const cause =
       code === null ? clip(session.scrub(messageOf(error)), LIMITS.model_error_chars) : `it exited with ${code}`;
     const output = session.scrub(await stderr);
-    const said = output.trim().slice(-LIMITS.model_error_chars);
-    throw new StationError('acp_failed', `the agent ${context.name} failed: ${cause}${said && `: ${said}`}`);
+    const tail = output.trim().slice(-LIMITS.model_error_chars);
+    throw new StationError('acp_failed', `the agent ${context.name} failed: ${cause}${tail && `: ${tail}`}`);
   } finally {
     await killAndWait(process);
   }
 }
 
-/** A Service's `env` is laid over `baseEnv`. */
+/** A Service's `env` overrides `baseEnv`. */
 export function acpService(
   sandbox: Sandbox,
   directories: Directories,
@@ -60,14 +60,14 @@ export function acpService(
     const program = findProgram(settings, baseEnv);
     if (typeof program !== 'string') throw new StationError('acp_unavailable', program.message);
     const absent = settings.read.find((path) => !existsSync(path));
-    if (absent) throw new StationError('acp_unavailable', `${absent}, under read, is not there`);
-    const held = await Promise.all(
+    if (absent) throw new StationError('acp_unavailable', `${absent}, listed under read, does not exist`);
+    const loaded = await Promise.all(
       Object.entries(settings.secrets).map(async ([variable, source]) => ({ variable, ...(await readSecret(source)) })),
     );
     return {
       program,
-      variables: Object.fromEntries(held.map(({ variable, value }) => [variable, value])),
-      scrub: (text: string): string => held.reduce((rest, { scrub }) => scrub(rest), text),
+      variables: Object.fromEntries(loaded.map(({ variable, value }) => [variable, value])),
+      scrub: (text: string): string => loaded.reduce((rest, { scrub }) => scrub(rest), text),
     };
   }
 
@@ -83,26 +83,30 @@ export function acpService(
       context.checkSettings((current) => {
         const lists = ['read', 'hosts', 'permit'] as const;
         const lost = lists.find((list) => settings[list].some((item) => !new Set<string>(current[list]).has(item)));
-        if (lost) throw new StationError('capability_denied', `the agent ${context.name} has lost part of its ${lost}`);
+        if (lost)
+          throw new StationError(
+            'capability_denied',
+            `the agent ${context.name} has had an entry removed from its ${lost}`,
+          );
       });
       const { program, variables, scrub } = await prepare(settings);
       const [home, cwd] = [await directories.create([]), await directories.create([])];
-      const over = new AbortController();
+      const finished = new AbortController();
       try {
         context.signal.throwIfAborted();
         const process = await sandbox.spawn({
           argv: [program, ...command.slice(1)],
           env: { ...baseEnv, HOME: home, TMPDIR: home, ...env, ...variables },
-          // Read-only, so that an agent that writes to disk fails, and does not lose its work in silence.
+          // Read-only, so that an agent that writes to disk gets an error instead of silently losing its work.
           cwd,
           read: [program, ...read, cwd],
           write: [home],
           limits: TOOLCHAIN_LIMITS,
-          ...(hosts.length > 0 && { connect: tunnelsTo(hosts, over.signal) }),
+          ...(hosts.length > 0 && { connect: tunnelsTo(hosts, finished.signal) }),
         });
         return await answerOf(process, { task, cwd, permit, scrub }, context);
       } finally {
-        over.abort();
+        finished.abort();
         await Promise.all([directories.remove(home), directories.remove(cwd)]);
       }
     },

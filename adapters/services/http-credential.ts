@@ -1,4 +1,4 @@
-// K6. The header that carries a service's secret, and the means to take the secret out of whatever comes back.
+// K6. Builds the header that carries a service's secret, and a scrubber that removes the secret from responses.
 import type { HttpService, SecretSource } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -27,7 +27,7 @@ function spellings(text: string): string {
   });
 }
 
-/** Base64 depends on where in a longer text the secret starts. These are the characters that it alone decides. */
+/** Base64 varies with the secret's offset in a longer text. These are the parts that depend only on the secret. */
 function base64Forms(bytes: Buffer): string[] {
   return (['base64', 'base64url'] as const).flatMap((alphabet) => [
     bytes.toString(alphabet),
@@ -54,7 +54,7 @@ function scrubberOf(secret: string): (text: string) => string {
     [...patterns, ...whollyEscaped].reduce<string>((rest, form) => rest.replaceAll(form, '[secret]'), text);
 }
 
-/** A server that takes Basic credentials knows them decoded: the password, or a key in the place of the user. */
+/** A server may echo Basic credentials decoded, so the password and the user (often a key) are secrets too. */
 function secretsIn(secret: string, prefix: string): string[] {
   if (!/^basic $/i.test(prefix)) return [secret];
   const [user = '', ...rest] = Buffer.from(secret, 'base64').toString('latin1').split(':');

@@ -1,4 +1,4 @@
-// One request and its answer. Unlike fetch, node:http sends the path exactly as it was checked.
+// Sends one request. It uses node:http which, unlike fetch, sends the path exactly as it was checked.
 import { isUtf8 } from 'node:buffer';
 import type { IncomingMessage } from 'node:http';
 import { promisify } from 'node:util';
@@ -29,7 +29,7 @@ async function send(origin: string, request: HttpRequest, signal: AbortSignal): 
   };
   signal.throwIfAborted();
   return new Promise((resolve, reject) => {
-    // A connection of its own: one that the server has just closed would fail a request that cannot be repeated.
+    // No connection reuse: one that the server has just closed would fail a request that is unsafe to retry.
     client
       .request(origin, { method, path: target, headers, signal, agent: false }, resolve)
       .on('error', reject)

@@ -1,4 +1,4 @@
-// Reads what a plugin asks of an http service.
+// Validates a plugin's request to an http service.
 import { StationError } from '../../schemas/errors.js';
 import { mapping } from '../../schemas/guards.js';
 import type { Json } from '../../schemas/json.js';

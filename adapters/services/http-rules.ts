@@ -1,16 +1,16 @@
-// Whether a Service allows a request. Servers disagree on what an odd path means, so one is refused, never tidied.
+// Checks a request against a Service. Servers disagree on what unusual paths mean, so they are refused, not normalized.
 import { unescape } from 'node:querystring';
 import type { HttpService } from '../../schemas/documents.js';
 import type { HttpRequest } from './http-request.js';
 
 const RESERVED_HEADERS = [
-  // Who is asking.
+  // Identity.
   /^(authorization|cookie2?|proxy-.*|x-real-ip)$/,
-  // Where the request goes, and what it does there.
+  // Routing and method overrides.
   /^(host|forwarded|x-host|x-forwarded-.*|x-original-.*|x-rewrite-url|x-http-method|.*-override)$/,
-  // Where it ends.
+  // Message framing and connection control.
   /^(connection|content-length|expect|http2-settings|keep-alive|te|trailer|transfer-encoding|upgrade)$/,
-  // The form of the answer. An echo of the secret could not be found in slices, or in an unknown encoding.
+  // Response encoding. An echoed secret could not be scrubbed from byte ranges, or from an unknown encoding.
   /^(accept-charset|accept-encoding|range|request-range)$/,
 ];
 

@@ -9,7 +9,7 @@ import { exchange, type HttpAnswer } from './http-exchange.js';
 import { readRequest, summaryOf, type HttpRequest } from './http-request.js';
 import { refusal } from './http-rules.js';
 
-/** The request that a redirect asks for. Messages do not repeat its address, which may be signed. */
+/** The request that a redirect asks for. Errors never quote its URL, which may be signed. */
 function redirected(http: HttpService, request: HttpRequest, status: number, location: string): HttpRequest {
   const base = http.origin + request.target;
   const url = URL.canParse(location, base) ? new URL(location, base) : undefined;
@@ -19,12 +19,12 @@ function redirected(http: HttpService, request: HttpRequest, status: number, loc
   const headers = Object.entries(request.headers).filter(([name]) => !name.startsWith('content-'));
   const next = becomesGet ? { method: 'GET', target, headers: Object.fromEntries(headers) } : { ...request, target };
   const refused = refusal(http, next);
-  if (refused) throw new StationError('redirect_refused', `a redirect asks for too much: ${refused}`);
+  if (refused) throw new StationError('redirect_refused', `a redirect is not allowed: ${refused}`);
   return next;
 }
 
 function scrubbed({ status, headers, body }: HttpAnswer, { headers: sent, scrub }: Credential): HttpAnswer {
-  // A session cookie is as good as the credential that earned it.
+  // Cookies are dropped: a session cookie gives the same access as the credential.
   const shown = Object.entries(headers).filter(([name]) => !/^set-cookie2?$/.test(name) && !Object.hasOwn(sent, name));
   return {
     status,

@@ -1,4 +1,4 @@
-// A request to the model service, which a plugin may have written, in the words of the chat completions API.
+// Validates a request to the model service, which may come from a plugin, and converts it for the chat completions API.
 import type { ChatCompletionCreateParamsStreaming, ChatCompletionMessageParam } from 'openai/resources';
 import type { ModelService } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';

@@ -1,4 +1,4 @@
-// One try at one streamed chat completion. It gives a whole reply or throws.
+// One attempt at a streamed chat completion. It returns a complete reply or throws.
 import type { ChatCompletionChunk, ChatCompletionCreateParamsStreaming } from 'openai/resources';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -6,7 +6,7 @@ import type { ModelReply, ToolCall } from '../../schemas/run.js';
 import type { ServiceContext } from '../../station/ports.js';
 import { byteLimit } from '../streams.js';
 
-/** The client's own headers are dropped, since it fills them from OPENAI_* variables that are meant for another server. */
+/** Drops the client's own headers, which it fills from OPENAI_* variables that are meant for another server. */
 function guardedFetch(credential: Record<string, string>, max_bytes: number): typeof fetch {
   return async (url, init) => {
     const headers = { 'content-type': 'application/json', 'user-agent': 'stationmaster', ...credential };

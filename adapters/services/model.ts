@@ -26,16 +26,18 @@ function rootCause(error: unknown): unknown {
   return error instanceof Error && error.cause instanceof Error && error.cause.message ? rootCause(error.cause) : error;
 }
 
-function explained(error: unknown, base_url: string, { scrub }: Credential): StationError {
+function modelError(error: unknown, base_url: string, { scrub }: Credential): StationError {
   if (error instanceof StationError) return error;
   const { status } = error as Failure;
-  // A parser's message quotes a piece of its input, which may be too little of the key to be recognised.
+  // A JSON parse error quotes part of its input, which may be too small a part of the key for the scrubber to match.
   const cause = error instanceof SyntaxError ? 'the stream is not JSON' : messageOf(rootCause(error));
-  const said = clip(scrub(cause), LIMITS.model_error_chars);
-  if (status === undefined) return new StationError('model_unavailable', `${base_url} gave no whole reply: ${said}`);
-  if (status < 400) return new StationError('model_refused', `${base_url} redirects, and the key does not follow`);
-  const passing = status >= 500 || status === 408 || status === 429;
-  return new StationError(passing ? 'model_unavailable' : 'model_refused', `${base_url} answered ${said}`);
+  const detail = clip(scrub(cause), LIMITS.model_error_chars);
+  if (status === undefined)
+    return new StationError('model_unavailable', `${base_url} gave no complete reply: ${detail}`);
+  if (status < 400)
+    return new StationError('model_refused', `${base_url} redirects, and the key is never sent to another address`);
+  const temporary = status >= 500 || status === 408 || status === 429;
+  return new StationError(temporary ? 'model_unavailable' : 'model_refused', `${base_url} answered ${detail}`);
 }
 
 /** Retry-After is in seconds, or a date. */
@@ -70,7 +72,7 @@ export function modelService(): ServiceAdapter<ModelService> {
           return scrubbed(await streamReply(settings.base_url, key.headers, request, context), key);
         } catch (error) {
           context.signal.throwIfAborted();
-          const failure = explained(error, settings.base_url, key);
+          const failure = modelError(error, settings.base_url, key);
           if (failure.code !== 'model_unavailable' || tries === LIMITS.model_tries) throw failure;
           const delay = delayAfter(error as Failure, tries);
           if (delay > LIMITS.model_retry_after_ms)

@@ -1,9 +1,9 @@
-// Which addresses are not of the public internet, after IANA's registries of special-purpose addresses.
+// Tells public internet addresses from the rest, following IANA's registries of special-purpose addresses.
 import { BlockList, isIPv4 } from 'node:net';
 
 const SPECIAL_V4 = `0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24
   192.0.2.0/24 192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 224.0.0.0/3`.split(/\s+/);
-/** Azure's host agent has a public address that leads to the machine's own host. */
+/** Azure's host agent has a public address, but runs on the VM's own host. */
 const CLOUD_V4 = ['168.63.129.16/32'];
 /** Protocol assignments with Teredo, 6to4, and documentation. */
 const SPECIAL_V6 = ['2001::/23', '2002::/16', '2001:db8::/32', '3fff::/20'];

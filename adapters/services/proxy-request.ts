@@ -1,4 +1,4 @@
-// The one request that a client of the proxy may make.
+// Reads a CONNECT request, the only kind that the proxy accepts.
 import type { Duplex } from 'node:stream';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -29,7 +29,7 @@ function readHead(socket: Duplex): Promise<string> {
     const closed = (): void => refuse('the client left before its request was complete');
     const take = (chunk: Buffer): void => {
       taken = Buffer.concat([taken, chunk]);
-      // At once, so that a client that ignores the proxy and begins a handshake is not left waiting.
+      // Refuse at once, so that a client that ignores the proxy and starts a TLS handshake is not left waiting.
       if (!'CONNECT '.startsWith(taken.toString('latin1', 0, 8))) return refuse('the proxy takes only CONNECT');
       const end = taken.subarray(0, LIMITS.proxy_request_bytes).indexOf('\r\n\r\n');
       if (end >= 0) {

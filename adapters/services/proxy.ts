@@ -10,7 +10,7 @@ import type { ServiceAdapter } from '../../station/ports.js';
 import { isPublic } from './proxy-address.js';
 import { readTarget, type Target } from './proxy-request.js';
 
-/** Leave for one tunnel. */
+/** Permission to open one tunnel. */
 export interface Permit {
   settings: ProxyService;
   /** When it aborts, the tunnel closes. A StationError as its reason gives the outcome. */
@@ -19,7 +19,7 @@ export interface Permit {
   done(bytes: number, outcome: 'done' | Code): void;
 }
 
-/** It is given `host:port`, and throws unless that is listed. */
+/** Takes `host:port`, and throws unless the Service lists it. */
 export type Authorize = (target: string) => Promise<Permit>;
 
 const STATUS: Partial<Record<Code, string>> = {
@@ -28,7 +28,7 @@ const STATUS: Partial<Record<Code, string>> = {
   internal: '500 Internal Server Error',
 };
 
-/** The client is told the code alone: a message may name what the station's resolver knows. */
+/** The client gets only the error code: a message could reveal what the station's DNS resolves. */
 function refuse(client: Duplex, code: Code): void {
   const head = `HTTP/1.1 ${STATUS[code] ?? '403 Forbidden'}\r\nConnection: close\r\nContent-Length: ${code.length + 1}`;
   client.end(`${head}\r\n\r\n${code}\n`, () => client.destroy());
@@ -43,7 +43,7 @@ async function addressesOf(host: string, { allow_private }: ProxyService): Promi
 /** The name is resolved once, and the socket is given only the addresses that were checked. */
 function dial({ host, port }: Target, settings: ProxyService): Socket {
   return connect({
-    // Node would take an IP literal here as it stands, with no call of `lookup` and so with no check.
+    // A dummy name: given an IP literal, Node would skip `lookup` and therefore the address check.
     host: 'checked.invalid',
     port,
     noDelay: true,

@@ -18,17 +18,17 @@ function isProgram(path: string): boolean {
   return statSync(path).isFile();
 }
 
-/** Only absolute paths count, so that the caller's files can never stand in for the program. */
+/** Only absolute paths count, so that a file from the caller can never be run as the program. */
 export function findProgram(service: AcpService | ToolchainService, baseEnv: Record<string, string>): string | Problem {
   const [name = ''] = service.command;
   const searchPath = service.env.PATH ?? baseEnv.PATH ?? '';
-  const places = name.includes('/') ? [name] : searchPath.split(':').map((folder) => join(folder, name));
-  const found = places.filter(isAbsolute).find((path) => orUndefined(() => isProgram(path)));
+  const candidates = name.includes('/') ? [name] : searchPath.split(':').map((folder) => join(folder, name));
+  const found = candidates.filter(isAbsolute).find((path) => orUndefined(() => isProgram(path)));
   const where = name.includes('/') ? 'is not the absolute path of a program' : `is not a program in ${searchPath}`;
   return found ?? problem('toolchain_unavailable', `${name} ${where}`);
 }
 
-/** Keeps the end, where a build says how it went. */
+/** Keeps the end of the output, where a build reports its result. */
 export async function tailOf(stream: Readable): Promise<string> {
   let text = '';
   for await (const chunk of stream.setEncoding('utf8')) {
@@ -56,7 +56,7 @@ async function answerOf(process: Confined, timeout_ms: number, signal: AbortSign
   }
 }
 
-/** A Service's `env` is laid over `baseEnv`. */
+/** A Service's `env` overrides `baseEnv`. */
 export function toolchainService(
   sandbox: Sandbox,
   directories: Directories,
@@ -90,7 +90,9 @@ export function toolchainService(
       const program = findProgram(settings, baseEnv);
       if (typeof program !== 'string') return program;
       const absent = settings.read.find((path) => !statSync(path, { throwIfNoEntry: false }));
-      return absent === undefined ? undefined : problem('toolchain_unavailable', `${absent}, under read, is not there`);
+      return absent === undefined
+        ? undefined
+        : problem('toolchain_unavailable', `${absent}, listed under read, does not exist`);
     },
     summary: () => '',
     async call(settings, request, context) {
@@ -98,7 +100,10 @@ export function toolchainService(
         throw new StationError('request_invalid', 'a toolchain takes {}: its command and variables are fixed');
       context.checkSettings((current) => {
         if (settings.read.some((path) => !current.read.includes(path)))
-          throw new StationError('capability_denied', `the toolchain ${context.name} has lost a path that it may read`);
+          throw new StationError(
+            'capability_denied',
+            `the toolchain ${context.name} has had a path removed from its read list`,
+          );
       });
       return context.inDirectory((directory) => run(settings, directory, context.signal));
     },

@@ -1,4 +1,4 @@
-// What passes between a worker and the thread that owns it.
+// The messages between a worker and its parent thread.
 import type { MessagePort } from 'node:worker_threads';
 import type { Outcome } from '../fallible.js';
 

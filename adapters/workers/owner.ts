@@ -1,4 +1,4 @@
-// A worker's view of the thread that owns it.
+// The worker's side of the connection to its parent thread.
 import { parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
 import { outcomeOf, type Outcome } from '../fallible.js';
 import type { FromWorker, ToWorker, WorkerAnswer, WorkerChannel } from './messages.js';
@@ -10,7 +10,7 @@ function send(message: FromWorker<unknown>): void {
   parentPort?.postMessage(message);
 }
 
-/** Blocks this thread until the owner has answered. */
+/** Blocks this thread until the parent has answered. */
 export function ask<Value>(question: unknown): Outcome<Value> {
   const number = ++asked;
   send({ kind: 'question', number, question });
@@ -23,7 +23,7 @@ export function ask<Value>(question: unknown): Outcome<Value> {
   }
 }
 
-/** Loading is over: the job's own time starts now. */
+/** Reports that loading is done, which starts the job's timeout. */
 export function startClock(): void {
   send({ kind: 'started' });
 }

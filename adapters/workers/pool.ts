@@ -23,11 +23,11 @@ export class Pool<Job, Question> {
   /** `entry` is a module that calls `serve`. */
   constructor(private readonly entry: URL) {}
 
-  /** What the worker's job returns. It rejects with the job's error, the time-out or the signal's reason. */
+  /** Resolves to the job's result. Rejects with the job's error, the timeout or the signal's reason. */
   run<Result>(lane: PoolLane, task: Task<Job, Question>): Promise<Result> {
     return this.#laneOf(lane).run(async () => {
       if (this.#closed) throw CLOSED;
-      // The thread that ran last is the warmest.
+      // Reuse the most recent thread, whose caches are the warmest.
       const thread = this.#idle.pop() ?? this.#start();
       const outcome = await thread.run(task);
       if (this.#threads.has(thread)) this.#idle.push(thread);

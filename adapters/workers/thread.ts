@@ -1,4 +1,4 @@
-// One worker, as its owner sees it.
+// The parent's side of one worker thread.
 import { MessageChannel, Worker, type MessagePort } from 'node:worker_threads';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -14,10 +14,10 @@ export interface Task<Job, Question> {
   answer(question: Question): Promise<unknown>;
 }
 
-function deathOf(error: NodeJS.ErrnoException): StationError {
+function workerError(error: NodeJS.ErrnoException): StationError {
   return error.code === 'ERR_WORKER_OUT_OF_MEMORY'
     ? new StationError('memory_exhausted', `the call needed more than ${LIMITS.worker_heap_mib} MiB of host memory`, {
-        hint: 'tell the author of the plugin',
+        hint: 'make the plugin use less memory, or report this to its author',
       })
     : new StationError('runtime_failed', `the worker failed: ${error.message}`);
 }
@@ -26,7 +26,7 @@ export class Thread<Job, Question> {
   readonly #worker: Worker;
   readonly #answers: MessagePort;
   readonly #answered = new Int32Array(new SharedArrayBuffer(4));
-  #running: { hear(message: FromWorker<Question>): void; fail(error: unknown): void } | undefined;
+  #running: { onMessage(message: FromWorker<Question>): void; fail(error: unknown): void } | undefined;
 
   /** `onEnd` is called as soon as the thread can take no more jobs. */
   constructor(
@@ -44,22 +44,22 @@ export class Thread<Job, Question> {
       stderr: true,
       resourceLimits: { maxOldGenerationSizeMb: LIMITS.worker_heap_mib, stackSizeMb: LIMITS.worker_stack_mib },
     });
-    this.#worker.on('message', (message: FromWorker<Question>) => this.#running?.hear(message));
-    this.#worker.on('error', (error) => void this.stop(deathOf(error)));
+    this.#worker.on('message', (message: FromWorker<Question>) => this.#running?.onMessage(message));
+    this.#worker.on('error', (error) => void this.stop(workerError(error)));
     this.#worker.on('exit', () => void this.stop(new StationError('runtime_failed', 'the worker exited')));
   }
 
-  /** Rejects only where the thread was stopped, which is the one way to end a job early. */
+  /** Rejects only if the thread was terminated, which is the only way to end a job early. */
   async run(task: Task<Job, Question>): Promise<Outcome> {
     let deadline = this.#deadline(LIMITS.load_ms, 'runtime_failed', 'loading the artifact');
     const finished = new Promise<Outcome>((finish, fail) => {
-      const hear = (message: FromWorker<Question>): void => {
+      const onMessage = (message: FromWorker<Question>): void => {
         if (message.kind === 'finished') return finish(message.outcome);
         if (message.kind === 'question') return void this.#reply(message.number, () => task.answer(message.question));
         clearTimeout(deadline);
         deadline = this.#deadline(task.timeout_ms, 'timed_out', 'the call');
       };
-      this.#running = { hear, fail };
+      this.#running = { onMessage, fail };
     });
     this.#worker.ref();
     try {
@@ -81,7 +81,7 @@ export class Thread<Job, Question> {
     this.#worker.postMessage({ kind: 'unload', key } satisfies ToWorker<Job>);
   }
 
-  /** Ends the thread, and the job that it may be running with `reason`. */
+  /** Terminates the thread. A running job fails with `reason`. */
   stop(reason: unknown): Promise<unknown> {
     this.#running?.fail(reason);
     this.onEnd();

@@ -1,6 +1,6 @@
 import type { Entries } from './entry.js';
 
-/** Refusals by `audit`, `fleet` and `promote`. */
+/** Errors of `audit`, `fleet` and `promote`. */
 export const AUDIT_ERRORS = {
   clone_unreadable: [
     'no',
@@ -14,14 +14,14 @@ export const AUDIT_ERRORS = {
   ],
   status_unsound: [
     'no',
-    'A status branch has a gap, an edit or a signature that does not hold.',
-    'trust nothing from the first commit named onwards; `station log` on the station has its own record',
+    'A status branch has a missing or edited commit, or an invalid signature.',
+    'do not trust the branch from the first commit named; `station log` on the station shows its own record',
   ],
   fleet_behind: ['wait', 'A station has not reported the commit yet.', 'wait longer, or run `station status` on it'],
   fleet_refused: [
     'no',
-    'A station reported the commit, and refused some of it.',
+    'A station reported the commit, but refused some of its changes.',
     'read README.md on its status branch',
   ],
-  promotion_refused: ['no', 'The plugin cannot be promoted as the files stand.', 'see docs/stages.md'],
+  promotion_refused: ['no', 'The plugin cannot be promoted with the files as they are.', 'see docs/stages.md'],
 } as const satisfies Entries;

@@ -1,6 +1,6 @@
 import type { Entries } from './entry.js';
 
-/** Faults in the files of a config repo. */
+/** Errors in the files of a config repo. */
 export const CONFIG_ERRORS = {
   station_missing: [
     'no',
@@ -15,40 +15,48 @@ export const CONFIG_ERRORS = {
   ],
   document_too_large: [
     'no',
-    'The documents are over a limit of size, number, nesting or alias expansion.',
+    'The documents exceed a limit on size, number, nesting or alias expansion.',
     'split or simplify the documents',
   ],
   not_regular: [
     'no',
-    'A link, submodule or other entry stands where a plain file or folder must.',
+    'A path that must be a plain file or folder is a link, a submodule or a special file.',
     'commit the real files here: links and submodules are never followed',
   ],
   kind_misplaced: ['no', 'A document is outside the folder of its kind.', 'move it to the folder of its kind'],
-  key_unknown: ['no', 'A document has a key that its kind does not.', 'see docs/config.md for the keys of each kind'],
+  key_unknown: [
+    'no',
+    'A document has a key that its kind does not define.',
+    'see docs/config.md for the keys of each kind',
+  ],
   key_missing: ['no', 'A document lacks a required key.', 'see docs/config.md for the keys of each kind'],
-  key_repeated: ['no', 'A mapping has one key twice.', 'keep one of them; between two documents, put a line of ---'],
+  key_repeated: [
+    'no',
+    'A mapping has the same key twice.',
+    'keep one of them; between two documents, put a line of ---',
+  ],
   value_invalid: ['no', 'A value has the wrong type or form.', 'see docs/config.md for what each key takes'],
-  id_repeated: ['no', 'Two documents or list items have one identity.', 'remove or rename one of them'],
-  reference_dangling: ['no', 'A document names something that is not there.', 'add it, or correct the name'],
+  id_repeated: ['no', 'Two documents or list items have the same id.', 'remove or rename one of them'],
+  reference_dangling: ['no', 'A document refers to something that does not exist.', 'add it, or correct the name'],
   path_outside: [
     'no',
-    'The path of an artifact or source is absolute, an address, or leaves the repository.',
+    'The path of an artifact or source is absolute, is a URL, or leaves the repository.',
     'commit the files to this repository, and give their path from the config root',
   ],
   artifact_missing: [
     'wait',
-    'There is no file where a pin points.',
+    "There is no file at a pinned artifact's path.",
     'correct the path, or commit the artifact: check that git does not ignore it',
   ],
   artifact_too_large: ['no', 'An artifact is over the size limit.', 'build a smaller artifact'],
   digest_mismatch: [
     'no',
-    'The bytes differ from their pin.',
+    "A file's SHA-256 differs from its pinned digest.",
     'if the bytes are the right ones, run `station pin` and commit',
   ],
   source_missing: [
     'no',
-    'There are no files where the declared source points.',
+    'There are no files at the declared source path.',
     'commit the source, correct the path, or remove source from the manifest',
   ],
   source_too_large: [

@@ -1,6 +1,6 @@
 import type { Entries } from './entry.js';
 
-/** Faults of `station serve`. */
+/** Errors of `station serve`. */
 export const DAEMON_ERRORS = {
   listen_failed: ['no', 'The daemon cannot listen on this address.', 'name another with --listen; port 0 takes any'],
   secret_unusable: [

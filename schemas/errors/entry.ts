@@ -1,10 +1,10 @@
 /**
- * Errors are typed by what happens next. `no`: the answer stands until someone changes something.
- * `wait`: there is no answer yet, so try again. `usage`: the command was typed wrong.
+ * What to do after an error. `no`: it will repeat until someone changes something. `wait`: it may be temporary, so try
+ * again. `usage`: the command line was wrong.
  */
 export type Next = 'no' | 'wait' | 'usage';
 
-/** What a code means, and the hint that its errors carry unless they have a better one. */
+/** A code's class, its meaning, and the default hint for its errors. */
 export type ErrorEntry = readonly [next: Next, meaning: string, hint: string];
 
 export type Entries = Record<string, ErrorEntry>;

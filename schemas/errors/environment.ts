@@ -2,28 +2,28 @@ import type { Entries } from './entry.js';
 
 /** Why an environment does not resolve, or refuses a call. */
 export const ENVIRONMENT_ERRORS = {
-  environment_unknown: ['no', 'No environment of this id serves.', '`station status` lists them'],
+  environment_unknown: ['no', 'The station serves no environment with this id.', '`station status` lists them'],
   selection_unknown: [
     'no',
-    'An environment selects a plugin that is not there.',
+    'An environment selects a plugin that is not serving.',
     'correct the id, or get that plugin serving',
   ],
   selection_repeated: ['no', 'An environment selects a plugin twice.', 'list it once'],
   config_invalid: [
     'no',
-    'A plugin refuses its config section, or the section is for a plugin that takes none.',
+    'A plugin rejects its config section, or takes no config.',
     'correct the section in the Environment',
   ],
   dependency_missing: ['no', 'A selected plugin requires one that is not selected.', 'select that one too'],
-  dependency_cycle: ['no', 'Selected plugins require each other in a circle.', 'drop one of the requirements'],
+  dependency_cycle: ['no', 'The requirements of the selected plugins form a cycle.', 'drop one of the requirements'],
   contribution_invalid: [
     'no',
-    'What resolve returned is no contributions value, or names a command that the plugin lacks.',
-    'tell the author of the plugin',
+    "A plugin's `resolve` returned an invalid value, or one that names a command that the plugin lacks.",
+    "fix the plugin's resolve, or report this to its author",
   ],
   bound_exceeded: [
     'no',
-    'A plugin contributes something that its bound does not admit.',
+    'A plugin contributes something that the `bound` in its manifest does not allow.',
     'widen bound in its manifest, in a reviewed commit',
   ],
   intercept_not_granted: [
@@ -48,5 +48,5 @@ export const ENVIRONMENT_ERRORS = {
   ],
   tool_blocked: ['no', 'A tool gate blocked the call, or failed.', 'the message gives the reason'],
   approval_denied: ['no', 'An operator denied the call, or nobody answered in time.', 'the message gives the reason'],
-  approval_unknown: ['no', 'No call of this id waits for approval.', '`station approvals` lists those that do'],
+  approval_unknown: ['no', 'No call with this id is waiting for approval.', '`station approvals` lists those that do'],
 } as const satisfies Entries;

@@ -14,14 +14,14 @@ export const FORGE_ERRORS = {
   ],
   forge_refused: [
     'no',
-    'The forge does not let this token do that, or hides the repository from it.',
+    'The token lacks permission for the request, or cannot see the repository.',
     "check the repository's name, and that the token may write its comments and commit statuses",
   ],
   forge_failed: [
     'no',
-    'The forge turned a request down, redirected it, or did not answer as its API does.',
+    'The forge rejected or redirected a request, or sent an unexpected response.',
     'check the kind of forge, the address of its API, and whether the repository has moved',
   ],
-  forge_unreachable: ['wait', 'The forge did not answer, or has a fault of its own.', 'try again later'],
-  forge_rate_limited: ['wait', 'The token has used up its requests for now.', 'try again when the limit has reset'],
+  forge_unreachable: ['wait', 'The forge did not answer, or had a server error.', 'try again later'],
+  forge_rate_limited: ['wait', "The token has reached the forge's rate limit.", 'try again when the limit has reset'],
 } as const satisfies Entries;

@@ -1,10 +1,10 @@
 import type { Entries } from './entry.js';
 
-/** Faults between a station and its remote. */
+/** Errors between a station and its remote. */
 export const GIT_ERRORS = {
   remote_invalid: [
     'usage',
-    'The address is not one that a station can follow.',
+    'The address is not a valid git remote.',
     'give the path of a repo, or a file://, http(s):// or ssh address',
   ],
   remote_has_credentials: [
@@ -20,11 +20,11 @@ export const GIT_ERRORS = {
   remote_unreachable: [
     'wait',
     'The git remote did not answer.',
-    'check the address and the network; what serves keeps serving',
+    'check the address and the network; installed plugins keep serving',
   ],
   remote_unsupported: [
     'no',
-    'The repo is a shallow clone, or names its objects by SHA-256.',
+    'The repo is a shallow clone, or uses SHA-256 object ids.',
     "follow a full clone in git's default object format",
   ],
   credentials_refused: [
@@ -40,7 +40,7 @@ export const GIT_ERRORS = {
   ],
   commit_missing: [
     'wait',
-    'The followed branch no longer holds something that was being read.',
+    'A git object that was being read is no longer on the followed branch.',
     'run `station reconcile` to read the branch as it is now',
   ],
   mirror_unusable: [

@@ -1,6 +1,6 @@
 import type { Entries } from './entry.js';
 
-/** Faults in how a command was used. */
+/** Errors in how a command was used. */
 export const HOST_ERRORS = {
   usage: ['usage', 'The command line is wrong.', 'add --help to see the options and an example'],
   not_following: [
@@ -11,27 +11,31 @@ export const HOST_ERRORS = {
   already_following: [
     'no',
     'The home already follows another repo, branch, path or name.',
-    'use a new home, so that the history of this one stays true',
+    'use a new home, so that this one keeps the history of a single station',
   ],
-  home_busy: ['wait', 'Another process owns the home.', 'try again when it has finished'],
+  home_busy: ['wait', 'Another process has locked the home.', 'try again when it has finished'],
   token_missing: [
     'wait',
-    'The variable or file that should hold the git token has none.',
+    'The variable or file for the git token is missing or empty.',
     'provide it, or run `station follow` again to name another',
   ],
-  invocation_unknown: ['no', 'There is no invocation of this id.', '`station log` lists the latest'],
+  invocation_unknown: ['no', 'There is no invocation with this id.', '`station log` lists the latest'],
   demo_failed: [
     'no',
-    'A step of the demo did not end as the story says.',
+    'A step of the demo did not have the expected result.',
     'the demo needs git on the PATH; its output shows the step',
   ],
-  already_serving: ['no', 'A daemon owns the home.', 'stop `station serve` first'],
-  owner_leaving: ['wait', 'The owner of the home is shutting down. The request was not started.', 'try again'],
-  owner_lost: ['wait', 'The owner of the home went away before it answered.', '`station log` shows how far it got'],
-  owner_differs: ['no', 'Another version of Stationmaster owns the home.', 'restart `station serve`'],
-  internal: [
+  already_serving: ['no', 'A daemon is already running in this home.', 'stop `station serve` first'],
+  owner_leaving: ['wait', 'The process that owns the home is shutting down. The request was not started.', 'try again'],
+  owner_lost: [
     'wait',
-    'Stationmaster met a fault that it has no name for.',
-    'try again; if it repeats, report it with this message',
+    'The process that owns the home exited or disconnected before it answered.',
+    '`station log` shows how far it got',
   ],
+  owner_differs: [
+    'no',
+    'The process that owns the home runs another version of Stationmaster.',
+    'restart `station serve`',
+  ],
+  internal: ['wait', 'Stationmaster hit an unexpected error.', 'try again; if it repeats, report it with this message'],
 } as const satisfies Entries;

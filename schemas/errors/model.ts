@@ -2,7 +2,7 @@
 import type { Entries } from './entry.js';
 
 export const MODEL_ERRORS = {
-  model_unavailable: ['wait', 'The model is busy or out of reach, or its replies were cut short.', 'try again later'],
+  model_unavailable: ['wait', 'The model is busy or unreachable, or its replies were incomplete.', 'try again later'],
   model_refused: ['no', 'The model server refused the request.', "check the Service's base_url, key and models"],
   acp_unavailable: [
     'wait',
@@ -11,7 +11,7 @@ export const MODEL_ERRORS = {
   ],
   acp_failed: [
     'no',
-    'An agent ended, or broke off its task with an error.',
+    'An agent exited, or ended its task with an error.',
     "check that the Service's command speaks ACP, and has the read, hosts and secrets that it needs",
   ],
   model_address_invalid: [

@@ -15,7 +15,7 @@ export const PACKAGE_ERRORS = {
   program_unknown: ['no', 'The package or folder does not name one program to start.', 'give --command'],
   bump_unfinished: [
     'no',
-    "A manifest's package is not the one that its archive holds.",
+    'The package named in a manifest differs from the one in its archive.',
     'run `station pin`, review what it changed, and commit',
   ],
 } as const satisfies Entries;

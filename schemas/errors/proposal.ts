@@ -1,6 +1,6 @@
 import type { Entries } from './entry.js';
 
-/** Why a proposal cannot be frozen. */
+/** Why a proposal cannot be created. */
 export const PROPOSAL_ERRORS = {
   proposal_empty: [
     'no',
@@ -9,7 +9,7 @@ export const PROPOSAL_ERRORS = {
   ],
   proposal_path_refused: [
     'no',
-    'A proposal cannot hold one of its files.',
+    'A file cannot be included in the proposal.',
     "keep the plugin's manifest in a file of its own, and its artifact and sources in plain files of their own",
   ],
   proposal_unsigned: [

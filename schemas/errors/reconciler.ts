@@ -1,15 +1,23 @@
 import type { Entries } from './entry.js';
 
-/** Reasons why a commit or a proposal does not land. */
+/** Reasons why a commit or a proposal is not applied. */
 export const RECONCILER_ERRORS = {
   history_rewritten: [
     'no',
-    'The last trusted commit is no ancestor of the head, so the head is held.',
+    'The head does not descend from the last trusted commit, as after a force-push, so it is held until accepted.',
     'restore the branch, or review the head and run `station accept COMMIT`',
   ],
-  not_reconciled: ['wait', 'The station has not finished a pass yet.', 'run `station reconcile`'],
-  superseded: ['wait', 'A newer commit came while this one was being applied.', 'the next pass takes the newer commit'],
-  pass_stopped: ['wait', 'The pass, or a step of it, was stopped.', '`station reconcile` goes on from where it was'],
+  not_reconciled: ['wait', 'The station has not finished reconciling for the first time.', 'run `station reconcile`'],
+  superseded: [
+    'wait',
+    'A newer commit arrived while this one was being applied.',
+    'the next pass takes the newer commit',
+  ],
+  pass_stopped: [
+    'wait',
+    'Reconciling was stopped before it finished.',
+    '`station reconcile` continues from where it stopped',
+  ],
   suspended: ['wait', 'The station is suspended, so proposals wait.', '`station resume` ends the suspension'],
   blackout: [
     'wait',
@@ -24,18 +32,22 @@ export const RECONCILER_ERRORS = {
   unhealthy: [
     'no',
     'A generation that is not on probation keeps failing its health probe.',
-    'it serves on, and is ready again after one good probe',
+    'it keeps serving, and is ready again after one successful probe',
   ],
-  not_revoked: ['no', 'There is no local revocation to lift.', 'a grant that is `disabled` is lifted by a commit'],
+  not_revoked: [
+    'no',
+    'The plugin has no local revocation to undo.',
+    'to enable a plugin that is `disabled` in git, commit that change',
+  ],
   not_running: ['no', 'The invocation has already ended.', '`station log ID` shows how'],
   commit_unsigned: [
     'no',
-    'A commit is not signed by a signer, so it is held with all after it.',
+    'A commit is not signed by a listed signer, so it and all later commits are held.',
     'review it, then run `station accept COMMIT`',
   ],
   builder_overreach: [
     'no',
-    'A builder changed something other than its own plugins, so the commit is held with all after it.',
+    'A builder changed something other than its own plugins, so the commit and all later ones are held.',
     'review it, then run `station accept COMMIT`',
   ],
   artifact_source_denied: [
@@ -54,7 +66,11 @@ export const RECONCILER_ERRORS = {
     'The followed branch has no such commit.',
     'give the id of a commit on the branch, at least 7 digits of it',
   ],
-  requirement_unmet: ['no', 'A plugin requires one that does not serve.', 'get the required plugin serving first'],
+  requirement_unmet: [
+    'no',
+    'A plugin requires another plugin that is not serving.',
+    'get the required plugin serving first',
+  ],
   target_kind_unlisted: [
     'no',
     'The contract does not list the target kind of the plugin.',
@@ -67,7 +83,7 @@ export const RECONCILER_ERRORS = {
   ],
   no_verifier_applies: [
     'no',
-    'Every verifier of the contract depends on a claim that the plugin does not make.',
+    'Every verifier in the contract has a `when_claimed` that the plugin does not claim.',
     'require at least one verifier without when_claimed',
   ],
   verifier_rejected: [
@@ -77,17 +93,17 @@ export const RECONCILER_ERRORS = {
   ],
   self_judged: [
     'no',
-    'One commit changed both the bytes and their judges, and the earlier judges refuse the bytes.',
+    'One commit changed both a plugin and its judges, and the previous judges reject the plugin.',
     "the judges are the contract, verifiers, suite and the grant's contract; a merge or squash counts as one commit, so use two pull requests",
   ],
   verifier_failed: [
     'wait',
-    'A verifier crashed, ran out of a limit, or gave no usable verdict.',
+    'A verifier crashed, exceeded a limit, or gave no usable verdict.',
     'fix or replace the verifier; `station reconcile` tries again',
   ],
   report_mismatch: [
     'wait',
-    'A report is missing, repeated, or about something else.',
+    "A verifier's report is missing, duplicated, or does not match the proposal or the verifier.",
     '`station reconcile` verifies the proposal again',
   ],
   proposal_changed: [
@@ -97,7 +113,7 @@ export const RECONCILER_ERRORS = {
   ],
   snapshot_changed: [
     'wait',
-    'The station changed between verification and the switch.',
+    "The station's state changed after the proposal was verified and before it was applied.",
     '`station reconcile` verifies the proposal again',
   ],
   smoke_failed: [
@@ -107,12 +123,12 @@ export const RECONCILER_ERRORS = {
   ],
   proposal_refused: [
     'no',
-    'Another plugin of the same proposal was refused.',
+    'Another plugin in the same proposal was refused.',
     'they land together: fix or revert the other change',
   ],
   proposal_waiting: [
     'wait',
-    'Another plugin of the same proposal is waiting.',
+    'Another plugin in the same proposal is waiting.',
     'they land together once the other can',
   ],
   status_unsent: [
@@ -120,5 +136,5 @@ export const RECONCILER_ERRORS = {
     'Status commits are queued because they could not be pushed.',
     'let the station push to its status branch; nothing is lost meanwhile',
   ],
-  plugin_unknown: ['no', 'The station knows no plugin of this id.', '`station status` lists the plugins'],
+  plugin_unknown: ['no', 'The station has no plugin with this id.', '`station status` lists the plugins'],
 } as const satisfies Entries;

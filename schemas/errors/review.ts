@@ -1,6 +1,6 @@
 import type { Entries } from './entry.js';
 
-/** Faults of `station plan` and `station verify`. */
+/** Errors of `station plan` and `station verify`. */
 export const REVIEW_ERRORS = {
   base_missing: [
     'wait',
@@ -14,7 +14,7 @@ export const REVIEW_ERRORS = {
   ],
   report_unreadable: [
     'no',
-    'A status branch does not hold what a station writes there.',
+    'A status branch has missing or malformed files.',
     'check the branch with `station audit --verify`, or compare with a commit by --base',
   ],
 } as const satisfies Entries;

@@ -1,16 +1,20 @@
 import type { Entries } from './entry.js';
 
-/** Faults of confined processes, and of what confines them. */
+/** Errors of the sandbox and its processes. */
 export const SANDBOX_ERRORS = {
   sandbox_unavailable: [
     'wait',
-    'This machine cannot confine a native process, so none runs.',
+    'This machine cannot sandbox native processes, so none is run.',
     '`station doctor` explains; the other runtimes still work',
   ],
   stop_failed: [
     'no',
     'A process could not be stopped after a call, so it was killed.',
-    'tell the author of the plugin',
+    "call again; if it repeats, report it to the plugin's author",
   ],
-  writes_exhausted: ['no', 'A process wrote far more than an allocation can hold.', 'tell the author of the plugin'],
+  writes_exhausted: [
+    'no',
+    'A process wrote far more than an allocation can hold.',
+    'make the plugin write less, or report this to its author',
+  ],
 } as const satisfies Entries;

@@ -1,6 +1,6 @@
 import type { Entries } from './entry.js';
 
-/** Faults of MCP servers that run as plugins. */
+/** Errors of MCP servers that run as plugins. */
 export const SERVER_ERRORS = {
   server_misdeclared: [
     'no',
@@ -9,7 +9,7 @@ export const SERVER_ERRORS = {
   ],
   tools_differ: [
     'no',
-    'An MCP server lists other tools, descriptions or schemas than its manifest pins.',
+    "An MCP server's tools, descriptions or schemas differ from those pinned in its manifest.",
     'if the change is meant, run `station add` on the server again and review the difference',
   ],
 } as const satisfies Entries;

@@ -1,10 +1,10 @@
 import type { Entries } from './entry.js';
 
-/** Faults of the services that act for plugins. */
+/** Errors of the services that act for plugins. */
 export const SERVICE_ERRORS = {
   secret_missing: [
     'wait',
-    'The file or variable that should hold a secret has none.',
+    'The file or variable for a secret is missing or empty.',
     'provide it on the station; a file needs no restart',
   ],
   secret_invalid: ['wait', 'A secret cannot be sent in a header.', 'store the token alone, as plain text'],
@@ -35,7 +35,7 @@ export const SERVICE_ERRORS = {
   ],
   answer_too_large: [
     'no',
-    "The server's answer is over the size limit, or what is left of the call's bytes.",
+    "The server's answer exceeds the size limit, or the call's remaining byte budget.",
     'ask for less at a time',
   ],
   answer_not_text: ['no', "The server's answer is not UTF-8 text.", 'ask for a text format with an accept header'],
@@ -51,7 +51,7 @@ export const SERVICE_ERRORS = {
   ],
   service_unavailable: [
     'no',
-    'A service was called where there are no real services.',
+    "A service was called where it is not available, such as in a regression case.",
     'give the regression case its answers under services',
   ],
 } as const satisfies Entries;

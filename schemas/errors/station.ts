@@ -1,6 +1,6 @@
 import type { Entries } from './entry.js';
 
-/** Refusals by the kernel: admission, calls, effects and the home. */
+/** Errors of the kernel: admission, calls, effects and the home. */
 export const STATION_ERRORS = {
   runtime_unsupported: [
     'no',
@@ -13,15 +13,15 @@ export const STATION_ERRORS = {
     'The plugin requests a capability that its grant does not give.',
     'add it to the grant in a reviewed commit, or drop the request',
   ],
-  command_taken: ['no', 'Two plugins declare one command.', 'rename the command in one of them'],
+  command_taken: ['no', 'Two plugins declare the same command.', 'rename the command in one of them'],
   description_invalid: [
     'no',
-    'What describe returned is not a description.',
+    "The plugin's `describe` returned an invalid description.",
     'return { api_version: 1, commands: [{ name }] } from describe',
   ],
   commands_differ: [
     'no',
-    'The artifact describes other commands than its manifest declares.',
+    'The commands that the artifact describes differ from those in its manifest.',
     'make the list under commands match what describe returns',
   ],
   artifact_damaged: [
@@ -31,7 +31,7 @@ export const STATION_ERRORS = {
   ],
   command_unknown: ['no', 'No serving plugin has this command.', '`station status` shows what serves'],
   command_not_granted: ['no', 'The grant does not list this command.', 'add it to commands in the grant'],
-  plugin_revoked: ['no', 'The plugin may not run.', '`station status` shows why'],
+  plugin_revoked: ['no', "The plugin may not run, because it is revoked, or its grant is disabled or removed.", '`station status` shows why'],
   queue_full: [
     'wait',
     'Too many calls are running or queued. This one was not started.',
@@ -39,8 +39,8 @@ export const STATION_ERRORS = {
   ],
   storage_failed: [
     'wait',
-    'The disk is full or failing. What was not acknowledged was not done.',
-    'free some space; the station goes on by itself',
+    'The disk is full or failing. Operations that were not acknowledged did not take effect.',
+    'free some space; the station recovers by itself',
   ],
   input_invalid: [
     'usage',
@@ -50,32 +50,32 @@ export const STATION_ERRORS = {
   interrupted: [
     'no',
     'The station stopped while the call was running.',
-    'edits that it made stay; call again if that is safe',
+    'edits that it already made are kept; call again if that is safe',
   ],
   capability_denied: [
     'no',
-    'An effect needs a capability that is not both requested and granted.',
+    'The plugin tried something that needs a capability that is not both requested and granted.',
     'request it in the manifest and give it in the grant',
   ],
   budget_exhausted: [
     'no',
-    'The call made too many effects, or moved too many bytes.',
-    'if the work is honest, raise limits.host_calls or limits.bytes in the grant',
+    'The call made too many host calls, or transferred too many bytes.',
+    'if the call needs that much, raise limits.host_calls or limits.bytes in the grant',
   ],
-  service_unknown: ['no', 'The plugin called a service that it does not have.', 'check the name of the service'],
-  request_invalid: ['no', 'A service cannot read the request.', 'see the docs of the service for what it takes'],
+  service_unknown: ['no', "The plugin called a service that is not available to it.", 'check the name of the service'],
+  request_invalid: ['no', 'The request to a service is malformed.', 'see the docs of the service for what it takes'],
   path_invalid: [
     'no',
     'A workspace path is malformed or leaves the allocation.',
     'use a relative path with / between its parts and no ..',
   ],
-  path_conflict: ['no', 'A path would be both a file and a folder.', 'remove the one before writing the other'],
+  path_conflict: ['no', 'A path would be both a file and a folder.', 'remove the existing file or folder first'],
   file_missing: ['no', 'The allocation has no such file.', 'list the workspace to see what it holds'],
   file_not_text: ['no', 'The file is not UTF-8 text.', 'only text can pass through read'],
   file_too_large: ['no', 'A workspace file is over the size limit.', 'split the file, or leave it out'],
   allocation_fenced: [
     'no',
-    'What a process left in its directory could not be captured. The allocation is unchanged, and takes no calls.',
+    'The files that a process wrote could not be saved to the allocation. It is unchanged, and refuses calls until it is recovered.',
     'run `station allocation recover`',
   ],
   not_fenced: ['no', 'The allocation needs no recovery.', '`station allocation list` shows which do'],

@@ -1,6 +1,6 @@
 import type { Entries } from './entry.js';
 
-/** Refusals by the commands for allocations, backups and the doctor. */
+/** Errors of the commands for allocations, backups and the doctor. */
 export const UPKEEP_ERRORS = {
   allocation_exists: ['no', 'An allocation already has this name.', 'choose another name, or remove it first'],
   allocation_busy: ['wait', 'A call or another command is using the allocation.', 'try again when it has ended'],
@@ -29,7 +29,7 @@ export const UPKEEP_ERRORS = {
     'The backup could not be written. No file is ever overwritten.',
     'name a new file in a directory that you can write to',
   ],
-  backup_invalid: ['no', 'The file is not a whole, sound backup.', 'copy it again, or use another backup'],
+  backup_invalid: ['no', 'The backup file is incomplete or damaged.', 'copy it again, or use another backup'],
   home_not_new: [
     'no',
     'A backup can be restored only into a new home.',
@@ -37,8 +37,8 @@ export const UPKEEP_ERRORS = {
   ],
   check_failed: [
     'no',
-    'The doctor found something wrong with this machine or home.',
+    '`station doctor` found a problem with this machine or home.',
     '`station doctor` says what to do',
   ],
-  check_unanswered: ['wait', 'A check of the doctor did not finish in time.', 'run `station doctor` again'],
+  check_unanswered: ['wait', 'One of the checks of `station doctor` timed out.', 'run `station doctor` again'],
 } as const satisfies Entries;

@@ -21,13 +21,13 @@ export async function compileComponent(bytes: Uint8Array): Promise<Component> {
   }).catch((error: unknown) => {
     throw invalid(`the component cannot be compiled: ${reasonOf(error)}`);
   });
-  // Off its fast path jco schedules tasks, which could outlive their call and act during the next one.
+  // Without its synchronous fast path jco schedules tasks, which could outlive their call and run in the next one.
   if (syncFastPathBlocker)
     throw invalid(`the component must be synchronous and not composed, but ${syncFastPathBlocker}`);
   const { 'plugin.js': glue, ...cores } = files;
   return {
     runtime: 'wasm-component',
-    // As an ES module it could never be unloaded.
+    // The glue becomes a function body, because an ES module can never be unloaded.
     glue: `'use strict';${new TextDecoder().decode(glue).replace(/^export /gm, '')}\nreturn instantiate;`,
     modules: new Map(Object.entries(cores).map(([name, core]) => [name, compileMetered(core)])),
   };

@@ -1,11 +1,11 @@
-// One call of a component: a fresh instance, linked to the world's imports, an inert WASI and nothing else.
+// One call of a component: a fresh instance, linked only to the plugin world's imports and the WASI stubs.
 import { compileFunction } from 'node:vm';
 import { StationError } from '../../../schemas/errors.js';
 import type { Effect, EffectAnswer } from '../../../station/ports.js';
 import type { Effects, LoadedPlugin } from '../guest.js';
 import type { Component } from '../jobs.js';
 import type { MeteredModule } from '../meter/rewrite.js';
-import { InertWasi } from './wasi.js';
+import { StubWasi } from './wasi.js';
 
 type Instantiate = (
   getModule: (name: string) => MeteredModule | undefined,
@@ -13,7 +13,7 @@ type Instantiate = (
   instantiateModule: (module: MeteredModule, imports?: WebAssembly.Imports) => WebAssembly.Instance,
 ) => { describe(): string; invoke(command: string, input: string): string };
 
-/** A WIT `result`, as jco takes it. */
+/** A WIT `result`, in jco's form. */
 type WitResult = { tag: 'ok'; val: EffectAnswer } | { tag: 'err'; val: string };
 
 function worldImports(effects: Effects): Record<string, object> {
@@ -34,7 +34,7 @@ function worldImports(effects: Effects): Record<string, object> {
   };
 }
 
-/** Gives only what `members` has of its own, so an import cannot name something inherited. */
+/** Exposes only the own properties of `members`, so an import cannot name an inherited one. */
 function only(members: object, prefix = ''): object {
   return new Proxy(members, {
     get(_members, key) {
@@ -50,7 +50,7 @@ function only(members: object, prefix = ''): object {
 export function loadComponent({ glue, modules }: Component): LoadedPlugin {
   const instantiate = (compileFunction(glue) as () => Instantiate)();
   return (entry, effects, meter) => {
-    const wasi = new InertWasi();
+    const wasi = new StubWasi();
     try {
       const plugin = instantiate(
         (name) => modules.get(name),
@@ -59,7 +59,7 @@ export function loadComponent({ glue, modules }: Component): LoadedPlugin {
       );
       return entry.kind === 'describe' ? plugin.describe() : plugin.invoke(entry.command, entry.input);
     } catch (error) {
-      // jco throws the error case of a result as it is.
+      // jco throws the error value of a WIT result directly.
       if (typeof error === 'string') throw effects.errorFor(error);
       throw wasi.stopped ?? (error instanceof WebAssembly.RuntimeError ? wasi.crash(error.message) : error);
     }

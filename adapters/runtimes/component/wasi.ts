@@ -1,9 +1,9 @@
-// WASI 0.2 for components that import it only because their toolchain does. Clocks and randomness work; nothing else leads anywhere.
+// WASI 0.2 stubs, for components whose toolchain imports it. Clocks and randomness work; all else is empty or denied.
 import { randomBytes } from 'node:crypto';
 import { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 
-function unmakeable(): never {
+function refuseConstruction(): never {
   throw new WebAssembly.RuntimeError('it tried to construct a resource that only the host can make');
 }
 
@@ -11,7 +11,7 @@ function unmakeable(): never {
  * A resource type in jco's form, whose constructor and static functions all call `refuse`. A component chooses which
  * method names jco calls, so nothing is inherited: `constructor` would lead to Function.
  */
-export function resource(refuse: () => never = unmakeable, statics: string[] = []): { prototype: object } {
+export function resource(refuse: () => never = refuseConstruction, statics: string[] = []): { prototype: object } {
   const type = function (): never {
     return refuse();
   };
@@ -44,7 +44,7 @@ const NEVER_SIGNALLED = new Int32Array(new SharedArrayBuffer(4));
 const NANOS_PER_MS = 1_000_000;
 
 interface Timer {
-  /** On the monotonic clock. A key that is not kebab-case, so no import can name it. */
+  /** On the monotonic clock. The key is not kebab-case, so no import can name it. */
   $due: bigint;
 }
 
@@ -52,16 +52,16 @@ const nothing = (): undefined => undefined;
 const closed = (): object => ({ tag: 'err', val: { tag: 'closed' } });
 const denied = (): object => ({ tag: 'err', val: 'access-denied' });
 
-/** The state of one call. Imports are not checked against WASI's types, so a wrong type must be able to do no more than trap. */
-export class InertWasi {
+/** One call's WASI state. Import types are not checked, so a wrong type must cause nothing worse than a trap. */
+export class StubWasi {
   /** Why the host trapped the plugin, if it did. */
   stopped: StationError | undefined;
-  /** The end of what went to stdout and stderr. */
+  /** The tail of stdout and stderr. */
   #output = Buffer.alloc(0);
   readonly #started = process.hrtime.bigint();
   #handles = 0;
 
-  /** By name without a version, as jco asks for them. */
+  /** The interfaces, keyed by name without a version, as jco looks them up. */
   interfaces(): Record<string, object> {
     return { ...this.#cli(), ...this.#clocks(), ...this.#random(), ...this.#outside() };
   }
@@ -140,7 +140,7 @@ export class InertWasi {
   #outside(): Record<string, object> {
     const hint = 'call an http service instead: see docs/services.md';
     const http = (): never =>
-      this.#stop(new StationError('capability_denied', 'the plugin used wasi:http, which leads nowhere', { hint }));
+      this.#stop(new StationError('capability_denied', 'the plugin used wasi:http, which is not available', { hint }));
     const HttpResource = resource(http, ['fromList', 'finish', 'set']);
     return {
       'wasi:filesystem/preopens': { getDirectories: () => [] },
@@ -169,14 +169,14 @@ export class InertWasi {
     };
   }
 
-  /** A crash, with the output that usually says why. */
+  /** The error for a crash. It includes the plugin's last output, which usually gives the cause. */
   crash(reason: string): StationError {
     const tail = this.#output.toString().trim();
     const output = tail && `; its output ended: ${tail}`;
     return new StationError('plugin_trapped', `the plugin crashed: ${reason}${output}`);
   }
 
-  /** jco may hand any other kind of error to the plugin, as the error case of a result. */
+  /** Traps with a RuntimeError, because jco may pass any other error to the plugin as a result. */
   #stop(reason: StationError): never {
     this.stopped ??= reason;
     throw new WebAssembly.RuntimeError(reason.message);
@@ -209,15 +209,15 @@ export class InertWasi {
     return Uint32Array.from(timers.flatMap(({ $due }, index) => ($due <= now ? [index] : [])));
   }
 
-  /** The call's deadline ends the worker, asleep or not. */
+  /** The sleep needs no limit: the worker is terminated at the call's deadline. */
   #sleepUntil(due: bigint): void {
     while (this.#now() < due) Atomics.wait(NEVER_SIGNALLED, 0, 0, Number(due - this.#now()) / NANOS_PER_MS);
   }
 }
 
-const INERT = new Set(Object.keys(new InertWasi().interfaces()));
+const STUBBED = new Set(Object.keys(new StubWasi().interfaces()));
 
-/** Whether an import, with its version, is one of these interfaces. */
-export function isInert(name: string): boolean {
-  return INERT.has(/^(.*)@0\.2\.\d+$/.exec(name)?.[1] ?? '');
+/** Whether a versioned import name is one of the stubbed interfaces. */
+export function isStubbed(name: string): boolean {
+  return STUBBED.has(/^(.*)@0\.2\.\d+$/.exec(name)?.[1] ?? '');
 }

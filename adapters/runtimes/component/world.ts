@@ -1,9 +1,9 @@
-// Checks that a component fits the plugin world. jco would link it whatever the versions and types of its imports.
+// Checks a component against the plugin's WIT world. jco would link it whatever its imports' versions and types.
 import { readFileSync } from 'node:fs';
 import { componentEmbed, componentNew, componentWit, parse, print } from '@bytecodealliance/jco-transpile/wasm-tools';
 import { StationError } from '../../../schemas/errors.js';
 import { leb, Stream } from '../meter/stream.js';
-import { isInert } from './wasi.js';
+import { isStubbed } from './wasi.js';
 
 const WIT = new URL('../../../../schemas/wit/plugin.wit', import.meta.url);
 const SECTION = { component: 4, instance: 5 };
@@ -15,9 +15,9 @@ interface World {
   exports: string[];
 }
 
-/** A component that imports and exports exactly what the world does. */
-let model: Uint8Array | undefined;
-let modelWorld: World | undefined;
+/** A reference component, which imports and exports exactly what the world does. */
+let reference: Uint8Array | undefined;
+let referenceWorld: World | undefined;
 
 export function invalid(message: string, hint?: string): StationError {
   return new StationError('artifact_invalid', message, { hint });
@@ -37,10 +37,10 @@ async function worldOf(component: Uint8Array): Promise<World> {
 }
 
 const HEADER_BYTES = 8;
-/** Custom sections, core modules and inner components: they hold the bulk, and define none of its own types. */
+/** Custom sections, core modules and inner components. They are large, and define none of the import types. */
 const BULKY_SECTIONS = [0, 1, 4];
 
-function outline(component: Uint8Array): Uint8Array {
+function withoutBulkySections(component: Uint8Array): Uint8Array {
   const stream = new Stream(component);
   stream.skip(HEADER_BYTES);
   const kept = [component.subarray(0, HEADER_BYTES)];
@@ -53,9 +53,9 @@ function outline(component: Uint8Array): Uint8Array {
   return Buffer.concat(kept);
 }
 
-/** An empty component that has only these of `component`'s imports, with the types that it gives them. */
+/** An empty component with only the imports `names`, typed as they are in `component`. */
 async function importsAlone(component: Uint8Array, names: string[]): Promise<Uint8Array> {
-  const text = await print(outline(component));
+  const text = await print(withoutBulkySections(component));
   const imports = [...text.matchAll(/^ {2}\(import "(.+)" \(instance \(;\d+;\) \(type (\d+)\)\)\)$/gm)];
   const declarations = names.map((name) => {
     const index = imports.find(([, imported]) => imported === name)?.[2];
@@ -67,7 +67,7 @@ async function importsAlone(component: Uint8Array, names: string[]): Promise<Uin
   return parse(`(component ${declarations.join('\n')})`);
 }
 
-/** Nests `component` in the model and gives it the model's imports, so that a validator compares their types. */
+/** Nests `component` in `outer` and passes it the outer imports, so that a validator compares their types. */
 function nested(component: Uint8Array, outer: Uint8Array, imports: string[]): Uint8Array {
   const given = imports.flatMap((name, index) => [...leb(name.length), ...Buffer.from(name), INSTANCE_SORT, index]);
   // One instance, made by instantiating component 0.
@@ -81,21 +81,21 @@ function nested(component: Uint8Array, outer: Uint8Array, imports: string[]): Ui
 }
 
 export async function checkWorld(component: Uint8Array): Promise<void> {
-  model ??= await componentNew(await componentEmbed({ dummy: true, witSource: readFileSync(WIT, 'utf8') }));
-  const world = (modelWorld ??= await worldOf(model));
+  reference ??= await componentNew(await componentEmbed({ dummy: true, witSource: readFileSync(WIT, 'utf8') }));
+  const world = (referenceWorld ??= await worldOf(reference));
   const found = await worldOf(component).catch((error: unknown) => {
     throw invalid(`the component is malformed: ${reasonOf(error)}`);
   });
-  const foreign = found.imports.filter((name) => !world.imports.includes(name) && !isInert(name));
+  const foreign = found.imports.filter((name) => !world.imports.includes(name) && !isStubbed(name));
   const hint = `a plugin may import only ${world.imports.join(', ')} and the parts of WASI 0.2 listed in docs/plugins.md`;
   if (foreign.length > 0) throw invalid(`the component imports ${foreign.join(', ')}, outside the plugin world`, hint);
   const missing = world.exports.find((wanted) => !found.exports.includes(wanted));
   if (missing) throw invalid(`the component does not export ${missing}`);
   try {
-    // The model has no WASI to give, so a component that wants some is stood in for by its other imports.
-    const own = found.imports.filter((name) => !isInert(name));
+    // The reference has no WASI imports, so if the component has any, a copy of its other imports is checked.
+    const own = found.imports.filter((name) => !isStubbed(name));
     const inner = own.length < found.imports.length ? await importsAlone(component, own) : component;
-    await componentWit(nested(inner, model, world.imports));
+    await componentWit(nested(inner, reference, world.imports));
   } catch (error) {
     throw invalid(`the component's imports differ from the plugin world's: ${reasonOf(error)}`);
   }

@@ -12,7 +12,7 @@ import { compileMetered, type MeteredModule } from '../meter/rewrite.js';
 /** The sizes of memory that this build of the engine accepts. */
 const LEAST_PAGES = 256;
 const MOST_PAGES = 32_768;
-/** Emscripten asks for more than it needs, and gives up after this many refusals. */
+/** Emscripten tries to grow memory this many times, asking for less each time, before it gives up. */
 const GROW_ATTEMPTS = 3;
 
 export function compileEngine(): MeteredModule {

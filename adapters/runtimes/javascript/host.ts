@@ -4,7 +4,7 @@ import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten-core';
 import type { Effect } from '../../../station/ports.js';
 import type { Effects } from '../guest.js';
 
-/** Runs in the engine, before the plugin and with no more power than it. */
+/** Runs inside QuickJS before the plugin does, with the same privileges as the plugin. */
 const BRIDGE = `(perform) => {
   const { parse, stringify } = JSON;
   const effect = (kind, first, second) => {
@@ -36,7 +36,7 @@ function effectOf(kind: string, first: string, second: string): Effect {
   return { kind: kind === 'remove' ? kind : 'read', path: text(first, 'path') };
 }
 
-/** An object whose `describe` and `invoke` take the plugin's exports, and promise its output as JSON text. */
+/** An object whose `describe` and `invoke` take the plugin's exports, and resolve to its output as JSON text. */
 export function openBridge(context: QuickJSContext, effects: Effects): QuickJSHandle {
   const perform = context.newFunction('perform', (kind, first, second) => {
     const effect = effectOf(context.getString(kind), context.getString(first), context.getString(second));

@@ -33,7 +33,7 @@ function located({ name, message, line }: Thrown): string {
   return `${name}: ${message}${line ? ` (line ${line})` : ''}`;
 }
 
-/** The errors by which the engine reports its own limits, wherever they arise. */
+/** Recognizes the errors that QuickJS throws at its own stack and memory limits. */
 function limitError({ name, message }: Thrown): StationError | undefined {
   if (name !== 'InternalError' && name !== 'SyntaxError') return undefined;
   if (message === 'stack overflow') return new StationError('plugin_trapped', 'the plugin overflowed its stack');

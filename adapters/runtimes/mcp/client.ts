@@ -9,21 +9,21 @@ import type { Confined, Server } from '../../../station/ports.js';
 import { killAndWait } from '../../confined.js';
 import { RpcConnection, fieldsOf } from './connection.js';
 
-const HELLO = JSON.stringify({
+const INITIALIZE_PARAMS = JSON.stringify({
   protocolVersion: '2025-11-25',
   capabilities: {},
   clientInfo: { name: 'stationmaster', version: '1' },
 });
 
-const unlisted = (why: string): StationError => new StationError('description_invalid', `the server ${why}`);
+const badListing = (why: string): StationError => new StationError('description_invalid', `the server ${why}`);
 
 function toolIn(listed: Json): PinnedTool {
   const { name, description = null, inputSchema } = fieldsOf(listed);
-  if (typeof name !== 'string' || !mapping(inputSchema)) throw unlisted('lists a tool without a name or a schema');
+  if (typeof name !== 'string' || !mapping(inputSchema)) throw badListing('lists a tool without a name or a schema');
   return { name, ...(typeof description === 'string' && { description }), input_schema: inputSchema };
 }
 
-/** Each string is scrubbed by itself, so that what is left is still JSON. */
+/** Removes secrets from each key and value separately, so that the result is still valid JSON. */
 function scrubbed(value: Json, scrub: (text: string) => string): Json {
   if (Array.isArray(value)) return value.map((member) => scrubbed(member, scrub));
   if (mapping(value))
@@ -38,7 +38,7 @@ function failureIn(content: Json[]): StationError {
 }
 
 export function clientOf(process: Confined, scrub: (text: string) => string): Server {
-  let greeted = false;
+  let initialized = false;
   let listing: Promise<PinnedTool[]> | undefined;
   const connection = new RpcConnection(process, scrub, (method) => {
     if (method === 'notifications/tools/list_changed') listing = undefined;
@@ -46,7 +46,7 @@ export function clientOf(process: Confined, scrub: (text: string) => string): Se
 
   async function ask(method: string, params: string): Promise<Json> {
     const answer = await connection.request(method, params);
-    if (answer instanceof StationError) throw unlisted(`refused ${method}: ${answer.message}`);
+    if (answer instanceof StationError) throw badListing(`refused ${method}: ${answer.message}`);
     return answer;
   }
 
@@ -55,23 +55,23 @@ export function clientOf(process: Confined, scrub: (text: string) => string): Se
     let cursor: Json | undefined;
     for (let page = 0; page <= LIMITS.server_tools; page++) {
       const { tools, nextCursor } = fieldsOf(await ask('tools/list', JSON.stringify({ cursor })));
-      if (!Array.isArray(tools)) throw unlisted('answered tools/list without a list');
+      if (!Array.isArray(tools)) throw badListing('answered tools/list without a list');
       if (found.length + tools.length > LIMITS.server_tools) break;
       found.push(...tools.map(toolIn));
       if (!(cursor = nextCursor)) return found;
     }
-    throw unlisted(`lists more than ${LIMITS.server_tools} tools or pages`);
+    throw badListing(`lists more than ${LIMITS.server_tools} tools or pages`);
   }
 
   return {
     alive: () => !connection.failure,
     async tools() {
-      if (!greeted) {
-        await ask('initialize', HELLO);
+      if (!initialized) {
+        await ask('initialize', INITIALIZE_PARAMS);
         connection.send({ method: 'notifications/initialized' });
-        greeted = true;
+        initialized = true;
       }
-      // A notice that comes while the pages do leaves them in doubt.
+      // If `list_changed` arrives while the pages are being read, the list may be stale, so read it again.
       for (;;) {
         const asked = (listing ??= list());
         const tools = await asked;

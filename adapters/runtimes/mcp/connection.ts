@@ -1,4 +1,4 @@
-// JSON-RPC with a confined process, one request at a time. Nothing that it says leaves here with a secret in it.
+// JSON-RPC with a sandboxed process, one request at a time. Secrets are removed from its errors and standard error.
 import { StationError } from '../../../schemas/errors.js';
 import { nestsDeeper, type Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
@@ -15,7 +15,7 @@ type RpcFields = Partial<Record<string, Json>>;
 export const fieldsOf = (value: unknown): RpcFields => Object(value) as RpcFields;
 
 export class RpcConnection {
-  /** Why it takes no more requests. */
+  /** Set once the connection has failed. Later requests throw it. */
   failure: Error | undefined;
   #id = 0;
   #waiting: { resolve(reply: RpcFields): void; reject(error: Error): void } | undefined;
@@ -33,7 +33,7 @@ export class RpcConnection {
     });
   }
 
-  /** `params` is JSON text. Gives the result, or the error with which the server refused. */
+  /** `params` is JSON text. Returns the result, or the server's error response as a StationError. */
   async request(method: string, params: string): Promise<Json | StationError> {
     if (this.failure) throw this.failure;
     const { result = null, error } = await new Promise<RpcFields>((resolve, reject) => {

@@ -21,9 +21,9 @@ function programOf(command: string, tree: string): string {
 }
 
 function confinementOf({ run, workspace, state, secrets, limits, connect }: ServerStart, tree: string): Confinement {
-  const places: Record<string, string | undefined> = { artifact: tree, workspace: workspace.path, state };
+  const paths: Record<string, string | undefined> = { artifact: tree, workspace: workspace.path, state };
   const fill = (text: string): string =>
-    text.replace(/\$\{(artifact|workspace|state)\}/g, (_, name: string) => places[name] ?? '');
+    text.replace(/\$\{(artifact|workspace|state)\}/g, (_, name: string) => paths[name] ?? '');
   const variables = [
     ...Object.entries(run.env).map(([name, text]) => [name, fill(text)] as const),
     ...Object.entries(secrets).map(([name, { value }]) => [name, value] as const),
@@ -45,14 +45,14 @@ export function mcpServers(sandbox: Sandbox, root: string): Servers & { close():
   const closers = new Set<() => Promise<void>>();
   return {
     async start(start) {
-      const { path, giveBack } = await trees.borrow(start.artifact);
+      const { path, release } = await trees.acquire(start.artifact);
       const secrets = Object.values(start.secrets).sort((one, other) => other.value.length - one.value.length);
       try {
         const process = await sandbox.spawn(confinementOf(start, path));
-        process.ended.then(giveBack).catch(() => {});
+        process.ended.then(release).catch(() => {});
         return clientOf(process, (text) => secrets.reduce((rest, { scrub }) => scrub(rest), text));
       } catch (error) {
-        giveBack();
+        release();
         throw error;
       }
     },

@@ -1,4 +1,4 @@
-// Each artifact is unpacked once, from bytes that have just been checked. What an earlier owner left is not trusted.
+// Unpacks each server archive once, from freshly checked bytes. Folders left by an earlier process are not trusted.
 import { randomUUID } from 'node:crypto';
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
@@ -7,13 +7,13 @@ import type { Artifact } from '../../../station/ports.js';
 interface UnpackedArchive {
   path: string;
   ready: Promise<void>;
-  /** The servers that run from it, and the cache itself while it is listed there. */
+  /** A reference count: one for each server that runs from the folder, and one while it is in the cache. */
   users: number;
 }
 
 const remove = (path: string): void => rmSync(path, { recursive: true, force: true });
 
-function release(tree: UnpackedArchive): void {
+function dropReference(tree: UnpackedArchive): void {
   if (--tree.users === 0) remove(tree.path);
 }
 
@@ -23,29 +23,29 @@ export class Trees {
 
   constructor(private readonly root: string) {}
 
-  /** The folder stays until it has been both given back and forgotten. */
-  async borrow(artifact: Artifact): Promise<{ path: string; giveBack: () => void }> {
+  /** The folder is deleted once every user has called `release` and `forget` has been called. */
+  async acquire(artifact: Artifact): Promise<{ path: string; release: () => void }> {
     const tree = this.#trees.get(artifact.sha256) ?? this.#add(artifact);
     tree.users++;
     await tree.ready.catch((error: unknown) => {
       this.#drop(artifact, tree);
       throw error;
     });
-    if (existsSync(tree.path)) return { path: tree.path, giveBack: () => release(tree) };
-    // Anyone may empty a cache.
+    if (existsSync(tree.path)) return { path: tree.path, release: () => dropReference(tree) };
+    // Someone has deleted the cache folder, so unpack again.
     this.#drop(artifact, tree);
-    return this.borrow(artifact);
+    return this.acquire(artifact);
   }
 
   forget(sha256: string): void {
     const tree = this.#trees.get(sha256);
     this.#trees.delete(sha256);
-    if (tree) release(tree);
+    if (tree) dropReference(tree);
   }
 
   #drop({ sha256 }: Artifact, tree: UnpackedArchive): void {
     if (this.#trees.get(sha256) === tree) this.forget(sha256);
-    release(tree);
+    dropReference(tree);
   }
 
   #add(artifact: Artifact): UnpackedArchive {

@@ -1,4 +1,4 @@
-// A server's artifact is a .tar.gz from a stranger. Only plain files and folders come out of it, and only so many.
+// Unpacks a server's untrusted .tar.gz. Only plain files and folders are allowed, up to a total count and size.
 import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { createGunzip } from 'node:zlib';
@@ -39,14 +39,14 @@ async function extract(bytes: Uint8Array, folder: string): Promise<void> {
     const opened = (file = openSync(path, 'wx', (entry.mode ?? 0) & 0o100 ? 0o500 : 0o400));
     entry.on('data', (chunk: Buffer) => writeFileSync(opened, chunk));
   };
-  // The parser works within `write`, so whatever its listeners throw comes out of that.
+  // The parser runs synchronously in `write`, so errors from its listeners are thrown there.
   const parser = new Parser({ strict: true, brotli: false, zstd: false, onReadEntry: take });
   parser.on('ignoredEntry', requirePlain).on('error', (error: Error) => {
     throw error;
   });
   try {
     for await (const chunk of createGunzip({ chunkSize: 256 * BLOCK_BYTES }).end(bytes) as AsyncIterable<Buffer>) {
-      // The parser would inflate an inner layer itself, uncounted.
+      // The parser would decompress a second gzip layer itself, bypassing the size limit.
       if (size === 0 && chunk[0] === GZIP_MAGIC) throw new Error('it is compressed twice');
       parser.write(chunk);
       if ((size += chunk.length) > LIMITS.server_unpacked_bytes)

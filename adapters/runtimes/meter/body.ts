@@ -22,7 +22,7 @@ export function moveGlobal(stream: Stream, counters: number): void {
   if (index >= counters) stream.replace(start, leb(index + 2));
 }
 
-/** The code that is put into a function, whose own locals end before `locals`. */
+/** The instruction sequences to insert into a function that has `locals` locals of its own. */
 class Snippets {
   readonly load: number[];
   readonly store: number[];
@@ -73,7 +73,7 @@ class Snippets {
   }
 }
 
-/** Adds two locals, for the fuel and for an operand, and gives the number that the function had. */
+/** Adds two locals, for the fuel and for an operand, and returns the original number of locals. */
 function addLocals(stream: Stream, parameters: number): number {
   const start = stream.at;
   const groups = stream.u32();
@@ -100,20 +100,20 @@ export function meterBody(stream: Stream, parameters: number, counters: number):
   const code = new Snippets(locals, counters);
   stream.insert(stream.at, code.load);
   stream.insert(stream.at, code.check);
-  let owed = CHECK_FUEL;
+  let uncharged = CHECK_FUEL;
   let depth = 0;
 
   const endRun = (position: number, leaves: boolean): void => {
-    if (owed > 0) code.charge(stream, position, owed);
+    if (uncharged > 0) code.charge(stream, position, uncharged);
     if (leaves) stream.insert(position, code.store);
-    owed = 0;
+    uncharged = 0;
   };
 
   while (depth >= 0) {
     const start = stream.at;
     const op = readOpcode(stream);
-    // These only mark places in the code.
-    if (op !== OP.block && op !== OP.loop && op !== OP.end) owed++;
+    // block, loop and end do no work, so they cost no fuel.
+    if (op !== OP.block && op !== OP.loop && op !== OP.end) uncharged++;
 
     if (op >= OP.local_get && op <= OP.local_tee) {
       if (stream.u32() >= locals) throw malformed('a local does not exist');
@@ -136,7 +136,7 @@ export function meterBody(stream: Stream, parameters: number, counters: number):
       case OP.loop:
         endRun(start, false);
         stream.insert(stream.at, code.check);
-        owed = CHECK_FUEL;
+        uncharged = CHECK_FUEL;
         depth++;
         break;
       case OP.if:

@@ -35,7 +35,7 @@ export class Meter {
     });
   }
 
-  /** For the host's own set-up, which the plugin does not pay for. */
+  /** Runs the host's own set-up without charging the plugin fuel. */
   async unmetered<Value>(work: () => Promise<Value>): Promise<Value> {
     const left = this.#fuel.value;
     this.#fuel.value = BigInt(Number.MAX_SAFE_INTEGER);
@@ -46,7 +46,7 @@ export class Meter {
     }
   }
 
-  /** For a memory that the host grows. The code stops at its next check of the fuel, whatever it catches. */
+  /** Call when a host-managed memory is full. The code traps at its next fuel check, which it cannot catch. */
   exhaustMemory(): void {
     this.#fuelUsedAtHalt = this.fuelUsed();
     this.#memory.value = this.#fuel.value = -1n;

@@ -109,7 +109,7 @@ const RANGES: [first: number, last: number, Immediates][] = [
 const IMMEDIATES = new Map<number, Immediates>();
 for (const [first, last, immediates] of RANGES) for (let op = first; op <= last; op++) IMMEDIATES.set(op, immediates);
 
-/** A prefixed instruction comes back with its prefix as the high byte. */
+/** A prefixed instruction is returned with its prefix as the high byte. */
 export function readOpcode(stream: Stream): number {
   const first = stream.byte();
   if (first !== 0xfc && first !== 0xfd) return first;

@@ -21,7 +21,6 @@ export function leb(value: number): number[] {
 }
 
 export class Stream {
-  /** Where the next read starts. */
   at = 0;
   /** Input before this has been copied or dropped. */
   #done = 0;
@@ -68,7 +67,7 @@ export class Stream {
     if (!VALUE_TYPES.has(type)) throw unsupported(`the type 0x${type.toString(16)}`);
   }
 
-  /** Reads a vector, and gives its length. */
+  /** Reads a vector, and returns its length. */
   each(item: (index: number) => void): number {
     const count = this.u32();
     for (let index = 0; index < count; index++) item(index);

@@ -1,10 +1,10 @@
-// A process is started from a file, so each artifact is written out once, from bytes that have just been checked.
+// A process needs a file to start from, so each artifact is written to disk once, from freshly checked bytes.
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Artifact } from '../../../station/ports.js';
 
 export class Programs {
-  /** A file that an earlier owner left is not trusted. */
+  /** The files that this process wrote. Those left by an earlier process are not trusted. */
   readonly #written = new Set<string>();
 
   constructor(private readonly root: string) {}
@@ -20,7 +20,7 @@ export class Programs {
     return path;
   }
 
-  /** For a call that has no allocation. */
+  /** The working directory of a call that has no allocation. */
   emptyFolder(): string {
     const path = join(this.root, 'empty');
     mkdirSync(path, { recursive: true, mode: 0o700 });

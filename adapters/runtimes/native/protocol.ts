@@ -23,7 +23,7 @@ export function parseMessage(line: string): ProcessMessage {
   const value = parseJson(line);
   if (value === undefined) throw invalid(line, 'is not JSON');
   if (nestsDeeper(value, LIMITS.nesting_depth + 2)) throw invalid(line, 'nests too deeply');
-  // Text or an array would give an entry for each of its millions of parts.
+  // Checked first, because Object.entries of a long string or array would make millions of entries.
   if (!line.startsWith('{')) throw invalid(line, 'is no call, output or error');
   const [[key, member] = [], other] = Object.entries(value as Record<string, unknown>);
   const { service, request = null } = Object(member) as Record<string, unknown>;
@@ -33,7 +33,7 @@ export function parseMessage(line: string): ProcessMessage {
   throw invalid(line, 'is no call, output or error');
 }
 
-/** The pieces of a stream between line feeds, blank ones left out. It stops at the first that is over the output limit. */
+/** The non-blank lines of a stream. Throws at the first line that is over the output limit. */
 export async function* linesOf(stream: AsyncIterable<Buffer>): AsyncIterable<string> {
   let pieces: Buffer[] = [];
   let size = 0;
@@ -48,7 +48,7 @@ export async function* linesOf(stream: AsyncIterable<Buffer>): AsyncIterable<str
       take(chunk.subarray(0, end));
       const line = Buffer.concat(pieces).toString().trim();
       pieces = [];
-      // Blank lines go on counting, or a process could print them for ever.
+      // Blank lines count towards the next line's size, or a process could print them for ever.
       size = line ? 0 : size + 1;
       if (line) yield line;
     }

@@ -20,7 +20,7 @@ async function description(process: Confined): Promise<string | undefined> {
   return text || undefined;
 }
 
-/** Gives the output or the error, or undefined if the process printed neither. */
+/** Returns the output or the error, or undefined if the process printed neither. */
 async function conversation(process: Confined, input: string, call: Call): Promise<string | StationError | undefined> {
   process.stdin.write(`${input}\n`);
   if (!call.has_services) process.stdin.end();
@@ -75,7 +75,6 @@ async function run(sandbox: Sandbox, programs: Programs, call: Call): Promise<st
   return within(limits.timeout_ms, signal, outputOf(process, call)).finally(() => killAndWait(process));
 }
 
-/** `root` is a private directory for the programs. */
 export function nativeRuntime(sandbox: Sandbox, root: string): Runtime {
   const programs = new Programs(root);
   const laneOf = laneSemaphores();
