@@ -60,7 +60,7 @@ export function acpService(
     const program = findProgram(settings, baseEnv);
     if (typeof program !== 'string') throw new StationError('acp_unavailable', program.message);
     const absent = settings.read.find((path) => !existsSync(path));
-    if (absent) throw new StationError('acp_unavailable', `${absent}, listed under read, does not exist`);
+    if (absent) throw new StationError('acp_unavailable', `${absent}, in read, does not exist`);
     const loaded = await Promise.all(
       Object.entries(settings.secrets).map(async ([variable, source]) => ({ variable, ...(await readSecret(source)) })),
     );
@@ -84,10 +84,7 @@ export function acpService(
         const lists = ['read', 'hosts', 'permit'] as const;
         const lost = lists.find((list) => settings[list].some((item) => !new Set<string>(current[list]).has(item)));
         if (lost)
-          throw new StationError(
-            'capability_denied',
-            `the agent ${context.name} has had an entry removed from its ${lost}`,
-          );
+          throw new StationError('capability_denied', `the agent ${context.name} has lost entries in its ${lost}`);
       });
       const { program, variables, scrub } = await prepare(settings);
       const [home, cwd] = [await directories.create([]), await directories.create([])];

@@ -34,8 +34,7 @@ function modelError(error: unknown, base_url: string, { scrub }: Credential): St
   const detail = clip(scrub(cause), LIMITS.model_error_chars);
   if (status === undefined)
     return new StationError('model_unavailable', `${base_url} gave no complete reply: ${detail}`);
-  if (status < 400)
-    return new StationError('model_refused', `${base_url} redirects, and the key is never sent to another address`);
+  if (status < 400) return new StationError('model_refused', `${base_url} redirects, which is never followed`);
   const temporary = status >= 500 || status === 408 || status === 429;
   return new StationError(temporary ? 'model_unavailable' : 'model_refused', `${base_url} answered ${detail}`);
 }

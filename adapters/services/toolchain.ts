@@ -90,9 +90,7 @@ export function toolchainService(
       const program = findProgram(settings, baseEnv);
       if (typeof program !== 'string') return program;
       const absent = settings.read.find((path) => !statSync(path, { throwIfNoEntry: false }));
-      return absent === undefined
-        ? undefined
-        : problem('toolchain_unavailable', `${absent}, listed under read, does not exist`);
+      return absent === undefined ? undefined : problem('toolchain_unavailable', `${absent}, in read, does not exist`);
     },
     summary: () => '',
     async call(settings, request, context) {
@@ -100,10 +98,7 @@ export function toolchainService(
         throw new StationError('request_invalid', 'a toolchain takes {}: its command and variables are fixed');
       context.checkSettings((current) => {
         if (settings.read.some((path) => !current.read.includes(path)))
-          throw new StationError(
-            'capability_denied',
-            `the toolchain ${context.name} has had a path removed from its read list`,
-          );
+          throw new StationError('capability_denied', `the toolchain ${context.name} has lost a path that it may read`);
       });
       return context.inDirectory((directory) => run(settings, directory, context.signal));
     },

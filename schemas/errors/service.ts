@@ -51,7 +51,7 @@ export const SERVICE_ERRORS = {
   ],
   service_unavailable: [
     'no',
-    "A service was called where it is not available, such as in a regression case.",
+    'A service was called where it is not available, such as in a regression case.',
     'give the regression case its answers under services',
   ],
 } as const satisfies Entries;

@@ -31,7 +31,11 @@ export const STATION_ERRORS = {
   ],
   command_unknown: ['no', 'No serving plugin has this command.', '`station status` shows what serves'],
   command_not_granted: ['no', 'The grant does not list this command.', 'add it to commands in the grant'],
-  plugin_revoked: ['no', "The plugin may not run, because it is revoked, or its grant is disabled or removed.", '`station status` shows why'],
+  plugin_revoked: [
+    'no',
+    'The plugin may not run, because it is revoked, or its grant is disabled or removed.',
+    '`station status` shows why',
+  ],
   queue_full: [
     'wait',
     'Too many calls are running or queued. This one was not started.',
@@ -62,7 +66,7 @@ export const STATION_ERRORS = {
     'The call made too many host calls, or transferred too many bytes.',
     'if the call needs that much, raise limits.host_calls or limits.bytes in the grant',
   ],
-  service_unknown: ['no', "The plugin called a service that is not available to it.", 'check the name of the service'],
+  service_unknown: ['no', 'The plugin called a service that is not available to it.', 'check the name of the service'],
   request_invalid: ['no', 'The request to a service is malformed.', 'see the docs of the service for what it takes'],
   path_invalid: [
     'no',
