@@ -4,7 +4,7 @@ import { problemOf, type Problem } from '../schemas/errors.js';
 export type Outcome<Value = unknown> = { value: Value } | { problem: Problem };
 
 /** An error loses its class when it is sent to another thread, so it is turned into a Problem first. */
-export async function outcomeOf(work: () => Promise<unknown>): Promise<Outcome> {
+export async function outcomeOf<Value>(work: () => Promise<Value>): Promise<Outcome<Value>> {
   try {
     return { value: await work() };
   } catch (error) {

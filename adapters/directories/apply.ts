@@ -84,17 +84,15 @@ async function put(file: string, bytes: Uint8Array, executable: boolean): Promis
   try {
     await rm(temporary, { force: true });
     await writeFile(temporary, bytes, { flag: 'wx', flush: true, mode: old ? 0o600 : executable ? 0o777 : 0o666 });
-    if (old) await chmod(temporary, modeAfter(old, executable));
+    if (old) {
+      // A file keeps its permissions. If it becomes executable, everyone who may read it may execute it.
+      const changed = (old.mode & 0o666) | (executable ? (old.mode & 0o444) >> 2 : 0);
+      await chmod(temporary, isExecutable(old) === executable ? old.mode & 0o777 : changed);
+    }
     await rename(temporary, file);
   } finally {
     await rm(temporary, { force: true });
   }
-}
-
-/** A file keeps its permissions. If it becomes executable, everyone who may read it may execute it. */
-function modeAfter(old: Stats, executable: boolean): number {
-  if (isExecutable(old) === executable) return old.mode & 0o777;
-  return (old.mode & 0o666) | (executable ? (old.mode & 0o444) >> 2 : 0);
 }
 
 export async function applyChanges(

@@ -6,7 +6,7 @@ import { FLUSH, packet } from './packets.js';
 export type GitService = 'git-upload-pack' | 'git-receive-pack';
 
 /** One round of git's stateless protocol. Without a body it asks the service to list its refs. */
-export interface Exchange {
+interface Exchange {
   service: GitService;
   body?: Buffer;
   /** The protocol version to ask for, as the Git-Protocol header gives it. A transport may ignore it. */

@@ -4,7 +4,7 @@ import { isUtf8 } from 'node:buffer';
 import { unlessAborted } from '../../schemas/abort.js';
 import { messageOf, problem, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Artifact, Call, CallResult, Runtime, Runtimes } from '../../station/ports.js';
+import type { Call, CallResult, Runtime, Runtimes } from '../../station/ports.js';
 import { artifactCache } from '../workers/cache.js';
 import { Pool } from '../workers/pool.js';
 import type { Compiled, CompileJob, Job, Question } from './jobs.js';
@@ -22,7 +22,7 @@ export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void>
     const { artifact, entry, limits, signal } = call;
     signal.throwIfAborted();
     const key = `${name}:${artifact.sha256}`;
-    const loading = cache.get(key) ?? load(name, key, artifact);
+    const loading = cache.get(key) ?? load(name, key, artifact.read());
     const compiled = await unlessAborted(loading.compiled, signal);
     return pool.run(call.lane, {
       job: { kind: 'call', key, bytes: loading.bytes, entry, limits },
@@ -32,8 +32,7 @@ export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void>
     });
   }
 
-  function load(name: Name, key: string, artifact: Artifact): { compiled: Promise<Compiled>; bytes: number } {
-    const bytes = artifact.read();
+  function load(name: Name, key: string, bytes: Uint8Array): { compiled: Promise<Compiled>; bytes: number } {
     const compiled = name === 'javascript' ? script(bytes) : compile<Compiled>({ kind: 'compile_component', bytes });
     const loading = { compiled, bytes: bytes.length };
     cache.set(key, loading, { size: bytes.length + 1 });

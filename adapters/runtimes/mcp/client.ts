@@ -32,11 +32,6 @@ function scrubbed(value: Json, scrub: (text: string) => string): Json {
   return text === String(value) ? value : text;
 }
 
-function failureIn(content: Json[]): StationError {
-  const text = content.flatMap((part) => fieldsOf(part)['text'] ?? []).filter((part) => typeof part === 'string');
-  return new StationError('plugin_error', clip(text.join('\n') || 'the tool failed', LIMITS.error_chars));
-}
-
 export function clientOf(process: Confined, scrub: (text: string) => string): Server {
   let initialized = false;
   let listing: Promise<PinnedTool[]> | undefined;
@@ -85,7 +80,9 @@ export function clientOf(process: Confined, scrub: (text: string) => string): Se
       const { content = [], isError } = fieldsOf(result);
       if (!mapping(result) || !Array.isArray(content))
         throw new StationError('output_invalid', 'the server answered with something other than a tool result');
-      return isError === true ? failureIn(content) : { ...result, content };
+      if (isError !== true) return { ...result, content };
+      const texts = content.flatMap((part) => fieldsOf(part)['text'] ?? []).filter((part) => typeof part === 'string');
+      return new StationError('plugin_error', clip(texts.join('\n') || 'the tool failed', LIMITS.error_chars));
     },
     stop: () => Promise.race([process.stop(), process.ended]).then(() => {}),
     resume: () => process.resume(),

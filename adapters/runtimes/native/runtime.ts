@@ -1,10 +1,10 @@
 // The `native-process` runtime: one confined process for each call.
 import { within } from '../../../schemas/abort.js';
-import { problemOf, StationError, type Problem } from '../../../schemas/errors.js';
+import { StationError, type Problem } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { Call, Confined, Runtime, Sandbox } from '../../../station/ports.js';
-import { outcomeOf } from '../../fallible.js';
 import { killAndWait, stderrTail } from '../../confined.js';
+import { outcomeOf } from '../../fallible.js';
 import { PROCESS_ENV } from '../../sandbox/environment.js';
 import { laneSemaphores } from '../../workers/pool.js';
 import { Programs } from './programs.js';
@@ -81,12 +81,9 @@ export function nativeRuntime(sandbox: Sandbox, root: string): Runtime {
   return {
     // Nothing meters a process, so it uses no fuel.
     run: (call) =>
-      laneOf(call.lane)
-        .run(() => run(sandbox, programs, call), call.signal)
-        .then(
-          (output) => ({ output, fuel: 0 }),
-          (error: unknown) => ({ error: problemOf(error), fuel: 0 }),
-        ),
+      outcomeOf(() => laneOf(call.lane).run(() => run(sandbox, programs, call), call.signal)).then((outcome) =>
+        'value' in outcome ? { output: outcome.value, fuel: 0 } : { error: outcome.problem, fuel: 0 },
+      ),
     unload: (sha256) => programs.forget(sha256),
   };
 }
