@@ -1,13 +1,14 @@
-// One bounded GET.
+// An HTTP GET with limits on its time, redirects and size.
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { readAtMost } from '../streams.js';
 
 export function unreachable(url: URL, why: string): StationError {
-  // A query may hold a signed ticket.
+  // The query is left out, since it may hold a signed access token.
   return new StationError('artifact_unreachable', `${url.origin}${url.pathname} ${why}`);
 }
 
-/** `allow` throws at a redirect that may not be followed. Headers go to the first origin alone. */
+/** `allow` throws if a redirect may not be followed. `headers` are sent only to the first URL's origin. */
 export async function get(first: URL, headers: Record<string, string>, allow: (next: URL) => void): Promise<Response> {
   const signal = AbortSignal.timeout(LIMITS.download_ms);
   let url = first;
@@ -27,25 +28,14 @@ export async function get(first: URL, headers: Record<string, string>, allow: (n
   throw unreachable(first, `redirects more than ${LIMITS.download_redirects} times`);
 }
 
-/** The body of a good answer. It stops reading at the limit, whatever the headers say. */
+/** The body of a successful response. Reading stops at `maxBytes`, whatever Content-Length says. */
 export async function bodyOf(url: URL, response: Response, maxBytes: number): Promise<Buffer> {
   const tooLarge = new StationError('artifact_too_large', `${url.origin}${url.pathname} is over ${maxBytes} bytes`);
-  const refusal = response.ok
-    ? Number(response.headers.get('content-length')) > maxBytes && tooLarge
-    : unreachable(url, `answered ${response.status}`);
-  if (refusal) {
+  if (!response.ok || Number(response.headers.get('content-length')) > maxBytes) {
     await response.body?.cancel();
-    throw refusal;
+    throw response.ok ? tooLarge : unreachable(url, `answered ${response.status}`);
   }
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of response.body ?? []) {
-      if ((size += chunk.length) > maxBytes) throw tooLarge;
-      chunks.push(chunk);
-    }
-  } catch (error) {
-    throw error === tooLarge ? error : unreachable(url, `broke off: ${messageOf(error)}`);
-  }
-  return Buffer.concat(chunks);
+  return readAtMost(response.body, maxBytes, tooLarge).catch((error: unknown) => {
+    throw error === tooLarge ? error : unreachable(url, `stopped sending: ${messageOf(error)}`);
+  });
 }

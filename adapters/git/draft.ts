@@ -1,18 +1,8 @@
 import { StationError } from '../../schemas/errors.js';
 import { plain } from '../../schemas/text.js';
 import type { Mirror } from './mirror.js';
-import {
-  encodeFolder,
-  FILE_MODE,
-  type Folder,
-  FOLDER_MODE,
-  type GitObject,
-  isFolder,
-  nameKey,
-  oidOf,
-  parseFolder,
-  TYPE_BITS,
-} from './objects.js';
+import type { Folder, GitObject } from './objects.js';
+import { encodeFolder, FILE_MODE, FOLDER_MODE, isFolder, nameKey, oidOf, parseFolder, TYPE_BITS } from './objects.js';
 
 /** `path` is from the top of the repository. Null removes the file. */
 export interface FileEdit {
@@ -48,8 +38,8 @@ export class Draft {
   }
 
   /**
-   * The id of `tree` with `edits` made to it. Only the folders on the way to them are read. A link, folder or file that is
-   * in the way is refused, or with `force` replaced.
+   * Applies `edits` to `tree` and returns the new tree's id. Only the folders on their paths are read. A link, folder
+   * or file that is in the way is an error, unless `force` is set, which replaces it.
    */
   async overlay(tree: string | undefined, edits: FileEdit[], force: boolean): Promise<string> {
     return this.add({ type: 'tree', bytes: encodeFolder(await this.edit(tree, edits, 0, force)) });

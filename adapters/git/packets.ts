@@ -12,14 +12,12 @@ function lengthAt(data: Buffer, at: number): number {
   return length;
 }
 
-/** What follows the first flush. */
 export function afterFlush(data: Buffer): Buffer {
   let at = 0;
   for (let length = lengthAt(data, at); length > 0; length = lengthAt(data, at)) at += length;
   return data.subarray(at + FLUSH.length);
 }
 
-/** The payloads, without the flushes between them. */
 export function payloads(data: Buffer): Buffer[] {
   const found: Buffer[] = [];
   for (let at = 0; at < data.length;) {

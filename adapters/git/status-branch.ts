@@ -17,7 +17,7 @@ export interface Stamp {
   identity: string;
 }
 
-/** The pattern is anchored at the end of the commit, where no text from a config repo or a plugin can stand. */
+/** The pattern is anchored at the end of the commit, so text from a config repo or a plugin cannot forge it. */
 export function stampOf(commit: string): Stamp | undefined {
   const [, id, identity, key] = /\nReport-Id: (.+)\nStation-Key: ((\S+ \S+).*)\n$/.exec(commit) ?? [];
   return id && identity && key ? { id, identity, key } : undefined;
@@ -40,41 +40,31 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & St
   const connection = new GitConnection(options.remote);
   const mirror = new Mirror(connection, branch, join(options.mirror, 'status.git'), 1);
 
-  async function appendTo(
-    tip: string | undefined,
-    commits: StatusCommit[],
-    adopted: string | undefined,
-  ): Promise<void> {
+  async function appendTo(tip: string | undefined, commits: StatusCommit[], adopted?: string): Promise<void> {
     const last = await lastReport(mirror, tip);
     if (last && last.identity !== identityOf(options) && !(adopted && last.identity.startsWith(adopted))) {
       throw new StationError('name_taken', `another station reports to ${branch}`);
     }
-    const delivered = last?.id;
-    const owed = commits.slice(commits.findIndex(({ id }) => id === delivered) + 1);
+    const unsent = commits.slice(commits.findIndex(({ id }) => id === last?.id) + 1);
 
     const draft = new Draft(mirror);
     let head = tip;
     let tree = tip && parseCommit(tip, await mirror.read('commit', tip)).tree;
-    for (const commit of owed) {
-      tree = await draft.overlay(
-        tree,
-        Object.entries(commit.files).map(([path, text]) => ({ path, bytes: Buffer.from(text) })),
-        true,
-      );
+    for (const commit of unsent) {
+      const edits = Object.entries(commit.files).map(([path, text]) => ({ path, bytes: Buffer.from(text) }));
+      tree = await draft.overlay(tree, edits, true);
       head = draft.add({ type: 'commit', bytes: signedCommit(commit, tree, head, options) });
     }
     if (!head || head === tip) return;
 
     await connection.push(branch, tip, head, encodePack(draft.objects));
     // Status is never read back, so the mirror needs no files' contents.
-    const skeleton = draft.objects.filter(({ type }) => type !== 'blob');
-    await mirror.extend(head, skeleton);
+    const withoutBlobs = draft.objects.filter(({ type }) => type !== 'blob');
+    await mirror.extend(head, withoutBlobs);
   }
 
   return {
-    async reporter() {
-      return (await lastReport(mirror, await mirror.sync()))?.identity;
-    },
+    reporter: async () => (await lastReport(mirror, await mirror.sync()))?.identity,
     async append(commits, adopted) {
       if (commits.length === 0) return;
       let tip = await mirror.sync();
@@ -85,9 +75,9 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & St
           const refused = error instanceof StationError && error.code === 'push_refused';
           if (!refused || attempt === LIMITS.git_push_attempts) throw error;
           // Only a push that lost a race is worth making again.
-          const lost = tip;
+          const previous = tip;
           tip = await mirror.sync();
-          if (tip === lost) throw error;
+          if (tip === previous) throw error;
         }
       }
     },

@@ -3,6 +3,7 @@ import { realpathSync } from 'node:fs';
 import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, Confinement, Sandbox } from '../../station/ports.js';
+import { killAndWait } from '../confined.js';
 import { withProxy } from './environment.js';
 import type { Launch } from './launch.js';
 import { checkStart } from './refusals.js';
@@ -25,7 +26,7 @@ async function loadLaunch(): Promise<typeof Launch> {
   }
 }
 
-/** With `prestart`, launchers are kept started ahead of need once the first has been used. */
+/** With `prestart`, spare launchers are started in advance, once the first one has been used. */
 export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { close(): Promise<void> } {
   const spares: Launch[] = [];
   const running = new Set<Promise<Confined>>();
@@ -34,7 +35,7 @@ export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { cl
   let proven = false;
   let closed = false;
 
-  /** A moment later, so that starting a spare does not hold up the program that has just started. */
+  /** Starts spares after a delay, so that they do not slow the program that has just started. */
   function refillSoon(Launcher: typeof Launch): void {
     if (!prestart || closed) return;
     refill ??= setTimeout(() => {
@@ -42,14 +43,9 @@ export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { cl
       try {
         while (spares.length < LIMITS.spare_launchers) spares.push(new Launcher());
       } catch {
-        // The spawn that finds no spare will meet the same fault, and report it.
+        // The next spawn will find no spare, hit the same error and report it.
       }
     }, LIMITS.spare_delay_ms).unref();
-  }
-
-  function liveSpare(): Launch | undefined {
-    while (spares[0]?.alive === false) void spares.shift()?.discard();
-    return spares.shift();
   }
 
   async function start(confinement: Confinement): Promise<Confined> {
@@ -58,7 +54,8 @@ export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { cl
     checkStart(confinement);
     const write = confinement.write.map((folder) => realpathSync.native(folder));
     const whole = { ...confinement, ...(confinement.connect && withProxy(confinement)), write };
-    const confined = await (liveSpare() ?? new Launcher()).run(whole);
+    while (spares[0]?.alive === false) void spares.shift()?.discard();
+    const confined = await (spares.shift() ?? new Launcher()).run(whole);
     proven = true;
     refillSoon(Launcher);
     return confined;
@@ -87,11 +84,7 @@ export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { cl
     async close() {
       closed = true;
       clearTimeout(refill);
-      const ends = [...running].map(async (starting) => {
-        const confined = await starting;
-        confined.kill();
-        await confined.ended;
-      });
+      const ends = [...running].map((starting) => starting.then(killAndWait));
       await Promise.allSettled([...ends, ...spares.splice(0).map((spare) => spare.discard())]);
     },
   };

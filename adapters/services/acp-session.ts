@@ -1,14 +1,15 @@
 // The client's side of the Agent Client Protocol, for one task.
 import { isAbsolute, relative } from 'node:path';
 import { Readable, Writable } from 'node:stream';
-import * as acp from '@agentclientprotocol/sdk';
 import { problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, ServiceContext } from '../../station/ports.js';
+import { byteLimit } from '../streams.js';
+import * as acp from '@agentclientprotocol/sdk';
 
 export interface AcpSession {
   task: string;
-  /** The agent's working directory. It is empty: paths under it stand for the allocation's. */
+  /** The agent's working directory. It is empty on disk: paths under it are mapped to the allocation. */
   cwd: string;
   permit: string[];
   scrub: (text: string) => string;
@@ -19,7 +20,7 @@ export interface AgentAnswer {
   stop_reason: string;
 }
 
-/** A refusal is the agent's to hear, and it may go on. */
+/** A refused file request goes back to the agent as an error, and the agent may continue. */
 function refuse(error: unknown): never {
   const { code, message } = problemOf(error);
   throw new acp.RequestError(code === 'file_missing' ? -32002 : -32602, `${code}: ${message}`);
@@ -33,28 +34,23 @@ function linesOf(text: string, { line, limit }: acp.ReadTextFileRequest): string
     .join('');
 }
 
-/** Never an "always" option, which an agent may apply to more than was asked. */
+/** Never picks an "always" option, which an agent may apply to more than this request. */
 function decide(permitted: boolean, options: acp.PermissionOption[]): acp.RequestPermissionResponse {
   const chosen = options.find(({ kind }) => kind === (permitted ? 'allow_once' : 'reject_once'));
   return { outcome: chosen ? { outcome: 'selected', optionId: chosen.optionId } : { outcome: 'cancelled' } };
 }
 
-export function converse(
-  process: Confined,
-  { task, cwd, permit, scrub }: AcpSession,
-  { file, max_bytes }: ServiceContext,
-): Promise<AgentAnswer> {
+export function converse(process: Confined, session: AcpSession, context: ServiceContext): Promise<AgentAnswer> {
+  const { task, cwd, permit, scrub } = session;
+  const { file, max_bytes } = context;
   if (!file) throw new StationError('capability_denied', 'an agent needs an allocation');
-  // The broker refuses whatever leaves the allocation.
+  // The broker refuses any path that leaves the allocation.
   const inside = (path: string): string => scrub(isAbsolute(path) ? relative(cwd, path) : path);
-  let [text, bytes] = ['', 0];
-  const bounded = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, stream) {
-      if ((bytes += chunk.length) > max_bytes)
-        throw new StationError('answer_too_large', `the agent sent more than ${max_bytes} bytes`);
-      stream.enqueue(chunk);
-    },
-  });
+  let text = '';
+  const bounded = byteLimit(
+    max_bytes,
+    new StationError('answer_too_large', `the agent sent more than ${max_bytes} bytes`),
+  );
   const output = (Readable.toWeb(process.stdout) as ReadableStream<Uint8Array>).pipeThrough(bounded);
   const stream = acp.ndJsonStream(Writable.toWeb(process.stdin), output, { maxMessageBytes: LIMITS.acp_message_bytes });
   return acp

@@ -1,8 +1,24 @@
-// WASI 0.2 for components that import it only because their toolchain does. Clocks and randomness work; nothing else leads anywhere.
+// WASI 0.2 stubs, for components whose toolchain imports it. Clocks and randomness work; all else is empty or denied.
 import { randomBytes } from 'node:crypto';
 import { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
-import { Handles, resource } from './handles.js';
+
+function refuseConstruction(): never {
+  throw new WebAssembly.RuntimeError('it tried to construct a resource that only the host can make');
+}
+
+/**
+ * A resource type in jco's form, whose constructor and static functions all call `refuse`. A component chooses which
+ * method names jco calls, so nothing is inherited: `constructor` would lead to Function.
+ */
+export function resource(refuse: () => never = refuseConstruction, statics: string[] = []): { prototype: object } {
+  const type = function (): never {
+    return refuse();
+  };
+  Object.assign(type, { prototype: { __proto__: null } }, Object.fromEntries(statics.map((name) => [name, refuse])));
+  Object.setPrototypeOf(type, null);
+  return type;
+}
 
 const IoError = resource();
 const Pollable = resource();
@@ -28,7 +44,7 @@ const NEVER_SIGNALLED = new Int32Array(new SharedArrayBuffer(4));
 const NANOS_PER_MS = 1_000_000;
 
 interface Timer {
-  /** On the monotonic clock. A key that is not kebab-case, so no import can name it. */
+  /** On the monotonic clock. The key is not kebab-case, so no import can name it. */
   $due: bigint;
 }
 
@@ -36,20 +52,16 @@ const nothing = (): undefined => undefined;
 const closed = (): object => ({ tag: 'err', val: { tag: 'closed' } });
 const denied = (): object => ({ tag: 'err', val: 'access-denied' });
 
-/** The state of one call. Imports are not checked against WASI's types, so a wrong type must be able to do no more than trap. */
-export class InertWasi {
+/** One call's WASI state. Import types are not checked, so a wrong type must cause nothing worse than a trap. */
+export class StubWasi {
   /** Why the host trapped the plugin, if it did. */
   stopped: StationError | undefined;
-  /** The end of what went to stdout and stderr. */
+  /** The tail of stdout and stderr. */
   #output = Buffer.alloc(0);
   readonly #started = process.hrtime.bigint();
-  readonly #handles = new Handles(() =>
-    this.#stop(
-      new StationError('memory_exhausted', `the call held more than ${LIMITS.component_handles} WASI handles`),
-    ),
-  );
+  #handles = 0;
 
-  /** By name without a version, as jco asks for them. */
+  /** The interfaces, keyed by name without a version, as jco looks them up. */
   interfaces(): Record<string, object> {
     return { ...this.#cli(), ...this.#clocks(), ...this.#random(), ...this.#outside() };
   }
@@ -73,14 +85,14 @@ export class InertWasi {
       blockingSplice: closed,
       subscribe,
     };
-    const getOutput = (): object => this.#handles.open(OutputStream, output);
+    const getOutput = (): object => this.#open(OutputStream, output);
     const exit = (): never => this.#stop(this.crash('it called exit'));
     return {
       'wasi:io/error': { Error: IoError },
       'wasi:io/streams': { InputStream, OutputStream },
       'wasi:cli/environment': { getEnvironment: () => [], getArguments: () => [], initialCwd: nothing },
       'wasi:cli/exit': { exit, exitWithCode: exit },
-      'wasi:cli/stdin': { getStdin: () => this.#handles.open(InputStream, input) },
+      'wasi:cli/stdin': { getStdin: () => this.#open(InputStream, input) },
       'wasi:cli/stdout': { getStdout: getOutput },
       'wasi:cli/stderr': { getStderr: getOutput },
       'wasi:cli/terminal-input': { TerminalInput: resource() },
@@ -126,12 +138,9 @@ export class InertWasi {
 
   /** No descriptor or socket is ever given out, so their types need no methods. */
   #outside(): Record<string, object> {
+    const hint = 'call an http service instead: see docs/services.md';
     const http = (): never =>
-      this.#stop(
-        new StationError('capability_denied', 'the plugin used wasi:http, which leads nowhere', {
-          hint: 'call an http service instead: see docs/services.md',
-        }),
-      );
+      this.#stop(new StationError('capability_denied', 'the plugin used wasi:http, which is not available', { hint }));
     const HttpResource = resource(http, ['fromList', 'finish', 'set']);
     return {
       'wasi:filesystem/preopens': { getDirectories: () => [] },
@@ -141,7 +150,7 @@ export class InertWasi {
         filesystemErrorCode: nothing,
       },
       'wasi:sockets/network': { Network, networkErrorCode: nothing },
-      'wasi:sockets/instance-network': { instanceNetwork: () => this.#handles.open(Network, {}) },
+      'wasi:sockets/instance-network': { instanceNetwork: () => this.#open(Network, {}) },
       'wasi:sockets/ip-name-lookup': { ResolveAddressStream: resource(), resolveAddresses: denied },
       'wasi:sockets/tcp': { TcpSocket: resource() },
       'wasi:sockets/tcp-create-socket': { createTcpSocket: denied },
@@ -160,17 +169,25 @@ export class InertWasi {
     };
   }
 
-  /** A crash, with the output that usually says why. */
+  /** The error for a crash. It includes the plugin's last output, which usually gives the cause. */
   crash(reason: string): StationError {
     const tail = this.#output.toString().trim();
     const output = tail && `; its output ended: ${tail}`;
     return new StationError('plugin_trapped', `the plugin crashed: ${reason}${output}`);
   }
 
-  /** jco may hand any other kind of error to the plugin, as the error case of a result. */
+  /** Traps with a RuntimeError, because jco may pass any other error to the plugin as a result. */
   #stop(reason: StationError): never {
     this.stopped ??= reason;
     throw new WebAssembly.RuntimeError(reason.message);
+  }
+
+  /** Handles live in the host's heap, where the meter cannot see them, so they have a limit of their own. */
+  #open(type: { prototype: object }, members: object): object {
+    const most = LIMITS.component_handles;
+    if (++this.#handles > most)
+      this.#stop(new StationError('memory_exhausted', `the call held more than ${most} WASI handles`));
+    return { __proto__: type.prototype, ...members, [Symbol.dispose]: () => this.#handles-- };
   }
 
   #now(): bigint {
@@ -178,7 +195,7 @@ export class InertWasi {
   }
 
   #timer($due: bigint): object {
-    return this.#handles.open(Pollable, {
+    return this.#open(Pollable, {
       $due,
       ready: () => this.#now() >= $due,
       block: () => this.#sleepUntil($due),
@@ -192,15 +209,15 @@ export class InertWasi {
     return Uint32Array.from(timers.flatMap(({ $due }, index) => ($due <= now ? [index] : [])));
   }
 
-  /** The call's deadline ends the worker, asleep or not. */
+  /** The sleep needs no limit: the worker is terminated at the call's deadline. */
   #sleepUntil(due: bigint): void {
     while (this.#now() < due) Atomics.wait(NEVER_SIGNALLED, 0, 0, Number(due - this.#now()) / NANOS_PER_MS);
   }
 }
 
-const INERT = new Set(Object.keys(new InertWasi().interfaces()));
+const STUBBED = new Set(Object.keys(new StubWasi().interfaces()));
 
-/** Whether an import, with its version, is one of these interfaces. */
-export function isInert(name: string): boolean {
-  return INERT.has(/^(.*)@0\.2\.\d+$/.exec(name)?.[1] ?? '');
+/** Whether a versioned import name is one of the stubbed interfaces. */
+export function isStubbed(name: string): boolean {
+  return STUBBED.has(/^(.*)@0\.2\.\d+$/.exec(name)?.[1] ?? '');
 }

@@ -3,9 +3,15 @@ import { StationError } from '../../../schemas/errors.js';
 import { nestsDeeper } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { clip } from '../../../schemas/text.js';
+import { parseJson } from '../../fallible.js';
+
+/** How much of a crashed process's standard error goes in the message. */
+export const STDERR_CHARS = 500;
+
+export const oneLine = (text: string): string => text.replaceAll(/\s*\n\s*/g, ' | ');
 
 /** `request` and `output` are JSON text. */
-export type ProcessMessage = { service: string; request: string } | { output: string } | { error: string };
+type ProcessMessage = { service: string; request: string } | { output: string } | { error: string };
 
 function invalid(line: string, what: string): StationError {
   const hint =
@@ -14,14 +20,10 @@ function invalid(line: string, what: string): StationError {
 }
 
 export function parseMessage(line: string): ProcessMessage {
-  let value: unknown;
-  try {
-    value = JSON.parse(line);
-  } catch {
-    throw invalid(line, 'is not JSON');
-  }
+  const value = parseJson(line);
+  if (value === undefined) throw invalid(line, 'is not JSON');
   if (nestsDeeper(value, LIMITS.nesting_depth + 2)) throw invalid(line, 'nests too deeply');
-  // Text or an array would give an entry for each of its millions of parts.
+  // Checked first, because Object.entries of a long string or array would make millions of entries.
   if (!line.startsWith('{')) throw invalid(line, 'is no call, output or error');
   const [[key, member] = [], other] = Object.entries(value as Record<string, unknown>);
   const { service, request = null } = Object(member) as Record<string, unknown>;
@@ -31,24 +33,22 @@ export function parseMessage(line: string): ProcessMessage {
   throw invalid(line, 'is no call, output or error');
 }
 
-/** The pieces of a stream between line feeds, blank ones left out. It stops at the first that is over the output limit. */
+/** The non-blank lines of a stream. Throws at the first line that is over the output limit. */
 export async function* linesOf(stream: AsyncIterable<Buffer>): AsyncIterable<string> {
   let pieces: Buffer[] = [];
   let size = 0;
   const take = (piece: Buffer): void => {
     pieces.push(piece);
-    if ((size += piece.length) > LIMITS.output_bytes)
-      throw new StationError(
-        'output_too_large',
-        `the process printed a line of more than ${LIMITS.output_bytes} bytes`,
-      );
+    const most = LIMITS.output_bytes;
+    if ((size += piece.length) > most)
+      throw new StationError('output_too_large', `the process printed a line of more than ${most} bytes`);
   };
   for await (let chunk of stream) {
     for (let end; (end = chunk.indexOf('\n')) >= 0; chunk = chunk.subarray(end + 1)) {
       take(chunk.subarray(0, end));
       const line = Buffer.concat(pieces).toString().trim();
       pieces = [];
-      // Blank lines go on counting, or a process could print them for ever.
+      // Blank lines count towards the next line's size, or a process could print them for ever.
       size = line ? 0 : size + 1;
       if (line) yield line;
     }
