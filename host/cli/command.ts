@@ -1,14 +1,26 @@
-import type { Command } from 'commander';
+import { Command } from 'commander';
 
 export interface CommonOptions {
   json?: boolean;
 }
 
-/** Adds a subcommand with what every one of them has: --json, and an example in its help. */
-export function define(parent: Command, usage: string, summary: string, ...examples: string[]): Command {
-  return parent
-    .command(usage)
-    .description(summary)
-    .option('--json', 'print the result as JSON')
-    .addHelpText('after', `\nExample:\n${examples.map((example) => `  ${example}`).join('\n')}`);
+export class StationCommand extends Command {
+  override createCommand(name?: string): StationCommand {
+    return new StationCommand(name);
+  }
+
+  examples(...lines: string[]): this {
+    return this.addHelpText('after', `\nExample:\n${lines.map((line) => `  ${line}`).join('\n')}`);
+  }
+}
+
+export function define(parent: StationCommand, usage: string, summary: string): StationCommand {
+  return parent.command(usage).description(summary).option('--json', 'print the result as JSON');
+}
+
+type Action<Args extends unknown[]> = (...args: Args) => Promise<void>;
+
+/** Imports a command's module only when it runs, so that other commands start faster. */
+export function lazy<Args extends unknown[]>(load: () => Promise<Action<Args>>): Action<Args> {
+  return async (...args) => (await load())(...args);
 }

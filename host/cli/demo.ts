@@ -1,16 +1,10 @@
-import { Argument, type Command } from 'commander';
-import { plain } from '../../schemas/text.js';
-import { define, type CommonOptions } from './command.js';
-import { print } from './output.js';
+import { Argument } from 'commander';
+import { define, type CommonOptions, type StationCommand } from './command.js';
+import { printPlain } from './output.js';
 
-export function defineDemoCommand(program: Command): void {
-  define(
-    program,
-    'demo',
-    'run the whole story on a local repo and station, and leave them to explore',
-    'station demo --dir ./demo',
-    'station demo builder',
-  )
+export function defineDemoCommand(program: StationCommand): void {
+  define(program, 'demo', 'run the whole story on a local repo and station, and leave them to explore')
+    .examples('station demo --dir ./demo', 'station demo builder')
     .addArgument(
       new Argument('[story]', 'instead, an agent changes its own loop, on a scripted model').choices(['builder']),
     )
@@ -21,13 +15,11 @@ export function defineDemoCommand(program: Command): void {
       if (story) await (await import('./demo/builder-story.js')).runBuilderDemo(stage);
       else (await import('./demo/story.js')).runDemo(stage);
       const { config, home } = stage;
-      print(options, { config, home }, () =>
-        [
-          '',
-          'Both are yours to explore:',
-          `  station log --home ${home}`,
-          `  git -C ${config} show status/demo:README.md`,
-        ].map(plain),
-      );
+      printPlain(options, { config, home }, [
+        '',
+        'Both are yours to explore:',
+        `  station log --home ${home}`,
+        `  git -C ${config} show status/demo:README.md`,
+      ]);
     });
 }

@@ -1,16 +1,12 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from 'commander';
+import { CommanderError } from 'commander';
 import { problem, problemOf, type Problem } from '../../schemas/errors.js';
-import { defineAuditCommand } from './config/audit.js';
+import { StationCommand } from './command.js';
 import { defineConfigCommands } from './config/commands.js';
-import { defineProposeCommand } from './config/propose.js';
-import { defineReviewCommands } from './config/review.js';
-import { defineFleetCommands } from './config/fleet.js';
 import { defineDemoCommand } from './demo.js';
-import { exitCodeOf, print, printProblems } from './output.js';
+import { print, finishWith } from './output.js';
 import { defineAllocationCommands } from './station/allocation.js';
 import { defineForgeCommands } from './station/forge.js';
-import { defineApprovalCommands } from './station/approvals.js';
 import { defineInspectCommands } from './station/inspect.js';
 import { defineInvokeCommand } from './station/invoke.js';
 import { defineRunCommands } from './station/run.js';
@@ -21,9 +17,8 @@ import { defineServeCommand } from './station/serve.js';
 import { defineUpkeepCommands } from './station/upkeep.js';
 
 function fail(error: Problem): void {
-  printProblems([error]);
+  finishWith([error]);
   print({ json: process.argv.includes('--json') }, { error }, () => []);
-  process.exitCode = exitCodeOf([error]);
 }
 
 // A reader such as `head` may close the pipe early; that is no fault.
@@ -31,17 +26,12 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;
 });
 
-const program = new Command('station')
+const program = new StationCommand('station')
   .description('Run plugins that you do not fully trust, with git as the only way in.')
   .exitOverride()
   .configureOutput({ outputError: () => {} });
 defineConfigCommands(program.commandsGroup('In a config repo:'));
-defineReviewCommands(program);
-defineProposeCommand(program);
-defineAuditCommand(program);
-defineFleetCommands(program);
-program.commandsGroup('On a station:');
-defineReconcileCommands(program);
+defineReconcileCommands(program.commandsGroup('On a station:'));
 defineServeCommand(program);
 defineForgeCommands(program);
 defineInspectCommands(program);
@@ -49,7 +39,6 @@ defineInvokeCommand(program);
 defineMcpCommands(program);
 defineRunCommands(program);
 defineActionCommands(program);
-defineApprovalCommands(program);
 defineAllocationCommands(program);
 defineUpkeepCommands(program);
 defineDemoCommand(program.commandsGroup('To learn:'));

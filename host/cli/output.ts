@@ -2,6 +2,7 @@
 import { styleText } from 'node:util';
 import { nextAfter, placeText, type Problem } from '../../schemas/errors.js';
 import { plain, plainJson } from '../../schemas/text.js';
+import type { CommonOptions } from './command.js';
 
 type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 
@@ -11,9 +12,14 @@ export function paint(style: Style, text: string, stream: NodeJS.WriteStream = p
 }
 
 /** Prints a command's result: `data` under --json, otherwise the lines for people. */
-export function print(options: { json?: boolean }, data: unknown, lines: () => string[]): void {
+export function print(options: CommonOptions, data: unknown, lines: () => string[]): void {
   const output = options.json ? [plainJson(data, 2)] : lines();
   if (output.length > 0) process.stdout.write(`${output.join('\n')}\n`);
+}
+
+/** As `print`, for lines without colour. Their control characters are escaped. */
+export function printPlain(options: CommonOptions, data: unknown, lines: string | string[]): void {
+  print(options, data, () => [lines].flat().map(plain));
 }
 
 export function progress(message: string): void {
@@ -36,6 +42,18 @@ export function exitCodeOf(problems: Problem[]): number {
   if (next.has('usage')) return 2;
   if (next.has('no')) return 1;
   return next.has('wait') ? 3 : 0;
+}
+
+/** Prints the problems, and sets the exit code that they call for. */
+export function finishWith(problems: Problem[]): void {
+  printProblems(problems);
+  process.exitCode = exitCodeOf(problems);
+}
+
+export const plainWithTabs = (line: string): string => line.split('\t').map(plain).join('\t');
+
+export function shellQuote(word: string, safe = /^[\w./-]+$/): string {
+  return safe.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
 }
 
 /** Aligns columns. `decorate` may colour a cell after it has been measured. */

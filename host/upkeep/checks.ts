@@ -18,9 +18,7 @@ import { Artifacts } from '../../station/store/artifacts.js';
 import { MIGRATIONS } from '../../station/store/format.js';
 import { type Home, readHome, requireDatabase } from '../home/home.js';
 import { sourceOf } from '../home/remote.js';
-
-/** Asks over the control socket which process owns the home. */
-export type FindOwner = (home: Home) => Promise<{ daemon: boolean; pid: number } | undefined>;
+import { OwnerConnection } from '../owner/control/connection.js';
 
 export interface DoctorCheck {
   name: string;
@@ -29,7 +27,7 @@ export interface DoctorCheck {
   /** What to do if it fails, unless it throws a StationError, which has a hint of its own. */
   hint: string;
   /** Gives what it found, or throws what is wrong. */
-  run: (home: Home, findOwner: FindOwner) => string | Promise<string>;
+  run: (home: Home) => string | Promise<string>;
 }
 
 const PACKAGE = new URL('../../../', import.meta.url);
@@ -132,8 +130,9 @@ export const CHECKS: DoctorCheck[] = [
     name: 'owner',
     needs: 'home',
     hint: 'restart `station serve`',
-    async run(home, findOwner) {
-      const owner = await findOwner(home);
+    async run(home) {
+      const owner = await OwnerConnection.open(home);
+      owner?.close();
       if (!owner) return 'no daemon answers, so commits land only at `station reconcile`';
       return `${owner.daemon ? 'station serve' : 'a command'}, process ${owner.pid}`;
     },

@@ -2,7 +2,7 @@ import { unlessAborted } from '../../schemas/abort.js';
 import { messageOf, problem, type Problem, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Home } from '../home/home.js';
-import { type DoctorCheck, CHECKS, type FindOwner } from './checks.js';
+import { type DoctorCheck, CHECKS } from './checks.js';
 
 export interface CheckResult {
   name: string;
@@ -11,19 +11,15 @@ export interface CheckResult {
   problem: Problem | null;
 }
 
-async function attempt({ name, hint, run }: DoctorCheck, home: Home, findOwner: FindOwner): Promise<CheckResult> {
+async function attempt({ name, hint, run }: DoctorCheck, home: Home): Promise<CheckResult> {
   const late = new AbortController();
   const timer = setTimeout(
     () => late.abort(new StationError('check_unanswered', `the ${name} check got no answer`, { hint })),
     LIMITS.doctor_check_ms,
   );
   try {
-    return {
-      name,
-      state: 'ok',
-      detail: await unlessAborted(Promise.resolve(run(home, findOwner)), late.signal),
-      problem: null,
-    };
+    const detail = await unlessAborted(Promise.resolve(run(home)), late.signal);
+    return { name, state: 'ok', detail, problem: null };
   } catch (error) {
     const found = error instanceof StationError ? error.problem : problem('check_failed', messageOf(error), { hint });
     return { name, state: 'failed', detail: found.message, problem: found };
@@ -33,15 +29,12 @@ async function attempt({ name, hint, run }: DoctorCheck, home: Home, findOwner: 
 }
 
 /** Runs every check whose `needs` has passed, so that one fault is told once. */
-export async function examine(home: Home, findOwner: FindOwner): Promise<CheckResult[]> {
+export async function examine(home: Home): Promise<CheckResult[]> {
   const findings: CheckResult[] = [];
   for (const check of CHECKS) {
     const unmet = findings.find(({ name, state }) => name === check.needs && state !== 'ok');
-    findings.push(
-      unmet
-        ? { name: check.name, state: 'skipped', detail: `needs ${unmet.name}`, problem: null }
-        : await attempt(check, home, findOwner),
-    );
+    if (unmet) findings.push({ name: check.name, state: 'skipped', detail: `needs ${unmet.name}`, problem: null });
+    else findings.push(await attempt(check, home));
   }
   return findings;
 }

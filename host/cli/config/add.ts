@@ -14,9 +14,9 @@ export function grantAdvice({ plugin, grant }: Added): string[] {
   return [`Review ${file}: it gives no capabilities. If the plugin needs any, list them there and in its manifest.`];
 }
 
-export async function run(path: string, options: AddOptions & CommonOptions): Promise<void> {
+export async function run(path: string, args: string[], options: AddOptions & CommonOptions): Promise<void> {
   progress(`Reading ${path}`);
-  const result = await add(path, options);
+  const result = await add(path, { ...options, args });
   if ('problems' in result) {
     printProblems(result.problems);
     print(options, result, () => []);

@@ -1,40 +1,40 @@
-import type { Command } from 'commander';
-import type { AddOptions } from '../../repo/authoring/add.js';
-import type { InitOptions } from '../../repo/authoring/init.js';
-import { define, type CommonOptions } from '../command.js';
+// Declares the commands that run in a config repo.
+import { Option } from 'commander';
+import { define, type StationCommand, lazy } from '../command.js';
 
-/** Each loads its work only when it runs, so that other commands do not pay for it. */
-export function defineConfigCommands(program: Command): void {
-  define(
-    program,
-    'init <dir>',
-    'write a working config repo, with the standard verifiers pinned',
-    'station init config',
-    'station init config --forge gitlab --owner @acme/operators',
-  )
+const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+function comparing(command: StationCommand): StationCommand {
+  return command
+    .option('--base <ref>', "what to compare with (default: the pull request's target, or the default branch)")
+    .addOption(new Option('--format <format>', 'how to print it').choices(['text', 'markdown']).default('text'))
+    .option('--post', 'also post it to the pull request, from CI');
+}
+
+export function defineConfigCommands(program: StationCommand): void {
+  define(program, 'init <dir>', 'write a working config repo, with the standard verifiers pinned')
+    .examples('station init config', 'station init config --forge gitlab --owner @acme/operators')
     .option('--forge <kind>', 'write CODEOWNERS and a CI workflow for github, gitlab or gitea', 'github')
-    .option(
-      '--owner <name>',
-      'the @user or @org/team that reviews grants and judges; may be repeated',
-      (name: string, earlier: string[] | undefined) => [...(earlier ?? []), name],
-    )
-    .action(async (dir: string, options: InitOptions & CommonOptions) => (await import('./init.js')).run(dir, options));
+    .option('--owner <name>', 'the @user or @org/team that reviews grants and judges; may be repeated', repeated)
+    .action(lazy(async () => (await import('./init.js')).run));
 
   define(
     program,
     'add <path> [args...]',
     'copy an artifact or an MCP server into the config repo, and write or update its manifest',
-    'station add notes.js --dir config --capability workspace-read --capability workspace-write',
-    'station add build/notes.js --dir config --version 1.1.0',
-    "station add npm:@modelcontextprotocol/server-filesystem@latest --environment coding -- '${workspace}'",
   )
+    .examples(
+      'station add notes.js --dir config --capability workspace-read --capability workspace-write',
+      'station add build/notes.js --dir config --version 1.1.0',
+      "station add npm:@modelcontextprotocol/server-filesystem@latest --environment coding -- '${workspace}'",
+    )
     .option('--dir <dir>', 'the config root', '.')
     .option('--id <id>', "the plugin's id (default: the name of the file, folder or package)")
     .option('--version <version>', 'its version (default: the npm version, 1.0.0, or the next patch version)')
     .option(
       '--capability <name>',
       'request workspace-read, workspace-write, toolchain-use or service-call; may be repeated',
-      (names: string, earlier: string[] | undefined) => [...(earlier ?? []), ...names.split(',')],
+      (names: string, earlier: string[] = []) => [...earlier, ...names.split(',')],
     )
     .option('--source <dir>', 'the folder in the repository that it is built from')
     .option('--toolchain <service>', 'the toolchain that builds the source')
@@ -45,27 +45,73 @@ export function defineConfigCommands(program: Command): void {
     .option(
       '--env <name=value>',
       'a variable for the server, written to its manifest, so no secret; may be repeated',
-      (pair: string, earlier: string[] | undefined) => [...(earlier ?? []), pair],
+      repeated,
     )
-    .action(async (path: string, args: string[], options: AddOptions & CommonOptions) =>
-      (await import('./add.js')).run(path, { ...options, args }),
-    );
+    .action(lazy(async () => (await import('./add.js')).run));
 
   define(
     program,
     'pin [dir]',
     'refresh the digests of artifacts and sources, and finish the version bumps of npm packages',
-    'station pin config',
-  ).action(async (dir: string | undefined, options: CommonOptions) =>
-    (await import('./pin.js')).run(dir ?? '.', options),
-  );
+  )
+    .examples('station pin config')
+    .action(lazy(async () => (await import('./pin.js')).run));
 
-  define(
-    program,
-    'validate [dir]',
-    'check the files as they are on disk, digests included',
-    'station validate config',
-  ).action(async (dir: string | undefined, options: CommonOptions) =>
-    (await import('./validate.js')).run(dir ?? '.', options),
-  );
+  define(program, 'validate [dir]', 'check the files as they are on disk, digests included')
+    .examples('station validate config')
+    .action(lazy(async () => (await import('./validate.js')).run));
+
+  comparing(define(program, 'plan [dir]', 'show what the working tree would change, authority first'))
+    .examples('station plan --base origin/main', 'station plan config --station edge-1')
+    .addOption(new Option('--station <name>', 'compare with what that station last reported').conflicts('base'))
+    .action(lazy(async () => (await import('./review.js')).runPlan));
+
+  comparing(define(program, 'verify [dir]', 'show the plan, then run the real gate on it in a disposable station'))
+    .examples('station verify --base origin/main')
+    .action(lazy(async () => (await import('./review.js')).runVerify));
+
+  define(program, 'propose <plugin>', "push one plugin's changes as a signed commit on a new branch")
+    .examples("station propose notes -m 'Count the notes' --key ~/.ssh/id_ed25519 --forge github")
+    .requiredOption('-m, --message <summary>', 'one line on what changes')
+    .option('--body <text>', 'more for the reviewer')
+    .option('--dir <dir>', 'the config root', '.')
+    .option('--key <file>', "the SSH key that signs it (default: git's user.signingkey)")
+    .option('--branch <name>', "the config branch (default: origin's default branch, or main)")
+    .option('--forge <kind>', 'open a pull request on github, gitlab or gitea, with STATION_FORGE_TOKEN')
+    .action(lazy(async () => (await import('./propose.js')).run));
+
+  const ofClone = ['station', 'at', 'verify', 'key'];
+  define(program, 'audit [plugin]', 'show what ran on which station, with what authority, and who gave it')
+    .examples(
+      'station audit notes --station edge-1 --at 2026-03-01T14:30:00Z',
+      'station audit --verify --key "ssh-ed25519 AAAA…"',
+      'station audit --export > calls.jsonl',
+    )
+    .option('--dir <dir>', 'a clone of the config repo (default: the current directory)')
+    .option('--station <name>', 'only this station')
+    .addOption(new Option('--at <time>', 'as of this ISO 8601 time, in UTC unless it has a zone').conflicts('verify'))
+    .option('--verify', 'check the signatures, numbers and report hashes of the status branches')
+    .addOption(
+      new Option('--key <key>', 'verify that only this public key has signed; may be repeated')
+        .argParser(repeated)
+        .implies({ verify: true }),
+    )
+    .addOption(new Option('--invocation <id>', 'on a station: trace one call').conflicts([...ofClone, 'export']))
+    .addOption(new Option('--export', 'on a station: write the record of each call as JSON Lines').conflicts(ofClone))
+    .option('--home <dir>', "the station's home, for --invocation and --export")
+    .action(lazy(async () => (await import('./audit.js')).run));
+
+  define(program, 'fleet [url-or-dir]', "show every station's last report, or wait for a commit")
+    .examples('station fleet', 'station fleet --wait HEAD --timeout 10m')
+    .option('--station <name>', 'only this station; may be repeated', repeated)
+    .option('--wait <commit>', 'wait until each has reported this commit or a descendant')
+    .option('--timeout <time>', 'how long to wait', '5m')
+    .action(lazy(async () => (await import('./fleet.js')).run));
+
+  define(program, 'promote <id>', "give one stage another's version of a plugin")
+    .examples('station promote notes --from staging --to production')
+    .requiredOption('--from <stage>', 'the config root that has the version')
+    .requiredOption('--to <stage>', 'the config root to edit')
+    .option('--dir <dir>', 'the folder that holds the stages', '.')
+    .action(lazy(async () => (await import('./promote.js')).run));
 }

@@ -1,11 +1,7 @@
 import { count, plain } from '../../../schemas/text.js';
 import { init, PLACEHOLDER_OWNER, type InitOptions } from '../../repo/authoring/init.js';
 import type { CommonOptions } from '../command.js';
-import { paint, print } from '../output.js';
-
-function shellWord(word: string): string {
-  return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
-}
+import { paint, print, shellQuote } from '../output.js';
 
 export async function run(dir: string, options: InitOptions & CommonOptions): Promise<void> {
   const scaffold = await init(dir, options);
@@ -28,7 +24,7 @@ export async function run(dir: string, options: InitOptions & CommonOptions): Pr
     '  set the repository variable STATION_PACKAGE to where CI can install Stationmaster from',
     '',
     paint('bold', 'Next:'),
-    `  cd ${plain(shellWord(dir))}`,
+    `  cd ${plain(shellQuote(dir))}`,
     '  station add PATH/TO/PLUGIN.js     # then review the grant that it writes',
     '  git add --all . && git commit -m "Add the first plugin"',
     `  station follow ${repository_created ? '.' : 'REPOSITORY --path FOLDER'} --name NAME`,

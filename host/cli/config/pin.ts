@@ -5,7 +5,7 @@ import type { CommonOptions } from '../command.js';
 import { print, printProblems, table } from '../output.js';
 import { grantAdvice } from './add.js';
 
-export async function run(dir: string, options: CommonOptions): Promise<void> {
+export async function run(dir = '.', options: CommonOptions): Promise<void> {
   const { pins, bumps, problems } = await pin(dir);
   const changed = pins.filter((found) => found.changed);
   printProblems(problems);

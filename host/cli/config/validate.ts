@@ -10,7 +10,7 @@ function contents({ plugins, grants, contracts, verifiers, suites }: Config): st
     .join(', ');
 }
 
-export async function run(dir: string, options: CommonOptions): Promise<void> {
+export async function run(dir = '.', options: CommonOptions): Promise<void> {
   const { config, problems } = await validate(dir);
   const valid = problems.length === 0;
   printProblems(problems);

@@ -2,7 +2,6 @@
 import { once } from 'node:events';
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { Worker } from 'node:worker_threads';
 import { parse, stringify } from 'yaml';
 import type { Status } from '../../../reconciler/report/status.js';
@@ -10,9 +9,7 @@ import { sha256, short } from '../../../schemas/digest.js';
 import { StationError } from '../../../schemas/errors.js';
 import type { RunEvent } from '../../../schemas/run.js';
 import { LOOP, TASKS } from './script.js';
-import type { DemoShell } from './shell.js';
-
-const EXAMPLES = fileURLToPath(new URL('../../../../examples', import.meta.url));
+import { type DemoShell, EXAMPLES } from './shell.js';
 
 function expect(holds: unknown, lock: string): asserts holds {
   if (!holds) throw new StationError('demo_failed', `it is not so that ${lock}`);

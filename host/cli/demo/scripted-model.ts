@@ -6,10 +6,6 @@ import { parentPort } from 'node:worker_threads';
 import { messageOf } from '../../../schemas/errors.js';
 import { nextMove, type ScriptedReply } from './script.js';
 
-interface ChatRequest {
-  messages: { role: string; content: string }[];
-}
-
 function choiceOf(move: ScriptedReply, id: string): object {
   if ('text' in move) return { delta: { content: move.text }, finish_reason: 'stop' };
   const call = { index: 0, id, type: 'function', function: { name: move.tool, arguments: JSON.stringify(move.input) } };
@@ -17,7 +13,7 @@ function choiceOf(move: ScriptedReply, id: string): object {
 }
 
 async function answer(request: IncomingMessage): Promise<string> {
-  const { messages } = (await json(request)) as ChatRequest;
+  const { messages } = (await json(request)) as { messages: { role: string; content: string }[] };
   const said = (role: string): string[] => messages.filter((one) => one.role === role).map(({ content }) => content);
   const results = said('tool');
   const choice = choiceOf(nextMove(said('user')[0] ?? '', results), `call_${results.length + 1}`);

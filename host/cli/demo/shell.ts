@@ -5,13 +5,10 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { StationError } from '../../../schemas/errors.js';
-import { paint } from '../output.js';
+import { paint, shellQuote } from '../output.js';
 
 const MAIN = fileURLToPath(new URL('../main.js', import.meta.url));
-
-function quoted(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
-}
+export const EXAMPLES = fileURLToPath(new URL('../../../../examples', import.meta.url));
 
 /** A config repo and a home, side by side in one directory. */
 export class DemoShell {
@@ -53,11 +50,11 @@ export class DemoShell {
   }
 
   git(...words: string[]): void {
-    this.#run('git', ['git', ...words], words, 0);
+    this.#run('git', words);
   }
 
   station(words: string[], expectedExit = 0): void {
-    this.#run(process.execPath, ['station', ...words], [MAIN, ...words], expectedExit);
+    this.#run('station', words, expectedExit);
   }
 
   /** A command's JSON, for the story to check itself against. Nothing is shown. */
@@ -72,8 +69,7 @@ export class DemoShell {
   }
 
   makeKey(file: string): void {
-    const words = ['-q', '-t', 'ed25519', '-N', '', '-C', 'demo', '-f', file];
-    this.#run('ssh-keygen', ['ssh-keygen', ...words], words, 0);
+    this.#run('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-C', 'demo', '-f', file]);
   }
 
   commit(message: string): void {
@@ -81,15 +77,16 @@ export class DemoShell {
     this.git('commit', '--quiet', '-m', message);
   }
 
-  #run(program: string, typed: string[], words: string[], expectedExit: number): void {
-    const line = typed.map(quoted).join(' ');
+  #run(name: string, words: string[], expectedExit = 0): void {
+    const [program, args] = name === 'station' ? [process.execPath, [MAIN, ...words]] : [name, words];
+    const line = [name, ...words].map((word) => shellQuote(word, /^[\w@%+=:,./-]+$/)).join(' ');
     this.stream.write(`${paint('cyan', `$ ${line}`, this.stream)}\n`);
-    const { status, error } = spawnSync(program, words, {
+    const { status, error } = spawnSync(program, args, {
       cwd: this.config,
       env: this.#env,
       stdio: ['ignore', this.stream, this.stream],
     });
-    if (error) throw new StationError('demo_failed', `cannot run ${typed[0]}: ${error.message}`);
+    if (error) throw new StationError('demo_failed', `cannot run ${name}: ${error.message}`);
     if (status !== expectedExit)
       throw new StationError('demo_failed', `${line} ended with ${status}, not ${expectedExit}`);
   }

@@ -1,26 +1,23 @@
 // The main job from end to end, on the example config repo.
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import type { DemoShell } from './shell.js';
-
-const EXAMPLE = fileURLToPath(new URL('../../../../examples/station-config', import.meta.url));
+import { type DemoShell, EXAMPLES } from './shell.js';
 
 function edit(stage: DemoShell, file: string, from: string | RegExp, to: string): void {
   const path = join(stage.config, file);
   writeFileSync(path, readFileSync(path, 'utf8').replace(from, to));
 }
 
-function releaseNotes(stage: DemoShell, version: string, from: string, to: string, message: string): void {
+function releaseNotes(stage: DemoShell, version: string, from: string, to: string): void {
   edit(stage, 'artifacts/notes.js', from, to);
   edit(stage, 'plugins/notes.yaml', /^version: .*/m, `version: ${version}`);
   stage.station(['pin']);
-  stage.commit(message);
+  stage.commit(`Upgrade notes to ${version}`);
 }
 
 export function runDemo(stage: DemoShell): void {
   stage.say('1. Commit a config repo: two plugins, their grants, and the verifiers that judge them.');
-  cpSync(EXAMPLE, stage.config, { recursive: true });
+  cpSync(join(EXAMPLES, 'station-config'), stage.config, { recursive: true });
   stage.git('init', '--quiet', '--initial-branch=main');
   stage.station(['validate']);
   stage.commit('Run notes and workspace-report');
@@ -34,20 +31,14 @@ export function runDemo(stage: DemoShell): void {
   stage.station(['invoke', 'workspace.report']);
 
   stage.say('4. Upgrade: in notes 1.1.0, notes.add also says how many notes there are.');
-  releaseNotes(
-    stage,
-    '1.1.0',
-    'return { path };',
-    'return { path, total: paths.length + 1 };',
-    'Upgrade notes to 1.1.0',
-  );
+  releaseNotes(stage, '1.1.0', 'return { path };', 'return { path, total: paths.length + 1 };');
   stage.station(['reconcile']);
   stage.station(['invoke', 'notes.add', '--input', '{"text":"call home"}']);
 
   stage.say(
     '5. A bad upgrade: notes 1.2.0 lists in the wrong order. A regression case rejects it, and 1.1.0 serves on.',
   );
-  releaseNotes(stage, '1.2.0', 'return paths.map(', 'return paths.reverse().map(', 'Upgrade notes to 1.2.0');
+  releaseNotes(stage, '1.2.0', 'return paths.map(', 'return paths.reverse().map(');
   stage.station(['reconcile'], 1);
   stage.station(['invoke', 'notes.list']);
 

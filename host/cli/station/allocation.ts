@@ -1,11 +1,13 @@
 // A directory in, reviewed changes out.
 import { resolve } from 'node:path';
-import type { Command } from 'commander';
 import { count, plain } from '../../../schemas/text.js';
 import type { Home } from '../../home/home.js';
 import type { FileDiff } from '../../home/allocations.js';
-import { paint, print, progress, table } from '../output.js';
+import type { StationCommand } from '../command.js';
+import { paint, print, progress, table, printPlain, plainWithTabs } from '../output.js';
 import { ask, defineOnHome, type HomeOptions } from './options.js';
+
+const HEADER = ['NAME', 'FILES', 'BYTES', 'CHANGES', 'STATE', 'DIRECTORY'];
 
 const absolute = (path: string): string => resolve(path);
 
@@ -20,7 +22,7 @@ function remark({ before, after, patch }: FileDiff): string {
 }
 
 function patchLine(line: string): string {
-  const safe = line.split('\t').map(plain).join('\t');
+  const safe = plainWithTabs(line);
   if (line.startsWith('@')) return paint('cyan', safe);
   if (line.startsWith('+')) return paint('green', safe);
   return line.startsWith('-') ? paint('red', safe) : safe;
@@ -46,90 +48,65 @@ async function settled(options: HomeOptions): Promise<typeof import('../../home/
   return { ...review, home };
 }
 
-export function defineAllocationCommands(program: Command): void {
+export function defineAllocationCommands(program: StationCommand): void {
   const parent = program.command('allocation').description('private workspaces: a directory in, reviewed changes out');
 
-  defineOnHome(
-    parent,
-    'create <name>',
-    'make an allocation, empty or from a directory',
-    'station allocation create site --from .',
-  )
+  defineOnHome(parent, 'create <name>', 'make an allocation, empty or from a directory')
+    .examples('station allocation create site --from .')
     .option('--from <dir>', 'copy this directory, less what .gitignore names', absolute)
     .action(async (name: string, options: HomeOptions & { from?: string }) => {
       const created = await ask(options, 'allocation_create', { name, from: options.from });
       for (const { path, reason } of created.skipped) progress(`skipped ${path}, which ${reason}`);
-      print(options, created, () => [
-        plain(`Created ${name} with ${count(created.files, 'file')} (${count(created.size, 'byte')}).`),
-      ]);
+      printPlain(
+        options,
+        created,
+        `Created ${name} with ${count(created.files, 'file')} (${count(created.size, 'byte')}).`,
+      );
     });
 
-  defineOnHome(parent, 'list', 'show every allocation', 'station allocation list').action(
-    async (options: HomeOptions) => {
+  defineOnHome(parent, 'list', 'show every allocation')
+    .examples('station allocation list')
+    .action(async (options: HomeOptions) => {
       const { home, listAllocations } = await settled(options);
       const allocations = listAllocations(home);
-      print(options, { allocations }, () =>
-        table([
-          ['NAME', 'FILES', 'BYTES', 'CHANGES', 'STATE', 'DIRECTORY'],
-          ...allocations.map((one) => [
-            one.name,
-            `${one.files}`,
-            `${one.size}`,
-            `${one.changes}`,
-            one.fenced ? 'fenced' : 'open',
-            one.directory ?? '-',
-          ]),
-        ]),
+      const rows = allocations.map(({ name, files, size, changes, fenced, directory }) =>
+        [name, files, size, changes, fenced ? 'fenced' : 'open', directory ?? '-'].map(String),
       );
-    },
-  );
+      print(options, { allocations }, () => table([HEADER, ...rows]));
+    });
 
-  defineOnHome(
-    parent,
-    'diff [name]',
-    'show what plugins have changed (default: default)',
-    'station allocation diff site',
-  ).action(async (given: string | undefined, options: HomeOptions) => {
-    const { home, diffAllocation, listAllocations } = await settled(options);
-    const name = given ?? 'default';
-    const changes = diffAllocation(home, name);
-    const fence = listAllocations(home).find((one) => one.name === name)?.fenced;
-    if (fence) progress(`${name} is fenced, and this leaves out the last call's edits: ${fence}`);
-    print(options, { name, changes }, () => diffLines(name, changes));
-  });
+  defineOnHome(parent, 'diff [name]', 'show what plugins have changed (default: default)')
+    .examples('station allocation diff site')
+    .action(async (given: string | undefined, options: HomeOptions) => {
+      const { home, diffAllocation, listAllocations } = await settled(options);
+      const name = given ?? 'default';
+      const changes = diffAllocation(home, name);
+      const fence = listAllocations(home).find((one) => one.name === name)?.fenced;
+      if (fence) progress(`${name} is fenced, and this leaves out the last call's edits: ${fence}`);
+      print(options, { name, changes }, () => diffLines(name, changes));
+    });
 
-  defineOnHome(parent, 'apply <name>', 'write the changes back to the directory', 'station allocation apply site')
+  defineOnHome(parent, 'apply <name>', 'write the changes back to the directory')
+    .examples('station allocation apply site')
     .option('--to <dir>', 'another directory than the one that it came from', absolute)
     .action(async (name: string, options: HomeOptions & { to?: string }) => {
       const done = await ask(options, 'allocation_apply', { name, to: options.to });
-      print(options, { name, ...done }, () => [
-        plain(`Applied ${count(done.applied.length, 'change')} to ${done.directory}.`),
-      ]);
+      printPlain(options, { name, ...done }, `Applied ${count(done.applied.length, 'change')} to ${done.directory}.`);
     });
 
-  defineOnHome(
-    parent,
-    'recover <name>',
-    'capture the directory of a fenced allocation as it now is',
-    'station allocation recover site',
-  )
+  defineOnHome(parent, 'recover <name>', 'capture the directory of a fenced allocation as it now is')
+    .examples('station allocation recover site')
     .option('--discard', 'drop that directory, and keep the allocation as it was before the call')
     .action(async (name: string, options: HomeOptions & { discard?: boolean }) => {
       const { captured } = await ask(options, 'allocation_recover', { name, discard: options.discard ?? false });
-      print(options, { name, captured }, () => [
-        plain(`${name} takes calls again; ${count(captured, 'change')} captured.`),
-      ]);
+      printPlain(options, { name, captured }, `${name} takes calls again; ${count(captured, 'change')} captured.`);
     });
 
-  defineOnHome(
-    parent,
-    'remove <name>',
-    'drop an allocation; `default` is only emptied',
-    'station allocation remove site',
-  )
+  defineOnHome(parent, 'remove <name>', 'drop an allocation; `default` is only emptied')
+    .examples('station allocation remove site')
     .option('--force', 'drop changes that were never applied')
     .action(async (name: string, options: HomeOptions & { force?: boolean }) => {
       await ask(options, 'allocation_remove', { name, force: options.force ?? false });
-      print(options, { name, removed: true }, () => [plain(`${name === 'default' ? 'Emptied' : 'Removed'} ${name}.`)]);
+      printPlain(options, { name, removed: true }, `${name === 'default' ? 'Emptied' : 'Removed'} ${name}.`);
     });
 }

@@ -1,8 +1,8 @@
 // The commands that say where a station sets its commit statuses.
 import { resolve } from 'node:path';
-import { Option, type Command } from 'commander';
-import { plain } from '../../../schemas/text.js';
-import { print } from '../output.js';
+import { Option } from 'commander';
+import type { StationCommand } from '../command.js';
+import { printPlain } from '../output.js';
 import { ask, defineOnHome, type HomeOptions } from './options.js';
 
 interface SetOptions extends HomeOptions {
@@ -12,15 +12,11 @@ interface SetOptions extends HomeOptions {
   tokenFile?: string;
 }
 
-export function defineForgeCommands(program: Command): void {
+export function defineForgeCommands(program: StationCommand): void {
   const forge = program.command('forge').description("show this station's outcome on each config commit");
 
-  defineOnHome(
-    forge,
-    'set <kind>',
-    'set the commit status station/NAME on github, gitlab or gitea after each pass',
-    'station forge set github --token-file /etc/station/forge-token',
-  )
+  defineOnHome(forge, 'set <kind>', 'set the commit status station/NAME on github, gitlab or gitea after each pass')
+    .examples('station forge set github --token-file /etc/station/forge-token')
     .option('--api <url>', "the root of the forge's API (default: from the followed address)")
     .option('--repo <owner/name>', 'the config repo (default: from the followed address)')
     .option('--token-env <name>', 'the variable that holds the token (default: STATION_FORGE_TOKEN)')
@@ -29,20 +25,18 @@ export function defineForgeCommands(program: Command): void {
       const { api, repo, tokenEnv, tokenFile } = options;
       const request = { kind, api, repo, token_env: tokenEnv, token_file: tokenFile && resolve(tokenFile) };
       const setting = await ask(options, 'forge_set', request);
-      print(options, setting, () =>
-        [
-          `Commit statuses go to ${setting.repo} on ${setting.kind}`,
-          `  api:   ${setting.api}`,
-          `  token: ${'token_file' in setting ? setting.token_file : `$${setting.token_env}`}`,
-          'Next: station reconcile',
-        ].map(plain),
-      );
+      printPlain(options, setting, [
+        `Commit statuses go to ${setting.repo} on ${setting.kind}`,
+        `  api:   ${setting.api}`,
+        `  token: ${'token_file' in setting ? setting.token_file : `$${setting.token_env}`}`,
+        'Next: station reconcile',
+      ]);
     });
 
-  defineOnHome(forge, 'unset', 'stop setting commit statuses', 'station forge unset').action(
-    async (options: HomeOptions) => {
+  defineOnHome(forge, 'unset', 'stop setting commit statuses')
+    .examples('station forge unset')
+    .action(async (options: HomeOptions) => {
       await ask(options, 'forge_unset', {});
-      print(options, {}, () => ['This station sets no commit statuses.']);
-    },
-  );
+      printPlain(options, {}, 'This station sets no commit statuses.');
+    });
 }

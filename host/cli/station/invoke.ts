@@ -1,9 +1,9 @@
 import { createReadStream } from 'node:fs';
-import type { Command } from 'commander';
 import { messageOf, StationError } from '../../../schemas/errors.js';
 import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { plainJson } from '../../../schemas/text.js';
+import type { StationCommand } from '../command.js';
 import { print, printProblems } from '../output.js';
 import { ask, defineOnHome, type HomeOptions } from './options.js';
 
@@ -27,24 +27,17 @@ async function readInput(given: string): Promise<Json> {
   }
 }
 
-export function defineInvokeCommand(program: Command): void {
-  defineOnHome(
-    program,
-    'invoke <command>',
-    'call a command, and print its output as JSON',
-    `station invoke notes.add --input '{"text":"hello"}'`,
-  )
+export function defineInvokeCommand(program: StationCommand): void {
+  defineOnHome(program, 'invoke <command>', 'call a command, and print its output as JSON')
+    .examples(`station invoke notes.add --input '{"text":"hello"}'`)
     .option('--input <json>', 'the input: JSON, @FILE, or - for standard input', '{}')
     .option('--allocation <name>', 'the workspace that the call works in', 'default')
     .option('--detach', 'print the id of the invocation and return; `station log ID` shows how it ends')
     .action(async (command: string, options: HomeOptions & { input: string; allocation: string; detach?: boolean }) => {
-      const request = {
-        command,
-        input: await readInput(options.input),
-        allocation: options.allocation,
-      };
-      const invocation = await ask(options, 'invoke', { ...request, detach: options.detach });
-      if (options.detach) return print(options, invocation, () => [invocation.id]);
+      const { allocation, detach } = options;
+      const input = await readInput(options.input);
+      const invocation = await ask(options, 'invoke', { command, input, allocation, detach });
+      if (detach) return print(options, invocation, () => [invocation.id]);
       print(options, invocation, () => (invocation.error ? [] : [plainJson(invocation.output, 2)]));
       if (!invocation.error) return;
       printProblems([invocation.error]);

@@ -2,11 +2,12 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
 import { StationError } from '../../../schemas/errors.js';
-import { plain, plainJson } from '../../../schemas/text.js';
+import { plainJson } from '../../../schemas/text.js';
 import type { Placement } from '../../owner/tokens.js';
-import { print, progress, table } from '../output.js';
+import type { StationCommand } from '../command.js';
+import { print, progress, table, printPlain } from '../output.js';
 import { ask, defineOnHome, userName, type HomeOptions } from './options.js';
 import { DEFAULT_LISTEN } from './serve.js';
 
@@ -15,7 +16,7 @@ interface PlaceOptions extends HomeOptions {
   allocation?: string;
 }
 
-function withPlacement(command: Command): Command {
+function withPlacement(command: StationCommand): StationCommand {
   return command
     .option('--workspace <dir>', "start each connection's private allocation as a copy of this (default: empty)")
     .addOption(new Option('--allocation <name>', 'work in this allocation instead').conflicts('workspace'));
@@ -61,15 +62,11 @@ async function mcp(environment: string, options: PlaceOptions & { printConfig?: 
   await serveOnStdio(home, userName(), { environment, ...placement }, progress);
 }
 
-function defineTokenCommands(tokens: Command): void {
+function defineTokenCommands(tokens: StationCommand): void {
   withPlacement(
-    defineOnHome(
-      tokens,
-      'create <name> <environment>',
-      'make a token for one caller, and print its client config',
-      'station mcp-token create review-bot coding --workspace /srv/app',
-    ),
+    defineOnHome(tokens, 'create <name> <environment>', 'make a token for one caller, and print its client config'),
   )
+    .examples('station mcp-token create review-bot coding --workspace /srv/app')
     .option('--url <address>', 'where the caller reaches the daemon', baseUrl, `http://${DEFAULT_LISTEN}`)
     .action(async (name: string, environment: string, options: PlaceOptions & { url: string }) => {
       const url = `${options.url}/mcp/${environment}`;
@@ -81,8 +78,9 @@ function defineTokenCommands(tokens: Command): void {
       print(options, { ...request, token, config }, () => [plainJson(config, 2)]);
     });
 
-  defineOnHome(tokens, 'list', 'list the tokens, without their secrets', 'station mcp-token list').action(
-    async (options: HomeOptions) => {
+  defineOnHome(tokens, 'list', 'list the tokens, without their secrets')
+    .examples('station mcp-token list')
+    .action(async (options: HomeOptions) => {
       const all = await ask(options, 'token_list', {});
       const rows = all.map(({ name, environment, allocation, workspace, created, by }) => [
         name,
@@ -91,31 +89,21 @@ function defineTokenCommands(tokens: Command): void {
         created,
         by,
       ]);
-      print(options, { tokens: all }, () =>
-        rows.length > 0
-          ? table([['NAME', 'ENVIRONMENT', 'ALLOCATION', 'CREATED', 'BY'], ...rows])
-          : ['There is no token.'],
-      );
-    },
-  );
+      const header = ['NAME', 'ENVIRONMENT', 'ALLOCATION', 'CREATED', 'BY'];
+      print(options, { tokens: all }, () => (rows.length > 0 ? table([header, ...rows]) : ['There is no token.']));
+    });
 
-  defineOnHome(tokens, 'revoke <name>', 'end a token, and its calls', 'station mcp-token revoke review-bot').action(
-    async (name: string, options: HomeOptions) => {
+  defineOnHome(tokens, 'revoke <name>', 'end a token, and its calls')
+    .examples('station mcp-token revoke review-bot')
+    .action(async (name: string, options: HomeOptions) => {
       await ask(options, 'token_revoke', { name });
-      print(options, { name, state: 'revoked' }, () => [plain(`The token ${name} is revoked.`)]);
-    },
-  );
+      printPlain(options, { name, state: 'revoked' }, `The token ${name} is revoked.`);
+    });
 }
 
-export function defineMcpCommands(program: Command): void {
-  withPlacement(
-    defineOnHome(
-      program,
-      'mcp <environment>',
-      "serve an environment's tools to an MCP client, over stdio",
-      'station mcp coding --workspace . --print-config',
-    ),
-  )
+export function defineMcpCommands(program: StationCommand): void {
+  withPlacement(defineOnHome(program, 'mcp <environment>', "serve an environment's tools to an MCP client, over stdio"))
+    .examples('station mcp coding --workspace . --print-config')
     .option('--print-config', 'print the config that makes a client run this command')
     .action(mcp);
   defineTokenCommands(program.command('mcp-token').description('let callers reach an environment over HTTP'));

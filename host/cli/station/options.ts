@@ -1,9 +1,9 @@
 // What the commands that act on a station share.
 import { userInfo } from 'node:os';
-import type { Command } from 'commander';
+import type { Home } from '../../home/home.js';
 import { eventText, type OperationEvent } from '../../owner/context.js';
 import type { OperationName, RequestOf, ResultOf } from '../../owner/operations/operations.js';
-import { type CommonOptions, define } from '../command.js';
+import { type CommonOptions, define, type StationCommand } from '../command.js';
 import { progress } from '../output.js';
 
 export interface HomeOptions extends CommonOptions {
@@ -14,18 +14,23 @@ export interface ActionOptions extends HomeOptions {
   reason?: string;
 }
 
-export function defineOnHome(parent: Command, usage: string, summary: string, ...examples: string[]): Command {
-  return define(parent, usage, summary, ...examples).option(
+export function defineOnHome(parent: StationCommand, usage: string, summary: string): StationCommand {
+  return define(parent, usage, summary).option(
     '--home <dir>',
     "the station's home (default: $STATION_HOME, or ~/.local/state/stationmaster)",
   );
 }
 
-export function defineAction(parent: Command, usage: string, summary: string, ...examples: string[]): Command {
-  return defineOnHome(parent, usage, summary, ...examples).option(
+export function defineAction(parent: StationCommand, usage: string, summary: string): StationCommand {
+  return defineOnHome(parent, usage, summary).option(
     '--reason <text>',
     'why; recorded with your user name, here and in git',
   );
+}
+
+/** Imported on demand, because it loads SQLite. */
+export async function homeOf(options: HomeOptions): Promise<Home> {
+  return (await import('../../home/home.js')).homeAt(options.home);
 }
 
 export function userName(): string {
@@ -48,11 +53,8 @@ export async function ask<Name extends OperationName>(
   request: RequestOf<Name>,
   emit = showEvent,
 ): Promise<ResultOf<Name>> {
-  const [{ homeAt }, { OwnerClient }] = await Promise.all([
-    import('../../home/home.js'),
-    import('../../owner/control/client.js'),
-  ]);
-  const session = new OwnerClient(homeAt(options.home), { via: 'cli', name: userName() }, options.detach);
+  const [home, { OwnerClient }] = await Promise.all([homeOf(options), import('../../owner/control/client.js')]);
+  const session = new OwnerClient(home, { via: 'cli', name: userName() }, options.detach);
   const interrupt = new AbortController();
   const onSignal = (): void => interrupt.abort();
   process.once('SIGINT', onSignal).once('SIGTERM', onSignal);

@@ -1,11 +1,12 @@
 // Agent runs: start, resume and replay.
-import type { Command } from 'commander';
 import { nextAfter, StationError } from '../../../schemas/errors.js';
 import type { RunEvent } from '../../../schemas/run.js';
 import { clip, count, plain, plainJson } from '../../../schemas/text.js';
+import type { RunLog } from '../../../station/run/log.js';
 import type { RunResult } from '../../../station/run/runs.js';
 import type { Emit } from '../../owner/context.js';
-import { print, printProblems, progress, table } from '../output.js';
+import type { StationCommand } from '../command.js';
+import { print, printProblems, progress, table, plainWithTabs } from '../output.js';
 import { ask, defineOnHome, type HomeOptions, showEvent } from './options.js';
 
 const LISTED = 50;
@@ -61,15 +62,9 @@ async function run(
 
   const { id, state, output, error } = result;
   progress(closing(result));
-  print(options, result, () =>
-    state === 'completed' && output ? output.split('\n').map((line) => line.split('\t').map(plain).join('\t')) : [],
-  );
-  if (error)
-    printProblems([
-      state === 'paused'
-        ? { ...error, hint: `${error.hint}. Nothing is lost: \`station run --resume ${id}\` goes on from here` }
-        : error,
-    ]);
+  print(options, result, () => (state === 'completed' && output ? output.split('\n').map(plainWithTabs) : []));
+  const resume = `Nothing is lost: \`station run --resume ${id}\` goes on from here`;
+  if (error) printProblems([state === 'paused' ? { ...error, hint: `${error.hint}. ${resume}` } : error]);
   if (state !== 'completed') process.exitCode = state === 'paused' && error && nextAfter(error) === 'wait' ? 3 : 1;
 }
 
@@ -80,10 +75,12 @@ async function runs(id: string | undefined, options: HomeOptions): Promise<void>
     import('../../../station/run/runs.js'),
   ]);
   const home = homeAt(options.home);
+  const readLog = <Result>(read: (log: RunLog) => Result): Result => readHome(home, (store) => read(new RunLog(store)));
   // A new owner pauses whatever a dead one left running.
-  if (readHome(home, (store) => new RunLog(store).running().length > 0)) await ask(options, 'approvals', {});
+  if (readLog((log) => log.running().length > 0)) await ask(options, 'approvals', {});
   if (id === undefined) {
-    const latest = readHome(home, (store) => new RunLog(store).latest(LISTED)).reverse();
+    const latest = readLog((log) => log.latest(LISTED)).reverse();
+    const header = ['RUN', 'STATE', 'ENVIRONMENT', 'CALLER', 'STARTED'];
     const rows = latest.map((one) => [
       one.id,
       one.state,
@@ -92,30 +89,23 @@ async function runs(id: string | undefined, options: HomeOptions): Promise<void>
       `${one.started_at.slice(0, 19)}Z`,
     ]);
     return print(options, { runs: latest }, () =>
-      rows.length > 0
-        ? table([['RUN', 'STATE', 'ENVIRONMENT', 'CALLER', 'STARTED'], ...rows])
-        : ['There has been no run yet.'],
+      rows.length > 0 ? table([header, ...rows]) : ['There has been no run yet.'],
     );
   }
-  const [record, events] = readHome(
-    home,
-    (store) => [new RunLog(store).get(id), new RunLog(store).events(id)] as const,
-  );
+  const [record, events] = readLog((log) => [log.get(id), log.events(id)] as const);
   const result = resultOf(record, events);
   print(options, { ...result, events }, () =>
     [...events.flatMap((event) => eventLine(event) ?? []), closing(result)].map((line) => plain(clip(line, 2000))),
   );
 }
 
-export function defineRunCommands(program: Command): void {
-  defineOnHome(
-    program,
-    'run [environment] [task]',
-    "drive a model through a task, with an environment's tools",
-    "station run coding 'Fix the failing test' --allocation site",
-  )
+export function defineRunCommands(program: StationCommand): void {
+  defineOnHome(program, 'run [environment] [task]', "drive a model through a task, with an environment's tools")
+    .examples("station run coding 'Fix the failing test' --allocation site")
     .option('--allocation <name>', 'the workspace that its tools work in', 'default')
     .option('--resume <run>', 'go on with a paused run instead')
     .action(run);
-  defineOnHome(program, 'runs [run]', 'list the latest runs, or replay one from its log', 'station runs').action(runs);
+  defineOnHome(program, 'runs [run]', 'list the latest runs, or replay one from its log')
+    .examples('station runs')
+    .action(runs);
 }

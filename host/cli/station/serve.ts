@@ -1,15 +1,9 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
 import { LIMITS } from '../../../schemas/limits.js';
+import type { ServeOptions } from '../../serve/daemon/serve.js';
 import type { Address } from '../../serve/http.js';
-import { defineOnHome, type HomeOptions, showEvent } from './options.js';
-
-interface ServeOptions extends HomeOptions {
-  schedule: string;
-  listen: Address;
-  drainTimeout: number;
-  webhookSecretFile?: string;
-  notifyUrlFile?: string;
-}
+import type { StationCommand } from '../command.js';
+import { defineOnHome, type HomeOptions, showEvent, homeOf } from './options.js';
 
 const LOOPBACK = '127.0.0.1';
 export const DEFAULT_LISTEN = `${LOOPBACK}:7436`;
@@ -25,14 +19,12 @@ function seconds(text: string): number {
   return Number(text);
 }
 
-export function defineServeCommand(program: Command): void {
-  defineOnHome(
-    program,
-    'serve',
-    'keep reconciling: poll, take webhooks, probe health, and serve metrics',
-    'station serve',
-    "station serve --schedule '*/5 * * * *' --webhook-secret-file /etc/station/webhook-secret",
-  )
+export function defineServeCommand(program: StationCommand): void {
+  defineOnHome(program, 'serve', 'keep reconciling: poll, take webhooks, probe health, and serve metrics')
+    .examples(
+      'station serve',
+      "station serve --schedule '*/5 * * * *' --webhook-secret-file /etc/station/webhook-secret",
+    )
     .option('--schedule <cron>', 'when to poll, in UTC; a sixth field in front gives seconds', '*/30 * * * * *')
     .addOption(
       new Option('--listen <address>', 'where to serve /webhook, /mcp, /metrics, /healthz and /readyz')
@@ -42,19 +34,9 @@ export function defineServeCommand(program: Command): void {
     .option('--webhook-secret-file <path>', 'the secret of push webhooks (default: $STATION_WEBHOOK_SECRET)')
     .option('--notify-url-file <path>', 'the address to tell when the outcome changes (default: $STATION_NOTIFY_URL)')
     .option('--drain-timeout <seconds>', 'how long running calls get to finish at shutdown', seconds, 30)
-    .action(async (options: ServeOptions) => {
-      const [{ serve }, { homeAt }] = await Promise.all([
-        import('../../serve/daemon/serve.js'),
-        import('../../home/home.js'),
-      ]);
-      const settings = {
-        schedule: options.schedule,
-        listen: options.listen,
-        drain_timeout_ms: options.drainTimeout * 1000,
-        webhook_secret: { file: options.webhookSecretFile, env: 'STATION_WEBHOOK_SECRET' },
-        notify_url: { file: options.notifyUrlFile, env: 'STATION_NOTIFY_URL' },
-      };
-      await serve(homeAt(options.home), settings, process.stdout, showEvent);
+    .action(async (options: HomeOptions & ServeOptions) => {
+      const [home, { serve }] = await Promise.all([homeOf(options), import('../../serve/daemon/serve.js')]);
+      await serve(home, options, process.stdout, showEvent);
       // A request to a remote that never answers must not keep the process.
       setTimeout(() => process.exit(), LIMITS.shutdown_grace_ms).unref();
     });

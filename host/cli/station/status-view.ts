@@ -1,6 +1,6 @@
 // A station's status, for a terminal.
 import { evidenceLines } from '../../../reconciler/report/evidence.js';
-import { notReady, readinessOf } from '../../../reconciler/report/readiness.js';
+import { notReady } from '../../../reconciler/report/readiness.js';
 import type { EnvironmentStatus, PluginStatus, Status } from '../../../reconciler/report/status.js';
 import { short } from '../../../schemas/digest.js';
 import { count, plain } from '../../../schemas/text.js';
@@ -76,8 +76,4 @@ export function reasonLines(status: Status, stream: NodeJS.WriteStream): string[
       return [...problemLines({ ...one.problem, message: named }, stream), ...('checks' in one ? checkLines(one) : [])];
     }),
   ];
-}
-
-export function exitCodeOfPass(status: Status): number {
-  return { ready: 0, refused: 1, waiting: 3 }[readinessOf(status)];
 }

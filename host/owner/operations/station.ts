@@ -4,7 +4,7 @@ import type { OperatorActions } from '../../../reconciler/operator-actions.js';
 import type { PassReport } from '../../../reconciler/reconciler.js';
 import { problemOf } from '../../../schemas/errors.js';
 import { type Fields, flag, nullable, oneOf, optional, type Shape, text, whole } from '../../../schemas/guards.js';
-import { collect } from '../../upkeep/gc.js';
+import { collect } from '../gc.js';
 import type { OperationContext } from '../context.js';
 import type { Owner } from '../owner.js';
 import { absolutePath, type Operation, operation } from './define.js';

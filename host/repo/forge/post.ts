@@ -2,40 +2,33 @@
 import { openForge } from '../../../adapters/forges/open.js';
 import { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
-import { type CiJob, jobOf } from './job.js';
+import { jobOf } from './job.js';
 
-type Progress = (message: string) => void;
-
-interface Post {
-  markdown: string;
-  outcome?: { state: 'success' | 'failure' | 'error'; summary: string };
+export interface CheckOutcome {
+  state: 'success' | 'failure' | 'error';
+  summary: string;
 }
 
-async function post(
-  { address, token, pull, commit, scope, url }: CiJob,
-  { markdown, outcome }: Post,
-  progress: Progress,
+export async function postToForge(
+  { markdown, outcome }: { markdown: string; outcome?: CheckOutcome },
+  progress: (message: string) => void,
 ): Promise<void> {
-  if (!token) throw new StationError('forge_token_missing', 'STATION_FORGE_TOKEN is not set');
-  const forge = openForge(address, token, LIMITS.forge_patience_ms);
-  const scoped = (name: string): string => (scope ? `${name}/${scope}` : name);
-  // The comment goes first, so that a check is never green beside the plan of an earlier push.
-  await forge.upsertComment(pull, scoped('plan'), `${markdown.trimEnd()}\n\n<sub>As of commit ${commit}</sub>`);
-  progress(`Posted the comment on ${address.repo}#${pull}.`);
-  if (!outcome) return;
-  const context = scoped('station/verify');
-  await forge.setStatus(commit, { context, state: outcome.state, description: outcome.summary, url });
-  progress(`Set ${context} to ${outcome.state}.`);
-}
-
-export async function postToForge(content: Post, progress: Progress): Promise<void> {
-  const job = jobOf(process.env);
+  const { address, token, pull, commit, scope, url, from_fork } = jobOf(process.env);
   try {
-    await post(job, content, progress);
+    if (!token) throw new StationError('forge_token_missing', 'STATION_FORGE_TOKEN is not set');
+    const forge = openForge(address, token, LIMITS.forge_patience_ms);
+    const scoped = (name: string): string => (scope ? `${name}/${scope}` : name);
+    // The comment goes first, so that a check is never green beside the plan of an earlier push.
+    await forge.upsertComment(pull, scoped('plan'), `${markdown.trimEnd()}\n\n<sub>As of commit ${commit}</sub>`);
+    progress(`Posted the comment on ${address.repo}#${pull}.`);
+    if (!outcome) return;
+    const context = scoped('station/verify');
+    await forge.setStatus(commit, { context, state: outcome.state, description: outcome.summary, url });
+    progress(`Set ${context} to ${outcome.state}.`);
   } catch (error) {
     // Forges keep write access from forks on purpose. That is no fault of the change, so the verdict stands.
     const denied = error instanceof StationError && ['forge_refused', 'forge_token_missing'].includes(error.code);
-    if (!denied || !job.from_fork) throw error;
+    if (!denied || !from_fork) throw error;
     progress(`Not posted: this pull request comes from a fork, whose jobs may not write here (${error.message}).`);
     progress("The result is in this job's log and exit code.");
   }

@@ -14,17 +14,20 @@ import { committedBase } from './base.js';
 import { gatherFacts } from './facts.js';
 import { reportedBase } from './reported.js';
 
-export interface Comparison {
+interface Comparison {
   plan: Review;
   /** Runs the real gate on the change. */
   runGate(emit: PassContext['emit']): Promise<GateResult[]>;
 }
 
-/** `use` gets the problems instead if the working tree's config is invalid. `station` compares with what that station reported. */
+/** The problems, if the working tree's config is invalid. */
+export type Compared = Comparison | { problems: Problem[] };
+
+/** `station` compares with what that station reported. */
 export function withComparison<Used>(
   dir: string,
   { base: ref, station }: { base?: string; station?: string },
-  use: (compared: Comparison | { problems: Problem[] }) => Promise<Used>,
+  use: (compared: Compared) => Promise<Used>,
 ): Promise<Used> {
   return checkoutAt(dir).use(async (checkout) => {
     const tree = await directoryTree(dir);

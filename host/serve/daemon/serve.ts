@@ -2,7 +2,6 @@
 import type { Writable } from 'node:stream';
 import { readOptionalSecret } from '../../../adapters/secret.js';
 import { HealthWatch } from '../../../reconciler/health/watch.js';
-import type { SecretSource } from '../../../schemas/documents.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { type Home, requireDatabase } from '../../home/home.js';
 import { type Emit, eventText } from '../../owner/context.js';
@@ -19,12 +18,13 @@ import { Notifier, readNotifyUrl } from './notify.js';
 import { routesOf } from './routes.js';
 import { scheduled } from './schedule.js';
 
-export interface Settings {
+export interface ServeOptions {
   schedule: string;
   listen: Address;
-  drain_timeout_ms: number;
-  webhook_secret: SecretSource;
-  notify_url: SecretSource;
+  /** In seconds. */
+  drainTimeout: number;
+  webhookSecretFile?: string;
+  notifyUrlFile?: string;
 }
 
 function nextSignal(): Promise<NodeJS.Signals> {
@@ -45,13 +45,13 @@ function watchHealth({ station, ledger, events }: Owner): () => Promise<void> {
   };
 }
 
-export async function serve(home: Home, settings: Settings, output: Writable, emit: Emit): Promise<void> {
+export async function serve(home: Home, options: ServeOptions, output: Writable, emit: Emit): Promise<void> {
+  const { schedule } = options;
+  const webhookSecret = { file: options.webhookSecretFile, env: 'STATION_WEBHOOK_SECRET' };
+  const notifyUrl = { file: options.notifyUrlFile, env: 'STATION_NOTIFY_URL' };
   // A wrong setting is told now, and not when it is first needed.
-  const [secret] = await Promise.all([
-    readOptionalSecret(settings.webhook_secret, 'secret_unusable'),
-    readNotifyUrl(settings.notify_url),
-  ]);
-  const polls = scheduled(settings.schedule, () => poll());
+  const [secret] = await Promise.all([readOptionalSecret(webhookSecret, 'secret_unusable'), readNotifyUrl(notifyUrl)]);
+  const polls = scheduled(schedule, () => poll());
   requireDatabase(home);
 
   const ownerServer = await OwnerServer.begin(home, await lockHome(home, emit), true);
@@ -60,7 +60,7 @@ export async function serve(home: Home, settings: Settings, output: Writable, em
   const log = openLog(following.name, output);
   const metrics = new Metrics(owner);
   const loop = new Loop(owner, (event) => log.info({ step: eventText(event) }, 'progress'));
-  const notifier = new Notifier(settings.notify_url, (result, why) => {
+  const notifier = new Notifier(notifyUrl, (result, why) => {
     metrics.notified(result);
     if (why) log.warn({ why }, 'notification dropped');
   });
@@ -70,21 +70,20 @@ export async function serve(home: Home, settings: Settings, output: Writable, em
     if (result === 'idle' && loop.good) metrics.lastGood.setToCurrentTime();
   }
 
-  const routes = routesOf(ownerServer, loop, metrics, log, settings.webhook_secret);
+  const routes = routesOf(ownerServer, loop, metrics, log, webhookSecret);
   // The SDK is large, so a daemon that serves no MCP client does without it.
   let endpoint: Promise<McpEndpoint> | undefined;
-  const mcp: McpRoute = async (...asked) =>
-    (await (endpoint ??= import('../mcp/http.js').then((http) => new http.McpEndpoint(ownerServer, log)))).serve(
-      ...asked,
-    );
-  const listener = await listen(settings.listen, routes, mcp, (error) => events.emit('fault', error)).catch(
+  const mcp: McpRoute = async (...args) => {
+    endpoint ??= import('../mcp/http.js').then((http) => new http.McpEndpoint(ownerServer, log));
+    return (await endpoint).serve(...args);
+  };
+  const listener = await listen(options.listen, routes, mcp, (error) => events.emit('fault', error)).catch(
     async (error: unknown) => {
       await ownerServer.close();
       throw error;
     },
   );
   const stopped = nextSignal();
-  const { schedule } = settings;
   log.info({ address: listener.url, pid: process.pid, schedule, webhooks: secret !== undefined }, 'listening');
 
   logEvents(owner, log);
@@ -98,7 +97,7 @@ export async function serve(home: Home, settings: Settings, output: Writable, em
   log.info({ signal: await stopped, calls: owner.station.invoker.live }, 'draining');
   loop.stop();
   const retired = (await endpoint)?.retire();
-  await Promise.all([polls.destroy(), stopProbing(), drain(ownerServer, settings.drain_timeout_ms, nextSignal())]);
+  await Promise.all([polls.destroy(), stopProbing(), drain(ownerServer, options.drainTimeout * 1000, nextSignal())]);
   await within(LIMITS.shutdown_grace_ms, Promise.all([notifier.settled(), retired]));
   listener.close();
   log.info('stopped');

@@ -1,0 +1,91 @@
+// `station log`: passes, operator actions and calls.
+import { type Event, Log } from '../../../reconciler/ledger/log.js';
+import { summarizeAction } from '../../../reconciler/report/summary.js';
+import { short } from '../../../schemas/digest.js';
+import { placeText, StationError } from '../../../schemas/errors.js';
+import { clip, plain, plainJson } from '../../../schemas/text.js';
+import { type InvocationRecord, type InvocationSummary, Records } from '../../../station/invoke/records.js';
+import { homeAt, readHome } from '../../home/home.js';
+import { paint, table, print } from '../output.js';
+import type { HomeOptions } from './options.js';
+import { paintState } from './status-view.js';
+
+type LogEntry = Event | (InvocationSummary & { kind: 'invocation'; at: string });
+
+const DETAILS_SHOWN = 20;
+
+/** The rest of an entry's first line, then the lines under it. */
+function tell(entry: LogEntry): [state: string, headline: string, details: string[]] {
+  switch (entry.kind) {
+    case 'operator':
+      return ['', summarizeAction(entry), []];
+    case 'reconcile': {
+      const problems = entry.problems.map((found) =>
+        [found.code, placeText(found), found.message].filter(Boolean).join(': '),
+      );
+      const changes = entry.changes.map(({ summary }) => summary);
+      return [entry.state, entry.commit ? `at ${short(entry.commit)}` : '', [...problems, ...changes]];
+    }
+    case 'invocation': {
+      const { id, command, plugin, generation, caller, error } = entry;
+      const headline = `${command} (${plugin} generation ${generation}) by ${caller}, id ${id}`;
+      return [entry.state, headline, error ? [`${error.code}: ${error.message}`] : []];
+    }
+  }
+}
+
+function logLines(entries: LogEntry[]): string[] {
+  return entries.flatMap((entry) => {
+    const [state, headline, details] = tell(entry);
+    const hidden = details.length - DETAILS_SHOWN;
+    const shown = hidden > 0 ? [...details.slice(0, DETAILS_SHOWN), `and ${hidden} more`] : details;
+    const time = paint('dim', `${entry.at.slice(0, 19)}Z`);
+    const first = [time, entry.kind.padEnd(10), paintState(state), plain(headline)];
+    return [first.filter(Boolean).join('  '), ...shown.map((line) => `    ${plain(line)}`)];
+  });
+}
+
+function recordLines({ effects, input, output, error, ...fields }: InvocationRecord): string[] {
+  const rows = [
+    ...Object.entries(fields).map(([name, value]) => [name, String(value ?? '-')]),
+    ['input', clip(plainJson(input), 1000)],
+    error ? ['error', `${error.code}: ${error.message}`] : ['output', clip(plainJson(output), 1000)],
+  ];
+  const effectRows = effects.map(({ kind, target, bytes, outcome }) => [kind, target, String(bytes), outcome]);
+  return [
+    ...table(rows, paintState),
+    ...(effects.length > 0 ? ['', ...table([['EFFECT', 'TARGET', 'BYTES', 'OUTCOME'], ...effectRows])] : []),
+  ];
+}
+
+export async function run(
+  id: string | undefined,
+  options: HomeOptions & { limit: number; plugin?: string },
+): Promise<void> {
+  const home = homeAt(options.home);
+  if (readHome(home, (store) => new Records(store).anyRunning())) {
+    // Only whoever holds the lock may say that a call is dead. If it is taken, the calls are its holder's.
+    const lock = (await import('../../owner/lock.js')).tryLockHome(home);
+    if (lock) new Records(lock.store).interruptAll();
+    lock?.release();
+  }
+  if (id !== undefined) {
+    const record = readHome(home, (store) => new Records(store).get(id));
+    if (!record) throw new StationError('invocation_unknown', `there is no invocation ${id}`);
+    return print(options, record, () => recordLines(record));
+  }
+  const { limit, plugin = null } = options;
+  const newestFirst = readHome(home, (store): LogEntry[] => [
+    ...new Log(store).latest(limit, plugin),
+    ...new Records(store)
+      .latest(limit, plugin)
+      .map((call) => ({ kind: 'invocation' as const, at: call.started_at, ...call })),
+  ]);
+  const entries = newestFirst
+    .reverse()
+    .sort((a, b) => a.at.localeCompare(b.at))
+    .slice(-limit);
+  print(options, { entries }, () =>
+    entries.length > 0 ? logLines(entries) : [plain(`Nothing has happened${plugin ? ` to ${plugin}` : ''} yet.`)],
+  );
+}
