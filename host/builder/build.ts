@@ -4,7 +4,7 @@ import type { Config } from '../../reconciler/load/config.js';
 import { Loader } from '../../reconciler/load/load.js';
 import { locateFile, textOf } from '../../reconciler/load/located.js';
 import { readSource, toolchainOf } from '../../reconciler/load/source.js';
-import { type Build, toolchainBuilds } from '../../reconciler/verify/toolchain.js';
+import { toolchainBuilds } from '../../reconciler/verify/toolchain.js';
 import { sha256 } from '../../schemas/digest.js';
 import type { Ports } from '../../station/ports.js';
 import { applyEdits, setKey } from '../repo/authoring/edit.js';
@@ -12,25 +12,13 @@ import { candidateOf, loadValid, type PluginEdit } from './candidate.js';
 import { overlay } from './overlay.js';
 import { denied } from './scope.js';
 
-function logOf({ exit_code, stdout, stderr, bytes }: Build, entry: string): string {
-  return `${stdout}${stderr}${exit_code === 0 && !bytes ? `the build wrote no ${entry}\n` : ''}`;
-}
-
-function repinned(
-  { builderFiles, scope }: PluginEdit,
-  version: string,
-  artifact: string,
-  source: string | undefined,
-): Buffer {
+function repinned({ builderFiles, scope }: PluginEdit, version: string, artifact: string, source?: string): Buffer {
   const text = Buffer.from(builderFiles.files.get(scope.file) ?? []).toString();
   const own = locateFile(scope.file, text).nodes.filter(({ members }) => textOf(members.get('id')) === scope.plugin);
-  const edits = own.flatMap((outline) => {
-    const folder = outline.members.get('source');
-    return [
-      setKey(text, outline, 'version', version, 'id'),
-      setKey(text, outline, 'sha256', artifact, 'artifact'),
-      ...(folder && source ? [setKey(text, folder, 'sha256', source, 'path')] : []),
-    ];
+  const edits = own.flatMap((node) => {
+    const folder = node.members.get('source');
+    const pins = [setKey(text, node, 'version', version, 'id'), setKey(text, node, 'sha256', artifact, 'artifact')];
+    return folder && source ? [...pins, setKey(text, folder, 'sha256', source, 'path')] : pins;
   });
   return Buffer.from(applyEdits(text, edits));
 }
@@ -53,7 +41,8 @@ export async function build(
   const entry = toolchain && folder && source.entry;
   const compiled = entry ? await toolchainBuilds(ports)(after.tree, manifest, toolchain, signal) : undefined;
   const { bytes } = compiled ?? (await readArtifactFile(after.tree, artifact, () => ({ file })));
-  const log = compiled && entry ? logOf(compiled, entry) : '';
+  const noOutput = compiled?.exit_code === 0 && !bytes ? `the build wrote no ${entry}\n` : '';
+  const log = compiled ? compiled.stdout + compiled.stderr + noOutput : '';
   if (!bytes) return { built: false, sha256: null, log };
 
   const digest = sha256(bytes);

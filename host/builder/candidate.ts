@@ -8,8 +8,10 @@ import { isUsualPath } from '../../reconciler/load/plugin-files.js';
 import { readSource } from '../../reconciler/load/source.js';
 import type { Source, Tree } from '../../reconciler/ports.js';
 import type { Grant, Manifest } from '../../schemas/documents.js';
-import { StationError } from '../../schemas/errors.js';
-import { same } from '../../schemas/json.js';
+import { StationError, type Problem } from '../../schemas/errors.js';
+import { same, type Json } from '../../schemas/json.js';
+import { DisposableStation } from '../../station/disposable.js';
+import type { Ports } from '../../station/ports.js';
 import { newManifest } from '../repo/authoring/drafts.js';
 import type { BuilderFiles } from './files.js';
 import { type Changes, overlay } from './overlay.js';
@@ -55,12 +57,8 @@ function firstManifest(id: string): Buffer {
   return Buffer.from(newManifest(id, { version: '0.0.0', ...pin, commands: [`${id}.run`], capabilities: [] }));
 }
 
-export async function checkout({
-  source,
-  head,
-  builderFiles,
-  scope,
-}: PluginEdit): Promise<{ commit: string; files: string[] }> {
+export async function checkout(edit: PluginEdit): Promise<{ commit: string; files: string[] }> {
+  const { source, head, builderFiles, scope } = edit;
   const files = await ownFiles(source.tree(head), scope);
   if (!files.has(scope.file)) files.set(scope.file, firstManifest(scope.plugin));
   const stale = [...builderFiles.files.keys()].filter((path) => scope.owns(path) && !files.has(path));
@@ -106,13 +104,8 @@ export function provisionalGrant(config: Config, { id, capabilities }: Manifest)
 }
 
 /** It builds on the commit that was checked out, so that a merge keeps what others have committed since. */
-export async function candidateOf({
-  source,
-  head,
-  services,
-  builderFiles,
-  scope,
-}: PluginEdit): Promise<BuilderCandidate> {
+export async function candidateOf(edit: PluginEdit): Promise<BuilderCandidate> {
+  const { source, head, services, builderFiles, scope } = edit;
   const id = scope.plugin;
   const noted = builderFiles.files.get(BASES + id);
   const base = noted && (await source.find(Buffer.from(noted).toString(), head));
@@ -120,9 +113,8 @@ export async function candidateOf({
 
   const tree = source.tree(base.oid);
   const original = await ownFiles(tree, scope);
-  const changes: Changes = new Map(
-    [...original.keys()].filter((path) => !builderFiles.files.has(path)).map((p) => [p, null]),
-  );
+  const changes: Changes = new Map();
+  for (const path of original.keys()) if (!builderFiles.files.has(path)) changes.set(path, null);
   for (const [path, bytes] of builderFiles.files) {
     const old = original.get(path);
     if (scope.owns(path) && (!old || Buffer.compare(old, bytes) !== 0)) changes.set(path, bytes);
@@ -130,29 +122,18 @@ export async function candidateOf({
 
   const [loader, changed] = [new Loader(), overlay(tree, changes)];
   const before = await loadValid(loader, tree);
-  const { config, grants } = await loadValid(
-    loader,
-    changed,
-    (plugin) => plugin !== id && before.config.invalid.some((one) => one.plugin === plugin),
-  );
+  const wasInvalid = (plugin: string): boolean => before.config.invalid.some((one) => one.plugin === plugin);
+  const { config, grants } = await loadValid(loader, changed, (plugin) => plugin !== id && wasInvalid(plugin));
   const manifest = config.plugins.get(id);
   const others = ({ plugins }: Config): Manifest[] => [...plugins.values()].filter((other) => other.id !== id);
   if (!manifest || !same(others(before.config), others(config)))
     throw denied(`${scope.file} may change only the manifest of ${id}`, 'leave the other documents as they were');
   requireSamePlaces(scope, manifest);
+  const withProvisional = new Map(config.grants).set(id, provisionalGrant(config, manifest));
+  const candidateConfig = { ...config, services, invalid: [], grants: withProvisional };
   return {
     before: { commit: base.oid, tree, config: { ...before.config, services }, downloads },
-    after: {
-      commit: 'candidate',
-      tree: changed,
-      config: {
-        ...config,
-        services,
-        invalid: [],
-        grants: new Map(config.grants).set(id, provisionalGrant(config, manifest)),
-      },
-      downloads,
-    },
+    after: { commit: 'candidate', tree: changed, config: candidateConfig, downloads },
     changes,
     manifest,
     grants,
@@ -170,4 +151,24 @@ export async function requireBuilt({ after, manifest }: BuilderCandidate): Promi
     throw error instanceof StationError && error.problem.code === 'digest_mismatch' ? unbuilt : error;
   });
   return bytes;
+}
+
+/** One call to the candidate, in a disposable station that has no real services. */
+export async function probe(
+  ports: Ports,
+  candidate: BuilderCandidate,
+  grant: Grant,
+  call: { command: string; input: Json; signal: AbortSignal },
+): Promise<{ output: unknown; error: Problem | null }> {
+  const { manifest } = candidate;
+  const bytes = await requireBuilt(candidate);
+  const station = new DisposableStation(ports);
+  try {
+    station.artifacts.put(bytes);
+    station.serve(manifest, grant, await station.admit(manifest, grant, call.signal));
+    const { output, error } = await station.probe(station.servingFor(call.command), { ...call, caller: 'probe' });
+    return { output, error };
+  } finally {
+    station.store.close();
+  }
 }

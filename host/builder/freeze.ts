@@ -1,18 +1,18 @@
 // `builder.freeze`: one plugin's changes become a signed branch. Nothing here can approve or merge it.
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Forge } from '../../adapters/forges/forge.js';
 import { readSecret } from '../../adapters/secret.js';
 import { withPrediction } from '../../reconciler/review/prediction.js';
 import { verifyPrediction } from '../../reconciler/review/verify-prediction.js';
 import { toolchainBuilds } from '../../reconciler/verify/toolchain.js';
-import type { BuilderService, SecretSource } from '../../schemas/documents.js';
-import type { Ports } from '../../station/ports.js';
+import type { BuilderService, SecretSource, BuilderRequest } from '../../schemas/documents.js';
+import type { Ports, ServiceContext } from '../../station/ports.js';
 import type { Store } from '../../station/store/store.js';
 import type { Following, Home } from '../home/home.js';
 import { remoteOf } from '../home/remote.js';
 import { type PushedProposal, pushProposal } from '../repo/propose/push.js';
+import { withTempFolder } from '../temp-folder.js';
 import { type BuilderCandidate, requireBuilt } from './candidate.js';
 import { noteFrozen } from './reports.js';
 
@@ -25,35 +25,27 @@ export interface BuilderDeps {
   forge(): Promise<Forge | undefined>;
 }
 
-interface FreezeRequest {
+interface FreezeRequest extends Pick<BuilderRequest, 'verifier_request'>, Pick<ServiceContext, 'name' | 'signal'> {
   settings: BuilderService;
-  /** The Service's id. */
-  name: string;
   summary: string;
-  verifier_request: string | undefined;
-  signal: AbortSignal;
 }
 
 /** ssh-keygen takes a key only as a file. */
 async function withKeyFile<Result>(key: SecretSource, work: (file: string) => Promise<Result>): Promise<Result> {
   if (key.file !== undefined) return work(key.file);
-  const folder = await mkdtemp(join(tmpdir(), 'station-key-'));
-  try {
+  return withTempFolder('key', async (folder) => {
     await writeFile(join(folder, 'key'), `${await readSecret(key)}\n`, { mode: 0o600 });
-    return await work(join(folder, 'key'));
-  } finally {
-    await rm(folder, { recursive: true });
-  }
+    return work(join(folder, 'key'));
+  });
 }
 
 export async function freeze(
   deps: BuilderDeps,
   candidate: BuilderCandidate,
-  order: FreezeRequest,
+  { settings, name, summary, verifier_request, signal }: FreezeRequest,
 ): Promise<PushedProposal> {
   const { following, store, ports } = deps;
   const { before, after, grants, changes, manifest } = candidate;
-  const { settings, name, summary, verifier_request, signal } = order;
   await requireBuilt(candidate);
   // A proposal that is never merged never meets this station's gate, so its verdict is taken now. It approves nothing.
   const results = await withPrediction(ports, before, after, grants, (prediction) =>

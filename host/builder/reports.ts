@@ -1,12 +1,15 @@
-// What a builder learns from: the station's rejections and rollbacks, and the verdicts on what it froze.
+// What a builder learns from: the plugin's commits, the station's rejections and rollbacks, and the verdicts on what it froze.
+import { posix } from 'node:path';
 import type { Condition } from '../../reconciler/ledger/conditions.js';
 import { Verdicts } from '../../reconciler/ledger/verdicts.js';
+import type { Commit, Source } from '../../reconciler/ports.js';
 import type { GateResult } from '../../reconciler/review/verify-prediction.js';
 import { failedChecksOf } from '../../reconciler/verify/report.js';
 import type { Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Setting } from '../../station/store/setting.js';
 import type { Store } from '../../station/store/store.js';
+import type { Scope } from './scope.js';
 
 interface BuilderReport {
   problem: Problem | null;
@@ -20,9 +23,7 @@ interface FrozenReport extends BuilderReport {
   verdict: GateResult['verdict'];
 }
 
-function frozen(store: Store, plugin: string): Setting<FrozenReport[]> {
-  return new Setting(store, `frozen/${plugin}`);
-}
+const frozen = (store: Store, plugin: string): Setting<FrozenReport[]> => new Setting(store, `frozen/${plugin}`);
 
 export function noteFrozen(store: Store, plugin: string, proposal: FrozenReport): void {
   const kept = frozen(store, plugin);
@@ -30,21 +31,34 @@ export function noteFrozen(store: Store, plugin: string, proposal: FrozenReport)
 }
 
 /** Each kind comes newest first. */
-export function reportsOn(
-  store: Store,
-  plugin: string,
-): { reports: ({ from: 'proposal' | 'station' } & BuilderReport)[] } {
+export function reportsOn(store: Store, plugin: string): { reports: (BuilderReport & { from: string })[] } {
   const refusals = new Verdicts(store).latestAgainst(plugin, LIMITS.builder_entries);
   const proposals = (frozen(store, plugin).get() ?? []).filter(({ problem }) => problem);
   return {
     reports: [
-      ...proposals.map((proposal) => ({ from: 'proposal' as const, ...proposal })),
+      ...proposals.map((proposal) => ({ from: 'proposal', ...proposal })),
       ...refusals.map(({ proposal_hash, problem, reports }) => ({
-        from: 'station' as const,
+        from: 'station',
         proposal_hash,
         problem,
         failed_checks: failedChecksOf(reports),
       })),
     ],
   };
+}
+
+type HistoryEntry = Pick<Commit, 'subject' | 'author' | 'time'> & { commit: string; files: string[] };
+
+/** The latest commits that changed the plugin's files, newest first. */
+export async function historyOf(source: Source, head: string, scope: Scope): Promise<{ commits: HistoryEntry[] }> {
+  const commits: HistoryEntry[] = [];
+  for (const { oid, parent, subject, author, time } of await source.recent(head, 0, LIMITS.builder_commits)) {
+    const changed = parent
+      ? (await source.changes(parent, oid)).map((path) => posix.relative(`/${source.root}`, `/${path}`))
+      : (await source.tree(oid).list('.')).map(({ path }) => path);
+    const files = changed.filter((path) => scope.owns(path));
+    if (files.length > 0) commits.push({ commit: oid, subject, author, time, files });
+    if (commits.length === LIMITS.builder_entries) break;
+  }
+  return { commits };
 }

@@ -14,13 +14,11 @@ import type { ServiceContext, SettingsCheck } from '../../station/ports.js';
 import { workspacePath } from '../../station/workspace/paths.js';
 import { sourceOf } from '../home/remote.js';
 import { build } from './build.js';
-import { BASES, candidateOf, checkout, loadValid, provisionalGrant, type PluginEdit } from './candidate.js';
+import { BASES, candidateOf, checkout, loadValid, provisionalGrant, type PluginEdit, probe } from './candidate.js';
 import { withheldFor } from './contract.js';
 import { type BuilderFiles, openBuilderFiles } from './files.js';
 import { freeze, type BuilderDeps } from './freeze.js';
-import { historyOf } from './history.js';
-import { probe } from './probe.js';
-import { reportsOn } from './reports.js';
+import { reportsOn, historyOf } from './reports.js';
 import { denied, type Scope, scopeOf } from './scope.js';
 
 function needed<Key extends keyof BuilderRequest>(request: BuilderRequest, key: Key): NonNullable<BuilderRequest[Key]> {
@@ -130,13 +128,13 @@ export class BuilderTools {
         return probe(ports, candidate, provisionalGrant(config, candidate.manifest), call);
       }
       case 'builder.freeze': {
-        const words = { summary: needed(request, 'summary'), verifier_request: request.verifier_request };
+        const texts = { summary: needed(request, 'summary'), verifier_request: request.verifier_request };
         const candidate = await withPlugin(async (work) => {
           const found = await candidateOf(work);
           await refuseStrays(work.builderFiles, found.before.tree, isOwn);
           return found;
         });
-        return freeze(this.deps, candidate, { settings, name, signal, ...words });
+        return freeze(this.deps, candidate, { settings, name, signal, ...texts });
       }
     }
   }

@@ -48,11 +48,8 @@ export function diffAllocation(home: Home, name: string): FileDiff[] {
       const { path, before, after } = change;
       const old = before ? workspace.original().read(path) : Buffer.alloc(0);
       const now = after ? workspace.read(path) : Buffer.alloc(0);
-      return {
-        ...change,
-        change: before && after ? 'modified' : after ? 'added' : 'removed',
-        patch: patchOf(change, old, now),
-      };
+      const kind = before && after ? 'modified' : after ? 'added' : 'removed';
+      return { ...change, change: kind, patch: patchOf(change, old, now) };
     });
   });
 }

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { messageOf, StationError } from '../../schemas/errors.js';
+import { messageOf, StationError, type Code } from '../../schemas/errors.js';
 import { tryLock } from '../../station/store/lock.js';
 import { Setting } from '../../station/store/setting.js';
 import { Store } from '../../station/store/store.js';
@@ -69,13 +69,25 @@ export function requireDatabase(home: Home): void {
   if (!existsSync(home.database)) throw notFollowing(home);
 }
 
+/** A StationError is passed on as it is. Any other error gets `code`, and `what` before its message. */
+export function failure(code: Code, what: string, error: unknown): StationError {
+  return error instanceof StationError ? error : new StationError(code, `${what}: ${messageOf(error)}`);
+}
+
+export function thenClose<Result>(store: Store, work: (store: Store) => Result): Result {
+  try {
+    return work(store);
+  } finally {
+    store.close();
+  }
+}
+
 /** Names the home in whatever goes wrong with its files. */
 export function inHome<Result>(home: Home, work: () => Result): Result {
   try {
     return work();
   } catch (error) {
-    if (error instanceof StationError) throw error;
-    throw new StationError('home_unusable', `cannot use the home ${home.directory}: ${messageOf(error)}`);
+    throw failure('home_unusable', `cannot use the home ${home.directory}`, error);
   }
 }
 
@@ -98,9 +110,5 @@ function migrate(home: Home): Store {
 export function readHome<Result>(home: Home, read: (store: Store, following: Following) => Result): Result {
   requireDatabase(home);
   const store = inHome(home, () => Store.read(home.database) ?? migrate(home));
-  try {
-    return store.transaction(() => read(store, requireFollowing(home, store)));
-  } finally {
-    store.close();
-  }
+  return thenClose(store, () => store.transaction(() => read(store, requireFollowing(home, store))));
 }

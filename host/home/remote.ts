@@ -8,30 +8,19 @@ import type { Source, StatusBranch } from '../../reconciler/ports.js';
 import type { Following, Home, RemoteAccess } from './home.js';
 import { stationKey } from './key.js';
 
-type FollowedRepo = Omit<Following, 'root'>;
+export type FollowedRepo = Omit<Following, 'root'>;
 
 /** A public repository needs no token, so only one that was asked for by name must be there. */
-function token({ token_env, token_file }: RemoteAccess, defaultVariable: string): Promise<string | undefined> {
-  const read = token_env ? readSecret : readOptionalSecret;
-  return read({ file: token_file ?? undefined, env: token_env ?? defaultVariable }, 'token_missing');
-}
-
 export function remoteOf(access: RemoteAccess, defaultVariable = 'STATION_GIT_TOKEN'): Remote {
-  return {
-    url: access.url,
-    token: () => token(access, defaultVariable),
-    sshKey: access.ssh_key,
-    knownHosts: access.known_hosts,
-  };
+  const { url, token_env, token_file, ssh_key, known_hosts } = access;
+  const read = token_env ? readSecret : readOptionalSecret;
+  const secret = { file: token_file ?? undefined, env: token_env ?? defaultVariable };
+  return { url, token: () => read(secret, 'token_missing'), sshKey: ssh_key, knownHosts: known_hosts };
 }
 
 export function sourceOf(home: Home, binding: FollowedRepo): Source {
-  return gitSource({
-    remote: remoteOf(binding),
-    branch: binding.branch,
-    path: binding.path,
-    mirror: join(home.cache, 'config'),
-  });
+  const { branch, path } = binding;
+  return gitSource({ remote: remoteOf(binding), branch, path, mirror: join(home.cache, 'config') });
 }
 
 export function statusBranchOf(home: Home, binding: FollowedRepo, incarnation: string | undefined): StatusBranch {

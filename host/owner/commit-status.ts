@@ -5,6 +5,7 @@ import { isPushProblem, notReady, readinessOf } from '../../reconciler/report/re
 import type { EnvironmentStatus, PluginStatus, Status } from '../../reconciler/report/status.js';
 import { StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
+import { Mutex } from '../../schemas/semaphore.js';
 import { count } from '../../schemas/text.js';
 import { Setting } from '../../station/store/setting.js';
 import type { Store } from '../../station/store/store.js';
@@ -14,14 +15,8 @@ import { forgeAddress, forgeKind, usualAddress } from '../repo/forge/address.js'
 /** A token is named here, never held. */
 export type ForgeSetting = ForgeAddress & ({ token_env: string } | { token_file: string });
 
-export interface ForgeRequest {
-  kind: string;
-  api?: string;
-  repo?: string;
-  token_env?: string;
-  /** Absolute, since the owner of the home may run elsewhere. */
-  token_file?: string;
-}
+/** `token_file` is absolute, since the owner of the home may run elsewhere. */
+type ForgeRequest = { kind: string; api?: string; repo?: string; token_env?: string; token_file?: string };
 
 const FORGE_STATES = { ready: 'success', waiting: 'pending', refused: 'failure' } as const;
 
@@ -34,24 +29,17 @@ function commitStatusOf(status: Status): CommitStatus {
     `${plugins.filter(({ state }) => state === 'ready').length} of ${count(plugins.length, 'plugin')} ready`,
     ...notReady<PluginStatus | EnvironmentStatus>(status).map(({ name, state }) => `${name} is ${state}`),
   ].join('; ');
-  const state = FORGE_STATES[readinessOf({ ...status, problems })];
   return {
     context: `station/${station}`,
-    state,
+    state: FORGE_STATES[readinessOf({ ...status, problems })],
     description: problems[0] ? `stalled: ${problems[0].code}` : description,
   };
 }
 
 async function connect(setting: ForgeSetting): Promise<Forge> {
   const { openForge } = await import('../../adapters/forges/open.js');
-  return openForge(
-    setting,
-    await readSecret(
-      'token_env' in setting ? { env: setting.token_env } : { file: setting.token_file },
-      'forge_token_missing',
-    ),
-    0,
-  );
+  const token = 'token_env' in setting ? { env: setting.token_env } : { file: setting.token_file };
+  return openForge(setting, await readSecret(token, 'forge_token_missing'), 0);
 }
 
 export class CommitStatusReporter {
@@ -59,7 +47,8 @@ export class CommitStatusReporter {
   /** The last thing that a forge accepted. */
   readonly #told: Setting<{ setting: ForgeSetting; commit: string; status: CommitStatus }>;
   #latest: Status | undefined;
-  #sending: Promise<unknown> = Promise.resolve();
+  readonly #sending = new Mutex();
+  #fault: unknown;
 
   constructor(
     store: Store,
@@ -101,23 +90,25 @@ export class CommitStatusReporter {
   /** Of the passes that end while the forge is slow, only the last is told. */
   report(status: Status): void {
     this.#latest = status;
-    this.#sending = this.#sending
-      .then((fault) => (this.#latest ? this.#sendLatest() : fault))
-      .catch((error: unknown) => {
+    void this.#sending.run(() =>
+      this.#sendLatest().catch((error: unknown) => {
+        this.#fault = error;
         this.onFault(error);
-        return error;
-      });
+      }),
+    );
   }
 
   /** Waits until the forge has answered. Gives the error, if the last try failed. */
   settled(): Promise<unknown> {
-    return this.#sending;
+    return this.#sending.run(() => this.#fault);
   }
 
   async #sendLatest(): Promise<void> {
-    const [latest, setting] = [this.#latest, this.#setting.get()];
-    this.#latest = undefined;
-    if (!setting || !latest?.commit) return;
+    const latest = this.#latest;
+    if (!latest) return;
+    this.#latest = this.#fault = undefined;
+    const setting = this.#setting.get();
+    if (!setting || !latest.commit) return;
     const news = { setting, commit: latest.commit, status: commitStatusOf(latest) };
     if (same(news, this.#told.get())) return;
     const forge = await connect(setting);

@@ -9,30 +9,26 @@ import { short } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
 import { type Following, followingIn, type Home, type RemoteAccess } from '../home/home.js';
 import { stationKey } from '../home/key.js';
-import { sourceOf, statusBranchOf } from '../home/remote.js';
+import { sourceOf, statusBranchOf, type FollowedRepo } from '../home/remote.js';
 import type { Emit } from './context.js';
 import { lockHome } from './lock.js';
 
-export interface FollowRequest {
+interface AccessRequest {
   url: string;
-  name: string;
-  branch: string;
-  path: string;
-  root?: string;
-  adopt?: boolean;
   tokenEnv?: string;
   tokenFile?: string;
   sshKey?: string;
   knownHosts?: string;
+}
+
+export interface FollowRequest extends AccessRequest, Pick<Following, 'name' | 'branch' | 'path'> {
+  root?: string;
+  adopt?: boolean;
   statusUrl?: string;
   statusTokenEnv?: string;
   statusTokenFile?: string;
   statusSshKey?: string;
 }
-
-type RepoBinding = Omit<Following, 'root'>;
-
-type AccessRequest = Pick<FollowRequest, 'url' | 'tokenEnv' | 'tokenFile' | 'sshKey' | 'knownHosts'>;
 
 /** ssh would pass over a missing file, and fail for what looks like another reason. */
 function existing(file: string): string {
@@ -59,7 +55,7 @@ function statusAccessOf(request: FollowRequest): RemoteAccess | undefined {
   return undefined;
 }
 
-function bindingOf(request: FollowRequest): RepoBinding {
+function bindingOf(request: FollowRequest): FollowedRepo {
   const { name, branch, path } = request;
   // The name becomes part of a branch name.
   if (!/^[a-z0-9]+([._-][a-z0-9]+)*$/i.test(name) || name.length > 64 || name.endsWith('.lock')) {
@@ -73,13 +69,9 @@ function bindingOf(request: FollowRequest): RepoBinding {
     throw new StationError('usage', `--path ${path} is not a folder inside the repository`);
   }
   const [config, status] = [accessOf(request), statusAccessOf(request)];
-  if (
-    (request.sshKey ?? request.statusSshKey ?? request.knownHosts) &&
-    !isSsh(config.url) &&
-    !(status && isSsh(status.url))
-  ) {
+  const usesSsh = isSsh(config.url) || (status && isSsh(status.url));
+  if ((request.sshKey ?? request.statusSshKey ?? request.knownHosts) && !usesSsh)
     throw new StationError('usage', 'an ssh key or known hosts were given, but no address is an ssh address');
-  }
   return { name, ...config, branch, path: root, ...(status && { status_remote: status }) };
 }
 
@@ -100,17 +92,10 @@ async function requireSameRepo(
   trusted: string,
 ): Promise<void> {
   const differing = (['name', 'branch', 'path', 'root'] as const).find((key) => old[key] !== next[key]);
-  if (differing)
-    throw new StationError(
-      'already_following',
-      `this home already follows ${old.url} with the ${differing} ${old[differing]}`,
-    );
-  if (old.url !== next.url && !(await source.since(trusted, head))) {
-    throw new StationError(
-      'already_following',
-      `this home follows ${old.url}, and ${next.url} does not continue its history`,
-    );
-  }
+  const refusal = (message: string): StationError => new StationError('already_following', message);
+  if (differing) throw refusal(`this home already follows ${old.url} with the ${differing} ${old[differing]}`);
+  if (old.url !== next.url && !(await source.since(trusted, head)))
+    throw refusal(`this home follows ${old.url}, and ${next.url} does not continue its history`);
 }
 
 export async function follow(

@@ -4,11 +4,7 @@ import { LEDGER_ARTIFACTS, LEDGER_GARBAGE } from '../../reconciler/ledger/retent
 import { LIMITS } from '../../schemas/limits.js';
 import type { Station } from '../../station/station.js';
 
-export interface Collection {
-  dry_run: boolean;
-  keep_days: number;
-}
-
+export type GcRequest = { dry_run: boolean; keep_days: number };
 export type Removed = Record<string, { count: number; bytes: number }>;
 
 interface Garbage {
@@ -71,7 +67,7 @@ const GARBAGE: Record<string, Garbage> = {
 };
 
 /** Call it between passes. Calls go on meanwhile, so each removal asks its condition again. */
-export async function collect({ store, leases }: Station, { dry_run, keep_days }: Collection): Promise<Removed> {
+export async function collect({ store, leases }: Station, { dry_run, keep_days }: GcRequest): Promise<Removed> {
   const now = Date.now();
   const terms = (): [string, number, string] => [
     new Date(now - keep_days * DAY_MS).toISOString(),
@@ -89,14 +85,12 @@ export async function collect({ store, leases }: Station, { dry_run, keep_days }
     const remove = `${WITH_TERMS} DELETE FROM ${table} WHERE ${key} = ? AND ${where}`;
     let first: string | number = key === 'rowid' || key === 'sequence' ? 0 : '';
     for (let last; (last = store.values<string | number>(page, first).at(-1)) !== undefined; first = last) {
-      await store.inBatches(
-        store.rows<{ id: string | number; size: number }>(find, ...terms(), first, last),
-        ({ id, size }) => {
-          if (!dry_run && store.run(remove, ...terms(), id) === 0) return;
-          total.count++;
-          total.bytes += size;
-        },
-      );
+      const garbage = store.rows<{ id: string | number; size: number }>(find, ...terms(), first, last);
+      await store.inBatches(garbage, ({ id, size }) => {
+        if (!dry_run && store.run(remove, ...terms(), id) === 0) return;
+        total.count++;
+        total.bytes += size;
+      });
       await yieldToEventLoop();
     }
   }

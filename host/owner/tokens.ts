@@ -12,7 +12,7 @@ export interface Placement {
   workspace: string | null;
 }
 
-export interface TokenRequest extends Placement {
+interface TokenRequest extends Placement {
   name: string;
   environment: string;
   /** Where the caller reaches the environment. */
@@ -20,8 +20,7 @@ export interface TokenRequest extends Placement {
   by: string;
 }
 
-export type Token = TokenRequest & { created: string };
-export type KeptToken = Token & { sha256: string };
+export type KeptToken = TokenRequest & { created: string; sha256: string };
 
 export class Tokens {
   readonly #kept: Setting<KeptToken[]>;

@@ -28,7 +28,7 @@ export type McpRoute = (
   response: ServerResponse,
 ) => Promise<RouteAnswer | undefined>;
 
-export interface Listener {
+interface Listener {
   url: string;
   close(): void;
 }

@@ -8,11 +8,11 @@ import { text } from 'node:stream/consumers';
 import { syncFolder } from '../../adapters/directories/apply.js';
 import { publicKeyText } from '../../adapters/git/ssh-signature.js';
 import { Ledger } from '../../reconciler/ledger/ledger.js';
-import { messageOf, StationError, type Code } from '../../schemas/errors.js';
+import { StationError } from '../../schemas/errors.js';
 import { tryLock } from '../../station/store/lock.js';
 import { Setting } from '../../station/store/setting.js';
 import { Store } from '../../station/store/store.js';
-import { readHome, requireFollowing, type Home } from '../home/home.js';
+import { readHome, requireFollowing, type Home, failure, thenClose } from '../home/home.js';
 
 const MARK = '\nstationmaster backup 1 ';
 const SEAL_BYTES = MARK.length + 64;
@@ -23,18 +23,6 @@ async function sealOf(file: string, size: number): Promise<string> {
   const hash = createHash('sha256');
   for await (const chunk of createReadStream(file, { end: size - 1 })) hash.update(chunk as Buffer);
   return MARK + hash.digest('hex');
-}
-
-function using<Result>(store: Store, work: (store: Store) => Result): Result {
-  try {
-    return work(store);
-  } finally {
-    store.close();
-  }
-}
-
-function failure(code: Code, what: string, error: unknown): StationError {
-  return error instanceof StationError ? error : new StationError(code, `${what}: ${messageOf(error)}`);
 }
 
 /** Only reads the home, from one consistent view, so its owner carries on. Gives the station's name. */
@@ -49,8 +37,8 @@ export async function backUp(home: Home, file: string): Promise<string> {
     await writeFile(draft, '', { mode: 0o600 });
     const source = Store.read(home.database);
     if (!source) throw new Error('the database is being migrated');
-    using(source, (store) => store.run('VACUUM INTO ?', draft));
-    using(Store.open(draft), (copy) => keyIn(copy).set(key));
+    thenClose(source, (store) => store.run('VACUUM INTO ?', draft));
+    thenClose(Store.open(draft), (copy) => keyIn(copy).set(key));
     await appendFile(draft, await sealOf(draft, (await stat(draft)).size), { flush: true });
     // A rename would overwrite, so the name is taken first.
     await writeFile(file, '', { flag: 'wx', mode: 0o600 });
@@ -79,16 +67,14 @@ async function requireSealed(file: string): Promise<number> {
 
 /** What a restore that was cut short leaves behind does not count. */
 async function requireNew(home: Home, staging: string): Promise<void> {
-  const leftovers = [home.lock, 'lost+found', ...(existsSync(staging) ? [staging, home.key] : [])].map((path) =>
-    basename(path),
-  );
-  const other = (await readdir(home.directory)).find((name) => !leftovers.includes(name));
+  const leftovers = [home.lock, 'lost+found', ...(existsSync(staging) ? [staging, home.key] : [])];
+  const other = (await readdir(home.directory)).find((name) => !leftovers.some((path) => basename(path) === name));
   if (other) throw new StationError('home_not_new', `${home.directory} already holds ${other}`);
 }
 
 async function unpack(home: Home, file: string, size: number, draft: string): Promise<string> {
   await writeFile(draft, createReadStream(file, { end: size - 1 }), { mode: 0o600, flush: true });
-  const { name, key } = using(Store.open(draft), (store) => {
+  const { name, key } = thenClose(Store.open(draft), (store) => {
     const damage = store.damage();
     const held = keyIn(store).get();
     if (damage || !held)

@@ -1,8 +1,7 @@
 // What `station doctor` looks at. No check changes the home, except that reading one of an earlier release migrates it.
 import { createPrivateKey } from 'node:crypto';
-import { accessSync, constants, mkdtempSync, readFileSync, rmSync, statfsSync, statSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { accessSync, constants, readFileSync, statfsSync, statSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { publicKeyText } from '../../adapters/git/ssh-signature.js';
 import { openWasmRuntimes } from '../../adapters/runtimes/sandboxed.js';
 import { openSandbox } from '../../adapters/sandbox/sandbox.js';
@@ -19,6 +18,7 @@ import { MIGRATIONS } from '../../station/store/format.js';
 import { type Home, readHome, requireDatabase } from '../home/home.js';
 import { sourceOf } from '../home/remote.js';
 import { OwnerConnection } from '../owner/control/connection.js';
+import { withTempFolder } from '../temp-folder.js';
 
 export interface DoctorCheck {
   name: string;
@@ -34,8 +34,6 @@ const PACKAGE = new URL('../../../', import.meta.url);
 
 const SANDBOX_HINT =
   'run the station on Linux 5.19 or later, with Landlock on and seccomp allowed; the other runtimes work here';
-
-const keyOf = (home: Home): string => publicKeyText(createPrivateKey(readFileSync(home.key)));
 
 function runtime(name: RuntimeName, sample: string): DoctorCheck {
   return {
@@ -55,9 +53,7 @@ export const CHECKS: DoctorCheck[] = [
     name: 'node',
     hint: 'install a newer Node.js',
     run() {
-      const { engines } = JSON.parse(readFileSync(new URL('package.json', PACKAGE), 'utf8')) as {
-        engines: { node: string };
-      };
+      const { engines } = createRequire(PACKAGE)('./package.json') as { engines: { node: string } };
       const [least, { node }] = [engines.node.replace('>=', ''), process.versions];
       if (node.localeCompare(least, 'en', { numeric: true }) < 0)
         throw new Error(`Node.js ${node} is older than ${least}`);
@@ -124,7 +120,7 @@ export const CHECKS: DoctorCheck[] = [
     name: 'key',
     needs: 'home',
     hint: 'restore a backup, or remove station.key and run `station follow` again with --adopt',
-    run: keyOf,
+    run: (home) => publicKeyText(createPrivateKey(readFileSync(home.key))),
   },
   {
     name: 'owner',
@@ -144,13 +140,8 @@ export const CHECKS: DoctorCheck[] = [
     async run(home) {
       const following = readHome(home, (_store, bound) => bound);
       // The home's own mirror is the owner's to write.
-      const spare = mkdtempSync(join(tmpdir(), 'station-doctor-'));
-      try {
-        const head = await sourceOf({ ...home, cache: spare }, following).fetch();
-        return `${following.url} has ${following.branch} at ${short(head)}`;
-      } finally {
-        rmSync(spare, { recursive: true, force: true });
-      }
+      const head = await withTempFolder('doctor', (cache) => sourceOf({ ...home, cache }, following).fetch());
+      return `${following.url} has ${following.branch} at ${short(head)}`;
     },
   },
   {

@@ -4,7 +4,7 @@ import { LIMITS } from '../../schemas/limits.js';
 import type { Home } from '../home/home.js';
 import { type DoctorCheck, CHECKS } from './checks.js';
 
-export interface CheckResult {
+interface CheckResult {
   name: string;
   state: 'ok' | 'failed' | 'skipped';
   detail: string;

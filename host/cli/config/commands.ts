@@ -34,7 +34,7 @@ export function defineConfigCommands(program: StationCommand): void {
     .option(
       '--capability <name>',
       'request workspace-read, workspace-write, toolchain-use or service-call; may be repeated',
-      (names: string, earlier: string[] = []) => [...earlier, ...names.split(',')],
+      (names: string, earlier?: string[]) => [...(earlier ?? []), ...names.split(',')],
     )
     .option('--source <dir>', 'the folder in the repository that it is built from')
     .option('--toolchain <service>', 'the toolchain that builds the source')

@@ -14,9 +14,11 @@ function positive(text: string): number {
 async function status(options: HomeOptions): Promise<void> {
   const [home, { statusOf }] = await Promise.all([homeOf(options), import('../../home/status.js')]);
   const found = statusOf(home);
-  const sections = [pluginTable(found), environmentTable(found), reasonLines(found, process.stdout)];
-  const details = sections.flatMap((lines) => (lines.length > 0 ? ['', ...lines] : []));
-  print(options, found, () => [headline(found), AUTHORITIES[found.authority], ...details]);
+  print(options, found, () => {
+    const sections = [pluginTable(found), environmentTable(found), reasonLines(found, process.stdout)];
+    const details = sections.flatMap((lines) => (lines.length > 0 ? ['', ...lines] : []));
+    return [headline(found), AUTHORITIES[found.authority], ...details];
+  });
 }
 
 export function defineInspectCommands(program: StationCommand): void {

@@ -10,12 +10,10 @@ const lock = tryLockHome(home);
 if (lock) {
   const ownerServer = await OwnerServer.begin(home, lock, false);
   process.once('SIGTERM', () => void ownerServer.close());
-  for (
-    let idleSince = Date.now();
-    !ownerServer.leaving && Date.now() - idleSince < LIMITS.background_idle_ms;
-    await sleep(100)
-  ) {
+  let idleSince = Date.now();
+  while (!ownerServer.leaving && Date.now() - idleSince < LIMITS.background_idle_ms) {
     if (ownerServer.busy) idleSince = Date.now();
+    await sleep(100);
   }
   await ownerServer.close();
 }

@@ -42,12 +42,8 @@ export class OwnerConnection {
         else if (message.hello === PROTOCOL)
           resolve(Object.assign(connection, { daemon: message.daemon, pid: message.pid }));
         else {
-          reject(
-            new StationError(
-              'owner_differs',
-              `process ${message.pid}, another version of Stationmaster, owns the home`,
-            ),
-          );
+          const why = `process ${message.pid}, another version of Stationmaster, owns the home`;
+          reject(new StationError('owner_differs', why));
           socket.destroy();
         }
       });

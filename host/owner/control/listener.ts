@@ -4,7 +4,7 @@ import { chmodSync, mkdirSync, rmSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
 import { problemOf } from '../../../schemas/errors.js';
 import type { Home } from '../../home/home.js';
-import type { OperationContext } from '../context.js';
+import type { OperationContext, Emit } from '../context.js';
 import { listen, PROTOCOL, send, socketAddress, type ToOwner } from './protocol.js';
 
 type Answerer = (operation: string, request: unknown, context: OperationContext) => Promise<unknown>;
@@ -26,11 +26,8 @@ function serve(socket: Socket, answer: Answerer): void {
     if (!socket.writable) return;
     const cancel = new AbortController();
     running.set(id, cancel);
-    void answer(message.operation, message.request, {
-      signal: cancel.signal,
-      asker: message.asker,
-      emit: (event) => send(socket, { id, event }),
-    })
+    const emit: Emit = (event) => send(socket, { id, event });
+    void answer(message.operation, message.request, { signal: cancel.signal, asker: message.asker, emit })
       .then(
         (result) => send(socket, { id, result: result ?? null }),
         (error: unknown) => send(socket, { id, error: problemOf(error) }),

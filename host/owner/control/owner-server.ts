@@ -22,10 +22,8 @@ export class OwnerServer {
 
   static async begin(home: Home, lock: HomeLock, daemon: boolean): Promise<OwnerServer> {
     try {
-      const ownerServer = new OwnerServer(
-        inHome(home, () => new Owner(home, lock, daemon)),
-        daemon,
-      );
+      const owner = inHome(home, () => new Owner(home, lock, daemon));
+      const ownerServer = new OwnerServer(owner, daemon);
       ownerServer.#server = await serveControl(home, daemon, (...asked) => ownerServer.ask(...asked));
       return ownerServer;
     } catch (error) {

@@ -57,11 +57,8 @@ export const CALL_OPERATIONS = {
   invoke: operation(
     { command: text, input: json, allocation: text, detach: optional(flag) },
     async ({ station, events }, { detach, ...request }, context) => {
-      const { invocation, ended } = await station.invoker.begin({
-        ...request,
-        caller: callerOf(context),
-        signal: context.signal,
-      });
+      const caller = callerOf(context);
+      const { invocation, ended } = await station.invoker.begin({ ...request, caller, signal: context.signal });
       ended.then(
         (over) => events.emit('invocation', over),
         (error: unknown) => events.emit('fault', error),

@@ -41,9 +41,8 @@ export const STATION_OPERATIONS = {
     return pass(owner, context);
   }),
   retry: operation({ plugin: nullable(text), why }, async (owner, request, context) => {
-    await owner.passes.between(async () =>
-      owner.levers.retry(request.plugin, { by: context.asker.name, why: request.why }),
-    );
+    const attribution = { by: context.asker.name, why: request.why };
+    await owner.passes.between(async () => owner.levers.retry(request.plugin, attribution));
     return pass(owner, context);
   }),
   revoke: action({ plugin: text }, async (levers, { plugin }, by) => ({

@@ -20,12 +20,8 @@ export function offeredSchema(schema: Schema = {}): Schema & { type: 'object' } 
     const atRoot = ([key]: [string, Json]): boolean => ['$schema', '$defs', 'definitions'].includes(key);
     const entries = Object.entries(schema);
     const input = Object.fromEntries(entries.filter((entry) => !atRoot(entry)));
-    return {
-      ...Object.fromEntries(entries.filter(atRoot)),
-      type: 'object',
-      properties: { input },
-      required: ['input'],
-    };
+    const root = Object.fromEntries(entries.filter(atRoot));
+    return { ...root, type: 'object', properties: { input }, required: ['input'] };
   }
   const { properties, required, ...rest } = schema;
   const named = Object.entries(mapping(properties) ? properties : {});

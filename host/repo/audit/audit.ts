@@ -1,9 +1,9 @@
 // What ran on a station at a time, with what authority, and on whose word.
 import type { Clone } from '../../../adapters/git/clone.js';
 import { reportPath } from '../../../reconciler/report/layout.js';
-import { decisionsIn, statusRefs, reportsOnBranch, type StationReport } from '../status-branch/read.js';
+import { statusRefs, reportsOnBranch, type StationReport, type StatusRef, decisionsAt } from '../status-branch/read.js';
+import type { ReportedStatus, ReportedDecision, ReportedGrant, ReportedPlugin } from '../status-branch/shapes.js';
 import { Origins, type Permission } from './origins.js';
-import type { ReportedDecision, ReportedGrant, ReportedPlugin } from '../status-branch/shapes.js';
 
 /** The last decision whose reports let these bytes in. */
 export type Admission = Pick<ReportedDecision, 'at' | 'action' | 'commit' | 'reports'> & { status_commit: string };
@@ -14,23 +14,22 @@ export interface PluginAudit extends ReportedPlugin {
   admitted: Admission | null;
 }
 
+type ReportSummary = Pick<ReportedStatus, 'reported_at' | 'state' | 'commit' | 'config_root' | 'authority'> & {
+  status_commit: string;
+};
+
 export interface StationAudit {
   station: string;
   /** The report that stood at the time; null if the station had made none. */
-  report: {
-    status_commit: string;
-    reported_at: string;
-    state: string;
-    commit: string | null;
-    config_root: string | null;
-    authority: string;
-  } | null;
+  report: ReportSummary | null;
   plugins: PluginAudit[];
   /** Newest first. */
   history: { at: string; status_commit: string; commit: string | null; changes: string[] }[];
 }
 
-export type Served = Pick<ReportedPlugin, 'id' | 'sha256' | 'generation' | 'policy_revision'>;
+type AuditQuery = { plugin?: string; station?: string; at?: Date };
+
+type Served = Pick<ReportedPlugin, 'id' | 'sha256' | 'generation' | 'policy_revision'>;
 
 /** Finds the grounds of what served, as a branch is shown to it from newest to oldest. */
 export class AdmissionFinder {
@@ -42,7 +41,9 @@ export class AdmissionFinder {
   async consider(clone: Clone, told: StationReport): Promise<void> {
     const { id, sha256, generation, policy_revision } = this.served;
     if (!sha256 || (this.grant && this.admitted)) return;
-    for (const { at, action, outcome, commit, reports, after } of (await decisionsIn(clone, told, id)).reverse()) {
+    // Only a commit that lists the plugin's report file changed it.
+    if (!Object.hasOwn(told.status.report_hashes, reportPath(id))) return;
+    for (const { at, action, outcome, commit, reports, after } of (await decisionsAt(clone, told, id)).reverse()) {
       if (after?.manifest.sha256 !== sha256) continue;
       if (after.generation === generation && after.policy_revision === policy_revision) this.grant ??= after.grant;
       if (this.grant && outcome === 'applied' && reports.length > 0)
@@ -63,7 +64,7 @@ function changesIn({ message, status }: StationReport, plugin: string | undefine
 async function auditStation(
   clone: Clone,
   origins: Origins,
-  [station, ref]: [string, string],
+  [station, ref]: StatusRef,
   { plugin, at }: AuditQuery,
 ): Promise<StationAudit> {
   const history: StationAudit['history'] = [];
@@ -82,8 +83,7 @@ async function auditStation(
   }
   if (!standing) return { station, report: null, plugins: [], history };
 
-  const { reported_at, state, commit = null, authority } = standing.status;
-  const config_root = standing.status.config_root ?? null;
+  const { reported_at, state, commit = null, config_root = null, authority } = standing.status;
   const plugins: PluginAudit[] = [];
   for (const [told, { grant, admitted }] of sought) {
     const live = grant && told.commit && told.state !== 'revoked';
@@ -92,18 +92,8 @@ async function auditStation(
       : told.granted.map((permission) => ({ permission, introduced: null }));
     plugins.push({ ...told, grant, permissions, admitted });
   }
-  return {
-    station,
-    report: { status_commit: standing.oid, reported_at, state, commit, config_root, authority },
-    plugins,
-    history,
-  };
-}
-
-export interface AuditQuery {
-  plugin: string | undefined;
-  station: string | undefined;
-  at: Date | undefined;
+  const report = { status_commit: standing.oid, reported_at, state, commit, config_root, authority };
+  return { station, report, plugins, history };
 }
 
 export async function audit(clone: Clone, question: AuditQuery): Promise<StationAudit[]> {

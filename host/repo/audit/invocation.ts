@@ -27,50 +27,31 @@ export interface Trace {
 
 /** The database says what ran and with which grant. Git, in `dir` or at the followed URL, says who gave it. */
 export async function traceInvocation(home: Home, id: string, dir: string | undefined): Promise<Trace> {
-  const { trace, following } = readHome(home, (store, following) => {
+  const { following, ...recorded } = readHome(home, (store, following) => {
     const invocation = new Records(store).get(id);
     if (!invocation) throw new StationError('invocation_unknown', `there is no invocation ${id}`);
     const { plugin, generation, policy_revision } = invocation;
-    const own = 'FROM generations WHERE plugin = ? AND generation = ?';
-    const [manifest = null] = store.parsed<Manifest>(`SELECT manifest ${own}`, plugin, generation);
-    const [receipt = null] = store.parsed<Receipt>(`SELECT receipt ${own}`, plugin, generation);
-    const [grant = null] = store.parsed<Grant>(
-      'SELECT grant FROM policies WHERE plugin = ? AND revision = ?',
-      plugin,
-      policy_revision,
-    );
-    const trace: Trace = {
-      station: following.name,
-      invocation,
-      manifest,
-      receipt,
-      grant,
-      permissions: [],
-      admitted: null,
-      problems: [],
-    };
-    return { trace, following };
+    const ofGeneration = 'FROM generations WHERE plugin = ? AND generation = ?';
+    const ofPolicy = 'FROM policies WHERE plugin = ? AND revision = ?';
+    const [manifest = null] = store.parsed<Manifest>(`SELECT manifest ${ofGeneration}`, plugin, generation);
+    const [receipt = null] = store.parsed<Receipt>(`SELECT receipt ${ofGeneration}`, plugin, generation);
+    const [grant = null] = store.parsed<Grant>(`SELECT grant ${ofPolicy}`, plugin, policy_revision);
+    return { following, invocation, manifest, receipt, grant };
   });
+  const { invocation, grant } = recorded;
+  const trace: Trace = { station: following.name, ...recorded, permissions: [], admitted: null, problems: [] };
 
-  const { invocation, grant } = trace;
-  async function origins(clone: Clone): Promise<void> {
+  async function addOrigins(clone: Clone): Promise<void> {
     if (grant)
       trace.permissions = await new Origins(clone).of(invocation.plugin, grant, invocation.commit, following.path);
   }
-  async function reports(clone: Clone): Promise<void> {
+  async function addReports(clone: Clone): Promise<void> {
     const grounds = new AdmissionFinder({ ...invocation, id: invocation.plugin });
     for (const [, ref] of await statusRefs(clone, following.name))
       for await (const told of reportsOnBranch(clone, ref)) await grounds.consider(clone, told);
     trace.admitted = grounds.admitted;
   }
-  const statusUrl = dir ? undefined : following.status_remote?.url;
-  const visits: [string, (typeof origins)[]][] = statusUrl
-    ? [
-        [following.url, [origins]],
-        [statusUrl, [reports]],
-      ]
-    : [[following.url, [origins, reports]]];
-  for (const [url, steps] of visits) {
+  async function inClone(url: string, ...steps: ((clone: Clone) => Promise<void>)[]): Promise<void> {
     const complete = async (clone: Clone): Promise<void> => {
       if (!dir) await clone.fetch(LIMITS.git_idle_ms);
       for (const step of steps) await step(clone);
@@ -79,6 +60,10 @@ export async function traceInvocation(home: Home, id: string, dir: string | unde
       trace.problems.push(problemOf(error)),
     );
   }
+  if (!dir && following.status_remote) {
+    await inClone(following.url, addOrigins);
+    await inClone(following.status_remote.url, addReports);
+  } else await inClone(following.url, addOrigins, addReports);
   return trace;
 }
 

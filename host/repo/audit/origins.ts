@@ -7,7 +7,7 @@ import { withServices } from '../../../reconciler/load/services.js';
 import { canonical } from '../../../schemas/json.js';
 import type { ReportedGrant } from '../status-branch/shapes.js';
 
-export interface IntroducingCommit {
+interface IntroducingCommit {
   commit: string;
   author: string;
   committer: string;

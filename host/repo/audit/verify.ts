@@ -2,9 +2,9 @@
 import type { Clone } from '../../../adapters/git/clone.js';
 import { checkSignature } from '../../../adapters/git/signature.js';
 import { sha256 } from '../../../schemas/digest.js';
-import { entriesOf, type StatusEntry } from '../status-branch/read.js';
+import { entriesOf, type StatusEntry, type StatusRef } from '../status-branch/read.js';
 
-export interface BranchFinding {
+interface BranchFinding {
   status_commit: string;
   kind: 'foreign' | 'signature' | 'key' | 'edit' | 'gap' | 'restored' | 'repeat' | 'handover';
   message: string;
@@ -24,11 +24,8 @@ type CommitFinding = [kind: BranchFinding['kind'], message: string];
 
 const NOTES: BranchFinding['kind'][] = ['restored', 'repeat', 'handover'];
 
-async function* contentFaults(
-  clone: Clone,
-  station: string,
-  { oid, raw, stamp, status }: StatusEntry,
-): AsyncGenerator<CommitFinding> {
+async function* contentFaults(clone: Clone, station: string, entry: StatusEntry): AsyncGenerator<CommitFinding> {
+  const { oid, raw, stamp, status } = entry;
   if (!stamp) return yield ['foreign', 'was not made by a station'];
   const signature = await checkSignature(raw, [stamp.key]);
   if ('reason' in signature) yield ['signature', signature.reason];
@@ -78,11 +75,7 @@ class Chain {
   }
 }
 
-export async function verifyBranch(
-  clone: Clone,
-  [station, ref]: [string, string],
-  pinned: string[],
-): Promise<Verification> {
+export async function verifyBranch(clone: Clone, [station, ref]: StatusRef, pinned: string[]): Promise<Verification> {
   const chain = new Chain(pinned);
   const findings: BranchFinding[] = [];
   let commits = 0;

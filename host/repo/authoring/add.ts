@@ -15,12 +15,11 @@ import { type Problem, StationError } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
 import { ungranted } from '../../../station/registry/admission.js';
 import { foldersAbove } from '../../../station/workspace/paths.js';
-import { type ManifestFacts, newGrant, newManifest, parseDraft, updatedManifest } from './drafts.js';
+import { type ManifestFacts, newGrant, newManifest, parseDraft, updatedManifest, withPlugin } from './drafts.js';
 import { inspect, type Inspected, readLocal } from './inspect.js';
 import { parseSpec } from './npm.js';
 import { downloadUnpinned } from './remote.js';
-import { selection } from './selection.js';
-import { type Earlier, heldPackage, type PackedServer, packServer, type ServerOptions } from './server.js';
+import { type Earlier, heldPackage, packServer, type ServerOptions } from './server.js';
 import { sourceDigest } from './source-digest.js';
 
 export interface AddOptions extends ServerOptions {
@@ -46,7 +45,7 @@ export interface Added {
   };
 }
 
-interface Repo {
+export interface Repo {
   dir: string;
   tree: Tree;
   config: Config;
@@ -91,10 +90,6 @@ async function earlierOf({ tree, config }: Repo, before: Manifest | undefined): 
 function capabilitiesOf({ capability, args = [], env = [] }: AddOptions, before: Manifest | undefined): string[] {
   const reads = [...args, ...env].some((text) => text.includes('${workspace}')) ? ['workspace-read'] : [];
   return [...new Set([...(capability ?? before?.capabilities ?? []), ...reads])].sort();
-}
-
-function serverFacts(server: PackedServer | undefined): Pick<ManifestFacts, 'run' | 'tools'> {
-  return server ? { run: server.run, tools: server.tools } : {};
 }
 
 function nextVersion(before: Manifest | undefined, digest: string): string {
@@ -152,10 +147,8 @@ function requireOwnCommands({ plugins }: Config, { id, commands }: Manifest): vo
 
 function lacking(manifest: Manifest, grant: Grant | undefined): string[] {
   if (!grant) return [...manifest.capabilities, ...manifest.commands];
-  return [
-    ...ungranted(manifest, grant),
-    ...manifest.commands.filter((name) => grant.commands?.includes(name) === false),
-  ];
+  const commands = manifest.commands.filter((name) => grant.commands?.includes(name) === false);
+  return [...ungranted(manifest, grant), ...commands];
 }
 
 /** Writes the files that differ, after checking all of them. Only those in `replaceable` may exist already. */
@@ -185,7 +178,7 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
   const id = options.id ?? idOf(remote ? new URL(remote.address).pathname.replace(/[:@][^/]*$/, '') : path);
   const before = config.plugins.get(id);
   requireSameOrigin(path, options, before);
-  const selected = options.environment === undefined ? undefined : selection(dir, config, options.environment, id);
+  const selected = options.environment === undefined ? undefined : withPlugin(dir, config, options.environment, id);
   const server =
     !remote && isServer(path, options, before)
       ? await packServer(id, path, options, await earlierOf(repo, before))
@@ -203,17 +196,10 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
     commands: [...new Set(artifact.commands)].sort(),
     capabilities: capabilitiesOf(options, before),
     source: await sourceOf(repo, options, before),
-    ...serverFacts(server),
+    ...(server && { run: server.run, tools: server.tools }),
   };
   const file = before ? config.locate(before).file : `plugins/${id}.yaml`;
-  const text = before
-    ? updatedManifest(
-        file,
-        onDisk(() => readFileSync(join(dir, file), 'utf8')),
-        before,
-        facts,
-      )
-    : newManifest(id, facts);
+  const text = before ? updatedManifest(dir, file, before, facts) : newManifest(id, facts);
   const plugin = parseDraft(text, id, { root: tree.root, file });
   if (server && !same(plugin.tools, server.tools))
     throw new StationError('description_invalid', `the tools of ${id} cannot be written to ${file} word for word`);

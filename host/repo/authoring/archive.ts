@@ -7,7 +7,7 @@ import { onDisk } from '../../../adapters/git/directory.js';
 import { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 
-export interface ArchiveFile {
+interface ArchiveFile {
   bytes: Buffer;
   executable: boolean;
 }

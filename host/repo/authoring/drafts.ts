@@ -1,4 +1,8 @@
 // The text of the documents that `station add` writes.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { onDisk } from '../../../adapters/git/directory.js';
+import type { Config } from '../../../reconciler/load/config.js';
 import { parseFile } from '../../../reconciler/load/file.js';
 import type { DocumentLocation } from '../../../reconciler/load/normalise.js';
 import { locateFile, textOf, type LocatedNode } from '../../../reconciler/load/located.js';
@@ -16,7 +20,7 @@ export type ManifestFacts = Pick<
   capabilities: string[];
 };
 
-export function documentText(kind: string, values: Record<string, Value | undefined>): string {
+function documentText(kind: string, values: Record<string, Value | undefined>): string {
   const lines = Object.entries(values).flatMap(([key, value]) =>
     value === undefined ? [] : `${key}: ${inline(value)}\n`,
   );
@@ -34,20 +38,17 @@ export function newGrant({ id, capabilities, commands }: Manifest): string {
   return advice + documentText('Grant', { plugin: id, capabilities, commands });
 }
 
-export function manifestNodeOf(file: string, text: string, id: string): LocatedNode {
+function nodeWithId(file: string, text: string, id: string): LocatedNode {
   const outline = locateFile(file, text).nodes.find(({ members }) => textOf(members.get('id')) === id);
   if (outline) return outline;
   throw new StationError('file_inaccessible', `${file} changed while it was being read`, { hint: 'try again' });
 }
 
 /** Rewrites only the values whose meaning changes. */
-export function updatedManifest(
-  file: string,
-  text: string,
-  before: Manifest,
-  { source, run, tools, ...facts }: ManifestFacts,
-): string {
-  const outline = manifestNodeOf(file, text, before.id);
+export function updatedManifest(dir: string, file: string, before: Manifest, fresh: ManifestFacts): string {
+  const { source, run, tools, ...facts } = fresh;
+  const text = onDisk(() => readFileSync(join(dir, file), 'utf8'));
+  const outline = nodeWithId(file, text, before.id);
   const oldSource = outline.members.get('source');
   const changes = (values: Record<string, Value>, old: object | undefined): [string, Value][] =>
     Object.entries(values).filter(([key, value]) => !same(value, old && Reflect.get(old, key)));
@@ -71,4 +72,23 @@ export function parseDraft(text: string, id: string, origin: DocumentLocation): 
   throw new StationError(first?.code ?? 'internal', `the manifest would be invalid: ${first?.message}`, {
     hint: first?.hint,
   });
+}
+
+type EnvironmentDraft = { file: string; text: string; exists: boolean };
+
+/** The environment `id`, new or existing, with `plugin` in it. */
+export function withPlugin(dir: string, config: Config, id: string, plugin: string): EnvironmentDraft {
+  const before = config.environments.get(id);
+  if (!before) {
+    const [file, text] = [`environments/${id}.yaml`, documentText('Environment', { id, plugins: [plugin] })];
+    const [fault] = parseFile(text, 'Environment', { root: '', file }).problems;
+    if (fault) throw new StationError('usage', `the environment would be invalid: ${fault.message}`);
+    return { file, text, exists: false };
+  }
+  const { file } = config.locate(before);
+  const text = onDisk(() => readFileSync(join(dir, file), 'utf8'));
+  const edits = before.plugins.includes(plugin)
+    ? []
+    : [setKey(text, nodeWithId(file, text, id), 'plugins', [...before.plugins, plugin], 'id')];
+  return { file, text: applyEdits(text, edits), exists: true };
 }

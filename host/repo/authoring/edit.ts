@@ -15,9 +15,8 @@ export interface Edit {
 export function inline(value: Value): string {
   if (Array.isArray(value)) return `[${value.map(inline).join(', ')}]`;
   if (typeof value === 'string') return /^[\w./+:-]+$/.test(value) ? stringify(value).trim() : JSON.stringify(value);
-  return `{ ${Object.entries(value)
-    .map(([key, member]) => `${key}: ${inline(member)}`)
-    .join(', ')} }`;
+  const members = Object.entries(value).map(([key, member]) => `${key}: ${inline(member)}`);
+  return `{ ${members.join(', ')} }`;
 }
 
 function lineStart(text: string, offset: number): number {

@@ -5,11 +5,21 @@ import { onDisk, repositoryTop } from '../../../adapters/git/directory.js';
 import { StationError } from '../../../schemas/errors.js';
 import { forgeKind } from '../forge/address.js';
 import { codeowners } from './codeowners.js';
-import { schemaHints } from './schema-hints.js';
 import { workflow } from './workflow.js';
 
 /** The example is the one copy of the standard judges. */
 const EXAMPLE = fileURLToPath(new URL('../../../../examples/station-config', import.meta.url));
+const SCHEMAS = new URL('../../../../schemas/documents/', import.meta.url);
+
+const FOLDER_OF_KIND = {
+  plugin: 'plugins',
+  grant: 'grants',
+  contract: 'contracts',
+  verifier: 'verifiers',
+  suite: 'regressions',
+  service: 'services',
+  environment: 'environments',
+};
 
 /** A repository may well have its own of these. */
 const OPTIONAL_FILES = ['.gitattributes', 'README.md'];
@@ -21,7 +31,7 @@ export interface InitOptions {
   owner?: string[];
 }
 
-export interface Scaffold {
+interface Scaffold {
   written: string[];
   /** Files that were there already, and are as they were. */
   kept: string[];
@@ -31,10 +41,8 @@ export interface Scaffold {
 }
 
 function exampleFiles(folder: string): string[] {
-  return fs
-    .readdirSync(join(EXAMPLE, folder))
-    .sort()
-    .map((name) => `${folder}/${name}`);
+  const names = fs.readdirSync(join(EXAMPLE, folder)).sort();
+  return names.map((name) => `${folder}/${name}`);
 }
 
 function ownersOf({ owner = [PLACEHOLDER_OWNER] }: InitOptions): string[] {
@@ -65,6 +73,22 @@ function reviewFiles(dir: string, options: InitOptions): [path: string, text: st
   return [
     [fromDir(rules), codeowners(forge, root, owners, [rules, job.path])],
     [fromDir(job.path), job.text],
+  ];
+}
+
+/** The documents' schemas, copied into the config repo so that an editor needs no network. Paths are from its root. */
+function schemaHints(): [path: string, text: string][] {
+  const globs = Object.entries(FOLDER_OF_KIND).map(([kind, folder]) => [
+    `./.schemas/${kind}.schema.json`,
+    [`${folder}/**/*.yaml`, `${folder}/**/*.yml`],
+  ]);
+  const settings = {
+    'yaml.schemas': { './.schemas/station.schema.json': ['/station.yaml'], ...Object.fromEntries(globs) },
+  };
+  const schemas = fs.readdirSync(SCHEMAS).sort();
+  return [
+    ['.vscode/settings.json', `${JSON.stringify(settings, null, 2)}\n`],
+    ...schemas.map((name): [string, string] => [`.schemas/${name}`, fs.readFileSync(new URL(name, SCHEMAS), 'utf8')]),
   ];
 }
 

@@ -21,13 +21,8 @@ function runtimeOf(path: string, bytes: Buffer): Pick<Inspected, 'runtime' | 'ex
     return { runtime: 'native-process', extension: extname(path) };
   // A registry's address has no extension, and there is no other kind of text that could run.
   if (/\.m?js$|^oci:/i.test(path)) return { runtime: 'javascript', extension: '.js' };
-  throw new StationError(
-    'artifact_invalid',
-    `${path} is no Wasm component, .js or .mjs module, Linux program or script that starts with #!`,
-    {
-      hint: 'build the plugin into one such file, and add that',
-    },
-  );
+  const message = `${path} is no Wasm component, .js or .mjs module, Linux program or script that starts with #!`;
+  throw new StationError('artifact_invalid', message, { hint: 'build the plugin into one such file, and add that' });
 }
 
 export function readLocal(path: string): Buffer {

@@ -1,14 +1,14 @@
 // Installs a package with the user's own npm, whose settings choose the registry. No code of the package runs.
 import { execFile } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { clip } from '../../../schemas/text.js';
+import { withTempFolder } from '../../temp-folder.js';
 import { readFolder, type ArchiveFiles } from './archive.js';
 
-export interface PackageSpec {
+interface PackageSpec {
   name: string;
   /** Exact in a manifest. On the command line it may be a tag. */
   version: string;
@@ -58,9 +58,8 @@ function npm(cwd: string, words: string[]): Promise<string> {
 }
 
 /** The package and all that it depends on, under node_modules/. */
-export async function install({ name, version }: PackageSpec): Promise<ArchiveFiles> {
-  const folder = mkdtempSync(join(tmpdir(), 'station-npm-'));
-  try {
+export function install({ name, version }: PackageSpec): Promise<ArchiveFiles> {
+  return withTempFolder('npm', async (folder) => {
     if ((await npm(folder, ['config', 'get', ...REFUSED_ORIGINS])).includes('=undefined'))
       throw new StationError('npm_unusable', 'this npm is too old to refuse git, file and URL dependencies');
     writeFileSync(join(folder, 'package.json'), JSON.stringify({ dependencies: { [name]: version } }));
@@ -68,7 +67,5 @@ export async function install({ name, version }: PackageSpec): Promise<ArchiveFi
     const files = readFolder(folder);
     files.delete('package.json');
     return files;
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
+  });
 }

@@ -18,7 +18,7 @@ import { applyEdits, setKey, type Edit } from './edit.js';
 import { downloadUnpinned } from './remote.js';
 import { sourceDigest } from './source-digest.js';
 
-export interface Pin {
+interface Pin {
   /** The document file. */
   file: string;
   /** The artifact or source folder. */
@@ -27,7 +27,9 @@ export interface Pin {
   changed: boolean;
 }
 
-export interface Pinning {
+type Measured = Pick<Pin, 'path' | 'sha256'>;
+
+interface Pinning {
   pins: Pin[];
   problems: Problem[];
 }
@@ -43,13 +45,9 @@ function slotsOf(document: LocatedNode): Slot[] {
   return [{ holder: document, key: 'artifact' }, ...(source ? [{ holder: source, key: 'path' } as const] : [])];
 }
 
-async function measure(
-  tree: Tree,
-  { holder, key }: Slot,
-  locatedFile: LocatedFile,
-): Promise<{ path: string; sha256: string } | Problem> {
+async function measure(tree: Tree, { holder, key }: Slot, file: LocatedFile): Promise<Measured | Problem> {
   const written = holder.members.get(key);
-  const place = locatedFile.place(written ?? holder);
+  const place = file.place(written ?? holder);
   const text = textOf(written);
   if (text === undefined) return problem('key_missing', `there is no ${key} to pin`, place);
   try {

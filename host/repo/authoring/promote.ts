@@ -4,21 +4,20 @@ import { dirname, join, posix, resolve } from 'node:path';
 import { isMap, isScalar, stringify } from 'yaml';
 import { directoryTree, onDisk, repositoryTop } from '../../../adapters/git/directory.js';
 import { readArtifactFile } from '../../../reconciler/load/artifact.js';
-import type { Config } from '../../../reconciler/load/config.js';
 import { readText } from '../../../reconciler/load/file.js';
 import { Loader } from '../../../reconciler/load/load.js';
 import { locateFile, textOf, type LocatedNode } from '../../../reconciler/load/located.js';
-import type { Tree } from '../../../reconciler/ports.js';
 import { isAddress } from '../../../schemas/address.js';
 import { sha256, short } from '../../../schemas/digest.js';
 import type { Grant, Manifest } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
 import { ungranted } from '../../../station/registry/admission.js';
+import type { Repo } from './add.js';
 import { parseDraft } from './drafts.js';
 import { applyEdits, setBlock, setKey, type Edit } from './edit.js';
 
-export interface Promotion {
+interface Promotion {
   manifest: Manifest;
   source_root: string;
   /** From the target's root. */
@@ -26,16 +25,10 @@ export interface Promotion {
   grant_lacks: string[];
 }
 
-interface Stage {
-  dir: string;
-  tree: Tree;
-  config: Config;
-}
-
 const refusal = (message: string, hint: string): StationError =>
   new StationError('promotion_refused', message, { hint });
 
-async function stageAt(dir: string): Promise<Stage> {
+async function stageAt(dir: string): Promise<Repo> {
   const tree = await directoryTree(dir);
   const { config, problems } = await new Loader().load(tree);
   if (!config)
@@ -43,16 +36,12 @@ async function stageAt(dir: string): Promise<Stage> {
   return { dir, tree, config };
 }
 
-function rebased(path: string, from: Stage, to: Stage): string {
+function rebased(path: string, from: Repo, to: Repo): string {
   return posix.relative(`/${to.tree.root}`, posix.join('/', from.tree.root, path)) || '.';
 }
 
 /** A file is shared only if its name is bound to its bytes. Any other is overwritten by the source's next version. */
-async function placeArtifact(
-  manifest: Manifest,
-  from: Stage,
-  to: Stage,
-): Promise<{ path: string; bytes?: Uint8Array }> {
+async function placeArtifact(manifest: Manifest, from: Repo, to: Repo): Promise<{ path: string; bytes?: Uint8Array }> {
   const { id, artifact } = manifest;
   if (isAddress(artifact)) return { path: artifact };
   const { bytes } = await readArtifactFile(from.tree, artifact, () => from.config.locate(manifest, 'artifact'));
@@ -74,29 +63,23 @@ function removal(text: string, { node }: LocatedNode, key: string): Edit[] {
   if (!item) return [];
   const [start, end] = [item.key.range[0], (item.value ?? item.key).range[node.flow ? 1 : 2]];
   if (!node.flow) return [{ start: text.lastIndexOf('\n', start) + 1, end, text: '' }];
-  return [
-    before?.value
-      ? { start: before.value.range[1], end, text: '' }
-      : { start, end: after?.key.range[0] ?? end, text: '' },
-  ];
+  if (before?.value) return [{ start: before.value.range[1], end, text: '' }];
+  return [{ start, end: after?.key.range[0] ?? end, text: '' }];
 }
 
 /** A server's blocks stay readable. Any other nested value is written as JSON, which YAML reads too. */
 function change(text: string, outline: LocatedNode, key: string, value: unknown): Edit[] {
   if (value === undefined) return removal(text, outline, key);
   if (value && (key === 'run' || key === 'tools')) return [setBlock(text, outline, key, value)];
-  if (
-    typeof value === 'string' ||
-    (Array.isArray(value) && value.length > 0 && value.every((item) => typeof item === 'string'))
-  )
-    return [setKey(text, outline, key, value, 'sha256')];
+  const isTextList = Array.isArray(value) && value.length > 0 && value.every((item) => typeof item === 'string');
+  if (typeof value === 'string' || isTextList) return [setKey(text, outline, key, value, 'sha256')];
   const edit = setKey(text, outline, key, 'NESTED', 'sha256');
   // A block list may stand level with its key; nothing else may.
   const indent = text[edit.start] === '-' ? '  ' : '';
   return [{ ...edit, text: edit.text.replace(/["']?NESTED["']?/, () => indent + JSON.stringify(value)) }];
 }
 
-async function manifestText(wanted: Manifest, to: Stage): Promise<{ file: string; text: string } | undefined> {
+async function manifestText(wanted: Manifest, to: Repo): Promise<{ file: string; text: string } | undefined> {
   const old = to.config.plugins.get(wanted.id);
   if (!old) {
     const file = `plugins/${wanted.id}.yaml`;
@@ -114,13 +97,8 @@ async function manifestText(wanted: Manifest, to: Stage): Promise<{ file: string
   const keys = Object.keys({ ...old, ...wanted }).filter(
     (key) => !same(Reflect.get(old, key), Reflect.get(wanted, key)),
   );
-  return {
-    file,
-    text: applyEdits(
-      text,
-      keys.flatMap((key) => change(text, outline, key, Reflect.get(wanted, key))),
-    ),
-  };
+  const edits = keys.flatMap((key) => change(text, outline, key, Reflect.get(wanted, key)));
+  return { file, text: applyEdits(text, edits) };
 }
 
 function lacks(manifest: Manifest, proven: Grant | undefined, grant: Grant | undefined): string[] {

@@ -8,11 +8,9 @@ import { StationError } from '../../../schemas/errors.js';
 async function sourcesOf(tree: Tree): Promise<string[]> {
   const entry = await tree.entry('station.yaml');
   const text = entry && (await readText(tree, entry));
-  const parsed =
-    typeof text === 'string' ? parseFile(text, 'Station', { root: tree.root, file: 'station.yaml' }) : undefined;
-  return (
-    parsed?.documents.flatMap(({ document }) => (document.kind === 'Station' ? document.artifact_sources : [])) ?? []
-  );
+  if (typeof text !== 'string') return [];
+  const { documents } = parseFile(text, 'Station', { root: tree.root, file: 'station.yaml' });
+  return documents.flatMap(({ document }) => (document.kind === 'Station' ? document.artifact_sources : []));
 }
 
 /** Whatever is at an address now. It goes by the same sources as a station, so CI can pin a stranger's pull request. */

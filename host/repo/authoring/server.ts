@@ -17,18 +17,14 @@ export interface ServerOptions {
   env?: string[];
 }
 
-export interface PackageFacts {
+interface PackageFacts {
   version: string | undefined;
   /** Paths in the archive, by the name of the program. */
   programs: Map<string, string>;
 }
 
 /** The version of a plugin that is being replaced. */
-export interface Earlier {
-  run: ServerRun;
-  /** Paths in its archive, by the name of the program. */
-  programs: Map<string, string>;
-}
+export type Earlier = Pick<PackageFacts, 'programs'> & { run: ServerRun };
 
 const IN_ARTIFACT = '${artifact}/';
 

@@ -21,14 +21,9 @@ async function sourceProblem(tree: Tree, config: Config, manifest: Manifest): Pr
   try {
     const actual = await sourceDigest(tree, source.path);
     if (actual === source.sha256) return undefined;
-    return problem(
-      'digest_mismatch',
-      `${source.path} has the digest ${short(actual)}, but ${id} pins ${short(source.sha256)}`,
-      {
-        ...config.locate(manifest, 'source', 'sha256'),
-        hint: 'if the artifact is built from these files, run `station pin` and commit',
-      },
-    );
+    const message = `${source.path} has the digest ${short(actual)}, but ${id} pins ${short(source.sha256)}`;
+    const hint = 'if the artifact is built from these files, run `station pin` and commit';
+    return problem('digest_mismatch', message, { ...config.locate(manifest, 'source', 'sha256'), hint });
   } catch (error) {
     return { ...problemOf(error), ...config.locate(manifest, 'source', 'path') };
   }

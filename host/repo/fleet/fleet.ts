@@ -8,7 +8,7 @@ import { LIMITS } from '../../../schemas/limits.js';
 import { latestReport } from '../status-branch/read.js';
 import type { ReportedStatus } from '../status-branch/shapes.js';
 
-export interface FleetStation {
+export interface FleetStation extends Pick<ReportedStatus, 'plugins' | 'environments' | 'problems'> {
   station: string;
   /** `unknown` when no valid report is there. */
   state: string;
@@ -17,12 +17,9 @@ export interface FleetStation {
   reported_at: string | null;
   age_seconds: number | null;
   suspended: boolean;
-  plugins: ReportedStatus['plugins'];
-  environments: ReportedStatus['environments'];
-  problems: ReportedStatus['problems'];
 }
 
-export interface Fleet {
+interface Fleet {
   stations: FleetStation[];
   problems: Problem[];
 }
@@ -45,10 +42,8 @@ async function memberOf(clone: Clone, station: string, ref: string | undefined):
 
 /** With no names, every station that has a status branch. A failed fetch leaves what the clone already had. */
 export async function readFleet(clone: Clone, names: string[], fetch_ms: number = LIMITS.git_idle_ms): Promise<Fleet> {
-  const problems = await clone.fetch(fetch_ms).then(
-    () => [],
-    (error: unknown) => [problemOf(error)],
-  );
+  const problems: Problem[] = [];
+  await clone.fetch(fetch_ms).catch((error: unknown) => problems.push(problemOf(error)));
   const refs = await clone.statusRefs();
   const stations = [];
   for (const name of names.length > 0 ? names : refs.keys()) stations.push(await memberOf(clone, name, refs.get(name)));
@@ -59,13 +54,9 @@ async function shortfall(clone: Clone, member: FleetStation, wanted: string): Pr
   const { station, commit, state, suspended, problems } = member;
   if (!commit || !(await clone.descends(commit, wanted)))
     return [problem('fleet_behind', `${station} has not reported ${short(wanted)}`)];
-  const refused = [
-    ...problems.filter(isRefusal).map(({ message }) => message),
-    ...notReady(member)
-      .filter(isRefusal)
-      .map((one) => `${one.name} is ${one.state}`),
-  ];
-  if (refused.length > 0) return [problem('fleet_refused', `${station} at ${short(commit)}: ${refused[0]}`)];
+  const refused = notReady(member).find(isRefusal);
+  const refusal = problems.find(isRefusal)?.message ?? (refused && `${refused.name} is ${refused.state}`);
+  if (refusal !== undefined) return [problem('fleet_refused', `${station} at ${short(commit)}: ${refusal}`)];
   if (readinessOf(member) === 'ready') return [];
   return [
     problem('fleet_behind', `${station} is ${suspended ? 'suspended' : state} at ${short(commit)}, and has more to do`),
@@ -78,17 +69,13 @@ export async function waitFor(clone: Clone, names: string[], name: string, timeo
   // A branch is resolved once, so that the goal does not move.
   let wanted: string | undefined;
   for (;;) {
-    const { stations, problems } = await readFleet(
-      clone,
-      names,
-      Math.max(deadline - Date.now(), 10 * LIMITS.fleet_poll_ms),
-    );
+    const fetch_ms = Math.max(deadline - Date.now(), 10 * LIMITS.fleet_poll_ms);
+    const { stations, problems } = await readFleet(clone, names, fetch_ms);
     wanted ??= (await clone.resolve(name)) ?? (await clone.resolve(`origin/${name}`));
-    if (!wanted && problems.length === 0)
-      return {
-        stations,
-        problems: [problem('commit_unknown', `the repository has no commit ${name}`, { hint: 'push it first' })],
-      };
+    if (!wanted && problems.length === 0) {
+      problems.push(problem('commit_unknown', `the repository has no commit ${name}`, { hint: 'push it first' }));
+      return { stations, problems };
+    }
     if (stations.length === 0) problems.push(problem('fleet_behind', 'no station has reported'));
     if (wanted) for (const member of stations) problems.push(...(await shortfall(clone, member, wanted)));
     if (problems.every(({ code }) => code === 'fleet_refused') || Date.now() >= deadline) return { stations, problems };

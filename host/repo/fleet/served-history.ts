@@ -4,7 +4,7 @@ import { checkSignature } from '../../../adapters/git/signature.js';
 import type { Manifest } from '../../../schemas/documents.js';
 import { reportsOnBranch } from '../status-branch/read.js';
 
-export interface ServedOn {
+interface ServedOn {
   station: string;
   /** The newest report in which they served. */
   reported_at: string;

@@ -12,7 +12,7 @@ export function forgeKind(given: string): ForgeKind {
 
 /** No error repeats the address, since it may hold a token. */
 export function forgeAddress(kind: ForgeKind, api: string, repo: string): ForgeAddress {
-  const url = URL.canParse(api) ? new URL(api) : undefined;
+  const url = URL.parse(api);
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search)
     throw new StationError('forge_unknown', "the address of a forge's API is http(s), with no user, token or query", {
       hint: `give it as in https://git.example.com${API_PATHS[kind]}`,
@@ -27,7 +27,7 @@ export function forgeAddress(kind: ForgeKind, api: string, repo: string): ForgeA
 /** Where the API and the repository usually are, for a remote over HTTP(S) or ssh. A path says nothing of either. */
 export function usualAddress(kind: ForgeKind, remote: string): { api?: string; repo?: string } {
   const address = remote.includes('://') ? remote : remote.replace(/^([^/]{2,}?):\/?/, 'ssh://$1/');
-  const url = URL.canParse(address) ? new URL(address) : undefined;
+  const url = URL.parse(address);
   if (!url?.hostname) return {};
   const origin = url.protocol === 'ssh:' ? `https://${url.hostname}` : url.origin;
   const parts = url.pathname

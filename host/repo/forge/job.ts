@@ -61,13 +61,9 @@ function gitlabFacts(env: Env): CiFacts {
   };
 }
 
-function factsOf(env: Env): CiFacts {
-  if (env['GITLAB_CI']) return gitlabFacts(env);
-  return env['GITHUB_ACTIONS'] || env['GITEA_ACTIONS'] ? actionsFacts(env) : {};
-}
-
 export function jobOf(env: Env): CiJob {
-  const facts = factsOf(env);
+  const inActions = env['GITHUB_ACTIONS'] || env['GITEA_ACTIONS'];
+  const facts = env['GITLAB_CI'] ? gitlabFacts(env) : inActions ? actionsFacts(env) : {};
   const given = (name: string, form = /^/): string | undefined => {
     const variable = `STATION_FORGE_${name.toUpperCase()}`;
     const value = env[variable]?.trim() || undefined;

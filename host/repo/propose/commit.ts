@@ -1,20 +1,13 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { NAMESPACE } from '../../../adapters/git/ssh-signature.js';
+import type { BuilderService } from '../../../schemas/documents.js';
 import { messageOf, StationError } from '../../../schemas/errors.js';
 import { plain } from '../../../schemas/text.js';
 
-export interface Author {
-  name: string;
-  email: string;
-}
+export type Author = NonNullable<BuilderService['author']>;
 
-interface Unsigned {
-  tree: string;
-  parent: string;
-  author: Author;
-  message: string;
-}
+type Unsigned = { tree: string; parent: string; author: Author; message: string };
 
 /** ssh-keygen knows every type of key, and passphrases and agents. */
 async function sign(file: string, payload: Buffer): Promise<string> {

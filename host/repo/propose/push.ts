@@ -1,6 +1,4 @@
 // Freezes a proposal: one signed commit on a new branch, and a pull request for it.
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
 import { join, posix } from 'node:path';
 import type { Forge } from '../../../adapters/forges/forge.js';
 import { GitConnection } from '../../../adapters/git/connection.js';
@@ -11,18 +9,13 @@ import type { Remote } from '../../../adapters/git/remote.js';
 import { short } from '../../../schemas/digest.js';
 import { StationError } from '../../../schemas/errors.js';
 import { plain } from '../../../schemas/text.js';
+import { withTempFolder } from '../../temp-folder.js';
 import { type Author, signedCommit } from './commit.js';
 import { commitMessage, pullRequestText, type Words } from './message.js';
 
-/** The config branch. `path` is the config root in the repo. */
-export interface ProposalSource {
-  remote: Remote;
-  branch: string;
-  path: string;
-}
-
-export interface ProposalRequest extends Words {
-  source: ProposalSource;
+interface ProposalRequest extends Words {
+  /** The config branch. `path` is the config root in the repo. */
+  source: { remote: Remote; branch: string; path: string };
   /** A commit of the config branch. */
   base: string;
   /** By path from the config root; null deletes. The caller decides which paths a proposal may hold. */
@@ -40,8 +33,7 @@ export interface PushedProposal {
 }
 
 export async function pushProposal(proposal: ProposalRequest): Promise<PushedProposal> {
-  const scratch = await mkdtemp(join(tmpdir(), 'station-proposal-'));
-  const { branch, commit } = await pushBranch(proposal, scratch).finally(() => rm(scratch, { recursive: true }));
+  const { branch, commit } = await withTempFolder('proposal', (scratch) => pushBranch(proposal, scratch));
   const request = { head: branch, base: proposal.source.branch, ...pullRequestText(proposal, commit) };
   const address = await proposal.forge?.openPullRequest(request).catch((error: unknown) => {
     if (!(error instanceof StationError)) throw error;

@@ -12,7 +12,7 @@ import { same } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { sourceDigest } from '../authoring/source-digest.js';
 
-export interface Selected {
+interface Selected {
   files: Map<string, Uint8Array | null>;
   left_out: string[];
 }
@@ -32,9 +32,7 @@ async function checkPins(tree: Tree, config: Config, manifest: Manifest): Promis
 
 function holds(config: Config | undefined, plugin: string, path: string): boolean {
   const manifest = config?.plugins.get(plugin);
-  return (
-    config !== undefined && manifest !== undefined && (path === config.locate(manifest).file || pins(manifest, path))
-  );
+  return manifest !== undefined && (path === config?.locate(manifest).file || pins(manifest, path));
 }
 
 async function contentOf(tree: Tree, path: string): Promise<Uint8Array | null> {

@@ -64,10 +64,7 @@ function forgeOf(given: string | undefined, url: string): Forge | undefined {
 }
 
 /** A repo without an origin is itself what stations follow. */
-async function targetOf(
-  clone: Clone,
-  given: string | undefined,
-): Promise<{ url: string; branch: string; base: string }> {
+async function targetOf(clone: Clone, given?: string): Promise<{ url: string; branch: string; base: string }> {
   const origin = await clone.optional('remote', 'get-url', '--push', 'origin');
   const address =
     origin && (origin.includes('://') || isSsh(origin)) ? origin : resolve(clone.directory, origin ?? '.');
@@ -98,12 +95,9 @@ async function propose(clone: Clone, plugin: string, options: ProposeOptions): P
   const changed = await changedSince(clone, base, clone.root);
   const { files, left_out } = await select(plugin, clone.tree(base), await directoryTree(options.dir), changed);
   if (files.size === 0) throw new StationError('proposal_empty', `${plugin} is as it was in ${short(base)}`);
+  const token = (): Promise<string | undefined> => readOptionalSecret({ env: 'STATION_GIT_TOKEN' }, 'token_missing');
   const frozen = await pushProposal({
-    source: {
-      remote: { url, token: () => readOptionalSecret({ env: 'STATION_GIT_TOKEN' }, 'token_missing') },
-      branch,
-      path: clone.root,
-    },
+    source: { remote: { url, token }, branch, path: clone.root },
     base,
     plugin,
     files,

@@ -16,15 +16,13 @@ export interface Baseline {
   origins?: Map<string, string[]>;
 }
 
+const UNSHALLOW = 'run `git fetch --unshallow`';
+
 function missing(ref: string): StationError {
   const branch = ref.replace(/^(refs\/remotes\/)?origin\//, '');
-  const fetchBranch = `run \`git fetch origin ${branch}:refs/remotes/origin/${branch}\`, and use --base origin/${branch}`;
-  const fetchCommit = `run \`git fetch origin ${ref}\``;
-  const hint = /[~^]/.test(ref)
-    ? 'run `git fetch --unshallow`'
-    : /^[0-9a-f]{40}$/.test(ref)
-      ? fetchCommit
-      : fetchBranch;
+  let hint = `run \`git fetch origin ${branch}:refs/remotes/origin/${branch}\`, and use --base origin/${branch}`;
+  if (/[~^]/.test(ref)) hint = UNSHALLOW;
+  else if (/^[0-9a-f]{40}$/.test(ref)) hint = `run \`git fetch origin ${ref}\``;
   return new StationError('base_missing', `this checkout does not have the base ${ref}`, { hint });
 }
 
@@ -45,32 +43,21 @@ export async function configAt(
   base: ReviewBase & { commit: string },
 ): Promise<Baseline> {
   const noted = (note: string): ReviewBase => ({ ...base, notes: [...base.notes, note] });
-  for (const commit of await checkout.lines(
-    'rev-list',
-    '--first-parent',
-    `--max-count=${LIMITS.review_commits}`,
-    base.commit,
-    '--',
-  )) {
+  const limit = `--max-count=${LIMITS.review_commits}`;
+  for (const commit of await checkout.lines('rev-list', '--first-parent', limit, base.commit, '--')) {
     const tree = checkout.tree(commit);
     const { applicable: config } = await loader.load(tree);
     if (!config) continue;
     const before = { commit, tree, config, downloads };
     if (commit === base.commit) return { base, before };
-    return {
-      base: noted(`it has no valid config, so the last valid one, in ${short(commit)}, stands in for it`),
-      before,
-    };
+    const note = `it has no valid config, so the last valid one, in ${short(commit)}, stands in for it`;
+    return { base: noted(note), before };
   }
   const hasConfig = await checkout.tree(base.commit).entry('station.yaml');
-  if (hasConfig && (await checkout.isShallow()))
-    throw new StationError(
-      'base_missing',
-      `the config in ${base.name} is invalid, and this clone has no valid one before it`,
-      {
-        hint: 'run `git fetch --unshallow`',
-      },
-    );
+  if (hasConfig && (await checkout.isShallow())) {
+    const message = `the config in ${base.name} is invalid, and this clone has no valid one before it`;
+    throw new StationError('base_missing', message, { hint: UNSHALLOW });
+  }
   return { base: noted(`it has no ${hasConfig ? 'valid ' : ''}config, so everything is new`), before: undefined };
 }
 

@@ -53,11 +53,8 @@ export async function reportedBase(checkout: Clone, loader: Loader, name: string
     throw new StationError('base_missing', `${name} is at ${short(commit)}, which this checkout does not have`, {
       hint: `run \`git fetch origin ${commit}\``,
     });
-  const { base, before } = await configAt(checkout, loader, {
-    name: `station ${name}, as reported at ${at}`,
-    commit,
-    notes: [],
-  });
+  const label = `station ${name}, as reported at ${at}`;
+  const { base, before } = await configAt(checkout, loader, { name: label, commit, notes: [] });
   if (!before) return { base, before };
 
   const { config } = before;

@@ -16,9 +16,10 @@ export interface StatusEntry {
   status: ReportedStatus | undefined;
 }
 
+export type StatusRef = [station: string, ref: string];
 export type StationReport = StatusEntry & { status: ReportedStatus };
 
-export async function statusRefs(clone: Clone, only: string | undefined): Promise<[station: string, ref: string][]> {
+export async function statusRefs(clone: Clone, only: string | undefined): Promise<StatusRef[]> {
   const refs = [...(await clone.statusRefs())].filter(([station]) => only === undefined || station === only);
   if (refs.length === 0) throw new StationError('status_absent', `the clone has no branch status/${only ?? '*'}`);
   return refs;
@@ -49,9 +50,4 @@ export async function latestReport(clone: Clone, ref: string | undefined): Promi
 export async function decisionsAt(clone: Clone, { oid }: StationReport, plugin: string): Promise<ReportedDecision[]> {
   const decisions: unknown[] = parseAs(isReportFile, await clone.read(`${oid}:${reportPath(plugin)}`))?.decisions ?? [];
   return decisions.filter(isDecision);
-}
-
-/** The decisions on one plugin that this very commit brought, oldest first. */
-export async function decisionsIn(clone: Clone, told: StationReport, plugin: string): Promise<ReportedDecision[]> {
-  return Object.hasOwn(told.status.report_hashes, reportPath(plugin)) ? decisionsAt(clone, told, plugin) : [];
 }

@@ -6,9 +6,9 @@ import type { EnvironmentStatus, PluginStatus } from '../../../reconciler/report
 import { type Code, nextAfter, type Problem, problemOf } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { Owner } from '../../owner/owner.js';
-import { Backoff } from './backoff.js';
 
-export type PollResult = 'idle' | 'pass' | 'busy' | 'failed' | 'backed_off';
+export const POLL_RESULTS = ['idle', 'pass', 'busy', 'failed', 'backed_off'] as const;
+type PollResult = (typeof POLL_RESULTS)[number];
 
 /** A pass that ends in one of these never saw the head. */
 const FETCH_FAULTS: readonly Code[] = [
@@ -32,6 +32,27 @@ function againAfter(report: PassReport): Again {
     (found) => nextAfter(found) === 'wait' || found.code === 'name_taken',
   );
   return undecided || waits.length > 0 ? 'after_backoff' : 'drift_check';
+}
+
+/** A wait that doubles each time that it proves too short. */
+class Backoff {
+  #wait_ms = 0;
+  #until = 0;
+
+  get over(): boolean {
+    return performance.now() >= this.#until;
+  }
+
+  /** A try that somebody asked for during the wait does not lengthen it. */
+  failed(): void {
+    if (!this.over) return;
+    this.#wait_ms = Math.min(this.#wait_ms * 2 || LIMITS.backoff_first_ms, LIMITS.backoff_most_ms);
+    this.#until = performance.now() + this.#wait_ms;
+  }
+
+  reset(): void {
+    this.#wait_ms = this.#until = 0;
+  }
 }
 
 export class Loop {

@@ -1,26 +1,17 @@
 // Every label takes its values from a short, fixed list, so ten thousand plugins make no more series than one.
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Owner } from '../../owner/owner.js';
-import type { PollResult } from './loop.js';
+import { POLL_RESULTS } from './loop.js';
 import type { NotifyResult } from './notify.js';
-import type { WebhookResult } from './webhook.js';
+import { WEBHOOK_RESULTS } from './webhook.js';
 
+const CALL_STATES = ['succeeded', 'failed', 'cancelled'];
 const STATES = ['ready', 'waiting', 'rejected', 'degraded', 'revoked'] as const;
 
 export class Metrics {
   readonly registry = new Registry();
-  readonly polled = this.#counter<PollResult>('polls', 'Polls, by what came of them.', 'result', [
-    'idle',
-    'pass',
-    'busy',
-    'failed',
-    'backed_off',
-  ]);
-  readonly hooked = this.#counter<WebhookResult>('webhooks', 'Webhooks received.', 'result', [
-    'accepted',
-    'ignored',
-    'refused',
-  ]);
+  readonly polled = this.#counter('polls', 'Polls, by what came of them.', 'result', POLL_RESULTS);
+  readonly hooked = this.#counter('webhooks', 'Webhooks received.', 'result', WEBHOOK_RESULTS);
   readonly notified = this.#counter<NotifyResult>('notifications', 'Notifications.', 'result', ['sent', 'dropped']);
   readonly lastGood = this.#gauge(
     'last_good_pass_timestamp_seconds',
@@ -34,14 +25,10 @@ export class Metrics {
 
     const passed = this.#counter('passes', 'Passes, by their outcome.', 'state', ['ready', 'partial', 'stalled']);
     const passSeconds = histogram('pass_duration_seconds', 'How long passes took.');
-    const byState = (name: string): Gauge =>
-      new Gauge({
-        name: `station_${name}`,
-        help: `The station's ${name}, by their state after the last pass.`,
-        labelNames: ['state'],
-        registers,
-      });
-    const gauges = (['plugins', 'environments'] as const).map((name) => [name, byState(name)] as const);
+    const gauges = (['plugins', 'environments'] as const).map((name) => {
+      const help = `The station's ${name}, by their state after the last pass.`;
+      return [name, new Gauge({ name: `station_${name}`, help, labelNames: ['state'], registers })] as const;
+    });
     events.on('pass', (report, duration_ms) => {
       passed(report.state);
       passSeconds.observe(duration_ms / 1000);
@@ -50,11 +37,7 @@ export class Metrics {
         for (const state of STATES) gauge.set({ state }, report[name].filter((one) => one.state === state).length);
     });
 
-    const invoked = this.#counter<string>('invocations', 'Live calls that have ended.', 'state', [
-      'succeeded',
-      'failed',
-      'cancelled',
-    ]);
+    const invoked = this.#counter<string>('invocations', 'Live calls that have ended.', 'state', CALL_STATES);
     const callSeconds = histogram('invocation_duration_seconds', 'How long live calls took.');
     events.on('invocation', ({ state, started_at, ended_at }) => {
       invoked(state);
@@ -71,7 +54,12 @@ export class Metrics {
   }
 
   /** Each series starts at zero, so that its first increase shows as one. */
-  #counter<Value extends string>(name: string, help: string, label: string, values: Value[]): (value: Value) => void {
+  #counter<Value extends string>(
+    name: string,
+    help: string,
+    label: string,
+    values: readonly Value[],
+  ): (value: Value) => void {
     const registers = [this.registry];
     const counter = new Counter({ name: `station_${name}_total`, help, labelNames: [label], registers });
     for (const value of values) counter.labels(value).inc(0);

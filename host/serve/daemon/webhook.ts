@@ -6,9 +6,9 @@ import type { SecretSource } from '../../../schemas/documents.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { RouteAnswer } from '../http.js';
 
-export type WebhookResult = 'accepted' | 'ignored' | 'refused';
+export const WEBHOOK_RESULTS = ['accepted', 'ignored', 'refused'] as const;
 
-type WebhookAnswer = RouteAnswer & { result: WebhookResult };
+type WebhookAnswer = RouteAnswer & { result: (typeof WEBHOOK_RESULTS)[number] };
 
 const refused = (status: number, body: string): WebhookAnswer => ({ result: 'refused', status, body });
 

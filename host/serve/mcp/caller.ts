@@ -11,19 +11,30 @@ import { hashOf } from '../../../schemas/digest.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { Ask } from '../../owner/operations/operations.js';
 import type { KeptToken } from '../../owner/tokens.js';
-import { watchTools } from './changes.js';
+import { watchTools, type SessionOptions, McpSession } from './session.js';
 import { serverOf } from './server.js';
-import { type SessionOptions, McpSession } from './session.js';
+
+/** Counts the open requests and streams of a caller or a session. */
+class Activity {
+  open = 0;
+  last_seen = performance.now();
+
+  /** Counts a request as open until `done`. */
+  hold(done: Promise<void>): void {
+    this.open++;
+    void done.then(() => {
+      this.open--;
+      this.last_seen = performance.now();
+    });
+  }
+
+  get expired(): boolean {
+    return this.open === 0 && this.last_seen < performance.now() - LIMITS.mcp_idle_ms;
+  }
+}
 
 /** A connection of protocol 2025-11-25. */
-interface HttpSession {
-  visit: McpSession;
-  server: Server;
-  transport: SessionTransport;
-  /** The requests and streams that are open. */
-  open: number;
-  last_seen: number;
-}
+type HttpSession = { visit: McpSession; server: Server; transport: SessionTransport; activity: Activity };
 
 const BODY = { maxRequestBodySize: LIMITS.mcp_body_bytes };
 
@@ -32,9 +43,7 @@ function refusal(status: number, message: string): Response {
 }
 
 export class Caller {
-  /** The requests and streams that are open. */
-  open = 0;
-  #last_seen = performance.now();
+  readonly activity = new Activity();
   readonly #options: SessionOptions;
   readonly #httpSessions = new Map<string, HttpSession>();
   /** Protocol 2026-07-28 has no sessions, so there the token is the connection. */
@@ -65,26 +74,14 @@ export class Caller {
     if (id === null) return this.#begin(request);
     const httpSession = this.#httpSessions.get(id);
     if (!httpSession) return refusal(404, 'the session has ended; begin another');
-    httpSession.open++;
-    void done.then(() => Object.assign(httpSession, { open: httpSession.open - 1, last_seen: performance.now() }));
+    httpSession.activity.hold(done);
     return httpSession.transport.handleRequest(request);
-  }
-
-  /** Counts a request as open until `done`. */
-  hold(done: Promise<void>): void {
-    this.open++;
-    void done.then(() => {
-      this.open--;
-      this.#last_seen = performance.now();
-    });
   }
 
   /** Ends the sessions that have long been silent. Gives whether the caller has been so too. */
   sweep(): boolean {
-    const since = performance.now() - LIMITS.mcp_idle_ms;
-    for (const { open, last_seen, server } of this.#httpSessions.values())
-      if (open === 0 && last_seen < since) void server.close();
-    return this.open === 0 && this.#last_seen < since;
+    for (const { activity, server } of this.#httpSessions.values()) if (activity.expired) void server.close();
+    return this.activity.expired;
   }
 
   /** Lets calls finish, and tidies up after them. */
@@ -97,10 +94,8 @@ export class Caller {
 
   /** Cancels calls, and closes streams. */
   async close(): Promise<void> {
-    await Promise.all([
-      this.#sessionless.close(),
-      ...[...this.#httpSessions.values()].map(({ server }) => server.close()),
-    ]);
+    const servers = [...this.#httpSessions.values()].map(({ server }) => server);
+    await Promise.all([this.#sessionless, ...servers].map((one) => one.close()));
     await this.retire();
   }
 
@@ -121,7 +116,7 @@ export class Caller {
       await server.close();
       return refusal(429, `this token has ${LIMITS.mcp_sessions} sessions in use`);
     }
-    this.#httpSessions.set(id, { visit, server, transport, open: 0, last_seen: performance.now() });
+    this.#httpSessions.set(id, { visit, server, transport, activity: new Activity() });
     // oxlint-disable-next-line unicorn/prefer-add-event-listener -- The SDK has only this callback.
     server.onclose = () => {
       this.#httpSessions.delete(id);
@@ -134,8 +129,8 @@ export class Caller {
   #makeRoom(): boolean {
     if (this.#httpSessions.size < LIMITS.mcp_sessions) return true;
     const [oldest] = [...this.#httpSessions.values()]
-      .filter(({ open }) => open === 0)
-      .sort((a, b) => a.last_seen - b.last_seen);
+      .filter(({ activity }) => activity.open === 0)
+      .sort((a, b) => a.activity.last_seen - b.activity.last_seen);
     void oldest?.server.close();
     return oldest !== undefined;
   }

@@ -58,11 +58,11 @@ export class McpEndpoint {
       return { status: 403, body: 'the Host or Origin is neither loopback nor that of the --url of the token' };
 
     const caller = this.#callerOf(token);
-    const open = [...this.#callers.values()].reduce((sum, one) => sum + one.open, 0);
-    if (caller.open >= LIMITS.mcp_token_requests || open >= LIMITS.mcp_requests)
+    const open = [...this.#callers.values()].reduce((sum, one) => sum + one.activity.open, 0);
+    if (caller.activity.open >= LIMITS.mcp_token_requests || open >= LIMITS.mcp_requests)
       return { status: 429, body: 'too many requests are open', headers: { 'retry-after': '1' } };
     const done = new Promise<void>((resolve) => response.once('close', resolve));
-    caller.hold(done);
+    caller.activity.hold(done);
     const fetch = async (asked: Request): Promise<Response> => {
       // A body can take long enough to arrive for the token to be revoked meanwhile.
       if (this.#callers.get(token.sha256) !== caller) return new Response(null, { status: 401 });
@@ -74,10 +74,8 @@ export class McpEndpoint {
     const onerror = (error: Error): void => {
       if (!request.errored) this.ownerServer.owner.events.emit('fault', error);
     };
-    await toNodeHandler({ fetch }, { maxRequestBodySize: LIMITS.mcp_body_bytes, onerror })(
-      request as NodeIncomingMessageLike,
-      response,
-    );
+    const handle = toNodeHandler({ fetch }, { maxRequestBodySize: LIMITS.mcp_body_bytes, onerror });
+    await handle(request as NodeIncomingMessageLike, response);
     return undefined;
   }
 
@@ -98,10 +96,8 @@ export class McpEndpoint {
   }
 
   #dismiss(digest: string): void {
-    this.#callers
-      .get(digest)
-      ?.close()
-      .catch((error: unknown) => this.ownerServer.owner.events.emit('fault', error));
+    const closed = this.#callers.get(digest)?.close();
+    closed?.catch((error: unknown) => this.ownerServer.owner.events.emit('fault', error));
     this.#callers.delete(digest);
   }
 }

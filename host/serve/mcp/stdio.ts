@@ -3,9 +3,8 @@ import type { Server } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import type { Home } from '../../home/home.js';
 import { OwnerClient } from '../../owner/control/client.js';
-import { watchTools } from './changes.js';
+import { watchTools, type SessionOptions, McpSession } from './session.js';
 import { serverOf } from './server.js';
-import { type SessionOptions, McpSession } from './session.js';
 
 /** The client has hung up, or wants the process gone. */
 function departure(): Promise<unknown> {
@@ -33,13 +32,7 @@ export async function serveOnStdio(
     let server: Server | undefined;
     await watchTools(ask, terms.environment, over.signal, () => void server?.sendToolListChanged().catch(() => {}));
     tell(`serving ${terms.environment} on standard input and output, in the allocation ${visit.allocation}`);
-    const serving = serveStdio(
-      () => {
-        server = serverOf(visit);
-        return server;
-      },
-      { onerror: ({ message }) => tell(message) },
-    );
+    const serving = serveStdio(() => (server = serverOf(visit)), { onerror: ({ message }) => tell(message) });
     await departed;
     await serving.close();
   } finally {
