@@ -36,7 +36,7 @@ export interface CallOptions {
 export interface RunOptions {
   /** Aborting it cancels the run. */
   signal?: AbortSignal;
-  /** Hears each event once it is durable. */
+  /** Called with each event once it is stored. */
   onEvent?: (event: RunEvent & { run: string }) => void;
 }
 
@@ -49,23 +49,23 @@ export interface AddedPlugin {
   config?: Json;
 }
 
-function sent({ manifest, bytes, config }: AddedPlugin): SentAddition {
+function toSentAddition({ manifest, bytes, config }: AddedPlugin): SentAddition {
   const pinned = { kind: 'Plugin', api_version: 1, ...manifest, artifact: 'library', sha256: sha256(bytes) };
   return { manifest: pinned, bytes: Buffer.from(bytes).toString('base64'), config };
 }
 
 function contextFor({ signal, onEvent }: RunOptions): Partial<OperationContext> {
-  // A listener that throws is the caller's fault, and must not reach the run.
+  // The listener runs in a microtask, so that an exception in it cannot reach the run.
   return {
     signal,
-    emit: (told) => told.type === 'run' && queueMicrotask(() => onEvent?.({ run: told.run, ...told.event })),
+    emit: (update) => update.type === 'run' && queueMicrotask(() => onEvent?.({ run: update.run, ...update.event })),
   };
 }
 
 export interface StationHandle {
-  /** Gives the record of the call, however it ended. It rejects only if the call did not start. */
+  /** Returns the record of the call, however it ended. It rejects only if the call did not start. */
   invoke(command: string, input?: Json, options?: CallOptions): Promise<Invocation>;
-  /** Gives the output, and rejects with a StationError if there is none. Nothing checks that it is an `Output`. */
+  /** Returns the output, and rejects with a StationError if there is none. Nothing checks that it is an `Output`. */
   call<Output = Json>(command: string, input?: Json, options?: CallOptions): Promise<Output>;
   /** Settles when the run has ended or paused, and rejects only if it did not start. */
   run(
@@ -83,10 +83,10 @@ export interface StationHandle {
 /** Uses the daemon if one runs. Otherwise this process owns the home from its first call until `close`. */
 export function openStation({ home: directory, caller = 'anonymous' }: OpenOptions = {}): StationHandle {
   const home = homeAt(directory);
-  const session = new OwnerClient(home, { via: 'library', name: caller });
+  const client = new OwnerClient(home, { via: 'library', name: caller });
 
   const invoke: StationHandle['invoke'] = (command, input = {}, { allocation = 'default', signal } = {}) =>
-    session.ask('invoke', { command, input, allocation }, { signal });
+    client.ask('invoke', { command, input, allocation }, { signal });
 
   return {
     invoke,
@@ -96,10 +96,10 @@ export function openStation({ home: directory, caller = 'anonymous' }: OpenOptio
       return output as Output;
     },
     run: (environment, task, { allocation = 'default', plugins = [], ...options } = {}) =>
-      session.ask('run', { environment, task, allocation, additions: plugins.map(sent) }, contextFor(options)),
-    resume: (id, options = {}) => session.ask('run_resume', { id }, contextFor(options)),
-    reconcile: () => session.ask('reconcile', {}),
+      client.ask('run', { environment, task, allocation, additions: plugins.map(toSentAddition) }, contextFor(options)),
+    resume: (id, options = {}) => client.ask('run_resume', { id }, contextFor(options)),
+    reconcile: () => client.ask('reconcile', {}),
     status: () => statusOf(home),
-    close: () => session.close(),
+    close: () => client.close(),
   };
 }

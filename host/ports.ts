@@ -20,10 +20,10 @@ export interface OpenPorts extends Ports {
   close(): Promise<void>;
 }
 
-/** `directory` is private to the caller. An owner that will stay starts each process's launcher ahead of need. */
-export function openPorts(directory: string, staying: boolean): OpenPorts {
+/** `directory` is private to the caller. With `longLived`, sandbox launchers are started before they are needed. */
+export function openPorts(directory: string, longLived: boolean): OpenPorts {
   const wasm = openWasmRuntimes();
-  const sandbox = openSandbox({ prestart: staying });
+  const sandbox = openSandbox({ prestart: longLived });
   const directories = workDirectories(join(directory, 'work'));
   const servers = mcpServers(sandbox, join(directory, 'cache', 'servers'));
   return {
@@ -45,7 +45,7 @@ export function openPorts(directory: string, staying: boolean): OpenPorts {
   };
 }
 
-/** For work that has no home. */
+/** Opens ports in a temporary directory, for commands that run without a home. */
 export async function withPorts<Result>(work: (ports: Ports) => Promise<Result>): Promise<Result> {
   const directory = mkdtempSync(join(tmpdir(), 'station-'));
   const ports = openPorts(directory, false);

@@ -1,4 +1,4 @@
-// `builder.build`: the operator's toolchain on a private copy of the source, then the new version and pins.
+// `builder.build`: runs the operator's toolchain on a private copy of the source, then updates the version and pins.
 import { readArtifactFile } from '../../reconciler/load/artifact.js';
 import type { Config } from '../../reconciler/load/config.js';
 import { Loader } from '../../reconciler/load/load.js';
@@ -23,19 +23,22 @@ function repinned({ builderFiles, scope }: PluginEdit, version: string, artifact
   return Buffer.from(applyEdits(text, edits));
 }
 
-/** A failed build is an answer. Without a toolchain, the artifact is pinned as it stands. */
+/** A failed build is returned, not thrown. Without a toolchain, the existing artifact is pinned. */
 export async function build(
   ports: Ports,
   trusted: Config,
-  work: PluginEdit,
+  edit: PluginEdit,
   version: string,
   signal: AbortSignal,
 ): Promise<{ built: boolean; sha256: string | null; log: string }> {
-  const { manifest, after } = await candidateOf(work);
+  const { manifest, after } = await candidateOf(edit);
   const { artifact, source } = manifest;
-  const { file } = work.scope;
-  if (!work.scope.owns(artifact))
-    throw denied(`${artifact} is not a builder's to change`, 'give the plugin a file of its own under artifacts/');
+  const { file } = edit.scope;
+  if (!edit.scope.owns(artifact))
+    throw denied(
+      `${artifact} is not a file that a builder may change`,
+      'give the plugin a file of its own under artifacts/',
+    );
   const folder = source && (await readSource(after.tree, source.path));
   const toolchain = toolchainOf(trusted, manifest);
   const entry = toolchain && folder && source.entry;
@@ -48,9 +51,9 @@ export async function build(
   const digest = sha256(bytes);
   const written = new Map([
     [artifact, bytes],
-    [file, repinned(work, version, digest, folder?.sha256)],
+    [file, repinned(edit, version, digest, folder?.sha256)],
   ]);
   await loadValid(new Loader(), overlay(after.tree, written), (plugin) => plugin !== manifest.id);
-  await work.builderFiles.write(written);
+  await edit.builderFiles.write(written);
   return { built: true, sha256: digest, log };
 }

@@ -1,4 +1,4 @@
-// A plugin as the builder's allocation has it: checked out from one commit, and read back as changes to that commit.
+// The candidate is the plugin in the builder's allocation: a checkout of one commit, plus the builder's edits.
 import { downloads } from '../../adapters/artifacts/downloads.js';
 import type { Head } from '../../reconciler/gate/context.js';
 import { readArtifact, readArtifactFile } from '../../reconciler/load/artifact.js';
@@ -24,7 +24,7 @@ export interface PluginEdit {
   source: Source;
   /** The last trusted, valid commit of the config branch. */
   head: string;
-  /** As they are at `head`, so that no older commit can bring a toolchain back. */
+  /** Always from `head`, so that checking out an older commit cannot restore a removed toolchain. */
   services: Config['services'];
   builderFiles: BuilderFiles;
   scope: Scope;
@@ -74,17 +74,17 @@ export async function loadValid(
 ): Promise<{ config: Config; grants: GrantsRead }> {
   const { applicable: config, problems, grants } = await loader.load(tree);
   if (config?.invalid.every(({ plugin }) => tolerated(plugin))) return { config, grants };
-  const told = problems.map(({ file, line = 1, message }) => `${file}:${line}: ${message}`);
-  throw new StationError('request_invalid', told.join('; '), { hint: 'correct the file, and try again' });
+  const lines = problems.map(({ file, line = 1, message }) => `${file}:${line}: ${message}`);
+  throw new StationError('request_invalid', lines.join('; '), { hint: 'correct the file, and try again' });
 }
 
-function requireSamePlaces({ plugin, manifest: before }: Scope, manifest: Manifest): void {
-  const places = ({ artifact, source }: Manifest): unknown[] => [
+function requireSamePaths({ plugin, manifest: before }: Scope, manifest: Manifest): void {
+  const pathsOf = ({ artifact, source }: Manifest): unknown[] => [
     artifact,
     source?.path ?? null,
     source?.toolchain ?? null,
   ];
-  if (before && !same(places(manifest), places(before)))
+  if (before && !same(pathsOf(manifest), pathsOf(before)))
     throw denied(
       `artifact, source.path and source.toolchain of ${plugin} are an operator's to change`,
       'put them back',
@@ -103,12 +103,12 @@ export function provisionalGrant(config: Config, { id, capabilities }: Manifest)
   return config.grants.get(id) ?? { kind: 'Grant', api_version: 1, plugin: id, capabilities, ...blank };
 }
 
-/** It builds on the commit that was checked out, so that a merge keeps what others have committed since. */
+/** The changes are relative to the commit that was checked out, so a merge keeps what others have committed since. */
 export async function candidateOf(edit: PluginEdit): Promise<BuilderCandidate> {
   const { source, head, services, builderFiles, scope } = edit;
   const id = scope.plugin;
-  const noted = builderFiles.files.get(BASES + id);
-  const base = noted && (await source.find(Buffer.from(noted).toString(), head));
+  const baseFile = builderFiles.files.get(BASES + id);
+  const base = baseFile && (await source.find(Buffer.from(baseFile).toString(), head));
   if (!base) throw new StationError('request_invalid', `${id} is not checked out`, { hint: 'call builder.checkout' });
 
   const tree = source.tree(base.oid);
@@ -128,7 +128,7 @@ export async function candidateOf(edit: PluginEdit): Promise<BuilderCandidate> {
   const others = ({ plugins }: Config): Manifest[] => [...plugins.values()].filter((other) => other.id !== id);
   if (!manifest || !same(others(before.config), others(config)))
     throw denied(`${scope.file} may change only the manifest of ${id}`, 'leave the other documents as they were');
-  requireSamePlaces(scope, manifest);
+  requireSamePaths(scope, manifest);
   const withProvisional = new Map(config.grants).set(id, provisionalGrant(config, manifest));
   const candidateConfig = { ...config, services, invalid: [], grants: withProvisional };
   return {

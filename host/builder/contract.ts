@@ -14,7 +14,7 @@ const INPUTS: Record<BuilderTool, BuilderInput | null> = {
   'builder.freeze': null,
 };
 
-/** What the contract withholds that `command` needs, if it is a builder's tool. */
+/** The tool or input that `command` needs and the contract denies. Undefined if `command` is not a builder tool. */
 export function withheldFor({ tools, input_refs }: Contract, command: string): string | undefined {
   if (!Object.hasOwn(INPUTS, command)) return undefined;
   const input = INPUTS[command as BuilderTool];

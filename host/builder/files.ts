@@ -1,4 +1,4 @@
-// The builder's allocation, for the length of one request.
+// The files of the builder's allocation, read into memory for one request.
 import { StationError } from '../../schemas/errors.js';
 import type { Directories, Directory } from '../../station/ports.js';
 import { foldersAbove } from '../../station/workspace/paths.js';

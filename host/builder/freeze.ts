@@ -16,7 +16,7 @@ import { withTempFolder } from '../temp-folder.js';
 import { type BuilderCandidate, requireBuilt } from './candidate.js';
 import { noteFrozen } from './reports.js';
 
-/** What the builder uses of its station. `ports` are without the builder itself. */
+/** `ports` does not include the builder service itself. */
 export interface BuilderDeps {
   home: Home;
   following: Following;
@@ -47,7 +47,7 @@ export async function freeze(
   const { following, store, ports } = deps;
   const { before, after, grants, changes, manifest } = candidate;
   await requireBuilt(candidate);
-  // A proposal that is never merged never meets this station's gate, so its verdict is taken now. It approves nothing.
+  // An unmerged proposal never reaches the gate, so it is verified now, as feedback. The verdict approves nothing.
   const results = await withPrediction(ports, before, after, grants, (prediction) =>
     verifyPrediction(prediction, toolchainBuilds(ports), { signal, emit: () => {} }),
   );

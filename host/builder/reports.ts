@@ -1,4 +1,4 @@
-// What a builder learns from: the plugin's commits, the station's rejections and rollbacks, and the verdicts on what it froze.
+// Feedback for a builder: a plugin's commits, its rejections and rollbacks, and the verdicts on frozen proposals.
 import { posix } from 'node:path';
 import type { Condition } from '../../reconciler/ledger/conditions.js';
 import { Verdicts } from '../../reconciler/ledger/verdicts.js';
@@ -30,7 +30,7 @@ export function noteFrozen(store: Store, plugin: string, proposal: FrozenReport)
   kept.set([proposal, ...(kept.get() ?? [])].slice(0, LIMITS.builder_entries));
 }
 
-/** Each kind comes newest first. */
+/** The reports on frozen proposals, then the station's. Each group is newest first. */
 export function reportsOn(store: Store, plugin: string): { reports: (BuilderReport & { from: string })[] } {
   const refusals = new Verdicts(store).latestAgainst(plugin, LIMITS.builder_entries);
   const proposals = (frozen(store, plugin).get() ?? []).filter(({ problem }) => problem);

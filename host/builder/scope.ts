@@ -1,4 +1,4 @@
-// Which files are a builder's to change. The trusted config says so, never the builder's own copy of a manifest.
+// Which files a builder may change. This comes from the trusted config, never from the builder's copy of a manifest.
 import type { Config } from '../../reconciler/load/config.js';
 import { isOwnFile } from '../../reconciler/load/plugin-files.js';
 import type { Manifest } from '../../schemas/documents.js';

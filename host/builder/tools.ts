@@ -44,8 +44,12 @@ function textIn({ files }: BuilderFiles, path: string): string {
   return Buffer.from(bytes).toString();
 }
 
-/** Other tools may have written to the allocation. To drop their changes in silence would freeze less than it holds. */
-async function refuseStrays({ files }: BuilderFiles, tree: Tree, isOwn: (path: string) => boolean): Promise<void> {
+/** Other tools may have changed files that the builder does not own. Refuse, rather than drop those silently. */
+async function refuseForeignChanges(
+  { files }: BuilderFiles,
+  tree: Tree,
+  isOwn: (path: string) => boolean,
+): Promise<void> {
   for (const [path, bytes] of files) {
     if (isOwn(path) || path.startsWith(BASES)) continue;
     const entry = await tree.entry(path);
@@ -60,11 +64,11 @@ export class BuilderTools {
 
   constructor(private readonly deps: BuilderDeps) {
     const { home, following } = deps;
-    // Its own mirror, so that no tool call moves the branch under a pass.
+    // A separate git mirror, so that a tool call cannot move the branch while a pass is reading it.
     this.#source = sourceOf({ ...home, cache: join(home.cache, 'builder') }, following);
   }
 
-  /** The branch may end in commits that nobody has vouched for, so nothing is read past the last trusted, valid one. */
+  /** The branch may end in untrusted commits, so nothing is read past the last trusted, valid one. */
   async #trusted(): Promise<{ head: string; config: Config }> {
     const head = new History(this.deps.store).lastValid();
     if (!head) throw new StationError('service_unavailable', 'this station has no valid config yet');
@@ -98,7 +102,7 @@ export class BuilderTools {
     };
     const withFiles = <Result>(use: (builderFiles: BuilderFiles) => Result | Promise<Result>): Promise<Result> =>
       context.inDirectory(async (directory) => use(await openBuilderFiles(ports.directories, directory)));
-    const withPlugin = <Result>(use: (work: PluginEdit) => Promise<Result>): Promise<Result> =>
+    const withPlugin = <Result>(use: (edit: PluginEdit) => Promise<Result>): Promise<Result> =>
       withFiles((builderFiles) => use({ source, head, services: config.services, builderFiles, scope: chosen() }));
 
     switch (request.tool) {
@@ -121,7 +125,7 @@ export class BuilderTools {
       case 'builder.reports':
         return reportsOn(store, chosen().plugin);
       case 'builder.build':
-        return withPlugin((work) => build(ports, config, work, needed(request, 'version'), signal));
+        return withPlugin((edit) => build(ports, config, edit, needed(request, 'version'), signal));
       case 'builder.probe': {
         const call = { command: needed(request, 'command'), input: request.input ?? {}, signal };
         const candidate = await withPlugin(candidateOf);
@@ -129,9 +133,9 @@ export class BuilderTools {
       }
       case 'builder.freeze': {
         const texts = { summary: needed(request, 'summary'), verifier_request: request.verifier_request };
-        const candidate = await withPlugin(async (work) => {
-          const found = await candidateOf(work);
-          await refuseStrays(work.builderFiles, found.before.tree, isOwn);
+        const candidate = await withPlugin(async (edit) => {
+          const found = await candidateOf(edit);
+          await refuseForeignChanges(edit.builderFiles, found.before.tree, isOwn);
           return found;
         });
         return freeze(this.deps, candidate, { settings, name, signal, ...texts });

@@ -3,7 +3,7 @@ import { define, type CommonOptions, type StationCommand } from './command.js';
 import { printPlain } from './output.js';
 
 export function defineDemoCommand(program: StationCommand): void {
-  define(program, 'demo', 'run the whole story on a local repo and station, and leave them to explore')
+  define(program, 'demo', 'run a guided demo on a local repo and station, and leave them to explore')
     .examples('station demo --dir ./demo', 'station demo builder')
     .addArgument(
       new Argument('[story]', 'instead, an agent changes its own loop, on a scripted model').choices(['builder']),
@@ -11,10 +11,10 @@ export function defineDemoCommand(program: StationCommand): void {
     .option('--dir <dir>', 'a new or empty directory (default: a temporary one)')
     .action(async (story: 'builder' | undefined, options: CommonOptions & { dir?: string }) => {
       const { DemoShell } = await import('./demo/shell.js');
-      const stage = new DemoShell(options.dir, options.json ? process.stderr : process.stdout);
-      if (story) await (await import('./demo/builder-story.js')).runBuilderDemo(stage);
-      else (await import('./demo/story.js')).runDemo(stage);
-      const { config, home } = stage;
+      const shell = new DemoShell(options.dir, options.json ? process.stderr : process.stdout);
+      if (story) await (await import('./demo/builder-story.js')).runBuilderDemo(shell);
+      else (await import('./demo/story.js')).runDemo(shell);
+      const { config, home } = shell;
       printPlain(options, { config, home }, [
         '',
         'Both are yours to explore:',

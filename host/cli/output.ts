@@ -36,7 +36,7 @@ export function printProblems(problems: Problem[]): void {
   for (const found of problems) process.stderr.write(`${problemLines(found, process.stderr).join('\n')}\n`);
 }
 
-/** 1 when the answer is no, 2 for wrong usage, 3 when there is no answer yet. A no wins over a wait. */
+/** 2 for wrong usage, otherwise 1 for a definite failure, otherwise 3 for one that may clear up on a retry. */
 export function exitCodeOf(problems: Problem[]): number {
   const next = new Set(problems.map(nextAfter));
   if (next.has('usage')) return 2;

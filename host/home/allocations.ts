@@ -1,4 +1,4 @@
-// Looking at allocations. It needs no owner, so a large diff holds up no call.
+// Lists and diffs allocations. This bypasses the home's owner, so a large diff delays no call.
 import { isUtf8 } from 'node:buffer';
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import { LIMITS } from '../../schemas/limits.js';
@@ -30,15 +30,15 @@ function patchOf({ path, before, after }: FileDifference, old: Buffer, now: Buff
   );
 }
 
-/** One hunk that replaces every line. The shortest diff of a rewrite takes too long to find, and none of it may go unseen. */
+/** One hunk that replaces every line, for when the shortest diff would take too long to find. */
 function rewrite(old: string, now: string): string {
   const side = (sign: string, text: string): { range: string; body: string } => {
     const lines = text.match(/[^\n]*\n|[^\n]+/g) ?? [];
     const body = lines.map((line) => sign + (line.endsWith('\n') ? line : `${line}\n\\ No newline at end of file\n`));
     return { range: `${sign}${Math.min(1, lines.length)},${lines.length}`, body: body.join('') };
   };
-  const [gone, come] = [side('-', old), side('+', now)];
-  return `@@ ${gone.range} ${come.range} @@\n${gone.body}${come.body}`;
+  const [removed, added] = [side('-', old), side('+', now)];
+  return `@@ ${removed.range} ${added.range} @@\n${removed.body}${added.body}`;
 }
 
 export function diffAllocation(home: Home, name: string): FileDiff[] {

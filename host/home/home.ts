@@ -7,7 +7,7 @@ import { tryLock } from '../../station/store/lock.js';
 import { Setting } from '../../station/store/setting.js';
 import { Store } from '../../station/store/store.js';
 
-/** A git remote. Its token is named here, never held. */
+/** A git remote. Only the location of its token is stored, never the token. */
 export interface RemoteAccess {
   url: string;
   token_env: string | null;
@@ -82,7 +82,7 @@ export function thenClose<Result>(store: Store, work: (store: Store) => Result):
   }
 }
 
-/** Names the home in whatever goes wrong with its files. */
+/** Turns any file error into `home_unusable`, with the home's path. */
 export function inHome<Result>(home: Home, work: () => Result): Result {
   try {
     return work();
@@ -106,7 +106,7 @@ function migrate(home: Home): Store {
   }
 }
 
-/** Reads without owning, from one consistent view. */
+/** Reads in one transaction, without taking the home's lock. */
 export function readHome<Result>(home: Home, read: (store: Store, following: Following) => Result): Result {
   requireDatabase(home);
   const store = inHome(home, () => Store.read(home.database) ?? migrate(home));

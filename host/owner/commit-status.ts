@@ -1,4 +1,4 @@
-// Tells the forge how a config commit fares on this station. It works beside the passes, so it can hold none up.
+// Posts each pass's outcome to the forge as a commit status. It runs in the background, so it never delays a pass.
 import type { CommitStatus, Forge, ForgeAddress } from '../../adapters/forges/forge.js';
 import { readSecret } from '../../adapters/secret.js';
 import { isPushProblem, notReady, readinessOf } from '../../reconciler/report/readiness.js';
@@ -12,7 +12,7 @@ import type { Store } from '../../station/store/store.js';
 import type { Following } from '../home/home.js';
 import { forgeAddress, forgeKind, usualAddress } from '../repo/forge/address.js';
 
-/** A token is named here, never held. */
+/** Only the location of the token is stored, never the token. */
 export type ForgeSetting = ForgeAddress & ({ token_env: string } | { token_file: string });
 
 /** `token_file` is absolute, since the owner of the home may run elsewhere. */
@@ -20,10 +20,10 @@ type ForgeRequest = { kind: string; api?: string; repo?: string; token_env?: str
 
 const FORGE_STATES = { ready: 'success', waiting: 'pending', refused: 'failure' } as const;
 
-/** It gives codes and no messages: a message may hold a path or an address, and a status is as public as the repository. */
+/** Uses error codes, not messages: a message may hold a path or an address, and a status is as public as the repo. */
 function commitStatusOf(status: Status): CommitStatus {
   const { station, plugins } = status;
-  // That the status branch is behind says nothing about the commit.
+  // A failed push of the status branch says nothing about the commit.
   const problems = status.problems.filter((found) => !isPushProblem(found));
   const description = [
     `${plugins.filter(({ state }) => state === 'ready').length} of ${count(plugins.length, 'plugin')} ready`,
@@ -44,8 +44,8 @@ async function connect(setting: ForgeSetting): Promise<Forge> {
 
 export class CommitStatusReporter {
   readonly #setting: Setting<ForgeSetting>;
-  /** The last thing that a forge accepted. */
-  readonly #told: Setting<{ setting: ForgeSetting; commit: string; status: CommitStatus }>;
+  /** The last status that the forge accepted. */
+  readonly #lastSent: Setting<{ setting: ForgeSetting; commit: string; status: CommitStatus }>;
   #latest: Status | undefined;
   readonly #sending = new Mutex();
   #fault: unknown;
@@ -56,7 +56,7 @@ export class CommitStatusReporter {
     private readonly onFault: (error: unknown) => void,
   ) {
     this.#setting = new Setting(store, 'forge');
-    this.#told = new Setting(store, 'forge_told');
+    this.#lastSent = new Setting(store, 'forge_told');
   }
 
   set({ kind: given, token_env = 'STATION_FORGE_TOKEN', token_file, ...request }: ForgeRequest): ForgeSetting {
@@ -87,7 +87,7 @@ export class CommitStatusReporter {
     return setting && connect(setting);
   }
 
-  /** Of the passes that end while the forge is slow, only the last is told. */
+  /** If several passes end while a request is in flight, only the last one's status is sent. */
   report(status: Status): void {
     this.#latest = status;
     void this.#sending.run(() =>
@@ -98,7 +98,7 @@ export class CommitStatusReporter {
     );
   }
 
-  /** Waits until the forge has answered. Gives the error, if the last try failed. */
+  /** Waits until the forge has answered. Returns the error, if the last try failed. */
   settled(): Promise<unknown> {
     return this.#sending.run(() => this.#fault);
   }
@@ -109,12 +109,12 @@ export class CommitStatusReporter {
     this.#latest = this.#fault = undefined;
     const setting = this.#setting.get();
     if (!setting || !latest.commit) return;
-    const news = { setting, commit: latest.commit, status: commitStatusOf(latest) };
-    if (same(news, this.#told.get())) return;
+    const update = { setting, commit: latest.commit, status: commitStatusOf(latest) };
+    if (same(update, this.#lastSent.get())) return;
     const forge = await connect(setting);
-    // A request that seems to fail may still land, and then what was told before is no longer what the forge shows.
-    this.#told.clear();
-    await forge.setStatus(news.commit, news.status);
-    this.#told.set(news);
+    // A request that appears to fail may still have been applied, so the previous status can no longer be assumed.
+    this.#lastSent.clear();
+    await forge.setStatus(update.commit, update.status);
+    this.#lastSent.set(update);
   }
 }

@@ -1,4 +1,4 @@
-// Who asks the owner of a home for something, and what they hear until it answers.
+// The context of an operation: who requested it, how to cancel it, and where its progress events go.
 import type { GateEvent } from '../../reconciler/gate/context.js';
 import type { Problem } from '../../schemas/errors.js';
 import type { RunEvent } from '../../schemas/run.js';
@@ -25,7 +25,7 @@ export interface OperationContext {
   emit: Emit;
 }
 
-/** Without a signal the operation is never cancelled, and without `emit` nobody hears its events. */
+/** By default the operation is never cancelled, and its events are dropped. */
 export function contextOf(asker: Asker, { signal, emit }: Partial<OperationContext> = {}): OperationContext {
   return { asker, signal: signal ?? new AbortController().signal, emit: emit ?? (() => {}) };
 }

@@ -30,7 +30,7 @@ export interface FollowRequest extends AccessRequest, Pick<Following, 'name' | '
   statusSshKey?: string;
 }
 
-/** ssh would pass over a missing file, and fail for what looks like another reason. */
+/** ssh ignores a missing file, and then fails with a misleading error. */
 function existing(file: string): string {
   if (!existsSync(file)) throw new StationError('usage', `there is no file ${file}`);
   return resolve(file);
@@ -83,7 +83,7 @@ async function rootOf(source: Source, head: string, given: string | undefined): 
   return commit.oid;
 }
 
-/** Following again may change the address and the token, and nothing that would make the home's history untrue. */
+/** Following again may change the address and the token, but nothing that would invalidate the home's history. */
 async function requireSameRepo(
   source: Source,
   head: string,
@@ -126,17 +126,17 @@ export async function follow(
     const reporter = await statusBranchOf(home, binding, incarnation).reporter();
     // A restored station has already adopted its name.
     const adopted = ledger.adopted.get();
-    const rival = reporter === key || (adopted && reporter?.startsWith(adopted)) ? undefined : reporter;
-    if (rival && !request.adopt)
+    const otherReporter = reporter === key || (adopted && reporter?.startsWith(adopted)) ? undefined : reporter;
+    if (otherReporter && !request.adopt)
       throw new StationError(
         'name_taken',
-        `another station already reports to status/${binding.name}, with the key ${rival}`,
+        `another station already reports to status/${binding.name}, with the key ${otherReporter}`,
       );
     if (old && trusted && !reporter && old.status_remote?.url !== binding.status_remote?.url) {
       warn(`status/${binding.name} starts anew: what was already reported stays in ${(old.status_remote ?? old).url}`);
     }
     store.transaction(() => {
-      if (rival) ledger.adopted.set(rival);
+      if (otherReporter) ledger.adopted.set(otherReporter);
       followingIn(store).set(following);
       if (!trusted) ledger.vouched.set(following.root);
     });

@@ -1,4 +1,4 @@
-// Retention. Each kind of garbage is one condition, which a dry run and a real run share.
+// `station gc`. Each kind of garbage is one SQL condition, which a dry run and a real run share.
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { LEDGER_ARTIFACTS, LEDGER_GARBAGE } from '../../reconciler/ledger/retention.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -9,10 +9,10 @@ export type Removed = Record<string, { count: number; bytes: number }>;
 
 interface Garbage {
   table: string;
-  /** Orders the search, and names what is removed as one. */
+  /** The column to page by. Rows that share a value are removed, and counted, as one item. */
   key: string;
   bytes: string;
-  /** May use the `terms`: `cutoff`, `probation_cutoff` and `leased`. */
+  /** May select from the table `terms`: `cutoff`, `probation_cutoff` and `leased`. */
   where: string;
 }
 
@@ -66,12 +66,12 @@ const GARBAGE: Record<string, Garbage> = {
   },
 };
 
-/** Call it between passes. Calls go on meanwhile, so each removal asks its condition again. */
+/** Call it between passes. Plugin calls continue meanwhile, so each DELETE checks its condition again. */
 export async function collect({ store, leases }: Station, { dry_run, keep_days }: GcRequest): Promise<Removed> {
   const now = Date.now();
-  const terms = (): [string, number, string] => [
+  const params = (): [string, number, string] => [
     new Date(now - keep_days * DAY_MS).toISOString(),
-    // Failures that began during a probation may undo it after it has ended.
+    // Failures that began during a probation can still cause a rollback shortly after it has ended.
     now - LIMITS.probation_grace_ms,
     JSON.stringify(leases.all().map(({ manifest }) => manifest.sha256)),
   ];
@@ -85,9 +85,9 @@ export async function collect({ store, leases }: Station, { dry_run, keep_days }
     const remove = `${WITH_TERMS} DELETE FROM ${table} WHERE ${key} = ? AND ${where}`;
     let first: string | number = key === 'rowid' || key === 'sequence' ? 0 : '';
     for (let last; (last = store.values<string | number>(page, first).at(-1)) !== undefined; first = last) {
-      const garbage = store.rows<{ id: string | number; size: number }>(find, ...terms(), first, last);
+      const garbage = store.rows<{ id: string | number; size: number }>(find, ...params(), first, last);
       await store.inBatches(garbage, ({ id, size }) => {
-        if (!dry_run && store.run(remove, ...terms(), id) === 0) return;
+        if (!dry_run && store.run(remove, ...params(), id) === 0) return;
         total.count++;
         total.bytes += size;
       });

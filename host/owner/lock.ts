@@ -36,7 +36,7 @@ export function tryLockHome(home: Home): HomeLock | undefined {
   });
 }
 
-/** For those who need the home to themselves. Any owner but a daemon is asked to make way. */
+/** Waits for the home's lock. The current owner is asked to exit, unless it is the daemon. */
 export function lockHome(home: Home, emit: Emit): Promise<HomeLock> {
   return whenFree(home, emit, async () => {
     const lock = tryLockHome(home);

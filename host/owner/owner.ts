@@ -1,4 +1,4 @@
-// The composition root: a claimed home, put together with the adapters.
+// The composition root: connects a locked home to the adapters.
 import { EventEmitter } from 'node:events';
 import type { OperatorAction } from '../../reconciler/ledger/decision.js';
 import { Ledger } from '../../reconciler/ledger/ledger.js';
@@ -18,26 +18,26 @@ interface Events {
   pass: [report: PassReport, duration_ms: number];
   /** A live call has ended. */
   invocation: [Invocation];
-  /** Something has happened that git has yet to hear. */
-  news: [];
-  lever: [OperatorAction];
+  /** An operator action or a health check changed the station outside a pass, so a new report may be due. */
+  state_changed: [];
+  action: [OperatorAction];
   /** A generation has started its probation, perhaps long before its pass ends. */
   probation: [plugin: string];
-  /** Something failed where nobody waits for an answer. */
+  /** Background work failed, and there is no caller to throw to. */
   fault: [error: unknown];
 }
 
 export class Owner {
   readonly events = new EventEmitter<Events>();
   readonly passes = new Passes(() => this.reconciler(), {
-    passed: (...told) => this.events.emit('pass', ...told),
+    passed: (...args) => this.events.emit('pass', ...args),
     emit: (event) => event.type === 'probation' && this.events.emit('probation', event.plugin),
   });
   readonly following: Following;
   readonly station: Station;
   readonly ledger: Ledger;
   readonly commitStatus: CommitStatusReporter;
-  readonly levers: OperatorActions;
+  readonly actions: OperatorActions;
   readonly tokens: Tokens;
   readonly #ports: OpenPorts;
   #reconciler: Promise<Reconciler> | undefined;
@@ -58,7 +58,7 @@ export class Owner {
     });
     this.station = new Station(lock.store, { ...this.#ports, services: { ...this.#ports.services, builder } });
     this.ledger = new Ledger(lock.store);
-    this.levers = new OperatorActions(this.station, this.ledger, (lever) => this.events.emit('lever', lever));
+    this.actions = new OperatorActions(this.station, this.ledger, (action) => this.events.emit('action', action));
     this.tokens = new Tokens(lock.store);
     this.commitStatus = new CommitStatusReporter(lock.store, this.following, (error) =>
       this.events.emit('fault', error),

@@ -6,18 +6,18 @@ import type { ParseCache } from '../../reconciler/load/load.js';
 import { sha256 } from '../../schemas/digest.js';
 import type { Home } from '../home/home.js';
 
-/** Each install or build writes this file anew, and another build may read a document otherwise. */
+/** Every install or build rewrites this file. Its ctime invalidates the cache, as a new build may parse differently. */
 const BUILD = new URL('../../schemas/generated/validators.js', import.meta.url);
 
 /** It is only a cache, so one that is missing, damaged or cannot be written costs time and nothing else. */
 export function parsedFilesIn(home: Home, root: string): ParseCache {
   const path = join(home.cache, 'parsed.json');
-  const sealOf = (text: string): string => sha256(`${statSync(BUILD).ctimeMs} ${root} ${text}`);
+  const checksumOf = (text: string): string => sha256(`${statSync(BUILD).ctimeMs} ${root} ${text}`);
   return {
     read() {
       try {
-        const [seal, text = ''] = readFileSync(path, 'utf8').split('\n');
-        return seal === sealOf(text) ? (JSON.parse(text) as KnownFile[]) : [];
+        const [checksum, text = ''] = readFileSync(path, 'utf8').split('\n');
+        return checksum === checksumOf(text) ? (JSON.parse(text) as KnownFile[]) : [];
       } catch {
         return [];
       }
@@ -26,7 +26,7 @@ export function parsedFilesIn(home: Home, root: string): ParseCache {
       const text = JSON.stringify(files);
       try {
         mkdirSync(home.cache, { recursive: true });
-        writeFileSync(`${path}.new`, `${sealOf(text)}\n${text}`);
+        writeFileSync(`${path}.new`, `${checksumOf(text)}\n${text}`);
         renameSync(`${path}.new`, path);
       } catch {}
     },

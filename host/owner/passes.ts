@@ -1,22 +1,21 @@
-// Passes never overlap, and no request is missed: whoever asks gets a pass that starts after they asked.
+// Passes never overlap, and no request is missed: each request gets a pass that starts after it was made.
 import type { GateEvent, PassContext } from '../../reconciler/gate/context.js';
 import type { PassReport, Reconciler } from '../../reconciler/reconciler.js';
 import { Mutex } from '../../schemas/semaphore.js';
 
 interface QueuedPass {
-  askers: Set<PassContext>;
+  requesters: Set<PassContext>;
   stop: AbortController;
   report: Promise<PassReport>;
 }
 
 export class Passes {
-  readonly #turn = new Mutex();
+  readonly #passLock = new Mutex();
   #waiting: QueuedPass | undefined;
-  /** What stops the pass that runs. */
+  /** Aborts the running pass. */
   #running: AbortController | undefined;
-  readonly #looking = new Mutex();
-  /** Whether a look ahead has yet to start. */
-  #lookQueued = false;
+  readonly #lookAheadLock = new Mutex();
+  #lookAheadQueued = false;
 
   constructor(
     private readonly reconciler: () => Promise<Reconciler>,
@@ -27,53 +26,53 @@ export class Passes {
     return this.#running !== undefined;
   }
 
-  /** Stops the pass that runs and the one that waits, whoever asked for them. */
+  /** Aborts the running pass and the queued one, whoever requested them. */
   stop(): void {
     this.#running?.abort();
     this.#waiting?.stop.abort();
   }
 
-  /** Those who ask before it starts share one pass. It stops early only if all of them cancel. */
-  async request(asker: PassContext): Promise<PassReport> {
-    const { askers, stop, report } = (this.#waiting ??= this.#queue());
+  /** All requests made before a pass starts share that pass. It is aborted only if all of them cancel. */
+  async request(requester: PassContext): Promise<PassReport> {
+    const { requesters, stop, report } = (this.#waiting ??= this.#queue());
     const stopIfUnwanted = (): void => {
-      if ([...askers].every(({ signal }) => signal.aborted)) stop.abort();
+      if ([...requesters].every(({ signal }) => signal.aborted)) stop.abort();
     };
-    const joined = askers.has(asker);
-    askers.add(asker);
+    const joined = requesters.has(requester);
+    requesters.add(requester);
     this.lookAhead();
     if (joined) return report;
     stopIfUnwanted();
-    asker.signal.addEventListener('abort', stopIfUnwanted);
-    return report.finally(() => asker.signal.removeEventListener('abort', stopIfUnwanted));
+    requester.signal.addEventListener('abort', stopIfUnwanted);
+    return report.finally(() => requester.signal.removeEventListener('abort', stopIfUnwanted));
   }
 
-  /** If a pass is running, shows it any newer commits. Should that fail, the next pass meets the same fault and reports it. */
+  /** Fetches and trusts newer commits during a pass. Errors are ignored: the next pass hits and reports them. */
   lookAhead(): void {
-    if (!this.#running || this.#lookQueued) return;
-    this.#lookQueued = true;
-    this.#looking
+    if (!this.#running || this.#lookAheadQueued) return;
+    this.#lookAheadQueued = true;
+    this.#lookAheadLock
       .run(async () => {
-        this.#lookQueued = false;
+        this.#lookAheadQueued = false;
         await (await this.reconciler()).trustNewCommits();
       })
       .catch(() => {});
   }
 
-  /** Runs `work` when no pass does. */
+  /** Runs `work` while no pass or look-ahead is running. */
   between<Result>(work: () => Promise<Result>): Promise<Result> {
-    return this.#turn.run(() => this.#looking.run(() => {}).then(work));
+    return this.#passLock.run(() => this.#lookAheadLock.run(() => {}).then(work));
   }
 
   #queue(): QueuedPass {
-    const askers = new Set<PassContext>();
+    const requesters = new Set<PassContext>();
     const stop = new AbortController();
     const report = this.between(async () => {
       this.#waiting = undefined;
       this.#running = stop;
       const started = performance.now();
       try {
-        const emit = (event: GateEvent): void => [this.listener, ...askers].forEach((one) => one.emit(event));
+        const emit = (event: GateEvent): void => [this.listener, ...requesters].forEach((one) => one.emit(event));
         const done = await (await this.reconciler()).reconcile({ signal: stop.signal, emit });
         this.listener.passed(done, performance.now() - started);
         return done;
@@ -81,6 +80,6 @@ export class Passes {
         this.#running = undefined;
       }
     });
-    return { askers, stop, report };
+    return { requesters, stop, report };
   }
 }

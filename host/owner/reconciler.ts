@@ -8,7 +8,7 @@ import { sourceOf, statusBranchOf } from '../home/remote.js';
 import type { Owner } from './owner.js';
 import { parsedFilesIn } from './parsed-files.js';
 
-/** The reconciler of a home, put together with the adapters. */
+/** Connects a home's reconciler to the adapters. */
 export function reconcilerOf({ home, following, station, ledger }: Owner): Reconciler {
   return new Reconciler({
     name: following.name,

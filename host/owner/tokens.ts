@@ -20,26 +20,26 @@ interface TokenRequest extends Placement {
   by: string;
 }
 
-export type KeptToken = TokenRequest & { created: string; sha256: string };
+export type StoredToken = TokenRequest & { created: string; sha256: string };
 
 export class Tokens {
-  readonly #kept: Setting<KeptToken[]>;
+  readonly #stored: Setting<StoredToken[]>;
 
   constructor(store: Store) {
-    this.#kept = new Setting(store, 'mcp_tokens');
+    this.#stored = new Setting(store, 'mcp_tokens');
   }
 
-  all(): KeptToken[] {
-    return this.#kept.get() ?? [];
+  all(): StoredToken[] {
+    return this.#stored.get() ?? [];
   }
 
-  /** Digests are compared, so the time taken tells nothing of a secret. */
-  find(secret: string): KeptToken | undefined {
+  /** Compares digests, so timing reveals nothing about a secret. */
+  find(secret: string): StoredToken | undefined {
     const digest = sha256(secret);
     return this.all().find((token) => token.sha256 === digest);
   }
 
-  /** Gives the secret, which nothing can give again. */
+  /** Returns the secret. It is not stored, so it cannot be shown again. */
   create(request: TokenRequest): string {
     const { name } = request;
     if (!/^[a-z0-9][\w.-]{0,39}$/i.test(name)) {
@@ -49,7 +49,7 @@ export class Tokens {
     if (this.all().some((token) => token.name === name))
       throw new StationError('token_exists', `there is already a token named ${name}`);
     const secret = `station_${randomBytes(32).toString('base64url')}`;
-    this.#kept.set([...this.all(), { ...request, created: new Date().toISOString(), sha256: sha256(secret) }]);
+    this.#stored.set([...this.all(), { ...request, created: new Date().toISOString(), sha256: sha256(secret) }]);
     return secret;
   }
 
@@ -58,6 +58,6 @@ export class Tokens {
     const rest = all.filter((token) => token.name !== name);
     if (rest.length === all.length)
       throw new StationError('token_unknown', `there is no token named ${clip(name, 200)}`);
-    this.#kept.set(rest);
+    this.#stored.set(rest);
   }
 }

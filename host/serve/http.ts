@@ -21,7 +21,7 @@ export interface Route {
   answer(request: IncomingMessage): RouteAnswer | Promise<RouteAnswer>;
 }
 
-/** Serves /mcp/ENVIRONMENT. Unless it gives an answer, it has written one itself. */
+/** Serves /mcp/ENVIRONMENT. Returns undefined if it has written the response itself. */
 export type McpRoute = (
   environment: string,
   request: IncomingMessage,

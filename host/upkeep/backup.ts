@@ -25,7 +25,7 @@ async function sealOf(file: string, size: number): Promise<string> {
   return MARK + hash.digest('hex');
 }
 
-/** Only reads the home, from one consistent view, so its owner carries on. Gives the station's name. */
+/** Only reads the home, in one transaction, so its owner can keep running. Returns the station's name. */
 export async function backUp(home: Home, file: string): Promise<string> {
   const name = readHome(home, (_store, following) => following.name);
   if (existsSync(file)) throw new StationError('backup_failed', `${file} already exists`);
@@ -52,7 +52,7 @@ export async function backUp(home: Home, file: string): Promise<string> {
   }
 }
 
-/** Gives the size of the database within. */
+/** Checks the seal, and returns the size of the database before it. */
 async function requireSealed(file: string): Promise<number> {
   try {
     const size = (await stat(file)).size - SEAL_BYTES;
@@ -65,7 +65,7 @@ async function requireSealed(file: string): Promise<number> {
   }
 }
 
-/** What a restore that was cut short leaves behind does not count. */
+/** Requires an empty home, apart from the leftovers of an interrupted restore. */
 async function requireNew(home: Home, staging: string): Promise<void> {
   const leftovers = [home.lock, 'lost+found', ...(existsSync(staging) ? [staging, home.key] : [])];
   const other = (await readdir(home.directory)).find((name) => !leftovers.some((path) => basename(path) === name));
@@ -81,10 +81,10 @@ async function unpack(home: Home, file: string, size: number, draft: string): Pr
       throw new StationError('backup_invalid', `cannot restore ${file}: ${damage ?? 'it has no key'}`);
     store.values('PRAGMA secure_delete = ON');
     keyIn(store).clear();
-    // The branch may have heard later news from the old station, so the first pass reports whatever it finds.
+    // The old station may have pushed reports after this backup, so the first pass must always report.
     const ledger = new Ledger(store);
     ledger.reported.clear();
-    // It keeps the key, but takes the name over, so that the old station cannot go on reporting beside it.
+    // A new incarnation takes over the name with the same key, so that the old station can no longer report.
     ledger.adopted.set(publicKeyText(createPrivateKey(held)));
     ledger.incarnation.set(randomUUID());
     return { name: requireFollowing(home, store).name, key: held };
@@ -96,7 +96,7 @@ async function unpack(home: Home, file: string, size: number, draft: string): Pr
   return name;
 }
 
-/** The database arrives last, so the home is a whole station or none. Gives the station's name. */
+/** The database is moved in last, so an interrupted restore leaves no station. Returns the station's name. */
 export async function restore(home: Home, file: string): Promise<string> {
   const size = await requireSealed(file);
   const staging = join(home.directory, 'restoring');

@@ -22,11 +22,11 @@ import { withTempFolder } from '../temp-folder.js';
 
 export interface DoctorCheck {
   name: string;
-  /** An earlier check, without which this one means nothing. */
+  /** An earlier check that must pass, or this one is skipped. */
   needs?: string;
   /** What to do if it fails, unless it throws a StationError, which has a hint of its own. */
   hint: string;
-  /** Gives what it found, or throws what is wrong. */
+  /** Returns what it found, or throws what is wrong. */
   run: (home: Home) => string | Promise<string>;
 }
 
@@ -139,7 +139,7 @@ export const CHECKS: DoctorCheck[] = [
     hint: 'check the network, the address and the token',
     async run(home) {
       const following = readHome(home, (_store, bound) => bound);
-      // The home's own mirror is the owner's to write.
+      // Only the home's owner may write to its git mirror.
       const head = await withTempFolder('doctor', (cache) => sourceOf({ ...home, cache }, following).fetch());
       return `${following.url} has ${following.branch} at ${short(head)}`;
     },

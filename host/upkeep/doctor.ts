@@ -28,7 +28,7 @@ async function attempt({ name, hint, run }: DoctorCheck, home: Home): Promise<Ch
   }
 }
 
-/** Runs every check whose `needs` has passed, so that one fault is told once. */
+/** Runs every check whose `needs` has passed, so that one fault is reported only once. */
 export async function examine(home: Home): Promise<CheckResult[]> {
   const findings: CheckResult[] = [];
   for (const check of CHECKS) {

@@ -1,4 +1,4 @@
-// Audits as lines for people. The caller makes each line plain.
+// Formats audits for a terminal. The caller escapes control characters.
 import { short } from '../../../schemas/digest.js';
 import { count } from '../../../schemas/text.js';
 import type { PluginAudit, StationAudit } from '../../repo/audit/audit.js';
@@ -13,7 +13,7 @@ function permissionLine({ permission, introduced }: Permission): string {
   return `    may use ${permission}: since ${short(commit)}${when}`;
 }
 
-function groundLines({ permissions, admitted }: Pick<PluginAudit, 'permissions' | 'admitted'>): string[] {
+function authorityLines({ permissions, admitted }: Pick<PluginAudit, 'permissions' | 'admitted'>): string[] {
   const reports = admitted?.reports.map(
     ({ verifier, verdict, checks }) =>
       `    let in by ${verifier.id} ${verifier.version}: ${verdict}, ${count(checks.length, 'check')} (status commit ${short(admitted.status_commit)})`,
@@ -28,7 +28,7 @@ function pluginLines(plugin: PluginAudit): string[] {
   return [
     `  ${id} ${version}: ${state}, generation ${generation}, sha256 ${short(sha256)}`,
     ...why,
-    ...groundLines(plugin),
+    ...authorityLines(plugin),
   ];
 }
 
@@ -61,6 +61,6 @@ export function traceLines(trace: Trace): string[] {
     ...effects.map(({ kind, target, outcome }) => `    ${kind} ${target}: ${outcome}`),
     `  ${plugin} ${trace.manifest?.version ?? '(no longer kept)'}: generation ${generation}, sha256 ${short(sha256)}, from ${short(commit)}`,
     `    policy revision ${policy_revision ?? 'none'}: ${trace.grant?.capabilities.join(', ') || 'no capability on record'}`,
-    ...groundLines(trace),
+    ...authorityLines(trace),
   ];
 }

@@ -20,7 +20,7 @@ interface AuditOptions extends CommonOptions {
   export?: boolean;
 }
 
-/** A time without a zone is UTC, as reports are, so that a question has one answer everywhere. */
+/** A time without a zone is UTC, as in reports, so that the result does not depend on the machine's time zone. */
 function timeOf(text: string): Date {
   const [, day, clock = '00:00', zone = 'Z'] =
     /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/.exec(text) ?? [];

@@ -4,7 +4,7 @@ import { define, type StationCommand, lazy } from '../command.js';
 
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-function comparing(command: StationCommand): StationCommand {
+function withCompareOptions(command: StationCommand): StationCommand {
   return command
     .option('--base <ref>', "what to compare with (default: the pull request's target, or the default branch)")
     .addOption(new Option('--format <format>', 'how to print it').choices(['text', 'markdown']).default('text'))
@@ -44,7 +44,7 @@ export function defineConfigCommands(program: StationCommand): void {
     .option('--command <program>', 'what starts the server: a bin of the package, a path in it, or a system program')
     .option(
       '--env <name=value>',
-      'a variable for the server, written to its manifest, so no secret; may be repeated',
+      'a variable for the server, stored in its manifest, so never a secret; may be repeated',
       repeated,
     )
     .action(lazy(async () => (await import('./add.js')).run));
@@ -61,19 +61,21 @@ export function defineConfigCommands(program: StationCommand): void {
     .examples('station validate config')
     .action(lazy(async () => (await import('./validate.js')).run));
 
-  comparing(define(program, 'plan [dir]', 'show what the working tree would change, authority first'))
+  withCompareOptions(define(program, 'plan [dir]', 'show what the working tree would change, authority first'))
     .examples('station plan --base origin/main', 'station plan config --station edge-1')
     .addOption(new Option('--station <name>', 'compare with what that station last reported').conflicts('base'))
     .action(lazy(async () => (await import('./review.js')).runPlan));
 
-  comparing(define(program, 'verify [dir]', 'show the plan, then run the real gate on it in a disposable station'))
+  withCompareOptions(
+    define(program, 'verify [dir]', 'show the plan, then run the real gate on it in a disposable station'),
+  )
     .examples('station verify --base origin/main')
     .action(lazy(async () => (await import('./review.js')).runVerify));
 
   define(program, 'propose <plugin>', "push one plugin's changes as a signed commit on a new branch")
     .examples("station propose notes -m 'Count the notes' --key ~/.ssh/id_ed25519 --forge github")
     .requiredOption('-m, --message <summary>', 'one line on what changes')
-    .option('--body <text>', 'more for the reviewer')
+    .option('--body <text>', 'a longer description for the reviewer')
     .option('--dir <dir>', 'the config root', '.')
     .option('--key <file>', "the SSH key that signs it (default: git's user.signingkey)")
     .option('--branch <name>', "the config branch (default: origin's default branch, or main)")
@@ -108,7 +110,7 @@ export function defineConfigCommands(program: StationCommand): void {
     .option('--timeout <time>', 'how long to wait', '5m')
     .action(lazy(async () => (await import('./fleet.js')).run));
 
-  define(program, 'promote <id>', "give one stage another's version of a plugin")
+  define(program, 'promote <id>', "copy a plugin's version from one stage to another")
     .examples('station promote notes --from staging --to production')
     .requiredOption('--from <stage>', 'the config root that has the version')
     .requiredOption('--to <stage>', 'the config root to edit')

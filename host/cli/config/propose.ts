@@ -10,7 +10,7 @@ export async function run(plugin: string, options: ProposeOptions & CommonOption
   printPlain(options, proposed, [
     `Pushed ${branch}: ${short(commit)}, signed, on top of ${short(base)}.`,
     ...indented(files),
-    ...(left_out.length > 0 ? ["Left out, as no part of this plugin's manifest, artifact or sources:"] : []),
+    ...(left_out.length > 0 ? ["Left out, because they are not this plugin's manifest, artifact or sources:"] : []),
     ...indented(left_out),
     pull_request ? `Opened ${pull_request}` : 'No pull request was opened: --forge does that.',
   ]);

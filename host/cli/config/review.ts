@@ -33,7 +33,7 @@ async function post(options: ReviewOptions, pages: Page[], outcome?: CheckOutcom
   await (await import('../../repo/forge/post.js')).postToForge({ markdown, outcome }, progress);
 }
 
-function refuse(options: ReviewOptions, problems: Problem[]): Page {
+function reportInvalid(options: ReviewOptions, problems: Problem[]): Page {
   const page = problemsPage(`Invalid config: ${count(problems.length, 'problem')}`, problems);
   printProblems(problems);
   print(options, { valid: false, problems }, () =>
@@ -45,7 +45,7 @@ function refuse(options: ReviewOptions, problems: Problem[]): Page {
 
 export async function runPlan(dir = '.', options: ReviewOptions): Promise<void> {
   const compared = await withComparison(dir, options, async (found) => found);
-  if ('problems' in compared) return post(options, [refuse(options, compared.problems)]);
+  if ('problems' in compared) return post(options, [reportInvalid(options, compared.problems)]);
   const page = planPage(compared.plan);
   print(options, compared.plan, () => render(page, options.format));
   await post(options, [page]);
@@ -69,7 +69,7 @@ function outcomeOf({ stray_pins }: Review, results: GateResult[]): CheckOutcome 
 
 async function verify(compared: Compared, options: ReviewOptions): Promise<[Page[], CheckOutcome]> {
   if ('problems' in compared) {
-    const page = refuse(options, compared.problems);
+    const page = reportInvalid(options, compared.problems);
     return [[page], { state: 'failure', summary: page.title }];
   }
   const { plan } = compared;

@@ -19,6 +19,6 @@ export async function run(dir = '.', options: CommonOptions): Promise<void> {
       ? `${paint('green', 'Valid')}: ${contents(config)}.`
       : `${paint('red', 'Invalid')}: ${count(problems.length, 'problem')}.`,
   ]);
-  // A station waits for a missing artifact, but of the files on disk the answer is simply no.
+  // Always 1, never 3: a station would wait for a missing artifact, but on disk it is simply an error.
   if (!valid) process.exitCode = 1;
 }

@@ -1,4 +1,4 @@
-// What stands in for a model in the builder demo: fixed moves, filled in from what the tools really return.
+// Replaces the model in the builder demo with fixed replies, filled in from the tools' real results.
 import type { Json } from '../../../schemas/json.js';
 
 export const LOOP = 'default-loop';
@@ -10,7 +10,7 @@ export const TASKS = {
 
 export type ScriptedReply = { tool: string; input: Record<string, Json> } | { text: string };
 
-/** Each call that it yields is answered with that tool's result. It returns the closing words. */
+/** Yields tool calls, receives each tool's result, and returns the model's final message. */
 type ReplyScript<Result = string> = Generator<ScriptedReply, Result, unknown>;
 
 interface Reports {
@@ -64,7 +64,7 @@ export function nextMove(task: string, results: string[]): ScriptedReply {
   if (!script) return { text: 'I have no script for that task.' };
   let next = script.next();
   for (const result of results) {
-    // A tool that fails is reported in words, not as JSON.
+    // A failed tool's result is plain text, not JSON.
     if (!result.startsWith('{')) return { text: `My script ends here, since a tool failed: ${result}` };
     next = script.next(JSON.parse(result));
   }

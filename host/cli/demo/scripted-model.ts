@@ -1,4 +1,4 @@
-// The script, served as an OpenAI-compatible API on loopback. It is a worker, since the stage blocks on each command.
+// Serves the script as an OpenAI-compatible API on loopback. It runs in a worker because the demo shell blocks.
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
@@ -6,17 +6,23 @@ import { parentPort } from 'node:worker_threads';
 import { messageOf } from '../../../schemas/errors.js';
 import { nextMove, type ScriptedReply } from './script.js';
 
-function choiceOf(move: ScriptedReply, id: string): object {
-  if ('text' in move) return { delta: { content: move.text }, finish_reason: 'stop' };
-  const call = { index: 0, id, type: 'function', function: { name: move.tool, arguments: JSON.stringify(move.input) } };
+function choiceOf(reply: ScriptedReply, id: string): object {
+  if ('text' in reply) return { delta: { content: reply.text }, finish_reason: 'stop' };
+  const call = {
+    index: 0,
+    id,
+    type: 'function',
+    function: { name: reply.tool, arguments: JSON.stringify(reply.input) },
+  };
   return { delta: { tool_calls: [call] }, finish_reason: 'tool_calls' };
 }
 
 async function answer(request: IncomingMessage): Promise<string> {
   const { messages } = (await json(request)) as { messages: { role: string; content: string }[] };
-  const said = (role: string): string[] => messages.filter((one) => one.role === role).map(({ content }) => content);
-  const results = said('tool');
-  const choice = choiceOf(nextMove(said('user')[0] ?? '', results), `call_${results.length + 1}`);
+  const contentsOf = (role: string): string[] =>
+    messages.filter((one) => one.role === role).map(({ content }) => content);
+  const results = contentsOf('tool');
+  const choice = choiceOf(nextMove(contentsOf('user')[0] ?? '', results), `call_${results.length + 1}`);
   return `data: ${JSON.stringify({ choices: [{ index: 0, ...choice }] })}\n\ndata: [DONE]\n\n`;
 }
 

@@ -16,7 +16,7 @@ export class DemoShell {
   readonly home: string;
   readonly #env: NodeJS.ProcessEnv;
 
-  /** The story is told on `stream`. */
+  /** The narration and the commands' output go to `stream`. */
   constructor(
     given: string | undefined,
     private readonly stream: NodeJS.WriteStream,
@@ -30,7 +30,7 @@ export class DemoShell {
     this.config = join(directory, 'config');
     this.home = join(directory, 'home');
     mkdirSync(this.config, { recursive: true });
-    // The user's own git settings, such as hooks and signing, have no part in this repo.
+    // The user's git settings, such as hooks and signing, must not affect this repo.
     const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('GIT_'));
     this.#env = {
       ...Object.fromEntries(inherited),
@@ -49,22 +49,22 @@ export class DemoShell {
     this.stream.write(`\n${paint('bold', text, this.stream)}\n`);
   }
 
-  git(...words: string[]): void {
-    this.#run('git', words);
+  git(...args: string[]): void {
+    this.#run('git', args);
   }
 
-  station(words: string[], expectedExit = 0): void {
-    this.#run('station', words, expectedExit);
+  station(args: string[], expectedExit = 0): void {
+    this.#run('station', args, expectedExit);
   }
 
-  /** A command's JSON, for the story to check itself against. Nothing is shown. */
-  ask<Answer>(words: string[]): Answer {
-    const { status, stdout, stderr } = spawnSync(process.execPath, [MAIN, ...words, '--json'], {
+  /** Runs a command silently and returns its JSON output, so that the demo can check it. */
+  ask<Answer>(args: string[]): Answer {
+    const { status, stdout, stderr } = spawnSync(process.execPath, [MAIN, ...args, '--json'], {
       env: this.#env,
       encoding: 'utf8',
     });
     if (status !== 0)
-      throw new StationError('demo_failed', `station ${words.join(' ')} ended with ${status}: ${stderr}`);
+      throw new StationError('demo_failed', `station ${args.join(' ')} ended with ${status}: ${stderr}`);
     return JSON.parse(stdout) as Answer;
   }
 
@@ -77,11 +77,11 @@ export class DemoShell {
     this.git('commit', '--quiet', '-m', message);
   }
 
-  #run(name: string, words: string[], expectedExit = 0): void {
-    const [program, args] = name === 'station' ? [process.execPath, [MAIN, ...words]] : [name, words];
-    const line = [name, ...words].map((word) => shellQuote(word, /^[\w@%+=:,./-]+$/)).join(' ');
+  #run(name: string, args: string[], expectedExit = 0): void {
+    const [program, argv] = name === 'station' ? [process.execPath, [MAIN, ...args]] : [name, args];
+    const line = [name, ...args].map((word) => shellQuote(word, /^[\w@%+=:,./-]+$/)).join(' ');
     this.stream.write(`${paint('cyan', `$ ${line}`, this.stream)}\n`);
-    const { status, error } = spawnSync(program, args, {
+    const { status, error } = spawnSync(program, argv, {
       cwd: this.config,
       env: this.#env,
       stdio: ['ignore', this.stream, this.stream],

@@ -1,53 +1,53 @@
-// The main job from end to end, on the example config repo.
+// The default demo: deploy, upgrade, reject and roll back a plugin of the example config repo.
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type DemoShell, EXAMPLES } from './shell.js';
 
-function edit(stage: DemoShell, file: string, from: string | RegExp, to: string): void {
-  const path = join(stage.config, file);
+function edit(shell: DemoShell, file: string, from: string | RegExp, to: string): void {
+  const path = join(shell.config, file);
   writeFileSync(path, readFileSync(path, 'utf8').replace(from, to));
 }
 
-function releaseNotes(stage: DemoShell, version: string, from: string, to: string): void {
-  edit(stage, 'artifacts/notes.js', from, to);
-  edit(stage, 'plugins/notes.yaml', /^version: .*/m, `version: ${version}`);
-  stage.station(['pin']);
-  stage.commit(`Upgrade notes to ${version}`);
+function releaseNotes(shell: DemoShell, version: string, from: string, to: string): void {
+  edit(shell, 'artifacts/notes.js', from, to);
+  edit(shell, 'plugins/notes.yaml', /^version: .*/m, `version: ${version}`);
+  shell.station(['pin']);
+  shell.commit(`Upgrade notes to ${version}`);
 }
 
-export function runDemo(stage: DemoShell): void {
-  stage.say('1. Commit a config repo: two plugins, their grants, and the verifiers that judge them.');
-  cpSync(join(EXAMPLES, 'station-config'), stage.config, { recursive: true });
-  stage.git('init', '--quiet', '--initial-branch=main');
-  stage.station(['validate']);
-  stage.commit('Run notes and workspace-report');
+export function runDemo(shell: DemoShell): void {
+  shell.say('1. Commit a config repo: two plugins, their grants, and the verifiers that judge them.');
+  cpSync(join(EXAMPLES, 'station-config'), shell.config, { recursive: true });
+  shell.git('init', '--quiet', '--initial-branch=main');
+  shell.station(['validate']);
+  shell.commit('Run notes and workspace-report');
 
-  stage.say('2. A station follows it. Nothing serves until its verifiers have passed it.');
-  stage.station(['follow', stage.config, '--name', 'demo']);
-  stage.station(['reconcile']);
+  shell.say('2. A station follows it. Nothing serves until its verifiers have passed it.');
+  shell.station(['follow', shell.config, '--name', 'demo']);
+  shell.station(['reconcile']);
 
-  stage.say('3. Call the JavaScript plugin and the Wasm component. They work in one private workspace.');
-  stage.station(['invoke', 'notes.add', '--input', '{"text":"buy milk"}']);
-  stage.station(['invoke', 'workspace.report']);
+  shell.say('3. Call the JavaScript plugin and the Wasm component. They work in one private workspace.');
+  shell.station(['invoke', 'notes.add', '--input', '{"text":"buy milk"}']);
+  shell.station(['invoke', 'workspace.report']);
 
-  stage.say('4. Upgrade: in notes 1.1.0, notes.add also says how many notes there are.');
-  releaseNotes(stage, '1.1.0', 'return { path };', 'return { path, total: paths.length + 1 };');
-  stage.station(['reconcile']);
-  stage.station(['invoke', 'notes.add', '--input', '{"text":"call home"}']);
+  shell.say('4. Upgrade: in notes 1.1.0, notes.add also says how many notes there are.');
+  releaseNotes(shell, '1.1.0', 'return { path };', 'return { path, total: paths.length + 1 };');
+  shell.station(['reconcile']);
+  shell.station(['invoke', 'notes.add', '--input', '{"text":"call home"}']);
 
-  stage.say(
+  shell.say(
     '5. A bad upgrade: notes 1.2.0 lists in the wrong order. A regression case rejects it, and 1.1.0 serves on.',
   );
-  releaseNotes(stage, '1.2.0', 'return paths.map(', 'return paths.reverse().map(');
-  stage.station(['reconcile'], 1);
-  stage.station(['invoke', 'notes.list']);
+  releaseNotes(shell, '1.2.0', 'return paths.map(', 'return paths.reverse().map(');
+  shell.station(['reconcile'], 1);
+  shell.station(['invoke', 'notes.list']);
 
-  stage.say('6. Roll back by reverting both upgrades. 1.0.0 passed these judges before, so only its smoke test runs.');
-  stage.git('revert', '--no-edit', 'HEAD', 'HEAD~');
-  stage.station(['reconcile']);
-  stage.station(['invoke', 'notes.add', '--input', '{"text":"water the plants"}']);
+  shell.say('6. Roll back by reverting both upgrades. 1.0.0 passed these judges before, so only its smoke test runs.');
+  shell.git('revert', '--no-edit', 'HEAD', 'HEAD~');
+  shell.station(['reconcile']);
+  shell.station(['invoke', 'notes.add', '--input', '{"text":"water the plants"}']);
 
-  stage.say('7. The station has told git all of it.');
-  stage.git('log', '--format=%h %s', 'status/demo');
-  stage.station(['status']);
+  shell.say('7. The station has reported every step on its status branch.');
+  shell.git('log', '--format=%h %s', 'status/demo');
+  shell.station(['status']);
 }

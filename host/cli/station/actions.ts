@@ -1,4 +1,4 @@
-// The levers that stop things. They need no git, and act before they return.
+// Operator actions and approvals. They need no git, and take effect before the command returns.
 import { count, plain, plainJson } from '../../../schemas/text.js';
 import type { StationCommand } from '../command.js';
 import { print, paint, printPlain } from '../output.js';
@@ -20,7 +20,7 @@ export function defineActionCommands(program: StationCommand): void {
       printPlain(options, { plugin, revoked: false }, `${plugin} is no longer revoked on this station.`);
     });
 
-  defineAction(program, 'suspend', 'apply nothing from git but what it takes away')
+  defineAction(program, 'suspend', 'stop applying commits, except for the permissions that they remove')
     .examples("station suspend --reason 'incident in progress'")
     .action(async (options: ActionOptions) => {
       await ask(options, 'suspend', { why: options.reason ?? null });
@@ -58,14 +58,14 @@ export function defineActionCommands(program: StationCommand): void {
       print(options, { waiting }, () => (lines.length > 0 ? lines : ['No call waits for approval.']));
     });
 
-  for (const [lever, summary, done] of [
+  for (const [action, summary, done] of [
     ['approve', 'let a waiting call go on', 'approved'],
     ['deny', 'refuse a waiting call', 'denied'],
   ] as const) {
-    defineAction(program, `${lever} <id>`, summary)
-      .examples(`station ${lever} 0b9f6c1e-7d52 --reason 'checked the diff'`)
+    defineAction(program, `${action} <id>`, summary)
+      .examples(`station ${action} 0b9f6c1e-7d52 --reason 'checked the diff'`)
       .action(async (id: string, options: ActionOptions) => {
-        await ask(options, 'decide', { lever, id, why: options.reason ?? null });
+        await ask(options, 'decide', { lever: action, id, why: options.reason ?? null });
         printPlain(options, { id, state: done }, `${id} is ${done}.`);
       });
   }

@@ -1,4 +1,4 @@
-// A directory in, reviewed changes out.
+// `station allocation`: create private workspaces, review their changes, and apply them to a directory.
 import { resolve } from 'node:path';
 import { count, plain } from '../../../schemas/text.js';
 import type { Home } from '../../home/home.js';
@@ -12,11 +12,11 @@ const HEADER = ['NAME', 'FILES', 'BYTES', 'CHANGES', 'STATE', 'DIRECTORY'];
 const absolute = (path: string): string => resolve(path);
 
 function remark({ before, after, patch }: FileDiff): string {
-  const bit =
+  const modeChange =
     after &&
     after.executable !== (before?.executable ?? false) &&
     (after.executable ? 'executable' : 'no longer executable');
-  return [patch === null && `binary, ${before?.size ?? 0} to ${count(after?.size ?? 0, 'byte')}`, bit]
+  return [patch === null && `binary, ${before?.size ?? 0} to ${count(after?.size ?? 0, 'byte')}`, modeChange]
     .filter(Boolean)
     .join('; ');
 }
@@ -37,23 +37,27 @@ function diffLines(name: string, changes: FileDiff[]): string[] {
 }
 
 /** What is shown must be what `apply` would write, so edits that a crash left uncaptured are captured first. */
-async function settled(options: HomeOptions): Promise<typeof import('../../home/allocations.js') & { home: Home }> {
-  const [{ homeAt, readHome }, { anyUncaptured }, review] = await Promise.all([
+async function openCaptured(
+  options: HomeOptions,
+): Promise<typeof import('../../home/allocations.js') & { home: Home }> {
+  const [{ homeAt, readHome }, { anyUncaptured }, allocations] = await Promise.all([
     import('../../home/home.js'),
     import('../../../station/workspace/materializations.js'),
     import('../../home/allocations.js'),
   ]);
   const home = homeAt(options.home);
   if (readHome(home, anyUncaptured)) await ask(options, 'allocation_settle', {});
-  return { ...review, home };
+  return { ...allocations, home };
 }
 
 export function defineAllocationCommands(program: StationCommand): void {
-  const parent = program.command('allocation').description('private workspaces: a directory in, reviewed changes out');
+  const parent = program
+    .command('allocation')
+    .description('create private workspaces, and review and apply their changes');
 
   defineOnHome(parent, 'create <name>', 'make an allocation, empty or from a directory')
     .examples('station allocation create site --from .')
-    .option('--from <dir>', 'copy this directory, less what .gitignore names', absolute)
+    .option('--from <dir>', 'copy this directory, except what .gitignore excludes', absolute)
     .action(async (name: string, options: HomeOptions & { from?: string }) => {
       const created = await ask(options, 'allocation_create', { name, from: options.from });
       for (const { path, reason } of created.skipped) progress(`skipped ${path}, which ${reason}`);
@@ -67,7 +71,7 @@ export function defineAllocationCommands(program: StationCommand): void {
   defineOnHome(parent, 'list', 'show every allocation')
     .examples('station allocation list')
     .action(async (options: HomeOptions) => {
-      const { home, listAllocations } = await settled(options);
+      const { home, listAllocations } = await openCaptured(options);
       const allocations = listAllocations(home);
       const rows = allocations.map(({ name, files, size, changes, fenced, directory }) =>
         [name, files, size, changes, fenced ? 'fenced' : 'open', directory ?? '-'].map(String),
@@ -78,7 +82,7 @@ export function defineAllocationCommands(program: StationCommand): void {
   defineOnHome(parent, 'diff [name]', 'show what plugins have changed (default: default)')
     .examples('station allocation diff site')
     .action(async (given: string | undefined, options: HomeOptions) => {
-      const { home, diffAllocation, listAllocations } = await settled(options);
+      const { home, diffAllocation, listAllocations } = await openCaptured(options);
       const name = given ?? 'default';
       const changes = diffAllocation(home, name);
       const fence = listAllocations(home).find((one) => one.name === name)?.fenced;
@@ -88,7 +92,7 @@ export function defineAllocationCommands(program: StationCommand): void {
 
   defineOnHome(parent, 'apply <name>', 'write the changes back to the directory')
     .examples('station allocation apply site')
-    .option('--to <dir>', 'another directory than the one that it came from', absolute)
+    .option('--to <dir>', 'write to this directory, not the one that it was created from', absolute)
     .action(async (name: string, options: HomeOptions & { to?: string }) => {
       const done = await ask(options, 'allocation_apply', { name, to: options.to });
       printPlain(options, { name, ...done }, `Applied ${count(done.applied.length, 'change')} to ${done.directory}.`);

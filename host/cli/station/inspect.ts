@@ -1,4 +1,4 @@
-// The commands that only read. They need no owner, so they answer at once whatever else is going on.
+// The read-only commands. They do not go through the home's owner, so they never wait for it.
 import { InvalidArgumentError } from 'commander';
 import { AUTHORITIES } from '../../../reconciler/report/status.js';
 import { type StationCommand, lazy } from '../command.js';

@@ -15,7 +15,7 @@ type LogEntry = Event | (InvocationSummary & { kind: 'invocation'; at: string })
 const DETAILS_SHOWN = 20;
 
 /** The rest of an entry's first line, then the lines under it. */
-function tell(entry: LogEntry): [state: string, headline: string, details: string[]] {
+function describeEntry(entry: LogEntry): [state: string, headline: string, details: string[]] {
   switch (entry.kind) {
     case 'operator':
       return ['', summarizeAction(entry), []];
@@ -36,7 +36,7 @@ function tell(entry: LogEntry): [state: string, headline: string, details: strin
 
 function logLines(entries: LogEntry[]): string[] {
   return entries.flatMap((entry) => {
-    const [state, headline, details] = tell(entry);
+    const [state, headline, details] = describeEntry(entry);
     const hidden = details.length - DETAILS_SHOWN;
     const shown = hidden > 0 ? [...details.slice(0, DETAILS_SHOWN), `and ${hidden} more`] : details;
     const time = paint('dim', `${entry.at.slice(0, 19)}Z`);
@@ -64,7 +64,7 @@ export async function run(
 ): Promise<void> {
   const home = homeAt(options.home);
   if (readHome(home, (store) => new Records(store).anyRunning())) {
-    // Only whoever holds the lock may say that a call is dead. If it is taken, the calls are its holder's.
+    // Only the lock holder may mark calls as interrupted. If another process has the lock, its calls are still alive.
     const lock = (await import('../../owner/lock.js')).tryLockHome(home);
     if (lock) new Records(lock.store).interruptAll();
     lock?.release();

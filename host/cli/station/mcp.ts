@@ -57,7 +57,7 @@ async function mcp(environment: string, options: PlaceOptions & { printConfig?: 
     return print({ json: true }, stdioConfig(home.directory, environment, placement), () => []);
   }
   const { serveOnStdio } = await import('../../serve/mcp/stdio.js');
-  // The client may close this pipe as it leaves, and there is still tidying to do.
+  // The client may close stderr when it exits, and cleanup must still run.
   process.stderr.on('error', () => {});
   await serveOnStdio(home, userName(), { environment, ...placement }, progress);
 }
@@ -93,7 +93,7 @@ function defineTokenCommands(tokens: StationCommand): void {
       print(options, { tokens: all }, () => (rows.length > 0 ? table([header, ...rows]) : ['There is no token.']));
     });
 
-  defineOnHome(tokens, 'revoke <name>', 'end a token, and its calls')
+  defineOnHome(tokens, 'revoke <name>', 'revoke a token, and cancel its calls')
     .examples('station mcp-token revoke review-bot')
     .action(async (name: string, options: HomeOptions) => {
       await ask(options, 'token_revoke', { name });

@@ -46,7 +46,7 @@ export function showEvent(event: OperationEvent): void {
   progress(eventText(event));
 }
 
-/** Asks the home's owner, which is this process if there is no other. The first Ctrl-C cancels in good order. */
+/** Sends an operation to the home's owner, becoming the owner if there is none. The first Ctrl-C cancels it cleanly. */
 export async function ask<Name extends OperationName>(
   options: HomeOptions & { detach?: boolean },
   operation: Name,
@@ -54,15 +54,15 @@ export async function ask<Name extends OperationName>(
   emit = showEvent,
 ): Promise<ResultOf<Name>> {
   const [home, { OwnerClient }] = await Promise.all([homeOf(options), import('../../owner/control/client.js')]);
-  const session = new OwnerClient(home, { via: 'cli', name: userName() }, options.detach);
+  const client = new OwnerClient(home, { via: 'cli', name: userName() }, options.detach);
   const interrupt = new AbortController();
   const onSignal = (): void => interrupt.abort();
   process.once('SIGINT', onSignal).once('SIGTERM', onSignal);
   try {
-    return await session.ask(operation, request, { signal: interrupt.signal, emit });
+    return await client.ask(operation, request, { signal: interrupt.signal, emit });
   } finally {
     process.off('SIGINT', onSignal).off('SIGTERM', onSignal);
-    // Others' calls may be running here. They keep the process alive, but need not hold up its answer.
-    void session.close();
+    // Other clients' calls may be running in this process. They keep it alive, but should not delay this result.
+    void client.close();
   }
 }

@@ -10,7 +10,7 @@ import { headline, reasonLines } from './status-view.js';
 
 function printPass(options: HomeOptions, report: PassReport): void {
   for (const line of reasonLines(report, process.stderr)) process.stderr.write(`${line}\n`);
-  // Refusals have just been told in full.
+  // Refusals were printed in full above.
   const done = report.changes.filter(({ outcome }) => outcome === 'applied' || outcome === 'withdrawn');
   print(options, report, () => [...done.map(({ summary }) => plain(summary)), headline(report)]);
   process.exitCode = { ready: 0, refused: 1, waiting: 3 }[readinessOf(report)];

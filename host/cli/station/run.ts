@@ -11,7 +11,7 @@ import { ask, defineOnHome, type HomeOptions, showEvent } from './options.js';
 
 const LISTED = 50;
 
-/** Nothing for what only the kernel cares about. */
+/** Undefined for internal events, which users do not need to see. */
 function eventLine(event: RunEvent): string | undefined {
   switch (event.type) {
     case 'resolved':
@@ -37,7 +37,7 @@ function eventLine(event: RunEvent): string | undefined {
   }
 }
 
-function closing({ id, state, steps, usage }: RunResult): string {
+function summaryLine({ id, state, steps, usage }: RunResult): string {
   return `run ${id}: ${state} after ${count(steps, 'step')}, ${usage.input_tokens} tokens in and ${usage.output_tokens} out`;
 }
 
@@ -47,11 +47,11 @@ async function run(
   options: HomeOptions & { allocation: string; resume?: string },
 ): Promise<void> {
   if (task?.trim() === '') throw new StationError('usage', 'the task is empty');
-  const show: Emit = (told) => {
-    if (told.type !== 'run') return showEvent(told);
-    const line = told.event.type === 'run_started' ? `run ${told.run}` : eventLine(told.event);
+  const show: Emit = (update) => {
+    if (update.type !== 'run') return showEvent(update);
+    const line = update.event.type === 'run_started' ? `run ${update.run}` : eventLine(update.event);
     // The cause of a pause is printed at the end, with its hint.
-    if (line && told.event.type !== 'paused') progress(clip(line, 200));
+    if (line && update.event.type !== 'paused') progress(clip(line, 200));
   };
   let result: RunResult;
   if (options.resume !== undefined && environment === undefined)
@@ -61,7 +61,7 @@ async function run(
   } else throw new StationError('usage', 'give an environment and a task, or --resume and neither');
 
   const { id, state, output, error } = result;
-  progress(closing(result));
+  progress(summaryLine(result));
   print(options, result, () => (state === 'completed' && output ? output.split('\n').map(plainWithTabs) : []));
   const resume = `Nothing is lost: \`station run --resume ${id}\` goes on from here`;
   if (error) printProblems([state === 'paused' ? { ...error, hint: `${error.hint}. ${resume}` } : error]);
@@ -76,7 +76,7 @@ async function runs(id: string | undefined, options: HomeOptions): Promise<void>
   ]);
   const home = homeAt(options.home);
   const readLog = <Result>(read: (log: RunLog) => Result): Result => readHome(home, (store) => read(new RunLog(store)));
-  // A new owner pauses whatever a dead one left running.
+  // Any operation starts an owner, which pauses the runs that a crashed owner left running.
   if (readLog((log) => log.running().length > 0)) await ask(options, 'approvals', {});
   if (id === undefined) {
     const latest = readLog((log) => log.latest(LISTED)).reverse();
@@ -95,7 +95,7 @@ async function runs(id: string | undefined, options: HomeOptions): Promise<void>
   const [record, events] = readLog((log) => [log.get(id), log.events(id)] as const);
   const result = resultOf(record, events);
   print(options, { ...result, events }, () =>
-    [...events.flatMap((event) => eventLine(event) ?? []), closing(result)].map((line) => plain(clip(line, 2000))),
+    [...events.flatMap((event) => eventLine(event) ?? []), summaryLine(result)].map((line) => plain(clip(line, 2000))),
   );
 }
 

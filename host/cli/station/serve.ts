@@ -32,12 +32,12 @@ export function defineServeCommand(program: StationCommand): void {
         .default(address(DEFAULT_LISTEN), DEFAULT_LISTEN),
     )
     .option('--webhook-secret-file <path>', 'the secret of push webhooks (default: $STATION_WEBHOOK_SECRET)')
-    .option('--notify-url-file <path>', 'the address to tell when the outcome changes (default: $STATION_NOTIFY_URL)')
+    .option('--notify-url-file <path>', 'the address to notify when the outcome changes (default: $STATION_NOTIFY_URL)')
     .option('--drain-timeout <seconds>', 'how long running calls get to finish at shutdown', seconds, 30)
     .action(async (options: HomeOptions & ServeOptions) => {
       const [home, { serve }] = await Promise.all([homeOf(options), import('../../serve/daemon/serve.js')]);
       await serve(home, options, process.stdout, showEvent);
-      // A request to a remote that never answers must not keep the process.
+      // A hung request to a remote must not keep the process alive.
       setTimeout(() => process.exit(), LIMITS.shutdown_grace_ms).unref();
     });
 }

@@ -18,15 +18,15 @@ export function defineUpkeepCommands(program: StationCommand): void {
       const [home, { backUp, restore }] = await Promise.all([homeOf(options), import('../../upkeep/backup.js')]);
       const file = resolve(given);
       const station = await (options.restore ? restore : backUp)(home, file);
-      const told = options.restore
+      const message = options.restore
         ? `Restored ${station} into ${home.directory}. Stop the old station before this one reports, and run \`station doctor\`.`
         : `Saved ${station} in ${file}. It holds the station's key and its records: keep it private.`;
-      printPlain(options, { station, file, home: home.directory }, told);
+      printPlain(options, { station, file, home: home.directory }, message);
     });
 
   defineOnHome(program, 'gc', 'remove old records, and bytes that nothing uses')
     .examples('station gc --dry-run')
-    .option('--dry-run', 'only say what would go')
+    .option('--dry-run', 'only show what would be removed')
     .option('--keep-days <days>', 'keep records and artifacts that are newer than this', days, 30)
     .action(async (options: HomeOptions & { dryRun?: boolean; keepDays: number }) => {
       const request = { dry_run: options.dryRun ?? false, keep_days: options.keepDays };

@@ -1,4 +1,4 @@
-// An owner for work that must outlive the command that asked for it. It ends when nothing is left to do.
+// A detached owner process, for work that must outlive the command that started it. It exits when idle.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LIMITS } from '../../../schemas/limits.js';
 import { tryLockHome } from '../lock.js';

@@ -60,7 +60,7 @@ export class OwnerClient {
     if (!lock) return undefined;
     if (!this.background) return (await import('./owner-server.js')).OwnerServer.begin(this.home, lock, false);
 
-    // Whatever is wrong with the home shows here, where someone can see it.
+    // Check the home in this process, because the background owner has no terminal to print errors on.
     try {
       requireFollowing(this.home, lock.store);
     } finally {

@@ -24,7 +24,7 @@ export class OwnerConnection {
 
   private constructor(private readonly socket: Socket) {}
 
-  /** Undefined if nobody answers. */
+  /** Undefined if no owner is listening. */
   static open(home: Home): Promise<OwnerConnection | undefined> {
     if (!existsSync(home.control)) return Promise.resolve(undefined);
     const { address, release } = socketAddress(home);
@@ -75,7 +75,7 @@ export class OwnerConnection {
     }
   }
 
-  /** Hangs up once what it has asked is answered. */
+  /** Closes the socket once all pending requests are answered. */
   close(): void {
     this.#closing = true;
     if (this.#pending.size === 0) this.socket.end();

@@ -14,10 +14,10 @@ export interface ControlServer {
   close(): Promise<void>;
 }
 
-/** How long a client has to hang up after the goodbye. */
+/** How long a client has to disconnect after the `goodbye` message. */
 const LINGER_MS = 1000;
 
-/** K8. The station owns a call's lifetime: a client can cancel one, but going away cancels nothing. */
+/** K8. A client can cancel a call, but disconnecting does not cancel it. */
 function serve(socket: Socket, answer: Answerer): void {
   const running = new Map<number, AbortController>();
   listen<ToOwner>(socket, (message) => {
@@ -36,9 +36,9 @@ function serve(socket: Socket, answer: Answerer): void {
   });
 }
 
-/** The caller holds the home's lock, so a socket that is there already is a dead owner's. */
+/** The caller holds the home's lock, so any existing socket was left by a dead owner. */
 export async function serveControl(home: Home, daemon: boolean, answer: Answerer): Promise<ControlServer> {
-  // The directory keeps others out, so there is no moment between making the socket and setting its mode.
+  // The private directory protects the socket between its creation and its chmod.
   mkdirSync(home.control, { recursive: true, mode: 0o700 });
   chmodSync(home.control, 0o700);
   const { address, release } = socketAddress(home);

@@ -1,4 +1,4 @@
-// One process's time as the owner of a home: it answers its own requests and those from the socket alike.
+// Runs operations while this process owns a home, both its own and those from the control socket.
 import { StationError } from '../../../schemas/errors.js';
 import { type Home, inHome } from '../../home/home.js';
 import type { OperationContext } from '../context.js';
@@ -7,7 +7,7 @@ import { type OperationName, perform } from '../operations/operations.js';
 import { Owner } from '../owner.js';
 import { type ControlServer, serveControl } from './listener.js';
 
-/** These stop things, so an owner that is shutting down still takes them. */
+/** These operations stop work, so they are still accepted during shutdown. */
 const URGENT: readonly string[] = ['revoke', 'cancel', 'suspend', 'token_revoke'] satisfies OperationName[];
 
 export class OwnerServer {
@@ -42,7 +42,7 @@ export class OwnerServer {
   }
 
   async ask(operation: string, request: unknown, context: OperationContext): Promise<unknown> {
-    // Any owner but the daemon makes way for one that needs the home to itself.
+    // Another process needs the home's lock. Every owner except the daemon shuts down to release it.
     if (operation === 'leave') return void (this.daemon || this.close());
     if (this.leaving && !(URGENT.includes(operation) && this.#server))
       throw new StationError('owner_leaving', 'the owner of the home is shutting down');
@@ -63,7 +63,7 @@ export class OwnerServer {
     approvals.abandonAll();
     while (this.#active.size + leases.all().length > 0) {
       await Promise.allSettled([...this.#active, ...leases.all().map(({ ended }) => ended)]);
-      // Lets the answers reach their sockets before the goodbye does.
+      // Lets the results be written to their sockets before the `goodbye` message.
       await new Promise(setImmediate);
     }
     const server = this.#server;

@@ -17,7 +17,7 @@ export type FromOwner =
   | { id: number; event: OperationEvent }
   | { id: number; result: unknown }
   | { id: number; error: Problem }
-  /** Whatever has not been answered by now was never started. */
+  /** The owner is shutting down. Unanswered requests were never started, so they are safe to retry. */
   | { goodbye: true };
 
 /** Operating systems cut a socket's address off at about this many bytes. */
@@ -36,14 +36,14 @@ export function send(socket: Socket, message: ToOwner | FromOwner): void {
 }
 
 /** Only the home's own user can connect, and each operation validates its request. Anything unreadable ends the connection. */
-export function listen<Message>(socket: Socket, hear: (message: Message) => void): void {
+export function listen<Message>(socket: Socket, onMessage: (message: Message) => void): void {
   const drop = (): void => void socket.destroy();
   socket.on('error', drop);
   createInterface({ input: socket })
     .on('error', drop)
     .on('line', (line) => {
       try {
-        hear(JSON.parse(line) as Message);
+        onMessage(JSON.parse(line) as Message);
       } catch {
         drop();
       }

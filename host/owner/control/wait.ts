@@ -6,7 +6,7 @@ import type { Emit } from '../context.js';
 
 const RETRY_MS = 25;
 
-/** Tries until `attempt` gives something. That is a matter of moments, unless an owner is letting long calls finish. */
+/** Retries until `attempt` returns a value. That is quick, unless an exiting owner is waiting for long calls. */
 export async function whenFree<Found>(
   home: Home,
   emit: Emit,

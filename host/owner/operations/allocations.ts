@@ -8,7 +8,7 @@ import { absolutePath, operation } from './define.js';
 import type { Created } from './import-directory.js';
 
 /** Runs `work` on an allocation that is not fenced, and that no call or run uses meanwhile. */
-async function alone<Result>(
+async function exclusively<Result>(
   { allocations, materializations, leases, runs }: Station,
   name: string,
   work: (workspace: Workspace) => Promise<Result>,
@@ -31,7 +31,7 @@ export const ALLOCATION_OPERATIONS = {
     },
   ),
   allocation_apply: operation({ name: text, to: optional(absolutePath) }, ({ station, home }, { name, to }) =>
-    alone(station, name, async (workspace) => {
+    exclusively(station, name, async (workspace) => {
       const directory = to ?? station.allocations.get(name).directory;
       if (!directory) throw new StationError('usage', `${name} came from no directory`, { hint: 'name one with --to' });
       const { onSite } = await import('../../../adapters/directories/places.js');
@@ -44,14 +44,14 @@ export const ALLOCATION_OPERATIONS = {
       });
     }),
   ),
-  /** Answers once whatever a dead owner's processes left has been captured or fenced. */
+  /** Returns once the edits left by a crashed owner's processes are captured, or their allocations fenced. */
   allocation_settle: operation({}, ({ station }) => station.materializations.recovered.then(() => {})),
   allocation_recover: operation({ name: text, discard: flag }, async ({ station }, { name, discard }, { signal }) => {
     const { written, removed } = await station.materializations.recover(name, discard, signal);
     return { captured: written.length + removed.length };
   }),
   allocation_remove: operation({ name: text, force: flag }, ({ station }, { name, force }) =>
-    alone(station, name, async (workspace) => {
+    exclusively(station, name, async (workspace) => {
       const { length } = workspace.changes();
       if (length > 0 && !force)
         throw new StationError('allocation_unapplied', `${name} has ${count(length, 'unapplied change')}`);

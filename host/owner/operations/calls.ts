@@ -68,7 +68,7 @@ export const CALL_OPERATIONS = {
   ),
 
   tools_list: operation({ environment: text }, (owner, { environment }) => offeredTools(owner, environment)),
-  /** It changes whenever the list does. */
+  /** A hash of the tool list, which clients poll to detect changes. */
   tools_digest: operation({ environment: text }, async (owner, { environment }) =>
     hashOf(owner.station.environments.get(environment) ? await offeredTools(owner, environment) : []),
   ),

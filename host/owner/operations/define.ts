@@ -3,7 +3,7 @@ import { type Fields, type Shape, text } from '../../../schemas/guards.js';
 import type { OperationContext } from '../context.js';
 import type { Owner } from '../owner.js';
 
-/** One thing that can be asked of a home's owner. Its request and its result are plain data. */
+/** An operation of a home's owner. Its request and result are plain data, so they can cross the control socket. */
 export interface Operation<Request, Result> {
   fields: Fields;
   perform(owner: Owner, request: Request, context: OperationContext): Result | Promise<Result>;

@@ -9,7 +9,7 @@ import type { Home } from '../../home/home.js';
 
 export type Created = Allocation & { skipped: Skipped[] };
 
-/** For the owner of the home. `from` is an absolute path. */
+/** Runs in the home's owner, so `from` must be an absolute path. */
 export async function createFromDirectory(
   allocations: Allocations,
   home: Home,

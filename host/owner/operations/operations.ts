@@ -1,4 +1,4 @@
-// Everything that can be asked of a home's owner.
+// The table of all operations of a home's owner.
 import { StationError } from '../../../schemas/errors.js';
 import { mapping, oneOf, shape, text } from '../../../schemas/guards.js';
 import { clip } from '../../../schemas/text.js';
@@ -15,7 +15,7 @@ export type OperationName = keyof typeof OPERATIONS;
 export type RequestOf<Name extends OperationName> = Parameters<(typeof OPERATIONS)[Name]['perform']>[1];
 export type ResultOf<Name extends OperationName> = Awaited<ReturnType<(typeof OPERATIONS)[Name]['perform']>>;
 
-/** Asks on behalf of an asker who is already known. */
+/** Requests an operation, with the asker already bound. */
 export type Ask = <Name extends OperationName>(
   name: Name,
   request: RequestOf<Name>,

@@ -11,7 +11,7 @@ import { absolutePath, type Operation, operation } from './define.js';
 
 const why = nullable(text);
 
-/** Whoever asks for a pass also hears if its commit status could not be set. */
+/** Runs a pass, and warns the requester if its commit status could not be set. */
 async function pass({ passes, commitStatus }: Owner, context: OperationContext): Promise<PassReport> {
   const report = await passes.request(context);
   const fault = await commitStatus.settled();
@@ -22,13 +22,13 @@ async function pass({ passes, commitStatus }: Owner, context: OperationContext):
 /** An action that needs no git. A daemon reports it at once, and otherwise the next pass does. */
 function action<F extends Fields, Result>(
   fields: F,
-  act: (levers: OperatorActions, request: Shape<F>, attribution: Attribution) => Result | Promise<Result>,
+  act: (actions: OperatorActions, request: Shape<F>, attribution: Attribution) => Result | Promise<Result>,
 ): Operation<Shape<F> & { why: string | null }, Result> {
   return {
     fields: { ...fields, why },
-    async perform({ levers, events }, request, { asker }) {
-      const result = await act(levers, request, { by: asker.name, why: request.why });
-      events.emit('news');
+    async perform({ actions, events }, request, { asker }) {
+      const result = await act(actions, request, { by: asker.name, why: request.why });
+      events.emit('state_changed');
       return result;
     },
   };
@@ -42,18 +42,18 @@ export const STATION_OPERATIONS = {
   }),
   retry: operation({ plugin: nullable(text), why }, async (owner, request, context) => {
     const attribution = { by: context.asker.name, why: request.why };
-    await owner.passes.between(async () => owner.levers.retry(request.plugin, attribution));
+    await owner.passes.between(async () => owner.actions.retry(request.plugin, attribution));
     return pass(owner, context);
   }),
-  revoke: action({ plugin: text }, async (levers, { plugin }, by) => ({
-    calls_ended: await levers.revoke(plugin, by),
+  revoke: action({ plugin: text }, async (actions, { plugin }, by) => ({
+    calls_ended: await actions.revoke(plugin, by),
   })),
-  restore: action({ plugin: text }, (levers, { plugin }, by) => levers.restore(plugin, by)),
-  suspend: action({}, (levers, _request, by) => levers.suspend(by)),
-  resume: action({}, (levers, _request, by) => levers.resume(by)),
-  cancel: action({ id: text }, (levers, { id }, by) => levers.cancel(id, by)),
-  decide: action({ lever: oneOf('approve', 'deny'), id: text }, (levers, { lever, id }, by) =>
-    levers.decide(lever, id, by),
+  restore: action({ plugin: text }, (actions, { plugin }, by) => actions.restore(plugin, by)),
+  suspend: action({}, (actions, _request, by) => actions.suspend(by)),
+  resume: action({}, (actions, _request, by) => actions.resume(by)),
+  cancel: action({ id: text }, (actions, { id }, by) => actions.cancel(id, by)),
+  decide: action({ lever: oneOf('approve', 'deny'), id: text }, (actions, { lever, id }, by) =>
+    actions.decide(lever, id, by),
   ),
   approvals: operation({}, ({ station }) => station.approvals.list()),
 
@@ -68,7 +68,8 @@ export const STATION_OPERATIONS = {
     ({ commitStatus }, request) => commitStatus.set(request),
   ),
   forge_unset: operation({}, ({ commitStatus }) => commitStatus.unset()),
-  // A pass stores artifacts before anything names them. The lock on storing comes first, so that no pass waits for a large import.
+  // gc must not overlap a pass, which stores artifacts before any row refers to them. It takes the `storing` lock
+  // first, so that no pass has to wait while gc is waiting for a large import.
   gc: operation({ dry_run: flag, keep_days: whole }, ({ station, passes }, request) =>
     station.allocations.storing.run(() => passes.between(() => collect(station, request))),
   ),
@@ -84,6 +85,6 @@ export const STATION_OPERATIONS = {
   token_list: operation({}, ({ tokens }) => tokens.all().map(({ sha256: _digest, ...token }) => token)),
   token_revoke: operation({ name: text }, ({ tokens, events }, { name }) => {
     tokens.revoke(name);
-    events.emit('news');
+    events.emit('state_changed');
   }),
 };

@@ -1,4 +1,4 @@
-// Clients take only an object as a tool's input, and many drop the whole list over one schema that says otherwise.
+// MCP clients accept only object schemas for a tool's input, and many drop the whole tool list over one exception.
 import { mapping } from '../../../schemas/guards.js';
 import type { Json } from '../../../schemas/json.js';
 
@@ -13,10 +13,10 @@ function spelledOut(schema: Json): Schema {
   return schema === false ? { not: {} } : {};
 }
 
-/** Any other input travels in the property `input`. */
+/** A schema for anything but an object is wrapped in an object, as its property `input`. */
 export function offeredSchema(schema: Schema = {}): Schema & { type: 'object' } {
   if (!takesObject(schema)) {
-    // References start from the root, so what they point at has to stay there.
+    // `$ref` paths start from the root, so the definitions must stay there.
     const atRoot = ([key]: [string, Json]): boolean => ['$schema', '$defs', 'definitions'].includes(key);
     const entries = Object.entries(schema);
     const input = Object.fromEntries(entries.filter((entry) => !atRoot(entry)));

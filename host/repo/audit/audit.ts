@@ -1,11 +1,11 @@
-// What ran on a station at a time, with what authority, and on whose word.
+// What ran on a station at a given time, with which permissions, and who granted them.
 import type { Clone } from '../../../adapters/git/clone.js';
 import { reportPath } from '../../../reconciler/report/layout.js';
 import { statusRefs, reportsOnBranch, type StationReport, type StatusRef, decisionsAt } from '../status-branch/read.js';
 import type { ReportedStatus, ReportedDecision, ReportedGrant, ReportedPlugin } from '../status-branch/shapes.js';
 import { Origins, type Permission } from './origins.js';
 
-/** The last decision whose reports let these bytes in. */
+/** The last decision whose verifier reports admitted the artifact. */
 export type Admission = Pick<ReportedDecision, 'at' | 'action' | 'commit' | 'reports'> & { status_commit: string };
 
 export interface PluginAudit extends ReportedPlugin {
@@ -20,7 +20,7 @@ type ReportSummary = Pick<ReportedStatus, 'reported_at' | 'state' | 'commit' | '
 
 export interface StationAudit {
   station: string;
-  /** The report that stood at the time; null if the station had made none. */
+  /** The latest report at the queried time; null if the station had made none. */
   report: ReportSummary | null;
   plugins: PluginAudit[];
   /** Newest first. */
@@ -31,31 +31,31 @@ type AuditQuery = { plugin?: string; station?: string; at?: Date };
 
 type Served = Pick<ReportedPlugin, 'id' | 'sha256' | 'generation' | 'policy_revision'>;
 
-/** Finds the grounds of what served, as a branch is shown to it from newest to oldest. */
+/** Finds the grant and the admission of a serving plugin. Pass it a branch's reports from newest to oldest. */
 export class AdmissionFinder {
   grant: ReportedGrant | null = null;
   admitted: Admission | null = null;
 
   constructor(private readonly served: Served) {}
 
-  async consider(clone: Clone, told: StationReport): Promise<void> {
+  async consider(clone: Clone, report: StationReport): Promise<void> {
     const { id, sha256, generation, policy_revision } = this.served;
     if (!sha256 || (this.grant && this.admitted)) return;
     // Only a commit that lists the plugin's report file changed it.
-    if (!Object.hasOwn(told.status.report_hashes, reportPath(id))) return;
-    for (const { at, action, outcome, commit, reports, after } of (await decisionsAt(clone, told, id)).reverse()) {
+    if (!Object.hasOwn(report.status.report_hashes, reportPath(id))) return;
+    for (const { at, action, outcome, commit, reports, after } of (await decisionsAt(clone, report, id)).reverse()) {
       if (after?.manifest.sha256 !== sha256) continue;
       if (after.generation === generation && after.policy_revision === policy_revision) this.grant ??= after.grant;
       if (this.grant && outcome === 'applied' && reports.length > 0)
-        this.admitted ??= { status_commit: told.oid, at, action, commit, reports };
+        this.admitted ??= { status_commit: report.oid, at, action, commit, reports };
     }
   }
 }
 
 function changesIn({ message, status }: StationReport, plugin: string | undefined): string[] {
-  const news = message.split('\n').flatMap((line) => (line.startsWith('- ') ? [line.slice(2)] : []));
-  if (plugin === undefined) return news;
-  const own = news.filter((line) => line.split(/:? /).some((word, index) => word === plugin && index < 4));
+  const changes = message.split('\n').flatMap((line) => (line.startsWith('- ') ? [line.slice(2)] : []));
+  if (plugin === undefined) return changes;
+  const own = changes.filter((line) => line.split(/:? /).some((word, index) => word === plugin && index < 4));
   return own.length === 0 && Object.hasOwn(status.report_hashes, reportPath(plugin))
     ? [`see ${reportPath(plugin)}`]
     : own;
@@ -68,38 +68,39 @@ async function auditStation(
   { plugin, at }: AuditQuery,
 ): Promise<StationAudit> {
   const history: StationAudit['history'] = [];
-  let standing: StationReport | undefined;
-  let sought: [ReportedPlugin, AdmissionFinder][] = [];
-  for await (const told of reportsOnBranch(clone, ref)) {
-    const { reported_at, commit, plugins } = told.status;
-    if (!standing) {
+  let current: StationReport | undefined;
+  let finders: [ReportedPlugin, AdmissionFinder][] = [];
+  for await (const report of reportsOnBranch(clone, ref)) {
+    const { reported_at, commit, plugins } = report.status;
+    if (!current) {
       if (at && Date.parse(reported_at) > at.getTime()) continue;
-      standing = told;
-      sought = plugins.filter(({ id }) => id === (plugin ?? id)).map((one) => [one, new AdmissionFinder(one)]);
+      current = report;
+      finders = plugins.filter(({ id }) => id === (plugin ?? id)).map((one) => [one, new AdmissionFinder(one)]);
     }
-    for (const [, grounds] of sought) await grounds.consider(clone, told);
-    const changes = changesIn(told, plugin);
-    if (changes.length > 0) history.push({ at: reported_at, status_commit: told.oid, commit: commit ?? null, changes });
+    for (const [, finder] of finders) await finder.consider(clone, report);
+    const changes = changesIn(report, plugin);
+    if (changes.length > 0)
+      history.push({ at: reported_at, status_commit: report.oid, commit: commit ?? null, changes });
   }
-  if (!standing) return { station, report: null, plugins: [], history };
+  if (!current) return { station, report: null, plugins: [], history };
 
-  const { reported_at, state, commit = null, config_root = null, authority } = standing.status;
+  const { reported_at, state, commit = null, config_root = null, authority } = current.status;
   const plugins: PluginAudit[] = [];
-  for (const [told, { grant, admitted }] of sought) {
-    const live = grant && told.commit && told.state !== 'revoked';
+  for (const [served, { grant, admitted }] of finders) {
+    const live = grant && served.commit && served.state !== 'revoked';
     const permissions = live
-      ? await origins.of(told.id, grant, told.commit ?? '', config_root)
-      : told.granted.map((permission) => ({ permission, introduced: null }));
-    plugins.push({ ...told, grant, permissions, admitted });
+      ? await origins.of(served.id, grant, served.commit ?? '', config_root)
+      : served.granted.map((permission) => ({ permission, introduced: null }));
+    plugins.push({ ...served, grant, permissions, admitted });
   }
-  const report = { status_commit: standing.oid, reported_at, state, commit, config_root, authority };
+  const report = { status_commit: current.oid, reported_at, state, commit, config_root, authority };
   return { station, report, plugins, history };
 }
 
-export async function audit(clone: Clone, question: AuditQuery): Promise<StationAudit[]> {
+export async function audit(clone: Clone, query: AuditQuery): Promise<StationAudit[]> {
   const origins = new Origins(clone);
   const audits = [];
-  for (const branch of await statusRefs(clone, question.station))
-    audits.push(await auditStation(clone, origins, branch, question));
+  for (const branch of await statusRefs(clone, query.station))
+    audits.push(await auditStation(clone, origins, branch, query));
   return audits;
 }

@@ -1,4 +1,4 @@
-// The part of an audit that only a station has: its calls.
+// Audits of single calls. They need the station's database, because calls are never recorded in git.
 import { once } from 'node:events';
 import type { Writable } from 'node:stream';
 import { Clone, withScratchClone } from '../../../adapters/git/clone.js';
@@ -21,7 +21,7 @@ export interface Trace {
   grant: Grant | null;
   permissions: Permission[];
   admitted: Admission | null;
-  /** Why git could not add the origins and the reports. */
+  /** Errors from git that left `permissions` or `admitted` unfilled. */
   problems: Problem[];
 }
 
@@ -46,10 +46,10 @@ export async function traceInvocation(home: Home, id: string, dir: string | unde
       trace.permissions = await new Origins(clone).of(invocation.plugin, grant, invocation.commit, following.path);
   }
   async function addReports(clone: Clone): Promise<void> {
-    const grounds = new AdmissionFinder({ ...invocation, id: invocation.plugin });
+    const finder = new AdmissionFinder({ ...invocation, id: invocation.plugin });
     for (const [, ref] of await statusRefs(clone, following.name))
-      for await (const told of reportsOnBranch(clone, ref)) await grounds.consider(clone, told);
-    trace.admitted = grounds.admitted;
+      for await (const report of reportsOnBranch(clone, ref)) await finder.consider(clone, report);
+    trace.admitted = finder.admitted;
   }
   async function inClone(url: string, ...steps: ((clone: Clone) => Promise<void>)[]): Promise<void> {
     const complete = async (clone: Clone): Promise<void> => {
@@ -79,7 +79,7 @@ export async function exportRecords(home: Home, plugin: string | undefined, out:
       }),
     );
     if (lines.length === 0) return;
-    // A reader that has left, such as `head`, ends the export.
+    // The export ends if the reader, such as `head`, closes the pipe.
     if (!out.write(lines.join('')) && !(await once(out, 'drain').catch(() => false))) return;
   }
 }

@@ -26,7 +26,7 @@ export interface Permission {
 const ALL_COMMANDS = 'all commands';
 const NOT_AUTHORITY = new Set(['$schema', 'kind', 'api_version', 'plugin', 'disabled']);
 
-/** Each permission by name, with what it rests on: a service whose document changes is a new permission. */
+/** Maps each permission to its Service document, if any: a service whose document changes is a new permission. */
 function permissionsOf({ capabilities, commands, service_documents, ...rest }: ReportedGrant): Map<string, string> {
   if (Reflect.get(rest, 'disabled')) return new Map();
   const others = Object.entries<unknown>(rest)
@@ -59,14 +59,14 @@ export class Origins {
       if (open.size === 0 || !root) break;
       const { documents, complete, services } = await this.#grantsAt(origin.commit, root);
       const written = documents.find((document) => document.plugin === plugin);
-      // A file that did not load took nothing away.
+      // A grant file that failed to load revoked nothing.
       if (!written && !complete) continue;
       const known = new Map(services.documents.map((service) => [service.id, service]));
       const held = written ? permissionsOf(withServices(written, known)) : new Map<string, string>();
       for (const [name, basis] of open) {
         if (held.get(name) === basis || (name.startsWith('command ') && held.has(ALL_COMMANDS)))
           found.set(name, origin);
-        // What serves may be older than `commit`, so only a break after the permission was seen ends the search.
+        // The serving grant may be older than `commit`, so the search ends only at a gap after the permission was seen.
         else if (found.get(name)) open.delete(name);
       }
     }
@@ -87,9 +87,9 @@ export class Origins {
     const paths = ['grants', 'services'].map((folder) => posix.join(root, folder));
     const [top] = await this.clone.lines('rev-parse', '--show-cdup');
     const format = '--format=%H%x00%an <%ae>%x00%cn <%ce>%x00%cI%x00%P%x00%s';
-    const words = ['rev-list', '--first-parent', '--no-commit-header', format, commit, '--'];
+    const args = ['rev-list', '--first-parent', '--no-commit-header', format, commit, '--'];
     const log: IntroducingCommit[] = [];
-    for (const line of await this.clone.lines(...words, ...paths.map((path) => (top ?? '') + path))) {
+    for (const line of await this.clone.lines(...args, ...paths.map((path) => (top ?? '') + path))) {
       const [oid = '', author = '', committer = '', at = '', parents, subject = ''] = line.split('\0');
       const or_earlier = !parents && /^tree \w+\nparent /.test(String(await this.clone.read(oid)));
       log.push({ commit: oid, author, committer, at, subject, or_earlier });

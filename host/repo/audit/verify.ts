@@ -1,4 +1,4 @@
-// Signatures show an edit, because each covers its tree and its parent. Numbers show a branch that was wound back.
+// Verifies a status branch. Signatures reveal edited commits, and sequence numbers reveal removed ones.
 import type { Clone } from '../../../adapters/git/clone.js';
 import { checkSignature } from '../../../adapters/git/signature.js';
 import { sha256 } from '../../../schemas/digest.js';
@@ -16,7 +16,7 @@ export interface Verification {
   keys: string[];
   last_reported_at: string | null;
   faults: BranchFinding[];
-  /** What is worth knowing, and no fault. */
+  /** Findings that are not faults. */
   notes: BranchFinding[];
 }
 
@@ -41,7 +41,7 @@ async function* contentFaults(clone: Clone, station: string, entry: StatusEntry)
 class Chain {
   readonly keys = new Set<string>();
   readonly #ids = new Set<string>();
-  /** Those who have counted from 1. Each does so once. */
+  /** The identities that have already sent report 1. Each may start its numbering only once. */
   readonly #begun = new Set<string>();
   #last: StatusEntry['stamp'];
   #sequence = 0;

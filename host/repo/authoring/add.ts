@@ -19,7 +19,7 @@ import { type ManifestFacts, newGrant, newManifest, parseDraft, updatedManifest,
 import { inspect, type Inspected, readLocal } from './inspect.js';
 import { parseSpec } from './npm.js';
 import { downloadUnpinned } from './remote.js';
-import { type Earlier, heldPackage, packServer, type ServerOptions } from './server.js';
+import { type PreviousServer, archivedPackage, packServer, type ServerOptions } from './server.js';
 import { sourceDigest } from './source-digest.js';
 
 export interface AddOptions extends ServerOptions {
@@ -51,7 +51,7 @@ export interface Repo {
   config: Config;
 }
 
-/** An id starts the name of each tool, so the words that every server has in its name are dropped. */
+/** The id prefixes every tool name, so "mcp" and "server", which most packages have in theirs, are dropped. */
 function shortName(name: string): string {
   const short = (part: string): string => part.replace(/^@|(?<=^|-)(mcp|server)(-|$)/g, '').replace(/-$/, '');
   return name.split('/').map(short).findLast(Boolean) ?? name;
@@ -69,7 +69,7 @@ function isServer(path: string, options: AddOptions, before: Manifest | undefine
   throw new StationError('usage', '--command, --env and arguments are for MCP servers', { hint: 'add --mcp' });
 }
 
-/** A grant goes with an id, so a package of a like name must not take one over by accident. */
+/** Grants are keyed by id, so a package with a similar name must not inherit one by accident. */
 function requireSameOrigin(path: string, { id }: AddOptions, before: Manifest | undefined): void {
   const [old, fresh] = [before?.package, path].map((spec) => (spec?.startsWith('npm:') ? parseSpec(spec).name : ''));
   if (!before || old === fresh || (fresh && id !== undefined)) return;
@@ -78,11 +78,14 @@ function requireSameOrigin(path: string, { id }: AddOptions, before: Manifest | 
   });
 }
 
-async function earlierOf({ tree, config }: Repo, before: Manifest | undefined): Promise<Earlier | undefined> {
+async function previousServer(
+  { tree, config }: Repo,
+  before: Manifest | undefined,
+): Promise<PreviousServer | undefined> {
   if (!before?.run) return undefined;
-  // Adding again is how a lost or damaged archive is mended.
+  // Errors are ignored, because adding again is how a lost or damaged archive is repaired.
   const held = await readArtifactFile(tree, before.artifact, () => config.locate(before))
-    .then(({ bytes }) => heldPackage(before, bytes))
+    .then(({ bytes }) => archivedPackage(before, bytes))
     .catch(() => undefined);
   return { run: before.run, programs: held?.programs ?? new Map() };
 }
@@ -106,7 +109,7 @@ function fromRoot(dir: string, path: string): string {
   return onDisk(() => relative(realpathSync(dir), realpathSync(path))).replaceAll(sep, '/') || '.';
 }
 
-/** Above the config root an artifact may be another stage's too, so only one that is surely the plugin's own is replaced. */
+/** An artifact above the config root may be shared with another stage, so only the plugin's own is replaced. */
 function ownsArtifact({ config }: Repo, { id, artifact }: Manifest): boolean {
   return artifact.startsWith('artifacts/') && isOwnFile(config, [id], artifact);
 }
@@ -181,7 +184,7 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
   const selected = options.environment === undefined ? undefined : withPlugin(dir, config, options.environment, id);
   const server =
     !remote && isServer(path, options, before)
-      ? await packServer(id, path, options, await earlierOf(repo, before))
+      ? await packServer(id, path, options, await previousServer(repo, before))
       : undefined;
   const artifact =
     server ??
@@ -218,7 +221,7 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
   return { plugin, written, grant: { file: grantFile, created, lacks: created ? [] : lacking(plugin, grant) } };
 }
 
-/** Only a config that loads can say whether the plugin and its grant exist, so any other is left alone. */
+/** Writes nothing if the config is invalid, since it is then unknown whether the plugin and its grant exist. */
 export async function add(path: string, options: AddOptions): Promise<Added | { problems: Problem[] }> {
   const tree = await directoryTree(options.dir);
   const { config, problems } = await new Loader().load(tree);

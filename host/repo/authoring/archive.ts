@@ -19,20 +19,20 @@ const BLOCK = 512;
 const GZIP_SYSTEM_OFFSET = 9;
 const GZIP_SYSTEM_UNKNOWN = 255;
 
-/** What tells of the machine and not of the server: history, credentials, registry addresses and npm's links. */
+/** Files that belong to the machine, not the server: git history, credentials, registry addresses and npm's links. */
 const LEFT_OUT =
   /(^|\/)(\.git|\.npmrc|\.env(\.[^/]+)?|\.?package-lock\.json|npm-shrinkwrap\.json|yarn\.lock|pnpm-lock\.yaml|node_modules\/\.bin)$/;
 
 export function readFolder(root: string): ArchiveFiles {
   const files: ArchiveFiles = new Map();
   let total = 0;
-  const visit = (folder: string): void => {
+  const walk = (folder: string): void => {
     for (const name of readdirSync(join(root, folder))) {
       const path = folder + name;
       if (LEFT_OUT.test(path)) continue;
       const stats = lstatSync(join(root, path));
       if (stats.isDirectory()) {
-        visit(`${path}/`);
+        walk(`${path}/`);
         continue;
       }
       if (!stats.isFile())
@@ -48,7 +48,7 @@ export function readFolder(root: string): ArchiveFiles {
       files.set(path, { bytes: readFileSync(join(root, path)), executable: (stats.mode & 0o100) !== 0 });
     }
   };
-  onDisk(() => visit(''));
+  onDisk(() => walk(''));
   return files;
 }
 

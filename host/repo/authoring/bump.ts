@@ -1,4 +1,4 @@
-// A bump is begun by editing `package` in a manifest, as a bot does, and is finished when the archive holds that version.
+// Version bumps of npm packages. A bot or a person edits `package` in a manifest; `station pin` repacks the archive.
 import { directoryTree } from '../../../adapters/git/directory.js';
 import { readArtifactFile } from '../../../reconciler/load/artifact.js';
 import type { Config } from '../../../reconciler/load/config.js';
@@ -9,14 +9,14 @@ import type { Manifest } from '../../../schemas/documents.js';
 import { problem, problemOf, type Problem } from '../../../schemas/errors.js';
 import { addTo, type Added } from './add.js';
 import { parseSpec } from './npm.js';
-import { heldPackage } from './server.js';
+import { archivedPackage } from './server.js';
 
 export async function bumpProblem(tree: Tree, config: Config, manifest: Manifest): Promise<Problem | undefined> {
   if (manifest.package === undefined || isAddress(manifest.artifact)) return undefined;
   const place = config.locate(manifest, 'package');
   try {
     const { bytes } = await readArtifactFile(tree, manifest.artifact, () => place);
-    const { version } = await heldPackage(manifest, bytes);
+    const { version } = await archivedPackage(manifest, bytes);
     if (version === parseSpec(manifest.package).version) return undefined;
     const held = version === undefined ? 'another package' : `version ${version}`;
     return problem('bump_unfinished', `${manifest.id} names ${manifest.package}, but its archive holds ${held}`, place);
@@ -25,7 +25,7 @@ export async function bumpProblem(tree: Tree, config: Config, manifest: Manifest
   }
 }
 
-/** Only a config that loads can say which archive is a plugin's own to replace. */
+/** Needs a valid config, to know which archives belong to one plugin and may be replaced. */
 export async function finishBumps(dir: string): Promise<{ bumps: Added[]; problems: Problem[] }> {
   const tree = await directoryTree(dir);
   const { config, problems } = await new Loader().load(tree);

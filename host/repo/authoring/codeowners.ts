@@ -1,4 +1,4 @@
-// Who must review what: everything in a config root belongs to operators, but for the folders that authors propose in.
+// Generates CODEOWNERS: operators own everything in a config root, except the folders that plugin authors change.
 import type { ForgeKind } from '../../../adapters/forges/forge.js';
 
 const PROPOSED = ['plugins', 'artifacts', 'sources'];

@@ -39,8 +39,8 @@ export function newGrant({ id, capabilities, commands }: Manifest): string {
 }
 
 function nodeWithId(file: string, text: string, id: string): LocatedNode {
-  const outline = locateFile(file, text).nodes.find(({ members }) => textOf(members.get('id')) === id);
-  if (outline) return outline;
+  const node = locateFile(file, text).nodes.find(({ members }) => textOf(members.get('id')) === id);
+  if (node) return node;
   throw new StationError('file_inaccessible', `${file} changed while it was being read`, { hint: 'try again' });
 }
 
@@ -48,16 +48,16 @@ function nodeWithId(file: string, text: string, id: string): LocatedNode {
 export function updatedManifest(dir: string, file: string, before: Manifest, fresh: ManifestFacts): string {
   const { source, run, tools, ...facts } = fresh;
   const text = onDisk(() => readFileSync(join(dir, file), 'utf8'));
-  const outline = nodeWithId(file, text, before.id);
-  const oldSource = outline.members.get('source');
+  const node = nodeWithId(file, text, before.id);
+  const oldSource = node.members.get('source');
   const changes = (values: Record<string, Value>, old: object | undefined): [string, Value][] =>
     Object.entries(values).filter(([key, value]) => !same(value, old && Reflect.get(old, key)));
-  const edits = changes(facts, before).map(([key, value]) => setKey(text, outline, key, value, 'commands'));
-  if (source && !oldSource) edits.push(setKey(text, outline, 'source', source, 'sha256'));
+  const edits = changes(facts, before).map(([key, value]) => setKey(text, node, key, value, 'commands'));
+  if (source && !oldSource) edits.push(setKey(text, node, 'source', source, 'sha256'));
   if (source && oldSource)
     edits.push(...changes(source, before.source).map(([key, value]) => setKey(text, oldSource, key, value, 'path')));
-  if (run && !same(run, before.run)) edits.push(setBlock(text, outline, 'run', run));
-  if (tools && !same(tools, before.tools)) edits.push(setBlock(text, outline, 'tools', tools));
+  if (run && !same(run, before.run)) edits.push(setBlock(text, node, 'run', run));
+  if (tools && !same(tools, before.tools)) edits.push(setBlock(text, node, 'tools', tools));
   return applyEdits(text, edits);
 }
 

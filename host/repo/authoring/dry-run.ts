@@ -8,8 +8,8 @@ import type { Member, PluginLookup } from '../../../station/environment/resolve.
 import { withPorts } from '../../ports.js';
 
 /** Only a plugin that has a `resolve` is run, and with no capabilities. Descriptions decide nothing, so none is asked for. */
-export function environmentProblems(shelves: ArtifactSources): Promise<Problem[]> {
-  const { config } = shelves;
+export function environmentProblems(sources: ArtifactSources): Promise<Problem[]> {
+  const { config } = sources;
   return withPorts(async (ports) => {
     const { artifacts, environments } = new DisposableStation(ports);
     const lookup: PluginLookup<Member> = {
@@ -17,7 +17,7 @@ export function environmentProblems(shelves: ArtifactSources): Promise<Problem[]
       async member(plugin) {
         const [manifest, grant] = [config.plugins.get(plugin), config.grants.get(plugin)];
         if (!manifest || !grant) return undefined;
-        if (manifest.commands.includes(RESOLVE)) artifacts.put((await readArtifact(shelves, manifest)).bytes);
+        if (manifest.commands.includes(RESOLVE)) artifacts.put((await readArtifact(sources, manifest)).bytes);
         return { manifest, grant: { ...grant, disabled: false }, description: { api_version: 1, commands: [] } };
       },
     };

@@ -42,7 +42,7 @@ function isJson(map: YAMLMap.Parsed): boolean {
   return map.flow === true && map.items.every(({ key }) => isScalar(key) && key.type === 'QUOTE_DOUBLE');
 }
 
-/** One item on each line: whole lines go and come, so that the comments on the others stay. */
+/** Edits a block list by adding and removing whole lines, so that the comments on the other items stay. */
 function blockListEdit(text: string, list: YAMLSeq.Parsed, items: string[]): Edit {
   const [start, end] = [lineStart(text, list.range[0]), lineEnd(text, endOf(text, list))];
   const present = list.items.filter((item) => isScalar(item));
@@ -80,7 +80,7 @@ function insertion(text: string, map: YAMLMap.Parsed, pair: string, after: strin
   return { start: lineEnd(text, end), end: lineEnd(text, end), text: newLine + pair };
 }
 
-/** Gives `key` of a mapping this value. A new key goes below the key `after`. */
+/** Returns `key` of a mapping this value. A new key goes below the key `after`. */
 export function setKey(text: string, { node: map }: LocatedNode, key: string, value: Value, after: string): Edit {
   if (!isMap(map)) throw new Error(`${key} is not within a mapping`);
   const json = isJson(map);

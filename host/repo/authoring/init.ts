@@ -7,7 +7,7 @@ import { forgeKind } from '../forge/address.js';
 import { codeowners } from './codeowners.js';
 import { workflow } from './workflow.js';
 
-/** The example is the one copy of the standard judges. */
+/** The standard contracts and verifiers are kept only in the example repo, and copied from there. */
 const EXAMPLE = fileURLToPath(new URL('../../../../examples/station-config', import.meta.url));
 const SCHEMAS = new URL('../../../../schemas/documents/', import.meta.url);
 
@@ -35,7 +35,7 @@ interface Scaffold {
   written: string[];
   /** Files that were there already, and are as they were. */
   kept: string[];
-  /** What review needs in the files that were kept. */
+  /** The text that the user must merge into the CODEOWNERS or CI files that were kept. */
   to_merge: { path: string; text: string }[];
   repository_created: boolean;
 }
@@ -119,7 +119,7 @@ export async function init(dir: string, options: InitOptions): Promise<Scaffold>
   if (repositoryTop(fs.realpathSync(dir))) return { ...files, repository_created: false };
   const git = await import('isomorphic-git');
   await git.init({ fs, dir, defaultBranch: 'main' });
-  // isomorphic-git assumes the poorest file system, under which git on Linux would miss real changes.
+  // isomorphic-git assumes a file system without modes, links or case, so git on Linux would miss real changes.
   const assumptions = process.platform === 'linux' ? ['core.filemode', 'core.symlinks', 'core.ignorecase'] : [];
   for (const path of assumptions) await git.setConfig({ fs, dir, path, value: undefined });
   return { ...files, repository_created: true };

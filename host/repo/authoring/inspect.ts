@@ -1,4 +1,4 @@
-// What can be learnt from an artifact itself.
+// Finds an artifact's runtime and commands.
 import { readFileSync, statSync } from 'node:fs';
 import { extname } from 'node:path';
 import { onDisk } from '../../../adapters/git/directory.js';
@@ -19,7 +19,7 @@ function runtimeOf(path: string, bytes: Buffer): Pick<Inspected, 'runtime' | 'ex
   if (bytes.toString('latin1', 0, 4) === '\0asm') return { runtime: 'wasm-component', extension: '.wasm' };
   if (['#!', '\x7fELF'].some((magic) => bytes.toString('latin1', 0, 4).startsWith(magic)))
     return { runtime: 'native-process', extension: extname(path) };
-  // A registry's address has no extension, and there is no other kind of text that could run.
+  // An OCI address has no extension, and JavaScript is the only runtime left.
   if (/\.m?js$|^oci:/i.test(path)) return { runtime: 'javascript', extension: '.js' };
   const message = `${path} is no Wasm component, .js or .mjs module, Linux program or script that starts with #!`;
   throw new StationError('artifact_invalid', message, { hint: 'build the plugin into one such file, and add that' });

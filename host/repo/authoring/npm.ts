@@ -43,14 +43,14 @@ export function parseSpec(text: string): PackageSpec {
   });
 }
 
-function npm(cwd: string, words: string[]): Promise<string> {
+function npm(cwd: string, args: string[]): Promise<string> {
   return new Promise((resolve, reject) =>
-    execFile('npm', [...words, '--prefix', cwd], { cwd, timeout: LIMITS.install_ms }, (error, stdout, stderr) => {
+    execFile('npm', [...args, '--prefix', cwd], { cwd, timeout: LIMITS.install_ms }, (error, stdout, stderr) => {
       if (!error) return resolve(stdout);
       if (error.code === 'ENOENT') return reject(new StationError('npm_unusable', 'there is no npm on the PATH'));
       const lines = stderr.split('\n').map((line) => line.replace(/^npm error/, '').trim());
-      const said = lines.filter((line) => line && !line.startsWith('A complete log')).slice(0, 3);
-      const reason = error.killed ? `no end after ${LIMITS.install_ms} ms` : said.join('; ');
+      const errors = lines.filter((line) => line && !line.startsWith('A complete log')).slice(0, 3);
+      const reason = error.killed ? `timed out after ${LIMITS.install_ms} ms` : errors.join('; ');
       const code = /\bEALLOW[A-Z]+\b/.test(stderr) ? 'dependency_refused' : 'install_failed';
       reject(new StationError(code, clip(`npm failed: ${reason}`, LIMITS.error_chars)));
     }),

@@ -1,4 +1,4 @@
-// Pinning reads outlines, not loaded documents: a manifest whose digest is still a placeholder does not load.
+// Pinning reads YAML nodes, not loaded documents: a manifest whose digest is still a placeholder does not load.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { directoryTree, onDisk } from '../../../adapters/git/directory.js';

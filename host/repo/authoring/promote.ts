@@ -1,4 +1,4 @@
-// Gives one stage the manifest of another. Grants are never written: authority is the target's own decision.
+// Copies a plugin's manifest from one stage (a config root) to another. The target's grants are never changed.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join, posix, resolve } from 'node:path';
 import { isMap, isScalar, stringify } from 'yaml';
@@ -40,7 +40,7 @@ function rebased(path: string, from: Repo, to: Repo): string {
   return posix.relative(`/${to.tree.root}`, posix.join('/', from.tree.root, path)) || '.';
 }
 
-/** A file is shared only if its name is bound to its bytes. Any other is overwritten by the source's next version. */
+/** Stages share an artifact only if its name has its digest. Any other is copied, as an upgrade would overwrite it. */
 async function placeArtifact(manifest: Manifest, from: Repo, to: Repo): Promise<{ path: string; bytes?: Uint8Array }> {
   const { id, artifact } = manifest;
   if (isAddress(artifact)) return { path: artifact };
@@ -68,13 +68,13 @@ function removal(text: string, { node }: LocatedNode, key: string): Edit[] {
 }
 
 /** A server's blocks stay readable. Any other nested value is written as JSON, which YAML reads too. */
-function change(text: string, outline: LocatedNode, key: string, value: unknown): Edit[] {
-  if (value === undefined) return removal(text, outline, key);
-  if (value && (key === 'run' || key === 'tools')) return [setBlock(text, outline, key, value)];
+function change(text: string, node: LocatedNode, key: string, value: unknown): Edit[] {
+  if (value === undefined) return removal(text, node, key);
+  if (value && (key === 'run' || key === 'tools')) return [setBlock(text, node, key, value)];
   const isTextList = Array.isArray(value) && value.length > 0 && value.every((item) => typeof item === 'string');
-  if (typeof value === 'string' || isTextList) return [setKey(text, outline, key, value, 'sha256')];
-  const edit = setKey(text, outline, key, 'NESTED', 'sha256');
-  // A block list may stand level with its key; nothing else may.
+  if (typeof value === 'string' || isTextList) return [setKey(text, node, key, value, 'sha256')];
+  const edit = setKey(text, node, key, 'NESTED', 'sha256');
+  // YAML lets a block list be indented like its key, but not the flow value that replaces it.
   const indent = text[edit.start] === '-' ? '  ' : '';
   return [{ ...edit, text: edit.text.replace(/["']?NESTED["']?/, () => indent + JSON.stringify(value)) }];
 }
@@ -90,14 +90,14 @@ async function manifestText(wanted: Manifest, to: Repo): Promise<{ file: string;
   const { file } = to.config.locate(old);
   const entry = await to.tree.entry(file);
   const text = entry && (await readText(to.tree, entry));
-  const outline =
+  const node =
     typeof text === 'string' &&
     locateFile(file, text).nodes.find(({ members }) => textOf(members.get('id')) === old.id);
-  if (typeof text !== 'string' || !outline) throw refusal(`${file} changed while it was being read`, 'try again');
+  if (typeof text !== 'string' || !node) throw refusal(`${file} changed while it was being read`, 'try again');
   const keys = Object.keys({ ...old, ...wanted }).filter(
     (key) => !same(Reflect.get(old, key), Reflect.get(wanted, key)),
   );
-  const edits = keys.flatMap((key) => change(text, outline, key, Reflect.get(wanted, key)));
+  const edits = keys.flatMap((key) => change(text, node, key, Reflect.get(wanted, key)));
   return { file, text: applyEdits(text, edits) };
 }
 

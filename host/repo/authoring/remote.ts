@@ -13,7 +13,7 @@ async function sourcesOf(tree: Tree): Promise<string[]> {
   return documents.flatMap(({ document }) => (document.kind === 'Station' ? document.artifact_sources : []));
 }
 
-/** Whatever is at an address now. It goes by the same sources as a station, so CI can pin a stranger's pull request. */
+/** Downloads without a digest. It obeys `artifact_sources` as a station does, so CI can pin untrusted pull requests. */
 export async function downloadUnpinned(tree: Tree, given: string): Promise<{ address: string; bytes: Uint8Array }> {
   const address = normalAddress(given);
   const sources = await sourcesOf(tree);

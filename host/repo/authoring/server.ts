@@ -1,4 +1,4 @@
-// From an npm package, a folder or one file to an archive, the way to start it, and the tools that it lists.
+// Packs an MCP server, from an npm package, a folder or one file, and finds its start command and its tools.
 import { statSync } from 'node:fs';
 import { basename, posix } from 'node:path';
 import { onDisk } from '../../../adapters/git/directory.js';
@@ -24,7 +24,7 @@ interface PackageFacts {
 }
 
 /** The version of a plugin that is being replaced. */
-export type Earlier = Pick<PackageFacts, 'programs'> & { run: ServerRun };
+export type PreviousServer = Pick<PackageFacts, 'programs'> & { run: ServerRun };
 
 const IN_ARTIFACT = '${artifact}/';
 
@@ -44,8 +44,8 @@ function folderOf(spec: string | undefined): string {
   return spec === undefined ? '' : `node_modules/${parseSpec(spec).name}/`;
 }
 
-/** What an archive holds of the package that its manifest names. */
-export async function heldPackage(manifest: Manifest, archive: Uint8Array): Promise<PackageFacts> {
+/** Reads the package.json of the manifest's package from the archive. */
+export async function archivedPackage(manifest: Manifest, archive: Uint8Array): Promise<PackageFacts> {
   const folder = folderOf(manifest.package);
   return packageFacts(folder, await fileIn(archive, `${folder}package.json`));
 }
@@ -73,7 +73,7 @@ function onlyProgram(programs: Map<string, string>): string {
   throw new StationError('program_unknown', `the server has ${found}`);
 }
 
-/** A script for Node goes to `node` by name, since its first line would look for it elsewhere. */
+/** A Node script is passed to `node` explicitly, because its shebang line would look for Node elsewhere. */
 function launch(files: ArchiveFiles, program: string, args: string[]): Omit<ServerRun, 'env'> {
   const path = posix.normalize(program);
   const file = files.get(path);
@@ -96,19 +96,19 @@ function variable(pair: string): [string, string] {
   return [name, value];
 }
 
-/** What is not given stays as it was, and a program that a new version moved is followed by its name. */
+/** Options that are not given keep their old values. If the new version moved the program, it is found by name. */
 function runOf(
   files: ArchiveFiles,
   programs: Map<string, string>,
   given: ServerOptions,
-  earlier: Earlier | undefined,
+  previous: PreviousServer | undefined,
 ): ServerRun {
-  const old = earlier && launched(earlier.run);
-  const [oldName = ''] = [...(earlier?.programs ?? [])].find(([, path]) => path === old?.program) ?? [];
+  const old = previous && launched(previous.run);
+  const [oldName = ''] = [...(previous?.programs ?? [])].find(([, path]) => path === old?.program) ?? [];
   const program = programs.get(given.command ?? oldName) ?? given.command ?? old?.program ?? onlyProgram(programs);
   return {
     ...launch(files, program, given.args?.length ? given.args : (old?.args ?? [])),
-    env: { ...earlier?.run.env, ...Object.fromEntries((given.env ?? []).map(variable)) },
+    env: { ...previous?.run.env, ...Object.fromEntries((given.env ?? []).map(variable)) },
   };
 }
 
@@ -124,10 +124,10 @@ export async function packServer(
   id: string,
   source: string,
   options: ServerOptions,
-  earlier: Earlier | undefined,
+  previous: PreviousServer | undefined,
 ): Promise<PackedServer> {
   const { files, programs, version, spec } = await gather(source);
-  const run = runOf(files, programs, options, earlier);
+  const run = runOf(files, programs, options, previous);
   const program = files.get(run.command);
   if (program) program.executable = true;
   const bytes = pack(files);

@@ -29,7 +29,7 @@ async function sourceProblem(tree: Tree, config: Config, manifest: Manifest): Pr
   }
 }
 
-/** All that can be said against a config repo without a station. */
+/** Runs every check of a config repo that needs no station. */
 export async function validate(dir: string): Promise<{ config: Config | undefined; problems: Problem[] }> {
   const tree = await directoryTree(dir);
   const { config, problems } = await new Loader().load(tree);

@@ -18,7 +18,7 @@ function scopeOf(root: string, indent: number): string {
   return scope ? `\n${' '.repeat(indent)}STATION_FORGE_SCOPE: '${scope}'` : '';
 }
 
-/** It installs before it checks out, so that no file of the pull request has a say in what is installed. */
+/** The job installs before it checks out, so that no file of the pull request can affect what is installed. */
 function actions(root: string, token: string): string {
   return `${ABOUT}
 name: ${nameOf(root)}

@@ -50,7 +50,7 @@ export async function readFleet(clone: Clone, names: string[], fetch_ms: number 
   return { stations, problems };
 }
 
-async function shortfall(clone: Clone, member: FleetStation, wanted: string): Promise<Problem[]> {
+async function problemsReaching(clone: Clone, member: FleetStation, wanted: string): Promise<Problem[]> {
   const { station, commit, state, suspended, problems } = member;
   if (!commit || !(await clone.descends(commit, wanted)))
     return [problem('fleet_behind', `${station} has not reported ${short(wanted)}`)];
@@ -63,7 +63,7 @@ async function shortfall(clone: Clone, member: FleetStation, wanted: string): Pr
   ];
 }
 
-/** Ends when every station has given its answer on `name` or a descendant, or when the time is up. */
+/** Returns when every station has applied or refused the commit `name` or a descendant, or at the timeout. */
 export async function waitFor(clone: Clone, names: string[], name: string, timeout_ms: number): Promise<Fleet> {
   const deadline = Date.now() + timeout_ms;
   // A branch is resolved once, so that the goal does not move.
@@ -77,7 +77,7 @@ export async function waitFor(clone: Clone, names: string[], name: string, timeo
       return { stations, problems };
     }
     if (stations.length === 0) problems.push(problem('fleet_behind', 'no station has reported'));
-    if (wanted) for (const member of stations) problems.push(...(await shortfall(clone, member, wanted)));
+    if (wanted) for (const member of stations) problems.push(...(await problemsReaching(clone, member, wanted)));
     if (problems.every(({ code }) => code === 'fleet_refused') || Date.now() >= deadline) return { stations, problems };
     await sleep(Math.min(LIMITS.fleet_poll_ms, Math.max(0, deadline - Date.now())));
   }

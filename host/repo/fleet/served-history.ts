@@ -1,4 +1,4 @@
-// Whether a stage really ran some bytes: its files say only what it was asked to run.
+// Which stations of a stage really served an artifact. The config says only what they were asked to serve.
 import type { Clone } from '../../../adapters/git/clone.js';
 import { checkSignature } from '../../../adapters/git/signature.js';
 import type { Manifest } from '../../../schemas/documents.js';
@@ -6,7 +6,7 @@ import { reportsOnBranch } from '../status-branch/read.js';
 
 interface ServedOn {
   station: string;
-  /** The newest report in which they served. */
+  /** The time of the newest report in which the artifact was serving. */
   reported_at: string;
   still_serving: boolean;
 }

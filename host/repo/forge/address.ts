@@ -24,7 +24,7 @@ export function forgeAddress(kind: ForgeKind, api: string, repo: string): ForgeA
   return { kind, api: `${url.origin}${url.pathname.replace(/\/+$/, '')}`, repo };
 }
 
-/** Where the API and the repository usually are, for a remote over HTTP(S) or ssh. A path says nothing of either. */
+/** Guesses the API address and repository from an HTTP(S) or ssh remote. A local path gives neither. */
 export function usualAddress(kind: ForgeKind, remote: string): { api?: string; repo?: string } {
   const address = remote.includes('://') ? remote : remote.replace(/^([^/]{2,}?):\/?/, 'ssh://$1/');
   const url = URL.parse(address);

@@ -11,7 +11,7 @@ export interface CiJob {
   /** The head of the pull request, which is not the merge commit that a CI may have checked out. */
   commit: string;
   token: string | undefined;
-  /** Tells apart the config roots of one repository. */
+  /** Distinguishes the config roots of one repository. */
   scope: string | undefined;
   url: string | undefined;
   from_fork: boolean;
@@ -82,7 +82,7 @@ export function jobOf(env: Env): CiJob {
     address: forgeAddress(forgeKind(need('kind')), need('api'), need('repo')),
     pull: Number(need('pull', /^[1-9]\d*$/)),
     commit: need('commit', /^[0-9a-f]{40}$/i),
-    // The CI's own token is for the CI's own forge.
+    // The CI's token must not be sent to an API address that the user has overridden.
     token: given('token') ?? (given('api') ? undefined : facts.token),
     scope: given('scope', /^\w+([./-]\w+)*$/),
     url: facts.url,

@@ -26,7 +26,7 @@ export async function postToForge(
     await forge.setStatus(commit, { context, state: outcome.state, description: outcome.summary, url });
     progress(`Set ${context} to ${outcome.state}.`);
   } catch (error) {
-    // Forges keep write access from forks on purpose. That is no fault of the change, so the verdict stands.
+    // Forges deny write access to jobs from forks. That is not the change's fault, so the command does not fail.
     const denied = error instanceof StationError && ['forge_refused', 'forge_token_missing'].includes(error.code);
     if (!denied || !from_fork) throw error;
     progress(`Not posted: this pull request comes from a fork, whose jobs may not write here (${error.message}).`);

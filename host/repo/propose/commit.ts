@@ -9,10 +9,10 @@ export type Author = NonNullable<BuilderService['author']>;
 
 type Unsigned = { tree: string; parent: string; author: Author; message: string };
 
-/** ssh-keygen knows every type of key, and passphrases and agents. */
+/** Signs with ssh-keygen, which supports every key type, passphrases and agents. */
 async function sign(file: string, payload: Buffer): Promise<string> {
   const signing = promisify(execFile)('ssh-keygen', ['-q', '-Y', 'sign', '-n', NAMESPACE, '-f', file]);
-  // If it stops reading early, its exit status tells why.
+  // A write error is ignored, because ssh-keygen's exit status gives the reason.
   signing.child.stdin?.on('error', () => {}).end(payload);
   const { stdout } = await signing.catch((error: Error & { stderr?: string }) => {
     const why = error.stderr?.trim() || messageOf(error);

@@ -1,8 +1,8 @@
-// What a proposal says of itself. Its summary and body are untrusted, so they are quoted wherever they go.
+// A proposal's commit message and pull request text. The summary and body are untrusted, so they are always quoted.
 import { LIMITS } from '../../../schemas/limits.js';
 import { clip, codeSpan, plain } from '../../../schemas/text.js';
 
-export interface Words {
+export interface ProposalText {
   plugin: string;
   summary: string;
   body: string;
@@ -15,7 +15,7 @@ function inert(line: string): string {
     .replace(/\[([^[\]]*\b(?:ci|actions)\b[^[\]]*)\]/gi, '($1)');
 }
 
-function subject({ plugin, summary }: Words): string {
+function subject({ plugin, summary }: ProposalText): string {
   return clip(inert(`Propose ${plugin}: ${summary.trim()}`), LIMITS.proposal_subject_chars);
 }
 
@@ -25,16 +25,16 @@ function linesOf(body: string): string[] {
 }
 
 /** Git reads trailers from the last paragraph, which is always ours. */
-export function commitMessage(words: Words): string {
-  const quoted = linesOf(words.body).map((line) => `> ${inert(line)}`.trimEnd());
-  return `${[subject(words), quoted.join('\n'), `Plugin: ${plain(words.plugin)}`].filter(Boolean).join('\n\n')}\n`;
+export function commitMessage(proposal: ProposalText): string {
+  const quoted = linesOf(proposal.body).map((line) => `> ${inert(line)}`.trimEnd());
+  return `${[subject(proposal), quoted.join('\n'), `Plugin: ${plain(proposal.plugin)}`].filter(Boolean).join('\n\n')}\n`;
 }
 
-export function pullRequestText(words: Words, commit: string): { title: string; markdown: string } {
-  const said = [words.summary, ...linesOf(words.body)].filter((line) => line.trim());
-  const quoted = said.map((line) => `> ${codeSpan(clip(inert(line), LIMITS.proposal_body_chars))}`).join('\n>\n');
+export function pullRequestText(proposal: ProposalText, commit: string): { title: string; markdown: string } {
+  const lines = [proposal.summary, ...linesOf(proposal.body)].filter((line) => line.trim());
+  const quoted = lines.map((line) => `> ${codeSpan(clip(inert(line), LIMITS.proposal_body_chars))}`).join('\n>\n');
   return {
-    title: subject(words),
-    markdown: `A proposal for ${codeSpan(words.plugin)}, frozen as ${commit}. In its author's words:\n\n${quoted}\n`,
+    title: subject(proposal),
+    markdown: `A proposal for ${codeSpan(proposal.plugin)}, frozen as ${commit}. In its author's words:\n\n${quoted}\n`,
   };
 }

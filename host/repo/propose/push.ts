@@ -11,9 +11,9 @@ import { StationError } from '../../../schemas/errors.js';
 import { plain } from '../../../schemas/text.js';
 import { withTempFolder } from '../../temp-folder.js';
 import { type Author, signedCommit } from './commit.js';
-import { commitMessage, pullRequestText, type Words } from './message.js';
+import { commitMessage, pullRequestText, type ProposalText } from './message.js';
 
-interface ProposalRequest extends Words {
+interface ProposalRequest extends ProposalText {
   /** The config branch. `path` is the config root in the repo. */
   source: { remote: Remote; branch: string; path: string };
   /** A commit of the config branch. */
@@ -65,7 +65,7 @@ async function pushBranch(proposal: ProposalRequest, scratch: string): Promise<O
   const bytes = await signedCommit({ tree, parent: base, author, message: commitMessage(proposal) }, key);
   const commit = draft.add({ type: 'commit', bytes });
 
-  // A name that holds its own commit's id cannot be the config branch, and a push from nothing moves no branch.
+  // The name contains the commit's id, so it cannot be the config branch. The push may only create, not move, it.
   const branch = `propose/${plugin.replace(/[^\w-]/g, '-')}-${commit.slice(0, 12)}`;
   await connection.push(branch, undefined, commit, encodePack(draft.objects)).catch((error: unknown) => {
     if (!(error instanceof StationError && error.code === 'push_refused')) throw error;

@@ -17,7 +17,7 @@ interface Selected {
   left_out: string[];
 }
 
-/** What says who may do what, and who judges. */
+/** The paths that hold grants, judges and other operator-owned config. */
 const AUTHORITY = /^(station\.yaml$|(grants|contracts|verifiers|regressions|environments|services)\/)/i;
 
 async function checkPins(tree: Tree, config: Config, manifest: Manifest): Promise<void> {
@@ -62,7 +62,10 @@ export async function select(plugin: string, base: Tree, work: Tree, changed: st
       continue;
     }
     if (AUTHORITY.test(path) || judges.includes(path))
-      throw new StationError('proposal_path_refused', `${path} belongs to ${plugin}, but also to what governs it`);
+      throw new StationError(
+        'proposal_path_refused',
+        `${path} belongs to ${plugin}, but is also a grant, a judge or other operator-owned config`,
+      );
     const [old, current] = [before, after].map((loaded) =>
       loaded.documentsIn(path).filter((document) => document.kind !== 'Plugin' || document.id !== plugin),
     );

@@ -26,7 +26,7 @@ function missing(ref: string): StationError {
   return new StationError('base_missing', `this checkout does not have the base ${ref}`, { hint });
 }
 
-/** HEAD is the last resort only where there can be no other branch: in CI it would pass any change as no change. */
+/** Falls back to HEAD only if there can be no other branch: in CI, comparing with HEAD would hide every change. */
 async function defaultRef(checkout: Clone): Promise<string> {
   const target = process.env.GITHUB_BASE_REF || process.env.CI_MERGE_REQUEST_TARGET_BRANCH_NAME;
   if (target) return `origin/${target}`;

@@ -1,4 +1,4 @@
-// What a plan needs beyond the documents: what changed bytes say of themselves, and whether git has seen them before.
+// What a plan needs beyond the documents: the descriptions of changed artifacts, and whether they were pinned before.
 import type { Clone } from '../../../adapters/git/clone.js';
 import type { Head } from '../../../reconciler/gate/context.js';
 import { readArtifact } from '../../../reconciler/load/artifact.js';
@@ -22,7 +22,7 @@ async function described(
   trees: Tree[],
   manifest: Manifest,
 ): Promise<Description | Problem | undefined> {
-  // A server's tools stand in its manifest, so it is never started.
+  // An MCP server's tools are listed in its manifest, so it need not be started.
   if (manifest.runtime === 'mcp-stdio') return undefined;
   const read = trees.reduce(
     (attempt, tree) => attempt.catch(() => readArtifact({ ...side, tree }, manifest)),

@@ -14,22 +14,22 @@ function unreadable(name: string, why: string): StationError {
   return new StationError('report_unreadable', `status/${name} cannot be read: ${why}`);
 }
 
-/** What one plugin serves with, and the commits that may hold its bytes. */
+/** A plugin's serving manifest and grant, and the commits that may hold its artifact. */
 async function servingOf(
   clone: Clone,
-  told: StationReport,
+  report: StationReport,
   { id, generation, policy_revision }: ReportedPlugin,
 ): Promise<{ manifest: Manifest; grant: Grant; commits: string[] }> {
-  const decisions = await decisionsAt(clone, told, id);
+  const decisions = await decisionsAt(clone, report, id);
   const { after, receipt } =
     decisions.find(
       (one) => one.after && one.after.generation === generation && one.after.policy_revision === policy_revision,
     ) ?? {};
-  if (!after) throw unreadable(told.status.station, `no report tells what ${id} serves with`);
+  if (!after) throw unreadable(report.status.station, `no report has the serving manifest of ${id}`);
   const { service_documents, ...written } = after.grant;
   const [manifest, grant, services]: [unknown, unknown, unknown[]] = [after.manifest, written, service_documents ?? []];
   if (!isManifest(manifest) || !isGrant(grant) || !services.every((service) => isService(service)))
-    throw unreadable(told.status.station, `the report on ${id} holds an invalid document`);
+    throw unreadable(report.status.station, `the report on ${id} holds an invalid document`);
   const commits = [after.commit, receipt?.commit ?? ''].filter(isOid);
   return { manifest, grant: services.length > 0 ? { ...grant, service_documents: services } : grant, commits };
 }
@@ -42,12 +42,12 @@ export async function reportedBase(checkout: Clone, loader: Loader, name: string
     throw new StationError('base_missing', `this checkout has no branch ${branch}`, {
       hint: `run \`git fetch origin ${branch}:refs/remotes/origin/${branch}\``,
     });
-  const told = await latestReport(checkout, ref);
-  const commit = told?.status.trusted_commit;
-  if (!told || !commit) throw unreadable(name, 'it has no valid report that names a trusted commit');
-  const at = new Date(told.status.reported_at).toISOString();
+  const report = await latestReport(checkout, ref);
+  const commit = report?.status.trusted_commit;
+  if (!report || !commit) throw unreadable(name, 'it has no valid report that names a trusted commit');
+  const at = new Date(report.status.reported_at).toISOString();
   const served = await Promise.all(
-    told.status.plugins.filter(({ generation }) => generation).map((plugin) => servingOf(checkout, told, plugin)),
+    report.status.plugins.filter(({ generation }) => generation).map((plugin) => servingOf(checkout, report, plugin)),
   );
   if (!(await checkout.resolve(commit)))
     throw new StationError('base_missing', `${name} is at ${short(commit)}, which this checkout does not have`, {

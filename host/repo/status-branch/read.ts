@@ -35,14 +35,14 @@ export async function* entriesOf(clone: Clone, ref: string, order: 'newest' | 'o
   }
 }
 
-/** What the station told, newest first. Commits by people are passed over. */
+/** The station's reports, newest first. Commits by people are skipped. */
 export async function* reportsOnBranch(clone: Clone, ref: string): AsyncGenerator<StationReport> {
   for await (const entry of entriesOf(clone, ref, 'newest'))
     if (entry.stamp && entry.status) yield { ...entry, status: entry.status };
 }
 
 export async function latestReport(clone: Clone, ref: string | undefined): Promise<StationReport | undefined> {
-  if (ref) for await (const told of reportsOnBranch(clone, ref)) return told;
+  if (ref) for await (const report of reportsOnBranch(clone, ref)) return report;
   return undefined;
 }
 

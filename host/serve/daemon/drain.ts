@@ -15,7 +15,7 @@ export async function drain(ownerServer: OwnerServer, timeout_ms: number, hurrie
   const closed = ownerServer.close();
   await within(timeout_ms, Promise.race([closed, hurried]));
   const reason = new StationError('cancelled', 'the station shut down before the call had finished');
-  // More than once, because a call that was queued behind a cold replacement starts when those before it end.
+  // Cancel repeatedly, because a call queued behind a cold replacement starts when the calls before it end.
   for (let waited = 0; waited < LIMITS.shutdown_grace_ms; waited += SWEEP_MS) {
     for (const lease of ownerServer.owner.station.leases.all()) lease.end(reason);
     if (await within(SWEEP_MS, closed)) return;

@@ -23,10 +23,10 @@ export function logEvents({ events }: Owner, log: Logger): void {
     const level = state === 'ready' && problems.length === 0 ? 'info' : 'warn';
     log[level]({ state, commit, changed, problems, duration_ms: Math.round(duration_ms) }, 'pass');
   });
-  // A plugin's error message may quote its input, so only the code is told.
+  // A plugin's error message may quote its input, so only the code is logged.
   events.on('invocation', ({ id, command, generation, caller, state, error }) => {
     if (error) log.warn({ id, command, generation, caller, state, code: error.code }, 'call failed');
   });
-  events.on('lever', (lever) => log.info(lever, 'lever'));
+  events.on('action', (action) => log.info(action, 'lever'));
   events.on('fault', (error) => log.error({ problem: problemOf(error) }, 'fault'));
 }

@@ -20,21 +20,21 @@ const FETCH_FAULTS: readonly Code[] = [
 ];
 
 /** When to run another pass though the head stays where it is. */
-type Again = 'next_poll' | 'after_backoff' | 'drift_check';
+type NextPass = 'next_poll' | 'after_backoff' | 'drift_check';
 
-function againAfter(report: PassReport): Again {
+function nextPassAfter(report: PassReport): NextPass {
   const { problems } = report;
   const others = notReady<PluginStatus | EnvironmentStatus>(report);
   const waits = others.filter(({ state }) => state === 'waiting');
-  const blind = problems.some(({ code }) => FETCH_FAULTS.includes(code));
-  if (blind || waits.some(({ problem }) => problem?.code === 'blackout')) return 'next_poll';
+  const fetchFailed = problems.some(({ code }) => FETCH_FAULTS.includes(code));
+  if (fetchFailed || waits.some(({ problem }) => problem?.code === 'blackout')) return 'next_poll';
   const undecided = [...problems, ...others.flatMap(({ problem }) => problem ?? [])].some(
     (found) => nextAfter(found) === 'wait' || found.code === 'name_taken',
   );
   return undecided || waits.length > 0 ? 'after_backoff' : 'drift_check';
 }
 
-/** A wait that doubles each time that it proves too short. */
+/** Exponential backoff. */
 class Backoff {
   #wait_ms = 0;
   #until = 0;
@@ -43,7 +43,7 @@ class Backoff {
     return performance.now() >= this.#until;
   }
 
-  /** A try that somebody asked for during the wait does not lengthen it. */
+  /** A failure during the wait, as of a pass that a user requested, does not lengthen it. */
   failed(): void {
     if (!this.over) return;
     this.#wait_ms = Math.min(this.#wait_ms * 2 || LIMITS.backoff_first_ms, LIMITS.backoff_most_ms);
@@ -57,13 +57,13 @@ class Backoff {
 
 export class Loop {
   readonly #stop = new AbortController();
-  readonly #watch: PassContext;
+  readonly #context: PassContext;
   readonly #outage = new Backoff();
   readonly #retry = new Backoff();
-  /** What the last pass tried, and what kept it from using that. */
+  /** The commit that the last pass tried to apply, and the problems that stopped it. */
   #head: string | null = null;
   #problems: Problem[] = [];
-  #again: Again = 'next_poll';
+  #nextPass: NextPass = 'next_poll';
   #passed_at = 0;
   #polling = false;
   #asked = false;
@@ -73,9 +73,9 @@ export class Loop {
     private readonly owner: Owner,
     emit: PassContext['emit'],
   ) {
-    this.#watch = { signal: this.#stop.signal, emit };
+    this.#context = { signal: this.#stop.signal, emit };
     // Passes that a command asked for count too.
-    owner.events.on('pass', (report) => this.#passed(report.commit, report.problems, againAfter(report)));
+    owner.events.on('pass', (report) => this.#passed(report.commit, report.problems, nextPassAfter(report)));
   }
 
   async poll(): Promise<PollResult> {
@@ -94,7 +94,7 @@ export class Loop {
     return typeof fetched === 'string' ? this.#reached(fetched) : this.#failed(fetched);
   }
 
-  /** Asks for a pass at once. However many ask, those passes start a moment apart, and the last to ask gets one. */
+  /** Requests a pass now. Bursts are merged and rate-limited, but a pass always starts after the last request. */
   ask(): void {
     if (this.#asked) return;
     this.#asked = true;
@@ -115,41 +115,41 @@ export class Loop {
     this.#outage.reset();
     const due =
       head !== this.#head ||
-      this.#again === 'next_poll' ||
-      (this.#again === 'after_backoff' && this.#retry.over) ||
+      this.#nextPass === 'next_poll' ||
+      (this.#nextPass === 'after_backoff' && this.#retry.over) ||
       performance.now() - this.#passed_at >= LIMITS.drift_check_ms;
     if (!due) return 'idle';
     this.#pass(head);
     return 'pass';
   }
 
-  /** One pass puts the outage into the status. Later polls only wait for its end. */
+  /** Runs one pass to report the outage. Later polls only check whether the remote is back. */
   #failed(fault: Problem): PollResult {
     this.#outage.failed();
-    if (this.#problems.some(({ code }) => code === fault.code)) this.#again = 'next_poll';
+    if (this.#problems.some(({ code }) => code === fault.code)) this.#nextPass = 'next_poll';
     else this.#pass(this.#head);
     return 'failed';
   }
 
   #pass(head: string | null): void {
     if (this.#stop.signal.aborted) return;
-    this.owner.passes.request(this.#watch).catch((error: unknown) => {
+    this.owner.passes.request(this.#context).catch((error: unknown) => {
       this.#passed(head, [problemOf(error)], 'after_backoff');
       this.owner.events.emit('fault', error);
     });
   }
 
-  #passed(head: string | null, problems: Problem[], again: Again): void {
-    if (head !== this.#head || again === 'drift_check') this.#retry.reset();
-    if (again === 'after_backoff') this.#retry.failed();
-    if (!problems.some(({ code }) => FETCH_FAULTS.includes(code)) && again !== 'after_backoff') this.#outage.reset();
+  #passed(head: string | null, problems: Problem[], nextPass: NextPass): void {
+    if (head !== this.#head || nextPass === 'drift_check') this.#retry.reset();
+    if (nextPass === 'after_backoff') this.#retry.failed();
+    if (!problems.some(({ code }) => FETCH_FAULTS.includes(code)) && nextPass !== 'after_backoff') this.#outage.reset();
     this.#head = head;
     this.#problems = problems;
-    this.#again = again;
+    this.#nextPass = nextPass;
     this.#passed_at = performance.now();
   }
 
-  /** Whether the last pass used its commit. Status that is unsent does not count against it. */
+  /** Whether the last pass could use its commit. A failed status push does not count as a problem. */
   get good(): boolean {
     return this.#problems.every(isPushProblem);
   }

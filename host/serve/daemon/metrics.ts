@@ -10,7 +10,7 @@ const STATES = ['ready', 'waiting', 'rejected', 'degraded', 'revoked'] as const;
 
 export class Metrics {
   readonly registry = new Registry();
-  readonly polled = this.#counter('polls', 'Polls, by what came of them.', 'result', POLL_RESULTS);
+  readonly polled = this.#counter('polls', 'Polls, by their result.', 'result', POLL_RESULTS);
   readonly hooked = this.#counter('webhooks', 'Webhooks received.', 'result', WEBHOOK_RESULTS);
   readonly notified = this.#counter<NotifyResult>('notifications', 'Notifications.', 'result', ['sent', 'dropped']);
   readonly lastGood = this.#gauge(
@@ -48,7 +48,7 @@ export class Metrics {
     events.on('fault', () => faults.inc());
 
     this.#gauge('invocations_in_flight', 'Live calls that run or are queued.', () => station.invoker.live);
-    this.#gauge('unsent_status_commits', 'Status commits that git has yet to hear.', () => ledger.log.unsentCount());
+    this.#gauge('unsent_status_commits', 'Status commits that are not pushed yet.', () => ledger.log.unsentCount());
     this.#gauge('suspended', 'Whether the station is suspended.', () => (ledger.suspension.get() ? 1 : 0));
     this.#gauge('resident_memory_bytes', 'Resident memory of the daemon.', () => process.memoryUsage.rss());
   }

@@ -1,4 +1,4 @@
-// Tells a chat or a pager that the outcome has changed. The status branch is the record; this may be lost.
+// Notifies a chat or pager when the outcome changes. Delivery is best effort: the status branch is the record.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readOptionalSecret } from '../../../adapters/secret.js';
 import { publishedName } from '../../../reconciler/plan/subject.js';
@@ -15,8 +15,8 @@ import { clip, plain } from '../../../schemas/text.js';
 export type NotifyResult = 'sent' | 'dropped';
 
 /** The address is a secret, so no message quotes it. */
-export async function readNotifyUrl(kept: SecretSource): Promise<URL | undefined> {
-  const text = await readOptionalSecret(kept, 'secret_unusable');
+export async function readNotifyUrl(source: SecretSource): Promise<URL | undefined> {
+  const text = await readOptionalSecret(source, 'secret_unusable');
   if (text === undefined) return undefined;
   const url = URL.parse(text);
   if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;
@@ -31,18 +31,18 @@ function chatSpan(text: string): string {
 
 function notification(report: PassReport): string {
   const { station, state, commit, problems, changes, suspended } = report;
-  const told = new Set(changes.map(({ plugin }) => plugin));
-  const news = [
+  const changed = new Set(changes.map(({ plugin }) => plugin));
+  const lines = [
     ...problems.map(({ code, message }) => `${code}: ${message}`),
     ...changes.map(({ summary }) => summary),
     ...notReady<PluginStatus | EnvironmentStatus>(report)
-      .filter(({ subject }) => !told.has(publishedName(subject)))
+      .filter(({ subject }) => !changed.has(publishedName(subject)))
       .map((one) => `${one.name} is ${one.state}: ${one.reason}`),
   ];
-  const more = news.length - LIMITS.notify_lines;
+  const more = lines.length - LIMITS.notify_lines;
   const text = [
     `${chatSpan(station)} is ${state}${commit ? ` at ${short(commit)}` : ''}${suspended ? ', and suspended' : ''}`,
-    ...news.slice(0, LIMITS.notify_lines).map(chatSpan),
+    ...lines.slice(0, LIMITS.notify_lines).map(chatSpan),
     ...(more > 0 ? [`and ${more} more`] : []),
   ].join('\n');
   return JSON.stringify({ text, station, state, commit, problems, changes });
@@ -58,7 +58,7 @@ export class Notifier {
   ) {}
 
   /** Returns at once. Notifications go out one at a time, in order. */
-  tell(report: PassReport): void {
+  notify(report: PassReport): void {
     if (this.#queued >= LIMITS.notify_queue) return this.onResult('dropped', 'too many are waiting');
     const body = notification(report);
     this.#queued++;
@@ -78,15 +78,15 @@ export class Notifier {
       if (!url) return;
       const status = await post(url, body);
       if (status !== undefined && status < 300) return this.onResult('sent');
-      const passing = status === undefined || status === 429 || status >= 500;
-      if (!passing || attempt === LIMITS.notify_attempts)
+      const transient = status === undefined || status === 429 || status >= 500;
+      if (!transient || attempt === LIMITS.notify_attempts)
         return this.onResult('dropped', status ? `the receiver answered ${status}` : 'the receiver did not answer');
       await sleep(LIMITS.notify_retry_ms * 4 ** (attempt - 1));
     }
   }
 }
 
-/** The status of the answer, if there is one. */
+/** Returns the HTTP status, or undefined if there was no response. */
 async function post(url: URL, body: string): Promise<number | undefined> {
   const signal = AbortSignal.timeout(LIMITS.notify_timeout_ms);
   const headers = { 'content-type': 'application/json' };

@@ -33,7 +33,7 @@ export function routesOf(
     headers: { 'content-type': registry.contentType },
   });
 
-  /** Ready means that calls can be served, and they need no git. */
+  /** Ready means that calls can be served. That does not depend on git being reachable. */
   const readiness = (): RouteAnswer => {
     if (ownerServer.leaving) return { status: 503, body: 'draining' };
     return ledger.lastPass.get() ? { status: 200, body: 'ready' } : { status: 503, body: 'no pass has finished yet' };

@@ -1,4 +1,4 @@
-// `station serve`: owns a home until it is told to stop.
+// `station serve`: owns a home until SIGTERM or SIGINT.
 import type { Writable } from 'node:stream';
 import { readOptionalSecret } from '../../../adapters/secret.js';
 import { HealthWatch } from '../../../reconciler/health/watch.js';
@@ -31,16 +31,16 @@ function nextSignal(): Promise<NodeJS.Signals> {
   return new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
 }
 
-/** Keeps the probes on whatever serves. Gives the way to stop them for good. */
+/** Runs health probes on the serving plugins. Returns a function that stops them. */
 function watchHealth({ station, ledger, events }: Owner): () => Promise<void> {
   const failed = (error: unknown): void => void events.emit('fault', error);
-  const health = new HealthWatch(station, ledger, { changed: () => events.emit('news'), failed });
+  const health = new HealthWatch(station, ledger, { changed: () => events.emit('state_changed'), failed });
   const sync = (): void => health.sync();
   const watch = (plugin: string): void => health.watch(plugin);
-  events.on('pass', sync).on('news', sync).on('probation', watch);
+  events.on('pass', sync).on('state_changed', sync).on('probation', watch);
   sync();
   return () => {
-    events.off('pass', sync).off('news', sync).off('probation', watch);
+    events.off('pass', sync).off('state_changed', sync).off('probation', watch);
     return health.stop();
   };
 }
@@ -49,7 +49,7 @@ export async function serve(home: Home, options: ServeOptions, output: Writable,
   const { schedule } = options;
   const webhookSecret = { file: options.webhookSecretFile, env: 'STATION_WEBHOOK_SECRET' };
   const notifyUrl = { file: options.notifyUrlFile, env: 'STATION_NOTIFY_URL' };
-  // A wrong setting is told now, and not when it is first needed.
+  // Fail at startup on a wrong setting, not when it is first used.
   const [secret] = await Promise.all([readOptionalSecret(webhookSecret, 'secret_unusable'), readNotifyUrl(notifyUrl)]);
   const polls = scheduled(schedule, () => poll());
   requireDatabase(home);
@@ -87,8 +87,8 @@ export async function serve(home: Home, options: ServeOptions, output: Writable,
   log.info({ address: listener.url, pid: process.pid, schedule, webhooks: secret !== undefined }, 'listening');
 
   logEvents(owner, log);
-  events.on('pass', (report) => report.changed && notifier.tell(report));
-  events.on('news', () => loop.ask());
+  events.on('pass', (report) => report.changed && notifier.notify(report));
+  events.on('state_changed', () => loop.ask());
   events.on('invocation', ({ error }) => error?.code === 'artifact_damaged' && loop.ask());
   const stopProbing = watchHealth(owner);
   loop.ask();

@@ -12,7 +12,7 @@ type WebhookAnswer = RouteAnswer & { result: (typeof WEBHOOK_RESULTS)[number] };
 
 const refused = (status: number, body: string): WebhookAnswer => ({ result: 'refused', status, body });
 
-/** Digests are compared, so the time taken tells neither the secret nor its length. */
+/** Compares digests, so timing reveals neither the secret nor its length. */
 function matches(given: string | string[] | undefined, expected: string): boolean {
   const digest = (text: string, encoding: BufferEncoding): Buffer =>
     createHash('sha256').update(text, encoding).digest();
@@ -52,10 +52,10 @@ function payloadOf(text: string): { ref?: unknown } | null {
 
 export async function receiveWebhook(
   request: IncomingMessage,
-  kept: SecretSource,
+  source: SecretSource,
   branch: string,
 ): Promise<WebhookAnswer> {
-  const secret = await readOptionalSecret(kept, 'secret_unusable');
+  const secret = await readOptionalSecret(source, 'secret_unusable');
   if (!secret) return refused(403, 'this station has no webhook secret, so it takes no webhooks');
   const body = await bodyOf(request);
   if (!body) return refused(413, `the body is larger than ${LIMITS.webhook_bytes} bytes`);

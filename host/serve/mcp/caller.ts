@@ -10,7 +10,7 @@ import {
 import { hashOf } from '../../../schemas/digest.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { Ask } from '../../owner/operations/operations.js';
-import type { KeptToken } from '../../owner/tokens.js';
+import type { StoredToken } from '../../owner/tokens.js';
 import { watchTools, type SessionOptions, McpSession } from './session.js';
 import { serverOf } from './server.js';
 
@@ -34,7 +34,7 @@ class Activity {
 }
 
 /** A connection of protocol 2025-11-25. */
-type HttpSession = { visit: McpSession; server: Server; transport: SessionTransport; activity: Activity };
+type HttpSession = { session: McpSession; server: Server; transport: SessionTransport; activity: Activity };
 
 const BODY = { maxRequestBodySize: LIMITS.mcp_body_bytes };
 
@@ -46,7 +46,7 @@ export class Caller {
   readonly activity = new Activity();
   readonly #options: SessionOptions;
   readonly #httpSessions = new Map<string, HttpSession>();
-  /** Protocol 2026-07-28 has no sessions, so there the token is the connection. */
+  /** Protocol 2026-07-28 has no sessions, so all of a token's requests in that version share this one. */
   readonly #session: McpSession;
   readonly #sessionless: McpHttpHandler;
   readonly #over = new AbortController();
@@ -54,8 +54,8 @@ export class Caller {
 
   constructor(
     private readonly ask: Ask,
-    { name, environment, allocation, workspace, created }: KeptToken,
-    private readonly onKept: (visit: McpSession, reason: string) => void,
+    { name, environment, allocation, workspace, created }: StoredToken,
+    private readonly onKept: (session: McpSession, reason: string) => void,
   ) {
     this.#options = { environment, allocation, workspace };
     this.#session = new McpSession(ask, this.#options, `${name}-${hashOf(created).slice(0, 8)}`);
@@ -78,17 +78,17 @@ export class Caller {
     return httpSession.transport.handleRequest(request);
   }
 
-  /** Ends the sessions that have long been silent. Gives whether the caller has been so too. */
+  /** Closes idle sessions. Returns whether the caller as a whole is idle too. */
   sweep(): boolean {
     for (const { activity, server } of this.#httpSessions.values()) if (activity.expired) void server.close();
     return this.activity.expired;
   }
 
-  /** Lets calls finish, and tidies up after them. */
+  /** Waits for running calls, then removes the private allocations that have no changes. */
   async retire(): Promise<void> {
     this.#over.abort();
     await Promise.all(
-      [this.#session, ...[...this.#httpSessions.values()].map(({ visit }) => visit)].map((one) => this.#end(one)),
+      [this.#session, ...[...this.#httpSessions.values()].map(({ session }) => session)].map((one) => this.#end(one)),
     );
   }
 
@@ -99,15 +99,15 @@ export class Caller {
     await this.retire();
   }
 
-  async #end(visit: McpSession): Promise<void> {
-    const reason = await visit.end();
-    if (reason) this.onKept(visit, reason);
+  async #end(session: McpSession): Promise<void> {
+    const reason = await session.end();
+    if (reason) this.onKept(session, reason);
   }
 
   async #begin(request: Request): Promise<Response> {
     const id = randomUUID();
-    const visit = new McpSession(this.ask, this.#options);
-    const server = serverOf(visit);
+    const session = new McpSession(this.ask, this.#options);
+    const server = serverOf(session);
     const transport = new SessionTransport({ sessionIdGenerator: () => id, ...BODY });
     await server.connect(transport);
     const response = await transport.handleRequest(request);
@@ -116,16 +116,16 @@ export class Caller {
       await server.close();
       return refusal(429, `this token has ${LIMITS.mcp_sessions} sessions in use`);
     }
-    this.#httpSessions.set(id, { visit, server, transport, activity: new Activity() });
+    this.#httpSessions.set(id, { session, server, transport, activity: new Activity() });
     // oxlint-disable-next-line unicorn/prefer-add-event-listener -- The SDK has only this callback.
     server.onclose = () => {
       this.#httpSessions.delete(id);
-      void this.#end(visit);
+      void this.#end(session);
     };
     return response;
   }
 
-  /** Many clients leave without a word, so the session that has been silent longest gives way. */
+  /** Many clients never close their session, so the one that has been idle longest is evicted. */
   #makeRoom(): boolean {
     if (this.#httpSessions.size < LIMITS.mcp_sessions) return true;
     const [oldest] = [...this.#httpSessions.values()]

@@ -1,4 +1,4 @@
-// Streamable HTTP at /mcp/ENVIRONMENT: who may come in. No body is read before that is settled.
+// Authenticates and limits Streamable HTTP requests to /mcp/ENVIRONMENT, before their bodies are read.
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { type NodeIncomingMessageLike, toNodeHandler } from '@modelcontextprotocol/node';
 import { localhostAllowedHostnames, validateHostHeader, validateOriginHeader } from '@modelcontextprotocol/server';
@@ -7,12 +7,12 @@ import { LIMITS } from '../../../schemas/limits.js';
 import { contextOf, type OperationContext } from '../../owner/context.js';
 import type { OwnerServer } from '../../owner/control/owner-server.js';
 import { type Ask, perform } from '../../owner/operations/operations.js';
-import type { KeptToken } from '../../owner/tokens.js';
+import type { StoredToken } from '../../owner/tokens.js';
 import type { RouteAnswer } from '../http.js';
 import { Caller } from './caller.js';
 
-/** The owner takes no new work while it shuts down, but the allocations of the last calls must still be tidied. */
-function askFor(ownerServer: OwnerServer, { name }: KeptToken): Ask {
+/** `allocation_remove` bypasses the owner's shutdown check, so that sessions can still clean up during a drain. */
+function askFor(ownerServer: OwnerServer, { name }: StoredToken): Ask {
   const ask = (operation: string, request: unknown, given?: Partial<OperationContext>): Promise<unknown> => {
     const context = contextOf({ via: 'token', name }, given);
     return operation === 'allocation_remove'
@@ -33,13 +33,13 @@ export class McpEndpoint {
     private readonly ownerServer: OwnerServer,
     private readonly log: Logger,
   ) {
-    ownerServer.owner.events.on('news', () => {
+    ownerServer.owner.events.on('state_changed', () => {
       const valid = new Set(this.ownerServer.owner.tokens.all().map(({ sha256 }) => sha256));
       for (const digest of this.#callers.keys()) if (!valid.has(digest)) this.#dismiss(digest);
     });
   }
 
-  /** Gives a refusal, or else answers on `response`. */
+  /** Returns a refusal, or writes to `response` and returns undefined. */
   async serve(
     environment: string,
     request: IncomingMessage,
@@ -85,7 +85,7 @@ export class McpEndpoint {
     await Promise.all([...this.#callers.values()].map((caller) => caller.retire()));
   }
 
-  #callerOf(token: KeptToken): Caller {
+  #callerOf(token: StoredToken): Caller {
     const caller =
       this.#callers.get(token.sha256) ??
       new Caller(askFor(this.ownerServer, token), token, ({ allocation }, reason) =>

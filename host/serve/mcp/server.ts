@@ -1,4 +1,4 @@
-// The MCP face of a visit, the same on every transport and in both protocol versions.
+// The MCP server for one session, the same on every transport and in both protocol versions.
 import { createRequire } from 'node:module';
 import { Server, type ServerContext, type Tool } from '@modelcontextprotocol/server';
 import { problemOf } from '../../../schemas/errors.js';
@@ -10,34 +10,34 @@ import type { McpSession } from './session.js';
 
 const { version } = createRequire(import.meta.url)('../../../../package.json') as { version: string };
 
-/** Repeats the last word of progress, since clients give up on a call that is silent for long. */
-function reporter({ mcpReq }: ServerContext): { tell: (message: string) => void; stop: () => void } {
+/** Sends progress notifications, and repeats the last one, since clients time out on a call that stays silent. */
+function reporter({ mcpReq }: ServerContext): { send: (message: string) => void; stop: () => void } {
   const progressToken = mcpReq._meta?.progressToken;
   let timer: NodeJS.Timeout | undefined;
   let progress = 0;
   const stop = (): void => clearTimeout(timer);
-  const tell = (message: string): void => {
+  const send = (message: string): void => {
     if (progressToken === undefined) return;
     stop();
-    timer = setTimeout(tell, LIMITS.mcp_progress_ms, message);
+    timer = setTimeout(send, LIMITS.mcp_progress_ms, message);
     mcpReq
       .notify({ method: 'notifications/progress', params: { progressToken, progress: ++progress, message } })
       .catch(stop);
   };
-  return { tell, stop };
+  return { send, stop };
 }
 
-export function serverOf(visit: McpSession): Server {
+export function serverOf(session: McpSession): Server {
   const server = new Server(
-    { name: 'stationmaster', title: `Stationmaster: ${visit.terms.environment}`, version },
+    { name: 'stationmaster', title: `Stationmaster: ${session.options.environment}`, version },
     {
       capabilities: { tools: { listChanged: true } },
-      instructions: `These tools work on a copy of the files, the allocation ${visit.allocation}. An operator reviews its changes with: station allocation diff ${visit.allocation}`,
+      instructions: `These tools work on a copy of the files, the allocation ${session.allocation}. An operator reviews its changes with: station allocation diff ${session.allocation}`,
     },
   );
 
   server.setRequestHandler('tools/list', async () => {
-    const tools = await visit.tools().catch((error: unknown) => {
+    const tools = await session.tools().catch((error: unknown) => {
       if (problemOf(error).code === 'environment_unknown') return [];
       throw error;
     });
@@ -47,11 +47,11 @@ export function serverOf(visit: McpSession): Server {
   });
 
   server.setRequestHandler('tools/call', ({ params }, context) => {
-    const { tell, stop } = reporter(context);
-    return visit
+    const { send, stop } = reporter(context);
+    return session
       .call(params.name, (params.arguments ?? {}) as Record<string, Json>, {
         signal: context.mcpReq.signal,
-        emit: (event) => tell(eventText(event)),
+        emit: (event) => send(eventText(event)),
       })
       .then(resultOf, (error: unknown) => failure(problemOf(error)))
       .finally(stop);

@@ -1,4 +1,4 @@
-// One client's stay in an environment: who calls, and in which allocation.
+// One MCP client's session: its environment, its allocation and its running calls.
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { problemOf } from '../../../schemas/errors.js';
@@ -19,22 +19,22 @@ export class McpSession {
   #ready: Promise<void> | undefined;
   #prepared = false;
 
-  /** A visit with the `key` of an earlier one takes up the private allocation that it left. */
+  /** A session with the `key` of an earlier one reuses that one's private allocation. */
   constructor(
     private readonly ask: Ask,
-    readonly terms: SessionOptions,
+    readonly options: SessionOptions,
     key = randomBytes(6).toString('hex'),
   ) {
-    this.allocation = terms.allocation ?? `mcp-${key}`;
+    this.allocation = options.allocation ?? `mcp-${key}`;
   }
 
   tools(): Promise<OfferedTool[]> {
-    return this.ask('tools_list', { environment: this.terms.environment });
+    return this.ask('tools_list', { environment: this.options.environment });
   }
 
   /** Makes the private allocation, once. */
   async prepare(): Promise<void> {
-    const { allocation, workspace } = this.terms;
+    const { allocation, workspace } = this.options;
     if (allocation !== null) return;
     this.#prepared = true;
     const request = { name: this.allocation, ...(workspace !== null && { from: workspace }) };
@@ -49,7 +49,7 @@ export class McpSession {
   }
 
   call(tool: string, input: Record<string, Json>, context: Omit<OperationContext, 'asker'>): Promise<ToolOutcome> {
-    const { environment } = this.terms;
+    const { environment } = this.options;
     const request = { environment, allocation: this.allocation, tool, input };
     const outcome = this.prepare().then(async () => {
       const found = await this.ask('tools_call', request, context);
@@ -61,7 +61,7 @@ export class McpSession {
     return outcome.finally(() => this.#calls.delete(outcome));
   }
 
-  /** Once its calls are over, removes a private allocation that has no changes. Of one that stays, it gives the reason. */
+  /** Waits for running calls, then removes the private allocation if unchanged. Otherwise returns why it stays. */
   async end(): Promise<string | undefined> {
     await Promise.allSettled([...this.#calls, this.#ready]);
     if (!this.#prepared) return undefined;
@@ -77,8 +77,8 @@ export class McpSession {
 }
 
 /**
- * Calls `changed` whenever the tools differ, until `signal` aborts; it resolves once it knows them as they are now.
- * It asks rather than subscribes, so that no cause of a change is missed, and a new owner needs no introduction.
+ * Calls `changed` whenever the tool list changes, until `signal` aborts. Resolves once it has read the first list.
+ * It polls rather than subscribes, so it misses no kind of change, and keeps working when the home's owner changes.
  */
 export async function watchTools(
   ask: Ask,

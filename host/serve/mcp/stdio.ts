@@ -6,8 +6,8 @@ import { OwnerClient } from '../../owner/control/client.js';
 import { watchTools, type SessionOptions, McpSession } from './session.js';
 import { serverOf } from './server.js';
 
-/** The client has hung up, or wants the process gone. */
-function departure(): Promise<unknown> {
+/** Resolves when the client closes stdin or sends a signal. */
+function disconnection(): Promise<unknown> {
   return new Promise((resolve) => {
     process.stdin.once('end', resolve).once('close', resolve);
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, resolve);
@@ -17,29 +17,29 @@ function departure(): Promise<unknown> {
 export async function serveOnStdio(
   home: Home,
   user: string,
-  terms: SessionOptions,
-  tell: (message: string) => void,
+  options: SessionOptions,
+  progress: (message: string) => void,
 ): Promise<void> {
-  const session = new OwnerClient(home, { via: 'mcp', name: user }, true);
-  const { ask } = session;
-  const visit = new McpSession(ask, terms);
+  const client = new OwnerClient(home, { via: 'mcp', name: user }, true);
+  const { ask } = client;
+  const session = new McpSession(ask, options);
   const over = new AbortController();
-  const departed = departure();
+  const disconnected = disconnection();
 
   try {
-    await visit.tools();
-    await visit.prepare();
+    await session.tools();
+    await session.prepare();
     let server: Server | undefined;
-    await watchTools(ask, terms.environment, over.signal, () => void server?.sendToolListChanged().catch(() => {}));
-    tell(`serving ${terms.environment} on standard input and output, in the allocation ${visit.allocation}`);
-    const serving = serveStdio(() => (server = serverOf(visit)), { onerror: ({ message }) => tell(message) });
-    await departed;
+    await watchTools(ask, options.environment, over.signal, () => void server?.sendToolListChanged().catch(() => {}));
+    progress(`serving ${options.environment} on standard input and output, in the allocation ${session.allocation}`);
+    const serving = serveStdio(() => (server = serverOf(session)), { onerror: ({ message }) => progress(message) });
+    await disconnected;
     await serving.close();
   } finally {
     over.abort();
-    const reason = await visit.end();
-    if (reason) tell(`${reason}, so it is kept: station allocation diff ${visit.allocation}`);
-    await session.close();
+    const reason = await session.end();
+    if (reason) progress(`${reason}, so it is kept: station allocation diff ${session.allocation}`);
+    await client.close();
     process.stdin.destroy();
   }
 }
