@@ -17,7 +17,7 @@ export interface HttpRequest {
 const FIELDS = ['method', 'path', 'query', 'headers', 'body', 'json'];
 
 function invalid(message: string): StationError {
-  return new StationError('request_invalid', message, { hint: 'see the http section of docs/services.md' });
+  return new StationError('request_invalid', message, { hint: 'see the http section of docs/reference/services.md' });
 }
 
 function quoted(name: string): string {

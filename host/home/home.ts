@@ -2,12 +2,12 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { messageOf, StationError } from '../../schemas/errors.js';
+import { messageOf, StationError, type Code } from '../../schemas/errors.js';
 import { tryLock } from '../../station/store/lock.js';
 import { Setting } from '../../station/store/setting.js';
 import { Store } from '../../station/store/store.js';
 
-/** A git remote. Its token is named here, never held. */
+/** A git remote. Only the location of its token is stored, never the token. */
 export interface RemoteAccess {
   url: string;
   token_env: string | null;
@@ -69,13 +69,25 @@ export function requireDatabase(home: Home): void {
   if (!existsSync(home.database)) throw notFollowing(home);
 }
 
-/** Names the home in whatever goes wrong with its files. */
+/** A StationError is passed on as it is. Any other error gets `code`, and `what` before its message. */
+export function failure(code: Code, what: string, error: unknown): StationError {
+  return error instanceof StationError ? error : new StationError(code, `${what}: ${messageOf(error)}`);
+}
+
+export function thenClose<Result>(store: Store, work: (store: Store) => Result): Result {
+  try {
+    return work(store);
+  } finally {
+    store.close();
+  }
+}
+
+/** Turns any file error into `home_unusable`, with the home's path. */
 export function inHome<Result>(home: Home, work: () => Result): Result {
   try {
     return work();
   } catch (error) {
-    if (error instanceof StationError) throw error;
-    throw new StationError('home_unusable', `cannot use the home ${home.directory}: ${messageOf(error)}`);
+    throw failure('home_unusable', `cannot use the home ${home.directory}`, error);
   }
 }
 
@@ -94,13 +106,9 @@ function migrate(home: Home): Store {
   }
 }
 
-/** Reads without owning, from one consistent view. */
+/** Reads in one transaction, without taking the home's lock. */
 export function readHome<Result>(home: Home, read: (store: Store, following: Following) => Result): Result {
   requireDatabase(home);
   const store = inHome(home, () => Store.read(home.database) ?? migrate(home));
-  try {
-    return store.transaction(() => read(store, requireFollowing(home, store)));
-  } finally {
-    store.close();
-  }
+  return thenClose(store, () => store.transaction(() => read(store, requireFollowing(home, store))));
 }

@@ -1,8 +1,7 @@
 // What `station doctor` looks at. No check changes the home, except that reading one of an earlier release migrates it.
 import { createPrivateKey } from 'node:crypto';
-import { accessSync, constants, mkdtempSync, readFileSync, rmSync, statfsSync, statSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { accessSync, constants, readFileSync, statfsSync, statSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { publicKeyText } from '../../adapters/git/ssh-signature.js';
 import { openWasmRuntimes } from '../../adapters/runtimes/sandboxed.js';
 import { openSandbox } from '../../adapters/sandbox/sandbox.js';
@@ -18,26 +17,23 @@ import { Artifacts } from '../../station/store/artifacts.js';
 import { MIGRATIONS } from '../../station/store/format.js';
 import { type Home, readHome, requireDatabase } from '../home/home.js';
 import { sourceOf } from '../home/remote.js';
-
-/** Asks over the control socket which process owns the home. */
-export type FindOwner = (home: Home) => Promise<{ daemon: boolean; pid: number } | undefined>;
+import { OwnerConnection } from '../owner/control/connection.js';
+import { withTempFolder } from '../temp-folder.js';
 
 export interface DoctorCheck {
   name: string;
-  /** An earlier check, without which this one means nothing. */
+  /** An earlier check that must pass, or this one is skipped. */
   needs?: string;
   /** What to do if it fails, unless it throws a StationError, which has a hint of its own. */
   hint: string;
-  /** Gives what it found, or throws what is wrong. */
-  run: (home: Home, findOwner: FindOwner) => string | Promise<string>;
+  /** Returns what it found, or throws what is wrong. */
+  run: (home: Home) => string | Promise<string>;
 }
 
 const PACKAGE = new URL('../../../', import.meta.url);
 
 const SANDBOX_HINT =
   'run the station on Linux 5.19 or later, with Landlock on and seccomp allowed; the other runtimes work here';
-
-const keyOf = (home: Home): string => publicKeyText(createPrivateKey(readFileSync(home.key)));
 
 function runtime(name: RuntimeName, sample: string): DoctorCheck {
   return {
@@ -57,9 +53,7 @@ export const CHECKS: DoctorCheck[] = [
     name: 'node',
     hint: 'install a newer Node.js',
     run() {
-      const { engines } = JSON.parse(readFileSync(new URL('package.json', PACKAGE), 'utf8')) as {
-        engines: { node: string };
-      };
+      const { engines } = createRequire(PACKAGE)('./package.json') as { engines: { node: string } };
       const [least, { node }] = [engines.node.replace('>=', ''), process.versions];
       if (node.localeCompare(least, 'en', { numeric: true }) < 0)
         throw new Error(`Node.js ${node} is older than ${least}`);
@@ -126,14 +120,15 @@ export const CHECKS: DoctorCheck[] = [
     name: 'key',
     needs: 'home',
     hint: 'restore a backup, or remove station.key and run `station follow` again with --adopt',
-    run: keyOf,
+    run: (home) => publicKeyText(createPrivateKey(readFileSync(home.key))),
   },
   {
     name: 'owner',
     needs: 'home',
     hint: 'restart `station serve`',
-    async run(home, findOwner) {
-      const owner = await findOwner(home);
+    async run(home) {
+      const owner = await OwnerConnection.open(home);
+      owner?.close();
       if (!owner) return 'no daemon answers, so commits land only at `station reconcile`';
       return `${owner.daemon ? 'station serve' : 'a command'}, process ${owner.pid}`;
     },
@@ -144,14 +139,9 @@ export const CHECKS: DoctorCheck[] = [
     hint: 'check the network, the address and the token',
     async run(home) {
       const following = readHome(home, (_store, bound) => bound);
-      // The home's own mirror is the owner's to write.
-      const spare = mkdtempSync(join(tmpdir(), 'station-doctor-'));
-      try {
-        const head = await sourceOf({ ...home, cache: spare }, following).fetch();
-        return `${following.url} has ${following.branch} at ${short(head)}`;
-      } finally {
-        rmSync(spare, { recursive: true, force: true });
-      }
+      // Only the home's owner may write to its git mirror.
+      const head = await withTempFolder('doctor', (cache) => sourceOf({ ...home, cache }, following).fetch());
+      return `${following.url} has ${following.branch} at ${short(head)}`;
     },
   },
   {

@@ -1,4 +1,5 @@
-// What `station gc` may remove from the ledger, and which artifacts the ledger still needs.
+// What `station gc` may remove from the ledger, and which artifacts the ledger still needs. These pieces of SQL read their
+// cut-off times from the table `terms`, which `gc` defines.
 
 const OPEN_PROPOSALS = 'SELECT proposal_hash FROM probations WHERE ends_at >= (SELECT probation_cutoff FROM terms)';
 

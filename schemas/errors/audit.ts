@@ -23,5 +23,9 @@ export const AUDIT_ERRORS = {
     'A station reported the commit, but refused some of its changes.',
     'read README.md on its status branch',
   ],
-  promotion_refused: ['no', 'The plugin cannot be promoted with the files as they are.', 'see docs/stages.md'],
+  promotion_refused: [
+    'no',
+    'The plugin cannot be promoted with the files as they are.',
+    'see docs/reference/stages.md',
+  ],
 } as const satisfies Entries;

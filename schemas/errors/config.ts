@@ -27,15 +27,15 @@ export const CONFIG_ERRORS = {
   key_unknown: [
     'no',
     'A document has a key that its kind does not define.',
-    'see docs/config.md for the keys of each kind',
+    'see docs/reference/config.md for the keys of each kind',
   ],
-  key_missing: ['no', 'A document lacks a required key.', 'see docs/config.md for the keys of each kind'],
+  key_missing: ['no', 'A document lacks a required key.', 'see docs/reference/config.md for the keys of each kind'],
   key_repeated: [
     'no',
     'A mapping has the same key twice.',
     'keep one of them; between two documents, put a line of ---',
   ],
-  value_invalid: ['no', 'A value has the wrong type or form.', 'see docs/config.md for what each key takes'],
+  value_invalid: ['no', 'A value has the wrong type or form.', 'see docs/reference/config.md for what each key takes'],
   id_repeated: ['no', 'Two documents or list items have the same id.', 'remove or rename one of them'],
   reference_dangling: ['no', 'A document refers to something that does not exist.', 'add it, or correct the name'],
   path_outside: [

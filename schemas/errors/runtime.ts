@@ -5,7 +5,7 @@ export const RUNTIME_ERRORS = {
   artifact_invalid: [
     'no',
     'The runtime cannot load the artifact.',
-    'see docs/plugins.md for what each runtime accepts',
+    'see docs/reference/plugins.md for what each runtime accepts',
   ],
   plugin_error: [
     'no',

@@ -138,7 +138,7 @@ export class StubWasi {
 
   /** No descriptor or socket is ever given out, so their types need no methods. */
   #outside(): Record<string, object> {
-    const hint = 'call an http service instead: see docs/services.md';
+    const hint = 'call an http service instead: see docs/reference/services.md';
     const http = (): never =>
       this.#stop(new StationError('capability_denied', 'the plugin used wasi:http, which is not available', { hint }));
     const HttpResource = resource(http, ['fromList', 'finish', 'set']);

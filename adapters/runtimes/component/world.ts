@@ -87,7 +87,7 @@ export async function checkWorld(component: Uint8Array): Promise<void> {
     throw invalid(`the component is malformed: ${reasonOf(error)}`);
   });
   const foreign = found.imports.filter((name) => !world.imports.includes(name) && !isStubbed(name));
-  const hint = `a plugin may import only ${world.imports.join(', ')} and the parts of WASI 0.2 listed in docs/plugins.md`;
+  const hint = `a plugin may import only ${world.imports.join(', ')} and the parts of WASI 0.2 listed in docs/reference/plugins.md`;
   if (foreign.length > 0) throw invalid(`the component imports ${foreign.join(', ')}, outside the plugin world`, hint);
   const missing = world.exports.find((wanted) => !found.exports.includes(wanted));
   if (missing) throw invalid(`the component does not export ${missing}`);

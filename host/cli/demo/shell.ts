@@ -5,13 +5,10 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { StationError } from '../../../schemas/errors.js';
-import { paint } from '../output.js';
+import { paint, shellQuote } from '../output.js';
 
 const MAIN = fileURLToPath(new URL('../main.js', import.meta.url));
-
-function quoted(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
-}
+export const EXAMPLES = fileURLToPath(new URL('../../../../examples', import.meta.url));
 
 /** A config repo and a home, side by side in one directory. */
 export class DemoShell {
@@ -19,7 +16,7 @@ export class DemoShell {
   readonly home: string;
   readonly #env: NodeJS.ProcessEnv;
 
-  /** The story is told on `stream`. */
+  /** The narration and the commands' output go to `stream`. */
   constructor(
     given: string | undefined,
     private readonly stream: NodeJS.WriteStream,
@@ -33,7 +30,7 @@ export class DemoShell {
     this.config = join(directory, 'config');
     this.home = join(directory, 'home');
     mkdirSync(this.config, { recursive: true });
-    // The user's own git settings, such as hooks and signing, have no part in this repo.
+    // The user's git settings, such as hooks and signing, must not affect this repo.
     const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('GIT_'));
     this.#env = {
       ...Object.fromEntries(inherited),
@@ -52,28 +49,27 @@ export class DemoShell {
     this.stream.write(`\n${paint('bold', text, this.stream)}\n`);
   }
 
-  git(...words: string[]): void {
-    this.#run('git', ['git', ...words], words, 0);
+  git(...args: string[]): void {
+    this.#run('git', args);
   }
 
-  station(words: string[], expectedExit = 0): void {
-    this.#run(process.execPath, ['station', ...words], [MAIN, ...words], expectedExit);
+  station(args: string[], expectedExit = 0): void {
+    this.#run('station', args, expectedExit);
   }
 
-  /** A command's JSON, for the story to check itself against. Nothing is shown. */
-  ask<Answer>(words: string[]): Answer {
-    const { status, stdout, stderr } = spawnSync(process.execPath, [MAIN, ...words, '--json'], {
+  /** Runs a command silently and returns its JSON output, so that the demo can check it. */
+  ask<Answer>(args: string[]): Answer {
+    const { status, stdout, stderr } = spawnSync(process.execPath, [MAIN, ...args, '--json'], {
       env: this.#env,
       encoding: 'utf8',
     });
     if (status !== 0)
-      throw new StationError('demo_failed', `station ${words.join(' ')} ended with ${status}: ${stderr}`);
+      throw new StationError('demo_failed', `station ${args.join(' ')} ended with ${status}: ${stderr}`);
     return JSON.parse(stdout) as Answer;
   }
 
   makeKey(file: string): void {
-    const words = ['-q', '-t', 'ed25519', '-N', '', '-C', 'demo', '-f', file];
-    this.#run('ssh-keygen', ['ssh-keygen', ...words], words, 0);
+    this.#run('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-C', 'demo', '-f', file]);
   }
 
   commit(message: string): void {
@@ -81,15 +77,16 @@ export class DemoShell {
     this.git('commit', '--quiet', '-m', message);
   }
 
-  #run(program: string, typed: string[], words: string[], expectedExit: number): void {
-    const line = typed.map(quoted).join(' ');
+  #run(name: string, args: string[], expectedExit = 0): void {
+    const [program, argv] = name === 'station' ? [process.execPath, [MAIN, ...args]] : [name, args];
+    const line = [name, ...args].map((word) => shellQuote(word, /^[\w@%+=:,./-]+$/)).join(' ');
     this.stream.write(`${paint('cyan', `$ ${line}`, this.stream)}\n`);
-    const { status, error } = spawnSync(program, words, {
+    const { status, error } = spawnSync(program, argv, {
       cwd: this.config,
       env: this.#env,
       stdio: ['ignore', this.stream, this.stream],
     });
-    if (error) throw new StationError('demo_failed', `cannot run ${typed[0]}: ${error.message}`);
+    if (error) throw new StationError('demo_failed', `cannot run ${name}: ${error.message}`);
     if (status !== expectedExit)
       throw new StationError('demo_failed', `${line} ended with ${status}, not ${expectedExit}`);
   }

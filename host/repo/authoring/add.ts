@@ -15,12 +15,11 @@ import { type Problem, StationError } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
 import { ungranted } from '../../../station/registry/admission.js';
 import { foldersAbove } from '../../../station/workspace/paths.js';
-import { type ManifestFacts, newGrant, newManifest, parseDraft, updatedManifest } from './drafts.js';
+import { type ManifestFacts, newGrant, newManifest, parseDraft, updatedManifest, withPlugin } from './drafts.js';
 import { inspect, type Inspected, readLocal } from './inspect.js';
 import { parseSpec } from './npm.js';
 import { downloadUnpinned } from './remote.js';
-import { selection } from './selection.js';
-import { type Earlier, heldPackage, type PackedServer, packServer, type ServerOptions } from './server.js';
+import { type PreviousServer, archivedPackage, packServer, type ServerOptions } from './server.js';
 import { sourceDigest } from './source-digest.js';
 
 export interface AddOptions extends ServerOptions {
@@ -46,13 +45,13 @@ export interface Added {
   };
 }
 
-interface Repo {
+export interface Repo {
   dir: string;
   tree: Tree;
   config: Config;
 }
 
-/** An id starts the name of each tool, so the words that every server has in its name are dropped. */
+/** The id prefixes every tool name, so "mcp" and "server", which most packages have in theirs, are dropped. */
 function shortName(name: string): string {
   const short = (part: string): string => part.replace(/^@|(?<=^|-)(mcp|server)(-|$)/g, '').replace(/-$/, '');
   return name.split('/').map(short).findLast(Boolean) ?? name;
@@ -70,7 +69,7 @@ function isServer(path: string, options: AddOptions, before: Manifest | undefine
   throw new StationError('usage', '--command, --env and arguments are for MCP servers', { hint: 'add --mcp' });
 }
 
-/** A grant goes with an id, so a package of a like name must not take one over by accident. */
+/** Grants are keyed by id, so a package with a similar name must not inherit one by accident. */
 function requireSameOrigin(path: string, { id }: AddOptions, before: Manifest | undefined): void {
   const [old, fresh] = [before?.package, path].map((spec) => (spec?.startsWith('npm:') ? parseSpec(spec).name : ''));
   if (!before || old === fresh || (fresh && id !== undefined)) return;
@@ -79,11 +78,14 @@ function requireSameOrigin(path: string, { id }: AddOptions, before: Manifest | 
   });
 }
 
-async function earlierOf({ tree, config }: Repo, before: Manifest | undefined): Promise<Earlier | undefined> {
+async function previousServer(
+  { tree, config }: Repo,
+  before: Manifest | undefined,
+): Promise<PreviousServer | undefined> {
   if (!before?.run) return undefined;
-  // Adding again is how a lost or damaged archive is mended.
+  // Errors are ignored, because adding again is how a lost or damaged archive is repaired.
   const held = await readArtifactFile(tree, before.artifact, () => config.locate(before))
-    .then(({ bytes }) => heldPackage(before, bytes))
+    .then(({ bytes }) => archivedPackage(before, bytes))
     .catch(() => undefined);
   return { run: before.run, programs: held?.programs ?? new Map() };
 }
@@ -91,10 +93,6 @@ async function earlierOf({ tree, config }: Repo, before: Manifest | undefined): 
 function capabilitiesOf({ capability, args = [], env = [] }: AddOptions, before: Manifest | undefined): string[] {
   const reads = [...args, ...env].some((text) => text.includes('${workspace}')) ? ['workspace-read'] : [];
   return [...new Set([...(capability ?? before?.capabilities ?? []), ...reads])].sort();
-}
-
-function serverFacts(server: PackedServer | undefined): Pick<ManifestFacts, 'run' | 'tools'> {
-  return server ? { run: server.run, tools: server.tools } : {};
 }
 
 function nextVersion(before: Manifest | undefined, digest: string): string {
@@ -111,7 +109,7 @@ function fromRoot(dir: string, path: string): string {
   return onDisk(() => relative(realpathSync(dir), realpathSync(path))).replaceAll(sep, '/') || '.';
 }
 
-/** Above the config root an artifact may be another stage's too, so only one that is surely the plugin's own is replaced. */
+/** An artifact above the config root may be shared with another stage, so only the plugin's own is replaced. */
 function ownsArtifact({ config }: Repo, { id, artifact }: Manifest): boolean {
   return artifact.startsWith('artifacts/') && isOwnFile(config, [id], artifact);
 }
@@ -152,10 +150,8 @@ function requireOwnCommands({ plugins }: Config, { id, commands }: Manifest): vo
 
 function lacking(manifest: Manifest, grant: Grant | undefined): string[] {
   if (!grant) return [...manifest.capabilities, ...manifest.commands];
-  return [
-    ...ungranted(manifest, grant),
-    ...manifest.commands.filter((name) => grant.commands?.includes(name) === false),
-  ];
+  const commands = manifest.commands.filter((name) => grant.commands?.includes(name) === false);
+  return [...ungranted(manifest, grant), ...commands];
 }
 
 /** Writes the files that differ, after checking all of them. Only those in `replaceable` may exist already. */
@@ -185,10 +181,10 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
   const id = options.id ?? idOf(remote ? new URL(remote.address).pathname.replace(/[:@][^/]*$/, '') : path);
   const before = config.plugins.get(id);
   requireSameOrigin(path, options, before);
-  const selected = options.environment === undefined ? undefined : selection(dir, config, options.environment, id);
+  const selected = options.environment === undefined ? undefined : withPlugin(dir, config, options.environment, id);
   const server =
     !remote && isServer(path, options, before)
-      ? await packServer(id, path, options, await earlierOf(repo, before))
+      ? await packServer(id, path, options, await previousServer(repo, before))
       : undefined;
   const artifact =
     server ??
@@ -203,17 +199,10 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
     commands: [...new Set(artifact.commands)].sort(),
     capabilities: capabilitiesOf(options, before),
     source: await sourceOf(repo, options, before),
-    ...serverFacts(server),
+    ...(server && { run: server.run, tools: server.tools }),
   };
   const file = before ? config.locate(before).file : `plugins/${id}.yaml`;
-  const text = before
-    ? updatedManifest(
-        file,
-        onDisk(() => readFileSync(join(dir, file), 'utf8')),
-        before,
-        facts,
-      )
-    : newManifest(id, facts);
+  const text = before ? updatedManifest(dir, file, before, facts) : newManifest(id, facts);
   const plugin = parseDraft(text, id, { root: tree.root, file });
   if (server && !same(plugin.tools, server.tools))
     throw new StationError('description_invalid', `the tools of ${id} cannot be written to ${file} word for word`);
@@ -232,7 +221,7 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
   return { plugin, written, grant: { file: grantFile, created, lacks: created ? [] : lacking(plugin, grant) } };
 }
 
-/** Only a config that loads can say whether the plugin and its grant exist, so any other is left alone. */
+/** Writes nothing if the config is invalid, since it is then unknown whether the plugin and its grant exist. */
 export async function add(path: string, options: AddOptions): Promise<Added | { problems: Problem[] }> {
   const tree = await directoryTree(options.dir);
   const { config, problems } = await new Loader().load(tree);

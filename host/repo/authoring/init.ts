@@ -5,11 +5,21 @@ import { onDisk, repositoryTop } from '../../../adapters/git/directory.js';
 import { StationError } from '../../../schemas/errors.js';
 import { forgeKind } from '../forge/address.js';
 import { codeowners } from './codeowners.js';
-import { schemaHints } from './schema-hints.js';
 import { workflow } from './workflow.js';
 
-/** The example is the one copy of the standard judges. */
+/** The standard contracts and verifiers are kept only in the example repo, and copied from there. */
 const EXAMPLE = fileURLToPath(new URL('../../../../examples/station-config', import.meta.url));
+const SCHEMAS = new URL('../../../../schemas/documents/', import.meta.url);
+
+const FOLDER_OF_KIND = {
+  plugin: 'plugins',
+  grant: 'grants',
+  contract: 'contracts',
+  verifier: 'verifiers',
+  suite: 'regressions',
+  service: 'services',
+  environment: 'environments',
+};
 
 /** A repository may well have its own of these. */
 const OPTIONAL_FILES = ['.gitattributes', 'README.md'];
@@ -21,20 +31,18 @@ export interface InitOptions {
   owner?: string[];
 }
 
-export interface Scaffold {
+interface Scaffold {
   written: string[];
   /** Files that were there already, and are as they were. */
   kept: string[];
-  /** What review needs in the files that were kept. */
+  /** The text that the user must merge into the CODEOWNERS or CI files that were kept. */
   to_merge: { path: string; text: string }[];
   repository_created: boolean;
 }
 
 function exampleFiles(folder: string): string[] {
-  return fs
-    .readdirSync(join(EXAMPLE, folder))
-    .sort()
-    .map((name) => `${folder}/${name}`);
+  const names = fs.readdirSync(join(EXAMPLE, folder)).sort();
+  return names.map((name) => `${folder}/${name}`);
 }
 
 function ownersOf({ owner = [PLACEHOLDER_OWNER] }: InitOptions): string[] {
@@ -68,6 +76,22 @@ function reviewFiles(dir: string, options: InitOptions): [path: string, text: st
   ];
 }
 
+/** The documents' schemas, copied into the config repo so that an editor needs no network. Paths are from its root. */
+function schemaHints(): [path: string, text: string][] {
+  const globs = Object.entries(FOLDER_OF_KIND).map(([kind, folder]) => [
+    `./.schemas/${kind}.schema.json`,
+    [`${folder}/**/*.yaml`, `${folder}/**/*.yml`],
+  ]);
+  const settings = {
+    'yaml.schemas': { './.schemas/station.schema.json': ['/station.yaml'], ...Object.fromEntries(globs) },
+  };
+  const schemas = fs.readdirSync(SCHEMAS).sort();
+  return [
+    ['.vscode/settings.json', `${JSON.stringify(settings, null, 2)}\n`],
+    ...schemas.map((name): [string, string] => [`.schemas/${name}`, fs.readFileSync(new URL(name, SCHEMAS), 'utf8')]),
+  ];
+}
+
 function scaffold(dir: string, options: InitOptions): Omit<Scaffold, 'repository_created'> {
   const review = reviewFiles(dir, options);
   // Through a link, `..` would not lead to the top of the repository.
@@ -95,7 +119,7 @@ export async function init(dir: string, options: InitOptions): Promise<Scaffold>
   if (repositoryTop(fs.realpathSync(dir))) return { ...files, repository_created: false };
   const git = await import('isomorphic-git');
   await git.init({ fs, dir, defaultBranch: 'main' });
-  // isomorphic-git assumes the poorest file system, under which git on Linux would miss real changes.
+  // isomorphic-git assumes a file system without modes, links or case, so git on Linux would miss real changes.
   const assumptions = process.platform === 'linux' ? ['core.filemode', 'core.symlinks', 'core.ignorecase'] : [];
   for (const path of assumptions) await git.setConfig({ fs, dir, path, value: undefined });
   return { ...files, repository_created: true };

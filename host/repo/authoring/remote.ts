@@ -8,14 +8,12 @@ import { StationError } from '../../../schemas/errors.js';
 async function sourcesOf(tree: Tree): Promise<string[]> {
   const entry = await tree.entry('station.yaml');
   const text = entry && (await readText(tree, entry));
-  const parsed =
-    typeof text === 'string' ? parseFile(text, 'Station', { root: tree.root, file: 'station.yaml' }) : undefined;
-  return (
-    parsed?.documents.flatMap(({ document }) => (document.kind === 'Station' ? document.artifact_sources : [])) ?? []
-  );
+  if (typeof text !== 'string') return [];
+  const { documents } = parseFile(text, 'Station', { root: tree.root, file: 'station.yaml' });
+  return documents.flatMap(({ document }) => (document.kind === 'Station' ? document.artifact_sources : []));
 }
 
-/** Whatever is at an address now. It goes by the same sources as a station, so CI can pin a stranger's pull request. */
+/** Downloads without a digest. It obeys `artifact_sources` as a station does, so CI can pin untrusted pull requests. */
 export async function downloadUnpinned(tree: Tree, given: string): Promise<{ address: string; bytes: Uint8Array }> {
   const address = normalAddress(given);
   const sources = await sourcesOf(tree);

@@ -11,7 +11,7 @@ export interface CiJob {
   /** The head of the pull request, which is not the merge commit that a CI may have checked out. */
   commit: string;
   token: string | undefined;
-  /** Tells apart the config roots of one repository. */
+  /** Distinguishes the config roots of one repository. */
   scope: string | undefined;
   url: string | undefined;
   from_fork: boolean;
@@ -61,13 +61,9 @@ function gitlabFacts(env: Env): CiFacts {
   };
 }
 
-function factsOf(env: Env): CiFacts {
-  if (env['GITLAB_CI']) return gitlabFacts(env);
-  return env['GITHUB_ACTIONS'] || env['GITEA_ACTIONS'] ? actionsFacts(env) : {};
-}
-
 export function jobOf(env: Env): CiJob {
-  const facts = factsOf(env);
+  const inActions = env['GITHUB_ACTIONS'] || env['GITEA_ACTIONS'];
+  const facts = env['GITLAB_CI'] ? gitlabFacts(env) : inActions ? actionsFacts(env) : {};
   const given = (name: string, form = /^/): string | undefined => {
     const variable = `STATION_FORGE_${name.toUpperCase()}`;
     const value = env[variable]?.trim() || undefined;
@@ -86,7 +82,7 @@ export function jobOf(env: Env): CiJob {
     address: forgeAddress(forgeKind(need('kind')), need('api'), need('repo')),
     pull: Number(need('pull', /^[1-9]\d*$/)),
     commit: need('commit', /^[0-9a-f]{40}$/i),
-    // The CI's own token is for the CI's own forge.
+    // The CI's token must not be sent to an API address that the user has overridden.
     token: given('token') ?? (given('api') ? undefined : facts.token),
     scope: given('scope', /^\w+([./-]\w+)*$/),
     url: facts.url,

@@ -16,9 +16,10 @@ export interface StatusEntry {
   status: ReportedStatus | undefined;
 }
 
+export type StatusRef = [station: string, ref: string];
 export type StationReport = StatusEntry & { status: ReportedStatus };
 
-export async function statusRefs(clone: Clone, only: string | undefined): Promise<[station: string, ref: string][]> {
+export async function statusRefs(clone: Clone, only: string | undefined): Promise<StatusRef[]> {
   const refs = [...(await clone.statusRefs())].filter(([station]) => only === undefined || station === only);
   if (refs.length === 0) throw new StationError('status_absent', `the clone has no branch status/${only ?? '*'}`);
   return refs;
@@ -34,14 +35,14 @@ export async function* entriesOf(clone: Clone, ref: string, order: 'newest' | 'o
   }
 }
 
-/** What the station told, newest first. Commits by people are passed over. */
+/** The station's reports, newest first. Commits by people are skipped. */
 export async function* reportsOnBranch(clone: Clone, ref: string): AsyncGenerator<StationReport> {
   for await (const entry of entriesOf(clone, ref, 'newest'))
     if (entry.stamp && entry.status) yield { ...entry, status: entry.status };
 }
 
 export async function latestReport(clone: Clone, ref: string | undefined): Promise<StationReport | undefined> {
-  if (ref) for await (const told of reportsOnBranch(clone, ref)) return told;
+  if (ref) for await (const report of reportsOnBranch(clone, ref)) return report;
   return undefined;
 }
 
@@ -49,9 +50,4 @@ export async function latestReport(clone: Clone, ref: string | undefined): Promi
 export async function decisionsAt(clone: Clone, { oid }: StationReport, plugin: string): Promise<ReportedDecision[]> {
   const decisions: unknown[] = parseAs(isReportFile, await clone.read(`${oid}:${reportPath(plugin)}`))?.decisions ?? [];
   return decisions.filter(isDecision);
-}
-
-/** The decisions on one plugin that this very commit brought, oldest first. */
-export async function decisionsIn(clone: Clone, told: StationReport, plugin: string): Promise<ReportedDecision[]> {
-  return Object.hasOwn(told.status.report_hashes, reportPath(plugin)) ? decisionsAt(clone, told, plugin) : [];
 }

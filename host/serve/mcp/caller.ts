@@ -10,20 +10,31 @@ import {
 import { hashOf } from '../../../schemas/digest.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { Ask } from '../../owner/operations/operations.js';
-import type { KeptToken } from '../../owner/tokens.js';
-import { watchTools } from './changes.js';
+import type { StoredToken } from '../../owner/tokens.js';
+import { watchTools, type SessionOptions, McpSession } from './session.js';
 import { serverOf } from './server.js';
-import { type SessionOptions, McpSession } from './session.js';
+
+/** Counts the open requests and streams of a caller or a session. */
+class Activity {
+  open = 0;
+  last_seen = performance.now();
+
+  /** Counts a request as open until `done`. */
+  hold(done: Promise<void>): void {
+    this.open++;
+    void done.then(() => {
+      this.open--;
+      this.last_seen = performance.now();
+    });
+  }
+
+  get expired(): boolean {
+    return this.open === 0 && this.last_seen < performance.now() - LIMITS.mcp_idle_ms;
+  }
+}
 
 /** A connection of protocol 2025-11-25. */
-interface HttpSession {
-  visit: McpSession;
-  server: Server;
-  transport: SessionTransport;
-  /** The requests and streams that are open. */
-  open: number;
-  last_seen: number;
-}
+type HttpSession = { session: McpSession; server: Server; transport: SessionTransport; activity: Activity };
 
 const BODY = { maxRequestBodySize: LIMITS.mcp_body_bytes };
 
@@ -32,12 +43,10 @@ function refusal(status: number, message: string): Response {
 }
 
 export class Caller {
-  /** The requests and streams that are open. */
-  open = 0;
-  #last_seen = performance.now();
+  readonly activity = new Activity();
   readonly #options: SessionOptions;
   readonly #httpSessions = new Map<string, HttpSession>();
-  /** Protocol 2026-07-28 has no sessions, so there the token is the connection. */
+  /** Protocol 2026-07-28 has no sessions, so all of a token's requests in that version share this one. */
   readonly #session: McpSession;
   readonly #sessionless: McpHttpHandler;
   readonly #over = new AbortController();
@@ -45,8 +54,8 @@ export class Caller {
 
   constructor(
     private readonly ask: Ask,
-    { name, environment, allocation, workspace, created }: KeptToken,
-    private readonly onKept: (visit: McpSession, reason: string) => void,
+    { name, environment, allocation, workspace, created }: StoredToken,
+    private readonly onKept: (session: McpSession, reason: string) => void,
   ) {
     this.#options = { environment, allocation, workspace };
     this.#session = new McpSession(ask, this.#options, `${name}-${hashOf(created).slice(0, 8)}`);
@@ -65,54 +74,40 @@ export class Caller {
     if (id === null) return this.#begin(request);
     const httpSession = this.#httpSessions.get(id);
     if (!httpSession) return refusal(404, 'the session has ended; begin another');
-    httpSession.open++;
-    void done.then(() => Object.assign(httpSession, { open: httpSession.open - 1, last_seen: performance.now() }));
+    httpSession.activity.hold(done);
     return httpSession.transport.handleRequest(request);
   }
 
-  /** Counts a request as open until `done`. */
-  hold(done: Promise<void>): void {
-    this.open++;
-    void done.then(() => {
-      this.open--;
-      this.#last_seen = performance.now();
-    });
-  }
-
-  /** Ends the sessions that have long been silent. Gives whether the caller has been so too. */
+  /** Closes idle sessions. Returns whether the caller as a whole is idle too. */
   sweep(): boolean {
-    const since = performance.now() - LIMITS.mcp_idle_ms;
-    for (const { open, last_seen, server } of this.#httpSessions.values())
-      if (open === 0 && last_seen < since) void server.close();
-    return this.open === 0 && this.#last_seen < since;
+    for (const { activity, server } of this.#httpSessions.values()) if (activity.expired) void server.close();
+    return this.activity.expired;
   }
 
-  /** Lets calls finish, and tidies up after them. */
+  /** Waits for running calls, then removes the private allocations that have no changes. */
   async retire(): Promise<void> {
     this.#over.abort();
     await Promise.all(
-      [this.#session, ...[...this.#httpSessions.values()].map(({ visit }) => visit)].map((one) => this.#end(one)),
+      [this.#session, ...[...this.#httpSessions.values()].map(({ session }) => session)].map((one) => this.#end(one)),
     );
   }
 
   /** Cancels calls, and closes streams. */
   async close(): Promise<void> {
-    await Promise.all([
-      this.#sessionless.close(),
-      ...[...this.#httpSessions.values()].map(({ server }) => server.close()),
-    ]);
+    const servers = [...this.#httpSessions.values()].map(({ server }) => server);
+    await Promise.all([this.#sessionless, ...servers].map((one) => one.close()));
     await this.retire();
   }
 
-  async #end(visit: McpSession): Promise<void> {
-    const reason = await visit.end();
-    if (reason) this.onKept(visit, reason);
+  async #end(session: McpSession): Promise<void> {
+    const reason = await session.end();
+    if (reason) this.onKept(session, reason);
   }
 
   async #begin(request: Request): Promise<Response> {
     const id = randomUUID();
-    const visit = new McpSession(this.ask, this.#options);
-    const server = serverOf(visit);
+    const session = new McpSession(this.ask, this.#options);
+    const server = serverOf(session);
     const transport = new SessionTransport({ sessionIdGenerator: () => id, ...BODY });
     await server.connect(transport);
     const response = await transport.handleRequest(request);
@@ -121,21 +116,21 @@ export class Caller {
       await server.close();
       return refusal(429, `this token has ${LIMITS.mcp_sessions} sessions in use`);
     }
-    this.#httpSessions.set(id, { visit, server, transport, open: 0, last_seen: performance.now() });
+    this.#httpSessions.set(id, { session, server, transport, activity: new Activity() });
     // oxlint-disable-next-line unicorn/prefer-add-event-listener -- The SDK has only this callback.
     server.onclose = () => {
       this.#httpSessions.delete(id);
-      void this.#end(visit);
+      void this.#end(session);
     };
     return response;
   }
 
-  /** Many clients leave without a word, so the session that has been silent longest gives way. */
+  /** Many clients never close their session, so the one that has been idle longest is evicted. */
   #makeRoom(): boolean {
     if (this.#httpSessions.size < LIMITS.mcp_sessions) return true;
     const [oldest] = [...this.#httpSessions.values()]
-      .filter(({ open }) => open === 0)
-      .sort((a, b) => a.last_seen - b.last_seen);
+      .filter(({ activity }) => activity.open === 0)
+      .sort((a, b) => a.activity.last_seen - b.activity.last_seen);
     void oldest?.server.close();
     return oldest !== undefined;
   }
