@@ -10,7 +10,7 @@ export class OperatorActions {
   constructor(
     private readonly station: Station,
     private readonly ledger: Ledger,
-    private readonly onAction: (lever: OperatorAction) => void,
+    private readonly onAction: (action: OperatorAction) => void,
   ) {}
 
   /** R9. Sets aside the rejections of one plugin's proposals, or of all. The next pass judges them again. */
@@ -64,11 +64,11 @@ export class OperatorActions {
   }
 
   /** The call's input stays out of the record, which goes to git. */
-  decide(lever: 'approve' | 'deny', id: string, who: Attribution): void {
+  decide(decision: 'approve' | 'deny', id: string, who: Attribution): void {
     const { approvals } = this.station;
     const { tool, environment, caller } = approvals.get(id);
-    this.#record(lever, `${id} (${tool} in ${environment}, by ${caller})`, who, () => {});
-    approvals.decide(id, lever === 'approve' ? null : attributed(who, 'denied the call'));
+    this.#record(decision, `${id} (${tool} in ${environment}, by ${caller})`, who, () => {});
+    approvals.decide(id, decision === 'approve' ? null : attributed(who, 'denied the call'));
   }
 
   #requireKnown(plugin: string): void {

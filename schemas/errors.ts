@@ -1,46 +1,28 @@
-import { AUDIT_ERRORS } from './errors/audit.js';
 import { CONFIG_ERRORS } from './errors/config.js';
-import { DAEMON_ERRORS } from './errors/daemon.js';
 import type { Next } from './errors/entry.js';
 import { FORGE_ERRORS } from './errors/forge.js';
 import { ENVIRONMENT_ERRORS } from './errors/environment.js';
 import { GIT_ERRORS } from './errors/git.js';
 import { HOST_ERRORS } from './errors/host.js';
-import { PACKAGE_ERRORS } from './errors/package.js';
-import { MCP_ERRORS } from './errors/mcp.js';
-import { MODEL_ERRORS } from './errors/model.js';
-import { PROPOSAL_ERRORS } from './errors/proposal.js';
 import { RECONCILER_ERRORS } from './errors/reconciler.js';
 import { REVIEW_ERRORS } from './errors/review.js';
-import { RUN_ERRORS } from './errors/run.js';
 import { RUNTIME_ERRORS } from './errors/runtime.js';
-import { SANDBOX_ERRORS } from './errors/sandbox.js';
 import { SERVER_ERRORS } from './errors/server.js';
 import { SERVICE_ERRORS } from './errors/service.js';
 import { STATION_ERRORS } from './errors/station.js';
-import { UPKEEP_ERRORS } from './errors/upkeep.js';
 
 export const ERRORS = {
   ...CONFIG_ERRORS,
   ...GIT_ERRORS,
   ...FORGE_ERRORS,
-  ...PROPOSAL_ERRORS,
   ...RECONCILER_ERRORS,
   ...STATION_ERRORS,
   ...RUNTIME_ERRORS,
-  ...RUN_ERRORS,
   ...ENVIRONMENT_ERRORS,
   ...SERVER_ERRORS,
-  ...PACKAGE_ERRORS,
   ...SERVICE_ERRORS,
-  ...MODEL_ERRORS,
-  ...SANDBOX_ERRORS,
   ...HOST_ERRORS,
-  ...DAEMON_ERRORS,
-  ...MCP_ERRORS,
-  ...UPKEEP_ERRORS,
   ...REVIEW_ERRORS,
-  ...AUDIT_ERRORS,
 };
 
 export type Code = keyof typeof ERRORS;

@@ -63,7 +63,7 @@ export class Launch {
       child.on('error', () => {}).unref();
       const { pid } = child;
       if (pid === undefined) throw new Error(`${process.execPath} could not be started`);
-      this.#kill = step('the lifeline', () => killOnClose(pid));
+      this.#kill = step('the kill on exit', () => killOnClose(pid));
       this.#group = pid;
     } catch (error) {
       child?.kill('SIGKILL');
@@ -100,7 +100,7 @@ export class Launch {
         ...metadataHandlers(confinement.write),
         ...egress?.handlers,
       };
-      undo.push(step('the reaper', adoptOrphans));
+      undo.push(step('the adoption of orphans', adoptOrphans));
       await this.#handOver(confinement, handlers, undo);
     } catch (error) {
       await this.discard();

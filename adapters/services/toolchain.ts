@@ -1,10 +1,10 @@
 // The `toolchain` service: the operator's own command, confined like a native plugin. The caller supplies only files.
-import { accessSync, constants, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { unlessAborted } from '../../schemas/abort.js';
 import type { AcpService, ToolchainService } from '../../schemas/documents.js';
-import { problem, StationError, type Problem } from '../../schemas/errors.js';
+import { problem, type Problem, StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { LIMITS, TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
 import type { ToolchainAnswer } from '../../schemas/verifier.js';
@@ -89,7 +89,7 @@ export function toolchainService(
       if (unconfined) return unconfined;
       const program = findProgram(settings, baseEnv);
       if (typeof program !== 'string') return program;
-      const absent = settings.read.find((path) => !statSync(path, { throwIfNoEntry: false }));
+      const absent = settings.read.find((path) => !existsSync(path));
       return absent === undefined ? undefined : problem('toolchain_unavailable', `${absent}, in read, does not exist`);
     },
     summary: () => '',

@@ -2,7 +2,7 @@
 import type { CommitStatus, Forge, ForgeAddress } from '../../adapters/forges/forge.js';
 import { readSecret } from '../../adapters/secret.js';
 import { isPushProblem, notReady, readinessOf } from '../../reconciler/report/readiness.js';
-import type { EnvironmentStatus, PluginStatus, Status } from '../../reconciler/report/status.js';
+import type { Status } from '../../reconciler/report/status.js';
 import { StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { Mutex } from '../../schemas/semaphore.js';
@@ -27,7 +27,7 @@ function commitStatusOf(status: Status): CommitStatus {
   const problems = status.problems.filter((found) => !isPushProblem(found));
   const description = [
     `${plugins.filter(({ state }) => state === 'ready').length} of ${count(plugins.length, 'plugin')} ready`,
-    ...notReady<PluginStatus | EnvironmentStatus>(status).map(({ name, state }) => `${name} is ${state}`),
+    ...notReady(status).map(({ name, state }) => `${name} is ${state}`),
   ].join('; ');
   return {
     context: `station/${station}`,

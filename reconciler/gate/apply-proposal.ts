@@ -68,7 +68,7 @@ class Application {
     return this.#refusal(new Map([...pauses(proposal, config, registry, ledger), ...decision]));
   }
 
-  /** Adds the entrant's generation, once, where no route leads yet. */
+  /** Adds the change's generation, once, where no route leads yet. */
   #install(prepared: PreparedChange): number {
     const { manifest, before, receipt } = prepared;
     const description = this.verified.descriptions.get(prepared) ?? { api_version: 1, commands: [] };

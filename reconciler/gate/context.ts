@@ -20,7 +20,7 @@ export type GateEvent =
 export interface PassContext {
   /** Stops the pass. */
   signal: AbortSignal;
-  emit(event: GateEvent): void;
+  emit: (event: GateEvent) => void;
 }
 
 export interface GateDeps {

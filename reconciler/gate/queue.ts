@@ -10,7 +10,7 @@ import type { Refusal } from '../ledger/verdicts.js';
 import { isCandidate } from '../plan/changes.js';
 import { type Batch, subjectsOf } from '../plan/plan.js';
 import type { Subject } from '../plan/subject.js';
-import type { GateContext, GateDeps, GateEvent, PassContext, Round } from './context.js';
+import type { GateContext, GateDeps, PassContext, Round } from './context.js';
 import { recordCancel, recordRefusal } from './outcome.js';
 
 /** Takes one batch through the gate. Gives the refusal, unless the proposal landed. */
@@ -84,18 +84,12 @@ export class ProposalQueue {
       this.#skipped ||= !open && !this.#runs.has(first);
       if (open && !this.#runs.has(first)) {
         const stop = new AbortController();
-        const turn = Promise.allSettled([
-          this.#cancelled,
-          ...commands.flatMap((command) => lastByCommand.get(command) ?? []),
-        ]);
-        const retried = subjectsOf(batch).some(
-          (subject) => conditions.get(subject)?.problem.code === 'verifier_failed',
-        );
-        const ended = this.#conclude(batch, work, stop.signal, {
-          turn,
-          older,
-          slots: retried ? this.#retrySlots : this.#slots,
-        }).finally(() => this.#runs.get(first)?.stop === stop && this.#runs.delete(first));
+        const rivals = commands.flatMap((command) => lastByCommand.get(command) ?? []);
+        const turn = Promise.allSettled([this.#cancelled, ...rivals]);
+        const retried = subjectsOf(batch).some((one) => conditions.get(one)?.problem.code === 'verifier_failed');
+        const slots = retried ? this.#retrySlots : this.#slots;
+        const forget = (): unknown => this.#runs.get(first)?.stop === stop && this.#runs.delete(first);
+        const ended = this.#conclude(batch, work, stop.signal, { turn, older, slots }).finally(forget);
         this.#runs.set(first, { batch, stop, ended });
       }
       const ended = Promise.resolve(this.#runs.get(first)?.ended);
@@ -137,13 +131,7 @@ export class ProposalQueue {
   ): Promise<Subject[]> {
     const { station, ledger } = this.deps;
     const currentRound = (): Promise<Round> => this.#currentRound(signal);
-    const gate = {
-      ...this.deps,
-      ...this.#shared,
-      signal,
-      currentRound,
-      emit: (event: GateEvent) => this.pass.emit(event),
-    };
+    const gate = { ...this.deps, ...this.#shared, signal, currentRound, emit: this.pass.emit };
     let began: { round: Round; landings: number } | undefined;
     const attempt = (): Promise<Refusal | undefined> =>
       slots.run(async () => {

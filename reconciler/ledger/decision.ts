@@ -84,6 +84,7 @@ export function attributed({ by, why }: Attribution, deed: string): string {
 }
 
 export interface OperatorAction extends Attribution {
+  /** Which action it was. The status branch and the log have it under this key. */
   lever: 'accept' | 'retry' | 'revoke' | 'restore' | 'suspend' | 'resume' | 'cancel' | 'approve' | 'deny';
   /** The commit, plugin or invocation that the action is about, if any. */
   target: string | null;

@@ -1,5 +1,6 @@
 // Blackout windows go by the clock on the wall in their time zone, so they follow its changes of summer time.
-import type { BlackoutWindow } from '../../schemas/documents.js';
+import type { BlackoutWindow, StationDocument } from '../../schemas/documents.js';
+import { type Fault, shown } from './violations.js';
 
 const DAYS = ['sun', 'mon', 'tue', 'wed', 'thu', 'fri', 'sat'] as const;
 
@@ -28,4 +29,37 @@ export function isOpen({ from, to, days, time_zone }: BlackoutWindow, now: Date)
   const startsOn = (day: number): boolean => days?.some((name) => name === DAYS[day]) ?? true;
   if (from < to) return startsOn(today) && from <= time && time < to;
   return (startsOn(today) && from <= time) || (startsOn((today + 6) % 7) && time < to);
+}
+
+function isDate(time: string): boolean {
+  const date = time.slice(0, 10);
+  return new Date(date).toJSON()?.startsWith(date);
+}
+
+function faultOf(window: BlackoutWindow): [key: string, message: string, hint: string] | undefined {
+  const { from, to, days, time_zone } = window;
+  try {
+    wallClock(new Date(), time_zone);
+  } catch {
+    return ['time_zone', `there is no time zone ${shown(time_zone)}`, 'use an IANA name, such as Europe/Berlin'];
+  }
+  if (hasDate(from) !== hasDate(to))
+    return ['to', 'only one end of the window has a date', 'give both a date, or neither'];
+  if (!hasDate(from)) return undefined;
+  if (days) return ['days', 'a window with dates has no days', 'drop days, or the dates'];
+  const wrong = [from, to].find((time) => !isDate(time));
+  if (wrong)
+    return [wrong === from ? 'from' : 'to', `there is no date ${wrong.slice(0, 10)}`, 'write it as YYYY-MM-DD'];
+  return from < to ? undefined : ['to', 'the window ends before it starts', 'swap from and to'];
+}
+
+/** Checks what a schema cannot. A misread window would let a change through, so nothing is guessed. */
+export function normaliseWindows({ blackout_windows }: StationDocument): Fault[] {
+  return blackout_windows.flatMap((window, index): Fault[] => {
+    for (const end of ['from', 'to'] as const) window[end] = window[end].replace('T', ' ').replace(/\b\d:/, '0$&');
+    const [key, message, hint] = faultOf(window) ?? [];
+    return key && message
+      ? [{ code: 'value_invalid', message, hint, path: ['blackout_windows', String(index), key] }]
+      : [];
+  });
 }

@@ -2,8 +2,8 @@
 import { normalAddress } from '../../schemas/address.js';
 import type { StationDocument } from '../../schemas/documents.js';
 import { problemOf } from '../../schemas/errors.js';
+import { normaliseWindows } from './blackout.js';
 import type { Fault } from './violations.js';
-import { normaliseWindows } from './windows.js';
 
 const SSH_KEY = /^((?:ssh|ecdsa|sk)-\S+)\s+([A-Za-z0-9+/]+=*)(\s.*)?$/;
 const OPENPGP_KEY = /^-----BEGIN PGP PUBLIC KEY BLOCK-----\n.*\n-----END PGP PUBLIC KEY BLOCK-----$/s;

@@ -8,22 +8,22 @@ interface Stated {
   state: string;
 }
 
-interface Reported<Item extends Stated> {
+interface Reported<Plugin extends Stated = Stated, Environment extends Stated = Stated> {
   problems: { code: string }[];
-  plugins: Item[];
-  environments: Item[];
+  plugins: Plugin[];
+  environments: Environment[];
 }
 
+type Named<Item> = Item & { subject: Subject; name: string };
+
 /** Each plugin and environment that is not ready, with its name for a sentence. */
-export function notReady<Item extends Stated>({
-  plugins,
-  environments,
-}: Omit<Reported<Item>, 'problems'>): (Item & { subject: Subject; name: string })[] {
-  const list = (items: Item[], subjectOf: (id: string) => Subject): (Item & { subject: Subject; name: string })[] =>
-    items
-      .filter(({ state }) => state !== 'ready')
-      .map((item) => ({ ...item, subject: subjectOf(item.id), name: subjectText(subjectOf(item.id)) }));
-  return [...list(plugins, pluginSubject), ...list(environments, environmentSubject)];
+export function notReady<P extends Stated, E extends Stated>(status: Omit<Reported<P, E>, 'problems'>): Named<P | E>[] {
+  const named = (item: P | E, subject: Subject): Named<P | E> => ({ ...item, subject, name: subjectText(subject) });
+  const isOpen = ({ state }: Stated): boolean => state !== 'ready';
+  return [
+    ...status.plugins.filter(isOpen).map((one) => named(one, pluginSubject(one.id))),
+    ...status.environments.filter(isOpen).map((one) => named(one, environmentSubject(one.id))),
+  ];
 }
 
 /** Whether the answer is no until someone changes something. A code that this release does not know counts as a no. */
@@ -33,7 +33,7 @@ export function isRefusal(found: { code: string } | { state: string }): boolean 
 }
 
 /** A plugin that was revoked on purpose is as it should be. */
-export function readinessOf(status: Reported<Stated>): 'ready' | 'waiting' | 'refused' {
+export function readinessOf(status: Reported): 'ready' | 'waiting' | 'refused' {
   const open = [...status.problems, ...notReady(status).filter(({ state }) => state !== 'revoked')];
   if (open.some(isRefusal)) return 'refused';
   return open.length > 0 ? 'waiting' : 'ready';

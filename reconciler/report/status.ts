@@ -143,8 +143,7 @@ export function readStatus(station: string, store: Store, snapshot = new Registr
     commit: null,
     problems: [problem('not_reconciled', 'no pass has finished yet')],
   };
-  const settled =
-    notReady<PluginStatus | EnvironmentStatus>({ plugins, environments }).length === 0 ? 'ready' : 'partial';
+  const settled = notReady({ plugins, environments }).length === 0 ? 'ready' : 'partial';
   const state = problems.length > 0 ? 'stalled' : settled;
   return {
     station,

@@ -1,6 +1,6 @@
 import type { Entries } from './entry.js';
 
-/** Errors of `station plan` and `station verify`. */
+/** Faults of the commands that work on a clone: review, propose, audit, fleet and promote. */
 export const REVIEW_ERRORS = {
   base_missing: [
     'wait',
@@ -16,5 +16,46 @@ export const REVIEW_ERRORS = {
     'no',
     'A status branch has missing or malformed files.',
     'check the branch with `station audit --verify`, or compare with a commit by --base',
+  ],
+  clone_unreadable: [
+    'no',
+    'The git program could not read the clone.',
+    'install git, and run this in a clone of the config repo',
+  ],
+  status_absent: [
+    'no',
+    'There is no status branch to read.',
+    "fetch them: git fetch origin '+refs/heads/status/*:refs/remotes/origin/status/*'",
+  ],
+  status_unsound: [
+    'no',
+    'A status branch has a missing or edited commit, or an invalid signature.',
+    'do not trust the branch from the first commit named; `station log` on the station shows its own record',
+  ],
+  fleet_behind: ['wait', 'A station has not reported the commit yet.', 'wait longer, or run `station status` on it'],
+  fleet_refused: [
+    'no',
+    'A station reported the commit, but refused some of its changes.',
+    'read README.md on its status branch',
+  ],
+  promotion_refused: [
+    'no',
+    'The plugin cannot be promoted with the files as they are.',
+    'see docs/reference/stages.md',
+  ],
+  proposal_empty: [
+    'no',
+    'The proposal changes nothing.',
+    "change the plugin's manifest, artifact or sources, then propose it",
+  ],
+  proposal_path_refused: [
+    'no',
+    'A file cannot be included in the proposal.',
+    "keep the plugin's manifest in a file of its own, and its artifact and sources in plain files of their own",
+  ],
+  proposal_unsigned: [
+    'no',
+    'There is no SSH key that can sign the proposal.',
+    'name a private key that ssh-keygen can use, or the public half of one in your agent',
   ],
 } as const satisfies Entries;

@@ -1,6 +1,6 @@
 import type { Entries } from './entry.js';
 
-/** Errors from running an artifact. */
+/** Ways in which running or confining an artifact ends badly. */
 export const RUNTIME_ERRORS = {
   artifact_invalid: [
     'no',
@@ -48,5 +48,20 @@ export const RUNTIME_ERRORS = {
     'wait',
     'The runtime failed through no fault of the plugin.',
     'try again, and check that the machine has memory to spare',
+  ],
+  sandbox_unavailable: [
+    'wait',
+    'This machine cannot sandbox native processes, so none is run.',
+    '`station doctor` explains; the other runtimes still work',
+  ],
+  stop_failed: [
+    'no',
+    'A process could not be stopped after a call, so it was killed.',
+    "call again; if it repeats, report it to the plugin's author",
+  ],
+  writes_exhausted: [
+    'no',
+    'A process wrote far more than an allocation can hold.',
+    'make the plugin write less, or report this to its author',
   ],
 } as const satisfies Entries;

@@ -5,13 +5,11 @@ import { StationError } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
 import { isWithheld } from '../invoke/authority.js';
-import type { Runtimes, Services } from '../ports.js';
 import { withoutCapabilities } from '../registry/describe.js';
-import type { Registry, Serving } from '../registry/registry.js';
-import type { Artifacts } from '../store/artifacts.js';
-import type { Store } from '../store/store.js';
+import type { Serving } from '../registry/registry.js';
+import type { Station } from '../station.js';
 import { confirmingTimeouts } from '../timeouts.js';
-import { type Member, resolve, type Resolved, type PluginLookup, type Tool } from './resolve.js';
+import { type Member, type PluginLookup, resolve, type Resolved, type Tool } from './resolve.js';
 import { readEnvironments } from './stored.js';
 
 /** A tool's descriptor and its executor come from one of these, so they always share a generation (E5). */
@@ -21,15 +19,7 @@ export type Live = Resolved<LiveMember>;
 export class Environments {
   readonly #latest = new Map<string, { version: string; resolved: Promise<Live> }>();
 
-  constructor(
-    private readonly deps: {
-      store: Store;
-      registry: Registry;
-      artifacts: Artifacts;
-      runtimes: Runtimes;
-      services: Services;
-    },
-  ) {}
+  constructor(private readonly deps: Pick<Station, 'store' | 'registry' | 'artifacts' | 'runtimes' | 'services'>) {}
 
   all(): Map<string, Environment> {
     return readEnvironments(this.deps.store);

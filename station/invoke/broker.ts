@@ -3,17 +3,16 @@
 import { isUtf8 } from 'node:buffer';
 import type { Duplex } from 'node:stream';
 import type { Capability } from '../../schemas/documents.js';
-import { problemOf, StationError, type Code } from '../../schemas/errors.js';
-import { LIMITS, type CallLimits } from '../../schemas/limits.js';
+import { type Code, problemOf, StationError } from '../../schemas/errors.js';
+import { type CallLimits, LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
+import { type CallEnd, parseJson } from '../execute.js';
 import type { Directory, Effect, EffectAnswer, Tunnel } from '../ports.js';
 import type { Capture } from '../workspace/capture.js';
-import type { DirectoryAccess, Materializations } from '../workspace/materializations.js';
 import type { KeptCopy } from '../workspace/kept-copy.js';
+import type { DirectoryAccess, Materializations } from '../workspace/materializations.js';
 import type { Workspace } from '../workspace/workspace.js';
-import type { Authority, PluginAuthority } from './authority.js';
-import { parseJson, type CallEnd } from '../execute.js';
-import { proxyFor } from './proxies.js';
+import { type Authority, type PluginAuthority, proxyFor } from './authority.js';
 
 export interface EffectRecord {
   number: number;

@@ -4,21 +4,17 @@ import type { Grant } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { type Json, nestsDeeper, same } from '../../schemas/json.js';
 import { isProcess, LIMITS, limitsFor } from '../../schemas/limits.js';
-import type { Call, Directory, Lane, Ports, Runtimes, Services } from '../ports.js';
+import { type CallEnd, execute } from '../execute.js';
+import type { Call, Directory, Lane } from '../ports.js';
 import { label } from '../registry/admission.js';
-import type { Registry, Serving } from '../registry/registry.js';
+import type { Serving } from '../registry/registry.js';
 import { revokedProblem } from '../registry/revocations.js';
-import type { Artifacts } from '../store/artifacts.js';
-import type { Allocations } from '../workspace/allocations.js';
-import type { Materializations } from '../workspace/materializations.js';
+import type { Station } from '../station.js';
 import { authorityOf, type PluginAuthority } from './authority.js';
 import { Broker } from './broker.js';
-import { type CallEnd, execute } from '../execute.js';
-import type { Leases } from './leases.js';
-import type { Invocation, Records } from './records.js';
-import { usesState } from './server-process.js';
-import type { ServerProcesses } from './server-processes.js';
+import type { Invocation } from './records.js';
 import { asServer, secretsOf, toolOf } from './server-call.js';
+import { usesState } from './server-process.js';
 
 export interface InvokeRequest {
   command: string;
@@ -38,19 +34,7 @@ export interface Started {
   ended: Promise<Invocation>;
 }
 
-interface InvokerDeps {
-  registry: Registry;
-  artifacts: Artifacts;
-  allocations: Allocations;
-  records: Records;
-  leases: Leases;
-  materializations: Materializations;
-  runtimes: Runtimes;
-  services: Services;
-  serverProcesses: ServerProcesses;
-  ports: Ports;
-  lane: Lane;
-}
+type InvokerDeps = Omit<Station, 'invoker' | 'environments' | 'runs' | 'approvals'>;
 
 function inputText(input: Json): string {
   if (nestsDeeper(input, LIMITS.nesting_depth)) {

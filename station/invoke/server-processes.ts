@@ -4,11 +4,8 @@ import { unlessAborted } from '../../schemas/abort.js';
 import { StationError } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Ports } from '../ports.js';
-import type { Registry } from '../registry/registry.js';
-import type { Allocations } from '../workspace/allocations.js';
-import type { Materializations } from '../workspace/materializations.js';
-import { ServerProcess, type ServerCall } from './server-process.js';
+import type { Station } from '../station.js';
+import { type ServerCall, ServerProcess } from './server-process.js';
 
 /** What a server was started under. The policy revision stands for the whole grant, its services and secrets included. */
 export interface ServerKey {
@@ -27,20 +24,13 @@ interface PoolEntry {
   idle_since: number;
 }
 
-interface ServerProcessesDeps {
-  ports: Ports;
-  registry: Registry;
-  allocations: Allocations;
-  materializations: Materializations;
-}
-
 export class ServerProcesses {
   readonly #entries = new Map<string, PoolEntry>();
   readonly #ending = new Set<Promise<unknown>>();
   #watch: NodeJS.Timeout | undefined;
   #closed = false;
 
-  constructor(private readonly deps: ServerProcessesDeps) {}
+  constructor(private readonly deps: Pick<Station, 'ports' | 'registry' | 'allocations' | 'materializations'>) {}
 
   /** Only live calls share a kept server. A test call gets a new one, which ends with the call. */
   serve(serverKey: ServerKey, live: boolean, call: ServerCall): Promise<Json> {

@@ -11,7 +11,7 @@ import { scratch } from '../support/story.js';
 const at = (path) => new URL(`../../${path}`, import.meta.url);
 const read = (path) => readFileSync(at(path), 'utf8');
 const proseOf = (page) => read(page).replaceAll(/^```.*?^```/gms, '');
-const PAGES = readdirSync(at('docs'), { recursive: true })
+const PAGES = readdirSync(at('docs'), { recursive: true, encoding: 'utf8' })
   .filter((page) => page.endsWith('.md'))
   .map((page) => `docs/${page}`);
 

@@ -65,7 +65,7 @@ export function defineActionCommands(program: StationCommand): void {
     defineAction(program, `${action} <id>`, summary)
       .examples(`station ${action} 0b9f6c1e-7d52 --reason 'checked the diff'`)
       .action(async (id: string, options: ActionOptions) => {
-        await ask(options, 'decide', { lever: action, id, why: options.reason ?? null });
+        await ask(options, 'decide', { decision: action, id, why: options.reason ?? null });
         printPlain(options, { id, state: done }, `${id} is ${done}.`);
       });
   }

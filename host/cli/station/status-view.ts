@@ -1,7 +1,7 @@
 // A station's status, for a terminal.
 import { evidenceLines } from '../../../reconciler/report/evidence.js';
 import { notReady } from '../../../reconciler/report/readiness.js';
-import type { EnvironmentStatus, PluginStatus, Status } from '../../../reconciler/report/status.js';
+import type { PluginStatus, Status } from '../../../reconciler/report/status.js';
 import { short } from '../../../schemas/digest.js';
 import { count, plain } from '../../../schemas/text.js';
 import { paint, problemLines, table } from '../output.js';
@@ -68,7 +68,7 @@ function checkLines({ checks }: PluginStatus): string[] {
 export function reasonLines(status: Status, stream: NodeJS.WriteStream): string[] {
   return [
     ...status.problems.flatMap((found) => problemLines(found, stream)),
-    ...notReady<PluginStatus | EnvironmentStatus>(status).flatMap((one) => {
+    ...notReady(status).flatMap((one) => {
       if (!one.problem) return [];
       const { code, message } = one.problem;
       if (one.state === 'revoked') return [plain(`${one.name} is revoked: ${message}`)];

@@ -52,8 +52,8 @@ export const STATION_OPERATIONS = {
   suspend: action({}, (actions, _request, by) => actions.suspend(by)),
   resume: action({}, (actions, _request, by) => actions.resume(by)),
   cancel: action({ id: text }, (actions, { id }, by) => actions.cancel(id, by)),
-  decide: action({ lever: oneOf('approve', 'deny'), id: text }, (actions, { lever, id }, by) =>
-    actions.decide(lever, id, by),
+  decide: action({ decision: oneOf('approve', 'deny'), id: text }, (actions, { decision, id }, by) =>
+    actions.decide(decision, id, by),
   ),
   approvals: operation({}, ({ station }) => station.approvals.list()),
 

@@ -2,7 +2,6 @@
 import type { PassContext } from '../../../reconciler/gate/context.js';
 import type { PassReport } from '../../../reconciler/reconciler.js';
 import { isPushProblem, notReady } from '../../../reconciler/report/readiness.js';
-import type { EnvironmentStatus, PluginStatus } from '../../../reconciler/report/status.js';
 import { type Code, nextAfter, type Problem, problemOf } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { Owner } from '../../owner/owner.js';
@@ -24,7 +23,7 @@ type NextPass = 'next_poll' | 'after_backoff' | 'drift_check';
 
 function nextPassAfter(report: PassReport): NextPass {
   const { problems } = report;
-  const others = notReady<PluginStatus | EnvironmentStatus>(report);
+  const others = notReady(report);
   const waits = others.filter(({ state }) => state === 'waiting');
   const fetchFailed = problems.some(({ code }) => FETCH_FAULTS.includes(code));
   if (fetchFailed || waits.some(({ problem }) => problem?.code === 'blackout')) return 'next_poll';

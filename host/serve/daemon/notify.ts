@@ -4,7 +4,6 @@ import { readOptionalSecret } from '../../../adapters/secret.js';
 import { publishedName } from '../../../reconciler/plan/subject.js';
 import type { PassReport } from '../../../reconciler/reconciler.js';
 import { notReady } from '../../../reconciler/report/readiness.js';
-import type { EnvironmentStatus, PluginStatus } from '../../../reconciler/report/status.js';
 import { short } from '../../../schemas/digest.js';
 import type { SecretSource } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
@@ -35,7 +34,7 @@ function notification(report: PassReport): string {
   const lines = [
     ...problems.map(({ code, message }) => `${code}: ${message}`),
     ...changes.map(({ summary }) => summary),
-    ...notReady<PluginStatus | EnvironmentStatus>(report)
+    ...notReady(report)
       .filter(({ subject }) => !changed.has(publishedName(subject)))
       .map((one) => `${one.name} is ${one.state}: ${one.reason}`),
   ];
