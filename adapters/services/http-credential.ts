@@ -1,16 +1,15 @@
-// K6. The header that carries a service's secret, and the means to take the secret out of whatever comes back.
+// K6. Builds the header that carries a service's secret, and a scrubber that removes the secret from responses.
 import type { HttpService, SecretSource } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Secret } from '../../station/ports.js';
+import { isLoopback } from '../network.js';
 import { readSecret } from '../secret.js';
 
 export interface Credential {
   headers: Record<string, string>;
   scrub: (text: string) => string;
 }
-
-export const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 /** A pattern for `text`, with any of its punctuation escaped as in a URL, JSON or HTML, once or twice. */
 function spellings(text: string): string {
@@ -28,7 +27,7 @@ function spellings(text: string): string {
   });
 }
 
-/** Base64 depends on where in a longer text the secret starts. These are the characters that it alone decides. */
+/** Base64 varies with the secret's offset in a longer text. These are the parts that depend only on the secret. */
 function base64Forms(bytes: Buffer): string[] {
   return (['base64', 'base64url'] as const).flatMap((alphabet) => [
     bytes.toString(alphabet),
@@ -55,7 +54,7 @@ function scrubberOf(secret: string): (text: string) => string {
     [...patterns, ...whollyEscaped].reduce<string>((rest, form) => rest.replaceAll(form, '[secret]'), text);
 }
 
-/** A server that takes Basic credentials knows them decoded: the password, or a key in the place of the user. */
+/** A server may echo Basic credentials decoded, so the password and the user (often a key) are secrets too. */
 function secretsIn(secret: string, prefix: string): string[] {
   if (!/^basic $/i.test(prefix)) return [secret];
   const [user = '', ...rest] = Buffer.from(secret, 'base64').toString('latin1').split(':');
@@ -75,13 +74,11 @@ export async function secretOf(from: SecretSource, prefix = ''): Promise<Secret>
   return { value: prefix + secret, scrub: (text) => scrubbers.reduce((rest, scrub) => scrub(rest), text) };
 }
 
-export async function credentialOf({
-  origin,
-  credential,
-}: Pick<HttpService, 'origin' | 'credential'>): Promise<Credential> {
+export async function credentialOf(service: Pick<HttpService, 'origin' | 'credential'>): Promise<Credential> {
+  const { origin, credential } = service;
   if (!credential) return { headers: {}, scrub: (text) => text };
-  const { protocol, hostname } = new URL(origin);
-  if (protocol === 'http:' && !LOOPBACK.test(hostname))
+  const url = new URL(origin);
+  if (url.protocol === 'http:' && !isLoopback(url))
     throw new StationError('credential_exposed', `the credential would travel to ${origin} unencrypted`);
   const name = credential.header.toLowerCase();
   const prefix = credential.prefix ?? (name === 'authorization' ? 'Bearer ' : '');

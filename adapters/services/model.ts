@@ -6,19 +6,17 @@ import { LIMITS } from '../../schemas/limits.js';
 import type { ModelReply } from '../../schemas/run.js';
 import { clip } from '../../schemas/text.js';
 import type { ServiceAdapter } from '../../station/ports.js';
-import { credentialOf, LOOPBACK, type Credential } from './http-credential.js';
+import { isLoopback } from '../network.js';
+import { credentialOf, type Credential } from './http-credential.js';
 import { chatRequest } from './model-request.js';
 import { streamReply } from './model-stream.js';
 
 /** What the client's errors carry, if the server answered. */
-interface Failure {
-  status?: number;
-  headers?: Headers;
-}
+type Failure = Partial<Pick<Response, 'status' | 'headers'>>;
 
 async function keyOf({ base_url, key }: ModelService): Promise<Credential> {
   const url = URL.canParse(base_url) ? new URL(base_url) : undefined;
-  const secure = url?.protocol === 'https:' || (url?.protocol === 'http:' && LOOPBACK.test(url.hostname));
+  const secure = url?.protocol === 'https:' || (url?.protocol === 'http:' && isLoopback(url));
   if (!secure || url.username || url.password || url.search || url.hash)
     throw new StationError('model_address_invalid', 'base_url must be a bare https:// address, or http:// on loopback');
   return credentialOf({ origin: url.origin, credential: key && { header: 'Authorization', from: key } });
@@ -28,16 +26,17 @@ function rootCause(error: unknown): unknown {
   return error instanceof Error && error.cause instanceof Error && error.cause.message ? rootCause(error.cause) : error;
 }
 
-function explained(error: unknown, base_url: string, { scrub }: Credential): StationError {
+function modelError(error: unknown, base_url: string, { scrub }: Credential): StationError {
   if (error instanceof StationError) return error;
   const { status } = error as Failure;
-  // A parser's message quotes a piece of its input, which may be too little of the key to be recognised.
+  // A JSON parse error quotes part of its input, which may be too small a part of the key for the scrubber to match.
   const cause = error instanceof SyntaxError ? 'the stream is not JSON' : messageOf(rootCause(error));
-  const said = clip(scrub(cause), LIMITS.model_error_chars);
-  if (status === undefined) return new StationError('model_unavailable', `${base_url} gave no whole reply: ${said}`);
-  if (status < 400) return new StationError('model_refused', `${base_url} redirects, and the key does not follow`);
-  const passing = status >= 500 || status === 408 || status === 429;
-  return new StationError(passing ? 'model_unavailable' : 'model_refused', `${base_url} answered ${said}`);
+  const detail = clip(scrub(cause), LIMITS.model_error_chars);
+  if (status === undefined)
+    return new StationError('model_unavailable', `${base_url} gave no complete reply: ${detail}`);
+  if (status < 400) return new StationError('model_refused', `${base_url} redirects, which is never followed`);
+  const temporary = status >= 500 || status === 408 || status === 429;
+  return new StationError(temporary ? 'model_unavailable' : 'model_refused', `${base_url} answered ${detail}`);
 }
 
 /** Retry-After is in seconds, or a date. */
@@ -72,7 +71,7 @@ export function modelService(): ServiceAdapter<ModelService> {
           return scrubbed(await streamReply(settings.base_url, key.headers, request, context), key);
         } catch (error) {
           context.signal.throwIfAborted();
-          const failure = explained(error, settings.base_url, key);
+          const failure = modelError(error, settings.base_url, key);
           if (failure.code !== 'model_unavailable' || tries === LIMITS.model_tries) throw failure;
           const delay = delayAfter(error as Failure, tries);
           if (delay > LIMITS.model_retry_after_ms)

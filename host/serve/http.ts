@@ -21,14 +21,14 @@ export interface Route {
   answer(request: IncomingMessage): RouteAnswer | Promise<RouteAnswer>;
 }
 
-/** Serves /mcp/ENVIRONMENT. Unless it gives an answer, it has written one itself. */
+/** Serves /mcp/ENVIRONMENT. Returns undefined if it has written the response itself. */
 export type McpRoute = (
   environment: string,
   request: IncomingMessage,
   response: ServerResponse,
 ) => Promise<RouteAnswer | undefined>;
 
-export interface Listener {
+interface Listener {
   url: string;
   close(): void;
 }

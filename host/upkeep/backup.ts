@@ -8,11 +8,11 @@ import { text } from 'node:stream/consumers';
 import { syncFolder } from '../../adapters/directories/apply.js';
 import { publicKeyText } from '../../adapters/git/ssh-signature.js';
 import { Ledger } from '../../reconciler/ledger/ledger.js';
-import { messageOf, StationError, type Code } from '../../schemas/errors.js';
+import { StationError } from '../../schemas/errors.js';
 import { tryLock } from '../../station/store/lock.js';
 import { Setting } from '../../station/store/setting.js';
 import { Store } from '../../station/store/store.js';
-import { readHome, requireFollowing, type Home } from '../home/home.js';
+import { readHome, requireFollowing, type Home, failure, thenClose } from '../home/home.js';
 
 const MARK = '\nstationmaster backup 1 ';
 const SEAL_BYTES = MARK.length + 64;
@@ -25,19 +25,7 @@ async function sealOf(file: string, size: number): Promise<string> {
   return MARK + hash.digest('hex');
 }
 
-function using<Result>(store: Store, work: (store: Store) => Result): Result {
-  try {
-    return work(store);
-  } finally {
-    store.close();
-  }
-}
-
-function failure(code: Code, what: string, error: unknown): StationError {
-  return error instanceof StationError ? error : new StationError(code, `${what}: ${messageOf(error)}`);
-}
-
-/** Only reads the home, from one consistent view, so its owner carries on. Gives the station's name. */
+/** Only reads the home, in one transaction, so its owner can keep running. Returns the station's name. */
 export async function backUp(home: Home, file: string): Promise<string> {
   const name = readHome(home, (_store, following) => following.name);
   if (existsSync(file)) throw new StationError('backup_failed', `${file} already exists`);
@@ -49,8 +37,8 @@ export async function backUp(home: Home, file: string): Promise<string> {
     await writeFile(draft, '', { mode: 0o600 });
     const source = Store.read(home.database);
     if (!source) throw new Error('the database is being migrated');
-    using(source, (store) => store.run('VACUUM INTO ?', draft));
-    using(Store.open(draft), (copy) => keyIn(copy).set(key));
+    thenClose(source, (store) => store.run('VACUUM INTO ?', draft));
+    thenClose(Store.open(draft), (copy) => keyIn(copy).set(key));
     await appendFile(draft, await sealOf(draft, (await stat(draft)).size), { flush: true });
     // A rename would overwrite, so the name is taken first.
     await writeFile(file, '', { flag: 'wx', mode: 0o600 });
@@ -64,7 +52,7 @@ export async function backUp(home: Home, file: string): Promise<string> {
   }
 }
 
-/** Gives the size of the database within. */
+/** Checks the seal, and returns the size of the database before it. */
 async function requireSealed(file: string): Promise<number> {
   try {
     const size = (await stat(file)).size - SEAL_BYTES;
@@ -77,28 +65,26 @@ async function requireSealed(file: string): Promise<number> {
   }
 }
 
-/** What a restore that was cut short leaves behind does not count. */
+/** Requires an empty home, apart from the leftovers of an interrupted restore. */
 async function requireNew(home: Home, staging: string): Promise<void> {
-  const leftovers = [home.lock, 'lost+found', ...(existsSync(staging) ? [staging, home.key] : [])].map((path) =>
-    basename(path),
-  );
-  const other = (await readdir(home.directory)).find((name) => !leftovers.includes(name));
+  const leftovers = [home.lock, 'lost+found', ...(existsSync(staging) ? [staging, home.key] : [])];
+  const other = (await readdir(home.directory)).find((name) => !leftovers.some((path) => basename(path) === name));
   if (other) throw new StationError('home_not_new', `${home.directory} already holds ${other}`);
 }
 
 async function unpack(home: Home, file: string, size: number, draft: string): Promise<string> {
   await writeFile(draft, createReadStream(file, { end: size - 1 }), { mode: 0o600, flush: true });
-  const { name, key } = using(Store.open(draft), (store) => {
+  const { name, key } = thenClose(Store.open(draft), (store) => {
     const damage = store.damage();
     const held = keyIn(store).get();
     if (damage || !held)
       throw new StationError('backup_invalid', `cannot restore ${file}: ${damage ?? 'it has no key'}`);
     store.values('PRAGMA secure_delete = ON');
     keyIn(store).clear();
-    // The branch may have heard later news from the old station, so the first pass reports whatever it finds.
+    // The old station may have pushed reports after this backup, so the first pass must always report.
     const ledger = new Ledger(store);
     ledger.reported.clear();
-    // It keeps the key, but takes the name over, so that the old station cannot go on reporting beside it.
+    // A new incarnation takes over the name with the same key, so that the old station can no longer report.
     ledger.adopted.set(publicKeyText(createPrivateKey(held)));
     ledger.incarnation.set(randomUUID());
     return { name: requireFollowing(home, store).name, key: held };
@@ -110,7 +96,7 @@ async function unpack(home: Home, file: string, size: number, draft: string): Pr
   return name;
 }
 
-/** The database arrives last, so the home is a whole station or none. Gives the station's name. */
+/** The database is moved in last, so an interrupted restore leaves no station. Returns the station's name. */
 export async function restore(home: Home, file: string): Promise<string> {
   const size = await requireSealed(file);
   const staging = join(home.directory, 'restoring');

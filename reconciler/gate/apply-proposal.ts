@@ -22,7 +22,7 @@ function smokeProblem(command: string, error: Problem): Problem {
 }
 
 class Application {
-  /** A recheck moves nothing. */
+  /** The changes that replace a generation or a grant. A recheck replaces neither. */
   readonly #moving: PreparedChange[];
   readonly #generations = new Map<PreparedChange, number>();
 
@@ -68,7 +68,7 @@ class Application {
     return this.#refusal(new Map([...pauses(proposal, config, registry, ledger), ...decision]));
   }
 
-  /** Adds the entrant's generation, once, where no route leads yet. */
+  /** Adds the change's generation, once, where no route leads yet. */
   #install(prepared: PreparedChange): number {
     const { manifest, before, receipt } = prepared;
     const description = this.verified.descriptions.get(prepared) ?? { api_version: 1, commands: [] };

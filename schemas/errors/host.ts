@@ -1,6 +1,6 @@
 import type { Entries } from './entry.js';
 
-/** Faults in how a command was used. */
+/** Faults of a home, its owner, the daemon and their upkeep. */
 export const HOST_ERRORS = {
   usage: ['usage', 'The command line is wrong.', 'add --help to see the options and an example'],
   not_following: [
@@ -11,27 +11,78 @@ export const HOST_ERRORS = {
   already_following: [
     'no',
     'The home already follows another repo, branch, path or name.',
-    'use a new home, so that the history of this one stays true',
+    'use a new home, so that this one keeps the history of a single station',
   ],
-  home_busy: ['wait', 'Another process owns the home.', 'try again when it has finished'],
+  home_busy: ['wait', 'Another process has locked the home.', 'try again when it has finished'],
   token_missing: [
     'wait',
-    'The variable or file that should hold the git token has none.',
+    'The variable or file for the git token is missing or empty.',
     'provide it, or run `station follow` again to name another',
   ],
-  invocation_unknown: ['no', 'There is no invocation of this id.', '`station log` lists the latest'],
+  invocation_unknown: ['no', 'There is no invocation with this id.', '`station log` lists the latest'],
   demo_failed: [
     'no',
-    'A step of the demo did not end as the story says.',
+    'A step of the demo did not have the expected result.',
     'the demo needs git on the PATH; its output shows the step',
   ],
-  already_serving: ['no', 'A daemon owns the home.', 'stop `station serve` first'],
-  owner_leaving: ['wait', 'The owner of the home is shutting down. The request was not started.', 'try again'],
-  owner_lost: ['wait', 'The owner of the home went away before it answered.', '`station log` shows how far it got'],
-  owner_differs: ['no', 'Another version of Stationmaster owns the home.', 'restart `station serve`'],
-  internal: [
+  already_serving: ['no', 'A daemon is already running in this home.', 'stop `station serve` first'],
+  owner_leaving: ['wait', 'The process that owns the home is shutting down. The request was not started.', 'try again'],
+  owner_lost: [
     'wait',
-    'Stationmaster met a fault that it has no name for.',
-    'try again; if it repeats, report it with this message',
+    'The process that owns the home exited or disconnected before it answered.',
+    '`station log` shows how far it got',
   ],
+  owner_differs: [
+    'no',
+    'The process that owns the home runs another version of Stationmaster.',
+    'restart `station serve`',
+  ],
+  internal: ['wait', 'Stationmaster hit an unexpected error.', 'try again; if it repeats, report it with this message'],
+  listen_failed: ['no', 'The daemon cannot listen on this address.', 'name another with --listen; port 0 takes any'],
+  secret_unusable: [
+    'no',
+    'The webhook secret or the notification address cannot be read, or is malformed.',
+    'put the value alone in the file or variable, where the user of the daemon can read it',
+  ],
+  token_exists: ['no', 'A token already has this name.', 'choose another name, or run station mcp-token revoke first'],
+  token_unknown: ['no', 'No token has this name.', '`station mcp-token list` shows the existing tokens'],
+  allocation_exists: ['no', 'An allocation already has this name.', 'choose another name, or remove it first'],
+  allocation_busy: ['wait', 'A call or another command is using the allocation.', 'try again when it has ended'],
+  allocation_unapplied: [
+    'no',
+    'The allocation has changes that were never applied.',
+    'apply them, or add --force to drop them',
+  ],
+  allocation_too_large: [
+    'no',
+    'An allocation would hold too many files or bytes.',
+    'use a smaller directory, list more in .gitignore, or remove files',
+  ],
+  directory_unusable: [
+    'no',
+    'A directory cannot be read or written, or is off limits.',
+    'check the path and its permissions',
+  ],
+  apply_refused: [
+    'no',
+    'A change cannot be applied safely to the directory.',
+    'put those files back or move them aside, or remove them from the allocation; then apply again',
+  ],
+  backup_failed: [
+    'no',
+    'The backup could not be written. No file is ever overwritten.',
+    'name a new file in a directory that you can write to',
+  ],
+  backup_invalid: ['no', 'The backup file is incomplete or damaged.', 'copy it again, or use another backup'],
+  home_not_new: [
+    'no',
+    'A backup can be restored only into a new home.',
+    'point --home at a directory that is empty or absent',
+  ],
+  check_failed: [
+    'no',
+    '`station doctor` found a problem with this machine or home.',
+    '`station doctor` says what to do',
+  ],
+  check_unanswered: ['wait', 'One of the checks of `station doctor` timed out.', 'run `station doctor` again'],
 } as const satisfies Entries;

@@ -1,10 +1,10 @@
 import type { Entries } from './entry.js';
 
-/** Faults of the services that act for plugins. */
+/** Faults of the services that act for plugins, models among them. */
 export const SERVICE_ERRORS = {
   secret_missing: [
     'wait',
-    'The file or variable that should hold a secret has none.',
+    'The file or variable for a secret is missing or empty.',
     'provide it on the station; a file needs no restart',
   ],
   secret_invalid: ['wait', 'A secret cannot be sent in a header.', 'store the token alone, as plain text'],
@@ -35,7 +35,7 @@ export const SERVICE_ERRORS = {
   ],
   answer_too_large: [
     'no',
-    "The server's answer is over the size limit, or what is left of the call's bytes.",
+    "The server's answer exceeds the size limit, or the call's remaining byte budget.",
     'ask for less at a time',
   ],
   answer_not_text: ['no', "The server's answer is not UTF-8 text.", 'ask for a text format with an accept header'],
@@ -51,7 +51,24 @@ export const SERVICE_ERRORS = {
   ],
   service_unavailable: [
     'no',
-    'A service was called where there are no real services.',
+    'A service was called where it is not available, such as in a regression case.',
     'give the regression case its answers under services',
+  ],
+  model_unavailable: ['wait', 'The model is busy or unreachable, or its replies were incomplete.', 'try again later'],
+  model_refused: ['no', 'The model server refused the request.', "check the Service's base_url, key and models"],
+  acp_unavailable: [
+    'wait',
+    "An agent's program, or a path that it needs, is not on this machine.",
+    "install it, or correct the Service's command and read",
+  ],
+  acp_failed: [
+    'no',
+    'An agent exited, or ended its task with an error.',
+    "check that the Service's command speaks ACP, and has the read, hosts and secrets that it needs",
+  ],
+  model_address_invalid: [
+    'no',
+    'A model Service has an address that is malformed, or would be reached unencrypted.',
+    'write it like https://llm.example.com/v1, with no user or query',
   ],
 } as const satisfies Entries;

@@ -10,7 +10,7 @@ function contents({ plugins, grants, contracts, verifiers, suites }: Config): st
     .join(', ');
 }
 
-export async function run(dir: string, options: CommonOptions): Promise<void> {
+export async function run(dir = '.', options: CommonOptions): Promise<void> {
   const { config, problems } = await validate(dir);
   const valid = problems.length === 0;
   printProblems(problems);
@@ -19,6 +19,6 @@ export async function run(dir: string, options: CommonOptions): Promise<void> {
       ? `${paint('green', 'Valid')}: ${contents(config)}.`
       : `${paint('red', 'Invalid')}: ${count(problems.length, 'problem')}.`,
   ]);
-  // A station waits for a missing artifact, but of the files on disk the answer is simply no.
+  // Always 1, never 3: a station would wait for a missing artifact, but on disk it is simply an error.
   if (!valid) process.exitCode = 1;
 }

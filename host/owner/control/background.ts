@@ -1,4 +1,4 @@
-// An owner for work that must outlive the command that asked for it. It ends when nothing is left to do.
+// A detached owner process, for work that must outlive the command that started it. It exits when idle.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LIMITS } from '../../../schemas/limits.js';
 import { tryLockHome } from '../lock.js';
@@ -10,12 +10,10 @@ const lock = tryLockHome(home);
 if (lock) {
   const ownerServer = await OwnerServer.begin(home, lock, false);
   process.once('SIGTERM', () => void ownerServer.close());
-  for (
-    let idleSince = Date.now();
-    !ownerServer.leaving && Date.now() - idleSince < LIMITS.background_idle_ms;
-    await sleep(100)
-  ) {
+  let idleSince = Date.now();
+  while (!ownerServer.leaving && Date.now() - idleSince < LIMITS.background_idle_ms) {
     if (ownerServer.busy) idleSince = Date.now();
+    await sleep(100);
   }
   await ownerServer.close();
 }

@@ -1,14 +1,14 @@
 // Installs a package with the user's own npm, whose settings choose the registry. No code of the package runs.
 import { execFile } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { clip } from '../../../schemas/text.js';
+import { withTempFolder } from '../../temp-folder.js';
 import { readFolder, type ArchiveFiles } from './archive.js';
 
-export interface PackageSpec {
+interface PackageSpec {
   name: string;
   /** Exact in a manifest. On the command line it may be a tag. */
   version: string;
@@ -43,14 +43,14 @@ export function parseSpec(text: string): PackageSpec {
   });
 }
 
-function npm(cwd: string, words: string[]): Promise<string> {
+function npm(cwd: string, args: string[]): Promise<string> {
   return new Promise((resolve, reject) =>
-    execFile('npm', [...words, '--prefix', cwd], { cwd, timeout: LIMITS.install_ms }, (error, stdout, stderr) => {
+    execFile('npm', [...args, '--prefix', cwd], { cwd, timeout: LIMITS.install_ms }, (error, stdout, stderr) => {
       if (!error) return resolve(stdout);
       if (error.code === 'ENOENT') return reject(new StationError('npm_unusable', 'there is no npm on the PATH'));
       const lines = stderr.split('\n').map((line) => line.replace(/^npm error/, '').trim());
-      const said = lines.filter((line) => line && !line.startsWith('A complete log')).slice(0, 3);
-      const reason = error.killed ? `no end after ${LIMITS.install_ms} ms` : said.join('; ');
+      const errors = lines.filter((line) => line && !line.startsWith('A complete log')).slice(0, 3);
+      const reason = error.killed ? `timed out after ${LIMITS.install_ms} ms` : errors.join('; ');
       const code = /\bEALLOW[A-Z]+\b/.test(stderr) ? 'dependency_refused' : 'install_failed';
       reject(new StationError(code, clip(`npm failed: ${reason}`, LIMITS.error_chars)));
     }),
@@ -58,9 +58,8 @@ function npm(cwd: string, words: string[]): Promise<string> {
 }
 
 /** The package and all that it depends on, under node_modules/. */
-export async function install({ name, version }: PackageSpec): Promise<ArchiveFiles> {
-  const folder = mkdtempSync(join(tmpdir(), 'station-npm-'));
-  try {
+export function install({ name, version }: PackageSpec): Promise<ArchiveFiles> {
+  return withTempFolder('npm', async (folder) => {
     if ((await npm(folder, ['config', 'get', ...REFUSED_ORIGINS])).includes('=undefined'))
       throw new StationError('npm_unusable', 'this npm is too old to refuse git, file and URL dependencies');
     writeFileSync(join(folder, 'package.json'), JSON.stringify({ dependencies: { [name]: version } }));
@@ -68,7 +67,5 @@ export async function install({ name, version }: PackageSpec): Promise<ArchiveFi
     const files = readFolder(folder);
     files.delete('package.json');
     return files;
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
+  });
 }

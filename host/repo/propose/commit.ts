@@ -1,25 +1,18 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { NAMESPACE } from '../../../adapters/git/ssh-signature.js';
+import type { BuilderService } from '../../../schemas/documents.js';
 import { messageOf, StationError } from '../../../schemas/errors.js';
 import { plain } from '../../../schemas/text.js';
 
-export interface Author {
-  name: string;
-  email: string;
-}
+export type Author = NonNullable<BuilderService['author']>;
 
-interface Unsigned {
-  tree: string;
-  parent: string;
-  author: Author;
-  message: string;
-}
+type Unsigned = { tree: string; parent: string; author: Author; message: string };
 
-/** ssh-keygen knows every type of key, and passphrases and agents. */
+/** Signs with ssh-keygen, which supports every key type, passphrases and agents. */
 async function sign(file: string, payload: Buffer): Promise<string> {
   const signing = promisify(execFile)('ssh-keygen', ['-q', '-Y', 'sign', '-n', NAMESPACE, '-f', file]);
-  // If it stops reading early, its exit status tells why.
+  // A write error is ignored, because ssh-keygen's exit status gives the reason.
   signing.child.stdin?.on('error', () => {}).end(payload);
   const { stdout } = await signing.catch((error: Error & { stderr?: string }) => {
     const why = error.stderr?.trim() || messageOf(error);

@@ -12,12 +12,12 @@ import { same } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { sourceDigest } from '../authoring/source-digest.js';
 
-export interface Selected {
+interface Selected {
   files: Map<string, Uint8Array | null>;
   left_out: string[];
 }
 
-/** What says who may do what, and who judges. */
+/** The paths that hold grants, judges and other operator-owned config. */
 const AUTHORITY = /^(station\.yaml$|(grants|contracts|verifiers|regressions|environments|services)\/)/i;
 
 async function checkPins(tree: Tree, config: Config, manifest: Manifest): Promise<void> {
@@ -32,9 +32,7 @@ async function checkPins(tree: Tree, config: Config, manifest: Manifest): Promis
 
 function holds(config: Config | undefined, plugin: string, path: string): boolean {
   const manifest = config?.plugins.get(plugin);
-  return (
-    config !== undefined && manifest !== undefined && (path === config.locate(manifest).file || pins(manifest, path))
-  );
+  return manifest !== undefined && (path === config?.locate(manifest).file || pins(manifest, path));
 }
 
 async function contentOf(tree: Tree, path: string): Promise<Uint8Array | null> {
@@ -64,7 +62,10 @@ export async function select(plugin: string, base: Tree, work: Tree, changed: st
       continue;
     }
     if (AUTHORITY.test(path) || judges.includes(path))
-      throw new StationError('proposal_path_refused', `${path} belongs to ${plugin}, but also to what governs it`);
+      throw new StationError(
+        'proposal_path_refused',
+        `${path} belongs to ${plugin}, but is also a grant, a judge or other operator-owned config`,
+      );
     const [old, current] = [before, after].map((loaded) =>
       loaded.documentsIn(path).filter((document) => document.kind !== 'Plugin' || document.id !== plugin),
     );

@@ -1,8 +1,7 @@
-// `station serve`: owns a home until it is told to stop.
+// `station serve`: owns a home until SIGTERM or SIGINT.
 import type { Writable } from 'node:stream';
 import { readOptionalSecret } from '../../../adapters/secret.js';
 import { HealthWatch } from '../../../reconciler/health/watch.js';
-import type { SecretSource } from '../../../schemas/documents.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { type Home, requireDatabase } from '../../home/home.js';
 import { type Emit, eventText } from '../../owner/context.js';
@@ -19,39 +18,40 @@ import { Notifier, readNotifyUrl } from './notify.js';
 import { routesOf } from './routes.js';
 import { scheduled } from './schedule.js';
 
-export interface Settings {
+export interface ServeOptions {
   schedule: string;
   listen: Address;
-  drain_timeout_ms: number;
-  webhook_secret: SecretSource;
-  notify_url: SecretSource;
+  /** In seconds. */
+  drainTimeout: number;
+  webhookSecretFile?: string;
+  notifyUrlFile?: string;
 }
 
 function nextSignal(): Promise<NodeJS.Signals> {
   return new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
 }
 
-/** Keeps the probes on whatever serves. Gives the way to stop them for good. */
+/** Runs health probes on the serving plugins. Returns a function that stops them. */
 function watchHealth({ station, ledger, events }: Owner): () => Promise<void> {
   const failed = (error: unknown): void => void events.emit('fault', error);
-  const health = new HealthWatch(station, ledger, { changed: () => events.emit('news'), failed });
+  const health = new HealthWatch(station, ledger, { changed: () => events.emit('state_changed'), failed });
   const sync = (): void => health.sync();
   const watch = (plugin: string): void => health.watch(plugin);
-  events.on('pass', sync).on('news', sync).on('probation', watch);
+  events.on('pass', sync).on('state_changed', sync).on('probation', watch);
   sync();
   return () => {
-    events.off('pass', sync).off('news', sync).off('probation', watch);
+    events.off('pass', sync).off('state_changed', sync).off('probation', watch);
     return health.stop();
   };
 }
 
-export async function serve(home: Home, settings: Settings, output: Writable, emit: Emit): Promise<void> {
-  // A wrong setting is told now, and not when it is first needed.
-  const [secret] = await Promise.all([
-    readOptionalSecret(settings.webhook_secret, 'secret_unusable'),
-    readNotifyUrl(settings.notify_url),
-  ]);
-  const polls = scheduled(settings.schedule, () => poll());
+export async function serve(home: Home, options: ServeOptions, output: Writable, emit: Emit): Promise<void> {
+  const { schedule } = options;
+  const webhookSecret = { file: options.webhookSecretFile, env: 'STATION_WEBHOOK_SECRET' };
+  const notifyUrl = { file: options.notifyUrlFile, env: 'STATION_NOTIFY_URL' };
+  // Fail at startup on a wrong setting, not when it is first used.
+  const [secret] = await Promise.all([readOptionalSecret(webhookSecret, 'secret_unusable'), readNotifyUrl(notifyUrl)]);
+  const polls = scheduled(schedule, () => poll());
   requireDatabase(home);
 
   const ownerServer = await OwnerServer.begin(home, await lockHome(home, emit), true);
@@ -60,7 +60,7 @@ export async function serve(home: Home, settings: Settings, output: Writable, em
   const log = openLog(following.name, output);
   const metrics = new Metrics(owner);
   const loop = new Loop(owner, (event) => log.info({ step: eventText(event) }, 'progress'));
-  const notifier = new Notifier(settings.notify_url, (result, why) => {
+  const notifier = new Notifier(notifyUrl, (result, why) => {
     metrics.notified(result);
     if (why) log.warn({ why }, 'notification dropped');
   });
@@ -70,26 +70,25 @@ export async function serve(home: Home, settings: Settings, output: Writable, em
     if (result === 'idle' && loop.good) metrics.lastGood.setToCurrentTime();
   }
 
-  const routes = routesOf(ownerServer, loop, metrics, log, settings.webhook_secret);
+  const routes = routesOf(ownerServer, loop, metrics, log, webhookSecret);
   // The SDK is large, so a daemon that serves no MCP client does without it.
   let endpoint: Promise<McpEndpoint> | undefined;
-  const mcp: McpRoute = async (...asked) =>
-    (await (endpoint ??= import('../mcp/http.js').then((http) => new http.McpEndpoint(ownerServer, log)))).serve(
-      ...asked,
-    );
-  const listener = await listen(settings.listen, routes, mcp, (error) => events.emit('fault', error)).catch(
+  const mcp: McpRoute = async (...args) => {
+    endpoint ??= import('../mcp/http.js').then((http) => new http.McpEndpoint(ownerServer, log));
+    return (await endpoint).serve(...args);
+  };
+  const listener = await listen(options.listen, routes, mcp, (error) => events.emit('fault', error)).catch(
     async (error: unknown) => {
       await ownerServer.close();
       throw error;
     },
   );
   const stopped = nextSignal();
-  const { schedule } = settings;
   log.info({ address: listener.url, pid: process.pid, schedule, webhooks: secret !== undefined }, 'listening');
 
   logEvents(owner, log);
-  events.on('pass', (report) => report.changed && notifier.tell(report));
-  events.on('news', () => loop.ask());
+  events.on('pass', (report) => report.changed && notifier.notify(report));
+  events.on('state_changed', () => loop.ask());
   events.on('invocation', ({ error }) => error?.code === 'artifact_damaged' && loop.ask());
   const stopProbing = watchHealth(owner);
   loop.ask();
@@ -98,7 +97,7 @@ export async function serve(home: Home, settings: Settings, output: Writable, em
   log.info({ signal: await stopped, calls: owner.station.invoker.live }, 'draining');
   loop.stop();
   const retired = (await endpoint)?.retire();
-  await Promise.all([polls.destroy(), stopProbing(), drain(ownerServer, settings.drain_timeout_ms, nextSignal())]);
+  await Promise.all([polls.destroy(), stopProbing(), drain(ownerServer, options.drainTimeout * 1000, nextSignal())]);
   await within(LIMITS.shutdown_grace_ms, Promise.all([notifier.settled(), retired]));
   listener.close();
   log.info('stopped');
