@@ -51,7 +51,7 @@ test('gc removes what its dry run says, spares what is needed, and returns the s
   await station.ask('allocation_create', { name: 'kept', from });
   writeFileSync(join(from, 'large'), randomBytes(4_000_000));
   await station.ask('allocation_create', { name: 'gone', from });
-  await station.ask('allocation_remove', { name: 'gone' });
+  await station.ask('allocation_remove', { name: 'gone', force: false });
   const gc = (keep_days, dry_run) => station.ask('gc', { keep_days, dry_run });
 
   const young = await gc(30, true);

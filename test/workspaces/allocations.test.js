@@ -83,7 +83,7 @@ test('changes stay private, show safely, and go back with bytes and modes intact
   const { stdout } = await cli(['allocation', 'diff', 'w'], { home: station.home.directory });
   for (const part of ['-old\n+new\\u001b[2J\n', 'binary, 0 to 3 bytes; executable', '@@ -0,0 +1,3000 @@'])
     assert.ok(stdout.includes(part), part);
-  await assert.rejects(station.ask('allocation_remove', { name: 'w' }), { code: 'allocation_unapplied' });
+  await assert.rejects(station.ask('allocation_remove', { name: 'w', force: false }), { code: 'allocation_unapplied' });
 
   // A crash after the last file leaves the directory new and the allocation old.
   const rebase = t.mock.method(station.owner.station.allocations, 'rebase', () => Promise.reject(new Error('crash')));
@@ -97,7 +97,7 @@ test('changes stay private, show safely, and go back with bytes and modes intact
   assert.deepEqual(open('w').changes(), []);
   await create('again');
   assert.equal(open('again').base, open('w').base);
-  await station.ask('allocation_remove', { name: 'w' });
+  await station.ask('allocation_remove', { name: 'w', force: false });
   assert.throws(() => open('w'), { code: 'allocation_unknown' });
 });
 
