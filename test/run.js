@@ -16,7 +16,8 @@ const LONGEST = [
   'runtimes/examples',
   'sandbox/user',
   'simulation/quick',
-  'daemon/polling',
+  'cli/commands',
+  'cli/demo-builder',
 ];
 
 function allFiles() {
@@ -43,7 +44,8 @@ function memoryFolder() {
 
 const scratch = (!process.env.TMPDIR && memoryFolder()) || mkdtempSync(join(tmpdir(), 'station-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
-for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+const stopping = new AbortController();
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stopping.abort());
 // Some tests run as another user.
 chmodSync(scratch, 0o1777);
 
@@ -56,7 +58,7 @@ delete process.env.NODE_EXTRA_CA_CERTS;
 
 const named = process.argv.slice(2);
 // One more than the cores, because many tests wait for a timer.
-run({ files: named.length > 0 ? named : allFiles(), concurrency: availableParallelism() + 1 })
+run({ files: named.length > 0 ? named : allFiles(), concurrency: availableParallelism() + 1, signal: stopping.signal })
   .on('test:fail', () => (process.exitCode = 1))
   .compose(new spec())
   .pipe(process.stdout);

@@ -2,12 +2,12 @@
 import { isMainThread } from 'node:worker_threads';
 import { LIMITS } from '../../dist/schemas/limits.js';
 
-const { poll_ms, limits } = JSON.parse(process.env.HURRY);
+const { poll_ms, limits } = JSON.parse(process.env.HURRY ?? '{}');
 Object.assign(LIMITS, limits);
 
-if (isMainThread && poll_ms) {
+async function poll() {
   const { getTasks } = await import('node-cron');
-  setInterval(() => {
-    for (const task of getTasks().values()) if (task.getStatus() === 'idle') void task.execute();
-  }, poll_ms).unref();
+  for (const task of getTasks().values()) if (task.getStatus() === 'idle') void task.execute();
 }
+
+if (isMainThread && poll_ms) setInterval(poll, poll_ms).unref();

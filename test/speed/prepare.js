@@ -25,6 +25,9 @@ function meteredEngine() {
 /** A module of `dist` as a script can hold it: it still knows where it is, and awaits nothing at its top level. */
 function forScript({ path }) {
   const source = readFileSync(path, 'utf8').replaceAll('import.meta.url', JSON.stringify(pathToFileURL(path)));
+  // The demo starts a command for each of its steps.
+  if (path.endsWith('/demo/shell.js'))
+    return { contents: source.replace("'../main.js'", JSON.stringify(import.meta.resolve('./cached-cli.js'))) };
   if (!path.endsWith('/cli/main.js')) return { contents: source };
   return { contents: source.replace(/^try \{.*/ms, 'void (async () => { $& })();') };
 }
@@ -33,7 +36,7 @@ function forScript({ path }) {
 async function bundledCli() {
   const { outputFiles } = await build({
     stdin: {
-      contents: `import './saved-engine.js'; import '../../dist/host/cli/main.js';`,
+      contents: `import './saved-engine.js'; import '../daemon/hurry.js'; import '../../dist/host/cli/main.js';`,
       resolveDir: import.meta.dirname,
     },
     bundle: true,
