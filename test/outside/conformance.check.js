@@ -1,4 +1,4 @@
-// The tool scenarios of the official MCP conformance suite, against the daemon. docs/mcp.md lists those left out.
+// The tool scenarios of the official MCP conformance suite, against the daemon. docs/reference/mcp-clients.md lists those left out.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';

@@ -9,7 +9,7 @@ import { served } from '../support/daemon.js';
 import { scratch } from '../support/story.js';
 
 const at = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
-const PAGE = readFileSync(at('docs/operations.md'), 'utf8');
+const PAGE = readFileSync(at('docs/reference/daemon.md'), 'utf8');
 
 function run(program, words, input) {
   const { error, status, stderr } = spawnSync(program, words, { input, encoding: 'utf8' });

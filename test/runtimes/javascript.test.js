@@ -115,7 +115,7 @@ test('a byte order mark, a shebang, CRLF and top-level await all load', async ()
 });
 
 test('the plugin in the manual runs', async () => {
-  const manual = readFileSync(new URL('../../docs/plugins.md', import.meta.url), 'utf8');
+  const manual = readFileSync(new URL('../../docs/guides/writing-a-plugin.md', import.meta.url), 'utf8');
   const notes = plugin('javascript', /```js\n(.*?)```/s.exec(manual)[1]);
   const perform = workspace();
   await notes.invoke('notes.add', { name: 'a', text: 'b' }, { perform });

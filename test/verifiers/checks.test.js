@@ -243,7 +243,7 @@ test('runtime: a predecessor that no longer starts does not block its fix', () =
 });
 
 test("the manual's example judges by size", async () => {
-  const manual = readFileSync(new URL('../../docs/verifiers.md', import.meta.url), 'utf8');
+  const manual = readFileSync(new URL('../../docs/guides/writing-a-verifier.md', import.meta.url), 'utf8');
   const example = await import(`data:text/javascript,${encodeURIComponent(/```js\n(.*?)```/s.exec(manual)[1])}`);
   const judged = (size) => verdicts(verify(example, { config: { max_bytes: 100 } }, () => ({ size })));
   assert.deepEqual([judged(100), judged(101)], ['size passed', 'size rejected']);
