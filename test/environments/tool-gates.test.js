@@ -34,7 +34,7 @@ test('each decision beats those before it, whichever gate gives it, and a gate t
     ['allow', 'crash', 'tool_blocked'],
     ['junk', 'allow', 'tool_blocked'],
   ];
-  const onWait = ({ id }) => void station.ask('decide', { lever: 'deny', id, ...BY });
+  const onWait = ({ id }) => void station.ask('decide', { decision: 'deny', id, ...BY });
   for (const [f, g, expected] of rows)
     assert.equal(await toolAnswer(station, 'a.version', { f, g }, { onWait }), expected, `${f} ${g}`);
   assert.equal(station.owner.station.records.latest(99, 'a').length, 1, 'the tool ran only when it was allowed');
@@ -47,15 +47,15 @@ test('an approval lets one call on, is recorded without its input, and widens no
   const input = { f: 'wait', g: 'allow', note: 'private-input' };
   const approved = toolAnswer(station, 'a.version', input);
   const { id, gate, input: shown } = await waiting(station);
-  await station.ask('decide', { lever: 'approve', id, ...BY });
+  await station.ask('decide', { decision: 'approve', id, ...BY });
   assert.deepEqual([await approved, gate, shown], ['1', 'f', input]);
-  await assert.rejects(station.ask('decide', { lever: 'approve', id, ...BY }), { code: 'approval_unknown' });
+  await assert.rejects(station.ask('decide', { decision: 'approve', id, ...BY }), { code: 'approval_unknown' });
 
   const late = toolAnswer(station, 'a.version', input);
   const second = await waiting(station);
   repo.edit('environments/e.yaml', { tools: ['a.do'] });
   await station.land();
-  await station.ask('decide', { lever: 'approve', id: second.id, ...BY });
+  await station.ask('decide', { decision: 'approve', id: second.id, ...BY });
   assert.equal(await late, 'tool_unknown');
   const told = repo.git('log', '-p', 'status/edge');
   assert.deepEqual([told.includes(`test ran approve ${id}`), told.includes('private-input')], [true, false]);
@@ -73,7 +73,7 @@ test('an approval does not answer a block that came while the call waited', asyn
   const call = toolAnswer(station, 'a.version', { f: 'wait', g: 'allow' });
   const { id } = await waiting(station);
   await station.ask('revoke', { plugin: 'g', ...BY });
-  await station.ask('decide', { lever: 'approve', id, ...BY });
+  await station.ask('decide', { decision: 'approve', id, ...BY });
   assert.equal(await call, 'tool_blocked');
 });
 

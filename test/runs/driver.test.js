@@ -182,6 +182,6 @@ test('a call that waits for approval survives a shutdown, and waits again', asyn
   station.owner.station.runs.pauseAll();
   const { id, state } = await going;
   const resumed = run(station, { resume: id });
-  await station.ask('decide', { lever: 'approve', id: (await waiting()).id, why: null });
+  await station.ask('decide', { decision: 'approve', id: (await waiting()).id, why: null });
   assert.deepEqual([state, (await resumed).state, outcomes(await resumed)], ['paused', 'completed', ['1']]);
 });

@@ -48,6 +48,8 @@ export class TestStation {
       { emit: quiet, warn: quiet },
     );
     atEnd(t, () => station.stop());
+    // After a failure, a call that still waits for approval would keep the process alive for an hour.
+    atEnd(t, () => station.owner?.station.approvals.abandonAll());
     return station;
   }
 
