@@ -1,4 +1,5 @@
 // The settings by which a Service gives authority. A running call, and narrowing (R4), keep only what two versions share.
+import { posix } from 'node:path';
 import type { Service, ServiceType } from './documents.js';
 
 /** Whether all that `item` allows is also allowed by `by`. */
@@ -6,7 +7,7 @@ type Covers = (by: string, item: string) => boolean;
 
 const equal: Covers = (by, item) => by === item;
 
-const folderCovers: Covers = (by, item) => `${item}/`.startsWith(by.endsWith('/') ? by : `${by}/`);
+const folderCovers: Covers = (by, item) => posix.join(item, '/').startsWith(posix.join(by, '/'));
 
 const patternCovers: Covers = (by, item) => {
   const [wide, narrow] = [by.split('/'), item.split('/')];
