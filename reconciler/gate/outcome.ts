@@ -162,6 +162,7 @@ function recordProbation(
     const { plugin, before } = change;
     const prepared = isCandidate(change) ? change : undefined;
     const health = prepared && startsProbation(prepared) ? prepared.manifest.health : undefined;
+    if (change.action !== 'recheck') ledger.probations.forgetGrantChanges(plugin);
     if (watched)
       ledger.probations.begin({
         plugin,

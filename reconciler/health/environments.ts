@@ -28,9 +28,12 @@ function withoutChange(
     const section = kept.includes(plugin) ? read(now) : undone(read);
     return section === undefined ? [] : [[plugin, section] as const];
   });
-  const agent = undone((one) => ({ agent: one?.agent, model_document: one?.model_document }));
+  // The earlier model service may have been removed since, so the model stays as it is now.
+  const settings = undone((one) => one?.agent);
+  const agent = now.agent && settings && { ...settings, model: now.agent.model };
+  const running = { ...now, agent, model_document: agent && now.model_document };
   const tools = undone((one) => one?.tools);
-  return narrowEnvironment({ ...now, ...agent, plugins, config: Object.fromEntries(sections), tools }, [now]);
+  return narrowEnvironment({ ...running, plugins, config: Object.fromEntries(sections), tools }, [now]);
 }
 
 /** The environment after the rollback. `moving` has each plugin that goes back, as undefined if it is removed. */
@@ -38,13 +41,18 @@ async function rolledBack(
   { environments, registry }: Station,
   change: EnvironmentChange,
   moving: Map<string, Member | undefined>,
+  culprit: string,
 ): Promise<Environment | null> {
   const { id, before, after } = change;
   const now = environments.get(id);
   if (!now) return before && !after ? narrowEnvironment(before, []) : null;
   if (!before && same(now, after)) return null;
 
-  const gatesOf = ({ tool_gates }: Resolved<Member>): string[] => tool_gates.map(({ command }) => command);
+  // Older bytes may block less, so they count as the same tool gate only if the gate's own probe failed.
+  const gatesOf = ({ tool_gates }: Resolved<Member>): string[] =>
+    tool_gates.map(
+      ({ command, member: { manifest } }) => `${command} ${manifest.id === culprit ? '' : manifest.sha256}`,
+    );
   const live = await environments.current(id).catch(() => undefined);
   const serves = (plugin: string): boolean =>
     (moving.has(plugin) ? moving.get(plugin) : registry.serving(plugin)) !== undefined;
@@ -66,6 +74,7 @@ export async function rollBackEnvironments(
   station: Station,
   changes: EnvironmentChange[],
   moving: Map<string, Member | undefined>,
+  culprit: string,
 ): Promise<Map<string, Environment | null>> {
   const serving = station.environments.all();
   const others = [...serving.values()]
@@ -75,7 +84,7 @@ export async function rollBackEnvironments(
     .map((one) => ({ id: one.id, before: one, after: one }));
   const results = new Map<string, Environment | null>();
   for (const change of [...changes, ...others]) {
-    const after = await rolledBack(station, change, moving);
+    const after = await rolledBack(station, change, moving, culprit);
     if (!same(after, serving.get(change.id) ?? null)) results.set(change.id, after);
   }
   return results;

@@ -92,7 +92,7 @@ export async function undo(
       );
       const versions = (): string[] => [...environments.all().values()].map((one) => environments.version(one));
       const seen = versions();
-      const newEnvironments = await rollBackEnvironments(station, members[0]?.environments ?? [], moving);
+      const newEnvironments = await rollBackEnvironments(station, members[0]?.environments ?? [], moving, plugin);
       // If a pass changed any of this meanwhile, the next failed probe tries again.
       if (!same([seen, members], [versions(), membersNow()]) || isBlocked(members, registry)) return false;
       const retired = members.flatMap((member) => registry.serving(member.plugin)?.manifest ?? []);

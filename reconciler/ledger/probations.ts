@@ -39,6 +39,12 @@ export class Probations {
     this.store.run('DELETE FROM probations WHERE plugin = ?', plugin);
   }
 
+  /** Forgets the proposals that changed only the plugin's grant, so that their rollback leaves its newer grant alone. */
+  forgetGrantChanges(plugin: string): void {
+    const keptGeneration = `probation ->> '$.before.generation' = probation ->> 'generation'`;
+    this.store.run(`DELETE FROM probations WHERE plugin = ? AND ${keptGeneration}`, plugin);
+  }
+
   endForProposal(proposal_hash: string): void {
     this.store.run('DELETE FROM probations WHERE proposal_hash = ?', proposal_hash);
   }

@@ -103,3 +103,54 @@ test('a rollback in the middle of a pass keeps its whole proposal rolled back', 
   for (const pass of [await station.land(), await station.reconcile()])
     assert.deepEqual(pass.brief, ['a rejected 1', 'b rejected 1', 'c ready 2']);
 });
+
+test("a plugin cannot bring back a tool gate's older bytes by failing its health probe", async (t) => {
+  const allowing = { body: `return { decision: 'allow' };` };
+  const arrange = (root) => environment(factory(root.plugin('a'), 'g', allowing), ['a', 'g'], GATED);
+  const { repo, station } = await story(t, arrange);
+  factory(repo.manifest('a', '2', ILL), 'g', { version: '2', ...BLOCKING });
+  await station.land();
+  await untilHealthChanges(t, station);
+  assert.equal((await station.reconcile()).environments[0].state, 'rejected');
+  assert.deepEqual(await toolNames(station), []);
+  repo.revert();
+  assert.equal((await station.reconcile()).state, 'ready');
+
+  // A tool gate that fails its own probe is the reason for the rollback, so its older bytes do come back.
+  factory(repo, 'g', { version: '3', ...BLOCKING, commands: ['resolve', 'g.act', 'g.do'], health: failing('g') });
+  await station.land();
+  await untilHealthChanges(t, station);
+  assert.equal(await toolAnswer(station, 'a.version'), '1');
+});
+
+test("a rollback undoes an agent's settings, but does not bring back its earlier model service", async (t) => {
+  const model = (repo, id) =>
+    repo.document(`services/${id}.yaml`, 'Service', {
+      id,
+      model: { base_url: `https://${id}.invalid`, models: ['m'] },
+    });
+  const agent = (repo, fields) => environment(repo, ['a', 'loop'], { agent: { loop: 'loop', ...fields } });
+  const { repo, station } = await story(t, (root) => {
+    root.contract('standard', ['judge'], { target_kinds: ['tool', 'actor-loop'] });
+    root.plugin('a').plugin('loop', '1', { target_kind: 'actor-loop', commands: ['loop.next'] });
+    agent(model(root, 'old'), { model: 'old', instructions: 'one' });
+  });
+  agent(model(repo.manifest('a', '2', ILL), 'new'), { model: 'new', instructions: 'two' }).remove('services/old.yaml');
+  await station.land();
+  await untilHealthChanges(t, station);
+  const now = station.owner.station.environments.get('e');
+  assert.deepEqual([now.agent.instructions, now.agent.model, now.model_document.id], ['one', 'new', 'new']);
+});
+
+test('a grant that came with the proposal goes back, unless a later commit has replaced it', async (t) => {
+  const { repo, station } = await story(t, (root) => root.plugin('a').plugin('b').plugin('c'));
+  const limits = { timeout_ms: 40_000 };
+  repo.manifest('a', '2', ILL).grant('b', { limits }).grant('c', { limits });
+  await station.land();
+  repo.grant('b', { limits: { timeout_ms: 50_000 } });
+  await station.land();
+  await untilHealthChanges(t, station);
+  assert.deepEqual((await station.reconcile()).brief, ['a rejected 1', 'b ready 1', 'c rejected 1']);
+  const limitsOf = (id) => station.owner.station.registry.serving(id).grant.limits;
+  assert.deepEqual([limitsOf('b'), limitsOf('c')], [{ timeout_ms: 50_000 }, {}]);
+});
