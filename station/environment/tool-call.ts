@@ -127,21 +127,16 @@ function usableTool({ station, live }: ToolCallContext, name: string): Tool<Live
 /** A call may wait long, for an approval or a cold replacement. After each wait it meets the gates and the tool that serve by then. */
 async function gated(given: ToolCallContext, name: string, input: Json): Promise<ToolResult> {
   const { station, allocation, caller, signal } = given;
-  for (let callContext = given, approved = false; ; callContext = { ...given, live: await given.refresh() }) {
+  const approved = new Set<string>();
+  for (let callContext = given; ; callContext = { ...given, live: await given.refresh() }) {
     const rulings = await rulingsOn(callContext, name, input);
-    if (rulings[0]?.decision === 'wait' && !approved) {
-      const { gate, reason = null } = rulings[0];
-      const call = {
-        environment: callContext.live.environment.id,
-        tool: name,
-        input,
-        allocation,
-        caller,
-        gate,
-        reason,
-      };
+    const waits = rulings.filter(({ decision, gate }) => decision === 'wait' && !approved.has(gate));
+    if (waits[0]) {
+      const { gate, reason = null } = waits[0];
+      const environment = callContext.live.environment.id;
+      const call = { environment, tool: name, input, allocation, caller, gate, reason };
       await station.approvals.wait(call, signal, (waiting) => given.onWait(waiting));
-      approved = true;
+      for (const wait of waits) approved.add(wait.gate);
       continue;
     }
     // No ruling and no approval widens permission, and the tool may have been removed meanwhile.

@@ -77,6 +77,23 @@ test('an approval does not answer a block that came while the call waited', asyn
   assert.equal(await call, 'tool_blocked');
 });
 
+test('an approval does not answer a tool gate that came while the call waited', async (t) => {
+  const onlyF = { plugins: ['a', 'f'], config: { f: { tool_gates: [{ command: 'f.act' }] } } };
+  const { repo, station } = await story(t, (root) => gates(root).edit('environments/e.yaml', onlyF));
+  const asked = [];
+  const onWait = async ({ id, gate }) => {
+    if (asked.push(gate) === 1) {
+      gates(repo);
+      await station.land();
+    }
+    await station.ask('decide', { decision: 'approve', id, ...BY });
+  };
+  const call = () => toolAnswer(station, 'a.version', { f: 'wait', g: 'wait' }, { onWait });
+  assert.deepEqual([await call(), asked], ['1', ['f', 'g']]);
+  // One approval answers all the gates that asked for it.
+  assert.deepEqual([await call(), asked], ['1', ['f', 'g', 'f']]);
+});
+
 test('the example gate protects paths however they are spelt, and the example hook reads results', async (t) => {
   const { station, first } = await story(t, (repo) => {
     cpSync(EXAMPLE, repo.remove('verifiers').directory, { recursive: true });
