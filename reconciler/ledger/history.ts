@@ -58,6 +58,12 @@ export class History {
     return this.#lastValid.get()?.commit;
   }
 
+  /** The last valid commit, if format 1 recorded it, and so without its toolchains and builders' contracts. */
+  lastValidOfFormat1(): string | undefined {
+    const last = this.#lastValid.get();
+    return last?.toolchains ? undefined : last?.commit;
+  }
+
   /** The contract as the last valid commit has it, if a builder's Service names it. */
   builderContract(id: string): Contract | undefined {
     return this.#lastValid.get()?.builder_contracts?.find((contract) => contract.id === id);

@@ -57,9 +57,18 @@ async function rewritten(deps: TrustDeps, head: string): Promise<Problem | undef
   });
 }
 
+/** R6 needs the toolchains from before a new commit. A migration cannot read git, so they are filled in here. */
+async function completeFormat1({ station, ledger, source, loader }: TrustDeps, head: string): Promise<void> {
+  const commit = ledger.history.lastValidOfFormat1();
+  if (!commit || !(await source.since(commit, head))) return;
+  const { applicable } = await loader.load(source.tree(commit));
+  if (applicable) station.store.transaction(() => ledger.history.advance(commit, applicable, () => []));
+}
+
 /** Trusts the commits up to `head`, oldest first, for as long as they may be trusted. Gives the reason if one is held. */
 export async function trust(deps: TrustDeps, head: string, acceptance?: Acceptance): Promise<Problem | undefined> {
   const { ledger, source } = deps;
+  await completeFormat1(deps, head);
   const trusted = ledger.trusted.get();
   let line = trusted ? await source.since(trusted, head) : undefined;
   const vouched = await lineFrom(deps, acceptance?.commit ?? ledger.vouched.get(), head);

@@ -4,6 +4,7 @@ import { cpSync } from 'node:fs';
 import { test } from 'node:test';
 import { pin } from '../../dist/host/repo/authoring/pin.js';
 import { validate } from '../../dist/host/repo/authoring/validate.js';
+import { withToolchain } from '../../dist/reconciler/plan/judges.js';
 import { story } from '../support/story.js';
 import { checksOf } from './judged.js';
 
@@ -19,6 +20,10 @@ const slug = (t, arrange) =>
   });
 const changeOneByte = (repo, path) => repo.write(path, repo.read(path).replace('p{N}', 'p{M}'));
 const toolchain = (repo, ...command) => repo.edit('services/join-js.yaml', { toolchain: { command } });
+
+/** A toolchain that writes `bytes`, whatever the source says. */
+const forging = (repo, bytes) =>
+  toolchain(repo, 'sh', '-c', 'mkdir -p "$(dirname "$1")"; printf %s "$0" > "$1"', bytes, ENTRY);
 
 async function propose(station, version) {
   await pin(station.repo.edit('plugins/slug.yaml', { version }).directory);
@@ -96,13 +101,28 @@ test('provenance gives the ref, the tree and the files changed since what serves
 test('R6: bytes that come with a new toolchain also face the old one', linux, async (t) => {
   const { repo, station } = await slug(t);
   const forged = repo.read(ARTIFACT).replace('p{N}', 'p{M}');
-  const forge = () => toolchain(repo, 'sh', '-c', 'mkdir -p "$(dirname "$1")"; printf %s "$0" > "$1"', forged, ENTRY);
-  forge().write(ARTIFACT, forged);
+  forging(repo, forged).write(ARTIFACT, forged);
   assert.equal((await propose(station, '1.0.1')).problem?.code, 'self_judged');
 
   repo.revert();
-  forge();
+  forging(repo, forged);
   assert.equal((await station.land()).of('slug').state, 'degraded');
   repo.write(ARTIFACT, forged);
   assert.equal((await propose(station, '1.0.2')).state, 'ready');
+});
+
+test('R6: a home of format 1, which kept no toolchains, covers them from its first new commit', linux, async (t) => {
+  const { repo, station } = await slug(t);
+  const { store } = station.owner.station;
+  const [judges] = store.parsed(`SELECT documents FROM judges WHERE documents -> 'toolchain' NOT NULL`);
+  const old = withToolchain(judges, undefined);
+  store.run('REPLACE INTO judges VALUES (?, ?)', old.hash, JSON.stringify(old));
+  for (const table of ['desired', 'first_pairings']) store.run(`UPDATE ${table} SET judges_hash = ?`, old.hash);
+  store.run(
+    `UPDATE settings SET value = json_remove(value, '$.toolchains', '$.builder_contracts') WHERE name =  'last_valid'`,
+  );
+  await station.stop();
+  const forged = repo.read(ARTIFACT).replace('p{N}', 'p{M}');
+  forging(repo, forged).write(ARTIFACT, forged);
+  assert.equal((await propose(station, '1.0.1')).problem?.code, 'self_judged');
 });
