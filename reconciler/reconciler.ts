@@ -1,15 +1,18 @@
+import { outlasts } from '../schemas/abort.js';
 import { type Problem, problemOf } from '../schemas/errors.js';
 import { same } from '../schemas/json.js';
+import { LIMITS } from '../schemas/limits.js';
 import { applyProposal } from './gate/apply-proposal.js';
-import { updateConditions } from './gate/conditions.js';
-import type { GateDeps, PassContext } from './gate/context.js';
+import { markRunning, updateConditions } from './gate/conditions.js';
+import type { GateDeps, PassContext, Round } from './gate/context.js';
 import { repairArtifacts, repairRoutes } from './gate/drift.js';
 import { ProposalQueue } from './gate/queue.js';
 import { verifyProposal } from './gate/verify-proposal.js';
 import type { PassEvent } from './ledger/log.js';
 import { narrowAuthority } from './narrow/apply.js';
 import { configAfter } from './narrow/held.js';
-import { plan } from './plan/plan.js';
+import { type Batch, plan, subjectsOf } from './plan/plan.js';
+import type { Subject } from './plan/subject.js';
 import type { Downloads, StatusBranch } from './ports.js';
 import { queueStatus, sendStatus } from './report/report.js';
 import { readStatus, type Status, withUnsent } from './report/status.js';
@@ -32,6 +35,8 @@ export interface ReconcilerDeps extends TrustDeps, GateDeps {
 /** From commit to generation. Passes must not overlap, but `branch` may trust newer commits beside one. */
 export class Reconciler {
   readonly branch: FollowedBranch;
+  /** What the running pass has reported so far, and when it last looked for news. */
+  #progress: { changes: PassEvent['changes']; at: number } = { changes: [], at: 0 };
 
   constructor(readonly deps: ReconcilerDeps) {
     this.branch = new FollowedBranch(deps);
@@ -40,6 +45,7 @@ export class Reconciler {
   /** One pass. However it goes, it ends with a report. */
   async reconcile(pass: PassContext): Promise<PassReport> {
     const queue = new ProposalQueue(this.deps, pass);
+    this.#progress = { changes: [], at: performance.now() };
     let problems: Problem[] | undefined;
     try {
       await this.branch.trustNewCommits();
@@ -69,11 +75,29 @@ export class Reconciler {
     repairRoutes(station, ledger, head);
     const batches = plan(head.config, station, ledger.memory(station.registry));
     const ended = queue.run(round, batches, async (gate, one) => applyProposal(gate, await verifyProposal(gate, one)));
-    const refused = await Promise.race([ended, trusted.outdated]);
+    const outcome = Promise.race([ended, trusted.outdated]);
+    while (await outlasts(outcome, this.#progress.at + LIMITS.progress_report_ms - performance.now()))
+      await this.#reportProgress(round, batches, queue);
+    const refused = await outcome;
     if (!refused) return undefined;
     queue.requireFinished(commit);
-    const damaged = await repairArtifacts(station, ledger, head, source);
-    return (await updateConditions(this.deps, round, refused, damaged)) ? [] : undefined;
+    return (await this.#settle(round, refused)) ? [] : undefined;
+  }
+
+  /** Checks everything but the `proposed` subjects. Gives false if the round is out of date. */
+  async #settle(round: Round, proposed: Set<Subject>): Promise<boolean> {
+    const { station, ledger, source } = this.deps;
+    return updateConditions(this.deps, round, proposed, await repairArtifacts(station, ledger, round.head, source));
+  }
+
+  /** R12. What has landed or narrowed is reported although another proposal hangs. */
+  async #reportProgress(round: Round, batches: Batch[], queue: ProposalQueue): Promise<void> {
+    const hasNews = this.deps.ledger.log.unreported().length > 0;
+    if (hasNews && (await this.#settle(round, new Set(batches.flatMap(subjectsOf)))) && queue.isComplete) {
+      markRunning(this.deps, queue.unfinished());
+      await this.#report(this.branch.held ? [this.branch.held] : []);
+    }
+    this.#progress.at = performance.now();
   }
 
   async #report(problems: Problem[]): Promise<PassReport> {
@@ -85,8 +109,9 @@ export class Reconciler {
       const now = readStatus(name, station.store, snapshot);
       return { status: now, event: queueStatus(ledger, now, source.root) };
     });
+    const changes = (this.#progress.changes = [...this.#progress.changes, ...(event?.changes ?? [])]);
     loader.save();
     await sendStatus(ledger, statusBranch);
-    return { ...withUnsent(status, ledger), changed: event !== undefined, changes: event?.changes ?? [] };
+    return { ...withUnsent(status, ledger), changed: event !== undefined || changes.length > 0, changes };
   }
 }

@@ -21,3 +21,10 @@ export function within<Value>(timeout_ms: number, signal: AbortSignal, work: Pro
   });
   return unlessAborted(Promise.race([work, late]), signal).finally(() => clearTimeout(timer));
 }
+
+/** Whether `work` is still going on after `wait_ms`. */
+export function outlasts(work: Promise<unknown>, wait_ms: number): Promise<boolean> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<boolean>((resolve) => (timer = setTimeout(resolve, Math.max(0, wait_ms), true)));
+  return Promise.race([work.then(() => false), late]).finally(() => clearTimeout(timer));
+}

@@ -89,7 +89,8 @@ export const LIMITS = {
   status_file_bytes: 64 * MIB,
   fleet_poll_ms: 1000,
   queued_calls: 256,
-  pass_restarts: 5,
+  pass_restarts: 100,
+  progress_report_ms: 30_000,
   proposals_at_once: 4,
   /** For proposals whose verifier gave no verdict last time. It leaves the others room in the verifiers' lane. */
   retried_proposals_at_once: 2,

@@ -37,3 +37,13 @@ export class Mutex extends Semaphore {
     super(1);
   }
 }
+
+/** One semaphore for each key, made on first use. */
+export function semaphores<Key extends string>(capacityOf: (key: Key) => number): (key: Key) => Semaphore {
+  const made = new Map<Key, Semaphore>();
+  return (key) => {
+    const semaphore = made.get(key) ?? new Semaphore(capacityOf(key));
+    made.set(key, semaphore);
+    return semaphore;
+  };
+}

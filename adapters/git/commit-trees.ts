@@ -3,15 +3,18 @@ import type { Tree, TreeEntry } from '../../reconciler/ports.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { plain } from '../../schemas/text.js';
-import type { ReadCommit } from './history.js';
 import { memo } from './memo.js';
 import type { Mirror } from './mirror.js';
-import { FOLDER_MODE, isFolder, keyName, nameKey, TYPE_BITS, type Folder, type FolderEntry } from './objects.js';
+import { type Folder, FOLDER_MODE, type FolderEntry, isFolder, keyName, nameKey, TYPE_BITS } from './objects.js';
 
 const KINDS: Record<number, TreeEntry['kind']> = { [FOLDER_MODE]: 'folder', 0o120000: 'link', 0o160000: 'submodule' };
 
 /** The files of each commit, relative to the config root. Folders are cached by tree id, so commits share them. */
-export function commitTrees(mirror: Mirror, readCommit: ReadCommit, root: string): (commit: string) => Tree {
+export function commitTrees(
+  mirror: Pick<Mirror, 'folder' | 'read'>,
+  readCommit: (commit: string) => Promise<{ tree: string }>,
+  root: string,
+): (commit: string) => Tree {
   const folders = memo<Folder>((folder) => folder.size);
   const listings = memo<TreeEntry[]>((entries) => entries.length);
   const readFolder = (oid: string): Promise<Folder> => folders(oid, () => mirror.folder(oid));

@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import { StationError } from '../../schemas/errors.js';
 import { plain } from '../../schemas/text.js';
 import type { Mirror } from './mirror.js';
@@ -10,18 +11,30 @@ export interface FileEdit {
   bytes: Uint8Array | null;
 }
 
+/** By path from the config root. Null removes a file. */
+export type Changes = Map<string, Uint8Array | null>;
+
 /** Names that leave the repository, and those that some file system would take for git's own folder. */
 const UNSAFE_NAME = /^\.{0,2}$|^(\.git|git~1)[. ]*(:|$)|[\\\p{Cc}\p{Cf}]/iu;
 
-export function refusedPath(path: string, why: string): StationError {
+function refusedPath(path: string, why: string): StationError {
   return new StationError('proposal_path_refused', `${plain(path)} ${why}`);
 }
 
-export function isSafePath(path: string): boolean {
+function isSafePath(path: string): boolean {
   return !path.split('/').some((name) => UNSAFE_NAME.test(name));
 }
 
-/** New objects on top of a mirror, held in memory until they are pushed. */
+export function editsOf(root: string, changes: Changes): FileEdit[] {
+  return [...changes].map(([given, bytes]) => {
+    const path = posix.join(root, given);
+    if (posix.isAbsolute(given) || !isSafePath(path))
+      throw refusedPath(given, 'is not a path that a repository can safely hold');
+    return { path, bytes };
+  });
+}
+
+/** New objects on top of a mirror, held in memory. */
 export class Draft {
   private readonly added = new Map<string, GitObject>();
 
@@ -29,6 +42,14 @@ export class Draft {
 
   get objects(): GitObject[] {
     return [...this.added.values()];
+  }
+
+  async read(type: GitObject['type'], oid: string): Promise<Buffer> {
+    return this.added.get(oid)?.bytes ?? this.mirror.read(type, oid);
+  }
+
+  async folder(oid: string): Promise<Folder> {
+    return parseFolder(oid, await this.read('tree', oid));
   }
 
   add(object: GitObject): string {
@@ -46,9 +67,7 @@ export class Draft {
   }
 
   private async edit(tree: string | undefined, edits: FileEdit[], depth: number, force: boolean): Promise<Folder> {
-    const folder: Folder = tree
-      ? parseFolder(tree, this.added.get(tree)?.bytes ?? (await this.mirror.read('tree', tree)))
-      : new Map();
+    const folder: Folder = tree ? await this.folder(tree) : new Map();
     const deeper = new Map<string, FileEdit[]>();
     for (const edit of edits) {
       const [name = '', ...rest] = edit.path.split('/').slice(depth);

@@ -1,10 +1,11 @@
 import { join } from 'node:path';
-import type { Commit, Source } from '../../reconciler/ports.js';
+import type { Commit, Source, Tree } from '../../reconciler/ports.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, plain } from '../../schemas/text.js';
 import { changedPaths, commitTrees, normalizePath } from './commit-trees.js';
 import { GitConnection } from './connection.js';
+import { type Changes, Draft, editsOf } from './draft.js';
 import { commitsSince, findCommit, type ReadCommit } from './history.js';
 import { memo } from './memo.js';
 import { Mirror } from './mirror.js';
@@ -12,8 +13,14 @@ import { parseCommit, type ParsedCommit } from './objects.js';
 import type { Remote } from './remote.js';
 import { checkSignature } from './signature.js';
 
+export interface GitSource extends Source {
+  /** The files that a commit of `changes` on top of `commit` would have. */
+  overlay(commit: string, changes: Changes): Promise<Tree>;
+}
+
 /** A branch of a remote. `path` is the config root in the repo; `mirror` is a cache folder, safe to delete. */
-export function gitSource(options: { remote: Remote; branch: string; path: string; mirror: string }): Source {
+export function gitSource(options: { remote: Remote; branch: string; path: string; mirror: string }): GitSource {
+  const root = normalizePath(options.path);
   const connection = new GitConnection(options.remote);
   const mirror = new Mirror(connection, options.branch, join(options.mirror, 'config.git'));
   const commits = memo<ParsedCommit>(({ parents }) => parents.length);
@@ -22,7 +29,7 @@ export function gitSource(options: { remote: Remote; branch: string; path: strin
   const ranges = memo<ParsedCommit[] | undefined>((range) => range?.length ?? 0);
 
   return {
-    root: normalizePath(options.path),
+    root,
     async fetch() {
       const head = await mirror.sync();
       if (head) return head;
@@ -49,7 +56,12 @@ export function gitSource(options: { remote: Remote; branch: string; path: strin
       }
       return found;
     },
-    tree: commitTrees(mirror, readCommit, normalizePath(options.path)),
+    tree: commitTrees(mirror, readCommit, root),
+    async overlay(commit, changes) {
+      const draft = new Draft(mirror);
+      const tree = await draft.overlay((await readCommit(commit)).tree, editsOf(root, changes), false);
+      return commitTrees(draft, async () => ({ tree }), root)(tree);
+    },
     changes: async (from, to) => changedPaths(mirror, (await readCommit(from)).tree, (await readCommit(to)).tree),
     signedBy: async (commit, keys) => checkSignature(await mirror.read('commit', commit), keys),
   };

@@ -1,7 +1,7 @@
 // Worker threads, started when a job finds none idle. Lanes share the idle threads, but not their capacity.
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import { Semaphore } from '../../schemas/semaphore.js';
+import { type Semaphore, semaphores } from '../../schemas/semaphore.js';
 import { type Task, Thread } from './thread.js';
 
 type PoolLane = keyof typeof LIMITS.lane_capacity;
@@ -10,8 +10,7 @@ const CLOSED = new StationError('cancelled', 'the runtime has closed');
 
 /** One semaphore for each lane, made on first use. */
 export function laneSemaphores(): (lane: PoolLane) => Semaphore {
-  const lanes: Partial<Record<PoolLane, Semaphore>> = {};
-  return (lane) => (lanes[lane] ??= new Semaphore(LIMITS.lane_capacity[lane]));
+  return semaphores((lane) => LIMITS.lane_capacity[lane]);
 }
 
 export class Pool<Job, Question> {

@@ -9,7 +9,7 @@ import { sha256 } from '../../schemas/digest.js';
 import type { Ports } from '../../station/ports.js';
 import { applyEdits, setKey } from '../repo/authoring/edit.js';
 import { candidateOf, loadValid, type PluginEdit } from './candidate.js';
-import { overlay } from './overlay.js';
+
 import { denied } from './scope.js';
 
 function repinned({ builderFiles, scope }: PluginEdit, version: string, artifact: string, source?: string): Buffer {
@@ -31,7 +31,7 @@ export async function build(
   version: string,
   signal: AbortSignal,
 ): Promise<{ built: boolean; sha256: string | null; log: string }> {
-  const { manifest, after } = await candidateOf(edit);
+  const { manifest, before, after, changes } = await candidateOf(edit);
   const { artifact, source } = manifest;
   const { file } = edit.scope;
   if (!edit.scope.owns(artifact))
@@ -53,7 +53,8 @@ export async function build(
     [artifact, bytes],
     [file, repinned(edit, version, digest, folder?.sha256)],
   ]);
-  await loadValid(new Loader(), overlay(after.tree, written), (plugin) => plugin !== manifest.id);
+  const pinned = await edit.source.overlay(before.commit, new Map([...changes, ...written]));
+  await loadValid(new Loader(), pinned, (plugin) => plugin !== manifest.id);
   await edit.builderFiles.write(written);
   return { built: true, sha256: digest, log };
 }

@@ -1,27 +1,28 @@
 // The candidate is the plugin in the builder's allocation: a checkout of one commit, plus the builder's edits.
 import { downloads } from '../../adapters/artifacts/downloads.js';
+import type { Changes } from '../../adapters/git/draft.js';
+import type { GitSource } from '../../adapters/git/source.js';
 import type { Head } from '../../reconciler/gate/context.js';
 import { readArtifact, readArtifactFile } from '../../reconciler/load/artifact.js';
 import type { Config, GrantsRead } from '../../reconciler/load/config.js';
 import { Loader } from '../../reconciler/load/load.js';
 import { isUsualPath } from '../../reconciler/load/plugin-files.js';
 import { readSource } from '../../reconciler/load/source.js';
-import type { Source, Tree } from '../../reconciler/ports.js';
+import type { Tree } from '../../reconciler/ports.js';
 import type { Grant, Manifest } from '../../schemas/documents.js';
-import { StationError, type Problem } from '../../schemas/errors.js';
-import { same, type Json } from '../../schemas/json.js';
+import { type Problem, StationError } from '../../schemas/errors.js';
+import { type Json, same } from '../../schemas/json.js';
 import { DisposableStation } from '../../station/disposable.js';
 import type { Ports } from '../../station/ports.js';
 import { newManifest } from '../repo/authoring/drafts.js';
 import type { BuilderFiles } from './files.js';
-import { type Changes, overlay } from './overlay.js';
 import { denied, type Scope } from './scope.js';
 
 /** Each file here names the commit that one plugin was checked out from. */
 export const BASES = '.builder/';
 
 export interface PluginEdit {
-  source: Source;
+  source: GitSource;
   /** The last trusted, valid commit of the config branch. */
   head: string;
   /** Always from `head`, so that checking out an older commit cannot restore a removed toolchain. */
@@ -120,7 +121,7 @@ export async function candidateOf(edit: PluginEdit): Promise<BuilderCandidate> {
     if (scope.owns(path) && (!old || Buffer.compare(old, bytes) !== 0)) changes.set(path, bytes);
   }
 
-  const [loader, changed] = [new Loader(), overlay(tree, changes)];
+  const [loader, changed] = [new Loader(), await source.overlay(base.oid, changes)];
   const before = await loadValid(loader, tree);
   const wasInvalid = (plugin: string): boolean => before.config.invalid.some((one) => one.plugin === plugin);
   const { config, grants } = await loadValid(loader, changed, (plugin) => plugin !== id && wasInvalid(plugin));

@@ -2,6 +2,7 @@
 import { posix } from 'node:path';
 import type { Condition } from '../../reconciler/ledger/conditions.js';
 import { Verdicts } from '../../reconciler/ledger/verdicts.js';
+import type { Config } from '../../reconciler/load/config.js';
 import type { Commit, Source } from '../../reconciler/ports.js';
 import type { GateResult } from '../../reconciler/review/verify-prediction.js';
 import { failedChecksOf } from '../../reconciler/verify/report.js';
@@ -30,12 +31,19 @@ export function noteFrozen(store: Store, plugin: string, proposal: FrozenReport)
   kept.set([proposal, ...(kept.get() ?? [])].slice(0, LIMITS.builder_entries));
 }
 
-/** The reports on frozen proposals, then the station's. Each group is newest first. */
-export function reportsOn(store: Store, plugin: string): { reports: (BuilderReport & { from: string })[] } {
+/** The fault in the manifest, if any, then the reports on frozen proposals, then the station's, each newest first. */
+export function reportsOn(
+  store: Store,
+  { invalid }: Config,
+  plugin: string,
+): { reports: (BuilderReport & { from: string })[] } {
   const refusals = new Verdicts(store).latestAgainst(plugin, LIMITS.builder_entries);
   const proposals = (frozen(store, plugin).get() ?? []).filter(({ problem }) => problem);
   return {
     reports: [
+      ...invalid
+        .filter((one) => one.plugin === plugin)
+        .map(({ problem }) => ({ from: 'manifest', problem, failed_checks: [] })),
       ...proposals.map((proposal) => ({ from: 'proposal', ...proposal })),
       ...refusals.map(({ proposal_hash, problem, reports }) => ({
         from: 'station',

@@ -3,10 +3,11 @@ import type { Config } from '../../reconciler/load/config.js';
 import { isOwnFile } from '../../reconciler/load/plugin-files.js';
 import type { Manifest } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
+import type { Registry } from '../../station/registry/registry.js';
 
 export interface Scope {
   plugin: string;
-  /** Undefined if the plugin is new, or its manifest is invalid. */
+  /** Undefined if the plugin is new. */
   manifest: Manifest | undefined;
   /** The file that holds the manifest. */
   file: string;
@@ -17,14 +18,11 @@ export function denied(message: string, hint: string): StationError {
   return new StationError('request_denied', message, { hint });
 }
 
-export function scopeOf(config: Config, plugin: string): Scope {
-  const manifest = config.plugins.get(plugin);
-  const written = manifest ? config.locate(manifest) : config.invalid.find((one) => one.plugin === plugin)?.problem;
-  const file = written?.file ?? `plugins/${plugin}.yaml`;
-  return {
-    plugin,
-    manifest,
-    file,
-    owns: (path) => path === file || (!path.startsWith('../') && isOwnFile(config, [plugin], path)),
-  };
+/** While a plugin's manifest is invalid, the one that serves says where its files are and what builds them. */
+export function scopeOf(config: Config, registry: Registry, plugin: string): Scope {
+  const invalid = config.invalid.find((one) => one.plugin === plugin);
+  const manifest = invalid ? registry.serving(plugin)?.manifest : config.plugins.get(plugin);
+  const file = invalid?.file ?? (manifest ? config.locate(manifest).file : `plugins/${plugin}.yaml`);
+  const isOwn = (path: string): boolean => isOwnFile(config, [plugin], path, manifest ? [manifest] : []);
+  return { plugin, manifest, file, owns: (path) => path === file || (!path.startsWith('../') && isOwn(path)) };
 }

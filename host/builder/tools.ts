@@ -1,24 +1,26 @@
 // Serves the builder's tools, within what its Service and its contract allow.
 import { isUtf8 } from 'node:buffer';
 import { join } from 'node:path';
+import type { GitSource } from '../../adapters/git/source.js';
 import { History } from '../../reconciler/ledger/history.js';
 import type { Config } from '../../reconciler/load/config.js';
 import { Loader } from '../../reconciler/load/load.js';
-import type { Source, Tree } from '../../reconciler/ports.js';
+import type { Tree } from '../../reconciler/ports.js';
 import type { BuilderRequest, BuilderService } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { isBuilderRequest } from '../../schemas/generated/validators.js';
 import type { Json } from '../../schemas/json.js';
 import { violationText } from '../../schemas/violation.js';
 import type { ServiceContext, SettingsCheck } from '../../station/ports.js';
+import { Registry } from '../../station/registry/registry.js';
 import { workspacePath } from '../../station/workspace/paths.js';
 import { sourceOf } from '../home/remote.js';
 import { build } from './build.js';
-import { BASES, candidateOf, checkout, loadValid, provisionalGrant, type PluginEdit, probe } from './candidate.js';
+import { BASES, candidateOf, checkout, loadValid, type PluginEdit, probe, provisionalGrant } from './candidate.js';
 import { withheldFor } from './contract.js';
 import { type BuilderFiles, openBuilderFiles } from './files.js';
-import { freeze, type BuilderDeps } from './freeze.js';
-import { reportsOn, historyOf } from './reports.js';
+import { type BuilderDeps, freeze } from './freeze.js';
+import { historyOf, reportsOn } from './reports.js';
 import { denied, type Scope, scopeOf } from './scope.js';
 
 function needed<Key extends keyof BuilderRequest>(request: BuilderRequest, key: Key): NonNullable<BuilderRequest[Key]> {
@@ -27,9 +29,9 @@ function needed<Key extends keyof BuilderRequest>(request: BuilderRequest, key: 
   return value;
 }
 
-function scopeFor(config: Config, { plugins }: BuilderService, plugin: string): Scope {
-  if (plugins.includes(plugin)) return scopeOf(config, plugin);
-  throw denied(`${plugin} is not a plugin that this builder may change`, `choose from: ${plugins.join(', ')}`);
+function requireListed({ plugins }: BuilderService, plugin: string): void {
+  if (!plugins.includes(plugin))
+    throw denied(`${plugin} is not a plugin that this builder may change`, `choose from: ${plugins.join(', ')}`);
 }
 
 function notOwn(path: string): StationError {
@@ -59,7 +61,7 @@ async function refuseForeignChanges(
 }
 
 export class BuilderTools {
-  readonly #source: Source;
+  readonly #source: GitSource;
   readonly #loader = new Loader();
 
   constructor(private readonly deps: BuilderDeps) {
@@ -93,12 +95,14 @@ export class BuilderTools {
         `the contract ${settings.contract} withholds ${withheld}`,
         'work without it, or ask an operator to change the contract',
       );
-    const scopes = settings.plugins.map((plugin) => scopeOf(config, plugin));
+    const registry = new Registry(store);
+    const scopes = settings.plugins.map((plugin) => scopeOf(config, registry, plugin));
     const isOwn = (path: string): boolean => scopes.some((scope) => scope.owns(path));
     const chosen = (): Scope => {
       const plugin = needed(request, 'plugin');
-      context.checkSettings((current) => void scopeFor(config, current, plugin));
-      return scopeFor(config, settings, plugin);
+      context.checkSettings((current) => requireListed(current, plugin));
+      requireListed(settings, plugin);
+      return scopeOf(config, registry, plugin);
     };
     const withFiles = <Result>(use: (builderFiles: BuilderFiles) => Result | Promise<Result>): Promise<Result> =>
       context.inDirectory(async (directory) => use(await openBuilderFiles(ports.directories, directory)));
@@ -123,7 +127,7 @@ export class BuilderTools {
       case 'builder.history':
         return historyOf(source, head, chosen());
       case 'builder.reports':
-        return reportsOn(store, chosen().plugin);
+        return reportsOn(store, config, chosen().plugin);
       case 'builder.build':
         return withPlugin((edit) => build(ports, config, edit, needed(request, 'version'), signal));
       case 'builder.probe': {

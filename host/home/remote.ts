@@ -1,10 +1,10 @@
 // The followed repo, as the reconciler's two ports.
 import { join } from 'node:path';
 import type { Remote } from '../../adapters/git/remote.js';
-import { gitSource } from '../../adapters/git/source.js';
+import { gitSource, type GitSource } from '../../adapters/git/source.js';
 import { gitStatusBranch } from '../../adapters/git/status-branch.js';
 import { readOptionalSecret, readSecret } from '../../adapters/secret.js';
-import type { Source, StatusBranch } from '../../reconciler/ports.js';
+import type { StatusBranch } from '../../reconciler/ports.js';
 import type { Following, Home, RemoteAccess } from './home.js';
 import { stationKey } from './key.js';
 
@@ -19,7 +19,7 @@ export function remoteOf(access: RemoteAccess, defaultVariable = 'STATION_GIT_TO
   return { url, token: () => read(secret, 'token_missing'), sshKey: ssh_key, knownHosts: known_hosts };
 }
 
-export function sourceOf(home: Home, binding: FollowedRepo): Source {
+export function sourceOf(home: Home, binding: FollowedRepo): GitSource {
   const { branch, path } = binding;
   return gitSource({ remote: remoteOf(binding), branch, path, mirror: join(home.cache, 'config') });
 }

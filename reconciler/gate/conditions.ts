@@ -2,7 +2,7 @@
 import { isAddress } from '../../schemas/address.js';
 import { hashOf } from '../../schemas/digest.js';
 import type { Manifest, Verifier } from '../../schemas/documents.js';
-import { type Problem, StationError } from '../../schemas/errors.js';
+import { problem, type Problem, StationError } from '../../schemas/errors.js';
 import type { Station } from '../../station/station.js';
 import { bareDecision, type Decision, environmentDecision } from '../ledger/decision.js';
 import { disabledProblem } from '../ledger/conditions.js';
@@ -110,11 +110,21 @@ export async function updateConditions(
         problem: disabledProblem(plugin),
         checks: [],
       });
-    for (const [subject, problem] of degraded)
+    for (const [subject, found] of degraded)
       ledger.setCondition(
-        { key: hashOf(problem), state: 'degraded', problem, checks: [] },
-        { ...decisionOn(subject, 'degraded'), problem },
+        { key: hashOf(found), state: 'degraded', problem: found, checks: [] },
+        { ...decisionOn(subject, 'degraded'), problem: found },
       );
   });
   return true;
+}
+
+/** A report in the middle of a pass must not call these subjects ready, or refused for an older commit. */
+export function markRunning({ station, ledger }: GateDeps, subjects: Subject[]): void {
+  const conditions = ledger.conditions.all();
+  const running = problem('proposal_running', 'its proposal is still being verified or applied');
+  station.store.transaction(() => {
+    for (const subject of subjects.filter((one) => conditions.get(one)?.state !== 'waiting'))
+      ledger.conditions.set(subject, { key: 'running', state: 'waiting', problem: running, checks: [] });
+  });
 }

@@ -1,6 +1,6 @@
 // What the steps of the gate share.
 import type { Verifier } from '../../schemas/documents.js';
-import type { Mutex } from '../../schemas/semaphore.js';
+import type { Mutex, Semaphore } from '../../schemas/semaphore.js';
 import type { Station } from '../../station/station.js';
 import type { Ledger } from '../ledger/ledger.js';
 import type { ArtifactSources } from '../load/artifact.js';
@@ -45,4 +45,6 @@ export interface GateContext extends GateDeps, PassContext {
   switching: Mutex;
   /** The verifiers whose bytes this pass has already stored. */
   storedVerifiers: Set<Verifier>;
+  /** By verifier. One that hangs on every plugin must leave room for the others. */
+  verifierSlots(id: string): Semaphore;
 }

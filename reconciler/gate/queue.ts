@@ -5,7 +5,7 @@ import { routedCommands, type Verifier } from '../../schemas/documents.js';
 import { nextAfter, problemOf, StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
-import { Mutex, Semaphore } from '../../schemas/semaphore.js';
+import { Mutex, Semaphore, semaphores } from '../../schemas/semaphore.js';
 import type { Refusal } from '../ledger/verdicts.js';
 import { isCandidate } from '../plan/changes.js';
 import { type Batch, subjectsOf } from '../plan/plan.js';
@@ -36,9 +36,14 @@ function commandsOf({ changes }: Batch): string[] {
 export class ProposalQueue {
   /** Those that have not ended, by their first subject. */
   readonly #runs = new Map<Subject | undefined, ProposalRun>();
-  readonly #slots = new Semaphore(LIMITS.proposals_at_once);
+  /** By contract, so that proposals whose verifier hangs hold up none that other verifiers judge. */
+  readonly #slots = semaphores(() => LIMITS.proposals_at_once);
   readonly #retrySlots = new Semaphore(LIMITS.retried_proposals_at_once);
-  readonly #shared = { switching: new Mutex(), storedVerifiers: new Set<Verifier>() };
+  readonly #shared = {
+    switching: new Mutex(),
+    storedVerifiers: new Set<Verifier>(),
+    verifierSlots: semaphores(() => LIMITS.lane_capacity.verifier - 1),
+  };
   readonly #stopAll = (): void => this.#runs.forEach(({ stop }) => stop.abort(STOPPED));
   #round: Round | undefined;
   #rounds = 0;
@@ -54,6 +59,16 @@ export class ProposalQueue {
     pass.signal.addEventListener('abort', this.#stopAll);
   }
 
+  /** Whether every proposal of the plan has been started, and none stopped. */
+  get isComplete(): boolean {
+    return !this.#skipped && !this.pass.signal.aborted;
+  }
+
+  /** The subjects of the proposals that have not ended. */
+  unfinished(): Subject[] {
+    return [...this.#runs.values()].flatMap(({ batch }) => subjectsOf(batch));
+  }
+
   /** Throws if the queue left any proposal of the plan for `commit` without an outcome. */
   requireFinished(commit: string): void {
     const rest = `not all of ${short(commit)} was applied`;
@@ -66,7 +81,7 @@ export class ProposalQueue {
    * still holds it unchanged, and is cancelled otherwise.
    */
   async run(round: Round, batches: Batch[], work: ProposalWork): Promise<Set<Subject>> {
-    // After a few rounds no new proposal starts, so that the pass ends and reports although commits keep coming.
+    // After many rounds no new proposal starts, so that the pass ends and reports although commits keep coming.
     const open = ++this.#rounds <= LIMITS.pass_restarts && !this.pass.signal.aborted;
     const planned = new Map(batches.map((batch) => [subjectsOf(batch)[0], batch]));
     this.#cancel(
@@ -87,7 +102,8 @@ export class ProposalQueue {
         const rivals = commands.flatMap((command) => lastByCommand.get(command) ?? []);
         const turn = Promise.allSettled([this.#cancelled, ...rivals]);
         const retried = subjectsOf(batch).some((one) => conditions.get(one)?.problem.code === 'verifier_failed');
-        const slots = retried ? this.#retrySlots : this.#slots;
+        const contract = batch.changes.find(isCandidate)?.judges.contract.id ?? '';
+        const slots = retried ? this.#retrySlots : this.#slots(contract);
         const forget = (): unknown => this.#runs.get(first)?.stop === stop && this.#runs.delete(first);
         const ended = this.#conclude(batch, work, stop.signal, { turn, older, slots }).finally(forget);
         this.#runs.set(first, { batch, stop, ended });

@@ -36,7 +36,9 @@ async function reportsOn(
     for (const required of requiredVerifiers(judges, manifest)) {
       gate.signal.throwIfAborted();
       gate.emit({ type: 'verifying', plugin, version: manifest.version, verifier: required.verifier.id });
-      reports.push(await verify({ ...gate, tree }, { proposal_hash, prepared, judges, ...required }, gate.signal));
+      const task = { proposal_hash, prepared, judges, ...required };
+      const slots = gate.verifierSlots(required.verifier.id);
+      reports.push(await slots.run(() => verify({ ...gate, tree }, task, gate.signal), gate.signal));
     }
   }
   return reports;

@@ -15,7 +15,8 @@ import type { Place, Problem } from '../../schemas/errors.js';
 export interface InvalidManifest {
   plugin: string;
   problem: Problem;
-  /** The content id of the file that holds it. */
+  /** The file that holds the manifest, or should, and that file's content id. */
+  file: string;
   content_id: string;
 }
 

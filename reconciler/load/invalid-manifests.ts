@@ -6,10 +6,11 @@ import type { Catalog } from './catalog.js';
 import type { InvalidManifest } from './config.js';
 import type { KnownFile, ParsedFile } from './file.js';
 import { identityOf } from './kinds.js';
+import { type DanglingReference, danglingReferences } from './references.js';
 
-/** A file that is too broken to give an id is taken to be named after its plugin. */
-export function invalidPluginsOf({ path, invalidDocuments }: ParsedFile): string[] {
-  return invalidDocuments.map(({ kind, id }) => (kind === 'Plugin' ? (id ?? posix.parse(path).name) : ''));
+/** For each invalid document, the plugins whose manifest it may be: the one that it names, and the one that names its file. */
+export function invalidPluginsOf({ path, invalidDocuments }: ParsedFile): string[][] {
+  return invalidDocuments.map(({ kind, id }) => [...(kind === 'Plugin' && id ? [id] : []), posix.parse(path).name]);
 }
 
 /** The plugins that some builder may change, as a signer or through a Service. */
@@ -20,25 +21,38 @@ export function buildersPlugins(station: StationDocument | undefined, services: 
   ]);
 }
 
-/** The plugins that `problems` are about. Undefined unless each problem lies in a manifest that a builder may change. */
+/**
+ * The plugins that `faults` and dangling references are about. Undefined unless each lies in a manifest that a builder
+ * may change, or comes from the lack of one.
+ */
 export function invalidManifests(
   catalog: Catalog,
   manifestFiles: KnownFile[],
-  problems: Problem[],
+  faults: Problem[],
 ): InvalidManifest[] | undefined {
   const listed = buildersPlugins(catalog.all('Station').get('Station'), catalog.all('Service'));
   const invalid = new Map<string, InvalidManifest>();
+  const blame = (plugin: string, problem: Problem, file: string, content_id: string): unknown =>
+    invalid.has(plugin) || invalid.set(plugin, { plugin, problem, file, content_id });
+  // Here a broken document excuses no reference, since it could pass itself off as anything that is missing.
+  const dangling = danglingReferences(catalog, (kind, id) => !catalog.all(kind).has(id));
   let unreadable = false;
-  for (const problem of problems) {
+  for (const { problem, plugin: missing } of [
+    ...faults.map((one): DanglingReference => ({ problem: one })),
+    ...dangling,
+  ]) {
+    if (missing && listed.has(missing)) {
+      blame(missing, problem, `plugins/${missing}.yaml`, 'missing');
+      continue;
+    }
     const file = manifestFiles.find(({ path }) => path === problem.file);
     if (!file) return undefined;
     const plugins = file.problems.includes(problem)
-      ? invalidPluginsOf(file)
+      ? invalidPluginsOf(file).map((suspects) => suspects.find((plugin) => listed.has(plugin)) ?? '')
       : file.documents.map(({ document }) => identityOf(document));
     if (!plugins.every((plugin) => listed.has(plugin))) return undefined;
-    unreadable ||= file.invalidDocuments.some(({ id }) => id === undefined);
-    for (const plugin of plugins)
-      if (!invalid.has(plugin)) invalid.set(plugin, { plugin, problem, content_id: file.id });
+    unreadable ||= file.invalidDocuments.some(({ id }) => !plugins.includes(id ?? ''));
+    for (const plugin of plugins) blame(plugin, problem, file.path, file.id);
   }
   // An unreadable file may also hold the manifest of any other plugin that has a grant, which must not read as removed.
   const hidden = (plugin: string): boolean => !catalog.all('Plugin').has(plugin) && !invalid.has(plugin);

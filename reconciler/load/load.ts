@@ -86,27 +86,30 @@ function assemble(kinds: KindFiles[]): Loaded {
   const catalog = new Catalog();
   for (const { kind, obstacles } of kinds) if (obstacles.length > 0) catalog.addInvalid({ kind });
   const files = kinds.flatMap((kindFiles) => kindFiles.files);
-  const problems = [
+  const faults = [
     ...kinds.flatMap(({ obstacles }) => obstacles),
     ...files.flatMap((file) => [...file.problems, ...catalog.add(file)]),
-    ...danglingReferences(
-      catalog,
-      KIND_NAMES.flatMap((kind) => [...catalog.all(kind).values()]),
-    ),
   ];
+  // A reference to a broken document is left to that one's problem.
+  const dangling = danglingReferences(catalog, (kind, id) => catalog.lacks(kind, id));
   if (catalog.lacks('Station', 'Station')) {
     const file = KINDS.Station.home;
-    problems.push(problem('station_missing', `${file} is missing, or holds no Station`, { file }));
+    faults.push(problem('station_missing', `${file} is missing, or holds no Station`, { file }));
   }
   let ids: Map<string, string> | undefined;
   const manifestFiles = kinds.find(({ kind }) => kind === 'Plugin')?.files ?? [];
-  const invalid = invalidManifests(catalog, manifestFiles, problems.sort(byPlace));
+  const problems = [...faults, ...dangling.map((one) => one.problem)].sort(byPlace);
+  const invalid = problems.length > 0 ? invalidManifests(catalog, manifestFiles, faults.sort(byPlace)) : [];
   const applicable = invalid && configOf(catalog, invalid);
   return {
     config: problems.length === 0 ? applicable : undefined,
     applicable,
     problems,
-    invalidPluginsIn: (path) => manifestFiles.filter((file) => file.path === path).flatMap(invalidPluginsOf),
+    invalidPluginsIn: (path) =>
+      manifestFiles
+        .filter((file) => file.path === path)
+        .flatMap(invalidPluginsOf)
+        .flat(),
     grants: grantsOf(kinds),
     signers: signersOf(kinds),
     documentsIn: (path) => files.find((file) => file.path === path)?.documents.map(({ document }) => document) ?? [],

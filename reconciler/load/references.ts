@@ -2,7 +2,7 @@ import type { Contract, Document } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Catalog } from './catalog.js';
-import { KINDS, type Kind } from './kinds.js';
+import { KIND_NAMES, KINDS, type Kind } from './kinds.js';
 import { suggest } from './suggest.js';
 
 interface Reference {
@@ -49,28 +49,40 @@ function referencesOf(document: Document): Reference[] {
   }
 }
 
-function versionProblems(catalog: Catalog, contract: Contract): Problem[] {
+function versionProblems(catalog: Catalog, contract: Contract): DanglingReference[] {
   return contract.required_verifiers.flatMap(({ id, version }) => {
     const verifier = catalog.all('Verifier').get(id);
     if (!verifier || verifier.version === version) return [];
     const message = `${contract.id} requires ${id} ${version}, but that Verifier is at ${verifier.version}`;
     const place = catalog.locate(contract, 'required_verifiers', id, 'version');
-    return [problem('reference_dangling', message, { ...place, hint: 'change the two versions in one commit' })];
+    return {
+      problem: problem('reference_dangling', message, { ...place, hint: 'change the two versions in one commit' }),
+    };
   });
 }
 
-/** Reports each reference to a document that does not exist. A reference to a broken document is left to that one's problem. */
-export function danglingReferences(catalog: Catalog, documents: Document[]): Problem[] {
-  const problems: Problem[] = [];
-  for (const document of documents)
+export interface DanglingReference {
+  problem: Problem;
+  /** The plugin that is missing, if it is one. */
+  plugin?: string;
+}
+
+/** Each reference to a document that the catalog `lacks`. */
+export function danglingReferences(catalog: Catalog, lacks: Catalog['lacks']): DanglingReference[] {
+  const found: DanglingReference[] = [];
+  for (const document of KIND_NAMES.flatMap((kind) => [...catalog.all(kind).values()]))
     for (const { path, kinds, id } of referencesOf(document)) {
-      if (!kinds.every((kind) => catalog.lacks(kind, id))) continue;
+      if (!kinds.every((kind) => lacks(kind, id))) continue;
       // A suggestion reads every id, which must not happen once for each of many thousand plugins.
-      const near = problems.length < LIMITS.problems_per_file ? suggest(id, catalog.all(kinds[0]).keys()) : undefined;
+      const near = found.length < LIMITS.problems_per_file ? suggest(id, catalog.all(kinds[0]).keys()) : undefined;
       const hint = near ? `did you mean ${near}?` : `add it to ${KINDS[kinds[0]].home}/, or correct the name`;
       const message = `${path[0]} names ${id}, but there is no such ${kinds.join(' or ')}`;
-      problems.push(problem('reference_dangling', message, { ...catalog.locate(document, ...path), hint }));
+      const place = { ...catalog.locate(document, ...path), hint };
+      found.push({
+        problem: problem('reference_dangling', message, place),
+        plugin: kinds[0] === 'Plugin' ? id : undefined,
+      });
     }
   const contracts = [...catalog.all('CapabilityContract').values()];
-  return [...problems, ...contracts.flatMap((contract) => versionProblems(catalog, contract))];
+  return [...found, ...contracts.flatMap((contract) => versionProblems(catalog, contract))];
 }

@@ -68,8 +68,8 @@ const limits: Field<Grant['limits']> = {
   },
   subtract: subtractKeys,
   lost: (before, after) =>
-    changedKeys(before, after).map(
-      ([key, , now]) => `exceed ${key}: ${now === undefined ? 'the default' : shown(now)}`,
+    changedKeys(before, after).map(([key, , now]) =>
+      now === undefined ? `exceed the default ${key}` : `exceed ${key}: ${shown(now)}`,
     ),
   plan: { 'limits.*': { noun: 'limit', more: 'gains' } },
 };

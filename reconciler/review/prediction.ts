@@ -8,7 +8,7 @@ import type { Config, GrantsRead } from '../load/config.js';
 import { readSource } from '../load/source.js';
 import { narrowAuthority } from '../narrow/apply.js';
 import { documentHash, judgesOf } from '../plan/judges.js';
-import { type Batch, plan, subjectsOf } from '../plan/plan.js';
+import { type Batch, plan } from '../plan/plan.js';
 
 export interface Prediction {
   station: DisposableStation;
@@ -28,7 +28,9 @@ export function touched(
   after: Config,
 ): Record<'manifest' | 'grant' | 'judges', boolean> {
   return {
-    manifest: documentHash(before?.plugins.get(id)) !== documentHash(after.plugins.get(id)),
+    manifest:
+      documentHash(before?.plugins.get(id)) !== documentHash(after.plugins.get(id)) &&
+      !after.invalid.some(({ plugin }) => plugin === id),
     grant: documentHash(before?.grants.get(id)) !== documentHash(after.grants.get(id)),
     judges: before !== undefined && judgesOf(before, id).hash !== judgesOf(after, id).hash,
   };
@@ -81,7 +83,7 @@ export async function withPrediction<Result>(
         ...batch,
         changes: batch.changes.filter(({ plugin }) => isTouched(plugin, base?.config, config)),
       }))
-      .filter((batch) => subjectsOf(batch).length > 0);
+      .filter(({ changes, environments }) => changes.length + environments.length > 0);
     const narrowed = [...config.plugins.keys()].filter((plugin) => {
       const { manifest, grant, judges } = touched(plugin, base?.config, config);
       const written = config.grants.get(plugin);

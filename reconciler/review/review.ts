@@ -8,7 +8,7 @@ import { documentObjections } from '../plan/admission.js';
 import { type Candidate, isCandidate } from '../plan/changes.js';
 import { type Difference, differences, type Rules } from '../plan/difference.js';
 import { subjectsOf } from '../plan/plan.js';
-import { pluginSubject, publishedName } from '../plan/subject.js';
+import { environmentSubject, pluginSubject, publishedName } from '../plan/subject.js';
 import { authorityChanges, type Finding, keysOf } from './authority.js';
 import { type Prediction, touched } from './prediction.js';
 
@@ -172,6 +172,22 @@ function consequences({ station, base, head: { config }, batches }: Prediction):
   });
 }
 
+/** E3. The manifest's bound says whether a plugin may have hooks or tool gates, which need `intercepts`. */
+function degradedEnvironments(before: Config | undefined, after: Config): Consequence[] {
+  const losesIntercepts = (id: string): boolean => {
+    const { hooks = [], tool_gates } = after.plugins.get(id)?.bound ?? {};
+    const intercepts = (side: Config | undefined): boolean => side?.grants.get(id)?.intercepts ?? false;
+    return intercepts(before) && !intercepts(after) && (hooks.length > 0 || tool_gates !== undefined);
+  };
+  return [...after.environments.values()].flatMap(({ id, plugins }) =>
+    plugins.filter(losesIntercepts).map((plugin) => ({
+      plugin: publishedName(environmentSubject(id)),
+      outcome: 'degraded',
+      text: `${plugin} loses intercepts, so any hook that it has here is skipped, and any tool gate blocks every call`,
+    })),
+  );
+}
+
 /** Without a base config, everything is new. */
 export function review(base: ReviewBase, prediction: Prediction, facts: ReviewFacts): Review {
   const [before, after] = [prediction.base?.config, prediction.head.config];
@@ -184,7 +200,7 @@ export function review(base: ReviewBase, prediction: Prediction, facts: ReviewFa
     ...authorityChanges(before, after),
     plugins,
     together: together.map(publishedName),
-    consequences: consequences(prediction),
+    consequences: [...consequences(prediction), ...degradedEnvironments(before, after)],
     stray_pins: facts.stray_pins,
   };
   return { base, changed: Object.values(lists).some((list) => list.length > 0), ...lists };

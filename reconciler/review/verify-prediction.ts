@@ -1,5 +1,5 @@
 // `station verify`: the real gate, in a disposable station that starts out serving the base.
-import { narrowService } from '../../schemas/allowances.js';
+
 import { type Manifest, RESOLVE, type Verifier } from '../../schemas/documents.js';
 import { nextAfter, type Problem } from '../../schemas/errors.js';
 import type { Station } from '../../station/station.js';
@@ -10,7 +10,8 @@ import { verifyProposal } from '../gate/verify-proposal.js';
 import type { Condition } from '../ledger/conditions.js';
 import { readArtifact } from '../load/artifact.js';
 import type { Config } from '../load/config.js';
-import { judgeSets, type Change, isCandidate } from '../plan/changes.js';
+import { unusableServices } from '../plan/admission.js';
+import { type Change, isCandidate, judgeSets } from '../plan/changes.js';
 import { judgesOf, requiredVerifiers } from '../plan/judges.js';
 import { type Batch, subjectsOf } from '../plan/plan.js';
 import { parseSubject, pluginSubject, publishedName, type Subject } from '../plan/subject.js';
@@ -48,10 +49,10 @@ async function storeBaseArtifacts({ artifacts }: Station, base: Head, after: Con
  * is taken to give the pinned bytes, and `untried` says so.
  */
 function reviewedBuilds(build: BuildSource, { station, base }: Prediction, untried: Map<string, string>): BuildSource {
-  const reviewed = [...(base?.config.services.values() ?? [])].filter(({ toolchain }) => toolchain);
+  const reviewed = [...(base?.config.services.values() ?? [])].flatMap(({ toolchain }) => toolchain?.read ?? []);
   return async (tree, manifest, service, signal) => {
-    const allowed = service && reviewed.length > 0 ? narrowService(service, reviewed).toolchain?.read : [];
-    const path = service?.toolchain?.read.find((one) => !allowed?.includes(one));
+    // A path below a reviewed folder does not count, since it may be a link that leads out.
+    const path = service?.toolchain?.read.find((one) => !reviewed.includes(one));
     if (path === undefined) return build(tree, manifest, service, signal);
     untried.set(
       manifest.id,
@@ -150,10 +151,12 @@ export async function verifyPrediction(
   const results = new Map(
     batches.flatMap((batch) => resultsOf(station, batch, conditions, untried)).map((result) => [result.plugin, result]),
   );
-  for (const plugin of config.plugins.keys()) {
-    const { problem = null, checks = [] } = results.get(plugin) ?? {};
+  for (const [plugin, manifest] of config.plugins) {
+    const { verdict, text: found, problem = null, checks = [] } = results.get(plugin) ?? {};
     const warn = (text: string): void =>
       void results.set(plugin, { plugin, verdict: 'warning', text, problem, checks });
+    const [unusable] = verdict === 'passed' ? unusableServices(config, manifest) : [];
+    if (unusable) warn(`${found}; ${unusable.message}`);
     // R4. A station narrows whatever the judges say, so they cannot fail that here.
     if (narrowed.has(plugin))
       warn(

@@ -94,7 +94,7 @@ export const RECONCILER_ERRORS = {
   self_judged: [
     'no',
     'One commit changed both a plugin and its judges, and the previous judges reject the plugin.',
-    "the judges are the contract, verifiers, suite and the grant's contract; a merge or squash counts as one commit, so use two pull requests",
+    'the judges are the contract, its verifiers, the regression suite and the toolchain; a merge or squash counts as one commit, so use two pull requests',
   ],
   verifier_failed: [
     'wait',
@@ -126,6 +126,7 @@ export const RECONCILER_ERRORS = {
     'Another plugin in the same proposal was refused.',
     'they land together: fix or revert the other change',
   ],
+  proposal_running: ['wait', 'The proposal is still being verified or applied.', 'a later report gives its outcome'],
   proposal_waiting: [
     'wait',
     'Another plugin in the same proposal is waiting.',

@@ -290,7 +290,22 @@ test('a builder reads why its plugin was rolled back, and can mend a manifest th
   const text = repo.manifest(plugin, '3').read('plugins/a.yaml');
   bot.commit(repo.write('plugins/a.yaml', `${text}colour: red\n`));
   assert.equal((await station.reconcile()).of(plugin).problem.code, 'key_unknown');
+  assert.equal((await tool('reports', { plugin })).reports[0].problem.code, 'key_unknown');
   await tool('checkout', { plugin });
   await tool('write', { path: 'plugins/a.yaml', text });
   assert.equal((await merge(await tool('freeze', { plugin, summary: 'Mend the manifest' }))).of(plugin).version, '3');
+});
+
+test('a builder that mends an invalid manifest must keep the toolchain of what serves', async (t) => {
+  const arrange = (root) => install(root.standard(), 'slug');
+  const { repo, station, bot, tool, refusal } = await building(t, arrange, { plugins: ['slug'] });
+  const [plugin, path] = ['slug', 'plugins/slug.yaml'];
+  const text = repo.read(path);
+  bot.commit(repo.write(path, `${text}colour: red\n`));
+  await station.reconcile();
+  await tool('checkout', { plugin });
+  await tool('write', { path, text: text.replace(/^ +(toolchain|entry):.*\n/gm, '') });
+  assert.match(await refusal('build', { plugin, version: '2' }), /an operator's to change/);
+  await tool('write', { path, text });
+  assert.equal((await tool('build', { plugin, version: '2' })).built, true);
 });

@@ -1,6 +1,6 @@
 // `verify` and a builder's freeze run changes that nobody has reviewed, so they hand out no secret and no network.
 import assert from 'node:assert/strict';
-import { cpSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { pin } from '../../dist/host/repo/authoring/pin.js';
@@ -90,6 +90,31 @@ test('verify does not run a toolchain that the change lets read more of the mach
   const reviewed = await verify(repo.edit('plugins/slug.yaml', { version: '1.0.2' }));
   assert.match(JSON.stringify(reviewed.json.results), /dummy-value/);
 });
+
+test(
+  'verify does not run a toolchain that reaches out of a reviewed folder, by `..` or by a link',
+  linux,
+  async (t) => {
+    const folder = scratch(t);
+    for (const name of ['sdk', 'ci']) mkdirSync(join(folder, name));
+    writeFileSync(join(folder, 'ci/token'), 'dummy-value');
+    symlinkSync('../ci', join(folder, 'sdk/link'));
+    const repo = based(t, (root) => {
+      cpSync(join(EXAMPLE, '../plugins/slug'), root.directory, { recursive: true });
+      return root
+        .standard()
+        .edit('services/join-js.yaml', { toolchain: { command: ['true'], read: [`${folder}/sdk`] } });
+    });
+    for (const path of [`${folder}/sdk/../ci`, `${folder}/sdk/link`]) {
+      repo.edit('services/join-js.yaml', {
+        toolchain: { command: ['sh', '-c', `cat ${path}/token; exit 1`], read: [path] },
+      });
+      const { json } = await verify(repo);
+      assert.doesNotMatch(JSON.stringify(json), /dummy-value/);
+      assert.match(json.results[0].text, /its build was not tried here/);
+    }
+  },
+);
 
 test('a smoke test that needs a service excuses no other smoke test', async (t) => {
   const repo = based(t, (root) => root.plugin('a').plugin('b'));

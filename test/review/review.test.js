@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { differences } from '../../dist/reconciler/plan/difference.js';
 import { cli } from '../support/cli.js';
+import { environment, factory } from '../support/environment.js';
 import { golden } from '../support/golden.js';
 import { Repo } from '../support/repo.js';
 import { scratch } from '../support/story.js';
@@ -158,6 +159,43 @@ describe('review', { concurrency: 3 }, () => {
     assert.equal((await run(top.directory, 'plan', 'prod')).code, 1);
     top.write('prod/grants/notes.yaml', grant);
     assert.match((await run(top.directory, 'plan', 'prod')).stdout, /^No changes.*last valid one/);
+  });
+
+  test("a builder's invalid manifest on the base fails only a change that touches it", async (t) => {
+    const builder = { plugins: ['a'], contract: 'standard', key: { env: 'BUILDER_KEY' } };
+    const [repo] = based(t, (r) =>
+      r
+        .plugin('a', '1', { colour: 'red' })
+        .plugin('b')
+        .document('services/bot.yaml', 'Service', { id: 'bot', builder }),
+    );
+    const verify = () => run(repo.directory, 'verify', '--json');
+    repo.manifest('b', '2');
+    const { code, json } = await verify();
+    assert.deepEqual([code, json.results.map(({ plugin, verdict }) => `${plugin} ${verdict}`)], [0, ['b passed']]);
+    repo.manifest('a', '2', { colour: 'blue' });
+    assert.equal((await verify()).json.problems[0].code, 'key_unknown');
+    repo.manifest('a', '2');
+    assert.deepEqual(
+      (await verify()).json.results.map(({ verdict }) => verdict),
+      ['passed', 'passed'],
+    );
+  });
+
+  test('a service that cannot be used, and an environment whose tool gate loses intercepts, are told of', async (t) => {
+    const [repo] = based(t, (r) =>
+      environment(factory(r, 'g'), ['notes', 'g'], { config: { g: { tool_gates: [{ command: 'g.act' }] } } }),
+    );
+    repo.grant('g', { intercepts: false }).grant('notes', { ...READ, services: ['tracker'] });
+    repo.document('services/tracker.yaml', 'Service', { id: 'tracker', http: API });
+    const { plan, results } = (await run(repo.directory, 'verify', '--json')).json;
+    assert.deepEqual(
+      plan.consequences.map(({ plugin, outcome }) => `${plugin} ${outcome}`),
+      ['environments/e degraded'],
+    );
+    const { verdict, text } = results.find(({ plugin }) => plugin === 'notes');
+    assert.equal(verdict, 'warning');
+    assert.match(text, /cannot use it without requesting service-call/);
   });
 
   test('--station compares with what serves, not with what was merged', async (t) => {

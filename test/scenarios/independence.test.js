@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { statusOf } from '../../dist/host/home/status.js';
+import { LIMITS } from '../../dist/schemas/limits.js';
 import { listener } from '../support/listener.js';
 import { sshKey } from '../support/signing.js';
 import { eventually, story } from '../support/story.js';
@@ -32,6 +33,66 @@ test('proposals land while an older one hangs in its verifier, even those that a
   repo.manifest('a', '3').commit();
   station.owner.passes.lookAhead();
   assert.deepEqual((await pass).brief, ['a ready 3', 'b ready 2', 'c ready 2']);
+});
+
+function withLimits(t, limits) {
+  const before = { ...LIMITS };
+  Object.assign(LIMITS, limits);
+  t.after(() => Object.assign(LIMITS, before));
+}
+
+test('a verifier that hangs on every plugin holds up none that it does not judge', async (t) => {
+  const { repo, station } = await story(t, (root) => {
+    for (const id of 'abcde') root.plugin(id);
+    root.verifier('other').contract('other', ['other']).grant('e', { contract: 'other' });
+  });
+
+  repo.verifier('judge', { body: 'for (;;);', limits: { fuel: 1e15 } });
+  const pass = station.land();
+  await eventually(() => station.verified.length === 4);
+  repo.manifest('e', '2').commit();
+  station.owner.passes.lookAhead();
+  await serves(station, 'e', '2');
+  station.owner.passes.stop();
+  await pass;
+});
+
+test('a long pass reports what has landed so far, and calls the rest waiting', async (t) => {
+  const { repo, station } = await hanging(t);
+  withLimits(t, { progress_report_ms: 50 });
+  repo.manifest('a', 'hang').commit();
+  const pass = station.reconcile();
+  await eventually(() => station.verified.length === 1);
+  for (const version of '234567') {
+    repo.manifest('b', version).commit();
+    station.owner.passes.lookAhead();
+    await serves(station, 'b', version);
+  }
+  await eventually(() => station.statusLog().at(-1).includes('b updated from 6 to 7'));
+  const { commit, state, plugins } = JSON.parse(station.statusFile('status.json'));
+  assert.deepEqual([commit, state], [repo.git('rev-parse', 'HEAD'), 'partial']);
+  assert.deepEqual(
+    plugins.map((one) => one.problem?.code),
+    ['proposal_running', undefined, undefined],
+  );
+
+  repo.manifest('a', '3').commit();
+  station.owner.passes.lookAhead();
+  const { brief, changes } = await pass;
+  assert.deepEqual(brief, ['a ready 3', 'b ready 7', 'c ready 1']);
+  assert.equal(changes.filter(({ plugin }) => plugin === 'b').length, 6);
+});
+
+test('a pass ends although commits keep coming, and the next one applies the rest', async (t) => {
+  const { repo, station } = await hanging(t);
+  withLimits(t, { pass_restarts: 1 });
+  repo.manifest('a', 'hang');
+  const pass = station.land();
+  await eventually(() => station.verified.length === 1);
+  repo.manifest('a', '3').commit();
+  station.owner.passes.lookAhead();
+  assert.deepEqual((await pass).codes, ['superseded']);
+  assert.equal((await station.reconcile()).state, 'ready');
 });
 
 test('a rejection is kept when an unrelated commit comes before its pass has ended', async (t) => {
@@ -78,23 +139,39 @@ async function withBuilder(t) {
     { name: 'ops', role: 'operator', key: ops.key },
     { name: 'bot', role: 'builder', key: bot.key, plugins: ['a', 'c', 'new'] },
   ];
-  const arrange = (root) => root.plugin('a').plugin('b').plugin('c').edit('station.yaml', { signers });
+  const arrange = (root) =>
+    root
+      .plugin('a')
+      .plugin('b')
+      .plugin('c')
+      .plugin('d', '1', { requires: ['a'] })
+      .edit('station.yaml', { signers });
   return { ...(await story(t, arrange)), ops, bot };
 }
 
 test("a builder's invalid manifest stops only its own plugin", async (t) => {
   const { repo, station, ops, bot } = await withBuilder(t);
-  const mistakes = {
-    key_unknown: () => repo.manifest('a', '2', { colour: 'red' }),
-    syntax_invalid: () => repo.manifest('a', '3').write('plugins/a.yaml', 'kind: ['),
-    reference_dangling: () => repo.manifest('a', '4', { requires: ['nosuch'] }),
-  };
-  for (const [index, [code, make]] of Object.entries(mistakes).entries()) {
+  const mistakes = [
+    ['key_unknown', () => repo.manifest('a', '2', { colour: 'red' })],
+    ['syntax_invalid', () => repo.manifest('a', '3').write('plugins/a.yaml', 'kind: [')],
+    ['reference_dangling', () => repo.manifest('a', '4', { requires: ['nosuch'] })],
+    ['value_invalid', () => repo.manifest('a', '4', { id: 'a v2' })],
+    ['kind_misplaced', () => repo.manifest('a', '4', { kind: 'Verifier' })],
+    [
+      'kind_misplaced',
+      () => repo.manifest('a', '4').write('plugins/a.yaml', `${repo.read('plugins/a.yaml')}---\nkind: Grant\n`),
+    ],
+    ['reference_dangling', () => repo.remove('plugins/a.yaml'), 'plugins/d.yaml'],
+  ];
+  for (const [index, [code, make, file = 'plugins/a.yaml']] of mistakes.entries()) {
     bot.commit(make());
     ops.commit(repo.manifest('b', `2.${index}`));
     const pass = await station.reconcile();
-    assert.deepEqual([pass.state, pass.brief], ['partial', ['a rejected 1', `b ready 2.${index}`, 'c ready 1']]);
-    assert.deepEqual([pass.of('a').problem.code, pass.of('a').problem.file], [code, 'plugins/a.yaml']);
+    assert.deepEqual(
+      [pass.state, pass.brief],
+      ['partial', ['a rejected 1', `b ready 2.${index}`, 'c ready 1', 'd ready 1']],
+    );
+    assert.deepEqual([pass.of('a').problem.code, pass.of('a').problem.file], [code, file]);
   }
   bot.commit(repo.manifest('a', '5'));
   assert.equal((await station.reconcile()).state, 'ready');
@@ -107,7 +184,13 @@ test("a builder's invalid manifest holds back the rest of its commit, and may be
   const { repo, station, ops, bot } = await withBuilder(t);
   bot.commit(repo.manifest('new', '1', { colour: 'red' }).manifest('c', '2'));
   ops.commit(repo.manifest('b', '2'));
-  assert.deepEqual((await station.reconcile()).brief, ['a ready 1', 'b ready 2', 'c rejected 1', 'new rejected null']);
+  assert.deepEqual((await station.reconcile()).brief, [
+    'a ready 1',
+    'b ready 2',
+    'c rejected 1',
+    'd ready 1',
+    'new rejected null',
+  ]);
 });
 
 test("an unreadable file that may hold another plugin's manifest stalls the station, and removes nothing", async (t) => {
@@ -116,4 +199,12 @@ test("an unreadable file that may hold another plugin's manifest stalls the stat
   ops.commit(repo.remove('plugins/b.yaml').write('plugins/a.yaml', `${both}{{{`));
   const pass = await station.reconcile();
   assert.deepEqual([pass.state, await station.answer('b.version')], ['stalled', '1']);
+});
+
+test("a builder's invalid document does not excuse an operator's dangling reference", async (t) => {
+  const { repo, station, ops, bot } = await withBuilder(t);
+  bot.commit(repo.write('plugins/a.yaml', 'kind: CapabilityContract\n'));
+  assert.equal((await station.reconcile()).state, 'partial');
+  ops.commit(repo.grant('b', { contract: 'nosuch' }));
+  assert.equal((await station.reconcile()).state, 'stalled');
 });

@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
 import { Clone, withScratchClone } from '../../../adapters/git/clone.js';
+import { notReady } from '../../../reconciler/report/readiness.js';
 import { short } from '../../../schemas/digest.js';
 import { problem, StationError } from '../../../schemas/errors.js';
 import { type FleetStation, readFleet, waitFor } from '../../repo/fleet/fleet.js';
 import type { CommonOptions } from '../command.js';
-import { print, table, finishWith } from '../output.js';
+import { finishWith, print, table } from '../output.js';
 
 interface FleetOptions extends CommonOptions {
   station?: string[];
@@ -26,8 +27,10 @@ function millisecondsOf(text: string): number {
   return Math.round(Number(number) * UNITS[unit === 'm' || unit === 'h' ? unit : 's'] * 1000);
 }
 
-function row({ station, state, suspended, commit, config_root, plugins, age_seconds }: FleetStation): string[] {
-  const ready = `${plugins.filter((plugin) => plugin.state === 'ready').length}/${plugins.length}`;
+function row(member: FleetStation): string[] {
+  const { station, state, suspended, commit, config_root, plugins, environments, age_seconds } = member;
+  const total = plugins.length + environments.length;
+  const ready = `${total - notReady(member).length}/${total}`;
   const age = age_seconds === null ? 'never' : ageText(age_seconds);
   return [station, suspended ? `${state}, suspended` : state, short(commit ?? '-'), config_root ?? '-', ready, age];
 }

@@ -1,8 +1,8 @@
 // Freezes a proposal: one signed commit on a new branch, and a pull request for it.
-import { join, posix } from 'node:path';
+import { join } from 'node:path';
 import type { Forge } from '../../../adapters/forges/forge.js';
 import { GitConnection } from '../../../adapters/git/connection.js';
-import { Draft, isSafePath, refusedPath } from '../../../adapters/git/draft.js';
+import { type Changes, Draft, editsOf } from '../../../adapters/git/draft.js';
 import { Mirror } from '../../../adapters/git/mirror.js';
 import { encodePack, parseCommit } from '../../../adapters/git/objects.js';
 import type { Remote } from '../../../adapters/git/remote.js';
@@ -11,15 +11,15 @@ import { StationError } from '../../../schemas/errors.js';
 import { plain } from '../../../schemas/text.js';
 import { withTempFolder } from '../../temp-folder.js';
 import { type Author, signedCommit } from './commit.js';
-import { commitMessage, pullRequestText, type ProposalText } from './message.js';
+import { commitMessage, type ProposalText, pullRequestText } from './message.js';
 
 interface ProposalRequest extends ProposalText {
   /** The config branch. `path` is the config root in the repo. */
   source: { remote: Remote; branch: string; path: string };
   /** A commit of the config branch. */
   base: string;
-  /** By path from the config root; null deletes. The caller decides which paths a proposal may hold. */
-  files: Map<string, Uint8Array | null>;
+  /** The caller decides which paths a proposal may hold. */
+  files: Changes;
   /** The path of an SSH key. */
   key: string;
   author: Author;
@@ -54,13 +54,7 @@ async function pushBranch(proposal: ProposalRequest, scratch: string): Promise<O
   const before = parseCommit(base, await mirror.read('commit', base)).tree;
 
   const draft = new Draft(mirror);
-  const edits = [...files].map(([given, bytes]) => {
-    const path = posix.join(source.path, given);
-    if (posix.isAbsolute(given) || !isSafePath(path))
-      throw refusedPath(given, 'is not a path that a repository can safely hold');
-    return { path, bytes };
-  });
-  const tree = await draft.overlay(before, edits, false);
+  const tree = await draft.overlay(before, editsOf(source.path, files), false);
   if (tree === before) throw new StationError('proposal_empty', `${plain(plugin)} is as it was in ${short(base)}`);
   const bytes = await signedCommit({ tree, parent: base, author, message: commitMessage(proposal) }, key);
   const commit = draft.add({ type: 'commit', bytes });

@@ -33,12 +33,16 @@ export function withComparison<Used>(
     const tree = await directoryTree(dir);
     // One loader reads both sides, so that git is asked only for the files that differ.
     const loader = new Loader();
-    const { config, problems, grants } = await loader.load(tree);
+    const { applicable: config, problems, grants } = await loader.load(tree);
     if (!config) return use({ problems });
     const after = { commit: 'working-tree', tree, config, downloads };
     const baseline = await (station === undefined
       ? committedBase(checkout, loader, ref)
       : reportedBase(checkout, loader, station));
+    // R1. A builder's invalid manifest that is already in the base stops only its own plugin, and so no other change.
+    const inBase = baseline.before?.config.invalid.map(({ plugin, content_id }) => `${plugin} ${content_id}`) ?? [];
+    if (!config.invalid.every(({ plugin, content_id }) => inBase.includes(`${plugin} ${content_id}`)))
+      return use({ problems });
     return withPorts((ports) =>
       withPrediction(ports, baseline.before, after, grants, async (prediction) =>
         use({
