@@ -1,5 +1,6 @@
 // Runs the test files that are named, or all of them, with what makes their many processes cheap.
 import { spawnSync } from 'node:child_process';
+import { setMaxListeners } from 'node:events';
 import { chmodSync, mkdtempSync, readdirSync, rmSync, statfsSync, writeFileSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -45,6 +46,8 @@ function memoryFolder() {
 const scratch = (!process.env.TMPDIR && memoryFolder()) || mkdtempSync(join(tmpdir(), 'station-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 const stopping = new AbortController();
+// Each test file listens to it.
+setMaxListeners(0, stopping.signal);
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stopping.abort());
 // Some tests run as another user.
 chmodSync(scratch, 0o1777);

@@ -4,9 +4,10 @@ import { artifactCache } from '../workers/cache.js';
 import { ask, serve, startClock } from '../workers/owner.js';
 import { Effects, runGuest, type LoadedPlugin } from './guest.js';
 import type { CallJob, Compiled, Job, Question } from './jobs.js';
-import { Meter } from './meter/meter.js';
+import { Meter, newCounters } from './meter/meter.js';
 
 const guests = artifactCache<LoadedPlugin>();
+const counters = newCounters();
 
 async function load({ key, bytes }: CallJob): Promise<LoadedPlugin> {
   const outcome = ask<Compiled>({ kind: 'compiled' } satisfies Question);
@@ -25,7 +26,7 @@ async function run(job: Job): Promise<unknown> {
     case 'call': {
       const guest = guests.get(job.key) ?? (await load(job));
       startClock();
-      return runGuest(guest, job.entry, new Effects(ask), new Meter(job.limits));
+      return runGuest(guest, job.entry, new Effects(ask), new Meter(job.limits, counters));
     }
     case 'compile_engine':
       return (await import('./javascript/engine.js')).compileEngine();

@@ -3,7 +3,7 @@ import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten-core';
 import { StationError } from '../../../schemas/errors.js';
 import type { LoadedPlugin } from '../guest.js';
 import type { Script } from '../jobs.js';
-import { startEngine } from './engine.js';
+import { Engine } from './engine.js';
 import { openBridge } from './host.js';
 
 const FILE = 'plugin.js';
@@ -75,10 +75,11 @@ function evaluate(context: QuickJSContext, source: string): QuickJSHandle {
   return exports;
 }
 
-export function loadScript({ engine, source }: Script): LoadedPlugin {
+export function loadScript({ engine: module, source }: Script): LoadedPlugin {
   return async (entry, effects, meter) => {
+    const engine = Engine.take(meter);
     const { context, bridge } = await meter.unmetered(async () => {
-      const started = await startEngine(engine, meter);
+      const started = await engine.newContext(module);
       return { context: started, bridge: openBridge(started, effects) };
     });
     const exports = evaluate(context, source);
@@ -87,6 +88,8 @@ export function loadScript({ engine, source }: Script): LoadedPlugin {
     // A plain Error is the plugin's message to its caller. Any other kind is likely a bug, so it gets its line.
     const callError = (thrown: Thrown): StationError =>
       effects.errorFor(thrown.name === 'Error' ? thrown.message : located(thrown));
-    return context.getString(settle(context, result, callError));
+    const output = context.getString(settle(context, result, callError));
+    engine.release();
+    return output;
   };
 }

@@ -9,30 +9,35 @@ export const PAGE_BYTES = 65_536;
 /** About what V8 spends on one entry of a function table. */
 export const TABLE_ENTRY_BYTES = 32;
 
-function counter(value: number): { value: bigint } & WebAssembly.Global {
-  return new WebAssembly.Global({ value: 'i64', mutable: true }, BigInt(value));
+type Counter = { value: bigint } & WebAssembly.Global;
+
+/** An instance keeps the counters that it was made with, so the calls that share an instance share these, one at a time. */
+export function newCounters(): { fuel: Counter; memory: Counter } {
+  const counter = (): Counter => new WebAssembly.Global({ value: 'i64', mutable: true }, 0n);
+  return { fuel: counter(), memory: counter() };
 }
 
 export class Meter {
   readonly memoryBytes: number;
-  readonly #fuel: { value: bigint } & WebAssembly.Global;
-  readonly #memory: { value: bigint } & WebAssembly.Global;
+  readonly #fuel: Counter;
+  readonly #memory: Counter;
   #fuelUsedAtHalt: number | undefined;
 
-  constructor(private readonly limits: CallLimits) {
+  constructor(
+    private readonly limits: CallLimits,
+    readonly counters = newCounters(),
+  ) {
     this.memoryBytes = limits.memory_mib * 2 ** 20;
-    this.#fuel = counter(limits.fuel);
-    this.#memory = counter(this.memoryBytes);
+    ({ fuel: this.#fuel, memory: this.#memory } = counters);
+    this.#fuel.value = BigInt(limits.fuel);
+    this.#memory.value = BigInt(this.memoryBytes);
   }
 
   /** Charges the module's own memories and tables before they exist. */
   instantiate({ module, initialBytes }: MeteredModule, imports: WebAssembly.Imports = {}): WebAssembly.Instance {
     this.#memory.value -= BigInt(initialBytes);
     this.check();
-    return new WebAssembly.Instance(module, {
-      ...imports,
-      [METER_IMPORT]: { fuel: this.#fuel, memory: this.#memory },
-    });
+    return new WebAssembly.Instance(module, { ...imports, [METER_IMPORT]: this.counters });
   }
 
   /** Runs the host's own set-up without charging the plugin fuel. */

@@ -1,0 +1,63 @@
+// A thread keeps its JavaScript engine between calls, and no call may be able to tell.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { compileEngine, Engine } from '../../dist/adapters/runtimes/javascript/engine.js';
+import { loadScript } from '../../dist/adapters/runtimes/javascript/script.js';
+import { Meter, newCounters } from '../../dist/adapters/runtimes/meter/meter.js';
+
+const engine = compileEngine();
+const SECRET = 'a-secret-of-the-call-before';
+
+/** One thread. `call` gives the output or the error, the fuel, and the engine that the call had. */
+function thread(t) {
+  const counters = newCounters();
+  const take = t.mock.method(Engine, 'take');
+  return async (body, limits) => {
+    const meter = new Meter({ fuel: 1e9, memory_mib: 64, ...limits }, counters);
+    const source = `export function describe() {} export function invoke(command, input) { ${body} }`;
+    const entry = { kind: 'invoke', command: 'run', input: JSON.stringify(SECRET) };
+    const output = await loadScript({ engine, source })(entry, {}, meter).catch(() => meter.exceeded().code);
+    return { output, fuel: meter.fuelUsed(), used: take.mock.calls.at(-1).result };
+  };
+}
+
+const memoryOf = ({ used }) => Buffer.from(used.memory.buffer);
+
+test('nothing that a call leaves in memory is there for the next, wherever it lies', async (t) => {
+  const call = thread(t);
+  const clean = Buffer.from(memoryOf(await call('return 1')));
+  const release = t.mock.method(Engine.prototype, 'release', () => {});
+  const last = await call('globalThis.kept = input');
+  assert.ok(memoryOf(last).includes(SECRET));
+
+  // Code that had broken out of QuickJS could write anywhere in its memory.
+  memoryOf(last).fill(0xa5);
+  release.mock.restore();
+  last.used.release();
+  assert.ok(memoryOf(last).equals(clean));
+  const next = await call('return typeof kept');
+  assert.deepEqual([next.used === last.used, next.output], [true, '"undefined"']);
+  assert.equal(memoryOf(next).includes(SECRET), false);
+});
+
+test('a call on a reused engine burns the same fuel, and has random numbers and limits of its own', async (t) => {
+  const call = thread(t);
+  const work = 'return Array.from({ length: 999 }, (_, n) => ({ n })).length';
+  const [first, second] = [await call(work), await call(work)];
+  assert.deepEqual([second.used === first.used, second.fuel], [true, first.fuel]);
+  const random = async () =>
+    (await call('for (const now = Date.now(); now === Date.now();); return Math.random()')).output;
+  assert.notEqual(await random(), await random());
+
+  const large = 'return new ArrayBuffer(40e6).byteLength';
+  assert.equal((await call(large, { memory_mib: 32 })).output, 'memory_exhausted');
+  assert.equal((await call(large)).output, '40000000');
+});
+
+test('an engine that trapped, or whose memory grew, is not used again', async (t) => {
+  const call = thread(t);
+  for (const [body, limits] of [['for (;;);', { fuel: 1e6 }], ['new ArrayBuffer(20e6)']]) {
+    const spoilt = await call(body, limits);
+    assert.notEqual((await call('return 1')).used, spoilt.used);
+  }
+});
