@@ -14,7 +14,7 @@ const LONGEST = [
   'faults/replacement',
   'runs/loop-contract',
   'builder/builder',
-  'runtimes/examples',
+
   'sandbox/user',
   'simulation/quick',
   'cli/commands',

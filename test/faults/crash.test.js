@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { cpSync, rmSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import { statusOf } from '../../dist/host/home/status.js';
 import { cli } from '../support/cli.js';
-import { story } from '../support/story.js';
+import { scratch, story } from '../support/story.js';
 
 const PRELOAD = ['--import', new URL('crash-at.js', import.meta.url).href];
 const READ = { capabilities: ['workspace-read'] };
@@ -23,18 +24,15 @@ test(
       .commit();
     cpSync(home, `${home}-before`, { recursive: true });
 
-    const seen = new Set();
-    let write = 1;
-    for (; ; write++) {
+    const STATUS_REF = join(repo.directory, '.git/refs/heads/status/edge');
+    const restore = (copy, status) => {
       rmSync(home, { recursive: true });
-      cpSync(`${home}-before`, home, { recursive: true });
-      repo.git('update-ref', 'refs/heads/status/edge', reported);
-      const { signal, code } = await cli(['reconcile'], { home, node: PRELOAD, env: { CRASH_AT: String(write) } });
-      if (!signal) {
-        assert.equal(code, 0);
-        break;
-      }
-
+      renameSync(copy, home);
+      writeFileSync(STATUS_REF, status);
+    };
+    const reconcile = (env) => cli(['reconcile'], { home, node: PRELOAD, env: { STATUS_REF, ...env } });
+    const seen = new Set();
+    async function assertRecovers(write) {
       const state = statusOf(station.home)
         .plugins.map(({ version, granted, commands }) => `${version}/${granted.length}/${commands.length}`)
         .join(' ');
@@ -56,7 +54,22 @@ test(
       assert.deepEqual(await station.answer('b.do', [['list', '']]), [['acknowledged']]);
       await station.stop();
     }
+
+    const COPY_TO = scratch(t);
+    assert.equal((await reconcile({ COPY_TO })).code, 0);
+    const writes = readdirSync(COPY_TO).length;
+    for (let write = 1; write <= writes; write++) {
+      restore(`${COPY_TO}/${write}/home`, readFileSync(`${COPY_TO}/${write}/status-ref`));
+      await assertRecovers(write);
+    }
+    // A process for each write would take a minute, so the station is really killed at only some of them.
+    for (let write = 5; write <= writes; write += 10) {
+      cpSync(`${home}-before`, `${home}-again`, { recursive: true });
+      restore(`${home}-again`, `${reported}\n`);
+      assert.equal((await reconcile({ CRASH_AT: String(write) })).signal, 'SIGKILL');
+      await assertRecovers(write);
+    }
     assert.equal(seen.size, 2, 'the crashes fell on both sides of the switch');
-    t.diagnostic(`${write - 1} crashes`);
+    t.diagnostic(`${writes} writes`);
   },
 );

@@ -66,10 +66,12 @@ export class Repo {
     }).trim();
   }
 
-  commit(message = 'change') {
+  /** `key` is the file of an SSH key that signs it. */
+  commit(message = 'change', key) {
+    const signing = key ? ['-c', 'gpg.format=ssh', '-c', `user.signingkey=${key}`, '-c', 'commit.gpgsign=true'] : [];
     // A shell starts a process for much less than Node does.
-    const script = 'git add --all && git commit --quiet --allow-empty -m "$1" && git rev-parse HEAD';
-    return this.#run('sh', ['-c', script, 'sh', message]);
+    const script = 'git add --all && git "$@" commit --quiet --allow-empty -m "$0" && git rev-parse HEAD';
+    return this.#run('sh', ['-c', script, message, ...signing]);
   }
 
   revert(commit = 'HEAD') {

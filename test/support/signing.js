@@ -8,10 +8,6 @@ export function sshKey(t) {
   const file = join(scratch(t), 'key');
   execFileSync('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-C', 'test', '-f', file]);
   const git = (repo, ...words) => repo.git('-c', 'gpg.format=ssh', '-c', `user.signingkey=${file}`, ...words);
-  const commit = (repo, message = 'signed') => {
-    repo.git('add', '--all');
-    git(repo, 'commit', '--quiet', '--allow-empty', '-S', '-m', message);
-    return repo.git('rev-parse', 'HEAD');
-  };
+  const commit = (repo, message = 'signed') => repo.commit(message, file);
   return { file, key: readFileSync(`${file}.pub`, 'utf8').trim(), git, commit };
 }

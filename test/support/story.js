@@ -128,10 +128,11 @@ export async function story(t, arrange = (repo) => repo.plugin('a')) {
 
 /** Waits until `condition` gives something, and gives that. */
 export async function eventually(condition, what = String(condition)) {
-  for (const deadline = Date.now() + 30_000; Date.now() < deadline;) {
+  for (const began = Date.now(); Date.now() < began + 30_000;) {
     const found = await condition();
     if (found) return found;
-    await new Promise((resolve) => setTimeout(resolve, 10));
+    // Asking less often as the wait goes on leaves the processor to the work that is waited for.
+    await new Promise((resolve) => setTimeout(resolve, Math.min(10 + (Date.now() - began) / 4, 100)));
   }
   throw new Error(`it never came true: ${what}`);
 }
