@@ -57,8 +57,7 @@ export class GitConnection {
    */
   async push(branch: string, from: string | undefined, to: string, pack: Buffer): Promise<void> {
     const service = 'git-receive-pack';
-    // List the refs first, so that a server that denies access does so before the pack is sent.
-    await this.transport({ service });
+
     const command = packet(`${from ?? NO_COMMIT} ${to} ${HEADS}${branch}\0 report-status side-band-64k`);
     const body = Buffer.concat([command, FLUSH, pack]);
     const { report, remarks } = await this.transport({ service, body }).then(readPushAnswer).catch(this.rethrow);

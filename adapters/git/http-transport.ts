@@ -14,7 +14,9 @@ export function httpTransport(remote: Remote): Transport {
   // As in git, if the ref list is redirected, later requests go to the new address.
   let base = remote.url;
 
-  return async ({ service, body, protocol }) => {
+  const exchange: Transport = async ({ service, body, protocol }) => {
+    // List the refs first, so that a server that denies a push does so before the pack is sent.
+    if (body && service === 'git-receive-pack') await exchange({ service });
     const token = await remote.token();
     const url = new URL(body ? `${base}/${service}` : `${remote.url}/info/refs?service=${service}`);
     const headers = {
@@ -45,6 +47,7 @@ export function httpTransport(remote: Remote): Transport {
       throw unreachable(plain(`cannot reach ${remote.url}: ${connectionFailure(error)}`));
     }
   };
+  return exchange;
 }
 
 async function send(url: URL, headers: OutgoingHttpHeaders, body: Buffer | undefined): Promise<IncomingMessage> {

@@ -40,6 +40,9 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & St
   const connection = new GitConnection(options.remote);
   const mirror = new Mirror(connection, branch, join(options.mirror, 'status.git'), 1);
 
+  /** The tip that this process has just pushed. */
+  let pushed: string | undefined;
+
   async function appendTo(tip: string | undefined, commits: StatusCommit[], adopted?: string): Promise<void> {
     const last = await lastReport(mirror, tip);
     if (last && last.identity !== identityOf(options) && !(adopted && last.identity.startsWith(adopted))) {
@@ -61,12 +64,18 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & St
     // Status is never read back, so the mirror needs no files' contents.
     const withoutBlobs = draft.objects.filter(({ type }) => type !== 'blob');
     await mirror.extend(head, withoutBlobs);
+    pushed = head;
   }
 
   return {
     reporter: async () => (await lastReport(mirror, await mirror.sync()))?.identity,
     async append(commits, adopted) {
       if (commits.length === 0) return;
+      // The branch has usually not moved since. If it has, the push fails, and the remote is asked where it is.
+      const expected = pushed;
+      pushed = undefined;
+      if (expected) await appendTo(expected, commits, adopted).catch(() => {});
+      if (pushed) return;
       let tip = await mirror.sync();
       for (let attempt = 1; ; attempt++) {
         try {
