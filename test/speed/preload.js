@@ -7,3 +7,4 @@ const isTest = program.endsWith('.test.js') && !program.includes('test/runtimes/
 
 if (isTest || program.includes('/dist/host/')) await import('./saved-engine.js');
 if (isTest) await import('./warm-threads.js');
+if (isTest) await import('./untracked-promises.js');
