@@ -11,15 +11,9 @@ export function unlessAborted<Value>(work: Promise<Value>, signal: AbortSignal):
 }
 
 /** Waits for `work`, until the time is up or the signal aborts. The work itself goes on. */
-export function within<Value>(timeout_ms: number, signal: AbortSignal, work: Promise<Value>): Promise<Value> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<never>((_, reject) => {
-    timer = setTimeout(
-      () => reject(new StationError('timed_out', `the call took more than ${timeout_ms} ms`)),
-      timeout_ms,
-    );
-  });
-  return unlessAborted(Promise.race([work, late]), signal).finally(() => clearTimeout(timer));
+export async function within<Value>(timeout_ms: number, signal: AbortSignal, work: Promise<Value>): Promise<Value> {
+  if (!(await outlasts(unlessAborted(work, signal), timeout_ms))) return work;
+  throw new StationError('timed_out', `the call took more than ${timeout_ms} ms`);
 }
 
 /** Whether `work` is still going on after `wait_ms`. */

@@ -199,10 +199,11 @@ export interface ServiceAdapter<Settings> {
   call(settings: Settings, request: Json, context: ServiceContext & SettingsCheck<Settings>): Promise<unknown>;
 }
 
-/** Permission to open one connection, which must close when `signal` aborts. */
+/** Permission to open one connection, which must close when `signal` aborts. The signal's reason gives the outcome. */
 export interface Tunnel {
   settings: NonNullable<Service['proxy']>;
   signal: AbortSignal;
+  /** Called once, with the bytes that passed in both directions. */
   done(bytes: number, outcome: 'done' | Code): void;
 }
 

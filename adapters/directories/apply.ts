@@ -5,9 +5,10 @@ import { chmod, mkdir, open, readdir, rename, rm, rmdir, writeFile } from 'node:
 import { dirname, join } from 'node:path';
 import { sha256, short } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
+import { foldersAbove } from '../../schemas/folders.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, count } from '../../schemas/text.js';
-import { bytesOf, inStationHome, isExecutable, isGitName, statOf, type Paths } from './places.js';
+import { bytesOf, inStationHome, isExecutable, isGitName, type Paths, statOf } from './places.js';
 
 interface FileState {
   sha256: string;
@@ -22,12 +23,6 @@ export interface FileChange {
 }
 
 type Status = 'done' | 'pending' | { obstacle: string };
-
-/** Outermost first. */
-function foldersAbove(path: string): string[] {
-  const parts = path.split('/');
-  return parts.slice(1).map((_part, index) => parts.slice(0, index + 1).join('/'));
-}
 
 async function matches(file: string, stats: Stats | undefined, state: FileState | null): Promise<boolean> {
   if (!stats || !state) return !stats && !state;

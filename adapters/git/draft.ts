@@ -1,9 +1,20 @@
 import { posix } from 'node:path';
 import { StationError } from '../../schemas/errors.js';
+import { groupBy } from '../../schemas/group.js';
 import { plain } from '../../schemas/text.js';
 import type { Mirror } from './mirror.js';
-import type { Folder, GitObject } from './objects.js';
-import { encodeFolder, FILE_MODE, FOLDER_MODE, isFolder, nameKey, oidOf, parseFolder, TYPE_BITS } from './objects.js';
+import {
+  encodeFolder,
+  FILE_MODE,
+  type Folder,
+  FOLDER_MODE,
+  type GitObject,
+  isFolder,
+  nameKey,
+  oidOf,
+  parseFolder,
+  TYPE_BITS,
+} from './objects.js';
 
 /** `path` is from the top of the repository. Null removes the file. */
 export interface FileEdit {
@@ -68,23 +79,17 @@ export class Draft {
 
   private async edit(tree: string | undefined, edits: FileEdit[], depth: number, force: boolean): Promise<Folder> {
     const folder: Folder = tree ? await this.folder(tree) : new Map();
-    const deeper = new Map<string, FileEdit[]>();
-    for (const edit of edits) {
-      const [name = '', ...rest] = edit.path.split('/').slice(depth);
-      const key = nameKey(name);
-      if (rest.length > 0) {
-        const inside = deeper.get(key) ?? [];
-        inside.push(edit);
-        deeper.set(key, inside);
-        continue;
-      }
+    const keyOf = ({ path }: FileEdit): string => nameKey(path.split('/')[depth] ?? '');
+    const isDeeper = ({ path }: FileEdit): boolean => path.split('/').length > depth + 1;
+    for (const edit of edits.filter((one) => !isDeeper(one))) {
+      const key = keyOf(edit);
       const mode = force ? FILE_MODE : (folder.get(key)?.mode ?? FILE_MODE);
       if ((mode & TYPE_BITS) !== (FILE_MODE & TYPE_BITS))
         throw refusedPath(edit.path, 'is a folder, a link or a submodule');
       if (edit.bytes) folder.set(key, { mode, oid: this.add({ type: 'blob', bytes: Buffer.from(edit.bytes) }) });
       else folder.delete(key);
     }
-    for (const [key, inside] of deeper) {
+    for (const [key, inside] of groupBy(edits.filter(isDeeper), keyOf)) {
       const old = folder.get(key);
       if (old && !isFolder(old) && !force)
         throw refusedPath(inside[0]?.path ?? key, 'lies below something that is not a folder');

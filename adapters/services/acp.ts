@@ -1,5 +1,4 @@
 // The acp service: runs the operator's agent in the sandbox. It reaches the allocation only through ACP requests.
-import { existsSync } from 'node:fs';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { unlessAborted } from '../../schemas/abort.js';
@@ -10,9 +9,9 @@ import { LIMITS, TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import type { Confined, Directories, Sandbox, Secret, ServiceAdapter, ServiceContext } from '../../station/ports.js';
 import { killAndWait } from '../confined.js';
-import type { AgentAnswer, AcpSession } from './acp-session.js';
+import type { AcpSession, AgentAnswer } from './acp-session.js';
 import { proxyService } from './proxy.js';
-import { findProgram, tailOf } from './toolchain.js';
+import { programOf, tailOf } from './toolchain.js';
 
 type Prepared = Pick<AcpSession, 'scrub'> & { program: string; variables: Record<string, string> };
 
@@ -57,10 +56,7 @@ export function acpService(
   readSecret: (source: SecretSource) => Promise<Secret>,
 ): ServiceAdapter<AcpService> {
   async function prepare(settings: AcpService): Promise<Prepared> {
-    const program = findProgram(settings, baseEnv);
-    if (typeof program !== 'string') throw new StationError('acp_unavailable', program.message);
-    const absent = settings.read.find((path) => !existsSync(path));
-    if (absent) throw new StationError('acp_unavailable', `${absent}, in read, does not exist`);
+    const program = programOf(settings, baseEnv, 'acp_unavailable');
     const loaded = await Promise.all(
       Object.entries(settings.secrets).map(async ([variable, source]) => ({ variable, ...(await readSecret(source)) })),
     );

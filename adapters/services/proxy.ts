@@ -4,23 +4,14 @@ import { lookup } from 'node:dns/promises';
 import { connect, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { ProxyService } from '../../schemas/documents.js';
-import { problemOf, StationError, type Code } from '../../schemas/errors.js';
+import { type Code, problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { ServiceAdapter } from '../../station/ports.js';
+import type { ServiceAdapter, Tunnel } from '../../station/ports.js';
 import { isPublic } from './proxy-address.js';
 import { readTarget, type Target } from './proxy-request.js';
 
-/** Permission to open one tunnel. */
-export interface Permit {
-  settings: ProxyService;
-  /** When it aborts, the tunnel closes. A StationError as its reason gives the outcome. */
-  signal: AbortSignal;
-  /** Called once, with the bytes that passed in both directions. */
-  done(bytes: number, outcome: 'done' | Code): void;
-}
-
 /** Takes `host:port`, and throws unless the Service lists it. */
-export type Authorize = (target: string) => Promise<Permit>;
+export type Authorize = (target: string) => Promise<Tunnel>;
 
 const STATUS: Partial<Record<Code, string>> = {
   request_invalid: '400 Bad Request',
@@ -57,7 +48,7 @@ function dial({ host, port }: Target, settings: ProxyService): Socket {
 }
 
 /** Settles when the tunnel has closed, or could not be opened. */
-function tunnel(client: Duplex, target: Target, { settings, signal }: Permit): Promise<[number, 'done' | Code]> {
+function tunnel(client: Duplex, target: Target, { settings, signal }: Tunnel): Promise<[number, 'done' | Code]> {
   const revoked = (): Code => (signal.reason instanceof StationError ? signal.reason.problem.code : 'request_denied');
   if (signal.aborted || client.destroyed) {
     client.destroy();

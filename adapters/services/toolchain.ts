@@ -4,7 +4,7 @@ import { isAbsolute, join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { unlessAborted } from '../../schemas/abort.js';
 import type { AcpService, ToolchainService } from '../../schemas/documents.js';
-import { problem, type Problem, StationError } from '../../schemas/errors.js';
+import { type Code, problem, type Problem, problemOf, StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { LIMITS, TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
 import type { ToolchainAnswer } from '../../schemas/verifier.js';
@@ -18,14 +18,20 @@ function isProgram(path: string): boolean {
   return statSync(path).isFile();
 }
 
-/** Only absolute paths count, so that a file from the caller can never be run as the program. */
-export function findProgram(service: AcpService | ToolchainService, baseEnv: Record<string, string>): string | Problem {
+/**
+ * The service's program. Throws `code` if that, or a path that it may read, is missing. Only absolute paths count, so that
+ * a file from the caller can never be run as the program.
+ */
+export function programOf(service: AcpService | ToolchainService, baseEnv: Record<string, string>, code: Code): string {
   const [name = ''] = service.command;
   const searchPath = service.env.PATH ?? baseEnv.PATH ?? '';
   const candidates = name.includes('/') ? [name] : searchPath.split(':').map((folder) => join(folder, name));
   const found = candidates.filter(isAbsolute).find((path) => orUndefined(() => isProgram(path)));
   const where = name.includes('/') ? 'is not the absolute path of a program' : `is not a program in ${searchPath}`;
-  return found ?? problem('toolchain_unavailable', `${name} ${where}`);
+  if (!found) throw new StationError(code, `${name} ${where}`);
+  const absent = service.read.find((path) => !existsSync(path));
+  if (absent) throw new StationError(code, `${absent}, in read, does not exist`);
+  return found;
 }
 
 /** Keeps the end of the output, where a build reports its result. */
@@ -62,9 +68,10 @@ export function toolchainService(
   directories: Directories,
   baseEnv: Record<string, string>,
 ): ServiceAdapter<ToolchainService> {
+  const find = async (settings: ToolchainService): Promise<string> =>
+    programOf(settings, baseEnv, 'toolchain_unavailable');
   async function run(settings: ToolchainService, directory: Directory, signal: AbortSignal): Promise<ToolchainAnswer> {
-    const program = findProgram(settings, baseEnv);
-    if (typeof program !== 'string') throw StationError.from(program);
+    const program = await find(settings);
     const limits = { ...TOOLCHAIN_LIMITS, ...settings.limits };
     const temporary = await directories.create([]);
     try {
@@ -84,14 +91,7 @@ export function toolchainService(
   }
 
   return {
-    async unavailable(settings) {
-      const unconfined = await sandbox.unavailable();
-      if (unconfined) return unconfined;
-      const program = findProgram(settings, baseEnv);
-      if (typeof program !== 'string') return program;
-      const absent = settings.read.find((path) => !existsSync(path));
-      return absent === undefined ? undefined : problem('toolchain_unavailable', `${absent}, in read, does not exist`);
-    },
+    unavailable: async (settings) => (await sandbox.unavailable()) ?? find(settings).then(() => undefined, problemOf),
     summary: () => '',
     async call(settings, request, context) {
       if (request !== null && !same(request, {}))

@@ -1,7 +1,7 @@
 // The files of the builder's allocation, read into memory for one request.
 import { StationError } from '../../schemas/errors.js';
+import { foldersAbove } from '../../schemas/folders.js';
 import type { Directories, Directory } from '../../station/ports.js';
-import { foldersAbove } from '../../station/workspace/paths.js';
 
 export interface BuilderFiles {
   files: Map<string, Uint8Array>;

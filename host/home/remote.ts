@@ -13,7 +13,7 @@ export type FollowedRepo = Omit<Following, 'root'>;
 /** A public repository needs no token, so only one that was asked for by name must be there. */
 export function remoteOf(access: RemoteAccess, defaultVariable = 'STATION_GIT_TOKEN'): Remote {
   const { url, token_env, token_file, ssh_key, known_hosts } = access;
-  // A public repository needs no token, so a token is required only if the user named its variable.
+
   const read = token_env ? readSecret : readOptionalSecret;
   const secret = { file: token_file ?? undefined, env: token_env ?? defaultVariable };
   return { url, token: () => read(secret, 'token_missing'), sshKey: ssh_key, knownHosts: known_hosts };

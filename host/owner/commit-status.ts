@@ -10,7 +10,7 @@ import { count } from '../../schemas/text.js';
 import { Setting } from '../../station/store/setting.js';
 import type { Store } from '../../station/store/store.js';
 import type { Following } from '../home/home.js';
-import { forgeAddress, forgeKind, usualAddress } from '../repo/forge/address.js';
+import { addressOf } from '../repo/forge/address.js';
 
 /** Only the location of the token is stored, never the token. */
 export type ForgeSetting = ForgeAddress & ({ token_env: string } | { token_file: string });
@@ -59,20 +59,14 @@ export class CommitStatusReporter {
     this.#lastSent = new Setting(store, 'forge_told');
   }
 
-  set({ kind: given, token_env = 'STATION_FORGE_TOKEN', token_file, ...request }: ForgeRequest): ForgeSetting {
+  set({ token_env = 'STATION_FORGE_TOKEN', token_file, ...request }: ForgeRequest): ForgeSetting {
     const { name, url } = this.following;
-    const kind = forgeKind(given);
-    const usual = usualAddress(kind, url);
-    const [api, repo] = [request.api ?? usual.api, request.repo ?? usual.repo];
-    if (!api || !repo)
-      throw new StationError('forge_unknown', `this home follows ${url}, which does not say where the forge is`, {
-        hint: 'give --api and --repo',
-      });
+    const address = addressOf(request, url, 'give --api and --repo');
     if (name.toLowerCase() === 'verify')
       throw new StationError('usage', 'a station named verify would overwrite the check of pull requests');
     if (!/^[a-z_]\w*$/i.test(token_env))
       throw new StationError('usage', '--token-env takes the name of a variable, not its value');
-    const setting = { ...forgeAddress(kind, api, repo), ...(token_file ? { token_file } : { token_env }) };
+    const setting = { ...address, ...(token_file ? { token_file } : { token_env }) };
     this.#setting.set(setting);
     return setting;
   }

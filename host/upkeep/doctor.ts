@@ -1,8 +1,8 @@
-import { unlessAborted } from '../../schemas/abort.js';
+import { outlasts } from '../../schemas/abort.js';
 import { messageOf, problem, type Problem, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Home } from '../home/home.js';
-import { type DoctorCheck, CHECKS } from './checks.js';
+import { CHECKS, type DoctorCheck } from './checks.js';
 
 interface CheckResult {
   name: string;
@@ -12,19 +12,14 @@ interface CheckResult {
 }
 
 async function attempt({ name, hint, run }: DoctorCheck, home: Home): Promise<CheckResult> {
-  const late = new AbortController();
-  const timer = setTimeout(
-    () => late.abort(new StationError('check_unanswered', `the ${name} check got no answer`, { hint })),
-    LIMITS.doctor_check_ms,
-  );
   try {
-    const detail = await unlessAborted(Promise.resolve(run(home)), late.signal);
-    return { name, state: 'ok', detail, problem: null };
+    const detail = Promise.resolve(run(home));
+    if (await outlasts(detail, LIMITS.doctor_check_ms))
+      throw new StationError('check_unanswered', `the ${name} check got no answer`, { hint });
+    return { name, state: 'ok', detail: await detail, problem: null };
   } catch (error) {
     const found = error instanceof StationError ? error.problem : problem('check_failed', messageOf(error), { hint });
     return { name, state: 'failed', detail: found.message, problem: found };
-  } finally {
-    clearTimeout(timer);
   }
 }
 

@@ -54,10 +54,8 @@ class Application {
   }
 
   #decide({ config }: Head): Refusal | undefined {
-    const {
-      station: { registry, environments },
-      ledger,
-    } = this.gate;
+    const { station, ledger } = this.gate;
+    const { registry, environments } = station;
     const { proposal, reports } = this.verified;
     const decision = decide(
       proposal,

@@ -93,13 +93,10 @@ export function decide(
       object(plugin, problem('snapshot_changed', `${plugin} changed while its proposal was verified`));
   }
 
-  for (const { id } of proposal.environments.filter(
-    (change) => !same(environmentNow(change.id) ?? null, change.before),
-  ))
-    objections.set(
-      environmentSubject(id),
-      problem('snapshot_changed', `the environment ${id} changed while its proposal was verified`),
-    );
+  for (const { id, before } of proposal.environments) {
+    const moved = problem('snapshot_changed', `the environment ${id} changed while its proposal was verified`);
+    if (!same(environmentNow(id) ?? null, before)) objections.set(environmentSubject(id), moved);
+  }
   const grouped = byPlugin(reports);
   for (const prepared of proposal.preparedChanges) {
     const own = grouped.get(prepared.plugin) ?? [];

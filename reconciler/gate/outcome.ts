@@ -188,7 +188,8 @@ export function recordLanding(
 ): void {
   recordProbation(registry, ledger, proposal);
   const grouped = byPlugin(reports);
-  for (const change of [...proposal.preparedChanges, ...proposal.removals]) {
+  const changes = [...proposal.preparedChanges, ...proposal.removals];
+  for (const change of changes) {
     const { plugin, action } = change;
     const own = grouped.get(plugin) ?? [];
     const planned = planOf(ledger, head, change);
@@ -207,11 +208,7 @@ export function recordLanding(
   }
   for (const change of proposal.environments)
     ledger.log.add({ ...decisionOn(ledger, head, change, 'applied'), proposal_hash: proposal.hash });
-  for (const subject of subjectsOf({
-    ...proposal,
-    changes: [...proposal.preparedChanges, ...proposal.removals],
-    invalid: [],
-  })) {
+  for (const subject of subjectsOf({ changes, environments: proposal.environments, invalid: [] })) {
     ledger.history.applied(subject);
     ledger.conditions.clear(subject);
   }

@@ -7,8 +7,9 @@ import type { Ledger } from '../ledger/ledger.js';
 import { isOpen } from '../load/blackout.js';
 import type { Config } from '../load/config.js';
 import { isCandidate, keepsGeneration, type Removal } from '../plan/changes.js';
+import { subjectsOf } from '../plan/plan.js';
 import type { Objections, PreparedChange, Proposal } from '../plan/proposal.js';
-import { environmentSubject, pluginSubject, subjectText } from '../plan/subject.js';
+import { subjectText } from '../plan/subject.js';
 
 /** R10. Going back one generation passes a blackout window, and so do the grants that go back with it. */
 function goesBackOne(changes: (PreparedChange | Removal)[], registry: Registry): boolean {
@@ -18,18 +19,13 @@ function goesBackOne(changes: (PreparedChange | Removal)[], registry: Registry):
   return moving.length > 0 && moving.every(back) && changes.every(({ action }) => action === 'rollback');
 }
 
-function pauseOf(
-  changes: (PreparedChange | Removal)[],
-  config: Config,
-  registry: Registry,
-  ledger: Ledger,
-): Problem | undefined {
+function pauseOf(config: Config, ledger: Ledger, passesWindow: boolean): Problem | undefined {
   const { station } = config;
   const suspension = ledger.suspension.get();
   if (suspension) return problem('suspended', attributed(suspension, 'suspended the station'));
   const index = station.blackout_windows.findIndex((window) => isOpen(window, new Date()));
   const window = station.blackout_windows[index];
-  if (!window || goesBackOne(changes, registry)) return undefined;
+  if (!window || passesWindow) return undefined;
   return problem(
     'blackout',
     `a blackout window lasts until ${window.to} ${window.time_zone}`,
@@ -37,9 +33,7 @@ function pauseOf(
   );
 }
 
-export function isPaused({ station }: Config, ledger: Ledger): boolean {
-  return ledger.suspension.get() !== undefined || station.blackout_windows.some((window) => isOpen(window, new Date()));
-}
+export const isPaused = (config: Config, ledger: Ledger): boolean => pauseOf(config, ledger, false) !== undefined;
 
 export function pauses(
   { preparedChanges, removals, environments }: Proposal,
@@ -48,12 +42,9 @@ export function pauses(
   ledger: Ledger,
 ): Objections {
   const changes = [...preparedChanges, ...removals].filter(({ action }) => action !== 'recheck');
-  const pause = pauseOf(changes, config, registry, ledger);
+  const pause = pauseOf(config, ledger, goesBackOne(changes, registry));
   if (!pause) return new Map();
-  const subjects = [
-    ...changes.map(({ plugin }) => pluginSubject(plugin)),
-    ...environments.map(({ id }) => environmentSubject(id)),
-  ];
+  const subjects = subjectsOf({ changes, environments, invalid: [] });
   return new Map(
     subjects.map((subject) => [
       subject,

@@ -16,9 +16,7 @@ export class Conditions {
   constructor(private readonly store: Store) {}
 
   all(): Map<Subject, Condition> {
-    return new Map(
-      this.store.parsed<[Subject, Condition]>('SELECT json_array(subject, json(condition)) FROM conditions'),
-    );
+    return this.store.map('SELECT json_array(subject, json(condition)) FROM conditions');
   }
 
   /** Gives whether the condition differs from the one before. */
@@ -30,10 +28,8 @@ export class Conditions {
 
   /** By plugin: why the generation that serves is failing its health probe. */
   healthFailures(): Map<string, Problem> {
-    return new Map(
-      this.store.parsed<[string, Problem]>(
-        'SELECT json_array(plugin, json(problem)) FROM health_failures JOIN serving USING (plugin, generation)',
-      ),
+    return this.store.map(
+      'SELECT json_array(plugin, json(problem)) FROM health_failures JOIN serving USING (plugin, generation)',
     );
   }
 

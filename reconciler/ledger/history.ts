@@ -169,13 +169,8 @@ export class History {
   earlierJudges({ id, sha256 }: Manifest, judges: Judges): EarlierJudges | undefined {
     const sql = `SELECT json_object('commit', config_commit, 'judges', json(documents))
       FROM first_pairings JOIN judges ON hash = earlier_judges_hash WHERE plugin = ? AND sha256 = ? AND judges_hash IN (?, ?)`;
-    const [found] = this.store.parsed<EarlierJudges>(
-      sql,
-      id,
-      sha256,
-      judges.hash,
-      withToolchain(judges, undefined).hash,
-    );
+    const hashes = [judges.hash, withToolchain(judges, undefined).hash];
+    const [found] = this.store.parsed<EarlierJudges>(sql, id, sha256, ...hashes);
     return found && { ...found, judges: withToolchain(found.judges, found.judges.toolchain ?? judges.toolchain) };
   }
 

@@ -42,16 +42,11 @@ export class Verdicts {
   }
 
   approve(
-    {
-      plugin,
-      manifest,
-      grant,
-      judges,
-      receipt,
-    }: Pick<PreparedChange, 'plugin' | 'manifest' | 'grant' | 'judges' | 'receipt'>,
+    prepared: Omit<PreparedChange, 'action' | 'before' | 'earlier' | 'approved_in'>,
     proposal_hash: string,
     reports: Report[],
   ): void {
+    const { plugin, manifest, grant, judges, receipt } = prepared;
     const approval: Approval = { proposal_hash, receipt, reports };
     const key = approvalKey(manifest, grant, judges);
     this.store.run('REPLACE INTO approvals VALUES (?, ?, ?)', key, plugin, JSON.stringify(approval));

@@ -36,11 +36,9 @@ export function invalidManifests(
     invalid.has(plugin) || invalid.set(plugin, { plugin, problem, file, content_id });
   // Here a broken document excuses no reference, since it could pass itself off as anything that is missing.
   const dangling = danglingReferences(catalog, (kind, id) => !catalog.all(kind).has(id));
+  const found: DanglingReference[] = [...faults.map((problem) => ({ problem })), ...dangling];
   let unreadable = false;
-  for (const { problem, plugin: missing } of [
-    ...faults.map((one): DanglingReference => ({ problem: one })),
-    ...dangling,
-  ]) {
+  for (const { problem, plugin: missing } of found) {
     if (missing && listed.has(missing)) {
       blame(missing, problem, `plugins/${missing}.yaml`, 'missing');
       continue;

@@ -50,3 +50,6 @@ export function isKind(name: unknown): name is Kind {
 export function identityOf(document: Document): string {
   return String(Reflect.get(document, KINDS[document.kind].identity));
 }
+
+/** The folders of the documents that give authority or judge a plugin. */
+export const OPERATOR_FOLDERS = KIND_NAMES.flatMap((kind) => (/Station|Plugin/.test(kind) ? [] : KINDS[kind].home));

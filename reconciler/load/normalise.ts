@@ -1,12 +1,12 @@
 // Checks and normalises what a schema cannot: each meaning gets one spelling, and a document must agree with itself.
 import { isAddress, normalAddress } from '../../schemas/address.js';
-import type { Contract, Document, Manifest, Verifier } from '../../schemas/documents.js';
+import type { Contract, Document, Manifest } from '../../schemas/documents.js';
 import { problemOf } from '../../schemas/errors.js';
 import { KINDS } from './kinds.js';
 import { isWithin, repositoryPath } from './paths.js';
 import { normaliseService } from './services.js';
 import { normaliseStation } from './station.js';
-import { choiceHint, shown, type Fault } from './violations.js';
+import { choiceHint, type Fault, shown } from './violations.js';
 
 /** Where a document stands: the config root within the repository, and the file within that root. */
 export interface DocumentLocation {
@@ -23,7 +23,7 @@ function normalisePin<K extends string>(
   holder: Record<K | 'sha256', string>,
   key: K,
   root: string,
-  at: string[],
+  ...at: string[]
 ): Fault[] {
   holder.sha256 = bareDigest(holder.sha256);
   try {
@@ -35,13 +35,9 @@ function normalisePin<K extends string>(
   }
 }
 
-function normaliseArtifact(pinned: Manifest | Verifier, { root }: DocumentLocation): Fault[] {
-  return normalisePin(pinned, 'artifact', root, []);
-}
-
 function normaliseSource({ source }: Manifest, { root, file }: DocumentLocation): Fault[] {
   if (!source) return [];
-  const faults = normalisePin(source, 'path', root, ['source']);
+  const faults = normalisePin(source, 'path', root, 'source');
   if (faults.length > 0 || !isWithin(file, source.path)) return faults;
   const message = `the source folder ${shown(source.path)} holds this manifest, so no digest could ever match it`;
   return [{ code: 'value_invalid', message, path: ['source', 'path'], hint: 'give the source a folder of its own' }];
@@ -84,11 +80,15 @@ export function normalise(document: Document, origin: DocumentLocation): Fault[]
     case 'Station':
       return normaliseStation(document);
     case 'Plugin':
-      return [...normaliseArtifact(document, origin), ...normaliseSource(document, origin), ...callFaults(document)];
+      return [
+        ...normalisePin(document, 'artifact', origin.root),
+        ...normaliseSource(document, origin),
+        ...callFaults(document),
+      ];
     case 'Service':
       return normaliseService(document);
     case 'Verifier':
-      return normaliseArtifact(document, origin);
+      return normalisePin(document, 'artifact', origin.root);
     case 'CapabilityContract':
       return normaliseRequirements(document);
     case 'RegressionSuite':

@@ -20,7 +20,7 @@ function named(kind: Kind, path: string[], ids: string | string[] = []): Referen
 function referencesOf(document: Document): Reference[] {
   switch (document.kind) {
     case 'Station':
-      return [{ path: ['default_contract'], kinds: ['CapabilityContract'], id: document.default_contract }];
+      return named('CapabilityContract', ['default_contract'], document.default_contract);
     case 'Plugin':
       return [
         ...named('Plugin', ['requires'], document.requires),
@@ -32,11 +32,7 @@ function referencesOf(document: Document): Reference[] {
         ...named('Service', ['services'], document.services),
       ];
     case 'CapabilityContract':
-      return document.required_verifiers.map(({ id }) => ({
-        path: ['required_verifiers', id, 'id'],
-        kinds: ['Verifier'],
-        id,
-      }));
+      return document.required_verifiers.flatMap(({ id }) => named('Verifier', ['required_verifiers', id, 'id'], id));
     case 'RegressionSuite':
       return [{ path: ['plugin'], kinds: ['Plugin', 'Grant'], id: document.plugin }];
     // The resolver checks what an environment selects, so that a wrong id refuses only its own proposal.
@@ -55,9 +51,8 @@ function versionProblems(catalog: Catalog, contract: Contract): DanglingReferenc
     if (!verifier || verifier.version === version) return [];
     const message = `${contract.id} requires ${id} ${version}, but that Verifier is at ${verifier.version}`;
     const place = catalog.locate(contract, 'required_verifiers', id, 'version');
-    return {
-      problem: problem('reference_dangling', message, { ...place, hint: 'change the two versions in one commit' }),
-    };
+    const hint = 'change the two versions in one commit';
+    return { problem: problem('reference_dangling', message, { ...place, hint }) };
   });
 }
 
@@ -77,11 +72,8 @@ export function danglingReferences(catalog: Catalog, lacks: Catalog['lacks']): D
       const near = found.length < LIMITS.problems_per_file ? suggest(id, catalog.all(kinds[0]).keys()) : undefined;
       const hint = near ? `did you mean ${near}?` : `add it to ${KINDS[kinds[0]].home}/, or correct the name`;
       const message = `${path[0]} names ${id}, but there is no such ${kinds.join(' or ')}`;
-      const place = { ...catalog.locate(document, ...path), hint };
-      found.push({
-        problem: problem('reference_dangling', message, place),
-        plugin: kinds[0] === 'Plugin' ? id : undefined,
-      });
+      const dangling = problem('reference_dangling', message, { ...catalog.locate(document, ...path), hint });
+      found.push({ problem: dangling, plugin: kinds[0] === 'Plugin' ? id : undefined });
     }
   const contracts = [...catalog.all('CapabilityContract').values()];
   return [...found, ...contracts.flatMap((contract) => versionProblems(catalog, contract))];

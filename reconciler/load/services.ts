@@ -1,5 +1,5 @@
 // Checks what a schema cannot about a Service, and adds Services to the grants that name them.
-import { SERVICE_TYPES, typesOf, type Grant, type HttpService, type Service } from '../../schemas/documents.js';
+import { type Grant, type HttpService, type Service, SERVICE_TYPES, typesOf } from '../../schemas/documents.js';
 import type { Fault } from './violations.js';
 
 function normaliseHttp(http: HttpService): Fault[] {
@@ -34,7 +34,8 @@ export function withServices(grant: Grant, services: Map<string, Service>): Gran
   if (grant.services.length === 0) return grant;
   const service_documents = grant.services.flatMap((id) => services.get(id) ?? []);
   const known = resolved.get(grant);
-  if (known?.service_documents?.every((service, index) => service === service_documents[index])) return known;
+  if (known && grant.services.every((_, index) => known.service_documents?.[index] === service_documents[index]))
+    return known;
   const fresh = { ...grant, service_documents };
   resolved.set(grant, fresh);
   return fresh;

@@ -145,17 +145,8 @@ export const GRANT_RULES: Rules = Object.fromEntries(ROWS.flatMap(([, { plan }])
  * left several, only what all of them remove is sure to be meant.
  */
 export function narrowGrant(current: Grant, written: Grant[], runtime: RuntimeName): Grant {
-  const fields = ROWS.map(
-    ([name, field]) =>
-      [
-        name,
-        field.narrow(
-          current[name],
-          written.map((grant) => grant[name]),
-          runtime,
-        ),
-      ] as const,
-  );
+  const writtenAs = (name: FieldName): unknown[] => written.map((grant) => grant[name]);
+  const fields = ROWS.map(([name, field]) => [name, field.narrow(current[name], writtenAs(name), runtime)] as const);
   const grant: Grant = { ...current, ...Object.fromEntries(fields) };
   const documents = grant.service_documents?.filter(({ id }) => grant.services.includes(id));
   return { ...grant, service_documents: grant.services.length > 0 ? documents : undefined };

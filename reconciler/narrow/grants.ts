@@ -1,5 +1,6 @@
 // R4. Which grants a commit narrows, whatever else is wrong with that commit.
 import type { Grant } from '../../schemas/documents.js';
+import { groupBy } from '../../schemas/group.js';
 import { same } from '../../schemas/json.js';
 import type { Registry } from '../../station/registry/registry.js';
 import type { GrantsRead } from '../load/config.js';
@@ -15,8 +16,7 @@ export function narrowGrants(
   current: Grant[],
   runtimes: PluginRuntimes,
 ): Grant[] {
-  const written = new Map<string, Grant[]>();
-  for (const grant of documents) written.set(grant.plugin, [...(written.get(grant.plugin) ?? []), grant]);
+  const written = groupBy(documents, ({ plugin }) => plugin);
   const withWrittenServices = (grant: Grant): Grant => {
     const service_documents = services.documents.filter(({ id }) => grant.services.includes(id));
     // Deleting a Service removes it from every grant, although a grant that still names it makes the commit invalid.

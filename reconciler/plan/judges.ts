@@ -62,12 +62,10 @@ export interface RequiredVerifier {
 
 /** The verifiers that must report on this manifest. */
 export function requiredVerifiers({ contract, verifiers }: Judges, manifest: Manifest): RequiredVerifier[] {
+  const byId = new Map(verifiers.map((one) => [one.id, one]));
   return contract.required_verifiers
     .filter(({ when_claimed }) => when_claimed === undefined || manifest.claims.includes(when_claimed))
-    .map((requirement) => ({
-      requirement,
-      verifier: resolved(new Map(verifiers.map((one) => [one.id, one])), requirement.id),
-    }));
+    .map((requirement) => ({ requirement, verifier: resolved(byId, requirement.id) }));
 }
 
 const keys = new WeakMap<Manifest, { grant: Grant | null; judges: string; key: string }>();

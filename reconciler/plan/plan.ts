@@ -104,28 +104,20 @@ export function plan(config: Config, station: Pick<Station, 'registry' | 'enviro
   const moves = new Map(
     pending.filter(({ action }) => action !== 'recheck').map((change) => [pluginSubject(change.plugin), change]),
   );
-  const environments = new Map(
-    environmentChanges(config.environments, station.environments.all()).map((change) => [
-      environmentSubject(change.id),
-      change,
-    ]),
-  );
+  const changed = environmentChanges(config.environments, station.environments.all());
+  const environments = new Map(changed.map((change) => [environmentSubject(change.id), change]));
   const invalid = new Map(
     config.invalid
       .filter(({ plugin }) => !config.grants.get(plugin)?.disabled)
       .map((one) => [pluginSubject(one.plugin), one]),
   );
-  const ages = new Map(
-    [...moves.keys(), ...environments.keys(), ...invalid.keys()].map((subject) => [
-      subject,
-      memory.unapplied(subject)[0]?.sequence ?? 0,
-    ]),
-  );
-  const subjects = [...ages].sort(([, a], [, b]) => a - b).map(([subject]) => subject);
+  const ageOf = (subject: Subject): number => memory.unapplied(subject)[0]?.sequence ?? 0;
+  const ages = [...moves.keys(), ...environments.keys(), ...invalid.keys()].map((one) => [one, ageOf(one)] as const);
+  const subjects = ages.sort(([, a], [, b]) => a - b).map(([subject]) => subject);
   const links = [
     ...linksByCommit(subjects, memory),
     ...linksByRequires([...moves.values()]),
-    ...linksByEnvironment([...environments.values()]),
+    ...linksByEnvironment(changed),
   ];
 
   const batches = inTurn(subjects, links, handovers([...moves.values()])).map((group) => ({
@@ -133,10 +125,6 @@ export function plan(config: Config, station: Pick<Station, 'registry' | 'enviro
     environments: group.flatMap((subject) => environments.get(subject) ?? []),
     invalid: group.flatMap((subject) => invalid.get(subject) ?? []),
   }));
-  return [
-    ...batches,
-    ...pending
-      .filter(({ action }) => action === 'recheck')
-      .map((change) => ({ changes: [change], environments: [], invalid: [] })),
-  ];
+  const rechecks = pending.filter(({ action }) => action === 'recheck');
+  return [...batches, ...rechecks.map((change) => ({ changes: [change], environments: [], invalid: [] }))];
 }

@@ -81,7 +81,7 @@ export function readme(status: Status): string {
   if (suspended)
     lines.push(
       '',
-      `⏸️ Suspended by ${codeSpan(suspended.by)}${suspended.why ? `: ${codeSpan(suspended.why)}` : ''}. Only taking away is applied.`,
+      `⏸️ Suspended by ${codeSpan(suspended.by)}${suspended.why ? `: ${codeSpan(suspended.why)}` : ''}. Only narrowing is applied.`,
     );
   if (problems.length > 0) {
     lines.push(

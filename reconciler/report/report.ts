@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { hashOf, sha256, short } from '../../schemas/digest.js';
 import { nextAfter, placeText, problem, problemOf } from '../../schemas/errors.js';
+import { groupBy } from '../../schemas/group.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, count, plain } from '../../schemas/text.js';
 import { bareDecision, type Decision, type PluginDecision, subjectOfDecision } from '../ledger/decision.js';
@@ -12,7 +13,7 @@ import type { StatusBranch } from '../ports.js';
 import { reportPath } from './layout.js';
 import { readme } from './readme.js';
 import type { Status } from './status.js';
-import { summarizeDecision, summarizeAction } from './summary.js';
+import { summarizeAction, summarizeDecision } from './summary.js';
 
 function json(value: unknown): string {
   return `${JSON.stringify(value, null, 2)}\n`;
@@ -34,17 +35,13 @@ function message({ station, state }: Status, commit: string, lines: string[]): s
 }
 
 function reportFiles(decisions: Decision[]): Record<string, string> {
-  const grouped = new Map<string, PluginDecision[]>();
-  for (const decision of decisions) {
-    // The branch's format gives every decision the keys of a plugin's.
-    const plugin = publishedName(subjectOfDecision(decision));
-    const blank = bareDecision({ ...decision, plugin }, undefined);
-    grouped.set(plugin, [
-      ...(grouped.get(plugin) ?? []),
-      { ...blank, ...decision, plan: { ...blank.plan, ...decision.plan } },
-    ]);
-  }
-  return Object.fromEntries([...grouped].map(([plugin, own]) => [reportPath(plugin), json({ decisions: own })]));
+  // The branch's format gives every decision the keys of a plugin's.
+  const published = decisions.map((decision): PluginDecision => {
+    const blank = bareDecision({ ...decision, plugin: publishedName(subjectOfDecision(decision)) }, undefined);
+    return { ...blank, ...decision, plan: { ...blank.plan, ...decision.plan } };
+  });
+  const files = groupBy(published, ({ plugin }) => reportPath(plugin));
+  return Object.fromEntries([...files].map(([path, own]) => [path, json({ decisions: own })]));
 }
 
 /**

@@ -148,15 +148,8 @@ function consequences({ station, base, head: { config }, batches }: Prediction):
     const objections = documentObjections(station.registry, config, changes);
     for (const change of changes.filter(isCandidate)) {
       const { plugin } = change;
-      planned.set(
-        plugin,
-        consequenceOf(
-          config,
-          change,
-          objections.get(pluginSubject(plugin)),
-          touched(plugin, base?.config, config).judges,
-        ),
-      );
+      const { judges } = touched(plugin, base?.config, config);
+      planned.set(plugin, consequenceOf(config, change, objections.get(pluginSubject(plugin)), judges));
     }
   }
   const runs = (side: Config | undefined, id: string): boolean =>

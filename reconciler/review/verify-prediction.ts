@@ -77,11 +77,8 @@ export function verdictOn(found: Problem): 'failed' | 'undecided' {
 function passedText(change: Change | undefined): string {
   if (!change) return 'resolves';
   if (!isCandidate(change)) return 'is removed';
-  const ids = new Set(
-    judgeSets(change).flatMap((judges) =>
-      requiredVerifiers(judges, change.manifest).map(({ verifier }) => verifier.id),
-    ),
-  );
+  const required = judgeSets(change).flatMap((judges) => requiredVerifiers(judges, change.manifest));
+  const ids = new Set(required.map(({ verifier }) => verifier.id));
   return `${change.manifest.version} satisfies ${[...ids].join(', ')}`;
 }
 

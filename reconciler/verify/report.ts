@@ -1,5 +1,6 @@
 import type { Check } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
+import { groupBy } from '../../schemas/group.js';
 
 /** One verifier's report on one plugin of one proposal. The verifier gives the checks, and the station fills in the rest. */
 export interface Report {
@@ -37,7 +38,5 @@ export function failedChecksOf(reports: Report[]): FailedCheck[] {
 }
 
 export function byPlugin(reports: Report[]): Map<string, Report[]> {
-  const grouped = new Map<string, Report[]>();
-  for (const report of reports) grouped.set(report.plugin, [...(grouped.get(report.plugin) ?? []), report]);
-  return grouped;
+  return groupBy(reports, ({ plugin }) => plugin);
 }

@@ -1,14 +1,14 @@
 // K7. Verifiers are plugins with less power: the same runtimes and limits, no workspace, and two services.
 import { randomUUID } from 'node:crypto';
 import type { Check } from '../../schemas/documents.js';
-import { problem, type Problem, StationError } from '../../schemas/errors.js';
+import { type Code, problem, type Problem, StationError } from '../../schemas/errors.js';
 import { isFindings } from '../../schemas/generated/validators.js';
 import { LIMITS, limitsFor, VERIFIER_LIMITS } from '../../schemas/limits.js';
 import type { VerifierInput } from '../../schemas/verifier.js';
 import { violationText } from '../../schemas/violation.js';
+import { type CallEnd, execute } from '../../station/execute.js';
 import type { BoundService } from '../../station/invoke/authority.js';
 import { Broker, NO_JOURNAL } from '../../station/invoke/broker.js';
-import { type CallEnd, execute } from '../../station/execute.js';
 import type { Station } from '../../station/station.js';
 import type { Judges, RequiredVerifier } from '../plan/judges.js';
 import type { PreparedChange } from '../plan/proposal.js';
@@ -32,15 +32,15 @@ export interface VerifierTask extends RequiredVerifier {
 
 function findingsOf({ output, error }: CallEnd): { checks: Check[]; error: Problem | null } {
   if (error) return { checks: [], error };
-  const findings: unknown = output;
-  if (Buffer.byteLength(JSON.stringify(findings)) > LIMITS.report_bytes) {
-    return { checks: [], error: problem('output_too_large', `its report is larger than ${LIMITS.report_bytes} bytes`) };
-  }
-  if (isFindings(findings)) return { checks: findings.checks, error: null };
-  return {
+  const failed = (code: Code, why: string): { checks: []; error: Problem } => ({
     checks: [],
-    error: problem('output_invalid', `it returned no list of checks: ${violationText(isFindings)}`),
-  };
+    error: problem(code, why),
+  });
+  const findings: unknown = output;
+  if (Buffer.byteLength(JSON.stringify(findings)) > LIMITS.report_bytes)
+    return failed('output_too_large', `its report is larger than ${LIMITS.report_bytes} bytes`);
+  if (isFindings(findings)) return { checks: findings.checks, error: null };
+  return failed('output_invalid', `it returned no list of checks: ${violationText(isFindings)}`);
 }
 
 /** Runs one verifier on one change. Whatever the verifier does, the result is a report. */

@@ -85,12 +85,8 @@ export async function runHooks(
   const results: HookResult[] = [];
   for (const hook of callContext.live.hooks.filter((one) => one.point === point)) {
     const plugin = hook.member.manifest.id;
-    results.push(
-      await consult(callContext, hook, { point, ...facts }, isReaction).then(
-        (reaction) => ({ plugin, reaction }),
-        (error: unknown) => ({ plugin, error: problemOf(error) }),
-      ),
-    );
+    const reacted = consult(callContext, hook, { point, ...facts }, isReaction).then((reaction) => ({ reaction }));
+    results.push({ plugin, ...(await reacted.catch((error: unknown) => ({ error: problemOf(error) }))) });
   }
   return results;
 }

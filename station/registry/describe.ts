@@ -62,7 +62,7 @@ export async function toolsOf(
 /** As `toolsOf`, for bytes that no station holds. */
 export function listServerTools(
   ports: Ports,
-  { bytes, run }: { id: string; bytes: Uint8Array; run: ServerRun },
+  { bytes, run }: { bytes: Uint8Array; run: ServerRun },
 ): Promise<PinnedTool[]> {
   const artifact = { sha256: sha256(bytes), read: () => bytes };
   const limits = limitsFor('mcp-stdio', {});

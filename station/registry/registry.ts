@@ -50,20 +50,17 @@ export class Registry {
 
   /** Read the result at once, since the next call may change it. */
   snapshot(): Snapshot {
-    const all = (): Snapshot =>
-      new Map(
-        this.store
-          .rows<ServingRow>(SERVING)
-          .map(parse)
-          .map((serving) => [serving.manifest.id, serving]),
-      );
+    const all = (): Snapshot => new Map(this.#where('TRUE').map((serving) => [serving.manifest.id, serving]));
     if (this.store.inTransaction) return all();
     return (this.#kept ??= new KeptSnapshot(this.store, { all, one: (plugin) => this.serving(plugin) })).get();
   }
 
   serving(plugin: string): Serving | undefined {
-    const row = this.store.row<ServingRow>(`${SERVING} AND plugin = ?`, plugin);
-    return row && parse(row);
+    return this.#where('plugin = ?', plugin)[0];
+  }
+
+  #where(condition: string, ...parameters: string[]): Serving[] {
+    return this.store.rows<ServingRow>(`${SERVING} AND ${condition}`, ...parameters).map(parse);
   }
 
   description(plugin: string, generation: number): Description {
@@ -134,14 +131,12 @@ export class Registry {
   }
 
   withHealth(): Serving[] {
-    return this.store.rows<ServingRow>(`${SERVING} AND manifest -> 'health' IS NOT NULL`).map(parse);
+    return this.#where(`manifest -> 'health' IS NOT NULL`);
   }
 
   servesArtifact(sha256: string): boolean {
-    return (
-      this.store.row('SELECT 1 FROM generations JOIN serving USING (plugin, generation) WHERE sha256 = ?', sha256) !==
-      undefined
-    );
+    const sql = 'SELECT 1 FROM generations JOIN serving USING (plugin, generation) WHERE sha256 = ?';
+    return this.store.row(sql, sha256) !== undefined;
   }
 
   /** The manifest that going back one generation would lead to. */
@@ -166,26 +161,20 @@ export class Registry {
   /** The receipt of each generation that serves. */
   receipts(): Map<string, Receipt> {
     const sql = 'SELECT json_array(plugin, json(receipt)) FROM serving JOIN generations USING (plugin, generation)';
-    return new Map(this.store.parsed<[string, Receipt]>(sql));
+    return this.store.map(sql);
   }
 
   /** Adds a generation that nothing leads to yet, and gives its number. */
   install(manifest: Manifest, description: Description, receipt: Receipt | null): number {
-    const [last] = this.store.values<number | null>(
-      'SELECT max(generation) FROM generations WHERE plugin = ?',
-      manifest.id,
-    );
+    const { id: plugin, sha256 } = manifest;
+    const [last] = this.store.values<number | null>('SELECT max(generation) FROM generations WHERE plugin = ?', plugin);
     const generation = (last ?? 0) + 1;
-    this.store.run(
-      'INSERT INTO generations VALUES (?, ?, ?, ?, ?, ?, ?)',
-      manifest.id,
-      generation,
-      manifest.sha256,
-      JSON.stringify(manifest),
-      JSON.stringify(receipt),
-      new Date().toISOString(),
-      JSON.stringify(description),
-    );
+    const documents = Object.entries({ manifest, receipt, description }).map(([key, one]) => [
+      key,
+      JSON.stringify(one),
+    ]);
+    const installed_at = new Date().toISOString();
+    this.store.insert('generations', { plugin, generation, sha256, installed_at, ...Object.fromEntries(documents) });
     return generation;
   }
 

@@ -17,9 +17,7 @@ export class Revocations {
   constructor(private readonly store: Store) {}
 
   all(): Map<string, Revocation> {
-    return new Map(
-      this.store.parsed<[string, Revocation]>('SELECT json_array(plugin, json(revocation)) FROM revocations'),
-    );
+    return this.store.map('SELECT json_array(plugin, json(revocation)) FROM revocations');
   }
 
   of(plugin: string): Revocation | undefined {

@@ -31,7 +31,7 @@ export interface RunListener {
   /** Aborting it cancels the run. */
   signal: AbortSignal;
   onEvent(event: RunEvent, run: string): void;
-  onInvocation(invocation: Invocation): void;
+  onInvocation: (invocation: Invocation) => void;
 }
 
 export interface RunResult extends RunRecord {
@@ -157,13 +157,13 @@ export class Runs {
     if (listener.signal.aborted) cancel();
     listener.signal.addEventListener('abort', cancel);
     for (const event of fresh) listener.onEvent(event, id);
-    const onInvocation = (invocation: Invocation): void => listener.onInvocation(invocation);
+
     const over = drive({
       station: this.station,
       allocation,
       caller: `run:${id}`,
       signal: stop.signal,
-      onInvocation,
+      onInvocation: listener.onInvocation,
       state,
       guests: this.log.guests(id),
       commit,

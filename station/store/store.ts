@@ -102,6 +102,11 @@ export class Store {
     return this.values<string>(sql, ...parameters).map((text) => JSON.parse(text) as Value);
   }
 
+  /** The first column of each row, parsed as a JSON array of a key and its value. */
+  map<Key, Value>(sql: string, ...parameters: Parameter[]): Map<Key, Value> {
+    return new Map(this.parsed<[Key, Value]>(sql, ...parameters));
+  }
+
   /** Tells `listener` the value of `column` in each row of these tables that this connection adds, changes or deletes. */
   watch(tables: string[], column: string, listener: (value: string) => void): void {
     const name = `watch_${this.#watches++}`;

@@ -2,11 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { StationError } from '../../schemas/errors.js';
 import { Mutex } from '../../schemas/semaphore.js';
 import { clip } from '../../schemas/text.js';
+import type { FileContent } from '../ports.js';
 import type { Store } from '../store/store.js';
-import { type Base, BaseDraft, type BaseFile } from './bases.js';
+import { type Base, BaseDraft } from './bases.js';
 import { Workspace } from './workspace.js';
-
-export type { BaseFile };
 
 export interface Allocation {
   name: string;
@@ -91,7 +90,7 @@ export class Allocations {
   }
 
   /** The allocation appears whole, or not at all. */
-  create(name: string, from?: { directory: string; files: AsyncIterable<BaseFile> }): Promise<Allocation> {
+  create(name: string, from?: { directory: string; files: AsyncIterable<FileContent> }): Promise<Allocation> {
     return this.storing.run(async () => {
       this.requireFreeName(name);
       const draft = new BaseDraft(this.store);
@@ -127,7 +126,7 @@ export class Allocations {
   }
 
   /** Gives `work` an allocation that starts with `files`, and is gone afterwards. */
-  async withScratch<Result>(files: BaseFile[], work: (workspace: Workspace) => Promise<Result>): Promise<Result> {
+  async withScratch<Result>(files: FileContent[], work: (workspace: Workspace) => Promise<Result>): Promise<Result> {
     const name = `scratch-${randomUUID()}`;
     this.store.transaction(() => {
       const draft = new BaseDraft(this.store);

@@ -1,17 +1,13 @@
 // A base is named by its content, so allocations that start from the same files share one.
 import { sha256 } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
+import { foldersAbove } from '../../schemas/folders.js';
 import { LIMITS } from '../../schemas/limits.js';
+import type { FileContent } from '../ports.js';
 import type { Store } from '../store/store.js';
 import { requireFileFits, requireRoom } from './bounds.js';
-import { foldersAbove, workspacePath } from './paths.js';
-import { versionIn, type Version } from './workspace.js';
-
-export interface BaseFile {
-  path: string;
-  bytes: Uint8Array;
-  executable?: boolean;
-}
+import { workspacePath } from './paths.js';
+import { type Version, versionIn } from './workspace.js';
 
 export interface Base {
   id: string;
@@ -31,7 +27,7 @@ export class BaseDraft {
     for (const [path, version] of this.store.parsed<[string, Version]>(sql, base)) this.#set(path, version);
   }
 
-  add({ path: given, bytes, executable = false }: BaseFile): void {
+  add({ path: given, bytes, executable = false }: FileContent): void {
     const path = workspacePath(given);
     requireFileFits(path, bytes.length);
     const digest = sha256(bytes);
@@ -40,8 +36,8 @@ export class BaseDraft {
   }
 
   /** Holds only one batch in memory. */
-  async addAll(files: AsyncIterable<BaseFile>): Promise<void> {
-    let batch: BaseFile[] = [];
+  async addAll(files: AsyncIterable<FileContent>): Promise<void> {
+    let batch: FileContent[] = [];
     let size = 0;
     for await (const file of files) {
       size += file.bytes.length;

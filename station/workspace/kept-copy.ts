@@ -1,12 +1,8 @@
 // K5, for a process that outlives its call: a copy that is kept, and brought up to date before each use.
 // Only the database says what an allocation holds. After a crash the copy is an orphan, and is never read.
-import type { Directories, FileContent } from '../ports.js';
+import type { Directories } from '../ports.js';
 import { capture, type Capture } from './capture.js';
 import type { Version, Workspace } from './workspace.js';
-
-function* filesOf(workspace: Workspace, versions: [string, Version][]): Iterable<FileContent> {
-  for (const [path, { executable }] of versions) yield { path, bytes: workspace.read(path), executable };
-}
 
 /** No process in it may be running during any of its methods. */
 export class KeptCopy {
@@ -33,7 +29,7 @@ export class KeptCopy {
       ([path, { sha256, executable }]) => old.get(path)?.sha256 !== sha256 || old.get(path)?.executable !== executable,
     );
     const removed = [...old.keys()].filter((path) => !this.#versions.has(path));
-    await this.directories.update(this.path, filesOf(workspace, written), removed);
+    await this.directories.update(this.path, workspace.files(written), removed);
   }
 
   /** Every file is read, since times and sizes do not show a write through a memory map. */

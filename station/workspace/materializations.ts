@@ -4,7 +4,7 @@ import { basename } from 'node:path';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Mutex } from '../../schemas/semaphore.js';
-import type { Directories, Directory, FileContent } from '../ports.js';
+import type { Directories, Directory } from '../ports.js';
 import type { Store } from '../store/store.js';
 import type { Allocations } from './allocations.js';
 import { applyCapture, capture, type Capture } from './capture.js';
@@ -29,11 +29,6 @@ interface MaterializationRow {
   boot_id: string;
   /** Why it could not be captured. */
   fence: string | null;
-}
-
-function* filesOf(workspace: Workspace): Iterable<FileContent> {
-  for (const path of workspace.list(''))
-    yield { path, bytes: workspace.read(path), executable: workspace.version(path)?.executable };
 }
 
 export function anyUncaptured(store: Store): boolean {
@@ -88,7 +83,7 @@ export class Materializations {
     const { name } = workspace;
     const copy = (): Promise<string> => {
       this.requireUnfenced(name);
-      return this.directories.create(access.read ? filesOf(workspace) : []);
+      return this.directories.create(access.read ? workspace.files(workspace.versions()) : []);
     };
     if (!access.write) {
       const path = await this.inTurn(name, access.signal, copy);

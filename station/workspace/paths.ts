@@ -23,11 +23,6 @@ export function workspacePath(path: string): string {
   return parts.join('/');
 }
 
-/** `a/b/c` gives `a` and `a/b`. */
-export function foldersAbove(path: string): string[] {
-  return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
-}
-
 /** Why an allocation cannot hold this path, if it cannot. */
 export function pathFault(path: string): string | undefined {
   return fault(path, path.split('/'));

@@ -1,8 +1,10 @@
 import { sha256 } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
+import { foldersAbove } from '../../schemas/folders.js';
+import type { FileContent } from '../ports.js';
 import type { Store } from '../store/store.js';
 import { requireFileFits, requireRoom } from './bounds.js';
-import { foldersAbove, workspacePath } from './paths.js';
+import { workspacePath } from './paths.js';
 
 /** The paths of one allocation within a range: its own files, and those of the base that it has not changed. */
 const PATHS = `
@@ -75,15 +77,8 @@ export class Workspace {
     const bit = Number(executable ?? old?.executable ?? false);
     this.store.transaction(() => {
       this.#grow(old ? 0 : 1, bytes.length - (old?.size ?? 0));
-      this.store.run(
-        'REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?)',
-        this.name,
-        path,
-        sha256(bytes),
-        bytes.length,
-        bit,
-        bytes,
-      );
+      const sql = 'REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?)';
+      this.store.run(sql, this.name, path, sha256(bytes), bytes.length, bit, bytes);
     });
   }
 
@@ -111,12 +106,17 @@ export class Workspace {
   /** Every file that it shows. */
   versions(): Map<string, Version> {
     const sql = `SELECT json_array(path, json(${versionIn('base_files')})) FROM base_files WHERE base = ?`;
-    const versions = new Map(this.store.parsed<[string, Version]>(sql, this.base));
+    const versions = this.store.map<string, Version>(sql, this.base);
     for (const { path, after } of this.changes()) {
       if (after) versions.set(path, after);
       else versions.delete(path);
     }
     return versions;
+  }
+
+  /** Reads each of these files only when its turn comes. */
+  *files(versions: Iterable<[string, Version]>): Iterable<FileContent> {
+    for (const [path, { executable }] of versions) yield { path, bytes: this.read(path), executable };
   }
 
   /** A value that changes whenever the allocation's files do. */

@@ -19,8 +19,7 @@ export function newCounters(): { fuel: Counter; memory: Counter } {
 
 export class Meter {
   readonly memoryBytes: number;
-  readonly #fuel: Counter;
-  readonly #memory: Counter;
+
   #fuelUsedAtHalt: number | undefined;
 
   constructor(
@@ -28,45 +27,46 @@ export class Meter {
     readonly counters = newCounters(),
   ) {
     this.memoryBytes = limits.memory_mib * 2 ** 20;
-    ({ fuel: this.#fuel, memory: this.#memory } = counters);
-    this.#fuel.value = BigInt(limits.fuel);
-    this.#memory.value = BigInt(this.memoryBytes);
+
+    this.counters.fuel.value = BigInt(limits.fuel);
+    this.counters.memory.value = BigInt(this.memoryBytes);
   }
 
   /** Charges the module's own memories and tables before they exist. */
   instantiate({ module, initialBytes }: MeteredModule, imports: WebAssembly.Imports = {}): WebAssembly.Instance {
-    this.#memory.value -= BigInt(initialBytes);
+    this.counters.memory.value -= BigInt(initialBytes);
     this.check();
     return new WebAssembly.Instance(module, { ...imports, [METER_IMPORT]: this.counters });
   }
 
   /** Runs the host's own set-up without charging the plugin fuel. */
   async unmetered<Value>(work: () => Promise<Value>): Promise<Value> {
-    const left = this.#fuel.value;
-    this.#fuel.value = BigInt(Number.MAX_SAFE_INTEGER);
+    const left = this.counters.fuel.value;
+    this.counters.fuel.value = BigInt(Number.MAX_SAFE_INTEGER);
     try {
       return await work();
     } finally {
-      this.#fuel.value = left;
+      this.counters.fuel.value = left;
     }
   }
 
   /** Call when a host-managed memory is full. The code traps at its next fuel check, which it cannot catch. */
   exhaustMemory(): void {
     this.#fuelUsedAtHalt = this.fuelUsed();
-    this.#memory.value = this.#fuel.value = -1n;
+    this.counters.memory.value = this.counters.fuel.value = -1n;
   }
 
   fuelUsed(): number {
     const { fuel } = this.limits;
-    return this.#fuelUsedAtHalt ?? Math.max(0, Math.min(fuel, fuel - Number(this.#fuel.value)));
+    return this.#fuelUsedAtHalt ?? Math.max(0, Math.min(fuel, fuel - Number(this.counters.fuel.value)));
   }
 
   exceeded(): StationError | undefined {
     const { fuel, memory_mib } = this.limits;
-    if (this.#memory.value < 0n)
+    if (this.counters.memory.value < 0n)
       return new StationError('memory_exhausted', `the call needed more than ${memory_mib} MiB of memory`);
-    if (this.#fuel.value < 0n) return new StationError('fuel_exhausted', `the call needed more than ${fuel} fuel`);
+    if (this.counters.fuel.value < 0n)
+      return new StationError('fuel_exhausted', `the call needed more than ${fuel} fuel`);
     return undefined;
   }
 

@@ -24,11 +24,7 @@ export function defineActionCommands(program: StationCommand): void {
     .examples("station suspend --reason 'incident in progress'")
     .action(async (options: ActionOptions) => {
       await ask(options, 'suspend', { why: options.reason ?? null });
-      printPlain(
-        options,
-        { suspended: true },
-        'Suspended: plugins keep serving, and proposals wait for `station resume`.',
-      );
+      printPlain(options, { suspended: true }, 'Suspended: plugins keep serving; proposals wait for `station resume`.');
     });
 
   defineAction(program, 'resume', 'end a suspension')

@@ -1,4 +1,5 @@
 import { createReadStream } from 'node:fs';
+import { readAtMost } from '../../../adapters/streams.js';
 import { messageOf, StationError } from '../../../schemas/errors.js';
 import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
@@ -9,13 +10,8 @@ import { ask, defineOnHome, type HomeOptions } from './options.js';
 
 /** Stops just past the limit, so that an endless input is refused like any other that is too large. */
 async function readBounded(stream: AsyncIterable<Buffer>): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of stream) {
-    if ((size += chunk.length) > LIMITS.input_bytes) throw new Error(`it is larger than ${LIMITS.input_bytes} bytes`);
-    chunks.push(chunk);
-  }
-  return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks));
+  const tooLarge = new Error(`it is larger than ${LIMITS.input_bytes} bytes`);
+  return new TextDecoder('utf-8', { fatal: true }).decode(await readAtMost(stream, LIMITS.input_bytes, tooLarge));
 }
 
 async function readInput(given: string): Promise<Json> {

@@ -2,7 +2,8 @@ import { join } from 'node:path';
 import { bytesOf, onSite } from '../../../adapters/directories/places.js';
 import { scan, type Skipped } from '../../../adapters/directories/scan.js';
 import { StationError } from '../../../schemas/errors.js';
-import type { Allocation, Allocations, BaseFile } from '../../../station/workspace/allocations.js';
+import type { FileContent } from '../../../station/ports.js';
+import type { Allocation, Allocations } from '../../../station/workspace/allocations.js';
 import { requireFileFits, requireRoom } from '../../../station/workspace/bounds.js';
 import { pathFault } from '../../../station/workspace/paths.js';
 import type { Home } from '../../home/home.js';
@@ -21,7 +22,7 @@ export async function createFromDirectory(
   };
   allocations.requireFreeName(name);
   return onSite(from, home.directory, async (site) => {
-    const taken: Omit<BaseFile, 'bytes'>[] = [];
+    const taken: Omit<FileContent, 'bytes'>[] = [];
     const skipped: Skipped[] = [];
     let size = 0;
     for await (const found of scan(site, pathFault)) {
@@ -33,7 +34,7 @@ export async function createFromDirectory(
       }
     }
 
-    async function* files(): AsyncGenerator<BaseFile> {
+    async function* files(): AsyncGenerator<FileContent> {
       for (const file of taken) {
         stopIfCancelled();
         yield { ...file, bytes: await bytesOf(join(site.root, file.path)) };

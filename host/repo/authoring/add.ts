@@ -12,14 +12,14 @@ import { isAddress } from '../../../schemas/address.js';
 import { sha256 } from '../../../schemas/digest.js';
 import { type Grant, type Manifest, routedCommands } from '../../../schemas/documents.js';
 import { type Problem, StationError } from '../../../schemas/errors.js';
+import { foldersAbove } from '../../../schemas/folders.js';
 import { same } from '../../../schemas/json.js';
 import { ungranted } from '../../../station/registry/admission.js';
-import { foldersAbove } from '../../../station/workspace/paths.js';
 import { type ManifestFacts, newGrant, newManifest, parseDraft, updatedManifest, withPlugin } from './drafts.js';
 import { inspect, type Inspected, readLocal } from './inspect.js';
 import { parseSpec } from './npm.js';
 import { downloadUnpinned } from './remote.js';
-import { type PreviousServer, archivedPackage, packServer, type ServerOptions } from './server.js';
+import { archivedPackage, packServer, type PreviousServer, type ServerOptions } from './server.js';
 import { sourceDigest } from './source-digest.js';
 
 export interface AddOptions extends ServerOptions {

@@ -1,8 +1,8 @@
 // Generates CODEOWNERS: operators own everything in a config root, except the folders that plugin authors change.
 import type { ForgeKind } from '../../../adapters/forges/forge.js';
+import { OPERATOR_FOLDERS } from '../../../reconciler/load/kinds.js';
 
 const PROPOSED = ['plugins', 'artifacts', 'sources'];
-const OPERATED = ['grants', 'contracts', 'verifiers', 'regressions', 'environments', 'services'];
 
 const HEADER = [
   '# Operators review whatever gives authority or judges a plugin, and the files that enforce this.',
@@ -14,7 +14,7 @@ function giteaPatterns(prefix: string, guards: string[]): string[] {
   if (!prefix) return [`!(${PROPOSED.join('|')})/.*`];
   const literal = (path: string): string => path.replaceAll('.', '[.]');
   // A negated rule would claim the rest of the repository, and Go has no lookahead.
-  return [`${literal(prefix)}([^/]*|([.][^/]*|${OPERATED.join('|')})/.*)`, ...guards.map(literal)];
+  return [`${literal(prefix)}([^/]*|([.][^/]*|${OPERATOR_FOLDERS.join('|')})/.*)`, ...guards.map(literal)];
 }
 
 /** `root` is from the top of the repository. `guards` are the files outside it that enforce review. */

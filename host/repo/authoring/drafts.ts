@@ -38,17 +38,18 @@ export function newGrant({ id, capabilities, commands }: Manifest): string {
   return advice + documentText('Grant', { plugin: id, capabilities, commands });
 }
 
-function nodeWithId(file: string, text: string, id: string): LocatedNode {
+/** The text of a document's file, and the document's place in it. */
+export function writtenAs(dir: string, file: string, id: string): { text: string; node: LocatedNode } {
+  const text = onDisk(() => readFileSync(join(dir, file), 'utf8'));
   const node = locateFile(file, text).nodes.find(({ members }) => textOf(members.get('id')) === id);
-  if (node) return node;
+  if (node) return { text, node };
   throw new StationError('file_inaccessible', `${file} changed while it was being read`, { hint: 'try again' });
 }
 
 /** Rewrites only the values whose meaning changes. */
 export function updatedManifest(dir: string, file: string, before: Manifest, fresh: ManifestFacts): string {
   const { source, run, tools, ...facts } = fresh;
-  const text = onDisk(() => readFileSync(join(dir, file), 'utf8'));
-  const node = nodeWithId(file, text, before.id);
+  const { text, node } = writtenAs(dir, file, before.id);
   const oldSource = node.members.get('source');
   const changes = (values: Record<string, Value>, old: object | undefined): [string, Value][] =>
     Object.entries(values).filter(([key, value]) => !same(value, old && Reflect.get(old, key)));
@@ -86,9 +87,9 @@ export function withPlugin(dir: string, config: Config, id: string, plugin: stri
     return { file, text, exists: false };
   }
   const { file } = config.locate(before);
-  const text = onDisk(() => readFileSync(join(dir, file), 'utf8'));
+  const { text, node } = writtenAs(dir, file, id);
   const edits = before.plugins.includes(plugin)
     ? []
-    : [setKey(text, nodeWithId(file, text, id), 'plugins', [...before.plugins, plugin], 'id')];
+    : [setKey(text, node, 'plugins', [...before.plugins, plugin], 'id')];
   return { file, text: applyEdits(text, edits), exists: true };
 }

@@ -4,9 +4,8 @@ import { dirname, join, posix, resolve } from 'node:path';
 import { isMap, isScalar, stringify } from 'yaml';
 import { directoryTree, onDisk, repositoryTop } from '../../../adapters/git/directory.js';
 import { readArtifactFile } from '../../../reconciler/load/artifact.js';
-import { readText } from '../../../reconciler/load/file.js';
 import { Loader } from '../../../reconciler/load/load.js';
-import { locateFile, textOf, type LocatedNode } from '../../../reconciler/load/located.js';
+import type { LocatedNode } from '../../../reconciler/load/located.js';
 import { isAddress } from '../../../schemas/address.js';
 import { sha256, short } from '../../../schemas/digest.js';
 import type { Grant, Manifest } from '../../../schemas/documents.js';
@@ -14,8 +13,8 @@ import { StationError } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
 import { ungranted } from '../../../station/registry/admission.js';
 import type { Repo } from './add.js';
-import { parseDraft } from './drafts.js';
-import { applyEdits, setBlock, setKey, type Edit } from './edit.js';
+import { parseDraft, writtenAs } from './drafts.js';
+import { applyEdits, type Edit, setBlock, setKey } from './edit.js';
 
 interface Promotion {
   manifest: Manifest;
@@ -79,7 +78,7 @@ function change(text: string, node: LocatedNode, key: string, value: unknown): E
   return [{ ...edit, text: edit.text.replace(/["']?NESTED["']?/, () => indent + JSON.stringify(value)) }];
 }
 
-async function manifestText(wanted: Manifest, to: Repo): Promise<{ file: string; text: string } | undefined> {
+function manifestText(wanted: Manifest, to: Repo): { file: string; text: string } | undefined {
   const old = to.config.plugins.get(wanted.id);
   if (!old) {
     const file = `plugins/${wanted.id}.yaml`;
@@ -88,12 +87,7 @@ async function manifestText(wanted: Manifest, to: Repo): Promise<{ file: string;
   }
   if (same(old, wanted)) return undefined;
   const { file } = to.config.locate(old);
-  const entry = await to.tree.entry(file);
-  const text = entry && (await readText(to.tree, entry));
-  const node =
-    typeof text === 'string' &&
-    locateFile(file, text).nodes.find(({ members }) => textOf(members.get('id')) === old.id);
-  if (typeof text !== 'string' || !node) throw refusal(`${file} changed while it was being read`, 'try again');
+  const { text, node } = writtenAs(to.dir, file, old.id);
   const keys = Object.keys({ ...old, ...wanted }).filter(
     (key) => !same(Reflect.get(old, key), Reflect.get(wanted, key)),
   );
@@ -131,7 +125,7 @@ export async function promote(id: string, fromDir: string, toDir: string): Promi
   const hint = to.config.plugins.get(id)?.$schema;
   if (hint) manifest.$schema = hint;
   else delete manifest.$schema;
-  const draft = await manifestText(manifest, to);
+  const draft = manifestText(manifest, to);
   if (draft && !same(parseDraft(draft.text, id, { root: to.tree.root, file: draft.file }), manifest))
     throw refusal(
       `${join(toDir, draft.file)} cannot be edited safely`,

@@ -131,7 +131,7 @@ export async function packServer(
   const program = files.get(run.command);
   if (program) program.executable = true;
   const bytes = pack(files);
-  const tools = await withPorts((ports) => listServerTools(ports, { id, bytes, run }));
+  const tools = await withPorts((ports) => listServerTools(ports, { bytes, run }));
   const commands = tools.map(({ name }) => commandOf(id, name));
   return { bytes, runtime: 'mcp-stdio', extension: '.tar.gz', commands, package: spec, version, run, tools };
 }

@@ -7,27 +7,10 @@ import { byPlace } from '../../../reconciler/load/file.js';
 import { Loader } from '../../../reconciler/load/load.js';
 import { toolchainProblem } from '../../../reconciler/load/source.js';
 import { admissionProblems, unusableServices } from '../../../reconciler/plan/admission.js';
-import type { Tree } from '../../../reconciler/ports.js';
 import { isAddress } from '../../../schemas/address.js';
-import { short } from '../../../schemas/digest.js';
-import type { Manifest } from '../../../schemas/documents.js';
 import { problem, type Problem, problemOf } from '../../../schemas/errors.js';
 import { bumpProblem } from './bump.js';
-import { sourceDigest } from './source-digest.js';
-
-async function sourceProblem(tree: Tree, config: Config, manifest: Manifest): Promise<Problem | undefined> {
-  const { id, source } = manifest;
-  if (!source) return undefined;
-  try {
-    const actual = await sourceDigest(tree, source.path);
-    if (actual === source.sha256) return undefined;
-    const message = `${source.path} has the digest ${short(actual)}, but ${id} pins ${short(source.sha256)}`;
-    const hint = 'if the artifact is built from these files, run `station pin` and commit';
-    return problem('digest_mismatch', message, { ...config.locate(manifest, 'source', 'sha256'), hint });
-  } catch (error) {
-    return { ...problemOf(error), ...config.locate(manifest, 'source', 'path') };
-  }
-}
+import { sourceProblem } from './source-digest.js';
 
 /** Runs every check of a config repo that needs no station. */
 export async function validate(dir: string): Promise<{ config: Config | undefined; problems: Problem[] }> {

@@ -39,3 +39,16 @@ export function usualAddress(kind: ForgeKind, remote: string): { api?: string; r
   const hosted = kind === 'github' && /^(github\.com|.+\.ghe\.com)$/.test(url.hostname);
   return { api: hosted ? `https://api.${url.hostname}` : [origin, ...parts].join('/') + API_PATHS[kind], repo };
 }
+
+/** The forge of a git remote, as far as `given` does not say where it is. `hint` tells a user how to say so. */
+export function addressOf(
+  given: { kind: string; api?: string; repo?: string },
+  remote: string,
+  hint: string,
+): ForgeAddress {
+  const kind = forgeKind(given.kind);
+  const usual = usualAddress(kind, remote);
+  const { api = usual.api, repo = usual.repo } = given;
+  if (api && repo) return forgeAddress(kind, api, repo);
+  throw new StationError('forge_unknown', `${remote} does not say where the forge is`, { hint });
+}

@@ -2,32 +2,19 @@
 import { downloads } from '../../../adapters/artifacts/downloads.js';
 import { readArtifact } from '../../../reconciler/load/artifact.js';
 import type { Config } from '../../../reconciler/load/config.js';
+import { OPERATOR_FOLDERS } from '../../../reconciler/load/kinds.js';
 import { Loader } from '../../../reconciler/load/load.js';
 import { pins } from '../../../reconciler/load/plugin-files.js';
 import type { Tree } from '../../../reconciler/ports.js';
 import { isAddress } from '../../../schemas/address.js';
-import type { Manifest } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
-import { sourceDigest } from '../authoring/source-digest.js';
+import { sourceProblem } from '../authoring/source-digest.js';
 
 interface Selected {
   files: Map<string, Uint8Array | null>;
   left_out: string[];
-}
-
-/** The paths that hold grants, judges and other operator-owned config. */
-const AUTHORITY = /^(station\.yaml$|(grants|contracts|verifiers|regressions|environments|services)\/)/i;
-
-async function checkPins(tree: Tree, config: Config, manifest: Manifest): Promise<void> {
-  const { id, artifact, source } = manifest;
-  if (!isAddress(artifact)) await readArtifact({ tree, config, downloads }, manifest);
-  if (source && (await sourceDigest(tree, source.path)) !== source.sha256)
-    throw new StationError('digest_mismatch', `${source.path} is not what ${id} pins`, {
-      ...config.locate(manifest, 'source', 'sha256'),
-      hint: 'if the artifact is built from these files, run `station pin`',
-    });
 }
 
 function holds(config: Config | undefined, plugin: string, path: string): boolean {
@@ -51,7 +38,9 @@ export async function select(plugin: string, base: Tree, work: Tree, changed: st
   const manifest = after.config?.plugins.get(plugin);
   if (!after.config || !manifest)
     throw new StationError('usage', `this work tree has no plugin ${plugin}`, { hint: 'give the id in its manifest' });
-  await checkPins(work, after.config, manifest);
+  if (!isAddress(manifest.artifact)) await readArtifact({ tree: work, config: after.config, downloads }, manifest);
+  const stale = await sourceProblem(work, after.config, manifest);
+  if (stale) throw StationError.from(stale);
 
   const configs = [before.config, after.config];
   const judges = configs.flatMap((config) => [...(config?.verifiers.values() ?? [])].map(({ artifact }) => artifact));
@@ -61,7 +50,7 @@ export async function select(plugin: string, base: Tree, work: Tree, changed: st
       selected.left_out.push(path);
       continue;
     }
-    if (AUTHORITY.test(path) || judges.includes(path))
+    if (['station.yaml', ...OPERATOR_FOLDERS].includes(path.toLowerCase().split('/')[0] ?? '') || judges.includes(path))
       throw new StationError(
         'proposal_path_refused',
         `${path} belongs to ${plugin}, but is also a grant, a judge or other operator-owned config`,

@@ -9,7 +9,7 @@ import { isSsh, parseRemote } from '../../../adapters/git/remote.js';
 import { readOptionalSecret } from '../../../adapters/secret.js';
 import { short } from '../../../schemas/digest.js';
 import { StationError } from '../../../schemas/errors.js';
-import { forgeAddress, forgeKind, usualAddress } from '../forge/address.js';
+import { addressOf } from '../forge/address.js';
 import type { Author } from './commit.js';
 import { type PushedProposal, pushProposal } from './push.js';
 import { select } from './selection.js';
@@ -49,15 +49,10 @@ async function authorOf(clone: Clone): Promise<Author> {
 
 function forgeOf(given: string | undefined, url: string): Forge | undefined {
   if (!given) return undefined;
-  const kind = forgeKind(given);
-  const usual = usualAddress(kind, url);
-  const [api, repo] = [variable('STATION_FORGE_API') ?? usual.api, variable('STATION_FORGE_REPO') ?? usual.repo];
-  if (!api || !repo)
-    throw new StationError('forge_unknown', `${url} does not say where the forge is`, {
-      hint: 'set STATION_FORGE_API and STATION_FORGE_REPO',
-    });
+  const named = { kind: given, api: variable('STATION_FORGE_API'), repo: variable('STATION_FORGE_REPO') };
+  const address = addressOf(named, url, 'set STATION_FORGE_API and STATION_FORGE_REPO');
   const token = variable('STATION_FORGE_TOKEN');
-  if (token) return openForge(forgeAddress(kind, api, repo), token, 0);
+  if (token) return openForge(address, token, 0);
   throw new StationError('forge_token_missing', 'STATION_FORGE_TOKEN is not set', {
     hint: 'put a token that may open pull requests in it',
   });

@@ -3,16 +3,16 @@ import type { Clone } from '../../../adapters/git/clone.js';
 import type { Head } from '../../../reconciler/gate/context.js';
 import { readArtifact } from '../../../reconciler/load/artifact.js';
 import type { Loader } from '../../../reconciler/load/load.js';
-import { readSource } from '../../../reconciler/load/source.js';
 import type { Tree } from '../../../reconciler/ports.js';
 import type { ReviewFacts } from '../../../reconciler/review/review.js';
 import { isAddress } from '../../../schemas/address.js';
 import type { Description, Manifest } from '../../../schemas/documents.js';
-import { problem, type Problem, problemOf } from '../../../schemas/errors.js';
+import { type Problem, problemOf } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { Runtimes } from '../../../station/ports.js';
 import { describeArtifact } from '../../../station/registry/describe.js';
+import { sourceProblem } from '../authoring/source-digest.js';
 import type { Baseline } from './base.js';
 
 /** From the first of `trees` that has the bytes. */
@@ -59,9 +59,8 @@ async function stalePins(before: Head | undefined, after: Head): Promise<Problem
       if (!isAddress(artifact) && !(await unmoved())) await readArtifact(after, pinned);
       const source = pinned.kind === 'Plugin' && pinned.source;
       if (!source || same((await before?.tree.list(source.path)) ?? null, await tree.list(source.path))) continue;
-      if ((await readSource(tree, source.path))?.sha256 === source.sha256) continue;
-      const message = `${source.path} no longer has the digest that ${pinned.id} pins`;
-      found.push(problem('digest_mismatch', message, config.locate(pinned, 'source', 'sha256')));
+      const stale = await sourceProblem(tree, config, pinned);
+      if (stale) found.push(stale);
     } catch (error) {
       found.push(problemOf(error));
     }

@@ -1,4 +1,5 @@
 // Anyone who can push may have written a status branch. These are the parts of its files that are relied on.
+import { parseJson } from '../../../adapters/fallible.js';
 import { isOid } from '../../../adapters/git/objects.js';
 import {
   type Guard,
@@ -89,10 +90,6 @@ export type ReportedGrant = Guarded<typeof isGrant>;
 export type ReportedDecision = Guarded<typeof isDecision>;
 
 export function parseAs<Value>(guard: Guard<Value>, bytes: Buffer | undefined): Value | undefined {
-  try {
-    const value: unknown = JSON.parse(String(bytes));
-    return guard(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  const value = parseJson(String(bytes));
+  return guard(value) ? value : undefined;
 }

@@ -2,15 +2,16 @@
 import type { Writable } from 'node:stream';
 import { readOptionalSecret } from '../../../adapters/secret.js';
 import { HealthWatch } from '../../../reconciler/health/watch.js';
+import { outlasts } from '../../../schemas/abort.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { type Home, requireDatabase } from '../../home/home.js';
 import { type Emit, eventText } from '../../owner/context.js';
 import { OwnerServer } from '../../owner/control/owner-server.js';
 import { lockHome } from '../../owner/lock.js';
 import type { Owner } from '../../owner/owner.js';
-import type { McpEndpoint } from '../mcp/http.js';
-import { drain, within } from './drain.js';
 import { type Address, listen, type McpRoute } from '../http.js';
+import type { McpEndpoint } from '../mcp/http.js';
+import { drain } from './drain.js';
 import { logEvents, openLog } from './log.js';
 import { Loop } from './loop.js';
 import { Metrics } from './metrics.js';
@@ -98,7 +99,7 @@ export async function serve(home: Home, options: ServeOptions, output: Writable,
   loop.stop();
   const retired = (await endpoint)?.retire();
   await Promise.all([polls.destroy(), stopProbing(), drain(ownerServer, options.drainTimeout * 1000, nextSignal())]);
-  await within(LIMITS.shutdown_grace_ms, Promise.all([notifier.settled(), retired]));
+  await outlasts(Promise.all([notifier.settled(), retired]), LIMITS.shutdown_grace_ms);
   listener.close();
   log.info('stopped');
 }

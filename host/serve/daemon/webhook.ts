@@ -1,8 +1,11 @@
 // A push webhook is only a hint that the head has moved: nothing in it is used but the name of the branch.
 import { createHash, createHmac, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
+import { parseJson } from '../../../adapters/fallible.js';
 import { readOptionalSecret } from '../../../adapters/secret.js';
+import { readAtMost } from '../../../adapters/streams.js';
 import type { SecretSource } from '../../../schemas/documents.js';
+import { mapping } from '../../../schemas/guards.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { RouteAnswer } from '../http.js';
 
@@ -32,22 +35,15 @@ function authentic({ headers }: IncomingMessage, body: Buffer, secret: string): 
 /** Undefined as soon as it is known to be too large. */
 async function bodyOf(request: IncomingMessage): Promise<Buffer | undefined> {
   if (Number(request.headers['content-length']) > LIMITS.webhook_bytes) return undefined;
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
-    if ((bytes += chunk.length) > LIMITS.webhook_bytes) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  const [body, tooLarge] = [request.iterator({ destroyOnReturn: false }), new Error()];
+  return readAtMost(body, LIMITS.webhook_bytes, tooLarge).catch((error: unknown) =>
+    error === tooLarge ? undefined : Promise.reject(error),
+  );
 }
 
-function payloadOf(text: string): { ref?: unknown } | null {
-  try {
-    // GitHub's default is a form with the JSON in one field.
-    return JSON.parse(text.startsWith('payload=') ? (new URLSearchParams(text).get('payload') ?? '') : text) as object;
-  } catch {
-    return null;
-  }
+/** GitHub's default is a form with the JSON in one field. */
+function payloadOf(text: string): unknown {
+  return parseJson(text.startsWith('payload=') ? (new URLSearchParams(text).get('payload') ?? '') : text);
 }
 
 export async function receiveWebhook(
@@ -62,6 +58,7 @@ export async function receiveWebhook(
   if (!authentic(request, body, secret)) return refused(401, 'the signature or token does not match the secret');
   const payload = payloadOf(body.toString());
   if (!payload) return refused(400, 'the payload is not JSON');
-  if (payload.ref === `refs/heads/${branch}`) return { result: 'accepted', status: 202, body: 'a pass will follow' };
+  if (mapping(payload) && payload.ref === `refs/heads/${branch}`)
+    return { result: 'accepted', status: 202, body: 'a pass will follow' };
   return { result: 'ignored', status: 200, body: `the secret matches; this is no push to ${branch}` };
 }
