@@ -56,6 +56,7 @@ export class Reconciler {
       problems = [problemOf(error)];
     }
     await queue.close();
+    this.deps.ledger.conditions.clearRunning();
     return this.#report(problems);
   }
 

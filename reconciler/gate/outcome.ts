@@ -19,7 +19,7 @@ import { type Batch, subjectsOf } from '../plan/plan.js';
 import { installsCold, type Objections, type PreparedChange, type Proposal } from '../plan/proposal.js';
 import { environmentSubject, pluginSubject, subjectText } from '../plan/subject.js';
 import { byPlugin, failedChecksOf, type Report } from '../verify/report.js';
-import type { Head } from './context.js';
+import type { GateDeps, Head } from './context.js';
 import { mostSevere } from './decide.js';
 
 const AGAINST_WHAT_SERVES: readonly Code[] = [
@@ -93,7 +93,7 @@ function decisionOn(
 
 /** Writes nothing if the ledger already says the same, so a refusal that stands is reported once (R12). */
 export function recordRefusal(
-  ledger: Ledger,
+  { station, ledger }: GateDeps,
   head: Head,
   { changes, environments, invalid }: Batch,
   { proposal_hash, objections, reports }: Refusal,
@@ -110,7 +110,8 @@ export function recordRefusal(
     );
   }
   for (const { plugin, problem: found } of invalid) {
-    const decision = bareDecision({ plugin, action: 'update', outcome: 'rejected', commit: head.commit }, undefined);
+    const what = { plugin, action: 'update', outcome: 'rejected', commit: head.commit } as const;
+    const decision = bareDecision(what, station.registry.serving(plugin));
     ledger.setCondition(
       { key: hashOf(found), state: 'rejected', problem: found, checks: [] },
       { ...decision, problem: found },

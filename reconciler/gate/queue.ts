@@ -2,10 +2,10 @@
 import { unlessAborted } from '../../schemas/abort.js';
 import { short } from '../../schemas/digest.js';
 import { routedCommands, type Verifier } from '../../schemas/documents.js';
-import { nextAfter, problemOf, StationError } from '../../schemas/errors.js';
+import { problemOf, StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
-import { Mutex, Semaphore, semaphores } from '../../schemas/semaphore.js';
+import { Mutex, type Semaphore, semaphores } from '../../schemas/semaphore.js';
 import type { Refusal } from '../ledger/verdicts.js';
 import { isCandidate } from '../plan/changes.js';
 import { type Batch, subjectsOf } from '../plan/plan.js';
@@ -38,7 +38,7 @@ export class ProposalQueue {
   readonly #runs = new Map<Subject | undefined, ProposalRun>();
   /** By contract, so that proposals whose verifier hangs hold up none that other verifiers judge. */
   readonly #slots = semaphores(() => LIMITS.proposals_at_once);
-  readonly #retrySlots = new Semaphore(LIMITS.retried_proposals_at_once);
+  readonly #retrySlots = semaphores(() => LIMITS.retried_proposals_at_once);
   readonly #shared = {
     switching: new Mutex(),
     storedVerifiers: new Set<Verifier>(),
@@ -103,7 +103,7 @@ export class ProposalQueue {
         const turn = Promise.allSettled([this.#cancelled, ...rivals]);
         const retried = subjectsOf(batch).some((one) => conditions.get(one)?.problem.code === 'verifier_failed');
         const contract = batch.changes.find(isCandidate)?.judges.contract.id ?? '';
-        const slots = retried ? this.#retrySlots : this.#slots(contract);
+        const slots = (retried ? this.#retrySlots : this.#slots)(contract);
         const forget = (): unknown => this.#runs.get(first)?.stop === stop && this.#runs.delete(first);
         const ended = this.#conclude(batch, work, stop.signal, { turn, older, slots }).finally(forget);
         this.#runs.set(first, { batch, stop, ended });
@@ -158,12 +158,11 @@ export class ProposalQueue {
       await unlessAborted(turn, signal);
       let refusal = await attempt();
       // A conflict with what serves may be gone once the older proposals have landed, and a newer commit may mend a file.
-      const conflict =
-        refusal?.proposal_hash === null && [...refusal.objections.values()].some((found) => nextAfter(found) === 'no');
+      const conflict = refusal?.conflict;
       if (conflict) await unlessAborted(older, signal);
-      if (refusal && (began?.round !== (await currentRound()) || (conflict && began.landings !== this.#landings)))
+      if (refusal && (began?.round !== (await currentRound()) || (conflict && began?.landings !== this.#landings)))
         refusal = await attempt();
-      if (refusal) recordRefusal(ledger, (await currentRound()).head, batch, refusal);
+      if (refusal) recordRefusal(this.deps, (await currentRound()).head, batch, refusal);
       else this.#landings++;
       return refusal ? subjectsOf(batch) : [];
     } catch (error) {

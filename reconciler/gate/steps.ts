@@ -1,10 +1,10 @@
 // What verifying and applying a proposal have in common.
-import { StationError } from '../../schemas/errors.js';
+import { type Problem, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Semaphore } from '../../schemas/semaphore.js';
 import { label } from '../../station/registry/admission.js';
 import type { Refusal } from '../ledger/verdicts.js';
-import { type PreparedChange, inputsHash, type Objections, type Proposal } from '../plan/proposal.js';
+import { inputsHash, type Objections, type PreparedChange, type Proposal } from '../plan/proposal.js';
 import { pluginSubject } from '../plan/subject.js';
 import type { Report } from '../verify/report.js';
 import type { GateContext } from './context.js';
@@ -36,9 +36,15 @@ export async function forEachChange<Result>(
   return { results, objections };
 }
 
-/** A refusal for what documents, files or other plugins get wrong. */
-export function unjudged(objections: Objections): Refusal {
-  return { objections, reports: [], proposal_hash: null };
+/** A refusal for what documents, files or other plugins get wrong. Whether an environment resolves depends on other plugins. */
+export function unjudged(objections: Objections, unresolved = false): Refusal {
+  const withOthers = ({ code }: Problem): boolean => code === 'command_taken' || code === 'requirement_unmet';
+  return {
+    objections,
+    reports: [],
+    proposal_hash: null,
+    conflict: unresolved || [...objections.values()].some(withOthers),
+  };
 }
 
 /** A refusal that the ledger keeps as a verdict (R9). */

@@ -34,11 +34,12 @@ async function reportsOn(
   const reports: Report[] = [];
   for (const judges of judgeSets(prepared).filter((one) => !judgesProblem(manifest, one))) {
     for (const required of requiredVerifiers(judges, manifest)) {
-      gate.signal.throwIfAborted();
-      gate.emit({ type: 'verifying', plugin, version: manifest.version, verifier: required.verifier.id });
-      const task = { proposal_hash, prepared, judges, ...required };
-      const slots = gate.verifierSlots(required.verifier.id);
-      reports.push(await slots.run(() => verify({ ...gate, tree }, task, gate.signal), gate.signal));
+      const { id } = required.verifier;
+      const run = (): Promise<Report> => {
+        gate.emit({ type: 'verifying', plugin, version: manifest.version, verifier: id });
+        return verify({ ...gate, tree }, { proposal_hash, prepared, judges, ...required }, gate.signal);
+      };
+      reports.push(await gate.verifierSlots(id).run(run, gate.signal));
     }
   }
   return reports;
@@ -61,7 +62,7 @@ export async function verifyProposal(gate: GateContext, batch: Batch): Promise<V
   );
   if (admitted.objections.size > 0) return judged(gate, proposal, [], admitted.objections);
   const broken = await dryRun(station, head.config, proposal, admitted.results);
-  if (broken.size > 0) return unjudged(broken);
+  if (broken.size > 0) return unjudged(broken, true);
   const reports = await forEachChange(proposal.preparedChanges, signal, (prepared) =>
     reportsOn(gate, head.tree, prepared, proposal.hash),
   );

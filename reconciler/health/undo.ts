@@ -6,7 +6,7 @@ import { problem, type Problem } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import type { Move, Registry } from '../../station/registry/registry.js';
 import type { Station } from '../../station/station.js';
-import { bareDecision } from '../ledger/decision.js';
+import { bareDecision, environmentDecision } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
 import type { Probation } from '../ledger/probations.js';
 import { narrowGrant } from '../narrow/fields.js';
@@ -45,6 +45,9 @@ function switchBack(
   );
 
   for (const [id, environment] of newEnvironments) {
+    const change = { id, before: environments.get(id) ?? null, after: environment };
+    if (environment?.only?.length === 0)
+      ledger.log.add(environmentDecision(change, { action: 'undo', outcome: 'applied', commit }, []));
     environments.set(id, environment);
     ledger.history.markUnapplied(
       environmentSubject(id),

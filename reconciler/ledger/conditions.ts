@@ -45,6 +45,11 @@ export class Conditions {
     return this.store.run('DELETE FROM health_failures WHERE plugin = ?', plugin) > 0;
   }
 
+  /** Call it when no proposal runs any more. */
+  clearRunning(): void {
+    this.store.run(`DELETE FROM conditions WHERE condition ->> '$.problem.code' = 'proposal_running'`);
+  }
+
   clear(subject: Subject): void {
     this.store.run('DELETE FROM conditions WHERE subject = ?', subject);
   }

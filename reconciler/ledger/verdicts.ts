@@ -14,6 +14,8 @@ export interface Refusal {
   proposal_hash: string | null;
   objections: Objections;
   reports: Report[];
+  /** Whether the refusal rests on what other plugins serve, which an older proposal may yet change. */
+  conflict?: boolean;
 }
 
 export interface Approval {

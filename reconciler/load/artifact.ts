@@ -82,15 +82,11 @@ export async function readArtifact(sources: ArtifactSources, pinned: Manifest | 
   if (actual === pinned.sha256) return file;
   const place = config.locate(pinned, 'sha256');
   const lineEnds = file.blob && pinnedLineEnds(file.bytes, pinned.sha256);
-  if (lineEnds)
-    throw new StationError(
-      'digest_mismatch',
-      `the line ends of ${artifact} were converted: it was pinned with ${lineEnds}`,
-      {
-        ...place,
-        hint: `mark it -text in .gitattributes, then restore its ${lineEnds} line ends and commit it again`,
-      },
-    );
+  if (lineEnds) {
+    const hint = `mark it -text in .gitattributes, then restore its ${lineEnds} line ends and commit it again`;
+    const converted = `the line ends of ${artifact} were converted: it was pinned with ${lineEnds}`;
+    throw new StationError('digest_mismatch', converted, { ...place, hint });
+  }
   const message = `${artifact} has the digest ${short(actual)}, but ${pinned.id} pins ${short(pinned.sha256)}`;
   throw new StationError('digest_mismatch', message, place);
 }

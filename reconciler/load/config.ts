@@ -15,8 +15,9 @@ import type { Place, Problem } from '../../schemas/errors.js';
 export interface InvalidManifest {
   plugin: string;
   problem: Problem;
-  /** The file that holds the manifest, or should, and that file's content id. */
+  /** The file that holds the manifest, or should. */
   file: string;
+  /** The content ids of the files that are at fault. */
   content_id: string;
 }
 

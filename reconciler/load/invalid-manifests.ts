@@ -8,9 +8,9 @@ import type { KnownFile, ParsedFile } from './file.js';
 import { identityOf } from './kinds.js';
 import { type DanglingReference, danglingReferences } from './references.js';
 
-/** For each invalid document, the plugins whose manifest it may be: the one that it names, and the one that names its file. */
-export function invalidPluginsOf({ path, invalidDocuments }: ParsedFile): string[][] {
-  return invalidDocuments.map(({ kind, id }) => [...(kind === 'Plugin' && id ? [id] : []), posix.parse(path).name]);
+/** The plugins whose manifest an invalid document of the file may be: the one that it names, and the one that names the file. */
+export function invalidPluginsOf({ path, invalidDocuments }: ParsedFile): string[] {
+  return invalidDocuments.flatMap(({ kind, id }) => [...(kind === 'Plugin' && id ? [id] : []), posix.parse(path).name]);
 }
 
 /** The plugins that some builder may change, as a signer or through a Service. */
@@ -32,12 +32,17 @@ export function invalidManifests(
 ): InvalidManifest[] | undefined {
   const listed = buildersPlugins(catalog.all('Station').get('Station'), catalog.all('Service'));
   const invalid = new Map<string, InvalidManifest>();
-  const blame = (plugin: string, problem: Problem, file: string, content_id: string): unknown =>
-    invalid.has(plugin) || invalid.set(plugin, { plugin, problem, file, content_id });
+  const blame = (plugin: string, problem: Problem, file: string, id: string): void => {
+    const first = invalid.get(plugin) ?? { plugin, problem, file, content_id: '' };
+    invalid.set(plugin, {
+      ...first,
+      content_id: first.content_id.includes(id) ? first.content_id : first.content_id + id,
+    });
+  };
   // Here a broken document excuses no reference, since it could pass itself off as anything that is missing.
   const dangling = danglingReferences(catalog, (kind, id) => !catalog.all(kind).has(id));
   const found: DanglingReference[] = [...faults.map((problem) => ({ problem })), ...dangling];
-  let unreadable = false;
+  let unsure = false;
   for (const { problem, plugin: missing } of found) {
     if (missing && listed.has(missing)) {
       blame(missing, problem, `plugins/${missing}.yaml`, 'missing');
@@ -45,14 +50,17 @@ export function invalidManifests(
     }
     const file = manifestFiles.find(({ path }) => path === problem.file);
     if (!file) return undefined;
-    const plugins = file.problems.includes(problem)
-      ? invalidPluginsOf(file).map((suspects) => suspects.find((plugin) => listed.has(plugin)) ?? '')
-      : file.documents.map(({ document }) => identityOf(document));
-    if (!plugins.every((plugin) => listed.has(plugin))) return undefined;
-    unreadable ||= file.invalidDocuments.some(({ id }) => !plugins.includes(id ?? ''));
+    const named = file.documents.map(({ document }) => identityOf(document));
+    // A plugin that has a valid manifest elsewhere is blamed only if no other can be.
+    const suspects = invalidPluginsOf(file).filter((plugin) => listed.has(plugin));
+    const likely = suspects.filter((plugin) => named.includes(plugin) || !catalog.all('Plugin').has(plugin));
+    const plugins = file.problems.includes(problem) ? (likely.length > 0 ? likely : suspects) : named;
+    if (plugins.length === 0 || !plugins.every((plugin) => listed.has(plugin))) return undefined;
+    const ids = [...named, ...file.invalidDocuments.map(({ id }) => id)];
+    unsure ||= problem.code === 'id_repeated' || ids.some((id) => id !== posix.parse(file.path).name);
     for (const plugin of plugins) blame(plugin, problem, file.path, file.id);
   }
-  // An unreadable file may also hold the manifest of any other plugin that has a grant, which must not read as removed.
+  // A file whose ids differ from its name may hold the manifest of any plugin that has a grant, which must not read as removed.
   const hidden = (plugin: string): boolean => !catalog.all('Plugin').has(plugin) && !invalid.has(plugin);
-  return unreadable && [...catalog.all('Grant').keys()].some(hidden) ? undefined : [...invalid.values()];
+  return unsure && [...catalog.all('Grant').keys()].some(hidden) ? undefined : [...invalid.values()];
 }

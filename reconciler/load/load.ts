@@ -105,11 +105,7 @@ function assemble(kinds: KindFiles[]): Loaded {
     config: problems.length === 0 ? applicable : undefined,
     applicable,
     problems,
-    invalidPluginsIn: (path) =>
-      manifestFiles
-        .filter((file) => file.path === path)
-        .flatMap(invalidPluginsOf)
-        .flat(),
+    invalidPluginsIn: (path) => manifestFiles.filter((file) => file.path === path).flatMap(invalidPluginsOf),
     grants: grantsOf(kinds),
     signers: signersOf(kinds),
     documentsIn: (path) => files.find((file) => file.path === path)?.documents.map(({ document }) => document) ?? [],

@@ -60,10 +60,9 @@ function typeHint({ data, params }: Violation): string | undefined {
 function faultOf(violation: Violation): Fault {
   const { keyword, params, data, parentSchema } = violation;
   const path = pathOf(violation);
-  const name = nameOf(path);
-  const invalid = (text: string, hint?: string): Fault => ({
-    code: 'value_invalid',
-    message: `${name} ${text}`,
+  const invalid = (text: string, hint?: string, code: Code = 'value_invalid'): Fault => ({
+    code,
+    message: `${nameOf(path)} ${text}`,
     path,
     hint,
   });
@@ -71,22 +70,11 @@ function faultOf(violation: Violation): Fault {
   switch (keyword) {
     case 'additionalProperties': {
       const key = String(params['additionalProperty']);
-      const message = `${name} has the unknown key ${shown(key)}`;
-      return {
-        code: 'key_unknown',
-        message,
-        path: [...path, key],
-        part: 'key',
-        hint: choiceHint(key, keysOf(violation)),
-      };
+      const unknown = invalid(`has the unknown key ${shown(key)}`, choiceHint(key, keysOf(violation)), 'key_unknown');
+      return { ...unknown, path: [...path, key], part: 'key' };
     }
     case 'required':
-      return {
-        code: 'key_missing',
-        message: `${name} has no ${String(params['missingProperty'])}`,
-        path,
-        hint: pinHint,
-      };
+      return invalid(`has no ${String(params['missingProperty'])}`, pinHint, 'key_missing');
     case 'enum':
       return invalid(`cannot be ${shown(data)}`, choiceHint(data, params['allowedValues'] as string[]));
     case 'const':

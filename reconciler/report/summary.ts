@@ -27,6 +27,7 @@ function environmentOutcome({ action, outcome, environment: { before, after } }:
   if (outcome === 'withdrawn') return after ? 'is ready again' : 'is no longer asked for';
   if (!after) return 'was removed';
   if (action === 'narrow') return 'offers fewer tools';
+  if (action === 'undo') return 'offers no tools, since a tool gate could not stay as it was through a health rollback';
   return same(after.plugins, before?.plugins)
     ? 'has new settings'
     : `now selects ${after.plugins.join(', ') || 'nothing'}`;

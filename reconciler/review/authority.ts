@@ -1,12 +1,12 @@
 // Finds who gains or loses what, and which judges get weaker. A field without a rule still shows, in plainer words.
 import { sha256, short } from '../../schemas/digest.js';
-import type { BlackoutWindow, Contract, Service, Signer } from '../../schemas/documents.js';
+import type { BlackoutWindow, Contract, Manifest, Service, Signer } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
 import type { Config } from '../load/config.js';
 import { GRANT_RULES } from '../narrow/fields.js';
 import { type Difference, differences, type Impact, type Rules, shown } from '../plan/difference.js';
-import { judgesOf, requiredVerifiers } from '../plan/judges.js';
+import { type Judges, judgesOf, requiredVerifiers } from '../plan/judges.js';
 
 export interface Finding extends Difference {
   /** `plugin notes`, `service github`, `station`. */
@@ -77,6 +77,11 @@ export function keysOf(...maps: (Map<string, unknown> | undefined)[]): string[] 
   return [...new Set(maps.flatMap((map) => [...(map?.keys() ?? [])]))].sort();
 }
 
+/** A document that comes or goes. */
+function ofWhole(effect: Impact, text: string, before?: object, after?: object): Difference {
+  return { effect, field: '', text, before: before ?? null, after: after ?? null };
+}
+
 function about(subject: string, found: Difference[]): Finding[] {
   return found.map((difference) => ({ subject, ...difference }));
 }
@@ -104,14 +109,7 @@ function grantFindings(id: string, before: Config | undefined, after: Config): F
   };
   const rules: Rules = { ...GRANT_RULES, services: { noun: 'service', more: 'gains', show } };
   const found = differences(rules, view(before), { ...view(after), newly_requested });
-  if (found.length === 0 && !old !== !fresh)
-    found.push({
-      effect: fresh ? 'gains' : 'loses',
-      field: '',
-      text: 'a grant',
-      before: old ?? null,
-      after: fresh ?? null,
-    });
+  if (found.length === 0 && !old !== !fresh) found.push(ofWhole(fresh ? 'gains' : 'loses', 'a grant', old, fresh));
   return about(`plugin ${id}`, found);
 }
 
@@ -134,7 +132,7 @@ function kindFindings(name: string, before: Config | undefined, after: Config): 
     const text = now
       ? `new, ${show?.(now as never) ?? shown({ ...content(now), kind: undefined, api_version: undefined })}`
       : 'removed';
-    return about(subject, [{ effect: 'changes', field: '', text, before: was ?? null, after: now ?? null }]);
+    return about(subject, [ofWhole('changes', text, was, now)]);
   });
 }
 
@@ -144,12 +142,10 @@ function requirementFindings(id: string, before: Config | undefined, after: Conf
   if (!before || !old || !fresh) return [];
   const [was, now] = [judgesOf(before, id), judgesOf(after, id)];
   if (was.contract.id === now.contract.id && same(old.claims, fresh.claims)) return [];
-  const [from, to] = [requiredVerifiers(was, old), requiredVerifiers(now, fresh)].map(
-    (required): Partial<Contract> => ({
-      required_verifiers: required.map(({ requirement }) => requirement),
-    }),
-  );
-  return about(`plugin ${id}`, differences(CONTRACT, from, to));
+  const demands = (judges: Judges, manifest: Manifest): Partial<Contract> => ({
+    required_verifiers: requiredVerifiers(judges, manifest).map(({ requirement }) => requirement),
+  });
+  return about(`plugin ${id}`, differences(CONTRACT, demands(was, old), demands(now, fresh)));
 }
 
 function inOrder(findings: Finding[]): Finding[] {

@@ -28,9 +28,7 @@ export function touched(
   after: Config,
 ): Record<'manifest' | 'grant' | 'judges', boolean> {
   return {
-    manifest:
-      documentHash(before?.plugins.get(id)) !== documentHash(after.plugins.get(id)) &&
-      !after.invalid.some(({ plugin }) => plugin === id),
+    manifest: documentHash(before?.plugins.get(id)) !== documentHash(after.plugins.get(id)),
     grant: documentHash(before?.grants.get(id)) !== documentHash(after.grants.get(id)),
     judges: before !== undefined && judgesOf(before, id).hash !== judgesOf(after, id).hash,
   };
@@ -78,10 +76,11 @@ export async function withPrediction<Result>(
     if (base) await serveBase(station, ledger, base, config);
     narrowAuthority({ station, ledger }, grants, commit);
     ledger.history.advance(commit, config, () => [commit]);
+    const isInvalid = (plugin: string): boolean => config.invalid.some((one) => one.plugin === plugin);
     const batches = plan(config, station, ledger.memory(registry))
       .map((batch) => ({
         ...batch,
-        changes: batch.changes.filter(({ plugin }) => isTouched(plugin, base?.config, config)),
+        changes: batch.changes.filter(({ plugin }) => isTouched(plugin, base?.config, config) && !isInvalid(plugin)),
       }))
       .filter(({ changes, environments }) => changes.length + environments.length > 0);
     const narrowed = [...config.plugins.keys()].filter((plugin) => {

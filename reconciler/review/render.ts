@@ -37,9 +37,8 @@ function bounded(text: string): string {
   return over > 0 ? `${text.slice(0, LIMITS.review_tool_chars)}… (${count(over, 'more character')} in --json)` : text;
 }
 
-function findingRow({ effect, subject, text }: Finding): Row {
-  return { mark: effect, subject, text };
-}
+const rowOf = (mark: string, subject: string, text: string): Row => ({ mark, subject, text });
+const findingRow = ({ effect, subject, text }: Finding): Row => rowOf(effect, subject, text);
 
 function pluginRow({ plugin, mark, before, after, pinned_in, fields, undescribed }: PluginChange): Row {
   const pins = [before, after].flatMap((side) => (side ? [`${side.version} (${short(side.sha256)})`] : []));
@@ -66,33 +65,25 @@ export function problemsPage(title: string, problems: Problem[]): Page {
 export function planPage(review: Review): Page {
   const { base, changed, authority, judges, plugins, together, consequences, stray_pins } = review;
   const object = base.commit ? `${base.name} (${short(base.commit)})` : base.name;
-  const notes = base.notes.map((text) => ({ mark: 'note', subject: 'base', text }));
+
   if (!changed) return { title: 'No changes against', object: [object, ...base.notes].join('; '), sections: {} };
-  const whole = {
-    mark: 'together',
-    subject: together.join(', '),
-    text: 'as one commit, these land whole or not at all',
-  };
+  const whole = rowOf('together', together.join(', '), 'as one commit, these land whole or not at all');
   return {
     title: 'Plan against',
     object,
     sections: {
-      Authority: authority.length > 0 ? authority.map(findingRow) : [{ mark: 'unchanged', subject: '', text: '' }],
+      Authority: authority.length > 0 ? authority.map(findingRow) : [rowOf('unchanged', '', '')],
       Judges: judges.map(findingRow),
       Plugins: plugins.map(pluginRow),
       Consequences: [
         ...stray_pins.map(problemRow),
-        ...consequences.map(({ outcome, plugin, text }) => ({
-          mark: outcome.replace('_', '-'),
-          subject: plugin,
-          text,
-        })),
+        ...consequences.map(({ outcome, plugin, text }) => rowOf(outcome.replace('_', '-'), plugin, text)),
         ...(together.length > 0 ? [whole] : []),
       ],
-      Notes: notes,
+      Notes: base.notes.map((text) => rowOf('note', 'base', text)),
       // Last, so that where a forge cuts a long comment short, a plugin's words cannot have pushed out anything else.
       'Tool descriptions': plugins.flatMap(({ plugin, mark, tools }) =>
-        tools.map(({ text }) => ({ mark, subject: plugin, text: bounded(text) })),
+        tools.map(({ text }) => rowOf(mark, plugin, bounded(text))),
       ),
     },
   };

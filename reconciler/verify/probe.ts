@@ -90,7 +90,7 @@ export class ProbeService {
         error: null,
       };
     } catch (error) {
-      return { ...identity, description: null, error: this.#failure(problemOf(error), true) };
+      return { ...identity, description: null, error: this.#failure(problemOf(error)) };
     }
   }
 
@@ -102,17 +102,14 @@ export class ProbeService {
     const call = async (workspace: Workspace): Promise<Probe['invoke']> => {
       this.#answers = structuredClone(services);
       const request = { command, input, allocation: workspace.name, caller: 'probe', signal };
-      const { sha256, output, error, fuel } = await this.#station.invoker.start(
-        this.#station.servingFor(command),
-        request,
-        'probe',
-      ).ended;
+      const { ended } = this.#station.invoker.start(this.#station.servingFor(command), request, 'probe');
+      const { sha256, output, error, fuel } = await ended;
       const left = workspace.list('').map((path) => [path, workspace.read(path)] as const);
       const texts = left.filter(([, bytes]) => isUtf8(bytes)).map(([path, bytes]) => [path, bytes.toString()] as const);
       return {
         sha256,
         output,
-        error: error && this.#failure(error, true),
+        error: error && this.#failure(error),
         files: Object.fromEntries(texts),
         fuel: fuel ?? 0,
       };
@@ -123,7 +120,7 @@ export class ProbeService {
         ({ error }) => error,
       );
     } catch (error) {
-      return { sha256: null, output: null, error: this.#failure(problemOf(error), true), files, fuel: 0 };
+      return { sha256: null, output: null, error: this.#failure(problemOf(error)), files, fuel: 0 };
     }
   }
 
@@ -133,7 +130,7 @@ export class ProbeService {
       () => probeRun(this.#station, this.prepared.plugin, request, signal),
       ({ events }) => events.findLast((event) => event.type === 'run_ended')?.error ?? null,
     );
-    for (const event of run.events) if ('error' in event && event.error) this.#failure(event.error, true);
+    for (const event of run.events) if ('error' in event && event.error) this.#failure(event.error);
     return run;
   }
 
@@ -142,11 +139,11 @@ export class ProbeService {
       const { bytes, ...answer } = await confirmingTimeouts(() => this.build(signal));
       return { ...answer, sha256: bytes ? sha256(bytes) : null, error: null };
     } catch (error) {
-      return { exit_code: null, stdout: '', stderr: '', sha256: null, error: this.#failure(problemOf(error), true) };
+      return { exit_code: null, stdout: '', stderr: '', sha256: null, error: this.#failure(problemOf(error)) };
     }
   }
 
-  #failure(found: Problem, decisive: boolean): ProbeFailure {
+  #failure(found: Problem, decisive = true): ProbeFailure {
     if (decisive && nextAfter(found) === 'wait') this.outage ??= found;
     return { code: found.code, message: found.message };
   }

@@ -94,6 +94,23 @@ test('an approval does not answer a tool gate that came while the call waited', 
   assert.deepEqual([await call(), asked], ['1', ['f', 'g', 'f']]);
 });
 
+test('an approval does not answer a second tool gate of the same plugin', async (t) => {
+  const body = `return { decision: 'wait', reason: command };`;
+  const withGates = (repo, ...commands) =>
+    environment(repo, ['a', 'g'], { config: { g: { tool_gates: commands.map((command) => ({ command })) } } });
+  const { repo, station } = await story(t, (root) =>
+    withGates(factory(root.plugin('a'), 'g', { body, commands: ['resolve', 'g.act', 'g.second.act'] }), 'g.act'),
+  );
+  const asked = [];
+  const onWait = async ({ id, reason }) => {
+    asked.push(reason);
+    withGates(repo, 'g.act', 'g.second.act');
+    await station.land();
+    await station.ask('decide', { decision: 'approve', id, ...BY });
+  };
+  assert.deepEqual([await toolAnswer(station, 'a.version', {}, { onWait }), asked], ['1', ['g.act', 'g.second.act']]);
+});
+
 test('the example gate protects paths however they are spelt, and the example hook reads results', async (t) => {
   const { station, first } = await story(t, (repo) => {
     cpSync(EXAMPLE, repo.remove('verifiers').directory, { recursive: true });

@@ -7,7 +7,7 @@ import { cli } from '../support/cli.js';
 import { environment, factory } from '../support/environment.js';
 import { golden } from '../support/golden.js';
 import { Repo } from '../support/repo.js';
-import { scratch } from '../support/story.js';
+import { scratch, TestStation } from '../support/story.js';
 
 const NO_CI = { GITHUB_BASE_REF: '', CI_MERGE_REQUEST_TARGET_BRANCH_NAME: '' };
 const run = (cwd, ...words) => cli(words, { cwd, env: NO_CI });
@@ -164,22 +164,30 @@ describe('review', { concurrency: 3 }, () => {
   test("a builder's invalid manifest on the base fails only a change that touches it", async (t) => {
     const builder = { plugins: ['a'], contract: 'standard', key: { env: 'BUILDER_KEY' } };
     const [repo] = based(t, (r) =>
-      r
-        .plugin('a', '1', { colour: 'red' })
-        .plugin('b')
-        .document('services/bot.yaml', 'Service', { id: 'bot', builder }),
+      r.plugin('a').plugin('b').document('services/bot.yaml', 'Service', { id: 'bot', builder }),
     );
+    const station = await TestStation.following(t, repo);
+    await station.reconcile();
+    repo.manifest('a', '1.5', { colour: 'red' });
+    await station.land();
+    assert.match((await run(repo.directory, 'plan', '--station', 'edge')).stdout, /^No changes/);
     const verify = () => run(repo.directory, 'verify', '--json');
     repo.manifest('b', '2');
     const { code, json } = await verify();
     assert.deepEqual([code, json.results.map(({ plugin, verdict }) => `${plugin} ${verdict}`)], [0, ['b passed']]);
+    repo.manifest('b', '2', { commands: ['a.version'] });
+    assert.equal((await verify()).json.results[0].problem.code, 'command_taken');
+    repo.manifest('b', '2').remove('plugins/a.yaml');
+    assert.equal((await verify()).json.results[0].text, 'is removed');
     repo.manifest('a', '2', { colour: 'blue' });
     assert.equal((await verify()).json.problems[0].code, 'key_unknown');
     repo.manifest('a', '2');
+    const { plan, results } = (await verify()).json;
     assert.deepEqual(
-      (await verify()).json.results.map(({ verdict }) => verdict),
+      results.map(({ verdict }) => verdict),
       ['passed', 'passed'],
     );
+    assert.deepEqual([plan.plugins[0].before.version, plan.plugins[0].undescribed], ['1', []]);
   });
 
   test('a service that cannot be used, and an environment whose tool gate loses intercepts, are told of', async (t) => {

@@ -49,7 +49,7 @@ test('a verifier that hangs on every plugin holds up none that it does not judge
 
   repo.verifier('judge', { body: 'for (;;);', limits: { fuel: 1e15 } });
   const pass = station.land();
-  await eventually(() => station.verified.length === 4);
+  await eventually(() => station.verified.length === 3);
   repo.manifest('e', '2').commit();
   station.owner.passes.lookAhead();
   await serves(station, 'e', '2');
@@ -81,6 +81,39 @@ test('a long pass reports what has landed so far, and calls the rest waiting', a
   const { brief, changes } = await pass;
   assert.deepEqual(brief, ['a ready 3', 'b ready 7', 'c ready 1']);
   assert.equal(changes.filter(({ plugin }) => plugin === 'b').length, 6);
+});
+
+test('a wrong digest is refused behind a hang, and a proposal that was stopped no longer reads as running', async (t) => {
+  const { repo, station } = await hanging(t);
+  withLimits(t, { progress_report_ms: 50 });
+  repo.manifest('a', 'hang').commit();
+  repo.manifest('b', '2', { sha256: 'f'.repeat(64) });
+  const pass = station.land();
+  const codes = () => statusOf(station.home).plugins.map(({ problem }) => problem?.code);
+  await eventually(() => codes()[0] === 'proposal_running');
+  assert.deepEqual(codes(), ['proposal_running', 'digest_mismatch', undefined]);
+  station.owner.passes.stop();
+  assert.deepEqual([(await pass).codes, codes()[0]], [['pass_stopped'], undefined]);
+});
+
+test("proposals that are tried again, and hang, hold up none of another contract's", async (t) => {
+  const flaky = { body: `if (input.plugin.version === '2') throw new Error('down'); ${body}`, limits: { fuel: 1e15 } };
+  const { repo, station } = await story(t, (root) => {
+    for (const id of 'abe') root.plugin(id);
+    root
+      .verifier('judge', flaky)
+      .verifier('other', flaky)
+      .contract('other', ['other'])
+      .grant('e', { contract: 'other' });
+  });
+  for (const id of 'abe') repo.manifest(id, '2').commit();
+  assert.deepEqual((await station.reconcile()).brief, ['a waiting 1', 'b waiting 1', 'e waiting 1']);
+  for (const id of 'ab') repo.manifest(id, 'hang').commit();
+  repo.manifest('e', '3');
+  const pass = station.land();
+  await serves(station, 'e', '3');
+  station.owner.passes.stop();
+  await pass;
 });
 
 test('a pass ends although commits keep coming, and the next one applies the rest', async (t) => {
@@ -207,4 +240,19 @@ test("a builder's invalid document does not excuse an operator's dangling refere
   assert.equal((await station.reconcile()).state, 'partial');
   ops.commit(repo.grant('b', { contract: 'nosuch' }));
   assert.equal((await station.reconcile()).state, 'stalled');
+});
+
+test("a broken manifest that has another plugin's id does not read as the removal of its own", async (t) => {
+  const { repo, station, ops, bot } = await withBuilder(t);
+  bot.commit(repo.manifest('c', '2', { colour: 'red' }));
+  ops.commit(repo.edit('plugins/a.yaml', { id: 'c', colour: 'red' }));
+  assert.deepEqual((await station.reconcile()).brief, ['a rejected 1', 'b ready 1', 'c rejected 1', 'd ready 1']);
+  ops.commit(repo.edit('plugins/b.yaml', { id: 'c', colour: 'red' }));
+  assert.deepEqual([(await station.reconcile()).state, await station.answer('b.version')], ['stalled', '1']);
+});
+
+test("a builder's invalid second manifest for its plugin, in another file, stops only that plugin", async (t) => {
+  const { repo, station, bot } = await withBuilder(t);
+  bot.commit(repo.write('plugins/copy.yaml', `${repo.read('plugins/c.yaml')}colour: red\n`));
+  assert.deepEqual((await station.reconcile()).brief, ['a ready 1', 'b ready 1', 'c rejected 1', 'd ready 1']);
 });

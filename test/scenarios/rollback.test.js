@@ -111,8 +111,9 @@ test("a plugin cannot bring back a tool gate's older bytes by failing its health
   factory(repo.manifest('a', '2', ILL), 'g', { version: '2', ...BLOCKING });
   await station.land();
   await untilHealthChanges(t, station);
-  assert.equal((await station.reconcile()).environments[0].state, 'rejected');
-  assert.deepEqual(await toolNames(station), []);
+  const { environments, changes } = await station.reconcile();
+  assert.deepEqual([environments[0].state, await toolNames(station)], ['rejected', []]);
+  assert.match(changes[0].summary, /the environment e offers no tools, since a tool gate could not stay/);
   repo.revert();
   assert.equal((await station.reconcile()).state, 'ready');
 

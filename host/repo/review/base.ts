@@ -2,9 +2,11 @@
 import { downloads } from '../../../adapters/artifacts/downloads.js';
 import type { Clone } from '../../../adapters/git/clone.js';
 import type { Head } from '../../../reconciler/gate/context.js';
-import type { Loader } from '../../../reconciler/load/load.js';
+import type { Config } from '../../../reconciler/load/config.js';
+import { Loader } from '../../../reconciler/load/load.js';
 import type { ReviewBase } from '../../../reconciler/review/review.js';
 import { short } from '../../../schemas/digest.js';
+import type { Manifest } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 
@@ -36,6 +38,25 @@ async function defaultRef(checkout: Clone): Promise<string> {
   return alone || !(await checkout.resolve('HEAD')) ? 'HEAD' : 'origin/main';
 }
 
+/** The config, with the manifests in `earlier` standing in for its invalid ones. */
+export function standingIn(config: Config, earlier: Config['plugins'] | undefined): Config {
+  const manifests = config.invalid.flatMap(({ plugin }) => earlier?.get(plugin) ?? []);
+  return { ...config, plugins: new Map([...config.plugins, ...manifests.map((one) => [one.id, one] as const)]) };
+}
+
+/** R1. A plugin whose manifest is invalid keeps serving its last valid one. `older` commits are newest first. */
+async function lastValidManifests(checkout: Clone, { invalid }: Config, older: string[]): Promise<Config['plugins']> {
+  const [found, loader] = [new Map<string, Manifest>(), new Loader()];
+  for (const { plugin } of invalid)
+    for (const commit of older) {
+      const { applicable } = await loader.load(checkout.tree(commit));
+      const manifest = applicable?.plugins.get(plugin);
+      if (manifest) found.set(plugin, manifest);
+      if (applicable?.invalid.every((one) => one.plugin !== plugin)) break;
+    }
+  return found;
+}
+
 /** R1. A station stays on the last valid config, so that is what a change to an invalid one is measured against. */
 export async function configAt(
   checkout: Clone,
@@ -44,11 +65,13 @@ export async function configAt(
 ): Promise<Baseline> {
   const noted = (note: string): ReviewBase => ({ ...base, notes: [...base.notes, note] });
   const limit = `--max-count=${LIMITS.review_commits}`;
-  for (const commit of await checkout.lines('rev-list', '--first-parent', limit, base.commit, '--')) {
+  const commits = await checkout.lines('rev-list', '--first-parent', limit, base.commit, '--');
+  for (const [index, commit] of commits.entries()) {
     const tree = checkout.tree(commit);
     const { applicable: config } = await loader.load(tree);
     if (!config) continue;
-    const before = { commit, tree, config, downloads };
+    const earlier = await lastValidManifests(checkout, config, commits.slice(index + 1));
+    const before = { commit, tree, config: standingIn(config, earlier), downloads };
     if (commit === base.commit) return { base, before };
     const note = `it has no valid config, so the last valid one, in ${short(commit)}, stands in for it`;
     return { base: noted(note), before };

@@ -10,7 +10,7 @@ import { type GateResult, verifyPrediction } from '../../../reconciler/review/ve
 import { toolchainBuilds } from '../../../reconciler/verify/toolchain.js';
 import type { Problem } from '../../../schemas/errors.js';
 import { withPorts } from '../../ports.js';
-import { committedBase } from './base.js';
+import { committedBase, standingIn } from './base.js';
 import { gatherFacts } from './facts.js';
 import { reportedBase } from './reported.js';
 
@@ -35,7 +35,7 @@ export function withComparison<Used>(
     const loader = new Loader();
     const { applicable: config, problems, grants } = await loader.load(tree);
     if (!config) return use({ problems });
-    const after = { commit: 'working-tree', tree, config, downloads };
+
     const baseline = await (station === undefined
       ? committedBase(checkout, loader, ref)
       : reportedBase(checkout, loader, station));
@@ -43,6 +43,12 @@ export function withComparison<Used>(
     const inBase = baseline.before?.config.invalid.map(({ plugin, content_id }) => `${plugin} ${content_id}`) ?? [];
     if (!config.invalid.every(({ plugin, content_id }) => inBase.includes(`${plugin} ${content_id}`)))
       return use({ problems });
+    const after = {
+      commit: 'working-tree',
+      tree,
+      config: standingIn(config, baseline.before?.config.plugins),
+      downloads,
+    };
     return withPorts((ports) =>
       withPrediction(ports, baseline.before, after, grants, async (prediction) =>
         use({

@@ -39,7 +39,7 @@ async function pinnedBefore(
   { id, sha256 }: Manifest,
 ): Promise<string | undefined> {
   for (const commit of await checkout.beforeChangesOf(sha256, 'plugins', base, LIMITS.review_commits)) {
-    const { config } = await loader.load(checkout.tree(commit));
+    const { applicable: config } = await loader.load(checkout.tree(commit));
     if (config?.plugins.get(id)?.sha256 === sha256) return commit;
   }
   return undefined;
@@ -83,7 +83,13 @@ export async function gatherFacts(
   for (const [id, manifest] of after.config.plugins) {
     const old = before?.config.plugins.get(id);
     if (old?.sha256 === manifest.sha256 && old.runtime === manifest.runtime) continue;
-    const trees = (origins?.get(id) ?? []).map((commit) => checkout.tree(commit));
+    // The base's own file holds other bytes after a rejection or a rollback, or beside an invalid manifest.
+    const moved =
+      old &&
+      (origins || before?.config.invalid.length) &&
+      before &&
+      (await pinnedBefore(checkout, loader, before.commit, old));
+    const trees = [...(origins?.get(id) ?? []), ...(moved ? [moved] : [])].map((commit) => checkout.tree(commit));
     facts.descriptions.set(id, {
       before: before && old && (await described(runtimes, before, trees, old)),
       after: await described(runtimes, after, [], manifest),
