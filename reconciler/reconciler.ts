@@ -56,7 +56,7 @@ export class Reconciler {
       problems = [problemOf(error)];
     }
     await queue.close();
-    this.deps.ledger.conditions.clearRunning();
+    this.deps.ledger.conditions.stopRunning();
     return this.#report(problems);
   }
 

@@ -32,14 +32,10 @@ function refusedPath(path: string, why: string): StationError {
   return new StationError('proposal_path_refused', `${plain(path)} ${why}`);
 }
 
-function isSafePath(path: string): boolean {
-  return !path.split('/').some((name) => UNSAFE_NAME.test(name));
-}
-
 export function editsOf(root: string, changes: Changes): FileEdit[] {
   return [...changes].map(([given, bytes]) => {
     const path = posix.join(root, given);
-    if (posix.isAbsolute(given) || !isSafePath(path))
+    if (posix.isAbsolute(given) || path.split('/').some((name) => UNSAFE_NAME.test(name)))
       throw refusedPath(given, 'is not a path that a repository can safely hold');
     return { path, bytes };
   });

@@ -119,12 +119,12 @@ export async function updateConditions(
   return true;
 }
 
-/** A report in the middle of a pass must not call these subjects ready, or refused for an older commit. */
+/** A report in the middle of a pass must not call these subjects ready, or refused for an older commit. A retry keeps its reason. */
 export function markRunning({ station, ledger }: GateDeps, subjects: Subject[]): void {
   const conditions = ledger.conditions.all();
   const running = problem('proposal_running', 'its proposal is still being verified or applied');
   station.store.transaction(() => {
-    for (const subject of subjects.filter((one) => conditions.get(one)?.state !== 'waiting'))
+    for (const subject of subjects.filter((one) => conditions.get(one)?.problem.code !== 'verifier_failed'))
       ledger.conditions.set(subject, { key: 'running', state: 'waiting', problem: running, checks: [] });
   });
 }

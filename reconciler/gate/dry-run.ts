@@ -1,6 +1,6 @@
 // The gate resolves each environment as it would be after a proposal, so a commit that breaks one never lands.
 import type { Description, Environment } from '../../schemas/documents.js';
-import type { Problem } from '../../schemas/errors.js';
+import { nextAfter, type Problem } from '../../schemas/errors.js';
 import type { Environments } from '../../station/environment/environments.js';
 import { type Member, ResolutionError, resolve, type PluginLookup } from '../../station/environment/resolve.js';
 import type { Station } from '../../station/station.js';
@@ -63,8 +63,11 @@ export async function dryRun(
     const touched = environment.plugins.find((plugin) => moving.has(plugin));
     if (touched === undefined || proposal.environments.some(({ id }) => id === environment.id)) continue;
     const failure = await failureOf(environment, then);
-    // An environment that was already broken in the same way is not this proposal's fault.
-    if (failure && failure.message !== (await failureOf(environment, now))?.message)
+    // An environment that was already broken in the same way is not this proposal's fault. An outage proves nothing.
+    if (
+      failure &&
+      (nextAfter(failure.problem) === 'wait' || failure.message !== (await failureOf(environment, now))?.message)
+    )
       object(environment, failure, pluginSubject(touched));
   }
   return objections;

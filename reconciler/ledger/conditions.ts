@@ -46,8 +46,10 @@ export class Conditions {
   }
 
   /** Call it when no proposal runs any more. */
-  clearRunning(): void {
-    this.store.run(`DELETE FROM conditions WHERE condition ->> '$.problem.code' = 'proposal_running'`);
+  stopRunning(): void {
+    const stopped = JSON.stringify(problem('pass_stopped', 'its proposal was stopped before it had an outcome'));
+    const sql = `UPDATE conditions SET condition = json_set(condition, '$.key', 'stopped', '$.problem', json(?))`;
+    this.store.run(`${sql} WHERE condition ->> 'key' = 'running'`, stopped);
   }
 
   clear(subject: Subject): void {

@@ -45,7 +45,7 @@ export function invalidManifests(
   let unsure = false;
   for (const { problem, plugin: missing } of found) {
     if (missing && listed.has(missing)) {
-      blame(missing, problem, `plugins/${missing}.yaml`, 'missing');
+      blame(missing, problem, `plugins/${missing}.yaml`, '');
       continue;
     }
     const file = manifestFiles.find(({ path }) => path === problem.file);

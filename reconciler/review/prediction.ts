@@ -82,7 +82,11 @@ export async function withPrediction<Result>(
         ...batch,
         changes: batch.changes.filter(({ plugin }) => isTouched(plugin, base?.config, config) && !isInvalid(plugin)),
       }))
-      .filter(({ changes, environments }) => changes.length + environments.length > 0);
+      .filter(
+        ({ changes, environments, invalid }) =>
+          changes.length + environments.length > 0 ||
+          invalid.some(({ plugin }) => touched(plugin, base?.config, config).grant),
+      );
     const narrowed = [...config.plugins.keys()].filter((plugin) => {
       const { manifest, grant, judges } = touched(plugin, base?.config, config);
       const written = config.grants.get(plugin);

@@ -96,7 +96,7 @@ async function rulingsOn(
   callContext: ToolCallContext,
   tool: string,
   input: Json,
-): Promise<(Ruling & { gate: string; command: string })[]> {
+): Promise<(Ruling & { gate: string; key: string })[]> {
   const rulings = [];
   for (const gate of callContext.live.tool_gates) {
     const ruling = await consult(callContext, gate, { tool, input }, isRuling).catch((error: unknown): Ruling => ({
@@ -107,7 +107,7 @@ async function rulingsOn(
     const { id } = gate.member.manifest;
     if (ruling.decision === 'block')
       throw new StationError('tool_blocked', `${id} blocked ${tool}${ruling.reason ? `: ${ruling.reason}` : ''}`);
-    rulings.push({ ...ruling, gate: id, command: gate.command });
+    rulings.push({ ...ruling, gate: id, key: `${id} ${gate.command}` });
   }
   return rulings.sort((a, b) => DECISIONS.indexOf(b.decision) - DECISIONS.indexOf(a.decision));
 }
@@ -126,13 +126,13 @@ async function gated(given: ToolCallContext, name: string, input: Json): Promise
   const approved = new Set<string>();
   for (let callContext = given; ; callContext = { ...given, live: await given.refresh() }) {
     const rulings = await rulingsOn(callContext, name, input);
-    const waits = rulings.filter(({ decision, command }) => decision === 'wait' && !approved.has(command));
+    const waits = rulings.filter(({ decision, key }) => decision === 'wait' && !approved.has(key));
     if (waits[0]) {
       const { gate, reason = null } = waits[0];
       const environment = callContext.live.environment.id;
       const call = { environment, tool: name, input, allocation, caller, gate, reason };
       await station.approvals.wait(call, signal, (waiting) => given.onWait(waiting));
-      for (const { command } of waits) approved.add(command);
+      for (const { key } of waits) approved.add(key);
       continue;
     }
     // No ruling and no approval widens permission, and the tool may have been removed meanwhile.

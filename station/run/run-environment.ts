@@ -37,15 +37,8 @@ export async function resolveRun({ environments, registry }: Station, state: Run
       if (!guest) return serving.member(plugin);
       const policy = registry.guestPolicy(plugin);
       const { manifest, generation } = guest;
-      return (
-        policy && {
-          ...policy,
-          manifest,
-          generation,
-          guest: true,
-          description: registry.description(plugin, generation),
-        }
-      );
+      const description = registry.description(plugin, generation);
+      return policy && { ...policy, manifest, generation, description, guest: true };
     },
     ask(member, config) {
       const version = state.live_versions.get(member.manifest.id);

@@ -111,6 +111,25 @@ test('an approval does not answer a second tool gate of the same plugin', async 
   assert.deepEqual([await toolAnswer(station, 'a.version', {}, { onWait }), asked], ['1', ['g.act', 'g.second.act']]);
 });
 
+test("an approval does not answer another plugin that has taken over the tool gate's command", async (t) => {
+  const gate = (repo, id) =>
+    environment(
+      factory(repo, id, { body: `return { decision: 'wait' };`, commands: ['resolve', 'x.act'] }),
+      ['a', id],
+      {
+        config: { [id]: { tool_gates: [{ command: 'x.act' }] } },
+      },
+    );
+  const { repo, station } = await story(t, (root) => gate(root.plugin('a'), 'g'));
+  const asked = [];
+  const onWait = async (call) => {
+    if (asked.push(call.gate) === 1) gate(repo.remove('plugins/g.yaml', 'grants/g.yaml'), 'h');
+    await station.land();
+    await station.ask('decide', { decision: 'approve', id: call.id, ...BY });
+  };
+  assert.deepEqual([await toolAnswer(station, 'a.version', {}, { onWait }), asked], ['1', ['g', 'h']]);
+});
+
 test('the example gate protects paths however they are spelt, and the example hook reads results', async (t) => {
   const { station, first } = await story(t, (repo) => {
     cpSync(EXAMPLE, repo.remove('verifiers').directory, { recursive: true });

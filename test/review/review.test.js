@@ -190,6 +190,29 @@ describe('review', { concurrency: 3 }, () => {
     assert.deepEqual([plan.plugins[0].before.version, plan.plugins[0].undescribed], ['1', []]);
   });
 
+  test("the plugin behind a builder's invalid manifest still resolves, has a grant, and needs its history", async (t) => {
+    const builder = { plugins: ['a'], contract: 'standard', key: { env: 'BUILDER_KEY' } };
+    const [repo] = based(t, (r) => {
+      factory(factory(r, 'a'), 'g').document('services/bot.yaml', 'Service', { id: 'bot', builder });
+      environment(r, ['a', 'g'], { config: { g: { tool_gates: [{ command: 'g.act' }] } } });
+    });
+    factory(repo, 'a', { version: '2', colour: 'red' }).commit();
+    const codeAfter = async (change) => {
+      change();
+      const { json } = await run(repo.directory, 'verify', '--json');
+      repo.git('stash', '--include-untracked');
+      return json.results[0].problem?.code;
+    };
+    assert.equal(await codeAfter(() => factory(repo, 'g', { version: '2' })), undefined);
+    assert.equal(await codeAfter(() => factory(repo, 'g', { commands: ['resolve'] })), 'contribution_invalid');
+    assert.equal(await codeAfter(() => repo.grant('a', { intercepts: true, limits: { fuel: 9e9 } })), 'key_unknown');
+    assert.equal(await codeAfter(() => repo.plugin('d', '1', { requires: ['a'] })), 'key_unknown');
+
+    const shallow = join(scratch(t), 'shallow');
+    repo.git('clone', '--depth=1', `file://${repo.directory}`, shallow);
+    assert.equal((await run(shallow, 'plan', '--json')).json.error.code, 'base_missing');
+  });
+
   test('a service that cannot be used, and an environment whose tool gate loses intercepts, are told of', async (t) => {
     const [repo] = based(t, (r) =>
       environment(factory(r, 'g'), ['notes', 'g'], { config: { g: { tool_gates: [{ command: 'g.act' }] } } }),

@@ -93,7 +93,7 @@ test('a wrong digest is refused behind a hang, and a proposal that was stopped n
   await eventually(() => codes()[0] === 'proposal_running');
   assert.deepEqual(codes(), ['proposal_running', 'digest_mismatch', undefined]);
   station.owner.passes.stop();
-  assert.deepEqual([(await pass).codes, codes()[0]], [['pass_stopped'], undefined]);
+  assert.deepEqual([(await pass).codes, codes()[0]], [['pass_stopped'], 'pass_stopped']);
 });
 
 test("proposals that are tried again, and hang, hold up none of another contract's", async (t) => {

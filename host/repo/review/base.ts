@@ -4,6 +4,7 @@ import type { Clone } from '../../../adapters/git/clone.js';
 import type { Head } from '../../../reconciler/gate/context.js';
 import type { Config } from '../../../reconciler/load/config.js';
 import { Loader } from '../../../reconciler/load/load.js';
+import type { Tree } from '../../../reconciler/ports.js';
 import type { ReviewBase } from '../../../reconciler/review/review.js';
 import { short } from '../../../schemas/digest.js';
 import type { Manifest } from '../../../schemas/documents.js';
@@ -44,17 +45,23 @@ export function standingIn(config: Config, earlier: Config['plugins'] | undefine
   return { ...config, plugins: new Map([...config.plugins, ...manifests.map((one) => [one.id, one] as const)]) };
 }
 
-/** R1. A plugin whose manifest is invalid keeps serving its last valid one. `older` commits are newest first. */
-async function lastValidManifests(checkout: Clone, { invalid }: Config, older: string[]): Promise<Config['plugins']> {
-  const [found, loader] = [new Map<string, Manifest>(), new Loader()];
-  for (const { plugin } of invalid)
-    for (const commit of older) {
-      const { applicable } = await loader.load(checkout.tree(commit));
-      const manifest = applicable?.plugins.get(plugin);
-      if (manifest) found.set(plugin, manifest);
-      if (applicable?.invalid.every((one) => one.plugin !== plugin)) break;
+/** R1. A plugin whose manifest is invalid keeps serving its last valid one, with its bytes. `older` commits are newest first. */
+async function asServed(checkout: Clone, head: Head, older: string[]): Promise<Head> {
+  const [manifests, holders, loader] = [new Map<string, Manifest>(), new Map<string, Tree>(), new Loader()];
+  let open = head.config.invalid.map(({ plugin }) => plugin);
+  for (const tree of older.map((commit) => checkout.tree(commit))) {
+    const config = open.length > 0 ? (await loader.load(tree)).applicable : undefined;
+    for (const manifest of open.flatMap((plugin) => config?.plugins.get(plugin) ?? [])) {
+      manifests.set(manifest.id, manifest);
+      holders.set(manifest.artifact, tree);
     }
-  return found;
+    open = open.filter((plugin) => config?.invalid.some((one) => one.plugin === plugin) ?? true);
+  }
+  const message = `the manifest of ${open[0]} is invalid, and this clone has no valid one before it`;
+  if (open.length > 0 && (await checkout.isShallow()))
+    throw new StationError('base_missing', message, { hint: UNSHALLOW });
+  const tree = { ...head.tree, entry: (path: string) => (holders.get(path) ?? head.tree).entry(path) };
+  return { ...head, tree, config: standingIn(head.config, manifests) };
 }
 
 /** R1. A station stays on the last valid config, so that is what a change to an invalid one is measured against. */
@@ -70,8 +77,7 @@ export async function configAt(
     const tree = checkout.tree(commit);
     const { applicable: config } = await loader.load(tree);
     if (!config) continue;
-    const earlier = await lastValidManifests(checkout, config, commits.slice(index + 1));
-    const before = { commit, tree, config: standingIn(config, earlier), downloads };
+    const before = await asServed(checkout, { commit, tree, config, downloads }, commits.slice(index + 1));
     if (commit === base.commit) return { base, before };
     const note = `it has no valid config, so the last valid one, in ${short(commit)}, stands in for it`;
     return { base: noted(note), before };

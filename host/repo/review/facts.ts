@@ -51,6 +51,7 @@ async function stalePins(before: Head | undefined, after: Head): Promise<Problem
   for (const pinned of [...config.plugins.values(), ...config.verifiers.values()]) {
     const old = (pinned.kind === 'Plugin' ? before?.config.plugins : before?.config.verifiers)?.get(pinned.id);
     const { artifact } = pinned;
+    if (pinned.kind === 'Plugin' && config.invalid.some(({ plugin }) => plugin === pinned.id)) continue;
     const unmoved = async (): Promise<boolean> =>
       old?.sha256 === pinned.sha256 &&
       old.artifact === artifact &&
@@ -83,12 +84,8 @@ export async function gatherFacts(
   for (const [id, manifest] of after.config.plugins) {
     const old = before?.config.plugins.get(id);
     if (old?.sha256 === manifest.sha256 && old.runtime === manifest.runtime) continue;
-    // The base's own file holds other bytes after a rejection or a rollback, or beside an invalid manifest.
-    const moved =
-      old &&
-      (origins || before?.config.invalid.length) &&
-      before &&
-      (await pinnedBefore(checkout, loader, before.commit, old));
+    // After a rollback, the commits that a station reported hold other bytes.
+    const moved = old && origins && before && (await pinnedBefore(checkout, loader, before.commit, old));
     const trees = [...(origins?.get(id) ?? []), ...(moved ? [moved] : [])].map((commit) => checkout.tree(commit));
     facts.descriptions.set(id, {
       before: before && old && (await described(runtimes, before, trees, old)),
