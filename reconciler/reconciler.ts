@@ -93,7 +93,8 @@ export class Reconciler {
 
   /** R12. What has landed or narrowed is reported although another proposal hangs. */
   async #reportProgress(round: Round, batches: Batch[], queue: ProposalQueue): Promise<void> {
-    const hasNews = this.deps.ledger.log.unreported().length > 0;
+    const hasNews = queue.isComplete && this.deps.ledger.log.hasUnreported();
+    // The pass may be stopped while it settles.
     if (hasNews && (await this.#settle(round, new Set(batches.flatMap(subjectsOf)))) && queue.isComplete) {
       markRunning(this.deps, queue.unfinished());
       await this.#report(this.branch.held ? [this.branch.held] : []);

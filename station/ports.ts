@@ -96,7 +96,6 @@ export interface Server {
 
 export interface Servers {
   start(start: ServerStart): Promise<Server>;
-
   /** Registers `work` to run before the sandbox closes. */
   atClose(work: () => Promise<void>): void;
   /** Frees whatever is kept for this digest. */

@@ -4,20 +4,29 @@ import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { plain } from '../../schemas/text.js';
 import { memo } from './memo.js';
-import type { Mirror } from './mirror.js';
-import { type Folder, FOLDER_MODE, type FolderEntry, isFolder, keyName, nameKey, TYPE_BITS } from './objects.js';
+import {
+  type Folder,
+  FOLDER_MODE,
+  type FolderEntry,
+  isFolder,
+  keyName,
+  nameKey,
+  type ObjectReader,
+  readFolder,
+  TYPE_BITS,
+} from './objects.js';
 
 const KINDS: Record<number, TreeEntry['kind']> = { [FOLDER_MODE]: 'folder', 0o120000: 'link', 0o160000: 'submodule' };
 
 /** The files of each commit, relative to the config root. Folders are cached by tree id, so commits share them. */
 export function commitTrees(
-  mirror: Pick<Mirror, 'folder' | 'read'>,
+  objects: ObjectReader,
   readCommit: (commit: string) => Promise<{ tree: string }>,
   root: string,
 ): (commit: string) => Tree {
   const folders = memo<Folder>((folder) => folder.size);
   const listings = memo<TreeEntry[]>((entries) => entries.length);
-  const readFolder = (oid: string): Promise<Folder> => folders(oid, () => mirror.folder(oid));
+  const folderOf = (oid: string): Promise<Folder> => folders(oid, () => readFolder(objects, oid));
 
   async function entry(commit: string, path: string): Promise<TreeEntry | undefined> {
     if (posix.isAbsolute(path)) return undefined;
@@ -25,7 +34,7 @@ export function commitTrees(
     // A path that leaves the repository keeps a leading `..`, and no folder has such an entry.
     for (const name of normalizePath(posix.join(root, path)).split('/')) {
       if (name === '.') continue;
-      const next = found.kind === 'folder' ? (await readFolder(found.id)).get(nameKey(name)) : undefined;
+      const next = found.kind === 'folder' ? (await folderOf(found.id)).get(nameKey(name)) : undefined;
       if (!next) return undefined;
       found = entryOf(found.path, next);
     }
@@ -37,7 +46,7 @@ export function commitTrees(
     for (const { path, kind, id } of entries) {
       if (kind !== 'folder') continue;
       const prefix = path === '.' ? '' : `${path}/`;
-      for (const [key, child] of await readFolder(id)) entries.push(entryOf(prefix + keyName(key), child));
+      for (const [key, child] of await folderOf(id)) entries.push(entryOf(prefix + keyName(key), child));
       // A few small trees that each repeat the next can stand for billions of paths.
       if (entries.length > LIMITS.git_list_entries) {
         throw new StationError('tree_invalid', `${plain(top.path)} holds more than ${LIMITS.git_list_entries} entries`);
@@ -55,7 +64,7 @@ export function commitTrees(
       return top?.kind === 'folder' ? [...(await listings(`${top.id} ${top.path}`, () => walk(top)))] : [];
     },
     async read(file, maxBytes) {
-      const bytes = await mirror.read('blob', file.id);
+      const bytes = await objects.read('blob', file.id);
       return bytes.length > maxBytes ? undefined : bytes;
     },
   });
@@ -70,8 +79,8 @@ function entryOf(path: string, { mode, oid }: FolderEntry): TreeEntry {
 }
 
 /** The sorted paths that differ between two trees. Folders that the two share are not read. */
-export async function changedPaths(mirror: Mirror, from: string, to: string): Promise<string[]> {
-  const open = async (tree?: string): Promise<Folder> => (tree ? mirror.folder(tree) : new Map());
+export async function changedPaths(objects: ObjectReader, from: string, to: string): Promise<string[]> {
+  const open = async (tree?: string): Promise<Folder> => (tree ? readFolder(objects, tree) : new Map());
   const treeOf = (entry?: FolderEntry): string | undefined => (entry && isFolder(entry) ? entry.oid : undefined);
   const paths: string[] = [];
   const pending: [prefix: string, from?: string, to?: string][] = [['', from, to]];

@@ -57,7 +57,6 @@ export class GitConnection {
    */
   async push(branch: string, from: string | undefined, to: string, pack: Buffer): Promise<void> {
     const service = 'git-receive-pack';
-
     const command = packet(`${from ?? NO_COMMIT} ${to} ${HEADS}${branch}\0 report-status side-band-64k`);
     const body = Buffer.concat([command, FLUSH, pack]);
     const { report, remarks } = await this.transport({ service, body }).then(readPushAnswer).catch(this.rethrow);

@@ -12,7 +12,7 @@ import {
   isFolder,
   nameKey,
   oidOf,
-  parseFolder,
+  readFolder,
   TYPE_BITS,
 } from './objects.js';
 
@@ -55,10 +55,6 @@ export class Draft {
     return this.added.get(oid)?.bytes ?? this.mirror.read(type, oid);
   }
 
-  async folder(oid: string): Promise<Folder> {
-    return parseFolder(oid, await this.read('tree', oid));
-  }
-
   add(object: GitObject): string {
     const oid = oidOf(object);
     this.added.set(oid, object);
@@ -74,7 +70,7 @@ export class Draft {
   }
 
   private async edit(tree: string | undefined, edits: FileEdit[], depth: number, force: boolean): Promise<Folder> {
-    const folder: Folder = tree ? await this.folder(tree) : new Map();
+    const folder: Folder = tree ? await readFolder(this, tree) : new Map();
     const keyOf = ({ path }: FileEdit): string => nameKey(path.split('/')[depth] ?? '');
     const isDeeper = ({ path }: FileEdit): boolean => path.split('/').length > depth + 1;
     for (const edit of edits.filter((one) => !isDeeper(one))) {

@@ -9,7 +9,7 @@ import { LIMITS } from '../../schemas/limits.js';
 import { Mutex } from '../../schemas/semaphore.js';
 import { orUndefined } from '../fallible.js';
 import type { GitConnection } from './connection.js';
-import { encodePack, parseFolder, isOid, oidOf, type Folder, type GitObject, type ObjectType } from './objects.js';
+import { encodePack, isOid, oidOf, type GitObject, type ObjectType } from './objects.js';
 import { Packs } from './packs.js';
 
 /** isomorphic-git writes refs before their pack. This ref is written after it, so it marks a finished fetch. */
@@ -85,10 +85,6 @@ export class Mirror {
     const repaired = this.readIntact(type, oid);
     if (repaired) return repaired;
     throw new StationError('commit_missing', `the branch ${this.branch} does not hold the ${type} ${short(oid)}`);
-  }
-
-  async folder(oid: string): Promise<Folder> {
-    return parseFolder(oid, await this.read('tree', oid));
   }
 
   private readIntact(type: ObjectType, oid: string): Buffer | undefined {

@@ -9,6 +9,10 @@ const PACK_TYPES = { commit: 1, tree: 2, blob: 3 };
 
 export type ObjectType = keyof typeof PACK_TYPES;
 
+export interface ObjectReader {
+  read(type: ObjectType, oid: string): Promise<Buffer>;
+}
+
 export interface GitObject {
   type: ObjectType;
   bytes: Buffer;
@@ -63,7 +67,8 @@ export function parseCommit(oid: string, bytes: Buffer): ParsedCommit {
   return { oid, tree, parents, parent: parents[0], author, time, message, subject };
 }
 
-export function parseFolder(oid: string, bytes: Buffer): Folder {
+export async function readFolder(objects: ObjectReader, oid: string): Promise<Folder> {
+  const bytes = await objects.read('tree', oid);
   const folder: Folder = new Map();
   for (let at = 0; at < bytes.length;) {
     const space = bytes.indexOf(0x20, at);

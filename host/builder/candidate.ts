@@ -74,7 +74,7 @@ export async function loadValid(
   tolerated = (_plugin: string): boolean => true,
 ): Promise<{ config: Config; grants: GrantsRead }> {
   const { applicable: config, problems, grants } = await loader.load(tree);
-  if (config?.invalid.every(({ plugin }) => tolerated(plugin))) return { config, grants };
+  if (config && [...config.invalid.keys()].every(tolerated)) return { config, grants };
   const lines = problems.map(({ file, line = 1, message }) => `${file}:${line}: ${message}`);
   throw new StationError('request_invalid', lines.join('; '), { hint: 'correct the file, and try again' });
 }
@@ -123,7 +123,7 @@ export async function candidateOf(edit: PluginEdit): Promise<BuilderCandidate> {
 
   const [loader, changed] = [new Loader(), await source.overlay(base.oid, changes)];
   const before = await loadValid(loader, tree);
-  const wasInvalid = (plugin: string): boolean => before.config.invalid.some((one) => one.plugin === plugin);
+  const wasInvalid = (plugin: string): boolean => before.config.invalid.has(plugin);
   const { config, grants } = await loadValid(loader, changed, (plugin) => plugin !== id && wasInvalid(plugin));
   const manifest = config.plugins.get(id);
   const others = ({ plugins }: Config): Manifest[] => [...plugins.values()].filter((other) => other.id !== id);
@@ -131,7 +131,7 @@ export async function candidateOf(edit: PluginEdit): Promise<BuilderCandidate> {
     throw denied(`${scope.file} may change only the manifest of ${id}`, 'leave the other documents as they were');
   requireSamePaths(scope, manifest);
   const withProvisional = new Map(config.grants).set(id, provisionalGrant(config, manifest));
-  const candidateConfig = { ...config, services, invalid: [], grants: withProvisional };
+  const candidateConfig = { ...config, services, invalid: new Map(), grants: withProvisional };
   return {
     before: { commit: base.oid, tree, config: { ...before.config, services }, downloads },
     after: { commit: 'candidate', tree: changed, config: candidateConfig, downloads },

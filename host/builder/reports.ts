@@ -37,13 +37,12 @@ export function reportsOn(
   { invalid }: Config,
   plugin: string,
 ): { reports: (BuilderReport & { from: string })[] } {
+  const inManifest = invalid.get(plugin)?.problem;
   const refusals = new Verdicts(store).latestAgainst(plugin, LIMITS.builder_entries);
   const proposals = (frozen(store, plugin).get() ?? []).filter(({ problem }) => problem);
   return {
     reports: [
-      ...invalid
-        .filter((one) => one.plugin === plugin)
-        .map(({ problem }) => ({ from: 'manifest', problem, failed_checks: [] })),
+      ...(inManifest ? [{ from: 'manifest', problem: inManifest, failed_checks: [] }] : []),
       ...proposals.map((proposal) => ({ from: 'proposal', ...proposal })),
       ...refusals.map(({ proposal_hash, problem, reports }) => ({
         from: 'station',

@@ -20,7 +20,7 @@ export function denied(message: string, hint: string): StationError {
 
 /** While a plugin's manifest is invalid, the one that serves says where its files are and what builds them. */
 export function scopeOf(config: Config, registry: Registry, plugin: string): Scope {
-  const invalid = config.invalid.find((one) => one.plugin === plugin);
+  const invalid = config.invalid.get(plugin);
   const manifest = invalid ? registry.serving(plugin)?.manifest : config.plugins.get(plugin);
   const file = invalid?.file ?? (manifest ? config.locate(manifest).file : `plugins/${plugin}.yaml`);
   const isOwn = (path: string): boolean => isOwnFile(config, [plugin], path, manifest ? [manifest] : []);

@@ -105,7 +105,7 @@ class Application {
       ...broken,
       ...documentObjections(station.registry, head.config, [...proposal.preparedChanges, ...proposal.removals]),
     ]);
-    const refusal = conflicts.size > 0 ? unjudged(conflicts, broken.size > 0) : this.#decide(head);
+    const refusal = conflicts.size > 0 ? unjudged(conflicts, broken) : this.#decide(head);
     if (refusal) return refusal;
     station.store.transaction(() => {
       const moves = this.#moving.map((prepared): Move => ({

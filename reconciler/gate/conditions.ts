@@ -70,8 +70,7 @@ export async function updateConditions(
 ): Promise<boolean> {
   const { registry, environments } = station;
   const { config, commit } = round.head;
-  const isWritten = (plugin: string): boolean =>
-    config.plugins.has(plugin) || config.invalid.some((one) => one.plugin === plugin);
+  const isWritten = (plugin: string): boolean => config.plugins.has(plugin) || config.invalid.has(plugin);
   const disabled = [...config.grants.values()]
     .filter((grant) => grant.disabled && isWritten(grant.plugin))
     .map(({ plugin }) => plugin);

@@ -19,13 +19,13 @@ function goesBackOne(changes: (PreparedChange | Removal)[], registry: Registry):
   return moving.length > 0 && moving.every(back) && changes.every(({ action }) => action === 'rollback');
 }
 
-function pauseOf(config: Config, ledger: Ledger, passesWindow: boolean): Problem | undefined {
+function pauseOf(config: Config, ledger: Ledger, passesWindow: () => boolean): Problem | undefined {
   const { station } = config;
   const suspension = ledger.suspension.get();
   if (suspension) return problem('suspended', attributed(suspension, 'suspended the station'));
   const index = station.blackout_windows.findIndex((window) => isOpen(window, new Date()));
   const window = station.blackout_windows[index];
-  if (!window || passesWindow) return undefined;
+  if (!window || passesWindow()) return undefined;
   return problem(
     'blackout',
     `a blackout window lasts until ${window.to} ${window.time_zone}`,
@@ -33,7 +33,9 @@ function pauseOf(config: Config, ledger: Ledger, passesWindow: boolean): Problem
   );
 }
 
-export const isPaused = (config: Config, ledger: Ledger): boolean => pauseOf(config, ledger, false) !== undefined;
+export function isPaused({ station }: Config, ledger: Ledger): boolean {
+  return Boolean(ledger.suspension.get()) || station.blackout_windows.some((window) => isOpen(window, new Date()));
+}
 
 export function pauses(
   { preparedChanges, removals, environments }: Proposal,
@@ -42,7 +44,7 @@ export function pauses(
   ledger: Ledger,
 ): Objections {
   const changes = [...preparedChanges, ...removals].filter(({ action }) => action !== 'recheck');
-  const pause = pauseOf(config, ledger, goesBackOne(changes, registry));
+  const pause = pauseOf(config, ledger, () => goesBackOne(changes, registry));
   if (!pause) return new Map();
   const subjects = subjectsOf({ changes, environments, invalid: [] });
   return new Map(

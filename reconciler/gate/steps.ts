@@ -1,5 +1,5 @@
 // What verifying and applying a proposal have in common.
-import { type Problem, StationError } from '../../schemas/errors.js';
+import { nextAfter, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Semaphore } from '../../schemas/semaphore.js';
 import { label } from '../../station/registry/admission.js';
@@ -36,15 +36,13 @@ export async function forEachChange<Result>(
   return { results, objections };
 }
 
-/** A refusal for what documents, files or other plugins get wrong. Whether an environment resolves depends on other plugins. */
-export function unjudged(objections: Objections, unresolved = false): Refusal {
-  const withOthers = ({ code }: Problem): boolean => code === 'command_taken' || code === 'requirement_unmet';
-  return {
-    objections,
-    reports: [],
-    proposal_hash: null,
-    conflict: unresolved || [...objections.values()].some(withOthers),
-  };
+/** A refusal for what documents, files or other plugins get wrong. `unresolved` are the objections of the dry run. */
+export function unjudged(objections: Objections, unresolved: Objections = new Map()): Refusal {
+  const conflict =
+    [...objections.values()].some(({ code }) => code === 'command_taken' || code === 'requirement_unmet') ||
+    // Whether an environment resolves depends on other plugins. An outage does not.
+    [...unresolved.values()].some((found) => nextAfter(found) !== 'wait');
+  return { objections, reports: [], proposal_hash: null, conflict };
 }
 
 /** A refusal that the ledger keeps as a verdict (R9). */

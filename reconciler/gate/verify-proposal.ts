@@ -62,7 +62,7 @@ export async function verifyProposal(gate: GateContext, batch: Batch): Promise<V
   );
   if (admitted.objections.size > 0) return judged(gate, proposal, [], admitted.objections);
   const broken = await dryRun(station, head.config, proposal, admitted.results);
-  if (broken.size > 0) return unjudged(broken, true);
+  if (broken.size > 0) return unjudged(broken, broken);
   const reports = await forEachChange(proposal.preparedChanges, signal, (prepared) =>
     reportsOn(gate, head.tree, prepared, proposal.hash),
   );

@@ -8,9 +8,6 @@ import { proposedLookup } from '../gate/dry-run.js';
 import { narrowEnvironment } from '../narrow/environments.js';
 import type { EnvironmentChange } from '../plan/changes.js';
 
-/** What an environment offers once one of its tool gates could not stay. */
-export const NO_TOOLS: string[] = [];
-
 /** `now`, less the differences that `change` made and that no later commit has touched. The `kept` plugins stay as they are. */
 function withoutChange(
   now: Environment,
@@ -69,7 +66,7 @@ async function rolledBack(
     }).catch(() => undefined);
     if (resolved && (!live || gatesOf(live).every((gate) => gatesOf(resolved).includes(gate)))) return candidate;
   }
-  return { ...withoutChange(now, change, [], serves), tools: undefined, only: NO_TOOLS };
+  return { ...withoutChange(now, change, [], serves), tools: undefined, only: [] };
 }
 
 /** The environments that differ after the rollback, by id. `changes` are those that the proposal itself made. */

@@ -11,7 +11,7 @@ import type { Ledger } from '../ledger/ledger.js';
 import type { Probation } from '../ledger/probations.js';
 import { narrowGrant } from '../narrow/fields.js';
 import { environmentSubject, pluginSubject } from '../plan/subject.js';
-import { NO_TOOLS, rollBackEnvironments } from './environments.js';
+import { rollBackEnvironments } from './environments.js';
 
 /** The old generation comes back with only what both its own grant and the current one give, so a rollback widens nothing. */
 function moveBack({ plugin, before }: Probation, registry: Registry): Move {
@@ -46,7 +46,8 @@ function switchBack(
 
   for (const [id, environment] of newEnvironments) {
     const change = { id, before: environments.get(id) ?? null, after: environment };
-    if (environment?.only === NO_TOOLS)
+    // An environment that is left with no tools, as when a tool gate could not stay, is worth a line in the report.
+    if (environment?.only?.length === 0)
       ledger.log.add(environmentDecision(change, { action: 'undo', outcome: 'applied', commit }, []));
     environments.set(id, environment);
     ledger.history.markUnapplied(

@@ -28,12 +28,12 @@ interface LastValid {
 export type Blame = (subject: Subject) => string[];
 
 function pluginsOf({ plugins, grants, invalid }: Config): Set<string> {
-  return new Set([...plugins.keys(), ...grants.keys(), ...invalid.map(({ plugin }) => plugin)]);
+  return new Set([...plugins.keys(), ...grants.keys(), ...invalid.keys()]);
 }
 
 /** Every environment, and each plugin whose documents or judges may differ between two configs. */
 function differing(before: Config, after: Config): Subject[] {
-  const found = new Set([...before.invalid, ...after.invalid].map(({ plugin }) => plugin));
+  const found = new Set([...before.invalid.keys(), ...after.invalid.keys()]);
   const differs = (plugin: string): boolean =>
     before.plugins.get(plugin) !== after.plugins.get(plugin) ||
     before.grants.get(plugin) !== after.grants.get(plugin) ||
@@ -125,9 +125,9 @@ export class History {
     last: LastValid | undefined,
   ): Omit<Desired, 'subject'> | undefined {
     const [manifest, grant] = [config.plugins.get(plugin), config.grants.get(plugin)];
-    const invalid = config.invalid.find((one) => one.plugin === plugin);
+    const invalid = config.invalid.get(plugin);
     if (!manifest && !grant && !invalid) return undefined;
-    const documents_hash = `${invalid?.content_id ?? documentHash(manifest)}/${documentHash(grant)}`;
+    const documents_hash = `${invalid?.content_ids.join('') ?? documentHash(manifest)}/${documentHash(grant)}`;
     const judges = judgesOf(config, plugin);
     const earlierHash = before?.judges_hash ?? last?.default_judges;
     if (before?.judges_hash !== judges.hash) this.#keep(judges);

@@ -31,6 +31,10 @@ export class Log {
     return this.store.parsed('SELECT decision FROM unreported ORDER BY sequence');
   }
 
+  hasUnreported(): boolean {
+    return this.store.values('SELECT 1 FROM unreported LIMIT 1').length > 0;
+  }
+
   /** Queues the status commit that reports every unreported entry. */
   queue(event: Event, commit: StatusCommit): void {
     this.#event(event);

@@ -18,7 +18,7 @@ export interface InvalidManifest {
   /** The file that holds the manifest, or should. */
   file: string;
   /** The content ids of the files that are at fault. */
-  content_id: string;
+  content_ids: string[];
 }
 
 /** Valid documents whose references all resolve. Grants and suites are keyed by their plugin. */
@@ -32,7 +32,7 @@ export interface Config {
   services: Map<string, Service>;
   environments: Map<string, Environment>;
   /** The plugins that are missing from `plugins` because their manifest is invalid. Only `Loaded.applicable` has any. */
-  invalid: InvalidManifest[];
+  invalid: Map<string, InvalidManifest>;
   /**
    * Where a document of this config stands, or the value at `path` within it. A string step into a list
    * finds that item. A path that leads nowhere gives the last place that it reached.

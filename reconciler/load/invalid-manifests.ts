@@ -29,15 +29,12 @@ export function invalidManifests(
   catalog: Catalog,
   manifestFiles: KnownFile[],
   faults: Problem[],
-): InvalidManifest[] | undefined {
+): Map<string, InvalidManifest> | undefined {
   const listed = buildersPlugins(catalog.all('Station').get('Station'), catalog.all('Service'));
   const invalid = new Map<string, InvalidManifest>();
-  const blame = (plugin: string, problem: Problem, file: string, id: string): void => {
-    const first = invalid.get(plugin) ?? { plugin, problem, file, content_id: '' };
-    invalid.set(plugin, {
-      ...first,
-      content_id: first.content_id.includes(id) ? first.content_id : first.content_id + id,
-    });
+  const blame = (plugin: string, problem: Problem, file: string, ids: string[]): void => {
+    const first = invalid.get(plugin) ?? { plugin, problem, file, content_ids: [] };
+    invalid.set(plugin, { ...first, content_ids: [...new Set([...first.content_ids, ...ids])] });
   };
   // Here a broken document excuses no reference, since it could pass itself off as anything that is missing.
   const dangling = danglingReferences(catalog, (kind, id) => !catalog.all(kind).has(id));
@@ -45,7 +42,7 @@ export function invalidManifests(
   let unsure = false;
   for (const { problem, plugin: missing } of found) {
     if (missing && listed.has(missing)) {
-      blame(missing, problem, `plugins/${missing}.yaml`, '');
+      blame(missing, problem, `plugins/${missing}.yaml`, []);
       continue;
     }
     const file = manifestFiles.find(({ path }) => path === problem.file);
@@ -58,9 +55,9 @@ export function invalidManifests(
     if (plugins.length === 0 || !plugins.every((plugin) => listed.has(plugin))) return undefined;
     const ids = [...named, ...file.invalidDocuments.map(({ id }) => id)];
     unsure ||= problem.code === 'id_repeated' || ids.some((id) => id !== posix.parse(file.path).name);
-    for (const plugin of plugins) blame(plugin, problem, file.path, file.id);
+    for (const plugin of plugins) blame(plugin, problem, file.path, [file.id]);
   }
   // A file whose ids differ from its name may hold the manifest of any plugin that has a grant, which must not read as removed.
   const hidden = (plugin: string): boolean => !catalog.all('Plugin').has(plugin) && !invalid.has(plugin);
-  return unsure && [...catalog.all('Grant').keys()].some(hidden) ? undefined : [...invalid.values()];
+  return unsure && [...catalog.all('Grant').keys()].some(hidden) ? undefined : invalid;
 }

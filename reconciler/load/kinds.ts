@@ -52,4 +52,6 @@ export function identityOf(document: Document): string {
 }
 
 /** The folders of the documents that give authority or judge a plugin. */
-export const OPERATOR_FOLDERS = KIND_NAMES.flatMap((kind) => (/Station|Plugin/.test(kind) ? [] : KINDS[kind].home));
+export const OPERATOR_FOLDERS = KIND_NAMES.filter((kind) => kind !== 'Station' && kind !== 'Plugin').map(
+  (kind) => KINDS[kind].home,
+);

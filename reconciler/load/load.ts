@@ -4,7 +4,7 @@ import { canonical } from '../../schemas/json.js';
 import { yieldToEventLoop, shouldYield } from '../../schemas/yield.js';
 import type { Tree, TreeEntry } from '../ports.js';
 import { Catalog } from './catalog.js';
-import type { Config, GrantsRead, InvalidManifest, Loaded } from './config.js';
+import type { Config, GrantsRead, Loaded } from './config.js';
 import { byPlace, type KnownFile, type ParsedFile, parseFile, readText, unreadFile } from './file.js';
 import { invalidManifests, invalidPluginsOf } from './invalid-manifests.js';
 import { type DocumentOf, type Kind, KIND_NAMES, KINDS } from './kinds.js';
@@ -56,9 +56,9 @@ function holdsAnything({ documents, invalidDocuments }: ParsedFile): boolean {
   return documents.length + invalidDocuments.length > 0;
 }
 
-function configOf(catalog: Catalog, invalid: InvalidManifest[]): Config | undefined {
+function configOf(catalog: Catalog, invalid: Config['invalid']): Config | undefined {
   const station = catalog.all('Station').get('Station');
-  for (const { plugin } of invalid) catalog.all('Plugin').delete(plugin);
+  for (const plugin of invalid.keys()) catalog.all('Plugin').delete(plugin);
   return (
     station && {
       station,
@@ -99,7 +99,7 @@ function assemble(kinds: KindFiles[]): Loaded {
   let ids: Map<string, string> | undefined;
   const manifestFiles = kinds.find(({ kind }) => kind === 'Plugin')?.files ?? [];
   const problems = [...faults, ...dangling.map((one) => one.problem)].sort(byPlace);
-  const invalid = problems.length > 0 ? invalidManifests(catalog, manifestFiles, faults.sort(byPlace)) : [];
+  const invalid = problems.length > 0 ? invalidManifests(catalog, manifestFiles, faults.sort(byPlace)) : new Map();
   const applicable = invalid && configOf(catalog, invalid);
   return {
     config: problems.length === 0 ? applicable : undefined,

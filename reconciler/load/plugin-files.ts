@@ -29,9 +29,7 @@ export function isOwnFile(
   const owners = [...(config?.plugins.values() ?? []), ...proposed]
     .filter((manifest) => pins(manifest, path))
     .map(({ id }) => id);
-  const withoutManifest = [...plugins, ...(config?.invalid ?? []).map(({ plugin }) => plugin)].filter(
-    (id) => !config?.plugins.has(id),
-  );
+  const withoutManifest = [...plugins, ...(config?.invalid.keys() ?? [])].filter((id) => !config?.plugins.has(id));
   owners.push(...withoutManifest.filter((plugin) => isUsualPath(plugin, path)));
   const isVerifiers = [...(config?.verifiers.values() ?? [])].some((verifier) => pins(verifier, path));
   return !isVerifiers && owners.length > 0 && owners.every((id) => plugins.includes(id));

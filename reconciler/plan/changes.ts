@@ -86,7 +86,7 @@ function candidateFor(
 
 export function pendingChanges(config: Config, snapshot: Snapshot, memory: Memory): Change[] {
   const removals = [...snapshot]
-    .filter(([plugin]) => !config.plugins.has(plugin) && !config.invalid.some((one) => one.plugin === plugin))
+    .filter(([plugin]) => !config.plugins.has(plugin) && !config.invalid.has(plugin))
     .map(([plugin, before]): Change => ({ action: 'remove', plugin, before }));
   const candidates = [...config.plugins.values()].flatMap(
     (manifest) => candidateFor(config, manifest, snapshot.get(manifest.id) ?? null, memory) ?? [],

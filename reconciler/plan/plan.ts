@@ -107,7 +107,7 @@ export function plan(config: Config, station: Pick<Station, 'registry' | 'enviro
   const changed = environmentChanges(config.environments, station.environments.all());
   const environments = new Map(changed.map((change) => [environmentSubject(change.id), change]));
   const invalid = new Map(
-    config.invalid
+    [...config.invalid.values()]
       .filter(({ plugin }) => !config.grants.get(plugin)?.disabled)
       .map((one) => [pluginSubject(one.plugin), one]),
   );

@@ -76,12 +76,10 @@ export async function withPrediction<Result>(
     if (base) await serveBase(station, ledger, base, config);
     narrowAuthority({ station, ledger }, grants, commit);
     ledger.history.advance(commit, config, () => [commit]);
-    const isInvalid = (plugin: string): boolean => config.invalid.some((one) => one.plugin === plugin);
+    const isChanged = (plugin: string): boolean =>
+      isTouched(plugin, base?.config, config) && !config.invalid.has(plugin);
     const batches = plan(config, station, ledger.memory(registry))
-      .map((batch) => ({
-        ...batch,
-        changes: batch.changes.filter(({ plugin }) => isTouched(plugin, base?.config, config) && !isInvalid(plugin)),
-      }))
+      .map((batch) => ({ ...batch, changes: batch.changes.filter(({ plugin }) => isChanged(plugin)) }))
       .filter(
         ({ changes, environments, invalid }) =>
           changes.length + environments.length > 0 ||

@@ -52,7 +52,7 @@ async function blameFor({ ledger, source, loader }: TrustDeps, commit: string, c
     const { kind, id } = parseSubject(subject);
     const paths = [start.applicable, config].flatMap((one) => {
       const documents = kind === 'plugin' ? [one?.plugins.get(id), one?.grants.get(id)] : [one?.environments.get(id)];
-      const invalid = kind === 'plugin' ? one?.invalid.find(({ plugin }) => plugin === id) : undefined;
+      const invalid = kind === 'plugin' ? one?.invalid.get(id) : undefined;
       return [invalid?.file, ...documents.map((document) => document && one?.locate(document).file)].filter(
         (path) => path !== undefined,
       );

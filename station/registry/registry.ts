@@ -169,12 +169,15 @@ export class Registry {
     const { id: plugin, sha256 } = manifest;
     const [last] = this.store.values<number | null>('SELECT max(generation) FROM generations WHERE plugin = ?', plugin);
     const generation = (last ?? 0) + 1;
-    const documents = Object.entries({ manifest, receipt, description }).map(([key, one]) => [
-      key,
-      JSON.stringify(one),
-    ]);
-    const installed_at = new Date().toISOString();
-    this.store.insert('generations', { plugin, generation, sha256, installed_at, ...Object.fromEntries(documents) });
+    this.store.insert('generations', {
+      plugin,
+      generation,
+      sha256,
+      installed_at: new Date().toISOString(),
+      manifest: JSON.stringify(manifest),
+      receipt: JSON.stringify(receipt),
+      description: JSON.stringify(description),
+    });
     return generation;
   }
 

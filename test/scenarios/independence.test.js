@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { statusOf } from '../../dist/host/home/status.js';
-import { LIMITS } from '../../dist/schemas/limits.js';
+import { withLimits } from '../support/limits.js';
 import { listener } from '../support/listener.js';
 import { sshKey } from '../support/signing.js';
 import { eventually, story } from '../support/story.js';
@@ -34,12 +34,6 @@ test('proposals land while an older one hangs in its verifier, even those that a
   station.owner.passes.lookAhead();
   assert.deepEqual((await pass).brief, ['a ready 3', 'b ready 2', 'c ready 2']);
 });
-
-function withLimits(t, limits) {
-  const before = { ...LIMITS };
-  Object.assign(LIMITS, limits);
-  t.after(() => Object.assign(LIMITS, before));
-}
 
 test('a verifier that hangs on every plugin holds up none that it does not judge', async (t) => {
   const { repo, station } = await story(t, (root) => {

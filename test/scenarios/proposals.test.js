@@ -1,7 +1,7 @@
 // R5: what lands together, and what counts as a change.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { LIMITS } from '../../dist/schemas/limits.js';
+import { withLimits } from '../support/limits.js';
 import { parse } from 'yaml';
 import { story } from '../support/story.js';
 
@@ -51,9 +51,7 @@ test('commits made while the config was invalid stay strangers', async (t) => {
 });
 
 test('proposals start oldest first', async (t) => {
-  const { proposals_at_once } = LIMITS;
-  LIMITS.proposals_at_once = 1;
-  t.after(() => Object.assign(LIMITS, { proposals_at_once }));
+  withLimits(t, { proposals_at_once: 1 });
   const { repo, station } = await story(t, three);
   for (const id of ['c', 'a', 'b']) repo.manifest(id, '2').commit();
   assert.deepEqual(

@@ -12,6 +12,7 @@ import { Header } from 'tar';
 import { unpack } from '../../dist/adapters/runtimes/mcp/unpack.js';
 import { withPorts } from '../../dist/host/ports.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
+import { withLimits } from '../support/limits.js';
 import { serverProblem } from '../../dist/schemas/server.js';
 import { listServerTools } from '../../dist/station/registry/describe.js';
 import { processesWith, pythonPlugin } from '../support/native.js';
@@ -126,9 +127,7 @@ test('a time-out, a cancel, an endless line, a narrowing, a revocation and idlen
   station.owner.station.registry.revocations.lift('s');
   await run(LIFE);
   assert.equal(processes().length, 1);
-  const { resident_idle_ms } = LIMITS;
-  atEnd(t, () => Object.assign(LIMITS, { resident_idle_ms }));
-  LIMITS.resident_idle_ms = 0;
+  withLimits(t, { resident_idle_ms: 0 });
   await eventually(() => processes().length === 0);
 });
 
@@ -138,8 +137,6 @@ test('state survives an upgrade and a restart, is shared by allocations, and is 
     fs.writeFileSync(file, String(++kept.n)); return kept.n`;
   const smoke = { command: 's.run', input: { code: count } };
   const { repo, station, run, processes } = await serving(t, (repo) => testServer(repo, '1', { smoke }).grant('s'));
-  const { resident_servers } = LIMITS;
-  atEnd(t, () => Object.assign(LIMITS, { resident_servers }));
   await station.ask('allocation_create', { name: 'other' });
   assert.deepEqual([await run(count), await run(count, { allocation: 'other' }), await run(count)], [1, 2, 3]);
   assert.equal(processes().length, 2);
@@ -148,7 +145,7 @@ test('state survives an upgrade and a restart, is shared by allocations, and is 
   assert.equal(await run(count), 4);
   await station.stop();
   await station.own();
-  LIMITS.resident_servers = 1;
+  withLimits(t, { resident_servers: 1 });
   assert.deepEqual(await Promise.all([run(count), run(count, { allocation: 'other' })]), [5, 6]);
   await eventually(() => processes().length === 1);
   assert.equal(await run(count, { allocation: 'state:s' }), 'allocation_unknown');

@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
-import { LIMITS } from '../../dist/schemas/limits.js';
+import { withLimits } from '../support/limits.js';
 import { cli } from '../support/cli.js';
 import { Repo } from '../support/repo.js';
 import { scratch, story } from '../support/story.js';
@@ -133,9 +133,7 @@ test('one unsafe change refuses the whole apply', async (t) => {
 
 test('size is bounded, a leased allocation stays, and default always exists', async (t) => {
   const { station, dir, create, open } = await site(t, { a: '12345' });
-  const { allocation_bytes } = LIMITS;
-  t.after(() => Object.assign(LIMITS, { allocation_bytes }));
-  LIMITS.allocation_bytes = 6;
+  withLimits(t, { allocation_bytes: 6 });
   await create('w');
   open('w').write('a', Buffer.alloc(6));
   assert.throws(() => open('w').write('b', Buffer.alloc(1)), { code: 'allocation_too_large' });

@@ -2,6 +2,7 @@ import * as fs from 'node:fs';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { onDisk, repositoryTop } from '../../../adapters/git/directory.js';
+import { KINDS } from '../../../reconciler/load/kinds.js';
 import { StationError } from '../../../schemas/errors.js';
 import { forgeKind } from '../forge/address.js';
 import { codeowners } from './codeowners.js';
@@ -10,16 +11,6 @@ import { workflow } from './workflow.js';
 /** The standard contracts and verifiers are kept only in the example repo, and copied from there. */
 const EXAMPLE = fileURLToPath(new URL('../../../../examples/station-config', import.meta.url));
 const SCHEMAS = new URL('../../../../schemas/documents/', import.meta.url);
-
-const FOLDER_OF_KIND = {
-  plugin: 'plugins',
-  grant: 'grants',
-  contract: 'contracts',
-  verifier: 'verifiers',
-  suite: 'regressions',
-  service: 'services',
-  environment: 'environments',
-};
 
 /** A repository may well have its own of these. */
 const OPTIONAL_FILES = ['.gitattributes', 'README.md'];
@@ -78,13 +69,12 @@ function reviewFiles(dir: string, options: InitOptions): [path: string, text: st
 
 /** The documents' schemas, copied into the config repo so that an editor needs no network. Paths are from its root. */
 function schemaHints(): [path: string, text: string][] {
-  const globs = Object.entries(FOLDER_OF_KIND).map(([kind, folder]) => [
-    `./.schemas/${kind}.schema.json`,
-    [`${folder}/**/*.yaml`, `${folder}/**/*.yml`],
+  const globs = Object.entries(KINDS).map(([kind, { home }]) => [
+    // A schema is named after the last word of its kind: RegressionSuite has suite.schema.json.
+    `./.schemas/${kind.replace(/.*(?=[A-Z])/, '').toLowerCase()}.schema.json`,
+    kind === 'Station' ? [`/${home}`] : [`${home}/**/*.yaml`, `${home}/**/*.yml`],
   ]);
-  const settings = {
-    'yaml.schemas': { './.schemas/station.schema.json': ['/station.yaml'], ...Object.fromEntries(globs) },
-  };
+  const settings = { 'yaml.schemas': Object.fromEntries(globs) };
   const schemas = fs.readdirSync(SCHEMAS).sort();
   return [
     ['.vscode/settings.json', `${JSON.stringify(settings, null, 2)}\n`],

@@ -41,21 +41,23 @@ async function defaultRef(checkout: Clone): Promise<string> {
 
 /** The config, with the manifests in `earlier` standing in for its invalid ones. */
 export function standingIn(config: Config, earlier: Config['plugins'] | undefined): Config {
-  const manifests = config.invalid.flatMap(({ plugin }) => earlier?.get(plugin) ?? []);
+  const manifests = [...config.invalid.keys()].flatMap((plugin) => earlier?.get(plugin) ?? []);
   return { ...config, plugins: new Map([...config.plugins, ...manifests.map((one) => [one.id, one] as const)]) };
 }
 
 /** R1. A plugin whose manifest is invalid keeps serving its last valid one, with its bytes. `older` commits are newest first. */
 async function asServed(checkout: Clone, head: Head, older: string[]): Promise<Head> {
   const [manifests, holders, loader] = [new Map<string, Manifest>(), new Map<string, Tree>(), new Loader()];
-  let open = head.config.invalid.map(({ plugin }) => plugin);
-  for (const tree of older.map((commit) => checkout.tree(commit))) {
-    const config = open.length > 0 ? (await loader.load(tree)).applicable : undefined;
+  let open = [...head.config.invalid.keys()];
+  for (const commit of older) {
+    if (open.length === 0) break;
+    const tree = checkout.tree(commit);
+    const { applicable: config } = await loader.load(tree);
     for (const manifest of open.flatMap((plugin) => config?.plugins.get(plugin) ?? [])) {
       manifests.set(manifest.id, manifest);
       holders.set(manifest.artifact, tree);
     }
-    open = open.filter((plugin) => config?.invalid.some((one) => one.plugin === plugin) ?? true);
+    open = open.filter((plugin) => config?.invalid.has(plugin) ?? true);
   }
   const message = `the manifest of ${open[0]} is invalid, and this clone has no valid one before it`;
   if (open.length > 0 && (await checkout.isShallow()))

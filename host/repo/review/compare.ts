@@ -9,6 +9,7 @@ import { type Review, review } from '../../../reconciler/review/review.js';
 import { type GateResult, verifyPrediction } from '../../../reconciler/review/verify-prediction.js';
 import { toolchainBuilds } from '../../../reconciler/verify/toolchain.js';
 import type { Problem } from '../../../schemas/errors.js';
+import { same } from '../../../schemas/json.js';
 import { withPorts } from '../../ports.js';
 import { committedBase, standingIn } from './base.js';
 import { gatherFacts } from './facts.js';
@@ -40,9 +41,8 @@ export function withComparison<Used>(
       ? committedBase(checkout, loader, ref)
       : reportedBase(checkout, loader, station));
     // R1. A builder's invalid manifest that is already in the base stops only its own plugin, and so no other change.
-    const inBase = baseline.before?.config.invalid.map(({ plugin, content_id }) => `${plugin} ${content_id}`) ?? [];
-    if (!config.invalid.every(({ plugin, content_id }) => inBase.includes(`${plugin} ${content_id}`)))
-      return use({ problems });
+    for (const [plugin, { content_ids }] of config.invalid)
+      if (!same(content_ids, baseline.before?.config.invalid.get(plugin)?.content_ids)) return use({ problems });
     const after = {
       commit: 'working-tree',
       tree,

@@ -51,7 +51,7 @@ async function stalePins(before: Head | undefined, after: Head): Promise<Problem
   for (const pinned of [...config.plugins.values(), ...config.verifiers.values()]) {
     const old = (pinned.kind === 'Plugin' ? before?.config.plugins : before?.config.verifiers)?.get(pinned.id);
     const { artifact } = pinned;
-    if (pinned.kind === 'Plugin' && config.invalid.some(({ plugin }) => plugin === pinned.id)) continue;
+    if (pinned.kind === 'Plugin' && config.invalid.has(pinned.id)) continue;
     const unmoved = async (): Promise<boolean> =>
       old?.sha256 === pinned.sha256 &&
       old.artifact === artifact &&
