@@ -31,7 +31,6 @@ export class Station {
   readonly runtimes: Runtimes;
   readonly services: Services;
   readonly serverProcesses: ServerProcesses;
-
   readonly leases: Leases;
   readonly invoker: Invoker;
   readonly environments: Environments;

@@ -4,7 +4,7 @@ import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
 import type { Station } from '../../station/station.js';
 import { bareDecision } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
-import { readArtifact } from '../load/artifact.js';
+import { findArtifact } from '../load/artifact.js';
 import type { Source } from '../ports.js';
 import type { Head } from './context.js';
 
@@ -36,9 +36,7 @@ export async function repairArtifacts(
     const manifest = artifacts.isIntact(receipt.sha256) ? undefined : registry.serving(plugin)?.manifest;
     if (!manifest) continue;
     // Head may have moved on to other bytes, but the receipt names a commit that had these.
-    const copy = await readArtifact(head, manifest)
-      .catch(() => readArtifact({ ...head, tree: source.tree(receipt.commit) }, manifest))
-      .catch(() => undefined);
+    const copy = await findArtifact({ ...head, older: [source.tree(receipt.commit)] }, manifest).catch(() => undefined);
     if (!copy) {
       const message = `the stored bytes of ${plugin} are damaged, and git has no sound copy`;
       beyondRepair.set(plugin, problem('artifact_damaged', message, { hint: 'commit the artifact again' }));

@@ -45,6 +45,8 @@ function pinnedLineEnds(bytes: Uint8Array, pin: string): string | undefined {
 /** Everything from which a config's artifacts can be read. */
 export interface ArtifactSources {
   tree: Tree;
+  /** Trees of earlier commits, which may hold bytes that `tree` has lost. */
+  older?: Tree[];
   config: Config;
   downloads: Downloads;
 }
@@ -89,4 +91,11 @@ export async function readArtifact(sources: ArtifactSources, pinned: Manifest | 
   }
   const message = `${artifact} has the digest ${short(actual)}, but ${pinned.id} pins ${short(pinned.sha256)}`;
   throw new StationError('digest_mismatch', message, place);
+}
+
+/** As `readArtifact`, but it also looks in the `older` trees. */
+export function findArtifact(sources: ArtifactSources, pinned: Manifest | Verifier): Promise<ArtifactFile> {
+  const read = (tree: Tree): Promise<ArtifactFile> => readArtifact({ ...sources, tree }, pinned);
+  const older = isAddress(pinned.artifact) ? [] : (sources.older ?? []);
+  return older.reduce((attempt, tree) => attempt.catch(() => read(tree)), read(sources.tree));
 }

@@ -158,7 +158,7 @@ export function authorityChanges(
 ): { authority: Finding[]; judges: Finding[] } {
   const ofKinds = (judges: boolean): Finding[] =>
     Object.keys(after)
-      .filter((name) => documentsOf(after, name) && name !== 'plugins' && name !== 'grants')
+      .filter((name) => documentsOf(after, name) && !['plugins', 'grants', 'invalid'].includes(name))
       .filter((name) => (KIND_RULES[name]?.judges ?? false) === judges)
       .flatMap((name) => kindFindings(name, before, after));
   const [was, now] = [before, after].map(

@@ -7,6 +7,7 @@ import { Ledger } from '../ledger/ledger.js';
 import type { Config, GrantsRead } from '../load/config.js';
 import { readSource } from '../load/source.js';
 import { narrowAuthority } from '../narrow/apply.js';
+import { narrowGrant } from '../narrow/fields.js';
 import { documentHash, judgesOf } from '../plan/judges.js';
 import { type Batch, plan } from '../plan/plan.js';
 
@@ -85,10 +86,14 @@ export async function withPrediction<Result>(
           changes.length + environments.length > 0 ||
           invalid.some(({ plugin }) => touched(plugin, base?.config, config).grant),
       );
-    const narrowed = [...config.plugins.keys()].filter((plugin) => {
+    const narrowed = [...config.plugins.keys(), ...config.invalid.keys()].filter((plugin) => {
       const { manifest, grant, judges } = touched(plugin, base?.config, config);
       const written = config.grants.get(plugin);
-      return grant && !manifest && (!written || (!judges && same(registry.currentGrant(plugin), written)));
+      const held = registry.currentGrant(plugin) ?? base?.config.grants.get(plugin);
+      const runtime = config.plugins.get(plugin)?.runtime ?? 'javascript';
+      return (
+        grant && !manifest && (!written || (!judges && held && same(narrowGrant(held, [written], runtime), written)))
+      );
     });
     return await use({ station, ledger, base, head, batches, narrowed: new Set(narrowed) });
   } finally {

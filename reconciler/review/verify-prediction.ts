@@ -1,5 +1,4 @@
 // `station verify`: the real gate, in a disposable station that starts out serving the base.
-
 import { type Manifest, RESOLVE, type Verifier } from '../../schemas/documents.js';
 import { nextAfter, type Problem } from '../../schemas/errors.js';
 import type { Station } from '../../station/station.js';
@@ -8,7 +7,7 @@ import type { Head, PassContext } from '../gate/context.js';
 import { ProposalQueue } from '../gate/queue.js';
 import { verifyProposal } from '../gate/verify-proposal.js';
 import type { Condition } from '../ledger/conditions.js';
-import { readArtifact } from '../load/artifact.js';
+import { findArtifact } from '../load/artifact.js';
 import type { Config } from '../load/config.js';
 import { unusableServices } from '../plan/admission.js';
 import { type Change, isCandidate, judgeSets } from '../plan/changes.js';
@@ -37,9 +36,9 @@ async function storeBaseArtifacts({ artifacts }: Station, base: Head, after: Con
       for (const { verifier } of requiredVerifiers(judgesOf(config, plugin), manifest)) needed.add(verifier);
   for (const [plugin, manifest] of config.plugins)
     if (isTouched(plugin, config, after) || manifest.commands.includes(RESOLVE)) needed.add(manifest);
-  // Bytes that the base had wrong may be just what the change mends. If the gate needs them, it says so.
+  // Where the base has other bytes than it pins, a station still serves older ones. If the gate needs missing bytes, it says so.
   for (const pinned of needed) {
-    const file = await readArtifact(base, pinned).catch(() => undefined);
+    const file = await findArtifact(base, pinned).catch(() => undefined);
     if (file) artifacts.put(file.bytes);
   }
 }
@@ -148,17 +147,17 @@ export async function verifyPrediction(
   const results = new Map(
     batches.flatMap((batch) => resultsOf(station, batch, conditions, untried)).map((result) => [result.plugin, result]),
   );
-  for (const [plugin, manifest] of config.plugins) {
+  for (const plugin of keysOf(config.plugins, config.invalid)) {
+    const manifest = config.plugins.get(plugin);
     const { verdict, text: found, problem = null, checks = [] } = results.get(plugin) ?? {};
     const warn = (text: string): void =>
       void results.set(plugin, { plugin, verdict: 'warning', text, problem, checks });
-    const [unusable] = verdict === 'passed' ? unusableServices(config, manifest) : [];
+    const [unusable] = manifest && verdict === 'passed' ? unusableServices(config, manifest) : [];
     if (unusable) warn(`${found}; ${unusable.message}`);
     // R4. A station narrows whatever the judges say, so they cannot fail that here.
+    const unfit = config.invalid.has(plugin) ? '; its manifest was invalid already' : ', and leaves it unfit';
     if (narrowed.has(plugin))
-      warn(
-        `its grant narrows, which takes effect at once${problem ? `, and leaves it unfit: ${problem.message}` : ''}`,
-      );
+      warn(`its grant narrows, which takes effect at once${problem ? `${unfit}: ${problem.message}` : ''}`);
     else if (config.grants.get(plugin)?.disabled && isTouched(plugin, base?.config, config))
       warn('its grant is disabled, so it is not tried until a change enables it');
   }

@@ -188,6 +188,25 @@ describe('review', { concurrency: 3 }, () => {
       ['passed', 'passed'],
     );
     assert.deepEqual([plan.plugins[0].before.version, plan.plugins[0].undescribed], ['1', []]);
+    assert.deepEqual(plan.authority, []);
+  });
+
+  test('a narrowed grant passes although its manifest was never valid, and so does a change beside a stale pin', async (t) => {
+    const builder = { plugins: ['a'], contract: 'standard', key: { env: 'BUILDER_KEY' } };
+    const [repo] = based(t, (r) => {
+      r.plugin('a', '1', { colour: 'red' }).document('services/bot.yaml', 'Service', { id: 'bot', builder });
+      environment(factory(r.plugin('b'), 'g'), ['b', 'g']);
+    });
+    repo.write('artifacts/g.js', 'not what is pinned').commit();
+    const results = async () => (await run(repo.directory, 'verify', '--json')).json.results;
+    repo.manifest('b', '2');
+    assert.equal((await results())[0].verdict, 'passed');
+    repo.manifest('b', '1').grant('a', READ);
+    const [a] = await results();
+    assert.equal(a.verdict, 'warning');
+    assert.match(a.text, /its manifest was invalid already/);
+    repo.grant('a', { intercepts: true });
+    assert.equal((await results())[0].verdict, 'failed');
   });
 
   test("the plugin behind a builder's invalid manifest still resolves, has a grant, and needs its history", async (t) => {

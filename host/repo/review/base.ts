@@ -45,13 +45,12 @@ export function standingIn(config: Config, earlier: Config['plugins'] | undefine
   return { ...config, plugins: new Map([...config.plugins, ...manifests.map((one) => [one.id, one] as const)]) };
 }
 
-/** R1. A plugin whose manifest is invalid keeps serving its last valid one, with its bytes. `older` commits are newest first. */
-async function asServed(checkout: Clone, head: Head, older: string[]): Promise<Head> {
+/** R1. A plugin whose manifest is invalid keeps serving its last valid one, with its bytes. */
+async function asServed(checkout: Clone, head: Head): Promise<Head> {
   const [manifests, holders, loader] = [new Map<string, Manifest>(), new Map<string, Tree>(), new Loader()];
   let open = [...head.config.invalid.keys()];
-  for (const commit of older) {
+  for (const tree of head.older ?? []) {
     if (open.length === 0) break;
-    const tree = checkout.tree(commit);
     const { applicable: config } = await loader.load(tree);
     for (const manifest of open.flatMap((plugin) => config?.plugins.get(plugin) ?? [])) {
       manifests.set(manifest.id, manifest);
@@ -79,7 +78,8 @@ export async function configAt(
     const tree = checkout.tree(commit);
     const { applicable: config } = await loader.load(tree);
     if (!config) continue;
-    const before = await asServed(checkout, { commit, tree, config, downloads }, commits.slice(index + 1));
+    const older = commits.slice(index + 1).map((one) => checkout.tree(one));
+    const before = await asServed(checkout, { commit, tree, older, config, downloads });
     if (commit === base.commit) return { base, before };
     const note = `it has no valid config, so the last valid one, in ${short(commit)}, stands in for it`;
     return { base: noted(note), before };

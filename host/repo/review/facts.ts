@@ -1,9 +1,8 @@
 // What a plan needs beyond the documents: the descriptions of changed artifacts, and whether they were pinned before.
 import type { Clone } from '../../../adapters/git/clone.js';
 import type { Head } from '../../../reconciler/gate/context.js';
-import { readArtifact } from '../../../reconciler/load/artifact.js';
+import { findArtifact, readArtifact } from '../../../reconciler/load/artifact.js';
 import type { Loader } from '../../../reconciler/load/load.js';
-import type { Tree } from '../../../reconciler/ports.js';
 import type { ReviewFacts } from '../../../reconciler/review/review.js';
 import { isAddress } from '../../../schemas/address.js';
 import type { Description, Manifest } from '../../../schemas/documents.js';
@@ -15,19 +14,14 @@ import { describeArtifact } from '../../../station/registry/describe.js';
 import { sourceProblem } from '../authoring/source-digest.js';
 import type { Baseline } from './base.js';
 
-/** From the first of `trees` that has the bytes. */
 async function described(
   runtimes: Runtimes,
   side: Head,
-  trees: Tree[],
   manifest: Manifest,
 ): Promise<Description | Problem | undefined> {
   // An MCP server's tools are listed in its manifest, so it need not be started.
   if (manifest.runtime === 'mcp-stdio') return undefined;
-  const read = trees.reduce(
-    (attempt, tree) => attempt.catch(() => readArtifact({ ...side, tree }, manifest)),
-    readArtifact(side, manifest),
-  );
+  const read = findArtifact(side, manifest);
   return read.then(({ bytes }) => describeArtifact(runtimes, { runtime: manifest.runtime, bytes })).catch(problemOf);
 }
 
@@ -88,8 +82,8 @@ export async function gatherFacts(
     const moved = old && origins && before && (await pinnedBefore(checkout, loader, before.commit, old));
     const trees = [...(origins?.get(id) ?? []), ...(moved ? [moved] : [])].map((commit) => checkout.tree(commit));
     facts.descriptions.set(id, {
-      before: before && old && (await described(runtimes, before, trees, old)),
-      after: await described(runtimes, after, [], manifest),
+      before: before && old && (await described(runtimes, { ...before, older: trees }, old)),
+      after: await described(runtimes, after, manifest),
     });
     const commit =
       before && old?.sha256 !== manifest.sha256 && (await pinnedBefore(checkout, loader, before.commit, manifest));
