@@ -55,9 +55,11 @@ export class Reconciler {
       // R1. A failed read changes nothing.
       problems = [problemOf(error)];
     }
+    // A commit that is trusted from here on is the next pass's to report.
+    const { head } = this.branch;
     await queue.close();
     this.deps.ledger.conditions.stopRunning();
-    return this.#report(problems);
+    return this.#report(head, problems);
   }
 
   /** Gives whatever keeps the commit from being used, or undefined if it must be planned again. */
@@ -97,14 +99,14 @@ export class Reconciler {
     // The pass may be stopped while it settles.
     if (hasNews && (await this.#settle(round, new Set(batches.flatMap(subjectsOf)))) && queue.isComplete) {
       markRunning(this.deps, queue.unfinished());
-      await this.#report(this.branch.held ? [this.branch.held] : []);
+      await this.#report(this.branch.head, this.branch.held ? [this.branch.held] : []);
     }
     this.#progress.at = performance.now();
   }
 
-  async #report(problems: Problem[]): Promise<PassReport> {
+  async #report(head: string | undefined, problems: Problem[]): Promise<PassReport> {
     const { name, station, ledger, source, loader, statusBranch } = this.deps;
-    const result = { commit: this.branch.head ?? ledger.lastPass.get()?.commit ?? null, problems };
+    const result = { commit: head ?? ledger.lastPass.get()?.commit ?? null, problems };
     const snapshot = station.registry.snapshot();
     const { status, event } = station.store.transaction(() => {
       if (!same(result, ledger.lastPass.get())) ledger.lastPass.set(result);

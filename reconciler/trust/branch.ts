@@ -18,7 +18,7 @@ export interface Trusted {
 }
 
 export class FollowedBranch {
-  /** The head that was last fetched, and why it is held, if it is. */
+  /** The head that was last fetched and checked, and why it is held, if it is. */
   head: string | undefined;
   held: Problem | undefined;
   readonly #trusting = new Mutex();
@@ -50,10 +50,11 @@ export class FollowedBranch {
 
   #fetchAndTrust(trustUpTo: (head: string) => Promise<Problem | undefined>): Promise<void> {
     return this.#trusting.run(async () => {
-      this.head = await this.deps.source.fetch();
+      const head = await this.deps.source.fetch();
       try {
-        this.held = await trustUpTo(this.head);
+        this.held = await trustUpTo(head);
       } finally {
+        this.head = head;
         this.#afterTrusting();
       }
     });

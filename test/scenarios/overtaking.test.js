@@ -57,3 +57,26 @@ test('passes never overlap, and those who ask together share one', async (t) => 
   await Promise.all(later);
   assert.deepEqual(steps, ['start', 'end', 'start', 'end']);
 });
+
+test('a pass does not report a commit that was fetched too late for it to apply', async (t) => {
+  const { repo, station } = await story(t, (root) => root.plugin('a'));
+  const { branch, deps } = await station.owner.reconciler();
+  const applied = repo.manifest('a', '2').commit();
+  const [since, toApply] = [deps.source.since.bind(deps.source), branch.toApply.bind(branch)];
+  let resume;
+  const resumed = new Promise((resolve) => (resume = resolve));
+  const load = deps.loader.load.bind(deps.loader);
+  // Once the pass has chosen its commit, a newer one is fetched, and is still being checked when the pass ends.
+  const choosing = t.mock.method(branch, 'toApply', () => {
+    const checking = t.mock.method(deps.source, 'since', (...words) => resumed.then(() => since(...words)));
+    t.mock.method(deps.loader, 'load', (tree) => eventually(() => checking.mock.callCount()).then(() => load(tree)));
+    repo.manifest('a', '3').commit();
+    station.owner.passes.lookAhead();
+    choosing.mock.restore();
+    return toApply();
+  });
+  const { commit, brief } = await station.reconcile();
+  resume();
+  assert.deepEqual([commit, brief], [applied, ['a ready 2']]);
+  assert.deepEqual((await station.reconcile()).brief, ['a ready 3']);
+});
