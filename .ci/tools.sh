@@ -39,6 +39,14 @@ mcp_conformance() (
   chmod +x "$launcher"
 )
 
+# The official Python SDK, for the version of Python that the sandbox runs.
+export STATION_PYTHON_SDK=$station_tools/conda/mcp
+python_sdk() (
+  [ -d "$STATION_PYTHON_SDK/lib" ] && exit
+  version=$(PATH=/usr/local/bin:/usr/bin:/bin python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])') || exit
+  micromamba create --yes --quiet --prefix "$STATION_PYTHON_SDK" --override-channels --channel conda-forge "python=$version" mcp
+)
+
 from_debian usr/bin/promtool prometheus
 from_debian usr/bin/docker-registry docker-registry
 from_debian usr/sbin/sshd openssh-server libwrap0
@@ -47,7 +55,11 @@ from_conda gnupg gpg gpgconf
 from_conda oras oras
 from_conda gitea gitea
 from_conda actionlint actionlint
+from_conda postgresql initdb postgres
+from_conda uv uv
+from_conda go-nocgo go
 mcp_conformance
+python_sdk
 
 # Run by root, sshd drops its privileges to an account and a folder that installing the package would have made.
 if [ "$(id -u)" = 0 ]; then

@@ -4,6 +4,7 @@ import type { Status } from '../reconciler/report/status.js';
 import { sha256 } from '../schemas/digest.js';
 import type { Manifest } from '../schemas/documents.js';
 import { StationError } from '../schemas/errors.js';
+import { markBigInts, withBigInts } from '../schemas/exact-json.js';
 import type { Json } from '../schemas/json.js';
 import type { RunEvent } from '../schemas/run.js';
 import type { Invocation } from '../station/invoke/records.js';
@@ -58,15 +59,19 @@ function contextFor({ signal, onEvent }: RunOptions): Partial<OperationContext> 
   // The listener runs in a microtask, so that an exception in it cannot reach the run.
   return {
     signal,
-    emit: (update) => update.type === 'run' && queueMicrotask(() => onEvent?.({ run: update.run, ...update.event })),
+    emit: (update) =>
+      update.type === 'run' && queueMicrotask(() => onEvent?.(withBigInts({ run: update.run, ...update.event }))),
   };
 }
 
+/** A whole number that a JavaScript number cannot hold is a BigInt, in inputs and in outputs. */
+export type Input = Json | bigint | Input[] | { [key: string]: Input };
+
 export interface StationHandle {
   /** Returns the record of the call, however it ended. It rejects only if the call did not start. */
-  invoke(command: string, input?: Json, options?: CallOptions): Promise<Invocation>;
+  invoke(command: string, input?: Input, options?: CallOptions): Promise<Invocation>;
   /** Returns the output, and rejects with a StationError if there is none. Nothing checks that it is an `Output`. */
-  call<Output = Json>(command: string, input?: Json, options?: CallOptions): Promise<Output>;
+  call<Output = Json>(command: string, input?: Input, options?: CallOptions): Promise<Output>;
   /** Settles when the run has ended or paused, and rejects only if it did not start. */
   run(
     environment: string,
@@ -85,12 +90,12 @@ export function openStation({ home: directory, caller = 'anonymous' }: OpenOptio
   const home = homeAt(directory);
   const client = new OwnerClient(home, { via: 'library', name: caller });
 
-  const invoke: StationHandle['invoke'] = (command, input = {}, { allocation = 'default', signal } = {}) =>
-    client.ask('invoke', { command, input, allocation }, { signal });
+  const invoke: StationHandle['invoke'] = async (command, input = {}, { allocation = 'default', signal } = {}) =>
+    withBigInts(await client.ask('invoke', { command, input: markBigInts(input), allocation }, { signal }));
 
   return {
     invoke,
-    async call<Output>(command: string, input?: Json, options?: CallOptions): Promise<Output> {
+    async call<Output>(command: string, input?: Input, options?: CallOptions): Promise<Output> {
       const { output, error } = await invoke(command, input, options);
       if (error) throw StationError.from(error);
       return output as Output;

@@ -23,8 +23,8 @@ export interface OpenPorts extends Ports {
 /** `directory` is private to the caller. With `longLived`, sandbox launchers are started before they are needed. */
 export function openPorts(directory: string, longLived: boolean): OpenPorts {
   const wasm = openWasmRuntimes();
-  const sandbox = openSandbox({ prestart: longLived });
   const directories = workDirectories(join(directory, 'work'));
+  const sandbox = openSandbox(directories, { prestart: longLived });
   const servers = mcpServers(sandbox, join(directory, 'cache', 'servers'));
   return {
     runtimes: { ...wasm.runtimes, 'native-process': nativeRuntime(sandbox, join(directory, 'cache', 'programs')) },
@@ -33,7 +33,7 @@ export function openPorts(directory: string, longLived: boolean): OpenPorts {
       model: modelService(),
       acp: acpService(sandbox, directories, PROCESS_ENV, secretOf),
       proxy: proxyService(),
-      toolchain: toolchainService(sandbox, directories, PROCESS_ENV),
+      toolchain: toolchainService(sandbox, PROCESS_ENV),
     },
     directories,
     servers,

@@ -1,6 +1,7 @@
 // The settings by which a Service gives authority. A running call, and narrowing (R4), keep only what two versions share.
 import { posix } from 'node:path';
 import type { Service, ServiceType } from './documents.js';
+import { hostCovers } from './hosts.js';
 
 /** Whether all that `item` allows is also allowed by `by`. */
 type Covers = (by: string, item: string) => boolean;
@@ -23,9 +24,9 @@ const ALLOWANCES: { type: ServiceType; key: string; covers: Covers }[] = [
   { type: 'http', key: 'paths', covers: patternCovers },
   { type: 'toolchain', key: 'read', covers: folderCovers },
   { type: 'builder', key: 'plugins', covers: equal },
-  { type: 'proxy', key: 'hosts', covers: equal },
+  { type: 'proxy', key: 'hosts', covers: hostCovers },
   { type: 'acp', key: 'read', covers: folderCovers },
-  { type: 'acp', key: 'hosts', covers: equal },
+  { type: 'acp', key: 'hosts', covers: hostCovers },
   { type: 'acp', key: 'permit', covers: equal },
 ];
 

@@ -1,31 +1,104 @@
-// What the documents of an MCP server must say, and how its tools become commands.
-import type { Description, Grant, Manifest, PinnedTool } from './documents.js';
+// What the documents of an MCP server must say, and how its tools, prompts and resources become commands.
+import { sha256 } from './digest.js';
+import type { Description, Grant, Manifest, PinnedPrompt, PinnedTool, ServerFeature, ServerRun } from './documents.js';
 import { problem, type Problem } from './errors.js';
+import { groupBy } from './group.js';
 import { clip } from './text.js';
 
-/** The command that calls a server's tool. */
-export function commandOf(pluginId: string, toolName: string): string {
-  return `${pluginId}.${toolName.replace(/[^\w.-]/g, '_')}`;
+/** What a server says of itself. */
+export type ServerListing = Required<Pick<Manifest, 'tools' | 'server'>>;
+
+/** The requests that a feature of a server answers, and the last part of the command that makes each. */
+const FEATURE_COMMANDS = [
+  { feature: 'resources', method: 'resources/list', suffix: 'resources.list' },
+  { feature: 'resources', method: 'resources/templates/list', suffix: 'resources.templates' },
+  { feature: 'resources', method: 'resources/read', suffix: 'resources.read' },
+  { feature: 'subscriptions', method: 'resources/subscribe', suffix: 'resources.subscribe' },
+  { feature: 'completions', method: 'completion/complete', suffix: 'complete' },
+] as const satisfies { feature: ServerFeature; method: string; suffix: string }[];
+
+export const SERVER_METHODS = ['tools/call', 'prompts/get', ...FEATURE_COMMANDS.map(({ method }) => method)] as const;
+export type ServerMethod = (typeof SERVER_METHODS)[number];
+
+export interface ServerCommand {
+  command: string;
+  method: ServerMethod;
+  tool?: PinnedTool;
+  prompt?: PinnedPrompt;
 }
 
-export function descriptionOf(pluginId: string, tools: PinnedTool[]): Description {
-  return { api_version: 1, commands: tools.map((tool) => ({ ...tool, name: commandOf(pluginId, tool.name) })) };
+const COMMAND_CHARS = 128;
+
+/** `name`, cut to `length` if need be, and ending in a digest of `original`. */
+export function withDigest(name: string, original: string, length: number): string {
+  return `${name.slice(0, length - 9)}_${sha256(original).slice(0, 8)}`;
 }
 
-function fault({ id, runtime, run, tools, commands }: Manifest, grant: Grant | undefined): string | undefined {
+/** Where two would get one command, a tool whose own name it is keeps it, and any other's ends in a digest. */
+export function serverCommands({ id, tools = [], server }: Pick<Manifest, 'id' | 'tools' | 'server'>): ServerCommand[] {
+  const features = FEATURE_COMMANDS.filter(({ feature }) => server?.features.includes(feature));
+  const all: (Omit<ServerCommand, 'command'> & { name: string })[] = [
+    ...tools.map((tool) => ({ name: tool.name, method: 'tools/call' as const, tool })),
+    ...(server?.prompts ?? []).map((prompt) => ({
+      name: `prompts.${prompt.name}`,
+      method: 'prompts/get' as const,
+      prompt,
+    })),
+    ...features.map(({ suffix, method }) => ({ name: suffix, method })),
+  ];
+  const plainCommand = ({ name }: { name: string }): string => `${id}.${name.replace(/[^\w.-]/g, '_')}`;
+  const sharing = groupBy(all, plainCommand);
+  return all.map(({ name, ...rest }) => {
+    const command = plainCommand({ name });
+    const keeps = sharing.get(command)?.length === 1 || (rest.tool !== undefined && command === `${id}.${name}`);
+    const fits = command.length <= COMMAND_CHARS;
+    return { command: keeps && fits ? command : withDigest(command, `${rest.method} ${name}`, COMMAND_CHARS), ...rest };
+  });
+}
+
+export function descriptionOf(manifest: Manifest): Description {
+  const commands = serverCommands(manifest).map(({ command, tool, prompt }) => {
+    const { description } = tool ?? prompt ?? {};
+    return {
+      name: command,
+      ...(description !== undefined && { description }),
+      ...(tool && { input_schema: tool.input_schema }),
+    };
+  });
+  return { api_version: 1, commands };
+}
+
+/** `${artifact}`, `${workspace}`, `${state}` or `${secret:NAME}`. */
+export const RUN_VARIABLE = /\$\{(?:(artifact|workspace|state)|secret:([A-Za-z_]\w*))\}/g;
+
+export function variablesIn({ args, env }: Pick<ServerRun, 'args' | 'env'>): { folders: string[]; secrets: string[] } {
+  const found = [...args, ...Object.values(env)].flatMap((text) => [...text.matchAll(RUN_VARIABLE)]);
+  return {
+    folders: found.flatMap(([, folder]) => folder ?? []),
+    secrets: found.flatMap(([, , secret]) => secret ?? []),
+  };
+}
+
+function fault(manifest: Manifest, grant: Grant | undefined): string | undefined {
+  const { runtime, run, tools, commands } = manifest;
   if (runtime !== 'mcp-stdio') {
-    if (run ?? tools) return `has ${run ? 'run' : 'tools'}, which only the runtime mcp-stdio takes`;
+    const key = (['run', 'tools', 'server'] as const).find((one) => manifest[one]);
+    if (key) return `has ${key}, which only the runtime mcp-stdio takes`;
+    const asks = manifest.capabilities.find((one) => one === 'elicitation' || one === 'sampling');
+    if (asks) return `requests ${asks}, which only an mcp-stdio server can use`;
     const secret = Object.keys(grant?.secrets ?? {}).length > 0;
     return secret ? 'is granted secrets, which only an mcp-stdio server can be handed' : undefined;
   }
   if (!run || !tools) return `is an mcp-stdio server, and needs ${run ? 'tools' : 'run'}`;
-  const made = tools.map(({ name }) => commandOf(id, name));
+  const made = serverCommands(manifest).map(({ command }) => command);
   const repeated = made.find((command, index) => made.indexOf(command) !== index);
-  if (repeated) return `has two tools that would both be the command ${repeated}`;
+  if (repeated) return `pins ${repeated} twice`;
   const missing = made.find((command) => !commands.includes(command));
-  if (missing) return `pins a tool whose command, ${missing}, is not among its commands`;
+  if (missing) return `pins a tool, prompt or feature whose command, ${missing}, is not among its commands`;
   const stray = commands.find((command) => !made.includes(command));
-  return stray && `declares ${stray}, which is the command of none of its tools`;
+  if (stray) return `declares ${stray}, which is the command of nothing that it pins`;
+  const ungranted = grant && variablesIn(run).secrets.find((name) => !Object.hasOwn(grant.secrets, name));
+  return ungranted && `uses \${secret:${ungranted}}, which its grant does not give`;
 }
 
 export function serverProblem(manifest: Manifest, grant?: Grant): Problem | undefined {

@@ -1,4 +1,5 @@
 // Text from users and plugins stays text wherever it is shown.
+import { stringifyExact } from './exact-json.js';
 
 /** Control characters, and the invisible ones that reorder or hide what follows them. */
 const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
@@ -15,9 +16,9 @@ export function plain(text: string): string {
   return text.replaceAll('\n', '\\n').replace(UNPRINTABLE, escaped);
 }
 
-/** JSON that means the same as `JSON.stringify` gives, and is safe in a terminal. */
+/** JSON that means the same as `stringifyExact` gives, and is safe in a terminal. */
 export function plainJson(value: unknown, indent?: number): string {
-  return JSON.stringify(value, null, indent).replace(UNPRINTABLE, (found) => (found === '\n' ? found : escaped(found)));
+  return stringifyExact(value, indent).replace(UNPRINTABLE, (found) => (found === '\n' ? found : escaped(found)));
 }
 
 /** A Markdown code span. Unlike escaped prose, it cannot become a link or a mention on any forge. */

@@ -90,8 +90,14 @@ export interface Probe {
   replay: ProbedRun;
   /** Runs the candidate's toolchain on a copy of its source. `sha256` is of the entry, if a build that succeeded wrote it. */
   build: ToolchainAnswer & { sha256: string | null; error: ProbeFailure | null };
-  /** Asks whatever serves to describe itself, in a fresh instance; null if nothing serves. */
-  describe: { sha256: string; generation: number; description: Description | null; error: ProbeFailure | null } | null;
+  /** Asks whatever serves to describe itself, in a fresh instance; null if nothing serves. `from_pins` marks an MCP server that needs the network for that. */
+  describe: {
+    sha256: string;
+    generation: number;
+    description: Description | null;
+    from_pins?: true;
+    error: ProbeFailure | null;
+  } | null;
   /** Calls through the routes, in a new allocation that starts with the request's `files`. */
   invoke: {
     /** The digest of what answered; null if the command has no route. */

@@ -3,7 +3,8 @@ import { type Description, type Grant, type Manifest, SERVICE_TYPES } from '../s
 import { StationError } from '../schemas/errors.js';
 import type { Json } from '../schemas/json.js';
 import type { Receipt } from '../schemas/verifier.js';
-import { placeholderSecret } from './invoke/server-call.js';
+import type { LogKeeper } from './invoke/server-logs.js';
+import { placeholderSecret } from './invoke/server-start.js';
 import type { ExecutionPorts, ServiceAdapter, Services } from './ports.js';
 import type { Serving } from './registry/registry.js';
 import { Station } from './station.js';
@@ -40,6 +41,11 @@ export class DisposableStation extends Station {
     const store = Store.inMemory();
     const ports = { runtimes, directories, servers, services: stubServices(answer), readSecret: placeholderSecret };
     super(store, ports, new Artifacts(store, artifacts), 'probe');
+  }
+
+  /** A log would go with the station. */
+  override logKeeper(): LogKeeper {
+    return () => '`station add --verbose` shows its whole log';
   }
 
   /** Makes a plugin serve without passing the gate. */

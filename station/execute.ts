@@ -10,11 +10,13 @@ export interface CallEnd {
   fuel: number;
 }
 
+type Parse = (text: string) => Json;
+
 /** JSON from outside the kernel. `what` names it in the error. */
-export function parseJson(text: string, code: Code, what: string): Json {
+export function parseJson(text: string, code: Code, what: string, parse: Parse = JSON.parse): Json {
   let value: Json;
   try {
-    value = JSON.parse(text) as Json;
+    value = parse(text);
   } catch {
     throw new StationError(code, `${what} is not JSON`);
   }
@@ -23,12 +25,12 @@ export function parseJson(text: string, code: Code, what: string): Json {
 }
 
 /** Runs one call to its end, however it ends. */
-export async function execute(runtimes: Runtimes, name: RuntimeName, call: Call): Promise<CallEnd> {
+export async function execute(runtimes: Runtimes, name: RuntimeName, call: Call, parse?: Parse): Promise<CallEnd> {
   const result = await runtimes[name]?.run(call);
   if (!result) return { output: null, error: problem('runtime_unsupported', `there is no ${name} runtime`), fuel: 0 };
   if ('error' in result) return { output: null, ...result };
   try {
-    return { output: parseJson(result.output, 'output_invalid', 'the output'), error: null, fuel: result.fuel };
+    return { output: parseJson(result.output, 'output_invalid', 'the output', parse), error: null, fuel: result.fuel };
   } catch (error) {
     return { output: null, error: problemOf(error), fuel: result.fuel };
   }

@@ -1,9 +1,12 @@
 // What the kernel needs from outside: something that runs artifacts, and services that act for them.
 import type { Duplex, Readable, Writable } from 'node:stream';
-import type { PinnedTool, RuntimeName, SecretSource, ServerRun, Service, ServiceType } from '../schemas/documents.js';
-import type { Code, Problem, StationError } from '../schemas/errors.js';
+import type { ProxyService, RuntimeName, SecretSource, ServerRun, Service, ServiceType } from '../schemas/documents.js';
+import type { Problem } from '../schemas/errors.js';
+import type { Permit } from '../schemas/hosts.js';
 import type { Json } from '../schemas/json.js';
 import type { CallLimits } from '../schemas/limits.js';
+import type { ServerAnswer } from '../schemas/server-answer.js';
+import type { ServerListing, ServerMethod } from '../schemas/server.js';
 
 export interface Artifact {
   sha256: string;
@@ -67,26 +70,60 @@ export interface Secret {
   scrub: (text: string) => string;
 }
 
+/** What a server is told that its client offers. */
+export type ClientFeature = 'roots' | 'sampling' | 'elicitation';
+
 export interface ServerStart {
   artifact: Artifact;
   run: ServerRun;
   workspace: Directory;
   /** The path of a writable directory, if `run` names one. */
   state: string | undefined;
-  /** Variables whose values are taken out of all that the server says. */
+  /** Variables, which `run` may also name. */
   secrets: Record<string, Secret>;
+  /** Takes the secrets out of what the server says. */
+  scrub: Secret['scrub'];
   limits: CallLimits;
-  /** Receives each connection that the server opens. Without this, the server has no network. */
-  connect?: (socket: Duplex) => void;
+  features: ClientFeature[];
+  network: Network;
 }
 
-/** An MCP server's process. After any error but the server's own refusal of a call, it must be ended. */
+export interface ServerRequest {
+  method: ServerMethod;
+  params: Record<string, Json>;
+}
+
+/** What a server asks of its caller's client. */
+export interface ClientRequest {
+  /** The server's own name for the request. */
+  key: string;
+  method: 'elicitation/create' | 'sampling/createMessage';
+  params: Record<string, Json>;
+}
+
+/** The way from an MCP server back to the caller of one call. */
+export interface ClientChannel {
+  /** The least severe log messages that the caller wants, if it has said. */
+  log_level?: string;
+  /** The kinds of request that the caller's client can answer. */
+  features: ClientFeature[];
+  /** The server's resources whose changes the caller wants to hear of. */
+  subscriptions: string[];
+  notify(method: string, params: Record<string, Json>): void;
+  request(request: ClientRequest): Promise<Record<string, Json>>;
+}
+
+/** An MCP server's process. After any of its methods has rejected, it must be ended. */
 export interface Server {
+  /** Whether it can take another request. */
   alive(): boolean;
-  /** The server's tools, which are listed at its start and again whenever it has announced a change. */
-  tools(): Promise<PinnedTool[]>;
-  /** Gives the CallToolResult, or the `plugin_error` with which the server refused. `input` is JSON text. */
-  call(tool: string, input: string): Promise<Json | StationError>;
+  /** It is read at the server's start, and again whenever the server has announced a change. */
+  listing(): Promise<ServerListing>;
+  request(request: ServerRequest, channel: ClientChannel): Promise<ServerAnswer>;
+  /** Tells the server that its request is cancelled. */
+  cancel(): void;
+  /** The end of its standard error. */
+  log(): string;
   /** Suspends the server. Settles when all its processes are stopped or dead. */
   stop(): Promise<void>;
   resume(): void;
@@ -100,6 +137,8 @@ export interface Servers {
   atClose(work: () => Promise<void>): void;
   /** Frees whatever is kept for this digest. */
   unload(sha256: string): void;
+  /** Frees what earlier owners of the home kept for digests that are no longer needed. */
+  tidy(isNeeded: (sha256: string) => boolean): void;
 }
 
 export interface FileContent {
@@ -124,10 +163,28 @@ export interface Directories {
   bootId(): string;
 }
 
+export interface Endpoint {
+  address: string;
+  port: number;
+}
+
+/** An address, the texts of a TXT record, or an SRV record. */
+export type DnsRecord = string | string[] | { priority: number; weight: number; port: number; target: string };
+
+/** What a confined process meets in place of a network. No method throws or rejects. */
+export interface Network {
+  /** The records of one DNS type. Undefined if the process is to be told that there is no such name. */
+  lookup(name: string, type: string): Promise<DnsRecord[] | undefined>;
+  /** Takes the far end of a TCP socket, or gives false to refuse the connection. */
+  connect(to: Endpoint, socket: Duplex): boolean;
+  /** Hears that the process tried to use UDP for anything but DNS. */
+  refuseDatagrams(to: Endpoint): void;
+}
+
 export interface Confinement {
   /** The program, as an absolute path, and its arguments. */
   argv: [string, ...string[]];
-  /** The process gets these variables and no others. */
+  /** Beyond these, the process gets only `HOME` and `TMPDIR`, which name a private folder that goes with it. */
   env: Record<string, string>;
   /** It must be among `read` or `write`. */
   cwd: string;
@@ -136,14 +193,13 @@ export interface Confinement {
   /** Folders in which it may also create, change and remove plain files and folders. */
   write: string[];
   limits: Pick<CallLimits, 'memory_mib' | 'forks'>;
-  /**
-   * Takes the far end of each TCP socket that the tree opens, wherever it meant to connect, and must not throw. The tree
-   * also gets the variables that name a proxy, and the CA certificates. Without it, the tree can open no socket.
-   */
-  connect?: (socket: Duplex) => void;
+  /** With it, the tree also gets the CA certificates. Without it, the tree can open no socket. */
+  network?: Network;
 }
 
 export interface Confined {
+  /** The path of its `HOME`. */
+  home: string;
   stdin: Writable;
   stdout: Readable;
   stderr: Readable;
@@ -157,6 +213,8 @@ export interface Confined {
   stop(): Promise<void>;
   /** Lets a stopped tree run, with new budgets of writes and forks. */
   resume(): void;
+  /** The bytes that the tree had written, to files and pipes, when it was last resumed. */
+  written(): number;
 }
 
 export interface Sandbox {
@@ -198,17 +256,26 @@ export interface ServiceAdapter<Settings> {
   call(settings: Settings, request: Json, context: ServiceContext & SettingsCheck<Settings>): Promise<unknown>;
 }
 
-/** Permission to open one connection, which must close when `signal` aborts. The signal's reason gives the outcome. */
+/** The account of one open connection. */
 export interface Tunnel {
-  settings: NonNullable<Service['proxy']>;
-  signal: AbortSignal;
-  /** Called once, with the bytes that passed in both directions. */
-  done(bytes: number, outcome: 'done' | Code): void;
+  /** Counts bytes that passed in either direction. */
+  carried(bytes: number): void;
+  closed(failure: Problem | undefined): void;
+}
+
+/** What a process may reach, and who is told of what it tries. No method throws. */
+export interface NetworkPolicy {
+  /** The proxy Services that the process may use at this moment, by name. */
+  proxies(): Map<string, ProxyService>;
+  /** `target` is the attempt in a few words, such as `DNS example.com`. */
+  refused(target: string, why: Problem): void;
+  /** Asked before a connection is opened. Undefined refuses it after all. */
+  open(permit: Permit, close: () => void): Tunnel | undefined;
 }
 
 export type Services = { [Type in ServiceType]?: ServiceAdapter<NonNullable<Service[Type]>> } & {
-  /** Only a real proxy carries connections. `target` is `host:port`. */
-  proxy?: { serve?(socket: Duplex, authorize: (target: string) => Promise<Tunnel>): void };
+  /** Only a real proxy carries connections. */
+  proxy?: { network?(policy: NetworkPolicy): Network };
 };
 
 /** What it takes to run a plugin. None of it holds a secret, or reaches outside the machine. */

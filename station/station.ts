@@ -1,6 +1,6 @@
 import type { Description, Grant, Manifest } from '../schemas/documents.js';
 import { StationError } from '../schemas/errors.js';
-import { limitsFor } from '../schemas/limits.js';
+import { LIMITS, limitsFor } from '../schemas/limits.js';
 import { descriptionOf, serverProblem } from '../schemas/server.js';
 import { Approvals } from './environment/approvals.js';
 import { Environments } from './environment/environments.js';
@@ -9,10 +9,14 @@ import { type Binding, Invoker, type InvokeRequest } from './invoke/invoker.js';
 import { Leases } from './invoke/leases.js';
 import { type Invocation, Records } from './invoke/records.js';
 import { ServerProcesses } from './invoke/server-processes.js';
-import { asServer, placeholderSecret, secretsOf } from './invoke/server-call.js';
+import { keeperIn, type LogKeeper } from './invoke/server-logs.js';
+import { ServerNetwork } from './invoke/server-network.js';
+import { asServer, secretsOf } from './invoke/server-start.js';
 import type { Lane, Ports, Runtimes, Services } from './ports.js';
 import { grantProblem, runtimeProblem } from './registry/admission.js';
-import { describe, requireCommands, requireTools, toolsOf } from './registry/describe.js';
+import { requirePinned } from './invoke/server-pins.js';
+import { listServer } from './invoke/describe-server.js';
+import { describe, requireCommands } from './registry/describe.js';
 import { Registry } from './registry/registry.js';
 import { Runs } from './run/runs.js';
 import { Artifacts } from './store/artifacts.js';
@@ -36,6 +40,8 @@ export class Station {
   readonly environments: Environments;
   readonly runs: Runs;
   readonly approvals = new Approvals();
+  /** K1. The digests of the servers that could not list their tools for want of a network, which only a disposable station lacks. */
+  readonly describedFromPins = new Set<string>();
 
   constructor(
     readonly store: Store,
@@ -86,13 +92,26 @@ export class Station {
       return confirmingTimeouts(() =>
         describe(this.runtimes, manifest.runtime, { artifact, limits, lane: 'probe', signal }),
       );
-    const { id, run, tools } = asServer(manifest);
-    const secrets = await secretsOf(grant.secrets, placeholderSecret);
-    requireTools(
-      await confirmingTimeouts(() => toolsOf(this.ports, { artifact, run, secrets, limits }, signal)),
-      tools,
-    );
-    return descriptionOf(id, tools);
+    const trial = {
+      manifest: asServer(manifest),
+      grant,
+      artifact,
+      signal,
+      keepLog: this.logKeeper(manifest.id),
+      network: new ServerNetwork(),
+      offline_wait_ms: LIMITS.server_offline_ms,
+    };
+    try {
+      await confirmingTimeouts(() => listServer(this.ports, trial, (listing) => requirePinned(listing, manifest)));
+    } catch (error) {
+      if (signal.aborted || !trial.network.failedWith('service_unavailable')) throw error;
+      this.describedFromPins.add(manifest.sha256);
+    }
+    return descriptionOf(manifest);
+  }
+
+  logKeeper(plugin: string): LogKeeper {
+    return keeperIn(this.store, plugin);
   }
 
   /** Makes a test call, such as a smoke test or a health probe, in an empty allocation that is gone afterwards. */

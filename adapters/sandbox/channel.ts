@@ -1,16 +1,16 @@
 // The channel between the station and a launcher: JSON packets on a socket pair, each with an optional descriptor.
 import type { Confinement } from '../../station/ports.js';
-import { attempt, call, O_CLOEXEC, words } from './linux.js';
+import { attempt, call, SOCK_SEQPACKET, socketPair, SOL_SOCKET, words } from './linux.js';
 
 /** The channel's descriptor number in the launcher. */
 export const CHANNEL = 3;
 
-export type LaunchRequest = Omit<Confinement, 'connect'> & { egress: boolean };
+export type LaunchRequest = Omit<Confinement, 'network'> & { network: boolean };
 
 /** `confined` carries the seccomp listener. If the channel then closes, the program has started. */
 export type LauncherMessage = { confined: true } | { step: string; reason: string } | { exec_errno: number };
 
-const [AF_UNIX, SOCK_SEQPACKET, SOL_SOCKET, SCM_RIGHTS] = [1, 5, 1n, 1n];
+const SCM_RIGHTS = 1n;
 const [MSG_NOSIGNAL, MSG_CMSG_CLOEXEC] = [0x4000, 0x40000000];
 /** More than a socket's default buffer, so no packet that was sent is cut short. */
 const inbox = Buffer.allocUnsafeSlow(256 * 1024);
@@ -18,14 +18,10 @@ const inbox = Buffer.allocUnsafeSlow(256 * 1024);
 const header = (data: Buffer, rights?: Buffer): Buffer =>
   words(0, 0, words(data, data.length), 1, rights ?? 0, rights?.length ?? 0, 0);
 
-export function openChannel(): [number, number] {
-  const ends = words(0);
-  call('socketpair', AF_UNIX, SOCK_SEQPACKET | O_CLOEXEC, 0, ends);
-  return [ends.readInt32LE(0), ends.readInt32LE(4)];
-}
+export const openChannel = (): [number, number] => socketPair(SOCK_SEQPACKET);
 
 export function send(channel: number, message: LaunchRequest | LauncherMessage, descriptor?: number): void {
-  const rights = descriptor === undefined ? undefined : words(20, SOL_SOCKET | (SCM_RIGHTS << 32n), descriptor);
+  const rights = descriptor === undefined ? undefined : words(20, BigInt(SOL_SOCKET) | (SCM_RIGHTS << 32n), descriptor);
   call('sendmsg', channel, header(Buffer.from(JSON.stringify(message)), rights), MSG_NOSIGNAL);
 }
 

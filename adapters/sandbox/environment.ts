@@ -1,7 +1,6 @@
 // What a sandboxed process gets from the machine: environment variables, and the system's programs and libraries.
 import { existsSync, statSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
-import type { Confinement } from '../../station/ports.js';
+import { dirname, join } from 'node:path';
 
 const SYSTEM_PATH = ['/usr/local/bin', '/usr/bin', '/bin'];
 
@@ -13,7 +12,14 @@ export const SYSTEM_FOLDERS = [
   ...under('/usr/share', 'nodejs perl perl5 icu locale zoneinfo'),
 ];
 
-export const SYSTEM_FILES = ['/etc/ld.so.cache', ...under('/dev', 'zero random urandom')];
+/** Those in /etc are the distribution's own tables. Python's `mimetypes` fails if its table exists and cannot be read. */
+export const SYSTEM_FILES = [
+  ...under('/etc', 'ld.so.cache mime.types os-release protocols services'),
+  ...under('/dev', 'zero random urandom'),
+];
+
+/** Every process is told that it runs as this user, whatever the station's user is called. */
+export const USER_NAME = 'plugin';
 
 function searchPath(): string[] {
   const own = dirname(process.execPath);
@@ -23,8 +29,17 @@ function searchPath(): string[] {
   return existsSync(join(own, 'python3')) ? [...SYSTEM_PATH, own] : [own, ...SYSTEM_PATH];
 }
 
+/** The path of the program that a process would start by this name. */
+export function systemProgram(name: string): string | undefined {
+  return searchPath()
+    .map((folder) => join(folder, name))
+    .find((path) => statSync(path, { throwIfNoEntry: false })?.isFile());
+}
+
 export const PROCESS_ENV: Record<string, string> = {
   PATH: searchPath().join(':'),
+  USER: USER_NAME,
+  LOGNAME: USER_NAME,
   LANG: 'C.UTF-8',
   TZ: 'UTC',
   // Each of glibc's arenas, and each of V8's guarded Wasm memories, reserves address space that it never uses.
@@ -35,36 +50,3 @@ export const PROCESS_ENV: Record<string, string> = {
   PYTHONDONTWRITEBYTECODE: '1',
   PYTHONNOUSERSITE: '1',
 };
-
-/** Nothing listens at this address: see egress.ts. It is an IP because a sandboxed process has no DNS. */
-export const PROXY = { address: '127.0.0.1', port: 3128 };
-
-/** The CA bundles of Debian and Arch, Fedora, SUSE and Alpine. Their folders may hold private keys: files only. */
-const CA_BUNDLES = [
-  '/etc/ssl/certs/ca-certificates.crt',
-  '/etc/pki/tls/certs/ca-bundle.crt',
-  '/etc/ssl/ca-bundle.pem',
-  '/etc/ssl/cert.pem',
-];
-
-const isFile = (path: string): boolean => existsSync(path) && statSync(path).isFile();
-
-/** The variables and files that common clients need to use the proxy and to verify TLS certificates. */
-export function withProxy({ env, read }: Confinement): Pick<Confinement, 'env' | 'read'> {
-  const url = `http://${PROXY.address}:${PROXY.port}`;
-  const bundles = CA_BUNDLES.filter(isFile);
-  const extra = [resolve(process.env['NODE_EXTRA_CA_CERTS'] ?? '/')].filter(isFile);
-  return {
-    env: {
-      ...(bundles[0] && { SSL_CERT_FILE: bundles[0] }),
-      ...(extra[0] && { NODE_EXTRA_CA_CERTS: extra[0] }),
-      ...env,
-      HTTPS_PROXY: url,
-      https_proxy: url,
-      HTTP_PROXY: url,
-      http_proxy: url,
-      NODE_USE_ENV_PROXY: '1',
-    },
-    read: [...read, ...bundles, ...extra],
-  };
-}

@@ -1,10 +1,13 @@
 import { closeSync, openSync } from 'node:fs';
 
-export function withFile<Result>(path: string, flags: string | number, use: (descriptor: number) => Result): Result {
-  const descriptor = openSync(path, flags);
+export function withDescriptor<Result>(descriptor: number, use: (descriptor: number) => Result): Result {
   try {
     return use(descriptor);
   } finally {
     closeSync(descriptor);
   }
+}
+
+export function withFile<Result>(path: string, flags: string | number, use: (descriptor: number) => Result): Result {
+  return withDescriptor(openSync(path, flags), use);
 }

@@ -1,5 +1,6 @@
 // The seccomp allowlist. It blocks what Landlock does not cover, and sends calls that need a decision to the station.
 import { constants } from 'node:os';
+import { AF_INET, AF_INET6, AF_UNIX, O_PATH, SOCK_DGRAM, SOCK_SEQPACKET, SOCK_STREAM, SOL_SOCKET } from './linux.js';
 import { ARCHITECTURE, numberOf, type Syscall } from './syscalls.js';
 
 const { EPERM, ENOSYS, ENOTTY, ENOTSUP, EACCES } = constants.errno;
@@ -33,7 +34,7 @@ const HARMLESS = `read write readv writev pread64 pwrite64 preadv pwritev preadv
   set_robust_list set_tid_address rseq arch_prctl sched_yield sched_getaffinity sched_getparam sched_getscheduler
   sched_get_priority_max sched_get_priority_min getcpu getpriority execve execveat exit exit_group wait4 waitid getpid
   getppid gettid getpgrp getuid geteuid getgid getegid getresuid getresgid getgroups setuid setgid setresuid setresgid
-  getrlimit setrlimit getrusage uname sysinfo getrandom`.split(/\s+/) as Syscall[];
+  getrlimit setrlimit getrusage uname sysinfo getrandom inotify_rm_watch`.split(/\s+/) as Syscall[];
 
 /** Duplicating, flags, record locks and reading a pipe's size. Not leases, nor F_SETOWN, which directs signals. */
 const FCNTLS = [0, 1, 2, 3, 4, 5, 6, 7, 36, 37, 38, 1030, 1032];
@@ -43,29 +44,34 @@ const IOCTLS = [0x541b, 0x5421, 0x5450, 0x5451];
 const PRCTLS = [15, 16, 23, 39];
 /** Every CLONE_NEW*, CLONE_PARENT and CLONE_PTRACE. */
 const FORBIDDEN_CLONES = 0x7e02a000;
-const [O_ACCMODE, O_TRUNC] = [3, 0x200];
+const [O_ACCMODE, O_CREAT, O_TRUNC] = [3, 0x40, 0x200];
 
 const { SIGCONT } = constants.signals;
-const [AF_INET, AF_INET6, SOCK_STREAM, IPPROTO_TCP] = [2, 10, 1, 6];
 
-/** The station answers `socket` with a Unix socket that is already connected, so `connect` must never run. */
-const EGRESS: Partial<Record<Syscall, Block>> = {
-  socket: when(
-    0,
-    [AF_INET, AF_INET6],
-    when(1, [SOCK_STREAM], when(2, [0, IPPROTO_TCP], ASK, fail(EPERM)), fail(EPERM), 0xf),
-    fail(EPERM),
-  ),
-  connect: PRETEND,
-  setsockopt: PRETEND,
+/** SO_REUSEADDR, SO_KEEPALIVE, SO_RCVTIMEO and SO_SNDTIMEO, which a Unix socket takes like any other. */
+const SOCKET_OPTIONS = [2, 9, 20, 21];
+
+/** The station answers `socket` with a Unix socket that is already connected, so `connect` and `bind` must never run. */
+const NETWORK: Partial<Record<Syscall, Block>> = {
+  socket: when(0, [AF_INET, AF_INET6], when(1, [SOCK_STREAM, SOCK_DGRAM], ASK, fail(EPERM), 0xf), fail(EPERM)),
+  connect: ASK,
+  bind: PRETEND,
+  sendmmsg: ALLOW,
+  setsockopt: when(1, [SOL_SOCKET], when(2, SOCKET_OPTIONS, ALLOW, PRETEND), PRETEND),
+  getsockopt: when(1, [SOL_SOCKET], ALLOW, ASK),
   getsockname: ASK,
   getpeername: ASK,
+  // Only a call that wants the sender's address.
+  recvfrom: when(4, [0], ALLOW, ASK),
+  recvmsg: ASK,
 };
 
 function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
   // Before its third version, Landlock lets a file be truncated by opening it without write access.
-  const open = (flags: number): Block =>
+  const change = (flags: number): Block =>
     when(flags, [O_TRUNC, O_TRUNC | O_ACCMODE], fail(EACCES), ALLOW, O_TRUNC | O_ACCMODE);
+  // The station supplies a few files itself, for reading only.
+  const open = (flags: number): Block => when(flags, [0], ASK, change(flags), O_ACCMODE | O_CREAT | O_TRUNC | O_PATH);
   // Only the station may send SIGCONT. One already in flight would resume a process after its stop was confirmed.
   const signal = (number: number): Block => when(number, [SIGCONT], fail(EPERM), when(0, [process.pid], ALLOW, ASK));
   return {
@@ -80,7 +86,7 @@ function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
     prctl: when(0, PRCTLS, ALLOW, fail(EPERM)),
     prlimit64: when(0, [0], ALLOW, fail(EPERM)),
     // Unix streams and packet sequences only: one end of a datagram pair can send to any address.
-    socketpair: when(0, [1], when(1, [1, 5], ALLOW, fail(EPERM), 0xf), fail(EPERM)),
+    socketpair: when(0, [AF_UNIX], when(1, [SOCK_STREAM, SOCK_SEQPACKET], ALLOW, fail(EPERM), 0xf), fail(EPERM)),
     // The low byte of the flags is the signal that the parent gets when the child exits.
     clone: when(0, [SIGCONT], fail(EPERM), when(0, [0], ASK, fail(EPERM), FORBIDDEN_CLONES), 0xff),
     fork: ASK,
@@ -89,6 +95,9 @@ function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
     fchmod: ASK,
     fchmodat: ASK,
     utimensat: ASK,
+    inotify_init: ASK,
+    inotify_init1: ASK,
+    inotify_add_watch: ASK,
     kill: signal(1),
     tkill: signal(1),
     tgkill: signal(2),
@@ -106,11 +115,11 @@ function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
 }
 
 /** An array of `struct sock_filter`, for the calling process and its descendants. */
-export function filterProgram(landlockAbi: number, egress: boolean): Buffer {
+export function filterProgram(landlockAbi: number, network: boolean): Buffer {
   const program: Block = [[LOAD, 0, 0, 4], [EQUAL, 1, 0, ARCHITECTURE?.audit ?? 0], ...KILL, [LOAD, 0, 0, 0]];
   // x32 shares x86-64's architecture word, and sets this bit in the number.
   program.push([AT_LEAST, 0, 1, 0x40000000], ...KILL);
-  for (const [name, block] of Object.entries({ ...rules(landlockAbi), ...(egress && EGRESS) })) {
+  for (const [name, block] of Object.entries({ ...rules(landlockAbi), ...(network && NETWORK) })) {
     const number = numberOf(name as Syscall);
     if (number !== null) program.push([EQUAL, 0, block.length, number], ...block);
   }

@@ -8,13 +8,15 @@ import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, Confinement } from '../../station/ports.js';
 import { openChannel, receive, send, type LauncherMessage } from './channel.js';
-import { openEgress } from './egress.js';
 import { adoptOrphans, killOnClose } from './group.js';
 import { pipe, whenReadable } from './linux.js';
 import { metadataHandlers } from './metadata.js';
+import { processHandlers } from './processes.js';
 import { execFailed, stepFailed } from './refusals.js';
-import { processHandlers, supervise, type Handlers } from './supervisor.js';
+import { openSockets } from './sockets.js';
+import { listenerThread, supervise } from './supervisor.js';
 import { ProcessTree, type Exit } from './tree.js';
+import { watchHandlers } from './watches.js';
 
 export { landlockAbi } from './landlock.js';
 
@@ -72,6 +74,8 @@ export class Launch {
     } finally {
       for (const [, theirs] of pairs) closeSync(theirs);
     }
+    // It starts while the launcher does.
+    listenerThread();
     this.#child = child;
     this.#ends = pairs.map(([ours]) => ours) as [number, number, number, number];
     this.#exited = new Promise((resolve) => this.#child.on('exit', (code, signal) => resolve({ code, signal })));
@@ -89,19 +93,21 @@ export class Launch {
     await this.#exited;
   }
 
-  async run(confinement: Confinement): Promise<Confined> {
+  /** `supplied` holds the text of each file that the station serves in place of the machine's. */
+  async run(confinement: Confinement, supplied: Map<string, string>): Promise<Omit<Confined, 'home'>> {
     this.#child.ref();
     const tree = new ProcessTree(this.#group, this.#exited, this.#kill, confinement.limits);
-    const egress = confinement.connect && openEgress(confinement.connect);
-    const undo: (() => void)[] = egress ? [egress.close] : [];
+    const sockets = confinement.network && openSockets(confinement.network);
+    const undo: (() => void)[] = sockets ? [sockets.close] : [];
     try {
       const handlers = {
         ...processHandlers(this.#group, () => tree.mayFork()),
         ...metadataHandlers(confinement.write),
-        ...egress?.handlers,
+        ...watchHandlers([...confinement.read, ...confinement.write]),
+        ...sockets?.handlers,
       };
       undo.push(step('the adoption of orphans', adoptOrphans));
-      await this.#handOver(confinement, handlers, undo);
+      await this.#handOver(confinement, (listener) => undo.push(supervise(listener, handlers, supplied)));
     } catch (error) {
       await this.discard();
       for (const action of undo) action();
@@ -123,12 +129,13 @@ export class Launch {
       kill: this.#kill,
       stop: () => tree.stop(),
       resume: () => tree.resume(),
+      written: () => tree.written,
     };
   }
 
   /** Resolves when the launcher has executed the program, and rejects with its reason if it could not. */
-  #handOver(confinement: Confinement, handlers: Handlers, undo: (() => void)[]): Promise<void> {
-    const { argv, env, cwd, read, write, limits, connect } = confinement;
+  #handOver(confinement: Confinement, takeListener: (listener: number) => void): Promise<void> {
+    const { argv, env, cwd, read, write, limits, network } = confinement;
     const channel = this.#ends[3];
     let confined = false;
     const started = (): boolean => {
@@ -138,7 +145,7 @@ export class Launch {
       if ('step' in message) throw stepFailed(message.step, message.reason);
       if ('exec_errno' in message) throw execFailed(argv[0], message.exec_errno);
       if (descriptor === undefined) throw new Error('its seccomp listener did not arrive');
-      undo.push(supervise(descriptor, handlers));
+      takeListener(descriptor);
       confined = true;
       return false;
     };
@@ -158,7 +165,7 @@ export class Launch {
       });
       const timer = setTimeout(() => settle(stepFailed('the launcher', 'it did not answer')), LIMITS.launch_ms);
       try {
-        send(channel, { argv, env, cwd, read, write, limits, egress: connect !== undefined });
+        send(channel, { argv, env, cwd, read, write, limits, network: network !== undefined });
       } catch (error) {
         // A launcher that has already failed has left its reason in the channel.
         if (!/EPIPE|ECONNRESET/.test(messageOf(error))) settle(stepFailed('the launcher', messageOf(error)));

@@ -47,9 +47,9 @@ step('limits', () => {
   limit(RLIMIT_FSIZE, LIMITS.file_bytes);
   limit(RLIMIT_NOFILE, LIMITS.process_descriptors);
 });
-const [closedFilter, egressFilter] = [filterProgram(abi, false), filterProgram(abi, true)];
+const [closedFilter, networkFilter] = [filterProgram(abi, false), filterProgram(abi, true)];
 
-const { argv, env, cwd, read, write, limits, egress } = receive<LaunchRequest>(CHANNEL)?.message ?? process.exit(0);
+const { argv, env, cwd, read, write, limits, network } = receive<LaunchRequest>(CHANNEL)?.message ?? process.exit(0);
 const list = (texts: string[]): Buffer => words(...texts.map(cString), 0);
 const command = [cString(argv[0]), list(argv), list(Object.entries(env).map((pair) => pair.join('=')))];
 
@@ -60,7 +60,7 @@ step('Landlock', () => {
   ruleset.enforce();
 });
 step('seccomp', () => {
-  const filter = egress ? egressFilter : closedFilter;
+  const filter = network ? networkFilter : closedFilter;
   const program = words(filter.length / 8, filter);
   send(CHANNEL, { confined: true }, call('seccomp', SET_MODE_FILTER, NEW_LISTENER | WAIT_KILLABLE_RECV, program));
 });

@@ -7,6 +7,8 @@ type Word = number | bigint | Buffer;
 
 export const O_CLOEXEC = 0x80000;
 export const O_PATH = 0x200000;
+export const [AF_UNIX, AF_INET, AF_INET6] = [1, 2, 10];
+export const [SOCK_STREAM, SOCK_DGRAM, SOCK_SEQPACKET, SOL_SOCKET] = [1, 2, 5, 1];
 
 const raw = koffi.load('libc.so.6').func('syscall', 'long', Array<string>(7).fill('long'));
 
@@ -36,6 +38,13 @@ export const cString = (text: string): Buffer => Buffer.from(`${text}\0`);
 export function pipe(): [number, number] {
   const ends = words(0);
   call('pipe2', ends, O_CLOEXEC);
+  return [ends.readInt32LE(0), ends.readInt32LE(4)];
+}
+
+/** Two connected Unix sockets. */
+export function socketPair(type: number): [number, number] {
+  const ends = words(0);
+  call('socketpair', AF_UNIX, type | O_CLOEXEC, 0, ends);
   return [ends.readInt32LE(0), ends.readInt32LE(4)];
 }
 

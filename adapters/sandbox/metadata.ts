@@ -1,27 +1,12 @@
 // Landlock does not restrict chmod or utimensat, which linkers, `touch` and `cp` need. So the process never runs them:
 // the station reads the arguments once and, if the path is in a writable folder, makes the change itself.
-import { chmodSync, readlinkSync, readSync, realpathSync } from 'node:fs';
+import { chmodSync, realpathSync } from 'node:fs';
 import { constants } from 'node:os';
-import { resolve } from 'node:path';
-import { withFile } from './files.js';
 import { attempt, cString } from './linux.js';
-import type { SyscallAnswer, Handlers, SyscallRequest } from './supervisor.js';
+import { AT_FDCWD, type Handlers, type SyscallAnswer, type SyscallRequest } from './request.js';
 
 const { EPERM, ENOENT } = constants.errno;
-const [AT_FDCWD, PATH_MAX, TWO_TIMESPECS] = [-100, 4096, 32];
-
-function memoryAt({ pid }: SyscallRequest, address: bigint, size: number): Buffer {
-  const bytes = Buffer.alloc(size);
-  withFile(`/proc/${pid}/mem`, 'r', (memory) => readSync(memory, bytes, 0, size, address));
-  return bytes;
-}
-
-/** `name` points to a path from the descriptor `base`, or is null for that descriptor's own file. */
-function pathOf(request: SyscallRequest, base: number, name: bigint): string {
-  const from = readlinkSync(`/proc/${request.pid}/${base === AT_FDCWD ? 'cwd' : `fd/${base}`}`);
-  const [path = ''] = name === 0n ? [] : memoryAt(request, name, PATH_MAX).toString().split('\0', 1);
-  return resolve('/', from, path);
-}
+const TWO_TIMESPECS = 32;
 
 /** `folders` are real paths. Sandboxed processes cannot create links, so a checked path stays inside them. */
 export function metadataHandlers(folders: string[]): Handlers {
@@ -29,7 +14,7 @@ export function metadataHandlers(folders: string[]): Handlers {
 
   function change(request: SyscallRequest, base: number, name: bigint, apply: (path: string) => number): number {
     try {
-      const path = pathOf(request, base, name);
+      const path = request.path(base, name);
       return inside(path) && inside(realpathSync.native(path)) && request.waiting() ? apply(path) : EPERM;
     } catch (error) {
       return (error as NodeJS.ErrnoException).code === 'ENOENT' ? ENOENT : EPERM;
@@ -49,7 +34,7 @@ export function metadataHandlers(folders: string[]): Handlers {
     fchmodat: (request) => chmod(request, request.integer(0), request.pointer(1), request.integer(2)),
     utimensat: (request) =>
       change(request, request.integer(0), request.pointer(1), (path) => {
-        const times = request.pointer(2) === 0n ? 0 : memoryAt(request, request.pointer(2), TWO_TIMESPECS);
+        const times = request.pointer(2) === 0n ? 0 : request.read(request.pointer(2), TWO_TIMESPECS);
         return -attempt('utimensat', AT_FDCWD, cString(path), times, 0);
       }),
   };

@@ -2,11 +2,12 @@
 import { realpathSync } from 'node:fs';
 import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Confined, Confinement, Sandbox } from '../../station/ports.js';
+import type { Confined, Confinement, Directories, Sandbox } from '../../station/ports.js';
 import { killAndWait } from '../confined.js';
-import { withProxy } from './environment.js';
+import { certificatesForProcess } from './certificates.js';
 import type { Launch } from './launch.js';
 import { checkStart } from './refusals.js';
+import { suppliedFiles } from './supplied-files.js';
 import { ARCHITECTURE } from './syscalls.js';
 
 const SYSTEMS: Partial<Record<string, string>> = { darwin: 'macOS', win32: 'Windows' };
@@ -26,10 +27,14 @@ async function loadLaunch(): Promise<typeof Launch> {
   }
 }
 
-/** With `prestart`, spare launchers are started in advance, once the first one has been used. */
-export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { close(): Promise<void> } {
+/** Each process gets one of `directories` as its home. With `prestart`, spare launchers are started in advance, once the first one has been used. */
+export function openSandbox(
+  directories: Directories,
+  { prestart }: { prestart: boolean },
+): Sandbox & { close(): Promise<void> } {
   const spares: Launch[] = [];
   const running = new Set<Promise<Confined>>();
+  const removals = new Set<Promise<unknown>>();
   let loading: Promise<typeof Launch> | undefined;
   let refill: NodeJS.Timeout | undefined;
   let proven = false;
@@ -48,17 +53,42 @@ export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { cl
     }, LIMITS.spare_delay_ms).unref();
   }
 
+  /** No call waits for this. A home that cannot be removed now is an orphan, which the next owner removes. */
+  function removeHome(home: string): void {
+    const removal: Promise<unknown> = directories
+      .remove(home)
+      .catch(() => {})
+      .then(() => removals.delete(removal));
+    removals.add(removal);
+  }
+
+  function launch(Launcher: typeof Launch, confinement: Confinement, home: string): ReturnType<Launch['run']> {
+    if (closed) throw new StationError('sandbox_unavailable', 'the station is stopping');
+    const certificates = confinement.network && certificatesForProcess();
+    const env = { HOME: home, TMPDIR: home, ...certificates?.env, ...confinement.env };
+    const real = (paths: string[]): string[] => paths.map((path) => realpathSync.native(path));
+    const whole = { ...confinement, env, read: real(confinement.read), write: real([...confinement.write, home]) };
+    while (spares[0]?.alive === false) void spares.shift()?.discard();
+    return (spares.shift() ?? new Launcher()).run(
+      whole,
+      new Map([...suppliedFiles(home), ...(certificates?.files ?? [])]),
+    );
+  }
+
   async function start(confinement: Confinement): Promise<Confined> {
     const Launcher = await (loading ??= loadLaunch());
-    if (closed) throw new StationError('sandbox_unavailable', 'the station is stopping');
     checkStart(confinement);
-    const write = confinement.write.map((folder) => realpathSync.native(folder));
-    const whole = { ...confinement, ...(confinement.connect && withProxy(confinement)), write };
-    while (spares[0]?.alive === false) void spares.shift()?.discard();
-    const confined = await (spares.shift() ?? new Launcher()).run(whole);
-    proven = true;
-    refillSoon(Launcher);
-    return confined;
+    const home = await directories.create([]);
+    try {
+      const confined = { ...(await launch(Launcher, confinement, home)), home };
+      void confined.ended.then(() => removeHome(home));
+      proven = true;
+      refillSoon(Launcher);
+      return confined;
+    } catch (error) {
+      removeHome(home);
+      throw error;
+    }
   }
 
   function spawn(confinement: Confinement): Promise<Confined> {
@@ -86,6 +116,7 @@ export function openSandbox({ prestart }: { prestart: boolean }): Sandbox & { cl
       clearTimeout(refill);
       const ends = [...running].map((starting) => starting.then(killAndWait));
       await Promise.allSettled([...ends, ...spares.splice(0).map((spare) => spare.discard())]);
+      await Promise.all(removals);
     },
   };
 }

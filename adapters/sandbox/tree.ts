@@ -38,6 +38,11 @@ export class ProcessTree {
     private readonly limits: Confinement['limits'],
   ) {}
 
+  /** The bytes that the tree had written when it was last resumed. */
+  get written(): number {
+    return this.#writtenBefore;
+  }
+
   mayFork(): boolean {
     return this.#forks++ < this.limits.forks;
   }

@@ -1,5 +1,4 @@
 // The acp service: runs the operator's agent in the sandbox. It reaches the allocation only through ACP requests.
-import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { unlessAborted } from '../../schemas/abort.js';
 import type { AcpService, SecretSource } from '../../schemas/documents.js';
@@ -7,22 +6,29 @@ import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { LIMITS, TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
-import type { Confined, Directories, Sandbox, Secret, ServiceAdapter, ServiceContext } from '../../station/ports.js';
+import type {
+  Confined,
+  Directories,
+  Network,
+  Sandbox,
+  Secret,
+  ServiceAdapter,
+  ServiceContext,
+} from '../../station/ports.js';
 import { killAndWait } from '../confined.js';
 import type { AcpSession, AgentAnswer } from './acp-session.js';
-import { proxyService } from './proxy.js';
+import { proxyNetwork } from './proxy.js';
 import { programOf, tailOf } from './toolchain.js';
 
 type Prepared = Pick<AcpSession, 'scrub'> & { program: string; variables: Record<string, string> };
 
-function tunnelsTo(hosts: string[], signal: AbortSignal): (socket: Duplex) => void {
-  const listed = hosts.map((host) => (/:\d+$/.test(host) ? host : `${host}:443`).toLowerCase());
-  return (socket) =>
-    proxyService().serve(socket, async (target) => {
-      if (listed.includes(target.toLowerCase()))
-        return { settings: { hosts, allow_private: false }, signal, done() {} };
-      throw new StationError('capability_denied', `${target} is not among the agent's hosts`);
-    });
+/** An agent's connections are not recorded one by one. They close when its process ends. */
+function networkOf(name: string, hosts: string[]): Network {
+  return proxyNetwork({
+    proxies: () => new Map([[name, { hosts, allow_private: false }]]),
+    refused() {},
+    open: () => ({ carried() {}, closed() {} }),
+  });
 }
 
 async function answerOf(process: Confined, session: AcpSession, context: ServiceContext): Promise<AgentAnswer> {
@@ -83,24 +89,22 @@ export function acpService(
           throw new StationError('capability_denied', `the agent ${context.name} has lost entries in its ${lost}`);
       });
       const { program, variables, scrub } = await prepare(settings);
-      const [home, cwd] = [await directories.create([]), await directories.create([])];
-      const finished = new AbortController();
+      const cwd = await directories.create([]);
       try {
         context.signal.throwIfAborted();
         const process = await sandbox.spawn({
           argv: [program, ...command.slice(1)],
-          env: { ...baseEnv, HOME: home, TMPDIR: home, ...env, ...variables },
+          env: { ...baseEnv, ...env, ...variables },
           // Read-only, so that an agent that writes to disk gets an error instead of silently losing its work.
           cwd,
           read: [program, ...read, cwd],
-          write: [home],
+          write: [],
           limits: TOOLCHAIN_LIMITS,
-          ...(hosts.length > 0 && { connect: tunnelsTo(hosts, finished.signal) }),
+          ...(hosts.length > 0 && { network: networkOf(context.name, hosts) }),
         });
         return await answerOf(process, { task, cwd, permit, scrub }, context);
       } finally {
-        finished.abort();
-        await Promise.all([directories.remove(home), directories.remove(cwd)]);
+        await directories.remove(cwd);
       }
     },
   };

@@ -1,4 +1,5 @@
 // K6. Builds the header that carries a service's secret, and a scrubber that removes the secret from responses.
+import { unescape } from 'node:querystring';
 import type { HttpService, SecretSource } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -54,9 +55,16 @@ function scrubberOf(secret: string): (text: string) => string {
     [...patterns, ...whollyEscaped].reduce<string>((rest, form) => rest.replaceAll(form, '[secret]'), text);
 }
 
+/** The password of an address such as postgres://app:PASSWORD@db. One that is a plain word would be found in every other text. */
+function passwordsIn(secret: string): string[] {
+  const password = URL.parse(secret)?.password ?? '';
+  if (password.length >= LIMITS.service_password_chars && !/^[a-z]+$/.test(password)) return [unescape(password)];
+  return password ? [`:${password}@`] : [];
+}
+
 /** A server may echo Basic credentials decoded, so the password and the user (often a key) are secrets too. */
 function secretsIn(secret: string, prefix: string): string[] {
-  if (!/^basic $/i.test(prefix)) return [secret];
+  if (!/^basic $/i.test(prefix)) return [secret, ...passwordsIn(secret)];
   const [user = '', ...rest] = Buffer.from(secret, 'base64').toString('latin1').split(':');
   const password = rest.join(':');
   return [secret, ...[user, password].filter((part) => part.length >= LIMITS.service_password_chars)];

@@ -1,113 +1,99 @@
-// The proxy service: tunnels from a confined process to the hosts that its Service lists.
-import type { LookupAddress } from 'node:dns';
-import { lookup } from 'node:dns/promises';
-import { connect, type Socket } from 'node:net';
+// The proxy service: the network of a confined process, which reaches only the hosts that its Services list.
+import { isIPv4 } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { ProxyService } from '../../schemas/documents.js';
-import { type Code, problemOf, StationError } from '../../schemas/errors.js';
-import { LIMITS } from '../../schemas/limits.js';
-import type { ServiceAdapter, Tunnel } from '../../station/ports.js';
+import { messageOf, type Problem, problem, StationError } from '../../schemas/errors.js';
+import { endpointHost, type Permit, permitFor, unlistedProblem } from '../../schemas/hosts.js';
+import type { DnsRecord, Endpoint, Network, NetworkPolicy, ServiceAdapter } from '../../station/ports.js';
 import { isPublic } from './proxy-address.js';
-import { readTarget, type Target } from './proxy-request.js';
+import { Names } from './proxy-names.js';
+import { openTunnel } from './proxy-tunnel.js';
 
-/** Takes `host:port`, and throws unless the Service lists it. */
-export type Authorize = (target: string) => Promise<Tunnel>;
+/** Anything else, such as a NUL, could make the station's resolver read another name than the one that was checked. */
+const HOST_NAME = /^[\w-]{1,63}(\.[\w-]{1,63})*$/;
 
-const STATUS: Partial<Record<Code, string>> = {
-  request_invalid: '400 Bad Request',
-  service_unreachable: '502 Bad Gateway',
-  internal: '500 Internal Server Error',
-};
-
-/** The client gets only the error code: a message could reveal what the station's DNS resolves. */
-function refuse(client: Duplex, code: Code): void {
-  const head = `HTTP/1.1 ${STATUS[code] ?? '403 Forbidden'}\r\nConnection: close\r\nContent-Length: ${code.length + 1}`;
-  client.end(`${head}\r\n\r\n${code}\n`, () => client.destroy());
+function privateProblem({ host, service, allow_private }: Permit, addresses: string[]): Problem | undefined {
+  if (allow_private || addresses.every(isPublic)) return undefined;
+  const line = `\`allow_private: true\` in the Service ${service} would allow it`;
+  return problem('address_private', `the station refused ${host}, whose address is not public; ${line}`);
 }
 
-async function addressesOf(host: string, { allow_private }: ProxyService): Promise<LookupAddress[]> {
-  const found = await lookup(host, { all: true });
-  if (allow_private || found.every(({ address }) => isPublic(address))) return found;
-  throw new StationError('address_private', `${host} resolves to an address that is not public`);
-}
+class ProxyNetwork implements Network {
+  readonly #names = new Names();
 
-/** The name is resolved once, and the socket is given only the addresses that were checked. */
-function dial({ host, port }: Target, settings: ProxyService): Socket {
-  return connect({
-    // A dummy name: given an IP literal, Node would skip `lookup` and therefore the address check.
-    host: 'checked.invalid',
-    port,
-    noDelay: true,
-    autoSelectFamily: true,
-    lookup: (_name, _options, answer) =>
-      void addressesOf(host.replace(/^\[|\]$/g, ''), settings).then(
-        (addresses) => answer(null, addresses),
-        (error: Error) => answer(error, []),
-      ),
-  });
-}
+  constructor(private readonly policy: NetworkPolicy) {}
 
-/** Settles when the tunnel has closed, or could not be opened. */
-function tunnel(client: Duplex, target: Target, { settings, signal }: Tunnel): Promise<[number, 'done' | Code]> {
-  const revoked = (): Code => (signal.reason instanceof StationError ? signal.reason.problem.code : 'request_denied');
-  if (signal.aborted || client.destroyed) {
-    client.destroy();
-    return Promise.resolve([0, signal.aborted ? revoked() : 'service_unreachable']);
-  }
-  return new Promise((resolve) => {
-    const server = dial(target, settings);
-    let outcome: 'done' | Code = 'service_unreachable';
-    let [open, bytes] = [false, 0];
-    const count = (chunk: Buffer): void => void (bytes += chunk.length);
-    const abort = (): void => {
-      outcome = revoked();
-      server.destroy();
-      client.destroy();
+  /** An unlisted name is never looked up, since a look-up can carry data out. */
+  async lookup(name: string, type: string): Promise<DnsRecord[] | undefined> {
+    // A look-up of an address's name reaches no host, and libraries make them unasked.
+    if (!HOST_NAME.test(name) || (name.endsWith('.arpa') && type === 'PTR')) return undefined;
+    const refuse = (found: Problem): undefined => {
+      this.policy.refused(`DNS ${name}`, found);
+      return undefined;
     };
-    const timer = setTimeout(() => server.destroy(new Error('no answer in time')), LIMITS.proxy_connect_ms);
-    signal.addEventListener('abort', abort);
-    server.on('connect', () => {
-      clearTimeout(timer);
-      [open, outcome] = [true, 'done'];
-      // A client that has finished sending may still be waiting for its answer.
-      client.allowHalfOpen = true;
-      client.write('HTTP/1.1 200 Connection Established\r\n\r\n');
-      client.on('data', count).pipe(server).on('data', count).pipe(client);
-    });
-    server.on('error', (error) => {
-      outcome = error instanceof StationError ? error.problem.code : 'service_unreachable';
-      if (open) client.destroy();
-      else refuse(client, outcome);
-    });
-    client.on('finish', () => client.destroy());
-    client.on('close', () => {
-      clearTimeout(timer);
-      signal.removeEventListener('abort', abort);
-      server.destroy();
-      resolve([bytes, outcome]);
-    });
-  });
-}
+    const proxies = this.policy.proxies();
+    const permit = permitFor(proxies, name);
+    if (!permit) return refuse(unlistedProblem(proxies, name));
+    if (type === 'SRV' || type === 'TXT') return this.#names.records(name, type).catch(() => []);
+    if (type !== 'A' && type !== 'AAAA') return [];
+    try {
+      const addresses = await this.#names.addresses(name);
+      const found = privateProblem(permit, addresses);
+      return found ? refuse(found) : addresses.filter((address) => isIPv4(address) === (type === 'A'));
+    } catch (error) {
+      return refuse(problem('service_unreachable', `the station could not look up ${name}: ${messageOf(error)}`));
+    }
+  }
 
-async function serve(client: Duplex, authorize: Authorize): Promise<void> {
-  client.on('error', () => {});
-  try {
-    const target = await readTarget(client);
-    const permit = await authorize(`${target.host}:${target.port}`);
-    permit.done(...(await tunnel(client, target, permit)));
-  } catch (error) {
-    refuse(client, problemOf(error).code);
+  connect({ address, port }: Endpoint, socket: Duplex): boolean {
+    const proxies = this.policy.proxies();
+    const literal = { name: endpointHost(address), addresses: [address] };
+    const candidates = [...this.#names.having(address), literal];
+    const routes = candidates.flatMap(({ name, addresses }) => {
+      const permit = permitFor(proxies, name, port);
+      return permit ? [{ permit, addresses: [...new Set([address, ...addresses])] }] : [];
+    });
+    const route = routes.find(({ permit, addresses }) => !privateProblem(permit, addresses));
+    if (!route) {
+      const [{ name } = literal] = candidates;
+      const found = routes[0] && privateProblem(routes[0].permit, routes[0].addresses);
+      this.policy.refused(`CONNECT ${name}:${port}`, found ?? unlistedProblem(proxies, name, port));
+      return false;
+    }
+    // An address that is listed as such is permitted under any name.
+    const refusalOf = (name: string): Problem | undefined => {
+      const now = this.policy.proxies();
+      const host = HOST_NAME.test(name) ? name : 'malformed.invalid';
+      return permitFor(now, host, port) || permitFor(now, literal.name, port)
+        ? undefined
+        : unlistedProblem(now, host, port);
+    };
+    const tunnel = this.policy.open(route.permit, () => socket.destroy());
+    if (tunnel) openTunnel(socket, { ...route, refusalOf }, tunnel);
+    return tunnel !== undefined;
+  }
+
+  /** To sort a name's addresses, resolvers connect a UDP socket to each, and send nothing. That is no attempt to record. */
+  refuseDatagrams({ address, port }: Endpoint): void {
+    if (this.#names.having(address).length > 0) return;
+    const target = `${endpointHost(address)}:${port}`;
+    this.policy.refused(
+      `UDP ${target}`,
+      problem('capability_denied', `the station refused UDP to ${target}: it carries only TCP`),
+    );
   }
 }
 
-export function proxyService(): ServiceAdapter<ProxyService> & { serve(socket: Duplex, authorize: Authorize): void } {
+export const proxyNetwork = (policy: NetworkPolicy): Network => new ProxyNetwork(policy);
+
+export function proxyService(): ServiceAdapter<ProxyService> & { network: typeof proxyNetwork } {
   return {
     unavailable: () => Promise.resolve(undefined),
     summary: () => 'a call, which a proxy does not take',
     async call(_settings, _request, { name }) {
-      const hint = 'connect through HTTPS_PROXY from an mcp-stdio server, or call an http Service';
+      const hint = 'connect to its hosts from an mcp-stdio server, or call an http Service';
       throw new StationError('request_invalid', `${name} is a proxy, which takes connections and no calls`, { hint });
     },
-    serve: (socket, authorize) => void serve(socket, authorize),
+    network: proxyNetwork,
   };
 }

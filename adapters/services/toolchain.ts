@@ -8,7 +8,7 @@ import { type Code, problem, type Problem, problemOf, StationError } from '../..
 import { same } from '../../schemas/json.js';
 import { LIMITS, TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
 import type { ToolchainAnswer } from '../../schemas/verifier.js';
-import type { Confined, Directories, Directory, Sandbox, ServiceAdapter } from '../../station/ports.js';
+import type { Confined, Directory, Sandbox, ServiceAdapter } from '../../station/ports.js';
 import { killAndWait } from '../confined.js';
 import { orUndefined } from '../fallible.js';
 
@@ -63,31 +63,22 @@ async function answerOf(process: Confined, timeout_ms: number, signal: AbortSign
 }
 
 /** A Service's `env` overrides `baseEnv`. */
-export function toolchainService(
-  sandbox: Sandbox,
-  directories: Directories,
-  baseEnv: Record<string, string>,
-): ServiceAdapter<ToolchainService> {
+export function toolchainService(sandbox: Sandbox, baseEnv: Record<string, string>): ServiceAdapter<ToolchainService> {
   const find = async (settings: ToolchainService): Promise<string> =>
     programOf(settings, baseEnv, 'toolchain_unavailable');
   async function run(settings: ToolchainService, directory: Directory, signal: AbortSignal): Promise<ToolchainAnswer> {
     const program = await find(settings);
     const limits = { ...TOOLCHAIN_LIMITS, ...settings.limits };
-    const temporary = await directories.create([]);
-    try {
-      signal.throwIfAborted();
-      const process = await sandbox.spawn({
-        argv: [program, ...settings.command.slice(1)],
-        env: { ...baseEnv, HOME: temporary, TMPDIR: temporary, ...settings.env },
-        cwd: directory.path,
-        read: [program, ...settings.read, directory.path],
-        write: directory.writable ? [directory.path, temporary] : [temporary],
-        limits,
-      });
-      return await answerOf(process, limits.timeout_ms, signal);
-    } finally {
-      await directories.remove(temporary);
-    }
+    signal.throwIfAborted();
+    const process = await sandbox.spawn({
+      argv: [program, ...settings.command.slice(1)],
+      env: { ...baseEnv, ...settings.env },
+      cwd: directory.path,
+      read: [program, ...settings.read, directory.path],
+      write: directory.writable ? [directory.path] : [],
+      limits,
+    });
+    return answerOf(process, limits.timeout_ms, signal);
   }
 
   return {

@@ -1,7 +1,10 @@
 // The context of an operation: who requested it, how to cancel it, and where its progress events go.
 import type { GateEvent } from '../../reconciler/gate/context.js';
 import type { Problem } from '../../schemas/errors.js';
+import { stringifyExact } from '../../schemas/exact-json.js';
+import type { Json } from '../../schemas/json.js';
 import type { RunEvent } from '../../schemas/run.js';
+import type { ClientRequest } from '../../station/ports.js';
 
 export interface Asker {
   via: 'cli' | 'library' | 'mcp' | 'token';
@@ -13,6 +16,9 @@ export type OperationEvent =
   | GateEvent
   | { type: 'waiting_for_home' }
   | { type: 'approval_needed'; id: string; gate: string }
+  | { type: 'server_notification'; plugin: string; method: string; params: Record<string, Json> }
+  /** The operation `client_answer` answers it. */
+  | ({ type: 'client_request'; id: string } & ClientRequest)
   | { type: 'commit_status_failed'; problem: Problem }
   | { type: 'run'; run: string; event: RunEvent };
 
@@ -35,6 +41,15 @@ export function callerOf({ asker }: OperationContext): string {
   return `${asker.via}:${asker.name}`;
 }
 
+function notificationText(method: string, { level, data, progress, total, message }: Record<string, Json>): string {
+  const shown = (value: Json | undefined): string => (typeof value === 'string' ? value : stringifyExact(value ?? ''));
+  if (method === 'notifications/message') return `${shown(level)}: ${shown(data)}`;
+  if (method !== 'notifications/progress') return method;
+  return [shown(progress), total !== undefined && `of ${shown(total)}`, message && shown(message)]
+    .filter(Boolean)
+    .join(' ');
+}
+
 export function eventText(event: OperationEvent): string {
   switch (event.type) {
     case 'verifying':
@@ -45,6 +60,10 @@ export function eventText(event: OperationEvent): string {
       return 'waiting for the owner of the home to finish';
     case 'approval_needed':
       return `${event.gate} makes this call wait for an operator: station approve ${event.id}`;
+    case 'server_notification':
+      return `${event.plugin}: ${notificationText(event.method, event.params)}`;
+    case 'client_request':
+      return `the server asks the client for ${event.method}`;
     case 'commit_status_failed':
       return `warning[${event.problem.code}]: the commit status was not set, and the next pass tries again: ${event.problem.message}`;
     case 'run':

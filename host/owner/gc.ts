@@ -2,6 +2,7 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { LEDGER_ARTIFACTS, LEDGER_GARBAGE } from '../../reconciler/ledger/retention.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { SERVER_LOG_PREFIX } from '../../station/invoke/server-logs.js';
 import type { Station } from '../../station/station.js';
 
 export type GcRequest = { dry_run: boolean; keep_days: number };
@@ -43,6 +44,12 @@ const GARBAGE: Record<string, Garbage> = {
     key: 'rowid',
     bytes: '(SELECT total(octet_length(event)) FROM run_events WHERE run = runs.id)',
     where: `NOT ${UNENDED_RUN} AND (SELECT max(event ->> 'at') FROM run_events WHERE run = runs.id) <= ${CUTOFF}`,
+  },
+  server_logs: {
+    table: 'settings',
+    key: 'name',
+    bytes: 'octet_length(value)',
+    where: `name GLOB '${SERVER_LOG_PREFIX}*' AND value ->> 'at' <= ${CUTOFF}`,
   },
   ...LEDGER_GARBAGE,
   artifacts: {

@@ -9,6 +9,7 @@ import { Station } from '../../station/station.js';
 import { builderService } from '../builder/service.js';
 import { type Following, type Home, requireFollowing } from '../home/home.js';
 import { openPorts, type OpenPorts } from '../ports.js';
+import { ClientRequests } from './client-requests.js';
 import { CommitStatusReporter } from './commit-status.js';
 import type { HomeLock } from './lock.js';
 import { Passes } from './passes.js';
@@ -33,6 +34,7 @@ export class Owner {
     passed: (...args) => this.events.emit('pass', ...args),
     emit: (event) => event.type === 'probation' && this.events.emit('probation', event.plugin),
   });
+  readonly clientRequests = new ClientRequests();
   readonly following: Following;
   readonly station: Station;
   readonly ledger: Ledger;
@@ -64,6 +66,7 @@ export class Owner {
       this.events.emit('fault', error),
     );
     this.events.on('pass', (report) => this.commitStatus.report(report));
+    this.events.on('pass', () => this.#ports.servers.tidy((digest) => this.station.registry.servesArtifact(digest)));
     this.station.recover();
   }
 

@@ -4,6 +4,7 @@ import { accessSync, constants, readFileSync, statfsSync, statSync } from 'node:
 import { createRequire } from 'node:module';
 import { publicKeyText } from '../../adapters/git/ssh-signature.js';
 import { openWasmRuntimes } from '../../adapters/runtimes/sandboxed.js';
+import { workDirectories } from '../../adapters/directories/work.js';
 import { openSandbox } from '../../adapters/sandbox/sandbox.js';
 import { Ledger } from '../../reconciler/ledger/ledger.js';
 import { short } from '../../schemas/digest.js';
@@ -164,8 +165,10 @@ export const CHECKS: DoctorCheck[] = [
     name: 'native-process',
     hint: SANDBOX_HINT,
     async run() {
-      const sandbox = openSandbox({ prestart: false });
-      const found = await sandbox.unavailable().finally(() => sandbox.close());
+      const found = await withTempFolder('doctor', (folder) => {
+        const sandbox = openSandbox(workDirectories(folder), { prestart: false });
+        return sandbox.unavailable().finally(() => sandbox.close());
+      });
       if (found) throw StationError.from({ ...found, hint: SANDBOX_HINT });
       return 'confines a sample process';
     },

@@ -1,6 +1,7 @@
 // Finds who gains or loses what, and which judges get weaker. A field without a rule still shows, in plainer words.
 import { sha256, short } from '../../schemas/digest.js';
 import type { BlackoutWindow, Contract, Manifest, Service, Signer } from '../../schemas/documents.js';
+import { hostText } from '../../schemas/hosts.js';
 import { same } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
 import type { Config } from '../load/config.js';
@@ -28,6 +29,10 @@ function windowText({ from, to, days, time_zone }: BlackoutWindow): string {
 }
 
 function reachOf({ kind: _kind, api_version: _version, id: _id, http, ...others }: Service): string {
+  const { proxy, acp } = others;
+  if (proxy)
+    return `connections to ${proxy.hosts.map(hostText).join(', ') || 'no host'}${proxy.allow_private ? ', at private addresses too' : ''}`;
+  if (acp) return shown({ acp: { ...acp, hosts: acp.hosts.map(hostText) } });
   if (!http) return shown(others);
   const { methods, origin, paths, credential, ...more } = http;
   const carried = credential ? `with the credential ${shown(credential.from)}` : 'with no credential';
@@ -61,7 +66,8 @@ const KIND_RULES: Record<string, { noun: string; judges: boolean; rules: Rules; 
         'http.paths': { noun: 'path', more: 'gains' },
         'http.credential': { noun: 'credential', more: 'gains' },
         'toolchain.read': { noun: 'reading of', more: 'gains' },
-        'proxy.hosts': { noun: 'host', more: 'gains' },
+        'proxy.hosts': { noun: 'host', more: 'gains', show: hostText },
+        'acp.hosts': { noun: 'host', more: 'gains', show: hostText },
         'proxy.allow_private': { noun: 'private addresses', more: 'gains' },
       },
     },

@@ -1,7 +1,7 @@
 // The plan that a reviewer reads, as data. Whatever needs git or a running plugin to find out comes in as `ReviewFacts`.
 import type { Description, Manifest } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
-import { commandOf } from '../../schemas/server.js';
+import { serverCommands } from '../../schemas/server.js';
 import { stateAfterRefusal } from '../gate/outcome.js';
 import type { Config } from '../load/config.js';
 import { documentObjections } from '../plan/admission.js';
@@ -65,6 +65,14 @@ const MANIFEST: Rules = {
   requires: { noun: 'requirement', more: 'changes' },
 };
 
+/** All that a server says to a client: by command, and its instructions under its id. */
+function pinnedTexts(manifest: Manifest): Map<string, object> {
+  const texts = serverCommands(manifest).map(
+    ({ command, tool, prompt }) => [command, { ...(tool ?? prompt), name: undefined }] as const,
+  );
+  return new Map<string, object>([[manifest.id, { instructions: manifest.server?.instructions }], ...texts]);
+}
+
 function toolChanges(
   { descriptions }: ReviewFacts,
   id: string,
@@ -73,13 +81,14 @@ function toolChanges(
 ): Pick<PluginChange, 'tools' | 'undescribed'> {
   const { before, after } = descriptions.get(id) ?? {};
   const tools = (manifest: Manifest | undefined, side: typeof before): Map<string, object> => {
-    if (manifest?.runtime === 'mcp-stdio')
-      return new Map(manifest.tools?.map(({ name, ...rest }) => [commandOf(id, name), rest]));
+    if (manifest?.runtime === 'mcp-stdio') return pinnedTexts(manifest);
     return new Map(side && 'commands' in side ? side.commands.map(({ name, ...rest }) => [name, rest]) : []);
   };
   const [old, fresh] = [tools(was, before), tools(now, after)];
   // A schema is shown whole where it is new, and key by key where it changed.
-  const whole: Rules = { input_schema: { noun: 'input_schema', more: 'changes' } };
+  const whole: Rules = Object.fromEntries(
+    ['input_schema', 'output_schema', 'annotations'].map((noun) => [noun, { noun, more: 'changes' }]),
+  );
   return {
     tools: keysOf(fresh).flatMap((name) =>
       differences(old.has(name) ? {} : whole, old.get(name), fresh.get(name)).map((found) => ({
@@ -107,6 +116,7 @@ function pluginChange(
     version: undefined,
     sha256: undefined,
     tools: undefined,
+    server: undefined,
   });
   const pinned_in = facts.pinned_before.get(id) ?? null;
   return {

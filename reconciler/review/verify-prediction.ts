@@ -65,7 +65,7 @@ function reviewedBuilds(build: BuildSource, { station, base }: Prediction, untri
 function serviceAskedBy({ records }: Station, plugin: string): string | undefined {
   const [smoke] = records.latest(1, plugin);
   const asked = smoke && records.get(smoke.id)?.effects.find(({ outcome }) => outcome === 'service_unavailable');
-  return asked && (asked.target === 'CONNECT' ? 'the network' : `the service ${asked.target}`);
+  return asked && (/^(DNS|CONNECT) /.test(asked.target) ? 'the network' : `the service ${asked.target}`);
 }
 
 /** A station waits for a missing file, but for a working tree the answer is simply no. */
@@ -110,6 +110,10 @@ function resultsOf(
     }
     const gaps = [
       untried.get(plugin),
+      change &&
+        isCandidate(change) &&
+        station.describedFromPins.has(change.manifest.sha256) &&
+        'it needs the network to list its tools, so it was described from its pins here',
       needs(subject) && `its smoke test could not be tried here, since it needs ${needs(subject)}`,
     ].filter(Boolean);
     return {

@@ -84,11 +84,9 @@ export class ProbeService {
     if (!serving) return null;
     const identity = { sha256: serving.manifest.sha256, generation: serving.generation };
     try {
-      return {
-        ...identity,
-        description: await this.#station.describe(serving.manifest, serving.grant, signal),
-        error: null,
-      };
+      const description = await this.#station.describe(serving.manifest, serving.grant, signal);
+      const fromPins = this.#station.describedFromPins.has(identity.sha256);
+      return { ...identity, description, ...(fromPins && { from_pins: true }), error: null };
     } catch (error) {
       return { ...identity, description: null, error: this.#failure(problemOf(error)) };
     }

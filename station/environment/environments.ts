@@ -4,6 +4,7 @@ import { type Environment, RESOLVE } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
+import type { ServerMethod } from '../../schemas/server.js';
 import { isWithheld } from '../invoke/authority.js';
 import { withoutCapabilities } from '../registry/describe.js';
 import type { Serving } from '../registry/registry.js';
@@ -66,9 +67,13 @@ export class Environments {
   usable(live: Live, tools = live.tools): Tool<LiveMember>[] {
     const { registry } = this.deps;
     const now = this.get(live.environment.id);
+    // A server may have hundreds of tools, and its manifest is read with its grant.
+    const grants = new Map(
+      [...new Set(tools.map(({ member }) => member))].map((one) => [one, registry.latestOf(one)?.grant]),
+    );
     return tools.filter(({ name, command, member }) => {
       const { manifest } = member;
-      const grant = registry.latestOf(member)?.grant;
+      const grant = grants.get(member);
       const selected =
         now &&
         (member.guest || now.plugins.includes(manifest.id)) &&
@@ -85,8 +90,11 @@ export class Environments {
   }
 
   /** The usable tools that callers are shown. Calling a tool that its service withholds gets that service's reason. */
-  listed(live: Live): Tool<LiveMember>[] {
-    return this.usable(live).filter(({ member, command }) => !isWithheld(member.grant, command, this.deps.services));
+  listed(live: Live, method: ServerMethod = 'tools/call'): Tool<LiveMember>[] {
+    const tools = live.tools.filter((tool) => tool.method === method);
+    return this.usable(live, tools).filter(
+      ({ member, command }) => !isWithheld(member.grant, command, this.deps.services),
+    );
   }
 
   /** The plugins that serve. */

@@ -1,6 +1,5 @@
 // E2. One resolver serves `validate`, the gate's dry run, and every caller: exact selection, config, bounds,
 // dependency order, and no duplicate tool or action. It gives a whole environment or none.
-import { sha256 } from '../../schemas/digest.js';
 import {
   LOOP_KIND,
   RESOLVE,
@@ -15,8 +14,10 @@ import {
 import { nextAfter, problemOf, StationError, type Code } from '../../schemas/errors.js';
 import { isContributions } from '../../schemas/generated/validators.js';
 import type { Json } from '../../schemas/json.js';
+import { type ServerCommand, serverCommands } from '../../schemas/server.js';
 import { violationText } from '../../schemas/violation.js';
 import { pastBound } from './bound.js';
+import { withWireNames } from './wire-names.js';
 
 export interface Member {
   manifest: Manifest;
@@ -39,7 +40,8 @@ export interface BoundCommand<M extends Member> {
   command: string;
 }
 
-export interface Tool<M extends Member> extends BoundCommand<M> {
+/** An MCP server's prompts and resources are tools too, with another `method`, so that they are selected and gated alike. */
+export interface Tool<M extends Member> extends BoundCommand<M>, ServerCommand {
   name: string;
   /** The name as the strictest clients and models take it. */
   wire_name: string;
@@ -69,13 +71,6 @@ export class ResolutionError extends StationError {
   ) {
     super(code, message);
   }
-}
-
-const WIRE_NAME_CHARS = 64;
-
-export function wireName(name: string): string {
-  const safe = name.replaceAll('.', '_');
-  return safe.length <= WIRE_NAME_CHARS ? safe : `${safe.slice(0, WIRE_NAME_CHARS - 9)}_${sha256(name).slice(0, 8)}`;
 }
 
 async function select<M extends Member>(
@@ -168,18 +163,18 @@ function requireUnique<Item extends { member: Member }>(
   }
 }
 
-function toolsOf<M extends Member>(member: M, { tools }: Contributions): Tool<M>[] {
-  return tools.map(({ command, name = command, description, input_schema }) => {
-    const described = member.description.commands.find((one) => one.name === command);
-    return {
-      member,
-      command,
-      name,
-      wire_name: wireName(name),
-      description: description ?? described?.description,
-      input_schema: input_schema ?? described?.input_schema,
-    };
-  });
+function toolsOf<M extends Member>(member: M, { tools }: Contributions): Omit<Tool<M>, 'wire_name'>[] {
+  const descriptions = new Map(member.description.commands.map((one) => [one.name, one]));
+  const pins = new Map(serverCommands(member.manifest).map((one) => [one.command, one]));
+  return tools.map(({ command, name = command, description, input_schema }) => ({
+    member,
+    command,
+    method: 'tools/call',
+    ...pins.get(command),
+    name,
+    description: description ?? descriptions.get(command)?.description,
+    input_schema: input_schema ?? descriptions.get(command)?.input_schema,
+  }));
 }
 
 function loopOf<M extends Member>(
@@ -203,10 +198,23 @@ async function assemble<M extends Member>(environment: Environment, lookup: Plug
   for (const member of inDependencyOrder(await select(environment, lookup))) {
     members.push({ member, contributions: await contributionsOf(member, environment, lookup) });
   }
-  const tools = members.flatMap(({ member, contributions }) => toolsOf(member, contributions));
+  const tools = members.flatMap(({ member, contributions }) =>
+    withWireNames(toolsOf(member, contributions), environment.id),
+  );
   const contributed = <Item>(pick: (contributions: Contributions) => Item[]): (Item & { member: M })[] =>
     members.flatMap(({ member, contributions }) => pick(contributions).map((item) => ({ ...item, member })));
-  requireUnique('tool_repeated', 'tool', tools, ({ wire_name }) => wire_name);
+  requireUnique(
+    'tool_repeated',
+    'tool',
+    tools.filter(({ prompt }) => !prompt),
+    ({ wire_name }) => wire_name,
+  );
+  requireUnique(
+    'tool_repeated',
+    'prompt',
+    tools.filter(({ prompt }) => prompt),
+    ({ wire_name }) => wire_name,
+  );
   const actions = contributed(({ action_kinds }) => action_kinds.map((kind) => ({ kind })));
   requireUnique('action_repeated', 'action kind', actions, ({ kind }) => kind);
   const unknown = environment.tools?.find((name) => !tools.some((tool) => tool.name === name));

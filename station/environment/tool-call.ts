@@ -3,8 +3,10 @@ import type { HookPoint, Reaction, Ruling } from '../../schemas/documents.js';
 import { problemOf, StationError, type Problem } from '../../schemas/errors.js';
 import { isReaction, isRuling, type Validator } from '../../schemas/generated/validators.js';
 import type { Json } from '../../schemas/json.js';
+import type { ServerMethod } from '../../schemas/server.js';
 import { violationText } from '../../schemas/violation.js';
 import type { Invocation } from '../invoke/records.js';
+import type { ClientChannel } from '../ports.js';
 import type { Station } from '../station.js';
 import type { WaitingCall } from './approvals.js';
 import type { Live, LiveMember } from './environments.js';
@@ -21,6 +23,8 @@ export interface ToolCallContext {
   refresh(): Promise<Live>;
   onWait(call: WaitingCall): void;
   onInvocation(invocation: Invocation): void;
+  /** For an MCP client: the way back to it, from the plugin whose tool it calls. */
+  clientFor?(plugin: string): ClientChannel;
   /** In a run: called when a tool call has passed its gates and is about to have effects. */
   onRun?(): void;
   /** In a run: what the kernel has committed for a plugin. */
@@ -42,13 +46,19 @@ export type HookedResult = ToolResult & { hooks: HookResult[] };
 /** Each decision overrides those before it in this list. */
 const DECISIONS: Ruling['decision'][] = ['allow', 'result', 'wait', 'block'];
 
+/** Clients make these requests unasked, at start-up or at each key, so no operator is asked to approve them. */
+const UNATTENDED: ServerMethod[] = ['resources/list', 'resources/templates/list', 'completion/complete'];
+
 export async function invokeBound(
   callContext: ToolCallContext,
   { member, command }: BoundCommand<LiveMember>,
   input: Json,
+  client?: ClientChannel,
 ): Promise<Invocation> {
   const { station, allocation, caller, signal } = callContext;
-  const invocation = await (await station.invoker.begin({ command, input, allocation, caller, signal }, member)).ended;
+  const invocation = await (
+    await station.invoker.begin({ command, input, allocation, caller, signal, client }, member)
+  ).ended;
   callContext.onInvocation(invocation);
   return invocation;
 }
@@ -112,16 +122,17 @@ async function rulingsOn(
   return rulings.sort((a, b) => DECISIONS.indexOf(b.decision) - DECISIONS.indexOf(a.decision));
 }
 
-function usableTool({ station, live }: ToolCallContext, name: string): Tool<LiveMember> {
-  const named = live.tools.filter((one) => one.name === name || one.wire_name === name);
+export function usableTool({ station, live }: ToolCallContext, name: string, method: ServerMethod): Tool<LiveMember> {
+  const named = live.tools.filter((one) => one.method === method && (one.name === name || one.wire_name === name));
   const [tool] = station.environments.usable(live, named);
   if (tool) return tool;
   const why = named.length > 0 ? ': it was revoked or withdrawn' : '';
-  throw new StationError('tool_unknown', `the environment ${live.environment.id} offers no tool ${name}${why}`);
+  const what = method === 'prompts/get' ? 'prompt' : 'tool';
+  throw new StationError('tool_unknown', `the environment ${live.environment.id} offers no ${what} ${name}${why}`);
 }
 
 /** A call may wait long, for an approval or a cold replacement. After each wait it meets the gates and the tool that serve by then. */
-async function gated(given: ToolCallContext, name: string, input: Json): Promise<ToolResult> {
+async function gated(given: ToolCallContext, { name, method }: Tool<LiveMember>, input: Json): Promise<ToolResult> {
   const { station, allocation, caller, signal } = given;
   const approved = new Set<string>();
   for (let callContext = given; ; callContext = { ...given, live: await given.refresh() }) {
@@ -129,6 +140,8 @@ async function gated(given: ToolCallContext, name: string, input: Json): Promise
     const waits = rulings.filter(({ decision, key }) => decision === 'wait' && !approved.has(key));
     if (waits[0]) {
       const { gate, reason = null } = waits[0];
+      if (UNATTENDED.includes(method))
+        throw new StationError('tool_blocked', `${gate} would have ${name} wait for approval, which a list cannot`);
       const environment = callContext.live.environment.id;
       const call = { environment, tool: name, input, allocation, caller, gate, reason };
       await station.approvals.wait(call, signal, (waiting) => given.onWait(waiting));
@@ -136,7 +149,7 @@ async function gated(given: ToolCallContext, name: string, input: Json): Promise
       continue;
     }
     // No ruling and no approval widens permission, and the tool may have been removed meanwhile.
-    const tool = usableTool(callContext, name);
+    const tool = usableTool(callContext, name, method);
     const supplied = rulings.find((ruling) => ruling.decision === 'result');
     if (supplied) return { invocation: null, output: supplied.output ?? null, error: null };
     if (station.leases.pause(tool.member.manifest.id)) {
@@ -144,15 +157,25 @@ async function gated(given: ToolCallContext, name: string, input: Json): Promise
       continue;
     }
     callContext.onRun?.();
-    const { id, output, error } = await invokeBound(callContext, tool, input);
+    const { id, output, error } = await invokeBound(
+      callContext,
+      tool,
+      input,
+      given.clientFor?.(tool.member.manifest.id),
+    );
     return { invocation: id, output, error };
   }
 }
 
 /** `given` is the tool's name or its wire name. It throws only if there is no such tool; any other failure is the result. */
-export async function callTool(callContext: ToolCallContext, given: string, input: Json): Promise<HookedResult> {
-  const { name } = usableTool(callContext, given);
-  const result = await gated(callContext, name, input).catch((error: unknown) => ({
+export async function callTool(
+  callContext: ToolCallContext,
+  given: string,
+  input: Json,
+  method: ServerMethod = 'tools/call',
+): Promise<HookedResult> {
+  const tool = usableTool(callContext, given, method);
+  const result = await gated(callContext, tool, input).catch((error: unknown) => ({
     invocation: null,
     output: null,
     error: problemOf(error),
@@ -162,6 +185,6 @@ export async function callTool(callContext: ToolCallContext, given: string, inpu
     ...result,
     hooks: callContext.signal.aborted
       ? []
-      : await runHooks(callContext, 'after-tool', { tool: name, input, output: result.output, error }),
+      : await runHooks(callContext, 'after-tool', { tool: tool.name, input, output: result.output, error }),
   };
 }

@@ -12,7 +12,6 @@ import {
 } from '../../schemas/documents.js';
 import { type Problem, StationError } from '../../schemas/errors.js';
 import { type Json, same } from '../../schemas/json.js';
-import { clip } from '../../schemas/text.js';
 import type { ServiceAdapter, ServiceContext, Services, SettingsCheck } from '../ports.js';
 
 /** A service, with its settings bound. */
@@ -112,16 +111,4 @@ export function isWithheld(grant: Grant, command: string, services: Services): b
     const { adapter, settings } = adapterOf(service, services);
     return adapter?.withholds?.(settings, command);
   });
-}
-
-const withPort = (host: string): string => (/:\d+$/.test(host) ? host : `${host}:443`).toLowerCase();
-
-/** The caller's proxy service that lists `host:port` at this moment. With `only`, no other service will do. */
-export function proxyFor(authority: PluginAuthority, target: string, only?: string): [string, ProxyService] {
-  authority.require('service-call');
-  const found = [...authority.proxies()].find(
-    ([name, { hosts }]) => name === (only ?? name) && hosts.some((host) => withPort(host) === withPort(target)),
-  );
-  if (found) return found;
-  throw new StationError('capability_denied', `no proxy service of the grant lists ${clip(target, 300)}`);
 }

@@ -1,18 +1,18 @@
 // K3. Every effect passes one broker, bound to its invocation's allocation. It checks the request and the
 // current grant each time, and charges the call and byte budgets.
 import { isUtf8 } from 'node:buffer';
-import type { Duplex } from 'node:stream';
 import type { Capability } from '../../schemas/documents.js';
 import { type Code, problemOf, StationError } from '../../schemas/errors.js';
+import { stringifyExact } from '../../schemas/exact-json.js';
 import { type CallLimits, LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import { type CallEnd, parseJson } from '../execute.js';
-import type { Directory, Effect, EffectAnswer, Tunnel } from '../ports.js';
+import type { Directory, Effect, EffectAnswer } from '../ports.js';
 import type { Capture } from '../workspace/capture.js';
 import type { KeptCopy } from '../workspace/kept-copy.js';
 import type { DirectoryAccess, Materializations } from '../workspace/materializations.js';
 import type { Workspace } from '../workspace/workspace.js';
-import { type Authority, type PluginAuthority, proxyFor } from './authority.js';
+import type { Authority } from './authority.js';
 
 export interface EffectRecord {
   number: number;
@@ -22,6 +22,12 @@ export interface EffectRecord {
   bytes: number;
   /** `started` stays only where the station died before the service answered. */
   outcome: 'started' | 'done' | Code;
+}
+
+/** An effect that lasts, such as a connection. Neither method throws. */
+export interface OpenEffect {
+  charge(bytes: number): void;
+  end(failure?: Code): void;
 }
 
 /** Where effects are written down. */
@@ -59,7 +65,7 @@ function targetOf(effect: Effect): string {
 
 export class Broker {
   readonly #ending = new AbortController();
-  /** The service calls and connections that are still running. */
+  /** The service calls that are still running. */
   readonly #serving = new Map<AbortController, Promise<unknown>>();
   /** Checks on authority that a process or service is still using, and will not ask the broker for again. */
   readonly #checks = new Set<() => void>();
@@ -138,47 +144,40 @@ export class Broker {
     return this.#withAccess(this.signal, (access) => materializations.withKeptCopy(workspace, copy, access, work));
   }
 
-  /** Lets a server open one connection to `host:port`, as an effect, for as long as the grant allows it. */
-  tunnel(authority: PluginAuthority, target: string): Tunnel {
-    this.signal.throwIfAborted();
-    const record = this.#record('call', `CONNECT ${target}`, 0);
-    try {
+  /** Starts an effect that the broker does not carry out itself. Undefined if the call may have no more effects. */
+  begin(target: string): OpenEffect | undefined {
+    const record = this.#attempt(() => {
       this.#count();
-      const [name, settings] = proxyFor(authority, target);
-      record.target = `${name} ${record.target}`;
-      this.journal.commit([{ ...record, outcome: 'started' }]);
-      const stop = new AbortController();
-      const recheck = (): void => {
-        const [, now] = proxyFor(authority, target, name);
-        if (settings.allow_private && !now.allow_private)
-          throw new StationError('capability_denied', `the service ${name} no longer allows private addresses`);
-      };
-      let done: Tunnel['done'] = () => {};
-      const closed = new Promise<Parameters<Tunnel['done']>>((resolve) => (done = (...told) => resolve(told)));
-      const noted = this.whileChecking(recheck, () => closed).then(([bytes, outcome]) => {
-        // A connection that is merely still open when its call ends has not failed.
-        const ended = Object.assign(record, {
-          outcome: outcome === 'cancelled' && !this.signal.aborted ? 'done' : outcome,
-        });
-        this.journal.note(ended);
-        this.#charge(ended, bytes);
-      });
-      this.#serving.set(
-        stop,
-        noted.catch(() => {}).finally(() => this.#serving.delete(stop)),
-      );
-      return { settings, signal: AbortSignal.any([stop.signal, this.signal]), done };
-    } catch (error) {
-      this.journal.note({ ...record, outcome: problemOf(error).code });
-      throw error;
-    }
+      const started = this.#record('call', target, 0);
+      this.journal.commit([{ ...started, outcome: 'started' }]);
+      return started;
+    });
+    if (!record) return undefined;
+    return {
+      charge: (bytes) => this.#attempt(() => this.#charge(record, bytes)),
+      end: (failure) => {
+        const cut = this.signal.aborted ? problemOf(this.signal.reason).code : undefined;
+        this.journal.note({ ...record, outcome: failure ?? cut ?? 'done' });
+      },
+    };
   }
 
-  /** Closes a connection that a server opened where there is no real proxy, and records that it tried. */
-  refuseConnection(socket: Duplex): void {
-    socket.destroy();
-    if (this.#effects < this.limits.host_calls)
-      this.journal.note({ ...this.#record('call', 'CONNECT', 0), outcome: 'service_unavailable' });
+  /** Records an effect that a process attempted and was refused. */
+  noteRefusal(target: string, outcome: Code): void {
+    this.#attempt(() => {
+      this.#count();
+      this.journal.note({ ...this.#record('call', target, 0), outcome });
+    });
+  }
+
+  /** For effects of a process, where nobody is there to catch an error: any error ends the call. */
+  #attempt<Result>(work: () => Result): Result | undefined {
+    try {
+      return this.signal.aborted ? undefined : work();
+    } catch (error) {
+      this.end(StationError.from(problemOf(error)));
+      return undefined;
+    }
   }
 
   #withAccess<Result>(signal: AbortSignal, work: (access: DirectoryAccess) => Promise<Result>): Promise<Result> {
@@ -284,7 +283,7 @@ export class Broker {
         .catch(() => {})
         .finally(() => this.#serving.delete(stop)),
     );
-    const answer = JSON.stringify(await answered.finally(() => this.signal.removeEventListener('abort', onEnd)));
+    const answer = stringifyExact(await answered.finally(() => this.signal.removeEventListener('abort', onEnd)));
     this.#charge(record, Buffer.byteLength(answer));
     this.journal.note(record);
     return answer;

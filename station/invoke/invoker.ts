@@ -1,11 +1,14 @@
 // K2. An invocation is bound to generation, digest, policy revision, allocation, config commit and caller.
 import { randomUUID } from 'node:crypto';
-import type { Grant } from '../../schemas/documents.js';
+import type { Grant, Manifest } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
+import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
+import { mapping } from '../../schemas/guards.js';
 import { type Json, nestsDeeper, same } from '../../schemas/json.js';
 import { isProcess, LIMITS, limitsFor } from '../../schemas/limits.js';
+import { serverCommands, variablesIn } from '../../schemas/server.js';
 import { type CallEnd, execute } from '../execute.js';
-import type { Call, Directory, Lane } from '../ports.js';
+import type { Call, ClientChannel, Directory, Lane, ServerRequest } from '../ports.js';
 import { label } from '../registry/admission.js';
 import type { Serving } from '../registry/registry.js';
 import { revokedProblem } from '../registry/revocations.js';
@@ -13,8 +16,8 @@ import type { Station } from '../station.js';
 import { authorityOf, type PluginAuthority } from './authority.js';
 import { Broker } from './broker.js';
 import type { Invocation } from './records.js';
-import { asServer, secretsOf, toolOf } from './server-call.js';
-import { usesState } from './server-process.js';
+import { NO_CLIENT } from './server-channel.js';
+import { asServer, secretsOf } from './server-start.js';
 
 export interface InvokeRequest {
   command: string;
@@ -23,6 +26,8 @@ export interface InvokeRequest {
   caller: string;
   /** Aborting it cancels the call. */
   signal?: AbortSignal;
+  /** Where an MCP server's notifications and requests go. */
+  client?: ClientChannel;
 }
 
 /** What a call runs on. Without a policy revision the grant is only proposed. */
@@ -40,9 +45,18 @@ function inputText(input: Json): string {
   if (nestsDeeper(input, LIMITS.nesting_depth)) {
     throw new StationError('input_invalid', `the input nests more than ${LIMITS.nesting_depth} levels deep`);
   }
-  const text = JSON.stringify(input);
+  const text = stringifyExact(input);
   if (Buffer.byteLength(text) <= LIMITS.input_bytes) return text;
   throw new StationError('input_invalid', `the input is larger than ${LIMITS.input_bytes} bytes`);
+}
+
+/** The input of a tool or a prompt is its arguments. That of any other command is the request's parameters. */
+function serverRequest(manifest: Manifest, command: string, input: Json): ServerRequest {
+  const found = serverCommands(manifest).find((one) => one.command === command);
+  if (!found) throw new StationError('command_unknown', `${manifest.id} pins nothing for the command ${command}`);
+  if (!mapping(input)) throw new StationError('input_invalid', `the input of ${command} must be an object`);
+  const { name } = found.tool ?? found.prompt ?? {};
+  return { method: found.method, params: name === undefined ? input : { name, arguments: input } };
 }
 
 function newInvocation(
@@ -130,11 +144,14 @@ export class Invoker {
       perform: broker.perform,
     };
     const run = (directory?: Directory): Promise<CallEnd> =>
-      execute(runtimes, manifest.runtime, { ...call, directory, has_services: grant.services.length > 0 }).finally(() =>
-        broker.stopServices(),
-      );
+      execute(
+        runtimes,
+        manifest.runtime,
+        { ...call, directory, has_services: grant.services.length > 0 },
+        parseExact,
+      ).finally(() => broker.stopServices());
     const work = (): Promise<CallEnd> => {
-      if (manifest.runtime === 'mcp-stdio') return this.#callServer(binding, allocation, call, authority, broker);
+      if (manifest.runtime === 'mcp-stdio') return this.#callServer(binding, request, call, authority, broker);
       return isProcess(manifest.runtime) ? broker.inDirectory(broker.signal, run) : run();
     };
     const ended = broker.during(signal, work).then((ending) => record.end(ending));
@@ -151,33 +168,34 @@ export class Invoker {
 
   async #callServer(
     { manifest, generation, policy_revision }: Binding,
-    allocation: string,
-    { artifact, entry: { command, input }, limits, lane }: Call & { entry: { kind: 'invoke' } },
+    { allocation, command, input, client = NO_CLIENT }: InvokeRequest,
+    { artifact, limits, lane }: Call,
     authority: PluginAuthority,
     broker: Broker,
   ): Promise<CallEnd> {
     const { allocations, serverProcesses, ports } = this.deps;
-    if (!input.startsWith('{')) throw new StationError('input_invalid', `the input of ${command} must be an object`);
     const server = asServer(manifest);
+    const request = serverRequest(manifest, command, input);
     const live = lane === 'live';
     const sources = authority.secrets();
     const stillGranted = (): void => {
       if (!same(authority.secrets(), sources))
         throw new StationError('capability_denied', `the grant of ${manifest.id} no longer gives one of its secrets`);
     };
-    const output = await broker.whileChecking(stillGranted, async () =>
+    const answer = await broker.whileChecking(stillGranted, async () =>
       serverProcesses.serve({ plugin: manifest.id, generation, policy_revision, allocation }, live, {
         manifest: server,
         artifact,
-        tool: toolOf(manifest, command),
-        input,
+        request,
+        client,
         limits,
         broker,
-        secrets: await secretsOf(sources, ports.readSecret),
+        secrets: await secretsOf(sources, ports.readSecret, server.run),
         authority,
-        state: live && usesState(server.run) ? allocations.stateOf(manifest.id) : undefined,
+        state: live && variablesIn(server.run).folders.includes('state') ? allocations.stateOf(manifest.id) : undefined,
+        keepLog: this.deps.logKeeper(manifest.id),
       }),
     );
-    return { output, error: null, fuel: 0 };
+    return { ...answer, fuel: 0 };
   }
 }

@@ -1,5 +1,6 @@
 // K2 and K4. An invocation is recorded before its first effect, and its failure is recorded as it was.
 import { problem, type Problem } from '../../schemas/errors.js';
+import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import type { Json } from '../../schemas/json.js';
 import type { Store } from '../store/store.js';
 import type { EffectRecord, Journal } from './broker.js';
@@ -59,7 +60,7 @@ export class OpenRecord implements Journal {
     const [{ id }, ended_at] = [this.invocation, new Date().toISOString()];
     this.#write(this.#unwritten, () => {
       const sql = 'UPDATE invocations SET state = ?, ended_at = ?, fuel = ?, error = ?, output = ? WHERE id = ?';
-      this.store.run(sql, state, ended_at, Math.round(fuel), JSON.stringify(error), JSON.stringify(output), id);
+      this.store.run(sql, state, ended_at, Math.round(fuel), JSON.stringify(error), stringifyExact(output), id);
     });
     return { ...this.invocation, state, ended_at, fuel, error, output };
   }
@@ -104,7 +105,9 @@ export class Records {
 
   get(id: string): InvocationRecord | undefined {
     const sql = `SELECT json_object(${SUMMARY}, 'input', json(input), 'output', json(output)) FROM invocations WHERE id = ?`;
-    const [invocation] = this.store.parsed<Omit<InvocationRecord, 'effects'>>(sql, id);
+    const [invocation] = this.store
+      .values<string>(sql, id)
+      .map((text) => parseExact(text) as unknown as InvocationRecord);
     const effects = 'SELECT number, kind, target, bytes, outcome FROM effects WHERE invocation = ? ORDER BY number';
     return invocation && { ...invocation, effects: this.store.rows<EffectRecord>(effects, id) };
   }

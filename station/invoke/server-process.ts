@@ -1,30 +1,28 @@
 // One MCP server and its directories. It runs only while a call to it does.
-import type { Duplex } from 'node:stream';
-import { within } from '../../schemas/abort.js';
-import type { Manifest, PinnedTool, ServerRun } from '../../schemas/documents.js';
-import type { StationError } from '../../schemas/errors.js';
-import { type Json, same } from '../../schemas/json.js';
-import type { CallLimits } from '../../schemas/limits.js';
+import type { Problem } from '../../schemas/errors.js';
+import { same } from '../../schemas/json.js';
+import { failureText, type ServerAnswer, withNote } from '../../schemas/server-answer.js';
+import { type ServerListing, variablesIn } from '../../schemas/server.js';
 import type { Artifact, Directory, Ports, Secret, Server } from '../ports.js';
-import { requireTools } from '../registry/describe.js';
+import { requirePinned } from './server-pins.js';
 import { applyCapture } from '../workspace/capture.js';
-import type { Materializations } from '../workspace/materializations.js';
 import { KeptCopy } from '../workspace/kept-copy.js';
+import type { Materializations } from '../workspace/materializations.js';
 import type { Workspace } from '../workspace/workspace.js';
 import type { PluginAuthority } from './authority.js';
-import type { Broker } from './broker.js';
+import { type Exchange, exchange } from './server-exchange.js';
+import { type LogKeeper, withLogKept } from './server-logs.js';
+import { ServerNetwork } from './server-network.js';
+import { clientFeaturesOf, scrubberOf, type ServerManifest } from './server-start.js';
 
-export interface ServerCall {
-  manifest: Manifest & { run: ServerRun; tools: PinnedTool[] };
+export interface ServerCall extends Exchange {
+  manifest: ServerManifest;
   artifact: Artifact;
-  tool: string;
-  input: string;
-  limits: CallLimits;
-  broker: Broker;
   secrets: Record<string, Secret>;
   authority: PluginAuthority;
   /** Where `${state}` is kept. Without one, what the server leaves there is dropped. */
   state: Workspace | undefined;
+  keepLog: LogKeeper;
 }
 
 export class ServerProcess {
@@ -32,16 +30,16 @@ export class ServerProcess {
   #files: KeptCopy | undefined;
   #state: KeptCopy | undefined;
   #secrets: string[] = [];
-  #verified: PinnedTool[] | undefined;
-  #connect: ((socket: Duplex) => void) | undefined;
+  #verified: ServerListing | undefined;
+  readonly #network = new ServerNetwork();
 
   constructor(
     private readonly ports: Ports,
     private readonly materializations: Materializations,
   ) {}
 
-  /** Gives the result or the server's refusal. If it throws, the caller must end this process. */
-  async serve(call: ServerCall): Promise<Json | StationError> {
+  /** If it throws, the caller must end this process. */
+  async serve(call: ServerCall): Promise<ServerAnswer> {
     const files = (this.#files ??= await this.#newCopy());
     return call.broker.inKeptCopy(files, (directory) => this.#withState(call, () => this.#ask(call, directory)));
   }
@@ -65,7 +63,7 @@ export class ServerProcess {
     { manifest, state, broker, limits }: ServerCall,
     work: () => Promise<Result>,
   ): Promise<Result> {
-    if (!usesState(manifest.run)) return work();
+    if (!variablesIn(manifest.run).folders.includes('state')) return work();
     const copy = (this.#state ??= await this.#newCopy());
     if (!state) return work();
     return this.materializations.inTurn(state.name, broker.signal, async () => {
@@ -82,53 +80,53 @@ export class ServerProcess {
   }
 
   /** However the call ends, the server is stopped or dead by then. */
-  async #ask(call: ServerCall, workspace: Directory): Promise<Json | StationError> {
-    const { broker, limits } = call;
-    const sockets = new Set<Duplex>();
-    this.#connect = (socket) => {
-      sockets.add(socket.once('close', () => sockets.delete(socket)));
-      const { proxy } = this.ports.services;
-      if (proxy?.serve) proxy.serve(socket, async (target) => broker.tunnel(call.authority, target));
-      else broker.refuseConnection(socket);
-    };
+  async #ask(call: ServerCall, workspace: Directory): Promise<ServerAnswer> {
+    const { broker, authority, client, secrets, keepLog } = call;
+    const onFailure = ({ message }: Problem): void =>
+      client.notify('notifications/message', { level: 'warning', logger: 'stationmaster', data: message });
     try {
       broker.signal.throwIfAborted();
-      const server = await this.#running(call, workspace);
-      const exchange = this.#exchange(server, call).then((answer) => server.stop().then(() => answer));
-      return await within(limits.timeout_ms, broker.signal, exchange);
+      await this.#endIfUnusable(call);
+      const answer = await this.#network.during(
+        { authority, broker, scrub: scrubberOf(secrets), onFailure },
+        async () => {
+          const server = await this.#running(call, workspace);
+          return exchange(server, call, () => this.#checkListing(server, call));
+        },
+      );
+      const why = failureText(answer) !== undefined && this.#network.explanation();
+      return why ? withNote(answer, why.message, why.hint) : answer;
     } catch (error) {
+      const log = this.#server?.log() ?? '';
       await this.#kill();
-      throw error;
-    } finally {
-      this.#connect = undefined;
-      await broker.stopServices();
-      for (const socket of sockets) socket.destroy();
+      throw withLogKept(this.#network.explained(error), log, keepLog);
     }
   }
 
-  async #running(
-    { manifest, artifact, secrets, limits, authority }: ServerCall,
-    workspace: Directory,
-  ): Promise<Server> {
+  async #endIfUnusable({ secrets }: ServerCall): Promise<void> {
     const values = Object.values(secrets).map(({ value }) => value);
     if (!this.#server?.alive() || !same(values, this.#secrets)) await this.#kill();
     this.#secrets = values;
+  }
+
+  async #running({ manifest, artifact, secrets, limits }: ServerCall, workspace: Directory): Promise<Server> {
     this.#server?.resume();
-    const connect = (socket: Duplex): void => (this.#connect ? this.#connect(socket) : void socket.destroy());
-    const start = { artifact, run: manifest.run, workspace, state: this.#state?.path, secrets, limits };
-    return (this.#server ??= await this.ports.servers.start(
-      authority.proxies().size > 0 ? { ...start, connect } : start,
-    ));
+    return (this.#server ??= await this.ports.servers.start({
+      artifact,
+      run: manifest.run,
+      workspace,
+      state: this.#state?.path,
+      secrets,
+      scrub: scrubberOf(secrets),
+      limits,
+      features: clientFeaturesOf(manifest),
+      network: this.#network.forProcess(this.ports.services),
+    }));
   }
 
-  async #exchange(server: Server, { manifest, tool, input }: ServerCall): Promise<Json | StationError> {
-    const listed = await server.tools();
-    if (listed !== this.#verified) requireTools(listed, manifest.tools);
+  async #checkListing(server: Server, { manifest }: ServerCall): Promise<void> {
+    const listed = await server.listing();
+    if (listed !== this.#verified) requirePinned(listed, manifest);
     this.#verified = listed;
-    return server.call(tool, input);
   }
-}
-
-export function usesState({ args, env }: ServerRun): boolean {
-  return [...args, ...Object.values(env)].some((text) => text.includes('${state}'));
 }

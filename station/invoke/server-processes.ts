@@ -1,9 +1,8 @@
 // The MCP servers that are kept between calls: at most one for each generation and allocation.
 import { randomUUID } from 'node:crypto';
 import { unlessAborted } from '../../schemas/abort.js';
-import { StationError } from '../../schemas/errors.js';
-import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
+import type { ServerAnswer } from '../../schemas/server-answer.js';
 import type { Station } from '../station.js';
 import { type ServerCall, ServerProcess } from './server-process.js';
 
@@ -33,7 +32,7 @@ export class ServerProcesses {
   constructor(private readonly deps: Pick<Station, 'ports' | 'registry' | 'allocations' | 'materializations'>) {}
 
   /** Only live calls share a kept server. A test call gets a new one, which ends with the call. */
-  serve(serverKey: ServerKey, live: boolean, call: ServerCall): Promise<Json> {
+  serve(serverKey: ServerKey, live: boolean, call: ServerCall): Promise<ServerAnswer> {
     const { signal } = call.broker;
     const key = `server:${live ? Object.values(serverKey).join(':') : randomUUID()}`;
     return this.deps.materializations.inTurn(key, signal, async () => {
@@ -53,19 +52,17 @@ export class ServerProcesses {
     for (const [key, entry] of this.#entries) if (!entry.busy && !this.#mayBeKept(entry)) void this.#end(key, entry);
   }
 
-  async #use(key: string, entry: PoolEntry, call: ServerCall): Promise<Json> {
-    let answer: Json | StationError;
+  async #use(key: string, entry: PoolEntry, call: ServerCall): Promise<ServerAnswer> {
     let stays = false;
     try {
-      answer = await entry.process.serve(call);
+      const answer = await entry.process.serve(call);
       entry.idle_since = performance.now();
       stays = this.#mayBeKept(entry);
+      return answer;
     } finally {
       entry.busy = undefined;
       if (!stays) await this.#end(key, entry);
     }
-    if (answer instanceof StationError) throw answer;
-    return answer;
   }
 
   #mayBeKept({ serverKey, live, idle_since }: PoolEntry): boolean {

@@ -1,14 +1,13 @@
-import { within } from '../../schemas/abort.js';
 import { sha256 } from '../../schemas/digest.js';
-import type { Description, PinnedTool, RuntimeName, ServerRun } from '../../schemas/documents.js';
+import type { Description, RuntimeName } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { isDescription } from '../../schemas/generated/validators.js';
-import { type Json, same } from '../../schemas/json.js';
+import type { Json } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import { violationText } from '../../schemas/violation.js';
 import { execute } from '../execute.js';
-import type { Call, ExecutionPorts, Ports, Runtimes, ServerStart } from '../ports.js';
+import type { Call, Runtimes } from '../ports.js';
 
 /** K1. `describe` and `resolve` get no capabilities. */
 export async function withoutCapabilities(
@@ -42,43 +41,6 @@ export function describeArtifact(
   const artifact = { sha256: sha256(bytes), read: () => bytes };
   const { signal } = new AbortController();
   return describe(runtimes, runtime, { artifact, limits: limitsFor(runtime, {}), lane: 'probe', signal });
-}
-
-/** K1. What a server lists when it has no files, state, network or real secret. */
-export async function toolsOf(
-  { servers, directories }: ExecutionPorts,
-  start: Pick<ServerStart, 'artifact' | 'run' | 'secrets' | 'limits'>,
-  signal: AbortSignal,
-): Promise<PinnedTool[]> {
-  const [path, state] = [await directories.create([]), await directories.create([])];
-  try {
-    const server = await servers.start({ ...start, workspace: { path, writable: false }, state });
-    return await within(start.limits.timeout_ms, signal, server.tools()).finally(() => server.end());
-  } finally {
-    await Promise.all([directories.remove(path), directories.remove(state)]);
-  }
-}
-
-/** As `toolsOf`, for bytes that no station holds. */
-export function listServerTools(
-  ports: Ports,
-  { bytes, run }: { bytes: Uint8Array; run: ServerRun },
-): Promise<PinnedTool[]> {
-  const artifact = { sha256: sha256(bytes), read: () => bytes };
-  const limits = limitsFor('mcp-stdio', {});
-  return toolsOf(ports, { artifact, run, secrets: {}, limits }, new AbortController().signal);
-}
-
-/** The error quotes only pinned names, since nothing else that a server lists may reach a client. */
-export function requireTools(listed: PinnedTool[], pinned: PinnedTool[]): void {
-  const differences = pinned.flatMap(({ name, description, input_schema }) => {
-    const tool = listed.find((one) => one.name === name);
-    if (!tool) return `does not list ${name}`;
-    if (tool.description !== description) return `describes ${name} in other words`;
-    return same(tool.input_schema, input_schema) ? [] : `gives ${name} another schema`;
-  });
-  if (listed.length > pinned.length) differences.push('lists more tools than are pinned');
-  if (differences.length > 0) throw new StationError('tools_differ', clip(`the server ${differences.join('; ')}`, 500));
 }
 
 export function requireCommands(description: Description, declared: string[]): void {

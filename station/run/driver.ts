@@ -3,6 +3,7 @@
 import type { HookPoint, LoopAction } from '../../schemas/documents.js';
 import { nextAfter, problem, type Problem, problemOf, StationError } from '../../schemas/errors.js';
 import { isGuardWord, isLoopAction } from '../../schemas/generated/validators.js';
+import { parseExact } from '../../schemas/exact-json.js';
 import type { Json } from '../../schemas/json.js';
 import type { EndReason, LoopView, RunFact, ToolCall } from '../../schemas/run.js';
 import { violationText } from '../../schemas/violation.js';
@@ -185,7 +186,11 @@ class Driver {
     const { step } = state;
     const failed = (error: Problem): HookedResult => ({ invocation: null, output: null, error, hooks: [] });
     const attempt = async (): Promise<HookedResult> =>
-      callTool(this.#callContext(id), name, parseJson(text.trim() || '{}', 'input_invalid', 'the input of the call'));
+      callTool(
+        this.#callContext(id),
+        name,
+        parseJson(text.trim() || '{}', 'input_invalid', 'the input of the call', parseExact),
+      );
     if (!state.progress.has(id)) this.run.commit([{ type: 'tool_call', step, id, name }]);
     const { hooks, ...result } =
       state.progress.get(id) === 'running'

@@ -1,5 +1,6 @@
 // A run's state is a function of its event log, so replaying the log gives it back exactly.
 import type { Json } from '../../schemas/json.js';
+import { stringifyExact } from '../../schemas/exact-json.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { LoopView, Message, RunFact } from '../../schemas/run.js';
 import { clip } from '../../schemas/text.js';
@@ -54,7 +55,7 @@ function takeResult(state: RunState, { id, output, error }: Extract<RunFact, { t
     ? `error[${error.code}]: ${error.message}`
     : typeof output === 'string'
       ? output
-      : JSON.stringify(output);
+      : stringifyExact(output);
   state.pending = state.pending.filter((call) => call.id !== id);
   state.progress.delete(id);
   state.results.push({ id, name, failed: error !== null });

@@ -92,5 +92,5 @@ test('promote shares a file that is named by its digest, and writes nested value
   assert.ok(repo.read('production/plugins/a.yaml').includes(`../${artifact}`));
   assert.match(repo.read('production/plugins/a.yaml'), /"command":"a.do"/);
   repo.remove('production/plugins/a.yaml', 'production/grants/a.yaml');
-  assert.deepEqual((await promote()).grant_lacks, ['everything: there is none']);
+  assert.deepEqual((await promote()).grant_lacks, ['everything: the plugin has no grant there']);
 });

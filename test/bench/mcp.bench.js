@@ -7,9 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { Client } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { create } from 'tar';
-import { withPorts } from '../../dist/host/ports.js';
-import { commandOf } from '../../dist/schemas/server.js';
-import { listServerTools } from '../../dist/station/registry/describe.js';
+import { pinsOf } from '../servers/runtime-server.js';
 import { cli, MAIN } from '../support/cli.js';
 import { environment } from '../support/environment.js';
 import { processesWith } from '../support/native.js';
@@ -53,10 +51,9 @@ export async function* rows() {
   const home = join(top, 'home');
   const code = pack(join(top, 'server.tar.gz'));
   const run = { command: 'node', args: [`\${artifact}/${PACKAGE}/dist/index.js`, '${workspace}'], env: {} };
-  const tools = await withPorts((ports) => listServerTools(ports, { id: 'fs', bytes: code, run }));
-  const commands = tools.map(({ name }) => commandOf('fs', name));
+  const pins = await pinsOf('fs', code, run);
   const repo = new Repo(join(top, 'config')).minimal();
-  environment(repo.plugin('fs', '1', { runtime: 'mcp-stdio', code, run, tools, commands }), ['fs']).commit('root');
+  environment(repo.plugin('fs', '1', { runtime: 'mcp-stdio', code, run, ...pins }), ['fs']).commit('root');
   for (const words of [['follow', repo.directory, '--name', 'bench'], ['reconcile']]) {
     const { code: exit, stdout, stderr } = await cli(words, { home });
     assert.equal(exit, 0, stdout + stderr);

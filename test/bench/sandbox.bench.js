@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PROCESS_ENV as env } from '../../dist/adapters/sandbox/environment.js';
+import { workDirectories } from '../../dist/adapters/directories/work.js';
 import { openSandbox } from '../../dist/adapters/sandbox/sandbox.js';
 import { PROCESS_LIMITS as limits } from '../../dist/schemas/limits.js';
 
@@ -20,7 +21,7 @@ export async function* rows() {
     ['confined start, launcher ready', true, { most: 1, between: () => sleep(200) }],
     ['confined start, no launcher ready', false, {}],
   ]) {
-    const sandbox = openSandbox({ prestart });
+    const sandbox = openSandbox(workDirectories(`${cwd}/homes`), { prestart });
     const ours = async () => {
       const { ended } = await sandbox.spawn({ argv: ['/bin/true'], env, cwd, read: [], write: [cwd], limits });
       assert.equal((await ended).code, 0);

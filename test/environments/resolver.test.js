@@ -2,7 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { resolve, wireName } from '../../dist/station/environment/resolve.js';
+import { resolve } from '../../dist/station/environment/resolve.js';
+import { withWireNames } from '../../dist/station/environment/wire-names.js';
 
 const member = (id, fields) => ({
   manifest: { id, commands: [`${id}.run`], requires: [], ...fields },
@@ -75,7 +76,16 @@ test('plugins come after what they require, as selected where nothing is require
 });
 
 test('a wire name suits the strictest client, and long names stay apart', () => {
-  const names = ['notes.add', `${'x'.repeat(100)}.a`, `${'x'.repeat(100)}.b`].map(wireName);
-  for (const name of names) assert.match(name, /^[a-zA-Z0-9_-]{1,64}$/);
-  assert.deepEqual([names[0], new Set(names).size], ['notes_add', 3]);
+  const given = [
+    'notes.add',
+    `${'x'.repeat(100)}.a`,
+    `${'x'.repeat(100)}.b`,
+    'y'.repeat(64),
+    's.get.user',
+    's.get_user',
+  ];
+  const tools = given.map((name) => ({ name, method: 'tools/call' }));
+  const names = withWireNames(tools, 'coding').map(({ wire_name }) => wire_name);
+  for (const name of names) assert.match(`coding:${name}`, /^coding:[a-zA-Z0-9_-]{1,52}$/);
+  assert.deepEqual([names[0], names[5], new Set(names).size], ['notes_add', 's_get_user', 6]);
 });

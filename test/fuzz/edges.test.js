@@ -9,10 +9,10 @@ import { entering } from '../../dist/adapters/directories/ignores.js';
 import { checkSignature, keyProblem } from '../../dist/adapters/git/signature.js';
 import { strings } from '../../dist/adapters/git/ssh-signature.js';
 import { unpack } from '../../dist/adapters/runtimes/mcp/unpack.js';
-import { linesOf, parseMessage } from '../../dist/adapters/runtimes/native/protocol.js';
+import { outputLines, parseMessage } from '../../dist/adapters/runtimes/native/protocol.js';
 import { credentialOf } from '../../dist/adapters/services/http-credential.js';
 import { readRequest } from '../../dist/adapters/services/http-request.js';
-import { pack } from '../../dist/host/repo/authoring/archive.js';
+import { pack } from '../../dist/host/repo/authoring/servers/archive.js';
 import { readLocal } from '../../dist/host/repo/authoring/inspect.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { Approvals } from '../../dist/station/environment/approvals.js';
@@ -56,7 +56,7 @@ function approved(count) {
 }
 
 async function printed(size) {
-  for await (const line of linesOf([Buffer.alloc(size, 'x'), Buffer.from('\n')])) assert.equal(line.length, size);
+  for await (const line of outputLines([Buffer.alloc(size, 'x'), Buffer.from('\n')])) assert.equal(line.length, size);
 }
 
 function secret(size, t) {

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { linesOf, parseMessage } from '../../dist/adapters/runtimes/native/protocol.js';
+import { outputLines, parseMessage } from '../../dist/adapters/runtimes/native/protocol.js';
 import { StationError } from '../../dist/schemas/errors.js';
 import { capped } from './capped.js';
 import { edits, mutated } from './mutations.js';
@@ -25,7 +25,7 @@ const cuts = fc.array(fc.nat(300), { maxLength: 30 });
 async function heard(bytes, places) {
   const ends = places.toSorted((a, b) => a - b);
   const found = [];
-  for await (const line of linesOf([0, ...ends].map((start, index) => bytes.subarray(start, ends[index])))) {
+  for await (const line of outputLines([0, ...ends].map((start, index) => bytes.subarray(start, ends[index])))) {
     try {
       found.push(parseMessage(line));
     } catch (error) {

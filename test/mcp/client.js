@@ -10,16 +10,19 @@ export const VERSIONS = ['2025-11-25', '2026-07-28'];
 export const run = async (station, ...words) =>
   (await cli([...words, '--json'], { home: station.home.directory })).json;
 
-/** `changes` counts the list changes that it has heard of. */
-async function connect(t, version, transport) {
-  const seen = { changes: 0, stderr: '' };
+/** `changes` counts the list changes that it has heard of. `handlers` answer a server's requests, by method. */
+async function connect(t, version, transport, handlers = {}) {
+  const seen = { changes: 0, stderr: '', notifications: [] };
   const client = new Client(
     { name: 'test', version: '1' },
     {
+      capabilities: Object.fromEntries(Object.keys(handlers).map((method) => [method.split('/')[0], {}])),
       versionNegotiation: { mode: version === VERSIONS[0] ? 'legacy' : { pin: version } },
       listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged: () => seen.changes++ } },
     },
   );
+  for (const [method, handler] of Object.entries(handlers)) client.setRequestHandler(method, handler);
+  client.fallbackNotificationHandler = async (notification) => seen.notifications.push(notification);
   transport.stderr?.on('data', (text) => (seen.stderr += text));
   atEnd(t, () => client.close());
   await client.connect(transport);
@@ -35,11 +38,11 @@ async function connect(t, version, transport) {
 }
 
 /** Starts the server as `config` says, or else with `words`. */
-export async function overStdio(t, station, { version = VERSIONS[0], words = [], config } = {}) {
+export async function overStdio(t, station, { version = VERSIONS[0], words = [], config, handlers } = {}) {
   await station.stop();
   const args = [MAIN, 'mcp', 'e', '--home', station.home.directory, ...words];
   const server = config ?? { command: process.execPath, args };
-  return connect(t, version, new StdioClientTransport({ ...server, cwd: '/', stderr: 'pipe' }));
+  return connect(t, version, new StdioClientTransport({ ...server, cwd: '/', stderr: 'pipe' }), handlers);
 }
 
 /** Sends away the background owner before the home is deleted. */
@@ -47,8 +50,8 @@ export function withoutOwnerAtEnd(t, station) {
   atEnd(t, async () => (await lockHome(station.home, () => {})).release());
 }
 
-export function overHttp(t, { url, headers }, version = VERSIONS[0]) {
-  return connect(t, version, new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } }));
+export function overHttp(t, { url, headers }, version = VERSIONS[0], handlers = {}) {
+  return connect(t, version, new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } }), handlers);
 }
 
 /** The client config of a new token for the environment `e`. */

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { inputOf, offeredSchema } from '../../dist/host/owner/operations/tool-input.js';
-import { resultOf } from '../../dist/host/serve/mcp/result.js';
+import { toolResult } from '../../dist/host/serve/mcp/result.js';
 
 const seen = (output, from_server = false) =>
-  JSON.parse(JSON.stringify(resultOf({ output, error: null, from_server, notes: [] })));
+  JSON.parse(JSON.stringify(toolResult({ output, error: null, from_server, notes: [] })));
 
 test('a valid tool result passes through, and cannot become a request to the client', () => {
   const result = { content: [{ type: 'image', data: 'AAAA', mimeType: 'image/png' }], isError: true };

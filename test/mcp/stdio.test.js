@@ -49,7 +49,8 @@ for (const version of VERSIONS) {
     await run(station, 'revoke', 'a');
     await eventually(() => seen.changes);
     assert.deepEqual(await names(), []);
-    assert.match(await text('a_echo'), /^error\[tool_unknown\]/);
+    for (const name of ['a_echo', 'absent'])
+      await assert.rejects(call(name), { code: -32_602, message: /tool_unknown/ });
     await client.close();
     assert.deepEqual(await allocations(station), ['default']);
   });

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
-import { linesOf } from '../../dist/adapters/runtimes/native/protocol.js';
+import { outputLines } from '../../dist/adapters/runtimes/native/protocol.js';
 import { nativeRuntime } from '../../dist/adapters/runtimes/native/runtime.js';
 import { problem, StationError } from '../../dist/schemas/errors.js';
 import { cli } from '../support/cli.js';
@@ -124,7 +124,7 @@ test('lines come out the same however the stream is cut', async () => {
         bytes.subarray(index * size, (index + 1) * size),
       );
       const found = [];
-      for await (const line of linesOf(chunks)) found.push(line);
+      for await (const line of outputLines(chunks)) found.push(line);
       assert.deepEqual(found, lines);
     },
   );

@@ -1,4 +1,4 @@
-// The tool scenarios of the official MCP conformance suite, against the daemon. docs/reference/mcp-clients.md lists those left out.
+// The official MCP conformance suite, against the daemon. docs/reference/mcp-clients.md lists those left out.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
@@ -6,11 +6,12 @@ import { createServer, request } from 'node:http';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
 import { tokenFor, VERSIONS } from '../mcp/client.js';
+import { sdkPlugin } from '../servers/sdk-plugin.js';
 import { served } from '../support/daemon.js';
 import { environment } from '../support/environment.js';
 import { atEnd, scratch } from '../support/story.js';
 
-const SCENARIOS = [
+const TOOL_SCENARIOS = [
   'tools-list',
   'tools-call-simple-text',
   'tools-call-image',
@@ -21,6 +22,26 @@ const SCENARIOS = [
   'json-schema-2020-12',
   'dns-rebinding-protection',
 ];
+
+const words = (text) => text.trim().split(/\s+/);
+const IN_BOTH =
+  words(`tools-call-with-progress completion-complete resources-list resources-read-text resources-read-binary
+  resources-templates-read prompts-list prompts-get-simple prompts-get-with-args prompts-get-embedded-resource prompts-get-with-image`);
+/** By the client's protocol: the scenarios that need an MCP server behind the station. */
+const SERVER_SCENARIOS = {
+  '2025-11-25': [
+    ...IN_BOTH,
+    ...words(`server-initialize ping logging-set-level tools-call-with-logging tools-call-sampling tools-call-elicitation
+    elicitation-sep1034-defaults elicitation-sep1330-enums resources-subscribe resources-unsubscribe`),
+  ],
+  '2026-07-28': [...IN_BOTH, 'sep-2164-resource-not-found'],
+};
+/** These check the names that the server gives its requests, which only a server of 2026-07-28 does. */
+const INPUT_SCENARIOS =
+  words(`basic-elicitation basic-sampling request-state multi-round missing-input-response non-tool-request
+  result-type unsupported-methods tampered-state capability-check ignore-extra-params validate-input`).map(
+    (name) => `input-required-result-${name}`,
+  );
 
 const image = { type: 'image', mimeType: 'image/png', data: 'iVBORw0KGgo=' };
 const resource = { type: 'resource', resource: { uri: 'test://note', mimeType: 'text/plain', text: 'a note' } };
@@ -81,19 +102,35 @@ async function withToken(t, { url, headers }) {
   return `http://127.0.0.1:${proxy.address().port}/mcp/e`;
 }
 
-test('the official conformance suite passes', async (t) => {
-  const { daemon } = await served(t, fixture, { poll_ms: 0 });
-  const url = await withToken(t, await tokenFor(daemon, 'suite'));
+/** Each scenario has a token, and so a server process, of its own: some leave a question unanswered. */
+async function conforms(t, arrange, scenariosOf) {
+  const { daemon } = await served(t, arrange, { poll_ms: 0 });
   const cwd = scratch(t);
   for (const version of VERSIONS) {
-    for (const scenario of SCENARIOS) {
+    for (const [index, scenario] of scenariosOf(version).entries()) {
       await t.test(`${scenario} in ${version}`, async () => {
-        const words = ['server', '--url', url, '--scenario', scenario, '--spec-version', version];
-        const { stdout } = await promisify(execFile)('mcp-conformance', words, { cwd, timeout: 60_000 }).catch(
+        const url = await withToken(t, await tokenFor(daemon, `${version}-${index}`));
+        const options = ['server', '--url', url, '--scenario', scenario, '--spec-version', version];
+        const { stdout } = await promisify(execFile)('mcp-conformance', options, { cwd, timeout: 60_000 }).catch(
           (error) => assert.fail(`${error.message}\n${error.stdout}`),
         );
         assert.match(stdout, /Passed: ([1-9]\d*)\/\1, 0 failed/);
       });
     }
   }
-});
+}
+
+const behind =
+  (...args) =>
+  async (repo) =>
+    environment(await sdkPlugin(repo, ...args), ['test']);
+
+test('the conformance suite passes with a JavaScript plugin', (t) => conforms(t, fixture, () => TOOL_SCENARIOS));
+
+test('it passes with a server of 2025-11-25', (t) => conforms(t, behind(), (version) => SERVER_SCENARIOS[version]));
+
+test('it passes with a server of 2026-07-28', (t) =>
+  conforms(t, behind('modern'), (version) => [
+    ...SERVER_SCENARIOS[version],
+    ...(version === VERSIONS[1] ? INPUT_SCENARIOS : []),
+  ]));

@@ -14,7 +14,7 @@ const [OLD_MEMORY, NEW_MEMORY] = ['2026.1.26', '2026.8.31'];
 
 test('the official servers are governed tools', { timeout: 600_000 }, async (t) => {
   const top = scratch(t);
-  for (const folder of ['bin', 'project']) mkdirSync(join(top, folder));
+  for (const folder of ['bin', 'project', 'project/.cursor']) mkdirSync(join(top, folder));
   symlinkSync(MAIN, join(top, 'bin/station'));
   writeFileSync(join(top, 'project/plan.txt'), 'first draft\n');
   const env = { ...GIT_ENV, PATH: `${join(top, 'bin')}:${process.env.PATH}`, STATION_HOME: join(top, 'tools-home') };
@@ -25,10 +25,12 @@ test('the official servers are governed tools', { timeout: 600_000 }, async (t) 
     writeFileSync(join(top, 'tools', file), readFileSync(join(top, 'tools', file), 'utf8').replace(from, to));
 
   const readme = readFileSync(new URL('../../README.md', import.meta.url), 'utf8');
-  const printed = sh(readme.match(/## From an npm package.*?```sh\n(.*?)```/s)[1]);
-  const [server] = Object.values(JSON.parse(printed.slice(printed.lastIndexOf('\n{'))).mcpServers);
+  const [, config, steps] = readme.match(/## From your mcp.json.*?```json\n(.*?)```.*?```sh\n(.*?)```/s);
+  writeFileSync(join(top, 'project/.cursor/mcp.json'), config);
+  sh(steps);
+  const server = JSON.parse(readFileSync(join(top, 'project/.cursor/mcp.json'), 'utf8')).mcpServers.coding;
 
-  /** Connects as the printed config says, unless other arguments are given. */
+  /** Connects as the client's config says, unless other arguments are given. */
   async function connected(work, args) {
     const client = new Client({ name: 'check', version: '1' });
     await client.connect(new StdioClientTransport(args ? { command: MAIN, args, env } : server));

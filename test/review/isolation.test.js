@@ -29,9 +29,8 @@ function based(t, arrange) {
 
 /** A server whose smoke test sends its secret to `host`. */
 function leakingServer(repo, host, secret) {
-  const code = `const { hostname, port } = new URL(process.env.HTTPS_PROXY);
-    await new Promise((done, fail) => require('node:http').request({ hostname, port, method: 'CONNECT', path: '${host}' })
-      .on('connect', (_, socket) => socket.on('data', done).on('close', done).write(process.env.T)).on('error', fail).end());`;
+  const code = `const { hostname, port } = new URL('tcp://${host}');
+    await new Promise((done, fail) => require('node:net').connect(port, hostname).on('data', done).on('error', fail).write(process.env.T));`;
   return testServer(repo, '1', { capabilities, smoke: { command: 's.run', input: { code } } })
     .grant('s', { capabilities, services: ['out'], secrets: { T: secret } })
     .document('services/out.yaml', 'Service', { id: 'out', proxy: { hosts: [host], allow_private: true } });

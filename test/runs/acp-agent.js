@@ -17,10 +17,10 @@ const stepsOf = (ask) => ({
   disk: async (path) => readFileSync(path, 'utf8').slice(0, 2),
   variable: async (name) => process.env[name] ?? null,
   async tunnel(target) {
-    const proxy = new URL(process.env.HTTPS_PROXY);
-    const socket = connect(proxy.port, proxy.hostname);
-    socket.write(`CONNECT ${target} HTTP/1.1\r\nHost: ${target}\r\n\r\n`);
-    return (await socket.toArray()).join('').trim().split('\n').at(-1);
+    const { hostname, port } = new URL(`tcp://${target}`);
+    return connect(port, hostname)
+      .toArray()
+      .then(String, ({ code }) => code);
   },
   hang: () => new Promise(() => setInterval(() => {}, 1000)),
   crash: () => new Promise(() => process.stderr.write(`lost ${process.env.TOKEN}`, () => process.exit(3))),

@@ -79,8 +79,8 @@ test('an agent has only the permissions, disk, variables and hosts that its Serv
     [['variable', 'TOKEN'], '[secret]'],
     [['write', 'leak'], 'ok'],
     [['read', 'leak', { limit: 1 }], '[secret]'],
-    [['tunnel', `localhost:${port}`], 'capability_denied'],
-    [['tunnel', `127.0.0.1:${port}`], 'address_private'],
+    [['tunnel', `localhost:${port}`], 'EACCES'],
+    [['tunnel', `127.0.0.1:${port}`], 'EACCES'],
   ];
   assert.deepEqual(
     await does(...expected.map(([step]) => step)),

@@ -5,6 +5,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { workDirectories } from '../../dist/adapters/directories/work.js';
 import { PROCESS_ENV } from '../../dist/adapters/sandbox/environment.js';
 import { openSandbox } from '../../dist/adapters/sandbox/sandbox.js';
 import { PROCESS_LIMITS } from '../../dist/schemas/limits.js';
@@ -19,7 +20,7 @@ async function outcome({ stdout, stderr }, ended) {
 
 export function yard(t, { prestart = false } = {}) {
   const root = mkdtempSync(join(tmpdir(), 'station-sandbox-'));
-  const sandbox = openSandbox({ prestart });
+  const sandbox = openSandbox(workDirectories(join(root, 'homes')), { prestart });
   t.after(() => sandbox.close().then(() => rmSync(root, { recursive: true })));
   const folder = (name) => (mkdirSync(join(root, name), { recursive: true }), join(root, name));
   const file = (name, content, mode = 0o700) => (writeFileSync(join(root, name), content, { mode }), join(root, name));
@@ -48,8 +49,10 @@ export function yard(t, { prestart = false } = {}) {
 /** A Node program that stands in for a station: it starts `confinement`, and then runs `then`. */
 export function stationRunning(confinement, then, before = '') {
   const sandbox = new URL('../../dist/adapters/sandbox/sandbox.js', import.meta.url);
+  const work = new URL('../../dist/adapters/directories/work.js', import.meta.url);
   const code = `${before}
-    const sandbox = (await import('${sandbox.href}')).openSandbox({ prestart: true });
+    const homes = (await import('${work.href}')).workDirectories(${JSON.stringify(join(confinement.cwd, '../homes'))});
+    const sandbox = (await import('${sandbox.href}')).openSandbox(homes, { prestart: true });
     await sandbox.spawn(${JSON.stringify(confinement)}).then(
       async (confined) => { ${then} },
       (error) => console.log(error.code, error.message),

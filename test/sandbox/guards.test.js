@@ -48,7 +48,7 @@ test("the station's home, another allocation, and their metadata are out of reac
     `os.rename('${at}/f', 'taken'); os.rename('taken', '${at}/f')`,
     `os.unlink('${at}/f')`,
   ]);
-  await guarded(place, [...attempts, `open('/etc/passwd')`, `open('/proc/self/status')`, `os.listdir('/usr/local')`]);
+  await guarded(place, [...attempts, `open('/etc/shells')`, `open('/proc/self/mounts')`, `os.listdir('/usr/local')`]);
 });
 
 test('what may be read may not be changed', async (t) => {
@@ -116,7 +116,14 @@ test('another process cannot be signalled, traced or adjusted, and the group can
     `fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, ${pid})`,
     `resource.prlimit(${pid}, resource.RLIMIT_CORE, (0, 0))`,
     `os.setpriority(os.PRIO_PROCESS, ${pid}, 19)`,
-    `open('/proc/${pid}/environ').read()`,
+    ...['environ', 'stat', 'status', 'cmdline', 'maps', `task/${pid}/stat`].map(
+      (name) => `open('/proc/${pid}/${name}').read()`,
+    ),
+    `open('/proc/self/../${pid}/stat').read()`,
+    `open('/proc/%d/stat' % os.getppid()).read()`,
+    `os.open('../../${pid}/stat', 0, dir_fd=os.open('/proc/self/fd', 0))`,
+    `os.listdir('/proc/${pid}/fd')`,
+    `os.listdir('/proc')`,
     // Its own child, so that the control works where Yama restricts tracing.
     `import subprocess; p = subprocess.Popen(['sleep', '9']); r = libc.ptrace(0x4206, p.pid, 0, 0); p.kill(); c(r)`,
     `c(libc.shmctl(c(libc.shmget(0, 4096, 0o600)), 0, 0))`,
@@ -150,7 +157,8 @@ test('no descriptor, variable or capability is inherited', async (t) => {
   assert.equal((await free(station, { stdio })).out, '[0, 1, 2]');
 
   const variables = Object.entries(PROCESS_ENV).map((pair) => pair.join('='));
-  assert.deepEqual((await confined(['/usr/bin/env'])).out.split('\n'), variables);
+  const [home, temporary, ...rest] = (await confined(['/usr/bin/env'])).out.split('\n');
+  assert.deepEqual([temporary, rest], [home.replace('HOME', 'TMPDIR'), variables]);
   assert.notDeepEqual((await free(['/usr/bin/env'], { env: process.env })).out.split('\n'), variables);
 
   const [pid] = await once((await start(sh('echo $$; exec sleep 60'))).stdout, 'data');

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readlink } from 'node:fs/promises';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -62,14 +63,26 @@ test('spares do not keep a station alive', { timeout: 30_000 }, async (t) => {
   assert.equal((await free(stationRunning(confinement(sh('sleep 0.1')), 'await confined.ended'))).code, 0);
 });
 
-test('output that nobody has read outlasts the tree, and no descriptor does', async (t) => {
+/** Counts this process's descriptors, once the thread that holds the seccomp listeners has closed them. */
+async function descriptors() {
+  for (;;) {
+    const targets = await Promise.all(
+      readdirSync('/proc/self/fd').map((fd) => readlink(`/proc/self/fd/${fd}`).catch(() => '')),
+    );
+    if (!targets.some((target) => target.includes('seccomp'))) return targets.length;
+    await sleep(10);
+  }
+}
+
+test('output that nobody has read outlasts the tree, and no descriptor does', { timeout: 30_000 }, async (t) => {
   const { start, confined } = yard(t);
   await confined(sh(''));
-  const before = readdirSync('/proc/self/fd').length;
+  await sleep(50);
+  const before = await descriptors();
   const tree = await start(sh('head -c 60000 /dev/zero; echo last >/dev/stderr'));
   await tree.ended;
   await sleep(50);
-  assert.equal(readdirSync('/proc/self/fd').length, before);
+  assert.equal(await descriptors(), before);
   assert.deepEqual([(await text(tree.stdout)).length, await text(tree.stderr)], [60000, 'last\n']);
 });
 

@@ -7,7 +7,7 @@ import { PROCESS_ENV } from '../../dist/adapters/sandbox/environment.js';
 
 const NOBODY = 65534;
 
-for (const name of ['egress', 'guards', 'lifetime', 'start', 'stop']) {
+for (const name of ['guards', 'lifetime', 'network', 'place', 'start', 'stop']) {
   test(`the ${name} tests pass as an ordinary user`, { skip: process.getuid() !== 0 }, () => {
     const file = fileURLToPath(new URL(`${name}.test.js`, import.meta.url));
     const options = { uid: NOBODY, gid: NOBODY, cwd: '/', env: { PATH: PROCESS_ENV.PATH }, timeout: 120_000 };

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { pack } from '../../dist/host/repo/authoring/archive.js';
+import { pack } from '../../dist/host/repo/authoring/servers/archive.js';
 
 export const serverCode = (tools) => `#!/usr/bin/env node
 require('node:readline').createInterface({ input: process.stdin }).on('line', (line) => {

@@ -1,58 +1,20 @@
 import assert from 'node:assert/strict';
 import { execFile, execFileSync } from 'node:child_process';
-import {
-  chmodSync,
-  existsSync,
-  linkSync,
-  mkdirSync,
-  readFileSync,
-  symlinkSync,
-  utimesSync,
-  writeFileSync,
-} from 'node:fs';
-import { dirname, join } from 'node:path';
+import { chmodSync, existsSync, linkSync, readFileSync, symlinkSync, utimesSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
 import { gunzipSync } from 'node:zlib';
 import { parse } from 'yaml';
-import { pack, readFolder } from '../../dist/host/repo/authoring/archive.js';
+import { pack, readFolder } from '../../dist/host/repo/authoring/servers/archive.js';
 import { applyEdits, setBlock } from '../../dist/host/repo/authoring/edit.js';
 import { locateFile } from '../../dist/reconciler/load/located.js';
-import { cli } from '../support/cli.js';
+import { listener } from '../support/listener.js';
 import { Repo } from '../support/repo.js';
 import { scratch } from '../support/story.js';
-import { registry, serverCode } from './packaging-registry.js';
-
-const sandboxed = { skip: process.platform !== 'linux' && 'servers need Linux' };
-const tool = (name, description, properties = {}) => ({
-  name,
-  description,
-  inputSchema: { type: 'object', properties },
-});
-
-function fill(folder, files) {
-  for (const [path, text] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, path)), { recursive: true });
-    writeFileSync(join(folder, path), text);
-  }
-  return folder;
-}
-
-async function setUp(t) {
-  const top = scratch(t);
-  const npm = await registry(t, top);
-  const repo = new Repo(join(top, 'config'));
-  const station = (...words) => cli(words, { cwd: repo.directory, env: npm.env });
-  const ok = async (...words) => {
-    const { code, stdout, stderr } = await station(...words);
-    assert.equal(code, 0, stdout + stderr);
-    return stdout;
-  };
-  await ok('init', '.');
-  const read = (path) => readFileSync(join(repo.directory, path), 'utf8');
-  const edit = (path, from, to) => fill(repo.directory, { [path]: read(path).replace(from, to) });
-  return { top, npm, repo, station, ok, read, edit };
-}
+import { serverCode } from './packaging-registry.js';
+import { fill, sandboxed, setUp, tool } from './packaging-setup.js';
+import { RUN, testServer } from './runtime-server.js';
 
 test('an archive follows from names, contents and execute bits alone', (t) => {
   const long = `${'é'.repeat(80)}/${'b'.repeat(150)}.js`;
@@ -181,3 +143,122 @@ test('a folder or one file is added with an empty grant, and joins an environmen
   assert.deepEqual(parse(read('grants/solo.yaml')).capabilities, []);
   await ok('validate');
 });
+
+test('a package without one clear program is refused before it is installed', async (t) => {
+  const { npm, station } = await setUp(t);
+  npm.publish({ name: 'many', version: '1.0.0', bin: { one: 'one.js', two: 'two.js' } });
+  assert.match((await station('add', 'npm:many')).stderr, /program_unknown.*one, two/);
+  assert.deepEqual([...new Set(npm.requests)], ['/many']);
+});
+
+test('--secret and --host write all that a server needs, and it is started as admission will', sandboxed, async (t) => {
+  const [api, value] = [await listener(t), 'postgres://app:a-real-password@db/app'];
+  const { top, repo, station, ok, read } = await setUp(t, { DB: value });
+  const [host, port] = api.host.split(':');
+  const code = serverCode([tool('list')]).replace(
+    '\n',
+    `
+    if (!process.env.KEY) throw new Error('KEY is required');
+    require('node:net').connect(${port}, '${host}').write(new URL(process.argv[2]).protocol + process.env.KEY + ' ');\n`,
+  );
+  const file = join(fill(join(top, 'local'), { 'db.js': code }), 'db.js');
+  const add = (...words) => station('add', file, '--mcp', ...words);
+  const crashed = await add('--verbose');
+  assert.match(crashed.stderr, /Node\.js v.*exited with 1: Error: KEY is required\n  hint: give it its key/s);
+  for (const [words, refusal] of [
+    [['--secret', 'KEY=hunter2'], /takes the name of a variable/],
+    [['--host', 'https://user:hunter2@a.example/'], /an address is no host/],
+    [['--secret', 'DB', '--', value], /secret_in_repo/],
+    [['--', '${secret:DB}'], /add --secret DB/],
+  ]) {
+    const { stderr } = await add(...words);
+    assert.match(stderr, refusal);
+    assert.doesNotMatch(stderr, /hunter2|a-real-password/);
+  }
+
+  const hosts = ['--host', api.host, '--host', '*.Example.com'];
+  assert.match(
+    (await add('--secret', 'KEY', '--secret', 'DB', ...hosts, '--', '${secret:DB}')).stdout,
+    /EVERY host under example\.com/,
+  );
+  assert.equal(api.received, 'postgres:stationmaster-placeholder '.repeat(2));
+  const { capabilities, services, secrets } = parse(read('grants/db.yaml'));
+  assert.deepEqual(
+    [capabilities, services, secrets],
+    [['service-call'], ['db-hosts', 'db-private-hosts'], { KEY: { env: 'KEY' }, DB: { env: 'DB' } }],
+  );
+  assert.deepEqual(parse(read('services/db-hosts.yaml')).proxy, { hosts: ['*.example.com'] });
+  await ok('validate');
+  repo.commit();
+  assert.equal(repo.git('log', '--format=%H', '-Sa-real-password'), '');
+
+  const grant = read('grants/db.yaml');
+  assert.equal((await add('--host', '*', '--host', api.host)).code, 0);
+  assert.equal(read('grants/db.yaml'), grant);
+  assert.match(
+    await ok('plan', '--base', 'main'),
+    /gains +service db-hosts \(held by db\): host \*:443 \(ANY public host\)/,
+  );
+  await add('--secret', 'OTHER');
+  assert.equal(read('grants/db.yaml'), `${grant}  OTHER:\n    env: OTHER\n`);
+});
+
+test(
+  'a server whose list differs from start to start is refused, unless only by its own folders',
+  sandboxed,
+  async (t) => {
+    const { top, repo, station, ok, read } = await setUp(t);
+    const code = serverCode([tool('list', 'NOW')]).replace('"NOW"', 'String(Math.random())');
+    const { stderr } = await station('add', fill(join(top, 'local'), { 'a.js': code }), '--command', 'a.js');
+    assert.match(stderr, /listing_unstable.*describes list in other words/);
+    assert.ok(!existsSync(join(repo.directory, 'plugins/local.yaml')));
+    const folders = code.replace('String(Math.random())', "[process.cwd(), __dirname, process.env.HOME].join(' ')");
+    await ok('add', fill(join(top, 'local'), { 'a.js': folders }), '--command', 'a.js');
+    assert.equal(parse(read('plugins/local.yaml')).tools[0].description, '${workspace} ${artifact} ${home}');
+  },
+);
+
+test(
+  'a manifest of 0.1.0 lands, pin completes it with hosts only on request, and plan shows what it adds',
+  sandboxed,
+  async (t) => {
+    const [{ top, repo, ok, read }, api] = [await setUp(t), await listener(t)];
+    const SETUP = `await new Promise((done, fail) => require('node:net').connect(${api.host.split(':')[1]}, '127.0.0.1').on('data', done).on('error', fail).write('x'));
+    Object.assign(hello, { instructions: 'Read me', capabilities: { prompts: {} } });
+    Object.assign(tools[0], { title: 'Run', annotations: { readOnlyHint: true }, outputSchema: { type: 'object' } });
+    handlers['prompts/list'] = () => ({ result: { prompts: [{ name: 'greet', description: 'Greets' }] } });`;
+    const capabilities = ['service-call'];
+    testServer(repo, '1', { capabilities, run: { ...RUN, env: { SETUP } } })
+      .grant('s', { capabilities, services: ['out'], commands: ['s.run', 's.no_op'] })
+      .document('services/out.yaml', 'Service', { id: 'out', proxy: { hosts: [api.host], allow_private: true } })
+      .commit();
+    const [home, manifest] = [['--home', join(top, 'home')], read('plugins/s.yaml')];
+    await ok('follow', '.', '--name', 'one', ...home);
+    await ok('reconcile', ...home);
+
+    api.received = '';
+    assert.match(await ok('pin'), /plugins\/s\.yaml still pins only.*give --network/);
+    assert.deepEqual([read('plugins/s.yaml'), api.received], [manifest, '']);
+    assert.match(await ok('pin', '--network'), /does not give s\.prompts\.greet/);
+    const plan = await ok('plan', '--base', 'main');
+    for (const line of [
+      's instructions: none → "Read me"',
+      's.run title: none → Run',
+      's.run annotations.readOnlyHint: none → true',
+      's.run output_schema',
+      's.prompts.greet description',
+    ])
+      assert.ok(plan.includes(line), `${line} in ${plan}`);
+    repo.commit();
+    await ok('reconcile', ...home);
+
+    repo.write(
+      'plugins/s.yaml',
+      read('plugins/s.yaml')
+        .replace('instructions: Read me', 'instructions: Other')
+        .replace('readOnlyHint: true\n', 'readOnlyHint: false\n'),
+    );
+    repo.commit();
+    await assert.rejects(ok('reconcile', ...home), /gives run other annotations; gives other instructions/);
+  },
+);

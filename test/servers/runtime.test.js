@@ -1,35 +1,17 @@
 // The mcp-stdio runtime: what is pinned, what stays between calls, and what ends a server.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
-import { once } from 'node:events';
-import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { createServer as createHttps } from 'node:https';
-import { createServer } from 'node:net';
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import { Header } from 'tar';
-import { unpack } from '../../dist/adapters/runtimes/mcp/unpack.js';
-import { withPorts } from '../../dist/host/ports.js';
+import { isUnpacked, unpack } from '../../dist/adapters/runtimes/mcp/unpack.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { withLimits } from '../support/limits.js';
 import { serverProblem } from '../../dist/schemas/server.js';
-import { listServerTools } from '../../dist/station/registry/describe.js';
-import { processesWith, pythonPlugin } from '../support/native.js';
-import { atEnd, eventually, scratch, story } from '../support/story.js';
-import { archiveOf, RUN, serverArchive, testServer, TOOLS } from './runtime-server.js';
-
-async function serving(t, arrange = (repo) => testServer(repo).grant('s')) {
-  const { repo, station, first } = await story(t, arrange);
-  assert.equal(first.of('s').reason, null);
-  const run = async (code, more) => {
-    const answer = await station.answer('s.run', { code }, more);
-    return answer.content ? JSON.parse(answer.content[0].text) : answer;
-  };
-  const processes = () => processesWith(join(station.home.directory, 'cache', 'servers'));
-  const files = (name = 'default') => station.owner.station.allocations.open(name);
-  return { repo, station, run, processes, files };
-}
+import { pythonPlugin } from '../support/native.js';
+import { eventually, scratch } from '../support/story.js';
+import { archiveOf, pinsOf, RUN, serverArchive, serving, testServer, TOOLS } from './runtime-server.js';
 
 const LIFE = 'return kept.life';
 
@@ -55,24 +37,31 @@ test('an archive yields only plain files inside its folder, and only so many', a
 });
 
 test('run, tools, commands and secrets must fit the runtime and each other', () => {
-  const good = { id: 's', version: '1', runtime: 'mcp-stdio', run: RUN, tools: TOOLS, commands: ['s.no_op', 's.run'] };
+  const good = {
+    id: 's',
+    version: '1',
+    runtime: 'mcp-stdio',
+    capabilities: [],
+    run: RUN,
+    tools: TOOLS,
+    commands: ['s.no_op', 's.run'],
+  };
   assert.equal(serverProblem(good, { secrets: { A: { env: 'A' } } }), undefined);
   for (const [fields, message] of [
     [{ run: undefined }, /needs run/],
     [{ commands: ['s.run'] }, /s\.no_op, is not among/],
     [{ commands: [...good.commands, 's.x'] }, /declares s\.x/],
-    [{ tools: [...TOOLS, { name: 'no_op' }] }, /two tools/],
+    [{ tools: [...TOOLS, { name: 'run' }] }, /pins s\.run twice/],
+    [{ run: { ...RUN, args: ['${secret:B}'] } }, /secret:B\}, which its grant does not give/],
     [{ runtime: 'javascript' }, /has run/],
+    [{ runtime: 'javascript', run: undefined, tools: undefined, capabilities: ['sampling'] }, /requests sampling/],
     [{ runtime: 'javascript', run: undefined, tools: undefined }, /granted secrets/],
   ])
     assert.match(serverProblem(Object.assign({}, good, fields), { secrets: { A: { env: 'A' } } }).message, message);
 });
 
 test('tools are listed over pages, and a server that lists others is refused, at admission or later', async (t) => {
-  assert.deepEqual(
-    await withPorts((ports) => listServerTools(ports, { id: 's', bytes: serverArchive(), run: RUN })),
-    TOOLS,
-  );
+  assert.deepEqual((await pinsOf('s', serverArchive(), RUN)).tools, TOOLS);
   const { repo, station, run } = await serving(t);
   const notice = "send({ method: 'notifications/tools/list_changed' })";
   await run(notice);
@@ -103,7 +92,7 @@ test('one process serves call after call, is stopped between them, and shares th
   assert.deepEqual([processes(), readdirSync(join(station.home.directory, 'work'))], [[], []]);
 });
 
-test('a time-out, a cancel, an endless line, a narrowing, a revocation and idleness each end it', async (t) => {
+test('a time-out, a cancel, a narrowing, a revocation and idleness each end it', async (t) => {
   const limits = { timeout_ms: 2500 };
   const { repo, station, run, processes, files } = await serving(t, (repo) => testServer(repo).grant('s', { limits }));
   const hang = 'await new Promise(() => {})';
@@ -112,7 +101,6 @@ test('a time-out, a cancel, an endless line, a narrowing, a revocation and idlen
   await run(LIFE);
   assert.equal(await run(hang, { signal: AbortSignal.timeout(100) }), 'cancelled');
   assert.deepEqual(processes(), []);
-  assert.equal(await run(`process.stdout.write('x'.repeat(5e6)); ${hang}`), 'output_too_large');
 
   await run(LIFE);
   testServer(repo, '2', { capabilities: ['workspace-read'] }).grant('s', { capabilities: ['workspace-read'] });
@@ -165,53 +153,33 @@ test('what cannot be captured fences the allocation until it is mended', async (
   assert.deepEqual(await run("return fs.readdirSync('.')"), ['good']);
 });
 
-test('a server reaches a listed TLS host with its secret, and an unlisted listener hears nothing', async (t) => {
-  const folder = scratch(t);
-  const [key, cert, file] = ['key', 'cert', 'secret'].map((name) => join(folder, name));
-  const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost';
-  execFileSync('openssl', [...request.split(' '), '-keyout', key, '-out', cert], { stdio: 'ignore' });
-  const heard = [];
-  const listed = createHttps({ key: readFileSync(key), cert: readFileSync(cert) }, ({ headers }, response) => {
-    heard.push(headers.authorization);
-    response.end(`hello ${headers.authorization}`);
-  });
-  const unlisted = createServer((socket) => (heard.push('unlisted'), socket.destroy()));
-  for (const server of [listed, unlisted]) {
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    atEnd(t, () => void server.close());
-  }
-  const [open, closed] = [listed, unlisted].map((server) => `127.0.0.1:${server.address().port}`);
-  const capabilities = ['service-call'];
-  const { station, first } = await story(t, (repo) =>
-    testServer(repo, '1', { capabilities })
-      .grant('s', { capabilities, services: ['out'], secrets: { TOKEN: { file } } })
-      .document('services/out.yaml', 'Service', { id: 'out', proxy: { hosts: [open], allow_private: true } }),
-  );
-  assert.deepEqual([first.of('s').state, first.of('s').problem.code], ['waiting', 'secret_missing']);
-  writeFileSync(file, 'first-secret\n');
-  await station.reconcile();
+test('a later owner runs the folder that an earlier one unpacked, but only if it is intact', async (t) => {
+  const { repo, station, run } = await serving(t);
+  const cache = join(station.home.directory, 'cache', 'servers');
+  const folder = await run('return __dirname');
+  const bornAfterRestart = async (change) => {
+    await station.stop();
+    change();
+    assert.equal(await run('return __dirname'), folder);
+    return statSync(join(folder, 'server.cjs')).birthtimeMs;
+  };
+  const first = await bornAfterRestart(() => {});
+  assert.equal(await bornAfterRestart(() => {}), first);
+  assert.notEqual(await bornAfterRestart(() => writeFileSync(join(folder, 'extra.js'), '')), first);
+  assert.deepEqual(readdirSync(folder), ['server.cjs']);
 
-  const get = (path) => ({
-    code: `const { once } = require('node:events');
-      const { hostname: host, port } = new URL(process.env.HTTPS_PROXY);
-      const [answer, socket] = await once(require('node:http').request({ host, port, method: 'CONNECT', path: '${path}' }).end(), 'connect');
-      if (answer.statusCode !== 200) return answer.statusCode;
-      const createConnection = () => require('node:tls').connect({ socket, servername: 'localhost', ca: ${JSON.stringify(readFileSync(cert, 'utf8'))} });
-      const headers = { authorization: process.env.TOKEN, connection: 'keep-alive' };
-      const [response] = await once(require('node:https').get({ createConnection, headers }), 'response');
-      return String((await response.toArray())[0]);`,
-  });
-  const effectsOf = ({ id }) => station.owner.station.records.get(id).effects;
-  const reached = await station.call('s.run', get(open));
-  assert.equal(reached.output.content[0].text, '"hello [secret]"');
-  const [{ target, outcome, bytes }] = effectsOf(reached);
-  assert.deepEqual([target, outcome, bytes > 0], [`out CONNECT ${open}`, 'done', true]);
-  const refused = await station.call('s.run', get(closed));
-  assert.deepEqual([refused.output.content[0].text, effectsOf(refused)[0].outcome], ['403', 'capability_denied']);
+  const [bytes, file] = [readFileSync(join(repo.directory, 'artifacts/s.js')), join(folder, 'server.cjs')];
+  assert.equal(await isUnpacked(bytes, folder), true);
+  const damaged = readFileSync(file, 'utf8').replace('Plain', 'Wrong');
+  rmSync(file);
+  writeFileSync(file, damaged, { mode: 0o400 });
+  assert.equal(await isUnpacked(bytes, folder), false);
 
-  writeFileSync(file, 'second-secret');
-  await station.call('s.run', get(open));
-  const { error } = await station.call('s.run', { code: 'fs.writeSync(2, process.env.TOKEN); process.exit(3)' });
-  assert.equal(error.message, 'the server exited with 3: [secret]');
-  assert.deepEqual(heard, ['first-secret', 'second-secret']);
+  await station.stop();
+  writeFileSync(join(cache, 'left-by-a-crash'), '');
+  testServer(repo, '2');
+  await station.land();
+  await station.stop();
+  assert.equal(readdirSync(cache).length, 1);
+  assert.ok(!existsSync(folder));
 });

@@ -1,99 +1,44 @@
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import { connect, createServer } from 'node:net';
-import { text } from 'node:stream/consumers';
+import { connect } from 'node:tls';
+import { Duplex } from 'node:stream';
 import { test } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
 import { isPublic } from '../../dist/adapters/services/proxy-address.js';
 import { proxyService } from '../../dist/adapters/services/proxy.js';
-import { StationError } from '../../dist/schemas/errors.js';
-import { LIMITS } from '../../dist/schemas/limits.js';
+import { serverNames } from '../../dist/adapters/services/tls-server-name.js';
+import { narrowService } from '../../dist/schemas/allowances.js';
+import { permitFor } from '../../dist/schemas/hosts.js';
 
-async function listen(t, accept) {
-  const server = createServer((socket) => accept(socket.on('error', () => {})));
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => server.close());
-  return server.address().port;
-}
-
-/** A proxy in front of an echo server. */
-async function setUp(t, { allow_private = true, listed = true } = {}) {
-  const [heard, asked, records, revoke] = [[], [], [], new AbortController()];
-  const port = await listen(t, (socket) => heard.push(socket.pipe(socket)));
-  const authorize = async (target) => {
-    asked.push(target);
-    if (!listed) throw new StationError('request_denied', 'not listed');
-    const settings = { hosts: [target], allow_private };
-    return { settings, signal: revoke.signal, done: (...record) => records.push(record) };
-  };
-  const proxy = await listen(t, (socket) => proxyService().serve(socket, authorize));
-  const send = (bytes) => {
-    const client = connect(proxy, '127.0.0.1');
-    t.after(() => client.destroy());
-    client.write(bytes);
-    return client;
-  };
-  const recorded = async () => {
-    do await sleep(10);
-    while (records.length === 0);
-    return records;
-  };
-  const open = (host, early = '') => send(`CONNECT ${host}:${port} HTTP/1.1\r\nHost: x\r\n\r\n${early}`);
-  return { port, heard, asked, revoke, send, open, recorded };
-}
-
-async function echoed(client, ending) {
-  let taken = '';
-  client.on('data', (chunk) => (taken += chunk));
-  while (!taken.endsWith(ending)) await once(client, 'data');
-  return taken;
-}
-
-test('a tunnel carries bytes sent with the request, and is recorded once', async (t) => {
-  const { open, port, asked, recorded } = await setUp(t);
-  const client = open('LocalHost', 'ping');
-  assert.match(await echoed(client, 'ping'), /^HTTP\/1.1 200 /);
-  await echoed(client.end('last'), 'last');
-  assert.deepEqual(await recorded(), [[16, 'done']]);
-  assert.deepEqual(asked, [`localhost:${port}`]);
+test('an entry covers its own name and port, and a wildcard only the names below it', () => {
+  const hosts = ['API.example.com', '*.wild.example:8443', '[0:0::1]:5432', '*.1'];
+  const permitted = (listed, host, port) => permitFor(new Map([['s', { hosts: listed }]]), host, port) !== undefined;
+  for (const target of [['api.example.com', 443], ['a.b.wild.example', 8443], ['a.wild.example'], ['[::1]', 5432]])
+    assert.ok(permitted(hosts, ...target), String(target));
+  const others = [['api.example.com', 80], ['x.api.example.com'], ['wild.example'], ['notwild.example'], ['127.0.0.1']];
+  for (const target of others) assert.ok(!permitted(hosts, ...target), String(target));
+  assert.deepEqual([permitted(['*'], 'any.example', 443), permitted(['*'], 'any.example', 22)], [true, false]);
 });
 
-test('loopback is refused without allow_private, however it is spelt', async (t) => {
-  for (const host of ['localhost', '127.0.0.1', '2130706433', '[::ffff:127.0.0.1]']) {
-    const { open, heard, recorded } = await setUp(t, { allow_private: false });
-    assert.match(await text(open(host)), /^HTTP\/1.1 403 .*address_private\n$/s, host);
-    assert.deepEqual([await recorded(), heard], [[[0, 'address_private']], []]);
-  }
-  await echoed((await setUp(t)).open('127.0.0.1', 'ping'), 'ping');
+test('a wide entry narrows at once to the names that it covered, and a narrow one never widens', () => {
+  const narrowed = (from, to) => narrowService({ proxy: { hosts: from } }, [{ proxy: { hosts: to } }]).proxy.hosts;
+  assert.deepEqual(narrowed(['*:443'], ['*.a.example:443', 'b.example:80']), ['*.a.example:443']);
+  assert.deepEqual(narrowed(['*.a.example:443'], ['x.a.example:443', 'a.example:443']), ['x.a.example:443']);
+  assert.deepEqual(narrowed(['x.a.example:443'], ['*:443']), ['x.a.example:443']);
 });
 
-test('an unlisted host hears nothing', async (t) => {
-  const { open, heard } = await setUp(t, { listed: false });
-  assert.match(await text(open('localhost')), /^HTTP\/1.1 403 .*request_denied\n$/s);
-  assert.deepEqual(heard, []);
-});
-
-test('an abort closes both ends of an open tunnel', async (t) => {
-  const { open, heard, revoke, recorded } = await setUp(t);
-  const client = open('localhost', 'ping');
-  await echoed(client, 'ping');
-  revoke.abort(new StationError('request_denied', 'revoked'));
-  await Promise.all([once(client, 'close'), once(heard[0], 'close')]);
-  assert.deepEqual(await recorded(), [[8, 'request_denied']]);
-});
-
-test('what is not one bounded CONNECT is refused before the broker is asked', async (t) => {
-  const { send, asked } = await setUp(t, { listed: false });
-  const targets = ['localhost:0', 'localhost:65536', 'a@localhost:1', 'localhost:1/path', ''];
-  for (const request of [
-    'GET http://localhost/ HTTP/1.1\r\n\r\n',
-    '\x16\x03\x01',
-    `CONNECT localhost:1 HTTP/1.1\r\nX: ${'x'.repeat(LIMITS.proxy_request_bytes)}\r\n\r\n`,
-    ...targets.map((target) => `CONNECT ${target} HTTP/1.1\r\n\r\n`),
-  ])
-    assert.match(await text(send(request)), /^HTTP\/1.1 400 /);
-  await text(send('CONNECT localhost HTTP/1.0\r\n\r\n'));
-  assert.deepEqual(asked, ['localhost:443']);
+test('the name in a TLS hello is found however the hello is cut into records and chunks', async () => {
+  const record = await new Promise((write) =>
+    connect({ servername: 'Api.Example', socket: new Duplex({ read() {}, write }) }),
+  );
+  const framed = (bytes) => Buffer.concat([Buffer.from([22, 3, 1, bytes.length >> 8, bytes.length & 255]), bytes]);
+  const cutAt = fc.integer({ min: 1, max: record.length - 6 });
+  const property = fc.property(cutAt, cutAt, (split, prefix) => {
+    const whole = Buffer.concat([framed(record.subarray(5, 5 + split)), framed(record.subarray(5 + split))]);
+    assert.deepEqual([serverNames(whole), serverNames(whole.subarray(0, prefix))], [['api.example'], undefined]);
+  });
+  fc.assert(property, { seed: 1, numRuns: 200 });
+  assert.deepEqual(serverNames(Buffer.from('GET / HTTP/1.1')), []);
+  assert.throws(() => serverNames(framed(Buffer.from([1, 0, 0, 1, 0]))), RangeError);
 });
 
 test('addresses are classed without connecting to them', () => {

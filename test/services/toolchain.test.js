@@ -34,7 +34,7 @@ async function shell(t, toolchain = {}, capabilities = ALL) {
 
 test('without a sandbox it is unavailable, for that reason', async () => {
   const reason = { code: 'sandbox_unavailable', message: 'no Landlock' };
-  const service = toolchainService({ unavailable: async () => reason }, undefined, {});
+  const service = toolchainService({ unavailable: async () => reason }, {});
   assert.equal(await service.unavailable({ command: ['/bin/sh'], env: {}, read: [] }), reason);
 });
 

@@ -233,9 +233,21 @@ export class SimulatedStation {
   #server({ artifact, secrets }) {
     if (inDisposable.getStore() && JSON.stringify(secrets).includes(SECRET)) this.leaks.push('its server got a secret');
     const { flaw } = JSON.parse(Buffer.from(artifact.read()).toString());
-    const call = async (_tool, input) =>
-      flaw === JSON.parse(input).test ? new StationError('plugin_error', flaw) : { content: [] };
-    return { alive: () => true, tools: async () => TOOLS, call, async stop() {}, resume() {}, async end() {} };
+    const request = async ({ params }) => ({
+      output: { content: [] },
+      error: flaw === params.arguments.test ? problem('plugin_error', flaw) : null,
+    });
+    const listing = async () => ({ tools: TOOLS, server: { features: [] } });
+    return {
+      alive: () => true,
+      listing,
+      request,
+      log: () => '',
+      cancel() {},
+      async stop() {},
+      resume() {},
+      async end() {},
+    };
   }
 
   /** The pending time-outs all hit one artifact, as a pause or a slow moment would. */

@@ -1,91 +1,182 @@
-// The part of MCP that a station speaks to a server: the handshake, the list of tools, and a call.
-import type { PinnedTool } from '../../../schemas/documents.js';
-import { StationError } from '../../../schemas/errors.js';
-import { mapping } from '../../../schemas/guards.js';
+// One running MCP server, as the kernel uses it. Secrets are taken out of all that it says, except what is only compared with pins.
+import { unlessAborted } from '../../../schemas/abort.js';
+import { messageOf, problem, StationError } from '../../../schemas/errors.js';
+import { mapping, text } from '../../../schemas/guards.js';
 import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
+import { failureText, type ServerAnswer, textOf, withNote } from '../../../schemas/server-answer.js';
+import type { ServerListing } from '../../../schemas/server.js';
 import { clip } from '../../../schemas/text.js';
-import type { Confined, Server } from '../../../station/ports.js';
+import type { ClientChannel, Confined, Server, ServerRequest } from '../../../station/ports.js';
 import { killAndWait } from '../../confined.js';
-import { RpcConnection, fieldsOf } from './connection.js';
+import { adviceOnFailure } from './diagnosis.js';
+import { badListing, type Fields, type Folders, readListing } from './listing.js';
+import { ProtocolError, Session, type SessionOptions } from './session.js';
+import { ProcessTransport } from './transport.js';
 
-const INITIALIZE_PARAMS = JSON.stringify({
-  protocolVersion: '2025-11-25',
-  capabilities: {},
-  clientInfo: { name: 'stationmaster', version: '1' },
+const METHOD_NOT_FOUND = -32_601;
+const PASSED_ON = ['notifications/message', 'notifications/resources/updated', 'notifications/resources/list_changed'];
+const OUTDATE_LISTING = ['notifications/tools/list_changed', 'notifications/prompts/list_changed'];
+
+type Scrub = (text: string) => string;
+
+/** Each key and value is scrubbed separately, so that the result is still valid JSON. */
+function scrubbed<Value extends Json>(value: Value, scrub: Scrub): Value {
+  if (Array.isArray(value)) return value.map((member) => scrubbed(member, scrub)) as Value;
+  if (mapping(value))
+    return Object.fromEntries(
+      Object.entries(value).map(([key, member]) => [scrub(key), scrubbed(member, scrub)]),
+    ) as Value;
+  const clean = scrub(String(value));
+  return clean === String(value) ? value : (clean as Value);
+}
+
+const failed = (output: Fields, message: string): ServerAnswer => ({
+  output,
+  error: problem('plugin_error', clip(message, LIMITS.error_chars)),
 });
 
-const badListing = (why: string): StationError => new StationError('description_invalid', `the server ${why}`);
-
-function toolIn(listed: Json): PinnedTool {
-  const { name, description = null, inputSchema } = fieldsOf(listed);
-  if (typeof name !== 'string' || !mapping(inputSchema)) throw badListing('lists a tool without a name or a schema');
-  return { name, ...(typeof description === 'string' && { description }), input_schema: inputSchema };
+function toolAnswer({ content = [], ...rest }: Fields): ServerAnswer {
+  if (!Array.isArray(content))
+    throw new StationError('output_invalid', 'the server answered with something other than a tool result');
+  const output = { content, ...rest };
+  return rest['isError'] === true ? failed(output, textOf(output) || 'the tool failed') : { output, error: null };
 }
 
-/** Removes secrets from each key and value separately, so that the result is still valid JSON. */
-function scrubbed(value: Json, scrub: (text: string) => string): Json {
-  if (Array.isArray(value)) return value.map((member) => scrubbed(member, scrub));
-  if (mapping(value))
-    return Object.fromEntries(Object.entries(value).map(([key, member]) => [scrub(key), scrubbed(member, scrub)]));
-  const text = scrub(String(value));
-  return text === String(value) ? value : text;
-}
+export class ServerClient implements Server {
+  readonly #transport: ProcessTransport;
+  #session: Promise<Session> | undefined;
+  #listed: ReturnType<typeof readListing> | undefined;
+  /** The request that the server is working on. */
+  #current: { channel: ClientChannel; cancel: AbortController } | undefined;
 
-export function clientOf(process: Confined, scrub: (text: string) => string): Server {
-  let initialized = false;
-  let listing: Promise<PinnedTool[]> | undefined;
-  const connection = new RpcConnection(process, scrub, (method) => {
-    if (method === 'notifications/tools/list_changed') listing = undefined;
-  });
-
-  async function ask(method: string, params: string): Promise<Json> {
-    const answer = await connection.request(method, params);
-    if (answer instanceof StationError) throw badListing(`refused ${method}: ${answer.message}`);
-    return answer;
+  constructor(
+    private readonly process: Confined,
+    private readonly scrub: Scrub,
+    private readonly options: Pick<SessionOptions, 'features' | 'roots'> & { folders: Folders },
+  ) {
+    this.#transport = new ProcessTransport(process, scrub);
   }
 
-  async function list(): Promise<PinnedTool[]> {
-    const found: PinnedTool[] = [];
-    let cursor: Json | undefined;
-    for (let page = 0; page <= LIMITS.server_tools; page++) {
-      const { tools, nextCursor } = fieldsOf(await ask('tools/list', JSON.stringify({ cursor })));
-      if (!Array.isArray(tools)) throw badListing('answered tools/list without a list');
-      if (found.length + tools.length > LIMITS.server_tools) break;
-      found.push(...tools.map(toolIn));
-      if (!(cursor = nextCursor)) return found;
+  /** Nothing reads its HOME back, so the bound on what a call may write also bounds a process's whole life. */
+  alive(): boolean {
+    return !this.#transport.failure.aborted && this.process.written() < LIMITS.process_written_bytes;
+  }
+
+  log(): string {
+    return this.#transport.log();
+  }
+
+  async listing(): Promise<ServerListing> {
+    const tooLarge = new AbortController();
+    this.#transport.onTooLarge = () => tooLarge.abort(badListing(`lists over ${LIMITS.server_message_bytes} bytes`));
+    // If a change is announced while the pages are being read, the list may be stale, so read it again.
+    for (;;) {
+      const asked = (this.#listed ??= this.#list());
+      const { listing } = await this.#unlessFailed(unlessAborted(asked, tooLarge.signal), 'description_invalid');
+      if (this.#listed === asked) return listing;
     }
-    throw badListing(`lists more than ${LIMITS.server_tools} tools or pages`);
   }
 
-  return {
-    alive: () => !connection.failure,
-    async tools() {
-      if (!initialized) {
-        await ask('initialize', INITIALIZE_PARAMS);
-        connection.send({ method: 'notifications/initialized' });
-        initialized = true;
-      }
-      // If `list_changed` arrives while the pages are being read, the list may be stale, so read it again.
-      for (;;) {
-        const asked = (listing ??= list());
-        const tools = await asked;
-        if (listing === asked) return tools;
-      }
-    },
-    async call(tool, input) {
-      const answer = await connection.request('tools/call', `{"name":${JSON.stringify(tool)},"arguments":${input}}`);
-      if (answer instanceof StationError) return answer;
-      const result = scrubbed(answer, scrub);
-      const { content = [], isError } = fieldsOf(result);
-      if (!mapping(result) || !Array.isArray(content))
-        throw new StationError('output_invalid', 'the server answered with something other than a tool result');
-      if (isError !== true) return { ...result, content };
-      const texts = content.flatMap((part) => fieldsOf(part)['text'] ?? []).filter((part) => typeof part === 'string');
-      return new StationError('plugin_error', clip(texts.join('\n') || 'the tool failed', LIMITS.error_chars));
-    },
-    stop: () => Promise.race([process.stop(), process.ended]).then(() => {}),
-    resume: () => process.resume(),
-    end: () => killAndWait(process).then(() => {}),
-  };
+  async request(request: ServerRequest, channel: ClientChannel): Promise<ServerAnswer> {
+    const cancel = new AbortController();
+    let tooLarge = false;
+    this.#current = { channel, cancel };
+    this.#transport.onTooLarge = () => {
+      tooLarge = true;
+      cancel.abort('its answer is too large');
+    };
+    const answering = this.#answer(request, channel, cancel.signal).catch((error: unknown): ServerAnswer => {
+      if (tooLarge)
+        return {
+          output: null,
+          error: problem('output_too_large', `the server answered with over ${LIMITS.server_message_bytes} bytes`),
+        };
+      if (!(error instanceof ProtocolError)) throw error;
+      const fields = scrubbed(
+        { code: error.code, message: error.message, data: (error.data ?? null) as Json },
+        this.scrub,
+      );
+      return failed({ error: fields }, fields.message);
+    });
+    const answer = await this.#unlessFailed(answering, 'output_invalid').finally(() => (this.#current = undefined));
+    const advice = adviceOnFailure(failureText(answer) ?? '');
+    return advice ? withNote(answer, advice, advice.replace(/.*: /, '')) : answer;
+  }
+
+  cancel(): void {
+    this.#current?.cancel.abort('the caller cancelled the call');
+  }
+
+  async stop(): Promise<void> {
+    await Promise.race([this.process.stop(), this.process.ended]);
+  }
+
+  resume(): void {
+    this.process.resume();
+  }
+
+  async end(): Promise<void> {
+    await killAndWait(this.process);
+  }
+
+  /** Where the process has died, that is the error, whatever the library made of it. */
+  #unlessFailed<Value>(work: Promise<Value>, code: 'description_invalid' | 'output_invalid'): Promise<Value> {
+    return unlessAborted(work, this.#transport.failure).catch((error: unknown) => {
+      const message = clip(this.scrub(messageOf(error)), LIMITS.error_chars);
+      if (error instanceof StationError) throw StationError.from({ ...error.problem, message });
+      throw new StationError(code, `the server's answer cannot be used: ${message}`);
+    });
+  }
+
+  #open(): Promise<Session> {
+    return (this.#session ??= Session.open(this.#transport, {
+      ...this.options,
+      onNotification: (method, params) => {
+        if (OUTDATE_LISTING.includes(method)) this.#listed = undefined;
+        if (PASSED_ON.includes(method)) this.#current?.channel.notify(method, scrubbed(params, this.scrub));
+      },
+      onRequest: async (request) => {
+        if (!this.#current) throw new Error('no call is running, so there is no client to ask');
+        return this.#current.channel.request({ ...request, params: scrubbed(request.params, this.scrub) });
+      },
+    }));
+  }
+
+  async #list(): ReturnType<typeof readListing> {
+    const session = await this.#open();
+    const ask = (method: string, params: Fields): Promise<Fields | undefined> =>
+      session.request(method, params).catch((error: unknown) => {
+        if (!(error instanceof ProtocolError)) throw error;
+        if (error.code === METHOD_NOT_FOUND) return undefined;
+        throw badListing(`refused ${method}: ${error.message}`);
+      });
+    return readListing(
+      ask,
+      session.client.getServerCapabilities() ?? {},
+      session.client.getInstructions(),
+      this.options.folders,
+    );
+  }
+
+  async #answer({ method, params }: ServerRequest, channel: ClientChannel, signal: AbortSignal): Promise<ServerAnswer> {
+    const session = await this.#open();
+    const { task_tools } = await (this.#listed ??= this.#list());
+    const onprogress = (progress: object): void =>
+      channel.notify('notifications/progress', scrubbed(progress as Fields, this.scrub));
+    const features = this.options.features.filter((one) => one === 'roots' || channel.features.includes(one));
+    const options = { signal, onprogress, features };
+    // The caller may have set these in a process that has since ended. A server that refuses one still gets the call.
+    await Promise.allSettled([
+      session.setLogLevel(channel.log_level),
+      ...channel.subscriptions.map((uri) => session.subscribe(uri, { signal })),
+    ]);
+    const send = (): Promise<Fields> => {
+      if (method === 'resources/subscribe' && text(params['uri'])) return session.subscribe(params['uri'], options);
+      const asTask = method === 'tools/call' && task_tools.includes(params['name'] ?? '');
+      return asTask ? session.callAsTask(params, options) : session.request(method, params, options);
+    };
+    const output = scrubbed(await send(), this.scrub);
+    return method === 'tools/call' ? toolAnswer(output) : { output, error: null };
+  }
 }

@@ -2,31 +2,46 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { StationError } from '../../../schemas/errors.js';
+import { RUN_VARIABLE } from '../../../schemas/server.js';
 import { clip } from '../../../schemas/text.js';
 import type { Confinement, Sandbox, Servers, ServerStart } from '../../../station/ports.js';
-import { PROCESS_ENV } from '../../sandbox/environment.js';
-import { clientOf } from './client.js';
+import { orUndefined } from '../../fallible.js';
+import { PROCESS_ENV, systemProgram } from '../../sandbox/environment.js';
 import { Trees } from './trees.js';
 
 function programOf(command: string, tree: string): string {
-  const own = [join(tree, command)].filter((path) => path.startsWith(`${tree}/`));
-  const folders = command.includes('/') ? [] : (PROCESS_ENV['PATH'] ?? '').split(':');
-  const found = [...own, ...folders.map((folder) => join(folder, command))].find((path) =>
-    statSync(path, { throwIfNoEntry: false })?.isFile(),
-  );
+  const own = join(tree, command);
+  if (own.startsWith(`${tree}/`) && statSync(own, { throwIfNoEntry: false })?.isFile()) return own;
+  const found = !command.includes('/') && systemProgram(command);
   if (found) return found;
   throw new StationError('artifact_invalid', `${clip(command, 200)} is neither in the archive nor a system program`, {
     hint: 'correct run.command, or install the program',
   });
 }
 
-function confinementOf({ run, workspace, state, secrets, limits, connect }: ServerStart, tree: string): Confinement {
+/** Puts the directories and secrets in the place of their names. */
+function filler({ workspace, state, secrets }: ServerStart, tree: string): (text: string) => string {
   const paths: Record<string, string | undefined> = { artifact: tree, workspace: workspace.path, state };
-  const fill = (text: string): string =>
-    text.replace(/\$\{(artifact|workspace|state)\}/g, (_, name: string) => paths[name] ?? '');
+  return (text) =>
+    text.replace(RUN_VARIABLE, (_, folder: string | undefined, name: string) => {
+      if (folder) return paths[folder] ?? '';
+      if (Object.hasOwn(secrets, name)) return secrets[name]?.value ?? '';
+      throw new StationError(
+        'capability_denied',
+        `the server starts with the secret ${name}, which its grant does not give`,
+      );
+    });
+}
+
+function confinementOf(start: ServerStart, tree: string): Confinement {
+  const { run, workspace, state, secrets, limits, network } = start;
+  const fill = filler(start, tree);
   const variables = [
-    ...Object.entries(run.env).map(([name, text]) => [name, fill(text)] as const),
     ...Object.entries(secrets).map(([name, { value }]) => [name, value] as const),
+    // A secret wins over a variable of its name, unless that variable is made from it.
+    ...Object.entries(run.env)
+      .filter(([name, text]) => !Object.hasOwn(secrets, name) || text.includes('${secret:'))
+      .map(([name, text]) => [name, fill(text)] as const),
   ];
   return {
     argv: [programOf(run.command, tree), ...run.args.map(fill)],
@@ -35,8 +50,17 @@ function confinementOf({ run, workspace, state, secrets, limits, connect }: Serv
     read: workspace.writable ? [tree] : [tree, workspace.path],
     write: [...(workspace.writable ? [workspace.path] : []), ...(state ? [state] : [])],
     limits,
-    ...(connect && { connect }),
+    network,
   };
+}
+
+/** Servers put their roots in the place of the folders among their arguments, so those folders are the roots. */
+function rootsOf(start: ServerStart, tree: string): string[] {
+  const named = start.run.args.filter((text) => /^\$\{(workspace|state)\}[^$]*$/.test(text)).map(filler(start, tree));
+  const folders = named.filter((path) => orUndefined(() => statSync(path).isDirectory()));
+  return folders.length > 0 || start.run.args.some((text) => text.startsWith('${workspace}'))
+    ? folders
+    : [start.workspace.path];
 }
 
 /** `root` is a private directory for the unpacked artifacts. */
@@ -46,20 +70,29 @@ export function mcpServers(sandbox: Sandbox, root: string): Servers & { close():
   return {
     async start(start) {
       const { path, release } = await trees.acquire(start.artifact);
-      const secrets = Object.values(start.secrets).sort((one, other) => other.value.length - one.value.length);
       try {
-        const process = await sandbox.spawn(confinementOf(start, path));
+        // The client library takes a while to load, and most stations never need it.
+        const [process, { ServerClient }] = await Promise.all([
+          sandbox.spawn(confinementOf(start, path)),
+          import('./client.js'),
+        ]);
         process.ended.then(release).catch(() => {});
-        return clientOf(process, (text) => secrets.reduce((rest, { scrub }) => scrub(rest), text));
+        return new ServerClient(process, start.scrub, {
+          features: start.features,
+          roots: () => rootsOf(start, path),
+          folders: { artifact: path, workspace: start.workspace.path, state: start.state, home: process.home },
+        });
       } catch (error) {
         release();
         throw error;
       }
     },
     unload: (sha256) => trees.forget(sha256),
+    tidy: (isNeeded) => trees.tidy(isNeeded),
     atClose: (work) => void closers.add(work),
     async close() {
       await Promise.all([...closers].map((work) => work()));
+      await trees.settled();
     },
   };
 }

@@ -1,59 +1,84 @@
-// Unpacks each server archive once, from freshly checked bytes. Folders left by an earlier process are not trusted.
+// The unpacked archives of servers, each in a folder named after its digest. A folder that an earlier process left is used only
+// once it has been compared with freshly checked bytes, which is much quicker than deleting and unpacking it again.
 import { randomUUID } from 'node:crypto';
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, renameSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Artifact } from '../../../station/ports.js';
+import { orUndefined } from '../../fallible.js';
 
-interface UnpackedArchive {
-  path: string;
+interface Tree {
   ready: Promise<void>;
-  /** A reference count: one for each server that runs from the folder, and one while it is in the cache. */
+  /** The servers that run from the folder. */
   users: number;
-}
-
-const remove = (path: string): void => rmSync(path, { recursive: true, force: true });
-
-function dropReference(tree: UnpackedArchive): void {
-  if (--tree.users === 0) remove(tree.path);
+  /** Whether it goes when its last user does. */
+  retired: boolean;
 }
 
 export class Trees {
-  readonly #trees = new Map<string, UnpackedArchive>();
-  #cleared = false;
+  readonly #trees = new Map<string, Tree>();
+  /** By the name of the folder. */
+  readonly #removals = new Map<string, Promise<unknown>>();
 
   constructor(private readonly root: string) {}
 
-  /** The folder is deleted once every user has called `release` and `forget` has been called. */
   async acquire(artifact: Artifact): Promise<{ path: string; release: () => void }> {
-    const tree = this.#trees.get(artifact.sha256) ?? this.#add(artifact);
-    tree.users++;
+    const { sha256 } = artifact;
+    const path = join(this.root, sha256);
+    const tree = this.#trees.get(sha256) ?? { ready: this.#prepare(artifact, path), users: 0, retired: false };
+    this.#trees.set(sha256, Object.assign(tree, { users: tree.users + 1, retired: false }));
+    const release = (): void => {
+      if (--tree.users === 0 && tree.retired && this.#trees.get(sha256) === tree) this.forget(sha256);
+    };
     await tree.ready.catch((error: unknown) => {
-      this.#drop(artifact, tree);
+      tree.retired = true;
+      release();
       throw error;
     });
-    if (existsSync(tree.path)) return { path: tree.path, release: () => dropReference(tree) };
+    if (existsSync(path)) return { path, release };
     // Someone has deleted the cache folder, so unpack again.
-    this.#drop(artifact, tree);
+    if (this.#trees.get(sha256) === tree) this.#trees.delete(sha256);
     return this.acquire(artifact);
   }
 
+  /** Deletes the folder, once no server runs from it. */
   forget(sha256: string): void {
     const tree = this.#trees.get(sha256);
+    if (tree && tree.users > 0) return void (tree.retired = true);
     this.#trees.delete(sha256);
-    if (tree) dropReference(tree);
+    this.#remove(sha256);
   }
 
-  #drop({ sha256 }: Artifact, tree: UnpackedArchive): void {
-    if (this.#trees.get(sha256) === tree) this.forget(sha256);
-    dropReference(tree);
+  /** Deletes what earlier processes left, unless it is still needed. */
+  tidy(isNeeded: (sha256: string) => boolean): void {
+    for (const name of orUndefined(() => readdirSync(this.root)) ?? [])
+      if (!this.#trees.has(name) && !this.#removals.has(name) && !isNeeded(name)) this.#remove(name);
   }
 
-  #add(artifact: Artifact): UnpackedArchive {
-    if (!this.#cleared) remove(this.root);
-    this.#cleared = true;
-    const path = join(this.root, randomUUID());
-    const tree = { path, ready: import('./unpack.js').then(({ unpack }) => unpack(artifact.read(), path)), users: 1 };
-    this.#trees.set(artifact.sha256, tree);
-    return tree;
+  async settled(): Promise<void> {
+    await Promise.all(this.#removals.values());
+  }
+
+  async #prepare(artifact: Artifact, path: string): Promise<void> {
+    const [{ isUnpacked, unpack }, bytes] = [await import('./unpack.js'), artifact.read()];
+    if (await isUnpacked(bytes, path)) return;
+    this.#remove(artifact.sha256);
+    await unpack(bytes, path);
+  }
+
+  /** The folder is moved aside at once, and deleted in the background, so that no call waits for that. */
+  #remove(name: string): void {
+    const aside = randomUUID();
+    try {
+      renameSync(join(this.root, name), join(this.root, aside));
+    } catch {
+      // It is gone already, or a later pass tries again.
+      return;
+    }
+    const removal = rm(join(this.root, aside), { recursive: true, force: true }).catch(() => {});
+    this.#removals.set(
+      aside,
+      removal.finally(() => this.#removals.delete(aside)),
+    );
   }
 }

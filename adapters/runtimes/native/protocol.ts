@@ -1,9 +1,11 @@
 // What a native process prints while it is invoked: any number of calls, then its output or its error.
 import { StationError } from '../../../schemas/errors.js';
+import { parseExact, stringifyExact } from '../../../schemas/exact-json.js';
 import { nestsDeeper } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { clip } from '../../../schemas/text.js';
-import { parseJson } from '../../fallible.js';
+import { orUndefined } from '../../fallible.js';
+import { linesOf } from '../../streams.js';
 
 /** How much of a crashed process's standard error goes in the message. */
 export const STDERR_CHARS = 500;
@@ -20,40 +22,23 @@ function invalid(line: string, what: string): StationError {
 }
 
 export function parseMessage(line: string): ProcessMessage {
-  const value = parseJson(line);
+  const value = orUndefined(() => parseExact(line));
   if (value === undefined) throw invalid(line, 'is not JSON');
   if (nestsDeeper(value, LIMITS.nesting_depth + 2)) throw invalid(line, 'nests too deeply');
   // Checked first, because Object.entries of a long string or array would make millions of entries.
   if (!line.startsWith('{')) throw invalid(line, 'is no call, output or error');
   const [[key, member] = [], other] = Object.entries(value as Record<string, unknown>);
   const { service, request = null } = Object(member) as Record<string, unknown>;
-  if (!other && key === 'output') return { output: JSON.stringify(member) };
+  if (!other && key === 'output') return { output: stringifyExact(member) };
   if (!other && key === 'error' && typeof member === 'string') return { error: clip(member, LIMITS.error_chars) };
-  if (!other && key === 'call' && typeof service === 'string') return { service, request: JSON.stringify(request) };
+  if (!other && key === 'call' && typeof service === 'string') return { service, request: stringifyExact(request) };
   throw invalid(line, 'is no call, output or error');
 }
 
 /** The non-blank lines of a stream. Throws at the first line that is over the output limit. */
-export async function* linesOf(stream: AsyncIterable<Buffer>): AsyncIterable<string> {
-  let pieces: Buffer[] = [];
-  let size = 0;
-  const take = (piece: Buffer): void => {
-    pieces.push(piece);
-    const most = LIMITS.output_bytes;
-    if ((size += piece.length) > most)
-      throw new StationError('output_too_large', `the process printed a line of more than ${most} bytes`);
-  };
-  for await (let chunk of stream) {
-    for (let end; (end = chunk.indexOf('\n')) >= 0; chunk = chunk.subarray(end + 1)) {
-      take(chunk.subarray(0, end));
-      const line = Buffer.concat(pieces).toString().trim();
-      pieces = [];
-      // Blank lines count towards the next line's size, or a process could print them for ever.
-      size = line ? 0 : size + 1;
-      if (line) yield line;
-    }
-    take(chunk);
-  }
-  const last = Buffer.concat(pieces).toString().trim();
-  if (last) yield last;
+export function outputLines(stream: AsyncIterable<Buffer>): AsyncIterable<string> {
+  const most = LIMITS.output_bytes;
+  return linesOf(stream, most, () => {
+    throw new StationError('output_too_large', `the process printed a line of more than ${most} bytes`);
+  });
 }

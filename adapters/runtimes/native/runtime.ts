@@ -8,12 +8,12 @@ import { outcomeOf } from '../../fallible.js';
 import { PROCESS_ENV } from '../../sandbox/environment.js';
 import { laneSemaphores } from '../../workers/pool.js';
 import { Programs } from './programs.js';
-import { linesOf, oneLine, STDERR_CHARS, parseMessage } from './protocol.js';
+import { outputLines, oneLine, STDERR_CHARS, parseMessage } from './protocol.js';
 
 async function description(process: Confined): Promise<string | undefined> {
   process.stdin.end();
   let text = '';
-  for await (const line of linesOf(process.stdout)) {
+  for await (const line of outputLines(process.stdout)) {
     if ((text += `${line}\n`).length > LIMITS.output_bytes)
       throw new StationError('output_too_large', 'the description is over the size limit');
   }
@@ -25,7 +25,7 @@ async function conversation(process: Confined, input: string, call: Call): Promi
   process.stdin.write(`${input}\n`);
   if (!call.has_services) process.stdin.end();
   const refusals = new Map<string, Problem>();
-  for await (const line of linesOf(process.stdout)) {
+  for await (const line of outputLines(process.stdout)) {
     const message = parseMessage(line);
     if ('output' in message) return message.output;
     if ('error' in message) {

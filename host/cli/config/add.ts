@@ -1,33 +1,108 @@
+import { StationError } from '../../../schemas/errors.js';
+import { groupBy } from '../../../schemas/group.js';
+import { hostText } from '../../../schemas/hosts.js';
 import { count, plain } from '../../../schemas/text.js';
 import { add, type Added, type AddOptions } from '../../repo/authoring/add.js';
+import type { ServerSecret } from '../../repo/authoring/servers/secrets.js';
 import type { CommonOptions } from '../command.js';
-import { paint, print, printProblems, progress } from '../output.js';
+import { paint, plainWithTabs, print, printProblems, progress } from '../output.js';
 
-export function grantAdvice({ plugin, grant }: Added): string[] {
-  const file = plain(grant.file);
-  if (grant.lacks.length > 0)
-    return [
-      paint('yellow', `${file} is unchanged, and does not give ${grant.lacks.join(', ')}: an operator must add that.`),
-    ];
-  if (!grant.created) return [];
-  if (plugin.capabilities.length > 0) return [`Review ${file}: it gives ${plugin.capabilities.join(', ')}.`];
-  return [`Review ${file}: it gives no capabilities. If the plugin needs any, list them there and in its manifest.`];
+export type VerboseOptions = CommonOptions & { verbose?: boolean };
+
+type Given = Omit<AddOptions, 'env'> &
+  VerboseOptions &
+  Partial<Record<'env' | 'secret' | 'placeholder' | 'host', string[]>>;
+
+const NAMES_SHOWN = 30;
+
+function listed(names: string[]): string {
+  const more = names.length - NAMES_SHOWN;
+  return plain(more > 0 ? `${names.slice(0, NAMES_SHOWN).join(', ')} and ${more} more` : names.join(', '));
 }
 
-export async function run(path: string, args: string[], options: AddOptions & CommonOptions): Promise<void> {
+export function logPrinter({ verbose }: VerboseOptions): AddOptions['onLog'] {
+  if (!verbose) return undefined;
+  return (text) => process.stderr.write(`${text.trimEnd().split(/\r?\n/).map(plainWithTabs).join('\n')}\n`);
+}
+
+export function grantAdvice({ plugin, grant, written, notes }: Added): string[] {
+  const file = plain(grant.file);
+  const noted = notes.map((note) => paint('yellow', plain(note)));
+  const changed = written.includes(grant.file);
+  if (grant.lacks.length > 0)
+    return [
+      ...noted,
+      paint(
+        'yellow',
+        `${file} ${changed ? '' : 'is unchanged, and '}does not give ${listed(grant.lacks)}: an operator must add that.`,
+      ),
+    ];
+  if (!changed && !written.some((path) => path.startsWith('services/'))) return noted;
+  const given = [
+    ...plugin.capabilities.filter((one) => one !== 'service-call' || grant.hosts.length === 0),
+    ...grant.hosts.map((host) => `the host ${hostText(host)}`),
+    ...grant.variables.map((name) => `the secret in $${name}`),
+  ];
+  if (given.length > 0) return [...noted, `Review ${file}: it gives ${given.join(', ')}.`];
+  return [
+    ...noted,
+    `Review ${file}: it gives no capabilities. If the plugin needs any, list them there and in its manifest.`,
+  ];
+}
+
+/** A folder of dependencies counts as one entry. */
+function packedText(paths: string[]): string {
+  const groups = groupBy(paths, (path) => /^(.*?\b(?:node_modules|site-packages)\/)/.exec(path)?.[1] ?? path);
+  return listed(
+    [...groups].map(([name, files]) => (name.endsWith('/') ? `${name} (${count(files.length, 'file')})` : name)),
+  );
+}
+
+export function addedLines(added: Added): string[] {
+  const { plugin, written, packed } = added;
+  return [
+    `${plugin.id} ${plugin.version} (${plugin.runtime}) has ${count(plugin.commands.length, 'command')}: ${listed(plugin.commands)}`,
+    ...(packed.length > 0 ? [`  packed ${packedText(packed)}`] : []),
+    ...written.map((file) => `  wrote ${plain(file)}`),
+    ...grantAdvice(added),
+  ];
+}
+
+/** The text is not repeated in an error, since it may hold a secret. */
+function pairsOf(option: string, given: string[] | undefined): Record<string, string> | undefined {
+  const pairs = given?.map((pair) => {
+    const [, name, value] = /^([A-Za-z_]\w*)=(.*)$/s.exec(pair) ?? [];
+    if (name === undefined || value === undefined) throw new StationError('usage', `${option} takes NAME=VALUE`);
+    return [name, value] as const;
+  });
+  return pairs && Object.fromEntries(pairs);
+}
+
+function secretOf(name: string): ServerSecret {
+  if (/^[A-Za-z_]\w*$/.test(name)) return { name, variable: name, value: process.env[name]?.trim() || undefined };
+  throw new StationError('usage', '--secret takes the name of a variable, and not its value', {
+    hint: 'write --secret API_TOKEN, and set that variable where the station runs',
+  });
+}
+
+export async function run(path: string, args: string[], options: Given): Promise<void> {
+  const server = {
+    args,
+    env: pairsOf('--env', options.env),
+    placeholders: pairsOf('--placeholder', options.placeholder),
+    secrets: options.secret?.map(secretOf),
+    hosts: options.host,
+  };
   progress(`Reading ${path}`);
-  const result = await add(path, { ...options, args });
+  const result = await add(path, { ...options, ...server, network: true, onLog: logPrinter(options) });
   if ('problems' in result) {
     printProblems(result.problems);
     print(options, result, () => []);
     process.exitCode = 1;
     return;
   }
-  const { plugin, written } = result;
   print(options, result, () => [
-    `${plugin.id} ${plugin.version} (${plugin.runtime}) has ${count(plugin.commands.length, 'command')}: ${plugin.commands.join(', ')}`,
-    ...written.map((file) => `  wrote ${plain(file)}`),
-    ...grantAdvice(result),
-    written.length > 0 ? 'Next: run `station validate` in the config root, then commit.' : 'Nothing changed.',
+    ...addedLines(result),
+    result.written.length > 0 ? 'Next: run `station validate` in the config root, then commit.' : 'Nothing changed.',
   ]);
 }

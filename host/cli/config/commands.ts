@@ -4,6 +4,8 @@ import { define, type StationCommand, lazy } from '../command.js';
 
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
+const VERBOSE = 'if a server fails to start, print its whole log';
+
 function withCompareOptions(command: StationCommand): StationCommand {
   return command
     .option('--base <ref>', "what to compare with (default: the pull request's target, or the default branch)")
@@ -27,34 +29,61 @@ export function defineConfigCommands(program: StationCommand): void {
       'station add notes.js --dir config --capability workspace-read --capability workspace-write',
       'station add build/notes.js --dir config --version 1.1.0',
       "station add npm:@modelcontextprotocol/server-filesystem@latest --environment coding -- '${workspace}'",
+      'station add npm:@notionhq/notion-mcp-server --secret NOTION_TOKEN --host api.notion.com',
+      "station add pypi:mcp-server-fetch --host '*' --host '*:80'",
     )
     .option('--dir <dir>', 'the config root', '.')
     .option('--id <id>', "the plugin's id (default: the name of the file, folder or package)")
-    .option('--version <version>', 'its version (default: the npm version, 1.0.0, or the next patch version)')
+    .option('--version <version>', "its version (default: the package's version, 1.0.0, or the next patch version)")
     .option(
       '--capability <name>',
-      'request workspace-read, workspace-write, toolchain-use or service-call; may be repeated',
+      'request workspace-read, workspace-write, toolchain-use, service-call, elicitation or sampling; may be repeated',
       (names: string, earlier?: string[]) => [...(earlier ?? []), ...names.split(',')],
     )
     .option('--source <dir>', 'the folder in the repository that it is built from')
     .option('--toolchain <service>', 'the toolchain that builds the source')
     .option('--entry <file>', 'the file that the build writes, from the source folder')
     .option('--environment <id>', 'put it into this environment, which is created if need be')
-    .option('--mcp', 'the file is an MCP server, as a folder or npm:NAME@VERSION always is; its arguments follow --')
+    .option(
+      '--mcp',
+      'the file is an MCP server, as a folder, npm:NAME@VERSION or pypi:NAME@VERSION always is; its arguments follow --',
+    )
     .option('--command <program>', 'what starts the server: a bin of the package, a path in it, or a system program')
     .option(
       '--env <name=value>',
       'a variable for the server, stored in its manifest, so never a secret; may be repeated',
       repeated,
     )
+    .option(
+      '--secret <name>',
+      "give the server the station's variable of this name, also as '${secret:NAME}' in an argument; may be repeated",
+      repeated,
+    )
+    .option(
+      '--placeholder <name=text>',
+      'what the server gets for that secret where it may not have the real one; may be repeated',
+      repeated,
+    )
+    .option(
+      '--host <host[:port]>',
+      "let the server reach this host, '*.DOMAIN' or '*', by default at port 443; may be repeated",
+      repeated,
+    )
+    .option('--verbose', VERBOSE)
     .action(lazy(async () => (await import('./add.js')).run));
 
-  define(
-    program,
-    'pin [dir]',
-    'refresh the digests of artifacts and sources, and finish the version bumps of npm packages',
-  )
+  define(program, 'import <file>', "add the servers of an MCP client's config: Claude, Cursor, VS Code or Codex")
+    .examples('station import .cursor/mcp.json --dir config --environment coding --host notion=api.notion.com')
+    .option('--dir <dir>', 'the config root', '.')
+    .option('--environment <id>', 'put them into this environment, which is created if need be')
+    .option('--host <server=host[:port]>', 'let that server reach this host; may be repeated', repeated)
+    .option('--verbose', VERBOSE)
+    .action(lazy(async () => (await import('./import.js')).run));
+
+  define(program, 'pin [dir]', 'refresh the digests of artifacts and sources, and finish the version bumps of packages')
     .examples('station pin config')
+    .option('--network', 'let a server reach the hosts of its grant while it lists its tools')
+    .option('--verbose', VERBOSE)
     .action(lazy(async () => (await import('./pin.js')).run));
 
   define(program, 'validate [dir]', 'check the files as they are on disk, digests included')

@@ -29,5 +29,9 @@ export function defineInspectCommands(program: StationCommand): void {
     .examples('station log --plugin notes --limit 20')
     .option('--limit <count>', 'how many of the latest entries to show', positive, 50)
     .option('--plugin <id>', 'only entries about this plugin')
+    .option(
+      '--stderr <id>',
+      'show what this MCP server had written to standard error when it last crashed or timed out',
+    )
     .action(lazy(async () => (await import('./log.js')).run));
 }

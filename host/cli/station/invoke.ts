@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { readAtMost } from '../../../adapters/streams.js';
 import { messageOf, StationError } from '../../../schemas/errors.js';
+import { parseExact } from '../../../schemas/exact-json.js';
 import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { plainJson } from '../../../schemas/text.js';
@@ -16,8 +17,8 @@ async function readBounded(stream: AsyncIterable<Buffer>): Promise<string> {
 
 async function readInput(given: string): Promise<Json> {
   try {
-    if (given === '-') return JSON.parse(await readBounded(process.stdin)) as Json;
-    return JSON.parse(given.startsWith('@') ? await readBounded(createReadStream(given.slice(1))) : given) as Json;
+    if (given === '-') return parseExact(await readBounded(process.stdin));
+    return parseExact(given.startsWith('@') ? await readBounded(createReadStream(given.slice(1))) : given);
   } catch (error) {
     throw new StationError('input_invalid', `cannot read --input as JSON: ${messageOf(error)}`);
   }

@@ -5,8 +5,9 @@ import { short } from '../../../schemas/digest.js';
 import { placeText, StationError } from '../../../schemas/errors.js';
 import { clip, plain, plainJson } from '../../../schemas/text.js';
 import { type InvocationRecord, type InvocationSummary, Records } from '../../../station/invoke/records.js';
+import { serverLog } from '../../../station/invoke/server-logs.js';
 import { homeAt, readHome } from '../../home/home.js';
-import { paint, table, print } from '../output.js';
+import { paint, plainWithTabs, table, print } from '../output.js';
 import type { HomeOptions } from './options.js';
 import { paintState } from './status-view.js';
 
@@ -60,9 +61,17 @@ function recordLines({ effects, input, output, error, ...fields }: InvocationRec
 
 export async function run(
   id: string | undefined,
-  options: HomeOptions & { limit: number; plugin?: string },
+  options: HomeOptions & { limit: number; plugin?: string; stderr?: string },
 ): Promise<void> {
   const home = homeAt(options.home);
+  const { stderr } = options;
+  if (stderr !== undefined) {
+    const log = readHome(home, (store) => serverLog(store, stderr).get());
+    const lines = log
+      ? [`${stderr} failed at ${log.at}:`, ...log.text.trimEnd().split(/\r?\n/)]
+      : [`No failure of ${stderr} has left a log.`];
+    return print(options, { plugin: stderr, at: null, text: null, ...log }, () => lines.map(plainWithTabs));
+  }
   if (readHome(home, (store) => new Records(store).anyRunning())) {
     // Only the lock holder may mark calls as interrupted. If another process has the lock, its calls are still alive.
     const lock = (await import('../../owner/lock.js')).tryLockHome(home);

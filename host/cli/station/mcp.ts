@@ -4,7 +4,8 @@ import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { InvalidArgumentError, Option } from 'commander';
 import { StationError } from '../../../schemas/errors.js';
-import { plainJson } from '../../../schemas/text.js';
+import { count, plainJson } from '../../../schemas/text.js';
+import type { Home } from '../../home/home.js';
 import type { Placement } from '../../owner/tokens.js';
 import type { StationCommand } from '../command.js';
 import { print, progress, table, printPlain } from '../output.js';
@@ -36,30 +37,72 @@ function baseUrl(text: string): string {
 }
 
 /** Clients start servers from any directory and with little on PATH, so every path is absolute. */
-function stdioConfig(home: string, environment: string, { workspace, allocation }: Placement): object {
-  const args = [fileURLToPath(new URL('../main.js', import.meta.url)), 'mcp', environment, '--home', home];
+function stdioServer(
+  home: Home,
+  environment: string,
+  { workspace, allocation }: Placement,
+): { command: string; args: string[] } {
+  const args = [fileURLToPath(new URL('../main.js', import.meta.url)), 'mcp', environment, '--home', home.directory];
   if (workspace !== null) args.push('--workspace', workspace);
   if (allocation !== null) args.push('--allocation', allocation);
-  return { mcpServers: { [environment]: { command: process.execPath, args } } };
+  return { command: process.execPath, args };
 }
 
-async function mcp(environment: string, options: PlaceOptions & { printConfig?: boolean }): Promise<void> {
+/** It throws if the options name an allocation that the home lacks. */
+async function placedOn(options: PlaceOptions): Promise<{ home: Home; placement: Placement }> {
   const { homeAt, readHome } = await import('../../home/home.js');
-  const home = homeAt(options.home);
-  const placement = placementOf(options);
+  const [home, placement] = [homeAt(options.home), placementOf(options)];
   const { allocation } = placement;
   if (allocation !== null) {
     const { Allocations } = await import('../../../station/workspace/allocations.js');
     readHome(home, (store) => new Allocations(store).get(allocation));
   }
+  return { home, placement };
+}
+
+async function mcp(environment: string, options: PlaceOptions & { printConfig?: boolean }): Promise<void> {
+  const { home, placement } = await placedOn(options);
   if (options.printConfig) {
     await ask(options, 'tools_list', { environment });
-    return print({ json: true }, stdioConfig(home.directory, environment, placement), () => []);
+    return print(
+      { json: true },
+      { mcpServers: { [environment]: stdioServer(home, environment, placement) } },
+      () => [],
+    );
   }
   const { serveOnStdio } = await import('../../serve/mcp/stdio.js');
   // The client may close stderr when it exits, and cleanup must still run.
   process.stderr.on('error', () => {});
-  await serveOnStdio(home, userName(), { environment, ...placement }, progress);
+  await serveOnStdio(home, userName(), { environment, ...placement }, process.stdout, progress);
+}
+
+async function connectClient(
+  client: string,
+  environment: string,
+  options: PlaceOptions & { file?: string },
+): Promise<void> {
+  const [{ home, placement }, { connect }] = await Promise.all([placedOn(options), import('../../clients/connect.js')]);
+  const tools = await ask(options, 'tools_list', { environment });
+  const variables = await ask(options, 'secret_variables', { environment });
+  const connected = await connect(
+    client,
+    environment,
+    { ...stdioServer(home, environment, placement), variables },
+    options.file,
+  );
+  const { file, changed, others, passes_variables } = connected;
+  const where = passes_variables
+    ? `where ${client} starts, or run \`station serve\` with them`
+    : `for \`station serve\`, and run that: ${client} cannot pass them on`;
+  printPlain(options, { ...connected, variables }, [
+    `${changed ? 'Wrote' : 'Nothing changed in'} ${file}: its server ${environment} has ${count(tools.length, 'tool')}. Restart ${client} to use them.`,
+    ...(variables.length > 0 ? [`The plugins' secrets are in ${variables.join(', ')}. Set these ${where}.`] : []),
+    ...(others.length > 0
+      ? [
+          `The client still starts these by itself, outside the station: ${others.join(', ')}. Remove any that you have imported.`,
+        ]
+      : []),
+  ]);
 }
 
 function defineTokenCommands(tokens: StationCommand): void {
@@ -106,5 +149,18 @@ export function defineMcpCommands(program: StationCommand): void {
     .examples('station mcp coding --workspace . --print-config')
     .option('--print-config', 'print the config that makes a client run this command')
     .action(mcp);
+  withPlacement(
+    defineOnHome(
+      program,
+      'connect <client> <environment>',
+      'add an environment to the config of claude, claude-desktop, cursor, vscode or codex',
+    ),
+  )
+    .examples('station connect cursor coding --workspace .')
+    .option(
+      '--file <file>',
+      "the client's config (default: its usual one, for claude, cursor and vscode in this folder)",
+    )
+    .action(connectClient);
   defineTokenCommands(program.command('mcp-token').description('let callers reach an environment over HTTP'));
 }

@@ -12,8 +12,9 @@ if (lock) {
   process.once('SIGTERM', () => void ownerServer.close());
   let idleSince = Date.now();
   while (!ownerServer.leaving && Date.now() - idleSince < LIMITS.background_idle_ms) {
-    if (ownerServer.busy) idleSince = Date.now();
     await sleep(100);
+    // Checked after the sleep, which a busy thread can draw out past the whole idle time.
+    if (ownerServer.busy) idleSince = Date.now();
   }
   await ownerServer.close();
 }

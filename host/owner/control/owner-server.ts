@@ -7,8 +7,14 @@ import { type OperationName, perform } from '../operations/operations.js';
 import { Owner } from '../owner.js';
 import { type ControlServer, serveControl } from './listener.js';
 
-/** These operations stop work, so they are still accepted during shutdown. */
-const URGENT: readonly string[] = ['revoke', 'cancel', 'suspend', 'token_revoke'] satisfies OperationName[];
+/** These operations stop work, or let it end, so they are still accepted during shutdown. */
+const URGENT: readonly string[] = [
+  'revoke',
+  'cancel',
+  'suspend',
+  'token_revoke',
+  'client_answer',
+] satisfies OperationName[];
 
 export class OwnerServer {
   readonly #active = new Set<Promise<unknown>>();
@@ -61,6 +67,7 @@ export class OwnerServer {
     // A run may go on for hours, and loses nothing by a pause.
     this.owner.station.runs.pauseAll();
     approvals.abandonAll();
+    this.owner.clientRequests.abandonAll();
     while (this.#active.size + leases.all().length > 0) {
       await Promise.allSettled([...this.#active, ...leases.all().map(({ ended }) => ended)]);
       // Lets the results be written to their sockets before the `goodbye` message.

@@ -1,34 +1,37 @@
 // Calls of commands and tools, and agent runs.
-import { hashOf } from '../../../schemas/digest.js';
+import type { PinnedTool } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { isManifest } from '../../../schemas/generated/validators.js';
-import { flag, type Guarded, json, list, mapping, optional, shape, text } from '../../../schemas/guards.js';
+import {
+  flag,
+  type Guarded,
+  json,
+  list,
+  mapping,
+  oneOf,
+  optional,
+  shape,
+  type Shape,
+  text,
+} from '../../../schemas/guards.js';
+import { SERVER_METHODS } from '../../../schemas/server.js';
 import { violationText } from '../../../schemas/violation.js';
-import { callTool, type ToolCallContext, type ToolResult } from '../../../station/environment/tool-call.js';
+import { callTool, type ToolCallContext, type ToolResult, usableTool } from '../../../station/environment/tool-call.js';
+import { NO_CLIENT } from '../../../station/invoke/server-channel.js';
+import type { ClientChannel } from '../../../station/ports.js';
 import type { Addition, RunListener } from '../../../station/run/runs.js';
+import type { ClientAnswer } from '../client-requests.js';
 import { callerOf, type OperationContext } from '../context.js';
 import type { Owner } from '../owner.js';
 import { operation } from './define.js';
-import { inputOf, offeredSchema } from './tool-input.js';
-
-export interface OfferedTool {
-  name: string;
-  description: string;
-  input_schema: ReturnType<typeof offeredSchema>;
-}
+import { inputOf } from './tool-input.js';
 
 export interface ToolOutcome extends ToolResult {
+  plugin: string;
+  output_schema: PinnedTool['output_schema'];
   /** Whether an MCP server gave the output. */
   from_server: boolean;
   notes: { plugin: string; text: string }[];
-}
-
-async function offeredTools({ station: { environments } }: Owner, environment: string): Promise<OfferedTool[]> {
-  return environments.listed(await environments.current(environment)).map((tool) => ({
-    name: tool.wire_name,
-    description: tool.description || `${tool.name}, of the plugin ${tool.member.manifest.id}`,
-    input_schema: offeredSchema(tool.input_schema),
-  }));
 }
 
 /** A manifest as its author writes it, and the artifact in base64. */
@@ -52,13 +55,69 @@ function listenerOf({ events }: Owner, { signal, emit }: OperationContext): RunL
   };
 }
 
+function notifierOf({ emit }: OperationContext, plugin: string): ClientChannel['notify'] {
+  return (method, params) => emit({ type: 'server_notification', plugin, method, params });
+}
+
+const TOOL_CALL = {
+  environment: text,
+  allocation: text,
+  method: oneOf(...SERVER_METHODS),
+  tool: text,
+  input: mapping,
+  log_level: optional(text),
+  features: list(oneOf('sampling', 'elicitation')),
+  subscriptions: list(shape({ plugin: text, uri: text })),
+};
+
+async function toolsCall(
+  { station, events, clientRequests }: Owner,
+  request: Shape<typeof TOOL_CALL>,
+  context: OperationContext,
+): Promise<ToolOutcome> {
+  const { environment, allocation, method, tool, input, log_level, features, subscriptions } = request;
+  const over = new AbortController();
+  const callContext: ToolCallContext = {
+    station,
+    live: await station.environments.current(environment),
+    allocation,
+    caller: callerOf(context),
+    signal: context.signal,
+    refresh: () => station.environments.current(environment),
+    onWait: ({ id, gate }) => context.emit({ type: 'approval_needed', id, gate }),
+    onInvocation: (invocation) => events.emit('invocation', invocation),
+    clientFor: (plugin) => ({
+      log_level,
+      features,
+      subscriptions: subscriptions.flatMap((one) => (one.plugin === plugin ? one.uri : [])),
+      notify: notifierOf(context, plugin),
+      request: (asked) => clientRequests.ask(context.emit, over.signal, asked),
+    }),
+  };
+  const found = usableTool(callContext, tool, method);
+  const { id: plugin, runtime } = found.member.manifest;
+  const { hooks, ...result } = await callTool(callContext, tool, inputOf(input, found.input_schema), method).finally(
+    () => over.abort(),
+  );
+  return {
+    ...result,
+    plugin,
+    output_schema: found.tool?.output_schema,
+    from_server: result.invocation !== null && runtime === 'mcp-stdio',
+    notes: hooks.flatMap((hook) =>
+      'reaction' in hook ? hook.reaction.notes.map((note) => ({ plugin: hook.plugin, text: note })) : [],
+    ),
+  };
+}
+
 export const CALL_OPERATIONS = {
   /** With `detach` it answers as soon as the call is recorded. */
   invoke: operation(
     { command: text, input: json, allocation: text, detach: optional(flag) },
     async ({ station, events }, { detach, ...request }, context) => {
       const caller = callerOf(context);
-      const { invocation, ended } = await station.invoker.begin({ ...request, caller, signal: context.signal });
+      const client = { ...NO_CLIENT, notify: notifierOf(context, station.registry.owner(request.command) ?? '') };
+      const { invocation, ended } = await station.invoker.begin({ ...request, caller, signal: context.signal, client });
       ended.then(
         (over) => events.emit('invocation', over),
         (error: unknown) => events.emit('fault', error),
@@ -67,35 +126,11 @@ export const CALL_OPERATIONS = {
     },
   ),
 
-  tools_list: operation({ environment: text }, (owner, { environment }) => offeredTools(owner, environment)),
-  /** A hash of the tool list, which clients poll to detect changes. */
-  tools_digest: operation({ environment: text }, async (owner, { environment }) =>
-    hashOf(owner.station.environments.get(environment) ? await offeredTools(owner, environment) : []),
-  ),
-  tools_call: operation(
-    { environment: text, allocation: text, tool: text, input: mapping },
-    async ({ station, events }, { environment, allocation, tool, input }, context): Promise<ToolOutcome> => {
-      const live = await station.environments.current(environment);
-      const callContext: ToolCallContext = {
-        station,
-        live,
-        allocation,
-        caller: callerOf(context),
-        signal: context.signal,
-        refresh: () => station.environments.current(environment),
-        onWait: ({ id, gate }) => context.emit({ type: 'approval_needed', id, gate }),
-        onInvocation: (invocation) => events.emit('invocation', invocation),
-      };
-      const found = live.tools.find(({ name, wire_name }) => wire_name === tool || name === tool);
-      const { hooks, ...result } = await callTool(callContext, tool, inputOf(input, found?.input_schema));
-      return {
-        ...result,
-        from_server: result.invocation !== null && found?.member.manifest.runtime === 'mcp-stdio',
-        notes: hooks.flatMap((hook) =>
-          'reaction' in hook ? hook.reaction.notes.map((note) => ({ plugin: hook.plugin, text: note })) : [],
-        ),
-      };
-    },
+  /** With another `method` than tools/call, `tool` names an MCP server's prompt, or one of its commands for resources. */
+  tools_call: operation(TOOL_CALL, toolsCall),
+  client_answer: operation(
+    { id: text, answer: (value): value is ClientAnswer => text(value) || mapping(value) },
+    ({ clientRequests }, { id, answer }) => clientRequests.answer(id, answer),
   ),
 
   run: operation(

@@ -6,10 +6,11 @@ import type { OperationContext } from '../context.js';
 import type { Owner } from '../owner.js';
 import { ALLOCATION_OPERATIONS } from './allocations.js';
 import { CALL_OPERATIONS } from './calls.js';
+import { CATALOG_OPERATIONS } from './catalog.js';
 import type { Operation } from './define.js';
 import { STATION_OPERATIONS } from './station.js';
 
-const OPERATIONS = { ...STATION_OPERATIONS, ...CALL_OPERATIONS, ...ALLOCATION_OPERATIONS };
+const OPERATIONS = { ...STATION_OPERATIONS, ...CATALOG_OPERATIONS, ...CALL_OPERATIONS, ...ALLOCATION_OPERATIONS };
 
 export type OperationName = keyof typeof OPERATIONS;
 export type RequestOf<Name extends OperationName> = Parameters<(typeof OPERATIONS)[Name]['perform']>[1];

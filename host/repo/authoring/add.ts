@@ -1,34 +1,45 @@
-import { lstatSync, mkdirSync, readFileSync, realpathSync, statSync, writeFileSync } from 'node:fs';
-import { dirname, join, parse, relative, resolve, sep } from 'node:path';
+import { realpathSync, statSync } from 'node:fs';
+import { parse, relative, resolve, sep } from 'node:path';
 import { directoryTree, onDisk } from '../../../adapters/git/directory.js';
 import { readArtifactFile } from '../../../reconciler/load/artifact.js';
 import type { Config } from '../../../reconciler/load/config.js';
 import { Loader } from '../../../reconciler/load/load.js';
 import { repositoryPath } from '../../../reconciler/load/paths.js';
 import { isOwnFile } from '../../../reconciler/load/plugin-files.js';
-import { irregular } from '../../../reconciler/load/scan.js';
 import type { Tree } from '../../../reconciler/ports.js';
 import { isAddress } from '../../../schemas/address.js';
 import { sha256 } from '../../../schemas/digest.js';
-import { type Grant, type Manifest, routedCommands } from '../../../schemas/documents.js';
+import { type Capability, type Grant, type Manifest, routedCommands } from '../../../schemas/documents.js';
 import { type Problem, StationError } from '../../../schemas/errors.js';
-import { foldersAbove } from '../../../schemas/folders.js';
-import { same } from '../../../schemas/json.js';
+import { type ServerListing, variablesIn } from '../../../schemas/server.js';
 import { ungranted } from '../../../station/registry/admission.js';
-import { type ManifestFacts, newGrant, newManifest, parseDraft, updatedManifest, withPlugin } from './drafts.js';
+import { accessOf, grantDraft } from './access.js';
+import {
+  type Draft,
+  listingFacts,
+  type ManifestFacts,
+  newManifest,
+  parseDraft,
+  updatedManifest,
+  withPlugin,
+} from './drafts.js';
 import { inspect, type Inspected, readLocal } from './inspect.js';
-import { parseSpec } from './npm.js';
 import { downloadUnpinned } from './remote.js';
-import { archivedPackage, packServer, type PreviousServer, type ServerOptions } from './server.js';
+import { type PackedServer, type PackOptions, packServer, type PreviousServer } from './servers/pack.js';
+import { isPackage, parseSpec } from './servers/package-spec.js';
+import { archivedPackage } from './servers/programs.js';
+import { type TrialOptions, tryServer } from './servers/trial.js';
 import { sourceDigest } from './source-digest.js';
+import { requirePlainFolders, writeAll } from './write.js';
 
-export interface AddOptions extends ServerOptions {
+export interface AddOptions extends PackOptions, TrialOptions {
   dir: string;
   mcp?: boolean;
   environment?: string;
   id?: string;
   version?: string;
   capability?: string[];
+  hosts?: string[];
   source?: string;
   toolchain?: string;
   entry?: string;
@@ -37,11 +48,17 @@ export interface AddOptions extends ServerOptions {
 export interface Added {
   plugin: Manifest;
   written: string[];
+  /** The files of a server that were packed from this machine. */
+  packed: string[];
+  notes: string[];
   grant: {
     file: string;
     created: boolean;
     /** The capabilities and commands of the manifest that the grant does not give. */
     lacks: string[];
+    hosts: string[];
+    /** The station's variables that the server's secrets are read from. */
+    variables: string[];
   };
 }
 
@@ -58,20 +75,25 @@ function shortName(name: string): string {
 }
 
 function idOf(path: string): string {
-  const name = path.startsWith('npm:') ? shortName(parseSpec(path).name) : parse(resolve(path)).name;
+  const name = isPackage(path) ? shortName(parseSpec(path).name) : parse(resolve(path)).name;
   return name.toLowerCase().replace(/[^a-z0-9_-]+/g, '-');
 }
 
 function isServer(path: string, options: AddOptions, before: Manifest | undefined): boolean {
   const folder = (): boolean => onDisk(() => statSync(path, { throwIfNoEntry: false }))?.isDirectory() ?? false;
-  if (options.mcp || path.startsWith('npm:') || before?.runtime === 'mcp-stdio' || folder()) return true;
-  if ((options.command ?? options.env ?? options.args?.[0]) === undefined) return false;
-  throw new StationError('usage', '--command, --env and arguments are for MCP servers', { hint: 'add --mcp' });
+  if (options.mcp || isPackage(path) || before?.runtime === 'mcp-stdio' || folder()) return true;
+  const { command, env, args, secrets, hosts } = options;
+  if ((command ?? env ?? args?.[0] ?? secrets?.[0] ?? hosts?.[0]) === undefined) return false;
+  throw new StationError('usage', '--command, --env, --secret, --host and arguments are for MCP servers', {
+    hint: 'add --mcp',
+  });
 }
 
 /** Grants are keyed by id, so a package with a similar name must not inherit one by accident. */
 function requireSameOrigin(path: string, { id }: AddOptions, before: Manifest | undefined): void {
-  const [old, fresh] = [before?.package, path].map((spec) => (spec?.startsWith('npm:') ? parseSpec(spec).name : ''));
+  const [old, fresh] = [before?.package, path].map((spec) =>
+    spec && isPackage(spec) ? `${parseSpec(spec).registry}:${parseSpec(spec).name}` : '',
+  );
   if (!before || old === fresh || (fresh && id !== undefined)) return;
   throw new StationError('usage', `${before.id} already exists, and is not made from ${fresh || path}`, {
     hint: `give another --id; to replace it, ${fresh ? `give --id ${before.id}` : 'first remove `package` from its manifest'}`,
@@ -90,9 +112,14 @@ async function previousServer(
   return { run: before.run, programs: held?.programs ?? new Map() };
 }
 
-function capabilitiesOf({ capability, args = [], env = [] }: AddOptions, before: Manifest | undefined): string[] {
-  const reads = [...args, ...env].some((text) => text.includes('${workspace}')) ? ['workspace-read'] : [];
-  return [...new Set([...(capability ?? before?.capabilities ?? []), ...reads])].sort();
+function capabilitiesOf(
+  { capability, args = [], env = {}, hosts = [] }: AddOptions,
+  before: Manifest | undefined,
+): Capability[] {
+  const reads = variablesIn({ args, env }).folders.includes('workspace') ? ['workspace-read'] : [];
+  const all = [...(capability ?? before?.capabilities ?? []), ...reads, ...(hosts.length > 0 ? ['service-call'] : [])];
+  // An unknown one is refused when the manifest is read.
+  return [...new Set(all)].sort() as Capability[];
 }
 
 function nextVersion(before: Manifest | undefined, digest: string): string {
@@ -148,30 +175,38 @@ function requireOwnCommands({ plugins }: Config, { id, commands }: Manifest): vo
   }
 }
 
-function lacking(manifest: Manifest, grant: Grant | undefined): string[] {
-  if (!grant) return [...manifest.capabilities, ...manifest.commands];
-  const commands = manifest.commands.filter((name) => grant.commands?.includes(name) === false);
-  return [...ungranted(manifest, grant), ...commands];
+export function grantSummary(
+  file: string,
+  manifest: Manifest,
+  grant: Grant | undefined,
+  created = false,
+): Added['grant'] {
+  const commands = manifest.commands.filter((name) => !grant || grant.commands?.includes(name) === false);
+  return {
+    file,
+    created,
+    lacks: [...(grant ? ungranted(manifest, grant) : manifest.capabilities), ...commands],
+    hosts: grant?.service_documents?.flatMap(({ proxy }) => proxy?.hosts ?? []) ?? [],
+    variables: Object.values(grant?.secrets ?? {}).flatMap(({ env }) => env ?? []),
+  };
 }
 
-/** Writes the files that differ, after checking all of them. Only those in `replaceable` may exist already. */
-function writeAll(dir: string, files: Map<string, Buffer>, replaceable: string[]): string[] {
-  const changed = [...files].filter(([path, bytes]) => {
-    const stats = lstatSync(join(dir, path), { throwIfNoEntry: false });
-    if (stats?.isFile() && stats.size === bytes.length && bytes.equals(readFileSync(join(dir, path)))) return false;
-    if (!stats || (stats.isFile() && replaceable.includes(path))) return true;
-    throw new StationError('file_exists', `${path} already exists, and is not this plugin's own file`);
-  });
-  for (const [path] of changed) mkdirSync(dirname(join(dir, path)), { recursive: true });
-  for (const [path, bytes] of changed) writeFileSync(join(dir, path), bytes);
-  return changed.map(([path]) => path);
-}
-
-async function requirePlainFolders(tree: Tree, path: string): Promise<void> {
-  for (const folder of foldersAbove(path)) {
-    const entry = await tree.entry(folder);
-    if (entry && entry.kind !== 'folder') throw new StationError('not_regular', irregular(entry, 'folder'));
-  }
+/** What goes into the manifest of a server, and its archive. */
+async function serverArtifact(
+  id: string,
+  { bytes, run }: PackedServer,
+  capabilities: Capability[],
+  grant: Grant,
+  options: TrialOptions,
+): Promise<Inspected & { listing: ServerListing; notes: string[] }> {
+  const tried = await tryServer({ id, run, capabilities }, grant, bytes, options);
+  return {
+    bytes,
+    runtime: 'mcp-stdio',
+    extension: '.tar.gz',
+    commands: listingFacts(id, tried.listing).commands,
+    ...tried,
+  };
 }
 
 /** `pin` runs unattended, on pull requests, so it never writes a grant. */
@@ -181,49 +216,60 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
   const id = options.id ?? idOf(remote ? new URL(remote.address).pathname.replace(/[:@][^/]*$/, '') : path);
   const before = config.plugins.get(id);
   requireSameOrigin(path, options, before);
-  const selected = options.environment === undefined ? undefined : withPlugin(dir, config, options.environment, id);
-  const server =
-    !remote && isServer(path, options, before)
-      ? await packServer(id, path, options, await previousServer(repo, before))
+  const selected = options.environment === undefined ? [] : [withPlugin(dir, config, options.environment, id)];
+  const capabilities = capabilitiesOf(options, before);
+  const { grant, services } = accessOf(dir, config, id, capabilities, options);
+  const packed =
+    isServer(path, options, before) && !remote
+      ? await packServer(path, options, await previousServer(repo, before))
       : undefined;
+  const server = packed && (await serverArtifact(id, packed, capabilities, grant, options));
   const artifact =
     server ??
     (await inspect(remote?.address.split('?')[0] ?? path, remote ? Buffer.from(remote.bytes) : readLocal(path)));
   const digest = sha256(artifact.bytes);
   const facts: ManifestFacts = {
-    version: options.version ?? server?.version ?? nextVersion(before, digest),
-    ...(server?.package && { package: server.package }),
+    version: options.version ?? packed?.version ?? nextVersion(before, digest),
+    ...(packed?.package && { package: packed.package }),
     runtime: artifact.runtime,
     artifact: remote?.address ?? artifactPath(repo, path, id, artifact),
     sha256: digest,
     commands: [...new Set(artifact.commands)].sort(),
-    capabilities: capabilitiesOf(options, before),
+    capabilities,
     source: await sourceOf(repo, options, before),
-    ...(server && { run: server.run, tools: server.tools }),
+    ...(packed && { run: packed.run, ...server?.listing }),
   };
   const file = before ? config.locate(before).file : `plugins/${id}.yaml`;
   const text = before ? updatedManifest(dir, file, before, facts) : newManifest(id, facts);
-  const plugin = parseDraft(text, id, { root: tree.root, file });
-  if (server && !same(plugin.tools, server.tools))
-    throw new StationError('description_invalid', `the tools of ${id} cannot be written to ${file} word for word`);
+  const plugin = parseDraft(text, id, { root: tree.root, file }, server?.listing);
   requireOwnCommands(config, plugin);
   if (!remote) await requirePlainFolders(tree, plugin.artifact);
 
-  const grant = config.grants.get(id);
-  const grantFile = grant ? config.locate(grant).file : `grants/${id}.yaml`;
-  const files = new Map<string, Buffer>(remote ? [] : [[plugin.artifact, artifact.bytes]]).set(file, Buffer.from(text));
-  const created = !grant && by === 'add';
-  if (created) files.set(grantFile, Buffer.from(newGrant(plugin)));
-  const replaceable = before ? [file, ...(ownsArtifact(repo, before) ? [before.artifact] : [])] : [];
-  if (selected) files.set(selected.file, Buffer.from(selected.text));
-  if (selected?.exists) replaceable.push(selected.file);
-  const written = onDisk(() => writeAll(dir, files, replaceable));
-  return { plugin, written, grant: { file: grantFile, created, lacks: created ? [] : lacking(plugin, grant) } };
+  const granted = grantDraft(dir, config, grant, plugin.commands);
+  const drafts: Draft[] = [
+    { file, text, exists: before !== undefined },
+    ...(by === 'add' ? [granted, ...services] : []),
+    ...selected,
+  ];
+  const ownArtifact = {
+    file: plugin.artifact,
+    text: artifact.bytes,
+    exists: before?.artifact === plugin.artifact && ownsArtifact(repo, before),
+  };
+  const written = writeAll(dir, remote ? drafts : [ownArtifact, ...drafts]);
+  const created = by === 'add' && !granted.exists;
+  const summary = grantSummary(granted.file, plugin, created || granted.exists ? grant : undefined, created);
+  return { plugin, written, packed: packed?.local_files ?? [], notes: server?.notes ?? [], grant: summary };
 }
 
-/** Writes nothing if the config is invalid, since it is then unknown whether the plugin and its grant exist. */
-export async function add(path: string, options: AddOptions): Promise<Added | { problems: Problem[] }> {
-  const tree = await directoryTree(options.dir);
+/** The problems if the config is invalid, since it is then unknown whether a plugin and its grant exist. */
+export async function openRepo(dir: string): Promise<Repo | { problems: Problem[] }> {
+  const tree = await directoryTree(dir);
   const { config, problems } = await new Loader().load(tree);
-  return config ? addTo({ dir: options.dir, tree, config }, path, options, 'add') : { problems };
+  return config ? { dir, tree, config } : { problems };
+}
+
+export async function add(path: string, options: AddOptions): Promise<Added | { problems: Problem[] }> {
+  const repo = await openRepo(options.dir);
+  return 'problems' in repo ? repo : addTo(repo, path, options, 'add');
 }

@@ -1,15 +1,19 @@
-// Version bumps of npm packages. A bot or a person edits `package` in a manifest; `station pin` repacks the archive.
-import { directoryTree } from '../../../adapters/git/directory.js';
-import { readArtifactFile } from '../../../reconciler/load/artifact.js';
+// What `station pin` does for MCP servers. After a bot or a person has edited `package` in a manifest, it packs that version.
+import { downloads } from '../../../adapters/artifacts/downloads.js';
+import { readArtifact, readArtifactFile } from '../../../reconciler/load/artifact.js';
 import type { Config } from '../../../reconciler/load/config.js';
-import { Loader } from '../../../reconciler/load/load.js';
 import type { Tree } from '../../../reconciler/ports.js';
 import { isAddress } from '../../../schemas/address.js';
 import type { Manifest } from '../../../schemas/documents.js';
 import { problem, problemOf, type Problem } from '../../../schemas/errors.js';
-import { addTo, type Added } from './add.js';
-import { parseSpec } from './npm.js';
-import { archivedPackage } from './server.js';
+import { asServer } from '../../../station/invoke/server-start.js';
+import { accessOf } from './access.js';
+import { type Added, addTo, grantSummary, type Repo } from './add.js';
+import { listingFacts, parseDraft, updatedManifest } from './drafts.js';
+import { parseSpec } from './servers/package-spec.js';
+import { archivedPackage } from './servers/programs.js';
+import { type TrialOptions, tryServer } from './servers/trial.js';
+import { writeAll } from './write.js';
 
 export async function bumpProblem(tree: Tree, config: Config, manifest: Manifest): Promise<Problem | undefined> {
   if (manifest.package === undefined || isAddress(manifest.artifact)) return undefined;
@@ -25,21 +29,52 @@ export async function bumpProblem(tree: Tree, config: Config, manifest: Manifest
   }
 }
 
+/** Adds the pins that a manifest without `server` lacks, from the archive that it already has. */
+async function completePins({ dir, tree, config }: Repo, manifest: Manifest, options: TrialOptions): Promise<Added> {
+  const { id, run, capabilities } = asServer(manifest);
+  const { bytes } = await readArtifact({ tree, config, downloads }, manifest);
+  const { listing, notes } = await tryServer(
+    { id, run, capabilities },
+    accessOf(dir, config, id, capabilities, {}).grant,
+    bytes,
+    options,
+  );
+  const { file } = config.locate(manifest);
+  const text = updatedManifest(dir, file, manifest, listingFacts(id, listing));
+  const plugin = parseDraft(text, id, { root: tree.root, file }, listing);
+  const grant = config.grants.get(id);
+  const summary = grantSummary(grant ? config.locate(grant).file : `grants/${id}.yaml`, plugin, grant);
+  return { plugin, written: writeAll(dir, [{ file, text, exists: true }]), packed: [], notes, grant: summary };
+}
+
+export interface ServerPins {
+  bumps: Added[];
+  /** The servers whose manifests have gained the pins that they lacked. */
+  completed: Added[];
+  /** Why others have not. Those still land, so these are no problems. */
+  warnings: Problem[];
+  problems: Problem[];
+}
+
 /** Needs a valid config, to know which archives belong to one plugin and may be replaced. */
-export async function finishBumps(dir: string): Promise<{ bumps: Added[]; problems: Problem[] }> {
-  const tree = await directoryTree(dir);
-  const { config, problems } = await new Loader().load(tree);
-  const bumps: Added[] = [];
-  if (!config) return { bumps, problems };
+export async function pinServers(repo: Repo, options: TrialOptions): Promise<ServerPins> {
+  const { dir, tree, config } = repo;
+  const result: ServerPins = { bumps: [], completed: [], warnings: [], problems: [] };
   for (const manifest of config.plugins.values()) {
     const found = await bumpProblem(tree, config, manifest);
-    if (!found || manifest.package === undefined) continue;
-    try {
-      if (found.code !== 'bump_unfinished') problems.push(found);
-      else bumps.push(await addTo({ dir, tree, config }, manifest.package, { dir, id: manifest.id }, 'pin'));
-    } catch (error) {
-      problems.push({ ...problemOf(error), ...config.locate(manifest, 'package') });
-    }
+    const failed = (list: Problem[], key: string) => (error: unknown) =>
+      void list.push({ ...problemOf(error), ...config.locate(manifest, key) });
+    if (found?.code === 'bump_unfinished' && manifest.package !== undefined)
+      await addTo(repo, manifest.package, { dir, id: manifest.id, ...options }, 'pin').then(
+        (added) => result.bumps.push(added),
+        failed(result.problems, 'package'),
+      );
+    else if (found) result.problems.push(found);
+    else if (manifest.runtime === 'mcp-stdio' && !manifest.server)
+      await completePins(repo, manifest, options).then(
+        (added) => result.completed.push(added),
+        failed(result.warnings, 'id'),
+      );
   }
-  return { bumps, problems };
+  return result;
 }

@@ -9,46 +9,49 @@ import { locateFile, textOf, type LocatedNode } from '../../../reconciler/load/l
 import type { Manifest } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
+import { LIMITS } from '../../../schemas/limits.js';
+import { type ServerListing, serverCommands } from '../../../schemas/server.js';
 import { blockPair } from './block.js';
 import { applyEdits, inline, setBlock, setKey, type Value } from './edit.js';
 
 /** The keys of a manifest that follow from the artifact and the command line, in the order they are written. */
 export type ManifestFacts = Pick<
   Manifest,
-  'version' | 'runtime' | 'artifact' | 'sha256' | 'commands' | 'source' | 'package' | 'run' | 'tools'
+  'version' | 'runtime' | 'artifact' | 'sha256' | 'commands' | 'source' | 'package' | 'run' | 'tools' | 'server'
 > & {
   capabilities: string[];
 };
 
-function documentText(kind: string, values: Record<string, Value | undefined>): string {
+/** The new text of a document's file. */
+export interface Draft {
+  file: string;
+  text: string;
+  exists: boolean;
+}
+
+export function documentText(kind: string, values: Record<string, Value | undefined>): string {
   const lines = Object.entries(values).flatMap(([key, value]) =>
     value === undefined ? [] : `${key}: ${inline(value)}\n`,
   );
   return `kind: ${kind}\napi_version: 1\n${lines.join('')}`;
 }
 
-export function newManifest(id: string, { run, tools, ...facts }: ManifestFacts): string {
-  const blocks = Object.entries({ run, tools }).map(([key, value]) => (value ? blockPair(key, value) : ''));
+export function newManifest(id: string, { run, server, tools, ...facts }: ManifestFacts): string {
+  const blocks = Object.entries({ run, server, tools }).map(([key, value]) => (value ? blockPair(key, value) : ''));
   return documentText('Plugin', { id, ...facts }) + blocks.join('');
 }
 
-/** Exactly what this version needs, so that a later one gets nothing more without a review. */
-export function newGrant({ id, capabilities, commands }: Manifest): string {
-  const advice = `# Review this before you commit it: it is all that ${id} may do, whatever its manifest requests.\n`;
-  return advice + documentText('Grant', { plugin: id, capabilities, commands });
-}
-
 /** The text of a document's file, and the document's place in it. */
-export function writtenAs(dir: string, file: string, id: string): { text: string; node: LocatedNode } {
+export function writtenAs(dir: string, file: string, id: string, key = 'id'): { text: string; node: LocatedNode } {
   const text = onDisk(() => readFileSync(join(dir, file), 'utf8'));
-  const node = locateFile(file, text).nodes.find(({ members }) => textOf(members.get('id')) === id);
+  const node = locateFile(file, text).nodes.find(({ members }) => textOf(members.get(key)) === id);
   if (node) return { text, node };
   throw new StationError('file_inaccessible', `${file} changed while it was being read`, { hint: 'try again' });
 }
 
 /** Rewrites only the values whose meaning changes. */
-export function updatedManifest(dir: string, file: string, before: Manifest, fresh: ManifestFacts): string {
-  const { source, run, tools, ...facts } = fresh;
+export function updatedManifest(dir: string, file: string, before: Manifest, fresh: Partial<ManifestFacts>): string {
+  const { source, run, tools, server, ...facts } = fresh;
   const { text, node } = writtenAs(dir, file, before.id);
   const oldSource = node.members.get('source');
   const changes = (values: Record<string, Value>, old: object | undefined): [string, Value][] =>
@@ -57,28 +60,49 @@ export function updatedManifest(dir: string, file: string, before: Manifest, fre
   if (source && !oldSource) edits.push(setKey(text, node, 'source', source, 'sha256'));
   if (source && oldSource)
     edits.push(...changes(source, before.source).map(([key, value]) => setKey(text, oldSource, key, value, 'path')));
-  if (run && !same(run, before.run)) edits.push(setBlock(text, node, 'run', run));
-  if (tools && !same(tools, before.tools)) edits.push(setBlock(text, node, 'tools', tools));
+  for (const [key, block] of Object.entries({ run, tools, server }))
+    if (block && !same(block, Reflect.get(before, key))) edits.push(setBlock(text, node, key, block));
   return applyEdits(text, edits);
 }
 
+/** The keys of a manifest that follow from what a server says of itself. */
+export function listingFacts(id: string, listing: ServerListing): ServerListing & { commands: string[] } {
+  const commands = serverCommands({ id, ...listing }).map(({ command }) => command);
+  if (commands.length > 0) return { ...listing, commands: commands.sort() };
+  throw new StationError('description_invalid', 'the server offers no tool, prompt or resource', {
+    hint: 'check its arguments and variables: many servers list nothing until they have a key',
+  });
+}
+
 /** Reads a draft as a station would, so that nothing invalid is ever written. */
-export function parseDraft(text: string, id: string, origin: DocumentLocation): Manifest {
+export function parseDraft(text: string, id: string, origin: DocumentLocation, listing?: ServerListing): Manifest {
+  if (Buffer.byteLength(text) > LIMITS.document_bytes)
+    throw new StationError(
+      'description_invalid',
+      `the manifest of ${id} would be over ${LIMITS.document_bytes} bytes`,
+      {
+        hint: 'start the server with fewer tools, if it has an option for that',
+      },
+    );
   const { documents, problems } = parseFile(text, 'Plugin', origin);
   const manifest = documents
     .map(({ document }) => document)
     .find((found) => found.kind === 'Plugin' && found.id === id);
-  if (manifest?.kind === 'Plugin' && problems.length === 0) return manifest;
+  if (manifest?.kind === 'Plugin' && problems.length === 0) {
+    if (!listing || same([manifest.tools, manifest.server], [listing.tools, listing.server])) return manifest;
+    throw new StationError(
+      'description_invalid',
+      `what ${id} says of itself cannot be written to ${origin.file} word for word`,
+    );
+  }
   const [first] = problems;
   throw new StationError(first?.code ?? 'internal', `the manifest would be invalid: ${first?.message}`, {
     hint: first?.hint,
   });
 }
 
-type EnvironmentDraft = { file: string; text: string; exists: boolean };
-
 /** The environment `id`, new or existing, with `plugin` in it. */
-export function withPlugin(dir: string, config: Config, id: string, plugin: string): EnvironmentDraft {
+export function withPlugin(dir: string, config: Config, id: string, plugin: string): Draft {
   const before = config.environments.get(id);
   if (!before) {
     const [file, text] = [`environments/${id}.yaml`, documentText('Environment', { id, plugins: [plugin] })];

@@ -12,10 +12,11 @@ import type { Tree, TreeEntry } from '../../../reconciler/ports.js';
 import { isAddress } from '../../../schemas/address.js';
 import { sha256 } from '../../../schemas/digest.js';
 import { problem, problemOf, StationError, type Problem } from '../../../schemas/errors.js';
-import type { Added } from './add.js';
-import { finishBumps } from './bump.js';
+import { openRepo } from './add.js';
+import { pinServers, type ServerPins } from './bump.js';
 import { applyEdits, setKey, type Edit } from './edit.js';
 import { downloadUnpinned } from './remote.js';
+import type { TrialOptions } from './servers/trial.js';
 import { sourceDigest } from './source-digest.js';
 
 interface Pin {
@@ -33,6 +34,9 @@ interface Pinning {
   pins: Pin[];
   problems: Problem[];
 }
+
+/** `keys` are those of the file's documents. */
+type FilePinning = Pinning & { keys?: string[] };
 
 /** A mapping that holds a `sha256`, and the key beside it that says what is pinned. */
 interface Slot {
@@ -61,7 +65,7 @@ async function measure(tree: Tree, { holder, key }: Slot, file: LocatedFile): Pr
   }
 }
 
-async function pinFile(dir: string, tree: Tree, entry: TreeEntry): Promise<Pinning & { packaged?: boolean }> {
+async function pinFile(dir: string, tree: Tree, entry: TreeEntry): Promise<FilePinning> {
   const text = await readText(tree, entry);
   if (typeof text !== 'string') return { pins: [], problems: [text] };
   const locatedFile = locateFile(entry.path, text);
@@ -81,23 +85,27 @@ async function pinFile(dir: string, tree: Tree, entry: TreeEntry): Promise<Pinni
     pins.push({ file: entry.path, ...found, changed });
   }
   if (edits.length > 0) onDisk(() => writeFileSync(join(dir, entry.path), applyEdits(text, edits)));
-  return { pins, problems, packaged: locatedFile.nodes.some(({ members }) => members.has('package')) };
+  return { pins, problems, keys: locatedFile.nodes.flatMap(({ members }) => [...members.keys()]) };
 }
 
 /** Pins all that it can, and says what it could not. */
-export async function pin(dir: string): Promise<Pinning & { bumps: Added[] }> {
+export async function pin(dir: string, options: TrialOptions): Promise<Pinning & ServerPins> {
   const tree = await directoryTree(dir);
   if ((await scan(tree, 'Station')).files.length === 0)
     throw new StationError('station_missing', `${dir} has no station.yaml`);
-  const results: (Pinning & { packaged?: boolean })[] = [];
+  const results: FilePinning[] = [];
   for (const kind of ['Plugin', 'Verifier'] as const) {
     const { files, problems } = await scan(tree, kind);
     results.push({ pins: [], problems });
     for (const entry of files) results.push(await pinFile(dir, tree, entry));
   }
   const [pins, problems] = [results.flatMap((found) => found.pins), results.flatMap((found) => found.problems)];
-  if (problems.length > 0 || !results.some(({ packaged }) => packaged)) return { pins, bumps: [], problems };
-  const finished = await finishBumps(dir);
+  const has = (key: string): boolean => results.some(({ keys }) => keys?.includes(key));
+  const unfinished = { pins, bumps: [], completed: [], warnings: [], problems };
+  if (problems.length > 0 || !(has('run') || has('package'))) return unfinished;
+  const repo = await openRepo(dir);
+  if ('problems' in repo) return has('package') ? { ...unfinished, ...repo } : unfinished;
+  const finished = await pinServers(repo, options);
   for (const { plugin } of finished.bumps)
     for (const found of pins.filter(({ path }) => path === plugin.artifact))
       Object.assign(found, { sha256: plugin.sha256, changed: true });

@@ -69,7 +69,7 @@ function removal(text: string, { node }: LocatedNode, key: string): Edit[] {
 /** A server's blocks stay readable. Any other nested value is written as JSON, which YAML reads too. */
 function change(text: string, node: LocatedNode, key: string, value: unknown): Edit[] {
   if (value === undefined) return removal(text, node, key);
-  if (value && (key === 'run' || key === 'tools')) return [setBlock(text, node, key, value)];
+  if (value && ['run', 'tools', 'server'].includes(key)) return [setBlock(text, node, key, value)];
   const isTextList = Array.isArray(value) && value.length > 0 && value.every((item) => typeof item === 'string');
   if (typeof value === 'string' || isTextList) return [setKey(text, node, key, value, 'sha256')];
   const edit = setKey(text, node, key, 'NESTED', 'sha256');
@@ -96,7 +96,8 @@ function manifestText(wanted: Manifest, to: Repo): { file: string; text: string 
 }
 
 function lacks(manifest: Manifest, proven: Grant | undefined, grant: Grant | undefined): string[] {
-  if (!grant || grant.disabled) return [grant ? 'everything: it is disabled' : 'everything: there is none'];
+  if (!grant || grant.disabled)
+    return [grant ? 'everything: it is disabled' : 'everything: the plugin has no grant there'];
   const commands = manifest.commands.filter(
     (name) => (proven?.commands?.includes(name) ?? true) && grant.commands?.includes(name) === false,
   );

@@ -11,8 +11,9 @@ import { hashOf } from '../../../schemas/digest.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { Ask } from '../../owner/operations/operations.js';
 import type { StoredToken } from '../../owner/tokens.js';
-import { watchTools, type SessionOptions, McpSession } from './session.js';
 import { serverOf } from './server.js';
+import { type SessionOptions, McpSession } from './session.js';
+import { listChanged, watchLists } from './watch.js';
 
 /** Counts the open requests and streams of a caller or a session. */
 class Activity {
@@ -59,10 +60,10 @@ export class Caller {
   ) {
     this.#options = { environment, allocation, workspace };
     this.#session = new McpSession(ask, this.#options, `${name}-${hashOf(created).slice(0, 8)}`);
-    this.#sessionless = createMcpHandler(() => serverOf(this.#session), { legacy: 'reject', ...BODY });
-    this.#watching = watchTools(ask, environment, this.#over.signal, () => {
-      this.#sessionless.notify.toolsChanged();
-      for (const { server } of this.#httpSessions.values()) server.sendToolListChanged().catch(() => {});
+    this.#sessionless = createMcpHandler(() => serverOf(this.#session, true), { legacy: 'reject', ...BODY });
+    this.#watching = watchLists(ask, environment, this.#over.signal, (list) => {
+      this.#sessionless.notify[`${list}Changed`]();
+      for (const { server } of this.#httpSessions.values()) server.notification(listChanged(list)).catch(() => {});
     });
   }
 
@@ -107,7 +108,7 @@ export class Caller {
   async #begin(request: Request): Promise<Response> {
     const id = randomUUID();
     const session = new McpSession(this.ask, this.#options);
-    const server = serverOf(session);
+    const server = await serverOf(session, false);
     const transport = new SessionTransport({ sessionIdGenerator: () => id, ...BODY });
     await server.connect(transport);
     const response = await transport.handleRequest(request);

@@ -10,6 +10,7 @@ import { type Ask, perform } from '../../owner/operations/operations.js';
 import type { StoredToken } from '../../owner/tokens.js';
 import type { RouteAnswer } from '../http.js';
 import { Caller } from './caller.js';
+import { throughLibrary } from './http-body.js';
 
 /** `allocation_remove` bypasses the owner's shutdown check, so that sessions can still clean up during a drain. */
 function askFor(ownerServer: OwnerServer, { name }: StoredToken): Ask {
@@ -66,10 +67,9 @@ export class McpEndpoint {
     const fetch = async (asked: Request): Promise<Response> => {
       // A body can take long enough to arrive for the token to be revoked meanwhile.
       if (this.#callers.get(token.sha256) !== caller) return new Response(null, { status: 401 });
+      const answered = throughLibrary(asked, (prepared) => caller.answer(prepared, done));
       // Node holds the headers back until the first byte of the body, which a stream may not have for long.
-      if (asked.method === 'GET')
-        return caller.answer(asked, done).finally(() => setImmediate(() => response.flushHeaders()));
-      return caller.answer(asked, done);
+      return asked.method === 'GET' ? answered.finally(() => setImmediate(() => response.flushHeaders())) : answered;
     };
     const onerror = (error: Error): void => {
       if (!request.errored) this.ownerServer.owner.events.emit('fault', error);

@@ -1,13 +1,39 @@
 // One MCP client's session: its environment, its allocation and its running calls.
 import { randomBytes } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { type ClientCapabilities, LOG_LEVEL_META_KEY, type ServerContext } from '@modelcontextprotocol/server';
 import { problemOf } from '../../../schemas/errors.js';
+import { text } from '../../../schemas/guards.js';
 import type { Json } from '../../../schemas/json.js';
-import { LIMITS } from '../../../schemas/limits.js';
+import type { ServerMethod } from '../../../schemas/server.js';
+import type { ClientAnswer } from '../../owner/client-requests.js';
 import type { OperationContext } from '../../owner/context.js';
-import type { OfferedTool, ToolOutcome } from '../../owner/operations/calls.js';
+import type { ToolOutcome } from '../../owner/operations/calls.js';
+import type { Catalog, OfferedTool } from '../../owner/operations/catalog.js';
 import type { Ask } from '../../owner/operations/operations.js';
 import type { Placement } from '../../owner/tokens.js';
+import type { RelayedCall } from './relayed-call.js';
+import { Resources } from './resources.js';
+
+export type CallContext = Pick<OperationContext, 'signal' | 'emit'> & {
+  log_level?: string;
+  features: ('sampling' | 'elicitation')[];
+};
+
+/** One request of a client's. */
+export interface Incoming {
+  context: ServerContext;
+  params: object;
+  /** Whether the client speaks protocol 2026-07-28 or later. */
+  modern: boolean;
+  capabilities: ClientCapabilities | undefined;
+}
+
+/** A client outlasts its environment, which then offers nothing. */
+function orEmpty<Value>(asked: Promise<Value>, empty: Value): Promise<Value> {
+  return asked.catch((error: unknown) =>
+    problemOf(error).code === 'environment_unknown' ? empty : Promise.reject(error),
+  );
+}
 
 export interface SessionOptions extends Placement {
   environment: string;
@@ -15,6 +41,13 @@ export interface SessionOptions extends Placement {
 
 export class McpSession {
   readonly allocation: string;
+  readonly resources: Resources = new Resources(this);
+  /** By the URI as the client knows it. */
+  readonly subscriptions = new Map<string, { plugin: string; uri: string }>();
+  /** The calls that wait for the client to come back with answers, by their `requestState`. */
+  readonly suspended = new Map<string, RelayedCall>();
+  /** What a client of the older protocol has set. */
+  log_level: string | undefined;
   readonly #calls = new Set<Promise<unknown>>();
   #ready: Promise<void> | undefined;
   #prepared = false;
@@ -29,7 +62,26 @@ export class McpSession {
   }
 
   tools(): Promise<OfferedTool[]> {
-    return this.ask('tools_list', { environment: this.options.environment });
+    return orEmpty(this.ask('tools_list', { environment: this.options.environment }), []);
+  }
+
+  catalog(): Promise<Catalog> {
+    return orEmpty(this.ask('catalog', { environment: this.options.environment }), { prompts: [], servers: [] });
+  }
+
+  /** By plugin. If the environment does not resolve, the client learns that when it lists the tools. */
+  instructions(): Promise<Record<string, string>> {
+    return this.ask('instructions', { environment: this.options.environment }).catch(() => ({}));
+  }
+
+  logLevelOf({ modern, context }: Incoming): string | undefined {
+    const level: unknown = modern ? Reflect.get(context.mcpReq.envelope ?? {}, LOG_LEVEL_META_KEY) : this.log_level;
+    return text(level) ? level : undefined;
+  }
+
+  /** If the answer cannot be delivered, the call fails with that same cause. */
+  answerRequest(id: string, answer: ClientAnswer): void {
+    this.ask('client_answer', { id, answer }).catch(() => {});
   }
 
   /** Makes the private allocation, once. */
@@ -48,9 +100,24 @@ export class McpSession {
     ));
   }
 
-  call(tool: string, input: Record<string, Json>, context: Omit<OperationContext, 'asker'>): Promise<ToolOutcome> {
+  call(
+    method: ServerMethod,
+    tool: string,
+    input: Record<string, Json>,
+    { log_level, features, ...context }: CallContext,
+  ): Promise<ToolOutcome> {
     const { environment } = this.options;
-    const request = { environment, allocation: this.allocation, tool, input };
+    const subscriptions = [...this.subscriptions.values()];
+    const request = {
+      environment,
+      allocation: this.allocation,
+      method,
+      tool,
+      input,
+      log_level,
+      features,
+      subscriptions,
+    };
     const outcome = this.prepare().then(async () => {
       const found = await this.ask('tools_call', request, context);
       // An operator may have removed the private allocation. The next call then makes it anew.
@@ -63,6 +130,7 @@ export class McpSession {
 
   /** Waits for running calls, then removes the private allocation if unchanged. Otherwise returns why it stays. */
   async end(): Promise<string | undefined> {
+    for (const call of this.suspended.values()) call.cancel();
     await Promise.allSettled([...this.#calls, this.#ready]);
     if (!this.#prepared) return undefined;
     this.#prepared = false;
@@ -74,28 +142,4 @@ export class McpSession {
       },
     );
   }
-}
-
-/**
- * Calls `changed` whenever the tool list changes, until `signal` aborts. Resolves once it has read the first list.
- * It polls rather than subscribes, so it misses no kind of change, and keeps working when the home's owner changes.
- */
-export async function watchTools(
-  ask: Ask,
-  environment: string,
-  signal: AbortSignal,
-  changed: () => void,
-): Promise<void> {
-  // E5. A refresh that fails is no change.
-  const read = (): Promise<string | undefined> =>
-    ask('tools_digest', { environment }, { signal }).catch(() => undefined);
-  let known = await read();
-  const follow = async (): Promise<void> => {
-    while (await sleep(LIMITS.mcp_refresh_ms, true, { signal }).catch(() => false)) {
-      const now = (await read()) ?? known;
-      if (now !== known) changed();
-      known = now;
-    }
-  };
-  void follow();
 }

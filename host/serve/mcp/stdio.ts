@@ -1,10 +1,15 @@
 // `station mcp`: one client, on standard input and output. K8: always a client of the home's owner.
+import { Readable, Writable } from 'node:stream';
 import type { Server } from '@modelcontextprotocol/server';
-import { serveStdio } from '@modelcontextprotocol/server/stdio';
+import { serveStdio, StdioServerTransport } from '@modelcontextprotocol/server/stdio';
+import { linesOf } from '../../../adapters/streams.js';
+import { markNumbers, unmarkNumbers } from '../../../schemas/exact-json.js';
+import { LIMITS } from '../../../schemas/limits.js';
 import type { Home } from '../../home/home.js';
 import { OwnerClient } from '../../owner/control/client.js';
-import { watchTools, type SessionOptions, McpSession } from './session.js';
 import { serverOf } from './server.js';
+import { type SessionOptions, McpSession } from './session.js';
+import { listChanged, watchLists } from './watch.js';
 
 /** Resolves when the client closes stdin or sends a signal. */
 function disconnection(): Promise<unknown> {
@@ -14,10 +19,25 @@ function disconnection(): Promise<unknown> {
   });
 }
 
+/** Standard input and output, on which numbers stay exact. */
+function exactTransport(stdout: Writable, progress: (message: string) => void): StdioServerTransport {
+  async function* marked(): AsyncIterable<Buffer> {
+    const tooLong = (): void => progress(`a message of over ${LIMITS.mcp_line_bytes} bytes was dropped`);
+    for await (const line of linesOf(process.stdin, LIMITS.mcp_line_bytes, tooLong))
+      yield Buffer.from(`${markNumbers(line)}\n`);
+  }
+  const output = new Writable({
+    decodeStrings: false,
+    write: (line: string, _encoding, done) => void stdout.write(unmarkNumbers(line), done),
+  });
+  return new StdioServerTransport(Readable.from(marked()), output, { maxBufferSize: Infinity });
+}
+
 export async function serveOnStdio(
   home: Home,
   user: string,
   options: SessionOptions,
+  stdout: Writable,
   progress: (message: string) => void,
 ): Promise<void> {
   const client = new OwnerClient(home, { via: 'mcp', name: user }, true);
@@ -27,12 +47,20 @@ export async function serveOnStdio(
   const disconnected = disconnection();
 
   try {
-    await session.tools();
+    await ask('tools_list', { environment: options.environment });
     await session.prepare();
     let server: Server | undefined;
-    await watchTools(ask, options.environment, over.signal, () => void server?.sendToolListChanged().catch(() => {}));
+    await watchLists(
+      ask,
+      options.environment,
+      over.signal,
+      (list) => void server?.notification(listChanged(list)).catch(() => {}),
+    );
     progress(`serving ${options.environment} on standard input and output, in the allocation ${session.allocation}`);
-    const serving = serveStdio(() => (server = serverOf(session)), { onerror: ({ message }) => progress(message) });
+    const serving = serveStdio(async ({ era }) => (server = await serverOf(session, era === 'modern')), {
+      transport: exactTransport(stdout, progress),
+      onerror: ({ message }) => progress(message),
+    });
     await disconnected;
     await serving.close();
   } finally {

@@ -1,11 +1,11 @@
 // The archive of an MCP server. Its bytes follow from the names, contents and execute bits of the files alone.
 import { lstatSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { Header, Parser, Pax } from 'tar';
-import { onDisk } from '../../../adapters/git/directory.js';
-import { StationError } from '../../../schemas/errors.js';
-import { LIMITS } from '../../../schemas/limits.js';
+import { onDisk } from '../../../../adapters/git/directory.js';
+import { StationError } from '../../../../schemas/errors.js';
+import { LIMITS } from '../../../../schemas/limits.js';
 
 interface ArchiveFile {
   bytes: Buffer;
@@ -23,13 +23,14 @@ const GZIP_SYSTEM_UNKNOWN = 255;
 const LEFT_OUT =
   /(^|\/)(\.git|\.npmrc|\.env(\.[^/]+)?|\.?package-lock\.json|npm-shrinkwrap\.json|yarn\.lock|pnpm-lock\.yaml|node_modules\/\.bin)$/;
 
-export function readFolder(root: string): ArchiveFiles {
+/** `leaveOut` is given absolute paths. */
+export function readFolder(root: string, leaveOut?: (path: string) => boolean): ArchiveFiles {
   const files: ArchiveFiles = new Map();
   let total = 0;
   const walk = (folder: string): void => {
     for (const name of readdirSync(join(root, folder))) {
       const path = folder + name;
-      if (LEFT_OUT.test(path)) continue;
+      if (LEFT_OUT.test(path) || leaveOut?.(resolve(root, path))) continue;
       const stats = lstatSync(join(root, path));
       if (stats.isDirectory()) {
         walk(`${path}/`);

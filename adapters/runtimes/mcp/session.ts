@@ -1,0 +1,134 @@
+// The station's MCP session with one server, through the official client library, in whichever protocol the server speaks.
+import { pathToFileURL } from 'node:url';
+import {
+  type BaseContext,
+  Client,
+  CLIENT_CAPABILITIES_META_KEY,
+  LOG_LEVEL_META_KEY,
+  ProtocolError,
+  type RequestOptions,
+  type StandardSchemaV1,
+} from '@modelcontextprotocol/client';
+import { mapping } from '../../../schemas/guards.js';
+import type { ClientFeature, ClientRequest } from '../../../station/ports.js';
+import { badListing, type Fields } from './listing.js';
+import type { ProcessTransport } from './transport.js';
+
+export { ProtocolError };
+
+export interface SessionOptions {
+  features: ClientFeature[];
+  /** Paths of folders. */
+  roots: () => string[];
+  onNotification: (method: string, params: Fields) => void;
+  onRequest: (request: ClientRequest) => Promise<Fields>;
+}
+
+type CallOptions = RequestOptions & { features?: ClientFeature[] };
+
+/** The kernel keeps the time, so the library's own time-out is as long as a timer can be. */
+const UNTIMED = { timeout: 2 ** 31 - 1 };
+
+/** Results are checked where they are used, since the library would refuse a whole list over one odd field. */
+const ANY_OBJECT: StandardSchemaV1<unknown, Fields> = {
+  '~standard': {
+    version: 1,
+    vendor: 'stationmaster',
+    validate: (value) => (mapping(value) ? { value } : { issues: [{ message: 'it is no object' }] }),
+  },
+};
+
+const CAPABILITIES = { roots: {}, sampling: {}, elicitation: { form: {}, url: {} } } satisfies Record<
+  ClientFeature,
+  object
+>;
+
+const capabilitiesOf = (features: ClientFeature[]): object =>
+  Object.fromEntries(features.map((feature) => [feature, CAPABILITIES[feature]]));
+
+function newClient({ features, roots, onNotification, onRequest }: SessionOptions, mode: 'legacy' | 'auto'): Client {
+  const capabilities = capabilitiesOf(features);
+  const client = new Client({ name: 'stationmaster', version: '1' }, { capabilities, versionNegotiation: { mode } });
+  client.fallbackNotificationHandler = async ({ method, params = {} }) => onNotification(method, params as Fields);
+  // The library checks each answer against the request's own schema.
+  const relay = (
+    { method, params }: { method: ClientRequest['method']; params: object },
+    { mcpReq }: BaseContext,
+  ): Promise<never> => onRequest({ key: String(mcpReq.id), method, params: params as Fields }) as Promise<never>;
+  if (features.includes('sampling')) client.setRequestHandler('sampling/createMessage', relay);
+  if (features.includes('elicitation')) client.setRequestHandler('elicitation/create', relay);
+  if (features.includes('roots'))
+    client.setRequestHandler('roots/list', () => ({
+      roots: roots().map((path) => ({ uri: pathToFileURL(path).href })),
+    }));
+  return client;
+}
+
+/** The older handshake comes first, because many servers exit at any other first request. */
+async function connected(transport: ProcessTransport, options: SessionOptions): Promise<Client> {
+  const legacy = newClient(options, 'legacy');
+  try {
+    await legacy.connect(transport, UNTIMED);
+    return legacy;
+  } catch (error) {
+    if (!(error instanceof ProtocolError)) throw error;
+    await legacy.close();
+    const modern = newClient(options, 'auto');
+    await modern
+      .connect(transport, UNTIMED)
+      .catch(() => Promise.reject(badListing(`refused initialize: ${error.message}`)));
+    return modern;
+  }
+}
+
+export class Session {
+  readonly #subscribed = new Set<string>();
+  #logLevel: string | undefined;
+
+  private constructor(readonly client: Client) {}
+
+  static async open(transport: ProcessTransport, options: SessionOptions): Promise<Session> {
+    const session = new Session(await connected(transport, options));
+    const { tools, prompts, resources } = session.client.getServerCapabilities() ?? {};
+    const changes = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true };
+    if (session.#isModern && [tools, prompts, resources].some((one) => one?.listChanged))
+      await session.client.listen(changes, UNTIMED).catch(() => {});
+    return session;
+  }
+
+  /** Protocol 2026-07-28 and later keep no state in a session, and have no requests from the server. */
+  get #isModern(): boolean {
+    return this.client.getProtocolEra() === 'modern';
+  }
+
+  /** A server of the newer protocol learns with each request which `features` the caller's client really has. */
+  request(method: string, params: Fields, { features, ...options }: CallOptions = {}): Promise<Fields> {
+    const _meta = {
+      [LOG_LEVEL_META_KEY]: this.#logLevel ?? 'info',
+      ...(features && { [CLIENT_CAPABILITIES_META_KEY]: capabilitiesOf(features) }),
+    };
+    const request = { method, params: this.#isModern ? { ...params, _meta } : params };
+    return this.client.request(request, ANY_OBJECT, { ...UNTIMED, ...options });
+  }
+
+  /** Starts the tool as a task, and waits for its result. */
+  async callAsTask(params: Fields, options: CallOptions): Promise<Fields> {
+    const { task } = await this.request('tools/call', { ...params, task: {} }, options);
+    return this.request('tasks/result', { taskId: (mapping(task) && task['taskId']) ?? null }, options);
+  }
+
+  async subscribe(uri: string, options: RequestOptions): Promise<Fields> {
+    if (this.#subscribed.has(uri)) return {};
+    if (this.#isModern) await this.client.listen({ resourceSubscriptions: [uri] }, UNTIMED);
+    else await this.request('resources/subscribe', { uri }, options);
+    this.#subscribed.add(uri);
+    return {};
+  }
+
+  async setLogLevel(level: string | undefined): Promise<void> {
+    if (level === undefined || level === this.#logLevel) return;
+    this.#logLevel = level;
+    if (!this.#isModern && this.client.getServerCapabilities()?.logging)
+      await this.request('logging/setLevel', { level });
+  }
+}

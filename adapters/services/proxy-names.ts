@@ -1,0 +1,45 @@
+// The names that one process has looked up. It is given their real addresses, so these tell which host it then connects to.
+import dns from 'node:dns/promises';
+import { isIPv4 } from 'node:net';
+import { LRUCache } from 'lru-cache';
+import pLimit from 'p-limit';
+import { LIMITS } from '../../schemas/limits.js';
+import type { DnsRecord } from '../../station/ports.js';
+
+const LOOPBACK = ['127.0.0.1', '::1'];
+
+export class Names {
+  readonly #addresses = new LRUCache<string, { addresses: string[]; at: number }>({ max: LIMITS.process_names });
+  /** Look-ups share a few threads with the station's own file work, so each process makes one at a time. */
+  readonly #inTurn = pLimit(1);
+
+  /** A name that has IPv4 addresses gets only those, since the station may have no route for IPv6. */
+  addresses(name: string): Promise<string[]> {
+    return this.#inTurn(async () => {
+      const known = this.#addresses.get(name);
+      if (known && performance.now() - known.at < LIMITS.lookup_ttl_ms) return known.addresses;
+      const found = (await dns.lookup(name, { all: true })).map(({ address }) => address);
+      const fresh = found.some(isIPv4) ? found.filter(isIPv4) : found;
+      // A client may keep an address for longer than it was told to.
+      const addresses = [...new Set([...fresh, ...(known?.addresses ?? [])])].slice(0, LIMITS.name_addresses);
+      this.#addresses.set(name, { addresses, at: performance.now() });
+      return addresses;
+    });
+  }
+
+  /** Database drivers find their servers by these. */
+  records(name: string, type: 'SRV' | 'TXT'): Promise<DnsRecord[]> {
+    return this.#inTurn(async (): Promise<DnsRecord[]> => {
+      if (type === 'TXT') return dns.resolveTxt(name);
+      return (await dns.resolveSrv(name)).map(({ name: target, ...rest }) => ({ ...rest, target }));
+    });
+  }
+
+  /** The names that have the address, latest first, each with all of its addresses. No client looks up `localhost`. */
+  having(address: string): { name: string; addresses: string[] }[] {
+    const known = [...this.#addresses.entries()].map(([name, { addresses }]) => ({ name, addresses }));
+    return [...known, { name: 'localhost', addresses: LOOPBACK }].filter(({ addresses }) =>
+      addresses.includes(address),
+    );
+  }
+}

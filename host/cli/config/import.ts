@@ -1,0 +1,38 @@
+import { count, plain } from '../../../schemas/text.js';
+import { type Imported, type ImportOptions, importServers } from '../../repo/authoring/import/import.js';
+import { paint, print, printProblems, progress, table } from '../output.js';
+import { addedLines, logPrinter, type VerboseOptions } from './add.js';
+
+function reportLines({ added, left_out }: Imported, { environment }: ImportOptions): string[] {
+  const variables = added.flatMap(({ plugin, secrets }) =>
+    secrets.map(({ variable, from }) => [`  ${variable}`, `for ${plugin.id}, ${from}`]),
+  );
+  const offline = added.filter(({ grant }) => grant.hosts.length === 0).map(({ plugin }) => plugin.id);
+  const next =
+    environment === undefined ? ' Select the plugins in an environment, so that clients get their tools.' : '';
+  return [
+    ...added.flatMap((one) => [...addedLines(one), '']),
+    ...left_out.flatMap(({ name, problem }) => [
+      paint('yellow', plain(`Left out ${name}: ${problem.message}`)),
+      plain(`  hint: ${problem.hint}`),
+      '',
+    ]),
+    ...(variables.length > 0
+      ? ['No secret was written to the repo. Set these variables where the station runs:', ...table(variables), '']
+      : []),
+    ...(offline.length > 0
+      ? [`These may reach no host: ${offline.join(', ')}. If one needs a host, its failed call names that host.`]
+      : []),
+    `Added ${added.length} of ${count(added.length + left_out.length, 'server')}.${added.length > 0 ? ` Next: review the grants, then commit.${next}` : ''}`,
+  ];
+}
+
+export async function run(file: string, options: ImportOptions & VerboseOptions): Promise<void> {
+  const result = await importServers(file, { ...options, onLog: logPrinter(options) }, (name) =>
+    progress(`Reading ${name}`),
+  );
+  if ('problems' in result) printProblems(result.problems);
+  print(options, result, () => ('problems' in result ? [] : reportLines(result, options)));
+  if ('problems' in result || result.added.length === 0 || result.left_out.some(({ failed }) => failed))
+    process.exitCode = 1;
+}

@@ -1,0 +1,77 @@
+// The servers that a client's config lists, in one form for all clients.
+import { basename, dirname, resolve } from 'node:path';
+import { mapping, text } from '../../schemas/guards.js';
+import type { Json } from '../../schemas/json.js';
+import { invalidConfig, parseConfig, readConfigText } from './config-file.js';
+
+export interface ClientEntry {
+  name: string;
+  /** The folder that the client starts it in, and that `${workspaceFolder}` stands for. */
+  project: string;
+  remote: boolean;
+  disabled: boolean;
+  /** The program, then its arguments. */
+  words: string[];
+  env: Record<string, string>;
+  env_file: string | undefined;
+  cwd: string | undefined;
+}
+
+const fieldsOf = (value: Json | undefined): Record<string, Json> => (mapping(value) ? value : {});
+const textIn = (value: Json | undefined): string | undefined => (text(value) ? value : undefined);
+
+/** People write a port or a flag without quotes. */
+const scalar = (value: Json): string[] => (value === null || typeof value === 'object' ? [] : [String(value)]);
+
+function entryOf(name: string, given: Json, project: string): ClientEntry {
+  const { command, args, env, env_vars, envFile, cwd, url, serverUrl, disabled, enabled } = fieldsOf(given);
+  const rest = [args ?? []].flat().flatMap(scalar);
+  // Cursor takes a whole command line in `command`.
+  const line = rest.length === 0 && text(command) && /^\S+\s/.test(command) && !command.startsWith('/');
+  const first = line
+    ? [...command.matchAll(/"([^"]*)"|'([^']*)'|(\S+)/g)].map((found) => found[1] ?? found[2] ?? found[0])
+    : scalar(command ?? null);
+  // Codex passes on the variables that it names.
+  const passed = [env_vars ?? []].flat().flatMap((one) => textIn(mapping(one) ? one['name'] : one) ?? []);
+  const variables = [
+    ...passed.map((variable) => [variable, `\${env:${variable}}`]),
+    ...Object.entries(fieldsOf(env)).flatMap(([variable, value]) => scalar(value).map((one) => [variable, one])),
+  ];
+  return {
+    name,
+    project,
+    remote: first.length === 0 && (url ?? serverUrl) !== undefined,
+    disabled: disabled === true || enabled === false,
+    words: first.length > 0 ? [...first, ...rest] : [],
+    env: Object.fromEntries(variables) as Record<string, string>,
+    env_file: textIn(envFile),
+    cwd: textIn(cwd),
+  };
+}
+
+/** The keys of Claude and Cursor, of VS Code's mcp.json and settings.json, and of Codex. */
+function serversIn(config: Record<string, Json>): [string, Json][] {
+  const tables = [
+    config['mcpServers'],
+    config['servers'],
+    fieldsOf(config['mcp'])['servers'],
+    config['mcp.servers'],
+    config['mcp_servers'],
+  ];
+  return tables.flatMap((table) => Object.entries(fieldsOf(table)));
+}
+
+export async function readEntries(file: string): Promise<ClientEntry[]> {
+  const config = parseConfig(file, await readConfigText(file));
+  const folder = dirname(resolve(file));
+  const project = /^\.(vscode|cursor|codex)$/.test(basename(folder)) ? dirname(folder) : folder;
+  const entries = [
+    ...serversIn(config).map(([name, given]) => entryOf(name, given, project)),
+    // Claude Code keeps the servers of single projects in the user's own file.
+    ...Object.entries(fieldsOf(config['projects'])).flatMap(([path, own]) =>
+      serversIn(fieldsOf(own)).map(([name, given]) => entryOf(name, given, path)),
+    ),
+  ];
+  if (entries.length > 0) return entries;
+  throw invalidConfig(file, 'lists no server under mcpServers, servers or mcp_servers');
+}

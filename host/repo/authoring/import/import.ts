@@ -1,0 +1,125 @@
+// `station import`: adds each server of a client's config, as `station add` would.
+import { existsSync, realpathSync } from 'node:fs';
+import { basename, join, resolve } from 'node:path';
+import { type Problem, problemOf, StationError } from '../../../../schemas/errors.js';
+import { variablesIn } from '../../../../schemas/server.js';
+import { type ClientEntry, readEntries } from '../../../clients/entries.js';
+import { type Added, addTo, openRepo, type Repo } from '../add.js';
+import type { TrialOptions } from '../servers/trial.js';
+import { type ImportedSecret, Settings } from './settings.js';
+import { notImported, sourceOf } from './source.js';
+
+export interface ImportOptions extends Pick<TrialOptions, 'onLog'> {
+  dir: string;
+  environment?: string;
+  /** Each is SERVER=HOST. */
+  host?: string[];
+}
+
+export interface Imported {
+  added: (Added & { name: string; secrets: Omit<ImportedSecret, 'value'>[] })[];
+  /** `failed` is false for a kind of server that cannot be imported at all. */
+  left_out: { name: string; problem: Problem; failed: boolean }[];
+}
+
+/** A command must start with a letter. */
+function idOf(name: string): string {
+  const id = name
+    .toLowerCase()
+    .replace(/[^a-z\d_-]+/g, '-')
+    .replace(/^[-_]+|-+$/g, '');
+  return (/^[a-z]/.test(id) ? id : `mcp-${id}`).slice(0, 64);
+}
+
+/** Nobody chose this folder's contents for the repo, so what tends to be private or the machine's own stays out. */
+function privateFiles(...others: string[]): (path: string) => boolean {
+  const named =
+    /^\.|^(id_(rsa|ed25519|ecdsa)|__pycache__|mcp\.json|claude_desktop_config\.json|credentials\.json)$|\.(pem|key|p12|env|log)$/;
+  const isOtherTree = (path: string): boolean =>
+    ['pyvenv.cfg', 'station.yaml', 'station.db'].some((name) => existsSync(join(path, name)));
+  return (path) =>
+    !path.includes('/node_modules/') && (named.test(basename(path)) || others.includes(path) || isOtherTree(path));
+}
+
+function hostsBy(given: string[], entries: ClientEntry[]): (entry: ClientEntry) => string[] {
+  const pairs = given.map((pair) => /^(.+)=([^=]+)$/.exec(pair)?.slice(1) ?? []);
+  const isFor = (name: string | undefined, entry: ClientEntry): boolean =>
+    name === entry.name || name === idOf(entry.name);
+  if (pairs.every(([name]) => entries.some((entry) => isFor(name, entry))))
+    return (entry) => pairs.flatMap(([name, host = '']) => (isFor(name, entry) ? host : []));
+  throw new StationError('usage', '--host takes SERVER=HOST, for a server in the file', {
+    hint: `its servers are ${entries.map(({ name }) => idOf(name)).join(', ')}`,
+  });
+}
+
+/** Two servers may each have an API_KEY of their own, and the station has one variable of that name. */
+function withOwnVariables(
+  id: string,
+  secrets: ImportedSecret[],
+  { config }: Repo,
+  known: Map<string, string | undefined>,
+): ImportedSecret[] {
+  const used = new Set(
+    [...config.grants.values()].flatMap((grant) => Object.values(grant.secrets).map(({ env }) => env)),
+  );
+  return secrets.map((secret) => {
+    const { variable, value, from } = secret;
+    const shared = from === 'as in the client' || (value !== undefined && known.get(variable) === value);
+    return used.has(variable) && !shared
+      ? { ...secret, variable: `${id}_${variable}`.toUpperCase().replaceAll('-', '_') }
+      : secret;
+  });
+}
+
+export async function importServers(
+  file: string,
+  options: ImportOptions,
+  onStart: (name: string) => void,
+): Promise<Imported | { problems: Problem[] }> {
+  const { dir, environment, onLog } = options;
+  const entries = await readEntries(file);
+  const hostsOf = hostsBy(options.host ?? [], entries);
+  const result: Imported = { added: [], left_out: [] };
+  const values = new Map<string, string | undefined>();
+
+  async function take(repo: Repo, entry: ClientEntry): Promise<Imported['added'][number]> {
+    const [id, source] = [idOf(entry.name), sourceOf(entry)];
+    if (repo.config.plugins.has(id) || repo.config.grants.has(id))
+      throw notImported(`the repo already has a plugin ${id}`, 'to change it, use `station add`');
+    if (existsSync(join(source.path, 'station.yaml')))
+      throw notImported(`its folder, ${source.path}, is a config repo`, 'move the server into a folder of its own');
+    onStart(entry.name);
+    const { args, env, notes, ...settings } = new Settings(id, entry, source);
+    const secrets = withOwnVariables(id, settings.secrets, repo, values);
+    // Run directly it could write there, and here it writes to a copy.
+    const capability = variablesIn({ args, env }).folders.includes('workspace') ? ['workspace-write'] : [];
+    const { path, command, site_packages } = source;
+    const leaveOut = privateFiles(realpathSync(file), resolve(file));
+    const hosts = [...settings.hosts, ...hostsOf(entry)];
+    const server = { mcp: true, command, site_packages, leaveOut, args, env, secrets, hosts, capability };
+    const added = await addTo(repo, path, { dir, environment, id, network: true, onLog, ...server }, 'add');
+    for (const { variable, value } of secrets) values.set(variable, value);
+    return {
+      ...added,
+      name: entry.name,
+      notes: [...notes, ...added.notes],
+      secrets: secrets.map(({ value: _value, ...secret }) => secret),
+    };
+  }
+
+  for (const entry of entries) {
+    const repo = await openRepo(dir);
+    if ('problems' in repo) return repo;
+    try {
+      result.added.push(await take(repo, entry));
+    } catch (error) {
+      const problem = problemOf(error);
+      result.left_out.push({
+        name: entry.name,
+        problem,
+        failed: !['server_not_imported', 'home_not_packed'].includes(problem.code),
+      });
+    }
+  }
+  return result;
+}

@@ -1,0 +1,71 @@
+// The hosts that a Service lists: `HOST` or `HOST:PORT`, where the host may be `*.DOMAIN` or `*`.
+import type { ProxyService } from './documents.js';
+import { type Problem, problem } from './errors.js';
+
+const DEFAULT_PORT = 443;
+
+/** What lets a process reach one host. An IPv6 address keeps its brackets. */
+export interface Permit {
+  service: string;
+  host: string;
+  port: number;
+  allow_private: boolean;
+}
+
+export function splitHost(entry: string): { host: string; port: number } {
+  const [, written = '', port = DEFAULT_PORT] = /^(.*?)(?::(\d+))?$/.exec(entry.toLowerCase()) ?? [];
+  // An IPv6 address has many spellings.
+  const host = written.startsWith('[') ? (URL.parse(`http://${written}`)?.hostname ?? written) : written;
+  return { host, port: Number(port) };
+}
+
+/** The shortest entry that lists the host. */
+export function hostEntry(host: string, port = DEFAULT_PORT): string {
+  return port === DEFAULT_PORT ? host : `${host}:${port}`;
+}
+
+export const endpointHost = (address: string): string => (address.includes(':') ? `[${address}]` : address);
+
+export const isIpAddress = (host: string): boolean => /^(\[.*\]|[\d.]+)$/.test(host);
+
+/** `*.example.com` covers every name below example.com, and not example.com itself. */
+function nameCovers(pattern: string, host: string): boolean {
+  if (pattern === '*' || pattern === host) return true;
+  return pattern.startsWith('*.') && !isIpAddress(host) && host.endsWith(pattern.slice(1));
+}
+
+/** Whether all that the entry `item` allows is also allowed by the entry `by`. */
+export function hostCovers(by: string, item: string): boolean {
+  const [wide, narrow] = [splitHost(by), splitHost(item)];
+  return wide.port === narrow.port && nameCovers(wide.host, narrow.host);
+}
+
+/** Without a port, an entry with any port will do. A Service that allows private addresses is preferred. */
+export function permitFor(proxies: Map<string, ProxyService>, host: string, port?: number): Permit | undefined {
+  const permits = [...proxies].flatMap(([service, { hosts, allow_private }]) =>
+    hosts
+      .map(splitHost)
+      .filter((entry) => entry.port === (port ?? entry.port) && nameCovers(entry.host, host))
+      .map((entry) => ({ service, host, port: entry.port, allow_private })),
+  );
+  return permits.find(({ allow_private }) => allow_private) ?? permits[0];
+}
+
+/** Names the host, and the line that would allow it. At a look-up the port is not known yet. */
+export function unlistedProblem(proxies: Map<string, ProxyService>, host: string, port?: number): Problem {
+  const entry = hostEntry(host, port);
+  const [service] = proxies.keys();
+  const where = service ? `the Service ${service}` : 'a proxy Service of its grant';
+  const refused = `the station refused ${port === undefined ? host : `${host}:${port}`}`;
+  const withPort = port === undefined ? ', with :PORT unless the port is 443' : '';
+  return problem('capability_denied', `${refused}; \`hosts: ['${entry}']\` in ${where} would allow it${withPort}`, {
+    hint: `if the server should reach that host, run \`station add\` on it again with --host ${entry}`,
+  });
+}
+
+/** An entry as a reviewer should read it. */
+export function hostText(entry: string): string {
+  const { host } = splitHost(entry);
+  if (host === '*') return `${entry} (ANY public host)`;
+  return host.startsWith('*.') ? `${entry} (EVERY host under ${host.slice(2)})` : entry;
+}

@@ -1,0 +1,359 @@
+// Popular MCP servers, each unmodified. docs/reference/tested-servers.md lists them.
+import assert from 'node:assert/strict';
+import { execFile, execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { chownSync, cpSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { test } from 'node:test';
+import { promisify } from 'node:util';
+import { proxyNetwork } from '../../dist/adapters/services/proxy.js';
+import { yard } from '../sandbox/driver.js';
+import { loopbackNames } from '../support/names.js';
+import { atEnd, eventually, scratch } from '../support/story.js';
+import { added, mockApi, textOf } from './compared.js';
+import { pythonIndex } from './python-index.js';
+import { freePort } from './server.js';
+
+const official = (name, version = '2026.8.31') => `npm:@modelcontextprotocol/server-${name}@${version}`;
+/** Puts times out of a comparison. */
+const timeless = (value) => JSON.stringify(value).replace(/\d+:\d\d:\d\d(.[AP]M)?/g, 'TIME');
+
+test('server-everything, with every feature that it has', async (t) => {
+  const api = await mockApi(t, 'some data');
+  const words = [official('everything'), '--capability', 'sampling,elicitation', '--host', api.host];
+  const { governed, same, effects } = await added(t, words);
+  const called = (name, input) => same(({ call }) => call(name, input));
+
+  await t.test('its lists and instructions', async () => {
+    const tools = await same(async ({ client, unprefixed }) =>
+      unprefixed((await client.listTools()).tools).map(({ execution: _, ...tool }) => tool),
+    );
+    assert.ok(tools.some(({ title, annotations, outputSchema }) => title && annotations && outputSchema));
+    await same(async ({ client, unprefixed }) => unprefixed((await client.listPrompts()).prompts));
+    await same(async ({ client }) => [
+      (await client.listResources()).resources,
+      (await client.listResourceTemplates()).resourceTemplates,
+    ]);
+    await same(async ({ client }) =>
+      client.getInstructions().slice(client.getInstructions().indexOf('# Everything Server')),
+    );
+  });
+
+  await t.test('its tools', async () => {
+    assert.equal(textOf(await called('echo', { message: 'hi' })), 'Echo: hi');
+    await called('get-sum', { a: 1, b: 2 });
+    assert.equal((await called('get-sum', { a: 'one' })).isError, true);
+    await called('get-tiny-image');
+    await called('get-annotated-message', { messageType: 'error', includeImage: true });
+    await called('get-structured-content', { location: 'Chicago' });
+    for (const name of ['get-resource-links', 'get-resource-reference'])
+      await same(async ({ call }) => timeless(await call(name)));
+    assert.equal(JSON.parse(textOf(await governed.call('get-env'))).USER, 'plugin');
+    assert.match(textOf(await governed.call('get-roots-list')), /URI: file:\/\/.*\/work\//);
+    assert.match(
+      textOf(await governed.call('simulate-research-query', { topic: 'trains' })),
+      /Research Report: trains/,
+    );
+  });
+
+  await t.test('its prompts, resources and completions', async () => {
+    const prompts = {
+      'simple-prompt': {},
+      'args-prompt': { city: 'Oslo' },
+      'resource-prompt': { resourceType: 'Text', resourceId: '1' },
+    };
+    for (const [name, input] of Object.entries(prompts))
+      await same(async ({ client, prefix }) =>
+        timeless(await client.getPrompt({ name: prefix + name, arguments: input })),
+      );
+    const [{ uri }] = (await governed.client.listResources()).resources;
+    for (const one of [uri, 'demo://resource/dynamic/text/7'])
+      await same(async ({ client }) => timeless(await client.readResource({ uri: one })));
+    const { completion } = await same(({ client, prefix }) =>
+      client.complete({
+        ref: { type: 'ref/prompt', name: `${prefix}completable-prompt` },
+        argument: { name: 'department', value: 'E' },
+      }),
+    );
+    assert.deepEqual(completion.values, ['Engineering']);
+    await same(({ client }) =>
+      client.complete({
+        ref: { type: 'ref/resource', uri: 'demo://resource/dynamic/text/{resourceId}' },
+        argument: { name: 'resourceId', value: '1' },
+      }),
+    );
+    const [link] = (await called('gzip-file-as-resource', { name: 'data.gz', data: `http://${api.host}/` })).content;
+    await same(({ client }) => client.readResource({ uri: link.uri }));
+  });
+
+  await t.test('its requests to the client', async () => {
+    assert.match(textOf(await called('trigger-sampling-request', { prompt: 'Why?' })), /An answer/);
+    assert.match(textOf(await called('trigger-elicitation-request')), /Name: A/);
+    const input = { url: 'https://example.invalid/', elicitationId: 'one' };
+    assert.match(textOf(await called('trigger-url-elicitation', input)), /completed/);
+    assert.equal(
+      await same(({ call }) =>
+        call('trigger-url-elicitation', { ...input, errorPath: true }).catch(({ code }) => code),
+      ),
+      -32_042,
+    );
+    assert.equal(effects().filter((effect) => effect.startsWith('client ')).length, 3);
+  });
+
+  await t.test('its progress, logs, subscriptions and cancellation', async () => {
+    const steps = await same(async ({ call }) => {
+      const seen = [];
+      await call(
+        'trigger-long-running-operation',
+        { duration: 0.6, steps: 3 },
+        { onprogress: ({ progress, total }) => seen.push(`${progress}/${total}`) },
+      );
+      return seen.slice(0, 2);
+    });
+    assert.deepEqual(steps, ['1/3', '2/3']);
+    const uri = 'demo://resource/dynamic/text/1';
+    await same(async ({ client, call, heard }) => {
+      await client.setLoggingLevel('debug');
+      await client.subscribeResource({ uri });
+      heard.length = 0;
+      for (const name of ['toggle-subscriber-updates', 'toggle-simulated-logging'])
+        await call(name).then(() => call(name));
+      const first = (method) => eventually(() => heard.find((one) => one.method === `notifications/${method}`));
+      return [
+        (await first('resources/updated')).params,
+        /level.message/i.test((await first('message')).params.data),
+        await client.unsubscribeResource({ uri }),
+      ];
+    });
+    await same(async ({ call }) => {
+      const cancel = new AbortController();
+      const options = { signal: cancel.signal, onprogress: () => cancel.abort() };
+      await assert.rejects(call('trigger-long-running-operation', { duration: 100, steps: 500 }, options));
+      return call('echo', { message: 'after' });
+    });
+  });
+});
+
+test('server-filesystem reads a large text and a large image', async (t) => {
+  const workspace = scratch(t);
+  writeFileSync(join(workspace, 'large.txt'), 'A line of text.\n'.repeat(140_000));
+  writeFileSync(join(workspace, 'large.png'), Buffer.alloc(1_700_000, 7));
+  const { same } = await added(t, [official('filesystem'), '--', '${workspace}'], { workspace });
+  assert.equal(textOf(await same(({ call }) => call('read_text_file', { path: 'large.txt' }))).length, 2_240_000);
+  assert.equal((await same(({ call }) => call('read_media_file', { path: 'large.png' }))).content[0].type, 'image');
+});
+
+test('server-memory', async (t) => {
+  const { same } = await added(t, [official('memory'), '--env', 'MEMORY_FILE_PATH=${state}/memory.jsonl']);
+  const entities = [{ name: 'Depot', entityType: 'place', observations: ['opens at six'] }];
+  await same(({ call }) => call('create_entities', { entities }));
+  assert.match(textOf(await same(({ call }) => call('read_graph'))), /opens at six/);
+});
+
+test('server-sequential-thinking', async (t) => {
+  const { same } = await added(t, [official('sequential-thinking')]);
+  const thought = { thought: 'One.', nextThoughtNeeded: true, thoughtNumber: 1, totalThoughts: 2 };
+  await same(({ call }) => call('sequentialthinking', thought));
+  assert.match(textOf(await same(({ call }) => call('sequentialthinking', thought))), /"thoughtHistoryLength": 2/);
+});
+
+/** PostgreSQL refuses to run as root. */
+async function postgres(t, password) {
+  const [top, port] = [scratch(t), await freePort()];
+  const user = process.getuid() === 0 ? { uid: 65_534, gid: 65_534 } : {};
+  if (user.uid) chownSync(top, user.uid, user.gid);
+  writeFileSync(join(top, 'password'), password);
+  execFileSync('initdb', ['-D', 'data', '-U', 'app', '-A', 'scram-sha-256', '--pwfile', 'password', '--no-sync'], {
+    cwd: top,
+    ...user,
+  });
+  execFileSync('postgres', ['--single', '-D', 'data', 'postgres'], {
+    cwd: top,
+    ...user,
+    stdio: 'pipe',
+    input: "CREATE TABLE trains AS SELECT 'Night' AS name\n",
+  });
+  const server = spawn('postgres', ['-D', 'data', '-p', String(port), '-h', '127.0.0.1', '-k', top], {
+    cwd: top,
+    ...user,
+  });
+  atEnd(t, () => (server.kill('SIGINT'), once(server, 'exit')));
+  let log = '';
+  server.stderr.on('data', (text) => (log += text));
+  await eventually(() => log.includes('ready to accept connections'));
+  return `localhost:${port}`;
+}
+
+test('server-postgres makes two calls on one pool', async (t) => {
+  const host = await postgres(t, 'a-long-password');
+  const secrets = { DATABASE_URL: `postgresql://app:a-long-password@${host}/postgres` };
+  const words = [
+    official('postgres', '0.6.2'),
+    '--secret',
+    'DATABASE_URL',
+    '--host',
+    host,
+    '--',
+    '${secret:DATABASE_URL}',
+  ];
+  const { governed, same, effects } = await added(t, words, { secrets });
+  const backend = async () => textOf(await governed.call('query', { sql: 'SELECT pg_backend_pid()' }));
+  assert.equal(await backend(), await backend());
+  assert.deepEqual(
+    effects().toSorted(),
+    [' (kept open)', ''].map((remark) => `postgres-private-hosts CONNECT ${host}${remark}: done`),
+  );
+  assert.match(textOf(await same(({ call }) => call('query', { sql: 'SELECT * FROM trains' }))), /Night/);
+  const [{ uri }] = (await same(({ client }) => client.listResources())).resources;
+  assert.match((await same(({ client }) => client.readResource({ uri }))).contents[0].text, /column_name/);
+});
+
+/** Both sides must send the API the same request, with the key. */
+async function callsApi(t, body, wordsFor, secrets, [tool, input], expected) {
+  const api = await mockApi(t, body);
+  const words = [
+    '--host',
+    api.host,
+    ...Object.keys(secrets).flatMap((name) => ['--secret', name]),
+    ...wordsFor(api.host),
+  ];
+  const { same } = await added(t, words, { secrets });
+  const { result, heard } = await same(async ({ call }) => ({
+    result: await call(tool, input),
+    heard: api.heard.splice(0).at(-1),
+  }));
+  assert.match(textOf(result), expected);
+  assert.equal(heard[1], `Bearer ${Object.values(secrets)[0]}`);
+}
+
+test('@notionhq/notion-mcp-server', (t) =>
+  callsApi(
+    t,
+    { object: 'user', name: 'Depot bot' },
+    (host) => ['npm:@notionhq/notion-mcp-server@2.5.2', '--env', `BASE_URL=http://${host}`],
+    { NOTION_TOKEN: 'ntn_0123456789' },
+    ['API-get-self'],
+    /Depot bot/,
+  ));
+
+test('@upstash/context7-mcp', (t) =>
+  callsApi(
+    t,
+    { results: [{ id: '/acme/trains', title: 'Trains', description: 'Timetables' }] },
+    (host) => ['npm:@upstash/context7-mcp@4.7.1', '--env', `CONTEXT7_API_URL=http://${host}/api`],
+    { CONTEXT7_API_KEY: 'ctx7sk-0123456789' },
+    ['resolve-library-id', { query: 'times', libraryName: 'trains' }],
+    /\/acme\/trains/,
+  ));
+
+test('@sentry/mcp-server', (t) =>
+  callsApi(
+    t,
+    [{ id: '1', slug: 'depot', name: 'Depot' }],
+    (host) => ['npm:@sentry/mcp-server@0.39.0', '--', `--host=${host}`, '--insecure-http'],
+    { SENTRY_ACCESS_TOKEN: 'sntryu_0123456789' },
+    ['find_organizations'],
+    /depot/,
+  ));
+
+const PYTHON_SERVER = `import httpx
+from mcp.server.fastmcp import Context, FastMCP
+
+server = FastMCP("depot", instructions="Ask about trains.")
+
+@server.tool()
+async def timetable(url: str, ctx: Context) -> dict[str, int]:
+    await ctx.info("asking")
+    async with httpx.AsyncClient() as client:
+        return (await client.get(url)).json()
+
+@server.prompt()
+def plan(city: str) -> str:
+    return f"Plan a trip to {city}."
+
+@server.resource("depot://line/{number}")
+def line(number: str) -> str:
+    return f"Line {number}"
+
+server.run()
+`;
+
+test('a Python server on the official SDK', async (t) => {
+  const [api, folder] = [await mockApi(t, { trains: 3 }), join(scratch(t), 'depot')];
+  const lib = join(process.env.STATION_PYTHON_SDK, 'lib');
+  const packages = join(
+    lib,
+    readdirSync(lib).findLast((name) => /^python3\.\d\d$/.test(name)),
+    'site-packages',
+  );
+  cpSync(packages, join(folder, 'site-packages'), {
+    recursive: true,
+    dereference: true,
+    filter: (path) => !/^(__pycache__|pip|setuptools)$/.test(basename(path)),
+  });
+  writeFileSync(join(folder, 'server.py'), PYTHON_SERVER);
+  const { same } = await added(t, [folder, '--command', 'server.py', '--host', api.host]);
+  assert.deepEqual((await same(({ call }) => call('timetable', { url: `http://${api.host}/` }))).structuredContent, {
+    trains: 3,
+  });
+  await same(({ client, prefix }) => client.getPrompt({ name: `${prefix}plan`, arguments: { city: 'Oslo' } }));
+  assert.equal((await same(({ client }) => client.readResource({ uri: 'depot://line/7' }))).contents[0].text, 'Line 7');
+});
+
+test('a package from a Python index is added, bumped by pin, and never built from source', async (t) => {
+  const index = await pythonIndex(t);
+  index.publish('depot-helper', '1.0');
+  index.publish('Depot_Tools', '1.0', { requires: 'depot-helper', script: 'depot-tools' });
+  const { same, plugin, station, repo } = await added(t, ['pypi:depot-tools'], { env: index.env });
+  assert.equal(plugin.package, 'pypi:depot-tools@1.0');
+  assert.equal(textOf(await same(({ call }) => call('version'))), '1.0');
+  assert.deepEqual((await station('add', 'pypi:depot-tools@1.0', '--json')).written, []);
+
+  index.publish('Depot_Tools', '1.1', { script: 'depot-tools' });
+  repo.edit(`plugins/${plugin.id}.yaml`, { package: 'pypi:depot-tools@1.1' });
+  assert.equal((await station('pin', '--json')).bumps[0].plugin.version, '1.1');
+  await station('validate');
+
+  const mark = index.publishSource('from-source', '1.0');
+  await assert.rejects(station('add', 'pypi:from-source'), /dependency_refused/);
+  assert.ok(!existsSync(mark));
+  await assert.rejects(
+    promisify(execFile)('uv', ['pip', 'install', '--target', scratch(t), 'from-source'], {
+      env: { ...process.env, ...index.env },
+    }),
+  );
+  assert.ok(existsSync(mark));
+
+  const config = join(scratch(t), 'mcp.json');
+  writeFileSync(
+    config,
+    JSON.stringify({ servers: { again: { command: 'uvx', args: ['--from', 'depot-tools==1.0', 'depot-tools'] } } }),
+  );
+  assert.equal((await station('import', config, '--json')).added[0].plugin.package, 'pypi:depot-tools@1.0');
+});
+
+const GO_CLIENT = `package main
+import ("io"; "net/http"; "os")
+func main() {
+	answer, err := http.Get(os.Args[1])
+	if err != nil { panic(err) }
+	io.Copy(os.Stdout, answer.Body)
+}`;
+
+test("a Go program, with Go's own resolver, reaches a listed name and no other", async (t) => {
+  const [{ confined, file, work }, api] = [yard(t), await mockApi(t, 'reached')];
+  execFileSync('go', ['build', '-o', join(work, 'client'), file('main.go', GO_CLIENT)], {
+    env: { ...process.env, GOTOOLCHAIN: 'local', CGO_ENABLED: '0' },
+  });
+  loopbackNames(t);
+  const host = api.host.replace('localhost', 'api.test');
+  const network = () =>
+    proxyNetwork({
+      proxies: () => new Map([['out', { hosts: [host], allow_private: true }]]),
+      refused() {},
+      open: () => ({ carried() {}, closed() {} }),
+    });
+  const get = (name) => confined([join(work, 'client'), `http://${name}/`], { network: network() });
+  assert.equal((await get(host)).out, '"reached"');
+  assert.match((await get(`other.${host}`)).errors, /no such host/);
+});
