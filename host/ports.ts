@@ -9,7 +9,7 @@ import { openWasmRuntimes } from '../adapters/runtimes/sandboxed.js';
 import { PROCESS_ENV } from '../adapters/sandbox/environment.js';
 import { openSandbox } from '../adapters/sandbox/sandbox.js';
 import { acpService } from '../adapters/services/acp.js';
-import { secretOf } from '../adapters/services/http-credential.js';
+import { serverSecretOf } from '../adapters/services/http-credential.js';
 import { httpService } from '../adapters/services/http.js';
 import { modelService } from '../adapters/services/model.js';
 import { proxyService } from '../adapters/services/proxy.js';
@@ -31,13 +31,13 @@ export function openPorts(directory: string, longLived: boolean): OpenPorts {
     services: {
       http: httpService(),
       model: modelService(),
-      acp: acpService(sandbox, directories, PROCESS_ENV, secretOf),
+      acp: acpService(sandbox, directories, PROCESS_ENV, serverSecretOf),
       proxy: proxyService(),
       toolchain: toolchainService(sandbox, PROCESS_ENV),
     },
     directories,
     servers,
-    readSecret: secretOf,
+    readSecret: serverSecretOf,
     async close() {
       await servers.close();
       await Promise.all([wasm.close(), sandbox.close()]);

@@ -3,8 +3,7 @@
 import type { Json } from './json.js';
 
 const NUMBER = String.raw`-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?`;
-const STRING = String.raw`"[^"\\]*(?:\\.[^"\\]*)*"`;
-const STRING_OR_NUMBER = new RegExp(`${STRING}|${NUMBER}`, 'g');
+const QUOTE_OR_NUMBER = new RegExp(`"|${NUMBER}`, 'g');
 const MARKED = new RegExp(`^\ud800#(${NUMBER})$`);
 /** A key cannot be a number, and an escaped quote starts no string. */
 const MARKED_IN_TEXT = new RegExp(String.raw`(?<!\\)"\\ud800#(${NUMBER})"(?!:)`, 'g');
@@ -21,12 +20,27 @@ function isExact(number: string): boolean {
   );
 }
 
+/** Where the string that starts at `start` ends. A pattern for that would overflow the stack on a long one. */
+function afterString(text: string, start: number): number {
+  let at = start + 1;
+  while (at < text.length && text[at] !== '"') at += text[at] === '\\' ? 2 : 1;
+  return at + 1;
+}
+
 /** The JSON text, with each number that JavaScript would round marked. */
 export function markNumbers(text: string): string {
   if (!MAY_ROUND.test(text)) return text;
-  return text.replace(STRING_OR_NUMBER, (token) =>
-    token.startsWith('"') || isExact(token) ? token : `"\\ud800#${token}"`,
-  );
+  const tokens = new RegExp(QUOTE_OR_NUMBER);
+  let [marked, copied] = ['', 0];
+  for (let found; (found = tokens.exec(text));) {
+    const [token] = found;
+    if (token === '"') tokens.lastIndex = afterString(text, found.index);
+    else if (!isExact(token)) {
+      marked += `${text.slice(copied, found.index)}"\\ud800#${token}"`;
+      copied = tokens.lastIndex;
+    }
+  }
+  return marked + text.slice(copied);
 }
 
 /** The reverse of `markNumbers`, for text that `JSON.stringify` wrote. */

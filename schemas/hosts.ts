@@ -59,7 +59,7 @@ export function unlistedProblem(proxies: Map<string, ProxyService>, host: string
   const refused = `the station refused ${port === undefined ? host : `${host}:${port}`}`;
   const withPort = port === undefined ? ', with :PORT unless the port is 443' : '';
   return problem('capability_denied', `${refused}; \`hosts: ['${entry}']\` in ${where} would allow it${withPort}`, {
-    hint: `if the server should reach that host, run \`station add\` on it again with --host ${entry}`,
+    hint: `if the server should reach that host, run \`station add plugin:ID --host ${entry}\` with its id`,
   });
 }
 

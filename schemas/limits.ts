@@ -177,7 +177,7 @@ export const LIMITS = {
   process_written_bytes: 2048 * MIB,
   process_sample_ms: 50,
   process_sockets: 256,
-  /** inotify instances over a tree's life, and watches in each. */
+  /** The inotify instances that a tree may have open, and watches in each. */
   process_watchers: 16,
   process_watches: 4096,
   /** The names whose addresses are remembered for one tree, and the addresses of each. */
@@ -198,6 +198,8 @@ export const LIMITS = {
   server_notice_bytes: 8 * MIB,
   server_cancel_ms: 200,
   server_offline_ms: 2000,
+  /** A shorter secret turns up by chance in any long text. */
+  distinct_secret_chars: 8,
   client_answer_ms: 300_000,
   server_unpacked_bytes: 512 * MIB,
   server_unpacked_entries: 100_000,

@@ -103,7 +103,7 @@ export class Launch {
       const handlers = {
         ...processHandlers(this.#group, () => tree.mayFork()),
         ...metadataHandlers(confinement.write),
-        ...watchHandlers([...confinement.read, ...confinement.write]),
+        ...watchHandlers(this.#group, [...confinement.read, ...confinement.write]),
         ...sockets?.handlers,
       };
       undo.push(step('the adoption of orphans', adoptOrphans));

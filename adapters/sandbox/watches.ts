@@ -1,9 +1,11 @@
 // Landlock does not restrict inotify, which tells the names of files. So the process never adds a watch: the station reads
 // the path once and, if it lies in what the process was given, adds the watch to the process's instance.
-import { readFileSync, readlinkSync } from 'node:fs';
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { constants } from 'node:os';
 import { LIMITS } from '../../schemas/limits.js';
+import { orUndefined } from '../fallible.js';
 import { withDescriptor, withFile } from './files.js';
+import { membersOf } from './group.js';
 import { attempt, call, cString, O_PATH } from './linux.js';
 import { answerWith, AT_FDCWD, type Handlers, type SyscallAnswer, type SyscallRequest } from './request.js';
 
@@ -25,10 +27,23 @@ function addWithinLimit(instance: number, path: string, mask: number): SyscallAn
   return ENOSPC;
 }
 
+function openInstances(group: number): number {
+  const targets = membersOf(group).flatMap((pid) =>
+    (orUndefined(() => readdirSync(`/proc/${pid}/fd`)) ?? []).map((descriptor) =>
+      orUndefined(() => readlinkSync(`/proc/${pid}/fd/${descriptor}`)),
+    ),
+  );
+  return targets.filter((target) => target === 'anon_inode:inotify').length;
+}
+
 /** `roots` are real paths. Instances and watches are bounded, since all programs of the station's user share the kernel's. */
-export function watchHandlers(roots: string[]): Handlers {
+export function watchHandlers(group: number, roots: string[]): Handlers {
   let instances = 0;
-  const init = (): SyscallAnswer => (instances++ < LIMITS.process_watchers ? 'continue' : EMFILE);
+  function init(): SyscallAnswer {
+    // The station is not told when an instance is closed.
+    if (instances >= LIMITS.process_watchers) instances = openInstances(group);
+    return instances++ < LIMITS.process_watchers ? 'continue' : EMFILE;
+  }
   const inside = (path: string): boolean => roots.some((root) => path === root || path.startsWith(`${root}/`));
 
   function add(request: SyscallRequest): SyscallAnswer {

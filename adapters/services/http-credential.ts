@@ -82,6 +82,14 @@ export async function secretOf(from: SecretSource, prefix = ''): Promise<Secret>
   return { value: prefix + secret, scrub: (text) => scrubbers.reduce((rest, scrub) => scrub(rest), text) };
 }
 
+/** A server's results are files and images, which must not be damaged. So a short secret is replaced only where it is a whole word. */
+export async function serverSecretOf(from: SecretSource): Promise<Secret> {
+  const secret = await secretOf(from);
+  if (secret.value.length >= LIMITS.distinct_secret_chars) return secret;
+  const word = new RegExp(`(?<![\\w+/])${spellings(secret.value)}(?![\\w+/])`, 'g');
+  return { ...secret, scrub: (text) => text.replace(word, '[secret]') };
+}
+
 export async function credentialOf(service: Pick<HttpService, 'origin' | 'credential'>): Promise<Credential> {
   const { origin, credential } = service;
   if (!credential) return { headers: {}, scrub: (text) => text };

@@ -15,7 +15,14 @@ export interface ClientEntry {
   env: Record<string, string>;
   env_file: string | undefined;
   cwd: string | undefined;
+  /** By the server's own names. Without `enabled_tools`, all but the disabled ones may be called. */
+  enabled_tools: string[] | undefined;
+  disabled_tools: string[];
+  timeout_ms: number | undefined;
 }
+
+/** The most that a grant may give. */
+const MOST_TIMEOUT_MS = 3600000;
 
 const fieldsOf = (value: Json | undefined): Record<string, Json> => (mapping(value) ? value : {});
 const textIn = (value: Json | undefined): string | undefined => (text(value) ? value : undefined);
@@ -23,9 +30,12 @@ const textIn = (value: Json | undefined): string | undefined => (text(value) ? v
 /** People write a port or a flag without quotes. */
 const scalar = (value: Json): string[] => (value === null || typeof value === 'object' ? [] : [String(value)]);
 
+const wordsIn = (value: Json | undefined): string[] => [value ?? []].flat().flatMap(scalar);
+
 function entryOf(name: string, given: Json, project: string): ClientEntry {
   const { command, args, env, env_vars, envFile, cwd, url, serverUrl, disabled, enabled } = fieldsOf(given);
-  const rest = [args ?? []].flat().flatMap(scalar);
+  const { enabled_tools, disabled_tools, disabledTools, tool_timeout_sec: seconds } = fieldsOf(given);
+  const rest = wordsIn(args);
   // Cursor takes a whole command line in `command`.
   const line = rest.length === 0 && text(command) && /^\S+\s/.test(command) && !command.startsWith('/');
   const first = line
@@ -46,6 +56,10 @@ function entryOf(name: string, given: Json, project: string): ClientEntry {
     env: Object.fromEntries(variables) as Record<string, string>,
     env_file: textIn(envFile),
     cwd: textIn(cwd),
+    enabled_tools: enabled_tools === undefined ? undefined : wordsIn(enabled_tools),
+    disabled_tools: wordsIn(disabled_tools ?? disabledTools),
+    timeout_ms:
+      typeof seconds === 'number' && seconds > 0 ? Math.min(Math.ceil(seconds * 1000), MOST_TIMEOUT_MS) : undefined,
   };
 }
 

@@ -10,7 +10,7 @@ export const SERVER_ERRORS = {
   tools_differ: [
     'no',
     'What an MCP server says of its tools, its prompts or itself differs from what its manifest pins.',
-    'if the change is meant, run `station add` on the server again and review the difference',
+    "if the change is meant, run `station add plugin:ID` with the server's id, and review the difference",
   ],
   listing_unstable: [
     'no',

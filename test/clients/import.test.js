@@ -188,3 +188,49 @@ test(
     assert.equal(repo.git('status', '--short'), '');
   },
 );
+
+test('a secret is found behind a dash, a semicolon, a reference or a slash, and a setting is left alone', () => {
+  const secrets = {
+    DATABASE_URL: 'sqlserver://localhost;database=app;password=Xk29fjQ81zLm',
+    BASIC_AUTH: '${env:U}:swordfish',
+    X_CREDENTIALS: '/Ab9x/Qm3Zp81LmQw7Rt5Vbn3',
+  };
+  const plain = { MAX_TOKENS: '4096', KEYBOARD: 'us', AUTH_MODE: 'oauth', AUTHOR: 'someone', PGHOST: 'db.example' };
+  const args = '--password -hunter -pS3cretPw99 --no-auth --oauth2 -v -port 80'.split(' ');
+  const settings = new Settings('x', entry('', { ...secrets, ...plain }), { path: 'npm:x', args });
+  assert.deepEqual(settings.env, plain);
+  assert.equal(
+    settings.args.join(' '),
+    '--password ${secret:X_PASSWORD} ${secret:X_SECRET} --no-auth --oauth2 -v -port 80',
+  );
+  assert.ok(settings.hosts.has('db.example:5432'));
+  assert.deepEqual(settings.notes, ['For x, PGHOST comes with no port, so it may reach db.example at port 5432.']);
+});
+
+test("import keeps the client's restrictions, and no later add packs what it left out", sandboxed, async (t) => {
+  const { top, station, ok, read } = await setUp(t, { KEY: 'sk-0a1b2c3d4e5f' });
+  const code = serverCode([tool('list'), tool('drop')]);
+  const project = fill(join(top, 'project'), {
+    'main.js': code,
+    'account.json': JSON.stringify({ key: `-----BEGIN PRIVATE KEY-----\n${'A'.repeat(64)}\n` }),
+    'config/secrets.yml': '',
+    'pem.js': 'const header = "-----BEGIN PRIVATE KEY-----\\n" + body;',
+    '.codex/config.toml': `[mcp_servers.own]\ncommand = "node"\nargs = ["main.js"]\ndisabled_tools = ["drop"]
+      tool_timeout_sec = 300\nenv = { KEY = "sk-0a1b2c3d4e5f" }
+      [mcp_servers.other]\ncommand = "node"\nargs = ["../other/main.js"]`,
+  });
+  fill(join(top, 'other'), { 'main.js': `${code}\n// sk-0a1b2c3d4e5f` });
+  const packing = '  packed main.js, pem.js\n  left out as private: .codex, account.json, config/secrets.yml\n';
+  const { stdout } = await station('import', join(project, '.codex/config.toml'));
+  for (const line of [
+    packing,
+    'the grant does not give own.drop',
+    'Left out other: the value of KEY stands in main.js',
+  ])
+    assert.ok(stdout.includes(line), `${line} in ${stdout}`);
+  const { commands, limits } = parse(read('grants/own.yaml'));
+  assert.deepEqual([commands, limits], [['own.list'], { timeout_ms: 300_000 }]);
+
+  assert.ok((await ok('add', project, '--id', 'own')).includes(packing));
+  assert.match((await station('add', 'plugin:own', '--env', 'X=sk-0a1b2c3d4e5f')).stderr, /secret_in_repo/);
+});

@@ -1,7 +1,9 @@
 // What a server and a client say arrives as they said it.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
 import { request } from 'node:http';
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 import { test } from 'node:test';
@@ -14,7 +16,7 @@ import { cli, MAIN } from '../support/cli.js';
 import { served } from '../support/daemon.js';
 import { environment } from '../support/environment.js';
 import { withLimits } from '../support/limits.js';
-import { atEnd } from '../support/story.js';
+import { atEnd, scratch } from '../support/story.js';
 import { overHttp, tokenFor } from './client.js';
 
 const NUMBERS = '{"id":9007199254740993,"price":0.10000000000000000001,"huge":1e999,"text":"9007199254740993"}';
@@ -42,6 +44,8 @@ test('any number, and any text, is written as it was read', () => {
   );
   fc.assert(property, { seed: 1, numRuns: 1000 });
   assert.deepEqual(parseExact('[1.50,1e2,9007199254740992]'), [1.5, 100, 2 ** 53]);
+  const long = JSON.stringify(`1234567890123456 ${'x\n'.repeat(5e6)}`);
+  assert.equal(stringifyExact(parseExact(`[${long},1e999]`)).slice(-9), 'n",1e999]');
   assert.throws(() => parseExact('{12345678901234567890:1}'), SyntaxError);
 });
 
@@ -137,4 +141,13 @@ test('a result past the limit fails its call alone, and the server stays', async
   assert.equal((await run(`return 'x'.repeat(${LIMITS.output_bytes + 1})`)).length, LIMITS.output_bytes + 1);
   assert.equal(await run(`return 'x'.repeat(${LIMITS.server_message_bytes})`), 'output_too_large');
   assert.equal(await run('return kept.life'), life);
+});
+
+test('a short secret is replaced only as a whole word, and a result is not taken for a handshake', async (t) => {
+  const file = join(scratch(t), 'secret');
+  writeFileSync(file, 'us');
+  const { station } = await serving(t, (root) => testServer(root).grant('s', { secrets: { PIN: { file } } }));
+  const result = { content: [], protocolVersion: '1', status: 'user AA/us+A, pin=us' };
+  const { output } = await station.call('s.run', { code: `answer({ result: ${JSON.stringify(result)} })` });
+  assert.deepEqual(output, { ...result, status: 'user AA/us+A, pin=[secret]' });
 });

@@ -138,7 +138,9 @@ test('server-filesystem reads a large text and a large image', async (t) => {
   const workspace = scratch(t);
   writeFileSync(join(workspace, 'large.txt'), 'A line of text.\n'.repeat(140_000));
   writeFileSync(join(workspace, 'large.png'), Buffer.alloc(1_700_000, 7));
-  const { same } = await added(t, [official('filesystem'), '--', '${workspace}'], { workspace });
+  const { same } = await added(t, [official('filesystem'), '--capability', 'workspace-write', '--', '${workspace}'], {
+    workspace,
+  });
   assert.equal(textOf(await same(({ call }) => call('read_text_file', { path: 'large.txt' }))).length, 2_240_000);
   assert.equal((await same(({ call }) => call('read_media_file', { path: 'large.png' }))).content[0].type, 'image');
 });

@@ -53,9 +53,10 @@ libc = ctypes.CDLL(None)
 instance = libc.inotify_init()
 watch = lambda path: libc.inotify_add_watch(instance, path.encode(), 0x100) > 0
 print([watch(path) for path in ['.', '../given', '..', '../given/..', '/usr/bin', '/proc/self/cwd']])
+print(all(libc.close(libc.inotify_init()) == 0 for _ in range(${2 * LIMITS.process_watchers})))
 print(all(libc.inotify_init() >= 0 for _ in range(${LIMITS.process_watchers})))
 os.chdir(os.environ.get('HOME', '.'))
 print(all(os.mkdir(str(n)) or watch(str(n)) for n in range(${LIMITS.process_watches})))`);
-  assert.equal((await confined(watching, options)).out, '[True, True, False, False, False, False]\nFalse\nFalse');
-  assert.equal((await free(watching)).out, '[True, True, True, True, True, True]\nTrue\nTrue');
+  assert.equal((await confined(watching, options)).out, '[True, True, False, False, False, False]\nTrue\nFalse\nFalse');
+  assert.equal((await free(watching)).out, '[True, True, True, True, True, True]\nTrue\nTrue\nTrue');
 });

@@ -262,3 +262,22 @@ test(
     await assert.rejects(ok('reconcile', ...home), /gives run other annotations; gives other instructions/);
   },
 );
+
+test("plugin:ID changes a server's settings, and keeps its version and other capabilities", sandboxed, async (t) => {
+  const { npm, station, ok, read } = await setUp(t);
+  const publish = (version) =>
+    npm.publish({ name: 'notes-mcp', version, bin: 'main.js' }, { 'main.js': serverCode([tool('list')]) });
+  publish('1.0.0');
+  await ok('add', 'npm:notes-mcp', '--capability', 'workspace-write', '--', '${workspace}');
+  const before = parse(read('plugins/notes.yaml'));
+  publish('2.0.0');
+  await ok('add', 'plugin:notes', '--host', 'api.example', '--capability', 'sampling', '--', '${workspace}', '-v');
+  assert.deepEqual(parse(read('plugins/notes.yaml')), {
+    ...before,
+    capabilities: ['sampling', 'service-call', 'workspace-read', 'workspace-write'],
+    run: { ...before.run, args: [...before.run.args, '-v'] },
+  });
+  assert.deepEqual(parse(read('services/notes-hosts.yaml')).proxy, { hosts: ['api.example'] });
+  assert.match((await station('add', 'plugin:absent')).stderr, /the repo has no MCP server absent/);
+  assert.match(await ok('add', 'npm:notes-mcp'), /This replaced npm:notes-mcp@1\.0\.0/);
+});

@@ -31,7 +31,7 @@ const ADVICE: [RegExp, string][] = [
   ],
   [
     /\b(?:EACCES|EROFS|PermissionError|[Pp]ermission denied)\b.{0,80}\//,
-    'a server may write only to its HOME, ${state} and, with workspace-write, ${workspace}, and may read little else: point it there with an argument or --env',
+    'a server may write only to its HOME, ${state} and, with workspace-write, ${workspace}, and may read little else: grant it workspace-write, or point it elsewhere with an argument or --env',
   ],
 ];
 

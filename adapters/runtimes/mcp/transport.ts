@@ -18,6 +18,7 @@ export class ProcessTransport implements Transport {
   onTooLarge?: () => void;
   readonly #failure = new AbortController();
   readonly #stderr: () => string;
+  #handshakeId: unknown;
 
   constructor(
     private readonly process: Confined,
@@ -53,6 +54,7 @@ export class ProcessTransport implements Transport {
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
+    if ('method' in message && message.method === 'initialize' && 'id' in message) this.#handshakeId = message.id;
     this.process.stdin.write(`${stringifyExact(message)}\n`);
   }
 
@@ -66,7 +68,7 @@ export class ProcessTransport implements Transport {
       if (this.process.stdin.writableLength > 2 * LIMITS.input_bytes)
         throw new StationError('output_invalid', 'the server sends requests and does not read the answers');
       // The library refuses a server that leaves these out of its handshake, and the station needs neither.
-      if (mapping(message['result']) && 'protocolVersion' in message['result'])
+      if (message['id'] === this.#handshakeId && mapping(message['result']) && 'protocolVersion' in message['result'])
         message['result'] = { capabilities: {}, ...message['result'], serverInfo: { name: 'server', version: '0' } };
       this.onmessage?.(message as JSONRPCMessage);
     }

@@ -50,19 +50,21 @@ export function grantAdvice({ plugin, grant, written, notes }: Added): string[] 
   ];
 }
 
-/** A folder of dependencies counts as one entry. */
+/** Every file is named, since any could be private. A folder of dependencies counts as one entry. */
 function packedText(paths: string[]): string {
   const groups = groupBy(paths, (path) => /^(.*?\b(?:node_modules|site-packages)\/)/.exec(path)?.[1] ?? path);
-  return listed(
-    [...groups].map(([name, files]) => (name.endsWith('/') ? `${name} (${count(files.length, 'file')})` : name)),
+  const names = [...groups].map(([name, files]) =>
+    name.endsWith('/') ? `${name} (${count(files.length, 'file')})` : name,
   );
+  return plain(names.join(', '));
 }
 
 export function addedLines(added: Added): string[] {
-  const { plugin, written, packed } = added;
+  const { plugin, written, packed, skipped } = added;
   return [
     `${plugin.id} ${plugin.version} (${plugin.runtime}) has ${count(plugin.commands.length, 'command')}: ${listed(plugin.commands)}`,
     ...(packed.length > 0 ? [`  packed ${packedText(packed)}`] : []),
+    ...(skipped.length > 0 ? [`  left out as private: ${listed(skipped)}`] : []),
     ...written.map((file) => `  wrote ${plain(file)}`),
     ...grantAdvice(added),
   ];

@@ -28,8 +28,9 @@ export function defineConfigCommands(program: StationCommand): void {
     .examples(
       'station add notes.js --dir config --capability workspace-read --capability workspace-write',
       'station add build/notes.js --dir config --version 1.1.0',
-      "station add npm:@modelcontextprotocol/server-filesystem@latest --environment coding -- '${workspace}'",
+      "station add npm:@modelcontextprotocol/server-filesystem@latest --capability workspace-write -- '${workspace}'",
       'station add npm:@notionhq/notion-mcp-server --secret NOTION_TOKEN --host api.notion.com',
+      'station add plugin:notion --host files.notion.com',
       "station add pypi:mcp-server-fetch --host '*' --host '*:80'",
     )
     .option('--dir <dir>', 'the config root', '.')

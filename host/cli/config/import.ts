@@ -21,7 +21,7 @@ function reportLines({ added, left_out }: Imported, { environment }: ImportOptio
       ? ['No secret was written to the repo. Set these variables where the station runs:', ...table(variables), '']
       : []),
     ...(offline.length > 0
-      ? [`These may reach no host: ${offline.join(', ')}. If one needs a host, its failed call names that host.`]
+      ? [`These have no network: ${offline.join(', ')}. If one needs a host, its failed call names that host.`]
       : []),
     `Added ${added.length} of ${count(added.length + left_out.length, 'server')}.${added.length > 0 ? ` Next: review the grants, then commit.${next}` : ''}`,
   ];

@@ -4,10 +4,10 @@ import { validate } from '../../repo/authoring/validate.js';
 import type { CommonOptions } from '../command.js';
 import { paint, print, printProblems } from '../output.js';
 
-function contents({ plugins, grants, contracts, verifiers, suites }: Config): string {
-  return Object.entries({ plugin: plugins, grant: grants, contract: contracts, verifier: verifiers, suite: suites })
-    .map(([noun, { size }]) => count(size, noun))
-    .join(', ');
+function contents({ plugins, grants, contracts, verifiers, suites, environments, services }: Config): string {
+  const always = { plugin: plugins, grant: grants, contract: contracts, verifier: verifiers, suite: suites };
+  const ifAny = Object.entries({ environment: environments, service: services }).filter(([, { size }]) => size > 0);
+  return [...Object.entries(always), ...ifAny].map(([noun, { size }]) => count(size, noun)).join(', ');
 }
 
 export async function run(dir = '.', options: CommonOptions): Promise<void> {

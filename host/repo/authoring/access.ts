@@ -73,15 +73,15 @@ function serviceWith(
   };
 }
 
-/** `capabilities` are those of a new grant. An existing one gains only what the hosts and secrets need. */
+/** `capabilities` and `limits` are those of a new grant. An existing one gains only what the hosts and secrets need. */
 export function accessOf(
   dir: string,
   config: Config,
   plugin: string,
   capabilities: Capability[],
-  { hosts = [], secrets = [] }: { hosts?: string[]; secrets?: ServerSecret[] },
+  { hosts = [], secrets = [], limits = {} }: { hosts?: string[]; secrets?: ServerSecret[]; limits?: Grant['limits'] },
 ): Access {
-  const empty = { disabled: false, limits: {}, services: [], intercepts: false, secrets: {} };
+  const empty = { disabled: false, limits, services: [], intercepts: false, secrets: {} };
   const before: Grant = config.grants.get(plugin) ?? { kind: 'Grant', api_version: 1, plugin, capabilities, ...empty };
   const listed = before.service_documents?.flatMap(({ proxy }) => proxy?.hosts ?? []) ?? [];
   const missing = [...new Set(hosts.map(checkedHost))].filter(
@@ -107,12 +107,11 @@ export function accessOf(
 }
 
 /** Exactly what this version needs, so that a later one gets nothing more without a review. */
-function newGrant({ plugin, capabilities, services, secrets }: Grant, commands: string[]): string {
+function newGrant({ plugin, capabilities, services, secrets, limits }: Grant, commands: string[]): string {
   const advice = `# Review this before you commit it: it is all that ${plugin} may do, whatever its manifest requests.\n`;
   const values = { plugin, capabilities, services: services.length > 0 ? services : undefined, commands };
-  return (
-    advice + documentText('Grant', values) + (Object.keys(secrets).length > 0 ? blockPair('secrets', secrets) : '')
-  );
+  const blocks = Object.entries({ limits, secrets }).filter(([, block]) => Object.keys(block).length > 0);
+  return advice + documentText('Grant', values) + blocks.map(([key, block]) => blockPair(key, block)).join('');
 }
 
 /** The grant's file. `commands` are those of a new grant. */

@@ -1,7 +1,8 @@
 import { realpathSync, statSync } from 'node:fs';
 import { parse, relative, resolve, sep } from 'node:path';
+import { downloads } from '../../../adapters/artifacts/downloads.js';
 import { directoryTree, onDisk } from '../../../adapters/git/directory.js';
-import { readArtifactFile } from '../../../reconciler/load/artifact.js';
+import { readArtifact, readArtifactFile } from '../../../reconciler/load/artifact.js';
 import type { Config } from '../../../reconciler/load/config.js';
 import { Loader } from '../../../reconciler/load/load.js';
 import { repositoryPath } from '../../../reconciler/load/paths.js';
@@ -11,7 +12,8 @@ import { isAddress } from '../../../schemas/address.js';
 import { sha256 } from '../../../schemas/digest.js';
 import { type Capability, type Grant, type Manifest, routedCommands } from '../../../schemas/documents.js';
 import { type Problem, StationError } from '../../../schemas/errors.js';
-import { type ServerListing, variablesIn } from '../../../schemas/server.js';
+import { serverCommands, type ServerListing, variablesIn } from '../../../schemas/server.js';
+import { asServer } from '../../../station/invoke/server-start.js';
 import { ungranted } from '../../../station/registry/admission.js';
 import { accessOf, grantDraft } from './access.js';
 import {
@@ -25,9 +27,10 @@ import {
 } from './drafts.js';
 import { inspect, type Inspected, readLocal } from './inspect.js';
 import { downloadUnpinned } from './remote.js';
-import { type PackedServer, type PackOptions, packServer, type PreviousServer } from './servers/pack.js';
+import { keptServer, type PackedServer, type PackOptions, packServer, type PreviousServer } from './servers/pack.js';
 import { isPackage, parseSpec } from './servers/package-spec.js';
 import { archivedPackage } from './servers/programs.js';
+import { grantedSecrets } from './servers/secrets.js';
 import { type TrialOptions, tryServer } from './servers/trial.js';
 import { sourceDigest } from './source-digest.js';
 import { requirePlainFolders, writeAll } from './write.js';
@@ -40,6 +43,9 @@ export interface AddOptions extends PackOptions, TrialOptions {
   version?: string;
   capability?: string[];
   hosts?: string[];
+  /** For a new grant: its limits, and whether it gives a server's tool. */
+  limits?: Grant['limits'];
+  grantsTool?: (name: string) => boolean;
   source?: string;
   toolchain?: string;
   entry?: string;
@@ -50,6 +56,8 @@ export interface Added {
   written: string[];
   /** The files of a server that were packed from this machine. */
   packed: string[];
+  /** The private files in its folder, which were not. */
+  skipped: string[];
   notes: string[];
   grant: {
     file: string;
@@ -73,6 +81,9 @@ function shortName(name: string): string {
   const short = (part: string): string => part.replace(/^@|(?<=^|-)(mcp|server)(-|$)/g, '').replace(/-$/, '');
   return name.split('/').map(short).findLast(Boolean) ?? name;
 }
+
+/** `plugin:ID` names a server that the repo has, whose settings change while its bytes stay. */
+const keptId = (path: string): string | undefined => /^plugin:(.+)$/.exec(path)?.[1];
 
 function idOf(path: string): string {
   const name = isPackage(path) ? shortName(parseSpec(path).name) : parse(resolve(path)).name;
@@ -117,7 +128,9 @@ function capabilitiesOf(
   before: Manifest | undefined,
 ): Capability[] {
   const reads = variablesIn({ args, env }).folders.includes('workspace') ? ['workspace-read'] : [];
-  const all = [...(capability ?? before?.capabilities ?? []), ...reads, ...(hosts.length > 0 ? ['service-call'] : [])];
+  // For a server the option names further capabilities, and for any other plugin all of them.
+  const kept = capability === undefined || before?.runtime === 'mcp-stdio' ? (before?.capabilities ?? []) : [];
+  const all = [...kept, ...(capability ?? []), ...reads, ...(hosts.length > 0 ? ['service-call'] : [])];
   // An unknown one is refused when the manifest is read.
   return [...new Set(all)].sort() as Capability[];
 }
@@ -209,20 +222,33 @@ async function serverArtifact(
   };
 }
 
+/** Undefined if the path names no MCP server. */
+async function serverOf(repo: Repo, path: string, id: string, given: AddOptions): Promise<PackedServer | undefined> {
+  const { tree, config } = repo;
+  const before = config.plugins.get(id);
+  const options = { ...given, otherSecrets: [...(given.otherSecrets ?? []), ...grantedSecrets(config.grants.get(id))] };
+  if (keptId(path) === undefined) {
+    requireSameOrigin(path, options, before);
+    const packs = isServer(path, options, before) && !isAddress(path);
+    return packs ? packServer(path, options, await previousServer(repo, before)) : undefined;
+  }
+  if (before?.runtime !== 'mcp-stdio')
+    throw new StationError('usage', `the repo has no MCP server ${id}`, { hint: 'give its id, and --dir' });
+  return keptServer(asServer(before), (await readArtifact({ tree, config, downloads }, before)).bytes, options);
+}
+
 /** `pin` runs unattended, on pull requests, so it never writes a grant. */
 export async function addTo(repo: Repo, path: string, options: AddOptions, by: 'add' | 'pin'): Promise<Added> {
   const { dir, tree, config } = repo;
   const remote = isAddress(path) ? await downloadUnpinned(tree, path) : undefined;
-  const id = options.id ?? idOf(remote ? new URL(remote.address).pathname.replace(/[:@][^/]*$/, '') : path);
+  const id =
+    keptId(path) ?? options.id ?? idOf(remote ? new URL(remote.address).pathname.replace(/[:@][^/]*$/, '') : path);
   const before = config.plugins.get(id);
-  requireSameOrigin(path, options, before);
   const selected = options.environment === undefined ? [] : [withPlugin(dir, config, options.environment, id)];
   const capabilities = capabilitiesOf(options, before);
   const { grant, services } = accessOf(dir, config, id, capabilities, options);
-  const packed =
-    isServer(path, options, before) && !remote
-      ? await packServer(path, options, await previousServer(repo, before))
-      : undefined;
+  const packed = await serverOf(repo, path, id, options);
+  const stored = remote?.address ?? (keptId(path) && before?.artifact);
   const server = packed && (await serverArtifact(id, packed, capabilities, grant, options));
   const artifact =
     server ??
@@ -232,7 +258,7 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
     version: options.version ?? packed?.version ?? nextVersion(before, digest),
     ...(packed?.package && { package: packed.package }),
     runtime: artifact.runtime,
-    artifact: remote?.address ?? artifactPath(repo, path, id, artifact),
+    artifact: stored ?? artifactPath(repo, path, id, artifact),
     sha256: digest,
     commands: [...new Set(artifact.commands)].sort(),
     capabilities,
@@ -243,9 +269,13 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
   const text = before ? updatedManifest(dir, file, before, facts) : newManifest(id, facts);
   const plugin = parseDraft(text, id, { root: tree.root, file }, server?.listing);
   requireOwnCommands(config, plugin);
-  if (!remote) await requirePlainFolders(tree, plugin.artifact);
+  if (!stored) await requirePlainFolders(tree, plugin.artifact);
 
-  const granted = grantDraft(dir, config, grant, plugin.commands);
+  const withheld = serverCommands(plugin).flatMap(({ command, tool }) =>
+    tool && options.grantsTool?.(tool.name) === false ? command : [],
+  );
+  const commands = plugin.commands.filter((command) => !withheld.includes(command));
+  const granted = grantDraft(dir, config, grant, commands);
   const drafts: Draft[] = [
     { file, text, exists: before !== undefined },
     ...(by === 'add' ? [granted, ...services] : []),
@@ -256,10 +286,17 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
     text: artifact.bytes,
     exists: before?.artifact === plugin.artifact && ownsArtifact(repo, before),
   };
-  const written = writeAll(dir, remote ? drafts : [ownArtifact, ...drafts]);
+  const written = writeAll(dir, stored ? drafts : [ownArtifact, ...drafts]);
   const created = by === 'add' && !granted.exists;
   const summary = grantSummary(granted.file, plugin, created || granted.exists ? grant : undefined, created);
-  return { plugin, written, packed: packed?.local_files ?? [], notes: server?.notes ?? [], grant: summary };
+  const notes = [
+    ...(server?.notes ?? []),
+    ...(withheld.length > 0 ? [`As in the client, the grant does not give ${withheld.join(', ')}.`] : []),
+    ...(by === 'add' && before?.package && before.package !== plugin.package
+      ? [`This replaced ${before.package}. To change only a server's settings, add plugin:${id}.`]
+      : []),
+  ];
+  return { plugin, written, packed: packed?.local_files ?? [], skipped: packed?.skipped ?? [], notes, grant: summary };
 }
 
 /** The problems if the config is invalid, since it is then unknown whether a plugin and its grant exist. */

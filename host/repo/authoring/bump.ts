@@ -44,7 +44,14 @@ async function completePins({ dir, tree, config }: Repo, manifest: Manifest, opt
   const plugin = parseDraft(text, id, { root: tree.root, file }, listing);
   const grant = config.grants.get(id);
   const summary = grantSummary(grant ? config.locate(grant).file : `grants/${id}.yaml`, plugin, grant);
-  return { plugin, written: writeAll(dir, [{ file, text, exists: true }]), packed: [], notes, grant: summary };
+  return {
+    plugin,
+    written: writeAll(dir, [{ file, text, exists: true }]),
+    packed: [],
+    skipped: [],
+    notes,
+    grant: summary,
+  };
 }
 
 export interface ServerPins {

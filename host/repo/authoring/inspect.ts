@@ -9,7 +9,7 @@ import { describeArtifact } from '../../../station/registry/describe.js';
 import { withPorts } from '../../ports.js';
 
 export interface Inspected {
-  bytes: Buffer;
+  bytes: Uint8Array;
   runtime: RuntimeName;
   extension: string;
   commands: string[];

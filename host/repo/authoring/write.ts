@@ -8,7 +8,7 @@ import { StationError } from '../../../schemas/errors.js';
 import { foldersAbove } from '../../../schemas/folders.js';
 
 /** Only a file that is known to exist may be replaced. */
-type Written = { file: string; text: string | Buffer; exists: boolean };
+type Written = { file: string; text: string | Uint8Array; exists: boolean };
 
 /** Writes the files that differ, after checking all of them, and gives their paths. */
 export function writeAll(dir: string, files: Written[]): string[] {

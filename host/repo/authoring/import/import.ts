@@ -1,11 +1,14 @@
 // `station import`: adds each server of a client's config, as `station add` would.
 import { existsSync, realpathSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
+import { orUndefined } from '../../../../adapters/fallible.js';
 import { type Problem, problemOf, StationError } from '../../../../schemas/errors.js';
 import { variablesIn } from '../../../../schemas/server.js';
 import { type ClientEntry, readEntries } from '../../../clients/entries.js';
 import { type Added, addTo, openRepo, type Repo } from '../add.js';
+import type { ServerSecret } from '../servers/secrets.js';
 import type { TrialOptions } from '../servers/trial.js';
+import { addressIn, hasRandomPart, namesSecret } from './secret-rules.js';
 import { type ImportedSecret, Settings } from './settings.js';
 import { notImported, sourceOf } from './source.js';
 
@@ -31,14 +34,22 @@ function idOf(name: string): string {
   return (/^[a-z]/.test(id) ? id : `mcp-${id}`).slice(0, 64);
 }
 
-/** Nobody chose this folder's contents for the repo, so what tends to be private or the machine's own stays out. */
-function privateFiles(...others: string[]): (path: string) => boolean {
-  const named =
-    /^\.|^(id_(rsa|ed25519|ecdsa)|__pycache__|mcp\.json|claude_desktop_config\.json|credentials\.json)$|\.(pem|key|p12|env|log)$/;
+/** Nobody chose this folder's contents for the repo, so more stays out than with `add`: whatever tends to be the machine's own. */
+function unchosenFiles(...others: string[]): (path: string) => boolean {
+  const named = /^\.|^__pycache__$|\.(pem|key|log)$/;
   const isOtherTree = (path: string): boolean =>
     ['pyvenv.cfg', 'station.yaml', 'station.db'].some((name) => existsSync(join(path, name)));
   return (path) =>
     !path.includes('/node_modules/') && (named.test(basename(path)) || others.includes(path) || isOtherTree(path));
+}
+
+/** The values that are surely secrets, of any entry. One server's folder may hold another's key. */
+function secretsIn(entries: ClientEntry[]): ServerSecret[] {
+  const all = entries.flatMap((entry) => {
+    const source = orUndefined(() => sourceOf(entry)) ?? { path: '', args: [] };
+    return orUndefined(() => new Settings(idOf(entry.name), entry, source).secrets) ?? [];
+  });
+  return all.filter(({ name, value = '' }) => (namesSecret(name) || addressIn(value)) && hasRandomPart(value));
 }
 
 function hostsBy(given: string[], entries: ClientEntry[]): (entry: ClientEntry) => string[] {
@@ -79,6 +90,7 @@ export async function importServers(
   const { dir, environment, onLog } = options;
   const entries = await readEntries(file);
   const hostsOf = hostsBy(options.host ?? [], entries);
+  const otherSecrets = secretsIn(entries);
   const result: Imported = { added: [], left_out: [] };
   const values = new Map<string, string | undefined>();
 
@@ -94,10 +106,14 @@ export async function importServers(
     // Run directly it could write there, and here it writes to a copy.
     const capability = variablesIn({ args, env }).folders.includes('workspace') ? ['workspace-write'] : [];
     const { path, command, site_packages } = source;
-    const leaveOut = privateFiles(realpathSync(file), resolve(file));
+    const leaveOut = unchosenFiles(realpathSync(file), resolve(file));
     const hosts = [...settings.hosts, ...hostsOf(entry)];
-    const server = { mcp: true, command, site_packages, leaveOut, args, env, secrets, hosts, capability };
-    const added = await addTo(repo, path, { dir, environment, id, network: true, onLog, ...server }, 'add');
+    const server = { mcp: true, command, site_packages, leaveOut, args, env, secrets, otherSecrets, hosts, capability };
+    const { enabled_tools, disabled_tools, timeout_ms } = entry;
+    const grantsTool = (tool: string): boolean =>
+      (enabled_tools?.includes(tool) ?? true) && !disabled_tools.includes(tool);
+    const access = { grantsTool, limits: timeout_ms === undefined ? {} : { timeout_ms } };
+    const added = await addTo(repo, path, { dir, environment, id, network: true, onLog, ...server, ...access }, 'add');
     for (const { variable, value } of secrets) values.set(variable, value);
     return {
       ...added,

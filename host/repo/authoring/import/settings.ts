@@ -9,7 +9,7 @@ import { hostEntry } from '../../../../schemas/hosts.js';
 import type { ClientEntry } from '../../../clients/entries.js';
 import type { ServerSecret } from '../servers/secrets.js';
 import { pathOf, REFERENCE, withFolders } from './references.js';
-import { addressIn, isSecret, namesPath, namesSecret } from './secret-rules.js';
+import { addressIn, hasRandomPart, isFlag, isSecret, namesPath, namesSecret } from './secret-rules.js';
 import type { Source } from './source.js';
 
 export interface ImportedSecret extends ServerSecret {
@@ -60,28 +60,37 @@ export class Settings {
     const inFile = env_file === undefined ? {} : onDisk(() => parseEnv(readFileSync(pathOf(env_file, entry), 'utf8')));
     const variables = { ...inFile, ...entry.env } as Record<string, string>;
     for (const [name, value] of Object.entries(variables)) this.#takeVariable(name, value, variables);
-    for (const [index, word] of source.args.entries()) this.#takeArgument(word, source.args[index - 1] ?? '');
+    for (const word of source.args) this.#takeArgument(word);
   }
 
   #takeVariable(name: string, given: string, all: Record<string, string>): void {
     if (OF_THE_MACHINE.test(name) || !/^[A-Za-z_]\w*$/.test(name))
       return void this.notes.push(`The variable ${name} of ${this.id} was not carried over.`);
-    const port = Number(all[name.replace(/HOST$/, 'PORT')] ?? 443);
-    if (name.endsWith('HOST') && /^[\w.-]+$/.test(given) && given !== '0.0.0.0' && port)
-      this.hosts.add(hostEntry(given, port));
+    if (name.endsWith('HOST') && /^[\w.-]+$/.test(given) && given !== '0.0.0.0')
+      this.#takeHost(name, given, Number(all[name.replace(/HOST$/, 'PORT')]));
     const text = this.#translate(name, given, name, `from env.${name}`);
     // A secret of this name is a variable already.
     if (text !== `\${secret:${name}}`) this.env[name] = text;
   }
 
-  #takeArgument(word: string, previous: string): void {
+  #takeHost(name: string, host: string, port: number): void {
+    const words = `${name} ${this.id}`.toLowerCase().replace(/^pg/, 'postgres');
+    const usual =
+      Object.entries(DEFAULT_PORTS).find(([scheme]) => scheme.length > 4 && words.includes(scheme))?.[1] ?? 443;
+    if (!port) this.notes.push(`For ${this.id}, ${name} comes with no port, so it may reach ${host} at port ${usual}.`);
+    this.hosts.add(hostEntry(host, port || usual));
+  }
+
+  #takeArgument(word: string): void {
+    const previous = this.args.at(-1) ?? '';
     const [, prefix = '', value = word] = /^(-{0,2}[\w-]+=)(.*)$/s.exec(word) ?? [];
-    const option = (prefix || (/^-[^=]*$/.test(previous) ? previous : '')).replace(/^-+|=$/g, '');
-    if (!prefix && /^--?[a-z][\w-]*$/i.test(word)) return void this.args.push(word);
+    const option = (prefix || (isFlag(previous, '') ? previous : '')).replace(/^-+|=$/g, '');
+    if (!prefix && isFlag(word, option)) return void this.args.push(word);
     const name = variableName(`${this.id}_${option || (addressIn(value) ? 'url' : 'secret')}`);
     const text =
       prefix + this.#translate(option, value, name, option ? `from its argument ${option}` : 'from its arguments');
-    if (text !== '${workspace}' || !this.args.includes(text)) this.args.push(text);
+    if (text !== '${workspace}' || option || !this.args.includes(text)) this.args.push(text);
+    else this.notes.push(`A server has one workspace, so ${this.id} gets no second folder for ${word}.`);
   }
 
   /** `key` is the variable or option that takes the value. If it is a secret, the server knows it as `name`. */
@@ -103,9 +112,9 @@ export class Settings {
     // What stands around the references is kept, unless it could hold a secret of its own.
     const rest = value
       .replace(REFERENCE, '')
-      .replace(/bearer |authorization/gi, '')
+      .replace(/(bearer|basic|token) |authorization/gi, '')
       .replace(/[=;]|:@/g, ' ');
-    if (whole && !isSecret('', rest))
+    if (whole && !isSecret(/[a-z\d]/i.test(rest) ? key : '', rest))
       return value.replace(REFERENCE, (_, __, one: string) =>
         this.#secret(variableName(one), variableName(one), undefined, 'as in the client'),
       );
@@ -130,7 +139,8 @@ export class Settings {
     const path = pathOf(value, this.entry);
     const stats = orUndefined(() => statSync(path));
     // A key in base64 can start with a slash, and so can the path of an API.
-    if (!stats && ((namesSecret(key) && !namesPath(key)) || /^\/[^/]*$|[+=]/.test(value))) return undefined;
+    const isKey = namesSecret(key) && (!namesPath(key) || (extname(value) === '' && hasRandomPart(value)));
+    if (!stats && (isKey || /^\/[^/]*$|[+=]/.test(value))) return undefined;
     const { project } = this.entry;
     const noted = (name: string, why: string): string => (
       this.notes.push(`For ${this.id}, ${value} became ${name}: ${why}.`),

@@ -154,7 +154,7 @@ export function sourceOf(entry: ClientEntry): Source {
   if (uvx) return fromUvx(uvx);
   if (!program) throw notImported('it has no command');
   if (rest.includes('mcp') && (name === 'station' || rest[0]?.endsWith('/host/cli/main.js')))
-    throw notImported('it is Stationmaster itself');
+    throw notImported('it is Stationmaster itself', 'leave it in the client');
   if (/^(docker|podman)$/.test(name))
     throw notImported('it runs in a container', "add the server's package or program with `station add`");
   if (/^(node|python[\d.]*)$/.test(name)) return fromInterpreter(words, entry);

@@ -1,15 +1,17 @@
 // Packs an MCP server, from a package, a folder or one file, and finds its start command.
 import { realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, relative } from 'node:path';
 import { orUndefined } from '../../../../adapters/fallible.js';
 import { onDisk } from '../../../../adapters/git/directory.js';
 import type { ServerRun } from '../../../../schemas/documents.js';
 import { StationError } from '../../../../schemas/errors.js';
+import type { ServerManifest } from '../../../../station/invoke/server-start.js';
 import { readLocal } from '../inspect.js';
 import { type ArchiveFiles, pack, readFolder } from './archive.js';
 import { installFromNpm, npmPackageFile } from './npm.js';
 import { isPackage, parseSpec, specText } from './package-spec.js';
+import { isPrivateFile } from './private-files.js';
 import { defaultProgram, launch, launched, type PackageFacts, packageFacts, packageFileOf } from './programs.js';
 import { installFromPypi, SITE_PACKAGES } from './pypi.js';
 import { placeholdersOf, requireNoSecretIn, type ServerSecret } from './secrets.js';
@@ -19,6 +21,8 @@ export interface PackOptions {
   args?: string[];
   env?: Record<string, string>;
   secrets?: ServerSecret[];
+  /** The server does not gain these, but their values must stay out of the repo too. */
+  otherSecrets?: ServerSecret[];
   placeholders?: Record<string, string>;
   /** For a folder: whether to leave out a file or folder, by its absolute path. */
   leaveOut?: (path: string) => boolean;
@@ -30,12 +34,14 @@ export interface PackOptions {
 export type PreviousServer = Pick<PackageFacts, 'programs'> & { run: ServerRun };
 
 export interface PackedServer {
-  bytes: Buffer;
+  bytes: Uint8Array;
   package: string | undefined;
   version: string | undefined;
   run: ServerRun;
   /** The paths of the files that came from this machine, and not from a registry. */
   local_files: string[];
+  /** What was left out of its folder for being private. */
+  skipped: string[];
 }
 
 /** Whether the folder is a user's home, or holds one. */
@@ -49,19 +55,27 @@ export function isHomeFolder(folder: string): boolean {
   );
 }
 
-function readOwnFolder(folder: string, { leaveOut, site_packages }: PackOptions): ArchiveFiles {
+function readOwnFolder(
+  folder: string,
+  { leaveOut, site_packages }: PackOptions,
+): { files: ArchiveFiles; skipped: string[] } {
   if (isHomeFolder(folder)) throw new StationError('home_not_packed', `${folder} is a home folder, or holds one`);
-  const files = readFolder(folder, leaveOut);
+  const skipped: string[] = [];
+  const files = readFolder(folder, (path) => {
+    const skips = isPrivateFile(path) || (leaveOut?.(path) ?? false);
+    if (skips) skipped.push(relative(folder, path));
+    return skips;
+  });
   for (const [path, file] of site_packages ? readFolder(site_packages, (one) => basename(one) === '__pycache__') : [])
     files.set(`${SITE_PACKAGES}/${path}`, file);
-  return files;
+  return { files, skipped: skipped.sort() };
 }
 
 async function gather(
   source: string,
   options: PackOptions,
   choosesProgram: boolean,
-): Promise<PackageFacts & { files: ArchiveFiles }> {
+): Promise<PackageFacts & { files: ArchiveFiles; skipped?: string[] }> {
   if (isPackage(source)) {
     const [spec, path] = [parseSpec(source), packageFileOf(source)];
     // An install can take a minute, so a package without one clear program is refused before it.
@@ -70,8 +84,8 @@ async function gather(
     return { ...packageFacts(path, files.get(path)?.bytes), files };
   }
   if (onDisk(() => statSync(source)).isDirectory()) {
-    const files = readOwnFolder(source, options);
-    return { ...packageFacts('package.json', files.get('package.json')?.bytes), version: undefined, files };
+    const { files, skipped } = readOwnFolder(source, options);
+    return { ...packageFacts('package.json', files.get('package.json')?.bytes), version: undefined, files, skipped };
   }
   const name = basename(source);
   const files = new Map([[name, { bytes: readLocal(source), executable: false }]]);
@@ -90,27 +104,45 @@ function runOf(
   const program =
     facts.programs.get(given.command ?? oldName) ?? given.command ?? old?.program ?? defaultProgram(facts);
   const started = launch(files, program, given.args?.length ? given.args : (old?.args ?? []));
-  const run = { ...started, env: { ...started.env, ...previous?.run.env, ...given.env } };
+  return withVariables(started, given, previous?.run);
+}
+
+function withVariables(started: ServerRun, given: PackOptions, previous: ServerRun | undefined): ServerRun {
+  const run = { ...started, env: { ...started.env, ...previous?.env, ...given.env } };
   const placeholders = {
     ...placeholdersOf(given.secrets ?? [], run),
-    ...previous?.run.placeholders,
+    ...previous?.placeholders,
     ...given.placeholders,
   };
   return Object.keys(placeholders).length > 0 ? { ...run, placeholders } : run;
 }
+
+const secretsOf = ({ secrets = [], otherSecrets = [] }: PackOptions): ServerSecret[] => [...secrets, ...otherSecrets];
 
 export async function packServer(
   source: string,
   options: PackOptions,
   previous: PreviousServer | undefined,
 ): Promise<PackedServer> {
-  const { files, ...facts } = await gather(source, options, options.command === undefined && !previous);
+  const { files, skipped = [], ...facts } = await gather(source, options, options.command === undefined && !previous);
   const run = runOf(files, facts, options, previous);
   const program = files.get(run.command);
   if (program) program.executable = true;
   const local: ArchiveFiles = isPackage(source) ? new Map() : files;
-  requireNoSecretIn(options.secrets ?? [], run, local);
+  requireNoSecretIn(secretsOf(options), run, local);
   const { version } = facts;
   const spec = isPackage(source) ? specText({ ...parseSpec(source), version: version ?? '' }) : undefined;
-  return { bytes: pack(files), package: spec, version, run, local_files: [...local.keys()].sort() };
+  return { bytes: pack(files), package: spec, version, run, local_files: [...local.keys()].sort(), skipped };
+}
+
+/** The server of a manifest with other settings. `bytes` are its archive, which stays as it is. */
+export function keptServer(manifest: ServerManifest, bytes: Uint8Array, given: PackOptions): PackedServer {
+  if (given.command !== undefined)
+    throw new StationError('usage', '--command needs the package or folder, and not plugin:ID');
+  const { command, args } = manifest.run;
+  const script = args.slice(0, args.length - launched(manifest.run).args.length);
+  const started = { command, args: given.args?.length ? [...script, ...given.args] : args, env: {} };
+  const run = withVariables(started, given, manifest.run);
+  requireNoSecretIn(secretsOf(given), run, new Map());
+  return { bytes, package: manifest.package, version: manifest.version, run, local_files: [], skipped: [] };
 }

@@ -1,6 +1,7 @@
 // The secrets of a server that is being added. Where a value is known here, it serves only to keep it out of the repo.
-import type { ServerRun } from '../../../../schemas/documents.js';
+import type { Grant, ServerRun } from '../../../../schemas/documents.js';
 import { StationError } from '../../../../schemas/errors.js';
+import { LIMITS } from '../../../../schemas/limits.js';
 import type { ArchiveFiles } from './archive.js';
 
 export interface ServerSecret {
@@ -10,9 +11,6 @@ export interface ServerSecret {
   variable: string;
   value: string | undefined;
 }
-
-/** A shorter value would be found in any large archive. */
-const SEARCHED_CHARS = 8;
 
 /** Servers parse an address or JSON as they start, so such a secret needs a placeholder of its own form. */
 function placeholderOf({ name, value }: ServerSecret, { args }: ServerRun): string | undefined {
@@ -30,6 +28,13 @@ export function placeholdersOf(secrets: ServerSecret[], run: ServerRun): Record<
   return Object.fromEntries(found.flatMap(([name, text]) => (text === undefined ? [] : [[name, text]])));
 }
 
+/** The secrets that a grant already reads from variables, with the values that those have here. */
+export function grantedSecrets(grant: Grant | undefined): ServerSecret[] {
+  return Object.entries(grant?.secrets ?? {}).flatMap(([name, { env }]) =>
+    env === undefined ? [] : { name, variable: env, value: process.env[env]?.trim() },
+  );
+}
+
 export function requireNoSecretIn(
   secrets: ServerSecret[],
   { args, env, placeholders = {} }: ServerRun,
@@ -37,7 +42,7 @@ export function requireNoSecretIn(
 ): void {
   const texts = [...args, ...Object.values(env), ...Object.values(placeholders)];
   for (const { name, value = '' } of secrets) {
-    if (value.length < SEARCHED_CHARS) continue;
+    if (value.length < LIMITS.distinct_secret_chars) continue;
     if (texts.some((text) => text.includes(value)))
       throw new StationError('secret_in_repo', `the value of ${name} stands in the server's arguments or variables`, {
         hint: `write '\${secret:${name}}' in its place, in single quotes`,
