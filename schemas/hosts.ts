@@ -54,7 +54,11 @@ export function permitFor(proxies: Map<string, ProxyService>, host: string, port
 /** Names the host, and the line that would allow it. At a look-up the port is not known yet. */
 export function unlistedProblem(proxies: Map<string, ProxyService>, host: string, port?: number): Problem {
   const entry = hostEntry(host, port);
-  const [service] = proxies.keys();
+  // A new name had better not go where it may lead to a private address.
+  const [first] = [...proxies].toSorted(
+    ([, one], [, other]) => Number(one.allow_private) - Number(other.allow_private),
+  );
+  const service = permitFor(proxies, host)?.service ?? first?.[0];
   const where = service ? `the Service ${service}` : 'a proxy Service of its grant';
   const refused = `the station refused ${port === undefined ? host : `${host}:${port}`}`;
   const withPort = port === undefined ? ', with :PORT unless the port is 443' : '';

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readHome } from '../../dist/host/home/home.js';
+import { LIMITS } from '../../dist/schemas/limits.js';
 import { pinsOf, RUN, serverArchive } from '../servers/runtime-server.js';
 import { sdkPlugin } from '../servers/sdk-plugin.js';
 import { served } from '../support/daemon.js';
@@ -192,4 +193,16 @@ test('a server that speaks only 2026-07-28 is served to a client of either proto
     assert.equal(await text('test_input_required_result_elicitation'), `Hello, ${version}!`);
     assert.match(await text('test_roots'), /"uri":"file:/);
   }
+});
+
+test('without a daemon, an owner that was held up for longer than its idle time keeps its servers', async (t) => {
+  const { station } = await story(t, (root) => environment(server(root, 's'), ['s']));
+  withoutOwnerAtEnd(t, station);
+  const connection = await overStdio(t, station);
+  const [pid, owner] = await valueIn(connection, 'return [process.pid, process.ppid]');
+  process.kill(owner, 'SIGSTOP');
+  await sleep(LIMITS.background_idle_ms + 100);
+  process.kill(owner, 'SIGCONT');
+  await sleep(300);
+  assert.equal(await valueIn(connection, 'return process.pid'), pid);
 });
