@@ -128,6 +128,7 @@ export const LIMITS = {
   mcp_resource_pages: 100,
   mcp_resource_links: 10_000,
   mcp_subscriptions: 256,
+  mcp_uncollected_calls: 8,
   service_redirects: 5,
   service_head_chars: 16 * KIB,
   service_answer_bytes: 16 * MIB,

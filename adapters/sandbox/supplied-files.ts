@@ -21,8 +21,8 @@ export function suppliedFiles(home: string): Map<string, string> {
     ['/etc/hosts', '127.0.0.1 localhost\n'],
     // Without a search domain of its own, a resolver would add that of the machine's name.
     ['/etc/resolv.conf', `nameserver ${NAME_SERVER}\nsearch .\n`],
-    // git gives up if this file exists and cannot be read.
-    ['/etc/gitconfig', ''],
+    // git gives up if this file exists and cannot be read, and makes no commit without an author.
+    ['/etc/gitconfig', `[user]\nname = ${USER_NAME}\nemail = ${USER_NAME}@localhost\n`],
     ['/proc/stat', idleProcessors()],
   ]);
 }

@@ -64,10 +64,10 @@ export function openTunnel(client: Duplex, route: Route, tunnel: Tunnel): void {
     client.pipe(check).on('data', count).pipe(server).on('data', count).pipe(client);
   });
   server.on('error', (error) => {
-    if (connected) return void client.destroy();
-    const why = `${host}:${port} could not be reached: ${connectionFailure(error)}`;
+    const why = `${host}:${port} ${connected ? 'broke off the connection' : 'could not be reached'}: ${connectionFailure(error)}`;
     const hint = 'check that the host is up, and that the station can reach it';
     failure = problem('service_unreachable', why, { hint });
+    if (connected) return void client.destroy();
     // Node's first `fetch` hangs if its socket closes before it has begun to write. Some protocols let the host speak first.
     clearTimeout(timer);
     timer = setTimeout(() => client.destroy(), LIMITS.proxy_close_ms);

@@ -9,6 +9,7 @@ import { onDisk } from '../../adapters/git/directory.js';
 import { StationError } from '../../schemas/errors.js';
 import { mapping } from '../../schemas/guards.js';
 import { type Json, same } from '../../schemas/json.js';
+import { startsStation } from './entries.js';
 import { invalidConfig, isToml, parseConfig, readConfigText } from './config-file.js';
 
 type Fields = Record<string, Json>;
@@ -125,7 +126,7 @@ export async function connect(
   const config = parseConfig(file, text);
   const servers = fieldsOf(config[table]);
   const isOurs = (entry: Json | undefined): boolean =>
-    /main\.js|station/.test(JSON.stringify(entry)) && [fieldsOf(entry)['args']].flat().includes('mcp');
+    startsStation([fieldsOf(entry)['command'], fieldsOf(entry)['args']].flat());
   if (Object.hasOwn(servers, environment) && !isOurs(servers[environment]))
     throw invalidConfig(file, `already has another server named ${environment}; rename or remove it`);
 

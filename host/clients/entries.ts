@@ -30,6 +30,10 @@ const textIn = (value: Json | undefined): string | undefined => (text(value) ? v
 /** People write a port or a flag without quotes. */
 const scalar = (value: Json): string[] => (value === null || typeof value === 'object' ? [] : [String(value)]);
 
+/** Whether the program and its arguments are `station mcp`. */
+export const startsStation = (words: unknown[]): boolean =>
+  words.some((word, at) => text(word) && /(^|\/)(station|host\/cli\/main\.js)$/.test(word) && words[at + 1] === 'mcp');
+
 const wordsIn = (value: Json | undefined): string[] => [value ?? []].flat().flatMap(scalar);
 
 function entryOf(name: string, given: Json, project: string): ClientEntry {

@@ -12,7 +12,7 @@ import { scratch, story } from '../support/story.js';
 
 const server = (...more) => ({
   command: '/bin/node',
-  args: ['/a "b"/main.js', 'mcp', 'e', ...more],
+  args: ['/a "b"/host/cli/main.js', 'mcp', 'e', ...more],
   variables: ['KEY'],
 });
 const jsonWith = (table) =>
@@ -52,7 +52,12 @@ test("each client's config gains the entry in its own format, and keeps all else
 test('a file that is broken, has another server of that name, or cannot be edited safely is left as it is', async (t) => {
   for (const [client, name, text, message] of [
     ['cursor', 'a.json', '{ "mcpServers": ', /not JSON/],
-    ['cursor', 'b.json', '{ "mcpServers": { "e": { "command": "x" } } }', /another server named e/],
+    [
+      'cursor',
+      'b.json',
+      '{ "mcpServers": { "e": { "command": "node", "args": ["main.js", "mcp"] } } }',
+      /another server named e/,
+    ],
     ['codex', 'c.toml', 'mcp_servers = { other = { command = "x" } }', /cannot be edited safely/],
   ]) {
     const file = join(scratch(t), name);

@@ -145,6 +145,9 @@ test('the example gate protects paths however they are spelt, and the example ho
   const move = (source) => toolAnswer(station, 'workspace.note', { path: 'a', text: '', source });
   assert.equal(await move('conf'), 'tool_blocked');
   assert.notEqual(await move('conf/other.yml'), 'tool_blocked');
+  const byUri = (uri) => toolAnswer(station, 'workspace.note', { path: 'a', text: '', uri });
+  assert.equal(await byUri('file:///w/conf/%70rod.yml?%ff'), 'tool_blocked');
+  assert.notEqual(await byUri('file:///w/conf/%ff.yml'), 'tool_blocked');
   const written = await useTool(station, 'workspace.note', {
     path: '.github-notes',
     text: '-----BEGIN PRIVATE KEY-----',

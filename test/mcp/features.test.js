@@ -206,3 +206,35 @@ test('without a daemon, an owner that was held up for longer than its idle time 
   await sleep(300);
   assert.equal(await valueIn(connection, 'return process.pid'), pid);
 });
+
+const ELICIT = "return ask('elicitation/create', { message: '', requestedSchema: { type: 'object', properties: {} } })";
+
+test('a call that waits for a client, or for approval, ends when that client hangs up', async (t) => {
+  const body = "return { decision: input.input.wait ? 'wait' : 'allow' };";
+  const config = { g: { tool_gates: [{ command: 'g.act' }] } };
+  const { station, daemon } = await served(t, (root) =>
+    environment(factory(server(root, 's'), 'g', { body }), ['s', 'g'], { config }),
+  );
+  let asked = false;
+  const handlers = { 'elicitation/create': () => new Promise(() => (asked = true)) };
+  const { client, call } = await overHttp(t, await tokenFor(daemon, 'one'), VERSIONS[0], handlers);
+  const calls = Promise.allSettled([call('s_run', { code: ELICIT }), call('s_run', { wait: true })]);
+  const waiting = async () => (await daemon.run('approvals')).waiting.length;
+  const states = () => rows(station, "SELECT state FROM invocations WHERE command = 's.run'").join();
+  await eventually(async () => asked && (await waiting()) === 1);
+  assert.equal(states(), 'running');
+  await client.close();
+  await calls;
+  await eventually(async () => states() === 'cancelled' && (await waiting()) === 0);
+});
+
+test('a client of 2026-07-28 learns how a call ended while it was answering', async (t) => {
+  const { station, daemon } = await served(t, (root) => environment(server(root, 's'), ['s']));
+  const revoking = async () => {
+    await daemon.run('revoke', 's');
+    await eventually(() => rows(station, "SELECT id FROM invocations WHERE state = 'running'").length === 0);
+    return { action: 'accept', content: {} };
+  };
+  const { text } = await overHttp(t, await tokenFor(daemon, 'one'), VERSIONS[1], { 'elicitation/create': revoking });
+  assert.match(await text('s_run', { code: ELICIT }), /^error\[plugin_revoked\]/);
+});

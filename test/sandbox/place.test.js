@@ -18,11 +18,13 @@ fs.writeFileSync(path.join(folder, 'seen'), '');`;
 test('a process and its children have a home that goes with them, a user, their own /proc, and can watch files', async (t) => {
   const { confined, sandbox, file } = yard(t);
   const script = file('work/script.js', NODE);
-  const { out, errors } = await confined(sh(`'${process.execPath}' -e "$(cat ${script})"; id -un; git --version`));
+  const { out, errors } = await confined(
+    sh(`'${process.execPath}' -e "$(cat ${script})"; id -un; git var GIT_AUTHOR_IDENT`),
+  );
   const [line, user, git] = out.split('\n');
   const [home, ...rest] = JSON.parse(line || assert.fail(errors));
   assert.deepEqual([...rest, user], [home, 'plugin', true, availableParallelism(), 'seen', 'plugin']);
-  assert.match(git, /^git version/);
+  assert.match(git, /^plugin <plugin@localhost>/);
   const other = await confined(
     python("import mimetypes, os; mimetypes.init(); print(os.environ['HOME'], os.listdir(os.environ['HOME']))"),
   );

@@ -10,12 +10,13 @@ import { loopbackNames } from '../support/names.js';
 import { atEnd, eventually, scratch, story } from '../support/story.js';
 import { RUN, serving, testServer } from './runtime-server.js';
 
-/** It answers with what it was sent as the header `x-key`. At /hang it never answers. */
+/** It answers with what it was sent as the header `x-key`. At /hang it never answers, and at /reset it breaks off. */
 async function api(t) {
   const seen = { keys: [], sockets: [] };
   const server = createServer(({ url, headers }, response) => {
     seen.keys.push(headers['x-key']);
-    if (url !== '/hang') response.end(url === '/large' ? 'x'.repeat(1e6) : headers['x-key']);
+    if (url === '/reset') response.socket.resetAndDestroy();
+    else if (url !== '/hang') response.end(url === '/large' ? 'x'.repeat(1e6) : headers['x-key']);
   }).on('connection', (socket) => seen.sockets.push(socket));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   atEnd(t, () => server.close().closeAllConnections());
@@ -78,9 +79,11 @@ test('a lost host ends the call that uses it and closes idle connections, and th
   const { repo, station, run } = await serving(t, (root) => online(root, [host], { grant }));
   const allClosed = () => eventually(() => sockets.every((socket) => socket.destroyed));
   assert.equal(await run(get(`http://${host}/large`)), 'budget_exhausted');
+  const { error } = await station.call('s.run', { code: get(`http://${host}/reset`) });
+  assert.match(error.message, /broke off the connection/);
 
   const hanging = run(get(`http://${host}/hang`));
-  await eventually(() => keys.length === 2);
+  await eventually(() => keys.length === 3);
   online(repo, ['other.test'], { grant });
   await station.land();
   assert.equal(await hanging, 'capability_denied');

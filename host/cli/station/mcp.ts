@@ -95,7 +95,7 @@ async function connectClient(
     ? `where ${client} starts, or run \`station serve\` with them`
     : `for \`station serve\`, and run that: ${client} cannot pass them on`;
   printPlain(options, { ...connected, variables }, [
-    `${changed ? 'Wrote' : 'Nothing changed in'} ${file}: its server ${environment} has ${count(tools.length, 'tool')}. Restart ${client} to use them.`,
+    `${changed ? 'Wrote' : 'Nothing changed in'} ${file}: its server ${environment} has ${count(tools.length, 'tool')}. Restart ${client}.`,
     ...(variables.length > 0 ? [`The plugins' secrets are in ${variables.join(', ')}. Set these ${where}.`] : []),
     ...(others.length > 0
       ? [

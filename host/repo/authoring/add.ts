@@ -232,6 +232,8 @@ async function serverOf(repo: Repo, path: string, id: string, given: AddOptions)
     const packs = isServer(path, options, before) && !isAddress(path);
     return packs ? packServer(path, options, await previousServer(repo, before)) : undefined;
   }
+  if ((given.command ?? given.id) !== undefined)
+    throw new StationError('usage', '--command and --id need the package or folder, and not plugin:ID');
   if (before?.runtime !== 'mcp-stdio')
     throw new StationError('usage', `the repo has no MCP server ${id}`, { hint: 'give its id, and --dir' });
   return keptServer(asServer(before), (await readArtifact({ tree, config, downloads }, before)).bytes, options);

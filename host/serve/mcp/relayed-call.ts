@@ -67,17 +67,16 @@ export class RelayedCall {
       for (const call of session.suspended.values()) if (call.key === key) call.cancel();
       return new RelayedCall(session, key, incoming, work).#next() as Promise<Result>;
     }
-    const call = session.suspended.get(state);
+    const call = session.suspended.get(state) ?? session.uncollected.get(state);
     if (call?.key !== key)
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, 'the requestState is invalid or has expired');
+    if (session.uncollected.delete(state)) return call.#outcome as Promise<Result>;
     session.suspended.delete(state);
     call.#resume(incoming);
     return call.#next() as Promise<Result>;
   }
 
-  cancel(): void {
-    this.#cancel.abort();
-  }
+  readonly cancel = (): void => this.#cancel.abort();
 
   #resume(incoming: Incoming): void {
     this.#incoming = incoming;
@@ -99,7 +98,7 @@ export class RelayedCall {
   /** The outcome, or the questions that must be answered first. */
   async #next(): Promise<unknown> {
     const { signal } = this.#incoming.context.mcpReq;
-    const cancel = (): void => this.cancel();
+    const { cancel } = this;
     if (signal.aborted) cancel();
     signal.addEventListener('abort', cancel);
     const asked = new Promise<void>((resolve) => (this.#onQuestion = resolve));
@@ -115,9 +114,10 @@ export class RelayedCall {
 
   #suspend(): InputRequiredResult {
     const requestState = randomUUID();
-    const forget = (): boolean => this.session.suspended.delete(requestState);
-    this.session.suspended.set(requestState, this);
-    this.#outcome.then(forget, forget);
+    const { suspended, uncollected } = this.session;
+    const keep = (): unknown => suspended.delete(requestState) && uncollected.set(requestState, this);
+    suspended.set(requestState, this);
+    this.#outcome.then(keep, keep);
     const requests = [...this.#unanswered].map(([key, { method, params }]) => [key, { method, params }] as const);
     return {
       resultType: 'input_required',
@@ -126,7 +126,16 @@ export class RelayedCall {
     } as InputRequiredResult;
   }
 
+  /** In the older protocol a closed stream cancels nothing. But a call must not wait for a client that can no longer get its result. */
+  #cancelIfClientLeaves(): void {
+    const { context, modern } = this.#incoming;
+    const signal = modern ? undefined : context.http?.req?.signal;
+    if (signal?.aborted) this.cancel();
+    signal?.addEventListener('abort', this.cancel);
+  }
+
   #take(event: OperationEvent): void {
+    if (event.type === 'client_request' || event.type === 'approval_needed') this.#cancelIfClientLeaves();
     if (event.type !== 'client_request') return this.#notifier.tell(event);
     const { context, modern } = this.#incoming;
     const answer = (given: ClientAnswer): void => this.session.answerRequest(event.id, given);

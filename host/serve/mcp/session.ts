@@ -1,9 +1,11 @@
 // One MCP client's session: its environment, its allocation and its running calls.
 import { randomBytes } from 'node:crypto';
 import { type ClientCapabilities, LOG_LEVEL_META_KEY, type ServerContext } from '@modelcontextprotocol/server';
+import { LRUCache } from 'lru-cache';
 import { problemOf } from '../../../schemas/errors.js';
 import { text } from '../../../schemas/guards.js';
 import type { Json } from '../../../schemas/json.js';
+import { LIMITS } from '../../../schemas/limits.js';
 import type { ServerMethod } from '../../../schemas/server.js';
 import type { ClientAnswer } from '../../owner/client-requests.js';
 import type { OperationContext } from '../../owner/context.js';
@@ -46,6 +48,12 @@ export class McpSession {
   readonly subscriptions = new Map<string, { plugin: string; uri: string }>();
   /** The calls that wait for the client to come back with answers, by their `requestState`. */
   readonly suspended = new Map<string, RelayedCall>();
+  /** Suspended calls that have ended meanwhile. A client that comes back must learn how, or it might repeat the call. */
+  readonly uncollected = new LRUCache<string, RelayedCall>({
+    max: LIMITS.mcp_uncollected_calls,
+    ttl: LIMITS.mcp_idle_ms,
+    ttlAutopurge: true,
+  });
   /** What a client of the older protocol has set. */
   log_level: string | undefined;
   readonly #calls = new Set<Promise<unknown>>();

@@ -20,8 +20,20 @@ function normal(path) {
   return `/${parts.join('/')}/`;
 }
 
-/** The texts under any key that sounds like a path. */
+/** The path of a resource's URI. An escape outside ASCII that is not UTF-8 stays as it is. */
+function pathOfUri(uri) {
+  return uri.replace(/[?#].*/s, '').replace(/%[0-7][\da-f]|(%[89a-f][\da-f])+/gi, (escaped) => {
+    try {
+      return decodeURIComponent(escaped);
+    } catch {
+      return escaped;
+    }
+  });
+}
+
+/** The texts under any key that sounds like a path, and the paths of URIs. */
 function pathsIn(value, key = '') {
+  if (typeof value === 'string' && /uris?$/i.test(key)) return [{ key, path: value }, { key, path: pathOfUri(value) }];
   if (typeof value === 'string') return /path|file|dir|source|destination/i.test(key) ? [{ key, path: value }] : [];
   return Object.entries(value ?? {}).flatMap(([name, member]) => pathsIn(member, Array.isArray(value) ? key : name));
 }

@@ -4,7 +4,7 @@ import { basename, delimiter, dirname, join, relative } from 'node:path';
 import { orUndefined } from '../../../../adapters/fallible.js';
 import { StationError } from '../../../../schemas/errors.js';
 import { foldersAbove } from '../../../../schemas/folders.js';
-import type { ClientEntry } from '../../../clients/entries.js';
+import { type ClientEntry, startsStation } from '../../../clients/entries.js';
 import { isHomeFolder } from '../servers/pack.js';
 import { pathOf } from './references.js';
 
@@ -153,8 +153,7 @@ export function sourceOf(entry: ClientEntry): Source {
   if (npx) return fromNpx(npx);
   if (uvx) return fromUvx(uvx);
   if (!program) throw notImported('it has no command');
-  if (rest.includes('mcp') && (name === 'station' || rest[0]?.endsWith('/host/cli/main.js')))
-    throw notImported('it is Stationmaster itself', 'leave it in the client');
+  if (startsStation(words)) throw notImported('it is Stationmaster itself', 'leave it in the client');
   if (/^(docker|podman)$/.test(name))
     throw notImported('it runs in a container', "add the server's package or program with `station add`");
   if (/^(node|python[\d.]*)$/.test(name)) return fromInterpreter(words, entry);

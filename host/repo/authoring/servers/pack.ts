@@ -137,8 +137,6 @@ export async function packServer(
 
 /** The server of a manifest with other settings. `bytes` are its archive, which stays as it is. */
 export function keptServer(manifest: ServerManifest, bytes: Uint8Array, given: PackOptions): PackedServer {
-  if (given.command !== undefined)
-    throw new StationError('usage', '--command needs the package or folder, and not plugin:ID');
   const { command, args } = manifest.run;
   const script = args.slice(0, args.length - launched(manifest.run).args.length);
   const started = { command, args: given.args?.length ? [...script, ...given.args] : args, env: {} };

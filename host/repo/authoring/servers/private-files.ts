@@ -3,7 +3,7 @@ import { lstatSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 
 const PRIVATE_NAME =
-  /^(\.(cursor|vscode|claude|codex|ssh|aws|envrc|netrc|pypirc|claude\.json)|\.?mcp\.json|claude_desktop_config\.json|(secrets?|credentials)\.(json|ya?ml|toml|ini|txt))$|\.(p12|pfx|env|tfvars|tfstate)$/i;
+  /^(\.(cursor|vscode|claude|codex|ssh|aws|envrc|netrc|git-credentials|pypirc|claude\.json)|\.?mcp\.json|claude_desktop_config\.json|(secrets?|credentials|token)\.(json|ya?ml|toml|ini|txt))$|\.(p12|pfx|env|tfvars|tfstate)$/i;
 
 /** In PEM, or within JSON. Code that only names the header has no key after it. */
 const PRIVATE_KEY = /PRIVATE KEY-----(\\[rn]|\s)+([A-Za-z\d+/]{40}|Proc-Type)/;
