@@ -14,7 +14,6 @@ const LONGEST = [
   'faults/replacement',
   'runs/loop-contract',
   'builder/builder',
-  'sandbox/user',
   'simulation/quick',
   'cli/commands',
   'cli/demo-builder',

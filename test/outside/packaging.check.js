@@ -1,3 +1,4 @@
+// `station add` and `station pin` for MCP servers, with the real npm and a registry on loopback.
 import assert from 'node:assert/strict';
 import { execFile, execFileSync } from 'node:child_process';
 import { chmodSync, existsSync, linkSync, readFileSync, symlinkSync, utimesSync } from 'node:fs';
@@ -12,9 +13,9 @@ import { locateFile } from '../../dist/reconciler/load/located.js';
 import { listener } from '../support/listener.js';
 import { Repo } from '../support/repo.js';
 import { scratch } from '../support/story.js';
-import { serverCode } from './packaging-registry.js';
-import { fill, sandboxed, setUp, tool } from './packaging-setup.js';
-import { RUN, testServer } from './runtime-server.js';
+import { serverCode } from '../servers/packaging-registry.js';
+import { fill, sandboxed, setUp, tool } from '../servers/packaging-setup.js';
+import { RUN, testServer } from '../servers/runtime-server.js';
 
 test('an archive follows from names, contents and execute bits alone', (t) => {
   const long = `${'é'.repeat(80)}/${'b'.repeat(150)}.js`;
