@@ -6,6 +6,7 @@ import type {
   StationDocument,
   Suite,
   Verifier,
+  WorkspaceSettings,
   WrittenEnvironment,
 } from './generated/types.js';
 
@@ -17,13 +18,17 @@ export type * from './generated/types.js';
  */
 export type Grant = WrittenGrant & { service_documents?: Service[] };
 
-/**
- * Narrowing (R4) adds two fields, which hide tools at once and play no part in resolving. `withdrawn` names selected
- * plugins whose tools are hidden, while their tool gates and hooks still run. `only` limits the tools like `tools`, but
- * may name some that do not exist. Loading adds the model's Service, so that a change to it is a change to the
- * environment.
- */
-export type Environment = WrittenEnvironment & { withdrawn?: string[]; only?: string[]; model_document?: Service };
+/** Narrowing (R4) adds the first three of these fields, which take effect at once and play no part in resolving. */
+export type Environment = WrittenEnvironment & {
+  /** Selected plugins whose tools are hidden, while their tool gates and hooks still run. */
+  withdrawn?: string[];
+  /** It limits the tools like `tools`, but may name some that do not exist. */
+  only?: string[];
+  /** Settings that hold beside `workspace`. */
+  narrower_workspaces?: WorkspaceSettings[];
+  /** Loading adds the model's Service, so that a change to it is a change to the environment. */
+  model_document?: Service;
+};
 
 /** The command by which a plugin contributes to an environment. It has no route. */
 export const RESOLVE = 'resolve';

@@ -2,9 +2,10 @@
 export function groupBy<Item>(items: Item[], keyOf: (item: Item) => string): Map<string, Item[]> {
   const groups = new Map<string, Item[]>();
   for (const item of items) {
-    const group = groups.get(keyOf(item)) ?? [];
+    const key = keyOf(item);
+    const group = groups.get(key) ?? [];
     group.push(item);
-    groups.set(keyOf(item), group);
+    groups.set(key, group);
   }
   return groups;
 }

@@ -59,6 +59,20 @@ export const LIMITS = {
   allocation_bytes: 1024 * MIB,
   directory_entries: 500_000,
   diff_edits: 2000,
+  /** For one call: the files that its record lists as read, and as refused. */
+  recorded_files: 10_000,
+  remembered_paths: 100_000,
+  /** In a live folder: the largest file that a tool can change, and what is kept for one move and for one call. */
+  live_file_bytes: 128 * MIB,
+  live_move_bytes: 256 * MIB,
+  live_call_bytes: 1024 * MIB,
+  live_call_paths: 100_000,
+  /** How often a call that has changed a live folder notes that the station still runs. */
+  live_heartbeat_ms: 250,
+  /** How long the station relies on where the links in a live folder lead. */
+  live_links_ms: 1000,
+  live_folders: 256,
+  link_depth: 40,
   batch_rows: 250,
   batch_bytes: 8 * MIB,
   batch_ms: 20,
@@ -123,6 +137,8 @@ export const LIMITS = {
   mcp_line_bytes: 10 * MIB,
   mcp_idle_ms: 3_600_000,
   mcp_refresh_ms: 500,
+  /** A caller without sessions counts as connecting anew after this long without a call. */
+  mcp_reconnect_ms: 60_000,
   mcp_progress_ms: 10_000,
   /** For one session: the pages read of each server's resources, the links remembered, and the subscriptions. */
   mcp_resource_pages: 100,
@@ -175,6 +191,8 @@ export const LIMITS = {
   home_wait_ms: 600_000,
   process_descriptors: 1024,
   process_threads: 256,
+  /** The files that a server can keep open for writing between calls. With more it is started anew for each. */
+  process_open_writes: 128,
   process_written_bytes: 2048 * MIB,
   process_sample_ms: 50,
   process_sockets: 256,

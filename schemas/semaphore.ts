@@ -47,3 +47,17 @@ export function semaphores<Key extends string>(capacityOf: (key: Key) => number)
     return semaphore;
   };
 }
+
+/** Work with the same key takes turns. A key costs nothing while it has no work. */
+export class Turns {
+  readonly #locks = new Map<string, Mutex>();
+
+  /** `signal` ends only a wait for other work. */
+  run<Result>(key: string, work: () => Result | Promise<Result>, signal?: AbortSignal): Promise<Result> {
+    const lock = this.#locks.get(key) ?? new Mutex();
+    this.#locks.set(key, lock);
+    return lock
+      .run(work, lock.idle ? undefined : signal)
+      .finally(() => lock.idle && this.#locks.get(key) === lock && this.#locks.delete(key));
+  }
+}

@@ -29,3 +29,11 @@ export function withNote({ output, error }: ServerAnswer, note: string, hint = e
     error: error && { ...error, message: `${error.message} (${note})`, hint: hint ?? error.hint },
   };
 }
+
+export const DENIAL = /\b(?:EACCES|EROFS|PermissionError|[Pp]ermission denied)\b.{0,80}\//;
+export const DENIAL_ADVICE =
+  'a server may write only to its HOME, ${state} and, with workspace-write, ${workspace}, and may read little else: grant it workspace-write, or point it elsewhere with an argument or --env';
+
+/** For a failure that names a path which the sandbox denied. */
+export const adviceOnDenial = (failure: string): string | undefined =>
+  DENIAL.test(failure) ? DENIAL_ADVICE : undefined;

@@ -91,11 +91,12 @@ function fault(manifest: Manifest, grant: Grant | undefined): string | undefined
   }
   if (!run || !tools) return `is an mcp-stdio server, and needs ${run ? 'tools' : 'run'}`;
   const made = serverCommands(manifest).map(({ command }) => command);
-  const repeated = made.find((command, index) => made.indexOf(command) !== index);
+  const [pinned, declared] = [groupBy(made, (command) => command), new Set(commands)];
+  const repeated = made.find((command) => pinned.get(command)?.length !== 1);
   if (repeated) return `pins ${repeated} twice`;
-  const missing = made.find((command) => !commands.includes(command));
+  const missing = made.find((command) => !declared.has(command));
   if (missing) return `pins a tool, prompt or feature whose command, ${missing}, is not among its commands`;
-  const stray = commands.find((command) => !made.includes(command));
+  const stray = commands.find((command) => !pinned.has(command));
   if (stray) return `declares ${stray}, which is the command of nothing that it pins`;
   const ungranted = grant && variablesIn(run).secrets.find((name) => !Object.hasOwn(grant.secrets, name));
   return ungranted && `uses \${secret:${ungranted}}, which its grant does not give`;

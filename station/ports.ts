@@ -5,8 +5,10 @@ import type { Problem } from '../schemas/errors.js';
 import type { Permit } from '../schemas/hosts.js';
 import type { Json } from '../schemas/json.js';
 import type { CallLimits } from '../schemas/limits.js';
+import type { EntryType, PathRules } from '../schemas/path-rules.js';
 import type { ServerAnswer } from '../schemas/server-answer.js';
 import type { ServerListing, ServerMethod } from '../schemas/server.js';
+import type { PathLists } from '../schemas/workspace-policy.js';
 
 export interface Artifact {
   sha256: string;
@@ -33,9 +35,37 @@ export type EffectAnswer = string | string[] | null;
  */
 export type Lane = 'live' | 'verifier' | 'probe';
 
+/** What a process is about to do to a path in its directory. No link lies on the way to that path. */
+export type FileOperation =
+  /** `reads` is set for a file that is opened for reading too. */
+  | { kind: 'write'; path: string; type: EntryType; reads?: boolean }
+  | { kind: 'remove'; path: string }
+  /** With `exchange`, the two paths trade places. */
+  | { kind: 'move'; path: string; to: string; exchange: boolean };
+
+export interface FileRead {
+  kind: 'read' | 'list';
+  path: string;
+  refusal?: 'path_hidden' | 'capability_denied';
+}
+
+/** The kernel's side of a directory in which the sandbox performs each file operation for the process. */
+export interface FileBroker {
+  /** The sandbox decides reads by these two, which stay the same for as long as the process lives. */
+  readable: boolean;
+  lists: PathLists;
+  /** Whether the directory is a caller's own folder, and not a copy. */
+  live: boolean;
+  noteRead(read: FileRead): void;
+  /** Calls `perform`, which says whether it succeeded, or throws the StationError that refuses the operation. */
+  change(operation: FileOperation, perform: () => boolean): void;
+}
+
 export interface Directory {
   path: string;
   writable: boolean;
+  /** Without one the process reaches the files by itself, and nothing is recorded. */
+  broker?: FileBroker;
 }
 
 export interface Call {
@@ -43,7 +73,7 @@ export interface Call {
   entry: Entry;
   limits: CallLimits;
   lane: Lane;
-  /** For a process: the copy of its allocation. Without one it works in an empty directory that it cannot change. */
+  /** For a process: its workspace. Without one it works in an empty directory that it cannot change. */
   directory?: Directory;
   /** Whether the plugin has any service. If not, a process's standard input is closed after the call's input. */
   has_services?: boolean;
@@ -77,8 +107,8 @@ export interface ServerStart {
   artifact: Artifact;
   run: ServerRun;
   workspace: Directory;
-  /** The path of a writable directory, if `run` names one. */
-  state: string | undefined;
+  /** A writable directory, if `run` names one. */
+  state: Directory | undefined;
   /** Variables, which `run` may also name. */
   secrets: Record<string, Secret>;
   /** Takes the secrets out of what the server says. */
@@ -124,6 +154,8 @@ export interface Server {
   cancel(): void;
   /** The end of its standard error. */
   log(): string;
+  /** As for `Confined`. */
+  filesOpenForWriting(): string[];
   /** Suspends the server. Settles when all its processes are stopped or dead. */
   stop(): Promise<void>;
   resume(): void;
@@ -145,6 +177,60 @@ export interface FileContent {
   path: string;
   bytes: Uint8Array;
   executable?: boolean;
+  /** Its permissions, where they are known. */
+  mode?: number;
+}
+
+export interface FolderEntry {
+  type: EntryType | 'special';
+  mode: number;
+  size: number;
+  /** How many names it has. */
+  links: number;
+  /** When it last changed in any way, in milliseconds. */
+  changed_at: number;
+}
+
+/** A folder on disk. The paths given to it are relative, and no link in one is followed. */
+export interface Folder {
+  /** Its real path. */
+  path: string;
+  entry(path: string): FolderEntry | undefined;
+  /** A file's contents, or a link's target. */
+  bytes(path: string): Buffer;
+  /** Everything below a folder, each folder before its entries. It throws at a name that is not UTF-8. */
+  below(path: string): Iterable<[string, FolderEntry]>;
+}
+
+/** A caller's own folder. */
+export interface LiveFolder extends Folder {
+  /** It changes if another folder takes this one's place. */
+  identity: string;
+  /** `path` with its links followed, as far as it exists. Undefined if that leads out of the folder. `path` may be absolute. */
+  resolve(path: string): string | undefined;
+  /** Whether the file has a second name that is hidden. */
+  hasHiddenName(path: string, rules: PathRules): boolean;
+  /** The files in and below a folder that a copy would hold, less the hidden ones. */
+  list(path: string, rules: PathRules): Promise<string[]>;
+  /** The paths from which git runs hooks in this folder. */
+  hooks(): string[];
+  /** Writes in place, and makes the folders above. */
+  write(path: string, bytes: Uint8Array): void;
+  /** Makes or replaces an entry in one step. */
+  put(path: string, entry: { type: EntryType; mode: number }, bytes: Uint8Array): void;
+  /** A folder must be empty. */
+  remove(path: string): void;
+  /** Makes the entries of these folders outlast a power cut. */
+  sync(paths: Iterable<string>): Promise<void>;
+}
+
+export interface LiveFolders {
+  /** Throws if tools may not work there. */
+  open(path: string): LiveFolder;
+  /** The real path of the station's home. */
+  home: string;
+  /** The real paths of the folders that decide what the station runs: the followed repo, and Stationmaster itself. */
+  trusted(): string[];
 }
 
 /** Directories that confined processes work in. Nothing that a process has left in one is trusted. */
@@ -152,12 +238,16 @@ export interface Directories {
   /** Gives the path of a new private directory that holds real copies of `files`. */
   create(files: Iterable<FileContent>): Promise<string>;
   /** Every file below `directory`. It throws at anything but a plain file or folder, and at a size, count or depth past its limit. */
-  read(directory: string): AsyncIterable<Required<FileContent>>;
-  /** Makes a directory that `create` gave hold other files. No process in it may be running. */
-  update(directory: string, written: Iterable<FileContent>, removed: string[]): Promise<void>;
+  read(directory: string): AsyncIterable<FileContent>;
+  /** The directory that always has this name. It need not exist yet. */
+  named(name: string): Folder;
+  /** Makes the directory exist, and be empty. */
+  clear(directory: string): Promise<void>;
+  /** Makes the directory hold other files, and these `folders`. No process may be changing it. */
+  update(directory: string, written: Iterable<FileContent>, removed: string[], folders?: string[]): Promise<void>;
   /** Removes the directory and whatever it holds, however deep. */
   remove(directory: string): Promise<void>;
-  /** The paths of all directories that `create` made and that still exist. */
+  /** The paths of all directories that exist. */
   list(): string[];
   /** It changes when the machine restarts, after which files that were never synced cannot be trusted. */
   bootId(): string;
@@ -186,12 +276,12 @@ export interface Confinement {
   argv: [string, ...string[]];
   /** Beyond these, the process gets only `HOME` and `TMPDIR`, which name a private folder that goes with it. */
   env: Record<string, string>;
-  /** It must be among `read` or `write`. */
-  cwd: string;
-  /** Files and folders that it may read and run, beyond the system's programs and libraries. */
+  /** Its working directory. */
+  cwd: Directory;
+  /** A second directory of its own. */
+  state?: Directory;
+  /** Files and folders that it may read and run, beyond its directories and the system's programs and libraries. */
   read: string[];
-  /** Folders in which it may also create, change and remove plain files and folders. */
-  write: string[];
   limits: Pick<CallLimits, 'memory_mib' | 'forks'>;
   /** With it, the tree also gets the CA certificates. Without it, the tree can open no socket. */
   network?: Network;
@@ -209,6 +299,8 @@ export interface Confined {
    */
   ended: Promise<{ code: number | null; signal: NodeJS.Signals | null; limit?: Problem }>;
   kill(): void;
+  /** The real paths of the files that it got from a broker, and can still write without asking. Call it on a stopped tree. */
+  filesOpenForWriting(): string[];
   /** Settles when no thread of the tree can run until `resume`, or the tree is dead. One that will not stop is killed. */
   stop(): Promise<void>;
   /** Lets a stopped tree run, with new budgets of writes and forks. */
@@ -231,7 +323,7 @@ export interface ServiceContext {
   signal: AbortSignal;
   /** What is left of the call's byte budget. */
   max_bytes: number;
-  /** Gives `work` a copy of the allocation as a directory, with the caller's access. Changes are captured afterwards. */
+  /** Gives `work` the caller's workspace as a directory, with the caller's access. */
   inDirectory<Result>(work: (directory: Directory) => Promise<Result>): Promise<Result>;
   /** Reads or writes one file as the caller's own effect. It is absent where the caller is no invocation. */
   file?: (effect: Extract<Effect, { kind: 'read' | 'write' }>) => Promise<EffectAnswer>;
@@ -287,6 +379,8 @@ export interface ExecutionPorts {
 
 export interface Ports extends ExecutionPorts {
   services: Services;
+  /** A disposable station has none. */
+  liveFolders?: LiveFolders;
   /** Reads the secret afresh, and throws if it is missing. */
   readSecret: (source: SecretSource) => Promise<Secret>;
 }

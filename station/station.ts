@@ -1,6 +1,7 @@
 import type { Description, Grant, Manifest } from '../schemas/documents.js';
 import { StationError } from '../schemas/errors.js';
 import { LIMITS, limitsFor } from '../schemas/limits.js';
+import { Turns } from '../schemas/semaphore.js';
 import { descriptionOf, serverProblem } from '../schemas/server.js';
 import { Approvals } from './environment/approvals.js';
 import { Environments } from './environment/environments.js';
@@ -23,14 +24,25 @@ import { Artifacts } from './store/artifacts.js';
 import type { Store } from './store/store.js';
 import { confirmingTimeouts } from './timeouts.js';
 import { Allocations } from './workspace/allocations.js';
+import { KeptCopies } from './workspace/kept-copies.js';
+import { finishInterrupted } from './workspace/live-changes.js';
+import { LiveHistory } from './workspace/live-history.js';
 import { Materializations } from './workspace/materializations.js';
+import { SecretFiles } from './workspace/secret-files.js';
 import type { Workspace } from './workspace/workspace.js';
+import { Workspaces } from './workspace/workspaces.js';
 
 /** The kernel: what may run, with what authority, and the record of what did. */
 export class Station {
   readonly registry: Registry;
   readonly allocations: Allocations;
   readonly materializations: Materializations;
+  readonly keptCopies: KeptCopies;
+  readonly liveHistory: LiveHistory;
+  readonly secretFiles: SecretFiles;
+  readonly workspaces: Workspaces;
+  /** Keyed by whatever one piece of work may use at a time: an allocation, a directory or a server's process. */
+  readonly turns = new Turns();
   readonly records: Records;
   readonly runtimes: Runtimes;
   readonly services: Services;
@@ -42,6 +54,8 @@ export class Station {
   readonly approvals = new Approvals();
   /** K1. The digests of the servers that could not list their tools for want of a network, which only a disposable station lacks. */
   readonly describedFromPins = new Set<string>();
+  /** Settles when what a dead owner left has been dealt with. */
+  recovered: Promise<unknown> = Promise.resolve();
 
   constructor(
     readonly store: Store,
@@ -52,7 +66,11 @@ export class Station {
   ) {
     this.registry = new Registry(store);
     this.allocations = new Allocations(store);
-    this.materializations = new Materializations(store, this.allocations, ports.directories);
+    this.materializations = new Materializations(store, this.allocations, ports.directories, this.turns);
+    this.keptCopies = new KeptCopies(ports.directories, this.turns);
+    this.liveHistory = new LiveHistory(store);
+    this.secretFiles = new SecretFiles(store);
+    this.workspaces = new Workspaces(this);
     this.runtimes = ports.runtimes;
     this.services = ports.services;
     this.records = new Records(store);
@@ -68,7 +86,11 @@ export class Station {
     this.records.interruptAll();
     this.runs.recover();
     this.allocations.removeScratch();
-    this.materializations.recoverAll();
+    const { liveFolders } = this.ports;
+    this.recovered = Promise.all([
+      this.materializations.recoverAll(),
+      liveFolders && finishInterrupted(this.liveHistory, liveFolders),
+    ]);
   }
 
   /** K1. Gives the artifact's description, or throws the reason why it may not become a generation. */

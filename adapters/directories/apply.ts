@@ -1,5 +1,5 @@
-// Writes an allocation's changes into a directory. Each file must match its state before or after the change, so
-// nobody's work is overwritten and an interrupted apply can be repeated.
+// Writes an allocation's changes into a directory. Each file must match its state before or after the change, or merge
+// with it, so nobody's work is overwritten and an interrupted apply can be repeated.
 import type { Stats } from 'node:fs';
 import { chmod, mkdir, open, readdir, rename, rm, rmdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
@@ -8,12 +8,14 @@ import { StationError } from '../../schemas/errors.js';
 import { foldersAbove } from '../../schemas/folders.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, count } from '../../schemas/text.js';
+import { merge } from './merge.js';
 import { bytesOf, inStationHome, isExecutable, isGitName, type Paths, statOf } from './places.js';
 
 interface FileState {
   sha256: string;
   size: number;
   executable: boolean;
+  mode?: number;
 }
 
 export interface FileChange {
@@ -22,7 +24,22 @@ export interface FileChange {
   after: FileState | null;
 }
 
-type Status = 'done' | 'pending' | { obstacle: string };
+/** What an allocation holds, and held when it was made. */
+export interface Contents {
+  before(path: string): Uint8Array;
+  after(path: string): Uint8Array;
+}
+
+/** `edited` means that both sides have changed the file. */
+type Status = 'done' | 'pending' | 'edited' | { obstacle: string };
+
+const modeOf = ({ mode, executable }: FileState): number => mode ?? (executable ? 0o755 : 0o644);
+
+/** A file keeps its permissions, apart from what the change does to them. If it becomes executable, all who may read it may run it. */
+function modeAfter({ mode }: Stats, before: FileState, after: FileState): number {
+  const [lost, gained] = [modeOf(before) & ~modeOf(after), modeOf(after) & ~modeOf(before)];
+  return (mode & 0o777 & ~lost) | (gained & 0o700) | (gained & ((mode & 0o444) >> 2));
+}
 
 async function matches(file: string, stats: Stats | undefined, state: FileState | null): Promise<boolean> {
   if (!stats || !state) return !stats && !state;
@@ -57,8 +74,10 @@ async function statusOf(paths: Paths, change: FileChange, removed: Set<string>, 
     if (!after && needed.has(path)) return 'done';
     return !before && (await becomesEmpty(paths.root, path, removed)) ? 'pending' : { obstacle: 'is a folder there' };
   }
-  if (await matches(file, stats, after)) return 'done';
+  if (await matches(file, stats, after))
+    return stats && before && after && modeAfter(stats, before, after) !== (stats.mode & 0o777) ? 'pending' : 'done';
   if (await matches(file, stats, before)) return 'pending';
+  if (before && after && stats?.isFile() && stats.size <= LIMITS.file_bytes) return 'edited';
   return { obstacle: before ? 'has changed there' : 'exists there, and the allocation never saw it' };
 }
 
@@ -69,40 +88,63 @@ async function removeFolders(folder: string): Promise<void> {
   await rmdir(folder);
 }
 
-async function put(file: string, bytes: Uint8Array, executable: boolean): Promise<void> {
+/** The name is fixed, so that a second attempt cleans up what a crash left. */
+export const temporaryFor = (file: string): string => join(dirname(file), `.station-${short(sha256(file))}.tmp`);
+
+async function put(file: string, bytes: Uint8Array, before: FileState | null, after: FileState): Promise<void> {
   const stats = await statOf(file);
   if (stats?.isDirectory()) await removeFolders(file);
   await mkdir(dirname(file), { recursive: true });
-  // The temporary name is fixed, so a second apply cleans up what a crash left.
-  const temporary = join(dirname(file), `.station-${short(sha256(file))}.tmp`);
-  const old = stats?.isFile() ? stats : undefined;
+  const temporary = temporaryFor(file);
+  const mode = stats?.isFile() && before ? modeAfter(stats, before, after) : after.mode;
   try {
     await rm(temporary, { force: true });
-    await writeFile(temporary, bytes, { flag: 'wx', flush: true, mode: old ? 0o600 : executable ? 0o777 : 0o666 });
-    if (old) {
-      // A file keeps its permissions. If it becomes executable, everyone who may read it may execute it.
-      const changed = (old.mode & 0o666) | (executable ? (old.mode & 0o444) >> 2 : 0);
-      await chmod(temporary, isExecutable(old) === executable ? old.mode & 0o777 : changed);
-    }
+    await writeFile(temporary, bytes, {
+      flag: 'wx',
+      flush: true,
+      mode: mode === undefined ? (after.executable ? 0o777 : 0o666) : 0o600,
+    });
+    if (mode !== undefined) await chmod(temporary, mode);
     await rename(temporary, file);
   } finally {
     await rm(temporary, { force: true });
   }
 }
 
+/** As git does, this removes the folders that removing a file has left empty. */
+async function prune(root: string, path: string): Promise<void> {
+  for (const folder of foldersAbove(path).reverse()) await rmdir(join(root, folder)).catch(() => {});
+}
+
+/** A folder that cannot be made safely is left out, since it holds nothing. */
+async function makeFolder(paths: Paths, path: string): Promise<void> {
+  if (path.split('/').some(isGitName) || inStationHome(paths, join(paths.root, path))) return;
+  for (const folder of [...foldersAbove(path), path])
+    if ((await statOf(join(paths.root, folder)))?.isDirectory() === false) return;
+  await mkdir(join(paths.root, path), { recursive: true });
+}
+
+/** Gives the contents of each file that was merged. `folders` are the empty ones to make. */
 export async function applyChanges(
   paths: Paths,
-  changes: FileChange[],
-  read: (path: string) => Uint8Array,
-): Promise<void> {
+  { changes, folders }: { changes: FileChange[]; folders: string[] },
+  contents: Contents,
+): Promise<Map<string, Uint8Array>> {
   const removals = changes.filter(({ after }) => !after);
   const writes = changes.filter(({ after }) => after);
   const removed = new Set(removals.map(({ path }) => path));
   const needed = new Set(writes.flatMap(({ path }) => foldersAbove(path)));
   const obstacles: string[] = [];
+  const merges = new Map<string, { theirs: Buffer; bytes: Uint8Array }>();
   for (const change of changes) {
+    const { path } = change;
     const found = await statusOf(paths, change, removed, needed);
-    if (typeof found === 'object') obstacles.push(`${change.path} ${found.obstacle}`);
+    if (typeof found === 'object') obstacles.push(`${path} ${found.obstacle}`);
+    if (found !== 'edited') continue;
+    const theirs = await bytesOf(join(paths.root, path));
+    const bytes = await merge(contents.before(path), contents.after(path), theirs);
+    if (bytes) merges.set(path, { theirs, bytes });
+    else obstacles.push(`${path} has edits there that conflict with the allocation's`);
   }
   if (obstacles.length > 0) {
     const message = `nothing in ${paths.root} was changed, because of ${count(obstacles.length, 'file')}: ${obstacles.join('; ')}`;
@@ -110,18 +152,22 @@ export async function applyChanges(
   }
 
   // Removals go first, since a file may take the place of a folder, or the other way round.
-  const folders = new Set<string>();
   for (const change of [...removals, ...writes]) {
-    const { path, after } = change;
-    const found = await statusOf(paths, change, removed, needed);
+    const { path, before, after } = change;
+    const [file, merged] = [join(paths.root, path), merges.get(path)];
+    let found = await statusOf(paths, change, removed, needed);
+    if (found === 'edited' && !merged?.theirs.equals(await bytesOf(file)))
+      found = { obstacle: 'has just changed there' };
     if (typeof found === 'object')
       throw new StationError('apply_refused', `stopped part of the way, because ${path} ${found.obstacle}`);
-    const file = join(paths.root, path);
-    if (found === 'pending') await (after ? put(file, read(path), after.executable) : rm(file));
-    for (let folder = file; folder !== paths.root;) folders.add((folder = dirname(folder)));
+    if (found !== 'done') await (after ? put(file, merged?.bytes ?? contents.after(path), before, after) : rm(file));
   }
+  for (const path of removed) await prune(paths.root, path);
+  for (const folder of folders) await makeFolder(paths, folder);
   // The allocation is about to forget these changes, so they must outlast a power cut.
-  for (const folder of folders) await syncFolder(folder);
+  for (const folder of new Set(['', ...changes.flatMap(({ path }) => foldersAbove(path))]))
+    await syncFolder(join(paths.root, folder));
+  return new Map([...merges].map(([path, { bytes }]) => [path, bytes]));
 }
 
 export async function syncFolder(folder: string): Promise<void> {

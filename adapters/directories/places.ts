@@ -1,6 +1,6 @@
 // What is off limits in a user's directory, and how to look at it without following links.
-import { constants, type Stats } from 'node:fs';
-import { lstat, readFile, realpath } from 'node:fs/promises';
+import { constants, lstatSync, realpathSync, type Stats } from 'node:fs';
+import { lstat, readFile } from 'node:fs/promises';
 import { sep } from 'node:path';
 import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
 
@@ -36,22 +36,33 @@ export function bytesOf(path: string): Promise<Buffer> {
   return readFile(path, { flag: constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK });
 }
 
-/** Checks that `directory` may be used, then runs `work`. File system errors become `directory_unusable`. */
+const unusable = (directory: string, why: string): StationError =>
+  new StationError('directory_unusable', `cannot use ${directory}: ${why}`);
+
+/** A file system error becomes `directory_unusable`. */
+function inTermsOf(directory: string, error: unknown): unknown {
+  const ours = error instanceof Error && 'syscall' in error && problemOf(error).code === 'internal';
+  return ours ? unusable(directory, messageOf(error)) : error;
+}
+
+/** Throws unless `directory` may be used. */
+export function usableDirectory(directory: string, home: string): Paths {
+  try {
+    const paths = { root: realpathSync.native(directory), home: realpathSync.native(home) };
+    if (!lstatSync(paths.root).isDirectory()) throw unusable(directory, 'it is not a directory');
+    if (inStationHome(paths, paths.root)) throw unusable(directory, "it is in the station's home");
+    if (paths.root.split(sep).some(isGitName)) throw unusable(directory, 'it is in .git');
+    return paths;
+  } catch (error) {
+    throw inTermsOf(directory, error);
+  }
+}
+
+/** Checks that `directory` may be used, then runs `work`. */
 export async function onSite<Result>(
   directory: string,
   home: string,
   work: (paths: Paths) => Promise<Result>,
 ): Promise<Result> {
-  const unusable = (why: string): StationError =>
-    new StationError('directory_unusable', `cannot use ${directory}: ${why}`);
-  try {
-    const paths = { root: await realpath(directory), home: await realpath(home) };
-    if (!(await lstat(paths.root)).isDirectory()) throw unusable('it is not a directory');
-    if (inStationHome(paths, paths.root)) throw unusable("it is in the station's home");
-    if (paths.root.split(sep).some(isGitName)) throw unusable('it is in .git');
-    return await work(paths);
-  } catch (error) {
-    const ours = error instanceof Error && 'syscall' in error && problemOf(error).code === 'internal';
-    throw ours ? unusable(messageOf(error)) : error;
-  }
+  return work(usableDirectory(directory, home)).catch((error: unknown) => Promise.reject(inTermsOf(directory, error)));
 }

@@ -1,13 +1,13 @@
-// Working directories of sandboxed processes. One is read only when all its processes are dead or stopped.
+// The directories that the station makes for sandboxed processes.
 import { randomUUID } from 'node:crypto';
 import {
   chmodSync,
   existsSync,
   lstatSync,
   mkdirSync,
-  opendirSync,
   readdirSync,
   readFileSync,
+  realpathSync,
   renameSync,
   rmdirSync,
   unlinkSync,
@@ -19,6 +19,8 @@ import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import type { Directories, FileContent } from '../../station/ports.js';
+import { orUndefined } from '../fallible.js';
+import { folderAt, namesIn } from './folder.js';
 
 /** Synchronous calls are far faster for small files. They yield to the event loop after this many entries. */
 const BATCH = 64;
@@ -27,17 +29,7 @@ function refuse(path: string, what: string): never {
   throw new StationError('path_invalid', `${JSON.stringify(clip(path, 200))} ${what}`);
 }
 
-/** Names are read one at a time, since a folder may hold more than the limit allows. */
-function* namesIn(folder: string): Iterable<string> {
-  const listing = opendirSync(folder);
-  try {
-    for (let entry; (entry = listing.readSync());) yield entry.name;
-  } finally {
-    listing.closeSync();
-  }
-}
-
-async function* read(directory: string): AsyncIterable<Required<FileContent>> {
+async function* read(directory: string): AsyncIterable<FileContent> {
   const folders = [''];
   let [entries, size] = [0, 0];
   for (const folder of folders) {
@@ -59,14 +51,14 @@ async function* read(directory: string): AsyncIterable<Required<FileContent>> {
       else if (stats.size > LIMITS.file_bytes) refuse(path, `is larger than ${LIMITS.file_bytes} bytes`);
       else if ((size += stats.size) > LIMITS.allocation_bytes)
         refuse(path, `takes the directory over ${LIMITS.allocation_bytes} bytes`);
-      else yield { path, bytes: readFileSync(full), executable: (stats.mode & 0o100) !== 0 };
+      else yield { path, bytes: readFileSync(full) };
     }
   }
 }
 
 /** Each folder is moved to the top before it is emptied, so no path is ever long, however deep the nesting. */
-async function remove(directory: string): Promise<void> {
-  if (!existsSync(directory)) return;
+async function clear(directory: string): Promise<void> {
+  mkdirSync(directory, { recursive: true, mode: 0o700 });
   const folders = [directory];
   let entries = 0;
   for (const folder of folders) {
@@ -82,6 +74,11 @@ async function remove(directory: string): Promise<void> {
     }
     if (folder !== directory) rmdirSync(folder);
   }
+}
+
+async function remove(directory: string): Promise<void> {
+  if (!existsSync(directory)) return;
+  await clear(directory);
   rmdirSync(directory);
 }
 
@@ -95,29 +92,40 @@ function prune(directory: string, path: string): void {
   }
 }
 
-/** This cannot follow a symlink, because `read` has found none since a process last wrote here. */
-async function update(directory: string, written: Iterable<FileContent>, removed: string[]): Promise<void> {
+/** This cannot follow a symlink, because no process can make one here. */
+async function update(
+  directory: string,
+  written: Iterable<FileContent>,
+  removed: string[],
+  folders: string[] = [],
+): Promise<void> {
   let done = 0;
   for (const path of removed) {
     if (++done % BATCH === 0) await yieldToEventLoop();
     prune(directory, path);
   }
-  for (const { path, bytes, executable } of written) {
+  for (const { path, bytes, executable, mode } of written) {
     if (++done % BATCH === 0) await yieldToEventLoop();
     const full = join(directory, path);
     mkdirSync(dirname(full), { recursive: true });
-    // Allocations do not record empty folders, so one that a process made may be in the way of a file.
+    // An empty folder that a process made may be in the way of a file.
     const old = lstatSync(full, { throwIfNoEntry: false });
     if (old?.isDirectory()) await remove(full);
     else if (old) unlinkSync(full);
     writeFileSync(full, bytes, { flag: 'wx', mode: executable ? 0o755 : 0o644 });
+    if (mode !== undefined) chmodSync(full, mode | 0o400);
   }
+  // A file that has come since may be in the way of a folder.
+  for (const folder of folders) orUndefined(() => mkdirSync(join(directory, folder), { recursive: true }));
 }
 
-export function workDirectories(root: string): Directories {
+export function workDirectories(given: string): Directories {
+  let real: string | undefined;
+  const root = (): string =>
+    (real ??= (mkdirSync(given, { recursive: true, mode: 0o700 }), realpathSync.native(given)));
   return {
     async create(files) {
-      const directory = join(root, randomUUID());
+      const directory = join(root(), randomUUID());
       mkdirSync(directory, { recursive: true, mode: 0o700 });
       await update(directory, files, []).catch(async (error: unknown) => {
         await remove(directory);
@@ -125,10 +133,12 @@ export function workDirectories(root: string): Directories {
       });
       return directory;
     },
+    named: (name) => folderAt(join(root(), name)),
     read,
+    clear,
     update,
     remove,
-    list: () => (existsSync(root) ? readdirSync(root).map((name) => join(root, name)) : []),
+    list: () => (existsSync(given) ? readdirSync(root()).map((name) => join(root(), name)) : []),
     bootId: () => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim(),
   };
 }

@@ -5,7 +5,14 @@ import { attempt, call, SOCK_SEQPACKET, socketPair, SOL_SOCKET, words } from './
 /** The channel's descriptor number in the launcher. */
 export const CHANNEL = 3;
 
-export type LaunchRequest = Omit<Confinement, 'network'> & { network: boolean };
+export interface LaunchRequest extends Pick<Confinement, 'argv' | 'env' | 'limits'> {
+  cwd: string;
+  /** The paths that Landlock gives, by the access that it gives. */
+  paths: Record<'run' | 'read' | 'write', string[]>;
+  file_bytes: number;
+  network: boolean;
+  brokered: boolean;
+}
 
 /** `confined` carries the seccomp listener. If the channel then closes, the program has started. */
 export type LauncherMessage = { confined: true } | { step: string; reason: string } | { exec_errno: number };

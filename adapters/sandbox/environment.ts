@@ -47,6 +47,8 @@ export const PROCESS_ENV: Record<string, string> = {
   NODE_OPTIONS: '--disable-wasm-trap-handler',
   // Node does not start if this file exists and cannot be read.
   OPENSSL_CONF: '/dev/null',
+  // Otherwise `git status` tries to rewrite the index, which is protected.
+  GIT_OPTIONAL_LOCKS: '0',
   PYTHONDONTWRITEBYTECODE: '1',
   PYTHONNOUSERSITE: '1',
 };

@@ -1,6 +1,18 @@
 // The seccomp allowlist. It blocks what Landlock does not cover, and sends calls that need a decision to the station.
 import { constants } from 'node:os';
-import { AF_INET, AF_INET6, AF_UNIX, O_PATH, SOCK_DGRAM, SOCK_SEQPACKET, SOCK_STREAM, SOL_SOCKET } from './linux.js';
+import {
+  AF_INET,
+  AF_INET6,
+  AF_UNIX,
+  O_ACCMODE,
+  O_CREAT,
+  O_PATH,
+  O_TRUNC,
+  SOCK_DGRAM,
+  SOCK_SEQPACKET,
+  SOCK_STREAM,
+  SOL_SOCKET,
+} from './linux.js';
 import { ARCHITECTURE, numberOf, type Syscall } from './syscalls.js';
 
 const { EPERM, ENOSYS, ENOTTY, ENOTSUP, EACCES } = constants.errno;
@@ -44,7 +56,6 @@ const IOCTLS = [0x541b, 0x5421, 0x5450, 0x5451];
 const PRCTLS = [15, 16, 23, 39];
 /** Every CLONE_NEW*, CLONE_PARENT and CLONE_PTRACE. */
 const FORBIDDEN_CLONES = 0x7e02a000;
-const [O_ACCMODE, O_CREAT, O_TRUNC] = [3, 0x40, 0x200];
 
 const { SIGCONT } = constants.signals;
 
@@ -66,12 +77,29 @@ const NETWORK: Partial<Record<Syscall, Block>> = {
   recvmsg: ASK,
 };
 
+/** Before its third version, Landlock lets a file be truncated by opening it without write access. */
+const unlessTruncating = (flags: number, then: Block): Block =>
+  when(flags, [O_TRUNC, O_TRUNC | O_ACCMODE], fail(EACCES), then, O_TRUNC | O_ACCMODE);
+
+/** Where a directory has a broker, the station sees every call that reads or changes a file by its path. */
+function brokeredRules(landlockAbi: number): Partial<Record<Syscall, Block>> {
+  const open = (flags: number): Block => when(flags, [O_PATH], ALLOW, unlessTruncating(flags, ASK), O_PATH);
+  const asked = 'creat mkdir mkdirat rmdir unlink unlinkat rename renameat symlink symlinkat execve execveat'.split(
+    ' ',
+  );
+  return {
+    ...Object.fromEntries(asked.map((name) => [name, ASK])),
+    open: open(1),
+    openat: open(2),
+    truncate: landlockAbi >= 3 ? ASK : fail(EACCES),
+    renameat2: when(4, [0, 1, 2], ASK, fail(EPERM)),
+  };
+}
+
 function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
-  // Before its third version, Landlock lets a file be truncated by opening it without write access.
-  const change = (flags: number): Block =>
-    when(flags, [O_TRUNC, O_TRUNC | O_ACCMODE], fail(EACCES), ALLOW, O_TRUNC | O_ACCMODE);
   // The station supplies a few files itself, for reading only.
-  const open = (flags: number): Block => when(flags, [0], ASK, change(flags), O_ACCMODE | O_CREAT | O_TRUNC | O_PATH);
+  const open = (flags: number): Block =>
+    when(flags, [0], ASK, unlessTruncating(flags, ALLOW), O_ACCMODE | O_CREAT | O_TRUNC | O_PATH);
   // Only the station may send SIGCONT. One already in flight would resume a process after its stop was confirmed.
   const signal = (number: number): Block => when(number, [SIGCONT], fail(EPERM), when(0, [process.pid], ALLOW, ASK));
   return {
@@ -115,11 +143,15 @@ function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
 }
 
 /** An array of `struct sock_filter`, for the calling process and its descendants. */
-export function filterProgram(landlockAbi: number, network: boolean): Buffer {
+export function filterProgram(
+  landlockAbi: number,
+  { network, brokered }: { network: boolean; brokered: boolean },
+): Buffer {
   const program: Block = [[LOAD, 0, 0, 4], [EQUAL, 1, 0, ARCHITECTURE?.audit ?? 0], ...KILL, [LOAD, 0, 0, 0]];
   // x32 shares x86-64's architecture word, and sets this bit in the number.
   program.push([AT_LEAST, 0, 1, 0x40000000], ...KILL);
-  for (const [name, block] of Object.entries({ ...rules(landlockAbi), ...(network && NETWORK) })) {
+  const blocks = { ...rules(landlockAbi), ...(brokered && brokeredRules(landlockAbi)), ...(network && NETWORK) };
+  for (const [name, block] of Object.entries(blocks)) {
     const number = numberOf(name as Syscall);
     if (number !== null) program.push([EQUAL, 0, block.length, number], ...block);
   }

@@ -8,7 +8,9 @@ const [EXECUTE, WRITE_FILE, READ_FILE, READ_DIR, REMOVE_DIR, REMOVE_FILE] = [1, 
 const [MAKE_DIR, MAKE_REG, REFER, TRUNCATE] = [0x80, 0x100, 0x2000, 0x4000];
 const OF_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE;
 
-export const READ = EXECUTE | READ_FILE | READ_DIR;
+/** The kernel runs only a file that the process may also read. */
+export const RUN = EXECUTE | READ_FILE;
+export const READ = RUN | READ_DIR;
 export const WRITE = READ | WRITE_FILE | REMOVE_DIR | REMOVE_FILE | MAKE_DIR | MAKE_REG | REFER | TRUNCATE;
 
 export function landlockAbi(): number {
@@ -23,6 +25,11 @@ function nodeFiles(): Set<string> {
   return new Set([process.execPath, ...(readFileSync('/proc/self/maps', 'utf8').match(/\/.*\.so[.\d]*$/gm) ?? [])]);
 }
 
+/** What every process may read. */
+export function systemPaths(): string[] {
+  return [...SYSTEM_FOLDERS, ...SYSTEM_FILES, ...nodeFiles(), '/dev/null'].filter(existsSync);
+}
+
 /** A new ruleset already allows reading the system's programs and libraries. */
 export class Ruleset {
   readonly #handled: number;
@@ -33,7 +40,7 @@ export class Ruleset {
     this.#handled = abi >= 5 ? 0xffff : abi >= 3 ? 0x7fff : 0x3fff;
     const attributes = words(this.#handled, abi >= 4 ? 3 : 0, abi >= 6 ? 3 : 0);
     this.#descriptor = call('landlock_create_ruleset', attributes, attributes.length, 0);
-    for (const path of [...SYSTEM_FOLDERS, ...SYSTEM_FILES, ...nodeFiles()].filter(existsSync)) this.allow(path, READ);
+    for (const path of systemPaths()) this.allow(path, READ);
     this.allow('/dev/null', WRITE);
   }
 

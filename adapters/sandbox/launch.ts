@@ -7,14 +7,16 @@ import { fileURLToPath } from 'node:url';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, Confinement } from '../../station/ports.js';
-import { openChannel, receive, send, type LauncherMessage } from './channel.js';
+import { openChannel, receive, send, type LauncherMessage, type LaunchRequest } from './channel.js';
+import { changeHandlers } from './file-changes.js';
+import { givenPaths } from './given-paths.js';
 import { adoptOrphans, killOnClose } from './group.js';
 import { pipe, whenReadable } from './linux.js';
-import { metadataHandlers } from './metadata.js';
+import { OpenWriters } from './open-writers.js';
 import { processHandlers } from './processes.js';
 import { execFailed, stepFailed } from './refusals.js';
 import { openSockets } from './sockets.js';
-import { listenerThread, supervise } from './supervisor.js';
+import { catchUpWithThread, listenerThread, supervise } from './supervisor.js';
 import { ProcessTree, type Exit } from './tree.js';
 import { watchHandlers } from './watches.js';
 
@@ -94,20 +96,24 @@ export class Launch {
   }
 
   /** `supplied` holds the text of each file that the station serves in place of the machine's. */
-  async run(confinement: Confinement, supplied: Map<string, string>): Promise<Omit<Confined, 'home'>> {
+  async run(confinement: Confinement, home: string, supplied: Map<string, string>): Promise<Omit<Confined, 'home'>> {
     this.#child.ref();
     const tree = new ProcessTree(this.#group, this.#exited, this.#kill, confinement.limits);
     const sockets = confinement.network && openSockets(confinement.network);
-    const undo: (() => void)[] = sockets ? [sockets.close] : [];
+    const writers = new OpenWriters();
+    const undo = [...(sockets ? [sockets.close] : []), () => writers.close()];
     try {
+      const { writable, own, readable, ...given } = givenPaths(confinement, home);
       const handlers = {
         ...processHandlers(this.#group, () => tree.mayFork()),
-        ...metadataHandlers(confinement.write),
-        ...watchHandlers(this.#group, [...confinement.read, ...confinement.write]),
+        ...changeHandlers(writable, writers, given.file_bytes),
+        ...watchHandlers(this.#group, own),
         ...sockets?.handlers,
       };
       undo.push(step('the adoption of orphans', adoptOrphans));
-      await this.#handOver(confinement, (listener) => undo.push(supervise(listener, handlers, supplied)));
+      const { argv, env, cwd, limits } = confinement;
+      const request = { argv, env, cwd: cwd.path, limits, network: sockets !== undefined, ...given };
+      await this.#handOver(request, (listener) => undo.push(supervise(listener, handlers, readable, supplied)));
     } catch (error) {
       await this.discard();
       for (const action of undo) action();
@@ -127,15 +133,15 @@ export class Launch {
       stderr: output(errors, ended),
       ended,
       kill: this.#kill,
-      stop: () => tree.stop(),
+      filesOpenForWriting: () => writers.paths(),
+      stop: () => tree.stop().then(catchUpWithThread),
       resume: () => tree.resume(),
       written: () => tree.written,
     };
   }
 
   /** Resolves when the launcher has executed the program, and rejects with its reason if it could not. */
-  #handOver(confinement: Confinement, takeListener: (listener: number) => void): Promise<void> {
-    const { argv, env, cwd, read, write, limits, network } = confinement;
+  #handOver(request: LaunchRequest, takeListener: (listener: number) => void): Promise<void> {
     const channel = this.#ends[3];
     let confined = false;
     const started = (): boolean => {
@@ -143,7 +149,7 @@ export class Launch {
       if (!message && confined) return true;
       if (!message) throw new Error('it exited without giving a reason');
       if ('step' in message) throw stepFailed(message.step, message.reason);
-      if ('exec_errno' in message) throw execFailed(argv[0], message.exec_errno);
+      if ('exec_errno' in message) throw execFailed(request.argv[0], message.exec_errno);
       if (descriptor === undefined) throw new Error('its seccomp listener did not arrive');
       takeListener(descriptor);
       confined = true;
@@ -165,7 +171,7 @@ export class Launch {
       });
       const timer = setTimeout(() => settle(stepFailed('the launcher', 'it did not answer')), LIMITS.launch_ms);
       try {
-        send(channel, { argv, env, cwd, read, write, limits, network: network !== undefined });
+        send(channel, request);
       } catch (error) {
         // A launcher that has already failed has left its reason in the channel.
         if (!/EPIPE|ECONNRESET/.test(messageOf(error))) settle(stepFailed('the launcher', messageOf(error)));

@@ -4,7 +4,7 @@ import { constants } from 'node:os';
 import { LIMITS } from '../../schemas/limits.js';
 import { CHANNEL, receive, send, type LaunchRequest } from './channel.js';
 import { filterProgram } from './filter.js';
-import { landlockAbi, READ, Ruleset, WRITE } from './landlock.js';
+import { landlockAbi, READ, Ruleset, RUN, WRITE } from './landlock.js';
 import { attempt, call, cString, words } from './linux.js';
 
 const [PR_SET_NO_NEW_PRIVS, CAPABILITY_VERSION_3, F_SETFD, CLOSE_RANGE_CLOEXEC] = [38, 0x20080522, 2, 4];
@@ -44,26 +44,30 @@ step('signals', () => {
 });
 step('limits', () => {
   limit(RLIMIT_CORE, 0);
-  limit(RLIMIT_FSIZE, LIMITS.file_bytes);
   limit(RLIMIT_NOFILE, LIMITS.process_descriptors);
 });
-const [closedFilter, networkFilter] = [filterProgram(abi, false), filterProgram(abi, true)];
+const filters = [false, true].map((network) =>
+  [false, true].map((brokered) => filterProgram(abi, { network, brokered })),
+);
 
-const { argv, env, cwd, read, write, limits, network } = receive<LaunchRequest>(CHANNEL)?.message ?? process.exit(0);
+const { argv, env, cwd, paths, limits, file_bytes, network, brokered } =
+  receive<LaunchRequest>(CHANNEL)?.message ?? process.exit(0);
 const list = (texts: string[]): Buffer => words(...texts.map(cString), 0);
 const command = [cString(argv[0]), list(argv), list(Object.entries(env).map((pair) => pair.join('=')))];
 
 step('working directory', () => call('chdir', cString(cwd)));
 step('Landlock', () => {
-  for (const path of read) ruleset.allow(path, READ);
-  for (const path of write) ruleset.allow(path, WRITE);
+  for (const path of paths.run) ruleset.allow(path, RUN);
+  for (const path of paths.read) ruleset.allow(path, READ);
+  for (const path of paths.write) ruleset.allow(path, WRITE);
   ruleset.enforce();
 });
 step('seccomp', () => {
-  const filter = network ? networkFilter : closedFilter;
+  const filter = filters[Number(network)]?.[Number(brokered)] ?? process.exit(1);
   const program = words(filter.length / 8, filter);
   send(CHANNEL, { confined: true }, call('seccomp', SET_MODE_FILTER, NEW_LISTENER | WAIT_KILLABLE_RECV, program));
 });
+step('limits', () => limit(RLIMIT_FSIZE, file_bytes));
 // The memory limit is set last, because the launcher itself may already exceed it.
 step('limits', () => limit(RLIMIT_AS, limits.memory_mib * 2 ** 20));
 send(CHANNEL, { exec_errno: -attempt('execve', ...command) });

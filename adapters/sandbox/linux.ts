@@ -1,10 +1,14 @@
 // System calls, through koffi. Import this only on Linux with a supported architecture.
+import { constants } from 'node:fs';
 import { getSystemErrorName } from 'node:util';
 import koffi from 'koffi';
 import { numberOf, type Syscall } from './syscalls.js';
 
 type Word = number | bigint | Buffer;
 
+/** Some of these differ between architectures. */
+export const { O_WRONLY, O_CREAT, O_EXCL, O_NOCTTY, O_TRUNC, O_DIRECTORY, O_NOFOLLOW } = constants;
+export const O_ACCMODE = 3;
 export const O_CLOEXEC = 0x80000;
 export const O_PATH = 0x200000;
 export const [AF_UNIX, AF_INET, AF_INET6] = [1, 2, 10];

@@ -1,9 +1,10 @@
-// Opens the few files that Landlock cannot give: the made-up ones, and a process's own in /proc. Any other open runs on
-// to Landlock, so a path that is swapped after the station has read it gains nothing.
+// Answers opens for reading: of the made-up files, of a process's own in /proc, and of those that have a broker.
 import { openSync, writeFileSync } from 'node:fs';
-import { withDescriptor, withFile } from './files.js';
-import { call, cString, O_CLOEXEC } from './linux.js';
-import { answerWith, type Handlers, orContinue, type SyscallAnswer, type SyscallRequest } from './request.js';
+import type { FileReads } from './file-reads.js';
+import { withDescriptor, withFile } from '../files.js';
+import { call, cString, O_ACCMODE, O_CREAT, O_TRUNC } from './linux.js';
+import { AT_FDCWD, type Handlers, orContinue, type SyscallAnswer, type SyscallRequest } from './request.js';
+import { numberOf } from './syscalls.js';
 
 const [MFD_CLOEXEC, MFD_ALLOW_SEALING, F_ADD_SEALS, ALL_SEALS] = [1, 2, 1033, 0xf];
 
@@ -29,16 +30,27 @@ function ownPath(request: SyscallRequest, path: string): string | undefined {
   return owner === 'self' || owner === String(id) ? `/proc/${id}${task}/${name}` : undefined;
 }
 
-export function openHandlers(supplied: Map<string, string>): Handlers {
-  function open(request: SyscallRequest, pathAt: number): SyscallAnswer {
-    // This fails unless the call is still blocked, so the process's id has not been reused.
-    const give = (file: number): SyscallAnswer =>
-      answerWith(request.addDescriptor(file, request.integer(pathAt + 1) & O_CLOEXEC));
-    const path = request.text(request.pointer(pathAt));
+/** Whether the call is an open that may change or create its file. */
+export function isChangingOpen(request: SyscallRequest): boolean {
+  const flagsAt = request.number === numberOf('open') ? 1 : request.number === numberOf('openat') ? 2 : undefined;
+  return flagsAt !== undefined && (request.integer(flagsAt) & (O_ACCMODE | O_CREAT | O_TRUNC)) !== 0;
+}
+
+export function readHandlers(supplied: Map<string, string>, reads: FileReads): Handlers {
+  function open(request: SyscallRequest, base: number, pathAt: number): SyscallAnswer {
+    const [path, flags] = [request.name(request.pointer(pathAt)), request.integer(pathAt + 1)];
+    const give = (file: number): SyscallAnswer => request.give(file, flags);
     const text = supplied.get(path);
     if (text !== undefined) return withDescriptor(fileHolding(text), give);
     const own = ownPath(request, path);
-    return own === undefined ? 'continue' : withFile(own, 'r', give);
+    return own === undefined ? reads.open(request, base, path, flags) : withFile(own, 'r', give);
   }
-  return { open: orContinue((request) => open(request, 0)), openat: orContinue((request) => open(request, 1)) };
+  const handlers = {
+    open: (request) => open(request, AT_FDCWD, 0),
+    openat: (request) => open(request, request.integer(0), 1),
+    execve: (request) => reads.execute(request, AT_FDCWD, request.name(request.pointer(0))),
+    execveat: (request) => reads.execute(request, request.integer(0), request.name(request.pointer(1))),
+  } satisfies Handlers;
+  if (reads.strict) return handlers;
+  return Object.fromEntries(Object.entries(handlers).map(([name, handler]) => [name, orContinue(handler)]));
 }

@@ -6,7 +6,7 @@ import { StationError } from '../../schemas/errors.js';
 import { clip } from '../../schemas/text.js';
 import type { Confinement } from '../../station/ports.js';
 import { SYSTEM_FOLDERS } from './environment.js';
-import { withFile } from './files.js';
+import { withFile } from '../files.js';
 
 const { ENOENT, ENOEXEC, EACCES } = constants.errno;
 
@@ -25,12 +25,12 @@ const invalid = (why: string, hint: string): StationError =>
   new StationError('artifact_invalid', `the program cannot be started: ${why}`, { hint });
 
 /** Checks for the problems that execve would not report. */
-export function checkStart({ argv: [program], cwd }: Confinement): void {
+export function checkStart({ argv: [program], cwd: { path: cwd, broker } }: Confinement): void {
   const realCwd = `${realpathSync.native(cwd)}/`;
   const shared = SYSTEM_FOLDERS.find((folder) => realCwd.startsWith(`${folder}/`));
   if (shared)
     throw new StationError('sandbox_unavailable', `${cwd} is under ${shared}, which every confined process may read`, {
-      hint: "move the station's home",
+      hint: broker?.live ? 'work in a folder elsewhere' : "move the station's home",
     });
   if (!existsSync(program)) throw invalid(`${program} does not exist`, 'install it, or correct the path');
   if (/^#!.*\r$/.test(firstLine(program)))

@@ -1,10 +1,9 @@
 // A system call that is blocked until the station answers it.
-import { readFileSync, readlinkSync, readSync, writeSync } from 'node:fs';
+import { readFileSync, readSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
-import { resolve } from 'node:path';
 import { orUndefined } from '../fallible.js';
-import { withFile } from './files.js';
-import { attempt, words } from './linux.js';
+import { withFile } from '../files.js';
+import { attempt, O_CLOEXEC, words } from './linux.js';
 import { numberOf, type Syscall } from './syscalls.js';
 
 const [SEND, ID_VALID, ADD_DESCRIPTOR] = [0xc0182101, 0x40082102, 0x40182103];
@@ -14,7 +13,7 @@ export const AT_FDCWD = -100;
 
 /**
  * The process can change its memory at any time. So a handler that decides by what it has read there must carry out the
- * call itself, or let it run only into a refusal by Landlock.
+ * call itself, or let it run only where Landlock would refuse whatever the handler would.
  */
 export class SyscallRequest {
   /** `notice` is a `struct seccomp_notif`. */
@@ -64,16 +63,12 @@ export class SyscallRequest {
     });
   }
 
-  /** A C string of at most a path's length. */
-  text(address: bigint): string {
+  /** A C string of at most a path's length, one byte to a character. */
+  name(address: bigint): string {
     const bytes = this.read(address, PATH_MAX);
-    return bytes.toString('utf8', 0, bytes.indexOf(0));
-  }
-
-  /** `name` points to a path from the descriptor `base`, or is null for that descriptor's own file. */
-  path(base: number, name: bigint): string {
-    const from = readlinkSync(`/proc/${this.pid}/${base === AT_FDCWD ? 'cwd' : `fd/${base}`}`);
-    return resolve('/', from, name === 0n ? '' : this.text(name));
+    const end = bytes.indexOf(0);
+    // The kernel refuses a path that has no end within this length.
+    return bytes.toString('latin1', 0, end < 0 ? PATH_MAX : end);
   }
 
   /**
@@ -83,6 +78,11 @@ export class SyscallRequest {
   addDescriptor(descriptor: number, flags: number): number {
     const request = words(this.notice.readBigInt64LE(0), BigInt(descriptor) << 32n, BigInt(flags) << 32n);
     return attempt('ioctl', this.listener, ADD_DESCRIPTOR, request);
+  }
+
+  /** Answers an open, whose `flags` these are, with one of the station's descriptors. It fails unless the call is still blocked. */
+  give(descriptor: number, flags: number): SyscallAnswer {
+    return answerWith(this.addDescriptor(descriptor, flags & O_CLOEXEC));
   }
 
   reply(given: SyscallAnswer): void {

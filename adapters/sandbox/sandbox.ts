@@ -1,5 +1,4 @@
 // The native sandbox: each program is started by a launcher that first confines itself.
-import { realpathSync } from 'node:fs';
 import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, Confinement, Directories, Sandbox } from '../../station/ports.js';
@@ -66,11 +65,10 @@ export function openSandbox(
     if (closed) throw new StationError('sandbox_unavailable', 'the station is stopping');
     const certificates = confinement.network && certificatesForProcess();
     const env = { HOME: home, TMPDIR: home, ...certificates?.env, ...confinement.env };
-    const real = (paths: string[]): string[] => paths.map((path) => realpathSync.native(path));
-    const whole = { ...confinement, env, read: real(confinement.read), write: real([...confinement.write, home]) };
     while (spares[0]?.alive === false) void spares.shift()?.discard();
     return (spares.shift() ?? new Launcher()).run(
-      whole,
+      { ...confinement, env },
+      home,
       new Map([...suppliedFiles(home), ...(certificates?.files ?? [])]),
     );
   }
@@ -107,9 +105,11 @@ export function openSandbox(
     async unavailable() {
       if (proven) return undefined;
       const limits = { memory_mib: 64, forks: 0 };
-      return spawn({ argv: ['/bin/sh', '-c', ''], env: {}, cwd: '/', read: [], write: [], limits })
+      const path = await directories.create([]);
+      return spawn({ argv: ['/bin/sh', '-c', ''], env: {}, cwd: { path, writable: false }, read: [], limits })
         .then(({ ended }) => ended)
-        .then(() => undefined, problemOf);
+        .then(() => undefined, problemOf)
+        .finally(() => directories.remove(path));
     },
     async close() {
       closed = true;

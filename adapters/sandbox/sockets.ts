@@ -6,7 +6,7 @@ import { constants } from 'node:os';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Network } from '../../station/ports.js';
 import { serveDns } from './dns.js';
-import { withDescriptor } from './files.js';
+import { withDescriptor } from '../files.js';
 import { AF_INET, O_CLOEXEC, SOCK_SEQPACKET, SOCK_STREAM, socketPair, words } from './linux.js';
 import { type Handlers, orContinue, type SyscallAnswer, type SyscallRequest } from './request.js';
 import { endpointIn, loopbackAddress, MOST_ADDRESS_BYTES } from './socket-address.js';

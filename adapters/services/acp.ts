@@ -96,9 +96,8 @@ export function acpService(
           argv: [program, ...command.slice(1)],
           env: { ...baseEnv, ...env, ...variables },
           // Read-only, so that an agent that writes to disk gets an error instead of silently losing its work.
-          cwd,
-          read: [program, ...read, cwd],
-          write: [],
+          cwd: { path: cwd, writable: false },
+          read: [program, ...read],
           limits: TOOLCHAIN_LIMITS,
           ...(hosts.length > 0 && { network: networkOf(context.name, hosts) }),
         });

@@ -73,9 +73,8 @@ export function toolchainService(sandbox: Sandbox, baseEnv: Record<string, strin
     const process = await sandbox.spawn({
       argv: [program, ...settings.command.slice(1)],
       env: { ...baseEnv, ...settings.env },
-      cwd: directory.path,
-      read: [program, ...settings.read, directory.path],
-      write: directory.writable ? [directory.path] : [],
+      cwd: directory,
+      read: [program, ...settings.read],
       limits,
     });
     return answerOf(process, limits.timeout_ms, signal);

@@ -14,6 +14,7 @@ import { defineActionCommands } from './station/actions.js';
 import { defineMcpCommands } from './station/mcp.js';
 import { defineReconcileCommands } from './station/reconcile.js';
 import { defineServeCommand } from './station/serve.js';
+import { defineUndoCommand } from './station/undo.js';
 import { defineUpkeepCommands } from './station/upkeep.js';
 
 function fail(error: Problem): void {
@@ -39,6 +40,7 @@ defineInvokeCommand(program);
 defineMcpCommands(program);
 defineRunCommands(program);
 defineActionCommands(program);
+defineUndoCommand(program);
 defineAllocationCommands(program);
 defineUpkeepCommands(program);
 defineDemoCommand(program.commandsGroup('To learn:'));

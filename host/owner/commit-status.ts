@@ -71,6 +71,11 @@ export class CommitStatusReporter {
     return setting;
   }
 
+  tokenFile(): string | undefined {
+    const setting = this.#setting.get();
+    return setting && 'token_file' in setting ? setting.token_file : undefined;
+  }
+
   unset(): void {
     this.#setting.clear();
   }

@@ -24,6 +24,14 @@ const CUTOFF = '(SELECT cutoff FROM terms)';
 
 const UNENDED_RUN = `state IN ('running', 'paused')`;
 
+const OLD_INVOCATION = `state != 'running' AND coalesce(ended_at, started_at) <= ${CUTOFF}`;
+
+/** What a call changed in a live folder is kept as long as the call's record. */
+const keptForUndo = (
+  side: 'before' | 'after',
+): string => `EXISTS (SELECT 1 FROM live_changes JOIN invocations ON id = invocation
+  WHERE ${side}_sha256 = contents.sha256 AND NOT (${OLD_INVOCATION}))`;
+
 const NEEDED_ARTIFACTS = `
   SELECT sha256 FROM generations JOIN serving USING (plugin, generation)
   UNION SELECT sha256 FROM generations JOIN predecessors USING (plugin, generation)
@@ -37,7 +45,7 @@ const GARBAGE: Record<string, Garbage> = {
     table: 'invocations',
     key: 'rowid',
     bytes: 'octet_length(input) + coalesce(octet_length(output), 0)',
-    where: `state != 'running' AND coalesce(ended_at, started_at) <= ${CUTOFF}`,
+    where: OLD_INVOCATION,
   },
   runs: {
     table: 'runs',
@@ -68,8 +76,8 @@ const GARBAGE: Record<string, Garbage> = {
     table: 'contents',
     key: 'sha256',
     bytes: 'length(bytes)',
-    where:
-      'NOT EXISTS (SELECT 1 FROM base_files JOIN allocations USING (base) WHERE base_files.sha256 = contents.sha256)',
+    where: `NOT EXISTS (SELECT 1 FROM base_files JOIN allocations USING (base) WHERE base_files.sha256 = contents.sha256)
+      AND NOT ${keptForUndo('before')} AND NOT ${keptForUndo('after')}`,
   },
 };
 

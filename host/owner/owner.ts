@@ -11,6 +11,7 @@ import { type Following, type Home, requireFollowing } from '../home/home.js';
 import { openPorts, type OpenPorts } from '../ports.js';
 import { ClientRequests } from './client-requests.js';
 import { CommitStatusReporter } from './commit-status.js';
+import { liveFoldersOf } from './live-folders.js';
 import type { HomeLock } from './lock.js';
 import { Passes } from './passes.js';
 import { Tokens } from './tokens.js';
@@ -58,7 +59,12 @@ export class Owner {
       ports: this.#ports,
       forge: () => this.commitStatus.forge(),
     });
-    this.station = new Station(lock.store, { ...this.#ports, services: { ...this.#ports.services, builder } });
+    const services = { ...this.#ports.services, builder };
+    this.station = new Station(lock.store, {
+      ...this.#ports,
+      services,
+      liveFolders: liveFoldersOf(home, this.following),
+    });
     this.ledger = new Ledger(lock.store);
     this.actions = new OperatorActions(this.station, this.ledger, (action) => this.events.emit('action', action));
     this.tokens = new Tokens(lock.store);
@@ -67,6 +73,11 @@ export class Owner {
     );
     this.events.on('pass', (report) => this.commitStatus.report(report));
     this.events.on('pass', () => this.#ports.servers.tidy((digest) => this.station.registry.servesArtifact(digest)));
+    const remotes = [this.following, this.following.status_remote];
+    this.station.secretFiles.add([
+      ...remotes.flatMap((one) => [one?.token_file, one?.ssh_key]),
+      this.commitStatus.tokenFile(),
+    ]);
     this.station.recover();
   }
 
@@ -77,7 +88,7 @@ export class Owner {
 
   async close(): Promise<void> {
     await this.passes.between(() => this.#ports.close());
-    await this.station.materializations.recovered;
+    await this.station.recovered;
     await this.commitStatus.settled();
     this.lock.release();
   }

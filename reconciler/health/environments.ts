@@ -32,8 +32,8 @@ function withoutChange(
   const settings = undone((one) => one?.agent);
   const agent = now.agent && settings && { ...settings, model: now.agent.model };
   const running = { ...now, agent, model_document: agent && now.model_document };
-  const tools = undone((one) => one?.tools);
-  return narrowEnvironment({ ...running, plugins, config: Object.fromEntries(sections), tools }, [now]);
+  const [tools, workspace] = [undone((one) => one?.tools), undone((one) => one?.workspace)];
+  return narrowEnvironment({ ...running, plugins, config: Object.fromEntries(sections), tools, workspace }, [now]);
 }
 
 /** The environment after the rollback. `moving` has each plugin that goes back, as undefined if it is removed. */

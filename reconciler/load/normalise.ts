@@ -4,6 +4,7 @@ import type { Contract, Document, Manifest } from '../../schemas/documents.js';
 import { problemOf } from '../../schemas/errors.js';
 import { KINDS } from './kinds.js';
 import { isWithin, repositoryPath } from './paths.js';
+import { patternFaults } from './patterns.js';
 import { normaliseService } from './services.js';
 import { normaliseStation } from './station.js';
 import { choiceHint, type Fault, shown } from './violations.js';
@@ -87,6 +88,8 @@ export function normalise(document: Document, origin: DocumentLocation): Fault[]
       ];
     case 'Service':
       return normaliseService(document);
+    case 'Environment':
+      return patternFaults(document);
     case 'Verifier':
       return normalisePin(document, 'artifact', origin.root);
     case 'CapabilityContract':

@@ -5,6 +5,7 @@ import type { Station } from '../../station/station.js';
 import { bareDecision, environmentDecision } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
 import type { GrantsRead } from '../load/config.js';
+import { secretFilesIn } from '../load/secret-files.js';
 import { environmentSubject, pluginSubject } from '../plan/subject.js';
 import { narrowEnvironments } from './environments.js';
 import { narrowGrants } from './grants.js';
@@ -60,6 +61,7 @@ export function narrowAuthority(
   { inUse = grantsInUse(deps), drift }: { inUse?: Grant[]; drift?: string } = {},
 ): void {
   const { registry, environments } = deps.station;
+  deps.station.secretFiles.add(secretFilesIn(given));
   const narrower = narrowEnvironments(given.environments, [...environments.all().values()]);
   store(deps, narrowGrants(given, inUse, registry), narrower, commit, drift);
 }
@@ -75,6 +77,7 @@ export function narrowBehindHold(deps: NarrowingDeps, parent: GrantsRead, given:
   const changed = <Item>(items: Item[], narrow: (item: Item) => Item): Item[] =>
     items.map(narrow).filter((item, index) => item !== items[index]);
   station.store.transaction(() => {
+    station.secretFiles.add(secretFilesIn(given));
     ledger.withheld.set({ ...ledger.withheld.get(), [commit]: narrowings });
     const grants = changed(inUse, (grant) => grantAfter(grant, [narrowings], station.registry));
     const environments = changed([...station.environments.all().values()], (one) =>

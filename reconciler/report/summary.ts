@@ -1,6 +1,8 @@
 // One line for each thing that happened, for logs and commit messages.
 import { short } from '../../schemas/digest.js';
+import type { Environment } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
+import { isLive } from '../../schemas/workspace-policy.js';
 import { label } from '../../station/registry/admission.js';
 import {
   attributed,
@@ -23,10 +25,20 @@ export function summarizeDecision(decision: Decision): string {
   return 'environment' in decision ? `${name} ${environmentOutcome(decision)}` : pluginOutcome(decision);
 }
 
+function environmentLoss(before: Environment | null, after: Environment): string {
+  const toolsOf = (one: Environment | null): unknown => [one?.withdrawn ?? null, one?.only ?? null, one?.tools ?? null];
+  const files =
+    before && isLive(before) && !isLive(after) ? 'no longer works in live folders' : 'hides or protects more files';
+  return [
+    ...(same(toolsOf(before), toolsOf(after)) ? [] : ['offers fewer tools']),
+    ...(same(before?.narrower_workspaces, after.narrower_workspaces) ? [] : [files]),
+  ].join(', and ');
+}
+
 function environmentOutcome({ action, outcome, environment: { before, after } }: EnvironmentDecision): string {
   if (outcome === 'withdrawn') return after ? 'is ready again' : 'is no longer asked for';
   if (!after) return 'was removed';
-  if (action === 'narrow') return 'offers fewer tools';
+  if (action === 'narrow') return environmentLoss(before, after);
   if (action === 'undo') return 'offers no tools, since a tool gate could not stay as it was through a health rollback';
   return same(after.plugins, before?.plugins)
     ? 'has new settings'

@@ -8,6 +8,7 @@ import type { Config } from '../load/config.js';
 import { GRANT_RULES } from '../narrow/fields.js';
 import { type Difference, differences, type Impact, type Rules, shown } from '../plan/difference.js';
 import { type Judges, judgesOf, requiredVerifiers } from '../plan/judges.js';
+import { workspaceDifferences } from './workspace.js';
 
 export interface Finding extends Difference {
   /** `plugin notes`, `service github`, `station`. */
@@ -133,7 +134,12 @@ function kindFindings(name: string, before: Config | undefined, after: Config): 
     const holders = [...after.grants.values()].filter(({ services }) => name === 'services' && services.includes(id));
     const held = holders.length > 0 ? ` (held by ${holders.map(({ plugin }) => plugin).join(', ')})` : '';
     const subject = `${noun} ${id}${held}`;
-    const content = (side: object | undefined): object => ({ ...side, id: undefined, plugin: undefined });
+    const content = (side: object | undefined): object => ({
+      ...side,
+      id: undefined,
+      plugin: undefined,
+      workspace: undefined,
+    });
     if ((was && now) || name === 'suites') return about(subject, differences(rules, content(was), content(now)));
     const text = now
       ? `new, ${show?.(now as never) ?? shown({ ...content(now), kind: undefined, api_version: undefined })}`
@@ -175,6 +181,9 @@ export function authorityChanges(
       ...about('station', differences(STATION, was, now)),
       ...keysOf(before?.grants, after.grants).flatMap((id) => grantFindings(id, before, after)),
       ...ofKinds(false),
+      ...keysOf(before?.environments, after.environments).flatMap((id) =>
+        about(`environment ${id}`, workspaceDifferences(before?.environments.get(id), after.environments.get(id))),
+      ),
     ]),
     judges: inOrder([
       ...ofKinds(true),

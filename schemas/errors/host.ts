@@ -66,7 +66,7 @@ export const HOST_ERRORS = {
   apply_refused: [
     'no',
     'A change cannot be applied safely to the directory.',
-    'put those files back or move them aside, or remove them from the allocation; then apply again',
+    'apply the other paths with `station allocation apply NAME PATH...`; for these, undo the edit in the directory, or run `station allocation drop NAME PATH...`',
   ],
   backup_failed: [
     'no',

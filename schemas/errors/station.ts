@@ -70,13 +70,43 @@ export const STATION_ERRORS = {
   request_invalid: ['no', 'The request to a service is malformed.', 'see the docs of the service for what it takes'],
   path_invalid: [
     'no',
-    'A workspace path is malformed or leaves the allocation.',
+    'A workspace path is malformed or leaves the workspace.',
     'use a relative path with / between its parts and no ..',
   ],
   path_conflict: ['no', 'A path would be both a file and a folder.', 'remove the existing file or folder first'],
-  file_missing: ['no', 'The allocation has no such file.', 'list the workspace to see what it holds'],
+  file_missing: ['no', 'The workspace has no such file.', 'list the workspace to see what it holds'],
   file_not_text: ['no', 'The file is not UTF-8 text.', 'only text can pass through read'],
   file_too_large: ['no', 'A workspace file is over the size limit.', 'split the file, or leave it out'],
+  path_hidden: [
+    'no',
+    'The environment hides this file from its tools.',
+    'if the tools need it, add "!NAME" to workspace.hide in the environment',
+  ],
+  path_protected: [
+    'no',
+    'The environment protects this file, so its tools cannot make, change, move or remove it.',
+    'if the tools need to, add "!NAME" to workspace.protect in the environment',
+  ],
+  tool_read_only: [
+    'no',
+    'A tool that is pinned as read-only tried to change the workspace.',
+    'tell the author of the server, whose readOnlyHint is wrong',
+  ],
+  change_not_undoable: [
+    'no',
+    'A change to a live folder was refused, because `station undo` could not put it back.',
+    'make this change yourself',
+  ],
+  file_operation_failed: [
+    'no',
+    'The file system refused an operation that the station allowed.',
+    'the message gives its reason',
+  ],
+  undo_refused: [
+    'no',
+    'Some files were not put back, since they have changed since the call or something is in their way.',
+    '`station log ID` shows what the call changed; --force puts them back and loses the later edits',
+  ],
   allocation_fenced: [
     'no',
     'The files that a process wrote could not be saved to the allocation. It is unchanged, and refuses calls until it is recovered.',

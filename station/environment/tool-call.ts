@@ -8,6 +8,7 @@ import { violationText } from '../../schemas/violation.js';
 import type { Invocation } from '../invoke/records.js';
 import type { ClientChannel } from '../ports.js';
 import type { Station } from '../station.js';
+import type { WorkspaceRequest } from '../workspace/workspaces.js';
 import type { WaitingCall } from './approvals.js';
 import type { Live, LiveMember } from './environments.js';
 import type { BoundCommand, Tool } from './resolve.js';
@@ -17,6 +18,8 @@ export interface ToolCallContext {
   station: Station;
   live: Live;
   allocation: string;
+  /** The caller's folder, in which the calls work if the environment is live. */
+  folder?: string;
   caller: string;
   signal: AbortSignal;
   /** Resolves the environment again, as it is now. */
@@ -49,16 +52,19 @@ const DECISIONS: Ruling['decision'][] = ['allow', 'result', 'wait', 'block'];
 /** Clients make these requests unasked, at start-up or at each key, so no operator is asked to approve them. */
 const UNATTENDED: ServerMethod[] = ['resources/list', 'resources/templates/list', 'completion/complete'];
 
+function workspaceRequest({ allocation, folder, live }: ToolCallContext): WorkspaceRequest {
+  return { allocation, folder, environment: live.environment };
+}
+
 export async function invokeBound(
   callContext: ToolCallContext,
   { member, command }: BoundCommand<LiveMember>,
   input: Json,
   client?: ClientChannel,
 ): Promise<Invocation> {
-  const { station, allocation, caller, signal } = callContext;
-  const invocation = await (
-    await station.invoker.begin({ command, input, allocation, caller, signal, client }, member)
-  ).ended;
+  const { station, caller, signal } = callContext;
+  const request = { command, input, caller, signal, client, ...workspaceRequest(callContext) };
+  const invocation = await (await station.invoker.begin(request, member)).ended;
   callContext.onInvocation(invocation);
   return invocation;
 }
@@ -133,7 +139,7 @@ export function usableTool({ station, live }: ToolCallContext, name: string, met
 
 /** A call may wait long, for an approval or a cold replacement. After each wait it meets the gates and the tool that serve by then. */
 async function gated(given: ToolCallContext, { name, method }: Tool<LiveMember>, input: Json): Promise<ToolResult> {
-  const { station, allocation, caller, signal } = given;
+  const { station, caller, signal } = given;
   const approved = new Set<string>();
   for (let callContext = given; ; callContext = { ...given, live: await given.refresh() }) {
     const rulings = await rulingsOn(callContext, name, input);
@@ -143,6 +149,7 @@ async function gated(given: ToolCallContext, { name, method }: Tool<LiveMember>,
       if (UNATTENDED.includes(method))
         throw new StationError('tool_blocked', `${gate} would have ${name} wait for approval, which a list cannot`);
       const environment = callContext.live.environment.id;
+      const allocation = station.workspaces.nameOf(workspaceRequest(callContext));
       const call = { environment, tool: name, input, allocation, caller, gate, reason };
       await station.approvals.wait(call, signal, (waiting) => given.onWait(waiting));
       for (const { key } of waits) approved.add(key);

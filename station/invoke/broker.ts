@@ -1,4 +1,4 @@
-// K3. Every effect passes one broker, bound to its invocation's allocation. It checks the request and the
+// K3. Every effect passes one broker, bound to its invocation's workspace. It checks the request and the
 // current grant each time, and charges the call and byte budgets.
 import { isUtf8 } from 'node:buffer';
 import type { Capability } from '../../schemas/documents.js';
@@ -8,21 +8,11 @@ import { type CallLimits, LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import { type CallEnd, parseJson } from '../execute.js';
 import type { Directory, Effect, EffectAnswer } from '../ports.js';
-import type { Capture } from '../workspace/capture.js';
-import type { KeptCopy } from '../workspace/kept-copy.js';
-import type { DirectoryAccess, Materializations } from '../workspace/materializations.js';
-import type { Workspace } from '../workspace/workspace.js';
+import type { Access, FileEffects, ProcessCall } from '../workspace/call-workspace.js';
+import type { BoundWorkspace } from '../workspace/workspaces.js';
 import type { Authority } from './authority.js';
-
-export interface EffectRecord {
-  number: number;
-  kind: Effect['kind'];
-  /** The path or prefix, or the service and a few words on the request. */
-  target: string;
-  bytes: number;
-  /** `started` stays only where the station died before the service answered. */
-  outcome: 'started' | 'done' | Code;
-}
+import { type EffectRecord, Effects, type Journal } from './effects.js';
+import { FileUses } from './file-uses.js';
 
 /** An effect that lasts, such as a connection. Neither method throws. */
 export interface OpenEffect {
@@ -30,21 +20,11 @@ export interface OpenEffect {
   end(failure?: Code): void;
 }
 
-/** Where effects are written down. */
-export interface Journal {
-  /** For what changes nothing: it may wait in memory until the next `commit` or the end of the call. */
-  note(effect: EffectRecord): void;
-  /** Durable on return, in one transaction with `change`. */
-  commit(effects: EffectRecord[], change?: () => void): void;
-}
-
-/** For a call that leaves no record of its own. */
-export const NO_JOURNAL: Journal = { note: () => {}, commit: (_effects, change) => change?.() };
-
-/** The one allocation that a call can reach. */
-export interface Files {
-  workspace: Workspace;
-  materializations: Materializations;
+/** The one workspace that a call can reach. */
+export interface Files extends BoundWorkspace {
+  invocation: string;
+  /** Whether the call's tool is pinned as read-only. */
+  read_only: boolean;
 }
 
 type FileEffect = Exclude<Effect, { kind: 'call' }>;
@@ -69,17 +49,19 @@ export class Broker {
   readonly #serving = new Map<AbortController, Promise<unknown>>();
   /** Checks on authority that a process or service is still using, and will not ask the broker for again. */
   readonly #checks = new Set<() => void>();
+  readonly #effects: Effects;
+  readonly #uses: FileUses;
   #directory: Directory | undefined;
-  #effects = 0;
-  #calls = 0;
-  #bytes = 0;
 
   constructor(
     private readonly authority: Authority,
-    private readonly limits: CallLimits,
+    limits: CallLimits,
     private readonly files: Files | null,
     private readonly journal: Journal,
-  ) {}
+  ) {
+    this.#effects = new Effects(journal, limits, (error) => this.end(error));
+    this.#uses = new FileUses(this.#effects);
+  }
 
   /** The call must stop when this aborts. */
   get signal(): AbortSignal {
@@ -127,34 +109,56 @@ export class Broker {
     await Promise.allSettled(this.#serving.values());
   }
 
-  /** K5. Gives a process a copy of the allocation as a directory. A service that it calls works in the same copy. */
-  async inDirectory<Result>(signal: AbortSignal, work: (directory: Directory) => Promise<Result>): Promise<Result> {
-    if (this.#directory) return work(this.#directory);
-    const { workspace, materializations } = this.#requireFiles();
-    return this.#withAccess(signal, (access) =>
-      materializations.withCopy(workspace, access, (directory) =>
-        work((this.#directory = directory)).finally(() => (this.#directory = undefined)),
-      ),
-    );
+  get access(): Access {
+    return { read: this.authority.holds('workspace-read'), write: this.authority.holds('workspace-write') };
   }
 
-  /** As `inDirectory`, for an MCP server, which keeps its copy between calls. */
-  async inKeptCopy<Result>(copy: KeptCopy, work: (directory: Directory) => Promise<Result>): Promise<Result> {
-    const { workspace, materializations } = this.#requireFiles();
-    return this.#withAccess(this.signal, (access) => materializations.withKeptCopy(workspace, copy, access, work));
+  /** K5. Gives a process the workspace as a directory, for this call alone. A service that it calls works in the same one. */
+  async inDirectory<Result>(signal: AbortSignal, work: (directory: Directory) => Promise<Result>): Promise<Result> {
+    if (this.#directory) return work(this.#directory);
+    const opened = this.#requireFiles().workspace.openDirectory(this.access, true);
+    try {
+      return await this.withFileAccess(signal, (call) =>
+        opened.use(call, () => work((this.#directory = opened.directory)).finally(() => (this.#directory = undefined))),
+      );
+    } finally {
+      await opened.release();
+    }
+  }
+
+  /** For work in which a process has files. It cannot give them back, so the call ends if it loses any of its access. */
+  withFileAccess<Result>(signal: AbortSignal, work: (call: ProcessCall) => Promise<Result>): Promise<Result> {
+    const { invocation, read_only } = this.#requireFiles();
+    const held = [NEEDS.read, NEEDS.write].filter((capability) => this.authority.holds(capability));
+    const effects = this.#effects;
+    const call: ProcessCall = {
+      invocation,
+      signal,
+      read_only,
+      requireWrite: () => this.#requireAccess('workspace-write'),
+      note: (use, outcome) => this.#uses.note(use, outcome),
+      journalFor: (uses, outcome) => effects.journalFor(() => uses.map((use) => this.#uses.lineFor(use, outcome))),
+      maxBytes: () => effects.bytesLeft,
+      charge: (bytes) => effects.charge(bytes),
+      fail: (error) => this.end(StationError.from(problemOf(error))),
+    };
+    return this.whileChecking(
+      () => this.#requireAccess(...held),
+      () => work(call),
+    );
   }
 
   /** Starts an effect that the broker does not carry out itself. Undefined if the call may have no more effects. */
   begin(target: string): OpenEffect | undefined {
     const record = this.#attempt(() => {
-      this.#count();
-      const started = this.#record('call', target, 0);
+      this.#effects.count();
+      const started = this.#effects.next('call', target);
       this.journal.commit([{ ...started, outcome: 'started' }]);
       return started;
     });
     if (!record) return undefined;
     return {
-      charge: (bytes) => this.#attempt(() => this.#charge(record, bytes)),
+      charge: (bytes) => this.#attempt(() => this.#effects.charge(bytes, record)),
       end: (failure) => {
         const cut = this.signal.aborted ? problemOf(this.signal.reason).code : undefined;
         this.journal.note({ ...record, outcome: failure ?? cut ?? 'done' });
@@ -165,8 +169,8 @@ export class Broker {
   /** Records an effect that a process attempted and was refused. */
   noteRefusal(target: string, outcome: Code): void {
     this.#attempt(() => {
-      this.#count();
-      this.journal.note({ ...this.#record('call', target, 0), outcome });
+      this.#effects.count();
+      this.journal.note({ ...this.#effects.next('call', target), outcome });
     });
   }
 
@@ -180,35 +184,22 @@ export class Broker {
     }
   }
 
-  #withAccess<Result>(signal: AbortSignal, work: (access: DirectoryAccess) => Promise<Result>): Promise<Result> {
-    const held = (['workspace-read', 'workspace-write'] as const).filter((capability) =>
-      this.authority.holds(capability),
-    );
-    const access = {
-      read: held.includes('workspace-read'),
-      write: held.includes('workspace-write'),
-      signal,
-      maxBytes: () => this.limits.bytes - this.#bytes,
-      commit: (changes: Capture, apply: () => void) => this.journal.commit(this.#recordsOf(changes), apply),
-    };
-    return this.whileChecking(
-      () => this.authority.require(...held),
-      () => work(access),
-    );
+  #requireAccess(...capabilities: Capability[]): void {
+    this.authority.require(...capabilities);
+    const narrowed = capabilities.length > 0 && this.#requireFiles().narrowed();
+    if (narrowed) throw narrowed;
   }
 
   readonly perform = async (effect: Effect): Promise<EffectAnswer> => {
     this.signal.throwIfAborted();
-    const record = this.#record(effect.kind, targetOf(effect), 0);
+    const record = this.#effects.next(effect.kind, targetOf(effect));
     try {
-      this.#count();
+      this.#effects.count();
       if (effect.kind === 'call') return await this.#call(effect, record);
-      const { workspace, materializations } = this.#requireFiles();
-      return await materializations.inTurn(workspace.name, this.signal, () => {
+      return await this.#requireFiles().workspace.withFiles(this.signal, (files) => {
         this.signal.throwIfAborted();
-        this.authority.require(NEEDS[effect.kind]);
-        materializations.requireUnfenced(workspace.name);
-        return this.#touch(workspace, effect, record);
+        this.#requireAccess(NEEDS[effect.kind]);
+        return this.#touch(files, effect, record);
       });
     } catch (error) {
       const found = problemOf(error);
@@ -219,29 +210,30 @@ export class Broker {
     }
   };
 
-  #touch(workspace: Workspace, effect: FileEffect, record: EffectRecord): EffectAnswer {
+  async #touch(files: FileEffects, effect: FileEffect, record: EffectRecord): Promise<EffectAnswer> {
+    const journal = this.#effects.journalFor(() => [record]);
     switch (effect.kind) {
       case 'read': {
-        const bytes = workspace.read(effect.path);
-        this.#charge(record, bytes.length);
+        const bytes = files.read(effect.path);
+        this.#effects.charge(bytes.length, record);
         if (!isUtf8(bytes)) throw new StationError('file_not_text', `${effect.path} is not UTF-8 text`);
         this.journal.note(record);
         return bytes.toString();
       }
       case 'list': {
-        const paths = workspace.list(effect.prefix);
-        this.#charge(record, Buffer.byteLength(paths.join('')));
+        const paths = await files.list(effect.prefix);
+        this.#effects.charge(Buffer.byteLength(paths.join('')), record);
         this.journal.note(record);
         return paths;
       }
       case 'write': {
         const bytes = Buffer.from(effect.text);
-        this.#charge(record, bytes.length);
-        this.journal.commit([record], () => workspace.write(effect.path, bytes));
+        this.#effects.charge(bytes.length, record);
+        await files.write(effect.path, bytes, journal);
         return null;
       }
       case 'remove':
-        this.journal.commit([record], () => workspace.remove(effect.path));
+        await files.remove(effect.path, journal);
         return null;
     }
   }
@@ -249,7 +241,7 @@ export class Broker {
   async #call({ request }: Extract<Effect, { kind: 'call' }>, record: EffectRecord): Promise<string> {
     const name = record.target;
     const service = this.authority.service(name);
-    this.#charge(record, Buffer.byteLength(request));
+    this.#effects.charge(Buffer.byteLength(request), record);
     const parsed = parseJson(request, 'request_invalid', `the request to ${name}`);
     record.target = clip(`${name} ${service.summary(parsed)}`.trim(), LIMITS.path_bytes);
     this.journal.commit([{ ...record, outcome: 'started' }]);
@@ -266,7 +258,7 @@ export class Broker {
     const context = {
       name,
       signal,
-      max_bytes: this.limits.bytes - this.#bytes,
+      max_bytes: this.#effects.bytesLeft,
       checkSettings(check: (settings: unknown) => void) {
         settingsCheck = check;
         recheck();
@@ -284,7 +276,7 @@ export class Broker {
         .finally(() => this.#serving.delete(stop)),
     );
     const answer = stringifyExact(await answered.finally(() => this.signal.removeEventListener('abort', onEnd)));
-    this.#charge(record, Buffer.byteLength(answer));
+    this.#effects.charge(Buffer.byteLength(answer), record);
     this.journal.note(record);
     return answer;
   }
@@ -299,36 +291,5 @@ export class Broker {
   #requireFiles(): Files {
     if (!this.files) throw new StationError('capability_denied', 'this call has no workspace');
     return this.files;
-  }
-
-  #record(kind: Effect['kind'], target: string, bytes: number): EffectRecord {
-    return { number: ++this.#effects, kind, target: clip(target, LIMITS.path_bytes), bytes, outcome: 'done' };
-  }
-
-  #recordsOf({ written, removed }: Capture): EffectRecord[] {
-    for (const { bytes } of written) this.#bytes += bytes.length;
-    return [
-      ...removed.map((path) => this.#record('remove', path, 0)),
-      ...written.map(({ path, bytes }) => this.#record('write', path, bytes.length)),
-    ];
-  }
-
-  #count(): void {
-    if (++this.#calls > this.limits.host_calls)
-      this.#exhausted(`the call made more than ${this.limits.host_calls} effects`);
-  }
-
-  #charge(record: EffectRecord, bytes: number): void {
-    record.bytes += bytes;
-    this.#bytes += bytes;
-    if (this.#bytes > this.limits.bytes)
-      this.#exhausted(`the call's effects moved more than ${this.limits.bytes} bytes`);
-  }
-
-  /** A spent budget ends the call, or a plugin could fill the record with refusals. */
-  #exhausted(message: string): never {
-    const error = new StationError('budget_exhausted', message);
-    this.end(error);
-    throw error;
   }
 }

@@ -5,7 +5,8 @@ import { type Problem, problemOf, StationError } from '../../schemas/errors.js';
 import { limitsFor } from '../../schemas/limits.js';
 import type { ServerListing } from '../../schemas/server.js';
 import { authorityOf } from './authority.js';
-import { Broker, NO_JOURNAL } from './broker.js';
+import { Broker } from './broker.js';
+import { NO_JOURNAL } from './effects.js';
 import { type LogKeeper, withLogKept } from './server-logs.js';
 import type { ServerNetwork } from './server-network.js';
 import { clientFeaturesOf, placeholderSecret, scrubberOf, secretsOf, type ServerManifest } from './server-start.js';
@@ -44,7 +45,11 @@ export async function listServer(
   };
 
   async function list(): Promise<ServerListing> {
-    const places = { workspace: { path, writable: false }, state, network: network.forProcess(services) };
+    const places = {
+      workspace: { path, writable: false },
+      state: { path: state, writable: true },
+      network: network.forProcess(services),
+    };
     const features = clientFeaturesOf(manifest);
     const server = await servers.start({ artifact, run, secrets, scrub, limits, features, ...places });
     try {

@@ -1,28 +1,27 @@
 // K2. An invocation is bound to generation, digest, policy revision, allocation, config commit and caller.
 import { randomUUID } from 'node:crypto';
-import type { Grant, Manifest } from '../../schemas/documents.js';
+import type { Grant } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import { mapping } from '../../schemas/guards.js';
 import { type Json, nestsDeeper, same } from '../../schemas/json.js';
 import { isProcess, LIMITS, limitsFor } from '../../schemas/limits.js';
-import { serverCommands, variablesIn } from '../../schemas/server.js';
 import { type CallEnd, execute } from '../execute.js';
 import type { Call, ClientChannel, Directory, Lane, ServerRequest } from '../ports.js';
 import { label } from '../registry/admission.js';
 import type { Serving } from '../registry/registry.js';
 import { revokedProblem } from '../registry/revocations.js';
 import type { Station } from '../station.js';
+import type { BoundWorkspace, WorkspaceRequest } from '../workspace/workspaces.js';
 import { authorityOf, type PluginAuthority } from './authority.js';
 import { Broker } from './broker.js';
 import type { Invocation } from './records.js';
 import { NO_CLIENT } from './server-channel.js';
-import { asServer, secretsOf } from './server-start.js';
+import { secretsOf, type ServerFacts, serverFacts } from './server-start.js';
 
-export interface InvokeRequest {
+export interface InvokeRequest extends WorkspaceRequest {
   command: string;
   input: Json;
-  allocation: string;
   caller: string;
   /** Aborting it cancels the call. */
   signal?: AbortSignal;
@@ -51,8 +50,8 @@ function inputText(input: Json): string {
 }
 
 /** The input of a tool or a prompt is its arguments. That of any other command is the request's parameters. */
-function serverRequest(manifest: Manifest, command: string, input: Json): ServerRequest {
-  const found = serverCommands(manifest).find((one) => one.command === command);
+function serverRequest({ manifest, commands }: ServerFacts, command: string, input: Json): ServerRequest {
+  const found = commands.get(command);
   if (!found) throw new StationError('command_unknown', `${manifest.id} pins nothing for the command ${command}`);
   if (!mapping(input)) throw new StationError('input_invalid', `the input of ${command} must be an object`);
   const { name } = found.tool ?? found.prompt ?? {};
@@ -61,12 +60,13 @@ function serverRequest(manifest: Manifest, command: string, input: Json): Server
 
 function newInvocation(
   { manifest, generation, policy_revision, commit }: Binding,
-  { command, allocation, caller }: InvokeRequest,
+  { command, caller }: InvokeRequest,
+  { id, allocation }: Pick<Invocation, 'id' | 'allocation'>,
 ): Invocation {
   const code = { plugin: manifest.id, generation, sha256: manifest.sha256, policy_revision };
   const times = { started_at: new Date().toISOString(), ended_at: null };
   const unfinished = { fuel: null, error: null, output: null };
-  return { id: randomUUID(), state: 'running', command, ...code, allocation, commit, caller, ...times, ...unfinished };
+  return { id, state: 'running', command, ...code, allocation, commit, caller, ...times, ...unfinished };
 }
 
 export class Invoker {
@@ -121,19 +121,22 @@ export class Invoker {
 
   /** Records a call on `binding`, and sets it going. */
   start(binding: Binding, request: InvokeRequest, lane: Lane): Started {
-    const { registry, artifacts, allocations, materializations, records, leases, runtimes, services } = this.deps;
+    const { registry, artifacts, workspaces, records, leases, runtimes, services } = this.deps;
     const { manifest, grant, policy_revision } = binding;
-    const { command, allocation, signal } = request;
+    const { command, signal } = request;
     const input = inputText(request.input);
-    const workspace = allocations.open(allocation);
-    materializations.requireUnfenced(allocation);
-    const invocation = newInvocation(binding, request);
+    const tool = manifest.runtime === 'mcp-stdio' ? serverFacts(manifest).commands.get(command)?.tool : undefined;
+    const id = randomUUID();
+    const files = workspaces.open(request, id);
+    const allocation = files.workspace.name;
+    const invocation = newInvocation(binding, request, { id, allocation });
     const record = records.begin(invocation, input);
 
     const current = (): Grant => (policy_revision === null ? grant : (registry.currentGrant(manifest.id) ?? grant));
     const limits = limitsFor(manifest.runtime, grant.limits);
     const authority = authorityOf(manifest, grant, current, services);
-    const broker = new Broker(authority, limits, { workspace, materializations }, record);
+    const read_only = tool?.annotations?.['readOnlyHint'] === true;
+    const broker = new Broker(authority, limits, { ...files, invocation: id, read_only }, record);
     const artifact = artifacts.get(manifest.sha256);
     const call = {
       artifact,
@@ -151,7 +154,8 @@ export class Invoker {
         parseExact,
       ).finally(() => broker.stopServices());
     const work = (): Promise<CallEnd> => {
-      if (manifest.runtime === 'mcp-stdio') return this.#callServer(binding, request, call, authority, broker);
+      if (manifest.runtime === 'mcp-stdio')
+        return this.#callServer(binding, request, call, { authority, broker, ...files });
       return isProcess(manifest.runtime) ? broker.inDirectory(broker.signal, run) : run();
     };
     const ended = broker.during(signal, work).then((ending) => record.end(ending));
@@ -168,14 +172,16 @@ export class Invoker {
 
   async #callServer(
     { manifest, generation, policy_revision }: Binding,
-    { allocation, command, input, client = NO_CLIENT }: InvokeRequest,
+    { command, input, caller, environment, client = NO_CLIENT }: InvokeRequest,
     { artifact, limits, lane }: Call,
-    authority: PluginAuthority,
-    broker: Broker,
+    { authority, broker, workspace, narrowed }: BoundWorkspace & { authority: PluginAuthority; broker: Broker },
   ): Promise<CallEnd> {
     const { allocations, serverProcesses, ports } = this.deps;
-    const server = asServer(manifest);
-    const request = serverRequest(manifest, command, input);
+    const server = serverFacts(manifest);
+    const request = serverRequest(server, command, input);
+    // Callers share a live folder, and must not share what a server holds in memory.
+    const scope = JSON.stringify([workspace.name, workspace.live && caller, environment?.workspace && environment.id]);
+    const mayStay = (): boolean => (workspace.live || allocations.lasts(workspace.name)) && !narrowed();
     const live = lane === 'live';
     const sources = authority.secrets();
     const stillGranted = (): void => {
@@ -183,16 +189,18 @@ export class Invoker {
         throw new StationError('capability_denied', `the grant of ${manifest.id} no longer gives one of its secrets`);
     };
     const answer = await broker.whileChecking(stillGranted, async () =>
-      serverProcesses.serve({ plugin: manifest.id, generation, policy_revision, allocation }, live, {
-        manifest: server,
+      serverProcesses.serve({ plugin: manifest.id, generation, policy_revision, scope }, live, {
+        manifest: server.manifest,
+        workspace,
+        mayStay,
         artifact,
         request,
         client,
         limits,
         broker,
-        secrets: await secretsOf(sources, ports.readSecret, server.run),
+        secrets: await secretsOf(sources, ports.readSecret, server.manifest.run),
         authority,
-        state: live && variablesIn(server.run).folders.includes('state') ? allocations.stateOf(manifest.id) : undefined,
+        state: server.uses_state ? { saved: live ? allocations.stateOf(manifest.id) : undefined } : undefined,
         keepLog: this.deps.logKeeper(manifest.id),
       }),
     );

@@ -3,7 +3,7 @@ import { problem, type Problem } from '../../schemas/errors.js';
 import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import type { Json } from '../../schemas/json.js';
 import type { Store } from '../store/store.js';
-import type { EffectRecord, Journal } from './broker.js';
+import type { EffectRecord, Journal } from './effects.js';
 import type { CallEnd } from '../execute.js';
 
 export interface Invocation {
@@ -15,6 +15,7 @@ export interface Invocation {
   sha256: string;
   /** Null for a smoke test, whose grant is only proposed. */
   policy_revision: number | null;
+  /** For a call in a live folder, `live:` and the folder's path. */
   allocation: string;
   commit: string;
   caller: string;
@@ -39,7 +40,9 @@ const SUMMARY = `'id', id, 'state', state, 'command', command, 'plugin', plugin,
 
 /** The record of one call while it runs. */
 export class OpenRecord implements Journal {
-  #unwritten: EffectRecord[] = [];
+  /** By number. */
+  readonly #unwritten = new Map<number, EffectRecord>();
+  #deferred: (() => void)[] = [];
 
   constructor(
     private readonly store: Store,
@@ -47,32 +50,36 @@ export class OpenRecord implements Journal {
   ) {}
 
   note(effect: EffectRecord): void {
-    this.#unwritten.push(effect);
+    this.#unwritten.set(effect.number, effect);
   }
 
-  commit(effects: EffectRecord[], change?: () => void): void {
-    this.#write([...this.#unwritten, ...effects], change);
+  defer(change: () => void): void {
+    this.#deferred.push(change);
+  }
+
+  commit(effects: EffectRecord[], change?: () => void, unsynced = false): void {
+    const sql = 'REPLACE INTO effects VALUES (?, ?, ?, ?, ?, ?, ?)';
+    const write = (): void => {
+      for (const deferred of this.#deferred) deferred();
+      change?.();
+      for (const { number, kind, target, to = null, bytes, outcome } of [...this.#unwritten.values(), ...effects])
+        this.store.run(sql, this.invocation.id, number, kind, target, bytes, outcome, to);
+    };
+    if (unsynced) this.store.unsyncedTransaction(write);
+    else this.store.transaction(write);
+    this.#unwritten.clear();
+    this.#deferred = [];
   }
 
   end({ output, error, fuel }: CallEnd): Invocation {
     const failure = error?.code === 'cancelled' ? 'cancelled' : 'failed';
     const state = error ? failure : 'succeeded';
     const [{ id }, ended_at] = [this.invocation, new Date().toISOString()];
-    this.#write(this.#unwritten, () => {
+    this.commit([], () => {
       const sql = 'UPDATE invocations SET state = ?, ended_at = ?, fuel = ?, error = ?, output = ? WHERE id = ?';
       this.store.run(sql, state, ended_at, Math.round(fuel), JSON.stringify(error), stringifyExact(output), id);
     });
     return { ...this.invocation, state, ended_at, fuel, error, output };
-  }
-
-  #write(effects: EffectRecord[], change?: () => void): void {
-    const sql = 'REPLACE INTO effects VALUES (?, ?, ?, ?, ?, ?)';
-    this.store.transaction(() => {
-      change?.();
-      for (const { number, kind, target, bytes, outcome } of effects)
-        this.store.run(sql, this.invocation.id, number, kind, target, bytes, outcome);
-    });
-    this.#unwritten = [];
   }
 }
 
@@ -108,8 +115,9 @@ export class Records {
     const [invocation] = this.store
       .values<string>(sql, id)
       .map((text) => parseExact(text) as unknown as InvocationRecord);
-    const effects = 'SELECT number, kind, target, bytes, outcome FROM effects WHERE invocation = ? ORDER BY number';
-    return invocation && { ...invocation, effects: this.store.rows<EffectRecord>(effects, id) };
+    const effects = `SELECT json_patch(json_object('number', number, 'kind', kind, 'target', target, 'bytes', bytes,
+      'outcome', outcome), json_object('to', destination)) FROM effects WHERE invocation = ? ORDER BY number`;
+    return invocation && { ...invocation, effects: this.store.parsed<EffectRecord>(effects, id) };
   }
 
   /** Newest first. */

@@ -1,18 +1,19 @@
 // One MCP server and its directories. It runs only while a call to it does.
 import type { Problem } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
-import { failureText, type ServerAnswer, withNote } from '../../schemas/server-answer.js';
-import { type ServerListing, variablesIn } from '../../schemas/server.js';
-import type { Artifact, Directory, Ports, Secret, Server } from '../ports.js';
-import { requirePinned } from './server-pins.js';
-import { applyCapture } from '../workspace/capture.js';
-import { KeptCopy } from '../workspace/kept-copy.js';
-import type { Materializations } from '../workspace/materializations.js';
+import { adviceOnDenial, failureText, type ServerAnswer, withNote } from '../../schemas/server-answer.js';
+import type { ServerListing } from '../../schemas/server.js';
+import type { Artifact, Ports, Secret, Server } from '../ports.js';
+import type { CallWorkspace } from '../workspace/call-workspace.js';
+import type { CopyDeps } from '../workspace/copy-directory.js';
+import type { ProcessDirectory } from '../workspace/process-directory.js';
+import { StateDirectory } from '../workspace/state-directory.js';
 import type { Workspace } from '../workspace/workspace.js';
 import type { PluginAuthority } from './authority.js';
 import { type Exchange, exchange } from './server-exchange.js';
 import { type LogKeeper, withLogKept } from './server-logs.js';
 import { ServerNetwork } from './server-network.js';
+import { requirePinned } from './server-pins.js';
 import { clientFeaturesOf, scrubberOf, type ServerManifest } from './server-start.js';
 
 export interface ServerCall extends Exchange {
@@ -20,37 +21,59 @@ export interface ServerCall extends Exchange {
   artifact: Artifact;
   secrets: Record<string, Secret>;
   authority: PluginAuthority;
-  /** Where `${state}` is kept. Without one, what the server leaves there is dropped. */
-  state: Workspace | undefined;
+  workspace: CallWorkspace;
+  /** Whether a process that has had this call's files may still be kept. */
+  mayStay: () => boolean;
+  /** Set if the server uses `${state}`. Without `saved`, what it leaves there is dropped. */
+  state: { saved: Workspace | undefined } | undefined;
   keepLog: LogKeeper;
+}
+
+/** Adds to a failed answer what the station refused, which is the likeliest cause. */
+function explained(
+  answer: ServerAnswer,
+  file: Problem | undefined,
+  network: Pick<Problem, 'message' | 'hint'> | undefined,
+): ServerAnswer {
+  const failure = failureText(answer);
+  if (failure === undefined) return answer;
+  const why = (file && `${file.message}: ${file.hint}`) ?? adviceOnDenial(failure);
+  const noted = why ? withNote(answer, why, file?.hint ?? why.replace(/.*: /, '')) : answer;
+  return network ? withNote(noted, network.message, network.hint) : noted;
 }
 
 export class ServerProcess {
   #server: Server | undefined;
-  #files: KeptCopy | undefined;
-  #state: KeptCopy | undefined;
+  #files: ProcessDirectory | undefined;
+  #state: StateDirectory | undefined;
   #secrets: string[] = [];
   #verified: ServerListing | undefined;
   readonly #network = new ServerNetwork();
 
+  /** Processes with the same `stateKey` find `${state}` at the same path. */
   constructor(
     private readonly ports: Ports,
-    private readonly materializations: Materializations,
+    private readonly copyDeps: CopyDeps,
+    private readonly stateKey: string,
   ) {}
 
   /** If it throws, the caller must end this process. */
   async serve(call: ServerCall): Promise<ServerAnswer> {
-    const files = (this.#files ??= await this.#newCopy());
-    return call.broker.inKeptCopy(files, (directory) => this.#withState(call, () => this.#ask(call, directory)));
+    const { broker, workspace } = call;
+    if (this.#files && !workspace.isCurrent(this.#files)) await this.end();
+    const files = (this.#files ??= workspace.openDirectory(broker.access, false));
+    const state =
+      call.state &&
+      (this.#state ??= new StateDirectory(this.copyDeps, this.stateKey, call.state.saved, call.limits.bytes));
+    const ask = (): Promise<ServerAnswer> => this.#ask(call, files);
+    return broker.withFileAccess(broker.signal, (use) => files.use(use, state ? () => state.use(use, ask) : ask));
   }
 
   async end(): Promise<void> {
     await this.#kill();
-    await Promise.all([this.#files?.remove(), this.#state?.remove()]);
-  }
-
-  async #newCopy(): Promise<KeptCopy> {
-    return new KeptCopy(this.ports.directories, await this.ports.directories.create([]));
+    const directories = [this.#files, this.#state];
+    this.#files = this.#state = undefined;
+    await Promise.all(directories.map(async (directory) => directory?.release()));
   }
 
   async #kill(): Promise<void> {
@@ -58,29 +81,8 @@ export class ServerProcess {
     this.#server = undefined;
   }
 
-  /** Calls that share a state take turns. A call that is cut short saves nothing, since its files may be half written. */
-  async #withState<Result>(
-    { manifest, state, broker, limits }: ServerCall,
-    work: () => Promise<Result>,
-  ): Promise<Result> {
-    if (!variablesIn(manifest.run).folders.includes('state')) return work();
-    const copy = (this.#state ??= await this.#newCopy());
-    if (!state) return work();
-    return this.materializations.inTurn(state.name, broker.signal, async () => {
-      // A server may hold its state in memory, and would write that over what another has saved since.
-      if (copy.isBehind(state)) await this.#kill();
-      await copy.catchUp(state);
-      const result = await work();
-      const changes = await copy.changes(state, true, limits.bytes);
-      if (changes.written.length + changes.removed.length === 0) return result;
-      state.atomically(() => applyCapture(state, changes));
-      copy.markInSync(state);
-      return result;
-    });
-  }
-
   /** However the call ends, the server is stopped or dead by then. */
-  async #ask(call: ServerCall, workspace: Directory): Promise<ServerAnswer> {
+  async #ask(call: ServerCall, files: ProcessDirectory): Promise<ServerAnswer> {
     const { broker, authority, client, secrets, keepLog } = call;
     const onFailure = ({ message }: Problem): void =>
       client.notify('notifications/message', { level: 'warning', logger: 'stationmaster', data: message });
@@ -90,12 +92,13 @@ export class ServerProcess {
       const answer = await this.#network.during(
         { authority, broker, scrub: scrubberOf(secrets), onFailure },
         async () => {
-          const server = await this.#running(call, workspace);
+          const server = await this.#running(call, files);
           return exchange(server, call, () => this.#checkListing(server, call));
         },
       );
-      const why = failureText(answer) !== undefined && this.#network.explanation();
-      return why ? withNote(answer, why.message, why.hint) : answer;
+      // A database that could not open its file for writing would stay read-only for later calls.
+      if (files.wantedToWrite) await this.#kill();
+      return explained(answer, files.refusal, this.#network.explanation());
     } catch (error) {
       const log = this.#server?.log() ?? '';
       await this.#kill();
@@ -105,17 +108,20 @@ export class ServerProcess {
 
   async #endIfUnusable({ secrets }: ServerCall): Promise<void> {
     const values = Object.values(secrets).map(({ value }) => value);
-    if (!this.#server?.alive() || !same(values, this.#secrets)) await this.#kill();
+    // A server may hold its state in memory, and would write that over what another has saved since.
+    const usable = this.#server?.alive() && same(values, this.#secrets) && !this.#state?.isBehind();
+    const mayWrite = (file: string): boolean => [this.#files, this.#state].some((one) => one?.resumeWriting(file));
+    if (!usable || !this.#server?.filesOpenForWriting().every(mayWrite)) await this.#kill();
     this.#secrets = values;
   }
 
-  async #running({ manifest, artifact, secrets, limits }: ServerCall, workspace: Directory): Promise<Server> {
+  async #running({ manifest, artifact, secrets, limits }: ServerCall, files: ProcessDirectory): Promise<Server> {
     this.#server?.resume();
     return (this.#server ??= await this.ports.servers.start({
       artifact,
       run: manifest.run,
-      workspace,
-      state: this.#state?.path,
+      workspace: files.directory,
+      state: this.#state?.directory,
       secrets,
       scrub: scrubberOf(secrets),
       limits,

@@ -1,9 +1,10 @@
-// The MCP servers that are kept between calls: at most one for each generation and allocation.
+// The MCP servers that are kept between calls: at most one for each generation and workspace.
 import { randomUUID } from 'node:crypto';
 import { unlessAborted } from '../../schemas/abort.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { ServerAnswer } from '../../schemas/server-answer.js';
 import type { Station } from '../station.js';
+import type { CopyDeps } from '../workspace/copy-directory.js';
 import { type ServerCall, ServerProcess } from './server-process.js';
 
 /** What a server was started under. The policy revision stands for the whole grant, its services and secrets included. */
@@ -11,13 +12,16 @@ export interface ServerKey {
   plugin: string;
   generation: number;
   policy_revision: number | null;
-  allocation: string;
+  /** Its workspace, and whatever else keeps one caller's calls from another's process. */
+  scope: string;
 }
 
 interface PoolEntry {
   serverKey: ServerKey;
   process: ServerProcess;
   live: boolean;
+  /** From its latest call. */
+  mayStay: ServerCall['mayStay'];
   /** Settles when the call that it serves is over. */
   busy: Promise<unknown> | undefined;
   idle_since: number;
@@ -29,13 +33,13 @@ export class ServerProcesses {
   #watch: NodeJS.Timeout | undefined;
   #closed = false;
 
-  constructor(private readonly deps: Pick<Station, 'ports' | 'registry' | 'allocations' | 'materializations'>) {}
+  constructor(private readonly deps: Pick<Station, 'ports' | 'registry'> & CopyDeps) {}
 
   /** Only live calls share a kept server. A test call gets a new one, which ends with the call. */
   serve(serverKey: ServerKey, live: boolean, call: ServerCall): Promise<ServerAnswer> {
     const { signal } = call.broker;
     const key = `server:${live ? Object.values(serverKey).join(':') : randomUUID()}`;
-    return this.deps.materializations.inTurn(key, signal, async () => {
+    const inTurn = async (): Promise<ServerAnswer> => {
       const found = this.#entries.get(key);
       if (found && !this.#mayBeKept(found)) await this.#end(key, found);
       while (!this.#entries.has(key) && !this.#makeRoom(live))
@@ -44,7 +48,8 @@ export class ServerProcesses {
       const served = this.#use(key, entry, call);
       entry.busy = served.catch(() => {});
       return served;
-    });
+    };
+    return this.deps.turns.run(key, inTurn, signal);
   }
 
   /** Ends each idle server that may get no more calls. A busy one is checked when its call ends. */
@@ -54,6 +59,7 @@ export class ServerProcesses {
 
   async #use(key: string, entry: PoolEntry, call: ServerCall): Promise<ServerAnswer> {
     let stays = false;
+    entry.mayStay = call.mayStay;
     try {
       const answer = await entry.process.serve(call);
       entry.idle_since = performance.now();
@@ -65,13 +71,13 @@ export class ServerProcesses {
     }
   }
 
-  #mayBeKept({ serverKey, live, idle_since }: PoolEntry): boolean {
-    const { registry, allocations } = this.deps;
+  #mayBeKept({ serverKey, live, idle_since, mayStay }: PoolEntry): boolean {
+    const { registry } = this.deps;
     if (this.#closed || !live || performance.now() - idle_since > LIMITS.resident_idle_ms) return false;
-    const { plugin, generation, policy_revision, allocation } = serverKey;
+    const { plugin, generation, policy_revision } = serverKey;
     const serving = registry.serving(plugin);
     const current = serving?.generation === generation && serving.policy_revision === policy_revision;
-    return current && !registry.revocations.of(plugin) && allocations.lasts(allocation);
+    return current && !registry.revocations.of(plugin) && mayStay();
   }
 
   #inLane(live: boolean): [string, PoolEntry][] {
@@ -88,11 +94,12 @@ export class ServerProcesses {
   }
 
   #add(key: string, serverKey: ServerKey, live: boolean): PoolEntry {
-    const { ports, materializations } = this.deps;
+    const { ports } = this.deps;
     const entry = {
       serverKey,
-      process: new ServerProcess(ports, materializations),
+      process: new ServerProcess(ports, this.deps, live ? `${serverKey.plugin} ${serverKey.scope}` : key),
       live,
+      mayStay: () => true,
       busy: undefined,
       idle_since: 0,
     };

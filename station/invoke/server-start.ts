@@ -1,7 +1,7 @@
 // What the documents say of how an MCP server starts. Admission and live calls share it, so both meet the same server.
 import type { Grant, Manifest, PinnedTool, ServerRun } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
-import { serverProblem } from '../../schemas/server.js';
+import { type ServerCommand, serverCommands, serverProblem, variablesIn } from '../../schemas/server.js';
 import type { ClientFeature, Ports, Secret } from '../ports.js';
 
 export type ServerManifest = Manifest & { run: ServerRun; tools: PinnedTool[] };
@@ -17,6 +17,26 @@ export function asServer(manifest: Manifest): ServerManifest {
   const found = serverProblem(manifest);
   if (found) throw StationError.from(found);
   return manifest as ServerManifest;
+}
+
+/** What each call needs to know of a server's manifest. */
+export interface ServerFacts {
+  manifest: ServerManifest;
+  commands: Map<string, ServerCommand>;
+  uses_state: boolean;
+}
+
+const knownFacts = new WeakMap<Manifest, ServerFacts>();
+
+/** A manifest never changes, and can pin hundreds of tools, so its facts are worked out once. */
+export function serverFacts(given: Manifest): ServerFacts {
+  const known = knownFacts.get(given);
+  if (known) return known;
+  const manifest = asServer(given);
+  const commands = new Map(serverCommands(manifest).map((one) => [one.command, one]));
+  const facts = { manifest, commands, uses_state: variablesIn(manifest.run).folders.includes('state') };
+  knownFacts.set(given, facts);
+  return facts;
 }
 
 /** The manifest's own placeholder for a secret takes the place of the usual one. */

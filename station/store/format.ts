@@ -135,4 +135,27 @@ export const MIGRATIONS: readonly string[] = [
     FROM single_probations WHERE probation -> 'earlier' IS NOT NULL;
   DROP TABLE single_probations;
   `,
+  `
+  -- A file's permissions, where they are known. An allocation's empty folders are those that a process left.
+  ALTER TABLE base_files ADD COLUMN mode INTEGER;
+  ALTER TABLE changes ADD COLUMN mode INTEGER;
+  CREATE TABLE empty_folders (
+    allocation TEXT NOT NULL REFERENCES allocations ON DELETE CASCADE, path TEXT NOT NULL, PRIMARY KEY (allocation, path)
+  ) STRICT, WITHOUT ROWID;
+
+  ALTER TABLE effects ADD COLUMN destination TEXT;
+
+  -- The calls that changed a live folder, and each path before and after. The bytes are in contents.
+  CREATE TABLE live_calls (
+    invocation TEXT PRIMARY KEY REFERENCES invocations (id) ON DELETE CASCADE, folder TEXT NOT NULL,
+    running_at INTEGER NOT NULL, undone TEXT
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE live_changes (
+    invocation TEXT NOT NULL REFERENCES live_calls ON DELETE CASCADE, path TEXT NOT NULL, before TEXT NOT NULL, after TEXT,
+    before_sha256 TEXT AS (before ->> 'sha256'), after_sha256 TEXT AS (after ->> 'sha256'), PRIMARY KEY (invocation, path)
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX live_changes_by_before ON live_changes (before_sha256) WHERE before_sha256 IS NOT NULL;
+  CREATE INDEX live_changes_by_after ON live_changes (after_sha256) WHERE after_sha256 IS NOT NULL;
+  CREATE INDEX live_changes_open ON live_changes (invocation) WHERE after IS NULL;
+  `,
 ];

@@ -138,6 +138,16 @@ export class Store {
     return (this.#transact ??= this.#database.transaction((run: () => unknown) => run()))(work) as Result;
   }
 
+  /** As `transaction`, without waiting for the disk. It outlasts this process, and a power cut once a later one has been synced. */
+  unsyncedTransaction(work: () => void): void {
+    this.#database.exec('PRAGMA synchronous = NORMAL');
+    try {
+      this.transaction(work);
+    } finally {
+      this.#database.exec('PRAGMA synchronous = FULL');
+    }
+  }
+
   /** Does `work` for each item, in transactions short enough for the thread to answer others between them. */
   async inBatches<Item>(items: Item[], work: (item: Item) => void): Promise<void> {
     for (let next = 0; next < items.length; await yieldToEventLoop()) {

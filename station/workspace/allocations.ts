@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { StationError } from '../../schemas/errors.js';
+import { foldersAbove } from '../../schemas/folders.js';
 import { Mutex } from '../../schemas/semaphore.js';
 import { clip } from '../../schemas/text.js';
 import type { FileContent } from '../ports.js';
 import type { Store } from '../store/store.js';
 import { type Base, BaseDraft } from './bases.js';
-import { Workspace } from './workspace.js';
+import { type FileDifference, type Version, Workspace } from './workspace.js';
 
 export interface Allocation {
   name: string;
@@ -17,6 +18,11 @@ export interface Allocation {
   fenced: string | null;
 }
 
+export interface DirectoryFiles {
+  directory: string;
+  files: AsyncIterable<FileContent>;
+}
+
 /** No caller can name a server's state, since no name that a caller chooses has a colon. */
 const NOT_STATE = `name NOT GLOB 'state:*'`;
 
@@ -26,6 +32,10 @@ const ALLOCATIONS = `SELECT name, directory, files, size,
 
 function unknown(name: string): StationError {
   return new StationError('allocation_unknown', `there is no allocation named ${clip(name, 200)}`);
+}
+
+function isSameFile(one: Version | undefined, other: Version | null): boolean {
+  return one?.sha256 === other?.sha256 && one?.executable === other?.executable;
 }
 
 export class Allocations {
@@ -90,7 +100,7 @@ export class Allocations {
   }
 
   /** The allocation appears whole, or not at all. */
-  create(name: string, from?: { directory: string; files: AsyncIterable<FileContent> }): Promise<Allocation> {
+  create(name: string, from?: DirectoryFiles): Promise<Allocation> {
     return this.storing.run(async () => {
       this.requireFreeName(name);
       const draft = new BaseDraft(this.store);
@@ -100,19 +110,68 @@ export class Allocations {
     });
   }
 
-  /** Makes a held allocation's files its new base, now that its changes have been written to `directory`. */
-  rebase(workspace: Workspace, directory: string): Promise<void> {
-    return this.storing.run(async () => {
-      const draft = new BaseDraft(this.store);
+  /**
+   * Takes changes that have been written to `directory` into a held allocation's base. `merged` has the files that were
+   * written with the directory's own edits in them.
+   */
+  rebase(
+    workspace: Workspace,
+    directory: string,
+    applied: FileDifference[],
+    merged: Map<string, Uint8Array>,
+  ): Promise<void> {
+    return this.#replaceBase(workspace, directory, async (draft) => {
       draft.startFrom(workspace.base);
-      await this.store.inBatches(workspace.changes(), ({ path, after }) => {
-        if (after) draft.add({ path, bytes: workspace.read(path), executable: after.executable });
+      await this.store.inBatches(applied, ({ path, after }) => {
+        if (after) draft.add({ ...after, path, bytes: merged.get(path) ?? workspace.read(path) });
         else draft.drop(path);
       });
-      const { id } = await draft.finishInBatches();
+      const paths = new Set(applied.map(({ path }) => path));
+      return workspace.changes().filter(({ path }) => !paths.has(path));
+    });
+  }
+
+  /** Gives a held allocation its directory's present files. A file that it has changed keeps its old base, for a later merge. */
+  refresh(workspace: Workspace, { directory, files }: DirectoryFiles): Promise<void> {
+    return this.#replaceBase(workspace, directory, async (draft) => {
+      await draft.addAll(files);
+      const pending = workspace.changes().filter(({ path, after }) => !isSameFile(draft.versions.get(path), after));
+      const paths = new Set(pending.map(({ path }) => path));
+      // The directory may have a folder where the allocation has changed a file, or the other way round.
+      for (const folder of [...paths].flatMap(foldersAbove)) draft.drop(folder);
+      for (const path of draft.versions.keys())
+        if (foldersAbove(path).some((folder) => paths.has(folder))) draft.drop(path);
+      for (const { path, before } of pending) {
+        if (before) draft.set(path, before);
+        else draft.drop(path);
+      }
+      return pending;
+    });
+  }
+
+  /** `fill` gives the changes that stay. Their paths must be in the draft as they were in the old base. */
+  #replaceBase(
+    { name }: Workspace,
+    directory: string,
+    fill: (draft: BaseDraft) => Promise<FileDifference[]>,
+  ): Promise<void> {
+    return this.storing.run(async () => {
+      const draft = new BaseDraft(this.store);
+      const pending = await fill(draft);
+      let { id, files, size } = await draft.finishInBatches();
+      for (const { before, after } of pending) {
+        files += Number(after !== null) - Number(before !== null);
+        size += (after?.size ?? 0) - (before?.size ?? 0);
+      }
       this.store.transaction(() => {
-        this.store.run('UPDATE allocations SET base = ?, directory = ? WHERE name = ?', id, directory, workspace.name);
-        this.store.run('DELETE FROM changes WHERE allocation = ?', workspace.name);
+        const sql = 'UPDATE allocations SET base = ?, directory = ?, files = ?, size = ?, revision = ? WHERE name = ?';
+        this.store.run(sql, id, directory, files, size, randomUUID(), name);
+        const paths = JSON.stringify(pending.map(({ path }) => path));
+        this.store.run(
+          'DELETE FROM changes WHERE allocation = ? AND path NOT IN (SELECT value FROM json_each(?))',
+          name,
+          paths,
+        );
       });
     });
   }

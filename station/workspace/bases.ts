@@ -22,16 +22,20 @@ export class BaseDraft {
 
   constructor(private readonly store: Store) {}
 
-  startFrom(base: string): void {
-    const sql = `SELECT json_array(path, json(${versionIn('base_files')})) FROM base_files WHERE base = ?`;
-    for (const [path, version] of this.store.parsed<[string, Version]>(sql, base)) this.#set(path, version);
+  get versions(): ReadonlyMap<string, Version> {
+    return this.#versions;
   }
 
-  add({ path: given, bytes, executable = false }: FileContent): void {
+  startFrom(base: string): void {
+    const sql = `SELECT json_array(path, json(${versionIn('base_files')})) FROM base_files WHERE base = ?`;
+    for (const [path, version] of this.store.parsed<[string, Version]>(sql, base)) this.set(path, version);
+  }
+
+  add({ path: given, bytes, executable = false, mode }: FileContent): void {
     const path = workspacePath(given);
     requireFileFits(path, bytes.length);
     const digest = sha256(bytes);
-    this.#set(path, { sha256: digest, size: bytes.length, executable });
+    this.set(path, { sha256: digest, size: bytes.length, executable, mode });
     this.store.run('INSERT OR IGNORE INTO contents VALUES (?, ?)', digest, bytes);
   }
 
@@ -57,12 +61,14 @@ export class BaseDraft {
   finish(): { base: Base; steps: (() => void)[] } {
     requireRoom('the allocation', this.#versions.size, this.#size);
     const entries = [...this.#versions].sort(([one], [other]) => (one < other ? -1 : 1));
-    const id = sha256(entries.map(([path, version]) => `${version.sha256} ${version.executable} ${path}`).join('\n'));
+    const id = sha256(
+      entries.map(([path, version]) => `${version.sha256} ${version.executable} ${version.mode} ${path}`).join('\n'),
+    );
     const steps = entries.map(([path, version]) => (): void => {
       const obstacle = foldersAbove(path).find((folder) => this.#versions.has(folder));
       if (obstacle) throw new StationError('path_conflict', `${path} cannot be a file while ${obstacle} is one`);
-      const sql = 'INSERT OR IGNORE INTO base_files VALUES (?, ?, ?, ?, ?)';
-      this.store.run(sql, id, path, version.sha256, version.size, Number(version.executable));
+      const sql = 'INSERT OR IGNORE INTO base_files VALUES (?, ?, ?, ?, ?, ?)';
+      this.store.run(sql, id, path, version.sha256, version.size, Number(version.executable), version.mode ?? null);
     });
     return { base: { id, files: entries.length, size: this.#size }, steps };
   }
@@ -73,7 +79,8 @@ export class BaseDraft {
     return base;
   }
 
-  #set(path: string, version: Version): void {
+  /** The contents of `version` must be stored already. */
+  set(path: string, version: Version): void {
     this.drop(path);
     this.#versions.set(path, version);
     this.#size += version.size;

@@ -18,12 +18,14 @@ const PATHS = `
 const DIFFERENCES = `
   SELECT json_object('path', own.path, 'before', json(${versionIn('shared')}), 'after', json(${versionIn('own')}))
   FROM changes AS own LEFT JOIN base_files AS shared ON base = ? AND shared.path = own.path
-  WHERE allocation = ? AND (own.sha256, own.executable) IS NOT (shared.sha256, shared.executable) ORDER BY own.path`;
+  WHERE allocation = ? AND (own.sha256, own.executable, own.mode) IS NOT (shared.sha256, shared.executable, shared.mode) ORDER BY own.path`;
 
 export interface Version {
   sha256: string;
   size: number;
   executable: boolean;
+  /** Its permissions. A file that only a Wasm or JavaScript plugin has written has none. */
+  mode?: number;
 }
 
 /** Null stands for no file. */
@@ -35,8 +37,8 @@ export interface FileDifference {
 
 /** SQL for the JSON text of a row's Version. */
 export function versionIn(table: string): string {
-  return `iif(${table}.sha256 IS NULL, 'null', json_object('sha256', ${table}.sha256, 'size', ${table}.size,
-    'executable', json(iif(${table}.executable, 'true', 'false'))))`;
+  return `iif(${table}.sha256 IS NULL, 'null', json_patch(json_object('sha256', ${table}.sha256, 'size', ${table}.size,
+    'executable', json(iif(${table}.executable, 'true', 'false'))), json_object('mode', ${table}.mode)))`;
 }
 
 const LAST_CHARACTER = '\u{10ffff}';
@@ -66,19 +68,20 @@ export class Workspace {
     return this.#between(prefix, prefix + LAST_CHARACTER, -1);
   }
 
-  /** Unless `executable` is given, a file stays as executable as it was. */
-  write(given: string, bytes: Uint8Array, executable?: boolean): void {
+  /** Unless `permissions` are given, a file keeps those that it had. */
+  write(given: string, bytes: Uint8Array, permissions?: Pick<Version, 'executable' | 'mode'>): void {
     const path = workspacePath(given);
     requireFileFits(path, bytes.length);
     const [below] = this.#between(`${path}/`, `${path}/${LAST_CHARACTER}`, 1);
     const obstacle = below ?? foldersAbove(path).find((folder) => this.#has(folder));
     if (obstacle) throw new StationError('path_conflict', `${path} cannot be a file while ${obstacle} is one`);
     const old = this.version(path);
-    const bit = Number(executable ?? old?.executable ?? false);
+    const { executable = false, mode = null } = permissions ?? old ?? {};
     this.store.transaction(() => {
       this.#grow(old ? 0 : 1, bytes.length - (old?.size ?? 0));
-      const sql = 'REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?)';
-      this.store.run(sql, this.name, path, sha256(bytes), bytes.length, bit, bytes);
+      const sql = 'REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)';
+      this.store.run(sql, this.name, path, sha256(bytes), bytes.length, Number(executable), bytes, mode);
+      if (!old) this.dropEmptyFolders(path);
     });
   }
 
@@ -116,7 +119,36 @@ export class Workspace {
 
   /** Reads each of these files only when its turn comes. */
   *files(versions: Iterable<[string, Version]>): Iterable<FileContent> {
-    for (const [path, { executable }] of versions) yield { path, bytes: this.read(path), executable };
+    for (const [path, { executable, mode }] of versions) yield { path, bytes: this.read(path), executable, mode };
+  }
+
+  /** The empty folders that processes have left. */
+  emptyFolders(): string[] {
+    return this.store.values('SELECT path FROM empty_folders WHERE allocation = ? ORDER BY path', this.name);
+  }
+
+  setEmptyFolder(path: string, isEmptyFolder: boolean): void {
+    const sql = isEmptyFolder
+      ? 'REPLACE INTO empty_folders VALUES (?, ?)'
+      : 'DELETE FROM empty_folders WHERE allocation = ? AND path = ?';
+    this.store.run(sql, this.name, path);
+  }
+
+  /** Forgets those at and below `path`. */
+  dropEmptyFolders(path: string): void {
+    const sql = 'DELETE FROM empty_folders WHERE allocation = ? AND (path = ? OR path BETWEEN ? AND ?)';
+    this.store.run(sql, this.name, path, `${path}/`, `${path}/${LAST_CHARACTER}`);
+  }
+
+  /** Gives these files the versions that the base has, and forgets these empty folders. */
+  drop(changes: FileDifference[], folders: string[]): void {
+    const original = this.original();
+    this.store.transaction(() => {
+      for (const { path, after } of changes) if (after) this.remove(path);
+      for (const { path, before } of changes) if (before) this.write(path, original.read(path), before);
+      for (const folder of folders) this.setEmptyFolder(folder, false);
+      this.#grow(0, 0);
+    });
   }
 
   /** A value that changes whenever the allocation's files do. */

@@ -23,7 +23,13 @@ export async function* rows() {
   ]) {
     const sandbox = openSandbox(workDirectories(`${cwd}/homes`), { prestart });
     const ours = async () => {
-      const { ended } = await sandbox.spawn({ argv: ['/bin/true'], env, cwd, read: [], write: [cwd], limits });
+      const { ended } = await sandbox.spawn({
+        argv: ['/bin/true'],
+        env,
+        cwd: { path: cwd, writable: true },
+        read: [],
+        limits,
+      });
       assert.equal((await ended).code, 0);
     };
     yield { name, ours, peer, peer_name: 'bubblewrap', rounds: 31, ...row };

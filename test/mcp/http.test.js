@@ -27,7 +27,6 @@ for (const version of VERSIONS) {
 
     const spare = privates(station).find((name) => !one.client.getInstructions().includes(name));
     await daemon.run('allocation', 'remove', spare);
-    assert.equal((await two.call('a_echo')).isError, true);
     assert.equal(await two.text('a_echo'), '{}');
 
     const cancel = new AbortController();

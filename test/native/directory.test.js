@@ -41,7 +41,8 @@ test('the directory is empty without read, and read-only without write', async (
 test('new, changed, binary and removed files are captured and recorded, and a replaced file keeps its mode', async (t) => {
   const { station } = await story(t, (repo) => pythonPlugin(repo, 'n'));
   const workspace = station.owner.station.allocations.open('default');
-  for (const path of ['run.sh', 'same', 'dir/gone']) workspace.write(path, Buffer.from('old'), path === 'run.sh');
+  for (const path of ['run.sh', 'same', 'dir/gone'])
+    workspace.write(path, Buffer.from('old'), { executable: path === 'run.sh' });
   const edits = `${write('new', 'new')}; os.rename('new', 'run.sh'); os.remove('dir/gone'); os.rmdir('dir'); ${write('dir')}
 os.mkdir('closed', 0o300); os.write(os.open('closed/bin', os.O_CREAT | os.O_WRONLY, 0), bytes([0, 255]))`;
   const { id } = await station.call('n.run', edits);
@@ -92,34 +93,44 @@ test("a writer has its allocation to itself, so no call's edit is lost", async (
   assert.equal(filesIn(station).length, 4);
 });
 
-test('an invalid or oversized capture overwrites nothing, and fences the allocation until it is recovered', async (t) => {
+test('an oversized capture overwrites nothing, and fences the allocation until it is recovered', async (t) => {
   const { station } = await story(t, (repo) =>
     pythonPlugin(repo, 'n')
       .grant('n', { limits: { bytes: 1000 } })
       .plugin('a'),
   );
   await station.answer('n.run', write('kept', 'x'.repeat(1000)));
-  const leavings = {
-    large: write('large', 'x'.repeat(1001)),
-    deep: `\nfor _ in range(5000): os.mkdir('d'); os.chdir('d')`,
-    'not text': `open(b'\\xff', 'w').close()`,
-    'a line break': write('a\nb'),
-  };
-  for (const [what, code] of Object.entries(leavings)) {
-    assert.equal(await station.answer('n.run', `os.remove('kept')\n${code}`), 'allocation_fenced', what);
-    assert.deepEqual([filesIn(station), await station.answer('a.version')], [['kept'], 'allocation_fenced'], what);
-    await station.ask('allocation_recover', { name: 'default', discard: true });
-    assert.deepEqual([workOf(station), await station.answer('a.version')], [[], '1'], what);
-  }
+  assert.equal(
+    await station.answer('n.run', `os.remove('kept')\n${write('large', 'x'.repeat(1001))}`),
+    'allocation_fenced',
+  );
+  assert.deepEqual([filesIn(station), await station.answer('a.version')], [['kept'], 'allocation_fenced']);
+  await station.ask('allocation_recover', { name: 'default', discard: true });
+  assert.deepEqual([workOf(station), await station.answer('a.version')], [[], '1']);
 
-  await station.answer('n.run', `${write('good')}; ${write('bad\\')}`);
+  await station.answer('n.run', `${write('good')}; ${write('large', 'x'.repeat(1001))}`);
+  writeFileSync(join(workOf(station)[0], 'bad\\'), '');
   await station.stop();
   const home = station.home.directory;
   assert.match((await cli(['allocation', 'list'], { home })).stdout, /default .* fenced/);
   assert.equal((await cli(['allocation', 'recover', 'default'], { home })).code, 1);
-  rmSync(join(workOf(station)[0], 'bad\\'));
+  for (const name of ['bad\\', 'large']) rmSync(join(workOf(station)[0], name));
   assert.match((await cli(['allocation', 'recover', 'default'], { home })).stdout, /1 change captured/);
   assert.deepEqual(await station.answer('n.run', LIST), ['good', 'kept']);
+});
+
+test('a name that an allocation cannot hold is refused as it is made, and the allocation goes on', async (t) => {
+  const { station } = await story(t, (repo) => pythonPlugin(repo, 'n'));
+  const attempts = [
+    [`\nfor _ in range(5000): os.mkdir('d'); os.chdir('d')`, /Invalid argument/],
+    [`open(b'\\xff', 'w').close()`, /multibyte/],
+    [write('a\nb'), /Invalid argument/],
+    [write('a\\b'), /Invalid argument/],
+    [`os.mkdir('e'); os.rename('d', 'e/d')`, /Invalid argument/],
+  ];
+  for (const [code, error] of attempts) assert.match(await station.answer('n.run', code), error);
+  assert.equal(await station.answer('n.run', write('fine')), null);
+  assert.deepEqual(filesIn(station), ['fine']);
 });
 
 test('links and FIFOs cannot be made, and would not be read back if they were there', async (t) => {

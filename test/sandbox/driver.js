@@ -25,12 +25,11 @@ export function yard(t, { prestart = false } = {}) {
   const folder = (name) => (mkdirSync(join(root, name), { recursive: true }), join(root, name));
   const file = (name, content, mode = 0o700) => (writeFileSync(join(root, name), content, { mode }), join(root, name));
   const work = folder('work');
-  const confinement = (argv, { limits, ...rest } = {}) => ({
+  const confinement = (argv, { limits, cwd = work, writable = true, ...rest } = {}) => ({
     argv,
     env: PROCESS_ENV,
-    cwd: work,
+    cwd: { path: cwd, writable },
     read: [],
-    write: [work],
     limits: { ...PROCESS_LIMITS, ...limits },
     ...rest,
   });
@@ -51,7 +50,7 @@ export function stationRunning(confinement, then, before = '') {
   const sandbox = new URL('../../dist/adapters/sandbox/sandbox.js', import.meta.url);
   const work = new URL('../../dist/adapters/directories/work.js', import.meta.url);
   const code = `${before}
-    const homes = (await import('${work.href}')).workDirectories(${JSON.stringify(join(confinement.cwd, '../homes'))});
+    const homes = (await import('${work.href}')).workDirectories(${JSON.stringify(join(confinement.cwd.path, '../homes'))});
     const sandbox = (await import('${sandbox.href}')).openSandbox(homes, { prestart: true });
     await sandbox.spawn(${JSON.stringify(confinement)}).then(
       async (confined) => { ${then} },

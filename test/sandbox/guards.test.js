@@ -54,7 +54,7 @@ test("the station's home, another allocation, and their metadata are out of reac
 test('what may be read may not be changed', async (t) => {
   const place = yard(t);
   const path = place.file('work/f', 'kept');
-  const options = { read: [place.work], write: [] };
+  const options = { writable: false };
   assert.equal((await place.confined(sh('cat f'), options)).out, 'kept');
   const attempts = [
     `open('f', 'r+')`,

@@ -59,6 +59,6 @@ print(all(libc.close(libc.inotify_init()) == 0 for _ in range(${2 * LIMITS.proce
 print(all(libc.inotify_init() >= 0 for _ in range(${LIMITS.process_watchers})))
 os.chdir(os.environ.get('HOME', '.'))
 print(all(os.mkdir(str(n)) or watch(str(n)) for n in range(${LIMITS.process_watches})))`);
-  assert.equal((await confined(watching, options)).out, '[True, True, False, False, False, False]\nTrue\nFalse\nFalse');
+  assert.equal((await confined(watching, options)).out, '[True, True, False, False, False, True]\nTrue\nFalse\nFalse');
   assert.equal((await free(watching)).out, '[True, True, True, True, True, True]\nTrue\nTrue\nTrue');
 });

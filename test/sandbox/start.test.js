@@ -51,7 +51,10 @@ test('compilers work in writable folders, and rename between them', async (t) =>
   const modules = at('../../node_modules');
   const script = `TMPDIR=../spare make -s hello && python3 -c "import os; os.rename('hello', '../spare/hello')" &&
     ../spare/hello && node ${modules}/assemblyscript/bin/asc.js a.ts -o a.wasm && ls *.wasm`;
-  const { out, errors } = await confined(sh(script), { read: [modules], write: [work, folder('spare')] });
+  const { out, errors } = await confined(sh(script), {
+    read: [modules],
+    state: { path: folder('spare'), writable: true },
+  });
   assert.equal(out, 'hello\na.wasm', errors);
 });
 

@@ -80,7 +80,7 @@ test('one process serves call after call, is stopped between them, and shares th
   const life = await run(`fs.writeFileSync('a', '1'); fs.writeFileSync('b', '2'); fs.mkdirSync('c'); ${LIFE}`);
   assert.deepEqual(files().list(''), ['a', 'b']);
   assert.match(readFileSync(`/proc/${processes()[0]}/status`, 'utf8'), /State:\s+T/);
-  await station.call('py.run', "open('a', 'w').write('3'); os.remove('b'); open('c', 'w').write('4')");
+  await station.call('py.run', "open('a', 'w').write('3'); os.remove('b'); os.rmdir('c'); open('c', 'w').write('4')");
   assert.deepEqual(await run("return fs.readdirSync('.').map((name) => fs.readFileSync(name, 'utf8'))"), ['3', '4']);
   const { error } = await station.call('s.run', { code: "throw new Error('no luck')" });
   assert.deepEqual([error.code, error.message], ['plugin_error', '"no luck"']);
@@ -144,11 +144,13 @@ test('state survives an upgrade and a restart, is shared by allocations, and is 
 });
 
 test('what cannot be captured fences the allocation until it is mended', async (t) => {
-  const { station, run, processes, files } = await serving(t);
-  assert.equal(await run("fs.writeFileSync('good', ''); fs.writeFileSync('bad\\n', '')"), 'allocation_fenced');
+  const { station, run, processes, files } = await serving(t, (repo) =>
+    testServer(repo).grant('s', { limits: { bytes: 9 } }),
+  );
+  assert.equal(await run("fs.writeFileSync('good', ''); fs.writeFileSync('bad', 'over budget')"), 'allocation_fenced');
   assert.deepEqual([processes(), await run(LIFE), files().list('')], [[], 'allocation_fenced', []]);
   const work = join(station.home.directory, 'work');
-  rmSync(join(work, readdirSync(work)[0], 'bad\n'));
+  rmSync(join(work, readdirSync(work)[0], 'bad'));
   await station.ask('allocation_recover', { name: 'default', discard: false });
   assert.deepEqual(await run("return fs.readdirSync('.')"), ['good']);
 });

@@ -188,7 +188,8 @@ export class SimulatedStation {
       directories: {
         list: () => [],
         create: async () => 'nowhere',
-        async *read() {},
+        named: (path) => ({ path }),
+        async clear() {},
         async update() {},
         async remove() {},
         bootId: () => 'boot',
@@ -244,6 +245,7 @@ export class SimulatedStation {
       request,
       log: () => '',
       cancel() {},
+      filesOpenForWriting: () => [],
       async stop() {},
       resume() {},
       async end() {},

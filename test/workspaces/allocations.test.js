@@ -76,7 +76,7 @@ test('changes stay private, show safely, and go back with bytes and modes intact
     ['remove', 'f'],
     ['write', 'f/y', 'y\n'.repeat(3000)],
   );
-  open('w').write('copy', open('w').read('bin'), true);
+  open('w').write('copy', open('w').read('bin'), { executable: true });
   assert.deepEqual(await edit('twin', ['list', ''], ['read', 'run']), [['bin', 'd/x', 'f', 'run'], 'old\n']);
   assert.notDeepEqual(await edit('twin', ['read', '../w/d']), ['file']);
 
@@ -96,7 +96,8 @@ test('changes stay private, show safely, and go back with bytes and modes intact
   );
   assert.deepEqual(open('w').changes(), []);
   await create('again');
-  assert.equal(open('again').base, open('w').base);
+  const digests = (name) => [...open(name).versions()].map(([path, { sha256 }]) => `${path} ${sha256}`);
+  assert.deepEqual(digests('again'), digests('w'));
   await station.ask('allocation_remove', { name: 'w', force: false });
   assert.throws(() => open('w'), { code: 'allocation_unknown' });
 });

@@ -108,6 +108,10 @@ export class ServerClient implements Server {
     this.#current?.cancel.abort('the caller cancelled the call');
   }
 
+  filesOpenForWriting(): string[] {
+    return this.process.filesOpenForWriting();
+  }
+
   async stop(): Promise<void> {
     await Promise.race([this.process.stop(), this.process.ended]);
   }

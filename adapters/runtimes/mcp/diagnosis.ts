@@ -1,5 +1,6 @@
 // Finds the cause of a server's failure in what it printed, and advice that fits it.
 import { stripVTControlCharacters } from 'node:util';
+import { DENIAL, DENIAL_ADVICE } from '../../../schemas/server-answer.js';
 import { clip } from '../../../schemas/text.js';
 
 const CAUSE_CHARS = 500;
@@ -29,14 +30,11 @@ const ADVICE: [RegExp, string][] = [
     /browserType\.launch|launchPersistentContext|playwright install|(?:launch|find|install|start)\w* (?:the |a |google )?(?:browser|chrom|firefox)|(?:browser|chrom\w+|firefox)\b.{0,80}(?:not (?:installed|found)|executable)/i,
     'a browser cannot run inside the sandbox, so a server that starts one is not supported: run it outside the station',
   ],
-  [
-    /\b(?:EACCES|EROFS|PermissionError|[Pp]ermission denied)\b.{0,80}\//,
-    'a server may write only to its HOME, ${state} and, with workspace-write, ${workspace}, and may read little else: grant it workspace-write, or point it elsewhere with an argument or --env',
-  ],
 ];
 
 const ADVICE_AT_EXIT: [RegExp, string][] = [
   ...ADVICE,
+  [DENIAL, DENIAL_ADVICE],
   [/out of memory|MemoryError|Cannot allocate|allocation failed/i, 'raise memory_mib under `limits` in its grant'],
   [
     /Cannot find (?:module|package)|ModuleNotFoundError|bindings file/,

@@ -21,7 +21,7 @@ function programOf(command: string, tree: string): string {
 
 /** Puts the directories and secrets in the place of their names. */
 function filler({ workspace, state, secrets }: ServerStart, tree: string): (text: string) => string {
-  const paths: Record<string, string | undefined> = { artifact: tree, workspace: workspace.path, state };
+  const paths: Record<string, string | undefined> = { artifact: tree, workspace: workspace.path, state: state?.path };
   return (text) =>
     text.replace(RUN_VARIABLE, (_, folder: string | undefined, name: string) => {
       if (folder) return paths[folder] ?? '';
@@ -46,9 +46,9 @@ function confinementOf(start: ServerStart, tree: string): Confinement {
   return {
     argv: [programOf(run.command, tree), ...run.args.map(fill)],
     env: { ...PROCESS_ENV, ...Object.fromEntries(variables) },
-    cwd: workspace.path,
-    read: workspace.writable ? [tree] : [tree, workspace.path],
-    write: [...(workspace.writable ? [workspace.path] : []), ...(state ? [state] : [])],
+    cwd: workspace,
+    state,
+    read: [tree],
     limits,
     network,
   };
@@ -80,7 +80,7 @@ export function mcpServers(sandbox: Sandbox, root: string): Servers & { close():
         return new ServerClient(process, start.scrub, {
           features: start.features,
           roots: () => rootsOf(start, path),
-          folders: { artifact: path, workspace: start.workspace.path, state: start.state, home: process.home },
+          folders: { artifact: path, workspace: start.workspace.path, state: start.state?.path, home: process.home },
         });
       } catch (error) {
         release();

@@ -63,13 +63,11 @@ async function outputOf(process: Confined, call: Call): Promise<string> {
 async function run(sandbox: Sandbox, programs: Programs, call: Call): Promise<string> {
   const { entry, limits, signal } = call;
   const program = programs.pathOf(call.artifact);
-  const { path, writable } = call.directory ?? { path: programs.emptyFolder(), writable: false };
   const process = await sandbox.spawn({
     argv: entry.kind === 'describe' ? [program, 'describe'] : [program, 'invoke', entry.command],
     env: PROCESS_ENV,
-    cwd: path,
-    read: writable ? [program] : [program, path],
-    write: writable ? [path] : [],
+    cwd: call.directory ?? { path: programs.emptyFolder(), writable: false },
+    read: [program],
     limits,
   });
   return within(limits.timeout_ms, signal, outputOf(process, call)).finally(() => killAndWait(process));

@@ -70,6 +70,17 @@ export function addedLines(added: Added): string[] {
   ];
 }
 
+/** A server that finds the project through its working directory names no folder, so nothing tells that it needs one. */
+export function withoutFilesLines(added: Added[]): string[] {
+  const ids = added
+    .filter(({ plugin }) => !plugin.capabilities.some((one) => one.startsWith('workspace-')))
+    .map(({ plugin }) => plugin.id);
+  if (ids.length === 0) return [];
+  return [
+    `These get no files: ${ids.join(', ')}. If one works on the project, add it again with --capability workspace-read.`,
+  ];
+}
+
 /** The text is not repeated in an error, since it may hold a secret. */
 function pairsOf(option: string, given: string[] | undefined): Record<string, string> | undefined {
   const pairs = given?.map((pair) => {
@@ -105,6 +116,7 @@ export async function run(path: string, args: string[], options: Given): Promise
   }
   print(options, result, () => [
     ...addedLines(result),
+    ...(options.workspace ? withoutFilesLines([result]) : []),
     result.written.length > 0 ? 'Next: run `station validate` in the config root, then commit.' : 'Nothing changed.',
   ]);
 }

@@ -6,6 +6,11 @@ const repeated = (value: string, earlier: string[] = []): string[] => [...earlie
 
 const VERBOSE = 'if a server fails to start, print its whole log';
 
+function workspaceOption(byDefault: string): Option {
+  const text = `whether that environment's tools work in the caller's folder or in a copy (default: ${byDefault} for a new one)`;
+  return new Option('--workspace <mode>', text).choices(['live', 'copy']);
+}
+
 function withCompareOptions(command: StationCommand): StationCommand {
   return command
     .option('--base <ref>', "what to compare with (default: the pull request's target, or the default branch)")
@@ -45,6 +50,7 @@ export function defineConfigCommands(program: StationCommand): void {
     .option('--toolchain <service>', 'the toolchain that builds the source')
     .option('--entry <file>', 'the file that the build writes, from the source folder')
     .option('--environment <id>', 'put it into this environment, which is created if need be')
+    .addOption(workspaceOption('as it is, or copy'))
     .option(
       '--mcp',
       'the file is an MCP server, as a folder, npm:NAME@VERSION or pypi:NAME@VERSION always is; its arguments follow --',
@@ -77,6 +83,7 @@ export function defineConfigCommands(program: StationCommand): void {
     .examples('station import .cursor/mcp.json --dir config --environment coding --host notion=api.notion.com')
     .option('--dir <dir>', 'the config root', '.')
     .option('--environment <id>', 'put them into this environment, which is created if need be')
+    .addOption(workspaceOption('as it is, or live'))
     .option('--host <server=host[:port]>', 'let that server reach this host; may be repeated', repeated)
     .option('--verbose', VERBOSE)
     .action(lazy(async () => (await import('./import.js')).run));

@@ -1,9 +1,9 @@
 import { count, plain } from '../../../schemas/text.js';
 import { type Imported, type ImportOptions, importServers } from '../../repo/authoring/import/import.js';
 import { paint, print, printProblems, progress, table } from '../output.js';
-import { addedLines, logPrinter, type VerboseOptions } from './add.js';
+import { addedLines, logPrinter, type VerboseOptions, withoutFilesLines } from './add.js';
 
-function reportLines({ added, left_out }: Imported, { environment }: ImportOptions): string[] {
+function reportLines({ added, left_out, live }: Imported, { environment }: ImportOptions): string[] {
   const variables = added.flatMap(({ plugin, secrets }) =>
     secrets.map(({ variable, from }) => [`  ${variable}`, `for ${plugin.id}, ${from}`]),
   );
@@ -22,6 +22,14 @@ function reportLines({ added, left_out }: Imported, { environment }: ImportOptio
       : []),
     ...(offline.length > 0
       ? [`These have no network: ${offline.join(', ')}. If one needs a host, its failed call names that host.`]
+      : []),
+    ...withoutFilesLines(added),
+    ...(environment !== undefined && added.length > 0
+      ? [
+          live
+            ? `The tools of ${environment} work in your folder itself; \`station undo\` puts back what they change.`
+            : `The tools of ${environment} work in a copy of your folder. For the folder itself, give it \`workspace: { mode: live }\`.`,
+        ]
       : []),
     `Added ${added.length} of ${count(added.length + left_out.length, 'server')}.${added.length > 0 ? ` Next: review the grants, then commit.${next}` : ''}`,
   ];

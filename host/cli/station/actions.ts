@@ -47,7 +47,7 @@ export function defineActionCommands(program: StationCommand): void {
       const waiting = await ask(options, 'approvals', {});
       // The input is shown whole, since that is what gets approved.
       const lines = waiting.flatMap(({ id, tool, environment, caller, allocation, gate, reason, input }) => [
-        `${paint('bold', id)}  ${plain(`${tool} in ${environment}, by ${caller}, on the allocation ${allocation}`)}`,
+        `${paint('bold', id)}  ${plain(`${tool} in ${environment}, by ${caller}, on ${allocation.startsWith('live:') ? '' : 'the allocation '}${allocation}`)}`,
         plain(`  ${gate} asks: ${reason ?? 'no reason given'}`),
         `  input: ${plainJson(input)}`,
       ]);

@@ -2,39 +2,14 @@
 import { resolve } from 'node:path';
 import { count, plain } from '../../../schemas/text.js';
 import type { Home } from '../../home/home.js';
-import type { FileDiff } from '../../home/allocations.js';
 import type { StationCommand } from '../command.js';
-import { paint, print, progress, table, printPlain, plainWithTabs } from '../output.js';
+import { print, printPlain, progress, table } from '../output.js';
+import { copyDiffLines } from './diff-view.js';
 import { ask, defineOnHome, type HomeOptions } from './options.js';
 
 const HEADER = ['NAME', 'FILES', 'BYTES', 'CHANGES', 'STATE', 'DIRECTORY'];
 
 const absolute = (path: string): string => resolve(path);
-
-function remark({ before, after, patch }: FileDiff): string {
-  const modeChange =
-    after &&
-    after.executable !== (before?.executable ?? false) &&
-    (after.executable ? 'executable' : 'no longer executable');
-  return [patch === null && `binary, ${before?.size ?? 0} to ${count(after?.size ?? 0, 'byte')}`, modeChange]
-    .filter(Boolean)
-    .join('; ');
-}
-
-function patchLine(line: string): string {
-  const safe = plainWithTabs(line);
-  if (line.startsWith('@')) return paint('cyan', safe);
-  if (line.startsWith('+')) return paint('green', safe);
-  return line.startsWith('-') ? paint('red', safe) : safe;
-}
-
-function diffLines(name: string, changes: FileDiff[]): string[] {
-  return [
-    plain(`${name} has ${count(changes.length, 'change')}.`),
-    ...table(changes.map((one) => ['', one.change, one.path, remark(one)])),
-    ...changes.flatMap(({ patch }) => (patch ? ['', ...patch.slice(0, -1).split('\n').map(patchLine)] : [])),
-  ];
-}
 
 /** What is shown must be what `apply` would write, so edits that a crash left uncaptured are captured first. */
 async function openCaptured(
@@ -84,18 +59,31 @@ export function defineAllocationCommands(program: StationCommand): void {
     .action(async (given: string | undefined, options: HomeOptions) => {
       const { home, diffAllocation, listAllocations } = await openCaptured(options);
       const name = given ?? 'default';
-      const changes = diffAllocation(home, name);
+      const { changes, empty_folders } = diffAllocation(home, name);
       const fence = listAllocations(home).find((one) => one.name === name)?.fenced;
       if (fence) progress(`${name} is fenced, and this leaves out the last call's edits: ${fence}`);
-      print(options, { name, changes }, () => diffLines(name, changes));
+      print(options, { name, changes, ...(empty_folders.length > 0 && { empty_folders }) }, () => [
+        plain(`${name} has ${count(changes.length + empty_folders.length, 'change')}.`),
+        ...copyDiffLines(changes, empty_folders),
+      ]);
     });
 
-  defineOnHome(parent, 'apply <name>', 'write the changes back to the directory')
-    .examples('station allocation apply site')
+  defineOnHome(parent, 'apply <name> [paths...]', 'write the changes, or those to some paths, back to the directory')
+    .examples('station allocation apply site', 'station allocation apply site src/app.js docs')
     .option('--to <dir>', 'write to this directory, not the one that it was created from', absolute)
-    .action(async (name: string, options: HomeOptions & { to?: string }) => {
-      const done = await ask(options, 'allocation_apply', { name, to: options.to });
-      printPlain(options, { name, ...done }, `Applied ${count(done.applied.length, 'change')} to ${done.directory}.`);
+    .action(async (name: string, paths: string[], options: HomeOptions & { to?: string }) => {
+      const done = await ask(options, 'allocation_apply', { name, paths, to: options.to });
+      printPlain(options, { name, ...done }, [
+        `Applied ${count(done.applied.length, 'change')} to ${done.directory}.`,
+        ...done.merged.map((path) => `  merged ${path} with the edits there`),
+      ]);
+    });
+
+  defineOnHome(parent, 'drop <name> <paths...>', 'take the changes to some paths out of an allocation')
+    .examples('station allocation drop site package-lock.json')
+    .action(async (name: string, paths: string[], options: HomeOptions) => {
+      const { dropped } = await ask(options, 'allocation_drop', { name, paths });
+      printPlain(options, { name, dropped }, `Dropped ${count(dropped.length, 'change')} from ${name}.`);
     });
 
   defineOnHome(parent, 'recover <name>', 'capture the directory of a fenced allocation as it now is')

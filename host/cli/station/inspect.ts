@@ -25,7 +25,11 @@ export function defineInspectCommands(program: StationCommand): void {
   defineOnHome(program, 'status', 'show what runs, and why anything does not')
     .examples('station status')
     .action(status);
-  defineOnHome(program, 'log [invocation]', 'show reconciles and invocations, or one invocation with its effects')
+  defineOnHome(
+    program,
+    'log [invocation]',
+    'show reconciles and invocations, or one invocation with its effects and its diff',
+  )
     .examples('station log --plugin notes --limit 20')
     .option('--limit <count>', 'how many of the latest entries to show', positive, 50)
     .option('--plugin <id>', 'only entries about this plugin')

@@ -6,9 +6,12 @@ import { placeText, StationError } from '../../../schemas/errors.js';
 import { clip, plain, plainJson } from '../../../schemas/text.js';
 import { type InvocationRecord, type InvocationSummary, Records } from '../../../station/invoke/records.js';
 import { serverLog } from '../../../station/invoke/server-logs.js';
+import { LiveHistory } from '../../../station/workspace/live-history.js';
 import { homeAt, readHome } from '../../home/home.js';
+import { liveDiff } from '../../home/live-diff.js';
 import { paint, plainWithTabs, table, print } from '../output.js';
-import type { HomeOptions } from './options.js';
+import { liveDiffLines } from './diff-view.js';
+import { ask, type HomeOptions } from './options.js';
 import { paintState } from './status-view.js';
 
 type LogEntry = Event | (InvocationSummary & { kind: 'invocation'; at: string });
@@ -52,11 +55,24 @@ function recordLines({ effects, input, output, error, ...fields }: InvocationRec
     ['input', clip(plainJson(input), 1000)],
     error ? ['error', `${error.code}: ${error.message}`] : ['output', clip(plainJson(output), 1000)],
   ];
-  const effectRows = effects.map(({ kind, target, bytes, outcome }) => [kind, target, String(bytes), outcome]);
+  const effectRows = effects.map(({ kind, target, to, bytes, outcome }) => [
+    kind,
+    to === undefined ? target : `${target} → ${to}`,
+    String(bytes),
+    outcome,
+  ]);
   return [
     ...table(rows, paintState),
     ...(effects.length > 0 ? ['', ...table([['EFFECT', 'TARGET', 'BYTES', 'OUTCOME'], ...effectRows])] : []),
   ];
+}
+
+function changeLines(id: string, { changes, undone }: NonNullable<ReturnType<typeof liveDiff>>): string[] {
+  if (changes.length === 0) return [];
+  const next = undone
+    ? `${undone.by} ran \`station undo\` at ${undone.at.slice(0, 19)}Z.`
+    : `\`station undo ${id}\` puts them back.`;
+  return ['', plain(`The call changed these paths. ${next}`), ...liveDiffLines(changes)];
 }
 
 export async function run(
@@ -79,9 +95,17 @@ export async function run(
     lock?.release();
   }
   if (id !== undefined) {
-    const record = readHome(home, (store) => new Records(store).get(id));
+    // What a call left when the station died is recorded by the next owner.
+    const interrupted = readHome(home, (store) =>
+      new LiveHistory(store).open().some(({ invocation }) => invocation === id),
+    );
+    if (interrupted) await ask(options, 'allocation_settle', {});
+    const [record, diff] = readHome(home, (store) => [new Records(store).get(id), liveDiff(store, id)] as const);
     if (!record) throw new StationError('invocation_unknown', `there is no invocation ${id}`);
-    return print(options, record, () => recordLines(record));
+    return print(options, { ...record, ...diff }, () => [
+      ...recordLines(record),
+      ...(diff ? changeLines(id, diff) : []),
+    ]);
   }
   const { limit, plugin = null } = options;
   const newestFirst = readHome(home, (store): LogEntry[] => [

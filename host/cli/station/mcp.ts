@@ -19,7 +19,10 @@ interface PlaceOptions extends HomeOptions {
 
 function withPlacement(command: StationCommand): StationCommand {
   return command
-    .option('--workspace <dir>', "start each connection's private allocation as a copy of this (default: empty)")
+    .option(
+      '--workspace <dir>',
+      "the folder that a live environment's tools work in, and of which any other's get a copy (default: an empty copy)",
+    )
     .addOption(new Option('--allocation <name>', 'work in this allocation instead').conflicts('workspace'));
 }
 

@@ -1,19 +1,23 @@
 // Making allocations, applying their changes, and removing them.
-import { StationError } from '../../../schemas/errors.js';
-import { flag, optional, text } from '../../../schemas/guards.js';
+import { problemOf, StationError } from '../../../schemas/errors.js';
+import { flag, list, optional, text } from '../../../schemas/guards.js';
 import { count } from '../../../schemas/text.js';
 import type { Station } from '../../../station/station.js';
-import type { Workspace } from '../../../station/workspace/workspace.js';
+import type { DirectoryFiles } from '../../../station/workspace/allocations.js';
+import { workspacePath } from '../../../station/workspace/paths.js';
+import type { FileDifference, Workspace } from '../../../station/workspace/workspace.js';
+import type { Owner } from '../owner.js';
 import { absolutePath, operation } from './define.js';
-import type { Created } from './import-directory.js';
+import type { Skipped } from './import-directory.js';
 
 /** Runs `work` on an allocation that is not fenced, and that no call or run uses meanwhile. */
 async function exclusively<Result>(
-  { allocations, materializations, leases, runs }: Station,
+  station: Station,
   name: string,
   work: (workspace: Workspace) => Promise<Result>,
 ): Promise<Result> {
-  await materializations.recovered;
+  const { allocations, materializations, leases, runs } = station;
+  await station.recovered;
   const lease = leases.all().find(({ allocation }) => allocation === name);
   if (lease) throw new StationError('allocation_busy', `the call ${lease.invocation} is using the allocation ${name}`);
   const run = runs.using(name);
@@ -22,39 +26,109 @@ async function exclusively<Result>(
   return allocations.hold(name, work);
 }
 
+async function importing(
+  { home }: Owner,
+  from: string,
+  signal: AbortSignal,
+  store: (files: DirectoryFiles) => Promise<unknown>,
+): Promise<Skipped[]> {
+  return (await import('./import-directory.js')).importDirectory(home, from, signal, store);
+}
+
+async function create(owner: Owner, name: string, from: string | undefined, signal: AbortSignal): Promise<Skipped[]> {
+  const { allocations } = owner.station;
+  allocations.requireFreeName(name);
+  if (from === undefined) return allocations.create(name).then(() => []);
+  return importing(owner, from, signal, (files) => allocations.create(name, files));
+}
+
+/** Gives no files in place of a failure with one of these codes. */
+function unless(codes: string[], work: Promise<Skipped[]>): Promise<Skipped[]> {
+  return work.catch((error: unknown) => (codes.includes(problemOf(error).code) ? [] : Promise.reject(error)));
+}
+
+/** Makes a connection's private allocation, unless it exists. */
+export function createPrivate(
+  owner: Owner,
+  name: string,
+  from: string | undefined,
+  signal: AbortSignal,
+): Promise<Skipped[]> {
+  return unless(['allocation_exists'], create(owner, name, from, signal));
+}
+
+/** The changes and empty folders at or below `paths`, or all of them if no path is given. */
+function selection(workspace: Workspace, paths: string[] = []): { changes: FileDifference[]; folders: string[] } {
+  const [changes, folders] = [workspace.changes(), workspace.emptyFolders()];
+  if (paths.length === 0) return { changes, folders };
+  const tops = paths.map((path) => workspacePath(path.replace(/(?<=.)\/+$/, '')));
+  const lies = (path: string, top: string): boolean => `${path}/`.startsWith(`${top}/`);
+  const unknown = tops.find((top) => ![...changes.map(({ path }) => path), ...folders].some((path) => lies(path, top)));
+  if (unknown !== undefined)
+    throw new StationError('usage', `${workspace.name} has no change to ${unknown}`, {
+      hint: `give paths as \`station allocation diff ${workspace.name}\` shows them`,
+    });
+  const chosen = (path: string): boolean => tops.some((top) => lies(path, top));
+  return { changes: changes.filter(({ path }) => chosen(path)), folders: folders.filter(chosen) };
+}
+
 export const ALLOCATION_OPERATIONS = {
   allocation_create: operation(
     { name: text, from: optional(absolutePath) },
-    async ({ station: { allocations }, home }, { name, from }, { signal }): Promise<Created> => {
-      if (from === undefined) return { ...(await allocations.create(name)), skipped: [] };
-      return (await import('./import-directory.js')).createFromDirectory(allocations, home, { name, from }, signal);
+    async (owner, { name, from }, { signal }) => {
+      const skipped = await create(owner, name, from, signal);
+      return { ...owner.station.allocations.get(name), skipped };
     },
   ),
-  allocation_apply: operation({ name: text, to: optional(absolutePath) }, ({ station, home }, { name, to }) =>
+  /** For a client that has connected: makes its private allocation, or gives that the folder's present files. */
+  allocation_connect: operation({ name: text, from: optional(absolutePath) }, (owner, { name, from }, { signal }) => {
+    const { station } = owner;
+    if (!station.allocations.lasts(name)) return createPrivate(owner, name, from, signal);
+    if (from === undefined) return [];
+    const refresh = (workspace: Workspace): Promise<Skipped[]> =>
+      importing(owner, from, signal, (files) => station.allocations.refresh(workspace, files));
+    return unless(['allocation_busy', 'allocation_fenced'], exclusively(station, name, refresh));
+  }),
+  allocation_apply: operation(
+    { name: text, paths: optional(list(text)), to: optional(absolutePath) },
+    ({ station, home }, { name, paths, to }) =>
+      exclusively(station, name, async (workspace) => {
+        const directory = to ?? station.allocations.get(name).directory;
+        if (!directory)
+          throw new StationError('usage', `${name} came from no directory`, { hint: 'name one with --to' });
+        const { onSite } = await import('../../../adapters/directories/places.js');
+        const { applyChanges } = await import('../../../adapters/directories/apply.js');
+        return onSite(directory, home.directory, async (site) => {
+          const { changes, folders } = selection(workspace, paths);
+          const contents = {
+            before: (path: string) => workspace.original().read(path),
+            after: (path: string) => workspace.read(path),
+          };
+          const merged = await applyChanges(site, { changes, folders }, contents);
+          if (changes.length > 0) await station.allocations.rebase(workspace, site.root, changes, merged);
+          if (folders.length > 0) workspace.drop([], folders);
+          const applied = [...changes.map(({ path }) => path), ...folders.map((path) => `${path}/`)];
+          return { directory: site.root, applied, merged: [...merged.keys()] };
+        });
+      }),
+  ),
+  allocation_drop: operation({ name: text, paths: list(text) }, ({ station }, { name, paths }) =>
     exclusively(station, name, async (workspace) => {
-      const directory = to ?? station.allocations.get(name).directory;
-      if (!directory) throw new StationError('usage', `${name} came from no directory`, { hint: 'name one with --to' });
-      const { onSite } = await import('../../../adapters/directories/places.js');
-      const { applyChanges } = await import('../../../adapters/directories/apply.js');
-      return onSite(directory, home.directory, async (site) => {
-        const changes = workspace.changes();
-        await applyChanges(site, changes, (path) => workspace.read(path));
-        if (changes.length > 0) await station.allocations.rebase(workspace, site.root);
-        return { directory: site.root, applied: changes.map(({ path }) => path) };
-      });
+      const { changes, folders } = selection(workspace, paths);
+      workspace.drop(changes, folders);
+      return { dropped: [...changes.map(({ path }) => path), ...folders.map((path) => `${path}/`)] };
     }),
   ),
-  /** Returns once the edits left by a crashed owner's processes are captured, or their allocations fenced. */
-  allocation_settle: operation({}, ({ station }) => station.materializations.recovered.then(() => {})),
-  allocation_recover: operation({ name: text, discard: flag }, async ({ station }, { name, discard }, { signal }) => {
-    const { written, removed } = await station.materializations.recover(name, discard, signal);
-    return { captured: written.length + removed.length };
-  }),
+  /** Returns once what a crashed owner's processes did to files has been recorded. */
+  allocation_settle: operation({}, ({ station }) => station.recovered.then(() => {})),
+  allocation_recover: operation({ name: text, discard: flag }, async ({ station }, { name, discard }, { signal }) => ({
+    captured: await station.materializations.recover(name, discard, signal),
+  })),
   allocation_remove: operation({ name: text, force: flag }, ({ station }, { name, force }) =>
     exclusively(station, name, async (workspace) => {
-      const { length } = workspace.changes();
-      if (length > 0 && !force)
-        throw new StationError('allocation_unapplied', `${name} has ${count(length, 'unapplied change')}`);
+      const unapplied = workspace.changes().length + workspace.emptyFolders().length;
+      if (unapplied > 0 && !force)
+        throw new StationError('allocation_unapplied', `${name} has ${count(unapplied, 'unapplied change')}`);
       station.allocations.remove(name);
     }),
   ),

@@ -16,6 +16,7 @@ import {
 } from '../../../schemas/guards.js';
 import { SERVER_METHODS } from '../../../schemas/server.js';
 import { violationText } from '../../../schemas/violation.js';
+import { isLive } from '../../../schemas/workspace-policy.js';
 import { callTool, type ToolCallContext, type ToolResult, usableTool } from '../../../station/environment/tool-call.js';
 import { NO_CLIENT } from '../../../station/invoke/server-channel.js';
 import type { ClientChannel } from '../../../station/ports.js';
@@ -23,7 +24,8 @@ import type { Addition, RunListener } from '../../../station/run/runs.js';
 import type { ClientAnswer } from '../client-requests.js';
 import { callerOf, type OperationContext } from '../context.js';
 import type { Owner } from '../owner.js';
-import { operation } from './define.js';
+import { createPrivate } from './allocations.js';
+import { absolutePath, operation } from './define.js';
 import { inputOf } from './tool-input.js';
 
 export interface ToolOutcome extends ToolResult {
@@ -62,6 +64,9 @@ function notifierOf({ emit }: OperationContext, plugin: string): ClientChannel['
 const TOOL_CALL = {
   environment: text,
   allocation: text,
+  /** Set if the allocation is a connection's private one. It is made when a call needs it. */
+  is_private: optional(flag),
+  folder: optional(absolutePath),
   method: oneOf(...SERVER_METHODS),
   tool: text,
   input: mapping,
@@ -71,16 +76,22 @@ const TOOL_CALL = {
 };
 
 async function toolsCall(
-  { station, events, clientRequests }: Owner,
+  owner: Owner,
   request: Shape<typeof TOOL_CALL>,
   context: OperationContext,
 ): Promise<ToolOutcome> {
-  const { environment, allocation, method, tool, input, log_level, features, subscriptions } = request;
+  const { station, events, clientRequests } = owner;
+  const { environment, allocation, folder, method, tool, input, log_level, features, subscriptions } = request;
+  // The environment may have stopped being live, or an operator may have removed the allocation.
+  const inFolder = folder !== undefined && isLive(station.environments.require(environment));
+  if (request.is_private && !inFolder && !station.allocations.lasts(allocation))
+    await createPrivate(owner, allocation, folder, context.signal);
   const over = new AbortController();
   const callContext: ToolCallContext = {
     station,
     live: await station.environments.current(environment),
     allocation,
+    folder,
     caller: callerOf(context),
     signal: context.signal,
     refresh: () => station.environments.current(environment),

@@ -4,7 +4,7 @@ import type { PinnedPrompt, PinnedTool } from '../../../schemas/documents.js';
 import { text } from '../../../schemas/guards.js';
 import { SERVER_METHODS, type ServerMethod } from '../../../schemas/server.js';
 import type { Owner } from '../owner.js';
-import { operation } from './define.js';
+import { absolutePath, operation } from './define.js';
 import { offeredSchema } from './tool-input.js';
 
 export interface OfferedTool extends PinnedTool {
@@ -84,6 +84,11 @@ export const CATALOG_OPERATIONS = {
       .require(environment)
       .plugins.flatMap((plugin) => Object.values(registry.currentGrant(plugin)?.secrets ?? {}));
     return [...new Set(sources.flatMap(({ env }) => env ?? []))].sort();
+  }),
+  /** The real path of `folder` if the environment's tools work in it, and null if they work in a copy. */
+  live_folder: operation({ environment: text, folder: absolutePath }, ({ station }, { environment, folder }) => {
+    const request = { environment: station.environments.get(environment), folder };
+    return station.workspaces.liveFolder(request)?.path ?? null;
   }),
   /** A hash of each list, which clients poll to detect changes. */
   list_digests: operation({ environment: text }, (owner, { environment }) => digestsOf(owner, environment)),

@@ -1,26 +1,28 @@
-import { join } from 'node:path';
-import { bytesOf, onSite } from '../../../adapters/directories/places.js';
+// Reads a directory into an allocation. This runs in the home's owner, so the directory's path must be absolute.
+import { folderAt } from '../../../adapters/directories/folder.js';
+import { onSite } from '../../../adapters/directories/places.js';
 import { scan, type Skipped } from '../../../adapters/directories/scan.js';
 import { StationError } from '../../../schemas/errors.js';
+import { LIMITS } from '../../../schemas/limits.js';
+import { shouldYield, yieldToEventLoop } from '../../../schemas/yield.js';
 import type { FileContent } from '../../../station/ports.js';
-import type { Allocation, Allocations } from '../../../station/workspace/allocations.js';
-import { requireFileFits, requireRoom } from '../../../station/workspace/bounds.js';
+import type { DirectoryFiles } from '../../../station/workspace/allocations.js';
+import { requireRoom } from '../../../station/workspace/bounds.js';
 import { pathFault } from '../../../station/workspace/paths.js';
 import type { Home } from '../../home/home.js';
 
-export type Created = Allocation & { skipped: Skipped[] };
+export type { Skipped };
 
-/** Runs in the home's owner, so `from` must be an absolute path. */
-export async function createFromDirectory(
-  allocations: Allocations,
+/** Hands the directory's files to `store`, and gives those that it left out. */
+export function importDirectory(
   home: Home,
-  { name, from }: { name: string; from: string },
+  from: string,
   signal: AbortSignal,
-): Promise<Created> {
+  store: (files: DirectoryFiles) => Promise<unknown>,
+): Promise<Skipped[]> {
   const stopIfCancelled = (): void => {
-    if (signal.aborted) throw new StationError('cancelled', `cancelled before ${name} was created`);
+    if (signal.aborted) throw new StationError('cancelled', `cancelled before ${from} was copied`);
   };
-  allocations.requireFreeName(name);
   return onSite(from, home.directory, async (site) => {
     const taken: Omit<FileContent, 'bytes'>[] = [];
     const skipped: Skipped[] = [];
@@ -28,18 +30,21 @@ export async function createFromDirectory(
     for await (const found of scan(site, pathFault)) {
       stopIfCancelled();
       if ('reason' in found) skipped.push(found);
-      else {
-        requireFileFits(found.path, found.size);
-        requireRoom(`an allocation of ${from}`, taken.push(found), (size += found.size));
-      }
+      else if (found.size > LIMITS.file_bytes)
+        skipped.push({ path: found.path, reason: `is larger than ${LIMITS.file_bytes} bytes` });
+      else requireRoom(`an allocation of ${from}`, taken.push(found), (size += found.size));
     }
 
     async function* files(): AsyncGenerator<FileContent> {
+      const folder = folderAt(site.root);
       for (const file of taken) {
+        if (shouldYield()) await yieldToEventLoop();
         stopIfCancelled();
-        yield { ...file, bytes: await bytesOf(join(site.root, file.path)) };
+        if (folder.entry(file.path)?.type === 'file') yield { ...file, bytes: folder.bytes(file.path) };
+        else skipped.push({ path: file.path, reason: 'went while it was being copied' });
       }
     }
-    return { ...(await allocations.create(name, { directory: site.root, files: files() })), skipped };
+    await store({ directory: site.root, files: files() });
+    return skipped;
   });
 }

@@ -9,8 +9,15 @@ import { CALL_OPERATIONS } from './calls.js';
 import { CATALOG_OPERATIONS } from './catalog.js';
 import type { Operation } from './define.js';
 import { STATION_OPERATIONS } from './station.js';
+import { UNDO_OPERATIONS } from './undo.js';
 
-const OPERATIONS = { ...STATION_OPERATIONS, ...CATALOG_OPERATIONS, ...CALL_OPERATIONS, ...ALLOCATION_OPERATIONS };
+const OPERATIONS = {
+  ...STATION_OPERATIONS,
+  ...CATALOG_OPERATIONS,
+  ...CALL_OPERATIONS,
+  ...ALLOCATION_OPERATIONS,
+  ...UNDO_OPERATIONS,
+};
 
 export type OperationName = keyof typeof OPERATIONS;
 export type RequestOf<Name extends OperationName> = Parameters<(typeof OPERATIONS)[Name]['perform']>[1];

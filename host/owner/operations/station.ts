@@ -65,7 +65,10 @@ export const STATION_OPERATIONS = {
       token_env: optional(text),
       token_file: optional(absolutePath),
     },
-    ({ commitStatus }, request) => commitStatus.set(request),
+    ({ commitStatus, station }, request) => {
+      station.secretFiles.add([request.token_file]);
+      return commitStatus.set(request);
+    },
   ),
   forge_unset: operation({}, ({ commitStatus }) => commitStatus.unset()),
   // gc must not overlap a pass, which stores artifacts before any row refers to them. It takes the `storing` lock

@@ -10,7 +10,13 @@ import { isOwnFile } from '../../../reconciler/load/plugin-files.js';
 import type { Tree } from '../../../reconciler/ports.js';
 import { isAddress } from '../../../schemas/address.js';
 import { sha256 } from '../../../schemas/digest.js';
-import { type Capability, type Grant, type Manifest, routedCommands } from '../../../schemas/documents.js';
+import {
+  type Capability,
+  type Grant,
+  type Manifest,
+  routedCommands,
+  type WorkspaceSettings,
+} from '../../../schemas/documents.js';
 import { type Problem, StationError } from '../../../schemas/errors.js';
 import { serverCommands, type ServerListing, variablesIn } from '../../../schemas/server.js';
 import { asServer } from '../../../station/invoke/server-start.js';
@@ -39,6 +45,8 @@ export interface AddOptions extends PackOptions, TrialOptions {
   dir: string;
   mcp?: boolean;
   environment?: string;
+  /** The mode to give that environment. */
+  workspace?: WorkspaceSettings['mode'];
   id?: string;
   version?: string;
   capability?: string[];
@@ -239,6 +247,14 @@ async function serverOf(repo: Repo, path: string, id: string, given: AddOptions)
   return keptServer(asServer(before), (await readArtifact({ tree, config, downloads }, before)).bytes, options);
 }
 
+function environmentDrafts({ dir, config }: Repo, id: string, { environment, workspace }: AddOptions): Draft[] {
+  if (environment !== undefined) return [withPlugin(dir, config, environment, id, workspace)];
+  if (workspace === undefined) return [];
+  throw new StationError('usage', '--workspace sets the mode of an environment', {
+    hint: 'name one with --environment',
+  });
+}
+
 /** `pin` runs unattended, on pull requests, so it never writes a grant. */
 export async function addTo(repo: Repo, path: string, options: AddOptions, by: 'add' | 'pin'): Promise<Added> {
   const { dir, tree, config } = repo;
@@ -246,7 +262,7 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
   const id =
     keptId(path) ?? options.id ?? idOf(remote ? new URL(remote.address).pathname.replace(/[:@][^/]*$/, '') : path);
   const before = config.plugins.get(id);
-  const selected = options.environment === undefined ? [] : [withPlugin(dir, config, options.environment, id)];
+  const selected = environmentDrafts(repo, id, options);
   const capabilities = capabilitiesOf(options, before);
   const { grant, services } = accessOf(dir, config, id, capabilities, options);
   const packed = await serverOf(repo, path, id, options);

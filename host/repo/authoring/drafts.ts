@@ -6,13 +6,13 @@ import type { Config } from '../../../reconciler/load/config.js';
 import { parseFile } from '../../../reconciler/load/file.js';
 import type { DocumentLocation } from '../../../reconciler/load/normalise.js';
 import { locateFile, textOf, type LocatedNode } from '../../../reconciler/load/located.js';
-import type { Manifest } from '../../../schemas/documents.js';
+import type { Environment, Manifest, WorkspaceSettings } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { type ServerListing, serverCommands } from '../../../schemas/server.js';
 import { blockPair } from './block.js';
-import { applyEdits, inline, setBlock, setKey, type Value } from './edit.js';
+import { applyEdits, type Edit, inline, setBlock, setKey, type Value } from './edit.js';
 
 /** The keys of a manifest that follow from the artifact and the command line, in the order they are written. */
 export type ManifestFacts = Pick<
@@ -101,11 +101,31 @@ export function parseDraft(text: string, id: string, origin: DocumentLocation, l
   });
 }
 
-/** The environment `id`, new or existing, with `plugin` in it. */
-export function withPlugin(dir: string, config: Config, id: string, plugin: string): Draft {
+function modeEdits(
+  text: string,
+  node: LocatedNode,
+  before: Environment,
+  mode: WorkspaceSettings['mode'] | undefined,
+): Edit[] {
+  if (mode === undefined || mode === (before.workspace?.mode ?? 'copy')) return [];
+  const written = node.members.get('workspace');
+  return [written ? setKey(text, written, 'mode', mode, 'mode') : setKey(text, node, 'workspace', { mode }, 'plugins')];
+}
+
+/** The environment `id`, new or existing, with `plugin` in it. Without `mode`, its workspace stays as it is. */
+export function withPlugin(
+  dir: string,
+  config: Config,
+  id: string,
+  plugin: string,
+  mode?: WorkspaceSettings['mode'],
+): Draft {
   const before = config.environments.get(id);
   if (!before) {
-    const [file, text] = [`environments/${id}.yaml`, documentText('Environment', { id, plugins: [plugin] })];
+    const [file, text] = [
+      `environments/${id}.yaml`,
+      documentText('Environment', { id, plugins: [plugin], workspace: mode === 'live' ? { mode } : undefined }),
+    ];
     const [fault] = parseFile(text, 'Environment', { root: '', file }).problems;
     if (fault) throw new StationError('usage', `the environment would be invalid: ${fault.message}`);
     return { file, text, exists: false };
@@ -115,5 +135,5 @@ export function withPlugin(dir: string, config: Config, id: string, plugin: stri
   const edits = before.plugins.includes(plugin)
     ? []
     : [setKey(text, node, 'plugins', [...before.plugins, plugin], 'id')];
-  return { file, text: applyEdits(text, edits), exists: true };
+  return { file, text: applyEdits(text, [...edits, ...modeEdits(text, node, before, mode)]), exists: true };
 }

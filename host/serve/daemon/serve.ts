@@ -1,4 +1,5 @@
 // `station serve`: owns a home until SIGTERM or SIGINT.
+import { resolve } from 'node:path';
 import type { Writable } from 'node:stream';
 import { readOptionalSecret } from '../../../adapters/secret.js';
 import { HealthWatch } from '../../../reconciler/health/watch.js';
@@ -29,7 +30,7 @@ export interface ServeOptions {
 }
 
 function nextSignal(): Promise<NodeJS.Signals> {
-  return new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
+  return new Promise((settle) => process.on('SIGTERM', settle).on('SIGINT', settle));
 }
 
 /** Runs health probes on the serving plugins. Returns a function that stops them. */
@@ -58,6 +59,7 @@ export async function serve(home: Home, options: ServeOptions, output: Writable,
   const ownerServer = await OwnerServer.begin(home, await lockHome(home, emit), true);
   const { owner } = ownerServer;
   const { events, following } = owner;
+  owner.station.secretFiles.add([webhookSecret.file, notifyUrl.file].map((file) => file && resolve(file)));
   const log = openLog(following.name, output);
   const metrics = new Metrics(owner);
   const loop = new Loop(owner, (event) => log.info({ step: eventText(event) }, 'progress'));

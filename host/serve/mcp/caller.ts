@@ -7,10 +7,13 @@ import {
   type Server,
   WebStandardStreamableHTTPServerTransport as SessionTransport,
 } from '@modelcontextprotocol/server';
+import type { Logger } from 'pino';
 import { hashOf } from '../../../schemas/digest.js';
 import { LIMITS } from '../../../schemas/limits.js';
+import type { Home } from '../../home/home.js';
 import type { Ask } from '../../owner/operations/operations.js';
 import type { StoredToken } from '../../owner/tokens.js';
+import { claimPrivateCopy } from './private-copy.js';
 import { serverOf } from './server.js';
 import { type SessionOptions, McpSession } from './session.js';
 import { listChanged, watchLists } from './watch.js';
@@ -35,7 +38,17 @@ class Activity {
 }
 
 /** A connection of protocol 2025-11-25. */
-type HttpSession = { session: McpSession; server: Server; transport: SessionTransport; activity: Activity };
+interface HttpSession {
+  session: McpSession;
+  server: Server;
+  transport: SessionTransport;
+  activity: Activity;
+  /** Whether the client has opened a stream. One that does so keeps it open for as long as it is there. */
+  streams: boolean;
+}
+
+/** The requests with which a client of a protocol without sessions begins. */
+const OPENING_METHODS = ['server/discover', 'tools/list'];
 
 const BODY = { maxRequestBodySize: LIMITS.mcp_body_bytes };
 
@@ -50,16 +63,27 @@ export class Caller {
   /** Protocol 2026-07-28 has no sessions, so all of a token's requests in that version share this one. */
   readonly #session: McpSession;
   readonly #sessionless: McpHttpHandler;
+  /** The ends of sessions that are about to give up their allocation. */
+  readonly #ending = new Set<Promise<void>>();
   readonly #over = new AbortController();
   readonly #watching: Promise<void>;
+  #lastSessionless = 0;
 
   constructor(
     private readonly ask: Ask,
     { name, environment, allocation, workspace, created }: StoredToken,
-    private readonly onKept: (session: McpSession, reason: string) => void,
+    home: Home,
+    private readonly log: Logger,
   ) {
-    this.#options = { environment, allocation, workspace };
-    this.#session = new McpSession(ask, this.#options, `${name}-${hashOf(created).slice(0, 8)}`);
+    this.#options = {
+      environment,
+      allocation,
+      workspace,
+      claimCopy: () => claimPrivateCopy(home, `${name}-${hashOf(created).slice(0, 8)}`),
+      onSkipped: (skipped) =>
+        log.warn({ count: skipped.length, skipped: skipped.slice(0, LIMITS.notify_lines) }, 'files left out of a copy'),
+    };
+    this.#session = new McpSession(ask, this.#options);
     this.#sessionless = createMcpHandler(() => serverOf(this.#session, true), { legacy: 'reject', ...BODY });
     this.#watching = watchLists(ask, environment, this.#over.signal, (list) => {
       this.#sessionless.notify[`${list}Changed`]();
@@ -70,12 +94,13 @@ export class Caller {
   /** `done` settles when the whole response has been sent, or the client has hung up. */
   async answer(request: Request, done: Promise<void>): Promise<Response> {
     await this.#watching;
-    if (!(await isLegacyRequest(request, undefined, BODY))) return this.#sessionless.fetch(request);
+    if (!(await isLegacyRequest(request, undefined, BODY))) return this.#answerSessionless(request);
     const id = request.headers.get('mcp-session-id');
     if (id === null) return this.#begin(request);
     const httpSession = this.#httpSessions.get(id);
     if (!httpSession) return refusal(404, 'the session has ended; begin another');
     httpSession.activity.hold(done);
+    httpSession.streams ||= request.method === 'GET';
     return httpSession.transport.handleRequest(request);
   }
 
@@ -101,27 +126,46 @@ export class Caller {
   }
 
   async #end(session: McpSession): Promise<void> {
-    const reason = await session.end();
-    if (reason) this.onKept(session, reason);
+    const kept = await session.end();
+    if (kept) this.log.info(kept, 'allocation kept');
+  }
+
+  #answerSessionless(request: Request): Promise<Response> {
+    const silent = performance.now() - this.#lastSessionless > LIMITS.mcp_reconnect_ms;
+    if (silent || OPENING_METHODS.includes(request.headers.get('mcp-method') ?? '')) this.#session.reconnect();
+    this.#lastSessionless = performance.now();
+    return this.#sessionless.fetch(request);
+  }
+
+  /** A client that has restarted did not end its session, whose allocation it must find again. */
+  async #endAbandoned(): Promise<void> {
+    const abandoned = [...this.#httpSessions.values()].filter(
+      ({ streams, activity, session }) => streams && activity.open === 0 && !session.busy,
+    );
+    await Promise.all(abandoned.map(({ server }) => server.close()));
+    await Promise.all(this.#ending);
   }
 
   async #begin(request: Request): Promise<Response> {
+    await this.#endAbandoned();
     const id = randomUUID();
     const session = new McpSession(this.ask, this.#options);
     const server = await serverOf(session, false);
     const transport = new SessionTransport({ sessionIdGenerator: () => id, ...BODY });
     await server.connect(transport);
     const response = await transport.handleRequest(request);
-    if (transport.sessionId === undefined) return response;
+    if (transport.sessionId === undefined) return this.#end(session).then(() => response);
     if (!this.#makeRoom()) {
-      await server.close();
+      await Promise.all([server.close(), this.#end(session)]);
       return refusal(429, `this token has ${LIMITS.mcp_sessions} sessions in use`);
     }
-    this.#httpSessions.set(id, { session, server, transport, activity: new Activity() });
+    this.#httpSessions.set(id, { session, server, transport, activity: new Activity(), streams: false });
     // oxlint-disable-next-line unicorn/prefer-add-event-listener -- The SDK has only this callback.
     server.onclose = () => {
       this.#httpSessions.delete(id);
-      void this.#end(session);
+      const idle = !session.busy;
+      const ending = this.#end(session).finally(() => this.#ending.delete(ending));
+      if (idle) this.#ending.add(ending);
     };
     return response;
   }

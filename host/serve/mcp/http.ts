@@ -88,8 +88,11 @@ export class McpEndpoint {
   #callerOf(token: StoredToken): Caller {
     const caller =
       this.#callers.get(token.sha256) ??
-      new Caller(askFor(this.ownerServer, token), token, ({ allocation }, reason) =>
-        this.log.info({ allocation, caller: `token:${token.name}`, reason }, 'allocation kept'),
+      new Caller(
+        askFor(this.ownerServer, token),
+        token,
+        this.ownerServer.owner.home,
+        this.log.child({ caller: `token:${token.name}` }),
       );
     this.#callers.set(token.sha256, caller);
     return caller;

@@ -36,9 +36,17 @@ type Relay = <Result>(
   work: (call: CallContext) => Promise<Result>,
 ) => Promise<Result | InputRequiredResult>;
 
-async function instructionsOf(session: McpSession): Promise<string> {
+/** If the folder cannot be used, the client learns that from its first call. */
+async function workspaceText(session: McpSession): Promise<string> {
+  const folder = await session.liveFolder().catch(() => null);
+  if (folder !== null)
+    return `These tools work in the folder ${folder} itself. They cannot read its secret files, such as .env, nor change protected ones, such as those in .git. Each change is recorded, and a person can put it back with: station undo`;
   const { allocation } = session;
-  const own = `These tools work on a copy of the files, the allocation ${allocation}. An operator reviews its changes with: station allocation diff ${allocation}`;
+  return `These tools work on a copy of the files, the allocation ${allocation}. An operator reviews its changes with: station allocation diff ${allocation}`;
+}
+
+async function instructionsOf(session: McpSession): Promise<string> {
+  const own = await workspaceText(session);
   const theirs = Object.entries(await session.instructions()).map(
     ([plugin, text]) =>
       `The plugin ${plugin}, whose tools and prompts have names that start with ${plugin}_, says:\n\n${text}`,

@@ -1,5 +1,4 @@
-// One MCP client's session: its environment, its allocation and its running calls.
-import { randomBytes } from 'node:crypto';
+// One MCP client's session: its environment, its workspace and its running calls.
 import { type ClientCapabilities, LOG_LEVEL_META_KEY, type ServerContext } from '@modelcontextprotocol/server';
 import { LRUCache } from 'lru-cache';
 import { problemOf } from '../../../schemas/errors.js';
@@ -11,8 +10,10 @@ import type { ClientAnswer } from '../../owner/client-requests.js';
 import type { OperationContext } from '../../owner/context.js';
 import type { ToolOutcome } from '../../owner/operations/calls.js';
 import type { Catalog, OfferedTool } from '../../owner/operations/catalog.js';
+import type { Skipped } from '../../owner/operations/import-directory.js';
 import type { Ask } from '../../owner/operations/operations.js';
 import type { Placement } from '../../owner/tokens.js';
+import type { PrivateCopy } from './private-copy.js';
 import type { RelayedCall } from './relayed-call.js';
 import { Resources } from './resources.js';
 
@@ -39,10 +40,17 @@ function orEmpty<Value>(asked: Promise<Value>, empty: Value): Promise<Value> {
 
 export interface SessionOptions extends Placement {
   environment: string;
+  claimCopy(): PrivateCopy;
+  /** Hears of the folder's files that the private allocation lacks. */
+  onSkipped: (skipped: Skipped[]) => void;
+}
+
+export interface KeptAllocation {
+  allocation: string;
+  reason: string;
 }
 
 export class McpSession {
-  readonly allocation: string;
   readonly resources: Resources = new Resources(this);
   /** By the URI as the client knows it. */
   readonly subscriptions = new Map<string, { plugin: string; uri: string }>();
@@ -58,15 +66,26 @@ export class McpSession {
   log_level: string | undefined;
   readonly #calls = new Set<Promise<unknown>>();
   #ready: Promise<void> | undefined;
-  #prepared = false;
+  #copy: PrivateCopy | undefined;
 
-  /** A session with the `key` of an earlier one reuses that one's private allocation. */
   constructor(
     private readonly ask: Ask,
     readonly options: SessionOptions,
-    key = randomBytes(6).toString('hex'),
-  ) {
-    this.allocation = options.allocation ?? `mcp-${key}`;
+  ) {}
+
+  /** A private one is this session's from the first time that it is named. */
+  get allocation(): string {
+    return this.options.allocation ?? (this.#copy ??= this.options.claimCopy()).name;
+  }
+
+  get busy(): boolean {
+    return this.#calls.size > 0;
+  }
+
+  /** The folder in which the tools work at this moment. Null if they work in the allocation. */
+  async liveFolder(): Promise<string | null> {
+    const { environment, workspace } = this.options;
+    return workspace === null ? null : this.ask('live_folder', { environment, folder: workspace });
   }
 
   tools(): Promise<OfferedTool[]> {
@@ -92,20 +111,23 @@ export class McpSession {
     this.ask('client_answer', { id, answer }).catch(() => {});
   }
 
-  /** Makes the private allocation, once. */
-  async prepare(): Promise<void> {
-    const { allocation, workspace } = this.options;
-    if (allocation !== null) return;
-    this.#prepared = true;
-    const request = { name: this.allocation, ...(workspace !== null && { from: workspace }) };
-    await (this.#ready ??= this.ask('allocation_create', request).then(
-      () => {},
-      (error: unknown) => {
-        if (problemOf(error).code === 'allocation_exists') return;
-        this.#ready = undefined;
-        throw error;
-      },
-    ));
+  /** Once for each connection: makes the private allocation, or brings it up to date with the folder. */
+  prepare(): Promise<void> {
+    const connect = async (): Promise<void> => {
+      const { allocation, workspace, onSkipped } = this.options;
+      if (allocation !== null || (await this.liveFolder()) !== null) return;
+      const skipped = await this.ask('allocation_connect', { name: this.allocation, from: workspace ?? undefined });
+      if (skipped.length > 0) onSkipped(skipped);
+    };
+    return (this.#ready ??= connect().catch((error: unknown) => {
+      this.#ready = undefined;
+      throw error;
+    }));
+  }
+
+  /** For a protocol without sessions: the next call counts as that of a new connection, unless one is still running. */
+  reconnect(): void {
+    if (!this.busy) this.#ready = undefined;
   }
 
   call(
@@ -114,11 +136,13 @@ export class McpSession {
     input: Record<string, Json>,
     { log_level, features, ...context }: CallContext,
   ): Promise<ToolOutcome> {
-    const { environment } = this.options;
+    const { environment, allocation, workspace } = this.options;
     const subscriptions = [...this.subscriptions.values()];
     const request = {
       environment,
       allocation: this.allocation,
+      is_private: allocation === null,
+      folder: workspace ?? undefined,
       method,
       tool,
       input,
@@ -126,28 +150,26 @@ export class McpSession {
       features,
       subscriptions,
     };
-    const outcome = this.prepare().then(async () => {
-      const found = await this.ask('tools_call', request, context);
-      // An operator may have removed the private allocation. The next call then makes it anew.
-      if (found.error && found.invocation === null) this.#ready = undefined;
-      return found;
-    });
+    const outcome = this.prepare().then(() => this.ask('tools_call', request, context));
     this.#calls.add(outcome);
     return outcome.finally(() => this.#calls.delete(outcome));
   }
 
   /** Waits for running calls, then removes the private allocation if unchanged. Otherwise returns why it stays. */
-  async end(): Promise<string | undefined> {
+  async end(): Promise<KeptAllocation | undefined> {
     for (const call of this.suspended.values()) call.cancel();
     await Promise.allSettled([...this.#calls, this.#ready]);
-    if (!this.#prepared) return undefined;
-    this.#prepared = false;
-    return this.ask('allocation_remove', { name: this.allocation, force: false }).then(
-      () => undefined,
-      (error: unknown) => {
-        const { code, message } = problemOf(error);
-        return code === 'allocation_unknown' ? undefined : message;
-      },
-    );
+    const copy = this.#copy;
+    if (!copy) return undefined;
+    this.#copy = undefined;
+    try {
+      await this.ask('allocation_remove', { name: copy.name, force: false });
+      return undefined;
+    } catch (error) {
+      const { code, message } = problemOf(error);
+      return code === 'allocation_unknown' ? undefined : { allocation: copy.name, reason: message };
+    } finally {
+      copy.release();
+    }
   }
 }

@@ -1,14 +1,18 @@
 // `station mcp`: one client, on standard input and output. K8: always a client of the home's owner.
+import { realpathSync } from 'node:fs';
 import { Readable, Writable } from 'node:stream';
 import type { Server } from '@modelcontextprotocol/server';
 import { serveStdio, StdioServerTransport } from '@modelcontextprotocol/server/stdio';
 import { linesOf } from '../../../adapters/streams.js';
+import { hashOf } from '../../../schemas/digest.js';
 import { markNumbers, unmarkNumbers } from '../../../schemas/exact-json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { Home } from '../../home/home.js';
 import { OwnerClient } from '../../owner/control/client.js';
+import type { Placement } from '../../owner/tokens.js';
+import { claimPrivateCopy } from './private-copy.js';
 import { serverOf } from './server.js';
-import { type SessionOptions, McpSession } from './session.js';
+import { McpSession } from './session.js';
 import { listChanged, watchLists } from './watch.js';
 
 /** Resolves when the client closes stdin or sends a signal. */
@@ -36,27 +40,36 @@ function exactTransport(stdout: Writable, progress: (message: string) => void): 
 export async function serveOnStdio(
   home: Home,
   user: string,
-  options: SessionOptions,
+  options: Placement & { environment: string },
   stdout: Writable,
   progress: (message: string) => void,
 ): Promise<void> {
   const client = new OwnerClient(home, { via: 'mcp', name: user }, true);
   const { ask } = client;
-  const session = new McpSession(ask, options);
+  const { environment, workspace } = options;
+  const key = hashOf([user, environment, workspace && realpathSync.native(workspace)]).slice(0, 12);
+  const session = new McpSession(ask, {
+    ...options,
+    claimCopy: () => claimPrivateCopy(home, key),
+    onSkipped: (skipped) =>
+      skipped.forEach(({ path, reason }) => progress(`the copy leaves out ${path}, which ${reason}`)),
+  });
   const over = new AbortController();
   const disconnected = disconnection();
 
   try {
-    await ask('tools_list', { environment: options.environment });
+    await ask('tools_list', { environment });
     await session.prepare();
     let server: Server | undefined;
     await watchLists(
       ask,
-      options.environment,
+      environment,
       over.signal,
       (list) => void server?.notification(listChanged(list)).catch(() => {}),
     );
-    progress(`serving ${options.environment} on standard input and output, in the allocation ${session.allocation}`);
+    const folder = await session.liveFolder();
+    const where = folder === null ? `the allocation ${session.allocation}` : `the live folder ${folder}`;
+    progress(`serving ${environment} on standard input and output, in ${where}`);
     const serving = serveStdio(async ({ era }) => (server = await serverOf(session, era === 'modern')), {
       transport: exactTransport(stdout, progress),
       onerror: ({ message }) => progress(message),
@@ -65,8 +78,8 @@ export async function serveOnStdio(
     await serving.close();
   } finally {
     over.abort();
-    const reason = await session.end();
-    if (reason) progress(`${reason}, so it is kept: station allocation diff ${session.allocation}`);
+    const kept = await session.end();
+    if (kept) progress(`${kept.reason}, so it is kept: station allocation diff ${kept.allocation}`);
     await client.close();
     process.stdin.destroy();
   }

@@ -5,7 +5,7 @@ import { orUndefined } from '../../../../adapters/fallible.js';
 import { type Problem, problemOf, StationError } from '../../../../schemas/errors.js';
 import { variablesIn } from '../../../../schemas/server.js';
 import { type ClientEntry, readEntries } from '../../../clients/entries.js';
-import { type Added, addTo, openRepo, type Repo } from '../add.js';
+import { type Added, type AddOptions, addTo, openRepo, type Repo } from '../add.js';
 import type { ServerSecret } from '../servers/secrets.js';
 import type { TrialOptions } from '../servers/trial.js';
 import { addressIn, hasRandomPart, namesSecret } from './secret-rules.js';
@@ -15,11 +15,15 @@ import { notImported, sourceOf } from './source.js';
 export interface ImportOptions extends Pick<TrialOptions, 'onLog'> {
   dir: string;
   environment?: string;
+  /** Default: live for a new environment, since that is how the client ran the servers. */
+  workspace?: AddOptions['workspace'];
   /** Each is SERVER=HOST. */
   host?: string[];
 }
 
 export interface Imported {
+  /** Whether the environment's tools work in the caller's folder itself. */
+  live: boolean;
   added: (Added & { name: string; secrets: Omit<ImportedSecret, 'value'>[] })[];
   /** `failed` is false for a kind of server that cannot be imported at all. */
   left_out: { name: string; problem: Problem; failed: boolean }[];
@@ -91,7 +95,7 @@ export async function importServers(
   const entries = await readEntries(file);
   const hostsOf = hostsBy(options.host ?? [], entries);
   const otherSecrets = secretsIn(entries);
-  const result: Imported = { added: [], left_out: [] };
+  const result: Imported = { live: false, added: [], left_out: [] };
   const values = new Map<string, string | undefined>();
 
   async function take(repo: Repo, entry: ClientEntry): Promise<Imported['added'][number]> {
@@ -103,7 +107,7 @@ export async function importServers(
     onStart(entry.name);
     const { args, env, notes, ...settings } = new Settings(id, entry, source);
     const secrets = withOwnVariables(id, settings.secrets, repo, values);
-    // Run directly it could write there, and here it writes to a copy.
+    // Run directly, it could write there.
     const capability = variablesIn({ args, env }).folders.includes('workspace') ? ['workspace-write'] : [];
     const { path, command, site_packages } = source;
     const leaveOut = unchosenFiles(realpathSync(file), resolve(file));
@@ -113,7 +117,15 @@ export async function importServers(
     const grantsTool = (tool: string): boolean =>
       (enabled_tools?.includes(tool) ?? true) && !disabled_tools.includes(tool);
     const access = { grantsTool, limits: timeout_ms === undefined ? {} : { timeout_ms } };
-    const added = await addTo(repo, path, { dir, environment, id, network: true, onLog, ...server, ...access }, 'add');
+    const isNew = environment !== undefined && !repo.config.environments.has(environment);
+    const workspace = options.workspace ?? (isNew ? 'live' : undefined);
+    const added = await addTo(
+      repo,
+      path,
+      { dir, environment, workspace, id, network: true, onLog, ...server, ...access },
+      'add',
+    );
+    result.live = (workspace ?? repo.config.environments.get(environment ?? '')?.workspace?.mode) === 'live';
     for (const { variable, value } of secrets) values.set(variable, value);
     return {
       ...added,

@@ -167,7 +167,7 @@ export class Settings {
       isWithin(path, project) && /^(\.|\$\{(workspace|CLAUDE_PROJECT))/.test(given) ? relative(project, path) : '';
     return noted(
       below ? `\${workspace}/${below}` : '${workspace}',
-      'the workspace is a copy of the folder that `station connect --workspace` names',
+      'the workspace is the folder that `station connect --workspace` names',
     );
   }
 }

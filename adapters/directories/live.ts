@@ -1,0 +1,143 @@
+// A caller's own folder. The kernel has checked each path before it asks for a change.
+import {
+  chmodSync,
+  constants,
+  fsyncSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  type Stats,
+  symlinkSync,
+  unlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, isAbsolute, join, posix } from 'node:path';
+import { pathBelow } from '../../schemas/folders.js';
+import { LIMITS } from '../../schemas/limits.js';
+import type { PathRules } from '../../schemas/path-rules.js';
+import type { LiveFolder, LiveFolders } from '../../station/ports.js';
+import { orUndefined } from '../fallible.js';
+import { withFile } from '../files.js';
+import { hiddenNameFinder } from '../hard-links.js';
+import { syncFolder, temporaryFor } from './apply.js';
+import { folderAt } from './folder.js';
+import { usableDirectory } from './places.js';
+import { scan } from './scan.js';
+
+const { O_WRONLY, O_CREAT, O_TRUNC, O_NOFOLLOW, O_NONBLOCK } = constants;
+
+const statsOf = (path: string): Stats | undefined => orUndefined(() => lstatSync(path, { throwIfNoEntry: false }));
+
+/** Unlike realpath, this follows a link whose target does not exist yet. Undefined if the links form a loop. */
+function followLinks(from: string, path: string): string | undefined {
+  let [current, links] = [isAbsolute(path) ? '/' : from, 0];
+  const parts = path.split('/');
+  for (let part; (part = parts.shift()) !== undefined;) {
+    const next = join(current, part);
+    const target = statsOf(next)?.isSymbolicLink() ? orUndefined(() => readlinkSync(next)) : undefined;
+    if (target === undefined) current = next;
+    else if (++links > LIMITS.link_depth) return undefined;
+    else {
+      parts.unshift(...target.split('/'));
+      if (isAbsolute(target)) current = '/';
+    }
+  }
+  return current;
+}
+
+/** The folder that `core.hooksPath` names, and the scripts to which the usual hooks link. */
+function hookPaths(root: string): string[] {
+  const config = join(root, '.git/config');
+  const text = statsOf(config)?.isFile() ? (orUndefined(() => readFileSync(config, 'utf8')) ?? '') : '';
+  const named = [...text.matchAll(/^\s*hookspath\s*=\s*"?([^"\r\n#;]*[^"\s#;])/gim)].flatMap(([, path]) => path ?? []);
+  const hooks = orUndefined(() => readdirSync(join(root, '.git/hooks'), { withFileTypes: true })) ?? [];
+  return [...named, ...hooks.filter((hook) => hook.isSymbolicLink()).map(({ name }) => `.git/hooks/${name}`)];
+}
+
+/** Runs `work` with the folder above `file` there and writable. */
+function inFolderOf(file: string, work: () => void): void {
+  const folder = dirname(file);
+  if (followLinks('/', folder) !== folder) throw new Error('a link lies on the way to it');
+  mkdirSync(folder, { recursive: true });
+  const { mode } = lstatSync(folder);
+  if (mode & 0o200) return work();
+  chmodSync(folder, mode | 0o200);
+  try {
+    work();
+  } finally {
+    chmodSync(folder, mode);
+  }
+}
+
+function put(file: string, { type, mode }: Parameters<LiveFolder['put']>[1], bytes: Uint8Array): void {
+  if (type === 'folder') {
+    if (!statsOf(file)?.isDirectory()) mkdirSync(file, mode);
+    return chmodSync(file, mode);
+  }
+  const temporary = temporaryFor(file);
+  try {
+    rmSync(temporary, { force: true });
+    if (type === 'link') symlinkSync(Buffer.from(bytes), temporary);
+    else {
+      writeFileSync(temporary, bytes, { flag: 'wx', flush: true, mode: 0o600 });
+      chmodSync(temporary, mode);
+    }
+    renameSync(temporary, file);
+  } finally {
+    rmSync(temporary, { force: true });
+  }
+}
+
+function liveFolderAt(root: string, home: string): LiveFolder {
+  const { dev, ino } = lstatSync(root, { bigint: true });
+  const resolve = (path: string): string | undefined => pathBelow(root, followLinks(root, path) ?? '');
+  let finder: ReturnType<typeof hiddenNameFinder> | undefined;
+  return {
+    ...folderAt(root),
+    identity: `${dev}:${ino}`,
+    resolve,
+    hasHiddenName: (path, rules) =>
+      (finder ??= hiddenNameFinder(root, rules))(lstatSync(join(root, path), { bigint: true })),
+    async list(top: string, rules: PathRules) {
+      const whySkip = (path: string, isFolder: boolean): string | undefined =>
+        rules.hides(posix.join(top, path), isFolder ? 'folder' : 'file') ? 'is hidden' : undefined;
+      const paths: string[] = [];
+      for await (const found of scan({ root: join(root, top), home }, whySkip))
+        if (!('reason' in found)) paths.push(posix.join(top, found.path));
+      return paths;
+    },
+    hooks: () => hookPaths(root).flatMap((path) => resolve(path) || []),
+    write(path, bytes) {
+      const file = join(root, path);
+      mkdirSync(dirname(file), { recursive: true });
+      withFile(file, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK, (opened) => {
+        writeFileSync(opened, bytes);
+        fsyncSync(opened);
+      });
+    },
+    put: (path, entry, bytes) => inFolderOf(join(root, path), () => put(join(root, path), entry, bytes)),
+    remove(path) {
+      const file = join(root, path);
+      inFolderOf(file, () => (lstatSync(file).isDirectory() ? rmdirSync : unlinkSync)(file));
+    },
+    async sync(paths) {
+      for (const path of paths) await syncFolder(join(root, path));
+    },
+  };
+}
+
+/** `trusted` are the folders that decide what the station runs. They need not exist. */
+export function liveFolders(givenHome: string, trusted: string[]): LiveFolders {
+  const home = realpathSync.native(givenHome);
+  return {
+    home,
+    open: (path) => liveFolderAt(usableDirectory(path, home).root, home),
+    trusted: () => trusted.flatMap((path) => followLinks('/', path) ?? []),
+  };
+}

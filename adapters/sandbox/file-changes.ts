@@ -1,0 +1,273 @@
+// Changes files for a process. Landlock lets it change nothing in a directory that has a broker: the station reads the
+// arguments once, asks the broker, and makes the change itself. A call about any other path runs on to Landlock, so a path
+// that is swapped after the station has read it gains nothing.
+import { chmodSync, fchmodSync, fstatSync, readFileSync } from 'node:fs';
+import { constants } from 'node:os';
+import type { FileBroker, FileOperation } from '../../station/ports.js';
+import type { Area } from './areas.js';
+import { type Given, type Target, throughBroker, withTarget } from './change-target.js';
+import { hidesFiles } from './file-reads.js';
+import { withDescriptor } from '../files.js';
+import {
+  attempt,
+  O_ACCMODE,
+  O_CLOEXEC,
+  O_CREAT,
+  O_EXCL,
+  O_NOCTTY,
+  O_NOFOLLOW,
+  O_PATH,
+  O_TRUNC,
+  O_WRONLY,
+} from './linux.js';
+import { bytesOf } from './locate.js';
+import type { OpenWriters } from './open-writers.js';
+import { AT_FDCWD, type Handlers, type SyscallAnswer, type SyscallRequest } from './request.js';
+
+const { EACCES, EEXIST, EFBIG, EISDIR, ELOOP, ENOENT, ENOTDIR, EPERM, EXDEV } = constants.errno;
+const [AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, RENAME_NOREPLACE, RENAME_EXCHANGE, O_TMPFILE] = [
+  0x100, 0x200, 1, 2, 0x400000,
+];
+const TWO_TIMESPECS = 32;
+
+/** No set-id bits, and nothing that the station could not read back. */
+const allowedMode = (mode: number, isFolder: boolean): number => (mode & 0o777) | (isFolder ? 0o500 : 0o400);
+
+function umaskOf({ pid }: SyscallRequest): number {
+  return Number.parseInt(/^Umask:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))?.[1] ?? '22', 8);
+}
+
+function writeOf({ path, stats }: Target): FileOperation {
+  return { kind: 'write', path, type: stats?.isDirectory() ? 'folder' : stats?.isSymbolicLink() ? 'link' : 'file' };
+}
+
+/** Follows no link, should one have taken the entry's place. */
+function setMode({ folder, name }: Target, modeOf: (present: number) => number): number {
+  const handle = attempt('openat', folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+  if (handle < 0) return handle;
+  return withDescriptor(handle, () => {
+    const stats = fstatSync(handle);
+    if (stats.isSymbolicLink()) return -ELOOP;
+    try {
+      chmodSync(`/proc/self/fd/${handle}`, modeOf(stats.mode & 0o7777));
+      return 0;
+    } catch (error) {
+      return (error as NodeJS.ErrnoException).errno ?? -EPERM;
+    }
+  });
+}
+
+class FileChanges {
+  constructor(
+    private readonly request: SyscallRequest,
+    private readonly areas: Area<FileBroker>[],
+    private readonly writers: OpenWriters,
+  ) {}
+
+  /** The path in argument `at`, from the descriptor in argument `baseAt`. */
+  path(at: number, baseAt?: number): Given {
+    const { request } = this;
+    const pointer = request.pointer(at);
+    return {
+      base: baseAt === undefined ? AT_FDCWD : request.integer(baseAt),
+      name: pointer === 0n ? '' : request.name(pointer),
+    };
+  }
+
+  open(given: Given, flags: number, mode: number): SyscallAnswer {
+    if (given.name === '') return ENOENT;
+    // It needs write access, which Landlock refuses in a directory that has a broker.
+    if (flags & O_TMPFILE) return 'continue';
+    const exclusive = (flags & O_CREAT) !== 0 && (flags & O_EXCL) !== 0;
+    // Landlock would not refuse such an open of a hidden file.
+    const onlyReads = (flags & O_ACCMODE) === 0 && hidesFiles(this.areas);
+    const path = { ...given, follow: !exclusive && !(flags & O_NOFOLLOW) };
+    return withTarget(
+      this.request,
+      this.areas,
+      path,
+      (errno) => (onlyReads ? errno : 'continue'),
+      (target) => {
+        const { broker, stats, slash } = target;
+        if (!broker && !onlyReads) return 'continue';
+        if (!stats && !(flags & O_CREAT)) return ENOENT;
+        if (slash && flags & O_CREAT) return EISDIR;
+        if (stats && exclusive) return EEXIST;
+        if (stats?.isDirectory()) return EISDIR;
+        if (stats?.isSymbolicLink()) return ELOOP;
+        if (slash) return ENOTDIR;
+        const operation = {
+          kind: 'write',
+          path: target.path,
+          type: 'file',
+          reads: (flags & O_ACCMODE) !== O_WRONLY,
+        } as const;
+        return throughBroker(target, operation, () => this.#give(target, flags, mode));
+      },
+    );
+  }
+
+  truncate(given: Given, length: bigint, most: number): SyscallAnswer {
+    return this.#existing({ ...given, follow: true }, (target) => {
+      if (target.stats?.isDirectory()) return EISDIR;
+      if (length > most) return EFBIG;
+      return throughBroker(target, writeOf(target), () => {
+        const file = attempt('openat', target.folder, target.name, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+        return file < 0 ? file : withDescriptor(file, () => attempt('ftruncate', file, length));
+      });
+    });
+  }
+
+  mkdir(given: Given, asked: number): SyscallAnswer {
+    return this.#brokered(given, (target) => {
+      if (target.stats) return EEXIST;
+      const mode = allowedMode(asked & ~umaskOf(this.request), true);
+      return throughBroker(target, { kind: 'write', path: target.path, type: 'folder' }, () => {
+        // The station's own umask may have taken bits away.
+        return attempt('mkdirat', target.folder, target.name, mode) || setMode(target, (present) => present | mode);
+      });
+    });
+  }
+
+  symlink(contents: string, given: Given): SyscallAnswer {
+    return this.#brokered(given, (target) => {
+      if (target.stats) return EEXIST;
+      if (target.slash) return ENOENT;
+      const operation = { kind: 'write', path: target.path, type: 'link' } as const;
+      return throughBroker(target, operation, () =>
+        attempt('symlinkat', bytesOf(contents), target.folder, target.name),
+      );
+    });
+  }
+
+  remove(given: Given, flags: number): SyscallAnswer {
+    return this.#existing(given, (target) => {
+      if (target.stats?.isDirectory() !== Boolean(flags & AT_REMOVEDIR)) return flags & AT_REMOVEDIR ? ENOTDIR : EISDIR;
+      return throughBroker(target, { kind: 'remove', path: target.path }, () =>
+        attempt('unlinkat', target.folder, target.name, flags),
+      );
+    });
+  }
+
+  /** A move out of a directory or into it fails as one between file systems does, so that programs copy instead. */
+  rename(source: Given, destination: Given, flags: number): SyscallAnswer {
+    const { request, areas } = this;
+    const unlessBrokered = (): SyscallAnswer => this.#brokered(destination, () => EXDEV);
+    const move = (from: Target, to: Target): SyscallAnswer => {
+      const exchange = flags === RENAME_EXCHANGE;
+      if (from.broker !== to.broker) return EXDEV;
+      if (!from.stats || (exchange && !to.stats)) return ENOENT;
+      if (to.stats && flags === RENAME_NOREPLACE) return EEXIST;
+      if ((from.slash || to.slash) && !from.stats.isDirectory()) return ENOTDIR;
+      const operation = { kind: 'move', path: from.path, to: to.path, exchange } as const;
+      return throughBroker(from, operation, () =>
+        attempt('renameat2', from.folder, from.name, to.folder, to.name, flags),
+      );
+    };
+    if (!namesEntry(source) || !namesEntry(destination)) return 'continue';
+    return withTarget(
+      request,
+      areas,
+      source,
+      (errno) => (errno === EACCES ? unlessBrokered() : 'continue'),
+      (from) =>
+        from.broker
+          ? withTarget(
+              request,
+              areas,
+              destination,
+              (errno) => (errno === EACCES ? EXDEV : errno),
+              (to) => move(from, to),
+            )
+          : unlessBrokered(),
+    );
+  }
+
+  chmod(given: Given, mode: number): SyscallAnswer {
+    return this.#metadata({ ...given, follow: true }, (target) =>
+      setMode(target, () => allowedMode(mode, target.stats?.isDirectory() ?? false)),
+    );
+  }
+
+  setTimes(given: Given, timesAt: bigint, flags: number): SyscallAnswer {
+    const times = timesAt === 0n ? 0 : this.request.read(timesAt, TWO_TIMESPECS);
+    const follow = !(flags & AT_SYMLINK_NOFOLLOW) || given.name.endsWith('/');
+    return this.#metadata({ ...given, follow }, ({ folder, name }) =>
+      attempt('utimensat', folder, name, times, AT_SYMLINK_NOFOLLOW),
+    );
+  }
+
+  #give(target: Target, flags: number, asked: number): number {
+    const mode = target.stats ? 0o600 : allowedMode(asked & ~umaskOf(this.request), false);
+    const file = attempt('openat', target.folder, target.name, flags | O_NOFOLLOW | O_CLOEXEC | O_NOCTTY, mode);
+    if (file < 0) return file;
+    return withDescriptor(file, () => {
+      // The station's own umask may have taken bits away.
+      const present = fstatSync(file).mode & 0o7777;
+      if (!target.stats && mode & ~present) fchmodSync(file, present | mode);
+      if (target.broker) this.writers.add(file);
+      return this.request.addDescriptor(file, flags & O_CLOEXEC);
+    });
+  }
+
+  /** Landlock does not restrict modes and times, which linkers, `touch` and `cp` need. So these calls never run. */
+  #metadata(given: Given, perform: (target: Target) => number): SyscallAnswer {
+    const outside = (errno: number): number => (errno === EACCES ? EPERM : errno);
+    return withTarget(this.request, this.areas, given, outside, (target) =>
+      target.stats ? throughBroker(target, writeOf(target), () => perform(target)) : ENOENT,
+    );
+  }
+
+  #brokered(given: Given, use: (target: Target) => SyscallAnswer): SyscallAnswer {
+    if (!given.follow && !namesEntry(given)) return 'continue';
+    return withTarget(
+      this.request,
+      this.areas,
+      given,
+      () => 'continue',
+      (target) => (target.broker ? use(target) : 'continue'),
+    );
+  }
+
+  #existing(given: Given, use: (target: Target) => SyscallAnswer): SyscallAnswer {
+    return this.#brokered(given, (target) => {
+      if (!target.stats) return ENOENT;
+      return target.slash && !target.stats.isDirectory() ? ENOTDIR : use(target);
+    });
+  }
+}
+
+/** The kernel makes, moves and removes nothing by a path that ends in `.` or `..`. */
+function namesEntry({ name }: Given): boolean {
+  return !['.', '..', undefined].includes(name.split('/').findLast(Boolean));
+}
+
+/** `areas` are those in which the process may change files. No file there may grow past `fileBytes`. */
+export function changeHandlers(areas: Area<FileBroker>[], writers: OpenWriters, fileBytes: number): Handlers {
+  const table: Record<string, (changes: FileChanges, request: SyscallRequest) => SyscallAnswer> = {
+    open: (it, request) => it.open(it.path(0), request.integer(1), request.integer(2)),
+    openat: (it, request) => it.open(it.path(1, 0), request.integer(2), request.integer(3)),
+    creat: (it, request) => it.open(it.path(0), O_CREAT | O_WRONLY | O_TRUNC, request.integer(1)),
+    truncate: (it, request) => it.truncate(it.path(0), request.pointer(1), fileBytes),
+    mkdir: (it, request) => it.mkdir(it.path(0), request.integer(1)),
+    mkdirat: (it, request) => it.mkdir(it.path(1, 0), request.integer(2)),
+    symlink: (it) => it.symlink(it.path(0).name, it.path(1)),
+    symlinkat: (it) => it.symlink(it.path(0).name, it.path(2, 1)),
+    rmdir: (it) => it.remove(it.path(0), AT_REMOVEDIR),
+    unlink: (it) => it.remove(it.path(0), 0),
+    unlinkat: (it, request) => it.remove(it.path(1, 0), request.integer(2)),
+    rename: (it) => it.rename(it.path(0), it.path(1), 0),
+    renameat: (it) => it.rename(it.path(1, 0), it.path(3, 2), 0),
+    renameat2: (it, request) => it.rename(it.path(1, 0), it.path(3, 2), request.integer(4)),
+    chmod: (it, request) => it.chmod(it.path(0), request.integer(1)),
+    fchmod: (it, request) => it.chmod({ base: request.integer(0), name: '' }, request.integer(1)),
+    fchmodat: (it, request) => it.chmod(it.path(1, 0), request.integer(2)),
+    utimensat: (it, request) => it.setTimes(it.path(1, 0), request.pointer(2), request.integer(3)),
+  };
+  return Object.fromEntries(
+    Object.entries(table).map(([name, handle]) => [
+      name,
+      (request: SyscallRequest) => handle(new FileChanges(request, areas, writers), request),
+    ]),
+  );
+}

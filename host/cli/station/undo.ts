@@ -1,0 +1,77 @@
+// `station undo`: put back what calls changed in a live folder.
+import { InvalidArgumentError } from 'commander';
+import { problem, StationError } from '../../../schemas/errors.js';
+import { count, plain } from '../../../schemas/text.js';
+import type { UndoReport } from '../../owner/operations/undo.js';
+import type { StationCommand } from '../command.js';
+import { finishWith, print, table } from '../output.js';
+import { ask, defineOnHome, type HomeOptions } from './options.js';
+
+interface UndoOptions extends HomeOptions {
+  since?: string;
+  caller?: string;
+  dryRun?: boolean;
+  force?: boolean;
+}
+
+const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+/** Gives a time in UTC, or an invocation's id as it is. */
+function sinceOf(text: string): string {
+  if (/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(text)) return text;
+  const [, number, unit = ''] = /^(\d{1,5})([smhd])$/.exec(text) ?? [];
+  const isDate = /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d|$)/.test(text);
+  // JavaScript reads a date without a time as UTC, and one with a time as local.
+  const time = isDate
+    ? Date.parse(text.length === 10 ? `${text}T00:00` : text)
+    : Date.now() - Number(number) * (UNIT_MS[unit] ?? 0);
+  if (Number.isNaN(time))
+    throw new InvalidArgumentError(
+      "Give an age such as 30m or 2h, a time such as 2026-05-04T09:30, or an invocation's id.",
+    );
+  return new Date(time).toISOString();
+}
+
+function reportLines({ invocations, folders }: UndoReport, dryRun: boolean): string[] {
+  const lines = folders.flatMap(({ folder, restored }) => {
+    if (restored.length === 0) return [];
+    const what = `${count(restored.length, 'path')} in ${folder}, from ${count(invocations.length, 'call')}`;
+    const rows = restored.map(({ path, action }) => ['', dryRun ? action.slice(0, -1) : action, path]);
+    return [plain(`${dryRun ? 'Would put' : 'Put'} back ${what}:`), ...table(rows)];
+  });
+  if (lines.length > 0 || folders.some(({ refused }) => refused.length > 0)) return lines;
+  return [
+    invocations.length > 0
+      ? 'Nothing to undo: the files are as they were before.'
+      : 'Nothing to undo: no file was changed.',
+  ];
+}
+
+async function run(invocation: string | undefined, options: UndoOptions): Promise<void> {
+  const { since, caller, dryRun = false, force = false } = options;
+  if ((invocation === undefined) === (since === undefined) || (invocation !== undefined && caller !== undefined))
+    throw new StationError('usage', 'give an invocation, or else --since and --caller');
+  const report = await ask(options, 'undo', { invocation, since, caller, dry_run: dryRun, force });
+  print(options, report, () => reportLines(report, dryRun));
+  const refused = report.folders.flatMap((one) =>
+    one.refused.map(({ path, reason }) => ['', `${one.folder}/${path}`, reason]),
+  );
+  if (refused.length === 0) return;
+  finishWith([
+    problem(
+      'undo_refused',
+      `${count(refused.length, 'path')} ${dryRun ? 'would be' : refused.length > 1 ? 'were' : 'was'} left as found`,
+    ),
+  ]);
+  process.stderr.write(`${table(refused).join('\n')}\n`);
+}
+
+export function defineUndoCommand(program: StationCommand): void {
+  defineOnHome(program, 'undo [invocation]', 'put back what a call, or a stretch of calls, changed in a live folder')
+    .examples('station undo 0b9f6c1e-7d52-4b0e-9a55-3c1f2e8d4a70', 'station undo --since 30m --caller token:review-bot')
+    .option('--since <when>', 'undo the calls since this age (30m, 2h), time or invocation', sinceOf)
+    .option('--caller <name>', 'whose calls, as `station log` names the caller')
+    .option('--dry-run', 'only show what would be put back')
+    .option('--force', 'also put back files that have changed since, and lose those edits')
+    .action(run);
+}

@@ -1,0 +1,71 @@
+// `station undo`: chooses the calls, and puts back what they changed in each live folder.
+import { StationError } from '../../../schemas/errors.js';
+import { groupBy } from '../../../schemas/group.js';
+import { flag, optional, text } from '../../../schemas/guards.js';
+import type { Station } from '../../../station/station.js';
+import type { LiveCall } from '../../../station/workspace/live-history.js';
+import { undo, type Undone } from '../../../station/workspace/undo.js';
+import { operation } from './define.js';
+
+export interface UndoReport {
+  invocations: string[];
+  folders: Undone[];
+}
+
+function oneCall({ records, liveHistory }: Station, id: string): LiveCall[] {
+  const record = records.get(id);
+  if (!record) throw new StationError('invocation_unknown', `there is no invocation ${id}`);
+  const call = liveHistory.call(id);
+  if (call || record.allocation.startsWith('live:')) return call ? [call] : [];
+  throw new StationError('usage', `${id} worked in the allocation ${record.allocation}, and changed no folder`, {
+    hint: `\`station allocation drop ${record.allocation} PATH\` takes a change out of a copy`,
+  });
+}
+
+/** `since` is a time, or the first invocation. */
+function stretch({ records, liveHistory }: Station, since: string, caller: string | undefined): LiveCall[] {
+  const calls = liveHistory.callsSince(records.get(since)?.started_at ?? requireTime(since));
+  const own = calls.filter((call) => call.caller === caller);
+  if (own.length > 0 || (calls.length === 0 && caller !== undefined)) return own;
+  const callers = [...new Set(calls.map((call) => call.caller))].join(', ') || 'nobody';
+  const message = caller === undefined ? '--since needs --caller' : `${caller} has changed no live folder in that time`;
+  throw new StationError('usage', message, { hint: `those who have changed one: ${callers}` });
+}
+
+function requireTime(since: string): string {
+  if (/^\d{4}-\d\d-\d\dT/.test(since)) return since;
+  throw new StationError('invocation_unknown', `there is no invocation ${since}`);
+}
+
+export const UNDO_OPERATIONS = {
+  undo: operation(
+    { invocation: optional(text), since: optional(text), caller: optional(text), dry_run: flag, force: flag },
+    async ({ station }, { invocation, since = '', caller, ...options }, { asker }): Promise<UndoReport> => {
+      const { liveHistory, leases, ports, turns } = station;
+      await station.recovered;
+      return turns.run('undo:', async () => {
+        const calls = invocation === undefined ? stretch(station, since, caller) : oneCall(station, invocation);
+        const invocations = calls.map((call) => call.invocation);
+        const running = leases
+          .all()
+          .find((lease) => lease.invocation === invocation || invocations.includes(lease.invocation));
+        if (running)
+          throw new StationError('allocation_busy', `the call ${running.invocation} is still running`, {
+            hint: `wait for it, or end it with \`station cancel ${running.invocation}\``,
+          });
+        const folders: Undone[] = [];
+        for (const [path, inFolder] of groupBy(calls, (call) => call.folder)) {
+          const folder = ports.liveFolders?.open(path);
+          if (folder?.path !== path)
+            throw new StationError('directory_unusable', `${path} is now a link to another folder`);
+          const changes = inFolder.flatMap((call) => liveHistory.changes(call.invocation));
+          const undone = await undo(liveHistory, folder, changes, options);
+          folders.push(undone);
+          if (!options.dry_run && undone.restored.length > 0)
+            await station.store.inBatches(inFolder, (call) => liveHistory.markUndone(call.invocation, asker.name));
+        }
+        return { invocations, folders };
+      });
+    },
+  ),
+};

@@ -1,0 +1,29 @@
+// Refuses a pattern of an environment's `workspace` that git would accept and that would match nothing. Its author would
+// believe a file to be hidden.
+import type { Environment } from '../../schemas/documents.js';
+import { type Fault, shown } from './violations.js';
+
+const MISTAKES: [RegExp, string, string][] = [
+  [/\p{Cc}/u, 'holds a line break or another control character', 'write each pattern as an item of its own'],
+  [/^#/, 'would be read as a comment', 'write \\# for a name that starts with #'],
+  [/^\s|^!\s|[^\\]\s$/, 'starts or ends with a space', 'remove the space'],
+  [/^(?:!|\/|!\/)$/, 'names no file', 'write * for every file'],
+  [
+    /^!?~\/|(?:^!?|\/)\.\.?(?:\/|$)|\/\//,
+    'is not a path from the top of the folder',
+    'write /NAME for a file at the top, and NAME for one at any depth',
+  ],
+  [/\\(?:[\w.]|$)|\w\\\*/, 'holds a backslash', 'put / between folders'],
+  [/\{.*,.*\}/, 'holds braces, which .gitignore does not expand', 'write one pattern for each name'],
+  [/(?<!\\)\[[^\]]*$/, 'has a [ without its ]', 'write \\[ for a name that holds one'],
+];
+
+export function patternFaults({ workspace }: Environment): Fault[] {
+  return (['hide', 'protect'] as const).flatMap((list) =>
+    (workspace?.[list] ?? []).flatMap((pattern, index): Fault[] => {
+      const [, what, hint] = MISTAKES.find(([mistake]) => mistake.test(pattern)) ?? [];
+      const path = ['workspace', list, String(index)];
+      return what ? [{ code: 'value_invalid', message: `the pattern ${shown(pattern)} ${what}`, path, hint }] : [];
+    }),
+  );
+}

@@ -1,0 +1,90 @@
+// The stored history of live folders: for each call, each path that it changed, before and after.
+import type { EntryType } from '../../schemas/path-rules.js';
+import type { Store } from '../store/store.js';
+
+/** `sha256` is that of a file's contents or a link's target. Null stands for nothing at that path. */
+export type PathState = { type: EntryType; mode: number; size: number; sha256: string | null } | null;
+
+export interface LiveChange {
+  path: string;
+  before: PathState;
+  /** `unknown` if the station cannot tell what the call left there. */
+  after: PathState | 'unknown';
+}
+
+export interface LiveCall {
+  invocation: string;
+  folder: string;
+  caller: string;
+  started_at: string;
+  undone: { by: string; at: string } | null;
+}
+
+/** A call whose `paths` have no state after it yet. The station last noted at `running_at` that the call still ran. */
+export interface OpenLiveCall {
+  invocation: string;
+  folder: string;
+  running_at: number;
+  paths: string[];
+}
+
+const CALLS = `SELECT json_object('invocation', id, 'folder', folder, 'caller', caller, 'started_at', started_at,
+  'undone', json(undone)) FROM live_calls JOIN invocations ON id = invocation`;
+
+export class LiveHistory {
+  constructor(readonly store: Store) {}
+
+  noteRunning(invocation: string, folder: string): void {
+    const sql =
+      'INSERT INTO live_calls VALUES (?, ?, ?, NULL) ON CONFLICT DO UPDATE SET running_at = excluded.running_at';
+    this.store.run(sql, invocation, folder, Date.now());
+  }
+
+  /** If the call has changed the path before, the first state stays. */
+  setBefore(invocation: string, path: string, before: PathState): void {
+    const sql =
+      'INSERT INTO live_changes (invocation, path, before) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET after = NULL';
+    this.store.run(sql, invocation, path, JSON.stringify(before));
+  }
+
+  /** A path that has ended as it began is forgotten. */
+  setAfter(invocation: string, path: string, after: LiveChange['after']): void {
+    const row = [JSON.stringify(after), invocation, path];
+    if (this.store.run('DELETE FROM live_changes WHERE before = ? AND invocation = ? AND path = ?', ...row) === 0)
+      this.store.run('UPDATE live_changes SET after = ? WHERE invocation = ? AND path = ?', ...row);
+  }
+
+  addContents(digest: string, bytes: Uint8Array): void {
+    this.store.run('INSERT OR IGNORE INTO contents VALUES (?, ?)', digest, bytes);
+  }
+
+  contents(digest: string): Buffer | undefined {
+    return this.store.values<Buffer>('SELECT bytes FROM contents WHERE sha256 = ?', digest)[0];
+  }
+
+  call(invocation: string): LiveCall | undefined {
+    return this.store.parsed<LiveCall>(`${CALLS} WHERE id = ?`, invocation)[0];
+  }
+
+  /** Oldest first. */
+  callsSince(time: string): LiveCall[] {
+    return this.store.parsed(`${CALLS} WHERE started_at >= ? ORDER BY invocations.rowid`, time);
+  }
+
+  changes(invocation: string): LiveChange[] {
+    const sql = `SELECT json_object('path', path, 'before', json(before), 'after', json(coalesce(after, '"unknown"')))
+      FROM live_changes WHERE invocation = ? ORDER BY path`;
+    return this.store.parsed(sql, invocation);
+  }
+
+  open(): OpenLiveCall[] {
+    return this.store.parsed(`SELECT json_object('invocation', invocation, 'folder', folder, 'running_at', running_at,
+      'paths', json_group_array(path)) FROM live_changes INDEXED BY live_changes_open JOIN live_calls USING (invocation)
+      WHERE after IS NULL GROUP BY invocation`);
+  }
+
+  markUndone(invocation: string, by: string): void {
+    const undone = JSON.stringify({ by, at: new Date().toISOString() });
+    this.store.run('UPDATE live_calls SET undone = ? WHERE invocation = ?', undone, invocation);
+  }
+}

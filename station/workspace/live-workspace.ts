@@ -1,0 +1,152 @@
+// A caller's own folder, as one call reaches it. Calls do not take turns in it, as people and their programs do not.
+// Each change is checked and made in one synchronous step, so no plugin can swap a link in between.
+import { posix } from 'node:path';
+import { messageOf, StationError } from '../../schemas/errors.js';
+import { foldersAbove, pathBelow } from '../../schemas/folders.js';
+import type { PathRules } from '../../schemas/path-rules.js';
+import type { FolderEntry, LiveFolder } from '../ports.js';
+import { requireFileFits } from './bounds.js';
+import type { Access, CallWorkspace, ChangeJournal, FileEffects, FileUse, ProcessCall } from './call-workspace.js';
+import { LiveChanges } from './live-changes.js';
+import type { LiveHistory } from './live-history.js';
+import { workspacePath } from './paths.js';
+import { type ChangedPath, ProcessDirectory } from './process-directory.js';
+import { hidden, quoted, requireSingleName, requireUnprotected, requireVisible } from './refusals.js';
+
+/** No allocation has such a name. */
+export const liveName = ({ path }: LiveFolder): string => `live:${path}`;
+
+class LiveDirectory extends ProcessDirectory {
+  constructor(
+    private readonly history: LiveHistory,
+    override readonly folder: LiveFolder,
+    rules: PathRules,
+    access: Access,
+  ) {
+    super(folder, rules, access, true);
+  }
+
+  async use<Result>(call: ProcessCall, work: () => Promise<Result>): Promise<Result> {
+    const changes = new LiveChanges(this.history, this.folder, call.invocation);
+    const written = new Set<string>();
+    const track = (changed: ChangedPath[], use: FileUse | undefined): void => {
+      const paths = changed.map(([path]) => path);
+      changes.keep(paths, call.journalFor(use ? [use] : [], 'started'));
+      if (!use || use.kind === 'write') for (const path of paths) written.add(path);
+    };
+    try {
+      return await this.brokering(call, track, work);
+    } finally {
+      for (const [target, bytes] of await changes.finish(call.journalFor([], 'done')))
+        if (written.has(target)) call.note({ kind: 'write', target, bytes });
+    }
+  }
+
+  async release(): Promise<void> {}
+}
+
+function onDisk<Result>(path: string, work: () => Result): Result {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof StationError) throw error;
+    throw new StationError('file_operation_failed', `${quoted(path)}: ${messageOf(error)}`);
+  }
+}
+
+export class LiveWorkspace implements CallWorkspace, FileEffects {
+  readonly live = true;
+  readonly name: string;
+
+  constructor(
+    private readonly history: LiveHistory,
+    private readonly folder: LiveFolder,
+    readonly rules: PathRules,
+    private readonly invocation: string,
+    private readonly emptyDirectory: () => ProcessDirectory,
+  ) {
+    this.name = liveName(folder);
+  }
+
+  withFiles<Result>(_signal: AbortSignal, work: (files: FileEffects) => Promise<Result>): Promise<Result> {
+    return work(this);
+  }
+
+  /** A process that has no capability does not learn where the folder is. */
+  openDirectory(access: Access): ProcessDirectory {
+    if (!access.read && !access.write) return this.emptyDirectory();
+    return new LiveDirectory(this.history, this.folder, this.rules, access);
+  }
+
+  isCurrent(directory: ProcessDirectory): boolean {
+    if (!(directory instanceof LiveDirectory)) return true;
+    return directory.folder.identity === this.folder.identity && directory.rules.equals(this.rules);
+  }
+
+  read(given: string): Buffer {
+    const { path, entry } = this.#locate(given, requireVisible);
+    if (entry?.type !== 'file') throw new StationError('file_missing', `there is no file ${given}`);
+    if (entry.links > 1 && this.folder.hasHiddenName(path, this.rules)) throw hidden(given);
+    requireFileFits(path, entry.size);
+    return onDisk(path, () => this.folder.bytes(path));
+  }
+
+  async list(given: string): Promise<string[]> {
+    const prefix = pathBelow(this.folder.path, given) ?? given;
+    const top = foldersAbove(prefix).at(-1) ?? '';
+    if (top.split('/').includes('..') || this.rules.hides(top, 'folder')) return [];
+    if (top !== '' && onDisk(top, () => this.folder.entry(top))?.type !== 'folder') return [];
+    return (await this.folder.list(top, this.rules)).filter((path) => path.startsWith(prefix)).sort();
+  }
+
+  write(given: string, bytes: Uint8Array, journal: ChangeJournal): Promise<void> {
+    const { path, entry } = this.#locate(given, requireUnprotected);
+    requireFileFits(path, bytes.length);
+    const above = foldersAbove(path).filter((folder) => this.folder.entry(folder)?.type !== 'folder');
+    const obstacle = entry && entry.type !== 'file' ? path : above.find((folder) => this.folder.entry(folder));
+    if (obstacle) throw new StationError('path_conflict', `${path} cannot be a file, since ${obstacle} is in its way`);
+    requireSingleName(path, entry?.links);
+    return this.#change([...above, path], journal, () => this.folder.write(path, bytes));
+  }
+
+  /** A link is removed itself, as `rm` does. */
+  remove(given: string, journal: ChangeJournal): Promise<void> {
+    const name = this.#nameOf(given);
+    const path = posix.join(this.#resolve(posix.dirname(name)), posix.basename(name));
+    const type = onDisk(path, () => this.folder.entry(path))?.type;
+    for (const one of [name, path]) requireUnprotected(this.rules, one, type === 'link' ? type : 'file');
+    if (type !== 'file' && type !== 'link') throw new StationError('file_missing', `there is no file ${given}`);
+    return this.#change([path], journal, () => this.folder.remove(path));
+  }
+
+  async #change(paths: string[], journal: ChangeJournal, perform: () => void): Promise<void> {
+    const changes = new LiveChanges(this.history, this.folder, this.invocation);
+    changes.keep(paths, journal);
+    try {
+      onDisk(paths.at(-1) ?? '', perform);
+    } finally {
+      await changes.finish(journal);
+    }
+  }
+
+  /** A path may also be given in full. */
+  #nameOf(given: string): string {
+    return workspacePath(pathBelow(this.folder.path, given) ?? given);
+  }
+
+  #resolve(name: string): string {
+    const path = onDisk(name, () => this.folder.resolve(name));
+    if (path === undefined)
+      throw new StationError('path_invalid', `a link on the way to ${quoted(name)} leaves the workspace`);
+    return path;
+  }
+
+  /** Both the name that was given and the file's own must pass `check`. */
+  #locate(given: string, check: typeof requireVisible): { path: string; entry: FolderEntry | undefined } {
+    const name = this.#nameOf(given);
+    check(this.rules, name, 'file');
+    const path = this.#resolve(name);
+    check(this.rules, path, 'file');
+    return { path, entry: onDisk(path, () => this.folder.entry(path)) };
+  }
+}
