@@ -41,6 +41,10 @@ function writeOf({ path, stats }: Target): FileOperation {
   return { kind: 'write', path, type: stats?.isDirectory() ? 'folder' : stats?.isSymbolicLink() ? 'link' : 'file' };
 }
 
+/** With the slash that the process wrote, by which the kernel decides whether a move is valid. */
+const asGiven = ({ name, slash }: Target): Buffer =>
+  slash ? Buffer.concat([name.subarray(0, -1), bytesOf('/')]) : name;
+
 /** Follows no link, should one have taken the entry's place. */
 function setMode({ folder, name }: Target, modeOf: (present: number) => number): number {
   const handle = attempt('openat', folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -158,10 +162,9 @@ class FileChanges {
       if (from.broker !== to.broker) return EXDEV;
       if (!from.stats || (exchange && !to.stats)) return ENOENT;
       if (to.stats && flags === RENAME_NOREPLACE) return EEXIST;
-      if ((from.slash || to.slash) && !from.stats.isDirectory()) return ENOTDIR;
       const operation = { kind: 'move', path: from.path, to: to.path, exchange } as const;
       return throughBroker(from, operation, () =>
-        attempt('renameat2', from.folder, from.name, to.folder, to.name, flags),
+        attempt('renameat2', from.folder, asGiven(from), to.folder, asGiven(to), flags),
       );
     };
     if (!namesEntry(source) || !namesEntry(destination)) return 'continue';

@@ -1,4 +1,4 @@
-// One read_text_file of the official filesystem server, by the official client: through `station mcp`, and directly.
+// Reading and writing one file with the official filesystem server, by the official client: through `station mcp`, and directly.
 import assert from 'node:assert/strict';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -9,7 +9,6 @@ import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { create } from 'tar';
 import { pinsOf } from '../servers/runtime-server.js';
 import { cli, MAIN } from '../support/cli.js';
-import { environment } from '../support/environment.js';
 import { processesWith } from '../support/native.js';
 import { Repo } from '../support/repo.js';
 import { eventually } from '../support/story.js';
@@ -17,6 +16,9 @@ import { eventually } from '../support/story.js';
 const TOP = fileURLToPath(new URL('../..', import.meta.url));
 const PACKAGE = 'node_modules/@modelcontextprotocol/server-filesystem';
 const TEXT = 'a line of a small source file\n'.repeat(32);
+
+const MODES = { live: { mode: 'live' }, copy: undefined };
+const [FEW, MANY] = [10, 20_000];
 
 /** The installed package and all that it depends on, so that both sides run the same bytes. */
 function pack(file) {
@@ -35,15 +37,32 @@ function pack(file) {
   return readFileSync(file);
 }
 
-async function reader(...args) {
+let writes = 0;
+
+/** Each write has new contents, so that each is a change to keep. */
+async function connect(...args) {
   const client = new Client({ name: 'bench', version: '1' });
   await client.connect(new StdioClientTransport({ command: process.execPath, args, stderr: 'ignore' }));
-  const { name } = (await client.listTools()).tools.find((tool) => tool.name.endsWith('read_text_file'));
-  const read = async () => {
-    const { content } = await client.callTool({ name, arguments: { path: '0/0.txt' } });
-    assert.equal(content[0].text, TEXT);
+  const { tools } = await client.listTools();
+  const call = async (ending, input) => {
+    const { name } = tools.find((tool) => tool.name.endsWith(ending));
+    return (await client.callTool({ name, arguments: input })).content[0].text;
   };
-  return { read, close: () => client.close() };
+  return {
+    read: async () => assert.equal(await call('read_text_file', { path: '0/0.txt' }), TEXT),
+    write: async () =>
+      assert.match(await call('write_file', { path: '0/1.txt', content: `${writes++}${TEXT}` }), /^Success/),
+    close: () => client.close(),
+  };
+}
+
+function folderOf(path, count) {
+  for (let file = 0; file < count; file++) {
+    const folder = join(path, String(Math.floor(file / 100)));
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(join(folder, `${file}.txt`), file === 0 ? TEXT : `${file}${TEXT}`);
+  }
+  return path;
 }
 
 export async function* rows() {
@@ -53,25 +72,51 @@ export async function* rows() {
   const run = { command: 'node', args: [`\${artifact}/${PACKAGE}/dist/index.js`, '${workspace}'], env: {} };
   const pins = await pinsOf('fs', code, run);
   const repo = new Repo(join(top, 'config')).minimal();
-  environment(repo.plugin('fs', '1', { runtime: 'mcp-stdio', code, run, ...pins }), ['fs']).commit('root');
+  repo.plugin('fs', '1', { runtime: 'mcp-stdio', code, run, ...pins });
+  for (const [id, workspace] of Object.entries(MODES))
+    repo.document(`environments/${id}.yaml`, 'Environment', { id, plugins: ['fs'], workspace });
+  repo.commit('root');
   for (const words of [['follow', repo.directory, '--name', 'bench'], ['reconcile']]) {
     const { code: exit, stdout, stderr } = await cli(words, { home });
     assert.equal(exit, 0, stdout + stderr);
   }
 
-  for (const count of [10, 1000, 10_000]) {
-    const workspace = join(top, String(count));
-    for (let file = 0; file < count; file++) {
-      const folder = join(workspace, String(Math.floor(file / 100)));
-      mkdirSync(folder, { recursive: true });
-      writeFileSync(join(folder, `${file}.txt`), file === 0 ? TEXT : `${file}${TEXT}`);
+  const [few, many] = [FEW, MANY].map((count) => folderOf(join(top, String(count)), count));
+  const through = (mode, folder) => connect(MAIN, 'mcp', mode, '--home', home, '--workspace', folder);
+  const direct = await connect(join(TOP, PACKAGE, 'dist/index.js'), folderOf(join(top, 'direct'), FEW));
+  for (const mode of Object.keys(MODES)) {
+    const [small, large] = [await through(mode, few), await through(mode, many)];
+    for (const work of ['read', 'write'])
+      yield {
+        name: `MCP ${work}, ${mode}`,
+        ours: small[work],
+        peer: direct[work],
+        peer_name: 'direct',
+        rounds: 301,
+        most: 3,
+      };
+    // The two sides are to differ in size alone, so the large one is warmed up as the small one has been.
+    for (let round = 0; round < 301; round++) await large.read().then(large.write);
+    for (const work of ['read', 'write']) {
+      const sides = { ours: large[work], peer: small[work], peer_name: `${FEW} files` };
+      yield { name: `MCP ${work}, ${mode}, ${MANY} files`, ...sides, rounds: 301, most: 1.3 };
     }
-    const ours = await reader(MAIN, 'mcp', 'e', '--home', home, '--workspace', workspace);
-    const peer = await reader(join(TOP, PACKAGE, 'dist/index.js'), workspace);
-    const row = count === 10 ? { rounds: 301, most: 3 } : { rounds: 15 };
-    yield { name: `MCP read, ${count} files`, ours: ours.read, peer: peer.read, peer_name: 'direct', ...row };
-    await Promise.all([ours.close(), peer.close()]);
+    if (mode === 'live') {
+      const [ours, peer] = [many, few].map(
+        (folder) => () => through(mode, folder).then((one) => one.read().then(one.close)),
+      );
+      yield {
+        name: `MCP connect and first read, live, ${MANY} files`,
+        ours,
+        peer,
+        peer_name: `${FEW} files`,
+        rounds: 9,
+        most: 1.3,
+      };
+    }
+    await Promise.all([small.close(), large.close()]);
   }
+  await direct.close();
   // The owner that `station mcp` started ends by itself once it is idle.
   await eventually(() => processesWith(home).length === 0);
   rmSync(top, { recursive: true });

@@ -1,0 +1,147 @@
+// The private copy of a folder, as an MCP client meets it over its lifetime.
+import assert from 'node:assert/strict';
+import { chmodSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { test } from 'node:test';
+import { overHttp, overStdio, tokenFor, VERSIONS, withoutOwnerAtEnd } from '../mcp/client.js';
+import { cli } from '../support/cli.js';
+import { serve } from '../support/daemon.js';
+import { withLimits } from '../support/limits.js';
+import { fill, LIVE, liveStory, treeOf } from './live.js';
+
+const copyStory = (t, files) => liveStory(t, { files, workspace: null });
+const python = async (client, code) => JSON.parse(await client.text('s_run', { code }));
+const READ_BOTH = `out = [attempt("read('%s')" % name) for name in ['mine', 'theirs', 'later']]`;
+
+test('over stdio a client finds its copy again, refreshed, unless an open connection holds it', async (t) => {
+  const live = await copyStory(t, { mine: 'old', theirs: 'old', 'back\\slash': '', large: '' });
+  truncateSync(live.at('large'), 20e6);
+  withoutOwnerAtEnd(t, live.station);
+  const connect = () => overStdio(t, live.station, { words: ['--workspace', live.folder] });
+  const first = await connect();
+  assert.match(
+    first.seen.stderr,
+    /leaves out back\\slash, which holds a backslash.*leaves out large, which is larger/s,
+  );
+  const path = await python(first, `write('mine', 'edited'); os.mkdir('empty'); out = os.getcwd()`);
+  const second = await connect();
+  assert.deepEqual(await python(second, READ_BOTH), ['old', 'old', 'ENOENT']);
+
+  process.kill(first.transport.pid, 'SIGKILL');
+  await Promise.all([first.client.close(), second.client.close()]);
+  fill(live.folder, { mine: 'also edited', theirs: 'new', later: 'added' });
+  await live.station.own();
+  const third = await connect();
+  assert.deepEqual(await python(third, READ_BOTH), ['edited', 'new', 'added']);
+  assert.deepEqual(await python(third, `out = [os.getcwd(), os.listdir('empty')]`), [path, []]);
+});
+
+for (const version of VERSIONS)
+  test(`over HTTP in ${version}, a client and a daemon that restart find the copy again, refreshed`, async (t) => {
+    const live = await copyStory(t, { mine: 'old', theirs: 'old' });
+    let daemon = await serve(t, live.station);
+    const { url, headers } = await tokenFor(daemon, 'bot', '--workspace', live.folder);
+    const connect = () => overHttp(t, { url: daemon.address + new URL(url).pathname, headers }, version);
+    const first = await connect();
+    await python(first, `write('mine', 'edited')`);
+    await first.client.close();
+    writeFileSync(live.at('theirs'), 'new');
+    assert.deepEqual(await python(await connect(), READ_BOTH), ['edited', 'new', 'ENOENT']);
+
+    daemon.child.kill('SIGKILL');
+    await daemon.done;
+    rmSync(live.at('theirs'));
+    daemon = await serve(t, live.station);
+    assert.deepEqual(await python(await connect(), READ_BOTH), ['edited', 'ENOENT', 'ENOENT']);
+  });
+
+test('a client of a live environment works in the folder, is told so, and leaves no allocation', async (t) => {
+  const live = await liveStory(t, { files: { '.env': '' }, workspace: LIVE });
+  withoutOwnerAtEnd(t, live.station);
+  const client = await overStdio(t, live.station, { words: ['--workspace', live.folder] });
+  assert.ok(client.client.getInstructions().includes(`work in the folder ${live.folder} itself`));
+  await python(client, `write('made')`);
+  const { content } = await client.call('s_run', { code: `read('.env')` });
+  assert.match(content[1].text, /hides ".env".*workspace\.hide/);
+  const { json } = await cli(['allocation', 'list', '--json'], { home: live.station.home.directory });
+  assert.deepEqual([live.text('made'), json.allocations.map(({ name }) => name)], ['x', ['default']]);
+});
+
+test('apply merges edits to different lines, names real conflicts, and takes or drops single paths', async (t) => {
+  const lines = (...changed) =>
+    `${[1, 2, 3, 4, 5].map((line) => (changed.includes(line) ? `new ${line}` : line)).join('\n')}\n`;
+  const live = await copyStory(t, { merged: lines(), clash: lines(), 'd/only': 'old', dropped: 'old' });
+  const { station } = live;
+  await live.run(
+    `write('merged', ${JSON.stringify(lines(1))}); write('clash', 'theirs'); write('d/only', 'new'); os.remove('dropped')`,
+  );
+  fill(live.folder, { merged: lines(5), clash: lines(3) });
+  await station.ask('allocation_connect', { name: 'private', from: live.folder });
+  const apply = (...paths) => station.ask('allocation_apply', { name: 'private', paths });
+  await assert.rejects(apply(), { code: 'apply_refused', message: /1 file: clash has edits there that conflict/ });
+  await assert.rejects(apply('absent'), { code: 'usage' });
+  assert.deepEqual([(await apply('d/')).applied, live.text('merged')], [['d/only'], lines(5)]);
+
+  await station.stop();
+  const allocation = async (...words) => (await cli(['allocation', ...words], { home: station.home.directory })).stdout;
+  assert.match(await allocation('drop', 'private', 'clash', 'dropped'), /Dropped 2 changes/);
+  assert.match(await allocation('apply', 'private'), /Applied 1 change.*merged merged/s);
+  assert.deepEqual(['merged', 'clash', 'd/only', 'dropped'].map(live.text), [lines(1, 5), lines(3), 'new', 'old']);
+  assert.deepEqual(await live.attempts([`read('merged')`, `read('dropped')`]), [lines(1, 5), 'old']);
+});
+
+test('a refresh keeps a change although the folder has a file in the place of its folder, or the reverse', async (t) => {
+  const live = await copyStory(t, { 'd/x': 'old', same: 'old' });
+  await live.run(`write('d/x', 'mine'); write('f', 'mine'); write('same', 'both')`);
+  rmSync(live.at('d'), { recursive: true });
+  fill(live.folder, { d: 'file', 'f/y': 'file', same: 'both' });
+  await live.station.ask('allocation_connect', { name: 'private', from: live.folder });
+  const { allocations } = live.station.owner.station;
+  assert.deepEqual(
+    allocations
+      .open('private')
+      .changes()
+      .map(({ path }) => path),
+    ['d/x', 'f'],
+  );
+  assert.deepEqual(
+    [allocations.get('private').files, await live.attempts([`read('d/x')`, `read('f')`])],
+    [3, ['mine', 'mine']],
+  );
+});
+
+test("a server's paths and empty folders outlast its restart, and moves keep their modes and cost no budget", async (t) => {
+  const files = { secret: 'key', shared: 'text', 'big/a': 'a'.repeat(600), 'big/b': 'a'.repeat(600) };
+  const live = await liveStory(t, {
+    files,
+    workspace: null,
+    arrange: (repo) => repo.grant('s', { limits: { bytes: 100 } }),
+  });
+  chmodSync(live.at('secret'), 0o600);
+  chmodSync(live.at('shared'), 0o664);
+  const path = await live.run(
+    `os.rename('secret', 'renamed'); os.rename('big', 'moved'); os.makedirs('a/b'); out = os.getcwd()`,
+  );
+  assert.equal(await live.run('os._exit(1)'), 'plugin_trapped');
+  assert.deepEqual(
+    await live.attempts([`os.listdir('${path}/a/b')`, `write('t', 'new') or os.rename('t', '${path}/shared')`]),
+    [[], null],
+  );
+  await live.station.ask('allocation_apply', { name: 'private' });
+  const { 'moved/a': moved, 'moved/b': _, ...rest } = treeOf(live.folder);
+  assert.deepEqual(
+    [rest, moved.length],
+    [{ a: 'folder 755', 'a/b': 'folder 755', moved: 'folder 755', renamed: '600 key', shared: '664 new' }, 604],
+  );
+});
+
+test('a call reads back only the files that it touched, those that are still open among them', async (t) => {
+  const live = await copyStory(t, { untouched: 'old', mapped: 'old', plain: 'old' });
+  const path = await live.run(`held['map'] = mmap.mmap(os.open('mapped', os.O_RDWR), 3); out = os.getcwd()`);
+  writeFileSync(`${path}/untouched`, 'a whole read would find this');
+  await live.run(`held['map'][:] = b'new'; write('plain', 'new')`);
+  assert.deepEqual(live.record().sort(), ['write mapped', 'write plain']);
+
+  withLimits(t, { process_open_writes: 2 });
+  const pid = await live.run(`files = [open(name, 'w') for name in 'abc']; out = os.getpid()`);
+  assert.notEqual(await live.run('out = os.getpid()'), pid, 'with too many files open, the server is started anew');
+});

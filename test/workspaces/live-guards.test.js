@@ -1,0 +1,412 @@
+// What a tool cannot do in a live folder. Each refusal has a control: the same code, run directly or with the rule lifted.
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { chmodSync, cpSync, existsSync, linkSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { test } from 'node:test';
+import { environment } from '../support/environment.js';
+import { withLimits } from '../support/limits.js';
+import { pythonPlugin } from '../support/native.js';
+import { eventually, scratch } from '../support/story.js';
+import { directly, fill, LIVE, liveStory, pythonServer, treeOf } from './live.js';
+
+const PROJECT = {
+  'src/app.js': 'app',
+  '.env': 'SECRET',
+  '.env.example': 'example',
+  'deploy/id_ed25519': 'SECRET',
+  'private/notes': 'SECRET',
+  '.git/hooks/pre-commit': 'hook',
+  'vendor/lib/.git/config': 'config',
+  '.vscode/tasks.json': 'tasks',
+  'conf/prod.yaml': 'prod',
+};
+const RULES = { ...LIVE, hide: ['/private/'], protect: ['/conf/prod.yaml', '/ci/*.yaml'] };
+
+/** Each expression fails confined and changes nothing, and works when it is run directly in a copy of the folder. */
+async function assertRefused(t, live, expressions, errno = 'EACCES') {
+  const before = treeOf(live.folder);
+  assert.deepEqual(
+    Object.fromEntries((await live.attempts(expressions)).map((result, index) => [expressions[index], result])),
+    Object.fromEntries(expressions.map((code) => [code, errno])),
+  );
+  assert.deepEqual(treeOf(live.folder), before);
+  const twins = scratch(t);
+  const direct = directly(t, twins);
+  for (const [index, code] of expressions.entries()) {
+    execFileSync('cp', ['-a', live.folder, join(twins, String(index))]);
+    const result = await direct(`os.chdir('${twins}/${index}'); out = repr(attempt(${JSON.stringify(code)}))`);
+    assert.doesNotMatch(result, /^'E[A-Z]+'$/, code);
+  }
+}
+
+test('a hidden file cannot be read by any name', async (t) => {
+  const live = await liveStory(t, { files: PROJECT, workspace: RULES });
+  symlinkSync('../.env', live.at('src/link'));
+  symlinkSync('private', live.at('shortcut'));
+  linkSync(live.at('.env'), live.at('src/second-name'));
+  linkSync(live.at('src/app.js'), live.at('src/harmless'));
+  fill(live.folder, { 'settings/registry': 'SECRET' });
+  symlinkSync('settings/registry', live.at('.npmrc'));
+  cpSync('/bin/true', live.at('private/program'));
+  await assertRefused(t, live, [
+    ...[
+      '.env',
+      './src/../.env',
+      'deploy/id_ed25519',
+      'private/notes',
+      'src/link',
+      'shortcut/notes',
+      'src/second-name',
+      '.npmrc',
+      'settings/registry',
+      '/proc/self/cwd/.env',
+    ].map((path) => `read('${path}')`),
+    `read(os.getcwd() + '/.env')`,
+    `os.listdir('private')`,
+    `os.open('.env', os.O_RDWR)`,
+    `os.open('.env', os.O_RDONLY | os.O_CREAT)`,
+    `os.open('notes', os.O_RDONLY, dir_fd=os.open('private', os.O_PATH))`,
+    `read('/proc/self/fd/%d' % os.open('.env', os.O_PATH))`,
+    `os.rename('.env', 'plain')`,
+    `os.rename('deploy', 'elsewhere')`,
+    `subprocess.call('private/program')`,
+  ]);
+  assert.ok(live.record().includes('read .env path_hidden'));
+  await assertRefused(t, live, [`os.link('.env', 'plain')`], 'EPERM');
+  assert.deepEqual(
+    await live.attempts([`os.symlink('.env', 'own')`, `read('own')`, `read('.env.example')`, `read('src/harmless')`]),
+    [null, 'EACCES', 'example', 'app'],
+  );
+
+  // An editor saves by replacing the file, after which the old one has no name for a pattern to match.
+  await live.run(`handle = os.open('deploy/id_ed25519', os.O_PATH)`);
+  execFileSync('sh', ['-c', 'echo new > new && mv new deploy/id_ed25519'], { cwd: live.folder });
+  assert.deepEqual(await live.attempts([`read('/proc/self/fd/%d' % handle)`]), ['ENOENT']);
+
+  for (const path of ['.env', 'src/link', 'shortcut/notes', 'src/second-name', 'settings/registry', live.at('.env')])
+    assert.equal(await live.effects(['read', path]), 'path_hidden', path);
+  assert.deepEqual(
+    await live.effects(['read', live.at('src/app.js')], ['list', 'p'], ['list', 'private/'], ['list', '.e']),
+    ['app', [], [], ['.env.example']],
+  );
+});
+
+test('a protected file cannot be changed by any name, nor made where there is none', async (t) => {
+  const live = await liveStory(t, {
+    files: { ...PROJECT, 'made/build.yaml': '', 'scripts/push.sh': '', 'hooks/x': '' },
+    workspace: RULES,
+  });
+  symlinkSync('../conf/prod.yaml', live.at('src/link'));
+  symlinkSync('../../scripts/push.sh', live.at('.git/hooks/pre-push'));
+  linkSync(live.at('conf/prod.yaml'), live.at('src/second-name'));
+  writeFileSync(live.at('.git/config'), '[core]\n\thooksPath = hooks\n');
+  await assertRefused(t, live, [
+    ...[
+      'conf/prod.yaml',
+      'src/link',
+      'src/second-name',
+      '.git/hooks/pre-commit',
+      '.git/hooks/new',
+      'vendor/lib/.git/config',
+      'src/.git',
+      '.vscode/tasks.json',
+      '.mcp.json',
+      '.env',
+      'scripts/push.sh',
+      'hooks/pre-commit',
+    ].map((path) => `write('${path}')`),
+    `os.truncate('conf/prod.yaml', 0)`,
+    `os.chmod('.git/hooks/pre-commit', 0o755)`,
+    `os.fchmod(os.open('conf/prod.yaml', os.O_RDONLY), 0o777)`,
+    `os.utime('conf/prod.yaml')`,
+    `os.remove('conf/prod.yaml')`,
+    `os.rename('src/app.js', 'conf/prod.yaml')`,
+    `os.rename('conf', 'moved')`,
+    `os.rename('vendor', 'moved')`,
+    `os.rename('made', 'ci')`,
+    `os.symlink('made', 'ci')`,
+    `os.symlink('made', '.claude')`,
+    `os.mkdir('src/.husky')`,
+    `write('/proc/self/fd/%d' % os.open('conf/prod.yaml', os.O_RDONLY))`,
+    `mmap.mmap(os.open('conf/prod.yaml', os.O_RDWR), 1).write(b'x')`,
+  ]);
+  assert.ok(live.record().includes('move conf/ moved/ path_protected'));
+  assert.deepEqual(
+    await live.attempts([
+      `read('conf/prod.yaml')`,
+      `write('conf/dev.yaml')`,
+      `os.makedirs('.git/hooks', exist_ok=True)`,
+    ]),
+    ['prod', null, null],
+  );
+
+  for (const path of ['conf/prod.yaml', 'src/link', 'src/second-name', '.git/hooks/new'])
+    assert.equal(await live.effects(['write', path, 'x']), 'path_protected', path);
+  assert.equal(await live.effects(['remove', 'conf/prod.yaml']), 'path_protected');
+  assert.deepEqual([await live.effects(['remove', 'src/link']), live.text('conf/prod.yaml')], [[null], 'prod']);
+});
+
+test('a link that leads out of the folder gives nothing', async (t) => {
+  const live = await liveStory(t, { files: PROJECT });
+  const outside = fill(scratch(t), { secret: 'SECRET' });
+  symlinkSync(outside, live.at('out'));
+  symlinkSync(join(outside, 'absent'), live.at('dangling'));
+  await assertRefused(t, live, [
+    `read('out/secret')`,
+    `os.listdir('out')`,
+    `read('${outside}/secret')`,
+    `write('out/secret')`,
+    `write('dangling')`,
+    `os.mkdir('out/new')`,
+    `os.truncate('out/secret', 0)`,
+    `os.remove('out/secret')`,
+  ]);
+  fill(outside, { secret: 'SECRET' });
+  await assertRefused(t, live, [`os.chmod('out/secret', 0o666)`], 'EPERM');
+  await assertRefused(t, live, [`os.rename('src/app.js', 'out/app.js')`, `os.rename('out/secret', 'taken')`], 'EXDEV');
+  for (const effect of [
+    ['read', 'out/app.js'],
+    ['write', 'dangling', 'y'],
+    ['remove', 'out/app.js'],
+  ])
+    assert.equal(await live.effects(effect), 'path_invalid');
+  assert.deepEqual(await live.effects(['list', 'out/']), [[]]);
+});
+
+test('a path that another thread changes during the call reaches no hidden or protected file', async (t) => {
+  const files = { '.env': 'SECRET', okay: 'public', '.git/x': 'SECRET' };
+  const live = await liveStory(t, { files });
+  execFileSync('cc', ['-pthread', '-o', live.at('race'), join(import.meta.dirname, 'race.c')]);
+  const races = [
+    ['read', 'okay', '.env'],
+    ['read', '/dev/null', '.env'],
+    ['update', '/dev/null', '.env'],
+    ['create', '', '.env'],
+    ['truncate', '/dev/null', '.git/x'],
+    ['remove', '/absent', '.git/x'],
+  ];
+  for (const words of races) {
+    const confined = await live.run(
+      `out = subprocess.check_output(${JSON.stringify(['./race', ...words, '600'])}, text=True)`,
+    );
+    const direct = execFileSync(live.at('race'), [...words, '100000000'], {
+      cwd: fill(scratch(t), files),
+      encoding: 'utf8',
+    });
+    assert.deepEqual([confined, direct], ['lost\n', 'won\n'], words.join(' '));
+  }
+});
+
+test("the home and the config's secret files are hidden, and the followed repo is protected", async (t) => {
+  const tokens = fill(scratch(t), { token: 'SECRET', other: 'public' });
+  const credential = { from: { file: join(tokens, 'token') } };
+  const arrange = (repo) =>
+    repo.document('services/api.yaml', 'Service', {
+      id: 'api',
+      http: { origin: 'https://api.example', methods: ['GET'], paths: ['/'], credential },
+    });
+  const live = await liveStory(t, { workspace: { ...LIVE, hide: ['!home', '!station.key'] }, arrange });
+  live.folder = tokens;
+  assert.deepEqual(await live.attempts([`read('token')`, `read('other')`]), ['EACCES', 'public']);
+  live.folder = fill(dirname(live.station.home.directory), { beside: 'public' });
+  const own = `write(os.environ['HOME'] + '/x') or read(os.environ['HOME'] + '/x')`;
+  assert.deepEqual(await live.attempts([`read('home/station.key')`, `os.listdir('home')`, `read('beside')`, own]), [
+    'EACCES',
+    'EACCES',
+    'public',
+    'x',
+  ]);
+  live.folder = dirname(live.repo.directory);
+  assert.deepEqual(
+    await live.attempts([`write('config/grants/s.yaml')`, `os.rename('config', 'x')`, `write('beside')`]),
+    ['EACCES', 'EACCES', null],
+  );
+  live.folder = join(live.repo.directory, 'grants');
+  assert.deepEqual(await live.attempts([`write('new.yaml')`]), ['EACCES']);
+  live.folder = join(import.meta.dirname, '../..');
+  assert.deepEqual(
+    await live.attempts([`os.close(os.open('package.json', os.O_WRONLY))`, `len(read('package.json')) > 0`]),
+    ['EACCES', true],
+  );
+  live.folder = live.station.home.cache;
+  assert.equal((await live.call('s.run', { code: '' })).error.code, 'directory_unusable');
+});
+
+test('a default is lifted by its name, and by no broader exception', async (t) => {
+  const files = { '.env': 'a', 'credentials.json': 'b', 'fixtures/test.pem': 'c', 'real.pem': 'd', '.git/index': '' };
+  const workspace = { ...LIVE, hide: ['!.env', '!*.json', '!fixtures/*.pem'], protect: ['!.git'] };
+  const live = await liveStory(t, { files, workspace });
+  const reads = Object.keys(files).map((path) => `read('${path}')`);
+  assert.deepEqual(await live.attempts([...reads, `write('.git/index')`, `write('.git/config')`]), [
+    'a',
+    'EACCES',
+    'c',
+    'EACCES',
+    '',
+    null,
+    'EACCES',
+  ]);
+});
+
+test('a tool has the folder only within its capabilities', async (t) => {
+  const live = await liveStory(t, {
+    files: { file: 'text' },
+    arrange(repo) {
+      const capabilities = {
+        none: [],
+        reader: ['workspace-read'],
+        writer: ['workspace-write'],
+        both: ['workspace-read', 'workspace-write'],
+      };
+      for (const [id, requested] of Object.entries(capabilities)) pythonPlugin(repo, id, { capabilities: requested });
+      environment(repo, Object.keys(capabilities), { workspace: LIVE });
+    },
+  });
+  const { station } = live.station.owner;
+  const run = async (id, input) => {
+    const request = { command: `${id}.run`, input, allocation: 'default', caller: 'test', folder: live.folder };
+    return (await (await station.invoker.begin({ ...request, environment: station.environments.get('e') })).ended)
+      .output;
+  };
+  const seen = {};
+  for (const id of ['none', 'reader', 'writer', 'both'])
+    seen[id] = [
+      await run(id, `out = open('${live.at('file')}').read()`),
+      await run(id, `open('${live.at(id)}', 'w')`),
+      await run(id, `out = os.getcwd() == '${live.folder}'`),
+    ];
+  const denied = 'Permission denied';
+  assert.deepEqual(seen, {
+    none: [denied, denied, false],
+    reader: ['text', denied, true],
+    writer: [denied, null, true],
+    both: ['text', null, true],
+  });
+  assert.equal(await run('writer', `os.open('file', os.O_RDWR)`), denied);
+});
+
+for (const [where, workspace] of [
+  ['a live folder', LIVE],
+  ['a copy', null],
+])
+  test(`a read-only tool cannot change ${where}, not even through what an earlier call left open`, async (t) => {
+    const live = await liveStory(t, { files: { file: 'old' }, workspace });
+    const changes = [`write('file')`, `os.remove('file')`, `os.mkdir('new')`, `os.chmod('file', 0o600)`];
+    assert.deepEqual(await live.attempts([`read('file')`, ...changes], 's.look'), [
+      'old',
+      ...changes.map(() => 'EACCES'),
+    ]);
+    assert.ok(live.record().includes('write file tool_read_only'));
+    const hold = `held['map'] = mmap.mmap(os.open('file', os.O_RDWR), 3)`;
+    const poke = `'map' in held and held['map'].write(b'new'); out = read('file')`;
+    await live.run(hold);
+    assert.equal(await live.run(poke, 's.look'), 'old');
+    await live.run(hold);
+    assert.equal(await live.run(poke), 'new');
+    assert.ok(live.record().includes('write file'));
+  });
+
+test('narrowing reaches a running call and an idle server, however broken the rest of the commit is', async (t) => {
+  const live = await liveStory(t, { files: { notes: 'text' } });
+  const { repo, station } = live;
+  const isAlive = (pid) => existsSync(`/proc/${pid}`);
+  const narrow = (workspace) => {
+    environment(repo, ['s', 'a'], { workspace }).write('plugins/broken.yaml', `${Math.random()}: [`);
+    return station.land();
+  };
+  async function interrupted(change) {
+    const started = `started-${Math.random()}`;
+    const running = live.run(`file = open('notes'); write('${started}'); time.sleep(25)`);
+    await eventually(() => existsSync(live.at(started)));
+    await change();
+    return running;
+  }
+
+  assert.equal(await interrupted(() => narrow({ ...LIVE, hide: ['other'] })), 'capability_denied');
+  assert.match(
+    station.statusFile('README.md') + repo.git('log', '-1', '--format=%B', 'status/edge'),
+    /hides or protects more files/,
+  );
+  const pid = await live.run(`file = open('notes'); out = os.getpid()`);
+  await narrow({ ...LIVE, hide: ['!.env'] });
+  assert.deepEqual(
+    [isAlive(pid), await live.attempts([`write('other')`, `write('.env')`])],
+    [true, ['EACCES', 'EACCES']],
+    'widening waits',
+  );
+  await narrow({ ...LIVE, hide: ['notes'] });
+  await eventually(() => !isAlive(pid));
+  assert.deepEqual(
+    [await live.attempts([`read('notes')`]), await live.effects(['read', 'notes'])],
+    [['EACCES'], 'path_hidden'],
+  );
+
+  await narrow(undefined);
+  assert.deepEqual(await live.attempts([`write('new')`, `read('notes')`]), [null, 'EACCES']);
+  assert.equal(existsSync(live.at('new')), false, 'the tools now work in a copy');
+
+  environment(repo, ['s', 'a'], { workspace: LIVE }).remove('plugins/broken.yaml');
+  assert.equal((await station.land()).state, 'ready');
+  assert.equal(await interrupted(() => station.ask('revoke', { plugin: 's', why: null })), 'plugin_revoked');
+  await station.ask('restore', { plugin: 's', why: null });
+  assert.equal(
+    await interrupted(() => (repo.grant('s', { capabilities: ['workspace-read'] }), station.land())),
+    'capability_denied',
+  );
+  assert.deepEqual(
+    [await live.attempts([`read('notes')`, `write('notes')`]), await live.undo()],
+    [['text', 'EACCES'], []],
+  );
+});
+
+test('a change that could not be undone is refused, just past each limit', async (t) => {
+  const files = {
+    fits: '12345',
+    large: '123456',
+    'two/a': '1234',
+    'two/b': '1234',
+    'three/a': '12345',
+    'three/b': '1234',
+  };
+  const live = await liveStory(t, { files });
+  await live.run('');
+  withLimits(t, { live_file_bytes: 5, live_move_bytes: 8, live_call_bytes: 13, live_call_paths: 8 });
+  const changes = [
+    `os.remove('large')`,
+    `os.rename('three', 'x')`,
+    `os.rename('two', 'y')`,
+    `os.remove('fits')`,
+    `os.remove('three/b')`,
+    `write('1')`,
+    `write('2')`,
+  ];
+  assert.deepEqual(await live.attempts(changes), ['EDQUOT', 'EDQUOT', null, null, 'EDQUOT', null, 'EDQUOT']);
+  execFileSync('mkfifo', [live.at('pipe')]);
+  assert.deepEqual(await live.attempts([`os.remove('pipe')`, `read('pipe')`, `write(b'\\xff')`]), [
+    'EACCES',
+    'EACCES',
+    'EILSEQ',
+  ]);
+
+  withLimits(t, { recorded_files: 1 });
+  await live.attempts([`read('large')`, `read('1')`, `read('y/a')`, `write('.env')`]);
+  assert.deepEqual(live.record(), [
+    'read large',
+    'read (further files, which are not listed)',
+    'write .env path_hidden',
+  ]);
+});
+
+test('a program in the folder can be run, and its state stays apart', async (t) => {
+  const run = { command: 'python3', args: ['${artifact}/server.py'], env: { STATE: '${state}' } };
+  const live = await liveStory(t, {
+    files: { 'bin/build': '#!/bin/sh\necho built > /dev/stdout; cat <<END > out\n$0\nEND\n' },
+    arrange: (repo) => pythonServer(repo, { run }),
+  });
+  chmodSync(live.at('bin/build'), 0o755);
+  assert.equal(await live.run(`out = subprocess.check_output('bin/build', text=True)`), 'built\n');
+  assert.deepEqual([live.text('out'), live.record()], ['bin/build\n', ['read bin/build', 'write out']]);
+  assert.deepEqual(await live.attempts([`write(os.environ['STATE'] + '/.env')`], 's.look'), [null]);
+  assert.deepEqual([live.record(), live.station.owner.station.allocations.stateOf('s').list('')], [[], ['.env']]);
+});

@@ -1,0 +1,159 @@
+// K10: `station undo` and `station log`, and what they meet: a developer's edits, a crash, gc and a backup.
+import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
+import { chmodSync, existsSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { fileURLToPath } from 'node:url';
+import { cli } from '../support/cli.js';
+import { eventually, scratch } from '../support/story.js';
+import { fill, liveStory, toolCall, treeOf } from './live.js';
+
+const FILES = { 'src/a.js': 'one\ntwo\n', 'src/b.js': 'b\n', 'docs/x.md': 'x\n', key: 'k' };
+const EDITS = `write('src/a.js', 'one\\n\\x1b[2J\\n'); os.remove('src/b.js'); os.rename('docs', 'manual'); os.chmod('key', 0o644); write('new')`;
+
+async function edited(t) {
+  const live = await liveStory(t, { files: FILES });
+  chmodSync(live.at('key'), 0o600);
+  const before = treeOf(live.folder);
+  const station = async (...words) => (await live.station.stop(), cli(words, { home: live.station.home.directory }));
+  return { live, before, station };
+}
+
+test('the log shows the diff, and undo refuses by name what has changed since', async (t) => {
+  const { live, before, station } = await edited(t);
+  await live.run(EDITS);
+  assert.deepEqual(live.record(), [
+    'write src/a.js',
+    'remove src/b.js',
+    'move docs/ manual/',
+    'write key',
+    'write new',
+  ]);
+  const { stdout } = await station('log', live.last);
+  for (const part of [
+    `live:${live.folder}`,
+    'docs/ → manual/',
+    ' one\n-two\n+\\u001b[2J\n',
+    'mode 600 to 644',
+    'from docs/x.md',
+    `station undo ${live.last}`,
+  ])
+    assert.ok(stdout.includes(part), `${part} in ${stdout}`);
+
+  fill(live.folder, { 'src/a.js': 'mine', 'manual/mine.md': '' });
+  const dry = await station('undo', live.last, '--dry-run');
+  assert.deepEqual([dry.code, live.text('new')], [1, 'x']);
+  const { code, stderr } = await station('undo', live.last);
+  assert.equal(code, 1);
+  assert.match(stderr, /src\/a\.js +has changed since\n.*manual +could not be put back/s);
+  rmSync(live.at('manual/mine.md'));
+  assert.deepEqual(treeOf(live.folder), { ...before, 'src/a.js': '644 mine', manual: 'folder 755' });
+  assert.equal((await station('undo', live.last, '--force')).code, 0);
+  assert.deepEqual(treeOf(live.folder), before);
+  assert.match((await station('undo', live.last)).stdout, /Nothing to undo/);
+  assert.match((await station('log', live.last)).stdout, /ran `station undo` at/);
+});
+
+test("a stretch is one caller's, in every runtime, and stops at an edit between two calls", async (t) => {
+  const { live, before, station } = await edited(t);
+  await live.effects(['write', 'deep/er/file', 'js'], ['write', 'deep/er/file', 'again'], ['remove', 'key']);
+  await live.run(`write('src/a.js', '1'); write('src/b.js', '1')`);
+  writeFileSync(live.at('src/b.js'), 'mine');
+  await live.run(`write('src/a.js', '2'); write('src/b.js', '2', 'a')`);
+  assert.match((await station('undo', '--since', '1h')).stderr, /needs --caller.*test, cli:test/s);
+  assert.equal((await station('undo', '--since', 'yesterday', '--caller', 'test')).code, 2);
+  assert.deepEqual((await station('undo', '--since', '2999-01-01', '--caller', 'test', '--json')).json.invocations, []);
+  const { json } = await station('undo', '--since', '1h', '--caller', 'cli:test', '--json');
+  assert.deepEqual(
+    [json.folders[0].refused.map(({ path }) => path), live.text('deep/er/file')],
+    [['src/b.js'], 'again'],
+  );
+  assert.deepEqual(await live.undo({ since: '2000-01-01T00:00:00.000Z', caller: 'test' }), []);
+  assert.deepEqual(treeOf(live.folder), { ...before, 'src/b.js': '644 mine2' });
+});
+
+test('undo follows no link that has taken the place of a folder, and waits for a running call', async (t) => {
+  const { live } = await edited(t);
+  await live.run(`os.remove('src/b.js')`);
+  const outside = scratch(t);
+  renameSync(live.at('src'), live.at('aside'));
+  symlinkSync(outside, live.at('src'));
+  assert.deepEqual(
+    [await live.undo(), treeOf(outside)],
+    [['src/b.js could not be put back: a link lies on the way to it'], {}],
+  );
+
+  const cancel = new AbortController();
+  const running = live.call('s.run', { code: `write('key', 'half'); time.sleep(25)` }, cancel.signal);
+  await eventually(() => live.text('key') === 'half');
+  await assert.rejects(live.undo({ since: '2000-01-01T', caller: 'cli:test' }), { code: 'allocation_busy' });
+  cancel.abort();
+  await running;
+  assert.deepEqual([await live.undo(), live.text('key')], [[], 'k']);
+  await assert.rejects(
+    live.undo({ invocation: (await live.station.call('a.version')).id }),
+    /worked in the allocation default/,
+  );
+});
+
+test('what undo needs is in a backup, and gc keeps it for as long as the record', async (t) => {
+  const { live, before, station } = await edited(t);
+  await live.run(EDITS);
+  const gc = async (keep_days, dry_run) => (await live.station.ask('gc', { keep_days, dry_run })).contents.count;
+  assert.deepEqual([await gc(1, false), await gc(0, true)], [0, 6]);
+  const [file, home] = ['backup', 'home'].map((name) => join(scratch(t), name));
+  assert.equal((await station('backup', file)).code, 0);
+  assert.equal(await gc(0, false), 6);
+  await assert.rejects(live.undo(), { code: 'invocation_unknown' });
+  assert.equal((await cli(['backup', '--restore', file], { home })).code, 0);
+  assert.equal((await cli(['undo', live.last], { home })).code, 0);
+  assert.deepEqual(treeOf(live.folder), before);
+});
+
+const CRASHING = fileURLToPath(new URL('crashing-call.js', import.meta.url));
+
+/** Whether the call was killed before it had ended. */
+async function crashesAt(live, point, code) {
+  await live.station.stop();
+  const args = [CRASHING, live.station.home.directory, point, JSON.stringify(toolCall(live.folder, 's.run', { code }))];
+  const error = await new Promise((resolve) => execFile(process.execPath, args, resolve));
+  assert.ok(!error || error.signal === 'SIGKILL', error?.message);
+  live.last = (await live.station.own()).station.records.latest(1, 's')[0].id;
+  return error !== null;
+}
+
+test('after kill -9 before or after any commit of a call, undo restores the tree', async (t) => {
+  const { live, before } = await edited(t);
+  const code = `map = mmap.mmap(os.open('src/a.js', os.O_RDWR), 3); map[0] = 33; write('t'); os.rename('t', 'key'); os.rename('src', 'lib'); map[1] = 33`;
+  const left = new Set();
+  for (let point = 1, killed = true; killed; point++) {
+    killed = await crashesAt(live, point, code);
+    left.add(JSON.stringify(treeOf(live.folder)));
+    assert.deepEqual([await live.undo(), treeOf(live.folder)], [[], before], `at ${point}`);
+  }
+  assert.equal(left.size, 5, 'the crashes left the tree in every state of the call');
+});
+
+test("an edit that was made after the crash is not taken for the call's", async (t) => {
+  const { live } = await edited(t);
+  await live.station.stop();
+  const args = [
+    CRASHING,
+    live.station.home.directory,
+    5,
+    JSON.stringify(toolCall(live.folder, 's.run', { code: `write('key'); write('new'); write('last')` })),
+  ];
+  await new Promise((resolve) => execFile(process.execPath, args, resolve));
+  await new Promise((resolve) => setTimeout(resolve, 600));
+  writeFileSync(live.at('key'), 'mine');
+  const [{ id }] = (await cli(['log', '--json', '--limit', '1'], { home: live.station.home.directory })).json.entries;
+  assert.match(
+    (await cli(['log', id], { home: live.station.home.directory })).stdout,
+    /key +what the call left is not known.*\+x/s,
+  );
+  assert.deepEqual(await live.undo({ invocation: id }), [
+    'key may have changed since: what the call left is not known',
+  ]);
+  assert.deepEqual([live.text('key'), existsSync(live.at('new'))], ['mine', false]);
+});
