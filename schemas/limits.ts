@@ -61,6 +61,7 @@ export const LIMITS = {
   diff_edits: 2000,
   /** For one call: the files that its record lists as read, and as refused. */
   recorded_files: 10_000,
+  remembered_rows: 256,
   remembered_paths: 100_000,
   /** In a live folder: the largest file that a tool can change, and what is kept for one move and for one call. */
   live_file_bytes: 128 * MIB,

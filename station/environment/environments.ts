@@ -27,7 +27,9 @@ export class Environments {
   }
 
   get(id: string): Environment | undefined {
-    return this.deps.store.parsed<Environment>('SELECT document FROM environments WHERE id = ?', id)[0];
+    const { store } = this.deps;
+    const sql = 'SELECT document FROM environments WHERE id = ?';
+    return store.remembered(`environment ${id}`, () => store.parsed<Environment>(sql, id)[0]);
   }
 
   require(id: string): Environment {
@@ -52,7 +54,7 @@ export class Environments {
   /** E5. A refresh that fails keeps the last valid environment until the version changes again. */
   current(id: string): Promise<Live> {
     const environment = this.require(id);
-    const version = this.version(environment);
+    const version = this.deps.store.remembered(`version ${id}`, () => this.version(environment));
     const last = this.#latest.get(id);
     if (last?.version === version) return last.resolved;
     const resolved = resolve(environment, this.lookup()).catch(

@@ -52,10 +52,14 @@ export class Registry {
   snapshot(): Snapshot {
     const all = (): Snapshot => new Map(this.#where('TRUE').map((serving) => [serving.manifest.id, serving]));
     if (this.store.inTransaction) return all();
-    return (this.#kept ??= new KeptSnapshot(this.store, { all, one: (plugin) => this.serving(plugin) })).get();
+    return (this.#kept ??= new KeptSnapshot(this.store, { all, one: (plugin) => this.#one(plugin) })).get();
   }
 
   serving(plugin: string): Serving | undefined {
+    return this.store.remembered(`serving ${plugin}`, () => this.#one(plugin));
+  }
+
+  #one(plugin: string): Serving | undefined {
     return this.#where('plugin = ?', plugin)[0];
   }
 
@@ -86,7 +90,7 @@ export class Registry {
   /** The grant outlives the plugin's removal, so that calls still in flight have one. */
   currentGrant(plugin: string): Grant | undefined {
     const sql = 'SELECT grant FROM policies WHERE plugin = ? ORDER BY revision DESC LIMIT 1';
-    return this.store.parsed<Grant>(sql, plugin)[0];
+    return this.store.remembered(`grant ${plugin}`, () => this.store.parsed<Grant>(sql, plugin)[0]);
   }
 
   /** The current grant of each plugin that serves or may be a guest, and of `others`. */

@@ -21,7 +21,8 @@ export class Revocations {
   }
 
   of(plugin: string): Revocation | undefined {
-    return this.store.parsed<Revocation>('SELECT revocation FROM revocations WHERE plugin = ?', plugin)[0];
+    const sql = 'SELECT revocation FROM revocations WHERE plugin = ?';
+    return this.store.remembered(`revocation ${plugin}`, () => this.store.parsed<Revocation>(sql, plugin)[0]);
   }
 
   add(plugin: string, revocation: Revocation): void {

@@ -1,16 +1,24 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import Database from 'better-sqlite3';
+import { LRUCache } from 'lru-cache';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { MIGRATIONS } from './format.js';
 
 type Parameter = string | number | Uint8Array | null;
 
+const REMEMBERED_TABLES = /\b(?:serving|generations|policies|revocations|environments|settings)\b/;
+
 /** One SQLite connection. Rows are trusted to have the shape that the query's caller names. */
 export class Store {
   readonly #database: Database.Database;
   readonly #statements = new Map<string, Database.Statement>();
 
+  /** The statements that can change what `remembered` holds. */
+  readonly #forgetting = new Set<Database.Statement>();
+  #remembered: LRUCache<string, { value: unknown }> | undefined;
+  /** Set while no other connection needs to be asked about. */
+  #checkedVersion: { version: number; fresh: boolean } = { version: 0, fresh: false };
   #watches = 0;
   #transact: ((run: () => unknown) => unknown) | undefined;
 
@@ -64,8 +72,31 @@ export class Store {
 
   #prepared(sql: string): Database.Statement {
     let statement = this.#statements.get(sql);
-    if (!statement) this.#statements.set(sql, (statement = this.#database.prepare(sql)));
+    if (!statement) {
+      this.#statements.set(sql, (statement = this.#database.prepare(sql)));
+      if (!statement.readonly && REMEMBERED_TABLES.test(sql)) this.#forgetting.add(statement);
+    }
+    if (this.#forgetting.has(statement)) this.#remembered?.clear();
     return statement;
+  }
+
+  /**
+   * For what every call reads several times, from the tables that say what may run. The value is shared, and lasts until one of
+   * those tables is written. A write by another connection shows from the next turn of the event loop.
+   */
+  remembered<Value>(key: string, read: () => Value): Value {
+    // A transaction may yet be undone.
+    if (this.inTransaction) return read();
+    const values = (this.#remembered ??= new LRUCache({ max: LIMITS.remembered_rows }));
+    if (!this.#checkedVersion.fresh) {
+      const checked = { version: this.othersVersion(), fresh: true };
+      if (checked.version !== this.#checkedVersion.version) values.clear();
+      this.#checkedVersion = checked;
+      setImmediate(() => (checked.fresh = false));
+    }
+    const known = values.get(key) ?? { value: read() };
+    values.set(key, known);
+    return known.value as Value;
   }
 
   /** Gives the number of rows changed. */

@@ -5,12 +5,12 @@ import type { Store } from '../store/store.js';
 export class SecretFiles {
   readonly #stored: Setting<string[]>;
 
-  constructor(store: Store) {
+  constructor(private readonly store: Store) {
     this.#stored = new Setting(store, 'secret_files');
   }
 
   all(): string[] {
-    return this.#stored.get() ?? [];
+    return this.store.remembered('secret files', () => this.#stored.get() ?? []);
   }
 
   add(paths: (string | null | undefined)[]): void {

@@ -75,6 +75,8 @@ const TOOL_CALL = {
   subscriptions: list(shape({ plugin: text, uri: text })),
 };
 
+const CALL_OVER = new StationError('cancelled', 'the call has ended');
+
 async function toolsCall(
   owner: Owner,
   request: Shape<typeof TOOL_CALL>,
@@ -108,7 +110,8 @@ async function toolsCall(
   const found = usableTool(callContext, tool, method);
   const { id: plugin, runtime } = found.member.manifest;
   const { hooks, ...result } = await callTool(callContext, tool, inputOf(input, found.input_schema), method).finally(
-    () => over.abort(),
+    // Without a reason of its own, each abort would make a stack trace.
+    () => over.abort(CALL_OVER),
   );
   return {
     ...result,
