@@ -51,7 +51,7 @@ export function withTarget(
   if (!area?.path) return outside(EACCES);
   if (area.broker && !isUtf8(Buffer.from(real, 'latin1'))) return EILSEQ;
   const at = real.lastIndexOf('/') + 1;
-  const folder = holdFolder(real.slice(0, at));
+  const folder = holdFolder(real.slice(0, at - 1) || '/');
   if (folder < 0) return -folder;
   try {
     const stats = lstatSync(Buffer.from(`/proc/self/fd/${folder}/${real.slice(at)}`, 'latin1'), {

@@ -53,7 +53,8 @@ function setMode({ folder, name }: Target, modeOf: (present: number) => number):
     const stats = fstatSync(handle);
     if (stats.isSymbolicLink()) return -ELOOP;
     try {
-      chmodSync(`/proc/self/fd/${handle}`, modeOf(stats.mode & 0o7777));
+      const [present, wanted] = [stats.mode & 0o7777, modeOf(stats.mode & 0o7777)];
+      if (wanted !== present) chmodSync(`/proc/self/fd/${handle}`, wanted);
       return 0;
     } catch (error) {
       return (error as NodeJS.ErrnoException).errno ?? -EPERM;

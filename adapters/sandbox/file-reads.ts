@@ -7,11 +7,12 @@ import { type BigIntStats, closeSync, fstatSync, lstatSync } from 'node:fs';
 import { constants } from 'node:os';
 import { PathRules } from '../../schemas/path-rules.js';
 import type { FileBroker, FileRead } from '../../station/ports.js';
+import { orUndefined } from '../fallible.js';
 import { hiddenNameFinder } from '../hard-links.js';
 import { type Area, areaOf } from './areas.js';
 import { withDescriptor } from '../files.js';
 import { attempt, cString, O_CLOEXEC, O_DIRECTORY, O_NOCTTY, O_NOFOLLOW } from './linux.js';
-import { reach, realPathOf, textOf } from './locate.js';
+import { namesOwnFile, reach, realPathOf, textOf } from './locate.js';
 import { AT_FDCWD, type SyscallAnswer, type SyscallRequest } from './request.js';
 
 const { EACCES, ELOOP, ENOENT, ENOTDIR } = constants.errno;
@@ -28,17 +29,13 @@ interface Reader {
   hasHiddenName: (stats: BigIntStats) => boolean;
 }
 
-/** The kernel adds this to the path of a file that has lost its name, as one does when an editor saves it. */
-const DELETED = ' (deleted)';
-
 /** A file may be replaced again and again while the station looks at it. */
 const ATTEMPTS = 8;
 
-function hasLostName(real: string, { ino }: BigIntStats): boolean {
-  return (
-    real.endsWith(DELETED) &&
-    lstatSync(Buffer.from(real, 'latin1'), { bigint: true, throwIfNoEntry: false })?.ino !== ino
-  );
+/** A file that an editor has just replaced, or one in another process's mounts, has a path by which it cannot be judged. */
+function liesAt(real: string, { dev, ino }: BigIntStats): boolean {
+  const found = orUndefined(() => lstatSync(Buffer.from(real, 'latin1'), { bigint: true }));
+  return found?.dev === dev && found.ino === ino;
 }
 
 /** Whether the station can open it as Landlock would have let the process, without blocking or showing its own /proc. */
@@ -99,20 +96,22 @@ export class FileReads {
       if (handle >= 0 && fstatSync(handle).isSymbolicLink()) {
         if (flags & O_NOFOLLOW) return flags & O_DIRECTORY ? ENOTDIR : ELOOP;
         const { broker, path = '' } = areaOf(this.#areas, textOf(realPathOf(handle))) ?? {};
-        if (broker?.rules.hides(path, 'link'))
-          return (this.note(broker.index, { kind: 'read', path, refusal: 'path_hidden' }), EACCES);
+        if (broker?.rules.hides(path, 'link')) {
+          this.note(broker.index, { kind: 'read', path, refusal: 'path_hidden' });
+          return EACCES;
+        }
         closeSync(handle);
         handle = reach(request, base, name);
       }
       if (handle < 0) return this.strict ? -handle : 'continue';
       const [real, stats] = [realPathOf(handle), fstatSync(handle, { bigint: true })];
       const area = areaOf(this.#areas, textOf(real));
-      if (area?.broker) {
-        if (hasLostName(real, stats)) return undefined;
-        if (flags & O_DIRECTORY && !stats.isDirectory()) return ENOTDIR;
-        if (!this.#admit(area.broker, area.path, stats)) return EACCES;
-      } else if (!this.strict) return 'continue';
-      else if (!(area ? isPlain(real, stats) : real.startsWith('pipe:'))) return EACCES;
+      if (!area?.broker && !this.strict) return 'continue';
+      const own = !area?.broker && namesOwnFile(name);
+      if (!(area ? isPlain(real, stats) : own && real.startsWith('pipe:'))) return EACCES;
+      if (!own && !liesAt(real, stats)) return undefined;
+      if (flags & O_DIRECTORY && !stats.isDirectory()) return ENOTDIR;
+      if (area?.broker && !this.#admit(area.broker, area.path, stats)) return EACCES;
       const file = attempt(
         'openat',
         AT_FDCWD,

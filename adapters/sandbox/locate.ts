@@ -1,14 +1,13 @@
 // Finds what a path means to the process that gave it. Names need not be UTF-8, so they are held one byte to a character.
-import { readlinkSync } from 'node:fs';
+import { closeSync, readlinkSync } from 'node:fs';
 import { constants } from 'node:os';
 import { LIMITS } from '../../schemas/limits.js';
 import { orUndefined } from '../fallible.js';
 import { withDescriptor } from '../files.js';
-import { attempt, O_CLOEXEC, O_DIRECTORY, O_PATH, words } from './linux.js';
+import { attempt, O_CLOEXEC, O_DIRECTORY, O_PATH } from './linux.js';
 import { AT_FDCWD, type SyscallRequest } from './request.js';
 
 const { ENOENT, ELOOP } = constants.errno;
-const [RESOLVE_NO_MAGICLINKS, RESOLVE_NO_SYMLINKS] = [2, 4];
 
 /** These would lead the station to its own files, and not to the process's. */
 const OWN_LINK = /^\/(?:dev\/std(in|out|err)$|(?:dev|proc\/self|proc\/thread-self)\/(fd\/\d+|cwd|exe)(?:\/+|$))/;
@@ -19,25 +18,33 @@ export const textOf = (name: string): string => Buffer.from(name, 'latin1').toSt
 /** The real path of what one of the station's descriptors holds. */
 export const realPathOf = (handle: number): string => readlinkSync(`/proc/self/fd/${handle}`, 'latin1');
 
-function openHandle(base: number, name: string, flags: number, resolve: number): number {
-  const how = words(O_PATH | O_CLOEXEC | flags, 0, resolve);
-  return attempt('openat2', base, bytesOf(name), how, how.length);
+/** Not openat2, which systemd forbids to a unit that has RestrictSUIDSGID. So callers check where a handle has led. */
+function openHandle(base: number, name: string, flags: number): number {
+  return attempt('openat', base, bytesOf(name), O_PATH | O_CLOEXEC | flags);
 }
 
 /** A handle on the folder with this real path, or the negated errno. */
-export const holdFolder = (real: string): number => openHandle(AT_FDCWD, real, O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+export function holdFolder(real: string): number {
+  const handle = openHandle(AT_FDCWD, real, O_DIRECTORY);
+  if (handle < 0 || realPathOf(handle) === real) return handle;
+  closeSync(handle);
+  return -ELOOP;
+}
+
+/** Whether the path names one of the process's own descriptors, as /dev/stdin does. */
+export const namesOwnFile = (name: string): boolean => OWN_LINK.exec(name)?.[0] === name;
 
 /**
  * A handle (O_PATH) on what `name` leads to from the process's descriptor `base`, or the negated errno. An empty name stands
- * for that descriptor's own file. A link in /proc is followed only to the process's own files.
+ * for that descriptor's own file. Through /proc, a name can also lead to a file that another process has open.
  */
 export function reach(request: SyscallRequest, base: number, name: string, flags = 0): number {
   const [matched, stream, link = stream && `fd/${['in', 'out', 'err'].indexOf(stream)}`] = OWN_LINK.exec(name) ?? [];
-  if (!link && name.startsWith('/')) return openHandle(AT_FDCWD, name, flags, RESOLVE_NO_MAGICLINKS);
-  const from = openHandle(AT_FDCWD, `/proc/${request.pid}/${link ?? (base === AT_FDCWD ? 'cwd' : `fd/${base}`)}`, 0, 0);
+  if (!link && name.startsWith('/')) return openHandle(AT_FDCWD, name, flags);
+  const from = openHandle(AT_FDCWD, `/proc/${request.pid}/${link ?? (base === AT_FDCWD ? 'cwd' : `fd/${base}`)}`, 0);
   const rest = name.slice(matched?.length);
   if (from < 0 || rest === '') return from;
-  return withDescriptor(from, () => openHandle(from, rest, flags, RESOLVE_NO_MAGICLINKS));
+  return withDescriptor(from, () => openHandle(from, rest, flags));
 }
 
 /**

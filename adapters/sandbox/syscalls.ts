@@ -106,7 +106,6 @@ const SYSCALLS = {
   newfstatat: [262, 79],
   open: [2, null],
   openat: [257, 56],
-  openat2: [437, 437],
   pause: [34, null],
   pidfd_getfd: [438, 438],
   pidfd_open: [434, 434],

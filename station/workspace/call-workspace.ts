@@ -60,8 +60,8 @@ export interface CallWorkspace {
   rules: PathRules;
   /** Runs `work` once it is the call's turn. */
   withFiles<Result>(signal: AbortSignal, work: (files: FileEffects) => Promise<Result>): Promise<Result>;
-  /** A directory for a process. The caller must release it. With `recoverable`, the process's edits outlast a crash of the station. */
-  openDirectory(access: Access, recoverable: boolean): ProcessDirectory;
+  /** A directory for a process. The caller must release it. `oneCall` says that the process ends with its call. */
+  openDirectory(access: Access, oneCall: boolean): ProcessDirectory;
   /** Whether a directory that an earlier call opened is still the one that `openDirectory` would give. */
   isCurrent(directory: ProcessDirectory): boolean;
 }

@@ -2,6 +2,7 @@
 import { posix } from 'node:path';
 import { sha256 } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
+import { groupBy } from '../../schemas/group.js';
 import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
 import type { Folder } from '../ports.js';
 import { requireFileFits, requireRoom } from './bounds.js';
@@ -18,12 +19,19 @@ export interface Capture {
   bytes: number;
 }
 
-/** Many tools replace a file without carrying its mode over. So a file keeps its mode, unless it has become executable or private. */
-function permissionsAfter(old: Version | null, found: number): Pick<Version, 'executable' | 'mode'> {
-  const executable = (old?.executable ?? false) || (found & 0o100) !== 0;
-  const kept = old && found & 0o077 ? old.mode : found;
-  const becomesExecutable = kept !== undefined && executable && !(kept & 0o100);
-  return { executable, mode: becomesExecutable ? kept | ((kept & 0o444) >> 2) : kept };
+type Permissions = Pick<Version, 'executable' | 'mode'>;
+
+/**
+ * Many tools replace a file without carrying its mode over. So a file keeps the mode that it had, or that it was moved here
+ * with, and can only become executable. `found` is its mode on disk.
+ */
+function permissionsAfter(earlier: Permissions | null, found: number): Permissions {
+  const { executable: was = false, mode } = earlier ?? { mode: found };
+  const executable = was || (found & 0o100) !== 0;
+  return {
+    executable,
+    mode: mode !== undefined && executable && !(mode & 0o100) ? mode | ((mode & 0o444) >> 2) : mode,
+  };
 }
 
 function isEmptyFolder(folder: Folder, path: string): boolean {
@@ -32,34 +40,48 @@ function isEmptyFolder(folder: Folder, path: string): boolean {
   return first === undefined;
 }
 
-/** Adds each path's present state to `found`, and counts by digest the files that were removed or replaced. */
-async function compare(
-  workspace: Workspace,
-  folder: Folder,
-  paths: Iterable<string>,
-  found: Capture,
-): Promise<Map<string, number>> {
-  const gone = new Map<string, number>();
-  let size = 0;
+/** A touched path, as the allocation has it and as the directory does. */
+interface Touched {
+  path: string;
+  old: Version | null;
+  now: { sha256: string; size: number; mode: number } | undefined;
+}
+
+async function read(workspace: Workspace, folder: Folder, paths: Iterable<string>): Promise<Touched[]> {
+  const touched: Touched[] = [];
+  let [files, total] = [0, 0];
   for (const path of paths) {
     if (shouldYield()) await yieldToEventLoop();
     const [old, entry] = [workspace.version(workspacePath(path)), folder.entry(path)];
-    if (old) gone.set(old.sha256, (gone.get(old.sha256) ?? 0) + 1);
-    found.folders.set(posix.dirname(path), false);
     if (!entry || entry.type === 'folder') {
-      if (old) found.removed.push(path);
-      found.folders.set(path, false);
+      touched.push({ path, old, now: undefined });
       continue;
     }
-    if (entry.type !== 'file' || entry.links > 1)
+    const { type, links, size, mode } = entry;
+    if (type !== 'file' || links > 1)
       throw new StationError('path_invalid', `${quoted(path)} is a link or a special file`);
-    requireFileFits(path, entry.size);
-    requireRoom('the directory', found.written.size, (size += entry.size));
-    const now = { sha256: sha256(folder.bytes(path)), size: entry.size, ...permissionsAfter(old, entry.mode & 0o777) };
-    if (old?.sha256 !== now.sha256 || old.executable !== now.executable || old.mode !== now.mode)
-      found.written.set(path, now);
+    requireFileFits(path, size);
+    requireRoom('the directory', ++files, (total += size));
+    touched.push({ path, old, now: { sha256: sha256(folder.bytes(path)), size, mode: mode & 0o777 } });
   }
-  return gone;
+  return touched;
+}
+
+function writtenIn(touched: Touched[]): Pick<Capture, 'written' | 'bytes'> {
+  const gone = touched.flatMap(({ old, now }) => (old && old.sha256 !== now?.sha256 ? old : []));
+  const sources = groupBy(gone, (version) => version.sha256);
+  const privateModes = new Set(gone.map(({ mode = 0o644 }) => mode).filter((mode) => !(mode & 0o077)));
+  const written = new Map<string, Version>();
+  let bytes = 0;
+  for (const { path, old, now } of touched) {
+    if (!now) continue;
+    const source = old?.sha256 === now.sha256 ? old : sources.get(now.sha256)?.pop();
+    if (!source) bytes += now.size;
+    // A private file may have been both edited and moved here.
+    const version = { ...now, ...permissionsAfter(source ?? (privateModes.has(now.mode) ? null : old), now.mode) };
+    if (source !== old || old?.executable !== version.executable) written.set(path, version);
+  }
+  return { written, bytes };
 }
 
 /** `readable` says whether the directory began as a copy. If it began empty, a file that is not there was not removed. */
@@ -69,20 +91,17 @@ export async function capture(
   paths: Iterable<string>,
   { readable, maxBytes }: { readable: boolean; maxBytes: number },
 ): Promise<Capture> {
-  const found: Capture = { written: new Map(), removed: [], folders: new Map(), bytes: 0 };
-  const gone = await compare(workspace, folder, paths, found);
-  for (const { sha256: digest, size } of found.written.values()) {
-    const moved = gone.get(digest) ?? 0;
-    if (moved > 0) gone.set(digest, moved - 1);
-    else found.bytes += size;
-  }
-  if (found.bytes > maxBytes) throw new StationError('budget_exhausted', `its changes are over ${maxBytes} bytes`);
-  if (!readable) return { ...found, removed: [], folders: new Map() };
+  const touched = await read(workspace, folder, paths);
+  const { written, bytes } = writtenIn(touched);
+  if (bytes > maxBytes) throw new StationError('budget_exhausted', `its changes are over ${maxBytes} bytes`);
+  if (!readable) return { written, bytes, removed: [], folders: new Map() };
   const known = new Set(workspace.emptyFolders());
-  const folders = [...found.folders.keys()]
+  const maybeFolders = new Set(touched.flatMap(({ path, now }) => [posix.dirname(path), ...(now ? [] : [path])]));
+  const folders = [...maybeFolders]
     .filter((path) => path !== '.')
     .map((path) => [path, isEmptyFolder(folder, path)] as const);
-  return { ...found, folders: new Map(folders.filter(([path, empty]) => empty !== known.has(path))) };
+  const removed = touched.filter(({ old, now }) => old && !now).map(({ path }) => path);
+  return { written, bytes, removed, folders: new Map(folders.filter(([path, empty]) => empty !== known.has(path))) };
 }
 
 export function isEmpty({ written, removed, folders }: Capture): boolean {

@@ -47,13 +47,16 @@ function usesOf({ written, removed }: Capture): FileUse[] {
 export class CopyDirectory extends ProcessDirectory {
   readonly copy: KeptCopy;
 
-  /** With `recoverable`, the next owner captures what a process had done when the station died. */
+  /**
+   * With `oneCall`, the directory is for a process that ends with its call. The empty folders that it leaves are not kept, and if
+   * the station dies, the next owner captures what it had done.
+   */
   constructor(
     private readonly deps: CopyDeps,
     private readonly allocation: string,
     rules: PathRules,
     access: Access,
-    private readonly recoverable: boolean,
+    private readonly oneCall: boolean,
   ) {
     // A process that may not read has a directory to itself, which holds only what it writes during one call.
     const copy = deps.keptCopies.acquire(access.read ? allocation : randomUUID());
@@ -68,7 +71,7 @@ export class CopyDirectory extends ProcessDirectory {
     const track = (paths: ChangedPath[]): void => {
       const first = touched.size === 0;
       touch(touched, paths);
-      if (first && this.recoverable) deps.materializations.remember(allocation, this.folder.path, access.read);
+      if (first && this.oneCall) deps.materializations.remember(allocation, this.folder.path, access.read);
     };
     if (!access.read && !access.write) return this.copy.clear().then(() => this.brokering(call, track, work));
     if (!access.write || call.read_only) {
@@ -103,7 +106,8 @@ export class CopyDirectory extends ProcessDirectory {
     try {
       const changes = await capture(workspace, folder, touched, { readable: access.read, maxBytes: call.maxBytes() });
       call.charge(changes.bytes);
-      if (!isEmpty(changes) || this.recoverable)
+      if (this.oneCall) for (const [path, empty] of changes.folders) if (empty) changes.folders.delete(path);
+      if (!isEmpty(changes) || this.oneCall)
         call.journalFor(usesOf(changes), 'done').commit(() => {
           applyCapture(workspace, folder, changes);
           materializations.forget(allocation);

@@ -46,8 +46,8 @@ export class CopyWorkspace implements CallWorkspace {
     return this.deps.turns.run(this.name, unlessFenced, signal);
   }
 
-  openDirectory(access: Access, recoverable: boolean): ProcessDirectory {
-    return new CopyDirectory(this.deps, this.name, this.rules, access, recoverable);
+  openDirectory(access: Access, oneCall: boolean): ProcessDirectory {
+    return new CopyDirectory(this.deps, this.name, this.rules, access, oneCall);
   }
 
   isCurrent(directory: ProcessDirectory): boolean {

@@ -126,11 +126,11 @@ test('a name that an allocation cannot hold is refused as it is made, and the al
     [`open(b'\\xff', 'w').close()`, /multibyte/],
     [write('a\nb'), /Invalid argument/],
     [write('a\\b'), /Invalid argument/],
-    [`os.mkdir('e'); os.rename('d', 'e/d')`, /Invalid argument/],
+    [`os.makedirs('d/' * 64); os.mkdir('e'); os.rename('d', 'e/d')`, /Invalid argument/],
   ];
   for (const [code, error] of attempts) assert.match(await station.answer('n.run', code), error);
   assert.equal(await station.answer('n.run', write('fine')), null);
-  assert.deepEqual(filesIn(station), ['fine']);
+  assert.deepEqual(await station.answer('n.run', LIST), ['fine'], 'and its empty folders are not kept');
 });
 
 test('links and FIFOs cannot be made, and would not be read back if they were there', async (t) => {

@@ -46,14 +46,15 @@ test('the official servers are governed tools', { timeout: 600_000 }, async (t) 
     }
   }
 
-  await t.test('a file is edited in the allocation, and not in the directory', () =>
+  await t.test('a file is edited in the folder, and the edit is shown and undone', () =>
     connected(async (call) => {
       const edits = [{ oldText: 'first', newText: 'second' }];
       const { isError, text } = await call('edit_file', { path: 'plan.txt', edits });
       assert.equal(isError, false, text);
-      const { allocations } = JSON.parse(sh('station allocation list --json'));
-      const { name } = allocations.find((allocation) => allocation.name !== 'default');
-      assert.match(sh(`station allocation diff ${name}`), /-first draft\n\+second draft/);
+      assert.equal(readFileSync(join(top, 'project/plan.txt'), 'utf8'), 'second draft\n');
+      const { id } = JSON.parse(sh('station log --json')).entries.at(-1);
+      assert.match(sh(`station log ${id}`), /-first draft\n\+second draft/);
+      sh(`station undo ${id}`);
       assert.equal(readFileSync(join(top, 'project/plan.txt'), 'utf8'), 'first draft\n');
     }),
   );

@@ -134,6 +134,16 @@ test("a server's paths and empty folders outlast its restart, and moves keep the
   );
 });
 
+test('a file keeps its mode when a tool replaces it under any umask, and when it is then moved', async (t) => {
+  const live = await copyStory(t, { secret: 'old', open: 'old', target: 'old', key: 'old' });
+  for (const name of ['secret', 'key']) chmodSync(live.at(name), 0o600);
+  await live.run(`write('t', '1'); os.rename('t', 'secret')`);
+  await live.run(`os.umask(0o077); write('t', '2'); os.rename('t', 'open')`);
+  await live.run(`os.rename('secret', 'moved'); write('key', '3'); os.rename('key', 'target')`);
+  await live.station.ask('allocation_apply', { name: 'private' });
+  assert.deepEqual(treeOf(live.folder), { moved: '600 1', open: '644 2', target: '600 3' });
+});
+
 test('a call reads back only the files that it touched, those that are still open among them', async (t) => {
   const live = await copyStory(t, { untouched: 'old', mapped: 'old', plain: 'old' });
   const path = await live.run(`held['map'] = mmap.mmap(os.open('mapped', os.O_RDWR), 3); out = os.getcwd()`);

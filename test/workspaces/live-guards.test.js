@@ -156,6 +156,7 @@ test('a link that leads out of the folder gives nothing', async (t) => {
     `read('out/secret')`,
     `os.listdir('out')`,
     `read('${outside}/secret')`,
+    `read('/proc/${process.pid}/environ')`,
     `write('out/secret')`,
     `write('dangling')`,
     `os.mkdir('out/new')`,
