@@ -169,7 +169,8 @@ test(
       'Added 2 of 5 servers.',
     ])
       assert.ok(stdout.includes(line), `${line} in ${stdout}`);
-    assert.deepEqual(parse(read('environments/e.yaml')).plugins, ['my-notes', 'local']);
+    const { plugins, workspace } = parse(read('environments/e.yaml'));
+    assert.deepEqual([plugins, workspace], [['my-notes', 'local'], { mode: 'live' }]);
     assert.deepEqual(parse(read('grants/my-notes.yaml')).capabilities, ['workspace-read', 'workspace-write']);
     assert.deepEqual(parse(read('grants/local.yaml')).secrets, { API_KEY: { env: 'LOCAL_API_KEY' } });
     await ok('validate');
