@@ -1,5 +1,5 @@
 // Type guards for plain data from outside that has no JSON Schema: requests to the owner, and status branches.
-import type { Json } from './json.js';
+import type { Json, JsonObject } from './json.js';
 
 export type Guard<Value> = (value: unknown) => value is Value;
 export type Guarded<G> = G extends Guard<infer Value> ? Value : never;
@@ -16,6 +16,9 @@ export const whole = (value: unknown): value is number => Number.isSafeInteger(v
 export const json = (value: unknown): value is Json => value !== undefined;
 export const mapping = (value: unknown): value is Record<string, Json> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** The value if it is a mapping, and otherwise an empty one. */
+export const membersOf = (value: unknown): JsonObject => (mapping(value) ? value : {});
 
 export function oneOf<const Value>(...choices: Value[]): Guard<Value> {
   return (value): value is Value => choices.includes(value as Value);

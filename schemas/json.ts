@@ -1,4 +1,5 @@
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+export type JsonObject = Record<string, Json>;
 
 /** JSON with sorted keys, so that equal values give equal text. */
 export function canonical(value: unknown): string {

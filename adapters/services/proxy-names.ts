@@ -2,8 +2,8 @@
 import dns from 'node:dns/promises';
 import { isIPv4 } from 'node:net';
 import { LRUCache } from 'lru-cache';
-import pLimit from 'p-limit';
 import { LIMITS } from '../../schemas/limits.js';
+import { Mutex } from '../../schemas/semaphore.js';
 import type { DnsRecord } from '../../station/ports.js';
 
 const LOOPBACK = ['127.0.0.1', '::1'];
@@ -11,11 +11,11 @@ const LOOPBACK = ['127.0.0.1', '::1'];
 export class Names {
   readonly #addresses = new LRUCache<string, { addresses: string[]; at: number }>({ max: LIMITS.process_names });
   /** Look-ups share a few threads with the station's own file work, so each process makes one at a time. */
-  readonly #inTurn = pLimit(1);
+  readonly #lookups = new Mutex();
 
   /** A name that has IPv4 addresses gets only those, since the station may have no route for IPv6. */
   addresses(name: string): Promise<string[]> {
-    return this.#inTurn(async () => {
+    return this.#lookups.run(async () => {
       const known = this.#addresses.get(name);
       if (known && performance.now() - known.at < LIMITS.lookup_ttl_ms) return known.addresses;
       const found = (await dns.lookup(name, { all: true })).map(({ address }) => address);
@@ -29,7 +29,7 @@ export class Names {
 
   /** Database drivers find their servers by these. */
   records(name: string, type: 'SRV' | 'TXT'): Promise<DnsRecord[]> {
-    return this.#inTurn(async (): Promise<DnsRecord[]> => {
+    return this.#lookups.run(async (): Promise<DnsRecord[]> => {
       if (type === 'TXT') return dns.resolveTxt(name);
       return (await dns.resolveSrv(name)).map(({ name: target, ...rest }) => ({ ...rest, target }));
     });

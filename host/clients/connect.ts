@@ -7,28 +7,24 @@ import { stringify as stringifyToml } from 'smol-toml';
 import { orUndefined } from '../../adapters/fallible.js';
 import { onDisk } from '../../adapters/git/directory.js';
 import { StationError } from '../../schemas/errors.js';
-import { mapping } from '../../schemas/guards.js';
-import { type Json, same } from '../../schemas/json.js';
+import { membersOf } from '../../schemas/guards.js';
+import { type Json, same, type JsonObject } from '../../schemas/json.js';
 import { startsStation } from './entries.js';
 import { invalidConfig, isToml, parseConfig, readConfigText } from './config-file.js';
-
-type Fields = Record<string, Json>;
 
 interface ClientFormat {
   file(): string;
   /** The key that holds the servers. */
   table: string;
   /** The fields that pass these variables on from the client's own environment, if it can do that. */
-  passing?(variables: string[], entry: Fields): Fields;
-  fixed?: Fields;
+  passing?(variables: string[], entry: JsonObject): JsonObject;
+  fixed?: JsonObject;
 }
-
-const fieldsOf = (value: Json | undefined): Fields => (mapping(value) ? value : {});
 
 const byReference =
   (reference: (name: string) => string): ClientFormat['passing'] =>
   (variables, entry) => ({
-    env: { ...Object.fromEntries(variables.map((name) => [name, reference(name)])), ...fieldsOf(entry['env']) },
+    env: { ...Object.fromEntries(variables.map((name) => [name, reference(name)])), ...membersOf(entry['env']) },
   });
 
 function desktopFolder(): string {
@@ -63,7 +59,7 @@ function formatOf(client: string): ClientFormat {
   });
 }
 
-function withJsonEntry(text: string, path: string[], fields: Fields): string {
+function withJsonEntry(text: string, path: string[], fields: JsonObject): string {
   const indent = /^[ \t]+(?=")/m.exec(text)?.[0] ?? '  ';
   const formattingOptions = {
     insertSpaces: !indent.startsWith('\t'),
@@ -77,7 +73,7 @@ function withJsonEntry(text: string, path: string[], fields: Fields): string {
 }
 
 /** No TOML library keeps comments, so this replaces whole lines. The caller checks the result. */
-function withTomlEntry(text: string, [table, name]: string[], fields: Fields): string {
+function withTomlEntry(text: string, [table, name]: string[], fields: JsonObject): string {
   const eol = text.includes('\r\n') ? '\r\n' : '\n';
   const pairs = stringifyToml(fields).trimEnd().replaceAll('\n', eol) + eol;
   const section = new RegExp(
@@ -124,13 +120,13 @@ export async function connect(
     throw new StationError('usage', `${client} keeps its config as ${isToml(file) ? 'JSON' : 'TOML, in a .toml file'}`);
   const text = existsSync(file) ? await readConfigText(file) : '';
   const config = parseConfig(file, text);
-  const servers = fieldsOf(config[table]);
+  const servers = membersOf(config[table]);
   const isOurs = (entry: Json | undefined): boolean =>
-    startsStation([fieldsOf(entry)['command'], fieldsOf(entry)['args']].flat());
+    startsStation([membersOf(entry)['command'], membersOf(entry)['args']].flat());
   if (Object.hasOwn(servers, environment) && !isOurs(servers[environment]))
     throw invalidConfig(file, `already has another server named ${environment}; rename or remove it`);
 
-  const before = fieldsOf(servers[environment]);
+  const before = membersOf(servers[environment]);
   const { command, args, variables } = server;
   const fields = { ...format.fixed, command, args, ...(variables.length > 0 && format.passing?.(variables, before)) };
   const wanted = { ...config, [table]: { ...servers, [environment]: { ...before, ...fields } } };

@@ -1,6 +1,6 @@
 // The servers that a client's config lists, in one form for all clients.
 import { basename, dirname, resolve } from 'node:path';
-import { mapping, text } from '../../schemas/guards.js';
+import { mapping, membersOf, text } from '../../schemas/guards.js';
 import type { Json } from '../../schemas/json.js';
 import { invalidConfig, parseConfig, readConfigText } from './config-file.js';
 
@@ -24,7 +24,6 @@ export interface ClientEntry {
 /** The most that a grant may give. */
 const MOST_TIMEOUT_MS = 3600000;
 
-const fieldsOf = (value: Json | undefined): Record<string, Json> => (mapping(value) ? value : {});
 const textIn = (value: Json | undefined): string | undefined => (text(value) ? value : undefined);
 
 /** People write a port or a flag without quotes. */
@@ -37,8 +36,8 @@ export const startsStation = (words: unknown[]): boolean =>
 const wordsIn = (value: Json | undefined): string[] => [value ?? []].flat().flatMap(scalar);
 
 function entryOf(name: string, given: Json, project: string): ClientEntry {
-  const { command, args, env, env_vars, envFile, cwd, url, serverUrl, disabled, enabled } = fieldsOf(given);
-  const { enabled_tools, disabled_tools, disabledTools, tool_timeout_sec: seconds } = fieldsOf(given);
+  const { command, args, env, env_vars, envFile, cwd, url, serverUrl, disabled, enabled } = membersOf(given);
+  const { enabled_tools, disabled_tools, disabledTools, tool_timeout_sec: seconds } = membersOf(given);
   const rest = wordsIn(args);
   // Cursor takes a whole command line in `command`.
   const line = rest.length === 0 && text(command) && /^\S+\s/.test(command) && !command.startsWith('/');
@@ -49,7 +48,7 @@ function entryOf(name: string, given: Json, project: string): ClientEntry {
   const passed = [env_vars ?? []].flat().flatMap((one) => textIn(mapping(one) ? one['name'] : one) ?? []);
   const variables = [
     ...passed.map((variable) => [variable, `\${env:${variable}}`]),
-    ...Object.entries(fieldsOf(env)).flatMap(([variable, value]) => scalar(value).map((one) => [variable, one])),
+    ...Object.entries(membersOf(env)).flatMap(([variable, value]) => scalar(value).map((one) => [variable, one])),
   ];
   return {
     name,
@@ -72,11 +71,11 @@ function serversIn(config: Record<string, Json>): [string, Json][] {
   const tables = [
     config['mcpServers'],
     config['servers'],
-    fieldsOf(config['mcp'])['servers'],
+    membersOf(config['mcp'])['servers'],
     config['mcp.servers'],
     config['mcp_servers'],
   ];
-  return tables.flatMap((table) => Object.entries(fieldsOf(table)));
+  return tables.flatMap((table) => Object.entries(membersOf(table)));
 }
 
 export async function readEntries(file: string): Promise<ClientEntry[]> {
@@ -86,8 +85,8 @@ export async function readEntries(file: string): Promise<ClientEntry[]> {
   const entries = [
     ...serversIn(config).map(([name, given]) => entryOf(name, given, project)),
     // Claude Code keeps the servers of single projects in the user's own file.
-    ...Object.entries(fieldsOf(config['projects'])).flatMap(([path, own]) =>
-      serversIn(fieldsOf(own)).map(([name, given]) => entryOf(name, given, path)),
+    ...Object.entries(membersOf(config['projects'])).flatMap(([path, own]) =>
+      serversIn(membersOf(own)).map(([name, given]) => entryOf(name, given, path)),
     ),
   ];
   if (entries.length > 0) return entries;

@@ -4,7 +4,7 @@ import { problem, StationError, type Code, type Place, type Problem } from '../.
 import { nestsDeeper, type Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
-import { parseSyntax, TOO_DEEP, type Syntax } from './syntax.js';
+import { parseSyntax, QUOTE_HINT, TOO_DEEP, type Syntax } from './syntax.js';
 
 export interface LocatedNode {
   /** Behind an alias, the node that it stands for. Null for a key that has no value. */
@@ -76,8 +76,8 @@ class NodeLocator {
     return isMap(contents) || textOf(item) !== undefined ? [item] : [...item.members.values()];
   }
 
-  #fail(code: Code, message: string, node: ParsedNode): never {
-    throw new StationError(code, message, this.at(node.range[0]));
+  #fail(code: Code, message: string, node: ParsedNode, hint?: string): never {
+    throw new StationError(code, message, { ...this.at(node.range[0]), hint });
   }
 
   #locate(node: ParsedNode | null, depth: number): LocatedNode {
@@ -97,7 +97,8 @@ class NodeLocator {
   /** An anchor counts only once its value has ended, so no value can hold itself. */
   #expand(alias: ParsedNode, name: string, depth: number): LocatedNode {
     const anchor = this.#anchors.get(name);
-    if (!anchor) this.#fail('syntax_invalid', `the alias *${clip(name, 80)} has no complete anchor before it`, alias);
+    if (!anchor)
+      this.#fail('syntax_invalid', `the alias *${clip(name, 80)} has no complete anchor before it`, alias, QUOTE_HINT);
     this.#aliasBytes += anchor.bytes;
     if (this.#aliasBytes > LIMITS.alias_bytes)
       this.#fail('document_too_large', `aliases expand to more than ${LIMITS.alias_bytes} bytes`, alias);

@@ -31,15 +31,19 @@ function* tokensOf(text: string, lines: LineCounter, tooDeep: (offset: number) =
   yield* parser.end();
 }
 
+export const QUOTE_HINT = 'put quotes around a text that starts with ! or *';
+
+const HINTS: Partial<Record<YAMLError['code'], string>> = { TAG_RESOLVE_FAILED: QUOTE_HINT, BAD_ALIAS: QUOTE_HINT };
+
 /** Shows the line, since the library's words often fit the symptom and not the cause. */
-function faultOf({ message, pos: [offset] }: YAMLError, text: string, lines: LineCounter): SyntaxFault {
+function faultOf({ code, message, pos: [offset] }: YAMLError, text: string, lines: LineCounter): SyntaxFault {
   const { line } = lines.linePos(offset);
   const written = text.slice(lines.lineStarts[line - 1], lines.lineStarts[line]).trim();
   return {
     code: 'syntax_invalid',
     message: `${clip(message, 200)}${written && `, in ${JSON.stringify(clip(written, 80))}`}`,
     offset,
-    hint: written.includes('\u00A0') ? 'this line holds a no-break space; type a plain one' : undefined,
+    hint: written.includes('\u00A0') ? 'this line holds a no-break space; type a plain one' : HINTS[code],
   };
 }
 

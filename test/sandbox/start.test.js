@@ -45,7 +45,7 @@ test("the station's Node runs wherever it is installed, and what lies beside it 
 });
 
 test('compilers work in writable folders, and rename between them', async (t) => {
-  const { work, folder, file, confined } = yard(t);
+  const { folder, file, confined } = yard(t);
   file('work/hello.c', HELLO);
   file('work/a.ts', 'export const a: i32 = 1;');
   const modules = at('../../node_modules');

@@ -287,10 +287,7 @@ test('a tool has the folder only within its capabilities', async (t) => {
   assert.equal(await run('writer', `os.open('file', os.O_RDWR)`), denied);
 });
 
-for (const [where, workspace] of [
-  ['a live folder', LIVE],
-  ['a copy', null],
-])
+for (const [where, workspace] of Object.entries({ 'a live folder': LIVE, 'a copy': null }))
   test(`a read-only tool cannot change ${where}, not even through what an earlier call left open`, async (t) => {
     const live = await liveStory(t, { files: { file: 'old' }, workspace });
     const changes = [`write('file')`, `os.remove('file')`, `os.mkdir('new')`, `os.chmod('file', 0o600)`];

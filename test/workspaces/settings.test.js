@@ -41,6 +41,17 @@ test('a pattern that git would accept and that would match nothing is refused, w
     assert.deepEqual(await problemsOf(pattern), [], pattern);
 });
 
+test('a pattern that needs quotes in YAML is told so', async (t) => {
+  const repo = environment(new Repo(join(scratch(t), 'config')).minimal(), []);
+  for (const pattern of ['!.env', '*.pem']) {
+    repo.write(
+      'environments/e.yaml',
+      `kind: Environment\napi_version: 1\nid: e\nplugins: []\nworkspace: { mode: live, hide: [${pattern}] }\n`,
+    );
+    assert.match((await loadDir(repo.directory)).problems[0].hint, /put quotes around/);
+  }
+});
+
 test('add writes the mode, and plan shows it and each pattern as authority', async (t) => {
   const repo = new Repo(join(scratch(t), 'config')).minimal();
   const plugin = join(fill(scratch(t), { 'a.js': pluginCode('1', ['a.do']) }), 'a.js');

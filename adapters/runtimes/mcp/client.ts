@@ -2,7 +2,7 @@
 import { unlessAborted } from '../../../schemas/abort.js';
 import { messageOf, problem, StationError } from '../../../schemas/errors.js';
 import { mapping, text } from '../../../schemas/guards.js';
-import type { Json } from '../../../schemas/json.js';
+import type { Json, JsonObject } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { failureText, type ServerAnswer, textOf, withNote } from '../../../schemas/server-answer.js';
 import type { ServerListing } from '../../../schemas/server.js';
@@ -10,11 +10,10 @@ import { clip } from '../../../schemas/text.js';
 import type { ClientChannel, Confined, Server, ServerRequest } from '../../../station/ports.js';
 import { killAndWait } from '../../confined.js';
 import { adviceOnFailure } from './diagnosis.js';
-import { badListing, type Fields, type Folders, readListing } from './listing.js';
-import { ProtocolError, Session, type SessionOptions } from './session.js';
+import { badListing, type Folders, readListing } from './listing.js';
+import { ProtocolError, ProtocolErrorCode, Session, type SessionOptions } from './session.js';
 import { ProcessTransport } from './transport.js';
 
-const METHOD_NOT_FOUND = -32_601;
 const PASSED_ON = ['notifications/message', 'notifications/resources/updated', 'notifications/resources/list_changed'];
 const OUTDATE_LISTING = ['notifications/tools/list_changed', 'notifications/prompts/list_changed'];
 
@@ -31,12 +30,12 @@ function scrubbed<Value extends Json>(value: Value, scrub: Scrub): Value {
   return clean === String(value) ? value : (clean as Value);
 }
 
-const failed = (output: Fields, message: string): ServerAnswer => ({
+const failed = (output: JsonObject, message: string): ServerAnswer => ({
   output,
   error: problem('plugin_error', clip(message, LIMITS.error_chars)),
 });
 
-function toolAnswer({ content = [], ...rest }: Fields): ServerAnswer {
+function toolAnswer({ content = [], ...rest }: JsonObject): ServerAnswer {
   if (!Array.isArray(content))
     throw new StationError('output_invalid', 'the server answered with something other than a tool result');
   const output = { content, ...rest };
@@ -149,10 +148,10 @@ export class ServerClient implements Server {
 
   async #list(): ReturnType<typeof readListing> {
     const session = await this.#open();
-    const ask = (method: string, params: Fields): Promise<Fields | undefined> =>
+    const ask = (method: string, params: JsonObject): Promise<JsonObject | undefined> =>
       session.request(method, params).catch((error: unknown) => {
         if (!(error instanceof ProtocolError)) throw error;
-        if (error.code === METHOD_NOT_FOUND) return undefined;
+        if (error.code === ProtocolErrorCode.MethodNotFound) return undefined;
         throw badListing(`refused ${method}: ${error.message}`);
       });
     return readListing(
@@ -167,7 +166,7 @@ export class ServerClient implements Server {
     const session = await this.#open();
     const { task_tools } = await (this.#listed ??= this.#list());
     const onprogress = (progress: object): void =>
-      channel.notify('notifications/progress', scrubbed(progress as Fields, this.scrub));
+      channel.notify('notifications/progress', scrubbed(progress as JsonObject, this.scrub));
     const features = this.options.features.filter((one) => one === 'roots' || channel.features.includes(one));
     const options = { signal, onprogress, features };
     // The caller may have set these in a process that has since ended. A server that refuses one still gets the call.
@@ -175,7 +174,7 @@ export class ServerClient implements Server {
       session.setLogLevel(channel.log_level),
       ...channel.subscriptions.map((uri) => session.subscribe(uri, { signal })),
     ]);
-    const send = (): Promise<Fields> => {
+    const send = (): Promise<JsonObject> => {
       if (method === 'resources/subscribe' && text(params['uri'])) return session.subscribe(params['uri'], options);
       const asTask = method === 'tools/call' && task_tools.includes(params['name'] ?? '');
       return asTask ? session.callAsTask(params, options) : session.request(method, params, options);

@@ -5,18 +5,16 @@ import type { PinnedPrompt, PinnedTool, ServerFeature } from '../../../schemas/d
 import { StationError } from '../../../schemas/errors.js';
 import { stringifyExact } from '../../../schemas/exact-json.js';
 import { flag, type Guard, mapping, text } from '../../../schemas/guards.js';
-import type { Json } from '../../../schemas/json.js';
+import type { Json, JsonObject } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { ServerListing } from '../../../schemas/server.js';
 import { orUndefined } from '../../fallible.js';
-
-export type Fields = Record<string, Json>;
 
 /** The paths of a process's own folders, by name. */
 export type Folders = Record<string, string | undefined>;
 
 /** Gives undefined if the server lacks the method. */
-type AskPage = (method: 'tools/list' | 'prompts/list', params: Fields) => Promise<Fields | undefined>;
+type AskPage = (method: 'tools/list' | 'prompts/list', params: JsonObject) => Promise<JsonObject | undefined>;
 
 export const badListing = (why: string): StationError => new StationError('description_invalid', `the server ${why}`);
 
@@ -30,7 +28,7 @@ function picked<Key extends string, Value>(
   return Object.fromEntries(entries.filter(([, value]) => guard(value))) as Partial<Record<Key, Value>>;
 }
 
-function toolIn(listed: Fields): PinnedTool {
+function toolIn(listed: JsonObject): PinnedTool {
   const { name, inputSchema, outputSchema, annotations: given } = listed;
   if (!text(name) || !mapping(inputSchema)) throw badListing('lists a tool without a name or a schema');
   const annotations = {
@@ -52,14 +50,14 @@ function named(listed: unknown): { name: string; title?: string; description?: s
   return { name, ...rest };
 }
 
-function promptIn(listed: Fields): PinnedPrompt {
+function promptIn(listed: JsonObject): PinnedPrompt {
   const given = Array.isArray(listed['arguments']) ? listed['arguments'] : [];
   const taken = given.map((argument) => ({ ...named(argument), ...picked(argument, flag, 'required') }));
   return { ...named(listed), ...(taken.length > 0 && { arguments: taken }) };
 }
 
-async function allOf(ask: AskPage, kind: 'tools' | 'prompts'): Promise<Fields[]> {
-  const found: Fields[] = [];
+async function allOf(ask: AskPage, kind: 'tools' | 'prompts'): Promise<JsonObject[]> {
+  const found: JsonObject[] = [];
   let cursor: Json | undefined;
   for (let page = 0; page <= LIMITS.server_tools; page++) {
     const answer = await ask(`${kind}/list`, cursor ? { cursor } : {});

@@ -6,22 +6,24 @@ import {
   CLIENT_CAPABILITIES_META_KEY,
   LOG_LEVEL_META_KEY,
   ProtocolError,
+  ProtocolErrorCode,
   type RequestOptions,
   type StandardSchemaV1,
 } from '@modelcontextprotocol/client';
 import { mapping } from '../../../schemas/guards.js';
+import type { JsonObject } from '../../../schemas/json.js';
 import type { ClientFeature, ClientRequest } from '../../../station/ports.js';
-import { badListing, type Fields } from './listing.js';
+import { badListing } from './listing.js';
 import type { ProcessTransport } from './transport.js';
 
-export { ProtocolError };
+export { ProtocolError, ProtocolErrorCode };
 
 export interface SessionOptions {
   features: ClientFeature[];
   /** Paths of folders. */
   roots: () => string[];
-  onNotification: (method: string, params: Fields) => void;
-  onRequest: (request: ClientRequest) => Promise<Fields>;
+  onNotification: (method: string, params: JsonObject) => void;
+  onRequest: (request: ClientRequest) => Promise<JsonObject>;
 }
 
 type CallOptions = RequestOptions & { features?: ClientFeature[] };
@@ -30,7 +32,7 @@ type CallOptions = RequestOptions & { features?: ClientFeature[] };
 const UNTIMED = { timeout: 2 ** 31 - 1 };
 
 /** Results are checked where they are used, since the library would refuse a whole list over one odd field. */
-const ANY_OBJECT: StandardSchemaV1<unknown, Fields> = {
+const ANY_OBJECT: StandardSchemaV1<unknown, JsonObject> = {
   '~standard': {
     version: 1,
     vendor: 'stationmaster',
@@ -49,12 +51,12 @@ const capabilitiesOf = (features: ClientFeature[]): object =>
 function newClient({ features, roots, onNotification, onRequest }: SessionOptions, mode: 'legacy' | 'auto'): Client {
   const capabilities = capabilitiesOf(features);
   const client = new Client({ name: 'stationmaster', version: '1' }, { capabilities, versionNegotiation: { mode } });
-  client.fallbackNotificationHandler = async ({ method, params = {} }) => onNotification(method, params as Fields);
+  client.fallbackNotificationHandler = async ({ method, params = {} }) => onNotification(method, params as JsonObject);
   // The library checks each answer against the request's own schema.
   const relay = (
     { method, params }: { method: ClientRequest['method']; params: object },
     { mcpReq }: BaseContext,
-  ): Promise<never> => onRequest({ key: String(mcpReq.id), method, params: params as Fields }) as Promise<never>;
+  ): Promise<never> => onRequest({ key: String(mcpReq.id), method, params: params as JsonObject }) as Promise<never>;
   if (features.includes('sampling')) client.setRequestHandler('sampling/createMessage', relay);
   if (features.includes('elicitation')) client.setRequestHandler('elicitation/create', relay);
   if (features.includes('roots'))
@@ -102,7 +104,7 @@ export class Session {
   }
 
   /** A server of the newer protocol learns with each request which `features` the caller's client really has. */
-  request(method: string, params: Fields, { features, ...options }: CallOptions = {}): Promise<Fields> {
+  request(method: string, params: JsonObject, { features, ...options }: CallOptions = {}): Promise<JsonObject> {
     const _meta = {
       [LOG_LEVEL_META_KEY]: this.#logLevel ?? 'info',
       ...(features && { [CLIENT_CAPABILITIES_META_KEY]: capabilitiesOf(features) }),
@@ -112,12 +114,12 @@ export class Session {
   }
 
   /** Starts the tool as a task, and waits for its result. */
-  async callAsTask(params: Fields, options: CallOptions): Promise<Fields> {
+  async callAsTask(params: JsonObject, options: CallOptions): Promise<JsonObject> {
     const { task } = await this.request('tools/call', { ...params, task: {} }, options);
     return this.request('tasks/result', { taskId: (mapping(task) && task['taskId']) ?? null }, options);
   }
 
-  async subscribe(uri: string, options: RequestOptions): Promise<Fields> {
+  async subscribe(uri: string, options: RequestOptions): Promise<JsonObject> {
     if (this.#subscribed.has(uri)) return {};
     if (this.#isModern) await this.client.listen({ resourceSubscriptions: [uri] }, UNTIMED);
     else await this.request('resources/subscribe', { uri }, options);

@@ -17,8 +17,6 @@ import type { OfferedServer } from '../../owner/operations/catalog.js';
 import { outputOf } from './result.js';
 import type { CallContext, McpSession } from './session.js';
 
-const METHOD_NOT_FOUND = -32_601;
-
 const LISTS = {
   resources: { method: 'resources/list', isItem: isSpecType.Resource },
   resourceTemplates: { method: 'resources/templates/list', isItem: isSpecType.ResourceTemplate },
@@ -143,7 +141,7 @@ export class Resources {
     for (let page = 0; command && page < LIMITS.mcp_resource_pages; page++) {
       const outcome = await this.session.call(method, command, cursor ? { cursor } : {}, context);
       const error = mapping(outcome.output) && outcome.error && outcome.output['error'];
-      if (mapping(error) && error['code'] === METHOD_NOT_FOUND) break;
+      if (mapping(error) && error['code'] === ProtocolErrorCode.MethodNotFound) break;
       const output = outputOf(outcome);
       for (const item of Array.isArray(output[name]) ? output[name] : []) if (isItem(item)) items.push(item);
       if (!(cursor = output['nextCursor'])) break;

@@ -17,7 +17,7 @@ import {
   type Tool,
 } from '@modelcontextprotocol/server';
 import { problemOf, StationError } from '../../../schemas/errors.js';
-import type { Json } from '../../../schemas/json.js';
+import type { JsonObject } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { ToolOutcome } from '../../owner/operations/calls.js';
 import type { OfferedTool } from '../../owner/operations/catalog.js';
@@ -26,8 +26,6 @@ import { checkedResult, failure, outputOf, protocolError, toolResult } from './r
 import type { CallContext, McpSession } from './session.js';
 
 const { version } = createRequire(import.meta.url)('../../../../package.json') as { version: string };
-
-type Fields = Record<string, Json>;
 
 /** Answers a request with `work`, and relays what a server sends meanwhile. */
 type Relay = <Result>(
@@ -59,7 +57,7 @@ function listedTool({ input_schema, output_schema, ...tool }: OfferedTool): Tool
 }
 
 function serveTools(server: Server, session: McpSession, relay: Relay): void {
-  async function call(name: string, input: Fields, context: CallContext): Promise<CallToolResult> {
+  async function call(name: string, input: JsonObject, context: CallContext): Promise<CallToolResult> {
     let outcome: ToolOutcome;
     try {
       outcome = await session.call('tools/call', name, input, context);
@@ -73,7 +71,7 @@ function serveTools(server: Server, session: McpSession, relay: Relay): void {
   }
   server.setRequestHandler('tools/list', async () => ({ tools: (await session.tools()).map(listedTool) }));
   server.setRequestHandler('tools/call', ({ params }, context) =>
-    relay(params, context, (one) => call(params.name, (params.arguments ?? {}) as Fields, one)),
+    relay(params, context, (one) => call(params.name, (params.arguments ?? {}) as JsonObject, one)),
   );
 }
 
@@ -150,7 +148,7 @@ async function complete(
   call: CallContext,
 ): Promise<CompleteResult> {
   const { prompts, servers } = await session.catalog();
-  const own = async (): Promise<{ plugin: string; ref: Fields }> => {
+  const own = async (): Promise<{ plugin: string; ref: JsonObject }> => {
     if (ref.type === 'ref/resource') {
       const { server, uri } = await session.resources.locate(ref.uri, call);
       return { plugin: server.plugin, ref: { type: ref.type, uri } };
@@ -162,7 +160,7 @@ async function complete(
   const found = await own();
   const command = servers.find(({ plugin }) => plugin === found.plugin)?.commands['completion/complete'];
   if (!command) return { completion: { values: [] } };
-  const input = { ref: found.ref, argument, ...(context && { context }) } as Fields;
+  const input = { ref: found.ref, argument, ...(context && { context }) } as JsonObject;
   return checkedResult(
     await session.call('completion/complete', command, input, call),
     isSpecType.CompleteResult,

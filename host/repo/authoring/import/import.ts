@@ -9,7 +9,7 @@ import { type Added, type AddOptions, addTo, openRepo, type Repo } from '../add.
 import type { ServerSecret } from '../servers/secrets.js';
 import type { TrialOptions } from '../servers/trial.js';
 import { addressIn, hasRandomPart, namesSecret } from './secret-rules.js';
-import { type ImportedSecret, Settings } from './settings.js';
+import { FROM_VARIABLE, type ImportedSecret, Settings } from './settings.js';
 import { notImported, sourceOf } from './source.js';
 
 export interface ImportOptions extends Pick<TrialOptions, 'onLog'> {
@@ -79,7 +79,7 @@ function withOwnVariables(
   );
   return secrets.map((secret) => {
     const { variable, value, from } = secret;
-    const shared = from === 'as in the client' || (value !== undefined && known.get(variable) === value);
+    const shared = from === FROM_VARIABLE || (value !== undefined && known.get(variable) === value);
     return used.has(variable) && !shared
       ? { ...secret, variable: `${id}_${variable}`.toUpperCase().replaceAll('-', '_') }
       : secret;

@@ -12,6 +12,9 @@ import { pathOf, REFERENCE, withFolders } from './references.js';
 import { addressIn, hasRandomPart, isFlag, isSecret, namesPath, namesSecret } from './secret-rules.js';
 import type { Source } from './source.js';
 
+/** The client reads such a secret from a variable of the same name, so all servers that name it share it. */
+export const FROM_VARIABLE = 'as in the client';
+
 export interface ImportedSecret extends ServerSecret {
   /** Where the client had it, for the user who must set the variable. */
   from: string;
@@ -107,7 +110,7 @@ export class Settings {
         name,
         kind === 'input' ? name : variableName(referred),
         otherwise,
-        kind === 'input' ? 'which the client asked for' : 'as in the client',
+        kind === 'input' ? 'which the client asked for' : FROM_VARIABLE,
       );
     // What stands around the references is kept, unless it could hold a secret of its own.
     const rest = value
@@ -116,7 +119,7 @@ export class Settings {
       .replace(/[=;]|:@/g, ' ');
     if (whole && !isSecret(/[a-z\d]/i.test(rest) ? key : '', rest))
       return value.replace(REFERENCE, (_, __, one: string) =>
-        this.#secret(variableName(one), variableName(one), undefined, 'as in the client'),
+        this.#secret(variableName(one), variableName(one), undefined, FROM_VARIABLE),
       );
     return (
       this.#directory(key, value, given) ??
