@@ -1,4 +1,4 @@
-import { closeSync, openSync } from 'node:fs';
+import { type BigIntStats, closeSync, openSync } from 'node:fs';
 
 export function withDescriptor<Result>(descriptor: number, use: (descriptor: number) => Result): Result {
   try {
@@ -11,3 +11,6 @@ export function withDescriptor<Result>(descriptor: number, use: (descriptor: num
 export function withFile<Result>(path: string, flags: string | number, use: (descriptor: number) => Result): Result {
   return withDescriptor(openSync(path, flags), use);
 }
+
+/** The same for every name of one file. */
+export const identityOf = ({ dev, ino }: BigIntStats): string => `${dev}:${ino}`;

@@ -3,14 +3,13 @@ import { type BigIntStats, lstatSync, readdirSync } from 'node:fs';
 import { LIMITS } from '../schemas/limits.js';
 import type { PathRules } from '../schemas/path-rules.js';
 import { orUndefined } from './fallible.js';
+import { identityOf } from './files.js';
 
 /** Package managers and git fill these with hard links of their own. */
 const NOT_SEARCHED = new Set(['node_modules', '.git']);
 
 /** The kernel stamps files with a clock that lags by up to this much. */
 const CLOCK_LAG_MS = 20;
-
-const identityOf = ({ dev, ino }: BigIntStats): string => `${dev}:${ino}`;
 
 /** Undefined if the folder is too large to search. */
 function hiddenFiles(root: string, rules: PathRules): Set<string> | undefined {

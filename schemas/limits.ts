@@ -61,6 +61,7 @@ export const LIMITS = {
   diff_edits: 2000,
   /** For one call: the files that its record lists as read, and as refused. */
   recorded_files: 10_000,
+  moved_entries: 50_000,
   remembered_rows: 256,
   remembered_paths: 100_000,
   /** In a live folder: the largest file that a tool can change, and what is kept for one move and for one call. */
@@ -140,6 +141,7 @@ export const LIMITS = {
   mcp_refresh_ms: 500,
   /** A caller without sessions counts as connecting anew after this long without a call. */
   mcp_reconnect_ms: 60_000,
+  mcp_hang_up_ms: 100,
   mcp_progress_ms: 10_000,
   /** For one session: the pages read of each server's resources, the links remembered, and the subscriptions. */
   mcp_resource_pages: 100,

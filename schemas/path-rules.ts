@@ -28,14 +28,19 @@ class Matchers {
 
   constructor(private readonly lists: string[][]) {}
 
-  match(path: string, type: EntryType): boolean {
-    if (path === '' || this.lists.length === 0) return false;
+  /** The pattern that matches the path, if one does. */
+  match(path: string, type: EntryType): string | undefined {
+    if (path === '' || this.lists.length === 0) return undefined;
     // The library remembers every path that it has tested.
     if (this.#tests++ % LIMITS.remembered_paths === 0) this.#matchers = this.lists.map(matcherOf);
     // The library's `**` does not match a line break.
     const name = path.normalize().replace(/[\n\r\u2028\u2029]/g, '?');
     const names = { file: [name], folder: [`${name}/`], link: [name, `${name}/`] }[type];
-    return this.#matchers.some((matcher) => names.some((one) => matcher.ignores(one)));
+    for (const matcher of this.#matchers) {
+      const matched = names.find((one) => matcher.ignores(one));
+      if (matched !== undefined) return matcher.test(matched).rule?.pattern ?? name;
+    }
+    return undefined;
   }
 }
 
@@ -56,14 +61,22 @@ export class PathRules {
   }
 
   hides(path: string, type: EntryType): boolean {
-    return this.#hidden.match(path, type);
+    return this.hidingPattern(path, type) !== undefined;
   }
 
   /** Whether the path may not be made, changed, moved or removed. A hidden one is protected too. */
   protects(path: string, type: EntryType): boolean {
+    return this.hides(path, type) || this.protectingPattern(path, type) !== undefined;
+  }
+
+  hidingPattern(path: string, type: EntryType): string | undefined {
+    return this.#hidden.match(path, type);
+  }
+
+  protectingPattern(path: string, type: EntryType): string | undefined {
     // A link in place of the folder `a` would give another file the name `a/b`.
-    if (type === 'link' && this.#folders.match(`${path}/${ANY_ENTRY}`, 'file')) return true;
-    return this.hides(path, type) || this.#protected.match(path, type);
+    const asFolder = type === 'link' ? this.#folders.match(`${path}/${ANY_ENTRY}`, 'file') : undefined;
+    return this.#protected.match(path, type) ?? asFolder?.replace(ANY_ENTRY, '…');
   }
 }
 

@@ -11,7 +11,9 @@ export interface PathLists {
 /** Patterns that the station adds to the defaults, for files of its own that lie in a folder. */
 export type MoreDefaults = Pick<WorkspaceSettings, 'hide' | 'protect'>;
 
-const isException = (pattern: string): boolean => pattern.startsWith('!');
+const DEFAULTS = { hide: HIDDEN_BY_DEFAULT, protect: PROTECTED_BY_DEFAULT };
+
+export const isException = (pattern: string): boolean => pattern.startsWith('!');
 
 /** The environment's own settings, and those that narrowing has added. All of them hold. */
 export function settingsOf({ workspace, narrower_workspaces = [] }: Environment): WorkspaceSettings[] {
@@ -23,19 +25,18 @@ export function isLive(environment: Environment): boolean {
 }
 
 /** An exception lifts a default only by name, so that a broad one such as `!*.json` uncovers no secret. */
-function withDefaults(defaults: string[], own: string[]): string[][] {
-  const lifts = own.filter(isException).filter((pattern) => {
-    const name = pattern.slice(1).replace(/\/$/, '').replace(/.*\//, '');
-    return !/[*?[]/.test(name) || defaults.includes(name);
-  });
-  return [[...defaults, ...lifts], own];
+export function liftsDefault(kind: keyof PathLists, exception: string): boolean {
+  const name = exception.slice(1).replace(/\/$/, '').replace(/.*\//, '');
+  return !/[*?[]/.test(name) || DEFAULTS[kind].includes(name);
 }
 
-export function listsOf(settings: WorkspaceSettings[], more: MoreDefaults = { hide: [], protect: [] }): PathLists {
-  return {
-    hide: settings.flatMap(({ hide }) => withDefaults([...HIDDEN_BY_DEFAULT, ...more.hide], hide)),
-    protect: settings.flatMap(({ protect }) => withDefaults([...PROTECTED_BY_DEFAULT, ...more.protect], protect)),
-  };
+export function listsOf(settings: WorkspaceSettings[], more?: MoreDefaults): PathLists {
+  const ofKind = (kind: keyof PathLists): string[][] =>
+    settings.flatMap(({ [kind]: own }) => {
+      const lifts = own.filter((pattern) => isException(pattern) && liftsDefault(kind, pattern));
+      return [[...DEFAULTS[kind], ...(more?.[kind] ?? []), ...lifts], own];
+    });
+  return { hide: ofKind('hide'), protect: ofKind('protect') };
 }
 
 /** Whether `list` is `other` with only patterns dropped and exceptions added, so that it matches no further path. */

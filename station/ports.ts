@@ -54,8 +54,7 @@ export interface FileBroker {
   /** The sandbox decides reads by these two, which stay the same for as long as the process lives. */
   readable: boolean;
   lists: PathLists;
-  /** Whether the directory is a caller's own folder, and not a copy. */
-  live: boolean;
+  isLiveFolder: boolean;
   noteRead(read: FileRead): void;
   /** Calls `perform`, which says whether it succeeded, or throws the StationError that refuses the operation. */
   change(operation: FileOperation, perform: () => boolean): void;
@@ -198,6 +197,7 @@ export interface Folder {
   entry(path: string): FolderEntry | undefined;
   /** A file's contents, or a link's target. */
   bytes(path: string): Buffer;
+  names(path: string): string[];
   /** Everything below a folder, each folder before its entries. It throws at a name that is not UTF-8. */
   below(path: string): Iterable<[string, FolderEntry]>;
 }
@@ -212,8 +212,8 @@ export interface LiveFolder extends Folder {
   hasHiddenName(path: string, rules: PathRules): boolean;
   /** The files in and below a folder that a copy would hold, less the hidden ones. */
   list(path: string, rules: PathRules): Promise<string[]>;
-  /** The paths from which git runs hooks in this folder. */
-  hooks(): string[];
+  /** What git reads its settings and runs hooks from, where that lies in the folder under another name than `.git`. */
+  gitPaths(): string[];
   /** Writes in place, and makes the folders above. */
   write(path: string, bytes: Uint8Array): void;
   /** Makes or replaces an entry in one step. */
@@ -243,8 +243,13 @@ export interface Directories {
   named(name: string): Folder;
   /** Makes the directory exist, and be empty. */
   clear(directory: string): Promise<void>;
-  /** Makes the directory hold other files, and these `folders`. No process may be changing it. */
-  update(directory: string, written: Iterable<FileContent>, removed: string[], folders?: string[]): Promise<void>;
+  /** Makes the directory hold other files and empty folders. No process may be changing it. */
+  update(
+    directory: string,
+    written: Iterable<FileContent>,
+    removed: string[],
+    folders?: { made: string[]; removed: string[] },
+  ): Promise<void>;
   /** Removes the directory and whatever it holds, however deep. */
   remove(directory: string): Promise<void>;
   /** The paths of all directories that exist. */
@@ -299,7 +304,8 @@ export interface Confined {
    */
   ended: Promise<{ code: number | null; signal: NodeJS.Signals | null; limit?: Problem }>;
   kill(): void;
-  /** The real paths of the files that it got from a broker, and can still write without asking. Call it on a stopped tree. */
+  /** The real paths of the files that it got from a broker, and could still write when it was last stopped. An empty
+   * path stands for a file that the sandbox cannot vouch for. */
   filesOpenForWriting(): string[];
   /** Settles when no thread of the tree can run until `resume`, or the tree is dead. One that will not stop is killed. */
   stop(): Promise<void>;

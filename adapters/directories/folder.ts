@@ -1,6 +1,15 @@
 // Reads a folder without following any link in it.
 import { isUtf8 } from 'node:buffer';
-import { constants, lstatSync, opendirSync, readFileSync, readlinkSync, realpathSync, type Stats } from 'node:fs';
+import {
+  constants,
+  lstatSync,
+  opendirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  type Stats,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Folder, FolderEntry } from '../../station/ports.js';
 import { withFile } from '../files.js';
@@ -45,6 +54,7 @@ export function folderAt(root: string): Folder {
       // A link or a FIFO may have taken the file's place since.
       return withFile(file, constants.O_NOFOLLOW | constants.O_NONBLOCK, (opened) => readFileSync(opened));
     },
+    names: (path) => readdirSync(join(root, path)),
     *below(top) {
       const folders = [top];
       for (const folder of folders)

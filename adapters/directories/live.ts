@@ -5,8 +5,6 @@ import {
   fsyncSync,
   lstatSync,
   mkdirSync,
-  readdirSync,
-  readFileSync,
   readlinkSync,
   realpathSync,
   renameSync,
@@ -23,10 +21,11 @@ import { LIMITS } from '../../schemas/limits.js';
 import type { PathRules } from '../../schemas/path-rules.js';
 import type { LiveFolder, LiveFolders } from '../../station/ports.js';
 import { orUndefined } from '../fallible.js';
-import { withFile } from '../files.js';
+import { identityOf, withFile } from '../files.js';
 import { hiddenNameFinder } from '../hard-links.js';
 import { syncFolder, temporaryFor } from './apply.js';
 import { folderAt } from './folder.js';
+import { gitPaths } from './git-paths.js';
 import { usableDirectory } from './places.js';
 import { scan } from './scan.js';
 
@@ -49,15 +48,6 @@ function followLinks(from: string, path: string): string | undefined {
     }
   }
   return current;
-}
-
-/** The folder that `core.hooksPath` names, and the scripts to which the usual hooks link. */
-function hookPaths(root: string): string[] {
-  const config = join(root, '.git/config');
-  const text = statsOf(config)?.isFile() ? (orUndefined(() => readFileSync(config, 'utf8')) ?? '') : '';
-  const named = [...text.matchAll(/^\s*hookspath\s*=\s*"?([^"\r\n#;]*[^"\s#;])/gim)].flatMap(([, path]) => path ?? []);
-  const hooks = orUndefined(() => readdirSync(join(root, '.git/hooks'), { withFileTypes: true })) ?? [];
-  return [...named, ...hooks.filter((hook) => hook.isSymbolicLink()).map(({ name }) => `.git/hooks/${name}`)];
 }
 
 /** Runs `work` with the folder above `file` there and writable. */
@@ -94,16 +84,21 @@ function put(file: string, { type, mode }: Parameters<LiveFolder['put']>[1], byt
   }
 }
 
-function liveFolderAt(root: string, home: string): LiveFolder {
-  const { dev, ino } = lstatSync(root, { bigint: true });
+/** A search takes as long as the folder is large, so the latest under each set of rules is kept from call to call. */
+type Finders = WeakMap<PathRules, { root: string; finds: ReturnType<typeof hiddenNameFinder> }>;
+
+function liveFolderAt(root: string, home: string, finders: Finders): LiveFolder {
   const resolve = (path: string): string | undefined => pathBelow(root, followLinks(root, path) ?? '');
-  let finder: ReturnType<typeof hiddenNameFinder> | undefined;
   return {
     ...folderAt(root),
-    identity: `${dev}:${ino}`,
+    identity: identityOf(lstatSync(root, { bigint: true })),
     resolve,
-    hasHiddenName: (path, rules) =>
-      (finder ??= hiddenNameFinder(root, rules))(lstatSync(join(root, path), { bigint: true })),
+    hasHiddenName(path, rules) {
+      const known = finders.get(rules);
+      const finder = known?.root === root ? known : { root, finds: hiddenNameFinder(root, rules) };
+      finders.set(rules, finder);
+      return finder.finds(lstatSync(join(root, path), { bigint: true }));
+    },
     async list(top: string, rules: PathRules) {
       const whySkip = (path: string, isFolder: boolean): string | undefined =>
         rules.hides(posix.join(top, path), isFolder ? 'folder' : 'file') ? 'is hidden' : undefined;
@@ -112,7 +107,7 @@ function liveFolderAt(root: string, home: string): LiveFolder {
         if (!('reason' in found)) paths.push(posix.join(top, found.path));
       return paths;
     },
-    hooks: () => hookPaths(root).flatMap((path) => resolve(path) || []),
+    gitPaths: () => gitPaths(root).flatMap((path) => resolve(path) || []),
     write(path, bytes) {
       const file = join(root, path);
       mkdirSync(dirname(file), { recursive: true });
@@ -135,9 +130,10 @@ function liveFolderAt(root: string, home: string): LiveFolder {
 /** `trusted` are the folders that decide what the station runs. They need not exist. */
 export function liveFolders(givenHome: string, trusted: string[]): LiveFolders {
   const home = realpathSync.native(givenHome);
+  const finders: Finders = new WeakMap();
   return {
     home,
-    open: (path) => liveFolderAt(usableDirectory(path, home).root, home),
+    open: (path) => liveFolderAt(usableDirectory(path, home).root, home, finders),
     trusted: () => trusted.flatMap((path) => followLinks('/', path) ?? []),
   };
 }

@@ -82,9 +82,9 @@ async function remove(directory: string): Promise<void> {
   rmdirSync(directory);
 }
 
-/** Removes a file, and the parent folders that this leaves empty. */
-function prune(directory: string, path: string): void {
-  unlinkSync(join(directory, path));
+/** Removes an entry, and the parent folders that this leaves empty. */
+function prune(directory: string, path: string, removeEntry: (path: string) => void): void {
+  removeEntry(join(directory, path));
   for (let folder = dirname(path); folder !== '.'; folder = dirname(folder)) {
     const [other] = namesIn(join(directory, folder));
     if (other !== undefined) return;
@@ -97,12 +97,14 @@ async function update(
   directory: string,
   written: Iterable<FileContent>,
   removed: string[],
-  folders: string[] = [],
+  folders = { made: [] as string[], removed: [] as string[] },
 ): Promise<void> {
   let done = 0;
+  // Such a folder may have gained a file since.
+  for (const folder of folders.removed) orUndefined(() => prune(directory, folder, rmdirSync));
   for (const path of removed) {
     if (++done % BATCH === 0) await yieldToEventLoop();
-    prune(directory, path);
+    prune(directory, path, unlinkSync);
   }
   for (const { path, bytes, executable, mode } of written) {
     if (++done % BATCH === 0) await yieldToEventLoop();
@@ -116,7 +118,7 @@ async function update(
     if (mode !== undefined) chmodSync(full, mode | 0o400);
   }
   // A file that has come since may be in the way of a folder.
-  for (const folder of folders) orUndefined(() => mkdirSync(join(directory, folder), { recursive: true }));
+  for (const folder of folders.made) orUndefined(() => mkdirSync(join(directory, folder), { recursive: true }));
 }
 
 export function workDirectories(given: string): Directories {

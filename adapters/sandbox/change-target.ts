@@ -5,7 +5,7 @@ import { constants } from 'node:os';
 import { type Code, problemOf } from '../../schemas/errors.js';
 import type { FileBroker, FileOperation } from '../../station/ports.js';
 import { type Area, areaOf } from './areas.js';
-import { bytesOf, holdFolder, locate, textOf } from './locate.js';
+import { cName, holdFolder, locate, textOf } from './locate.js';
 import { answerWith, type SyscallAnswer, type SyscallRequest } from './request.js';
 
 const { EACCES, EDQUOT, EILSEQ, EINVAL, EIO } = constants.errno;
@@ -14,6 +14,7 @@ const ERRNOS: Partial<Record<Code, number>> = {
   path_invalid: EINVAL,
   change_not_undoable: EDQUOT,
   allocation_too_large: EDQUOT,
+  move_too_large: EDQUOT,
   storage_failed: EIO,
 };
 
@@ -61,7 +62,7 @@ export function withTarget(
       broker: area.broker,
       path: area.path,
       folder,
-      name: bytesOf(real.slice(at)),
+      name: cName(real.slice(at)),
       stats,
       slash: name.endsWith('/'),
     };

@@ -20,7 +20,7 @@ import {
   O_TRUNC,
   O_WRONLY,
 } from './linux.js';
-import { bytesOf } from './locate.js';
+import { cName } from './locate.js';
 import type { OpenWriters } from './open-writers.js';
 import { AT_FDCWD, type Handlers, type SyscallAnswer, type SyscallRequest } from './request.js';
 
@@ -33,6 +33,8 @@ const TWO_TIMESPECS = 32;
 /** No set-id bits, and nothing that the station could not read back. */
 const allowedMode = (mode: number, isFolder: boolean): number => (mode & 0o777) | (isFolder ? 0o500 : 0o400);
 
+const refuseMetadata = (errno: number): number => (errno === EACCES ? EPERM : errno);
+
 function umaskOf({ pid }: SyscallRequest): number {
   return Number.parseInt(/^Umask:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))?.[1] ?? '22', 8);
 }
@@ -42,8 +44,7 @@ function writeOf({ path, stats }: Target): FileOperation {
 }
 
 /** With the slash that the process wrote, by which the kernel decides whether a move is valid. */
-const asGiven = ({ name, slash }: Target): Buffer =>
-  slash ? Buffer.concat([name.subarray(0, -1), bytesOf('/')]) : name;
+const asGiven = ({ name, slash }: Target): Buffer => (slash ? Buffer.concat([name.subarray(0, -1), cName('/')]) : name);
 
 /** Follows no link, should one have taken the entry's place. */
 function setMode({ folder, name }: Target, modeOf: (present: number) => number): number {
@@ -139,9 +140,7 @@ class FileChanges {
       if (target.stats) return EEXIST;
       if (target.slash) return ENOENT;
       const operation = { kind: 'write', path: target.path, type: 'link' } as const;
-      return throughBroker(target, operation, () =>
-        attempt('symlinkat', bytesOf(contents), target.folder, target.name),
-      );
+      return throughBroker(target, operation, () => attempt('symlinkat', cName(contents), target.folder, target.name));
     });
   }
 
@@ -193,6 +192,15 @@ class FileChanges {
     );
   }
 
+  /** No owner ever changes. But `cp -a` and `tar` set the one that a file has already, and give up if that fails. */
+  chown(given: Given, owner: number, group: number): SyscallAnswer {
+    const isKept = (asked: number, present: number): boolean => asked === -1 || asked >>> 0 === present;
+    return withTarget(this.request, this.areas, given, refuseMetadata, ({ stats }) => {
+      if (!stats) return ENOENT;
+      return isKept(owner, stats.uid) && isKept(group, stats.gid) ? 0 : EPERM;
+    });
+  }
+
   setTimes(given: Given, timesAt: bigint, flags: number): SyscallAnswer {
     const times = timesAt === 0n ? 0 : this.request.read(timesAt, TWO_TIMESPECS);
     const follow = !(flags & AT_SYMLINK_NOFOLLOW) || given.name.endsWith('/');
@@ -216,8 +224,7 @@ class FileChanges {
 
   /** Landlock does not restrict modes and times, which linkers, `touch` and `cp` need. So these calls never run. */
   #metadata(given: Given, perform: (target: Target) => number): SyscallAnswer {
-    const outside = (errno: number): number => (errno === EACCES ? EPERM : errno);
-    return withTarget(this.request, this.areas, given, outside, (target) =>
+    return withTarget(this.request, this.areas, given, refuseMetadata, (target) =>
       target.stats ? throughBroker(target, writeOf(target), () => perform(target)) : ENOENT,
     );
   }
@@ -266,6 +273,15 @@ export function changeHandlers(areas: Area<FileBroker>[], writers: OpenWriters, 
     chmod: (it, request) => it.chmod(it.path(0), request.integer(1)),
     fchmod: (it, request) => it.chmod({ base: request.integer(0), name: '' }, request.integer(1)),
     fchmodat: (it, request) => it.chmod(it.path(1, 0), request.integer(2)),
+    chown: (it, request) => it.chown({ ...it.path(0), follow: true }, request.integer(1), request.integer(2)),
+    lchown: (it, request) => it.chown(it.path(0), request.integer(1), request.integer(2)),
+    fchown: (it, request) => it.chown({ base: request.integer(0), name: '' }, request.integer(1), request.integer(2)),
+    fchownat: (it, request) =>
+      it.chown(
+        { ...it.path(1, 0), follow: !(request.integer(4) & AT_SYMLINK_NOFOLLOW) },
+        request.integer(2),
+        request.integer(3),
+      ),
     utimensat: (it, request) => it.setTimes(it.path(1, 0), request.pointer(2), request.integer(3)),
   };
   return Object.fromEntries(

@@ -48,6 +48,10 @@ const HARMLESS = `read write readv writev pread64 pwrite64 preadv pwritev preadv
   getppid gettid getpgrp getuid geteuid getgid getegid getresuid getresgid getgroups setuid setgid setresuid setresgid
   getrlimit setrlimit getrusage uname sysinfo getrandom inotify_rm_watch`.split(/\s+/) as Syscall[];
 
+/** ENOTSUP makes libraries fall back to another method, where EPERM would make them fail. */
+const UNSUPPORTED = `fallocate getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr setxattr lsetxattr fsetxattr
+  removexattr lremovexattr fremovexattr`.split(/\s+/) as Syscall[];
+
 /** Duplicating, flags, record locks and reading a pipe's size. Not leases, nor F_SETOWN, which directs signals. */
 const FCNTLS = [0, 1, 2, 3, 4, 5, 6, 7, 36, 37, 38, 1030, 1032];
 /** FIONREAD, FIONBIO, FIONCLEX, FIOCLEX. */
@@ -122,6 +126,10 @@ function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
     chmod: ASK,
     fchmod: ASK,
     fchmodat: ASK,
+    chown: ASK,
+    lchown: ASK,
+    fchown: ASK,
+    fchownat: ASK,
     utimensat: ASK,
     inotify_init: ASK,
     inotify_init1: ASK,
@@ -130,15 +138,7 @@ function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
     tkill: signal(1),
     tgkill: signal(2),
     rt_sigaction: when(0, [constants.signals.SIGCHLD], ASK, ALLOW),
-    // ENOTSUP makes libraries fall back to another method, where EPERM would make them fail.
-    fallocate: fail(ENOTSUP),
-    getxattr: fail(ENOTSUP),
-    lgetxattr: fail(ENOTSUP),
-    fgetxattr: fail(ENOTSUP),
-    listxattr: fail(ENOTSUP),
-    llistxattr: fail(ENOTSUP),
-    flistxattr: fail(ENOTSUP),
-    fsetxattr: fail(ENOTSUP),
+    ...Object.fromEntries(UNSUPPORTED.map((name) => [name, fail(ENOTSUP)])),
   };
 }
 

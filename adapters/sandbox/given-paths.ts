@@ -36,7 +36,7 @@ export function givenPaths({ cwd, state, read }: Confinement, home: string): Giv
   system ??= [...new Set(systemPaths().map(real))].map((path) => ({ path }));
   return {
     paths,
-    file_bytes: cwd.broker?.live ? LIMITS.live_file_bytes : LIMITS.file_bytes,
+    file_bytes: cwd.broker?.isLiveFolder ? LIMITS.live_file_bytes : LIMITS.file_bytes,
     brokered: directories.some(({ broker }) => broker),
     writable,
     own,

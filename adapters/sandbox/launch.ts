@@ -134,7 +134,11 @@ export class Launch {
       ended,
       kill: this.#kill,
       filesOpenForWriting: () => writers.paths(),
-      stop: () => tree.stop().then(catchUpWithThread),
+      async stop() {
+        await tree.stop();
+        catchUpWithThread();
+        writers.review(() => tree.members());
+      },
       resume: () => tree.resume(),
       written: () => tree.written,
     };

@@ -12,7 +12,7 @@ const { ENOENT, ELOOP } = constants.errno;
 /** These would lead the station to its own files, and not to the process's. */
 const OWN_LINK = /^\/(?:dev\/std(in|out|err)$|(?:dev|proc\/self|proc\/thread-self)\/(fd\/\d+|cwd|exe)(?:\/+|$))/;
 
-export const bytesOf = (name: string): Buffer => Buffer.from(`${name}\0`, 'latin1');
+export const cName = (name: string): Buffer => Buffer.from(`${name}\0`, 'latin1');
 export const textOf = (name: string): string => Buffer.from(name, 'latin1').toString();
 
 /** The real path of what one of the station's descriptors holds. */
@@ -20,7 +20,7 @@ export const realPathOf = (handle: number): string => readlinkSync(`/proc/self/f
 
 /** Not openat2, which systemd forbids to a unit that has RestrictSUIDSGID. So callers check where a handle has led. */
 function openHandle(base: number, name: string, flags: number): number {
-  return attempt('openat', base, bytesOf(name), O_PATH | O_CLOEXEC | flags);
+  return attempt('openat', base, cName(name), O_PATH | O_CLOEXEC | flags);
 }
 
 /** A handle on the folder with this real path, or the negated errno. */

@@ -1,38 +1,62 @@
-// The files that a process has been given for writing. It can change one for as long as any descriptor or mapping of it lives.
-// Times and inotify miss some writes through a mapping, but the kernel refuses a read lease exactly while a writer exists.
-import { closeSync, fstatSync } from 'node:fs';
+// The files that a process tree has been given for writing. It can change one for as long as any descriptor or mapping of it
+// lives. /proc, times and inotify each miss some of those, but the kernel refuses a read lease exactly while a writer exists.
+import { closeSync, fstatSync, lstatSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { constants } from 'node:os';
 import { LIMITS } from '../../schemas/limits.js';
+import { orUndefined } from '../fallible.js';
+import { identityOf } from '../files.js';
 import { attempt, cString, O_CLOEXEC } from './linux.js';
 import { realPathOf, textOf } from './locate.js';
 import { AT_FDCWD } from './request.js';
 
 const [F_SETSIG, F_SETLEASE, F_RDLCK, F_UNLCK] = [10, 1024, 0, 2];
 
-/** No directory holds this path, so the kernel ends the process before its next call. */
-const UNKNOWN_FILE = '';
+/** Also true where no lease can be had: some file systems have none, and only a file's owner may take one. */
+function mayHaveWriter(file: number): boolean {
+  // Whoever opens the file during the lease makes the kernel signal the station. This signal is ignored, and the usual one kills.
+  attempt('fcntl', file, F_SETSIG, constants.signals.SIGURG);
+  return attempt('fcntl', file, F_SETLEASE, F_RDLCK) !== 0 || attempt('fcntl', file, F_SETLEASE, F_UNLCK) !== 0;
+}
+
+/** The inodes of the files that a process can be seen to hold for writing. */
+function writtenInodes(pid: number): string[] {
+  const links = readdirSync(`/proc/${pid}/fd`).map((name) => `/proc/${pid}/fd/${name}`);
+  const mappings = readFileSync(`/proc/${pid}/maps`, 'latin1').matchAll(/^\S+ .w.s \S+ \S+ (\d+)/gm);
+  return [
+    ...links.filter((link) => lstatSync(link).mode & 0o200).map((link) => String(statSync(link, { bigint: true }).ino)),
+    ...[...mappings].flatMap(([, inode]) => inode ?? []),
+  ];
+}
 
 export class OpenWriters {
-  /** The station's own descriptors, by device and inode. */
+  /** The station's own descriptors, by identity. */
   readonly #files = new Map<string, number>();
   #lostTrack = false;
 
   add(written: number): void {
-    const { dev, ino } = fstatSync(written, { bigint: true });
-    if (this.#files.has(`${dev}:${ino}`) || this.#lostTrack) return;
-    if (this.#files.size >= LIMITS.process_open_writes) this.#dropClosed();
-    const file =
-      this.#files.size < LIMITS.process_open_writes
-        ? attempt('openat', AT_FDCWD, cString(`/proc/self/fd/${written}`), O_CLOEXEC)
-        : -1;
+    const identity = identityOf(fstatSync(written, { bigint: true }));
+    if (this.#files.has(identity) || this.#lostTrack) return;
+    const hasRoom = (): boolean => this.#files.size < LIMITS.process_open_writes;
+    if (!hasRoom()) this.#dropClosed();
+    const file = hasRoom() ? attempt('openat', AT_FDCWD, cString(`/proc/self/fd/${written}`), O_CLOEXEC) : -1;
     if (file < 0) this.#lostTrack = true;
-    else this.#files.set(`${dev}:${ino}`, file);
+    else this.#files.set(identity, file);
   }
 
-  /** The real paths of those that can still be written. */
-  paths(): string[] {
+  /** Call it when the tree has stopped. A writer that /proc does not show may be another program, or may be hiding. */
+  review(members: () => number[]): void {
     this.#dropClosed();
-    return this.#lostTrack ? [UNKNOWN_FILE] : [...this.#files.values()].map((file) => textOf(realPathOf(file)));
+    if (this.#files.size === 0) return;
+    const held = new Set(members().flatMap((pid) => orUndefined(() => writtenInodes(pid)) ?? []));
+    this.#lostTrack ||= [...this.#files.values()].some(
+      (file) => !held.has(String(fstatSync(file, { bigint: true }).ino)),
+    );
+  }
+
+  /** A file that someone else has replaced since the review gives an empty path, since writes to it would reach nobody. */
+  paths(): string[] {
+    if (this.#lostTrack) return [''];
+    return [...this.#files.values()].map((file) => (fstatSync(file).nlink > 0 ? textOf(realPathOf(file)) : ''));
   }
 
   close(): void {
@@ -42,19 +66,9 @@ export class OpenWriters {
 
   #dropClosed(): void {
     for (const [identity, file] of this.#files) {
-      if (fstatSync(file).nlink > 0 && this.#hasWriter(file)) continue;
+      if (fstatSync(file).nlink > 0 && mayHaveWriter(file)) continue;
       closeSync(file);
       this.#files.delete(identity);
     }
-  }
-
-  #hasWriter(file: number): boolean {
-    // Whoever opens the file during the lease makes the kernel signal the station. This signal is ignored, and the usual one kills.
-    attempt('fcntl', file, F_SETSIG, constants.signals.SIGURG);
-    const result = attempt('fcntl', file, F_SETLEASE, F_RDLCK);
-    if (result === 0) attempt('fcntl', file, F_SETLEASE, F_UNLCK);
-    // Some file systems have no leases, and only a file's owner may take one.
-    else if (result !== -constants.errno.EAGAIN) this.#lostTrack = true;
-    return result !== 0;
   }
 }

@@ -30,7 +30,7 @@ export function checkStart({ argv: [program], cwd: { path: cwd, broker } }: Conf
   const shared = SYSTEM_FOLDERS.find((folder) => realCwd.startsWith(`${folder}/`));
   if (shared)
     throw new StationError('sandbox_unavailable', `${cwd} is under ${shared}, which every confined process may read`, {
-      hint: broker?.live ? 'work in a folder elsewhere' : "move the station's home",
+      hint: broker?.isLiveFolder ? 'work in a folder elsewhere' : "move the station's home",
     });
   if (!existsSync(program)) throw invalid(`${program} does not exist`, 'install it, or correct the path');
   if (/^#!.*\r$/.test(firstLine(program)))

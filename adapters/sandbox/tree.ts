@@ -68,7 +68,7 @@ export class ProcessTree {
   resume(): void {
     if (!this.#alive || !this.#stopping) return;
     if (!this.#stopped) return void this.#stopping.then(() => this.resume());
-    const members = this.#members();
+    const members = this.members();
     // Surviving processes still count as forks, or a tree could grow with each call.
     this.#forks = members.length - 1;
     this.#writtenBefore = writtenBy(members);
@@ -78,7 +78,7 @@ export class ProcessTree {
     this.#sampleLater();
   }
 
-  #members(): number[] {
+  members(): number[] {
     return this.#forks === 0 ? [this.group] : membersOf(this.group);
   }
 
@@ -98,7 +98,7 @@ export class ProcessTree {
 
   #sample(): void {
     this.#untilSample = LIMITS.process_sample_ms;
-    const limit = exceededLimit(this.#members(), this.limits.memory_mib, this.#writtenBefore);
+    const limit = exceededLimit(this.members(), this.limits.memory_mib, this.#writtenBefore);
     if (limit) this.#end(limit);
     else this.#sampleLater();
   }
@@ -109,7 +109,7 @@ export class ProcessTree {
     const info = Buffer.alloc(128);
     attempt('waitid', P_PID, group, info, WSTOPPED | WNOHANG | WNOWAIT);
     if (info.readInt32LE(16) !== group) return false;
-    const others = (): number[] => this.#members().filter((pid) => pid !== group);
+    const others = (): number[] => this.members().filter((pid) => pid !== group);
     // Checked twice, because a thread that calls execve changes its id, and one scan could miss it.
     return allStopped(others()) && allStopped(others());
   }

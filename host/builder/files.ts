@@ -13,7 +13,7 @@ export async function openBuilderFiles(
   directories: Directories,
   { path: directory, writable, broker }: Directory,
 ): Promise<BuilderFiles> {
-  if (broker?.live)
+  if (broker?.isLiveFolder)
     throw new StationError('capability_denied', 'the builder works only in a copy, and this call is in a live folder', {
       hint: 'select the builder in an environment that is not live, or leave out --workspace',
     });

@@ -56,6 +56,13 @@ export function shellQuote(word: string, safe = /^[\w./-]+$/): string {
   return safe.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
 }
 
+/** The first lines of a list that may have thousands. */
+export function shortened(lines: string[], most = 200): string[] {
+  return lines.length > most
+    ? [...lines.slice(0, most), `  and ${lines.length - most} more lines, which --json has`]
+    : lines;
+}
+
 /** Aligns columns. `decorate` may colour a cell after it has been measured. */
 export function table(rows: string[][], decorate: (cell: string) => string = (cell) => cell): string[] {
   const cells = rows.map((row) => row.map(plain));

@@ -5,6 +5,7 @@ import { Ledger } from '../../reconciler/ledger/ledger.js';
 import { OperatorActions } from '../../reconciler/operator-actions.js';
 import type { PassReport, Reconciler } from '../../reconciler/reconciler.js';
 import type { Invocation } from '../../station/invoke/records.js';
+import type { LiveFolders } from '../../station/ports.js';
 import { Station } from '../../station/station.js';
 import { builderService } from '../builder/service.js';
 import { type Following, type Home, requireFollowing } from '../home/home.js';
@@ -37,6 +38,7 @@ export class Owner {
   });
   readonly clientRequests = new ClientRequests();
   readonly following: Following;
+  readonly liveFolders: LiveFolders;
   readonly station: Station;
   readonly ledger: Ledger;
   readonly commitStatus: CommitStatusReporter;
@@ -59,11 +61,12 @@ export class Owner {
       ports: this.#ports,
       forge: () => this.commitStatus.forge(),
     });
+    this.liveFolders = liveFoldersOf(home, this.following);
     const services = { ...this.#ports.services, builder };
     this.station = new Station(lock.store, {
       ...this.#ports,
       services,
-      liveFolders: liveFoldersOf(home, this.following),
+      liveFolders: this.liveFolders,
     });
     this.ledger = new Ledger(lock.store);
     this.actions = new OperatorActions(this.station, this.ledger, (action) => this.events.emit('action', action));

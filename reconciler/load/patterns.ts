@@ -1,6 +1,7 @@
 // Refuses a pattern of an environment's `workspace` that git would accept and that would match nothing. Its author would
 // believe a file to be hidden.
 import type { Environment } from '../../schemas/documents.js';
+import { isException, liftsDefault, type PathLists } from '../../schemas/workspace-policy.js';
 import { type Fault, shown } from './violations.js';
 
 const MISTAKES: [RegExp, string, string][] = [
@@ -18,11 +19,25 @@ const MISTAKES: [RegExp, string, string][] = [
   [/(?<!\\)\[[^\]]*$/, 'has a [ without its ]', 'write \\[ for a name that holds one'],
 ];
 
+function mistakeIn(
+  kind: keyof PathLists,
+  pattern: string,
+  earlier: string[],
+): [what: string, hint: string] | undefined {
+  const [, what, hint = ''] = MISTAKES.find(([mistake]) => mistake.test(pattern)) ?? [];
+  if (what) return [what, hint];
+  if (!isException(pattern) || liftsDefault(kind, pattern) || !earlier.every(isException)) return undefined;
+  return [
+    'lifts no default, and follows no pattern to which it could be an exception',
+    'name the file, as in "!.npmrc"',
+  ];
+}
+
 export function patternFaults({ workspace }: Environment): Fault[] {
-  return (['hide', 'protect'] as const).flatMap((list) =>
-    (workspace?.[list] ?? []).flatMap((pattern, index): Fault[] => {
-      const [, what, hint] = MISTAKES.find(([mistake]) => mistake.test(pattern)) ?? [];
-      const path = ['workspace', list, String(index)];
+  return (['hide', 'protect'] as const).flatMap((kind) =>
+    (workspace?.[kind] ?? []).flatMap((pattern, index, all): Fault[] => {
+      const [what, hint] = mistakeIn(kind, pattern, all.slice(0, index)) ?? [];
+      const path = ['workspace', kind, String(index)];
       return what ? [{ code: 'value_invalid', message: `the pattern ${shown(pattern)} ${what}`, path, hint }] : [];
     }),
   );

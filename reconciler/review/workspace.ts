@@ -21,7 +21,15 @@ function listDifferences(kind: keyof typeof ACCESS, before: string[], after: str
     ...after.filter((pattern) => !before.includes(pattern)).map((pattern) => one(pattern, true)),
     ...before.filter((pattern) => !after.includes(pattern)).map((pattern) => one(pattern, false)),
     ...(reordered
-      ? [{ effect: 'changes' as const, field, text: `the order of ${kind}: ${shown(after)}`, before, after }]
+      ? [
+          {
+            effect: 'gains' as const,
+            field,
+            text: `whatever the new order of ${kind} uncovers: ${shown(after)}`,
+            before,
+            after,
+          },
+        ]
       : []),
   ];
 }

@@ -97,6 +97,11 @@ export const STATION_ERRORS = {
     'A change to a live folder was refused, because `station undo` could not put it back.',
     'make this change yourself',
   ],
+  move_too_large: [
+    'no',
+    'A tool tried to move a folder with too many entries for the station to check.',
+    'move it yourself',
+  ],
   file_operation_failed: [
     'no',
     'The file system refused an operation that the station allowed.',

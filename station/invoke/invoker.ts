@@ -1,4 +1,4 @@
-// K2. An invocation is bound to generation, digest, policy revision, allocation, config commit and caller.
+// K2. An invocation is bound to generation, digest, policy revision, workspace, config commit and caller.
 import { randomUUID } from 'node:crypto';
 import type { Grant } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
@@ -180,8 +180,12 @@ export class Invoker {
     const server = serverFacts(manifest);
     const request = serverRequest(server, command, input);
     // Callers share a live folder, and must not share what a server holds in memory.
-    const scope = JSON.stringify([workspace.name, workspace.live && caller, environment?.workspace && environment.id]);
-    const mayStay = (): boolean => (workspace.live || allocations.lasts(workspace.name)) && !narrowed();
+    const scope = JSON.stringify([
+      workspace.name,
+      workspace.isLiveFolder && caller,
+      environment?.workspace && environment.id,
+    ]);
+    const mayStay = (): boolean => (workspace.isLiveFolder || allocations.lasts(workspace.name)) && !narrowed();
     const live = lane === 'live';
     const sources = authority.secrets();
     const stillGranted = (): void => {

@@ -1,5 +1,5 @@
 // K2 and K4. An invocation is recorded before its first effect, and its failure is recorded as it was.
-import { problem, type Problem } from '../../schemas/errors.js';
+import { problem, type Problem, StationError } from '../../schemas/errors.js';
 import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import type { Json } from '../../schemas/json.js';
 import type { Store } from '../store/store.js';
@@ -33,6 +33,8 @@ export interface InvocationRecord extends Invocation {
   input: Json;
   effects: EffectRecord[];
 }
+
+const SHORT_ID_CHARS = 8;
 
 const SUMMARY = `'id', id, 'state', state, 'command', command, 'plugin', plugin, 'generation', generation,
   'sha256', sha256, 'policy_revision', policy_revision, 'allocation', allocation, 'commit', config_commit,
@@ -107,6 +109,17 @@ export class Records {
     this.store.run(
       `DELETE FROM invocations WHERE id = ? AND NOT EXISTS (SELECT 1 FROM effects WHERE invocation = id AND kind = 'call')`,
       id,
+    );
+  }
+
+  /** The id that starts with `given`, if only one does. */
+  idOf(given: string): string {
+    const sql = `SELECT id FROM invocations WHERE id BETWEEN ? AND ? || 'g' LIMIT 2`;
+    const [id, other] = given.length < SHORT_ID_CHARS ? [] : this.store.values<string>(sql, given, given);
+    if (id !== undefined && other === undefined) return id;
+    throw new StationError(
+      'invocation_unknown',
+      id ? `several invocations start with ${given}` : `there is no invocation ${given}`,
     );
   }
 

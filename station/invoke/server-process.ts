@@ -98,7 +98,11 @@ export class ServerProcess {
       );
       // A database that could not open its file for writing would stay read-only for later calls.
       if (files.wantedToWrite) await this.#kill();
-      return explained(answer, files.refusal, this.#network.explanation());
+      return explained(
+        files.restartNote ? withNote(answer, files.restartNote) : answer,
+        files.refusal,
+        this.#network.explanation(),
+      );
     } catch (error) {
       const log = this.#server?.log() ?? '';
       await this.#kill();

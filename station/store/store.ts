@@ -17,7 +17,7 @@ export class Store {
   /** The statements that can change what `remembered` holds. */
   readonly #forgetting = new Set<Database.Statement>();
   #remembered: LRUCache<string, { value: unknown }> | undefined;
-  /** Set while no other connection needs to be asked about. */
+  /** The last value of `othersVersion`, and whether it was read in this turn of the event loop. */
   #checkedVersion: { version: number; fresh: boolean } = { version: 0, fresh: false };
   #watches = 0;
   #transact: ((run: () => unknown) => unknown) | undefined;

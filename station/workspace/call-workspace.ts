@@ -56,7 +56,7 @@ export interface FileEffects {
 export interface CallWorkspace {
   /** The allocation's name, or `live:` and the folder's path. */
   name: string;
-  live: boolean;
+  isLiveFolder: boolean;
   rules: PathRules;
   /** Runs `work` once it is the call's turn. */
   withFiles<Result>(signal: AbortSignal, work: (files: FileEffects) => Promise<Result>): Promise<Result>;

@@ -26,7 +26,7 @@ function effectsOn(workspace: Workspace, rules: PathRules): FileEffects {
 }
 
 export class CopyWorkspace implements CallWorkspace {
-  readonly live = false;
+  readonly isLiveFolder = false;
   readonly #workspace: Workspace;
 
   constructor(

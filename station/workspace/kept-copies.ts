@@ -10,9 +10,12 @@ import type { Version, Workspace } from './workspace.js';
 export class KeptCopy {
   /** Set if the allocation was fenced. The directory is then kept for the operator. */
   fenced = false;
+  /** Until it is set, whatever lies at the path is not this copy's to remove: it may be a fenced one. */
+  exists = false;
   users = 0;
   /** Undefined while it is not known what the directory holds. */
   #versions: Map<string, Version> | undefined;
+  #folders: string[] = [];
   #revision: string | undefined;
 
   constructor(
@@ -32,13 +35,16 @@ export class KeptCopy {
       return was?.sha256 !== version.sha256 || was.executable !== version.executable || was.mode !== version.mode;
     });
     const removed = [...old.keys()].filter((path) => !now.has(path));
+    const [made, dropped] = [workspace.emptyFolders(), new Set(this.#folders)];
+    for (const path of made) dropped.delete(path);
     this.markUnknown();
-    await this.directories.update(this.folder.path, workspace.files(written), removed, workspace.emptyFolders());
-    [this.#versions, this.#revision] = [now, revision];
+    await this.directories.update(this.folder.path, workspace.files(written), removed, { made, removed: [...dropped] });
+    [this.#versions, this.#folders, this.#revision] = [now, made, revision];
   }
 
   /** Records that `changes` have gone from the directory into the allocation. */
-  markCaptured(workspace: Workspace, { written, removed }: Capture): void {
+  markCaptured(workspace: Workspace, { written, removed, folders }: Capture): void {
+    if (folders.size > 0) this.#folders = workspace.emptyFolders();
     for (const path of removed) this.#versions?.delete(path);
     for (const [path, version] of written) this.#versions?.set(path, version);
     this.#revision = workspace.revision();
@@ -51,6 +57,7 @@ export class KeptCopy {
   /** It waits for the removal of an earlier directory at its path. */
   clear(): Promise<void> {
     this.markUnknown();
+    this.exists = true;
     return this.turns.run(this.folder.path, () => this.directories.clear(this.folder.path));
   }
 }
@@ -79,6 +86,6 @@ export class KeptCopies {
     const { path } = copy.folder;
     if (--copy.users > 0 || this.#copies.get(path) !== copy) return;
     this.#copies.delete(path);
-    if (!copy.fenced) await this.turns.run(path, () => this.directories.remove(path));
+    if (copy.exists && !copy.fenced) await this.turns.run(path, () => this.directories.remove(path));
   }
 }

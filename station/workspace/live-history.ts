@@ -77,6 +77,10 @@ export class LiveHistory {
     return this.store.parsed(sql, invocation);
   }
 
+  countChanges(invocation: string): number {
+    return this.store.values<number>('SELECT count(*) FROM live_changes WHERE invocation = ?', invocation)[0] ?? 0;
+  }
+
   open(): OpenLiveCall[] {
     return this.store.parsed(`SELECT json_object('invocation', invocation, 'folder', folder, 'running_at', running_at,
       'paths', json_group_array(path)) FROM live_changes INDEXED BY live_changes_open JOIN live_calls USING (invocation)

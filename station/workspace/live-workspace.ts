@@ -55,7 +55,7 @@ function onDisk<Result>(path: string, work: () => Result): Result {
 }
 
 export class LiveWorkspace implements CallWorkspace, FileEffects {
-  readonly live = true;
+  readonly isLiveFolder = true;
   readonly name: string;
 
   constructor(

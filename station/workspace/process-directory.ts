@@ -29,19 +29,21 @@ export abstract class ProcessDirectory {
   refusal: Problem | undefined;
   /** Whether the latest call was refused a change only because its tool is read-only. */
   wantedToWrite = false;
+  /** Why the latest call could not have the process that the call before it had. */
+  restartNote: string | undefined;
   #current: { call: ProcessCall; track: ChangeTracker } | undefined;
 
   constructor(
     readonly folder: Folder,
     readonly rules: PathRules,
     protected readonly access: Access,
-    live: boolean,
+    isLiveFolder: boolean,
     readable = access.read,
   ) {
     const broker = {
       readable,
       lists: rules.lists,
-      live,
+      isLiveFolder,
       noteRead: (read: FileRead) => this.#noteRead(read),
       change: (operation: FileOperation, perform: () => boolean) => this.#change(operation, perform),
     };
@@ -62,8 +64,10 @@ export abstract class ProcessDirectory {
       this.#admit({ kind: 'write', path, type: 'file' }, undefined);
       return true;
     } catch (error) {
-      if (error instanceof StationError) return false;
-      throw error;
+      if (!(error instanceof StationError)) throw error;
+      this.#current?.call.note({ kind: 'write', target: path }, error.code);
+      this.restartNote = `the server was started anew, which ended whatever it was running, because it had ${quoted(path)} open for writing and ${error.message}`;
+      return false;
     }
   }
 
@@ -72,7 +76,8 @@ export abstract class ProcessDirectory {
     track: ChangeTracker,
     work: () => Promise<Result>,
   ): Promise<Result> {
-    [this.#current, this.refusal, this.wantedToWrite] = [{ call, track }, undefined, false];
+    this.#current = { call, track };
+    [this.refusal, this.restartNote, this.wantedToWrite] = [undefined, undefined, false];
     try {
       return await work();
     } finally {
@@ -83,7 +88,10 @@ export abstract class ProcessDirectory {
   #noteRead({ kind, path, refusal }: FileRead): void {
     this.#current?.call.note({ kind, target: shownAs(path, kind === 'list' ? 'folder' : 'file') }, refusal);
     if (refusal)
-      this.refusal = refusal === 'path_hidden' ? hidden(path).problem : problem(refusal, 'it lacks workspace-read');
+      this.refusal =
+        refusal === 'path_hidden'
+          ? hidden(path, this.rules.hidingPattern(path, 'link')).problem
+          : problem(refusal, 'it lacks workspace-read');
   }
 
   #change(operation: FileOperation, perform: () => boolean): void {
@@ -104,7 +112,7 @@ export abstract class ProcessDirectory {
     const done = perform();
     if (done && kind === 'write' && operation.reads) call?.note({ kind: 'read', target: path });
     // A change to a copy is recorded when it is captured.
-    if (this.directory.broker?.live) call?.note(use, done ? 'done' : 'file_operation_failed');
+    if (this.directory.broker?.isLiveFolder) call?.note(use, done ? 'done' : 'file_operation_failed');
   }
 
   #admit(operation: FileOperation, use: FileUse | undefined): void {
@@ -117,8 +125,11 @@ export abstract class ProcessDirectory {
     const paths: ChangedPath[] = [];
     for (const changed of this.#changedBy(operation)) {
       requireUnprotected(this.rules, ...changed);
-      if (paths.push(changed) > LIMITS.live_call_paths)
-        throw new StationError('change_not_undoable', `${quoted(operation.path)} holds too many files to move`);
+      if (paths.push(changed) > 2 * LIMITS.moved_entries)
+        throw new StationError(
+          'move_too_large',
+          `${quoted(operation.path)} holds more than ${LIMITS.moved_entries} files and folders`,
+        );
     }
     if (call.read_only)
       throw new StationError('tool_read_only', `a read-only tool may not change ${quoted(operation.path)}`);

@@ -5,16 +5,28 @@ import { clip } from '../../schemas/text.js';
 
 export const quoted = (path: string): string => JSON.stringify(clip(path, 200));
 
-export const hidden = (path: string): StationError =>
-  new StationError('path_hidden', `the environment hides ${quoted(path)}`);
+function hintFor(list: 'hide' | 'protect', pattern: string): string {
+  return `if the tools need it, take ${quoted(pattern)} out of the environment's workspace.${list}, or if that is a default, add ${quoted(`!${pattern}`)} there`;
+}
+
+/** Without a `pattern`, the path is a second name of a hidden file. */
+export function hidden(path: string, pattern?: string): StationError {
+  const hint = pattern === undefined ? 'it is a hard link to a hidden file: make it a copy' : hintFor('hide', pattern);
+  return new StationError('path_hidden', `the environment hides ${quoted(path)}`, { hint });
+}
 
 export function requireVisible(rules: PathRules, path: string, type: EntryType): void {
-  if (rules.hides(path, type)) throw hidden(path);
+  const pattern = rules.hidingPattern(path, type);
+  if (pattern !== undefined) throw hidden(path, pattern);
 }
 
 export function requireUnprotected(rules: PathRules, path: string, type: EntryType): void {
   requireVisible(rules, path, type);
-  if (rules.protects(path, type)) throw new StationError('path_protected', `the environment protects ${quoted(path)}`);
+  const pattern = rules.protectingPattern(path, type);
+  if (pattern !== undefined)
+    throw new StationError('path_protected', `the environment protects ${quoted(path)}`, {
+      hint: hintFor('protect', pattern),
+    });
 }
 
 /** A change in place would reach the file's other names too, which may be protected or lie outside the workspace. */

@@ -24,6 +24,8 @@ export interface WorkspaceRequest {
   folder?: string;
 }
 
+type FolderRequest = Omit<WorkspaceRequest, 'allocation'>;
+
 export interface BoundWorkspace {
   workspace: CallWorkspace;
   /** Why the call may no longer use its files, if the environment has narrowed since (R4). */
@@ -49,14 +51,9 @@ export class Workspaces {
   constructor(private readonly deps: WorkspacesDeps) {}
 
   /** The folder in which calls work at this moment. Undefined if they work in the allocation. */
-  liveFolder(
-    request: Omit<WorkspaceRequest, 'allocation'>,
-    environment = this.#environment(request),
-  ): LiveFolder | undefined {
-    const { folder } = request;
-    return folder !== undefined && environment && isLive(environment)
-      ? this.deps.ports.liveFolders?.open(folder)
-      : undefined;
+  liveFolder(request: FolderRequest): LiveFolder | undefined {
+    const environment = this.#environment(request);
+    return environment && isLive(environment) ? this.#folder(request, environment) : undefined;
   }
 
   nameOf(request: WorkspaceRequest): string {
@@ -64,34 +61,50 @@ export class Workspaces {
     return folder ? liveName(folder) : request.allocation;
   }
 
-  open(request: WorkspaceRequest, invocation: string): BoundWorkspace {
+  /** Tells which of the folder's files a copy must leave out: in a copy, a second name of a hidden file would be a file of its own. */
+  secondNames(request: FolderRequest): (path: string) => boolean {
     const environment = this.#environment(request);
-    const folder = this.liveFolder(request, environment);
+    const folder = this.#folder(request, environment);
+    const rules = this.#rulesOf(environment, folder);
+    return (path) => folder?.hasHiddenName(path, rules) ?? false;
+  }
+
+  open(request: WorkspaceRequest, invocation: string): BoundWorkspace {
+    const serving = this.#environment(request);
     // A run outlasts its environment.
-    const rules = this.#rulesOf(environment ?? request.environment, folder);
+    const environment = serving ?? request.environment;
+    const folder = this.#folder(request, environment);
+    const rules = this.#rulesOf(environment, folder);
     const empty = (): ProcessDirectory =>
       new CopyDirectory(this.deps, 'default', NO_RULES, { read: false, write: false }, false);
-    const workspace = folder
-      ? new LiveWorkspace(this.deps.liveHistory, folder, rules, invocation, empty)
-      : new CopyWorkspace(this.deps, request.allocation, rules);
+    const workspace =
+      folder && serving && isLive(serving)
+        ? new LiveWorkspace(this.deps.liveHistory, folder, rules, invocation, empty)
+        : new CopyWorkspace(this.deps, request.allocation, rules);
     const narrowed = (): StationError | undefined => {
       const now = this.#environment(request);
-      if (folder && !(now && isLive(now)))
+      if (workspace.isLiveFolder && !(now && isLive(now)))
         return new StationError(
           'capability_denied',
           `the environment ${environment?.id} no longer works in live folders`,
         );
       const current = this.#rulesOf(now, folder);
       if (current === rules || !isStricter(current.lists, rules.lists)) return undefined;
-      return new StationError('capability_denied', `the environment ${now?.id} now hides or protects more files`, {
+      return new StationError('capability_denied', 'more files are hidden or protected than when the call began', {
         hint: 'call again',
       });
     };
     return { workspace, narrowed };
   }
 
+  /** The caller's folder, if the environment has rules. They depend on what lies there, also for a copy of it. */
+  #folder({ folder }: FolderRequest, environment: Environment | undefined): LiveFolder | undefined {
+    const ruled = environment !== undefined && settingsOf(environment).length > 0;
+    return folder !== undefined && ruled ? this.deps.ports.liveFolders?.open(folder) : undefined;
+  }
+
   /** As it serves now. */
-  #environment({ environment }: Pick<WorkspaceRequest, 'environment'>): Environment | undefined {
+  #environment({ environment }: FolderRequest): Environment | undefined {
     return environment && this.deps.environments.get(environment.id);
   }
 

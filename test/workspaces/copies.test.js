@@ -1,6 +1,6 @@
 // The private copy of a folder, as an MCP client meets it over its lifetime.
 import assert from 'node:assert/strict';
-import { chmodSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { chmodSync, linkSync, rmSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { overHttp, overStdio, tokenFor, VERSIONS, withoutOwnerAtEnd } from '../mcp/client.js';
 import { cli } from '../support/cli.js';
@@ -61,9 +61,16 @@ test('a client of a live environment works in the folder, is told so, and leaves
   assert.ok(client.client.getInstructions().includes(`work in the folder ${live.folder} itself`));
   await python(client, `write('made')`);
   const { content } = await client.call('s_run', { code: `read('.env')` });
-  assert.match(content[1].text, /hides ".env".*workspace\.hide/);
+  assert.match(content[1].text, /hides ".env".*workspace\.hide.*add "!\*?\.env"/);
   const { json } = await cli(['allocation', 'list', '--json'], { home: live.station.home.directory });
   assert.deepEqual([live.text('made'), json.allocations.map(({ name }) => name)], ['x', ['default']]);
+
+  const closed = new Promise((resolve) => client.transport.stderr.on('end', resolve));
+  process.kill(client.transport.pid, 'SIGTERM');
+  await closed;
+  assert.doesNotMatch(client.seen.stderr, /Error/);
+  const folderless = await overStdio(t, live.station);
+  assert.match(folderless.seen.stderr, /is live, but without --workspace/);
 });
 
 test('apply merges edits to different lines, names real conflicts, and takes or drops single paths', async (t) => {
@@ -75,7 +82,7 @@ test('apply merges edits to different lines, names real conflicts, and takes or 
     `write('merged', ${JSON.stringify(lines(1))}); write('clash', 'theirs'); write('d/only', 'new'); os.remove('dropped')`,
   );
   fill(live.folder, { merged: lines(5), clash: lines(3) });
-  await station.ask('allocation_connect', { name: 'private', from: live.folder });
+  await station.ask('allocation_connect', { name: 'private', from: live.folder, environment: 'e' });
   const apply = (...paths) => station.ask('allocation_apply', { name: 'private', paths });
   await assert.rejects(apply(), { code: 'apply_refused', message: /1 file: clash has edits there that conflict/ });
   await assert.rejects(apply('absent'), { code: 'usage' });
@@ -94,7 +101,7 @@ test('a refresh keeps a change although the folder has a file in the place of it
   await live.run(`write('d/x', 'mine'); write('f', 'mine'); write('same', 'both')`);
   rmSync(live.at('d'), { recursive: true });
   fill(live.folder, { d: 'file', 'f/y': 'file', same: 'both' });
-  await live.station.ask('allocation_connect', { name: 'private', from: live.folder });
+  await live.station.ask('allocation_connect', { name: 'private', from: live.folder, environment: 'e' });
   const { allocations } = live.station.owner.station;
   assert.deepEqual(
     allocations
@@ -142,6 +149,30 @@ test('a file keeps its mode when a tool replaces it under any umask, and when it
   await live.run(`os.rename('secret', 'moved'); write('key', '3'); os.rename('key', 'target')`);
   await live.station.ask('allocation_apply', { name: 'private' });
   assert.deepEqual(treeOf(live.folder), { moved: '600 1', open: '644 2', target: '600 3' });
+});
+
+test('a call that waits behind one which fences the allocation leaves the kept directory alone', async (t) => {
+  const live = await liveStory(t, { workspace: null, arrange: (repo) => repo.grant('s', { limits: { bytes: 9 } }) });
+  await live.run('');
+  const ended = await Promise.all([live.run(`write('precious', 'over the budget')`), live.run('')]);
+  assert.deepEqual(ended, ['allocation_fenced', 'allocation_fenced']);
+  await live.station.ask('allocation_recover', { name: 'private', discard: false });
+  assert.deepEqual(await live.attempts([`read('precious')`, `os.makedirs('a/b')`]), ['over the budget', null]);
+  await live.station.ask('allocation_drop', { name: 'private', paths: ['a'] });
+  assert.deepEqual(await live.attempts([`os.listdir()`]), [['precious']]);
+});
+
+test('a copy hides what the live folder would, if its environment has the key', async (t) => {
+  for (const [workspace, expected] of [
+    [{ mode: 'copy' }, ['EACCES', 'EACCES', 'ENOENT']],
+    [null, ['1', '2', '3']],
+  ]) {
+    const live = await liveStory(t, { files: { token: '1', 'conf/real': '2', id_rsa: '3' }, workspace });
+    symlinkSync('conf/real', live.at('.env'));
+    linkSync(live.at('id_rsa'), live.at('second'));
+    live.station.owner.station.secretFiles.add([live.at('token')]);
+    assert.deepEqual(await live.attempts(['token', 'conf/real', 'second'].map((path) => `read('${path}')`)), expected);
+  }
 });
 
 test('a call reads back only the files that it touched, those that are still open among them', async (t) => {

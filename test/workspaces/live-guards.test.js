@@ -147,6 +147,16 @@ test('a protected file cannot be changed by any name, nor made where there is no
   assert.deepEqual([await live.effects(['remove', 'src/link']), live.text('conf/prod.yaml')], [[null], 'prod']);
 });
 
+test('a git folder that a .git file names is protected like .git', async (t) => {
+  const files = {
+    '.git': 'gitdir: ./bare/worktrees/main\n',
+    'bare/worktrees/main/commondir': '../..\n',
+    'bare/config': '',
+    'bare/hooks/x': '',
+  };
+  await assertRefused(t, await liveStory(t, { files }), [`write('bare/config')`, `write('bare/hooks/pre-commit')`]);
+});
+
 test('a link that leads out of the folder gives nothing', async (t) => {
   const live = await liveStory(t, { files: PROJECT });
   const outside = fill(scratch(t), { secret: 'SECRET' });
@@ -236,7 +246,7 @@ test("the home and the config's secret files are hidden, and the followed repo i
 
 test('a default is lifted by its name, and by no broader exception', async (t) => {
   const files = { '.env': 'a', 'credentials.json': 'b', 'fixtures/test.pem': 'c', 'real.pem': 'd', '.git/index': '' };
-  const workspace = { ...LIVE, hide: ['!.env', '!*.json', '!fixtures/*.pem'], protect: ['!.git'] };
+  const workspace = { ...LIVE, hide: ['other', '!.env', '!*.json', '!fixtures/*.pem'], protect: ['!.git'] };
   const live = await liveStory(t, { files, workspace });
   const reads = Object.keys(files).map((path) => `read('${path}')`);
   assert.deepEqual(await live.attempts([...reads, `write('.git/index')`, `write('.git/config')`]), [
@@ -248,6 +258,39 @@ test('a default is lifted by its name, and by no broader exception', async (t) =
     null,
     'EACCES',
   ]);
+});
+
+test('the defaults leave installed packages alone, a pattern may be a full path, and a settings folder is no workspace', async (t) => {
+  const files = {
+    'node_modules/p/.vscode/x': '',
+    'node_modules/p/key.pem': 'test',
+    'node_modules/q/.git/x': '',
+    notes: '',
+    '.cursor/mcp.json': '',
+  };
+  const live = await liveStory(t, { files });
+  const removal = (name) => `__import__('shutil').rmtree('node_modules/${name}')`;
+  assert.deepEqual(
+    await live.attempts([`read('node_modules/p/key.pem')`, removal('p'), removal('q'), `read('notes')`]),
+    ['test', null, 'EACCES', ''],
+  );
+  environment(live.repo, ['s'], { workspace: { ...LIVE, hide: [live.at('notes')] } });
+  await live.station.land();
+  assert.deepEqual(await live.attempts([`read('notes')`]), ['EACCES']);
+  live.folder = live.at('.cursor');
+  assert.equal(await live.run(''), 'directory_unusable');
+});
+
+test('cp -a and tar work, and no owner can be changed', async (t) => {
+  const live = await liveStory(t, { files: { 'q/f': '1' } });
+  chmodSync(live.at('q'), 0o751);
+  const script = 'cp -a q copy && tar cf q.tar q && mkdir x && tar xf q.tar -C x';
+  assert.deepEqual(await live.attempts([`subprocess.call('${script}', shell=True)`, `os.chown('q/f', 4242, -1)`]), [
+    0,
+    'EPERM',
+  ]);
+  const tree = treeOf(live.folder);
+  assert.deepEqual([tree.copy, tree['x/q'], tree['x/q/f']], ['folder 751', 'folder 751', '644 1']);
 });
 
 test('a tool has the folder only within its capabilities', async (t) => {
@@ -299,7 +342,8 @@ for (const [where, workspace] of Object.entries({ 'a live folder': LIVE, 'a copy
     const hold = `held['map'] = mmap.mmap(os.open('file', os.O_RDWR), 3)`;
     const poke = `'map' in held and held['map'].write(b'new'); out = read('file')`;
     await live.run(hold);
-    assert.equal(await live.run(poke, 's.look'), 'old');
+    const { content } = (await live.call('s.look', { code: poke })).output;
+    assert.deepEqual([content[0].text, /started anew.*"file" open for writing/.test(content[1].text)], ['"old"', true]);
     await live.run(hold);
     assert.equal(await live.run(poke), 'new');
     assert.ok(live.record().includes('write file'));
@@ -386,6 +430,10 @@ test('a change that could not be undone is refused, just past each limit', async
     'EACCES',
     'EILSEQ',
   ]);
+
+  withLimits(t, { moved_entries: 2, live_move_bytes: 99, live_call_bytes: 99 });
+  const moves = [`os.rename('three', 'z')`, `os.remove('three/a')`, `os.rename('three', 'z')`];
+  assert.deepEqual(await live.attempts(moves), ['EDQUOT', null, null]);
 
   withLimits(t, { recorded_files: 1 });
   await live.attempts([`read('large')`, `read('1')`, `read('y/a')`, `write('.env')`]);

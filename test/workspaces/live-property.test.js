@@ -51,8 +51,7 @@ const operation = fc.oneof(
   of((file, size) => `os.truncate(${file}, ${size})`, path, fc.nat(9)),
   of((file) => `os.utime(${file})`, path),
   of(
-    (key, file, more, bits) =>
-      `held.update({${key}: os.open(${file}, ${['os.O_RDWR', ...more].join(' | ')}, ${bits})})`,
+    (key, file, more, bits) => `hold(${key}, os.open(${file}, ${['os.O_RDWR', ...more].join(' | ')}, ${bits}))`,
     slot,
     path,
     flags,
@@ -74,6 +73,9 @@ def forget():
         value = held.pop(key)
         if key == 'map': libc.munmap(ctypes.c_void_p(value), 1)
         else: os.close(value)
+def hold(key, file):
+    if key in held: os.close(held[key])
+    held[key] = file
 def map_file(path):
     file = os.open(path, os.O_RDWR)
     if 'map' in held: libc.munmap(ctypes.c_void_p(held['map']), 1)
@@ -158,6 +160,8 @@ test('permitted operations leave the same tree, the record names every change, a
     await reset();
     const played = [];
     for (const operations of history) played.push(await play(operations));
+    // A server is started anew if an undo replaces a file that it has open.
+    await live.run('forget()');
     for (const { invocation, before } of singly ? played.toReversed() : played.slice(0, 1)) {
       assert.deepEqual(await live.undo(singly ? { invocation } : { since: invocation, caller: 'cli:test' }), []);
       assert.deepEqual(treeOf(live.folder), before);

@@ -35,6 +35,7 @@ test('a pattern that git would accept and that would match nothing is refused, w
     '!',
     '*.{pem,key}',
     '[a',
+    '!*.json',
   ])
     assert.deepEqual(await problemsOf(pattern), ['value_invalid environments/e.yaml'], pattern);
   for (const pattern of ['/secrets/', '**/a/*.b', '!.env', '\\#x', 'a b', '[ab].c', '\\[x]', '..x'])
@@ -76,8 +77,8 @@ test('add writes the mode, and plan shows it and each pattern as authority', asy
   await station('add', plugin, '--environment', 'e', '--workspace', 'copy');
   assert.deepEqual(written(), { mode: 'copy', hide: ['notes', '!.env'] });
   assert.deepEqual(await authority(), [
+    'gains whatever the new order of hide uncovers: ["notes","!.env"]',
     'gains changing of lock',
-    'changes the order of hide: ["notes","!.env"]',
     "loses live workspace: its tools work in the caller's folder itself",
   ]);
   environment(repo, ['a']);

@@ -1,7 +1,7 @@
 // K10: `station undo` and `station log`, and what they meet: a developer's edits, a crash, gc and a backup.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { chmodSync, existsSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, closeSync, existsSync, openSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
@@ -30,7 +30,7 @@ test('the log shows the diff, and undo refuses by name what has changed since', 
     'write key',
     'write new',
   ]);
-  const { stdout } = await station('log', live.last);
+  const { stdout } = await station('log', live.last.slice(0, 8));
   for (const part of [
     `live:${live.folder}`,
     'docs/ → manual/',
@@ -46,13 +46,13 @@ test('the log shows the diff, and undo refuses by name what has changed since', 
   assert.deepEqual([dry.code, live.text('new')], [1, 'x']);
   const { code, stderr } = await station('undo', live.last);
   assert.equal(code, 1);
-  assert.match(stderr, /src\/a\.js +has changed since\n.*manual +could not be put back/s);
+  assert.match(stderr, /src\/a\.js +has changed since\n.*manual +holds mine.md, which stays/s);
   rmSync(live.at('manual/mine.md'));
   assert.deepEqual(treeOf(live.folder), { ...before, 'src/a.js': '644 mine', manual: 'folder 755' });
-  assert.equal((await station('undo', live.last, '--force')).code, 0);
+  assert.equal((await station('undo', live.last.slice(0, 8), '--force')).code, 0);
   assert.deepEqual(treeOf(live.folder), before);
   assert.match((await station('undo', live.last)).stdout, /Nothing to undo/);
-  assert.match((await station('log', live.last)).stdout, /ran `station undo` at/);
+  assert.match((await station('log')).stdout, /changed 8 paths; .* ran `station undo` at/);
 });
 
 test("a stretch is one caller's, in every runtime, and stops at an edit between two calls", async (t) => {
@@ -71,6 +71,52 @@ test("a stretch is one caller's, in every runtime, and stops at an edit between 
   );
   assert.deepEqual(await live.undo({ since: '2000-01-01T00:00:00.000Z', caller: 'test' }), []);
   assert.deepEqual(treeOf(live.folder), { ...before, 'src/b.js': '644 mine2' });
+});
+
+test('a moved file stays where it is if it holds an edit of yours, or cannot go back', async (t) => {
+  const { live } = await edited(t);
+  const stretch = { since: '2000-01-01T', caller: 'cli:test' };
+  await live.run(`write('key', '1'); write('new', '1')`);
+  fill(live.folder, { key: 'mine', new: 'also mine' });
+  await live.run(`os.rename('key', 'k2'); os.rename('new', 'n2'); os.rename('docs/x.md', 'x.md')`);
+  fill(live.folder, { 'docs/x.md': 'another' });
+  const before = treeOf(live.folder);
+  const refused = await live.undo(stretch);
+  assert.deepEqual(refused.map((line) => line.split(' ')[0]).sort(), ['docs/x.md', 'k2', 'key', 'n2', 'x.md']);
+  assert.deepEqual(treeOf(live.folder), before);
+});
+
+test('a dry run refuses what a real one does, and a folder that is gone stops no undo in another', async (t) => {
+  const { live } = await edited(t);
+  const kept = live.folder;
+  live.folder = fill(join(scratch(t), 'gone'), { a: '' });
+  await live.run(`write('a')`);
+  rmSync(live.folder, { recursive: true });
+  live.folder = kept;
+  await live.run(`os.makedirs('d/e'); write('key')`);
+  fill(kept, { 'd/e/mine': '' });
+  const stretch = { since: '2000-01-01T', caller: 'cli:test' };
+  const dry = await live.undo({ ...stretch, dry_run: true });
+  assert.deepEqual([dry.slice(1), live.text('key')], [['d/e holds mine, which stays', 'd holds e, which stays'], 'x']);
+  assert.deepEqual([await live.undo(stretch), live.text('key')], [dry, 'k']);
+});
+
+test("a server's open file is not left behind by an undo, and another program's is not taken for its own", async (t) => {
+  const { live } = await edited(t);
+  const append = `if 'log' not in held: held['log'] = os.open('key', os.O_WRONLY | os.O_APPEND)\nos.write(held['log'], b'!')`;
+  await live.run(append);
+  await live.undo();
+  await live.run(`${append}; os.close(held.pop('log'))`);
+  assert.equal(live.text('key'), 'k!');
+
+  const theirs = openSync(live.at('key'), 'a');
+  t.after(() => closeSync(theirs));
+  await live.run(`write('key', '?', 'a')`);
+  const running = live.run(`write('started')\nwhile not read('key').endswith('theirs'): time.sleep(0.01)`);
+  await eventually(() => existsSync(live.at('started')));
+  writeFileSync(theirs, 'theirs');
+  await running;
+  assert.deepEqual([await live.undo(), live.text('key')], [[], 'k!?theirs']);
 });
 
 test('undo follows no link that has taken the place of a folder, and waits for a running call', async (t) => {

@@ -2,7 +2,9 @@
 import { count } from '../../../schemas/text.js';
 import type { FileDiff } from '../../home/allocations.js';
 import type { LiveDiff } from '../../home/live-diff.js';
-import { paint, plainWithTabs, table } from '../output.js';
+import { paint, plainWithTabs, shortened, table } from '../output.js';
+
+const PATCH_LINES_SHOWN = 5000;
 
 function patchLine(line: string): string {
   const safe = plainWithTabs(line);
@@ -62,5 +64,8 @@ function liveRow({ path, change, before, after, patch, moved_from }: LiveDiff): 
 
 export function liveDiffLines(changes: LiveDiff[]): string[] {
   const sources = new Set(changes.map(({ moved_from }) => moved_from));
-  return [...table(changes.filter(({ path }) => !sources.has(path)).map(liveRow)), ...patchLines(changes)];
+  return [
+    ...shortened(table(changes.filter(({ path }) => !sources.has(path)).map(liveRow))),
+    ...shortened(patchLines(changes), PATCH_LINES_SHOWN),
+  ];
 }

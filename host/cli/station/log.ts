@@ -3,20 +3,27 @@ import { type Event, Log } from '../../../reconciler/ledger/log.js';
 import { summarizeAction } from '../../../reconciler/report/summary.js';
 import { short } from '../../../schemas/digest.js';
 import { placeText, StationError } from '../../../schemas/errors.js';
-import { clip, plain, plainJson } from '../../../schemas/text.js';
+import { clip, count, plain, plainJson } from '../../../schemas/text.js';
+import type { EffectRecord } from '../../../station/invoke/effects.js';
 import { type InvocationRecord, type InvocationSummary, Records } from '../../../station/invoke/records.js';
 import { serverLog } from '../../../station/invoke/server-logs.js';
-import { LiveHistory } from '../../../station/workspace/live-history.js';
-import { homeAt, readHome } from '../../home/home.js';
+import { type LiveCall, LiveHistory } from '../../../station/workspace/live-history.js';
+import { type Home, homeAt, readHome } from '../../home/home.js';
 import { liveDiff } from '../../home/live-diff.js';
-import { paint, plainWithTabs, table, print } from '../output.js';
+import { paint, plainWithTabs, print, shortened, table } from '../output.js';
 import { liveDiffLines } from './diff-view.js';
 import { ask, type HomeOptions } from './options.js';
 import { paintState } from './status-view.js';
 
-type LogEntry = Event | (InvocationSummary & { kind: 'invocation'; at: string });
+type LogEntry =
+  | Event
+  | (InvocationSummary & { kind: 'invocation'; at: string; changed_paths?: number; undone?: LiveCall['undone'] });
 
 const DETAILS_SHOWN = 20;
+const EFFECTS_SHOWN = 200;
+
+const undoneText = ({ by, at }: NonNullable<LiveCall['undone']>): string =>
+  `${by} ran \`station undo\` at ${at.slice(0, 19)}Z`;
 
 /** The rest of an entry's first line, then the lines under it. */
 function describeEntry(entry: LogEntry): [state: string, headline: string, details: string[]] {
@@ -31,9 +38,15 @@ function describeEntry(entry: LogEntry): [state: string, headline: string, detai
       return [entry.state, entry.commit ? `at ${short(entry.commit)}` : '', [...problems, ...changes]];
     }
     case 'invocation': {
-      const { id, command, plugin, generation, caller, error } = entry;
+      const { id, command, plugin, generation, caller, error, changed_paths, undone } = entry;
       const headline = `${command} (${plugin} generation ${generation}) by ${caller}, id ${id}`;
-      return [entry.state, headline, error ? [`${error.code}: ${error.message}`] : []];
+      const changes =
+        changed_paths && `changed ${count(changed_paths, 'path')}${undone ? `; ${undoneText(undone)}` : ''}`;
+      return [
+        entry.state,
+        headline,
+        [...(error ? [`${error.code}: ${error.message}`] : []), ...(changes ? [changes] : [])],
+      ];
     }
   }
 }
@@ -55,7 +68,12 @@ function recordLines({ effects, input, output, error, ...fields }: InvocationRec
     ['input', clip(plainJson(input), 1000)],
     error ? ['error', `${error.code}: ${error.message}`] : ['output', clip(plainJson(output), 1000)],
   ];
-  const effectRows = effects.map(({ kind, target, to, bytes, outcome }) => [
+  // A long list is cut short, so the files that were only read come last.
+  const isPlainRead = ({ kind, outcome }: EffectRecord): number =>
+    Number(outcome === 'done' && ['read', 'list'].includes(kind));
+  const ordered =
+    effects.length > EFFECTS_SHOWN ? effects.toSorted((a, b) => isPlainRead(a) - isPlainRead(b)) : effects;
+  const effectRows = ordered.map(({ kind, target, to, bytes, outcome }) => [
     kind,
     to === undefined ? target : `${target} → ${to}`,
     String(bytes),
@@ -63,16 +81,32 @@ function recordLines({ effects, input, output, error, ...fields }: InvocationRec
   ]);
   return [
     ...table(rows, paintState),
-    ...(effects.length > 0 ? ['', ...table([['EFFECT', 'TARGET', 'BYTES', 'OUTCOME'], ...effectRows])] : []),
+    ...(effects.length > 0
+      ? ['', ...shortened(table([['EFFECT', 'TARGET', 'BYTES', 'OUTCOME'], ...effectRows]), EFFECTS_SHOWN)]
+      : []),
   ];
 }
 
 function changeLines(id: string, { changes, undone }: NonNullable<ReturnType<typeof liveDiff>>): string[] {
   if (changes.length === 0) return [];
-  const next = undone
-    ? `${undone.by} ran \`station undo\` at ${undone.at.slice(0, 19)}Z.`
-    : `\`station undo ${id}\` puts them back.`;
+  const next = undone ? `${undoneText(undone)}.` : `\`station undo ${id}\` puts them back.`;
   return ['', plain(`The call changed these paths. ${next}`), ...liveDiffLines(changes)];
+}
+
+async function showInvocation(home: Home, given: string, options: HomeOptions): Promise<void> {
+  const id = readHome(home, (store) => new Records(store).idOf(given));
+  // What a call left when the station died is recorded by the next owner.
+  if (readHome(home, (store) => new LiveHistory(store).open().some(({ invocation }) => invocation === id)))
+    await ask(options, 'allocation_settle', {});
+  const [record, diff] = readHome(home, (store) => [new Records(store).get(id), liveDiff(store, id)] as const);
+  if (!record) throw new StationError('invocation_unknown', `there is no invocation ${id}`);
+  print(options, { ...record, ...diff }, () => [...recordLines(record), ...(diff ? changeLines(id, diff) : [])]);
+}
+
+function invocationEntry(history: LiveHistory, call: InvocationSummary): LogEntry {
+  const changed_paths = history.countChanges(call.id);
+  const changes = changed_paths > 0 && { changed_paths, undone: history.call(call.id)?.undone ?? null };
+  return { kind: 'invocation', at: call.started_at, ...call, ...changes };
 }
 
 export async function run(
@@ -94,25 +128,11 @@ export async function run(
     if (lock) new Records(lock.store).interruptAll();
     lock?.release();
   }
-  if (id !== undefined) {
-    // What a call left when the station died is recorded by the next owner.
-    const interrupted = readHome(home, (store) =>
-      new LiveHistory(store).open().some(({ invocation }) => invocation === id),
-    );
-    if (interrupted) await ask(options, 'allocation_settle', {});
-    const [record, diff] = readHome(home, (store) => [new Records(store).get(id), liveDiff(store, id)] as const);
-    if (!record) throw new StationError('invocation_unknown', `there is no invocation ${id}`);
-    return print(options, { ...record, ...diff }, () => [
-      ...recordLines(record),
-      ...(diff ? changeLines(id, diff) : []),
-    ]);
-  }
+  if (id !== undefined) return showInvocation(home, id, options);
   const { limit, plugin = null } = options;
   const newestFirst = readHome(home, (store): LogEntry[] => [
     ...new Log(store).latest(limit, plugin),
-    ...new Records(store)
-      .latest(limit, plugin)
-      .map((call) => ({ kind: 'invocation' as const, at: call.started_at, ...call })),
+    ...new Records(store).latest(limit, plugin).map((call) => invocationEntry(new LiveHistory(store), call)),
   ]);
   const entries = newestFirst
     .reverse()

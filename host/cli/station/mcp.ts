@@ -4,7 +4,10 @@ import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { InvalidArgumentError, Option } from 'commander';
 import { StationError } from '../../../schemas/errors.js';
+import { pathBelow } from '../../../schemas/folders.js';
 import { count, plainJson } from '../../../schemas/text.js';
+import { isLive } from '../../../schemas/workspace-policy.js';
+import { readEnvironments } from '../../../station/environment/stored.js';
 import type { Home } from '../../home/home.js';
 import type { Placement } from '../../owner/tokens.js';
 import type { StationCommand } from '../command.js';
@@ -63,8 +66,18 @@ async function placedOn(options: PlaceOptions): Promise<{ home: Home; placement:
   return { home, placement };
 }
 
+/** Whether the tools will work in the folder itself. It warns if they would have, but no folder is named. */
+async function worksLive(home: Home, id: string, { allocation, workspace }: Placement): Promise<boolean> {
+  const { readHome } = await import('../../home/home.js');
+  const environment = readHome(home, readEnvironments).get(id);
+  if (!environment || !isLive(environment) || allocation !== null) return false;
+  if (workspace === null) progress(`${id} is live, but without --workspace its tools work in an empty copy`);
+  return workspace !== null;
+}
+
 async function mcp(environment: string, options: PlaceOptions & { printConfig?: boolean }): Promise<void> {
   const { home, placement } = await placedOn(options);
+  await worksLive(home, environment, placement);
   if (options.printConfig) {
     await ask(options, 'tools_list', { environment });
     return print(
@@ -94,12 +107,17 @@ async function connectClient(
     options.file,
   );
   const { file, changed, others, passes_variables } = connected;
+  const liesInFolder =
+    (await worksLive(home, environment, placement)) && pathBelow(placement.workspace ?? '', resolve(file));
   const where = passes_variables
     ? `where ${client} starts, or run \`station serve\` with them`
     : `for \`station serve\`, and run that: ${client} cannot pass them on`;
   printPlain(options, { ...connected, variables }, [
     `${changed ? 'Wrote' : 'Nothing changed in'} ${file}: its server ${environment} has ${count(tools.length, 'tool')}. Restart ${client}.`,
     ...(variables.length > 0 ? [`The plugins' secrets are in ${variables.join(', ')}. Set these ${where}.`] : []),
+    ...(changed && liesInFolder
+      ? ['If git tracks that file, commit it. It is hidden from the tools, so their `git diff` fails until then.']
+      : []),
     ...(others.length > 0
       ? [
           `The client still starts these by itself, outside the station: ${others.join(', ')}. Remove any that you have imported.`,

@@ -4,7 +4,7 @@ import { problem, StationError } from '../../../schemas/errors.js';
 import { count, plain } from '../../../schemas/text.js';
 import type { UndoReport } from '../../owner/operations/undo.js';
 import type { StationCommand } from '../command.js';
-import { finishWith, print, table } from '../output.js';
+import { finishWith, print, shortened, table } from '../output.js';
 import { ask, defineOnHome, type HomeOptions } from './options.js';
 
 interface UndoOptions extends HomeOptions {
@@ -18,7 +18,7 @@ const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 8
 
 /** Gives a time in UTC, or an invocation's id as it is. */
 function sinceOf(text: string): string {
-  if (/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(text)) return text;
+  if (/^[\da-f]{8}[\da-f-]*$/.test(text)) return text;
   const [, number, unit = ''] = /^(\d{1,5})([smhd])$/.exec(text) ?? [];
   const isDate = /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d|$)/.test(text);
   // JavaScript reads a date without a time as UTC, and one with a time as local.
@@ -37,7 +37,7 @@ function reportLines({ invocations, folders }: UndoReport, dryRun: boolean): str
     if (restored.length === 0) return [];
     const what = `${count(restored.length, 'path')} in ${folder}, from ${count(invocations.length, 'call')}`;
     const rows = restored.map(({ path, action }) => ['', dryRun ? action.slice(0, -1) : action, path]);
-    return [plain(`${dryRun ? 'Would put' : 'Put'} back ${what}:`), ...table(rows)];
+    return [plain(`${dryRun ? 'Would put' : 'Put'} back ${what}:`), ...shortened(table(rows))];
   });
   if (lines.length > 0 || folders.some(({ refused }) => refused.length > 0)) return lines;
   return [
@@ -63,7 +63,7 @@ async function run(invocation: string | undefined, options: UndoOptions): Promis
       `${count(refused.length, 'path')} ${dryRun ? 'would be' : refused.length > 1 ? 'were' : 'was'} left as found`,
     ),
   ]);
-  process.stderr.write(`${table(refused).join('\n')}\n`);
+  process.stderr.write(`${shortened(table(refused)).join('\n')}\n`);
 }
 
 export function defineUndoCommand(program: StationCommand): void {

@@ -26,20 +26,35 @@ async function exclusively<Result>(
   return allocations.hold(name, work);
 }
 
+/** What to copy. `environment` is that of the connection whose private allocation it is. */
+interface Origin {
+  from?: string;
+  environment?: string;
+}
+
 async function importing(
-  { home }: Owner,
-  from: string,
+  { home, station }: Owner,
+  { from, environment }: Origin & { from: string },
   signal: AbortSignal,
   store: (files: DirectoryFiles) => Promise<unknown>,
 ): Promise<Skipped[]> {
-  return (await import('./import-directory.js')).importDirectory(home, from, signal, store);
+  const isSecondName = station.workspaces.secondNames({
+    environment: station.environments.get(environment ?? ''),
+    folder: from,
+  });
+  return (await import('./import-directory.js')).importDirectory(home, { from, isSecondName }, signal, store);
 }
 
-async function create(owner: Owner, name: string, from: string | undefined, signal: AbortSignal): Promise<Skipped[]> {
+async function create(
+  owner: Owner,
+  name: string,
+  { from, environment }: Origin,
+  signal: AbortSignal,
+): Promise<Skipped[]> {
   const { allocations } = owner.station;
   allocations.requireFreeName(name);
   if (from === undefined) return allocations.create(name).then(() => []);
-  return importing(owner, from, signal, (files) => allocations.create(name, files));
+  return importing(owner, { from, environment }, signal, (files) => allocations.create(name, files));
 }
 
 /** Gives no files in place of a failure with one of these codes. */
@@ -48,13 +63,8 @@ function unless(codes: string[], work: Promise<Skipped[]>): Promise<Skipped[]> {
 }
 
 /** Makes a connection's private allocation, unless it exists. */
-export function createPrivate(
-  owner: Owner,
-  name: string,
-  from: string | undefined,
-  signal: AbortSignal,
-): Promise<Skipped[]> {
-  return unless(['allocation_exists'], create(owner, name, from, signal));
+export function createPrivate(owner: Owner, name: string, origin: Origin, signal: AbortSignal): Promise<Skipped[]> {
+  return unless(['allocation_exists'], create(owner, name, origin, signal));
 }
 
 /** The changes and empty folders at or below `paths`, or all of them if no path is given. */
@@ -76,19 +86,22 @@ export const ALLOCATION_OPERATIONS = {
   allocation_create: operation(
     { name: text, from: optional(absolutePath) },
     async (owner, { name, from }, { signal }) => {
-      const skipped = await create(owner, name, from, signal);
+      const skipped = await create(owner, name, { from }, signal);
       return { ...owner.station.allocations.get(name), skipped };
     },
   ),
   /** For a client that has connected: makes its private allocation, or gives that the folder's present files. */
-  allocation_connect: operation({ name: text, from: optional(absolutePath) }, (owner, { name, from }, { signal }) => {
-    const { station } = owner;
-    if (!station.allocations.lasts(name)) return createPrivate(owner, name, from, signal);
-    if (from === undefined) return [];
-    const refresh = (workspace: Workspace): Promise<Skipped[]> =>
-      importing(owner, from, signal, (files) => station.allocations.refresh(workspace, files));
-    return unless(['allocation_busy', 'allocation_fenced'], exclusively(station, name, refresh));
-  }),
+  allocation_connect: operation(
+    { name: text, from: optional(absolutePath), environment: text },
+    (owner, { name, from, environment }, { signal }) => {
+      const { station } = owner;
+      if (!station.allocations.lasts(name)) return createPrivate(owner, name, { from, environment }, signal);
+      if (from === undefined) return [];
+      const refresh = (workspace: Workspace): Promise<Skipped[]> =>
+        importing(owner, { from, environment }, signal, (files) => station.allocations.refresh(workspace, files));
+      return unless(['allocation_busy', 'allocation_fenced'], exclusively(station, name, refresh));
+    },
+  ),
   allocation_apply: operation(
     { name: text, paths: optional(list(text)), to: optional(absolutePath) },
     ({ station, home }, { name, paths, to }) =>

@@ -87,7 +87,7 @@ async function toolsCall(
   // The environment may have stopped being live, or an operator may have removed the allocation.
   const inFolder = folder !== undefined && isLive(station.environments.require(environment));
   if (request.is_private && !inFolder && !station.allocations.lasts(allocation))
-    await createPrivate(owner, allocation, folder, context.signal);
+    await createPrivate(owner, allocation, { from: folder, environment }, context.signal);
   const over = new AbortController();
   const callContext: ToolCallContext = {
     station,

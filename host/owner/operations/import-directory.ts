@@ -16,7 +16,7 @@ export type { Skipped };
 /** Hands the directory's files to `store`, and gives those that it left out. */
 export function importDirectory(
   home: Home,
-  from: string,
+  { from, isSecondName }: { from: string; isSecondName: (path: string) => boolean },
   signal: AbortSignal,
   store: (files: DirectoryFiles) => Promise<unknown>,
 ): Promise<Skipped[]> {
@@ -40,8 +40,12 @@ export function importDirectory(
       for (const file of taken) {
         if (shouldYield()) await yieldToEventLoop();
         stopIfCancelled();
-        if (folder.entry(file.path)?.type === 'file') yield { ...file, bytes: folder.bytes(file.path) };
-        else skipped.push({ path: file.path, reason: 'went while it was being copied' });
+        const { path } = file;
+        const entry = folder.entry(path);
+        if (entry?.type !== 'file') skipped.push({ path, reason: 'went while it was being copied' });
+        else if (entry.links > 1 && isSecondName(path))
+          skipped.push({ path, reason: 'is a hard link to a hidden file' });
+        else yield { ...file, bytes: folder.bytes(path) };
       }
     }
     await store({ directory: site.root, files: files() });

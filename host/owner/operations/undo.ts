@@ -13,18 +13,17 @@ export interface UndoReport {
 }
 
 function oneCall({ records, liveHistory }: Station, id: string): LiveCall[] {
-  const record = records.get(id);
-  if (!record) throw new StationError('invocation_unknown', `there is no invocation ${id}`);
-  const call = liveHistory.call(id);
-  if (call || record.allocation.startsWith('live:')) return call ? [call] : [];
-  throw new StationError('usage', `${id} worked in the allocation ${record.allocation}, and changed no folder`, {
-    hint: `\`station allocation drop ${record.allocation} PATH\` takes a change out of a copy`,
+  const [call, allocation = ''] = [liveHistory.call(id), records.get(id)?.allocation];
+  if (call || allocation.startsWith('live:')) return call ? [call] : [];
+  throw new StationError('usage', `${id} worked in the allocation ${allocation}, and changed no folder`, {
+    hint: `\`station allocation drop ${allocation} PATH\` takes a change out of a copy`,
   });
 }
 
 /** `since` is a time, or the first invocation. */
 function stretch({ records, liveHistory }: Station, since: string, caller: string | undefined): LiveCall[] {
-  const calls = liveHistory.callsSince(records.get(since)?.started_at ?? requireTime(since));
+  const first = /^\d{4}-\d\d-\d\dT/.test(since) ? undefined : records.get(records.idOf(since));
+  const calls = liveHistory.callsSince(first?.started_at ?? since);
   const own = calls.filter((call) => call.caller === caller);
   if (own.length > 0 || (calls.length === 0 && caller !== undefined)) return own;
   const callers = [...new Set(calls.map((call) => call.caller))].join(', ') || 'nobody';
@@ -32,16 +31,16 @@ function stretch({ records, liveHistory }: Station, since: string, caller: strin
   throw new StationError('usage', message, { hint: `those who have changed one: ${callers}` });
 }
 
-function requireTime(since: string): string {
-  if (/^\d{4}-\d\d-\d\dT/.test(since)) return since;
-  throw new StationError('invocation_unknown', `there is no invocation ${since}`);
-}
-
 export const UNDO_OPERATIONS = {
   undo: operation(
     { invocation: optional(text), since: optional(text), caller: optional(text), dry_run: flag, force: flag },
-    async ({ station }, { invocation, since = '', caller, ...options }, { asker }): Promise<UndoReport> => {
-      const { liveHistory, leases, ports, turns } = station;
+    async (
+      { station, liveFolders },
+      { invocation: given, since = '', caller, ...options },
+      { asker },
+    ): Promise<UndoReport> => {
+      const { liveHistory, leases, turns } = station;
+      const invocation = given === undefined ? given : station.records.idOf(given);
       await station.recovered;
       return turns.run('undo:', async () => {
         const calls = invocation === undefined ? stretch(station, since, caller) : oneCall(station, invocation);
@@ -55,11 +54,8 @@ export const UNDO_OPERATIONS = {
           });
         const folders: Undone[] = [];
         for (const [path, inFolder] of groupBy(calls, (call) => call.folder)) {
-          const folder = ports.liveFolders?.open(path);
-          if (folder?.path !== path)
-            throw new StationError('directory_unusable', `${path} is now a link to another folder`);
           const changes = inFolder.flatMap((call) => liveHistory.changes(call.invocation));
-          const undone = await undo(liveHistory, folder, changes, options);
+          const undone = await undo({ history: liveHistory, folders: liveFolders }, path, changes, options);
           folders.push(undone);
           if (!options.dry_run && undone.restored.length > 0)
             await station.store.inBatches(inFolder, (call) => liveHistory.markUndone(call.invocation, asker.name));

@@ -1,5 +1,6 @@
 // Everything that the holder of one token has open over HTTP.
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   createMcpHandler,
   isLegacyRequest,
@@ -139,6 +140,9 @@ export class Caller {
 
   /** A client that has restarted did not end its session, whose allocation it must find again. */
   async #endAbandoned(): Promise<void> {
+    if (this.#options.allocation !== null) return;
+    // The old stream's end and the new request come on different sockets, in either order.
+    if ([...this.#httpSessions.values()].some(({ streams }) => streams)) await sleep(LIMITS.mcp_hang_up_ms);
     const abandoned = [...this.#httpSessions.values()].filter(
       ({ streams, activity, session }) => streams && activity.open === 0 && !session.busy,
     );

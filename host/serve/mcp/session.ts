@@ -114,9 +114,13 @@ export class McpSession {
   /** Once for each connection: makes the private allocation, or brings it up to date with the folder. */
   prepare(): Promise<void> {
     const connect = async (): Promise<void> => {
-      const { allocation, workspace, onSkipped } = this.options;
+      const { environment, allocation, workspace, onSkipped } = this.options;
       if (allocation !== null || (await this.liveFolder()) !== null) return;
-      const skipped = await this.ask('allocation_connect', { name: this.allocation, from: workspace ?? undefined });
+      const skipped = await this.ask('allocation_connect', {
+        name: this.allocation,
+        from: workspace ?? undefined,
+        environment,
+      });
       if (skipped.length > 0) onSkipped(skipped);
     };
     return (this.#ready ??= connect().catch((error: unknown) => {

@@ -34,7 +34,9 @@ function exactTransport(stdout: Writable, progress: (message: string) => void): 
     decodeStrings: false,
     write: (line: string, _encoding, done) => void stdout.write(unmarkNumbers(line), done),
   });
-  return new StdioServerTransport(Readable.from(marked()), output, { maxBufferSize: Infinity });
+  // Standard input is destroyed at the end, after the transport has stopped listening.
+  const input = Readable.from(marked()).on('error', () => {});
+  return new StdioServerTransport(input, output, { maxBufferSize: Infinity });
 }
 
 export async function serveOnStdio(
