@@ -208,7 +208,7 @@ export interface LiveFolder extends Folder {
   identity: string;
   /** `path` with its links followed, as far as it exists. Undefined if that leads out of the folder. `path` may be absolute. */
   resolve(path: string): string | undefined;
-  /** Whether the file has a second name that is hidden. */
+  /** Whether a file lies there that has a second name that is hidden. */
   hasHiddenName(path: string, rules: PathRules): boolean;
   /** The files in and below a folder that a copy would hold, less the hidden ones. */
   list(path: string, rules: PathRules): Promise<string[]>;

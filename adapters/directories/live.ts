@@ -97,7 +97,8 @@ function liveFolderAt(root: string, home: string, finders: Finders): LiveFolder 
       const known = finders.get(rules);
       const finder = known?.root === root ? known : { root, finds: hiddenNameFinder(root, rules) };
       finders.set(rules, finder);
-      return finder.finds(lstatSync(join(root, path), { bigint: true }));
+      const stats = orUndefined(() => lstatSync(join(root, path), { bigint: true, throwIfNoEntry: false }));
+      return stats !== undefined && finder.finds(stats);
     },
     async list(top: string, rules: PathRules) {
       const whySkip = (path: string, isFolder: boolean): string | undefined =>

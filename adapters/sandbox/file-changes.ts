@@ -9,6 +9,8 @@ import { type Given, type Target, throughBroker, withTarget } from './change-tar
 import { hidesFiles } from './file-reads.js';
 import { withDescriptor } from '../files.js';
 import {
+  AT_REMOVEDIR,
+  AT_SYMLINK_NOFOLLOW,
   attempt,
   O_ACCMODE,
   O_CLOEXEC,
@@ -17,17 +19,14 @@ import {
   O_NOCTTY,
   O_NOFOLLOW,
   O_PATH,
-  O_TRUNC,
   O_WRONLY,
 } from './linux.js';
 import { cName } from './locate.js';
 import type { OpenWriters } from './open-writers.js';
-import { AT_FDCWD, type Handlers, type SyscallAnswer, type SyscallRequest } from './request.js';
+import { AT_FDCWD, type SyscallAnswer, type SyscallRequest } from './request.js';
 
 const { EACCES, EEXIST, EFBIG, EISDIR, ELOOP, ENOENT, ENOTDIR, EPERM, EXDEV } = constants.errno;
-const [AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, RENAME_NOREPLACE, RENAME_EXCHANGE, O_TMPFILE] = [
-  0x100, 0x200, 1, 2, 0x400000,
-];
+const [RENAME_NOREPLACE, RENAME_EXCHANGE, O_TMPFILE] = [1, 2, 0x400000];
 const TWO_TIMESPECS = 32;
 
 /** No set-id bits, and nothing that the station could not read back. */
@@ -63,7 +62,7 @@ function setMode({ folder, name }: Target, modeOf: (present: number) => number):
   });
 }
 
-class FileChanges {
+export class FileChanges {
   constructor(
     private readonly request: SyscallRequest,
     private readonly areas: Area<FileBroker>[],
@@ -251,43 +250,4 @@ class FileChanges {
 /** The kernel makes, moves and removes nothing by a path that ends in `.` or `..`. */
 function namesEntry({ name }: Given): boolean {
   return !['.', '..', undefined].includes(name.split('/').findLast(Boolean));
-}
-
-/** `areas` are those in which the process may change files. No file there may grow past `fileBytes`. */
-export function changeHandlers(areas: Area<FileBroker>[], writers: OpenWriters, fileBytes: number): Handlers {
-  const table: Record<string, (changes: FileChanges, request: SyscallRequest) => SyscallAnswer> = {
-    open: (it, request) => it.open(it.path(0), request.integer(1), request.integer(2)),
-    openat: (it, request) => it.open(it.path(1, 0), request.integer(2), request.integer(3)),
-    creat: (it, request) => it.open(it.path(0), O_CREAT | O_WRONLY | O_TRUNC, request.integer(1)),
-    truncate: (it, request) => it.truncate(it.path(0), request.pointer(1), fileBytes),
-    mkdir: (it, request) => it.mkdir(it.path(0), request.integer(1)),
-    mkdirat: (it, request) => it.mkdir(it.path(1, 0), request.integer(2)),
-    symlink: (it) => it.symlink(it.path(0).name, it.path(1)),
-    symlinkat: (it) => it.symlink(it.path(0).name, it.path(2, 1)),
-    rmdir: (it) => it.remove(it.path(0), AT_REMOVEDIR),
-    unlink: (it) => it.remove(it.path(0), 0),
-    unlinkat: (it, request) => it.remove(it.path(1, 0), request.integer(2)),
-    rename: (it) => it.rename(it.path(0), it.path(1), 0),
-    renameat: (it) => it.rename(it.path(1, 0), it.path(3, 2), 0),
-    renameat2: (it, request) => it.rename(it.path(1, 0), it.path(3, 2), request.integer(4)),
-    chmod: (it, request) => it.chmod(it.path(0), request.integer(1)),
-    fchmod: (it, request) => it.chmod({ base: request.integer(0), name: '' }, request.integer(1)),
-    fchmodat: (it, request) => it.chmod(it.path(1, 0), request.integer(2)),
-    chown: (it, request) => it.chown({ ...it.path(0), follow: true }, request.integer(1), request.integer(2)),
-    lchown: (it, request) => it.chown(it.path(0), request.integer(1), request.integer(2)),
-    fchown: (it, request) => it.chown({ base: request.integer(0), name: '' }, request.integer(1), request.integer(2)),
-    fchownat: (it, request) =>
-      it.chown(
-        { ...it.path(1, 0), follow: !(request.integer(4) & AT_SYMLINK_NOFOLLOW) },
-        request.integer(2),
-        request.integer(3),
-      ),
-    utimensat: (it, request) => it.setTimes(it.path(1, 0), request.pointer(2), request.integer(3)),
-  };
-  return Object.fromEntries(
-    Object.entries(table).map(([name, handle]) => [
-      name,
-      (request: SyscallRequest) => handle(new FileChanges(request, areas, writers), request),
-    ]),
-  );
 }

@@ -1,14 +1,14 @@
 // The station's side of one launcher process, from its start until its process tree is dead.
 import { spawn, type ChildProcess } from 'node:child_process';
-import { closeSync } from 'node:fs';
+import { closeSync, openSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, Confinement } from '../../station/ports.js';
+import { changeHandlers } from './change-calls.js';
 import { openChannel, receive, send, type LauncherMessage, type LaunchRequest } from './channel.js';
-import { changeHandlers } from './file-changes.js';
 import { givenPaths } from './given-paths.js';
 import { adoptOrphans, killOnClose } from './group.js';
 import { pipe, whenReadable } from './linux.js';
@@ -23,6 +23,8 @@ import { watchHandlers } from './watches.js';
 export { landlockAbi } from './landlock.js';
 
 const LAUNCHER = fileURLToPath(new URL('launcher.js', import.meta.url));
+
+const MEMORY_ACCESS = "the station's access to the process's memory, which a Yama ptrace_scope above 1 forbids";
 
 function step<Result>(name: string, work: () => Result): Result {
   try {
@@ -110,6 +112,8 @@ export class Launch {
         ...watchHandlers(this.#group, own),
         ...sockets?.handlers,
       };
+      if (confinement.cwd.broker?.isLiveFolder || (confinement.cwd.broker && confinement.cwd.writable))
+        step(MEMORY_ACCESS, () => closeSync(openSync(`/proc/${this.#group}/mem`, 'r')));
       undo.push(step('the adoption of orphans', adoptOrphans));
       const { argv, env, cwd, limits } = confinement;
       const request = { argv, env, cwd: cwd.path, limits, network: sockets !== undefined, ...given };

@@ -9,6 +9,7 @@ type Word = number | bigint | Buffer;
 /** Some of these differ between architectures. */
 export const { O_WRONLY, O_CREAT, O_EXCL, O_NOCTTY, O_TRUNC, O_DIRECTORY, O_NOFOLLOW } = constants;
 export const O_ACCMODE = 3;
+export const [AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR] = [0x100, 0x200];
 export const O_CLOEXEC = 0x80000;
 export const O_PATH = 0x200000;
 export const [AF_UNIX, AF_INET, AF_INET6] = [1, 2, 10];

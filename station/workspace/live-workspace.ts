@@ -16,6 +16,12 @@ import { hidden, quoted, requireSingleName, requireUnprotected, requireVisible }
 /** No allocation has such a name. */
 export const liveName = ({ path }: LiveFolder): string => `live:${path}`;
 
+/** Also before a change, or the hidden file's contents would be stored, and an undo would put back a readable copy. */
+function requireNoHiddenName(folder: LiveFolder, rules: PathRules, paths: string[]): void {
+  const found = paths.find((path) => folder.hasHiddenName(path, rules));
+  if (found !== undefined) throw hidden(found);
+}
+
 class LiveDirectory extends ProcessDirectory {
   constructor(
     private readonly history: LiveHistory,
@@ -31,6 +37,7 @@ class LiveDirectory extends ProcessDirectory {
     const written = new Set<string>();
     const track = (changed: ChangedPath[], use: FileUse | undefined): void => {
       const paths = changed.map(([path]) => path);
+      requireNoHiddenName(this.folder, this.rules, paths);
       changes.keep(paths, call.journalFor(use ? [use] : [], 'started'));
       if (!use || use.kind === 'write') for (const path of paths) written.add(path);
     };
@@ -86,7 +93,7 @@ export class LiveWorkspace implements CallWorkspace, FileEffects {
   read(given: string): Buffer {
     const { path, entry } = this.#locate(given, requireVisible);
     if (entry?.type !== 'file') throw new StationError('file_missing', `there is no file ${given}`);
-    if (entry.links > 1 && this.folder.hasHiddenName(path, this.rules)) throw hidden(given);
+    requireNoHiddenName(this.folder, this.rules, [path]);
     requireFileFits(path, entry.size);
     return onDisk(path, () => this.folder.bytes(path));
   }
@@ -116,6 +123,7 @@ export class LiveWorkspace implements CallWorkspace, FileEffects {
     const type = onDisk(path, () => this.folder.entry(path))?.type;
     for (const one of [name, path]) requireUnprotected(this.rules, one, type === 'link' ? type : 'file');
     if (type !== 'file' && type !== 'link') throw new StationError('file_missing', `there is no file ${given}`);
+    requireNoHiddenName(this.folder, this.rules, [path]);
     return this.#change([path], journal, () => this.folder.remove(path));
   }
 

@@ -12,6 +12,13 @@ import { Host, inDisposable, SimulatedStation } from './world.js';
 const IDS = ['a', 'b', 'c', 'g', 's'];
 const BOTH = ['workspace-read', 'workspace-write'];
 const FULL = { g: { intercepts: true }, s: { secrets: { T: { env: 'TOKEN' } } } };
+const WORKSPACES = [
+  undefined,
+  { mode: 'live' },
+  { mode: 'live', hide: ['!.env'] },
+  { mode: 'live', hide: ['notes'] },
+  { mode: 'copy', protect: ['notes'] },
+];
 const SELECTIONS = [['a'], ['a', 'g'], ['a', 'b'], ['a', 'b', 'g'], ['a', 'c', 'g', 's'], ['b', 's']];
 const BY = { by: 'simulation', why: null };
 const WATCH = { signal: new AbortController().signal, emit() {} };
@@ -67,6 +74,10 @@ class History {
         ...SELECTIONS.map((plugins) => ({ plugins })),
         { plugins: ['a', 'b'], tools: ['b'] },
       ])),
+    workspace: (config) => {
+      const [{ workspace: _, ...rest } = {}, workspace] = [config.environment, this.pick(WORKSPACES)];
+      config.environment &&= { ...rest, ...(workspace && { workspace }) };
+    },
     grant: (config) => {
       const id = this.pick(IDS);
       config.grants[id] = {

@@ -3,6 +3,8 @@ import assert from 'node:assert/strict';
 import { isDeepStrictEqual as equal } from 'node:util';
 import { readStatus } from '../../dist/reconciler/report/status.js';
 import { sha256 } from '../../dist/schemas/digest.js';
+import { PathRules } from '../../dist/schemas/path-rules.js';
+import { isLive, listsOf, settingsOf } from '../../dist/schemas/workspace-policy.js';
 import { callTool } from '../../dist/station/environment/tool-call.js';
 import { artifactOf, commandOf } from './world.js';
 
@@ -71,9 +73,22 @@ function gains(other, grant) {
   ].filter(Boolean);
 }
 
+/** What an environment lets its tools do with files. */
+function fileAccess(environment) {
+  const settings = settingsOf(environment).map((one) => ({ hide: [], protect: [], ...one }));
+  const rules = new PathRules(listsOf(settings));
+  const allowed = ['.env', 'notes'].flatMap((path) => [
+    !rules.hides(path, 'file') && `read ${path}`,
+    !rules.protects(path, 'file') && `change ${path}`,
+  ]);
+  return [isLive(environment) && 'work live', ...allowed].filter(Boolean);
+}
+
 function checkSelection({ config: { environment: written, broken } }, { station }) {
   const serving = station.environments.get('e');
   if (!serving || (!written && broken === 'station.yaml')) return;
+  for (const access of written ? fileAccess(serving) : [])
+    assert.ok(fileAccess(written).includes(access), `the environment's tools may ${access}, which git does not allow`);
   const listed = serving.only ?? serving.tools;
   const offered = serving.plugins.filter(
     (id) => !serving.withdrawn?.includes(id) && (listed?.includes(commandOf(id)) ?? true),
@@ -106,7 +121,8 @@ export async function authorityOf({ station }) {
     const call = (scratch) => callTool({ ...callContext, allocation: scratch.name }, name, {});
     if ((await station.allocations.withScratch([], call)).invocation) tools.push(name);
   }
-  return { grants, tools };
+  const environment = station.environments.get('e');
+  return { grants, tools, files: environment && fileAccess(environment) };
 }
 
 export function checkNotWider(before, after) {
@@ -117,6 +133,8 @@ export function checkNotWider(before, after) {
     [],
     'a rollback let a tool through',
   );
+  for (const access of (before.files && after.files) ?? [])
+    assert.ok(before.files.includes(access), `a rollback let tools ${access}`);
 }
 
 /** Where one commit gave a plugin new bytes and changed another's, and neither has changed since, the first never serves alone. */

@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, cpSync, existsSync, linkSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
+import { cli } from '../support/cli.js';
 import { environment } from '../support/environment.js';
 import { withLimits } from '../support/limits.js';
 import { pythonPlugin } from '../support/native.js';
@@ -69,6 +70,7 @@ test('a hidden file cannot be read by any name', async (t) => {
     `os.open('notes', os.O_RDONLY, dir_fd=os.open('private', os.O_PATH))`,
     `read('/proc/self/fd/%d' % os.open('.env', os.O_PATH))`,
     `os.rename('.env', 'plain')`,
+    `os.remove('src/second-name')`,
     `os.rename('deploy', 'elsewhere')`,
     `subprocess.call('private/program')`,
   ]);
@@ -390,6 +392,8 @@ test('narrowing reaches a running call and an idle server, however broken the re
 
   environment(repo, ['s', 'a'], { workspace: LIVE }).remove('plugins/broken.yaml');
   assert.equal((await station.land()).state, 'ready');
+  assert.equal((await cli(['audit', '--verify'], { cwd: repo.directory })).code, 0);
+  assert.ok(!repo.git('log', '--patch', 'status/edge').includes(live.folder), 'nothing of a call enters git');
   assert.equal(await interrupted(() => station.ask('revoke', { plugin: 's', why: null })), 'plugin_revoked');
   await station.ask('restore', { plugin: 's', why: null });
   assert.equal(

@@ -68,7 +68,7 @@ test('add writes the mode, and plan shows it and each pattern as authority', asy
   repo.commit();
   assert.equal((await station('add', plugin, '--workspace', 'live')).code, 2);
   await station('add', plugin, '--environment', 'e', '--workspace', 'live');
-  assert.deepEqual(written(), LIVE);
+  assert.deepEqual([written(), (await station('verify', '--base', 'HEAD')).code], [LIVE, 0]);
   assert.deepEqual(await authority(), ["gains live workspace: its tools work in the caller's folder itself"]);
 
   environment(repo, ['a'], { workspace: { ...LIVE, hide: ['!.env', 'notes'], protect: ['lock'] } });
