@@ -15,7 +15,7 @@ import {
   unlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { dirname, isAbsolute, join, posix } from 'node:path';
+import { dirname, isAbsolute, join } from 'node:path';
 import { pathBelow } from '../../schemas/folders.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { PathRules } from '../../schemas/path-rules.js';
@@ -102,10 +102,10 @@ function liveFolderAt(root: string, home: string, finders: Finders): LiveFolder 
     },
     async list(top: string, rules: PathRules) {
       const whySkip = (path: string, isFolder: boolean): string | undefined =>
-        rules.hides(posix.join(top, path), isFolder ? 'folder' : 'file') ? 'is hidden' : undefined;
+        rules.hides(path, isFolder ? 'folder' : 'file') ? 'is hidden' : undefined;
       const paths: string[] = [];
-      for await (const found of scan({ root: join(root, top), home }, whySkip))
-        if (!('reason' in found)) paths.push(posix.join(top, found.path));
+      for await (const found of scan({ root, home }, whySkip, top && `${top}/`))
+        if (!('reason' in found) && found.size <= LIMITS.file_bytes) paths.push(found.path);
       return paths;
     },
     gitPaths: () => gitPaths(root).flatMap((path) => resolve(path) || []),

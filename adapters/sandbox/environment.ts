@@ -9,7 +9,7 @@ const under = (prefix: string, names: string): string[] => names.split(' ').map(
 /** Never a whole prefix: /usr/local/etc, /usr/local/var and /opt hold settings, secrets and homes. */
 export const SYSTEM_FOLDERS = [
   ...['/', '/usr', '/usr/local'].flatMap((prefix) => under(prefix, 'bin sbin lib lib32 lib64 libexec include')),
-  ...under('/usr/share', 'nodejs perl perl5 icu locale zoneinfo'),
+  ...under('/usr/share', 'nodejs perl perl5 python-wheels git-core icu locale zoneinfo'),
 ];
 
 /** Those in /etc are the distribution's own tables. Python's `mimetypes` fails if its table exists and cannot be read. */

@@ -40,9 +40,12 @@ function environmentOutcome({ action, outcome, environment: { before, after } }:
   if (!after) return 'was removed';
   if (action === 'narrow') return environmentLoss(before, after);
   if (action === 'undo') return 'offers no tools, since a tool gate could not stay as it was through a health rollback';
-  return same(after.plugins, before?.plugins)
+  const selection = same(after.plugins, before?.plugins)
     ? 'has new settings'
     : `now selects ${after.plugins.join(', ') || 'nothing'}`;
+  return isLive(after) && !(before && isLive(before))
+    ? `${selection}, and its tools now work in live folders`
+    : selection;
 }
 
 function pluginOutcome({ plugin, action, outcome, plan, before, after, problem }: PluginDecision): string {

@@ -1,6 +1,7 @@
 // K10. Before a call first changes a path in a live folder, what is there is stored. When the call ends, so is what it left.
 import { sha256 } from '../../schemas/digest.js';
 import { messageOf, StationError } from '../../schemas/errors.js';
+import { pathBelow } from '../../schemas/folders.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
 import type { Folder, FolderEntry, LiveFolders } from '../ports.js';
@@ -49,12 +50,16 @@ function readAfter(
   }
 }
 
-/** Stores the present state of `paths` as the call's result. The last batch is handed to `finish`. */
+/** Stores the present state of `paths` as the call's result, except where that is `known`. The last batch is handed to `finish`. */
 async function storeAfter(
   history: LiveHistory,
   folder: Folder,
   { invocation, paths }: Pick<OpenLiveCall, 'invocation' | 'paths'>,
-  { changedBefore, finish }: { changedBefore: number; finish: (change: () => void) => void },
+  {
+    changedBefore,
+    known,
+    finish,
+  }: { changedBefore: number; known?: Map<string, LiveChange['after']>; finish: (change: () => void) => void },
 ): Promise<Map<string, LiveChange['after']>> {
   const states = new Map<string, LiveChange['after']>();
   let [batch, held, total] = [[] as (() => void)[], 0, 0];
@@ -62,7 +67,8 @@ async function storeAfter(
     changed_at < changedBefore && (total += size) <= 2 * LIMITS.live_call_bytes;
   for (const path of paths) {
     if (paths.length > LIMITS.batch_rows && shouldYield()) await yieldToEventLoop();
-    const { state, bytes } = readAfter(folder, path, credible);
+    const given = known?.get(path);
+    const { state, bytes } = given === undefined ? readAfter(folder, path, credible) : { state: given };
     states.set(path, state);
     batch.push(() => {
       // These bytes serve only the diff, which shows no larger file.
@@ -80,7 +86,11 @@ async function storeAfter(
 
 /** The changes that one process or one effect makes for a call. */
 export class LiveChanges {
+  /** Those that have changed something and have not finished. */
+  static readonly #running = new Set<LiveChanges>();
   readonly #kept = new Map<string, PathState>();
+  /** What a path held when another call began to change it. It is unknown if this call has changed it again since. */
+  readonly #handedOver = new Map<string, LiveChange['after']>();
   #bytes = 0;
   #heartbeat: NodeJS.Timeout | undefined;
 
@@ -92,6 +102,21 @@ export class LiveChanges {
 
   /** Call it before `paths` change. It throws if they could not be put back. */
   keep(paths: string[], journal: ChangeJournal): void {
+    this.#keepFresh(paths, journal);
+    for (const path of paths) if (this.#handedOver.has(path)) this.#handedOver.set(path, 'unknown');
+    for (const other of LiveChanges.#running)
+      if (other.invocation !== this.invocation)
+        for (const path of paths) other.#handOver(`${this.folder.path}/${path}`);
+    if (this.#kept.size > 0) LiveChanges.#running.add(this);
+  }
+
+  #handOver(file: string): void {
+    const path = pathBelow(this.folder.path, file);
+    if (path !== undefined && this.#kept.has(path) && !this.#handedOver.has(path))
+      this.#handedOver.set(path, readAfter(this.folder, path, () => true).state);
+  }
+
+  #keepFresh(paths: string[], journal: ChangeJournal): void {
     const { history, folder, invocation } = this;
     const fresh = new Map(paths.filter((path) => !this.#kept.has(path)).map((path) => [path, folder.entry(path)]));
     if (fresh.size === 0) return;
@@ -127,10 +152,15 @@ export class LiveChanges {
   async finish(journal: ChangeJournal): Promise<Map<string, number>> {
     const call = { invocation: this.invocation, paths: [...this.#kept.keys()] };
     if (call.paths.length === 0) return new Map();
-    const options = { changedBefore: Infinity, finish: (change: () => void) => journal.defer(change) };
-    const states = await storeAfter(this.history, this.folder, call, options).finally(() =>
-      clearInterval(this.#heartbeat),
-    );
+    const options = {
+      changedBefore: Infinity,
+      known: this.#handedOver,
+      finish: (change: () => void) => journal.defer(change),
+    };
+    const states = await storeAfter(this.history, this.folder, call, options).finally(() => {
+      clearInterval(this.#heartbeat);
+      LiveChanges.#running.delete(this);
+    });
     return new Map(
       [...states].flatMap(([path, state]) =>
         state !== 'unknown' && state?.type === 'file' && state.sha256 !== this.#kept.get(path)?.sha256

@@ -9,7 +9,7 @@ import { requireFileFits } from './bounds.js';
 import type { Access, CallWorkspace, ChangeJournal, FileEffects, FileUse, ProcessCall } from './call-workspace.js';
 import { LiveChanges } from './live-changes.js';
 import type { LiveHistory } from './live-history.js';
-import { workspacePath } from './paths.js';
+import { pathFault, workspacePath } from './paths.js';
 import { type ChangedPath, ProcessDirectory } from './process-directory.js';
 import { hidden, quoted, requireSingleName, requireUnprotected, requireVisible } from './refusals.js';
 
@@ -52,12 +52,17 @@ class LiveDirectory extends ProcessDirectory {
   async release(): Promise<void> {}
 }
 
+function diskFailure(path: string, error: unknown): StationError {
+  return error instanceof StationError
+    ? error
+    : new StationError('file_operation_failed', `${quoted(path)}: ${messageOf(error)}`);
+}
+
 function onDisk<Result>(path: string, work: () => Result): Result {
   try {
     return work();
   } catch (error) {
-    if (error instanceof StationError) throw error;
-    throw new StationError('file_operation_failed', `${quoted(path)}: ${messageOf(error)}`);
+    throw diskFailure(path, error);
   }
 }
 
@@ -101,17 +106,30 @@ export class LiveWorkspace implements CallWorkspace, FileEffects {
   async list(given: string): Promise<string[]> {
     const prefix = pathBelow(this.folder.path, given) ?? given;
     const top = foldersAbove(prefix).at(-1) ?? '';
-    if (top.split('/').includes('..') || this.rules.hides(top, 'folder')) return [];
+    // As in a copy, a prefix is matched as text, so one that is spelt otherwise than its folder matches nothing.
+    if (
+      prefix
+        .split('/')
+        .slice(0, -1)
+        .some((part) => ['', '.', '..'].includes(part)) ||
+      this.rules.hides(top, 'folder')
+    )
+      return [];
     if (top !== '' && onDisk(top, () => this.folder.entry(top))?.type !== 'folder') return [];
-    return (await this.folder.list(top, this.rules)).filter((path) => path.startsWith(prefix)).sort();
+    const paths = await this.folder
+      .list(top, this.rules)
+      .catch((error: unknown) => Promise.reject(diskFailure(top, error)));
+    return paths.filter((path) => path.startsWith(prefix) && !pathFault(path)).sort();
   }
 
   write(given: string, bytes: Uint8Array, journal: ChangeJournal): Promise<void> {
     const { path, entry } = this.#locate(given, requireUnprotected);
     requireFileFits(path, bytes.length);
     const above = foldersAbove(path).filter((folder) => this.folder.entry(folder)?.type !== 'folder');
-    const obstacle = entry && entry.type !== 'file' ? path : above.find((folder) => this.folder.entry(folder));
-    if (obstacle) throw new StationError('path_conflict', `${path} cannot be a file, since ${obstacle} is in its way`);
+    const obstacle = above.find((folder) => this.folder.entry(folder));
+    if (obstacle) throw new StationError('path_conflict', `${path} cannot be a file while ${obstacle} is one`);
+    if (entry && entry.type !== 'file')
+      throw new StationError('path_conflict', `${path} is a folder or a special file`);
     requireSingleName(path, entry?.links);
     return this.#change([...above, path], journal, () => this.folder.write(path, bytes));
   }

@@ -5,6 +5,7 @@ import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
 import type { Folder } from '../ports.js';
 import { readState } from './live-changes.js';
 import type { LiveChange, PathState } from './live-history.js';
+import { quoted } from './refusals.js';
 
 type State = LiveChange['after'];
 
@@ -93,7 +94,7 @@ function refuseFullFolders(folder: Folder, { steps, refused }: UndoPlan): void {
     const other = folder.names(path).find((name) => !going.has(`${path}/${name}`));
     if (other === undefined) continue;
     going.delete(path);
-    refused.set(path, `holds ${other}, which stays`);
+    refused.set(path, `holds ${quoted(other)}, which stays`);
   }
 }
 

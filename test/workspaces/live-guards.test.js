@@ -89,7 +89,7 @@ test('a hidden file cannot be read by any name', async (t) => {
   for (const path of ['.env', 'src/link', 'shortcut/notes', 'src/second-name', 'settings/registry', live.at('.env')])
     assert.equal(await live.effects(['read', path]), 'path_hidden', path);
   assert.deepEqual(
-    await live.effects(['read', live.at('src/app.js')], ['list', 'p'], ['list', 'private/'], ['list', '.e']),
+    await live.effects(['read', live.at('src/app.js')], ['list', './private/'], ['list', 'private/'], ['list', '.e']),
     ['app', [], [], ['.env.example']],
   );
 });
@@ -281,6 +281,22 @@ test('the defaults leave installed packages alone, a pattern may be a full path,
   assert.deepEqual(await live.attempts([`read('notes')`]), ['EACCES']);
   live.folder = live.at('.cursor');
   assert.equal(await live.run(''), 'directory_unusable');
+});
+
+test('a list gives what a copy would hold, and all of an ignored folder that it names', async (t) => {
+  const files = {
+    '.gitignore': 'node_modules\ndist\n',
+    'src/a': '',
+    'src/dist/b': '',
+    'src/back\\slash': '',
+    'node_modules/p/dist/c': '',
+  };
+  const live = await liveStory(t, { files });
+  assert.deepEqual(await live.effects(['list', ''], ['list', 'src/'], ['list', 'node_modules/p/']), [
+    ['.gitignore', 'src/a'],
+    ['src/a'],
+    ['node_modules/p/dist/c'],
+  ]);
 });
 
 test('cp -a and tar work, and no owner can be changed', async (t) => {

@@ -82,7 +82,7 @@ test('add writes the mode, and plan shows it and each pattern as authority', asy
     "loses live workspace: its tools work in the caller's folder itself",
   ]);
   environment(repo, ['a']);
-  assert.ok((await authority()).includes('gains the files that are hidden or protected by default'));
+  assert.ok((await authority()).includes('gains access to the files that are hidden or protected by default'));
 });
 
 test('a narrowed environment denies all that it did and all that the commit does, and widening changes nothing', () => {

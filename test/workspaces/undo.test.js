@@ -46,7 +46,7 @@ test('the log shows the diff, and undo refuses by name what has changed since', 
   assert.deepEqual([dry.code, live.text('new')], [1, 'x']);
   const { code, stderr } = await station('undo', live.last);
   assert.equal(code, 1);
-  assert.match(stderr, /src\/a\.js +has changed since\n.*manual +holds mine.md, which stays/s);
+  assert.match(stderr, /src\/a\.js +has changed since\n.*manual +holds "mine.md", which stays/s);
   rmSync(live.at('manual/mine.md'));
   assert.deepEqual(treeOf(live.folder), { ...before, 'src/a.js': '644 mine', manual: 'folder 755' });
   assert.equal((await station('undo', live.last.slice(0, 8), '--force')).code, 0);
@@ -86,6 +86,18 @@ test('a moved file stays where it is if it holds an edit of yours, or cannot go 
   assert.deepEqual(treeOf(live.folder), before);
 });
 
+test("of two calls that change one file at once, neither undo takes the other's work", async (t) => {
+  const { live, before } = await edited(t);
+  const running = live.call('s.run', { code: `write('key', 'A')\nwhile read('key') != 'B': time.sleep(0.01)` });
+  await eventually(() => live.text('key') === 'A');
+  await live.effects(['write', 'key', 'B']);
+  const second = live.last;
+  const { invocation: first } = await running;
+  assert.deepEqual([await live.undo({ invocation: first }), live.text('key')], [['key has changed since'], 'B']);
+  assert.deepEqual([await live.undo({ invocation: second }), await live.undo({ invocation: first })], [[], []]);
+  assert.deepEqual(treeOf(live.folder), before);
+});
+
 test('a dry run refuses what a real one does, and a folder that is gone stops no undo in another', async (t) => {
   const { live } = await edited(t);
   const kept = live.folder;
@@ -97,7 +109,10 @@ test('a dry run refuses what a real one does, and a folder that is gone stops no
   fill(kept, { 'd/e/mine': '' });
   const stretch = { since: '2000-01-01T', caller: 'cli:test' };
   const dry = await live.undo({ ...stretch, dry_run: true });
-  assert.deepEqual([dry.slice(1), live.text('key')], [['d/e holds mine, which stays', 'd holds e, which stays'], 'x']);
+  assert.deepEqual(
+    [dry.slice(1), live.text('key')],
+    [['d/e holds "mine", which stays', 'd holds "e", which stays'], 'x'],
+  );
   assert.deepEqual([await live.undo(stretch), live.text('key')], [dry, 'k']);
 });
 

@@ -12,7 +12,7 @@ import type { Home } from '../../home/home.js';
 import type { Placement } from '../../owner/tokens.js';
 import type { StationCommand } from '../command.js';
 import { print, progress, table, printPlain } from '../output.js';
-import { ask, defineOnHome, userName, type HomeOptions } from './options.js';
+import { ask, defineOnHome, homeOf, userName, type HomeOptions } from './options.js';
 import { DEFAULT_LISTEN } from './serve.js';
 
 interface PlaceOptions extends HomeOptions {
@@ -146,10 +146,16 @@ function defineTokenCommands(tokens: StationCommand): void {
     .examples('station mcp-token list')
     .action(async (options: HomeOptions) => {
       const all = await ask(options, 'token_list', {});
+      const { readHome } = await import('../../home/home.js');
+      const environments = readHome(await homeOf(options), readEnvironments);
+      const live = [...environments.values()].filter(isLive).map(({ id }) => id);
       const rows = all.map(({ name, environment, allocation, workspace, created, by }) => [
         name,
         environment,
-        allocation ?? `private, ${workspace === null ? 'empty' : `from ${workspace}`}`,
+        allocation ??
+          (workspace === null
+            ? 'private, empty'
+            : `${live.includes(environment) ? 'live, in' : 'private, from'} ${workspace}`),
         created,
         by,
       ]);

@@ -43,7 +43,7 @@ function reportLines({ invocations, folders }: UndoReport, dryRun: boolean): str
   return [
     invocations.length > 0
       ? 'Nothing to undo: the files are as they were before.'
-      : 'Nothing to undo: no file was changed.',
+      : 'Nothing to undo: no call that is still on record changed a file.',
   ];
 }
 
@@ -61,6 +61,7 @@ async function run(invocation: string | undefined, options: UndoOptions): Promis
     problem(
       'undo_refused',
       `${count(refused.length, 'path')} ${dryRun ? 'would be' : refused.length > 1 ? 'were' : 'was'} left as found`,
+      force ? { hint: 'move what is in their way, and undo again' } : {},
     ),
   ]);
   process.stderr.write(`${shortened(table(refused)).join('\n')}\n`);
@@ -69,7 +70,11 @@ async function run(invocation: string | undefined, options: UndoOptions): Promis
 export function defineUndoCommand(program: StationCommand): void {
   defineOnHome(program, 'undo [invocation]', 'put back what a call, or a stretch of calls, changed in a live folder')
     .examples('station undo 0b9f6c1e-7d52-4b0e-9a55-3c1f2e8d4a70', 'station undo --since 30m --caller token:review-bot')
-    .option('--since <when>', 'undo the calls since this age (30m, 2h), time or invocation', sinceOf)
+    .option(
+      '--since <when>',
+      "undo --caller's calls since this age (30m, 2h), invocation or time (local, unless it ends in Z)",
+      sinceOf,
+    )
     .option('--caller <name>', 'whose calls, as `station log` names the caller')
     .option('--dry-run', 'only show what would be put back')
     .option('--force', 'also put back files that have changed since, and lose those edits')
