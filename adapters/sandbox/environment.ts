@@ -12,9 +12,9 @@ export const SYSTEM_FOLDERS = [
   ...under('/usr/share', 'nodejs perl perl5 python-wheels git-core icu locale zoneinfo'),
 ];
 
-/** Those in /etc are the distribution's own tables. Python's `mimetypes` fails if its table exists and cannot be read. */
+/** Those in /etc are the distribution's own tables. Python's `mimetypes` and pip fail if one exists and cannot be read. */
 export const SYSTEM_FILES = [
-  ...under('/etc', 'ld.so.cache mime.types os-release protocols services'),
+  ...under('/etc', 'debian_version ld.so.cache mime.types os-release protocols services'),
   ...under('/dev', 'zero random urandom'),
 ];
 

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { GIT_ENV } from '../support/repo.js';
 import { scratch } from '../support/story.js';
+import { liveStory, treeOf } from '../workspaces/live.js';
 import { added, textOf } from './compared.js';
 
 const LIVE = ['--workspace', 'live'];
@@ -118,4 +119,13 @@ test('three servers in a live checkout give what they give directly', async (t) 
       if (name === 'git_diff') assert.ok(found.includes(word));
     }
   });
+});
+
+test('a Python environment is made in a live folder, runs from there, and is undone', async (t) => {
+  const live = await liveStory(t);
+  const script = 'python3 -m venv .venv && .venv/bin/pip --version';
+  const printed = await live.run(`import subprocess; out = subprocess.getoutput('${script}')`);
+  assert.ok(printed.includes(` from ${live.at('.venv/lib')}`), printed);
+  assert.deepEqual(await live.undo(), []);
+  assert.deepEqual(treeOf(live.folder), {});
 });
