@@ -28,13 +28,22 @@ function hiddenFiles(root: string, rules: PathRules): Set<string> | undefined {
   return found;
 }
 
-/** Tells whether a file in `root` is also a hidden one. Gaining a name changes a file's ctime, which starts a new search. */
+/** A search is repeated no sooner than after this many times as long as it took. */
+const REST_FACTOR = 20;
+
+/**
+ * Tells whether a file in `root` is also a hidden one. Gaining a name changes a file's ctime, which starts a new search.
+ * Moving a folder above it to a hidden name does not, so a search also expires.
+ */
 export function hiddenNameFinder(root: string, rules: PathRules): (stats: BigIntStats) => boolean {
-  let [searchedAt, hidden] = [-Infinity, new Set<string>() as Set<string> | undefined];
+  let [searchedAt, expiresAt, hidden] = [-Infinity, 0, new Set<string>() as Set<string> | undefined];
   return (stats) => {
     if (!stats.isFile() || stats.nlink < 2n || rules.lists.hide.length === 0) return false;
-    const changedAt = Math.min(Number(stats.ctimeMs), Date.now());
-    if (changedAt >= searchedAt - CLOCK_LAG_MS) [searchedAt, hidden] = [Date.now(), hiddenFiles(root, rules)];
+    const [changedAt, start] = [Math.min(Number(stats.ctimeMs), Date.now()), performance.now()];
+    if (changedAt >= searchedAt - CLOCK_LAG_MS || start > expiresAt) {
+      [searchedAt, hidden] = [Date.now(), hiddenFiles(root, rules)];
+      expiresAt = start + Math.max(LIMITS.live_links_ms, REST_FACTOR * (performance.now() - start));
+    }
     return hidden?.has(identityOf(stats)) ?? true;
   };
 }

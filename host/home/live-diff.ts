@@ -38,7 +38,7 @@ export function liveDiff(
   const history = new LiveHistory(store);
   const call = history.call(invocation);
   if (!call) return undefined;
-  const changes = history.changes(invocation);
+  const changes = history.changes([invocation]).toSorted((one, other) => (one.path < other.path ? -1 : 1));
   const moves = movesIn(changes);
   const moved = new Set([...moves].flat());
   const bytesOf = (state: PathState): Buffer | null | undefined =>

@@ -151,9 +151,10 @@ export const MIGRATIONS: readonly string[] = [
     running_at INTEGER NOT NULL, undone TEXT
   ) STRICT, WITHOUT ROWID;
   CREATE TABLE live_changes (
+    number INTEGER PRIMARY KEY,
     invocation TEXT NOT NULL REFERENCES live_calls ON DELETE CASCADE, path TEXT NOT NULL, before TEXT NOT NULL, after TEXT,
-    before_sha256 TEXT AS (before ->> 'sha256'), after_sha256 TEXT AS (after ->> 'sha256'), PRIMARY KEY (invocation, path)
-  ) STRICT, WITHOUT ROWID;
+    before_sha256 TEXT AS (before ->> 'sha256'), after_sha256 TEXT AS (after ->> 'sha256'), UNIQUE (invocation, path)
+  ) STRICT;
   CREATE INDEX live_changes_by_before ON live_changes (before_sha256) WHERE before_sha256 IS NOT NULL;
   CREATE INDEX live_changes_by_after ON live_changes (after_sha256) WHERE after_sha256 IS NOT NULL;
   CREATE INDEX live_changes_open ON live_changes (invocation) WHERE after IS NULL;

@@ -55,6 +55,10 @@ export class Allocations {
     return found;
   }
 
+  directoryOf(name: string): string | undefined {
+    return this.store.values<string | null>('SELECT directory FROM allocations WHERE name = ?', name)[0] ?? undefined;
+  }
+
   isScratch(name: string): boolean {
     return this.store.row('SELECT 1 FROM allocations WHERE name = ? AND scratch', name) !== undefined;
   }

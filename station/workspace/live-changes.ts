@@ -6,7 +6,7 @@ import { LIMITS } from '../../schemas/limits.js';
 import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
 import type { Folder, FolderEntry, LiveFolders } from '../ports.js';
 import type { ChangeJournal } from './call-workspace.js';
-import type { LiveChange, LiveHistory, OpenLiveCall, PathState } from './live-history.js';
+import { isSame, type LiveChange, type LiveHistory, type OpenLiveCall, type PathState } from './live-history.js';
 import { quoted } from './refusals.js';
 
 const notUndoable = (why: string): StationError => new StationError('change_not_undoable', why);
@@ -91,6 +91,8 @@ export class LiveChanges {
   readonly #kept = new Map<string, PathState>();
   /** What a path held when another call began to change it. It is unknown if this call has changed it again since. */
   readonly #handedOver = new Map<string, LiveChange['after']>();
+  /** What the other call left at such a path. */
+  readonly #leftByOther = new Map<string, LiveChange['after']>();
   #bytes = 0;
   #heartbeat: NodeJS.Timeout | undefined;
 
@@ -104,16 +106,33 @@ export class LiveChanges {
   keep(paths: string[], journal: ChangeJournal): void {
     this.#keepFresh(paths, journal);
     for (const path of paths) if (this.#handedOver.has(path)) this.#handedOver.set(path, 'unknown');
-    for (const other of LiveChanges.#running)
-      if (other.invocation !== this.invocation)
-        for (const path of paths) other.#handOver(`${this.folder.path}/${path}`);
+    for (const path of paths) for (const [other, theirs] of this.#sharing(path)) other.#handOver(theirs);
     if (this.#kept.size > 0) LiveChanges.#running.add(this);
   }
 
-  #handOver(file: string): void {
-    const path = pathBelow(this.folder.path, file);
-    if (path !== undefined && this.#kept.has(path) && !this.#handedOver.has(path))
-      this.#handedOver.set(path, readAfter(this.folder, path, () => true).state);
+  /** The other running calls that have changed the path, each with its name in that call's folder. */
+  *#sharing(path: string): Iterable<[LiveChanges, string]> {
+    for (const other of LiveChanges.#running) {
+      const theirs = pathBelow(other.folder.path, `${this.folder.path}/${path}`);
+      if (other.invocation !== this.invocation && theirs !== undefined && other.#kept.has(theirs))
+        yield [other, theirs];
+    }
+  }
+
+  #stateOf(path: string): LiveChange['after'] {
+    return readAfter(this.folder, path, () => true).state;
+  }
+
+  #handOver(path: string): void {
+    this.#noticeLateWrite(path);
+    if (!this.#handedOver.has(path)) this.#handedOver.set(path, this.#stateOf(path));
+  }
+
+  /** A write through a file that this call had opened before asks nobody, and shows only in the contents. */
+  #noticeLateWrite(path: string): void {
+    const left = this.#leftByOther.get(path);
+    this.#leftByOther.delete(path);
+    if (left !== undefined && !isSame(left, this.#stateOf(path))) this.#handedOver.set(path, 'unknown');
   }
 
   #keepFresh(paths: string[], journal: ChangeJournal): void {
@@ -152,6 +171,7 @@ export class LiveChanges {
   async finish(journal: ChangeJournal): Promise<Map<string, number>> {
     const call = { invocation: this.invocation, paths: [...this.#kept.keys()] };
     if (call.paths.length === 0) return new Map();
+    for (const path of this.#leftByOther.keys()) this.#noticeLateWrite(path);
     const options = {
       changedBefore: Infinity,
       known: this.#handedOver,
@@ -161,6 +181,9 @@ export class LiveChanges {
       clearInterval(this.#heartbeat);
       LiveChanges.#running.delete(this);
     });
+    for (const [path, state] of states)
+      for (const [other, theirs] of this.#handedOver.has(path) ? [] : this.#sharing(path))
+        if (other.#handedOver.has(theirs)) other.#leftByOther.set(theirs, state);
     return new Map(
       [...states].flatMap(([path, state]) =>
         state !== 'unknown' && state?.type === 'file' && state.sha256 !== this.#kept.get(path)?.sha256

@@ -12,6 +12,17 @@ export interface LiveChange {
   after: PathState | 'unknown';
 }
 
+/** Unless `exactly`, a folder's mode does not count, since it is no work that could be lost. */
+export function isSame(one: LiveChange['after'], other: LiveChange['after'], exactly = false): boolean {
+  if (one === 'unknown' || other === 'unknown') return false;
+  if (!one || !other) return one === other;
+  return (
+    one.type === other.type &&
+    one.sha256 === other.sha256 &&
+    (one.mode === other.mode || (one.type !== 'file' && !exactly))
+  );
+}
+
 export interface LiveCall {
   invocation: string;
   folder: string;
@@ -71,10 +82,11 @@ export class LiveHistory {
     return this.store.parsed(`${CALLS} WHERE started_at >= ? ORDER BY invocations.rowid`, time);
   }
 
-  changes(invocation: string): LiveChange[] {
+  /** In the order in which they began. Where calls overlap, that is not the order of the calls. */
+  changes(invocations: string[]): LiveChange[] {
     const sql = `SELECT json_object('path', path, 'before', json(before), 'after', json(coalesce(after, '"unknown"')))
-      FROM live_changes WHERE invocation = ? ORDER BY path`;
-    return this.store.parsed(sql, invocation);
+      FROM live_changes WHERE invocation IN (SELECT value FROM json_each(?)) ORDER BY number`;
+    return this.store.parsed(sql, JSON.stringify(invocations));
   }
 
   countChanges(invocation: string): number {

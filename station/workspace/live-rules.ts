@@ -2,9 +2,9 @@
 import { posix } from 'node:path';
 import type { WorkspaceSettings } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
-import { pathBelow } from '../../schemas/folders.js';
+import { foldersAbove, pathBelow } from '../../schemas/folders.js';
 import { PathRules } from '../../schemas/path-rules.js';
-import { listsOf, type PathLists } from '../../schemas/workspace-policy.js';
+import { isException, listsOf, type PathLists } from '../../schemas/workspace-policy.js';
 import type { LiveFolder, LiveFolders } from '../ports.js';
 
 /** The pattern that matches this path alone. */
@@ -27,24 +27,37 @@ function linkTargets(folder: LiveFolder, lists: string[][], applies: (name: stri
   });
 }
 
-/** The tools work at real paths, so people write those too. */
-function fullPaths(folder: LiveFolder, lists: string[][]): string[] {
-  return lists
-    .flat()
-    .flatMap((pattern) => (pathBelow(folder.path, pattern) ? `/${pathBelow(folder.path, pattern)}` : []));
+/**
+ * Adds, after each pattern that spells out the folder's own path or name, one that starts from the folder. The tools work at
+ * real paths, so people write those too.
+ */
+function fromFolder({ path }: LiveFolder, patterns: string[]): string[] {
+  const starts = [path, `**/${posix.basename(path)}`];
+  return patterns.flatMap((pattern) => {
+    const sign = isException(pattern) ? '!' : '';
+    const rests = starts.flatMap((start) => pathBelow(start, pattern.slice(sign.length)) || []);
+    return [pattern, ...rests.map((rest) => `${sign}/${rest}`)];
+  });
 }
 
-/** The patterns are for what lies in a folder, so they would leave the files of one such as .ssh open. */
-function requireOrdinaryName({ path }: LiveFolder, settings: WorkspaceSettings[]): void {
-  const name = posix.basename(path);
-  const lifted = (list: string[]): string[] => list.filter((pattern) => pattern === `!${name}`);
-  const defaults = listsOf(
-    settings.map(({ mode, hide, protect }) => ({ mode, hide: lifted(hide), protect: lifted(protect) })),
+/**
+ * The patterns are for what lies in a folder, so they would leave the files of one such as .ssh open. A folder below a
+ * protected one can be used, since agents keep worktrees there.
+ */
+function requireOrdinaryPlace({ path }: LiveFolder, settings: WorkspaceSettings[]): void {
+  const places = [...foldersAbove(path.slice(1)), path.slice(1)];
+  const exceptions = new Set(places.map((place) => `!${posix.basename(place)}`));
+  const lifted = (list: string[]): string[] => list.filter((pattern) => exceptions.has(pattern));
+  const defaults = new PathRules(
+    listsOf(settings.map(({ mode, hide, protect }) => ({ mode, hide: lifted(hide), protect: lifted(protect) }))),
   );
-  if (new PathRules(defaults).protects(name, 'folder'))
-    throw new StationError('directory_unusable', `cannot use ${path}: a folder of that name is hidden or protected`, {
-      hint: `work in the folder above it, or add "!${name}" to the environment's workspace.hide and workspace.protect`,
-    });
+  const own = posix.basename(path);
+  const hidden = places.find((place) => defaults.hides(place, 'folder'));
+  if (hidden === undefined && !(own.startsWith('.') && defaults.protects(own, 'folder'))) return;
+  const name = posix.basename(hidden ?? own);
+  throw new StationError('directory_unusable', `cannot use ${path}: a folder named ${name} is hidden or protected`, {
+    hint: `work in the folder above that, or add "!${name}" to the environment's workspace.hide and workspace.protect`,
+  });
 }
 
 export function liveLists(
@@ -53,22 +66,21 @@ export function liveLists(
   settings: WorkspaceSettings[],
   secretFiles: string[],
 ): PathLists {
-  if (posix.basename(folder.path).startsWith('.')) requireOrdinaryName(folder, settings);
+  if (folder.path.includes('/.')) requireOrdinaryPlace(folder, settings);
   const trusted = folders.trusted();
   const around = trusted.some((path) => pathBelow(path, folder.path) !== undefined) ? [patternFor('')] : [];
-  const { hide, protect } = listsOf(settings, {
+  const lists = listsOf(settings, {
     hide: patternsInside(folder, secretFiles),
     protect: [...around, ...patternsInside(folder, trusted), ...folder.gitPaths().map(patternFor)],
   });
+  const hide = lists.hide.map((list) => fromFolder(folder, list));
+  const protect = lists.protect.map((list) => fromFolder(folder, list));
   const rules = new PathRules({ hide, protect });
   const isProtected = (name: string): boolean => rules.protects(name, 'file') || rules.protects(name, 'folder');
   // No environment can lift the home, which holds the station's key and all that it trusts.
   const home = patternsInside(folder, [folders.home]);
   return {
-    hide: [
-      ...hide,
-      [...home, ...fullPaths(folder, hide), ...linkTargets(folder, hide, (name) => rules.hides(name, 'link'))],
-    ],
-    protect: [...protect, [...fullPaths(folder, protect), ...linkTargets(folder, protect, isProtected)]],
+    hide: [...hide, [...home, ...linkTargets(folder, hide, (name) => rules.hides(name, 'link'))]],
+    protect: [...protect, linkTargets(folder, protect, isProtected)],
   };
 }

@@ -1,13 +1,26 @@
 // K10. Decides which paths an undo puts back. A path goes back only if it is as the calls left it, so nobody's later work is
 // lost. Paths that are already right are skipped, so an undo that was cut short can be repeated.
+import { foldersAbove } from '../../schemas/folders.js';
 import { groupBy } from '../../schemas/group.js';
 import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
 import type { Folder } from '../ports.js';
 import { readState } from './live-changes.js';
-import type { LiveChange, PathState } from './live-history.js';
+import { isSame, type LiveChange, type PathState } from './live-history.js';
 import { quoted } from './refusals.js';
 
 type State = LiveChange['after'];
+
+/** A folder's names end in a slash. */
+export interface Move {
+  from: string;
+  to: string;
+}
+
+/** What some calls did in one folder, oldest first. */
+export interface CallsWork {
+  changes: LiveChange[];
+  moves: Move[];
+}
 
 export interface UndoStep {
   path: string;
@@ -20,17 +33,6 @@ export interface UndoPlan {
   steps: UndoStep[];
   /** The reason, by path. */
   refused: Map<string, string>;
-}
-
-/** Unless `exactly`, a folder's mode does not count, since it is no work that could be lost. */
-export function isSame(one: State, other: State, exactly = false): boolean {
-  if (one === 'unknown' || other === 'unknown') return false;
-  if (!one || !other) return one === other;
-  return (
-    one.type === other.type &&
-    one.sha256 === other.sha256 &&
-    (one.mode === other.mode || (one.type !== 'file' && !exactly))
-  );
 }
 
 export function stateOf(folder: Folder, path: string): State {
@@ -71,23 +73,60 @@ function whyRefused(changes: LiveChange[], { now, wanted }: UndoStep): string | 
   return now === null ? 'has been removed since' : 'has changed since';
 }
 
-/** A file that was moved must stay where it is if it cannot go back, or its contents would be nowhere. */
-function refuseStranded(byPath: Map<string, LiveChange[]>, { steps, refused }: UndoPlan): void {
-  const origins = new Map<string | null, string>();
-  for (const [path, changes] of byPath)
-    for (const state of refused.has(path) ? changes.map(({ before }) => before) : editsBetween(changes))
-      if (state?.size) origins.set(state.sha256, path);
+/** Where the moves have taken what was at `path`. */
+function destinationOf(path: string, moves: Move[]): string {
+  return moves.reduce((at, { from, to }) => {
+    const moved = from.endsWith('/') ? at.startsWith(from) : at === from;
+    return moved ? to + at.slice(from.length) : at;
+  }, path);
+}
+
+/**
+ * A file that was moved must stay where it is if it cannot go back, or its contents would be nowhere. It is known by a
+ * recorded move, or by its contents, since some programs copy and then remove.
+ */
+async function refuseStranded(
+  byPath: Map<string, LiveChange[]>,
+  moves: Move[],
+  { steps, refused }: UndoPlan,
+  force: boolean,
+): Promise<void> {
+  const [byContents, byMove] = [new Map<string | null, string>(), new Map<string, string>()];
+  for (const [path, changes] of byPath) {
+    if (shouldYield()) await yieldToEventLoop();
+    const lost = refused.has(path) ? changes.map(({ before }) => before) : force ? [] : editsBetween(changes);
+    for (const state of lost) if (state?.size) byContents.set(state.sha256, path);
+    if (lost.some((state) => state?.size)) byMove.set(destinationOf(path, moves), path);
+  }
   for (const { path } of steps) {
     const held = (byPath.get(path) ?? []).map(({ after }) =>
-      after && after !== 'unknown' ? origins.get(after.sha256) : undefined,
+      after && after !== 'unknown' ? byContents.get(after.sha256) : undefined,
     );
-    const origin = held.find((one) => one !== undefined && one !== path);
-    if (origin !== undefined) refused.set(path, `was moved from ${origin}, where it cannot go back`);
+    const origin = [byMove.get(path), ...held].find((one) => one !== undefined && one !== path);
+    if (origin !== undefined && !refused.has(path))
+      refused.set(path, `was moved from ${origin}, where it cannot go back`);
+  }
+}
+
+/** The paths whose present entries the undo removes. */
+function goingPaths({ steps, refused }: UndoPlan): Set<string> {
+  return new Set(steps.filter((step) => needsRemoval(step) && !refused.has(step.path)).map(({ path }) => path));
+}
+
+/** Nothing can go back below a file or link that stays. */
+function refuseBlocked(folder: Folder, plan: UndoPlan): void {
+  const going = goingPaths(plan);
+  const wanted = plan.steps.filter((step) => step.wanted).map(({ path }) => path);
+  const blocks = (path: string): boolean => !going.has(path) && (folder.entry(path)?.type ?? 'folder') !== 'folder';
+  const blocking = new Set([...new Set(wanted.flatMap(foldersAbove))].filter(blocks));
+  for (const path of wanted) {
+    const above = foldersAbove(path).find((one) => blocking.has(one));
+    if (above !== undefined) plan.refused.set(path, `cannot go back, since ${quoted(above)} is no longer a folder`);
   }
 }
 
 function refuseFullFolders(folder: Folder, { steps, refused }: UndoPlan): void {
-  const going = new Set(steps.filter((step) => needsRemoval(step) && !refused.has(step.path)).map(({ path }) => path));
+  const going = goingPaths({ steps, refused });
   // The deepest come first, so a folder that stays keeps those above it.
   for (const { path, now } of steps.toReversed()) {
     if (!going.has(path) || now === 'unknown' || now?.type !== 'folder') continue;
@@ -98,8 +137,8 @@ function refuseFullFolders(folder: Folder, { steps, refused }: UndoPlan): void {
   }
 }
 
-/** `changes` are oldest first. With `force`, a path goes back although it has changed since. */
-export async function planUndo(folder: Folder, changes: LiveChange[], force: boolean): Promise<UndoPlan> {
+/** With `force`, a path goes back although it has changed since. */
+export async function planUndo(folder: Folder, { changes, moves }: CallsWork, force: boolean): Promise<UndoPlan> {
   const plan: UndoPlan = { steps: [], refused: new Map() };
   const byPath = groupBy(changes, (change) => change.path);
   for (const [path, ofPath] of [...byPath].sort(([one], [other]) => (one < other ? -1 : 1))) {
@@ -110,7 +149,12 @@ export async function planUndo(folder: Folder, changes: LiveChange[], force: boo
     if (reason) plan.refused.set(path, reason);
     else plan.steps.push(step);
   }
-  if (!force) refuseStranded(byPath, plan);
-  refuseFullFolders(folder, plan);
+  // One refusal can lead to another, as in a chain of moves.
+  for (let count = -1; count < plan.refused.size;) {
+    count = plan.refused.size;
+    refuseBlocked(folder, plan);
+    await refuseStranded(byPath, moves, plan, force);
+    refuseFullFolders(folder, plan);
+  }
   return { ...plan, steps: plan.steps.filter(({ path }) => !plan.refused.has(path)) };
 }

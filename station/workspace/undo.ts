@@ -3,8 +3,8 @@ import { posix } from 'node:path';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
 import type { LiveFolder, LiveFolders } from '../ports.js';
-import type { LiveChange, LiveHistory, PathState } from './live-history.js';
-import { isSame, needsRemoval, planUndo, stateOf, type UndoPlan, type UndoStep } from './undo-plan.js';
+import { isSame, type LiveChange, type LiveHistory, type PathState } from './live-history.js';
+import { type CallsWork, needsRemoval, planUndo, stateOf, type UndoPlan, type UndoStep } from './undo-plan.js';
 
 export interface UndoOptions {
   dry_run: boolean;
@@ -45,11 +45,11 @@ async function carryOut(history: LiveHistory, folder: LiveFolder, { steps, refus
   await folder.sync(new Set(steps.map(({ path }) => posix.dirname(path))));
 }
 
-/** `changes` are oldest first. A folder that is gone is refused like a file, so that it stops no undo in another. */
+/** A folder that is gone is refused like a file, so that it stops no undo in another. */
 export async function undo(
   { history, folders }: { history: LiveHistory; folders: LiveFolders },
   path: string,
-  changes: LiveChange[],
+  done: CallsWork,
   options: UndoOptions,
 ): Promise<Undone> {
   let folder: LiveFolder;
@@ -59,7 +59,7 @@ export async function undo(
   } catch (error) {
     return { folder: path, restored: [], refused: [{ path: '.', reason: messageOf(error) }] };
   }
-  const { steps, refused } = await planUndo(folder, changes, options.force);
+  const { steps, refused } = await planUndo(folder, done, options.force);
   if (!options.dry_run) await carryOut(history, folder, { steps, refused });
   return {
     folder: path,

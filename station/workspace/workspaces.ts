@@ -33,7 +33,7 @@ export interface BoundWorkspace {
 }
 
 interface WorkspacesDeps extends CopyDeps {
-  environments: { get(id: string): Environment | undefined };
+  environments: { get(id: string): Environment | undefined; all(): Map<string, Environment> };
   liveHistory: LiveHistory;
   secretFiles: SecretFiles;
   ports: { liveFolders?: LiveFolders };
@@ -61,24 +61,32 @@ export class Workspaces {
     return folder ? liveName(folder) : request.allocation;
   }
 
-  /** Tells which of the folder's files a copy must leave out: in a copy, a second name of a hidden file would be a file of its own. */
+  /**
+   * Tells which of the folder's files a copy must leave out: in a copy, a second name of a hidden file would be a file of
+   * its own. A copy that is made for no one environment may be used by any.
+   */
   secondNames(request: FolderRequest): (path: string) => boolean {
-    const environment = this.#environment(request);
-    const folder = this.#folder(request, environment);
-    const rules = this.#rulesOf(environment, folder);
-    return (path) => folder?.hasHiddenName(path, rules) ?? false;
+    const users = request.environment ? [this.#environment(request)] : [...this.deps.environments.all().values()];
+    const folders = new Map<PathRules, LiveFolder>();
+    for (const environment of users) {
+      const folder = this.#folder(request, environment);
+      if (folder) folders.set(this.#rulesOf(environment, folder), folder);
+    }
+    return (path) => [...folders].some(([rules, folder]) => folder.hasHiddenName(path, rules));
   }
 
   open(request: WorkspaceRequest, invocation: string): BoundWorkspace {
     const serving = this.#environment(request);
     // A run outlasts its environment.
     const environment = serving ?? request.environment;
-    const folder = this.#folder(request, environment);
+    const inLiveFolder = request.folder !== undefined && serving !== undefined && isLive(serving);
+    const source = inLiveFolder ? undefined : this.deps.allocations.directoryOf(request.allocation);
+    const folder = this.#folder({ folder: source ?? request.folder }, environment);
     const rules = this.#rulesOf(environment, folder);
     const empty = (): ProcessDirectory =>
       new CopyDirectory(this.deps, 'default', NO_RULES, { read: false, write: false }, false);
     const workspace =
-      folder && serving && isLive(serving)
+      folder && inLiveFolder
         ? new LiveWorkspace(this.deps.liveHistory, folder, rules, invocation, empty)
         : new CopyWorkspace(this.deps, request.allocation, rules);
     const narrowed = (): StationError | undefined => {

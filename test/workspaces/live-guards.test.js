@@ -1,15 +1,16 @@
 // What a tool cannot do in a live folder. Each refusal has a control: the same code, run directly or with the rule lifted.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { chmodSync, cpSync, existsSync, linkSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, linkSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
+import { setTimeout } from 'node:timers/promises';
 import { cli } from '../support/cli.js';
 import { environment } from '../support/environment.js';
 import { withLimits } from '../support/limits.js';
 import { pythonPlugin } from '../support/native.js';
 import { eventually, scratch } from '../support/story.js';
-import { directly, fill, LIVE, liveStory, pythonServer, treeOf } from './live.js';
+import { directly, fill, LIVE, liveStory, pythonServer, toolCall, treeOf } from './live.js';
 
 const PROJECT = {
   'src/app.js': 'app',
@@ -281,6 +282,67 @@ test('the defaults leave installed packages alone, a pattern may be a full path,
   assert.deepEqual(await live.attempts([`read('notes')`]), ['EACCES']);
   live.folder = live.at('.cursor');
   assert.equal(await live.run(''), 'directory_unusable');
+});
+
+test('a full path is a pattern like any other: it covers the target of a link, and it can be an exception', async (t) => {
+  const live = await liveStory(t, { files: { real: 'a', '.npmrc': 'b', 'data/ok': 'c', 'data/no': 'd' } });
+  symlinkSync('real', live.at('link'));
+  const reads = ['real', '.npmrc', 'data/ok', 'data/no'].map((path) => `read('${path}')`);
+  assert.deepEqual(await live.attempts(reads), ['a', 'EACCES', 'c', 'd']);
+  const hide = [live.at('link'), `!${live.at('.npmrc')}`, live.at('data/*'), `!${live.at('data/ok')}`];
+  environment(live.repo, ['s'], { workspace: { ...LIVE, hide } });
+  await live.station.land();
+  assert.deepEqual(await live.attempts(reads), ['EACCES', 'b', 'c', 'EACCES']);
+});
+
+test('a default holds when the workspace is in or near the folder that it names', async (t) => {
+  const paths = ['.docker/config.json', '.docker/other', '.config/gh/hosts.yml', '.aws/sso/cache', '.claude/tree/a'];
+  const live = await liveStory(t, { files: Object.fromEntries(paths.map((path) => [path, 'text'])) });
+  const top = live.folder;
+  const read = (folder, path) => ((live.folder = join(top, folder)), live.run(`out = attempt("read('${path}')")`));
+  const cases = [
+    ['.docker', 'config.json', 'EACCES'],
+    ['.docker', 'other', 'text'],
+    ['.config', 'gh/hosts.yml', 'EACCES'],
+    ['.config/gh', 'hosts.yml', 'directory_unusable'],
+    ['.aws/sso', 'cache', 'directory_unusable'],
+    ['.claude/tree', 'a', 'text'],
+  ];
+  for (const [folder, path, result] of cases) assert.equal(await read(folder, path), result, `${folder} ${path}`);
+  environment(live.repo, ['s'], { workspace: { ...LIVE, hide: ['!.aws'] } });
+  await live.station.land();
+  assert.equal(await read('.aws/sso', 'cache'), 'text');
+});
+
+test('a second name is hidden once a folder above the first has been given a hidden name', async (t) => {
+  const live = await liveStory(t, { files: { 'logins/key': 'SECRET' } });
+  linkSync(live.at('logins/key'), live.at('second'));
+  await setTimeout(50);
+  const reads = async () => [await live.effects(['read', 'second']), await live.attempts([`read('second')`])].flat();
+  assert.deepEqual(await reads(), ['SECRET', 'SECRET']);
+  renameSync(live.at('logins'), live.at('.aws'));
+  await eventually(async () => (await reads()).join() === 'path_hidden,EACCES');
+});
+
+test('a named copy has the rules of the folder that it came from, for as long as that is there', async (t) => {
+  const files = { '.env': 'a', '.git/config': '[core]\nhooksPath = hooks\n', 'hooks/pre-commit': '', real: 'b' };
+  const live = await liveStory(t, { files, workspace: null });
+  linkSync(live.at('.env'), live.at('second'));
+  symlinkSync('real', live.at('.npmrc'));
+  const attempts = async (allocation) => {
+    const code = `out = [attempt(code) for code in ["read('second')", "read('real')", "write('hooks/pre-commit')"]]`;
+    const call = { ...toolCall(undefined, 's.run', { code }), allocation, is_private: false };
+    const { output, error } = await live.station.ask('tools_call', call);
+    return error?.code ?? JSON.parse(output.content[0].text);
+  };
+  await live.station.ask('allocation_create', { name: 'open', from: live.folder });
+  assert.deepEqual(await attempts('open'), ['a', 'b', null]);
+  environment(live.repo, ['s'], { workspace: { mode: 'copy' } });
+  await live.station.land();
+  await live.station.ask('allocation_create', { name: 'ruled', from: live.folder });
+  assert.deepEqual(await attempts('ruled'), ['ENOENT', 'EACCES', 'EACCES']);
+  renameSync(live.folder, join(scratch(t), 'moved'));
+  assert.equal(await attempts('ruled'), 'directory_unusable');
 });
 
 test('a list gives what a copy would hold, and all of an ignored folder that it names', async (t) => {

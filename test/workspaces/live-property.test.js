@@ -131,7 +131,7 @@ test('permitted operations leave the same tree, the record names every change, a
     const changed = differing(before, after);
     assert.deepEqual(
       liveHistory
-        .changes(live.last)
+        .changes([live.last])
         .map((change) => change.path)
         .sort(),
       changed.sort(),

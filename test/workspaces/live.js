@@ -91,6 +91,7 @@ export async function liveStory(t, { files = {}, workspace = LIVE, arrange = () 
     repo,
     station,
     folder: fill(realpathSync(scratch(t)), files),
+    effectsCaller: 'test',
     at: (path) => join(live.folder, path),
     text: (path) => readFileSync(live.at(path), 'utf8'),
     /** The whole outcome. `live.last` is then the id of its invocation. */
@@ -114,7 +115,7 @@ export async function liveStory(t, { files = {}, workspace = LIVE, arrange = () 
         command: 'a.do',
         input: effects,
         allocation: 'default',
-        caller: 'test',
+        caller: live.effectsCaller,
         environment: station.owner.station.environments.get('e'),
         folder: live.folder,
       });

@@ -86,6 +86,49 @@ test('a moved file stays where it is if it holds an edit of yours, or cannot go 
   assert.deepEqual(treeOf(live.folder), before);
 });
 
+test('a moved file stays through a chain of moves, an edit, or a blocked folder, and goes back once the way is free', async (t) => {
+  const { live, before } = await edited(t);
+  const cases = [
+    [`os.rename('src/b.js', 'c'); os.rename('key', 'src/b.js')`, 'key'],
+    [`os.rename('key', 'k2'); write('k2', '+', 'a')`, 'key'],
+    [`os.rename('docs', 'manual'); write('manual/x.md', '+', 'a')`, 'docs'],
+    [`write('x.md', read('docs/x.md')); os.remove('docs/x.md'); os.rmdir('docs')`, 'docs'],
+  ];
+  for (const [code, taken] of cases) {
+    await live.run(code);
+    fill(live.folder, { [taken]: 'mine' });
+    const left = treeOf(live.folder);
+    const dry = await live.undo({ invocation: live.last, dry_run: true });
+    assert.deepEqual([await live.undo(), treeOf(live.folder)], [dry, left], code);
+    rmSync(live.at(taken));
+    assert.deepEqual([await live.undo(), treeOf(live.folder)], [[], before], code);
+  }
+});
+
+test('a write through an open file after another call has changed it stays in the record', async (t) => {
+  const { live, before } = await edited(t);
+  const code = `f = open('key', 'r+'); write('ready')\nwhile not os.path.exists('go'): time.sleep(0.01)\nf.write('A'); f.close()`;
+  const running = live.call('s.run', { code });
+  await eventually(() => existsSync(live.at('ready')));
+  await live.effects(['write', 'key', 'k']);
+  fill(live.folder, { go: '' });
+  const { invocation } = await running;
+  rmSync(live.at('go'));
+  assert.deepEqual(await live.undo({ invocation }), ['key may have changed since: what the call left is not known']);
+  assert.deepEqual([await live.undo({ invocation, force: true }), treeOf(live.folder)], [[], before]);
+});
+
+test('a stretch goes back in the order of the changes, where that is not the order of the calls', async (t) => {
+  const { live, before } = await edited(t);
+  const code = `write('ready')\nwhile read('key') != 'B': time.sleep(0.01)\nwrite('key', 'A')`;
+  const running = live.call('s.run', { code });
+  await eventually(() => existsSync(live.at('ready')));
+  live.effectsCaller = 'cli:test';
+  await live.effects(['write', 'key', 'B']);
+  await running;
+  assert.deepEqual([await live.undo({ since: '2000-01-01T', caller: 'cli:test' }), treeOf(live.folder)], [[], before]);
+});
+
 test("of two calls that change one file at once, neither undo takes the other's work", async (t) => {
   const { live, before } = await edited(t);
   const running = live.call('s.run', { code: `write('key', 'A')\nwhile read('key') != 'B': time.sleep(0.01)` });
@@ -142,7 +185,7 @@ test('undo follows no link that has taken the place of a folder, and waits for a
   symlinkSync(outside, live.at('src'));
   assert.deepEqual(
     [await live.undo(), treeOf(outside)],
-    [['src/b.js could not be put back: a link lies on the way to it'], {}],
+    [['src/b.js cannot go back, since "src" is no longer a folder'], {}],
   );
 
   const cancel = new AbortController();

@@ -4,6 +4,7 @@ import { groupBy } from '../../../schemas/group.js';
 import { flag, optional, text } from '../../../schemas/guards.js';
 import type { Station } from '../../../station/station.js';
 import type { LiveCall } from '../../../station/workspace/live-history.js';
+import type { Move } from '../../../station/workspace/undo-plan.js';
 import { undo, type Undone } from '../../../station/workspace/undo.js';
 import { operation } from './define.js';
 
@@ -31,6 +32,12 @@ function stretch({ records, liveHistory }: Station, since: string, caller: strin
   throw new StationError('usage', message, { hint: `those who have changed one: ${callers}` });
 }
 
+function movesOf({ records }: Station, invocation: string): Move[] {
+  return (records.get(invocation)?.effects ?? []).flatMap(({ target, to, outcome }) =>
+    to !== undefined && outcome === 'done' ? { from: target, to } : [],
+  );
+}
+
 export const UNDO_OPERATIONS = {
   undo: operation(
     { invocation: optional(text), since: optional(text), caller: optional(text), dry_run: flag, force: flag },
@@ -54,8 +61,9 @@ export const UNDO_OPERATIONS = {
           });
         const folders: Undone[] = [];
         for (const [path, inFolder] of groupBy(calls, (call) => call.folder)) {
-          const changes = inFolder.flatMap((call) => liveHistory.changes(call.invocation));
-          const undone = await undo({ history: liveHistory, folders: liveFolders }, path, changes, options);
+          const ids = inFolder.map((call) => call.invocation);
+          const done = { changes: liveHistory.changes(ids), moves: ids.flatMap((id) => movesOf(station, id)) };
+          const undone = await undo({ history: liveHistory, folders: liveFolders }, path, done, options);
           folders.push(undone);
           if (!options.dry_run && undone.restored.length > 0)
             await station.store.inBatches(inFolder, (call) => liveHistory.markUndone(call.invocation, asker.name));
