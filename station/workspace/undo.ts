@@ -42,7 +42,9 @@ async function carryOut(history: LiveHistory, folder: LiveFolder, { steps, refus
     const { path, now, wanted } = step;
     if (wanted) await attempt(step, needsRemoval(step) ? null : now, () => put(path, wanted));
   }
-  await folder.sync(new Set(steps.map(({ path }) => posix.dirname(path))));
+  // The undo may have removed some of these, or put a link in the way.
+  const changed = [...new Set(steps.map(({ path }) => posix.dirname(path)))];
+  await folder.sync(changed.filter((path) => folder.entry(path)?.type === 'folder'));
 }
 
 /** A folder that is gone is refused like a file, so that it stops no undo in another. */

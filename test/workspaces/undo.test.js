@@ -105,6 +105,14 @@ test('a moved file stays through a chain of moves, an edit, or a blocked folder,
   }
 });
 
+test('a link that leads to itself goes back in the place of a deep folder', async (t) => {
+  const { live } = await edited(t);
+  symlinkSync('loop', live.at('loop'));
+  const before = treeOf(live.folder);
+  await live.run(`os.remove('loop'); os.makedirs('loop/deep'); write('loop/deep/file')`);
+  assert.deepEqual([await live.undo(), treeOf(live.folder)], [[], before]);
+});
+
 test('a write through an open file after another call has changed it stays in the record', async (t) => {
   const { live, before } = await edited(t);
   const code = `f = open('key', 'r+'); write('ready')\nwhile not os.path.exists('go'): time.sleep(0.01)\nf.write('A'); f.close()`;
