@@ -86,7 +86,9 @@ export class FileChanges {
     const exclusive = (flags & O_CREAT) !== 0 && (flags & O_EXCL) !== 0;
     // Landlock would not refuse such an open of a hidden file.
     const onlyReads = (flags & O_ACCMODE) === 0 && hidesFiles(this.areas);
-    const path = { ...given, follow: !exclusive && !(flags & O_NOFOLLOW) };
+    // A slash at the end makes the kernel follow a link despite O_NOFOLLOW.
+    const slashFollows = given.name.endsWith('/') && !(flags & O_CREAT);
+    const path = { ...given, follow: slashFollows || (!exclusive && !(flags & O_NOFOLLOW)) };
     return withTarget(
       this.request,
       this.areas,

@@ -167,7 +167,9 @@ test('permitted operations leave the same tree, the record names every change, a
       assert.deepEqual(treeOf(live.folder), before);
     }
   });
-  await fc.assert(property, { seed: Number(process.env.SEED ?? 13), numRuns: Number(process.env.RUNS ?? 60) });
+  const examples = [[[[`os.open('l/', os.O_RDWR | os.O_NOFOLLOW)`]], true]];
+  const [seed, numRuns] = [process.env.SEED ?? 13, process.env.RUNS ?? 60].map(Number);
+  await fc.assert(property, { seed, numRuns, examples });
   assert.equal(await live.run('out = os.getpid()'), pid, 'descriptors and mappings lasted from call to call');
   assert.ok(seen.changed > 200 && seen.refused > 20, JSON.stringify(seen));
 });
