@@ -36,3 +36,8 @@ export function clip(text: string, length: number): string {
 export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? '' : 's'}`;
 }
+
+/** One word of a POSIX shell's command line, whatever it holds. */
+export function singleQuoted(word: string): string {
+  return `'${word.replaceAll("'", String.raw`'\''`)}'`;
+}

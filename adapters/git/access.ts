@@ -3,6 +3,7 @@ import { existsSync, mkdtempSync, rmSync, statSync, writeFileSync } from 'node:f
 import { tmpdir } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import { LIMITS } from '../../schemas/limits.js';
+import { singleQuoted } from '../../schemas/text.js';
 import { certificatesForProcess } from '../certificates.js';
 import { orUndefined } from '../fallible.js';
 import { proxyFor } from '../network.js';
@@ -13,8 +14,6 @@ type Access = Required<Pick<GitOptions, 'settings' | 'env'>>;
 
 /** GitHub's app tokens need this user name. Its other tokens, GitLab and Gitea take any. */
 const DEFAULT_USER = 'x-access-token';
-
-const quoted = (word: string): string => `'${word.replaceAll("'", String.raw`'\''`)}'`;
 
 /** A git that outlives a killed station must give up by itself. */
 const giveUpSeconds = (): number => Math.ceil((2 * LIMITS.git_idle_ms) / 1000);
@@ -28,7 +27,7 @@ export function servingEnv(path: string): NodeJS.ProcessEnv {
 
 function pathAccess(path: string): Access {
   const variables = Object.entries(servingEnv(path))
-    .map(([name, value]) => (value === undefined ? `unset ${name};` : `export ${name}=${quoted(value)};`))
+    .map(([name, value]) => (value === undefined ? `unset ${name};` : `export ${name}=${singleQuoted(value)};`))
     .join(' ');
   const serving = { ...LOW_MEMORY, 'uploadpack.allowFilter': 'true', 'uploadpack.allowAnySHA1InWant': 'true' };
   const options = Object.entries(serving).map(([key, value]) => `-c ${key}=${value}`);
@@ -63,7 +62,7 @@ function sshAccess({ url, sshKey, knownHosts }: Remote): Access {
     settings: { 'remote.origin.url': url.replace(/^ssh:\/\//i, 'ssh://') },
     env: {
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('GIT_'))),
-      GIT_SSH_COMMAND: `${program} -T ${settings.map((setting) => `-o ${quoted(setting)}`).join(' ')}`,
+      GIT_SSH_COMMAND: `${program} -T ${settings.map((setting) => `-o ${singleQuoted(setting)}`).join(' ')}`,
       GIT_SSH_VARIANT: 'ssh',
       GIT_ALLOW_PROTOCOL: 'ssh',
     },

@@ -22,6 +22,10 @@ export function unreachable(message: string, hint?: string): StationError {
   return new StationError('remote_unreachable', clip(plain(message), LIMITS.error_chars), { hint });
 }
 
+export function notGitServer(url: string): StationError {
+  return unreachable(`${url} answers, but not as a git server`, 'use the address that you would give to `git clone`');
+}
+
 export function unsupported(what: 'shallow' | 'sha256'): StationError {
   if (what === 'sha256') return new StationError('remote_unsupported', 'the repo names its objects by SHA-256');
   return new StationError('remote_unsupported', 'the repo is a shallow clone, so its history cannot be checked', {
@@ -86,8 +90,7 @@ export function remoteError(failure: GitFailure, attempt: Attempt): StationError
   if (!pushed && failure.lines.some(ownDiskIsFull)) return coded('storage_failed', 'cannot write the git mirror');
   if (rejection.length > 0) return coded('push_refused', `${url} refused the push to ${pushed}`);
   // Such a message quotes a few bytes of the answer, which may be too few of a token's to be recognised.
-  if (/protocol error|invalid server response|not valid: /.test(said) && isHttp(url))
-    return unreachable(`${url} answers, but not as a git server`, 'use the address that you would give to `git clone`');
+  if (/protocol error|invalid server response|not valid: /.test(said) && isHttp(url)) return notGitServer(url);
   const overSsh = isSsh(url) ? sshError(said, attempt) : undefined;
   if (overSsh) return overSsh;
   if (pushed && isSsh(url) && !failure.timedOut && !said.startsWith('ssh: '))

@@ -3,7 +3,7 @@ import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { connectionFailure, fetchOnce, REDIRECTS } from '../network.js';
 import { authorizationOf, withoutUser } from './access.js';
-import { unreachable } from './failures.js';
+import { notGitServer, unreachable } from './failures.js';
 import type { Remote } from './remote.js';
 
 /** The address at which the remote answers as a git server, within the origin that was given. */
@@ -18,10 +18,7 @@ export async function finalAddress({ url, signal }: Remote, token: string | unde
       await response.body?.cancel();
       const location = REDIRECTS.includes(response.status) && response.headers.get('location');
       if (response.ok && !response.headers.get('content-type')?.startsWith('application/x-git-upload-pack-'))
-        throw unreachable(
-          `${url} answers, but not as a git server`,
-          'use the address that you would give to `git clone`',
-        );
+        throw notGitServer(url);
       if (!location)
         return Object.assign(new URL(origin + at.pathname.replace(/\/info\/refs$/, '')), { username }).href;
       at = new URL(location, at);

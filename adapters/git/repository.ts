@@ -9,7 +9,7 @@ import { CatFile, type CatFileAnswer } from './cat-file.js';
 import { type GitObject, headerOf, isOid, type ObjectType, oidOf } from './objects.js';
 import { GitFailure, type GitOptions, runGit, startGit } from './program.js';
 
-export function unwritable(error: unknown): StationError {
+function unwritable(error: unknown): StationError {
   const isFull = problemOf(error).code === 'storage_failed';
   return new StationError(
     isFull ? 'storage_failed' : 'mirror_unusable',

@@ -1,7 +1,7 @@
 // Data goes to standard output; progress and errors go to standard error.
 import { styleText } from 'node:util';
 import { nextAfter, placeText, type Problem } from '../../schemas/errors.js';
-import { plain, plainJson } from '../../schemas/text.js';
+import { plain, plainJson, singleQuoted } from '../../schemas/text.js';
 import type { CommonOptions } from './command.js';
 
 type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
@@ -53,7 +53,7 @@ export function finishWith(problems: Problem[]): void {
 export const plainWithTabs = (line: string): string => line.split('\t').map(plain).join('\t');
 
 export function shellQuote(word: string, safe = /^[\w./-]+$/): string {
-  return safe.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
+  return safe.test(word) ? word : singleQuoted(word);
 }
 
 /** The first lines of a list that may have thousands. */

@@ -4,6 +4,7 @@ import { problem, type Problem, StationError } from '../../schemas/errors.js';
 import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { addContents } from '../store/contents.js';
 import type { Store } from '../store/store.js';
 import type { EffectRecord, Journal } from './effects.js';
 import type { CallEnd } from '../execute.js';
@@ -59,7 +60,7 @@ function stored(store: Store, text: string): [inline: string, digest: string | n
   if (text.length <= LIMITS.inline_data_chars) return [text, null];
   const bytes = Buffer.from(text);
   const digest = sha256(bytes);
-  store.run('INSERT OR IGNORE INTO contents VALUES (?, ?)', digest, bytes);
+  addContents(store, digest, bytes);
   return ['null', digest];
 }
 

@@ -5,6 +5,7 @@ import { StationError } from '../../schemas/errors.js';
 import { foldersAbove } from '../../schemas/folders.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { FileContent } from '../ports.js';
+import { addContents } from '../store/contents.js';
 import type { Store } from '../store/store.js';
 import { requireFileFits, requireRoom } from './bounds.js';
 import { workspacePath } from './paths.js';
@@ -44,7 +45,7 @@ export class BaseDraft {
     requireFileFits(path, bytes.length);
     const digest = sha256(bytes);
     this.set(path, { sha256: digest, size: bytes.length, executable, mode });
-    this.store.run('INSERT OR IGNORE INTO contents VALUES (?, ?)', digest, bytes);
+    addContents(this.store, digest, bytes);
   }
 
   /** Holds only one batch in memory. */

@@ -1,5 +1,6 @@
 // The stored history of live folders: for each call, each path that it changed, before and after.
 import type { EntryType } from '../../schemas/path-rules.js';
+import { addContents } from '../store/contents.js';
 import type { Store } from '../store/store.js';
 
 /** `sha256` is that of a file's contents or a link's target. Null stands for nothing at that path. */
@@ -66,7 +67,7 @@ export class LiveHistory {
   }
 
   addContents(digest: string, bytes: Uint8Array): void {
-    this.store.run('INSERT OR IGNORE INTO contents VALUES (?, ?)', digest, bytes);
+    addContents(this.store, digest, bytes);
   }
 
   contents(digest: string): Buffer | undefined {
