@@ -31,7 +31,8 @@ export class LargeFiles {
       const bytes = orUndefined(() => readFileSync(kept));
       if (bytes && oidOf({ type: 'blob', bytes }) === oid) return bytes.length > maxBytes ? 'too_large' : bytes;
 
-      if (this.#fetches++ === 0) this.#makeRoom();
+      if (this.#fetches === 0) this.#makeRoom();
+      this.#fetches++;
       const answer = await this.#fetch(oid, maxBytes).finally(() => this.#fetches--);
       if (answer === 'too_large') inCache(() => writeFileSync(refused, ''));
       else if (typeof answer !== 'string') inCache(() => writeFileSync(kept, answer));

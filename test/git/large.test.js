@@ -1,9 +1,10 @@
 // A station fetches only the history and the files that it reads, and nothing that it fetches late holds up narrowing.
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { rmSync, statSync } from 'node:fs';
+import { mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
+import { LargeFiles } from '../../dist/adapters/git/large-files.js';
 import { serveGit } from '../support/git-server.js';
 import { withLimits } from '../support/limits.js';
 import { digest, Repo, verifierCode } from '../support/repo.js';
@@ -158,4 +159,17 @@ test('a rollback has its bytes although the cache is gone and the host gives no 
   hold.files = new Promise(() => {});
   repo.revert();
   assert.deepEqual([(await station.reconcile()).brief, hold.asked], [['a ready 1', 'b ready 1'], 0]);
+});
+
+test('a failure to make room for large files does not keep later reads from making it', async (t) => {
+  const folder = join(scratch(t), 'large');
+  const files = new LargeFiles({ remote: {}, fetch: () => Promise.reject(new Error('no host')) }, folder);
+  writeFileSync(folder, '');
+  await assert.rejects(files.read('a'.repeat(40), 1));
+  rmSync(folder);
+  mkdirSync(folder);
+  writeFileSync(join(folder, 'old'), 'bytes');
+  withLimits(t, { git_spare_bytes: 1 });
+  await assert.rejects(files.read('a'.repeat(40), 1), /no host/);
+  assert.deepEqual(readdirSync(folder), []);
 });
