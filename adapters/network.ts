@@ -1,11 +1,10 @@
 // What the adapters' HTTP clients share, and which proxy the station's environment names for an address.
 import { BlockList, isIP } from 'node:net';
 import { messageOf, StationError } from '../schemas/errors.js';
+import { isLoopback } from '../schemas/hosts.js';
 import { orUndefined } from './fallible.js';
 
 export const REDIRECTS = [301, 302, 303, 307, 308];
-
-export const isLoopback = ({ hostname }: URL): boolean => /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
 
 /** When a host name has several addresses, Node wraps their errors in one that has no message. */
 export function connectionFailure(error: unknown): string {

@@ -2,6 +2,7 @@
 import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { credentialFiles } from '../adapters/credential-files.js';
 import { workDirectories } from '../adapters/directories/work.js';
 import { mcpServers } from '../adapters/runtimes/mcp/servers.js';
 import { nativeRuntime } from '../adapters/runtimes/native/runtime.js';
@@ -9,16 +10,21 @@ import { openWasmRuntimes } from '../adapters/runtimes/sandboxed.js';
 import { PROCESS_ENV } from '../adapters/sandbox/environment.js';
 import { openSandbox } from '../adapters/sandbox/sandbox.js';
 import { acpService } from '../adapters/services/acp.js';
-import { serverSecretOf } from '../adapters/services/http-credential.js';
+import { asServerSecret, serverSecretOf } from '../adapters/services/http-credential.js';
 import { httpService } from '../adapters/services/http.js';
 import { modelService } from '../adapters/services/model.js';
 import { proxyService } from '../adapters/services/proxy.js';
 import { toolchainService } from '../adapters/services/toolchain.js';
-import type { Ports } from '../station/ports.js';
+import type { Ports, Remotes } from '../station/ports.js';
 
 export interface OpenPorts extends Ports {
   close(): Promise<void>;
 }
+
+/** The client library takes a while to load, so it waits until a remote server is used. */
+export const remotes: Remotes = {
+  connect: async (start) => new (await import('../adapters/runtimes/mcp/remote-client.js')).HttpClient(start),
+};
 
 /** `directory` is private to the caller. With `longLived`, sandbox launchers are started before they are needed. */
 export function openPorts(directory: string, longLived: boolean): OpenPorts {
@@ -37,6 +43,12 @@ export function openPorts(directory: string, longLived: boolean): OpenPorts {
     },
     directories,
     servers,
+    remotes,
+    credentials: {
+      files: credentialFiles(join(directory, 'credentials')),
+      secretOf: asServerSecret,
+      refresh: async (...asked) => (await import('../adapters/oauth/remote-server.js')).refresh(...asked),
+    },
     readSecret: serverSecretOf,
     async close() {
       await servers.close();

@@ -16,7 +16,7 @@ export class OperatorActions {
   /** R9. Sets aside the rejections of one plugin's proposals, or of all. The next pass judges them again. */
   retry(plugin: string | null, who: Attribution): void {
     if (plugin !== null) this.#requireKnown(plugin);
-    this.#record('retry', plugin, who, () => this.ledger.verdicts.forget(plugin));
+    this.record('retry', plugin, who, () => this.ledger.verdicts.forget(plugin));
   }
 
   /** R4. Gives the number of running calls that it ended. */
@@ -27,30 +27,30 @@ export class OperatorActions {
     const revocation = { ...who, at: new Date().toISOString() };
     // The calls end first, so that they do even if the disk is full.
     for (const lease of running) lease.end(StationError.from(revokedProblem(plugin, revocation)));
-    this.#record('revoke', plugin, who, () => registry.revocations.add(plugin, revocation));
-    this.station.serverProcesses.review();
+    this.record('revoke', plugin, who, () => registry.revocations.add(plugin, revocation));
+    this.station.serverPool.review();
     await Promise.all(running.map(({ ended }) => ended));
     return running.length;
   }
 
   restore(plugin: string, who: Attribution): void {
-    this.#record('restore', plugin, who, () => {
+    this.record('restore', plugin, who, () => {
       if (!this.station.registry.revocations.lift(plugin))
         throw new StationError('not_revoked', `${plugin} is not revoked on this station`);
     });
   }
 
   suspend(who: Attribution): void {
-    this.#record('suspend', null, who, () => this.ledger.suspension.set({ ...who, at: new Date().toISOString() }));
+    this.record('suspend', null, who, () => this.ledger.suspension.set({ ...who, at: new Date().toISOString() }));
   }
 
   resume(who: Attribution): void {
-    if (this.ledger.suspension.get()) this.#record('resume', null, who, () => this.ledger.suspension.clear());
+    if (this.ledger.suspension.get()) this.record('resume', null, who, () => this.ledger.suspension.clear());
   }
 
   async cancel(id: string, who: Attribution): Promise<void> {
     const reason = new StationError('cancelled', attributed(who, 'cancelled it'));
-    if (await this.station.runs.cancel(id, reason)) return this.#record('cancel', id, who, () => {});
+    if (await this.station.runs.cancel(id, reason)) return this.record('cancel', id, who, () => {});
     const lease = this.station.leases.all().find(({ invocation }) => invocation === id);
     if (!lease) {
       const record = this.station.records.get(id);
@@ -59,7 +59,7 @@ export class OperatorActions {
         : new StationError('invocation_unknown', `there is no invocation ${id}`);
     }
     lease.end(reason);
-    this.#record('cancel', id, who, () => {});
+    this.record('cancel', id, who, () => {});
     await lease.ended;
   }
 
@@ -67,8 +67,8 @@ export class OperatorActions {
   decide(decision: 'approve' | 'deny', id: string, who: Attribution): void {
     const { approvals } = this.station;
     const { tool, environment, caller } = approvals.get(id);
-    this.#record(decision, `${id} (${tool} in ${environment}, by ${caller})`, who, () => {});
-    approvals.decide(id, decision === 'approve' ? null : attributed(who, 'denied the call'));
+    this.record(decision, `${id} (${tool} in ${environment}, by ${caller})`, who, () => {});
+    approvals.decide(id, { decision, ...who });
   }
 
   #requireKnown(plugin: string): void {
@@ -76,11 +76,14 @@ export class OperatorActions {
     throw new StationError('plugin_unknown', `the station knows no plugin ${plugin}`);
   }
 
-  #record(lever: OperatorAction['lever'], target: string | null, who: Attribution, act: () => void): void {
-    this.station.store.transaction(() => {
-      act();
+  /** Carries out `act`, and records it as this action, in one transaction. */
+  record<Result>(lever: OperatorAction['lever'], target: string | null, who: Attribution, act: () => Result): Result {
+    const result = this.station.store.transaction(() => {
+      const acted = act();
       this.ledger.log.add({ lever, target, ...who });
+      return acted;
     });
     this.onAction({ lever, target, ...who });
+    return result;
   }
 }

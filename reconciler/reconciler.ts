@@ -1,4 +1,4 @@
-import { outlasts } from '../schemas/abort.js';
+import { abortedBy, outlasts } from '../schemas/abort.js';
 import { type Problem, problemOf } from '../schemas/errors.js';
 import { same } from '../schemas/json.js';
 import { LIMITS } from '../schemas/limits.js';
@@ -49,7 +49,7 @@ export class Reconciler {
     let problems: Problem[] | undefined;
     try {
       await this.branch.trustNewCommits();
-      while (!problems) problems = await this.#apply(this.branch.toApply(), queue);
+      while (!problems) problems = await this.#apply(this.branch.toApply(), queue, pass.signal);
       if (this.branch.held) problems = [...problems, this.branch.held];
     } catch (error) {
       // R1. A failed read changes nothing.
@@ -63,7 +63,11 @@ export class Reconciler {
   }
 
   /** Gives whatever keeps the commit from being used, or undefined if it must be planned again. */
-  async #apply(trusted: Trusted | undefined, queue: ProposalQueue): Promise<Problem[] | undefined> {
+  async #apply(
+    trusted: Trusted | undefined,
+    queue: ProposalQueue,
+    signal: AbortSignal,
+  ): Promise<Problem[] | undefined> {
     if (!trusted) return [];
     const { station, ledger, source, loader, downloads } = this.deps;
     const { commit, isCurrent } = trusted;
@@ -84,6 +88,7 @@ export class Reconciler {
     const refused = await outcome;
     if (!refused) return undefined;
     queue.requireFinished(commit);
+    await station.remoteChecks.checkDue(AbortSignal.any([signal, abortedBy(trusted.outdated)]));
     return (await this.#settle(round, refused)) ? [] : undefined;
   }
 

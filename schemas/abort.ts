@@ -22,3 +22,11 @@ export function outlasts(work: Promise<unknown>, wait_ms: number): Promise<boole
   const late = new Promise<boolean>((resolve) => (timer = setTimeout(resolve, Math.max(0, wait_ms), true)));
   return Promise.race([work.then(() => false), late]).finally(() => clearTimeout(timer));
 }
+
+/** A signal that aborts once `event` has settled. */
+export function abortedBy(event: Promise<unknown>): AbortSignal {
+  const controller = new AbortController();
+  const abort = (): void => controller.abort();
+  event.then(abort, abort);
+  return controller.signal;
+}

@@ -1,6 +1,7 @@
 import type {
   Contract,
   Grant as WrittenGrant,
+  Identity,
   Manifest,
   Service,
   StationDocument,
@@ -28,6 +29,8 @@ export type Environment = WrittenEnvironment & {
   narrower_workspaces?: WorkspaceSettings[];
   /** Loading adds the model's Service, so that a change to it is a change to the environment. */
   model_document?: Service;
+  /** Loading adds that of station.yaml, since the names under `callers` mean nothing without it. */
+  identity?: Identity;
 };
 
 /** The command by which a plugin contributes to an environment. It has no route. */

@@ -26,6 +26,8 @@ export function hostEntry(host: string, port = DEFAULT_PORT): string {
 
 export const endpointHost = (address: string): string => (address.includes(':') ? `[${address}]` : address);
 
+export const isLoopback = ({ hostname }: URL): boolean => /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+
 export const isIpAddress = (host: string): boolean => /^(\[.*\]|[\d.]+)$/.test(host);
 
 /** Whether a name is of a kind that only private networks use. */

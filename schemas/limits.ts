@@ -122,6 +122,8 @@ export const LIMITS = {
   worker_stack_mib: 64,
   script_stack_bytes: MIB,
   lane_capacity: { live: 8, verifier: 4, probe: 4, compile: 2 },
+  /** Further places in the live lane, each for a caller that has no call running there. */
+  reserved_places: 8,
   readme_rows: 200,
   /** Unsent status commits beyond one batch are merged into one, which keeps this many earlier entries. */
   status_batch: 100,
@@ -153,16 +155,18 @@ export const LIMITS = {
   asked_pass_gap_ms: 1000,
   webhook_bytes: 4 * MIB,
   http_request_ms: 10_000,
-  http_connections: 256,
-  /** Requests and streams open at /mcp, in all and for one token. The other connections are left for probes. */
-  mcp_requests: 192,
-  mcp_token_requests: 64,
-  /** For one token. */
+  http_connections: 2048,
+  /** Requests and streams open at /mcp: for all callers to share, and for one. The other connections are left for probes. */
+  mcp_requests: 512,
+  mcp_caller_requests: 128,
+  /** For one caller in one environment. */
   mcp_sessions: 32,
   mcp_body_bytes: 5 * MIB,
   mcp_line_bytes: 10 * MIB,
   mcp_idle_ms: 3_600_000,
+  /** The least and the most time between two looks at an environment's lists. */
   mcp_refresh_ms: 500,
+  mcp_watch_ms: 60_000,
   /** A caller without sessions counts as connecting anew after this long without a call. */
   mcp_reconnect_ms: 60_000,
   mcp_hang_up_ms: 100,
@@ -237,8 +241,13 @@ export const LIMITS = {
   proxy_connect_ms: 10_000,
   proxy_close_ms: 1000,
   launch_ms: 30_000,
-  resident_servers: 16,
-  resident_review_ms: 1000,
+  /** The part of the machine's memory that kept servers may hold, and that which a caller with no busy server may fill. */
+  resident_memory_share: 0.5,
+  reserved_memory_share: 0.625,
+  /** What a server counts as until it has answered a call, and what a session with a remote one counts as. */
+  starting_server_bytes: 128 * MIB,
+  remote_session_bytes: 2 * MIB,
+  resident_review_ms: 5000,
   resident_idle_ms: 300_000,
   server_tools: 1024,
   server_message_bytes: 32 * MIB,
@@ -252,6 +261,25 @@ export const LIMITS = {
   server_unpacked_bytes: 512 * MIB,
   server_unpacked_entries: 100_000,
   server_stderr_chars: 64 * KIB,
+  /** For how long a remote server's lists are relied on: by a session, and by passes. */
+  remote_listing_ms: 10_000,
+  remote_check_ms: 300_000,
+  /** What a remote server gets to list its tools to a pass, and to hear that a session is over. */
+  remote_answer_ms: 10_000,
+  remote_checks_at_once: 16,
+  remote_close_ms: 1000,
+  oauth_request_ms: 15_000,
+  oauth_answer_bytes: MIB,
+  /** An access token is refreshed this long before it expires. */
+  oauth_refresh_ms: 30_000,
+  /** For how long a provider's metadata and a verified token are relied on, and how many of each. */
+  identity_cache_ms: 60_000,
+  identity_retry_ms: 1000,
+  identity_cache_entries: 4096,
+  user_name_chars: 256,
+  sign_in_ms: 600_000,
+  sign_in_steps: 4096,
+  sign_in_form_bytes: 64 * KIB,
   spare_launchers: 2,
   spare_delay_ms: 10,
 } as const;

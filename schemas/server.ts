@@ -3,7 +3,11 @@ import { sha256 } from './digest.js';
 import type { Description, Grant, Manifest, PinnedPrompt, PinnedTool, ServerFeature, ServerRun } from './documents.js';
 import { problem, type Problem } from './errors.js';
 import { groupBy } from './group.js';
+import { hasCallerCredentials, secretsIn } from './remote.js';
 import { clip } from './text.js';
+
+export const isServer = ({ runtime }: Pick<Manifest, 'runtime'>): boolean =>
+  runtime === 'mcp-stdio' || runtime === 'mcp-http';
 
 /** What a server says of itself. */
 export type ServerListing = Required<Pick<Manifest, 'tools' | 'server'>>;
@@ -79,17 +83,56 @@ export function variablesIn({ args, env }: Pick<ServerRun, 'args' | 'env'>): { f
   };
 }
 
+/** The keys that only some runtimes take. */
+const MANIFEST_KEYS = {
+  run: ['mcp-stdio'],
+  url: ['mcp-http'],
+  transport: ['mcp-http'],
+  tools: ['mcp-stdio', 'mcp-http'],
+  server: ['mcp-stdio', 'mcp-http'],
+};
+
+function nonServerFault({ capabilities }: Manifest, grant: Grant | undefined): string | undefined {
+  const asks = capabilities.find((one) => one === 'elicitation' || one === 'sampling');
+  if (asks) return `requests ${asks}, which only an MCP server can use`;
+  return Object.keys(grant?.secrets ?? {}).length > 0
+    ? 'is granted secrets, which only an MCP server can be handed'
+    : undefined;
+}
+
+function remoteFault({ capabilities, source, smoke, health }: Manifest, grant: Grant | undefined): string | undefined {
+  const asks = capabilities.find((one) => one !== 'elicitation' && one !== 'sampling');
+  if (asks) return `requests ${asks}, which a remote server cannot use`;
+  if (source) return 'has a source, but a remote server is built from none';
+  if (!grant) return undefined;
+  if ((smoke ?? health) && hasCallerCredentials(grant))
+    return `has a ${smoke ? 'smoke test' : 'health probe'}, but only callers have credentials for it`;
+  if (smoke && grant.remote?.oauth) return 'has a smoke test, but nobody can sign in to it before it has landed';
+  const ungranted = Object.values(grant.remote?.headers ?? {})
+    .flatMap(secretsIn)
+    .find((name) => !Object.hasOwn(grant.secrets, name));
+  return ungranted && `is sent \${secret:${ungranted}} in a header, which is not among the secrets of its grant`;
+}
+
+function localFault({ run }: Manifest, grant: Grant | undefined): string | undefined {
+  if (!run) return 'is an mcp-stdio server, and needs run';
+  const ungranted = grant && variablesIn(run).secrets.find((name) => !Object.hasOwn(grant.secrets, name));
+  return ungranted && `uses \${secret:${ungranted}}, which its grant does not give`;
+}
+
 function fault(manifest: Manifest, grant: Grant | undefined): string | undefined {
-  const { runtime, run, tools, commands } = manifest;
-  if (runtime !== 'mcp-stdio') {
-    const key = (['run', 'tools', 'server'] as const).find((one) => manifest[one]);
-    if (key) return `has ${key}, which only the runtime mcp-stdio takes`;
-    const asks = manifest.capabilities.find((one) => one === 'elicitation' || one === 'sampling');
-    if (asks) return `requests ${asks}, which only an mcp-stdio server can use`;
-    const secret = Object.keys(grant?.secrets ?? {}).length > 0;
-    return secret ? 'is granted secrets, which only an mcp-stdio server can be handed' : undefined;
-  }
-  if (!run || !tools) return `is an mcp-stdio server, and needs ${run ? 'tools' : 'run'}`;
+  const { runtime } = manifest;
+  const misplaced = Object.entries(MANIFEST_KEYS).find(
+    ([key, runtimes]) => Reflect.get(manifest, key) && !runtimes.includes(runtime),
+  );
+  if (misplaced) return `has ${misplaced[0]}, which only the runtime ${misplaced[1].join(' or ')} takes`;
+  if (!isServer(manifest)) return nonServerFault(manifest, grant);
+  return (runtime === 'mcp-http' ? remoteFault : localFault)(manifest, grant) ?? pinsFault(manifest);
+}
+
+function pinsFault(manifest: Manifest): string | undefined {
+  const { tools, commands } = manifest;
+  if (!tools) return 'is an MCP server, and needs tools';
   const made = serverCommands(manifest).map(({ command }) => command);
   const [pinned, declared] = [groupBy(made, (command) => command), new Set(commands)];
   const repeated = made.find((command) => pinned.get(command)?.length !== 1);
@@ -97,9 +140,7 @@ function fault(manifest: Manifest, grant: Grant | undefined): string | undefined
   const missing = made.find((command) => !declared.has(command));
   if (missing) return `pins a tool, prompt or feature whose command, ${missing}, is not among its commands`;
   const stray = commands.find((command) => !pinned.has(command));
-  if (stray) return `declares ${stray}, which is the command of nothing that it pins`;
-  const ungranted = grant && variablesIn(run).secrets.find((name) => !Object.hasOwn(grant.secrets, name));
-  return ungranted && `uses \${secret:${ungranted}}, which its grant does not give`;
+  return stray && `declares ${stray}, which is the command of nothing that it pins`;
 }
 
 export function serverProblem(manifest: Manifest, grant?: Grant): Problem | undefined {

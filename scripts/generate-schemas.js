@@ -18,7 +18,7 @@ const schemas = all.filter((schema) => schema !== common);
 function validated(schema) {
   if (Array.isArray(schema)) return schema.map(validated);
   if (typeof schema !== 'object' || schema === null) return schema;
-  const { $ref, minItems: _min, maxItems: _max, ...rest } = schema;
+  const { $ref, minItems: _min, maxItems: _max, if: _if, then: _then, else: usual, ...rest } = schema;
   const name = $ref?.split('/').at(-1);
   if (name === 'json') return { ...rest, tsType: 'Json' };
   if (name && common.definitions[name].title) return { $ref: `#/definitions/${name}` };
@@ -26,7 +26,8 @@ function validated(schema) {
   const result = Object.fromEntries(Object.entries(rest).map(([key, value]) => [key, validated(value)]));
   if (schema.type === 'object' && schema.properties) {
     const defaulted = Object.keys(schema.properties).filter((key) => 'default' in schema.properties[key]);
-    result.required = [...(schema.required ?? []), ...defaulted];
+    // Loading derives the artifact and digest of a remote server, which every other manifest has to give.
+    result.required = [...(schema.required ?? []), ...(usual?.required ?? []), ...defaulted];
   }
   return result;
 }

@@ -1,6 +1,16 @@
 // What the kernel needs from outside: something that runs artifacts, and services that act for them.
 import type { Duplex, Readable, Writable } from 'node:stream';
-import type { ProxyService, RuntimeName, SecretSource, ServerRun, Service, ServiceType } from '../schemas/documents.js';
+import type { Holder } from '../schemas/callers.js';
+import type {
+  Manifest,
+  OAuthSettings,
+  ProxyService,
+  RuntimeName,
+  SecretSource,
+  ServerRun,
+  Service,
+  ServiceType,
+} from '../schemas/documents.js';
 import type { Problem } from '../schemas/errors.js';
 import type { Permit } from '../schemas/hosts.js';
 import type { Json } from '../schemas/json.js';
@@ -72,6 +82,8 @@ export interface Call {
   entry: Entry;
   limits: CallLimits;
   lane: Lane;
+  /** The lane's places are shared fairly between callers. */
+  caller?: string;
   /** For a process: its workspace. Without one it works in an empty directory that it cannot change. */
   directory?: Directory;
   /** Whether the plugin has any service. If not, a process's standard input is closed after the call's input. */
@@ -142,8 +154,8 @@ export interface ClientChannel {
   request(request: ClientRequest): Promise<Record<string, Json>>;
 }
 
-/** An MCP server's process. After any of its methods has rejected, it must be ended. */
-export interface Server {
+/** The station's side of a session with an MCP server. After any of its methods has rejected, it must be ended. */
+export interface McpClient {
   /** Whether it can take another request. */
   alive(): boolean;
   /** It is read at the server's start, and again whenever the server has announced a change. */
@@ -151,8 +163,13 @@ export interface Server {
   request(request: ServerRequest, channel: ClientChannel): Promise<ServerAnswer>;
   /** Tells the server that its request is cancelled. */
   cancel(): void;
+}
+
+/** An MCP server's process. */
+export interface Server extends McpClient {
   /** The end of its standard error. */
   log(): string;
+  memoryBytes(): number;
   /** As for `Confined`. */
   filesOpenForWriting(): string[];
   /** Suspends the server. Settles when all its processes are stopped or dead. */
@@ -170,6 +187,70 @@ export interface Servers {
   unload(sha256: string): void;
   /** Frees what earlier owners of the home kept for digests that are no longer needed. */
   tidy(isNeeded: (sha256: string) => boolean): void;
+  /** The memory of the machine, or of the station's control group if that is less. */
+  machineBytes(): number;
+}
+
+export interface RemoteStart extends Pick<ServerStart, 'scrub' | 'features'> {
+  /** No request goes to another origin. */
+  url: string;
+  transport: NonNullable<Manifest['transport']>;
+  headers: Record<string, string>;
+  /** Gives the OAuth access token for a request, and another than the one that the server has `refused`. */
+  token?: (refused?: string) => Promise<Secret>;
+}
+
+export interface RemoteClient extends McpClient {
+  /** Whether it failed because the server no longer knows the session, and so did not act on the request. */
+  wasForgotten(): boolean;
+  end(): Promise<void>;
+}
+
+export interface Remotes {
+  /** Nothing is sent until the client is first used. */
+  connect(start: RemoteStart): Promise<RemoteClient>;
+}
+
+export interface OAuthClient {
+  client_id: string;
+  /** Only that of a client which the station registered itself. Any other is read from where the grant says. */
+  client_secret?: string;
+  token_endpoint_auth_method?: string;
+}
+
+/** One sign-in, with all that its refresh needs. */
+export interface OAuthTokens {
+  access_token: string;
+  refresh_token?: string;
+  /** In milliseconds since 1970. */
+  expires_at?: number;
+  resource: string;
+  client: OAuthClient;
+  token_endpoint: string;
+  auth_methods?: string[];
+}
+
+/** It has either `secret` or `tokens`. */
+export interface StoredCredential {
+  plugin: string;
+  holder: Holder;
+  name: string;
+  updated_at: string;
+  secret?: string;
+  tokens?: OAuthTokens;
+}
+
+export interface CredentialPorts {
+  /** By id. They lie outside the database, so that no backup or log of it holds one. */
+  files: {
+    all(): ReadonlyMap<string, StoredCredential>;
+    get(id: string): StoredCredential | undefined;
+    set(id: string, credential: StoredCredential): void;
+    remove(id: string): void;
+  };
+  secretOf: (value: string) => Secret;
+  /** Gives undefined if the sign-in is over for good, and throws at an outage. */
+  refresh: (url: string, settings: OAuthSettings, tokens: OAuthTokens) => Promise<OAuthTokens | undefined>;
 }
 
 export interface FileContent {
@@ -315,6 +396,8 @@ export interface Confined {
   resume(): void;
   /** The bytes that the tree had written, to files and pipes, when it was last resumed. */
   written(): number;
+  /** The memory that the tree holds for itself. */
+  memoryBytes(): number;
 }
 
 export interface Sandbox {
@@ -387,8 +470,10 @@ export interface ExecutionPorts {
 
 export interface Ports extends ExecutionPorts {
   services: Services;
-  /** A disposable station has none. */
+  /** A disposable station has none of these three. */
   liveFolders?: LiveFolders;
+  remotes?: Remotes;
+  credentials?: CredentialPorts;
   /** Reads the secret afresh, and throws if it is missing. */
   readSecret: (source: SecretSource) => Promise<Secret>;
 }

@@ -1,18 +1,23 @@
 import type { Description, Grant, Manifest } from '../schemas/documents.js';
 import { StationError } from '../schemas/errors.js';
 import { LIMITS, limitsFor } from '../schemas/limits.js';
+import { isRemote } from '../schemas/remote.js';
 import { Turns } from '../schemas/semaphore.js';
-import { descriptionOf, serverProblem } from '../schemas/server.js';
+import { descriptionOf, isServer, serverProblem } from '../schemas/server.js';
 import { Approvals } from './environment/approvals.js';
 import { Environments } from './environment/environments.js';
+import { Rates } from './environment/rates.js';
 import { serviceProblem } from './invoke/authority.js';
-import { type Binding, Invoker, type InvokeRequest } from './invoke/invoker.js';
+import { Credentials } from './invoke/credentials.js';
+import { Invoker, type InvokeRequest } from './invoke/invoker.js';
 import { Leases } from './invoke/leases.js';
 import { type Invocation, Records } from './invoke/records.js';
-import { ServerProcesses } from './invoke/server-processes.js';
+import { RemoteChecks } from './invoke/remote-checks.js';
+import type { Binding } from './invoke/server-call.js';
+import { ServerPool } from './invoke/server-pool.js';
 import { keeperIn, type LogKeeper } from './invoke/server-logs.js';
 import { ServerNetwork } from './invoke/server-network.js';
-import { asServer, secretsOf } from './invoke/server-start.js';
+import { asLocalServer, secretsOf } from './invoke/server-start.js';
 import type { Lane, Ports, Runtimes, Services } from './ports.js';
 import { grantProblem, runtimeProblem } from './registry/admission.js';
 import { requirePinned } from './invoke/server-pins.js';
@@ -29,6 +34,7 @@ import { finishInterrupted } from './workspace/live-changes.js';
 import { LiveHistory } from './workspace/live-history.js';
 import { Materializations } from './workspace/materializations.js';
 import { SecretFiles } from './workspace/secret-files.js';
+import { ServerStates } from './workspace/server-states.js';
 import type { Workspace } from './workspace/workspace.js';
 import { Workspaces } from './workspace/workspaces.js';
 
@@ -46,12 +52,16 @@ export class Station {
   readonly records: Records;
   readonly runtimes: Runtimes;
   readonly services: Services;
-  readonly serverProcesses: ServerProcesses;
+  readonly serverPool: ServerPool;
+  readonly serverStates: ServerStates;
+  readonly credentials: Credentials;
+  readonly remoteChecks: RemoteChecks;
   readonly leases: Leases;
   readonly invoker: Invoker;
   readonly environments: Environments;
   readonly runs: Runs;
   readonly approvals = new Approvals();
+  readonly rates = new Rates();
   /** K1. The digests of the servers that could not list their tools for want of a network, which only a disposable station lacks. */
   readonly describedFromPins = new Set<string>();
   /** Settles when what a dead owner left has been dealt with. */
@@ -74,8 +84,11 @@ export class Station {
     this.runtimes = ports.runtimes;
     this.services = ports.services;
     this.records = new Records(store);
-    this.serverProcesses = new ServerProcesses(this);
-    this.leases = new Leases(this.registry, ports, this.serverProcesses);
+    this.serverPool = new ServerPool(this);
+    this.serverStates = new ServerStates(store, this.allocations, this.turns);
+    this.credentials = new Credentials(this.registry, ports);
+    this.remoteChecks = new RemoteChecks(this);
+    this.leases = new Leases(this.registry, ports, this.serverPool);
     this.invoker = new Invoker(this);
     this.environments = new Environments(this);
     this.runs = new Runs(this);
@@ -110,12 +123,17 @@ export class Station {
   async describe(manifest: Manifest, grant: Grant, signal: AbortSignal): Promise<Description> {
     const artifact = this.artifacts.get(manifest.sha256);
     const limits = limitsFor(manifest.runtime, grant.limits);
-    if (manifest.runtime !== 'mcp-stdio')
+    if (!isServer(manifest))
       return confirmingTimeouts(() =>
         describe(this.runtimes, manifest.runtime, { artifact, limits, lane: 'probe', signal }),
       );
+    if (isRemote(manifest)) {
+      if (this.ports.remotes) await this.remoteChecks.admit(this.ports.remotes, manifest, grant, signal);
+      else this.describedFromPins.add(manifest.sha256);
+      return descriptionOf(manifest);
+    }
     const trial = {
-      manifest: asServer(manifest),
+      manifest: asLocalServer(manifest),
       grant,
       artifact,
       signal,

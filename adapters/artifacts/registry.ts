@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { parseJson } from '../fallible.js';
-import { isLoopback } from '../network.js';
+import { isLoopback } from '../../schemas/hosts.js';
 import { bodyOf, get, unreachable } from './get.js';
 
 const ACCEPT = { accept: 'application/vnd.oci.image.manifest.v1+json, */*' };

@@ -24,12 +24,16 @@ export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void>
     const key = `${name}:${artifact.sha256}`;
     const loading = cache.get(key) ?? load(name, key, artifact.read());
     const compiled = await unlessAborted(loading.compiled, signal);
-    return pool.run(call.lane, {
-      job: { kind: 'call', key, bytes: loading.bytes, entry, limits },
-      signal,
-      timeout_ms: limits.timeout_ms,
-      answer: async (question) => (question.kind === 'compiled' ? compiled : call.perform(question)),
-    });
+    return pool.run(
+      call.lane,
+      {
+        job: { kind: 'call', key, bytes: loading.bytes, entry, limits },
+        signal,
+        timeout_ms: limits.timeout_ms,
+        answer: async (question) => (question.kind === 'compiled' ? compiled : call.perform(question)),
+      },
+      call.caller,
+    );
   }
 
   function load(name: Name, key: string, bytes: Uint8Array): { compiled: Promise<Compiled>; bytes: number } {

@@ -145,6 +145,7 @@ export class Launch {
       },
       resume: () => tree.resume(),
       written: () => tree.written,
+      memoryBytes: () => tree.memoryBytes(),
     };
   }
 

@@ -6,7 +6,7 @@ import { LIMITS } from '../../schemas/limits.js';
 import type { Confined, Confinement } from '../../station/ports.js';
 import { membersOf, reap } from './group.js';
 import { attempt } from './linux.js';
-import { allStopped, exceededLimit, writtenBy } from './usage.js';
+import { allStopped, exceededLimit, heldBy, writtenBy } from './usage.js';
 
 const { SIGSTOP, SIGCONT } = constants.signals;
 const [P_PID, WNOHANG, WSTOPPED, WNOWAIT] = [1, 1, 2, 0x1000000];
@@ -44,6 +44,10 @@ export class ProcessTree {
   /** The bytes that the tree had written when it was last resumed. */
   get written(): number {
     return this.#writtenBefore;
+  }
+
+  memoryBytes(): number {
+    return this.#alive ? heldBy(this.members()) : 0;
   }
 
   mayFork(): boolean {

@@ -22,6 +22,8 @@ function residentBytes(pid: number): number {
   return 1024 * sum(fields(status, ['RssAnon', 'RssShmem', 'VmSwap', 'VmPTE']));
 }
 
+export const heldBy = (members: number[]): number => sum(members.map(residentBytes));
+
 export function threadCount(group: number): number {
   return sum(membersOf(group).map((pid) => threadsOf(pid).length));
 }
@@ -41,7 +43,7 @@ export function allStopped(members: number[]): boolean {
 }
 
 export function exceededLimit(members: number[], memory_mib: number, writtenBefore: number): Problem | undefined {
-  if (sum(members.map(residentBytes)) > memory_mib * MIB)
+  if (heldBy(members) > memory_mib * MIB)
     return problem('memory_exhausted', `the processes together held more than ${memory_mib} MiB`);
   if (writtenBy(members) - writtenBefore > LIMITS.process_written_bytes)
     return problem('writes_exhausted', `the processes wrote more than ${LIMITS.process_written_bytes / MIB} MiB`);

@@ -1,10 +1,12 @@
 // K6. Builds the header that carries a service's secret, and a scrubber that removes the secret from responses.
 import { unescape } from 'node:querystring';
+import { LRUCache } from 'lru-cache';
 import type { HttpService, SecretSource } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Secret } from '../../station/ports.js';
-import { isLoopback, proxyFor } from '../network.js';
+import { isLoopback } from '../../schemas/hosts.js';
+import { proxyFor } from '../network.js';
 import { readSecret } from '../secret.js';
 
 export interface Credential {
@@ -75,23 +77,39 @@ function secretsIn(secret: string, prefix: string): string[] {
   return [secret, ...[user, password].filter((part) => part.length >= LIMITS.service_password_chars)];
 }
 
-/** Reads and checks a secret. `prefix` is what goes before it in a header, and is part of the value. */
-export async function secretOf(from: SecretSource, prefix = ''): Promise<Secret> {
+async function readChecked(from: SecretSource, prefix: string): Promise<string> {
   const secret = await readSecret(from);
   if (!/^[ -~]+$/.test(prefix + secret) || secret.length > LIMITS.service_secret_chars) {
     const where = from.file ?? from.env;
     const message = `the secret in ${where} is not one line of at most ${LIMITS.service_secret_chars} ASCII characters`;
     throw new StationError('secret_invalid', message);
   }
+  return secret;
+}
+
+/** `prefix` is what goes before the secret in a header, and is part of the value. */
+export async function secretOf(from: SecretSource, prefix = ''): Promise<Secret> {
+  const secret = await readChecked(from, prefix);
   return { value: prefix + secret, scrub: scrubberOfAll(secretsIn(secret, prefix)) };
 }
 
+/** Compiling the patterns of a long token takes longer than a call does. */
+const serverSecrets = new LRUCache<string, Secret>({
+  max: LIMITS.identity_cache_entries,
+  ttl: LIMITS.resident_idle_ms,
+  ttlAutopurge: true,
+  memoMethod(value) {
+    if (value.length >= LIMITS.distinct_secret_chars) return { value, scrub: scrubberOfAll(secretsIn(value, '')) };
+    const word = new RegExp(`(?<![\\w+/])${spellings(value)}(?![\\w+/])`, 'g');
+    return { value, scrub: (text) => text.replace(word, '[secret]') };
+  },
+});
+
 /** A server's results are files and images, which must not be damaged. So a short secret is replaced only where it is a whole word. */
+export const asServerSecret = (value: string): Secret => serverSecrets.memo(value);
+
 export async function serverSecretOf(from: SecretSource): Promise<Secret> {
-  const secret = await secretOf(from);
-  if (secret.value.length >= LIMITS.distinct_secret_chars) return secret;
-  const word = new RegExp(`(?<![\\w+/])${spellings(secret.value)}(?![\\w+/])`, 'g');
-  return { ...secret, scrub: (text) => text.replace(word, '[secret]') };
+  return asServerSecret(await readChecked(from, ''));
 }
 
 /** A proxy may answer a plain HTTP request itself, with an error page that quotes the request's headers. */

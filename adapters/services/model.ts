@@ -7,7 +7,7 @@ import { LIMITS } from '../../schemas/limits.js';
 import type { ModelReply } from '../../schemas/run.js';
 import { clip } from '../../schemas/text.js';
 import type { ServiceAdapter } from '../../station/ports.js';
-import { isLoopback } from '../network.js';
+import { isLoopback } from '../../schemas/hosts.js';
 import { credentialOf, type Credential } from './http-credential.js';
 import { replyOf } from './model-reply.js';
 import { chatRequest, latestImages, readModelRequest } from './model-request.js';

@@ -1,7 +1,7 @@
 // Worker threads, started when a job finds none idle. Lanes share the idle threads, but not their capacity.
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import { type Semaphore, semaphores } from '../../schemas/semaphore.js';
+import { Semaphore, semaphores } from '../../schemas/semaphore.js';
 import { type Task, Thread } from './thread.js';
 
 type PoolLane = keyof typeof LIMITS.lane_capacity;
@@ -10,7 +10,7 @@ const CLOSED = new StationError('cancelled', 'the runtime has closed');
 
 /** One semaphore for each lane, made on first use. */
 export function laneSemaphores(): (lane: PoolLane) => Semaphore {
-  return semaphores((lane) => LIMITS.lane_capacity[lane]);
+  return semaphores((lane) => new Semaphore(LIMITS.lane_capacity[lane], lane === 'live' ? LIMITS.reserved_places : 0));
 }
 
 export class Pool<Job, Question> {
@@ -23,16 +23,20 @@ export class Pool<Job, Question> {
   constructor(private readonly entry: URL) {}
 
   /** Resolves to the job's result. Rejects with the job's error, the timeout or the signal's reason. */
-  run<Result>(lane: PoolLane, task: Task<Job, Question>): Promise<Result> {
-    return this.#laneOf(lane).run(async () => {
-      if (this.#closed) throw CLOSED;
-      // Reuse the most recent thread, whose caches are the warmest.
-      const thread = this.#idle.pop() ?? this.#start();
-      const outcome = await thread.run(task);
-      if (this.#threads.has(thread)) this.#idle.push(thread);
-      if ('problem' in outcome) throw StationError.from(outcome.problem);
-      return outcome.value as Result;
-    }, task.signal);
+  run<Result>(lane: PoolLane, task: Task<Job, Question>, caller?: string): Promise<Result> {
+    return this.#laneOf(lane).run(
+      async () => {
+        if (this.#closed) throw CLOSED;
+        // Reuse the most recent thread, whose caches are the warmest.
+        const thread = this.#idle.pop() ?? this.#start();
+        const outcome = await thread.run(task);
+        if (this.#threads.has(thread)) this.#idle.push(thread);
+        if ('problem' in outcome) throw StationError.from(outcome.problem);
+        return outcome.value as Result;
+      },
+      task.signal,
+      { caller },
+    );
   }
 
   unload(key: string): void {

@@ -8,7 +8,7 @@ export interface ClientEntry {
   name: string;
   /** The folder that the client starts it in, and that `${workspaceFolder}` stands for. */
   project: string;
-  remote: boolean;
+  remote: { url: string; is_sse: boolean; headers: Record<string, string> } | undefined;
   disabled: boolean;
   /** The program, then its arguments. */
   words: string[];
@@ -35,8 +35,33 @@ export const startsStation = (words: unknown[]): boolean =>
 
 const wordsIn = (value: Json | undefined): string[] => [value ?? []].flat().flatMap(scalar);
 
+/** Codex names the variables that hold a token or a header. */
+function remoteIn(entry: Record<string, Json>): ClientEntry['remote'] {
+  const {
+    url,
+    serverUrl,
+    httpUrl,
+    type,
+    headers,
+    http_headers,
+    env_http_headers,
+    bearer_token_env_var: bearer,
+  } = entry;
+  const address = textIn(url ?? serverUrl ?? httpUrl);
+  const pairs = (table: Json | undefined, form = (value: string): string => value): string[][] =>
+    Object.entries(membersOf(table)).flatMap(([name, value]) => scalar(value).map((one) => [name, form(one)]));
+  const all = [
+    ...pairs(headers ?? http_headers),
+    ...pairs(env_http_headers, (variable) => `\${env:${variable}}`),
+    ...(text(bearer) ? [['Authorization', `Bearer \${env:${bearer}}`]] : []),
+  ];
+  return address === undefined
+    ? undefined
+    : { url: address, is_sse: type === 'sse', headers: Object.fromEntries(all) as Record<string, string> };
+}
+
 function entryOf(name: string, given: Json, project: string): ClientEntry {
-  const { command, args, env, env_vars, envFile, cwd, url, serverUrl, disabled, enabled } = membersOf(given);
+  const { command, args, env, env_vars, envFile, cwd, disabled, enabled } = membersOf(given);
   const { enabled_tools, disabled_tools, disabledTools, tool_timeout_sec: seconds } = membersOf(given);
   const rest = wordsIn(args);
   // Cursor takes a whole command line in `command`.
@@ -53,7 +78,7 @@ function entryOf(name: string, given: Json, project: string): ClientEntry {
   return {
     name,
     project,
-    remote: first.length === 0 && (url ?? serverUrl) !== undefined,
+    remote: first.length === 0 ? remoteIn(membersOf(given)) : undefined,
     disabled: disabled === true || enabled === false,
     words: first.length > 0 ? [...first, ...rest] : [],
     env: Object.fromEntries(variables) as Record<string, string>,

@@ -7,8 +7,8 @@ import type { RunEvent } from '../../schemas/run.js';
 import type { ClientRequest } from '../../station/ports.js';
 
 export interface Asker {
-  via: 'cli' | 'library' | 'mcp' | 'token';
-  /** The user, the library's caller or the token. */
+  via: 'cli' | 'library' | 'mcp' | 'token' | 'user';
+  /** The machine's user, the library's caller, the token, or the identity provider's user. */
   name: string;
 }
 
@@ -37,7 +37,7 @@ export function contextOf(asker: Asker, { signal, emit }: Partial<OperationConte
 }
 
 /** The name under which calls and runs are recorded. */
-export function callerOf({ asker }: OperationContext): string {
+export function callerOf({ asker }: Pick<OperationContext, 'asker'>): string {
   return `${asker.via}:${asker.name}`;
 }
 

@@ -14,19 +14,23 @@ import { builderService } from '../builder/service.js';
 import { type Following, type Home, requireFollowing } from '../home/home.js';
 import { Reserve } from '../home/reserve.js';
 import { openPorts, type OpenPorts } from '../ports.js';
+import { Changes } from './changes.js';
 import { ClientRequests } from './client-requests.js';
 import { CommitStatusReporter } from './commit-status.js';
 import { Faults } from './faults.js';
 import { liveFoldersOf } from './live-folders.js';
 import type { HomeLock } from './lock.js';
+import type { EndedToolCall } from './operations/calls.js';
 import { Passes } from './passes.js';
 import { Tokens } from './tokens.js';
+import type { Tracing } from './tracing.js';
 
 interface Events {
   pass: [report: PassReport, duration_ms: number];
-  /** A live call has ended. */
-  invocation: [Invocation];
-  /** An operator action or a health check changed the station outside a pass, so a new report may be due. */
+  /** A live call has ended. If a client's tool call made it, `tool_call` follows. */
+  invocation: [Invocation, ofClient?: true];
+  tool_call: [EndedToolCall];
+  /** An operator action, a health check or a remote server changed the station outside a pass, so a new report may be due. */
   state_changed: [];
   action: [OperatorAction];
   /** A generation has started its probation, perhaps long before its pass ends. */
@@ -53,6 +57,7 @@ export class Owner {
   readonly commitStatus: CommitStatusReporter;
   readonly actions: OperatorActions;
   readonly tokens: Tokens;
+  readonly changes: Changes;
   readonly reserve: Reserve;
   readonly faults: Faults;
   /** One collection of garbage runs at a time. */
@@ -61,6 +66,7 @@ export class Owner {
   /** It ends all work with the git host. */
   readonly disconnected = this.#disconnect.signal;
   readonly #ports: OpenPorts;
+  #tracing: Tracing | undefined;
   #reconciler: Promise<Reconciler> | undefined;
 
   constructor(
@@ -89,6 +95,7 @@ export class Owner {
     this.ledger = new Ledger(lock.store);
     this.actions = new OperatorActions(this.station, this.ledger, (action) => this.events.emit('action', action));
     this.tokens = new Tokens(lock.store);
+    this.changes = new Changes(lock.store);
     this.commitStatus = new CommitStatusReporter(lock.store, this.following, (error) =>
       this.events.emit('fault', error),
     );
@@ -99,6 +106,7 @@ export class Owner {
       ...remotes.flatMap((one) => [one?.token_file, one?.ssh_key]),
       this.commitStatus.tokenFile(),
     ]);
+    this.station.remoteChecks.onNews = () => this.events.emit('state_changed');
     this.station.invoker.onUnrecorded = ({ command, caller }, error) =>
       this.events.emit('unrecorded', { command, caller }, problemOf(error));
     this.events.on('invocation', ({ error }) => this.faults.noteCall(error));
@@ -110,6 +118,20 @@ export class Owner {
   /** Loaded on first use, because a call needs neither git nor YAML. */
   reconciler(): Promise<Reconciler> {
     return (this.#reconciler ??= import('./reconciler.js').then(({ reconcilerOf }) => reconcilerOf(this)));
+  }
+
+  /** If an OTLP endpoint is set. The library is loaded only then. */
+  async startTracing(): Promise<void> {
+    const {
+      OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: own,
+      OTEL_EXPORTER_OTLP_ENDPOINT: general,
+      OTEL_SDK_DISABLED,
+    } = process.env;
+    if (!(own || general) || OTEL_SDK_DISABLED === 'true') return;
+    const tracing = (this.#tracing = new (await import('./tracing.js')).Tracing(this.following.name));
+    this.events.on('tool_call', (call) => tracing.toolCall(call));
+    this.events.on('invocation', (invocation, ofClient) => ofClient || tracing.invocation(invocation));
+    this.events.on('pass', (report, duration_ms) => tracing.pass(report, duration_ms));
   }
 
   /** Stops the passes for good. The git host has a moment to take the last report, and a silent one is then given up. */
@@ -125,5 +147,6 @@ export class Owner {
     await this.station.recovered;
     await this.commitStatus.settled();
     this.lock.release();
+    await this.#tracing?.close();
   }
 }

@@ -17,20 +17,27 @@ interface TokenRequest extends Placement {
   environment: string;
   /** Where the caller reaches the environment. */
   url: string;
+  /** Without it, the token lasts until it is revoked. */
+  expires?: string;
   by: string;
 }
 
 export type StoredToken = TokenRequest & { created: string; sha256: string };
 
+export const TOKEN_PREFIX = 'station_';
+
+export const isExpired = ({ expires }: Pick<StoredToken, 'expires'>): boolean =>
+  expires !== undefined && !(Date.parse(expires) > Date.now());
+
 export class Tokens {
   readonly #stored: Setting<StoredToken[]>;
 
-  constructor(store: Store) {
+  constructor(private readonly store: Store) {
     this.#stored = new Setting(store, 'mcp_tokens');
   }
 
   all(): StoredToken[] {
-    return this.#stored.get() ?? [];
+    return this.store.remembered('tokens', () => this.#stored.get() ?? []);
   }
 
   /** Compares digests, so timing reveals nothing about a secret. */
@@ -48,7 +55,8 @@ export class Tokens {
     }
     if (this.all().some((token) => token.name === name))
       throw new StationError('token_exists', `there is already a token named ${name}`);
-    const secret = `station_${randomBytes(32).toString('base64url')}`;
+    if (isExpired(request)) throw new StationError('usage', `${request.expires} is not in the future`);
+    const secret = `${TOKEN_PREFIX}${randomBytes(32).toString('base64url')}`;
     this.#stored.set([...this.all(), { ...request, created: new Date().toISOString(), sha256: sha256(secret) }]);
     return secret;
   }

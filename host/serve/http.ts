@@ -21,12 +21,22 @@ export interface Route {
   answer(request: IncomingMessage): RouteAnswer | Promise<RouteAnswer>;
 }
 
-/** Serves /mcp/ENVIRONMENT. Returns undefined if it has written the response itself. */
-export type McpRoute = (
-  environment: string,
+/** `name` is the last part of the path. It gives undefined if it has written the response itself. */
+type CallerRoute = (
+  name: string,
   request: IncomingMessage,
   response: ServerResponse,
 ) => Promise<RouteAnswer | undefined>;
+
+export type CallerRoutes = Record<'mcp' | 'metadata' | 'signIn', CallerRoute>;
+
+export const METADATA_PATH = '/.well-known/oauth-protected-resource';
+
+const CALLER_FOLDERS = new Map<string, keyof CallerRoutes>([
+  ['/mcp', 'mcp'],
+  [`${METADATA_PATH}/mcp`, 'metadata'],
+  ['/sign-in', 'signIn'],
+]);
 
 interface Listener {
   url: string;
@@ -44,13 +54,14 @@ async function dispatch(routes: Map<string, Route>, request: IncomingMessage): P
 export async function listen(
   { host, port }: Address,
   routes: Map<string, Route>,
-  mcp: McpRoute,
+  callers: () => Promise<CallerRoutes>,
   onFault: (error: unknown) => void,
 ): Promise<Listener> {
   const timeouts = { requestTimeout: LIMITS.http_request_ms, connectionsCheckingInterval: LIMITS.http_request_ms };
   const server = createServer(timeouts, (request, response) => {
-    const environment = /^\/mcp\/([^/?]+)\/?(?:\?|$)/.exec(request.url ?? '')?.[1];
-    void (environment ? mcp(environment, request, response) : dispatch(routes, request))
+    const [, folder = '', name = ''] = /^([^?]*)\/([\w-]+)\/?(?:\?|$)/.exec(request.url ?? '') ?? [];
+    const route = CALLER_FOLDERS.get(folder);
+    void (route ? callers().then((served) => served[route](name, request, response)) : dispatch(routes, request))
       .catch((error: unknown): RouteAnswer => {
         // A client that hangs up is no fault of the station's.
         if (error !== request.errored) onFault(error);

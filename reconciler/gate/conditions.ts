@@ -94,6 +94,7 @@ export async function updateConditions(
   const unsettled = new Set([...refused, ...disabled.map(pluginSubject)]);
   const degraded = new Map(
     [
+      ...[...station.remoteChecks.problems()].map(([plugin, found]) => [pluginSubject(plugin), found] as const),
       ...(await stalePins(station, round.head, unsettled)),
       ...[...damaged].map(([plugin, found]) => [pluginSubject(plugin), found] as const),
       ...(await brokenEnvironments(station, round.head)),
@@ -128,11 +129,15 @@ export async function updateConditions(
         problem: disabledProblem(plugin),
         checks: [],
       });
-    for (const [subject, found] of degraded)
+    for (const [subject, found] of degraded) {
+      const state = found.code === 'server_unreachable' ? 'waiting' : 'degraded';
+      // An outage is reported once, however its symptoms vary.
+      const key = hashOf(state === 'waiting' ? found.code : found);
       ledger.setCondition(
-        { key: hashOf(found), state: 'degraded', problem: found, checks: [] },
-        { ...decisionOn(subject, 'degraded'), problem: found },
+        { key, state, problem: found, checks: [] },
+        { ...decisionOn(subject, state), problem: found },
       );
+    }
   });
   return true;
 }

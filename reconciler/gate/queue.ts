@@ -5,7 +5,7 @@ import { routedCommands, type Verifier } from '../../schemas/documents.js';
 import { problemOf, StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
-import { Mutex, type Semaphore, semaphores } from '../../schemas/semaphore.js';
+import { Mutex, Semaphore, semaphores } from '../../schemas/semaphore.js';
 import type { Refusal } from '../ledger/verdicts.js';
 import { isCandidate } from '../plan/changes.js';
 import { type Batch, subjectsOf } from '../plan/plan.js';
@@ -37,12 +37,12 @@ export class ProposalQueue {
   /** Those that have not ended, by their first subject. */
   readonly #runs = new Map<Subject | undefined, ProposalRun>();
   /** By contract, so that proposals whose verifier hangs hold up none that other verifiers judge. */
-  readonly #slots = semaphores(() => LIMITS.proposals_at_once);
-  readonly #retrySlots = semaphores(() => LIMITS.retried_proposals_at_once);
+  readonly #slots = semaphores(() => new Semaphore(LIMITS.proposals_at_once));
+  readonly #retrySlots = semaphores(() => new Semaphore(LIMITS.retried_proposals_at_once));
   readonly #shared = {
     switching: new Mutex(),
     storedVerifiers: new Set<Verifier>(),
-    verifierSlots: semaphores(() => LIMITS.lane_capacity.verifier - 1),
+    verifierSlots: semaphores(() => new Semaphore(LIMITS.lane_capacity.verifier - 1)),
   };
   readonly #stopAll = (): void => this.#runs.forEach(({ stop }) => stop.abort(STOPPED));
   #round: Round | undefined;

@@ -33,7 +33,10 @@ function withoutChange(
   const agent = now.agent && settings && { ...settings, model: now.agent.model };
   const running = { ...now, agent, model_document: agent && now.model_document };
   const [tools, workspace] = [undone((one) => one?.tools), undone((one) => one?.workspace)];
-  return narrowEnvironment({ ...running, plugins, config: Object.fromEntries(sections), tools, workspace }, [now]);
+  const access = { callers: undone((one) => one?.callers), calls_per_minute: undone((one) => one?.calls_per_minute) };
+  return narrowEnvironment({ ...running, ...access, plugins, config: Object.fromEntries(sections), tools, workspace }, [
+    now,
+  ]);
 }
 
 /** The environment after the rollback. `moving` has each plugin that goes back, as undefined if it is removed. */

@@ -85,7 +85,19 @@ export function attributed({ by, why }: Attribution, deed: string): string {
 
 export interface OperatorAction extends Attribution {
   /** Which action it was. The status branch and the log have it under this key. A station makes the `repair` of its own status branch. */
-  lever: 'accept' | 'retry' | 'revoke' | 'restore' | 'suspend' | 'resume' | 'cancel' | 'approve' | 'deny' | 'repair';
-  /** The commit, plugin or invocation that the action is about, if any. */
+  lever:
+    | 'accept'
+    | 'retry'
+    | 'revoke'
+    | 'restore'
+    | 'suspend'
+    | 'resume'
+    | 'cancel'
+    | 'approve'
+    | 'deny'
+    | 'token_create'
+    | 'token_revoke'
+    | 'repair';
+  /** The commit, plugin, invocation or token that the action is about, if any. */
   target: string | null;
 }

@@ -17,6 +17,8 @@ export interface PassEvent {
 
 export type Event = Dated<PassEvent | (OperatorAction & { kind: 'operator' })>;
 
+type EventFilter = Partial<Record<'plugin' | 'by', string | null> & Record<'since' | 'until', string>>;
+
 export class Log {
   constructor(private readonly store: Store) {}
 
@@ -79,11 +81,12 @@ export class Log {
     );
   }
 
-  /** Newest first. With `plugin`, only those that name it. */
-  latest(limit: number, plugin: string | null): Event[] {
-    const sql = `SELECT event FROM events WHERE ? IS NULL OR event ->> 'target' = ?
-      OR EXISTS (SELECT 1 FROM json_each(event, '$.changes') WHERE value ->> 'plugin' = ?) ORDER BY sequence DESC LIMIT ?`;
-    return this.store.parsed(sql, plugin, plugin, plugin, limit);
+  /** Newest first. With `plugin`, only those that name it, and with `by`, only that operator's actions. */
+  latest(limit: number, { plugin = null, by = null, since = '', until = ':' }: EventFilter): Event[] {
+    const sql = `SELECT event FROM events WHERE event ->> 'at' >= ? AND event ->> 'at' < ? AND (? IS NULL OR event ->> 'by' = ?)
+      AND (? IS NULL OR event ->> 'target' = ? OR EXISTS (SELECT 1 FROM json_each(event, '$.changes') WHERE value ->> 'plugin' = ?))
+      ORDER BY sequence DESC LIMIT ?`;
+    return this.store.parsed(sql, since, until, by, by, plugin, plugin, plugin, limit);
   }
 
   #event(event: Event): void {

@@ -3,6 +3,7 @@ import { sha256, short } from '../../schemas/digest.js';
 import type { Manifest, Verifier } from '../../schemas/documents.js';
 import { problem, problemOf, StationError, type Place, type Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { isRemote, pinnedBytes } from '../../schemas/remote.js';
 import type { Downloads, Tree } from '../ports.js';
 import type { Config } from './config.js';
 import { irregular } from './scan.js';
@@ -52,6 +53,7 @@ export interface ArtifactSources {
 }
 
 export function addressProblem(config: Config, pinned: Manifest | Verifier): Problem | undefined {
+  if (pinned.kind === 'Plugin' && isRemote(pinned)) return undefined;
   if (!isAddress(pinned.artifact) || isCovered(pinned.artifact, config.station.artifact_sources)) return undefined;
   return problem(
     'artifact_source_denied',
@@ -77,6 +79,7 @@ async function download({ config, downloads }: ArtifactSources, pinned: Manifest
 export async function readArtifact(sources: ArtifactSources, pinned: Manifest | Verifier): Promise<ArtifactFile> {
   const { tree, config } = sources;
   const { artifact } = pinned;
+  if (pinned.kind === 'Plugin' && isRemote(pinned)) return { bytes: pinnedBytes(pinned), blob: null };
   const file = isAddress(artifact)
     ? await download(sources, pinned)
     : await readArtifactFile(tree, artifact, () => config.locate(pinned, 'artifact'));

@@ -3,6 +3,7 @@ import type {
   Document,
   Environment,
   Grant,
+  Identity,
   Manifest,
   Service,
   Signer,
@@ -49,6 +50,8 @@ export interface GrantsRead {
   /** The same two facts about services/ and environments/. */
   services: { documents: Service[]; complete: boolean };
   environments: { documents: Environment[]; complete: boolean };
+  /** That of station.yaml: null for none, `unreadable` if the file is broken or missing. */
+  identity: Identity | null | 'unreadable';
 }
 
 export interface Loaded {

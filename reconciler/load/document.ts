@@ -65,7 +65,10 @@ function retype(
     }
   }
   validate(value);
-  for (const [holder, key] of emptied) holder[key] ??= null;
+  for (const [holder, key] of emptied)
+    // Whoever deletes the last line under `callers` means nobody, and that must take effect at once.
+    if (key === 'callers') delete holder[key];
+    else holder[key] ??= null;
 }
 
 /** Numbers that JSON cannot carry, or that would silently become another. */

@@ -1,4 +1,5 @@
 // R1. Loads a config, which is whole and valid or absent. Every problem is reported at once, with its place.
+import type { Environment, StationDocument } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 import { canonical } from '../../schemas/json.js';
 import { yieldToEventLoop, shouldYield } from '../../schemas/yield.js';
@@ -42,18 +43,32 @@ function grantsOf(kinds: KindFiles[]): GrantsRead {
     ...readOf(kinds, 'Grant'),
     services: readOf(kinds, 'Service'),
     environments: readOf(kinds, 'Environment'),
+    identity: stationField(kinds, 'identity'),
   };
 }
 
-function signersOf(kinds: KindFiles[]): Loaded['signers'] {
+function stationField<Key extends 'signers' | 'identity'>(
+  kinds: KindFiles[],
+  key: Key,
+): NonNullable<StationDocument[Key]> | null | 'unreadable' {
   const files = kinds.flatMap((kindFiles) => (kindFiles.kind === 'Station' ? kindFiles.files : []));
   const [only, second] = files.flatMap((file) => file.documents.map(({ document }) => document));
   const sound = only?.kind === 'Station' && !second && files.every(({ problems }) => problems.length === 0);
-  return sound ? (only.signers ?? null) : 'unreadable';
+  return sound ? (only[key] ?? null) : 'unreadable';
 }
 
 function holdsAnything({ documents, invalidDocuments }: ParsedFile): boolean {
   return documents.length + invalidDocuments.length > 0;
+}
+
+function completed(environment: Environment, catalog: Catalog, { identity }: StationDocument): Environment {
+  const { agent } = environment;
+  if (!agent && !identity) return environment;
+  return {
+    ...environment,
+    ...(agent && { model_document: catalog.all('Service').get(agent.model) }),
+    ...(identity && { identity }),
+  };
 }
 
 function configOf(catalog: Catalog, invalid: Config['invalid']): Config | undefined {
@@ -68,12 +83,7 @@ function configOf(catalog: Catalog, invalid: Config['invalid']): Config | undefi
         [...catalog.all('Grant')].map(([id, grant]) => [id, withServices(grant, catalog.all('Service'))]),
       ),
       services: catalog.all('Service'),
-      environments: new Map(
-        [...catalog.all('Environment')].map(([id, one]) => [
-          id,
-          one.agent ? { ...one, model_document: catalog.all('Service').get(one.agent.model) } : one,
-        ]),
-      ),
+      environments: new Map([...catalog.all('Environment')].map(([id, one]) => [id, completed(one, catalog, station)])),
       contracts: catalog.all('CapabilityContract'),
       verifiers: catalog.all('Verifier'),
       suites: catalog.all('RegressionSuite'),
@@ -107,7 +117,7 @@ function assemble(kinds: KindFiles[]): Loaded {
     problems,
     invalidPluginsIn: (path) => manifestFiles.filter((file) => file.path === path).flatMap(invalidPluginsOf),
     grants: grantsOf(kinds),
-    signers: signersOf(kinds),
+    signers: stationField(kinds, 'signers'),
     documentsIn: (path) => files.find((file) => file.path === path)?.documents.map(({ document }) => document) ?? [],
     get files() {
       return (ids ??= new Map(files.map(({ path, id }) => [path, id])));

@@ -1,10 +1,12 @@
 // Checks and normalises what a schema cannot: each meaning gets one spelling, and a document must agree with itself.
 import { isAddress, normalAddress } from '../../schemas/address.js';
-import type { Contract, Document, Manifest } from '../../schemas/documents.js';
+import type { Contract, Document, Environment, Manifest } from '../../schemas/documents.js';
 import { problemOf } from '../../schemas/errors.js';
+import { isRemote } from '../../schemas/remote.js';
 import { KINDS } from './kinds.js';
 import { isWithin, repositoryPath } from './paths.js';
 import { patternFaults } from './patterns.js';
+import { normaliseGrant, normaliseRemoteManifest } from './remote.js';
 import { normaliseService } from './services.js';
 import { normaliseStation } from './station.js';
 import { choiceHint, type Fault, shown } from './violations.js';
@@ -70,6 +72,12 @@ function normaliseRequirements({ required_verifiers }: Contract): Fault[] {
   return faults;
 }
 
+function normaliseCallers(environment: Environment): void {
+  const { users = [], groups = [] } = environment.callers ?? {};
+  if (users.length + groups.length === 0) delete environment.callers;
+  else environment.callers = { users: [...new Set(users)].sort(), groups: [...new Set(groups)].sort() };
+}
+
 /** Changes the document in place. */
 export function normalise(document: Document, origin: DocumentLocation): Fault[] {
   delete document.$schema;
@@ -82,13 +90,16 @@ export function normalise(document: Document, origin: DocumentLocation): Fault[]
       return normaliseStation(document);
     case 'Plugin':
       return [
-        ...normalisePin(document, 'artifact', origin.root),
+        ...(isRemote(document) ? normaliseRemoteManifest(document) : normalisePin(document, 'artifact', origin.root)),
         ...normaliseSource(document, origin),
         ...callFaults(document),
       ];
+    case 'Grant':
+      return normaliseGrant(document);
     case 'Service':
       return normaliseService(document);
     case 'Environment':
+      normaliseCallers(document);
       return patternFaults(document);
     case 'Verifier':
       return normalisePin(document, 'artifact', origin.root);
@@ -96,7 +107,5 @@ export function normalise(document: Document, origin: DocumentLocation): Fault[]
       return normaliseRequirements(document);
     case 'RegressionSuite':
       return repeats(document.cases, 'name', 'cases');
-    default:
-      return [];
   }
 }

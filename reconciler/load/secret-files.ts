@@ -1,9 +1,10 @@
 import type { GrantsRead } from './config.js';
 
-/** Every file that a valid Grant or Service names as holding a secret, whether or not anything uses it yet. */
-export function secretFilesIn({ documents, services }: GrantsRead): string[] {
+/** Every file that a valid Grant, Service or Station names as holding a secret, whether or not anything uses it yet. */
+export function secretFilesIn({ documents, services, identity }: GrantsRead): string[] {
   const sources = [
-    ...documents.flatMap(({ secrets }) => Object.values(secrets)),
+    identity === 'unreadable' ? undefined : identity?.client_secret,
+    ...documents.flatMap(({ secrets, remote }) => [...Object.values(secrets), remote?.oauth?.client_secret]),
     ...services.documents.flatMap(({ http, model, builder, acp }) => [
       http?.credential?.from,
       model?.key,

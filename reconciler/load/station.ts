@@ -3,6 +3,7 @@ import { normalAddress } from '../../schemas/address.js';
 import type { StationDocument } from '../../schemas/documents.js';
 import { problemOf } from '../../schemas/errors.js';
 import { normaliseWindows } from './blackout.js';
+import { issuerFaults } from './remote.js';
 import type { Fault } from './violations.js';
 
 const SSH_KEY = /^((?:ssh|ecdsa|sk)-\S+)\s+([A-Za-z0-9+/]+=*)(\s.*)?$/;
@@ -68,5 +69,6 @@ export function normaliseStation(station: StationDocument): Fault[] {
     ...normaliseSigners(station),
     ...normaliseSources(station),
     ...retentionFaults(station),
+    ...(station.identity ? issuerFaults(station.identity, 'identity') : []),
   ];
 }

@@ -108,9 +108,10 @@ export function faultsOf(all: Violation[]): Fault[] {
       .filter(({ keyword }) => keyword === 'additionalProperties')
       .map((found) => `${found.instancePath}/${suggest(String(found.params['additionalProperty']), keysOf(found))}`),
   );
+  // The violation of an `if` only repeats those of its branch.
   return violations
     .filter(({ keyword, instancePath, params }) =>
-      keyword === 'required' ? !misspelt.has(`${instancePath}/${String(params['missingProperty'])}`) : true,
+      keyword === 'required' ? !misspelt.has(`${instancePath}/${String(params['missingProperty'])}`) : keyword !== 'if',
     )
     .map(faultOf);
 }

@@ -62,7 +62,7 @@ export function narrowAuthority(
 ): void {
   const { registry, environments } = deps.station;
   deps.station.secretFiles.add(secretFilesIn(given));
-  const narrower = narrowEnvironments(given.environments, [...environments.all().values()]);
+  const narrower = narrowEnvironments(given, [...environments.all().values()]);
   store(deps, narrowGrants(given, inUse, registry), narrower, commit, drift);
 }
 

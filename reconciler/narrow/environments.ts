@@ -1,5 +1,6 @@
-// R4 for environments: tools and access to files go at once. Tool gates stay, since dropping one would widen.
-import type { Environment, WorkspaceSettings } from '../../schemas/documents.js';
+// R4 for environments: callers, tools and access to files go at once. Tool gates stay, since dropping one would widen.
+import { filterCallers, keepsUsers } from '../../schemas/callers.js';
+import type { Callers, Environment, WorkspaceSettings } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import { isLive, isStricter, listsOf, settingsOf } from '../../schemas/workspace-policy.js';
 import type { GrantsRead } from '../load/config.js';
@@ -18,14 +19,41 @@ function narrowWorkspace(current: Environment, written: Environment[]): Environm
   return isLive(narrowed) && !written.some(isLive) ? add(narrowed, COPY) : narrowed;
 }
 
-/** `current`, less the tools that none of `written` offers, and the files that any of them denies. */
+function callersLeft({ callers }: Environment, keeps: Parameters<typeof filterCallers>[1]): Callers | undefined {
+  const left = callers && filterCallers(callers, keeps);
+  return left && left.users.length + left.groups.length > 0 ? left : undefined;
+}
+
+function narrowCallers(
+  current: Environment,
+  written: Environment[],
+): Pick<Environment, 'callers' | 'calls_per_minute'> {
+  const rates = written.map(({ calls_per_minute = Infinity }) => calls_per_minute);
+  const rate = Math.min(current.calls_per_minute ?? Infinity, rates.length > 0 ? Math.max(...rates) : Infinity);
+  return {
+    callers: callersLeft(current, (kind, name) => written.some(({ callers }) => callers?.[kind].includes(name))),
+    calls_per_minute: rate === Infinity ? undefined : rate,
+  };
+}
+
+/** Under another provider or claim, the same names are other people. */
+function narrowIdentity(current: Environment, identity: GrantsRead['identity']): Environment {
+  const stays = identity === 'unreadable' || !current.identity || keepsUsers(current.identity, identity ?? undefined);
+  return stays ? current : { ...current, identity: undefined };
+}
+
+/** `current`, less the callers and tools that none of `written` has, and the files that any of them denies. */
 export function narrowEnvironment(current: Environment, written: Environment[]): Environment {
   const offers = (one: Environment, plugin: string): boolean =>
     one.plugins.includes(plugin) && !one.withdrawn?.includes(plugin);
   const withdrawn = current.plugins.filter(
     (plugin) => !offers(current, plugin) || !written.some((one) => offers(one, plugin)),
   );
-  const narrowed = { ...narrowWorkspace(current, written), withdrawn: withdrawn.length > 0 ? withdrawn : undefined };
+  const narrowed = {
+    ...narrowWorkspace(current, written),
+    ...narrowCallers(current, written),
+    withdrawn: withdrawn.length > 0 ? withdrawn : undefined,
+  };
   const lists = written.map(({ only, tools }) => only ?? tools);
   if (lists.length === 0 || lists.includes(undefined)) return narrowed;
   const listed = [...new Set(lists.flatMap((list) => list ?? []))].sort();
@@ -35,12 +63,15 @@ export function narrowEnvironment(current: Environment, written: Environment[]):
 
 /** Those of the `current` environments that must narrow at once, as they should become. */
 export function narrowEnvironments(
-  { documents, complete }: GrantsRead['environments'],
+  { environments: { documents, complete }, identity }: GrantsRead,
   current: Environment[],
 ): Environment[] {
   return current.flatMap((environment) => {
     const written = documents.filter(({ id }) => id === environment.id);
-    const after = written.length > 0 || complete ? narrowEnvironment(environment, written) : environment;
+    const after = narrowIdentity(
+      written.length > 0 || complete ? narrowEnvironment(environment, written) : environment,
+      identity,
+    );
     return same(after, environment) ? [] : [after];
   });
 }
@@ -50,7 +81,18 @@ export function subtractEnvironment(current: Environment, from: Environment, to:
   const [held, was, now] = [current, from, to].map(({ only, tools }) => only ?? tools);
   const left = held && was && now ? held.filter((tool) => !was.includes(tool) || now.includes(tool)) : now;
   const { withdrawn, narrower_workspaces } = to;
-  return narrowEnvironment(current, [
-    { ...current, only: same(was, now) ? held : left, withdrawn, narrower_workspaces },
-  ]);
+  const callers = callersLeft(
+    current,
+    (kind, name) => !from.callers?.[kind].includes(name) || Boolean(to.callers?.[kind].includes(name)),
+  );
+  const { calls_per_minute } = from.calls_per_minute === to.calls_per_minute ? current : to;
+  const kept = {
+    ...current,
+    only: same(was, now) ? held : left,
+    withdrawn,
+    narrower_workspaces,
+    callers,
+    calls_per_minute,
+  };
+  return { ...narrowEnvironment(current, [kept]), ...(from.identity && !to.identity && { identity: undefined }) };
 }

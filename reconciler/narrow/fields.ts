@@ -3,6 +3,7 @@ import { narrowService } from '../../schemas/allowances.js';
 import { type Grant, type RuntimeName, type Service, typeOf } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import { type CallLimits, limitsFor } from '../../schemas/limits.js';
+import { narrowRemote } from '../../schemas/remote.js';
 import { type Rules, shown } from '../plan/difference.js';
 
 interface Field<Value> {
@@ -102,6 +103,26 @@ const service_documents: Field<Grant['service_documents']> = {
   plan: {},
 };
 
+const remote: Field<Grant['remote']> = {
+  narrow: narrowRemote,
+  lost(before, after) {
+    if (!after) return [`reach ${before?.url}`];
+    const origins = before?.oauth?.origins.filter((origin) => !after.oauth?.origins.includes(origin)) ?? [];
+    return [
+      ...changedKeys(before?.headers, after.headers).map(([name]) => `be sent the header ${name}`),
+      ...(before?.oauth && !after.oauth ? ['be sent OAuth tokens'] : origins.map((origin) => `sign in at ${origin}`)),
+    ];
+  },
+  plan: {
+    'remote.url': { noun: 'remote address', more: 'gains', replaced: 'gains' },
+    'remote.headers.*': { noun: 'header', more: 'gains' },
+    'remote.oauth.issuer': { noun: 'OAuth sign-in at', more: 'gains', replaced: 'gains' },
+    'remote.oauth.shared_account': { noun: 'one OAuth account for all callers', more: 'gains' },
+    'remote.oauth.scopes': { noun: 'OAuth scope', more: 'gains' },
+    'remote.oauth.origins': { noun: 'OAuth endpoints at', more: 'gains' },
+  },
+};
+
 type FieldName = Exclude<keyof Grant, '$schema' | 'kind' | 'api_version' | 'plugin'>;
 
 const FIELDS: { [Name in FieldName]: Field<Grant[Name]> } = {
@@ -117,14 +138,31 @@ const FIELDS: { [Name in FieldName]: Field<Grant[Name]> } = {
   commands,
   services: listOf('call the service', { services: { noun: 'service', more: 'gains' } }),
   service_documents,
+  // A secret that served all callers goes at once when each is to give their own, and the other way round.
   secrets: {
     narrow: (current, written) =>
       Object.fromEntries(
-        Object.entries(current).filter(([name]) => written.some((given) => Object.hasOwn(given, name))),
+        Object.entries(current).filter(([name, { per_caller }]) =>
+          written.some((given) => Object.hasOwn(given, name) && given[name]?.per_caller === per_caller),
+        ),
       ),
     subtract: subtractKeys,
     lost: (before, after) => changedKeys(before, after).map(([name]) => `hold the secret ${name}`),
     plan: { 'secrets.*': { noun: 'secret', more: 'gains' } },
+  },
+  remote,
+  state: {
+    narrow: (current, written) => (written.includes('shared') ? current : undefined),
+    lost: () => ['share its state between callers'],
+    plan: { shared_state: { noun: 'one state for all callers (state: shared)', more: 'gains' } },
+  },
+  processes: {
+    narrow(current, written) {
+      const most = Math.min(current ?? 1, Math.max(1, ...written.map((one) => one ?? 1)));
+      return most > 1 ? most : undefined;
+    },
+    lost: (_before, after = 1) => [`exceed processes: ${after}`],
+    plan: { processes: { noun: 'processes for one caller', more: 'gains' } },
   },
   intercepts: {
     narrow: (current, written) => current && written.some(Boolean),

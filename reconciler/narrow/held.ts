@@ -22,11 +22,12 @@ export function narrowingsOf(
     documents.some((grant) => grant.plugin === plugin);
   const rewritten = current.filter((grant) => !has(parent, grant) && has(commit, grant));
   const before = [...parent.documents.map((written) => withServices(written, services)), ...rewritten];
+  const identity = parent.identity === 'unreadable' ? undefined : (parent.identity ?? undefined);
   return {
     grants: before.flatMap((from) => narrowGrants(commit, [from], runtimes).map((to) => ({ from, to }))),
-    environments: parent.environments.documents.flatMap((from) =>
-      narrowEnvironments(commit.environments, [from]).map((to) => ({ from, to })),
-    ),
+    environments: parent.environments.documents
+      .map((one) => ({ ...one, identity }))
+      .flatMap((from) => narrowEnvironments(commit, [from]).map((to) => ({ from, to }))),
   };
 }
 

@@ -67,6 +67,11 @@ export function manifestProblem(
   if (!grant) return at(authority, 'id');
   if (authority) {
     const hint = `add it to ${config.locate(grant).file} in a reviewed commit, or drop the request`;
+    if (ungranted(manifest, grant).length === 0)
+      return at(
+        { ...authority, hint: `if it is meant, run \`station add plugin:${manifest.id}\`, and review the grant` },
+        'url',
+      );
     return at({ ...authority, hint }, 'capabilities', ...ungranted(manifest, grant).slice(0, 1));
   }
   for (const command of routedCommands(manifest)) {

@@ -26,6 +26,8 @@ export interface Rule {
   noun: string;
   /** What it means when a list gets an item, a number rises, a flag is set or a value appears. */
   more: Impact;
+  /** What it means when one value takes another's place. Default: `changes`. */
+  replaced?: Impact;
   /** The key that tells the items of a list apart. */
   by?: string;
   show?(item: never): string;
@@ -86,7 +88,10 @@ function ofField(rules: Rules, parent: string, key: string, before: unknown, aft
   if (typeof (after ?? before) === 'boolean') return !before === !after ? [] : one(rising(after === true), rule.noun);
   const text = `${exact ? rule.noun : `${rule.noun} ${shown(key)}`}: ${values}`;
   if (typeof before === 'number' && typeof after === 'number') return one(rising(after > before), text);
-  return one(before === undefined || after === undefined ? rising(before === undefined) : 'changes', text);
+  return one(
+    before === undefined || after === undefined ? rising(before === undefined) : (rule.replaced ?? 'changes'),
+    text,
+  );
 }
 
 export function differences(rules: Rules, before: object | undefined, after: object | undefined): Difference[] {

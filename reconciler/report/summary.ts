@@ -2,6 +2,7 @@
 import { short } from '../../schemas/digest.js';
 import type { Environment } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
+import { clip } from '../../schemas/text.js';
 import { isLive } from '../../schemas/workspace-policy.js';
 import { label } from '../../station/registry/admission.js';
 import {
@@ -25,11 +26,27 @@ export function summarizeDecision(decision: Decision): string {
   return 'environment' in decision ? `${name} ${environmentOutcome(decision)}` : pluginOutcome(decision);
 }
 
+function callerLoss(before: Environment | null, after: Environment): string[] {
+  const lost = (['users', 'groups'] as const).flatMap((kind) =>
+    (before?.callers?.[kind] ?? [])
+      .filter((name) => !after.callers?.[kind].includes(name))
+      .map((name) => `the ${kind.slice(0, -1)} ${name}`),
+  );
+  return [
+    ...(before?.identity && !after.identity ? [`no longer admits users of ${before.identity.issuer}`] : []),
+    ...(lost.length > 0 ? [`no longer admits ${clip(lost.join(' or '), 500)}`] : []),
+    ...(before?.calls_per_minute === after.calls_per_minute
+      ? []
+      : [`allows each caller ${after.calls_per_minute} calls a minute`]),
+  ];
+}
+
 function environmentLoss(before: Environment | null, after: Environment): string {
   const toolsOf = (one: Environment | null): unknown => [one?.withdrawn ?? null, one?.only ?? null, one?.tools ?? null];
   const files =
     before && isLive(before) && !isLive(after) ? 'no longer works in live folders' : 'hides or protects more files';
   return [
+    ...callerLoss(before, after),
     ...(same(toolsOf(before), toolsOf(after)) ? [] : ['offers fewer tools']),
     ...(same(before?.narrower_workspaces, after.narrower_workspaces) ? [] : [files]),
   ].join(', and ');
@@ -71,6 +88,8 @@ function pluginOutcome({ plugin, action, outcome, plan, before, after, problem }
 
 export function summarizeAction({ lever, target, by, why }: OperatorAction): string {
   if (lever === 'repair') return `the branch ${target} had been deleted: ${why}`;
+  if (lever === 'token_create' || lever === 'token_revoke')
+    return attributed({ by, why }, `${lever === 'token_create' ? 'made' : 'revoked'} the token ${target}`);
   const subject = target === null ? '' : ` ${lever === 'accept' ? short(target) : target}`;
   return attributed({ by, why }, `ran ${lever}${subject}`);
 }

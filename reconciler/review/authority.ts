@@ -1,6 +1,6 @@
 // Finds who gains or loses what, and which judges get weaker. A field without a rule still shows, in plainer words.
 import { sha256, short } from '../../schemas/digest.js';
-import type { BlackoutWindow, Contract, Manifest, Service, Signer } from '../../schemas/documents.js';
+import type { BlackoutWindow, Contract, Manifest, RemoteAccess, Service, Signer } from '../../schemas/documents.js';
 import { hostText } from '../../schemas/hosts.js';
 import { same } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
@@ -8,6 +8,7 @@ import type { Config } from '../load/config.js';
 import { GRANT_RULES } from '../narrow/fields.js';
 import { type Difference, differences, type Impact, type Rules, shown } from '../plan/difference.js';
 import { type Judges, judgesOf, requiredVerifiers } from '../plan/judges.js';
+import { callerDifferences } from './callers.js';
 import { workspaceDifferences } from './workspace.js';
 
 export interface Finding extends Difference {
@@ -48,6 +49,8 @@ const STATION: Rules = {
   'retention.data_days': { noun: 'days for which inputs and outputs are kept', more: 'changes' },
   'retention.record_days': { noun: 'days for which records of calls are kept', more: 'changes' },
   'retention.max_mib': { noun: 'MiB above which the oldest records are deleted', more: 'changes' },
+  'identity.issuer': { noun: 'users of the identity provider', more: 'gains', replaced: 'gains' },
+  'identity.audience': { noun: 'tokens for the audience', more: 'gains', replaced: 'gains' },
   artifact_sources: { noun: 'artifact source', more: 'gains' },
   blackout_windows: { noun: 'blackout window', more: 'stronger', show: windowText },
 };
@@ -96,20 +99,32 @@ function about(subject: string, found: Difference[]): Finding[] {
   return found.map((difference) => ({ subject, ...difference }));
 }
 
+function remoteView({ url, headers, oauth }: RemoteAccess): object {
+  const signIn = oauth && { ...oauth, account: undefined, shared_account: oauth.account === 'shared' };
+  return { url, headers: Object.keys(headers).length > 0 ? headers : undefined, oauth: signIn };
+}
+
 /** A grant with its defaults spelt out, since dropping a line can widen it as much as adding one. */
 function grantFindings(id: string, before: Config | undefined, after: Config): Finding[] {
   const [old, fresh] = [before?.grants.get(id), after.grants.get(id)];
   const view = (config: Config | undefined): object | undefined => {
     const [grant, manifest] = [config?.grants.get(id), config?.plugins.get(id)];
     if (!grant) return undefined;
-    const { plugin: _plugin, service_documents: _documents, keep_data, ...written } = grant;
+    const { plugin: _plugin, service_documents: _documents, keep_data, state, remote, ...written } = grant;
     const runtime = (manifest ?? after.plugins.get(id) ?? before?.plugins.get(id))?.runtime ?? 'javascript';
     const secrets = Object.keys(grant.secrets).length > 0 ? grant.secrets : undefined;
-    const defaults = old && fresh && { any_command: !grant.commands, limits: limitsFor(runtime, grant.limits) };
+    const defaults = old &&
+      fresh && {
+        any_command: !grant.commands,
+        limits: limitsFor(runtime, grant.limits),
+        processes: grant.processes ?? 1,
+      };
     const limits = Object.keys(grant.limits).length > 0 ? grant.limits : undefined;
     return {
       ...written,
       unrecorded_data: keep_data === false,
+      shared_state: state === 'shared',
+      remote: remote && remoteView(remote),
       limits,
       secrets,
       commands: grant.commands ?? manifest?.commands,
@@ -149,6 +164,9 @@ function kindFindings(name: string, before: Config | undefined, after: Config): 
       id: undefined,
       plugin: undefined,
       workspace: undefined,
+      callers: undefined,
+      identity: undefined,
+      ...(was && now && { calls_per_minute: undefined }),
     });
     if ((was && now) || name === 'suites') return about(subject, differences(rules, content(was), content(now)));
     const text = now
@@ -192,7 +210,12 @@ export function authorityChanges(
       ...keysOf(before?.grants, after.grants).flatMap((id) => grantFindings(id, before, after)),
       ...ofKinds(false),
       ...keysOf(before?.environments, after.environments).flatMap((id) =>
-        about(`environment ${id}`, workspaceDifferences(before?.environments.get(id), after.environments.get(id))),
+        about(
+          `environment ${id}`,
+          [callerDifferences, workspaceDifferences].flatMap((find) =>
+            find(before?.environments.get(id), after.environments.get(id)),
+          ),
+        ),
       ),
     ]),
     judges: inOrder([

@@ -1,7 +1,7 @@
 // The plan that a reviewer reads, as data. Whatever needs git or a running plugin to find out comes in as `ReviewFacts`.
 import type { Description, Manifest } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
-import { serverCommands } from '../../schemas/server.js';
+import { isServer, serverCommands } from '../../schemas/server.js';
 import { stateAfterRefusal } from '../gate/outcome.js';
 import type { Config } from '../load/config.js';
 import { documentObjections } from '../plan/admission.js';
@@ -81,7 +81,7 @@ function toolChanges(
 ): Pick<PluginChange, 'tools' | 'undescribed'> {
   const { before, after } = descriptions.get(id) ?? {};
   const tools = (manifest: Manifest | undefined, side: typeof before): Map<string, object> => {
-    if (manifest?.runtime === 'mcp-stdio') return pinnedTexts(manifest);
+    if (manifest && isServer(manifest)) return pinnedTexts(manifest);
     return new Map(side && 'commands' in side ? side.commands.map(({ name, ...rest }) => [name, rest]) : []);
   };
   const [old, fresh] = [tools(was, before), tools(now, after)];
@@ -117,6 +117,7 @@ function pluginChange(
     sha256: undefined,
     tools: undefined,
     server: undefined,
+    ...(side.url !== undefined && { artifact: undefined }),
   });
   const pinned_in = facts.pinned_before.get(id) ?? null;
   return {

@@ -108,12 +108,11 @@ function resultsOf(
       const verdict = awaitsGrant || (!change && isHeldBack(subject)) ? 'warning' : verdictOn(problem);
       return { plugin, verdict, text: `${problem.code}: ${problem.message}`, problem, checks };
     }
+    const manifest = change && isCandidate(change) ? change.manifest : undefined;
     const gaps = [
       untried.get(plugin),
-      change &&
-        isCandidate(change) &&
-        station.describedFromPins.has(change.manifest.sha256) &&
-        'it needs the network to list its tools, so it was described from its pins here',
+      station.describedFromPins.has(manifest?.sha256 ?? '') &&
+        `it ${manifest?.url ? 'is a remote server' : 'needs the network to list its tools'}, so it was described from its pins here`,
       needs(subject) && `its smoke test could not be tried here, since it needs ${needs(subject)}`,
     ].filter(Boolean);
     return {

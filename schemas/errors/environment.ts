@@ -46,6 +46,11 @@ export const ENVIRONMENT_ERRORS = {
     'The environment has no such tool, or does not let callers use it.',
     'list the tools of the environment again',
   ],
+  rate_limited: [
+    'wait',
+    'The caller has made as many calls in the last minute as the environment allows.',
+    'wait, or raise calls_per_minute in the environment',
+  ],
   tool_blocked: ['no', 'A tool gate blocked the call, or failed.', 'the message gives the reason'],
   approval_denied: ['no', 'An operator denied the call, or nobody answered in time.', 'the message gives the reason'],
   approval_unknown: ['no', 'No call with this id is waiting for approval.', '`station approvals` lists those that do'],

@@ -45,6 +45,11 @@ export const HOST_ERRORS = {
     'put the value alone in the file or variable, where the user of the daemon can read it',
   ],
   token_exists: ['no', 'A token already has this name.', 'choose another name, or run station mcp-token revoke first'],
+  token_refused: [
+    'no',
+    "A user's access token is not one that the identity provider has issued for this environment, or it has expired.",
+    "sign in again; if that does not help, check `identity` in station.yaml and the daemon's --url",
+  ],
   token_unknown: ['no', 'No token has this name.', '`station mcp-token list` shows the existing tokens'],
   allocation_exists: ['no', 'An allocation already has this name.', 'choose another name, or remove it first'],
   allocation_busy: ['wait', 'A call or another command is using the allocation.', 'try again when it has ended'],

@@ -5,7 +5,7 @@ export const SERVER_ERRORS = {
   server_misdeclared: [
     'no',
     'A manifest’s `run`, `tools`, `server` and `commands`, or its grant’s `secrets`, do not fit its runtime or each other.',
-    '`station add` and `station pin` write them for an mcp-stdio server; other runtimes take none',
+    '`station add` and `station pin` write them for an MCP server; other runtimes take none',
   ],
   tools_differ: [
     'no',
@@ -17,6 +17,32 @@ export const SERVER_ERRORS = {
     'An MCP server says something else of itself each time it starts, so there is nothing to pin.',
     'look for an option of the server that keeps the time, a path or a random value out of its lists',
   ],
+  server_unreachable: [
+    'wait',
+    'A remote MCP server, or its authorization server, gave no usable answer. It may still have acted on a call.',
+    'check the address and the network, and try again if the call is safe to repeat',
+  ],
+  server_unauthorized: [
+    'wait',
+    'A remote MCP server wants a credential, and got none that it accepts.',
+    'check the secret on the station, and the `headers` or `oauth` under `remote` in the grant',
+  ],
+  server_forbidden: [
+    'wait',
+    'A remote MCP server does not allow the request with that credential.',
+    'give the account that right, or add the scope to `remote.oauth.scopes` in the grant',
+  ],
+  address_refused: [
+    'no',
+    'A remote MCP server redirected, or pointed a sign-in, to an address that its grant does not allow.',
+    'if the server has moved, add it again at its new address, and review the change',
+  ],
+  sign_in_required: [
+    'wait',
+    'An MCP server needs a credential that the caller, or an operator for all callers, has not given.',
+    'run `station login PLUGIN`',
+  ],
+  sign_in_failed: ['no', 'A sign-in was declined, took too long, or was not accepted.', 'start the sign-in again'],
   client_unable: [
     'no',
     "An MCP server asked for the client's user or model, and the client cannot or did not answer.",

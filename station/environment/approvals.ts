@@ -4,6 +4,8 @@ import { unlessAborted } from '../../schemas/abort.js';
 import { StationError } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { Shares } from '../../schemas/shares.js';
+import type { Approval } from '../invoke/records.js';
 
 export interface WaitingCall {
   id: string;
@@ -18,8 +20,11 @@ export interface WaitingCall {
   since: string;
 }
 
+type OperatorWord = Pick<Approval, 'decision' | 'by' | 'why'>;
+
 export class Approvals {
-  readonly #waiting = new Map<string, { call: WaitingCall; decide: (denial: StationError | null) => void }>();
+  readonly #waiting = new Map<string, { call: WaitingCall; decide: (outcome: OperatorWord | StationError) => void }>();
+  readonly #places = new Shares();
 
   list(): WaitingCall[] {
     return [...this.#waiting.values()].map(({ call }) => call);
@@ -31,35 +36,37 @@ export class Approvals {
     return found.call;
   }
 
-  /** Resolves on approval. It rejects on a denial, after the time limit, and when the caller gives up. */
+  /** Gives the operator's decision. It rejects after the time limit, and when the caller gives up. */
   async wait(
     what: Omit<WaitingCall, 'id' | 'since'>,
     signal: AbortSignal,
     onWait: (call: WaitingCall) => void,
-  ): Promise<void> {
-    if (this.#waiting.size >= LIMITS.waiting_approvals)
-      throw new StationError('queue_full', `${this.#waiting.size} calls already wait for approval`);
+  ): Promise<Approval> {
+    const release = this.#places.take(what.caller, LIMITS.waiting_approvals);
+    if (!release) throw new StationError('queue_full', `${this.#places.total} calls already wait for approval`);
     const call = { id: randomUUID().slice(0, 13), ...what, since: new Date().toISOString() };
-    const decided = new Promise<StationError | null>((decide) => this.#waiting.set(call.id, { call, decide }));
+    const decided = new Promise<OperatorWord | StationError>((decide) => this.#waiting.set(call.id, { call, decide }));
+    const late = `nobody approved it within ${LIMITS.approval_wait_ms / 60_000} minutes`;
     const timer = setTimeout(
-      () => this.decide(call.id, `nobody approved it within ${LIMITS.approval_wait_ms / 60_000} minutes`),
+      () => this.decide(call.id, new StationError('approval_denied', late)),
       LIMITS.approval_wait_ms,
     );
     try {
       onWait(call);
-      const denial = await unlessAborted(decided, signal).catch(
+      const outcome = await unlessAborted(decided, signal).catch(
         () => new StationError('cancelled', 'the call was cancelled while it waited for approval'),
       );
-      if (denial) throw denial;
+      if (outcome instanceof StationError) throw outcome;
+      return { gate: call.gate, ...outcome, at: new Date().toISOString() };
     } finally {
       clearTimeout(timer);
+      release();
       this.#waiting.delete(call.id);
     }
   }
 
-  /** Approves the call if `denial` is null. */
-  decide(id: string, denial: string | null): void {
-    this.#waiting.get(id)?.decide(denial === null ? null : new StationError('approval_denied', denial));
+  decide(id: string, outcome: OperatorWord | StationError): void {
+    this.#waiting.get(id)?.decide(outcome);
     this.#waiting.delete(id);
   }
 

@@ -1,11 +1,13 @@
 // E4. One call of a tool: its tool gates, the tool, then the after-tool hooks. Each of them is an ordinary invocation.
+import { randomUUID } from 'node:crypto';
 import type { HookPoint, Reaction, Ruling } from '../../schemas/documents.js';
-import { problemOf, StationError, type Problem } from '../../schemas/errors.js';
+import { isStorageFault, problemOf, StationError, type Problem } from '../../schemas/errors.js';
 import { isReaction, isRuling, type Validator } from '../../schemas/generated/validators.js';
 import type { Json } from '../../schemas/json.js';
 import type { ServerMethod } from '../../schemas/server.js';
 import { violationText } from '../../schemas/violation.js';
-import type { Invocation } from '../invoke/records.js';
+import type { InvokeRequest } from '../invoke/invoker.js';
+import { type Gating, type Invocation, stateAfter } from '../invoke/records.js';
 import type { ClientChannel } from '../ports.js';
 import type { Station } from '../station.js';
 import type { WorkspaceRequest } from '../workspace/workspaces.js';
@@ -26,6 +28,8 @@ export interface ToolCallContext {
   refresh(): Promise<Live>;
   onWait(call: WaitingCall): void;
   onInvocation(invocation: Invocation): void;
+  /** During a tool call: its id, which is that of the tool's own invocation. */
+  parent?: string;
   /** For an MCP client: the way back to it, from the plugin whose tool it calls. */
   clientFor?(plugin: string): ClientChannel;
   /** In a run: called when a tool call has passed its gates and is about to have effects. */
@@ -56,30 +60,31 @@ function workspaceRequest({ allocation, folder, live }: ToolCallContext): Worksp
   return { allocation, folder, environment: live.environment };
 }
 
-export async function invokeBound(
+/** Hooks, tool gates and the loop are shown what the environment's tools take and give, so they keep no more than any of those. */
+function hidesData({ station, live }: ToolCallContext): boolean {
+  return live.members.some((one) => !station.registry.keepsData(one.member.manifest.id));
+}
+
+async function invoke(
   callContext: ToolCallContext,
-  bound: BoundCommand<LiveMember>,
-  input: Json,
-  client?: ClientChannel,
+  { member, command }: BoundCommand<LiveMember>,
+  given: Pick<InvokeRequest, 'input'> & Partial<InvokeRequest>,
 ): Promise<Invocation> {
-  const { member, command } = bound;
   const { station, caller, signal } = callContext;
-  // Hooks, tool gates and the loop are shown what the environment's tools take and give.
-  const { tools, members } = callContext.live;
-  const hidesData =
-    tools.every((tool) => tool !== bound) && members.some((one) => !station.registry.keepsData(one.member.manifest.id));
-  const request = {
-    command,
-    input,
-    caller,
-    signal,
-    client,
-    ...workspaceRequest(callContext),
-    ...(hidesData && { keep_data: false as const }),
-  };
+  const request = { command, caller, signal, ...workspaceRequest(callContext), ...given };
   const invocation = await (await station.invoker.begin(request, member)).ended;
   callContext.onInvocation(invocation);
   return invocation;
+}
+
+/** Invokes a hook, a tool gate, a guard or the loop. */
+export function invokeBound(
+  callContext: ToolCallContext,
+  bound: BoundCommand<LiveMember>,
+  input: Json,
+): Promise<Invocation> {
+  const { parent } = callContext;
+  return invoke(callContext, bound, { input, parent, ...(hidesData(callContext) && { keep_data: false }) });
 }
 
 /** Calls a hook, tool gate or guard, and checks its answer. */
@@ -125,15 +130,21 @@ async function rulingsOn(
   callContext: ToolCallContext,
   tool: string,
   input: Json,
+  gating: Gating,
 ): Promise<(Ruling & { gate: string; key: string })[]> {
   const rulings = [];
   for (const gate of callContext.live.tool_gates) {
-    const ruling = await consult(callContext, gate, { tool, input }, isRuling).catch((error: unknown): Ruling => ({
-      decision: 'block',
-      reason: `it failed: ${problemOf(error).message}`,
-    }));
+    let invocation: string | null = null;
+    const onInvocation = (ended: Invocation): void => ((invocation = ended.id), callContext.onInvocation(ended));
+    const ruling = await consult({ ...callContext, onInvocation }, gate, { tool, input }, isRuling).catch(
+      (error: unknown): Ruling => ({
+        decision: 'block',
+        reason: `it failed: ${problemOf(error).message}`,
+      }),
+    );
     if (callContext.signal.aborted) throw new StationError('cancelled', 'the caller cancelled the call');
     const { id } = gate.member.manifest;
+    gating.rulings.push({ plugin: id, invocation, decision: ruling.decision });
     if (ruling.decision === 'block')
       throw new StationError('tool_blocked', `${id} blocked ${tool}${ruling.reason ? `: ${ruling.reason}` : ''}`);
     rulings.push({ ...ruling, gate: id, key: `${id} ${gate.command}` });
@@ -151,11 +162,16 @@ export function usableTool({ station, live }: ToolCallContext, name: string, met
 }
 
 /** A call may wait long, for an approval or a cold replacement. After each wait it meets the gates and the tool that serve by then. */
-async function gated(given: ToolCallContext, { name, method }: Tool<LiveMember>, input: Json): Promise<ToolResult> {
+async function gated(
+  given: ToolCallContext,
+  { name, method }: Tool<LiveMember>,
+  input: Json,
+  gating: Gating,
+): Promise<ToolResult> {
   const { station, caller, signal } = given;
   const approved = new Set<string>();
   for (let callContext = given; ; callContext = { ...given, live: await given.refresh() }) {
-    const rulings = await rulingsOn(callContext, name, input);
+    const rulings = await rulingsOn(callContext, name, input, gating);
     const waits = rulings.filter(({ decision, key }) => decision === 'wait' && !approved.has(key));
     if (waits[0]) {
       const { gate, reason = null } = waits[0];
@@ -164,7 +180,13 @@ async function gated(given: ToolCallContext, { name, method }: Tool<LiveMember>,
       const environment = callContext.live.environment.id;
       const allocation = station.workspaces.nameOf(workspaceRequest(callContext));
       const call = { environment, tool: name, input, allocation, caller, gate, reason };
-      await station.approvals.wait(call, signal, (waiting) => given.onWait(waiting));
+      const approval = await station.approvals.wait(call, signal, (waiting) => given.onWait(waiting));
+      gating.approvals.push(approval);
+      if (approval.decision === 'deny')
+        throw new StationError(
+          'approval_denied',
+          `${approval.by} denied the call${approval.why ? `: ${approval.why}` : ''}`,
+        );
       for (const { key } of waits) approved.add(key);
       continue;
     }
@@ -177,34 +199,61 @@ async function gated(given: ToolCallContext, { name, method }: Tool<LiveMember>,
       continue;
     }
     callContext.onRun?.();
-    const { id, output, error } = await invokeBound(
-      callContext,
-      tool,
-      input,
-      given.clientFor?.(tool.member.manifest.id),
-    );
+    const client = given.clientFor?.(tool.member.manifest.id);
+    const own = { id: given.parent, input, client, ...(gating.rulings.length > 0 && { gating }) };
+    const { id, output, error } = await invoke(callContext, tool, own);
     return { invocation: id, output, error };
   }
 }
 
-/** `given` is the tool's name or its wire name. It throws only if there is no such tool; any other failure is the result. */
+const BLOCKING: Problem['code'][] = ['tool_blocked', 'approval_denied', 'rate_limited'];
+
+/** A call whose tool never ran has no invocation, and is recorded all the same. */
+function recordUnrun(
+  callContext: ToolCallContext & { parent: string },
+  { member, command }: Tool<LiveMember>,
+  input: Json,
+  gating: Gating,
+  result: ToolResult,
+): void {
+  const { station, caller, parent: id } = callContext;
+  const { error } = result;
+  if (station.records.has(id)) return;
+  const workspace = workspaceRequest(callContext);
+  const allocation = station.workspaces.nameOf(workspace);
+  const request = {
+    ...workspace,
+    allocation,
+    id,
+    command,
+    input,
+    caller,
+    gating,
+    ...(hidesData(callContext) && { keep_data: false as const }),
+  };
+  const unanswered = error && (BLOCKING.includes(error.code) ? 'blocked' : stateAfter(error));
+  station.invoker.recordUnrun(member, request, unanswered ?? 'answered', result);
+}
+
+/** `name` is the tool's name or its wire name. It throws only if there is no such tool; any other failure is the result. */
 export async function callTool(
-  callContext: ToolCallContext,
-  given: string,
+  given: ToolCallContext,
+  name: string,
   input: Json,
   method: ServerMethod = 'tools/call',
 ): Promise<HookedResult> {
-  const tool = usableTool(callContext, given, method);
-  const result = await gated(callContext, tool, input).catch((error: unknown) => ({
-    invocation: null,
-    output: null,
-    error: problemOf(error),
-  }));
+  const { station, live, caller, signal } = given;
+  const tool = usableTool(given, name, method);
+  const callContext = { ...given, parent: randomUUID() };
+  const gating: Gating = { rulings: [], approvals: [] };
+  const failed = (error: unknown): ToolResult => ({ invocation: null, output: null, error: problemOf(error) });
+  const limited = station.rates.count(station.environments.get(live.environment.id) ?? live.environment, caller);
+  const result = limited ? failed(limited.refusal) : await gated(callContext, tool, input, gating).catch(failed);
+  // Of a flood of calls that nobody has looked at, only the first is recorded.
+  const isNews = limited ? !limited.repeated : gating.rulings.length > 0;
+  if (result.invocation === null && isNews && !(result.error && isStorageFault(result.error)))
+    recordUnrun(callContext, tool, input, gating, result);
   const error = result.error && { code: result.error.code, message: result.error.message };
-  return {
-    ...result,
-    hooks: callContext.signal.aborted
-      ? []
-      : await runHooks(callContext, 'after-tool', { tool: tool.name, input, output: result.output, error }),
-  };
+  const facts = { tool: tool.name, input, output: result.output, error };
+  return { ...result, hooks: signal.aborted || limited ? [] : await runHooks(callContext, 'after-tool', facts) };
 }

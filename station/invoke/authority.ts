@@ -6,12 +6,14 @@ import {
   type Grant,
   type Manifest,
   type ProxyService,
+  type RemoteAccess,
   type Service,
   SERVICE_TYPES,
   typeOf,
 } from '../../schemas/documents.js';
 import { type Problem, StationError } from '../../schemas/errors.js';
 import { type Json, same } from '../../schemas/json.js';
+import { narrowRemote } from '../../schemas/remote.js';
 import type { ServiceAdapter, ServiceContext, Services, SettingsCheck } from '../ports.js';
 
 /** A service, with its settings bound. */
@@ -35,6 +37,9 @@ export interface PluginAuthority extends Authority {
   proxies(): Map<string, ProxyService>;
   /** The secrets that the caller may hold at this moment. */
   secrets(): Grant['secrets'];
+  /** Throws unless the caller may still reach its remote server, with all the credentials that it began with. */
+  remote(): RemoteAccess;
+  requireSharedState(): void;
 }
 
 function adapterOf(
@@ -89,6 +94,22 @@ export function authorityOf(
       Object.fromEntries(
         Object.entries(bound.secrets).filter(([name, source]) => same(source, current().secrets[name])),
       ),
+    remote() {
+      require();
+      const { remote } = bound;
+      if (remote && remote.url === manifest.url && same(narrowRemote(remote, [current().remote]), remote))
+        return remote;
+      throw new StationError(
+        'capability_denied',
+        `the grant of ${manifest.id} no longer gives its address or a credential for it`,
+      );
+    },
+    requireSharedState() {
+      if (current().state !== 'shared')
+        throw new StationError('capability_denied', `the grant of ${manifest.id} no longer shares its state`, {
+          hint: 'call again',
+        });
+    },
     service(name) {
       const [own, now] = [bound, current()].map((grant) => grant.service_documents?.find(({ id }) => id === name));
       if (!own || !now)

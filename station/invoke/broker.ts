@@ -23,6 +23,7 @@ export interface OpenEffect {
 /** The one workspace that a call can reach. */
 export interface Files extends BoundWorkspace {
   invocation: string;
+  caller: string;
   /** Whether the call's tool is pinned as read-only. */
   read_only: boolean;
 }
@@ -128,11 +129,12 @@ export class Broker {
 
   /** For work in which a process has files. It cannot give them back, so the call ends if it loses any of its access. */
   withFileAccess<Result>(signal: AbortSignal, work: (call: ProcessCall) => Promise<Result>): Promise<Result> {
-    const { invocation, read_only } = this.#requireFiles();
+    const { invocation, caller, read_only } = this.#requireFiles();
     const held = [NEEDS.read, NEEDS.write].filter((capability) => this.authority.holds(capability));
     const effects = this.#effects;
     const call: ProcessCall = {
       invocation,
+      caller,
       signal,
       read_only,
       requireWrite: () => this.#requireAccess('workspace-write'),

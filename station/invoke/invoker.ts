@@ -3,23 +3,26 @@ import { randomUUID } from 'node:crypto';
 import type { Grant } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
-import { mapping } from '../../schemas/guards.js';
-import { type Json, nestsDeeper, same } from '../../schemas/json.js';
+import { type Json, nestsDeeper } from '../../schemas/json.js';
 import { isProcess, LIMITS, limitsFor } from '../../schemas/limits.js';
+import { isServer } from '../../schemas/server.js';
+import { Shares } from '../../schemas/shares.js';
 import { type CallEnd, execute } from '../execute.js';
-import type { Call, ClientChannel, Directory, Lane, ServerRequest } from '../ports.js';
+import type { ClientChannel, Directory, Lane } from '../ports.js';
 import { label } from '../registry/admission.js';
 import type { Serving } from '../registry/registry.js';
 import { revokedProblem } from '../registry/revocations.js';
 import type { Station } from '../station.js';
-import type { BoundWorkspace, WorkspaceRequest } from '../workspace/workspaces.js';
-import { authorityOf, type PluginAuthority } from './authority.js';
+import type { WorkspaceRequest } from '../workspace/workspaces.js';
+import { authorityOf } from './authority.js';
 import { Broker } from './broker.js';
-import type { Invocation } from './records.js';
-import { NO_CLIENT } from './server-channel.js';
-import { secretsOf, type ServerFacts, serverFacts } from './server-start.js';
+import type { CallLinks, Invocation } from './records.js';
+import { type Binding, callServer } from './server-call.js';
+import { serverFacts } from './server-start.js';
 
-export interface InvokeRequest extends WorkspaceRequest {
+export interface InvokeRequest extends WorkspaceRequest, Omit<CallLinks, 'environment'> {
+  /** Default: a new one. */
+  id?: string;
   command: string;
   input: Json;
   caller: string;
@@ -30,9 +33,6 @@ export interface InvokeRequest extends WorkspaceRequest {
   /** Set if the input may hold that of a plugin whose grant keeps no data, or its output. */
   keep_data?: false;
 }
-
-/** What a call runs on. Without a policy revision the grant is only proposed. */
-export type Binding = Omit<Serving, 'policy_revision'> & { policy_revision: number | null };
 
 /** A call that is recorded and under way. `ended` rejects only if its end could not be recorded. */
 export interface Started {
@@ -51,15 +51,6 @@ function inputText(input: Json): string {
   throw new StationError('input_invalid', `the input is larger than ${LIMITS.input_bytes} bytes`);
 }
 
-/** The input of a tool or a prompt is its arguments. That of any other command is the request's parameters. */
-function serverRequest({ manifest, commands }: ServerFacts, command: string, input: Json): ServerRequest {
-  const found = commands.get(command);
-  if (!found) throw new StationError('command_unknown', `${manifest.id} pins nothing for the command ${command}`);
-  if (!mapping(input)) throw new StationError('input_invalid', `the input of ${command} must be an object`);
-  const { name } = found.tool ?? found.prompt ?? {};
-  return { method: found.method, params: name === undefined ? input : { name, arguments: input } };
-}
-
 function newInvocation(
   { manifest, generation, policy_revision, commit }: Binding,
   { command, caller }: InvokeRequest,
@@ -71,23 +62,27 @@ function newInvocation(
   return { id, state: 'running', command, ...code, allocation, commit, caller, ...times, ...unfinished };
 }
 
+function linksOf({ environment, parent, gating }: InvokeRequest): CallLinks {
+  return { environment: environment?.id, parent, gating };
+}
+
 export class Invoker {
   /** Hears of each live call whose start or end could not be recorded. */
   onUnrecorded: ((call: Pick<InvokeRequest, 'command' | 'caller'>, error: unknown) => void) | undefined;
-  #live = 0;
+  readonly #live = new Shares();
 
   constructor(private readonly deps: InvokerDeps) {}
 
   /** Live calls that run or wait their turn. */
   get live(): number {
-    return this.#live;
+    return this.#live.total;
   }
 
   /** A live call. It goes to whatever serves its command, or to the generation that it is `pinned` to, once any cold replacement is over. */
   async begin(request: InvokeRequest, pinned?: Serving): Promise<Started> {
     const capacity = LIMITS.lane_capacity.live + LIMITS.queued_calls;
-    if (this.#live >= capacity) throw new StationError('queue_full', `${capacity} calls are already running or queued`);
-    this.#live++;
+    const release = this.#live.take(request.caller, capacity);
+    if (!release) throw new StationError('queue_full', `${this.live} calls are already running or queued`);
     try {
       let binding = this.#route(request.command, pinned);
       while (this.deps.leases.pause(binding.manifest.id)) {
@@ -96,12 +91,27 @@ export class Invoker {
       }
       const { invocation, ended } = this.start(binding, request, this.deps.lane);
       ended.catch((error: unknown) => this.onUnrecorded?.(request, error));
-      return { invocation, ended: ended.finally(() => this.#live--) };
+      return { invocation, ended: ended.finally(release) };
     } catch (error) {
-      this.#live--;
+      release();
       if (!(error instanceof StationError)) this.onUnrecorded?.(request, error);
       throw error;
     }
+  }
+
+  /** Records a tool call that ended before its tool ran. */
+  recordUnrun(
+    binding: Binding,
+    request: InvokeRequest & { id: string },
+    state: Invocation['state'],
+    end: Omit<CallEnd, 'fuel'>,
+  ): void {
+    const { records, registry, store } = this.deps;
+    const invocation = newInvocation(binding, request, request);
+    const keeps = (): boolean => request.keep_data ?? registry.keepsData(binding.manifest.id);
+    const input = stringifyExact(nestsDeeper(request.input, LIMITS.nesting_depth) ? null : request.input);
+    const text = Buffer.byteLength(input) > LIMITS.input_bytes ? 'null' : input;
+    store.transaction(() => records.begin(invocation, linksOf(request), text, keeps).end({ ...end, fuel: 0 }, state));
   }
 
   /** What a call of `command` runs on, if callers may use it now. */
@@ -129,26 +139,31 @@ export class Invoker {
   start(binding: Binding, request: InvokeRequest, lane: Lane): Started {
     const { registry, artifacts, workspaces, records, leases, runtimes, services } = this.deps;
     const { manifest, grant, policy_revision } = binding;
-    const { command, signal } = request;
+    const { command, caller, signal, id = randomUUID() } = request;
     const input = inputText(request.input);
-    const tool = manifest.runtime === 'mcp-stdio' ? serverFacts(manifest).commands.get(command)?.tool : undefined;
-    const id = randomUUID();
+    const tool = isServer(manifest) ? serverFacts(manifest).commands.get(command)?.tool : undefined;
     const files = workspaces.open(request, id);
     const allocation = files.workspace.name;
     const invocation = newInvocation(binding, request, { id, allocation });
     const current = (): Grant => (policy_revision === null ? grant : (registry.currentGrant(manifest.id) ?? grant));
-    const record = records.begin(invocation, input, () => (request.keep_data ?? current().keep_data) !== false);
+    const record = records.begin(
+      invocation,
+      linksOf(request),
+      input,
+      () => (request.keep_data ?? current().keep_data) !== false,
+    );
 
     const limits = limitsFor(manifest.runtime, grant.limits);
     const authority = authorityOf(manifest, grant, current, services);
     const read_only = tool?.annotations?.['readOnlyHint'] === true;
-    const broker = new Broker(authority, limits, { ...files, invocation: id, read_only }, record);
+    const broker = new Broker(authority, limits, { ...files, invocation: id, caller, read_only }, record);
     const artifact = artifacts.get(manifest.sha256);
     const call = {
       artifact,
       entry: { kind: 'invoke', command, input } as const,
       limits,
       lane,
+      caller,
       signal: broker.signal,
       perform: broker.perform,
     };
@@ -160,8 +175,10 @@ export class Invoker {
         parseExact,
       ).finally(() => broker.stopServices());
     const work = (): Promise<CallEnd> => {
-      if (manifest.runtime === 'mcp-stdio')
-        return this.#callServer(binding, request, call, { authority, broker, ...files });
+      if (isServer(manifest)) {
+        const bound = { ...request, ...files, binding, artifact, limits, lane, authority, broker };
+        return callServer(this.deps, bound).then((answer) => ({ ...answer, fuel: 0 }));
+      }
       return isProcess(manifest.runtime) ? broker.inDirectory(broker.signal, run) : run();
     };
     const ended = broker.during(signal, work).then((ending) => record.end(ending));
@@ -174,46 +191,5 @@ export class Invoker {
       recheck: () => broker.recheck(),
     });
     return { invocation, ended };
-  }
-
-  async #callServer(
-    { manifest, generation, policy_revision, grant }: Binding,
-    { command, input, caller, environment, client = NO_CLIENT }: InvokeRequest,
-    { artifact, limits, lane }: Call,
-    { authority, broker, workspace, narrowed }: BoundWorkspace & { authority: PluginAuthority; broker: Broker },
-  ): Promise<CallEnd> {
-    const { allocations, serverProcesses, ports } = this.deps;
-    const server = serverFacts(manifest);
-    const request = serverRequest(server, command, input);
-    // Callers share a live folder, and must not share what a server holds in memory.
-    const scope = JSON.stringify([
-      workspace.name,
-      workspace.isLiveFolder && caller,
-      environment?.workspace && environment.id,
-    ]);
-    const mayStay = (): boolean => (workspace.isLiveFolder || allocations.lasts(workspace.name)) && !narrowed();
-    const live = lane === 'live';
-    const sources = authority.secrets();
-    const stillGranted = (): void => {
-      if (!same(authority.secrets(), sources))
-        throw new StationError('capability_denied', `the grant of ${manifest.id} no longer gives one of its secrets`);
-    };
-    const answer = await broker.whileChecking(stillGranted, async () =>
-      serverProcesses.serve({ plugin: manifest.id, generation, policy_revision, scope }, live, {
-        manifest: server.manifest,
-        workspace,
-        mayStay,
-        artifact,
-        request,
-        client,
-        limits,
-        broker,
-        secrets: await secretsOf(sources, ports.readSecret, server.manifest.run),
-        authority,
-        state: server.uses_state ? { saved: live ? allocations.stateOf(manifest.id) : undefined } : undefined,
-        keepLog: live && grant.keep_data === false ? () => undefined : this.deps.logKeeper(manifest.id),
-      }),
-    );
-    return { ...answer, fuel: 0 };
   }
 }

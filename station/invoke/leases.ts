@@ -4,7 +4,7 @@ import type { Manifest } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import type { Ports } from '../ports.js';
 import type { Registry, Serving } from '../registry/registry.js';
-import type { ServerProcesses } from './server-processes.js';
+import type { ServerPool } from './server-pool.js';
 
 export interface Lease {
   invocation: string;
@@ -26,7 +26,7 @@ export class Leases {
   constructor(
     private readonly registry: Registry,
     private readonly ports: Ports,
-    private readonly serverProcesses: ServerProcesses,
+    private readonly serverPool: ServerPool,
   ) {}
 
   all(): Lease[] {
@@ -48,12 +48,12 @@ export class Leases {
   /** K3. Call it after grants have changed. A process cannot give back its open files, so one that lost access is killed. */
   recheck(): void {
     for (const lease of this.#held) lease.recheck();
-    this.serverProcesses.review();
+    this.serverPool.review();
   }
 
   /** Unloads an artifact unless it serves: now, or when the last call that runs it ends. */
   retire({ runtime, sha256 }: Manifest): void {
-    this.serverProcesses.review();
+    this.serverPool.review();
     const loader = runtime === 'mcp-stdio' ? this.ports.servers : this.ports.runtimes[runtime];
     if (this.all().some(({ manifest }) => manifest.sha256 === sha256)) this.#retired.add(sha256);
     else if (!this.registry.servesArtifact(sha256)) loader?.unload(sha256);

@@ -1,5 +1,7 @@
 // K2 and K4. An invocation is recorded before its first effect, and its failure is recorded as it was.
+import type { CALL_STATES } from '../../schemas/call-states.js';
 import { sha256 } from '../../schemas/digest.js';
+import type { Ruling } from '../../schemas/documents.js';
 import { problem, type Problem, StationError } from '../../schemas/errors.js';
 import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import type { Json } from '../../schemas/json.js';
@@ -9,9 +11,32 @@ import type { Store } from '../store/store.js';
 import type { EffectRecord, Journal } from './effects.js';
 import type { CallEnd } from '../execute.js';
 
+export interface Approval {
+  /** The plugin whose tool gate asked for it. */
+  gate: string;
+  decision: 'approve' | 'deny';
+  by: string;
+  why: string | null;
+  at: string;
+}
+
+/** What was decided on a tool call, in order. A ruling has no invocation if its tool gate could not be called. */
+export interface Gating {
+  rulings: { plugin: string; invocation: string | null; decision: Ruling['decision'] }[];
+  approvals: Approval[];
+}
+
+/** How an invocation belongs to a tool call. */
+export interface CallLinks {
+  environment?: string;
+  /** For a tool gate or a hook: the tool call's id. */
+  parent?: string;
+  gating?: Gating;
+}
+
 export interface Invocation {
   id: string;
-  state: 'running' | 'succeeded' | 'failed' | 'cancelled' | 'interrupted';
+  state: (typeof CALL_STATES)[number];
   command: string;
   plugin: string;
   generation: number;
@@ -30,9 +55,9 @@ export interface Invocation {
 }
 
 /** What a list of invocations shows: everything but the data. */
-export type InvocationSummary = Omit<Invocation, 'output'>;
+export type InvocationSummary = Omit<Invocation, 'output'> & CallLinks;
 
-export interface InvocationRecord extends Invocation {
+export interface InvocationRecord extends Invocation, CallLinks {
   /** Why the input, the output and an error's message are not in the record, if they are not. */
   data?: 'not_kept' | 'collected';
   input: Json;
@@ -43,7 +68,16 @@ const SHORT_ID_CHARS = 8;
 
 const SUMMARY = `'id', id, 'state', state, 'command', command, 'plugin', plugin, 'generation', generation,
   'sha256', sha256, 'policy_revision', policy_revision, 'allocation', allocation, 'commit', config_commit,
-  'caller', caller, 'started_at', started_at, 'ended_at', ended_at, 'fuel', fuel, 'error', json(error)`;
+  'caller', caller, 'started_at', started_at, 'ended_at', ended_at, 'fuel', fuel, 'error', json(error),
+  'environment', environment, 'parent', parent, 'gating', json(gating)`;
+
+const OPTIONAL_KEYS = ['environment', 'parent', 'gating', 'data'];
+
+function withoutAbsent<Row extends object>(row: Row): Row {
+  return Object.fromEntries(
+    Object.entries(row).filter(([key, value]) => value !== null || !OPTIONAL_KEYS.includes(key)),
+  ) as Row;
+}
 
 /** An error's message may quote the input or the output, so it goes with them. */
 const NO_MESSAGE = { message: 'its message is not kept', hint: 'make the call again to see it' };
@@ -62,6 +96,11 @@ function stored(store: Store, text: string): [inline: string, digest: string | n
   const digest = sha256(bytes);
   addContents(store, digest, bytes);
   return ['null', digest];
+}
+
+export function stateAfter(error: Problem | null): Invocation['state'] {
+  if (!error) return 'succeeded';
+  return error.code === 'cancelled' ? 'cancelled' : 'failed';
 }
 
 /** The record of one call while it runs. */
@@ -98,9 +137,7 @@ export class OpenRecord implements Journal {
     this.#deferred = [];
   }
 
-  end({ output, error, fuel }: CallEnd): Invocation {
-    const failure = error?.code === 'cancelled' ? 'cancelled' : 'failed';
-    const state = error ? failure : 'succeeded';
+  end({ output, error, fuel }: CallEnd, state = stateAfter(error)): Invocation {
     const [{ id }, ended_at] = [this.invocation, new Date().toISOString()];
     this.commit([], () => {
       const keeps = this.keepsData();
@@ -123,7 +160,12 @@ export class Records {
   constructor(private readonly store: Store) {}
 
   /** `keepsData` is asked again at the end, since the grant may have changed. */
-  begin(invocation: Invocation, text: string, keepsData: () => boolean): OpenRecord {
+  begin(
+    invocation: Invocation,
+    { environment, parent, gating }: CallLinks,
+    text: string,
+    keepsData: () => boolean,
+  ): OpenRecord {
     const { commit, output: _output, error: _error, ...columns } = invocation;
     const keeps = keepsData();
     this.store.transaction(() => {
@@ -131,6 +173,9 @@ export class Records {
       this.store.insert('invocations', {
         ...columns,
         config_commit: commit,
+        environment: environment ?? null,
+        parent: parent ?? null,
+        gating: gating ? JSON.stringify(gating) : null,
         input,
         input_sha256,
         data: keeps ? null : 'not_kept',
@@ -175,13 +220,21 @@ export class Records {
       .map((text) => parseExact(text) as unknown as InvocationRecord);
     const effects = `SELECT json_patch(json_object('number', number, 'kind', kind, 'target', target, 'bytes', bytes,
       'outcome', outcome), json_object('to', destination)) FROM effects WHERE invocation = ? ORDER BY number`;
-    if (invocation?.data === null) delete invocation.data;
-    return invocation && { ...invocation, effects: this.store.parsed<EffectRecord>(effects, id) };
+    return invocation && { ...withoutAbsent(invocation), effects: this.store.parsed<EffectRecord>(effects, id) };
+  }
+
+  has(id: string): boolean {
+    return this.store.row('SELECT 1 FROM invocations WHERE id = ?', id) !== undefined;
+  }
+
+  /** `rest` is the SQL after WHERE. */
+  summaries(rest: string, ...parameters: (string | number | null)[]): InvocationSummary[] {
+    const sql = `SELECT json_object(${SUMMARY}) FROM invocations WHERE ${rest}`;
+    return this.store.parsed<InvocationSummary>(sql, ...parameters).map(withoutAbsent);
   }
 
   /** Newest first. */
   latest(limit: number, plugin: string | null): InvocationSummary[] {
-    const sql = `SELECT json_object(${SUMMARY}) FROM invocations WHERE plugin = coalesce(?, plugin) ORDER BY rowid DESC LIMIT ?`;
-    return this.store.parsed(sql, plugin, limit);
+    return this.summaries('plugin = coalesce(?, plugin) ORDER BY rowid DESC LIMIT ?', plugin, limit);
   }
 }

@@ -1,11 +1,11 @@
-// One request to a running MCP server, within the call's time. When it has been answered, the server is stopped.
+// One request to a running MCP server, within the call's time. When it has been answered, a local server is stopped.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { unlessAborted } from '../../schemas/abort.js';
 import { problemOf } from '../../schemas/errors.js';
 import { mapping } from '../../schemas/guards.js';
 import { type CallLimits, LIMITS } from '../../schemas/limits.js';
 import type { ServerAnswer } from '../../schemas/server-answer.js';
-import type { ClientChannel, Server, ServerRequest } from '../ports.js';
+import type { ClientChannel, McpClient, Server, ServerRequest } from '../ports.js';
 import type { Authority } from './authority.js';
 import type { Broker } from './broker.js';
 import { CallClock } from './call-clock.js';
@@ -29,7 +29,11 @@ function withoutElicitation(answer: ServerAnswer): ServerAnswer {
 }
 
 /** `check` runs first, within the same time. If this throws, the caller must end the server. */
-export async function exchange(server: Server, call: Exchange, check: () => Promise<void>): Promise<ServerAnswer> {
+export async function exchange(
+  server: McpClient & Partial<Pick<Server, 'stop' | 'resume'>>,
+  call: Exchange,
+  check: () => Promise<void>,
+): Promise<ServerAnswer> {
   const { request, client, limits, authority, broker } = call;
   const clock = new CallClock(limits.timeout_ms);
   let [waits, over] = [0, false];
@@ -38,16 +42,16 @@ export async function exchange(server: Server, call: Exchange, check: () => Prom
   async function waiting<Result>(wait: () => Promise<Result>): Promise<Result> {
     waits++;
     clock.pause();
-    void server.stop();
+    void server.stop?.();
     try {
       return await wait();
     } finally {
       if (--waits === 0 && !over) {
         // A resume that was put off until the stop had ended could undo the stop at the end of the call.
-        await server.stop();
+        await server.stop?.();
         if (waits === 0 && !over) {
           clock.run();
-          server.resume();
+          server.resume?.();
         }
       }
     }
@@ -57,7 +61,7 @@ export async function exchange(server: Server, call: Exchange, check: () => Prom
     await check();
     const answer = await server.request(request, brokeredChannel(client, authority, broker, waiting));
     over = true;
-    await server.stop();
+    await server.stop?.();
     return authority.holds('elicitation') ? answer : withoutElicitation(answer);
   }
 

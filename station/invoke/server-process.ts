@@ -22,8 +22,6 @@ export interface ServerCall extends Exchange {
   secrets: Record<string, Secret>;
   authority: PluginAuthority;
   workspace: CallWorkspace;
-  /** Whether a process that has had this call's files may still be kept. */
-  mayStay: () => boolean;
   /** Set if the server uses `${state}`. Without `saved`, what it leaves there is dropped. */
   state: { saved: Workspace | undefined } | undefined;
   keepLog: LogKeeper;
@@ -67,6 +65,10 @@ export class ServerProcess {
       (this.#state ??= new StateDirectory(this.copyDeps, this.stateKey, call.state.saved, call.limits.bytes));
     const ask = (): Promise<ServerAnswer> => this.#ask(call, files);
     return broker.withFileAccess(broker.signal, (use) => files.use(use, state ? () => state.use(use, ask) : ask));
+  }
+
+  memoryBytes(): number | undefined {
+    return this.#verified && this.#server?.memoryBytes();
   }
 
   async end(): Promise<void> {

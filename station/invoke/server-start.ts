@@ -13,15 +13,14 @@ export async function placeholderSecret(): Promise<Secret> {
   return { value: PLACEHOLDER, scrub: (text) => text };
 }
 
-export function asServer(manifest: Manifest): ServerManifest {
-  const found = serverProblem(manifest);
-  if (found) throw StationError.from(found);
+/** For a manifest of the runtime mcp-stdio. */
+export function asLocalServer(manifest: Manifest): ServerManifest {
+  serverFacts(manifest);
   return manifest as ServerManifest;
 }
 
 /** What each call needs to know of a server's manifest. */
 export interface ServerFacts {
-  manifest: ServerManifest;
   commands: Map<string, ServerCommand>;
   uses_state: boolean;
 }
@@ -29,24 +28,28 @@ export interface ServerFacts {
 const knownFacts = new WeakMap<Manifest, ServerFacts>();
 
 /** A manifest never changes, and can pin hundreds of tools, so its facts are worked out once. */
-export function serverFacts(given: Manifest): ServerFacts {
-  const known = knownFacts.get(given);
+export function serverFacts(manifest: Manifest): ServerFacts {
+  const known = knownFacts.get(manifest);
   if (known) return known;
-  const manifest = asServer(given);
+  const found = serverProblem(manifest);
+  if (found) throw StationError.from(found);
   const commands = new Map(serverCommands(manifest).map((one) => [one.command, one]));
-  const facts = { manifest, commands, uses_state: variablesIn(manifest.run).folders.includes('state') };
-  knownFacts.set(given, facts);
+  const facts = {
+    commands,
+    uses_state: manifest.run !== undefined && variablesIn(manifest.run).folders.includes('state'),
+  };
+  knownFacts.set(manifest, facts);
   return facts;
 }
 
-/** The manifest's own placeholder for a secret takes the place of the usual one. */
+/** A secret that each caller gives is a placeholder here. The manifest's own placeholder takes the place of the usual one. */
 export async function secretsOf(
   sources: Grant['secrets'],
   read: Ports['readSecret'],
   { placeholders = {} }: Partial<ServerRun> = {},
 ): Promise<Record<string, Secret>> {
   const secrets = Object.entries(sources).map(async ([name, source]) => {
-    const secret = await read(source);
+    const secret = await (source.per_caller ? placeholderSecret() : read(source));
     const own = secret.value === PLACEHOLDER && Object.hasOwn(placeholders, name) ? placeholders[name] : undefined;
     return [name, { ...secret, value: own ?? secret.value }] as const;
   });
@@ -63,7 +66,11 @@ export function scrubberOf(secrets: Record<string, Secret>): Secret['scrub'] {
  * A server's tools can depend on what its client offers, so that follows the manifest and never the grant. A manifest without
  * `server` pins what its server lists to a client that has no roots.
  */
-export function clientFeaturesOf({ capabilities, server }: Manifest): ClientFeature[] {
+export function clientFeaturesOf({
+  runtime,
+  capabilities,
+  server,
+}: Pick<Manifest, 'runtime' | 'capabilities' | 'server'>): ClientFeature[] {
   const requested = capabilities.filter((one) => one === 'elicitation' || one === 'sampling');
-  return server ? ['roots', ...requested] : requested;
+  return server && runtime === 'mcp-stdio' ? ['roots', ...requested] : requested;
 }

@@ -2,7 +2,7 @@
 import type { Capability, Grant, Manifest, RuntimeName } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 
-const IMPLEMENTED: readonly RuntimeName[] = ['wasm-component', 'javascript', 'native-process', 'mcp-stdio'];
+const IMPLEMENTED: readonly RuntimeName[] = ['wasm-component', 'javascript', 'native-process', 'mcp-stdio', 'mcp-http'];
 
 export function label({ id, version }: { id: string; version: string }): string {
   return `${id} ${version}`;
@@ -23,6 +23,11 @@ export function runtimeProblem(pinned: { id: string; version: string; runtime: R
 
 export function grantProblem(manifest: Manifest, grant: Grant | null): Problem | undefined {
   if (!grant) return problem('grant_missing', `${label(manifest)} has no grant`);
+  if (manifest.url !== undefined && manifest.url !== grant.remote?.url)
+    return problem(
+      'grant_too_narrow',
+      `${label(manifest)} is at ${manifest.url}, which its grant does not name as remote.url`,
+    );
   const missing = ungranted(manifest, grant);
   if (missing.length === 0) return undefined;
   return problem(

@@ -172,6 +172,27 @@ export class Registry {
     return this.store.map(sql);
   }
 
+  /**
+   * What must stay the same for a generation to get the state and credentials of an earlier one: its package or address. Other
+   * bytes have no name, so for them it is an unbroken line of upgrades.
+   */
+  lineage({ id, package: spec, url }: Manifest, generation: number): string {
+    const named = url ?? spec?.replace(/(\[.*)?@[^@]*$/, '');
+    const sql = 'SELECT origin FROM generations WHERE plugin = ? AND generation = ?';
+    return (
+      named ??
+      this.store.remembered(`origin ${id} ${generation}`, () => this.store.values<string>(sql, id, generation)[0] ?? '')
+    );
+  }
+
+  /** Bytes that have served before return to their line, and others continue the line that serves. */
+  #originOf({ id, sha256 }: Manifest): string {
+    const sql = `SELECT origin FROM generations LEFT JOIN serving USING (plugin, generation)
+      WHERE plugin = ? AND (sha256 = ? OR (serving.plugin IS NOT NULL AND coalesce(manifest ->> 'package', manifest ->> 'url') IS NULL))
+      ORDER BY sha256 != ?, generation DESC LIMIT 1`;
+    return this.store.values<string>(sql, id, sha256, sha256)[0] ?? sha256;
+  }
+
   /** Adds a generation that nothing leads to yet, and gives its number. */
   install(manifest: Manifest, description: Description, receipt: Receipt | null): number {
     const { id: plugin, sha256 } = manifest;
@@ -181,6 +202,7 @@ export class Registry {
       plugin,
       generation,
       sha256,
+      origin: this.#originOf(manifest),
       installed_at: new Date().toISOString(),
       manifest: JSON.stringify(manifest),
       receipt: JSON.stringify(receipt),

@@ -189,4 +189,34 @@ export const MIGRATIONS: readonly string[] = [
     SELECT bases.base, path, sha256, size, executable, mode FROM bases CROSS JOIN base_files ON base_files.base = parent
       WHERE NOT EXISTS (SELECT 1 FROM base_masks WHERE base = bases.base AND path = base_files.path);
   `,
+  `
+  -- A generation's origin is the digest of the first bytes in its line of upgrades.
+  ALTER TABLE generations ADD COLUMN origin TEXT NOT NULL DEFAULT '';
+
+  -- Whose each state is. The one state that a plugin had becomes the local user's, for the package that last served.
+  CREATE TABLE server_states (
+    plugin TEXT NOT NULL, lineage TEXT NOT NULL, caller TEXT NOT NULL, realm TEXT NOT NULL, allocation TEXT NOT NULL,
+    PRIMARY KEY (plugin, lineage, caller, realm)
+  ) STRICT, WITHOUT ROWID;
+  INSERT INTO server_states
+    SELECT id, coalesce(iif(instr(package, '['), substr(package, 1, instr(package, '[') - 1),
+      rtrim(rtrim(package, replace(package, '@', '')), '@')), ''), 'local', '', name
+    FROM (SELECT name, substr(name, 7) AS id, (
+      SELECT manifest ->> 'package' FROM generations
+        LEFT JOIN serving USING (plugin, generation) LEFT JOIN predecessors USING (plugin, generation)
+        WHERE plugin = substr(name, 7) ORDER BY serving.plugin IS NULL, predecessors.plugin IS NULL, generation DESC LIMIT 1
+    ) AS package FROM allocations WHERE name GLOB 'state:*');
+
+  -- What is wrong with a remote server, as one holder of credentials last saw it.
+  CREATE TABLE remote_findings (
+    plugin TEXT NOT NULL, holder TEXT NOT NULL, generation INTEGER NOT NULL, problem TEXT NOT NULL,
+    PRIMARY KEY (plugin, holder)
+  ) STRICT, WITHOUT ROWID;
+
+  -- The parent of a tool gate's or a hook's invocation is the tool call. Gating is what was decided on a tool call.
+  ALTER TABLE invocations ADD COLUMN environment TEXT;
+  ALTER TABLE invocations ADD COLUMN parent TEXT;
+  ALTER TABLE invocations ADD COLUMN gating TEXT;
+  CREATE INDEX invocations_by_parent ON invocations (parent) WHERE parent IS NOT NULL;
+  `,
 ];

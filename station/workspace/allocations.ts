@@ -68,11 +68,12 @@ export class Allocations {
     return this.store.row('SELECT 1 FROM allocations WHERE name = ? AND NOT scratch', name) !== undefined;
   }
 
-  /** The files that an MCP server keeps for itself, whatever its generation. */
-  stateOf(plugin: string): Workspace {
-    const name = `state:${plugin}`;
-    if (!this.lasts(name)) this.#insert(name, { id: '', files: 0, size: 0 }, null, false);
-    return new Workspace(this.store, name, '');
+  /** Makes the allocation exist, and be empty. */
+  reset(name: string): void {
+    this.store.transaction(() => {
+      this.store.run('DELETE FROM allocations WHERE name = ?', name);
+      this.#insert(name, { id: '', files: 0, size: 0 }, null, false);
+    });
   }
 
   open(name: string): Workspace {
@@ -182,10 +183,8 @@ export class Allocations {
 
   /** `default` always exists, so removing it only empties it. */
   remove(name: string): void {
-    this.store.transaction(() => {
-      this.store.run('DELETE FROM allocations WHERE name = ?', name);
-      if (name === 'default') this.#insert(name, { id: '', files: 0, size: 0 }, null, false);
-    });
+    if (name === 'default') this.reset(name);
+    else this.store.run('DELETE FROM allocations WHERE name = ?', name);
   }
 
   /** Gives `work` an allocation that starts with `files`, and is gone afterwards. */

@@ -28,6 +28,7 @@ export interface ChangeJournal {
 /** One call, as the directory of its process sees it. */
 export interface ProcessCall {
   invocation: string;
+  caller: string;
   signal: AbortSignal;
   /** Whether its tool is pinned as read-only. */
   read_only: boolean;

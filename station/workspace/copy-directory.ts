@@ -75,7 +75,7 @@ export class CopyDirectory extends ProcessDirectory {
     };
     if (!access.read && !access.write) return this.copy.clear().then(() => this.brokering(call, track, work));
     if (!access.write || call.read_only) {
-      await deps.turns.run(allocation, () => this.#prepare(), call.signal);
+      await deps.turns.run(allocation, () => this.#prepare(), call.signal, call);
       return this.brokering(call, track, work);
     }
     const exclusively = async (): Promise<Result> => {
@@ -84,7 +84,7 @@ export class CopyDirectory extends ProcessDirectory {
         () => touched.size > 0 && this.#capture(workspace, call, touched),
       );
     };
-    return deps.turns.run(allocation, exclusively, call.signal);
+    return deps.turns.run(allocation, exclusively, call.signal, call);
   }
 
   release(): Promise<void> {

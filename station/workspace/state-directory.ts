@@ -49,7 +49,7 @@ export class StateDirectory extends ProcessDirectory {
         throw error;
       }
     };
-    return this.deps.turns.run(state.name, exclusively, call.signal);
+    return this.deps.turns.run(state.name, exclusively, call.signal, call);
   }
 
   release(): Promise<void> {

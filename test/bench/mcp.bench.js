@@ -1,41 +1,21 @@
 // Reading and writing one file with the official filesystem server, by the official client: through `station mcp`, and directly.
 import assert from 'node:assert/strict';
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { Client } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { create } from 'tar';
 import { pinsOf } from '../servers/runtime-server.js';
 import { cli, MAIN } from '../support/cli.js';
 import { processesWith } from '../support/native.js';
 import { Repo } from '../support/repo.js';
 import { eventually } from '../support/story.js';
+import { FILESYSTEM, packFilesystemServer, TOP } from './filesystem-server.js';
 
-const TOP = fileURLToPath(new URL('../..', import.meta.url));
-const PACKAGE = 'node_modules/@modelcontextprotocol/server-filesystem';
 const TEXT = 'a line of a small source file\n'.repeat(32);
 
 const MODES = { live: { mode: 'live' }, copy: undefined };
 const [FEW, MANY] = [10, 20_000];
-
-/** The installed package and all that it depends on, so that both sides run the same bytes. */
-function pack(file) {
-  const { packages } = JSON.parse(readFileSync(join(TOP, 'package-lock.json'), 'utf8'));
-  const find = (from, name) => {
-    const path = join(from, 'node_modules', name);
-    return path in packages || from === '.' ? path : find(join(from, '..'), name);
-  };
-  const needed = new Set([PACKAGE]);
-  for (const path of needed) for (const name in packages[path].dependencies) needed.add(find(path, name));
-  const roots = [...needed].filter(
-    (path) =>
-      !needed.has(path.replace(/\/node_modules\/(@[^/]+\/)?[^/]+$/, '')) || path.lastIndexOf('node_modules') === 0,
-  );
-  create({ cwd: TOP, file, gzip: true, sync: true, filter: (_, stats) => !stats.isSymbolicLink() }, roots);
-  return readFileSync(file);
-}
 
 let writes = 0;
 
@@ -68,8 +48,8 @@ function folderOf(path, count) {
 export async function* rows() {
   const top = mkdtempSync(join(tmpdir(), 'station-bench-'));
   const home = join(top, 'home');
-  const code = pack(join(top, 'server.tar.gz'));
-  const run = { command: 'node', args: [`\${artifact}/${PACKAGE}/dist/index.js`, '${workspace}'], env: {} };
+  const code = packFilesystemServer(join(top, 'server.tar.gz'));
+  const run = { command: 'node', args: [`\${artifact}/${FILESYSTEM}/dist/index.js`, '${workspace}'], env: {} };
   const pins = await pinsOf('fs', code, run);
   const repo = new Repo(join(top, 'config')).minimal();
   repo.plugin('fs', '1', { runtime: 'mcp-stdio', code, run, ...pins });
@@ -83,7 +63,7 @@ export async function* rows() {
 
   const [few, many] = [FEW, MANY].map((count) => folderOf(join(top, String(count)), count));
   const through = (mode, folder) => connect(MAIN, 'mcp', mode, '--home', home, '--workspace', folder);
-  const direct = await connect(join(TOP, PACKAGE, 'dist/index.js'), folderOf(join(top, 'direct'), FEW));
+  const direct = await connect(join(TOP, FILESYSTEM, 'dist/index.js'), folderOf(join(top, 'direct'), FEW));
   for (const mode of Object.keys(MODES)) {
     const [small, large] = [await through(mode, few), await through(mode, many)];
     for (const work of ['read', 'write'])

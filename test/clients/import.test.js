@@ -57,7 +57,7 @@ test('a package is told from its runner, and whatever cannot be carried over is 
     ['npx --registry=https://own.example a', /option --registry/],
     ['uvx --index-url https://own.example a', /option --index-url/],
     ['npx github:a/b', /not given a package/],
-    ['npx -y mcp-remote https://a.example', /remote/],
+    ['npx -y mcp-remote', /no address/],
     ['docker run -i a', /container/],
     ['python3 -m a', /module/],
     ['uv run a.py', /through uv/],
@@ -136,7 +136,7 @@ test(
       local: local('src/main.js', 'second-value'),
       leaky: local('../leaky/main.js', 'third-value'),
       loose: local('~/loose.js'),
-      hosted: { url: 'https://mcp.example/', headers: { Authorization: 'Bearer fourth-value' } },
+      hosted: { url: 'http://mcp.example/', headers: { Authorization: 'Bearer fourth-value' } },
     };
     fill(home, {
       'loose.js': code,
@@ -164,7 +164,7 @@ test(
       '  packed package.json, src/main.js\n',
       'Left out leaky: the value of API_KEY stands in main.js',
       `Left out loose: ${home} is a home folder`,
-      'Left out hosted: it is a remote server',
+      'Left out hosted: the address must start with https://',
       '  LOCAL_API_KEY  for local, from env.API_KEY',
       'Added 2 of 5 servers.',
     ])

@@ -37,7 +37,8 @@ test('each decision beats those before it, whichever gate gives it, and a gate t
   const onWait = ({ id }) => void station.ask('decide', { decision: 'deny', id, ...BY });
   for (const [f, g, expected] of rows)
     assert.equal(await toolAnswer(station, 'a.version', { f, g }, { onWait }), expected, `${f} ${g}`);
-  assert.equal(station.owner.station.records.latest(99, 'a').length, 1, 'the tool ran only when it was allowed');
+  const states = station.owner.station.records.latest(99, 'a').map(({ state }) => state);
+  assert.deepEqual(states.reverse(), ['succeeded', 'answered', ...Array(6).fill('blocked')]);
   await station.ask('revoke', { plugin: 'f', ...BY });
   assert.equal(await toolAnswer(station, 'a.version', { f: 'allow', g: 'allow' }), 'tool_blocked');
 });

@@ -39,7 +39,7 @@ test('once any of an accepted history is recorded, the plugin that it disables d
     await copy.reconcile();
     const recorded =
       statusOf(copy.home).trusted_commit !== old ||
-      copy.owner.ledger.log.latest(9, null).some(({ kind }) => kind === 'operator');
+      copy.owner.ledger.log.latest(9, {}).some(({ kind }) => kind === 'operator');
     outcomes.add(`${recorded} ${await copy.answer('a.version')}`);
     await copy.stop();
     renameSync(`${repo.directory}.away`, repo.directory);

@@ -80,7 +80,7 @@ test('prompts and resources are pinned, granted, gated and recorded like tools, 
   assert.deepEqual(
     rows(
       station,
-      "SELECT command || ' ' || input FROM invocations WHERE command GLOB '*.resources.read' OR command GLOB '*.prompts.*' ORDER BY rowid",
+      "SELECT command || ' ' || input FROM invocations WHERE (command GLOB '*.resources.read' OR command GLOB '*.prompts.*') AND state != 'blocked' ORDER BY rowid",
     ),
     [
       's.prompts.greet {"who":"friend"}',
@@ -225,7 +225,7 @@ test('a call that waits for a client, or for approval, ends when that client han
   assert.equal(states(), 'running');
   await client.close();
   await calls;
-  await eventually(async () => states() === 'cancelled' && (await waiting()) === 0);
+  await eventually(async () => states() === 'cancelled,cancelled' && (await waiting()) === 0);
 });
 
 test('a client of 2026-07-28 learns how a call ended while it was answering', async (t) => {

@@ -5,11 +5,13 @@ import { LIMITS } from '../../dist/schemas/limits.js';
 
 /** These only tune: no value of theirs refuses, drops, cuts or ends anything. */
 const TUNING = {
-  batches: 'batch_rows batch_bytes batch_ms gc_step_bytes yield_after_ms retried_proposals_at_once',
-  caches: 'remembered_rows remembered_paths live_folders live_links_ms lookup_ttl_ms git_reader_idle_ms',
+  batches:
+    'batch_rows batch_bytes batch_ms gc_step_bytes yield_after_ms retried_proposals_at_once remote_checks_at_once',
+  caches: `remembered_rows remembered_paths live_folders live_links_ms lookup_ttl_ms git_reader_idle_ms identity_cache_ms
+    identity_cache_entries identity_retry_ms`,
   spares: 'reserve_bytes disk_probe_bytes spare_launchers spare_delay_ms',
   intervals: `live_heartbeat_ms gc_interval_ms fleet_poll_ms process_sample_ms resident_review_ms background_start_ms
-    mcp_refresh_ms mcp_reconnect_ms mcp_hang_up_ms mcp_progress_ms model_backoff_ms`,
+    mcp_refresh_ms mcp_reconnect_ms mcp_hang_up_ms mcp_progress_ms model_backoff_ms mcp_watch_ms`,
 };
 
 const TESTS = new URL('..', import.meta.url);

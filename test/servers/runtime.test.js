@@ -133,10 +133,11 @@ test('state survives an upgrade and a restart, is shared by allocations, and is 
   assert.equal(await run(count), 4);
   await station.stop();
   await station.own();
-  withLimits(t, { resident_servers: 1 });
+  withLimits(t, { resident_memory_share: 0, reserved_memory_share: 0 });
   assert.deepEqual(await Promise.all([run(count), run(count, { allocation: 'other' })]), [5, 6]);
-  await eventually(() => processes().length === 1);
-  assert.equal(await run(count, { allocation: 'state:s' }), 'allocation_unknown');
+  await eventually(() => processes().length <= 1);
+  const [allocation] = station.owner.station.store.values('SELECT allocation FROM server_states');
+  assert.equal(await run(count, { allocation }), 'allocation_unknown');
   assert.deepEqual(
     station.owner.station.allocations.list().map(({ name }) => name),
     ['default', 'other'],

@@ -115,7 +115,7 @@ class History {
 
   /** An acceptance counts once the station has recorded it, even if it crashes just afterwards. */
   async accept(station, { oid } = this.host.head) {
-    const count = () => station.ledger.log.latest(1000, oid).length;
+    const count = () => station.ledger.log.latest(1000, { plugin: oid }).length;
     const before = count();
     await station.reconciler.branch
       .accept(oid, BY)

@@ -198,6 +198,7 @@ export class SimulatedStation {
         start: async (start) => this.#server(start),
         atClose: (close) => this.#closers.add(close),
         unload() {},
+        machineBytes: () => 2 ** 34,
       },
       readSecret: async () => {
         if (inDisposable.getStore()) this.leaks.push('it read a secret');
@@ -245,6 +246,7 @@ export class SimulatedStation {
       listing,
       request,
       log: () => '',
+      memoryBytes: () => 0,
       cancel() {},
       filesOpenForWriting: () => [],
       async stop() {},

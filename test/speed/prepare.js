@@ -11,7 +11,7 @@ import { compileEngine } from '../../dist/adapters/runtimes/javascript/engine.js
 import './flags.js';
 
 /** The packages that most commands load. The others stay in node_modules. */
-const BUNDLED = ['commander', 'ignore', 'lru-cache', 'p-limit', 'yaml'];
+const BUNDLED = ['commander', 'ignore', 'lru-cache', 'yaml'];
 const { dependencies } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
 
 function meteredEngine() {

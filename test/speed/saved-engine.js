@@ -13,6 +13,6 @@ function savedEngine() {
 
 let engine;
 const run = Reflect.get(Pool.prototype, 'run');
-Pool.prototype.run = async function (lane, task) {
-  return task.job.kind === 'compile_engine' ? (engine ??= savedEngine()) : run.call(this, lane, task);
+Pool.prototype.run = async function (lane, task, caller) {
+  return task.job.kind === 'compile_engine' ? (engine ??= savedEngine()) : run.call(this, lane, task, caller);
 };

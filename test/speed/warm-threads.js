@@ -7,12 +7,12 @@ const spare = [];
 /** For each pool, the one whose threads it uses, and the count of its running jobs. */
 const loans = new WeakMap();
 
-Pool.prototype.run = async function (lane, task) {
+Pool.prototype.run = async function (...job) {
   if (!loans.has(this)) loans.set(this, { pool: spare.pop() ?? new Pool(this.entry), jobs: 0 });
   const loan = loans.get(this);
   loan.jobs++;
   try {
-    return await run.call(loan.pool, lane, task);
+    return await run.apply(loan.pool, job);
   } finally {
     loan.jobs--;
   }

@@ -17,7 +17,9 @@ export function start(words, { home, cwd, env, input, node = [] } = {}) {
   const seen = { stdout: '', stderr: '' };
   for (const stream of ['stdout', 'stderr'])
     child[stream].setEncoding('utf8').on('data', (text) => (seen[stream] += text));
-  child.stdin.on('error', () => {}).end(input);
+  child.stdin.on('error', () => {});
+  if (input?.pipe) input.pipe(child.stdin);
+  else child.stdin.end(input);
   const done = new Promise((resolve) =>
     child.on('close', (code, signal) =>
       resolve({

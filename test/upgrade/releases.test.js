@@ -9,11 +9,12 @@ import Database from 'better-sqlite3';
 import { extract } from 'tar';
 import { homeAt } from '../../dist/host/home/home.js';
 import { undo } from '../../dist/reconciler/health/undo.js';
+import { holderOf } from '../../dist/schemas/callers.js';
 import { tryLock } from '../../dist/station/store/lock.js';
 import { cli } from '../support/cli.js';
 import { toolAnswer } from '../support/environment.js';
 import { withLimits } from '../support/limits.js';
-import { Repo } from '../support/repo.js';
+import { digest, Repo } from '../support/repo.js';
 import { atEnd, scratch, TestStation } from '../support/story.js';
 import { QUESTIONS } from './questions.js';
 
@@ -100,3 +101,27 @@ for (const format of FORMATS) {
     await assertGoesOn(t, release, home);
   });
 }
+
+test("a released server's state becomes that of the home's own user, for the package that served", async (t) => {
+  const { home } = unpack(t, 'format-1');
+  const database = new Database(join(home, 'station.db'));
+  const packages = { upgraded: 'npm:@a/notes@1.0.0-b.1', probed: 'pypi:notes[x]@1.0', revoked: undefined };
+  for (const [plugin, spec] of Object.entries(packages)) {
+    database.prepare(`INSERT INTO allocations VALUES (?, '', 0, NULL, 1, 4, 'r')`).run(`state:${plugin}`);
+    database
+      .prepare('INSERT INTO changes VALUES (?, ?, ?, 4, 0, ?)')
+      .run(`state:${plugin}`, 'n', digest('kept'), Buffer.from('kept'));
+    const sql = `UPDATE generations SET manifest = json_set(manifest, '$.package', ?) WHERE (plugin, generation) IN (SELECT plugin, generation FROM serving WHERE plugin = ?)`;
+    if (spec) database.prepare(sql).run(spec, plugin);
+  }
+  database.close();
+  const station = Object.assign(new TestStation(), { home: homeAt(home) });
+  atEnd(t, () => station.stop());
+  const { registry, serverStates } = (await station.own()).station;
+  for (const plugin of Object.keys(packages)) {
+    const { manifest, generation } = registry.serving(plugin);
+    const filesOf = (caller) =>
+      serverStates.open(plugin, registry.lineage(manifest, generation), holderOf(caller)).list('');
+    assert.deepEqual([filesOf('mcp:root'), filesOf('token:bot')], [['n'], []], plugin);
+  }
+});

@@ -548,5 +548,5 @@ test('a program in the folder can be run, and its state stays apart', async (t) 
   assert.equal(await live.run(`out = subprocess.check_output('bin/build', text=True)`), 'built\n');
   assert.deepEqual([live.text('out'), live.record()], ['bin/build\n', ['read bin/build', 'write out']]);
   assert.deepEqual(await live.attempts([`write(os.environ['STATE'] + '/.env')`], 's.look'), [null]);
-  assert.deepEqual([live.record(), live.station.owner.station.allocations.stateOf('s').list('')], [[], ['.env']]);
+  assert.deepEqual([live.record(), (await live.station.ask('state_list')).map(({ files }) => files)], [[], [1]]);
 });

@@ -1,18 +1,15 @@
-// One running MCP server, as the kernel uses it. Secrets are taken out of all that it says, except what is only compared with pins.
+// One MCP server, local or remote, as the kernel uses it. Secrets are taken out of all that it says, except what is only compared with pins.
 import { unlessAborted } from '../../../schemas/abort.js';
-import { messageOf, problem, StationError } from '../../../schemas/errors.js';
+import { type Code, problem, StationError } from '../../../schemas/errors.js';
 import { mapping, text } from '../../../schemas/guards.js';
 import type { Json, JsonObject } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
-import { failureText, type ServerAnswer, textOf, withNote } from '../../../schemas/server-answer.js';
+import { type ServerAnswer, textOf } from '../../../schemas/server-answer.js';
 import type { ServerListing } from '../../../schemas/server.js';
 import { clip } from '../../../schemas/text.js';
-import type { ClientChannel, Confined, Server, ServerRequest } from '../../../station/ports.js';
-import { killAndWait } from '../../confined.js';
-import { adviceOnFailure } from './diagnosis.js';
+import type { ClientChannel, McpClient, ServerRequest } from '../../../station/ports.js';
 import { badListing, type Folders, readListing } from './listing.js';
-import { ProtocolError, ProtocolErrorCode, Session, type SessionOptions } from './session.js';
-import { ProcessTransport } from './transport.js';
+import { type Connector, ProtocolError, ProtocolErrorCode, Session, type SessionOptions } from './session.js';
 
 const PASSED_ON = ['notifications/message', 'notifications/resources/updated', 'notifications/resources/list_changed'];
 const OUTDATE_LISTING = ['notifications/tools/list_changed', 'notifications/prompts/list_changed'];
@@ -42,33 +39,43 @@ function toolAnswer({ content = [], ...rest }: JsonObject): ServerAnswer {
   return rest['isError'] === true ? failed(output, textOf(output) || 'the tool failed') : { output, error: null };
 }
 
-export class ServerClient implements Server {
-  readonly #transport: ProcessTransport;
+/** How a server is reached. */
+export interface Link extends Connector {
+  /** Aborts, with the reason, once the server can get no more requests. */
+  readonly failure: AbortSignal;
+  readonly scrub: Scrub;
+  /** For a link that outlasts a message which is too large to keep. */
+  onTooLarge?: () => void;
+  /** Puts an error of the library in the station's terms. `code` is that for an answer which cannot be used. */
+  explain(error: unknown, code: Code): StationError;
+}
+
+export interface ClientOptions extends Pick<SessionOptions, 'features' | 'roots'> {
+  folders: Folders;
+  /** After this long the lists are read again, although the server has announced no change. */
+  listing_ms?: number;
+}
+
+export class LinkedClient<Kind extends Link> implements McpClient {
   #session: Promise<Session> | undefined;
   #listed: ReturnType<typeof readListing> | undefined;
+  #listed_at = 0;
   /** The request that the server is working on. */
   #current: { channel: ClientChannel; cancel: AbortController } | undefined;
 
   constructor(
-    private readonly process: Confined,
-    private readonly scrub: Scrub,
-    private readonly options: Pick<SessionOptions, 'features' | 'roots'> & { folders: Folders },
-  ) {
-    this.#transport = new ProcessTransport(process, scrub);
-  }
+    protected readonly link: Kind,
+    private readonly options: ClientOptions,
+  ) {}
 
-  /** Nothing reads its HOME back, so the bound on what a call may write also bounds a process's whole life. */
   alive(): boolean {
-    return !this.#transport.failure.aborted && this.process.written() < LIMITS.process_written_bytes;
-  }
-
-  log(): string {
-    return this.#transport.log();
+    return !this.link.failure.aborted;
   }
 
   async listing(): Promise<ServerListing> {
     const tooLarge = new AbortController();
-    this.#transport.onTooLarge = () => tooLarge.abort(badListing(`lists over ${LIMITS.server_message_bytes} bytes`));
+    this.link.onTooLarge = () => tooLarge.abort(badListing(`lists over ${LIMITS.server_message_bytes} bytes`));
+    if (performance.now() - this.#listed_at >= (this.options.listing_ms ?? Infinity)) this.#listed = undefined;
     // If a change is announced while the pages are being read, the list may be stale, so read it again.
     for (;;) {
       const asked = (this.#listed ??= this.#list());
@@ -81,7 +88,7 @@ export class ServerClient implements Server {
     const cancel = new AbortController();
     let tooLarge = false;
     this.#current = { channel, cancel };
-    this.#transport.onTooLarge = () => {
+    this.link.onTooLarge = () => {
       tooLarge = true;
       cancel.abort('its answer is too large');
     };
@@ -94,60 +101,42 @@ export class ServerClient implements Server {
       if (!(error instanceof ProtocolError)) throw error;
       const fields = scrubbed(
         { code: error.code, message: error.message, data: (error.data ?? null) as Json },
-        this.scrub,
+        this.link.scrub,
       );
       return failed({ error: fields }, fields.message);
     });
-    const answer = await this.#unlessFailed(answering, 'output_invalid').finally(() => (this.#current = undefined));
-    const advice = adviceOnFailure(failureText(answer) ?? '');
-    return advice ? withNote(answer, advice, advice.replace(/.*: /, '')) : answer;
+    return this.#unlessFailed(answering, 'output_invalid').finally(() => (this.#current = undefined));
   }
 
   cancel(): void {
     this.#current?.cancel.abort('the caller cancelled the call');
   }
 
-  filesOpenForWriting(): string[] {
-    return this.process.filesOpenForWriting();
-  }
-
-  async stop(): Promise<void> {
-    await Promise.race([this.process.stop(), this.process.ended]);
-  }
-
-  resume(): void {
-    this.process.resume();
-  }
-
-  async end(): Promise<void> {
-    await killAndWait(this.process);
-  }
-
-  /** Where the process has died, that is the error, whatever the library made of it. */
+  /** Where the link has failed, that is the error, whatever the library made of it. */
   #unlessFailed<Value>(work: Promise<Value>, code: 'description_invalid' | 'output_invalid'): Promise<Value> {
-    return unlessAborted(work, this.#transport.failure).catch((error: unknown) => {
-      const message = clip(this.scrub(messageOf(error)), LIMITS.error_chars);
-      if (error instanceof StationError) throw StationError.from({ ...error.problem, message });
-      throw new StationError(code, `the server's answer cannot be used: ${message}`);
+    return unlessAborted(work, this.link.failure).catch((error: unknown) => {
+      const found = (error instanceof StationError ? error : this.link.explain(error, code)).problem;
+      throw StationError.from({ ...found, message: clip(this.link.scrub(found.message), LIMITS.error_chars) });
     });
   }
 
   #open(): Promise<Session> {
-    return (this.#session ??= Session.open(this.#transport, {
+    return (this.#session ??= Session.open(this.link, {
       ...this.options,
       onNotification: (method, params) => {
         if (OUTDATE_LISTING.includes(method)) this.#listed = undefined;
-        if (PASSED_ON.includes(method)) this.#current?.channel.notify(method, scrubbed(params, this.scrub));
+        if (PASSED_ON.includes(method)) this.#current?.channel.notify(method, scrubbed(params, this.link.scrub));
       },
       onRequest: async (request) => {
         if (!this.#current) throw new Error('no call is running, so there is no client to ask');
-        return this.#current.channel.request({ ...request, params: scrubbed(request.params, this.scrub) });
+        return this.#current.channel.request({ ...request, params: scrubbed(request.params, this.link.scrub) });
       },
     }));
   }
 
   async #list(): ReturnType<typeof readListing> {
     const session = await this.#open();
+    this.#listed_at = performance.now();
     const ask = (method: string, params: JsonObject): Promise<JsonObject | undefined> =>
       session.request(method, params).catch((error: unknown) => {
         if (!(error instanceof ProtocolError)) throw error;
@@ -164,9 +153,9 @@ export class ServerClient implements Server {
 
   async #answer({ method, params }: ServerRequest, channel: ClientChannel, signal: AbortSignal): Promise<ServerAnswer> {
     const session = await this.#open();
-    const { task_tools } = await (this.#listed ??= this.#list());
+    const { task_tools, listing } = await (this.#listed ??= this.#list());
     const onprogress = (progress: object): void =>
-      channel.notify('notifications/progress', scrubbed(progress as JsonObject, this.scrub));
+      channel.notify('notifications/progress', scrubbed(progress as JsonObject, this.link.scrub));
     const features = this.options.features.filter((one) => one === 'roots' || channel.features.includes(one));
     const options = { signal, onprogress, features };
     // The caller may have set these in a process that has since ended. A server that refuses one still gets the call.
@@ -176,10 +165,15 @@ export class ServerClient implements Server {
     ]);
     const send = (): Promise<JsonObject> => {
       if (method === 'resources/subscribe' && text(params['uri'])) return session.subscribe(params['uri'], options);
-      const asTask = method === 'tools/call' && task_tools.includes(params['name'] ?? '');
-      return asTask ? session.callAsTask(params, options) : session.request(method, params, options);
+      if (method !== 'tools/call') return session.request(method, params, options);
+      if (task_tools.includes(params['name'] ?? '')) return session.callAsTask(params, options);
+      return session.callTool(
+        params,
+        listing.tools.find(({ name }) => name === params['name']),
+        options,
+      );
     };
-    const output = scrubbed(await send(), this.scrub);
+    const output = scrubbed(await send(), this.link.scrub);
     return method === 'tools/call' ? toolAnswer(output) : { output, error: null };
   }
 }

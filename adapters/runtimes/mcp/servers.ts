@@ -1,5 +1,6 @@
 // The `mcp-stdio` runtime: an unmodified MCP server, started in the sandbox.
 import { statSync } from 'node:fs';
+import { totalmem } from 'node:os';
 import { join } from 'node:path';
 import { StationError } from '../../../schemas/errors.js';
 import { RUN_VARIABLE } from '../../../schemas/server.js';
@@ -72,12 +73,12 @@ export function mcpServers(sandbox: Sandbox, root: string): Servers & { close():
       const { path, release } = await trees.acquire(start.artifact);
       try {
         // The client library takes a while to load, and most stations never need it.
-        const [process, { ServerClient }] = await Promise.all([
+        const [process, { ProcessClient }] = await Promise.all([
           sandbox.spawn(confinementOf(start, path)),
-          import('./client.js'),
+          import('./process-client.js'),
         ]);
         process.ended.then(release).catch(() => {});
-        return new ServerClient(process, start.scrub, {
+        return new ProcessClient(process, start.scrub, {
           features: start.features,
           roots: () => rootsOf(start, path),
           folders: { artifact: path, workspace: start.workspace.path, state: start.state?.path, home: process.home },
@@ -89,6 +90,7 @@ export function mcpServers(sandbox: Sandbox, root: string): Servers & { close():
     },
     unload: (sha256) => trees.forget(sha256),
     tidy: (isNeeded) => trees.tidy(isNeeded),
+    machineBytes: () => Math.min(totalmem(), process.constrainedMemory() || Infinity),
     atClose: (work) => void closers.add(work),
     async close() {
       await Promise.all([...closers].map((work) => work()));

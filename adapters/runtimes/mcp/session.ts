@@ -10,11 +10,10 @@ import {
   type RequestOptions,
   type StandardSchemaV1,
 } from '@modelcontextprotocol/client';
+import type { PinnedTool } from '../../../schemas/documents.js';
 import { mapping } from '../../../schemas/guards.js';
 import type { JsonObject } from '../../../schemas/json.js';
 import type { ClientFeature, ClientRequest } from '../../../station/ports.js';
-import { badListing } from './listing.js';
-import type { ProcessTransport } from './transport.js';
 
 export { ProtocolError, ProtocolErrorCode };
 
@@ -26,10 +25,17 @@ export interface SessionOptions {
   onRequest: (request: ClientRequest) => Promise<JsonObject>;
 }
 
+export type NewClient = (mode: 'legacy' | 'auto') => Client;
+
+export interface Connector {
+  /** Gives a client that has agreed on a protocol with the server. */
+  connect(newClient: NewClient): Promise<Client>;
+}
+
 type CallOptions = RequestOptions & { features?: ClientFeature[] };
 
 /** The kernel keeps the time, so the library's own time-out is as long as a timer can be. */
-const UNTIMED = { timeout: 2 ** 31 - 1 };
+export const UNTIMED = { timeout: 2 ** 31 - 1 };
 
 /** Results are checked where they are used, since the library would refuse a whole list over one odd field. */
 const ANY_OBJECT: StandardSchemaV1<unknown, JsonObject> = {
@@ -48,7 +54,10 @@ const CAPABILITIES = { roots: {}, sampling: {}, elicitation: { form: {}, url: {}
 const capabilitiesOf = (features: ClientFeature[]): object =>
   Object.fromEntries(features.map((feature) => [feature, CAPABILITIES[feature]]));
 
-function newClient({ features, roots, onNotification, onRequest }: SessionOptions, mode: 'legacy' | 'auto'): Client {
+function newClient(
+  { features, roots, onNotification, onRequest }: SessionOptions,
+  mode: Parameters<NewClient>[0],
+): Client {
   const capabilities = capabilitiesOf(features);
   const client = new Client({ name: 'stationmaster', version: '1' }, { capabilities, versionNegotiation: { mode } });
   client.fallbackNotificationHandler = async ({ method, params = {} }) => onNotification(method, params as JsonObject);
@@ -66,31 +75,14 @@ function newClient({ features, roots, onNotification, onRequest }: SessionOption
   return client;
 }
 
-/** The older handshake comes first, because many servers exit at any other first request. */
-async function connected(transport: ProcessTransport, options: SessionOptions): Promise<Client> {
-  const legacy = newClient(options, 'legacy');
-  try {
-    await legacy.connect(transport, UNTIMED);
-    return legacy;
-  } catch (error) {
-    if (!(error instanceof ProtocolError)) throw error;
-    await legacy.close();
-    const modern = newClient(options, 'auto');
-    await modern
-      .connect(transport, UNTIMED)
-      .catch(() => Promise.reject(badListing(`refused initialize: ${error.message}`)));
-    return modern;
-  }
-}
-
 export class Session {
   readonly #subscribed = new Set<string>();
   #logLevel: string | undefined;
 
   private constructor(readonly client: Client) {}
 
-  static async open(transport: ProcessTransport, options: SessionOptions): Promise<Session> {
-    const session = new Session(await connected(transport, options));
+  static async open(connector: Connector, options: SessionOptions): Promise<Session> {
+    const session = new Session(await connector.connect((mode) => newClient(options, mode)));
     const { tools, prompts, resources } = session.client.getServerCapabilities() ?? {};
     const changes = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true };
     if (session.#isModern && [tools, prompts, resources].some((one) => one?.listChanged))
@@ -104,13 +96,29 @@ export class Session {
   }
 
   /** A server of the newer protocol learns with each request which `features` the caller's client really has. */
-  request(method: string, params: JsonObject, { features, ...options }: CallOptions = {}): Promise<JsonObject> {
+  #withMeta(params: JsonObject, features: ClientFeature[] | undefined): JsonObject {
     const _meta = {
       [LOG_LEVEL_META_KEY]: this.#logLevel ?? 'info',
       ...(features && { [CLIENT_CAPABILITIES_META_KEY]: capabilitiesOf(features) }),
     };
-    const request = { method, params: this.#isModern ? { ...params, _meta } : params };
-    return this.client.request(request, ANY_OBJECT, { ...UNTIMED, ...options });
+    return this.#isModern ? { ...params, _meta: _meta as JsonObject } : params;
+  }
+
+  request(method: string, params: JsonObject, { features, ...options }: CallOptions = {}): Promise<JsonObject> {
+    return this.client.request({ method, params: this.#withMeta(params, features) }, ANY_OBJECT, {
+      ...UNTIMED,
+      ...options,
+    });
+  }
+
+  /** A tool's schema can ask for arguments to be repeated in HTTP headers, which only the library's own `callTool` does. */
+  async callTool(params: JsonObject, tool: PinnedTool | undefined, given: CallOptions): Promise<JsonObject> {
+    if (!this.#isModern || !tool || !JSON.stringify(tool.input_schema).includes('"x-mcp-header"'))
+      return this.request('tools/call', params, given);
+    const { features, ...options } = given;
+    const toolDefinition = { name: tool.name, inputSchema: { ...tool.input_schema, type: 'object' as const } };
+    const asked = { ...this.#withMeta(params, features), name: tool.name };
+    return (await this.client.callTool(asked, { ...UNTIMED, ...options, toolDefinition })) as JsonObject;
   }
 
   /** Starts the tool as a task, and waits for its result. */

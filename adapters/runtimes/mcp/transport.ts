@@ -1,6 +1,6 @@
 // MCP's stdio transport, over a sandboxed process.
-import type { JSONRPCMessage, Transport } from '@modelcontextprotocol/client';
-import { StationError } from '../../../schemas/errors.js';
+import type { Client, JSONRPCMessage, Transport } from '@modelcontextprotocol/client';
+import { type Code, messageOf, StationError } from '../../../schemas/errors.js';
 import { parseExact, stringifyExact } from '../../../schemas/exact-json.js';
 import { mapping } from '../../../schemas/guards.js';
 import { nestsDeeper } from '../../../schemas/json.js';
@@ -9,9 +9,12 @@ import type { Confined } from '../../../station/ports.js';
 import { stderrTail } from '../../confined.js';
 import { orUndefined } from '../../fallible.js';
 import { linesOf } from '../../streams.js';
+import type { Link } from './client.js';
 import { adviceOnExit, causeIn } from './diagnosis.js';
+import { badListing } from './listing.js';
+import { type NewClient, ProtocolError, UNTIMED } from './session.js';
 
-export class ProcessTransport implements Transport {
+export class ProcessTransport implements Transport, Link {
   onmessage?: Transport['onmessage'];
   onclose?: () => void;
   /** Called when a message turns out to be too large to keep. */
@@ -22,7 +25,7 @@ export class ProcessTransport implements Transport {
 
   constructor(
     private readonly process: Confined,
-    private readonly scrub: (text: string) => string,
+    readonly scrub: (text: string) => string,
   ) {
     process.stdin.on('error', () => {});
     this.#stderr = stderrTail(process, 2 * LIMITS.server_stderr_chars);
@@ -43,6 +46,27 @@ export class ProcessTransport implements Transport {
     const whole = this.#stderr();
     const text = this.scrub(whole);
     return whole.length > LIMITS.server_stderr_chars ? text.slice(-text.length / 2) : text;
+  }
+
+  /** The older handshake comes first, because many servers exit at any other first request. */
+  async connect(newClient: NewClient): Promise<Client> {
+    const legacy = newClient('legacy');
+    try {
+      await legacy.connect(this, UNTIMED);
+      return legacy;
+    } catch (error) {
+      if (!(error instanceof ProtocolError)) throw error;
+      await legacy.close();
+      const modern = newClient('auto');
+      await modern
+        .connect(this, UNTIMED)
+        .catch(() => Promise.reject(badListing(`refused initialize: ${error.message}`)));
+      return modern;
+    }
+  }
+
+  explain(error: unknown, code: Code): StationError {
+    return new StationError(code, `the server's answer cannot be used: ${messageOf(error)}`);
   }
 
   async start(): Promise<void> {}

@@ -79,7 +79,7 @@ export function nativeRuntime(sandbox: Sandbox, root: string): Runtime {
   return {
     // Nothing meters a process, so it uses no fuel.
     run: (call) =>
-      outcomeOf(() => laneOf(call.lane).run(() => run(sandbox, programs, call), call.signal)).then((outcome) =>
+      outcomeOf(() => laneOf(call.lane).run(() => run(sandbox, programs, call), call.signal, call)).then((outcome) =>
         'value' in outcome ? { output: outcome.value, fuel: 0 } : { error: outcome.problem, fuel: 0 },
       ),
     unload: (sha256) => programs.forget(sha256),

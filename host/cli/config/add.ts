@@ -2,16 +2,18 @@ import { StationError } from '../../../schemas/errors.js';
 import { groupBy } from '../../../schemas/group.js';
 import { hostText } from '../../../schemas/hosts.js';
 import { count, plain } from '../../../schemas/text.js';
-import { add, type Added, type AddOptions } from '../../repo/authoring/add.js';
+import { add } from '../../repo/authoring/add.js';
+import type { Added, AddOptions } from '../../repo/authoring/added.js';
 import type { ServerSecret } from '../../repo/authoring/servers/secrets.js';
 import type { CommonOptions } from '../command.js';
 import { paint, plainWithTabs, print, printProblems, progress } from '../output.js';
+import { promptSignIn } from '../prompt.js';
 
 export type VerboseOptions = CommonOptions & { verbose?: boolean };
 
 type Given = Omit<AddOptions, 'env'> &
   VerboseOptions &
-  Partial<Record<'env' | 'secret' | 'placeholder' | 'host', string[]>>;
+  Partial<Record<'env' | 'secret' | 'placeholder' | 'host' | 'header', string[]>>;
 
 const NAMES_SHOWN = 30;
 
@@ -38,12 +40,16 @@ export function grantAdvice({ plugin, grant, written, notes }: Added): string[] 
       ),
     ];
   if (!changed && !written.some((path) => path.startsWith('services/'))) return noted;
+  const oauth = grant.remote?.oauth;
   const given = [
     ...plugin.capabilities.filter((one) => one !== 'service-call' || grant.hosts.length === 0),
     ...grant.hosts.map((host) => `the host ${hostText(host)}`),
+    ...(grant.remote ? [`the address ${grant.remote.url}`] : []),
+    ...(oauth ? [`${oauth.account === 'shared' ? 'one' : "each caller's own"} OAuth sign-in at ${oauth.issuer}`] : []),
     ...grant.variables.map((name) => `the secret in $${name}`),
+    ...grant.caller_secrets.map((name) => `each caller's own ${name}`),
   ];
-  if (given.length > 0) return [...noted, `Review ${file}: it gives ${given.join(', ')}.`];
+  if (given.length > 0) return [...noted, plain(`Review ${file}: it gives ${given.join(', ')}.`)];
   return [
     ...noted,
     `Review ${file}: it gives no capabilities. If the plugin needs any, list them there and in its manifest.`,
@@ -73,11 +79,21 @@ export function addedLines(added: Added): string[] {
 /** A server that finds the project through its working directory names no folder, so nothing tells that it needs one. */
 export function withoutFilesLines(added: Added[]): string[] {
   const ids = added
-    .filter(({ plugin }) => !plugin.capabilities.some((one) => one.startsWith('workspace-')))
+    .filter(
+      ({ plugin }) => plugin.url === undefined && !plugin.capabilities.some((one) => one.startsWith('workspace-')),
+    )
     .map(({ plugin }) => plugin.id);
   if (ids.length === 0) return [];
   return [
     `These get no files: ${ids.join(', ')}. If one works on the project, add it again with --capability workspace-read.`,
+  ];
+}
+
+function signInLines({ plugin: { id }, grant: { remote, caller_secrets } }: Added): string[] {
+  if (remote?.oauth?.account === 'shared') return [`Once it has landed, run \`station login ${id}\` on each station.`];
+  if (!remote?.oauth && caller_secrets.length === 0) return [];
+  return [
+    `Once it has landed, each caller signs in: by the link in their first call's error, or with \`station login ${id}\`.`,
   ];
 }
 
@@ -91,9 +107,18 @@ function pairsOf(option: string, given: string[] | undefined): Record<string, st
   return pairs && Object.fromEntries(pairs);
 }
 
+function headersOf(given: string[] | undefined): Record<string, string> | undefined {
+  const pairs = given?.map((pair) => {
+    const [, name, value = ''] = /^([\w-]+):(.*)$/s.exec(pair) ?? [];
+    if (name === undefined) throw new StationError('usage', "--header takes 'NAME: VALUE'");
+    return [name, value.trim()] as const;
+  });
+  return pairs && Object.fromEntries(pairs);
+}
+
 function secretOf(name: string): ServerSecret {
   if (/^[A-Za-z_]\w*$/.test(name)) return { name, variable: name, value: process.env[name]?.trim() || undefined };
-  throw new StationError('usage', '--secret takes the name of a variable, and not its value', {
+  throw new StationError('usage', '--secret and --client-secret take the name of a variable, and not its value', {
     hint: 'write --secret API_TOKEN, and set that variable where the station runs',
   });
 }
@@ -105,8 +130,12 @@ export async function run(path: string, args: string[], options: Given): Promise
     placeholders: pairsOf('--placeholder', options.placeholder),
     secrets: options.secret?.map(secretOf),
     hosts: options.host,
+    headers: headersOf(options.header),
+    clientSecret: options.clientSecret === undefined ? undefined : secretOf(options.clientSecret).variable,
+    prompt: promptSignIn,
   };
-  progress(`Reading ${path}`);
+  // An address may hold a credential, which is refused later.
+  progress(`Reading ${path.replace(/(?<=\/\/)[^/]*@|(?<=\/\/.*)\?.*/g, '')}`);
   const result = await add(path, { ...options, ...server, network: true, onLog: logPrinter(options) });
   if ('problems' in result) {
     printProblems(result.problems);
@@ -117,6 +146,7 @@ export async function run(path: string, args: string[], options: Given): Promise
   print(options, result, () => [
     ...addedLines(result),
     ...(options.workspace ? withoutFilesLines([result]) : []),
+    ...signInLines(result),
     result.written.length > 0 ? 'Next: run `station validate` in the config root, then commit.' : 'Nothing changed.',
   ]);
 }

@@ -5,6 +5,7 @@ import type { PluginAudit, StationAudit } from '../../repo/audit/audit.js';
 import type { Trace } from '../../repo/audit/invocation.js';
 import type { Permission } from '../../repo/audit/origins.js';
 import type { Verification } from '../../repo/audit/verify.js';
+import { gatingLines } from '../gating-view.js';
 
 function permissionLine({ permission, introduced }: Permission): string {
   if (!introduced) return `    may use ${permission}: this clone does not show since when`;
@@ -58,6 +59,7 @@ export function traceLines(trace: Trace): string[] {
     trace.invocation;
   return [
     `${id}: ${command} ${state} on ${trace.station}, called by ${caller} at ${started_at}`,
+    ...gatingLines(trace.invocation).map((line) => `    ${line}`),
     ...effects.map(({ kind, target, outcome }) => `    ${kind} ${target}: ${outcome}`),
     `  ${plugin} ${trace.manifest?.version ?? '(no longer kept)'}: generation ${generation}, sha256 ${short(sha256)}, from ${short(commit)}`,
     `    policy revision ${policy_revision ?? 'none'}: ${trace.grant?.capabilities.join(', ') || 'no capability on record'}`,

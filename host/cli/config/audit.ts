@@ -1,15 +1,18 @@
 import { Clone } from '../../../adapters/git/clone.js';
 import { problem, StationError } from '../../../schemas/errors.js';
+import type { CallFilter } from '../../../station/invoke/call-log.js';
 import { homeAt } from '../../home/home.js';
 import { audit } from '../../repo/audit/audit.js';
 import { exportRecords, traceInvocation } from '../../repo/audit/invocation.js';
 import { verifyBranch } from '../../repo/audit/verify.js';
 import { statusRefs } from '../../repo/status-branch/read.js';
+import { callFilterOf } from '../call-filter.js';
 import type { CommonOptions } from '../command.js';
 import { finishWith, printPlain } from '../output.js';
+import { timeOf } from '../times.js';
 import { auditLines, traceLines, verificationLines } from './audit-view.js';
 
-interface AuditOptions extends CommonOptions {
+interface AuditOptions extends CommonOptions, CallFilter {
   dir?: string;
   station?: string;
   at?: string;
@@ -18,15 +21,6 @@ interface AuditOptions extends CommonOptions {
   home?: string;
   invocation?: string;
   export?: boolean;
-}
-
-/** A time without a zone is UTC, as in reports, so that the result does not depend on the machine's time zone. */
-function timeOf(text: string): Date {
-  const [, day, clock = '00:00', zone = 'Z'] =
-    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/.exec(text) ?? [];
-  const time = new Date(`${day}T${clock}${zone}`);
-  if (day && !Number.isNaN(time.getTime()) && new Date(day).toISOString().startsWith(day)) return time;
-  throw new StationError('usage', `--at needs a time such as 2026-03-01T14:30:00Z, not ${text}`);
 }
 
 function keyOf(text: string): string {
@@ -52,15 +46,19 @@ async function verify(clone: Clone, options: AuditOptions): Promise<void> {
   finishWith(problems);
 }
 
-export async function run(plugin: string | undefined, options: AuditOptions): Promise<void> {
-  if (options.export) return exportRecords(homeAt(options.home), plugin, process.stdout);
+export async function run(named: string | undefined, options: AuditOptions): Promise<void> {
+  const { plugin = named, caller, state, since, until } = options;
+  if (named !== undefined && named !== plugin) throw new StationError('usage', 'name one plugin');
+  if (options.export) return exportRecords(homeAt(options.home), callFilterOf({ ...options, plugin }), process.stdout);
+  if ((caller ?? state ?? since ?? until) !== undefined)
+    throw new StationError('usage', '--caller, --state, --since and --until go with --export');
   if (options.invocation !== undefined) {
     const trace = await traceInvocation(homeAt(options.home), options.invocation, options.dir);
     printPlain(options, trace, traceLines(trace));
     return finishWith(trace.problems);
   }
   if (options.home) throw new StationError('usage', '--home goes with --invocation or --export');
-  const at = options.at === undefined ? undefined : timeOf(options.at);
+  const at = options.at === undefined ? undefined : timeOf('--at', options.at, 'back');
   await new Clone(options.dir ?? '.').use(async (clone) => {
     if (options.verify) return verify(clone, options);
     const stations = await audit(clone, { plugin, station: options.station, at });

@@ -1,5 +1,6 @@
 // Declares the commands that run in a config repo.
 import { Option } from 'commander';
+import { withCallFilter } from '../call-filter.js';
 import { define, type StationCommand, lazy } from '../command.js';
 
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
@@ -40,6 +41,8 @@ export function defineConfigCommands(program: StationCommand): void {
       'station add build/notes.js --dir config --version 1.1.0',
       "station add npm:@modelcontextprotocol/server-filesystem@latest --capability workspace-write -- '${workspace}'",
       'station add npm:@notionhq/notion-mcp-server --secret NOTION_TOKEN --host api.notion.com',
+      'station add https://mcp.example.com/mcp --mcp',
+      "station add https://mcp.example.com/mcp --mcp --secret API_KEY --header 'X-Api-Key: ${secret:API_KEY}'",
       'station add plugin:notion --host files.notion.com',
       "station add pypi:mcp-server-fetch --host '*' --host '*:80'",
     )
@@ -58,7 +61,7 @@ export function defineConfigCommands(program: StationCommand): void {
     .addOption(workspaceOption('as it is, or copy'))
     .option(
       '--mcp',
-      'the file is an MCP server, as a folder, npm:NAME@VERSION or pypi:NAME@VERSION always is; its arguments follow --',
+      'the file or address is an MCP server, as a folder, npm:NAME@VERSION or pypi:NAME@VERSION always is; its arguments follow --',
     )
     .option('--command <program>', 'what starts the server: a bin of the package, a path in it, or a system program')
     .option(
@@ -81,6 +84,25 @@ export function defineConfigCommands(program: StationCommand): void {
       "let the server reach this host, '*.DOMAIN' or '*', by default at port 443; may be repeated",
       repeated,
     )
+    .addOption(
+      new Option(
+        '--credentials <whose>',
+        'whether all callers share these secrets and the OAuth account, or each has their own (default: shared secrets, own accounts)',
+      ).choices(['shared', 'per-caller']),
+    )
+    .option(
+      '--header <name:value>',
+      "send this to a remote server, with '${secret:NAME}' for a secret; may be repeated",
+      repeated,
+    )
+    .option('--oauth', 'sign in to a remote server although it lists its tools without that')
+    .option(
+      '--scope <scope>',
+      'an OAuth scope to ask for (default: those that the server names); may be repeated',
+      repeated,
+    )
+    .option('--client-id <id>', "an OAuth client that you have registered with the server's issuer")
+    .option('--client-secret <name>', "the variable that holds that client's secret")
     .option('--verbose', VERBOSE)
     .action(lazy(async () => (await import('./add.js')).run));
 
@@ -93,9 +115,14 @@ export function defineConfigCommands(program: StationCommand): void {
     .option('--verbose', VERBOSE)
     .action(lazy(async () => (await import('./import.js')).run));
 
-  define(program, 'pin [dir]', 'refresh the digests of artifacts and sources, and finish the version bumps of packages')
+  define(
+    program,
+    'pin [dir]',
+    "refresh the digests of artifacts and sources, and remote servers' words, and finish version bumps",
+  )
     .examples('station pin config')
     .option('--network', 'let a server reach the hosts of its grant while it lists its tools')
+    .option('--sign-in', 'give remote servers the secrets that their grants name, and sign in to those with OAuth')
     .option('--verbose', VERBOSE)
     .action(lazy(async () => (await import('./pin.js')).run));
 
@@ -125,11 +152,13 @@ export function defineConfigCommands(program: StationCommand): void {
     .action(lazy(async () => (await import('./propose.js')).run));
 
   const ofClone = ['station', 'at', 'verify', 'key'];
-  define(program, 'audit [plugin]', 'show what ran on which station, with what authority, and who gave it')
+  withCallFilter(
+    define(program, 'audit [plugin]', 'show what ran on which station, with what authority, and who gave it'),
+  )
     .examples(
       'station audit notes --station edge-1 --at 2026-03-01T14:30:00Z',
       'station audit --verify --key "ssh-ed25519 AAAA…"',
-      'station audit --export > calls.jsonl',
+      'station audit --export --caller user:ada@example.com --since 30d > calls.jsonl',
     )
     .option('--dir <dir>', 'a clone of the config repo (default: the current directory)')
     .option('--station <name>', 'only this station')

@@ -1,13 +1,14 @@
 import { count, plain } from '../../../schemas/text.js';
 import { type Imported, type ImportOptions, importServers } from '../../repo/authoring/import/import.js';
 import { paint, print, printProblems, progress, table } from '../output.js';
+import { promptSignIn } from '../prompt.js';
 import { addedLines, logPrinter, type VerboseOptions, withoutFilesLines } from './add.js';
 
 function reportLines({ added, left_out, live }: Imported, { environment }: ImportOptions): string[] {
   const variables = added.flatMap(({ plugin, secrets }) =>
     secrets.map(({ variable, from }) => [`  ${variable}`, `for ${plugin.id}, ${from}`]),
   );
-  const offline = added.filter(({ grant }) => grant.hosts.length === 0).map(({ plugin }) => plugin.id);
+  const offline = added.filter(({ grant }) => grant.hosts.length === 0 && !grant.remote).map(({ plugin }) => plugin.id);
   const next =
     environment === undefined ? ' Select the plugins in an environment, so that clients get their tools.' : '';
   return [
@@ -36,8 +37,10 @@ function reportLines({ added, left_out, live }: Imported, { environment }: Impor
 }
 
 export async function run(file: string, options: ImportOptions & VerboseOptions): Promise<void> {
-  const result = await importServers(file, { ...options, onLog: logPrinter(options) }, (name) =>
-    progress(`Reading ${name}`),
+  const result = await importServers(
+    file,
+    { ...options, onLog: logPrinter(options), prompt: process.stdin.isTTY ? promptSignIn : undefined },
+    (name) => progress(`Reading ${name}`),
   );
   if ('problems' in result) printProblems(result.problems);
   print(options, result, () => ('problems' in result ? [] : reportLines(result, options)));

@@ -1,6 +1,7 @@
 // The read-only commands. They do not go through the home's owner, so they never wait for it.
 import { InvalidArgumentError } from 'commander';
 import { AUTHORITIES } from '../../../reconciler/report/status.js';
+import { withCallFilter } from '../call-filter.js';
 import { type StationCommand, lazy } from '../command.js';
 import { print } from '../output.js';
 import { defineOnHome, type HomeOptions, homeOf } from './options.js';
@@ -30,14 +31,14 @@ export function defineInspectCommands(program: StationCommand): void {
   defineOnHome(program, 'status', 'show what runs, and why anything does not')
     .examples('station status')
     .action(status);
-  defineOnHome(
-    program,
-    'log [invocation]',
-    'show reconciles and invocations, or one invocation with its effects and its diff',
+  withCallFilter(
+    defineOnHome(program, 'log [invocation]', 'show reconciles and calls, or one call with its effects and its diff'),
   )
-    .examples('station log --plugin notes --limit 20')
+    .examples(
+      'station log --plugin notes --limit 20',
+      'station log --caller user:ada@example.com --state blocked --since 7d',
+    )
     .option('--limit <count>', 'how many of the latest entries to show', positive, 50)
-    .option('--plugin <id>', 'only entries about this plugin')
     .option(
       '--stderr <id>',
       'show what this MCP server had written to standard error when it last crashed or timed out',

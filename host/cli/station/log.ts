@@ -4,12 +4,15 @@ import { summarizeAction } from '../../../reconciler/report/summary.js';
 import { short } from '../../../schemas/digest.js';
 import { placeText, StationError } from '../../../schemas/errors.js';
 import { clip, count, plain, plainJson } from '../../../schemas/text.js';
+import { type CallEntry, type CallFilter, CallLog } from '../../../station/invoke/call-log.js';
 import type { EffectRecord } from '../../../station/invoke/effects.js';
 import { type InvocationRecord, type InvocationSummary, Records } from '../../../station/invoke/records.js';
 import { serverLog } from '../../../station/invoke/server-logs.js';
 import { type LiveCall, LiveHistory } from '../../../station/workspace/live-history.js';
 import { type Home, homeAt, readHome } from '../../home/home.js';
 import { liveDiff } from '../../home/live-diff.js';
+import { callFilterOf } from '../call-filter.js';
+import { gatingLines } from '../gating-view.js';
 import { paint, plainWithTabs, print, shortened, table } from '../output.js';
 import { liveDiffLines } from './diff-view.js';
 import { ask, type HomeOptions } from './options.js';
@@ -17,7 +20,12 @@ import { paintState } from './status-view.js';
 
 type LogEntry =
   | Event
-  | (InvocationSummary & { kind: 'invocation'; at: string; changed_paths?: number; undone?: LiveCall['undone'] });
+  | (CallEntry<InvocationSummary> & {
+      kind: 'invocation';
+      at: string;
+      changed_paths?: number;
+      undone?: LiveCall['undone'];
+    });
 
 const DETAILS_SHOWN = 20;
 const EFFECTS_SHOWN = 200;
@@ -38,14 +46,14 @@ function describeEntry(entry: LogEntry): [state: string, headline: string, detai
       return [entry.state, entry.commit ? `at ${short(entry.commit)}` : '', [...problems, ...changes]];
     }
     case 'invocation': {
-      const { id, command, plugin, generation, caller, error, changed_paths, undone } = entry;
-      const headline = `${command} (${plugin} generation ${generation}) by ${caller}, id ${id}`;
+      const { id, command, plugin, generation, caller, environment, error, changed_paths, undone } = entry;
+      const headline = `${command} (${plugin} generation ${generation}) by ${caller}${environment ? ` in ${environment}` : ''}, id ${id}`;
       const changes =
         changed_paths && `changed ${count(changed_paths, 'path')}${undone ? `; ${undoneText(undone)}` : ''}`;
       return [
         entry.state,
         headline,
-        [...(error ? [`${error.code}: ${error.message}`] : []), ...(changes ? [changes] : [])],
+        [...(error ? [`${error.code}: ${error.message}`] : []), ...gatingLines(entry), ...(changes ? [changes] : [])],
       ];
     }
   }
@@ -62,7 +70,19 @@ function logLines(entries: LogEntry[]): string[] {
   });
 }
 
-function recordLines({ effects, input, output, error, data, ...fields }: InvocationRecord): string[] {
+function recordLines(record: CallEntry<InvocationRecord>): string[] {
+  const {
+    effects,
+    input,
+    output,
+    error,
+    data,
+    tool_gates: _gates,
+    approvals: _approvals,
+    hooks: _hooks,
+    ...fields
+  } = record;
+  const around = gatingLines(record).map(plain);
   const absent = data && (data === 'collected' ? '(no longer kept)' : '(not kept, as the grant says)');
   const rows = [
     ...Object.entries(fields).map(([name, value]) => [name, String(value ?? '-')]),
@@ -82,6 +102,7 @@ function recordLines({ effects, input, output, error, data, ...fields }: Invocat
   ]);
   return [
     ...table(rows, paintState),
+    ...(around.length > 0 ? ['', ...around] : []),
     ...(effects.length > 0
       ? ['', ...shortened(table([['EFFECT', 'TARGET', 'BYTES', 'OUTCOME'], ...effectRows]), EFFECTS_SHOWN)]
       : []),
@@ -99,12 +120,12 @@ async function showInvocation(home: Home, given: string, options: HomeOptions): 
   // What a call left when the station died is recorded by the next owner.
   if (readHome(home, (store) => new LiveHistory(store).open().some(({ invocation }) => invocation === id)))
     await ask(options, 'allocation_settle', {});
-  const [record, diff] = readHome(home, (store) => [new Records(store).get(id), liveDiff(store, id)] as const);
+  const [record, diff] = readHome(home, (store) => [new CallLog(store).get(id), liveDiff(store, id)] as const);
   if (!record) throw new StationError('invocation_unknown', `there is no invocation ${id}`);
   print(options, { ...record, ...diff }, () => [...recordLines(record), ...(diff ? changeLines(id, diff) : [])]);
 }
 
-function invocationEntry(history: LiveHistory, call: InvocationSummary): LogEntry {
+function invocationEntry(history: LiveHistory, call: CallEntry<InvocationSummary>): LogEntry {
   const changed_paths = history.countChanges(call.id);
   const changes = changed_paths > 0 && { changed_paths, undone: history.call(call.id)?.undone ?? null };
   return { kind: 'invocation', at: call.started_at, ...call, ...changes };
@@ -112,7 +133,7 @@ function invocationEntry(history: LiveHistory, call: InvocationSummary): LogEntr
 
 export async function run(
   id: string | undefined,
-  options: HomeOptions & { limit: number; plugin?: string; stderr?: string },
+  options: HomeOptions & CallFilter & { limit: number; stderr?: string },
 ): Promise<void> {
   const home = homeAt(options.home);
   const { stderr } = options;
@@ -130,16 +151,19 @@ export async function run(
     lock?.release();
   }
   if (id !== undefined) return showInvocation(home, id, options);
-  const { limit, plugin = null } = options;
+  const { limit, plugin } = options;
+  const filter = callFilterOf(options);
+  // An operator's actions are recorded under the name of the machine's user.
+  const by = filter.caller?.replace(/^cli:/, '');
   const newestFirst = readHome(home, (store): LogEntry[] => [
-    ...new Log(store).latest(limit, plugin),
-    ...new Records(store).latest(limit, plugin).map((call) => invocationEntry(new LiveHistory(store), call)),
+    ...(filter.state === undefined ? new Log(store).latest(limit, { ...filter, by }) : []),
+    ...new CallLog(store).latest(filter, limit).map((call) => invocationEntry(new LiveHistory(store), call)),
   ]);
   const entries = newestFirst
     .reverse()
     .sort((a, b) => a.at.localeCompare(b.at))
     .slice(-limit);
-  print(options, { entries }, () =>
-    entries.length > 0 ? logLines(entries) : [plain(`Nothing has happened${plugin ? ` to ${plugin}` : ''} yet.`)],
-  );
+  const isNarrow = (filter.caller ?? filter.state ?? filter.since ?? filter.until) !== undefined;
+  const none = isNarrow ? 'No entry matches.' : `Nothing has happened${plugin ? ` to ${plugin}` : ''} yet.`;
+  print(options, { entries }, () => (entries.length > 0 ? logLines(entries) : [plain(none)]));
 }

@@ -2,18 +2,19 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { InvalidArgumentError, Option } from 'commander';
+import { Option } from 'commander';
 import { StationError } from '../../../schemas/errors.js';
 import { pathBelow } from '../../../schemas/folders.js';
 import { count, plainJson } from '../../../schemas/text.js';
 import { isLive } from '../../../schemas/workspace-policy.js';
 import { readEnvironments } from '../../../station/environment/stored.js';
 import type { Home } from '../../home/home.js';
-import type { Placement } from '../../owner/tokens.js';
+import { isExpired, type Placement } from '../../owner/tokens.js';
 import type { StationCommand } from '../command.js';
 import { print, progress, table, printPlain } from '../output.js';
-import { ask, defineOnHome, homeOf, userName, type HomeOptions } from './options.js';
-import { DEFAULT_LISTEN } from './serve.js';
+import { timeOf } from '../times.js';
+import { type ActionOptions, ask, defineAction, defineOnHome, homeOf, userName, type HomeOptions } from './options.js';
+import { baseUrl, DEFAULT_LISTEN } from './serve.js';
 
 interface PlaceOptions extends HomeOptions {
   workspace?: string;
@@ -33,13 +34,6 @@ function placementOf({ workspace, allocation }: PlaceOptions): Placement {
   if (workspace !== undefined && !statSync(workspace, { throwIfNoEntry: false })?.isDirectory())
     throw new StationError('usage', `the workspace ${workspace} is no directory`);
   return { allocation: allocation ?? null, workspace: workspace === undefined ? null : resolve(workspace) };
-}
-
-function baseUrl(text: string): string {
-  const url = URL.parse(text);
-  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search || url.hash)
-    throw new InvalidArgumentError('Give a plain HTTP(S) address, such as https://station.example.com.');
-  return url.href.replace(/\/+$/, '');
 }
 
 /** Clients start servers from any directory and with little on PATH, so every path is absolute. */
@@ -128,19 +122,28 @@ async function connectClient(
 
 function defineTokenCommands(tokens: StationCommand): void {
   withPlacement(
-    defineOnHome(tokens, 'create <name> <environment>', 'make a token for one caller, and print its client config'),
+    defineAction(tokens, 'create <name> <environment>', 'make a token for one caller, and print its client config'),
   )
-    .examples('station mcp-token create review-bot coding --workspace /srv/app')
+    .examples('station mcp-token create review-bot coding --workspace /srv/app --expires 90d')
     .option('--url <address>', 'where the caller reaches the daemon', baseUrl, `http://${DEFAULT_LISTEN}`)
-    .action(async (name: string, environment: string, options: PlaceOptions & { url: string }) => {
-      const url = `${options.url}/mcp/${environment}`;
-      const request = { name, environment, url, by: userName(), ...placementOf(options) };
-      const { token } = await ask(options, 'token_create', request);
-      const headers = { Authorization: `Bearer ${token}` };
-      const config = { mcpServers: { [environment]: { type: 'http', url, headers } } };
-      progress(`The token of ${name} is shown only this once. It works while station serve runs.`);
-      print(options, { ...request, token, config }, () => [plainJson(config, 2)]);
-    });
+    .option('--expires <time>', 'when it ends: an ISO 8601 time, or a span such as 12h or 90d (default: never)')
+    .action(
+      async (
+        name: string,
+        environment: string,
+        options: PlaceOptions & ActionOptions & { url: string; expires?: string },
+      ) => {
+        const expires =
+          options.expires === undefined ? undefined : timeOf('--expires', options.expires, 'ahead').toISOString();
+        const url = `${options.url}/mcp/${environment}`;
+        const request = { name, environment, url, expires, by: userName(), ...placementOf(options) };
+        const { token } = await ask(options, 'token_create', { ...request, why: options.reason ?? null });
+        const headers = { Authorization: `Bearer ${token}` };
+        const config = { mcpServers: { [environment]: { type: 'http', url, headers } } };
+        progress(`The token of ${name} is shown only this once. It works while station serve runs.`);
+        print(options, { ...request, token, config }, () => [plainJson(config, 2)]);
+      },
+    );
 
   defineOnHome(tokens, 'list', 'list the tokens, without their secrets')
     .examples('station mcp-token list')
@@ -149,7 +152,7 @@ function defineTokenCommands(tokens: StationCommand): void {
       const { readHome } = await import('../../home/home.js');
       const environments = readHome(await homeOf(options), readEnvironments);
       const live = [...environments.values()].filter(isLive).map(({ id }) => id);
-      const rows = all.map(({ name, environment, allocation, workspace, created, by }) => [
+      const rows = all.map(({ name, environment, allocation, workspace, created, by, expires }) => [
         name,
         environment,
         allocation ??
@@ -158,15 +161,16 @@ function defineTokenCommands(tokens: StationCommand): void {
             : `${live.includes(environment) ? 'live, in' : 'private, from'} ${workspace}`),
         created,
         by,
+        expires === undefined ? 'never' : `${expires}${isExpired({ expires }) ? ' (expired)' : ''}`,
       ]);
-      const header = ['NAME', 'ENVIRONMENT', 'ALLOCATION', 'CREATED', 'BY'];
+      const header = ['NAME', 'ENVIRONMENT', 'ALLOCATION', 'CREATED', 'BY', 'EXPIRES'];
       print(options, { tokens: all }, () => (rows.length > 0 ? table([header, ...rows]) : ['There is no token.']));
     });
 
-  defineOnHome(tokens, 'revoke <name>', 'revoke a token, and cancel its calls')
+  defineAction(tokens, 'revoke <name>', 'revoke a token, and cancel its calls')
     .examples('station mcp-token revoke review-bot')
-    .action(async (name: string, options: HomeOptions) => {
-      await ask(options, 'token_revoke', { name });
+    .action(async (name: string, options: ActionOptions) => {
+      await ask(options, 'token_revoke', { name, why: options.reason ?? null });
       printPlain(options, { name, state: 'revoked' }, `The token ${name} is revoked.`);
     });
 }

@@ -1,5 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { LIMITS } from '../../../schemas/limits.js';
+import { isSecure } from '../../../schemas/remote.js';
 import type { ServeOptions } from '../../serve/daemon/serve.js';
 import type { Address } from '../../serve/http.js';
 import type { StationCommand } from '../command.js';
@@ -12,6 +13,20 @@ function address(text: string): Address {
   const [, v6, host, port] = /^(?:(?:\[(.+)\]|([^:]*)):)?(\d+)$/.exec(text) ?? [];
   if (port === undefined || Number(port) > 65_535) throw new InvalidArgumentError('Give PORT or HOST:PORT.');
   return { host: v6 || host || LOOPBACK, port: Number(port) };
+}
+
+export function baseUrl(text: string): string {
+  const url = URL.parse(text);
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search || url.hash)
+    throw new InvalidArgumentError('Give a plain HTTP(S) address, such as https://station.example.com.');
+  return url.href.replace(/\/+$/, '');
+}
+
+function secureUrl(text: string): string {
+  const url = baseUrl(text);
+  if (!isSecure(new URL(url)))
+    throw new InvalidArgumentError("Users' tokens go there, so it must be https://, or on loopback.");
+  return url;
 }
 
 function seconds(text: string): number {
@@ -30,6 +45,11 @@ export function defineServeCommand(program: StationCommand): void {
       new Option('--listen <address>', 'where to serve /webhook, /mcp, /metrics, /healthz and /readyz')
         .argParser(address)
         .default(address(DEFAULT_LISTEN), DEFAULT_LISTEN),
+    )
+    .addOption(
+      new Option('--url <address>', 'where users reach the daemon (default: where it listens)')
+        .env('STATION_URL')
+        .argParser(secureUrl),
     )
     .option('--webhook-secret-file <path>', 'the secret of push webhooks (default: $STATION_WEBHOOK_SECRET)')
     .option('--notify-url-file <path>', 'the address to notify when the outcome changes (default: $STATION_NOTIFY_URL)')

@@ -12,7 +12,7 @@ const CHECKS_SHOWN = 10;
 const COLOURS = new Map<string, 'green' | 'yellow' | 'red'>([
   ...['ready', 'succeeded'].map((state) => [state, 'green'] as const),
   ...['partial', 'waiting', 'degraded', 'running', 'cancelled'].map((state) => [state, 'yellow'] as const),
-  ...['stalled', 'rejected', 'revoked', 'failed', 'interrupted'].map((state) => [state, 'red'] as const),
+  ...['stalled', 'rejected', 'revoked', 'failed', 'interrupted', 'blocked'].map((state) => [state, 'red'] as const),
 ]);
 
 /** Colours a word that is a state, and leaves any other alone. */

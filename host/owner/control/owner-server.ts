@@ -29,6 +29,7 @@ export class OwnerServer {
   static async begin(home: Home, lock: HomeLock, daemon: boolean): Promise<OwnerServer> {
     try {
       const owner = inHome(home, () => new Owner(home, lock, daemon));
+      await owner.startTracing();
       const ownerServer = new OwnerServer(owner, daemon);
       ownerServer.#server = await serveControl(home, daemon, (...asked) => ownerServer.ask(...asked));
       return ownerServer;
@@ -40,7 +41,14 @@ export class OwnerServer {
 
   /** Whether anybody is connected, or anything runs. */
   get busy(): boolean {
-    return this.#active.size + this.owner.station.leases.all().length + (this.#server?.connections() ?? 0) > 0;
+    // A wait for changes may have outlasted its client.
+    return (
+      this.#active.size -
+        this.owner.changes.waiting +
+        this.owner.station.leases.all().length +
+        (this.#server?.connections() ?? 0) >
+      0
+    );
   }
 
   get leaving(): boolean {
@@ -67,6 +75,7 @@ export class OwnerServer {
     // A run may go on for hours, and loses nothing by a pause.
     this.owner.station.runs.pauseAll();
     approvals.abandonAll();
+    this.owner.changes.endWaits();
     this.owner.clientRequests.abandonAll();
     while (this.#active.size + leases.all().length > 0) {
       await Promise.allSettled([...this.#active, ...leases.all().map(({ ended }) => ended)]);

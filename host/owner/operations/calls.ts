@@ -14,10 +14,11 @@ import {
   type Shape,
   text,
 } from '../../../schemas/guards.js';
-import { SERVER_METHODS } from '../../../schemas/server.js';
+import { isServer, SERVER_METHODS, type ServerMethod } from '../../../schemas/server.js';
 import { violationText } from '../../../schemas/violation.js';
 import { isLive } from '../../../schemas/workspace-policy.js';
 import { callTool, type ToolCallContext, type ToolResult, usableTool } from '../../../station/environment/tool-call.js';
+import type { Invocation } from '../../../station/invoke/records.js';
 import { NO_CLIENT } from '../../../station/invoke/server-channel.js';
 import type { ClientChannel } from '../../../station/ports.js';
 import type { Addition, RunListener } from '../../../station/run/runs.js';
@@ -34,6 +35,30 @@ export interface ToolOutcome extends ToolResult {
   /** Whether an MCP server gave the output. */
   from_server: boolean;
   notes: { plugin: string; text: string }[];
+}
+
+/** What a trace may say of a client's request. */
+const isTraceFacts = shape({
+  request_id: text,
+  transport: oneOf('pipe', 'tcp'),
+  protocol_version: optional(text),
+  traceparent: optional(text),
+  tracestate: optional(text),
+});
+export type TraceFacts = Guarded<typeof isTraceFacts>;
+
+export interface EndedToolCall extends Pick<ToolResult, 'error'> {
+  method: ServerMethod;
+  /** As the client knows it. */
+  name: string;
+  environment: string;
+  caller: string;
+  started: Date;
+  /** Its tool gates, its tool and its hooks. */
+  invocations: Invocation[];
+  /** If an MCP server was asked: by which invocation, and for what under its own name. */
+  server: { invocation: string; name: string } | undefined;
+  client: TraceFacts | undefined;
 }
 
 /** A manifest as its author writes it, and the artifact in base64. */
@@ -73,6 +98,7 @@ const TOOL_CALL = {
   log_level: optional(text),
   features: list(oneOf('sampling', 'elicitation')),
   subscriptions: list(shape({ plugin: text, uri: text })),
+  trace: optional(isTraceFacts),
 };
 
 const CALL_OVER = new StationError('cancelled', 'the call has ended');
@@ -89,6 +115,7 @@ async function toolsCall(
   if (request.is_private && !inFolder && !station.allocations.lasts(allocation))
     await createPrivate(owner, allocation, { from: folder, environment }, context.signal);
   const over = new AbortController();
+  const [started, invocations] = [new Date(), [] as Invocation[]];
   const callContext: ToolCallContext = {
     station,
     live: await station.environments.current(environment),
@@ -98,7 +125,10 @@ async function toolsCall(
     signal: context.signal,
     refresh: () => station.environments.current(environment),
     onWait: ({ id, gate }) => context.emit({ type: 'approval_needed', id, gate }),
-    onInvocation: (invocation) => events.emit('invocation', invocation),
+    onInvocation(invocation) {
+      invocations.push(invocation);
+      events.emit('invocation', invocation, true);
+    },
     clientFor: (plugin) => ({
       log_level,
       features,
@@ -108,16 +138,32 @@ async function toolsCall(
     }),
   };
   const found = usableTool(callContext, tool, method);
-  const { id: plugin, runtime } = found.member.manifest;
+  const { manifest } = found.member;
   const { hooks, ...result } = await callTool(callContext, tool, inputOf(input, found.input_schema), method).finally(
     // Without a reason of its own, each abort would make a stack trace.
     () => over.abort(CALL_OVER),
   );
+  const { invocation, error } = result;
+  const server =
+    invocation !== null && isServer(manifest)
+      ? { invocation, name: (found.tool ?? found.prompt)?.name ?? '' }
+      : undefined;
+  events.emit('tool_call', {
+    method,
+    name: found.wire_name,
+    environment,
+    caller: callContext.caller,
+    started,
+    error,
+    invocations,
+    server,
+    client: request.trace,
+  });
   return {
     ...result,
-    plugin,
+    plugin: manifest.id,
     output_schema: found.tool?.output_schema,
-    from_server: result.invocation !== null && runtime === 'mcp-stdio',
+    from_server: server !== undefined,
     notes: hooks.flatMap((hook) =>
       'reaction' in hook ? hook.reaction.notes.map((note) => ({ plugin: hook.plugin, text: note })) : [],
     ),

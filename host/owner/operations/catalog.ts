@@ -1,7 +1,9 @@
 // What an environment offers its clients at this moment. All of its text is pinned.
 import { hashOf } from '../../../schemas/digest.js';
 import type { PinnedPrompt, PinnedTool } from '../../../schemas/documents.js';
-import { text } from '../../../schemas/guards.js';
+import { mapping, optional, text } from '../../../schemas/guards.js';
+import { same } from '../../../schemas/json.js';
+import { LIMITS } from '../../../schemas/limits.js';
 import { SERVER_METHODS, type ServerMethod } from '../../../schemas/server.js';
 import type { Owner } from '../owner.js';
 import { absolutePath, operation } from './define.js';
@@ -90,6 +92,15 @@ export const CATALOG_OPERATIONS = {
     const request = { environment: station.environments.get(environment), folder };
     return station.workspaces.liveFolder(request)?.path ?? null;
   }),
-  /** A hash of each list, which clients poll to detect changes. */
-  list_digests: operation({ environment: text }, (owner, { environment }) => digestsOf(owner, environment)),
+  /** A hash of each list. If these are `known`, it first waits for a change on the station, but not for ever. */
+  list_digests: operation(
+    { environment: text, known: optional(mapping) },
+    async (owner, { environment, known }, { signal }) => {
+      const seen = owner.changes.count;
+      // E5. A refresh that fails is no change.
+      if (known && same(await digestsOf(owner, environment).catch(() => known), known))
+        await owner.changes.after(seen, LIMITS.mcp_watch_ms, signal);
+      return digestsOf(owner, environment);
+    },
+  ),
 };

@@ -5,6 +5,7 @@ import { clip } from '../../../schemas/text.js';
 import type { OperationContext } from '../context.js';
 import type { Owner } from '../owner.js';
 import { ALLOCATION_OPERATIONS } from './allocations.js';
+import { CALLER_OPERATIONS } from './callers.js';
 import { CALL_OPERATIONS } from './calls.js';
 import { CATALOG_OPERATIONS } from './catalog.js';
 import type { Operation } from './define.js';
@@ -15,6 +16,7 @@ const OPERATIONS = {
   ...STATION_OPERATIONS,
   ...CATALOG_OPERATIONS,
   ...CALL_OPERATIONS,
+  ...CALLER_OPERATIONS,
   ...ALLOCATION_OPERATIONS,
   ...UNDO_OPERATIONS,
 };
@@ -30,7 +32,7 @@ export type Ask = <Name extends OperationName>(
   context?: Partial<Omit<OperationContext, 'asker'>>,
 ) => Promise<ResultOf<Name>>;
 
-const isAsker = shape({ via: oneOf('cli', 'library', 'mcp', 'token'), name: text });
+const isAsker = shape({ via: oneOf('cli', 'library', 'mcp', 'token', 'user'), name: text });
 
 /** Validates a request, and carries it out. */
 export async function perform(

@@ -1,14 +1,12 @@
 // Passes, and the operator's actions.
-import type { Attribution } from '../../../reconciler/ledger/decision.js';
-import type { OperatorActions } from '../../../reconciler/operator-actions.js';
 import type { PassReport } from '../../../reconciler/reconciler.js';
 import { problemOf } from '../../../schemas/errors.js';
-import { type Fields, flag, nullable, oneOf, optional, type Shape, text, whole } from '../../../schemas/guards.js';
+import { flag, nullable, oneOf, optional, text, whole } from '../../../schemas/guards.js';
 import { SHARES } from '../../home/reserve.js';
 import { collect } from '../gc/collect.js';
 import type { OperationContext } from '../context.js';
 import type { Owner } from '../owner.js';
-import { absolutePath, type Operation, operation } from './define.js';
+import { absolutePath, action, operation } from './define.js';
 
 const DEFAULT_KEEP_DAYS = 30;
 
@@ -22,23 +20,11 @@ async function pass({ passes, commitStatus }: Owner, context: OperationContext):
   return report;
 }
 
-/** An action that needs no git, and works on a full disk. A daemon reports it at once, and otherwise the next pass does. */
-function action<F extends Fields, Result>(
-  fields: F,
-  act: (actions: OperatorActions, request: Shape<F>, attribution: Attribution) => Result | Promise<Result>,
-): Operation<Shape<F> & { why: string | null }, Result> {
-  return {
-    fields: { ...fields, why },
-    async perform({ actions, events, reserve }, request, { asker }) {
-      const result = await reserve.spendOn(async () => act(actions, request, { by: asker.name, why: request.why }));
-      events.emit('state_changed');
-      return result;
-    },
-  };
-}
-
 export const STATION_OPERATIONS = {
-  reconcile: operation({}, (owner, _request, context) => pass(owner, context)),
+  reconcile: operation({}, (owner, _request, context) => {
+    owner.station.remoteChecks.expire();
+    return pass(owner, context);
+  }),
   accept: operation({ commit: text, why }, async (owner, request, context) => {
     await (await owner.reconciler()).branch.accept(request.commit, { by: context.asker.name, why: request.why });
     return pass(owner, context);
@@ -48,14 +34,14 @@ export const STATION_OPERATIONS = {
     await owner.passes.between(async () => owner.actions.retry(request.plugin, attribution));
     return pass(owner, context);
   }),
-  revoke: action({ plugin: text }, async (actions, { plugin }, by) => ({
+  revoke: action({ plugin: text }, async ({ actions }, { plugin }, by) => ({
     calls_ended: await actions.revoke(plugin, by),
   })),
-  restore: action({ plugin: text }, (actions, { plugin }, by) => actions.restore(plugin, by)),
-  suspend: action({}, (actions, _request, by) => actions.suspend(by)),
-  resume: action({}, (actions, _request, by) => actions.resume(by)),
-  cancel: action({ id: text }, (actions, { id }, by) => actions.cancel(id, by)),
-  decide: action({ decision: oneOf('approve', 'deny'), id: text }, (actions, { decision, id }, by) =>
+  restore: action({ plugin: text }, ({ actions }, { plugin }, by) => actions.restore(plugin, by)),
+  suspend: action({}, ({ actions }, _request, by) => actions.suspend(by)),
+  resume: action({}, ({ actions }, _request, by) => actions.resume(by)),
+  cancel: action({ id: text }, ({ actions }, { id }, by) => actions.cancel(id, by)),
+  decide: action({ decision: oneOf('approve', 'deny'), id: text }, ({ actions }, { decision, id }, by) =>
     actions.decide(decision, id, by),
   ),
   approvals: operation({}, ({ station }) => station.approvals.list()),
@@ -81,19 +67,5 @@ export const STATION_OPERATIONS = {
     const keep = retention ?? { data_days: days, record_days: days };
     const removed = await collect(owner, keep, { dry_run, now: Date.now(), share: SHARES.gc, signal });
     return { keep_days: keep.record_days, retention, removed };
-  }),
-
-  token_create: operation(
-    { name: text, environment: text, url: text, allocation: nullable(text), workspace: nullable(absolutePath) },
-    ({ station, tokens }, request, { asker }) => {
-      station.environments.require(request.environment);
-      if (request.allocation !== null) station.allocations.get(request.allocation);
-      return { token: tokens.create({ ...request, by: asker.name }) };
-    },
-  ),
-  token_list: operation({}, ({ tokens }) => tokens.all().map(({ sha256: _digest, ...token }) => token)),
-  token_revoke: operation({ name: text }, ({ tokens, events, reserve }, { name }) => {
-    reserve.spendOnSync(() => tokens.revoke(name));
-    events.emit('state_changed');
   }),
 };

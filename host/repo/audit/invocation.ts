@@ -7,7 +7,8 @@ import { type Problem, problemOf, StationError } from '../../../schemas/errors.j
 import { LIMITS } from '../../../schemas/limits.js';
 import { plainJson } from '../../../schemas/text.js';
 import type { Receipt } from '../../../schemas/verifier.js';
-import { type InvocationRecord, Records } from '../../../station/invoke/records.js';
+import { type CallEntry, type CallFilter, CallLog } from '../../../station/invoke/call-log.js';
+import type { InvocationRecord } from '../../../station/invoke/records.js';
 import { type Home, readHome } from '../../home/home.js';
 import { statusRefs, reportsOnBranch } from '../status-branch/read.js';
 import { type Admission, AdmissionFinder } from './audit.js';
@@ -15,7 +16,7 @@ import { Origins, type Permission } from './origins.js';
 
 export interface Trace {
   station: string;
-  invocation: InvocationRecord;
+  invocation: CallEntry<InvocationRecord>;
   manifest: Manifest | null;
   receipt: Receipt | null;
   grant: Grant | null;
@@ -28,7 +29,7 @@ export interface Trace {
 /** The database says what ran and with which grant. Git, in `dir` or at the followed URL, says who gave it. */
 export async function traceInvocation(home: Home, id: string, dir: string | undefined): Promise<Trace> {
   const { following, ...recorded } = readHome(home, (store, following) => {
-    const invocation = new Records(store).get(id);
+    const invocation = new CallLog(store).get(id);
     if (!invocation) throw new StationError('invocation_unknown', `there is no invocation ${id}`);
     const { plugin, generation, policy_revision } = invocation;
     const ofGeneration = 'FROM generations WHERE plugin = ? AND generation = ?';
@@ -68,16 +69,15 @@ export async function traceInvocation(home: Home, id: string, dir: string | unde
 }
 
 /** Oldest first, a few at a time, so that a slow reader holds neither memory nor the database. */
-export async function exportRecords(home: Home, plugin: string | undefined, out: Writable): Promise<void> {
-  const sql =
-    'SELECT rowid, id FROM invocations WHERE rowid > ? AND plugin = coalesce(?, plugin) ORDER BY rowid LIMIT 32';
+export async function exportRecords(home: Home, filter: CallFilter, out: Writable): Promise<void> {
   for (let after = 0; ;) {
-    const lines = readHome(home, (store, { name }) =>
-      store.rows<{ rowid: number; id: string }>(sql, after, plugin ?? null).map(({ rowid, id }) => {
-        after = rowid;
-        return `${plainJson({ station: name, ...new Records(store).get(id) })}\n`;
-      }),
-    );
+    const lines = readHome(home, (store, { name }) => {
+      const log = new CallLog(store);
+      return log.following(filter, after, 32).map(({ position, id }) => {
+        after = position;
+        return `${plainJson({ station: name, ...log.get(id) })}\n`;
+      });
+    });
     if (lines.length === 0) return;
     // The export ends if the reader, such as `head`, closes the pipe.
     if (!out.write(lines.join('')) && !(await once(out, 'drain').catch(() => false))) return;

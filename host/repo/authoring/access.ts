@@ -3,16 +3,16 @@ import { isPublic } from '../../../adapters/services/proxy-address.js';
 import type { Config } from '../../../reconciler/load/config.js';
 import { textOf } from '../../../reconciler/load/located.js';
 import { withServices } from '../../../reconciler/load/services.js';
-import type { Capability, Grant, Service } from '../../../schemas/documents.js';
+import type { Capability, Grant, RemoteAccess, Service } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { isService } from '../../../schemas/generated/validators.js';
 import { hostEntry, isIpAddress, isPrivateName, splitHost } from '../../../schemas/hosts.js';
 import { same } from '../../../schemas/json.js';
 import { clip } from '../../../schemas/text.js';
+import type { AddOptions } from './added.js';
 import { blockPair } from './block.js';
 import { type Draft, documentText, writtenAs } from './drafts.js';
 import { applyEdits, setBlock, setKey } from './edit.js';
-import type { ServerSecret } from './servers/secrets.js';
 
 export interface Access {
   /** The grant as it will be, less its list of commands. */
@@ -21,7 +21,7 @@ export interface Access {
 }
 
 /** By the name alone: a look-up would let whoever runs a name decide that it may lead to private addresses. */
-function isPrivate(entry: string): boolean {
+export function isPrivate(entry: string): boolean {
   const { host } = splitHost(entry);
   if (isIpAddress(host)) return !isPublic(host.replace(/^\[|\]$/g, ''));
   return isPrivateName(host);
@@ -79,7 +79,12 @@ export function accessOf(
   config: Config,
   plugin: string,
   capabilities: Capability[],
-  { hosts = [], secrets = [], limits = {} }: { hosts?: string[]; secrets?: ServerSecret[]; limits?: Grant['limits'] },
+  {
+    hosts = [],
+    secrets = [],
+    limits = {},
+    credentials,
+  }: Pick<AddOptions, 'hosts' | 'secrets' | 'limits' | 'credentials'>,
 ): Access {
   const empty = { disabled: false, limits, services: [], intercepts: false, secrets: {} };
   const before: Grant = config.grants.get(plugin) ?? { kind: 'Grant', api_version: 1, plugin, capabilities, ...empty };
@@ -91,26 +96,42 @@ export function accessOf(
     const some = missing.filter((host) => isPrivate(host) === inside);
     return some.length > 0 ? serviceWith(dir, config, plugin, some, inside) : [];
   });
+  const named = Object.fromEntries(
+    secrets.map(({ name, variable }) => [
+      name,
+      credentials === 'per-caller' ? { per_caller: true as const } : { env: variable },
+    ]),
+  );
   const grant = {
     ...before,
     // Admission waits while a grant is disabled, and then starts the server with all that the grant gives.
     disabled: false,
     capabilities: [...new Set([...before.capabilities, ...(hosts.length > 0 ? ['service-call' as const] : [])])].sort(),
     services: [...new Set([...before.services, ...services.map(({ service }) => service.id)])].sort(),
-    secrets: {
-      ...Object.fromEntries(secrets.map(({ name, variable }) => [name, { env: variable }])),
-      ...before.secrets,
-    },
+    secrets: credentials ? { ...before.secrets, ...named } : { ...named, ...before.secrets },
   };
   const documents = new Map([...config.services, ...services.map(({ service }) => [service.id, service] as const)]);
   return { grant: withServices(grant, documents), services };
 }
 
+/** Without its empty lists. */
+function asWritten({ url, headers, oauth }: RemoteAccess): object {
+  const filled = (block: object): object =>
+    Object.fromEntries(
+      Object.entries(block).filter(
+        ([, value]) => typeof value === 'string' || Object.keys((value ?? {}) as object).length > 0,
+      ),
+    );
+  return filled({ url, headers, oauth: oauth && filled(oauth) });
+}
+
 /** Exactly what this version needs, so that a later one gets nothing more without a review. */
-function newGrant({ plugin, capabilities, services, secrets, limits }: Grant, commands: string[]): string {
+function newGrant({ plugin, capabilities, services, secrets, limits, remote }: Grant, commands: string[]): string {
   const advice = `# Review this before you commit it: it is all that ${plugin} may do, whatever its manifest requests.\n`;
   const values = { plugin, capabilities, services: services.length > 0 ? services : undefined, commands };
-  const blocks = Object.entries({ limits, secrets }).filter(([, block]) => Object.keys(block).length > 0);
+  const blocks = Object.entries({ limits, secrets, remote: remote ? asWritten(remote) : {} }).filter(
+    ([, block]) => Object.keys(block).length > 0,
+  );
   return advice + documentText('Grant', values) + blocks.map(([key, block]) => blockPair(key, block)).join('');
 }
 
@@ -123,5 +144,10 @@ export function grantDraft(dir: string, config: Config, grant: Grant, commands: 
   const lists = (['capabilities', 'services'] as const).filter((key) => !same(grant[key], before[key]));
   const edits = lists.map((key) => setKey(text, node, key, grant[key], 'plugin'));
   if (!same(grant.secrets, before.secrets)) edits.push(setBlock(text, node, 'secrets', grant.secrets));
-  return { file, text: applyEdits(text, edits), exists: true };
+  if (!grant.remote || same(grant.remote, before.remote)) return { file, text: applyEdits(text, edits), exists: true };
+  return {
+    file,
+    text: applyEdits(text, [...edits, setBlock(text, node, 'remote', asWritten(grant.remote))]),
+    exists: true,
+  };
 }

@@ -3,86 +3,37 @@ import { parse, relative, resolve, sep } from 'node:path';
 import { downloads } from '../../../adapters/artifacts/downloads.js';
 import { directoryTree, onDisk } from '../../../adapters/git/directory.js';
 import { readArtifact, readArtifactFile } from '../../../reconciler/load/artifact.js';
-import type { Config } from '../../../reconciler/load/config.js';
 import { Loader } from '../../../reconciler/load/load.js';
 import { repositoryPath } from '../../../reconciler/load/paths.js';
 import { isOwnFile } from '../../../reconciler/load/plugin-files.js';
-import type { Tree } from '../../../reconciler/ports.js';
 import { isAddress } from '../../../schemas/address.js';
 import { sha256 } from '../../../schemas/digest.js';
-import {
-  type Capability,
-  type Grant,
-  type Manifest,
-  routedCommands,
-  type WorkspaceSettings,
-} from '../../../schemas/documents.js';
+import type { Capability, Grant, Manifest } from '../../../schemas/documents.js';
 import { type Problem, StationError } from '../../../schemas/errors.js';
-import { serverCommands, type ServerListing, variablesIn } from '../../../schemas/server.js';
-import { asServer } from '../../../station/invoke/server-start.js';
-import { ungranted } from '../../../station/registry/admission.js';
+import { type ServerListing, variablesIn } from '../../../schemas/server.js';
+import { asLocalServer } from '../../../station/invoke/server-start.js';
 import { accessOf, grantDraft } from './access.js';
+import { addRemote, remoteId } from './add-remote.js';
 import {
-  type Draft,
-  listingFacts,
-  type ManifestFacts,
-  newManifest,
-  parseDraft,
-  updatedManifest,
-  withPlugin,
-} from './drafts.js';
+  type Added,
+  type AddOptions,
+  environmentDrafts,
+  grantedCommands,
+  grantSummary,
+  nextVersion,
+  type Repo,
+  requireOwnCommands,
+} from './added.js';
+import { type Draft, listingFacts, type ManifestFacts, newManifest, parseDraft, updatedManifest } from './drafts.js';
 import { inspect, type Inspected, readLocal } from './inspect.js';
 import { downloadUnpinned } from './remote.js';
-import { keptServer, type PackedServer, type PackOptions, packServer, type PreviousServer } from './servers/pack.js';
+import { keptServer, type PackedServer, packServer, type PreviousServer } from './servers/pack.js';
 import { isPackage, parseSpec } from './servers/package-spec.js';
 import { archivedPackage } from './servers/programs.js';
 import { grantedSecrets } from './servers/secrets.js';
 import { type TrialOptions, tryServer } from './servers/trial.js';
 import { sourceDigest } from './source-digest.js';
 import { requirePlainFolders, writeAll } from './write.js';
-
-export interface AddOptions extends PackOptions, TrialOptions {
-  dir: string;
-  mcp?: boolean;
-  environment?: string;
-  /** The mode to give that environment. */
-  workspace?: WorkspaceSettings['mode'];
-  id?: string;
-  version?: string;
-  capability?: string[];
-  hosts?: string[];
-  /** For a new grant: its limits, and whether it gives a server's tool. */
-  limits?: Grant['limits'];
-  grantsTool?: (name: string) => boolean;
-  source?: string;
-  toolchain?: string;
-  entry?: string;
-}
-
-export interface Added {
-  plugin: Manifest;
-  written: string[];
-  /** The files of a server that were packed from this machine. */
-  packed: string[];
-  /** The private files in its folder, which were not. */
-  skipped: string[];
-  notes: string[];
-  grant: {
-    file: string;
-    created: boolean;
-    /** The capabilities and commands of the manifest that the grant does not give. */
-    lacks: string[];
-    hosts: string[];
-    /** The station's variables that the server's secrets are read from. */
-    variables: string[];
-  };
-}
-
-export interface Repo {
-  dir: string;
-  tree: Tree;
-  config: Config;
-}
 
 /** The id prefixes every tool name, so "mcp" and "server", which most packages have in theirs, are dropped. */
 function shortName(name: string): string {
@@ -143,16 +94,6 @@ function capabilitiesOf(
   return [...new Set(all)].sort() as Capability[];
 }
 
-function nextVersion(before: Manifest | undefined, digest: string): string {
-  if (!before) return '1.0.0';
-  if (before.sha256 === digest) return before.version;
-  const [, release, patch] = /^(\d+\.\d+)\.(\d+)$/.exec(before.version) ?? [];
-  if (patch) return `${release}.${BigInt(patch) + 1n}`;
-  throw new StationError('usage', `no patch version follows ${before.id} ${before.version}`, {
-    hint: 'give --version',
-  });
-}
-
 function fromRoot(dir: string, path: string): string {
   return onDisk(() => relative(realpathSync(dir), realpathSync(path))).replaceAll(sep, '/') || '.';
 }
@@ -184,32 +125,6 @@ async function sourceOf(
       hint: 'add it to services/, or correct the name',
     });
   return { path, sha256: await sourceDigest(tree, path), ...(toolchain && { toolchain }), ...(entry && { entry }) };
-}
-
-function requireOwnCommands({ plugins }: Config, { id, commands }: Manifest): void {
-  for (const other of plugins.values()) {
-    const command = other.id === id ? undefined : routedCommands(other).find((name) => commands.includes(name));
-    if (command)
-      throw new StationError('command_taken', `${id} would declare ${command}, which belongs to ${other.id}`, {
-        hint: `if this is a new version of ${other.id}, add --id ${other.id}`,
-      });
-  }
-}
-
-export function grantSummary(
-  file: string,
-  manifest: Manifest,
-  grant: Grant | undefined,
-  created = false,
-): Added['grant'] {
-  const commands = manifest.commands.filter((name) => !grant || grant.commands?.includes(name) === false);
-  return {
-    file,
-    created,
-    lacks: [...(grant ? ungranted(manifest, grant) : manifest.capabilities), ...commands],
-    hosts: grant?.service_documents?.flatMap(({ proxy }) => proxy?.hosts ?? []) ?? [],
-    variables: Object.values(grant?.secrets ?? {}).flatMap(({ env }) => env ?? []),
-  };
 }
 
 /** What goes into the manifest of a server, and its archive. */
@@ -244,15 +159,7 @@ async function serverOf(repo: Repo, path: string, id: string, given: AddOptions)
     throw new StationError('usage', '--command and --id need the package or folder, and not plugin:ID');
   if (before?.runtime !== 'mcp-stdio')
     throw new StationError('usage', `the repo has no MCP server ${id}`, { hint: 'give its id, and --dir' });
-  return keptServer(asServer(before), (await readArtifact({ tree, config, downloads }, before)).bytes, options);
-}
-
-function environmentDrafts({ dir, config }: Repo, id: string, { environment, workspace }: AddOptions): Draft[] {
-  if (environment !== undefined) return [withPlugin(dir, config, environment, id, workspace)];
-  if (workspace === undefined) return [];
-  throw new StationError('usage', '--workspace sets the mode of an environment', {
-    hint: 'name one with --environment',
-  });
+  return keptServer(asLocalServer(before), (await readArtifact({ tree, config, downloads }, before)).bytes, options);
 }
 
 /** `pin` runs unattended, on pull requests, so it never writes a grant. */
@@ -262,6 +169,10 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
   const id =
     keptId(path) ?? options.id ?? idOf(remote ? new URL(remote.address).pathname.replace(/[:@][^/]*$/, '') : path);
   const before = config.plugins.get(id);
+  if (before?.url !== undefined)
+    throw new StationError('usage', `${id} already exists, and is a remote server`, {
+      hint: 'give another --id; to replace it, first remove its manifest and grant',
+    });
   const selected = environmentDrafts(repo, id, options);
   const capabilities = capabilitiesOf(options, before);
   const { grant, services } = accessOf(dir, config, id, capabilities, options);
@@ -289,10 +200,7 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
   requireOwnCommands(config, plugin);
   if (!stored) await requirePlainFolders(tree, plugin.artifact);
 
-  const withheld = serverCommands(plugin).flatMap(({ command, tool }) =>
-    tool && options.grantsTool?.(tool.name) === false ? command : [],
-  );
-  const commands = plugin.commands.filter((command) => !withheld.includes(command));
+  const { commands, notes: withheld } = grantedCommands(plugin, options);
   const granted = grantDraft(dir, config, grant, commands);
   const drafts: Draft[] = [
     { file, text, exists: before !== undefined },
@@ -309,7 +217,7 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
   const summary = grantSummary(granted.file, plugin, created || granted.exists ? grant : undefined, created);
   const notes = [
     ...(server?.notes ?? []),
-    ...(withheld.length > 0 ? [`As in the client, the grant does not give ${withheld.join(', ')}.`] : []),
+    ...withheld,
     ...(by === 'add' && before?.package && before.package !== plugin.package
       ? [`This replaced ${before.package}. To change only a server's settings, add plugin:${id}.`]
       : []),
@@ -326,5 +234,17 @@ export async function openRepo(dir: string): Promise<Repo | { problems: Problem[
 
 export async function add(path: string, options: AddOptions): Promise<Added | { problems: Problem[] }> {
   const repo = await openRepo(options.dir);
-  return 'problems' in repo ? repo : addTo(repo, path, options, 'add');
+  if ('problems' in repo) return repo;
+  const { mcp, id, headers, oauth, scope, clientId, clientSecret } = options;
+  const kept = repo.config.plugins.get(keptId(path) ?? '');
+  if (kept?.url !== undefined) return addRemote(repo, kept.id, kept.url, options);
+  if (/^https?:\/\//i.test(path) && (mcp || /\/(mcp|sse)\/?$/.test(path)))
+    return addRemote(repo, id ?? remoteId(path), path, options);
+  if ((headers ?? oauth ?? scope ?? clientId ?? clientSecret) !== undefined)
+    throw new StationError(
+      'usage',
+      '--header, --oauth, --scope, --client-id and --client-secret are for remote servers',
+      { hint: 'give its address, and --mcp' },
+    );
+  return addTo(repo, path, options, 'add');
 }

@@ -1,4 +1,5 @@
 // What `station pin` does for MCP servers. After a bot or a person has edited `package` in a manifest, it packs that version.
+import type { SignInPrompt } from '../../../adapters/oauth/loopback.js';
 import { downloads } from '../../../adapters/artifacts/downloads.js';
 import { readArtifact, readArtifactFile } from '../../../reconciler/load/artifact.js';
 import type { Config } from '../../../reconciler/load/config.js';
@@ -6,9 +7,12 @@ import type { Tree } from '../../../reconciler/ports.js';
 import { isAddress } from '../../../schemas/address.js';
 import type { Manifest } from '../../../schemas/documents.js';
 import { problem, problemOf, type Problem } from '../../../schemas/errors.js';
-import { asServer } from '../../../station/invoke/server-start.js';
+import { isRemote } from '../../../schemas/remote.js';
+import { asLocalServer } from '../../../station/invoke/server-start.js';
 import { accessOf } from './access.js';
-import { type Added, addTo, grantSummary, type Repo } from './add.js';
+import { pinRemote } from './add-remote.js';
+import { addTo } from './add.js';
+import { type Added, grantSummary, type Repo } from './added.js';
 import { listingFacts, parseDraft, updatedManifest } from './drafts.js';
 import { parseSpec } from './servers/package-spec.js';
 import { archivedPackage } from './servers/programs.js';
@@ -31,7 +35,7 @@ export async function bumpProblem(tree: Tree, config: Config, manifest: Manifest
 
 /** Adds the pins that a manifest without `server` lacks, from the archive that it already has. */
 async function completePins({ dir, tree, config }: Repo, manifest: Manifest, options: TrialOptions): Promise<Added> {
-  const { id, run, capabilities } = asServer(manifest);
+  const { id, run, capabilities } = asLocalServer(manifest);
   const { bytes } = await readArtifact({ tree, config, downloads }, manifest);
   const { listing, notes } = await tryServer(
     { id, run, capabilities },
@@ -54,19 +58,24 @@ async function completePins({ dir, tree, config }: Repo, manifest: Manifest, opt
   };
 }
 
+/** With `prompt`, remote servers get their credentials. */
+export type PinOptions = TrialOptions & { prompt?: SignInPrompt };
+
 export interface ServerPins {
   bumps: Added[];
   /** The servers whose manifests have gained the pins that they lacked. */
   completed: Added[];
-  /** Why others have not. Those still land, so these are no problems. */
+  /** The remote servers that now say something else. */
+  repinned: Added[];
+  /** Why a server's pins were left as they are. It still lands, so these are no problems. */
   warnings: Problem[];
   problems: Problem[];
 }
 
 /** Needs a valid config, to know which archives belong to one plugin and may be replaced. */
-export async function pinServers(repo: Repo, options: TrialOptions): Promise<ServerPins> {
+export async function pinServers(repo: Repo, options: PinOptions): Promise<ServerPins> {
   const { dir, tree, config } = repo;
-  const result: ServerPins = { bumps: [], completed: [], warnings: [], problems: [] };
+  const result: ServerPins = { bumps: [], completed: [], repinned: [], warnings: [], problems: [] };
   for (const manifest of config.plugins.values()) {
     const found = await bumpProblem(tree, config, manifest);
     const failed = (list: Problem[], key: string) => (error: unknown) =>
@@ -77,6 +86,12 @@ export async function pinServers(repo: Repo, options: TrialOptions): Promise<Ser
         failed(result.problems, 'package'),
       );
     else if (found) result.problems.push(found);
+    else if (isRemote(manifest))
+      await pinRemote(repo, manifest, options.prompt).then(
+        (added) => added.written.length > 0 && result.repinned.push(added),
+        // Whoever signs in is there to see a failure. An unattended run may be about another plugin.
+        failed(options.prompt ? result.problems : result.warnings, 'url'),
+      );
     else if (manifest.runtime === 'mcp-stdio' && !manifest.server)
       await completePins(repo, manifest, options).then(
         (added) => result.completed.push(added),

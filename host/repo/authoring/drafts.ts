@@ -17,10 +17,9 @@ import { applyEdits, type Edit, inline, setBlock, setKey, type Value } from './e
 /** The keys of a manifest that follow from the artifact and the command line, in the order they are written. */
 export type ManifestFacts = Pick<
   Manifest,
-  'version' | 'runtime' | 'artifact' | 'sha256' | 'commands' | 'source' | 'package' | 'run' | 'tools' | 'server'
-> & {
-  capabilities: string[];
-};
+  'version' | 'runtime' | 'commands' | 'source' | 'package' | 'run' | 'url' | 'transport' | 'tools' | 'server'
+> &
+  Partial<Pick<Manifest, 'artifact' | 'sha256'>> & { capabilities: string[] };
 
 /** The new text of a document's file. */
 export interface Draft {

@@ -13,10 +13,9 @@ import { isAddress } from '../../../schemas/address.js';
 import { sha256 } from '../../../schemas/digest.js';
 import { problem, problemOf, StationError, type Problem } from '../../../schemas/errors.js';
 import { openRepo } from './add.js';
-import { pinServers, type ServerPins } from './bump.js';
+import { type PinOptions, pinServers, type ServerPins } from './bump.js';
 import { applyEdits, setKey, type Edit } from './edit.js';
 import { downloadUnpinned } from './remote.js';
-import type { TrialOptions } from './servers/trial.js';
 import { sourceDigest } from './source-digest.js';
 
 interface Pin {
@@ -45,6 +44,7 @@ interface Slot {
 }
 
 function slotsOf(document: LocatedNode): Slot[] {
+  if (textOf(document.members.get('runtime')) === 'mcp-http') return [];
   const source = document.members.get('source');
   return [{ holder: document, key: 'artifact' }, ...(source ? [{ holder: source, key: 'path' } as const] : [])];
 }
@@ -89,7 +89,7 @@ async function pinFile(dir: string, tree: Tree, entry: TreeEntry): Promise<FileP
 }
 
 /** Pins all that it can, and says what it could not. */
-export async function pin(dir: string, options: TrialOptions): Promise<Pinning & ServerPins> {
+export async function pin(dir: string, options: PinOptions): Promise<Pinning & ServerPins> {
   const tree = await directoryTree(dir);
   if ((await scan(tree, 'Station')).files.length === 0)
     throw new StationError('station_missing', `${dir} has no station.yaml`);
@@ -101,10 +101,10 @@ export async function pin(dir: string, options: TrialOptions): Promise<Pinning &
   }
   const [pins, problems] = [results.flatMap((found) => found.pins), results.flatMap((found) => found.problems)];
   const has = (key: string): boolean => results.some(({ keys }) => keys?.includes(key));
-  const unfinished = { pins, bumps: [], completed: [], warnings: [], problems };
-  if (problems.length > 0 || !(has('run') || has('package'))) return unfinished;
+  const unfinished = { pins, bumps: [], completed: [], repinned: [], warnings: [], problems };
+  if (problems.length > 0 || !(has('run') || has('package') || has('url'))) return unfinished;
   const repo = await openRepo(dir);
-  if ('problems' in repo) return has('package') ? { ...unfinished, ...repo } : unfinished;
+  if ('problems' in repo) return has('package') || has('url') ? { ...unfinished, ...repo } : unfinished;
   const finished = await pinServers(repo, options);
   for (const { plugin } of finished.bumps)
     for (const found of pins.filter(({ path }) => path === plugin.artifact))

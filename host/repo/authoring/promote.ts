@@ -11,8 +11,9 @@ import { sha256, short } from '../../../schemas/digest.js';
 import type { Grant, Manifest } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
+import { isRemote } from '../../../schemas/remote.js';
 import { ungranted } from '../../../station/registry/admission.js';
-import type { Repo } from './add.js';
+import type { Repo } from './added.js';
 import { parseDraft, writtenAs } from './drafts.js';
 import { applyEdits, type Edit, setBlock, setKey } from './edit.js';
 
@@ -78,20 +79,23 @@ function change(text: string, node: LocatedNode, key: string, value: unknown): E
   return [{ ...edit, text: edit.text.replace(/["']?NESTED["']?/, () => indent + JSON.stringify(value)) }];
 }
 
+/** Loading derives the artifact and digest of a remote server. */
+const asWritten = (manifest: Manifest): object =>
+  isRemote(manifest) ? { ...manifest, artifact: undefined, sha256: undefined } : manifest;
+
 function manifestText(wanted: Manifest, to: Repo): { file: string; text: string } | undefined {
   const old = to.config.plugins.get(wanted.id);
   if (!old) {
     const file = `plugins/${wanted.id}.yaml`;
     if (existsSync(join(to.dir, file))) throw refusal(`${join(to.dir, file)} holds something else`, 'rename it');
-    return { file, text: stringify(wanted) };
+    return { file, text: stringify(asWritten(wanted)) };
   }
   if (same(old, wanted)) return undefined;
   const { file } = to.config.locate(old);
   const { text, node } = writtenAs(to.dir, file, old.id);
-  const keys = Object.keys({ ...old, ...wanted }).filter(
-    (key) => !same(Reflect.get(old, key), Reflect.get(wanted, key)),
-  );
-  const edits = keys.flatMap((key) => change(text, node, key, Reflect.get(wanted, key)));
+  const [was, now] = [asWritten(old), asWritten(wanted)];
+  const keys = Object.keys({ ...was, ...now }).filter((key) => !same(Reflect.get(was, key), Reflect.get(now, key)));
+  const edits = keys.flatMap((key) => change(text, node, key, Reflect.get(now, key)));
   return { file, text: applyEdits(text, edits) };
 }
 
@@ -104,6 +108,7 @@ function lacks(manifest: Manifest, proven: Grant | undefined, grant: Grant | und
   const services = (proven?.services ?? []).filter((name) => !grant.services?.includes(name));
   return [
     ...ungranted(manifest, grant),
+    ...(isRemote(manifest) && manifest.url !== grant.remote?.url ? [`address ${manifest.url}`] : []),
     ...commands.map((name) => `command ${name}`),
     ...services.map((name) => `service ${name}`),
   ];

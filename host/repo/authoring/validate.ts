@@ -24,6 +24,16 @@ export async function validate(dir: string): Promise<{ config: Config | undefine
     const hint = 'no commit can pass under it: paste a whole, current public key, or remove the signer';
     if (fault) found.push(problem('value_invalid', `the key of ${name} ${fault}`, { ...place, hint }));
   }
+  for (const environment of config.environments.values())
+    if (environment.callers && !environment.identity) {
+      const message = `${environment.id} has callers, but station.yaml names no identity provider, so none of them can sign in`;
+      found.push(
+        problem('reference_dangling', message, {
+          ...config.locate(environment, 'callers'),
+          hint: 'add `identity` to station.yaml',
+        }),
+      );
+    }
   for (const manifest of config.plugins.values()) {
     const mistyped = toolchainProblem(config, manifest);
     if (mistyped) found.push(mistyped);

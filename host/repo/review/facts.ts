@@ -10,6 +10,7 @@ import { type Problem, problemOf } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { Runtimes } from '../../../station/ports.js';
+import { isServer } from '../../../schemas/server.js';
 import { describeArtifact } from '../../../station/registry/describe.js';
 import { sourceProblem } from '../authoring/source-digest.js';
 import type { Baseline } from './base.js';
@@ -20,7 +21,7 @@ async function described(
   manifest: Manifest,
 ): Promise<Description | Problem | undefined> {
   // An MCP server's tools are listed in its manifest, so it need not be started.
-  if (manifest.runtime === 'mcp-stdio') return undefined;
+  if (isServer(manifest)) return undefined;
   const read = findArtifact(side, manifest);
   return read.then(({ bytes }) => describeArtifact(runtimes, { runtime: manifest.runtime, bytes })).catch(problemOf);
 }

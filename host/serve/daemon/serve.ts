@@ -10,8 +10,8 @@ import { type Emit, eventText } from '../../owner/context.js';
 import { OwnerServer } from '../../owner/control/owner-server.js';
 import { lockHome } from '../../owner/lock.js';
 import type { Owner } from '../../owner/owner.js';
-import { type Address, listen, type McpRoute } from '../http.js';
-import type { McpEndpoint } from '../mcp/http.js';
+import { type Address, listen } from '../http.js';
+import type { serveCallers } from './callers.js';
 import { Collector } from './collector.js';
 import { drain } from './drain.js';
 import { logEvents, openLog } from './log.js';
@@ -24,6 +24,8 @@ import { scheduled } from './schedule.js';
 export interface ServeOptions {
   schedule: string;
   listen: Address;
+  /** Where users reach the daemon. Default: where it listens. */
+  url?: string;
   /** In seconds. */
   drainTimeout: number;
   webhookSecretFile?: string;
@@ -78,12 +80,16 @@ export async function serve(home: Home, options: ServeOptions, output: Writable,
 
   const routes = routesOf(ownerServer, loop, metrics, log, webhookSecret);
   // The SDK is large, so a daemon that serves no MCP client does without it.
-  let endpoint: Promise<McpEndpoint> | undefined;
-  const mcp: McpRoute = async (...args) => {
-    endpoint ??= import('../mcp/http.js').then((http) => new http.McpEndpoint(ownerServer, log));
-    return (await endpoint).serve(...args);
-  };
-  const listener = await listen(options.listen, routes, mcp, (error) => events.emit('fault', error)).catch(
+  let served: Promise<ReturnType<typeof serveCallers>> | undefined;
+  const callers = (): NonNullable<typeof served> =>
+    (served ??= import('./callers.js').then((loaded) =>
+      loaded.serveCallers(
+        ownerServer,
+        options.url ?? listener.url.replace(/\/\/(0\.0\.0\.0|\[::\]):/, '//127.0.0.1:'),
+        log,
+      ),
+    ));
+  const listener = await listen(options.listen, routes, callers, (error) => events.emit('fault', error)).catch(
     async (error: unknown) => {
       await ownerServer.close();
       throw error;
@@ -114,7 +120,7 @@ export async function serve(home: Home, options: ServeOptions, output: Writable,
   clearInterval(tending);
   const collected = collector.stop();
   loop.stop();
-  const retired = (await endpoint)?.retire();
+  const retired = (await served)?.retire();
   await Promise.all([polls, collected, stopProbing(), drain(ownerServer, options.drainTimeout * 1000, nextSignal())]);
   await outlasts(Promise.all([notifier.settled(), retired]), LIMITS.shutdown_grace_ms);
   listener.close();

@@ -1,4 +1,4 @@
-// Everything that the holder of one token has open over HTTP.
+// Everything that one caller has open in one environment over HTTP.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
@@ -9,11 +9,10 @@ import {
   WebStandardStreamableHTTPServerTransport as SessionTransport,
 } from '@modelcontextprotocol/server';
 import type { Logger } from 'pino';
-import { hashOf } from '../../../schemas/digest.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { Home } from '../../home/home.js';
 import type { Ask } from '../../owner/operations/operations.js';
-import type { StoredToken } from '../../owner/tokens.js';
+import type { Admitted } from './admission.js';
 import { claimPrivateCopy } from './private-copy.js';
 import { serverOf } from './server.js';
 import { type SessionOptions, McpSession } from './session.js';
@@ -61,7 +60,7 @@ export class Caller {
   readonly activity = new Activity();
   readonly #options: SessionOptions;
   readonly #httpSessions = new Map<string, HttpSession>();
-  /** Protocol 2026-07-28 has no sessions, so all of a token's requests in that version share this one. */
+  /** Protocol 2026-07-28 has no sessions, so all of a caller's requests in that version share this one. */
   readonly #session: McpSession;
   readonly #sessionless: McpHttpHandler;
   /** The ends of sessions that are about to give up their allocation. */
@@ -72,7 +71,7 @@ export class Caller {
 
   constructor(
     private readonly ask: Ask,
-    { name, environment, allocation, workspace, created }: StoredToken,
+    { key, environment, allocation, workspace }: Admitted,
     home: Home,
     private readonly log: Logger,
   ) {
@@ -80,7 +79,7 @@ export class Caller {
       environment,
       allocation,
       workspace,
-      claimCopy: () => claimPrivateCopy(home, `${name}-${hashOf(created).slice(0, 8)}`),
+      claimCopy: () => claimPrivateCopy(home, key),
       onSkipped: (skipped) =>
         log.warn({ count: skipped.length, skipped: skipped.slice(0, LIMITS.notify_lines) }, 'files left out of a copy'),
     };
@@ -161,7 +160,7 @@ export class Caller {
     if (transport.sessionId === undefined) return this.#end(session).then(() => response);
     if (!this.#makeRoom()) {
       await Promise.all([server.close(), this.#end(session)]);
-      return refusal(429, `this token has ${LIMITS.mcp_sessions} sessions in use`);
+      return refusal(429, `this caller has ${LIMITS.mcp_sessions} sessions in use`);
     }
     this.#httpSessions.set(id, { session, server, transport, activity: new Activity(), streams: false });
     // oxlint-disable-next-line unicorn/prefer-add-event-listener -- The SDK has only this callback.

@@ -3,10 +3,12 @@
 import { randomUUID } from 'node:crypto';
 import { type InputRequiredResult, isSpecType, ProtocolError, ProtocolErrorCode } from '@modelcontextprotocol/server';
 import { messageOf } from '../../../schemas/errors.js';
-import { mapping } from '../../../schemas/guards.js';
+import { mapping, text } from '../../../schemas/guards.js';
 import { canonical, type Json } from '../../../schemas/json.js';
+import { clip } from '../../../schemas/text.js';
 import type { ClientAnswer } from '../../owner/client-requests.js';
 import type { OperationEvent } from '../../owner/context.js';
+import type { TraceFacts } from '../../owner/operations/calls.js';
 import { acceptsStream } from './http-body.js';
 import { Notifier } from './notifier.js';
 import type { CallContext, Incoming, McpSession } from './session.js';
@@ -18,6 +20,20 @@ function canAnswer({ capabilities = {} }: Incoming, { method, params }: ClientRe
   if (method === 'sampling/createMessage') return sampling !== undefined;
   // A client that names no mode takes forms.
   return Boolean(params['mode'] === 'url' ? elicitation?.url : elicitation && (elicitation.form ?? !elicitation.url));
+}
+
+function traceFacts({ context: { mcpReq, http }, protocol_version }: Incoming): TraceFacts {
+  const [traceparent, tracestate] = ['traceparent', 'tracestate'].map((key) => {
+    const value = mcpReq._meta?.[key] ?? http?.req?.headers.get(key);
+    return text(value) ? value : undefined;
+  });
+  return {
+    request_id: clip(String(mcpReq.id), 100),
+    transport: http?.req ? 'tcp' : 'pipe',
+    protocol_version,
+    traceparent,
+    tracestate,
+  };
 }
 
 /**
@@ -50,6 +66,7 @@ export class RelayedCall {
       emit: (event) => this.#take(event),
       log_level: session.logLevelOf(incoming),
       features: (['sampling', 'elicitation'] as const).filter((feature) => incoming.capabilities?.[feature]),
+      trace: traceFacts(incoming),
     });
   }
 

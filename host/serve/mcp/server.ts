@@ -193,7 +193,13 @@ export async function serverOf(session: McpSession, modern: boolean): Promise<Se
     const declared = modern
       ? Reflect.get(context.mcpReq.envelope ?? {}, CLIENT_CAPABILITIES_META_KEY)
       : server.getClientCapabilities();
-    const incoming = { context, params, modern, capabilities: declared as ClientCapabilities | undefined };
+    const incoming = {
+      context,
+      params,
+      modern,
+      protocol_version: server.getNegotiatedProtocolVersion(),
+      capabilities: declared as ClientCapabilities | undefined,
+    };
     return RelayedCall.answer(session, incoming, (call) =>
       work(call).catch((error: unknown) => Promise.reject(protocolError(error))),
     );

@@ -8,7 +8,7 @@ import { LIMITS } from '../../../schemas/limits.js';
 import type { ServerMethod } from '../../../schemas/server.js';
 import type { ClientAnswer } from '../../owner/client-requests.js';
 import type { OperationContext } from '../../owner/context.js';
-import type { ToolOutcome } from '../../owner/operations/calls.js';
+import type { ToolOutcome, TraceFacts } from '../../owner/operations/calls.js';
 import type { Catalog, OfferedTool } from '../../owner/operations/catalog.js';
 import type { Skipped } from '../../owner/operations/import-directory.js';
 import type { Ask } from '../../owner/operations/operations.js';
@@ -20,6 +20,7 @@ import { Resources } from './resources.js';
 export type CallContext = Pick<OperationContext, 'signal' | 'emit'> & {
   log_level?: string;
   features: ('sampling' | 'elicitation')[];
+  trace: TraceFacts;
 };
 
 /** One request of a client's. */
@@ -28,6 +29,7 @@ export interface Incoming {
   params: object;
   /** Whether the client speaks protocol 2026-07-28 or later. */
   modern: boolean;
+  protocol_version: string | undefined;
   capabilities: ClientCapabilities | undefined;
 }
 
@@ -138,7 +140,7 @@ export class McpSession {
     method: ServerMethod,
     tool: string,
     input: Record<string, Json>,
-    { log_level, features, ...context }: CallContext,
+    { log_level, features, trace, ...context }: CallContext,
   ): Promise<ToolOutcome> {
     const { environment, allocation, workspace } = this.options;
     const subscriptions = [...this.subscriptions.values()];
@@ -153,6 +155,7 @@ export class McpSession {
       log_level,
       features,
       subscriptions,
+      trace,
     };
     const outcome = this.prepare().then(() => this.ask('tools_call', request, context));
     this.#calls.add(outcome);

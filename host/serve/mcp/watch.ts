@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { JsonObject } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { Ask, ResultOf } from '../../owner/operations/operations.js';
 
@@ -8,7 +9,7 @@ export const listChanged = (list: ListName): { method: string } => ({ method: `n
 
 /**
  * Calls `changed` whenever one of the environment's lists changes, until `signal` aborts. Resolves once it has read the first.
- * It polls rather than subscribes, so it misses no kind of change, and keeps working when the home's owner changes.
+ * Each request waits in the owner until something changes, so an idle client costs nothing, and outlasts the owner.
  */
 export async function watchLists(
   ask: Ask,
@@ -16,13 +17,12 @@ export async function watchLists(
   signal: AbortSignal,
   changed: (list: ListName) => void,
 ): Promise<void> {
-  // E5. A refresh that fails is no change.
-  const read = (): Promise<ResultOf<'list_digests'> | undefined> =>
-    ask('list_digests', { environment }, { signal }).catch(() => undefined);
+  const read = (known?: JsonObject): Promise<ResultOf<'list_digests'> | undefined> =>
+    ask('list_digests', { environment, known }, { signal }).catch(() => undefined);
   let known = await read();
   const follow = async (): Promise<void> => {
     while (await sleep(LIMITS.mcp_refresh_ms, true, { signal }).catch(() => false)) {
-      const now = (await read()) ?? known;
+      const now = (await read(known ?? {})) ?? known;
       for (const list of Object.keys(now ?? {}) as ListName[]) if (now?.[list] !== known?.[list]) changed(list);
       known = now;
     }

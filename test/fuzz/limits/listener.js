@@ -31,19 +31,26 @@ function message(id, method, params, size = 0) {
 
 /** The real listener and MCP endpoint, before an owner that takes any token and has one server. */
 async function listening(t) {
-  const token = (name) => ({
-    name,
-    sha256: name,
-    environment: 'e',
-    allocation: 'a',
-    workspace: null,
-    url: 'http://localhost',
-  });
-  const owner = { events: new EventEmitter(), tokens: { find: token } };
+  const admit = async (environment, authorization) => {
+    const name = authorization.split(' ')[1];
+    const placement = { allocation: 'a', workspace: null, url: 'http://localhost' };
+    return { key: name, asker: { via: 'token', name }, environment, ...placement, isAllowed: () => true };
+  };
+  const owner = { events: new EventEmitter(), changes: { listen() {} } };
   const ask = async (operation) => (await sleep(1), OWNER_ANSWERS[operation]);
-  const endpoint = new McpEndpoint({ owner, ask }, pino({ enabled: false }));
+  const endpoint = new McpEndpoint(
+    { owner, ask },
+    { admit },
+    (_admitted, outcome) => outcome,
+    pino({ enabled: false }),
+  );
   const serve = t.mock.fn((...asked) => endpoint.serve(...asked));
-  const listener = await listen({ host: '127.0.0.1', port: 0 }, new Map(), serve, assert.ifError);
+  const listener = await listen(
+    { host: '127.0.0.1', port: 0 },
+    new Map(),
+    async () => ({ mcp: serve }),
+    assert.ifError,
+  );
   const { url } = listener;
   atEnd(t, () => (listener.close(), endpoint.retire()));
 
@@ -163,8 +170,13 @@ async function outcomesCollected(count) {
 
 export function defineTests() {
   takesUpTo([
-    ['mcp_token_requests', "one token's requests are served", servesRequests(() => 'last')],
-    ['mcp_requests', 'the requests of all tokens are served', servesRequests((n) => `token-${n % 4}`), 8],
+    ['mcp_caller_requests', "one token's requests are served", servesRequests(() => 'last')],
+    [
+      'mcp_requests',
+      'the requests of callers who have some are served',
+      servesRequests((n) => (n ? `token-${n % 4}` : 'last')),
+      8,
+    ],
     ['mcp_body_bytes', 'a body is read', servesBody],
   ]);
   cutsAt([

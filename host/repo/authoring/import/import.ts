@@ -5,14 +5,16 @@ import { orUndefined } from '../../../../adapters/fallible.js';
 import { type Problem, problemOf, StationError } from '../../../../schemas/errors.js';
 import { variablesIn } from '../../../../schemas/server.js';
 import { type ClientEntry, readEntries } from '../../../clients/entries.js';
-import { type Added, type AddOptions, addTo, openRepo, type Repo } from '../add.js';
+import { addRemote } from '../add-remote.js';
+import { addTo, openRepo } from '../add.js';
+import type { Added, AddOptions, Repo } from '../added.js';
 import type { ServerSecret } from '../servers/secrets.js';
-import type { TrialOptions } from '../servers/trial.js';
+import { remoteSettings } from './remote.js';
 import { addressIn, hasRandomPart, namesSecret } from './secret-rules.js';
 import { FROM_VARIABLE, type ImportedSecret, Settings } from './settings.js';
 import { notImported, sourceOf } from './source.js';
 
-export interface ImportOptions extends Pick<TrialOptions, 'onLog'> {
+export interface ImportOptions extends Pick<AddOptions, 'onLog' | 'prompt'> {
   dir: string;
   environment?: string;
   /** Default: live for a new environment, since that is how the client ran the servers. */
@@ -51,7 +53,8 @@ function unchosenFiles(...others: string[]): (path: string) => boolean {
 function secretsIn(entries: ClientEntry[]): ServerSecret[] {
   const all = entries.flatMap((entry) => {
     const source = orUndefined(() => sourceOf(entry)) ?? { path: '', args: [] };
-    return orUndefined(() => new Settings(idOf(entry.name), entry, source).secrets) ?? [];
+    const id = idOf(entry.name);
+    return orUndefined(() => (remoteSettings(id, entry) ?? new Settings(id, entry, source)).secrets) ?? [];
   });
   return all.filter(({ name, value = '' }) => (namesSecret(name) || addressIn(value)) && hasRandomPart(value));
 }
@@ -86,45 +89,60 @@ function withOwnVariables(
   });
 }
 
+interface Importable {
+  secrets: ImportedSecret[];
+  notes: string[];
+  add: (repo: Repo, common: AddOptions) => Promise<Added>;
+}
+
+function remoteServer(id: string, entry: ClientEntry): Importable | undefined {
+  const settings = remoteSettings(id, entry);
+  if (!settings) return undefined;
+  const { url, secrets, headers, transport } = settings;
+  return { secrets, notes: [], add: (repo, common) => addRemote(repo, id, url, { ...common, headers, transport }) };
+}
+
 export async function importServers(
   file: string,
   options: ImportOptions,
   onStart: (name: string) => void,
 ): Promise<Imported | { problems: Problem[] }> {
-  const { dir, environment, onLog } = options;
+  const { dir, environment, onLog, prompt } = options;
   const entries = await readEntries(file);
   const hostsOf = hostsBy(options.host ?? [], entries);
   const otherSecrets = secretsIn(entries);
   const result: Imported = { live: false, added: [], left_out: [] };
   const values = new Map<string, string | undefined>();
 
-  async function take(repo: Repo, entry: ClientEntry): Promise<Imported['added'][number]> {
-    const [id, source] = [idOf(entry.name), sourceOf(entry)];
-    if (repo.config.plugins.has(id) || repo.config.grants.has(id))
-      throw notImported(`the repo already has a plugin ${id}`, 'to change it, use `station add`');
-    if (existsSync(join(source.path, 'station.yaml')))
-      throw notImported(`its folder, ${source.path}, is a config repo`, 'move the server into a folder of its own');
-    onStart(entry.name);
-    const { args, env, notes, ...settings } = new Settings(id, entry, source);
-    const secrets = withOwnVariables(id, settings.secrets, repo, values);
+  /** What `station add` would be given for a server that runs here. */
+  function localServer(id: string, entry: ClientEntry): Importable {
+    const source = sourceOf(entry);
+    const { path, command, site_packages } = source;
+    if (existsSync(join(path, 'station.yaml')))
+      throw notImported(`its folder, ${path}, is a config repo`, 'move the server into a folder of its own');
+    const { args, env, notes, secrets, ...settings } = new Settings(id, entry, source);
     // Run directly, it could write there.
     const capability = variablesIn({ args, env }).folders.includes('workspace') ? ['workspace-write'] : [];
-    const { path, command, site_packages } = source;
     const leaveOut = unchosenFiles(realpathSync(file), resolve(file));
     const hosts = [...settings.hosts, ...hostsOf(entry)];
-    const server = { mcp: true, command, site_packages, leaveOut, args, env, secrets, otherSecrets, hosts, capability };
+    const server = { mcp: true, command, site_packages, leaveOut, args, env, otherSecrets, hosts, capability };
+    return { secrets, notes, add: (repo, common) => addTo(repo, path, { ...common, ...server }, 'add') };
+  }
+
+  async function take(repo: Repo, entry: ClientEntry): Promise<Imported['added'][number]> {
+    const id = idOf(entry.name);
+    const { notes, add, ...server } = remoteServer(id, entry) ?? localServer(id, entry);
+    if (repo.config.plugins.has(id) || repo.config.grants.has(id))
+      throw notImported(`the repo already has a plugin ${id}`, 'to change it, use `station add`');
+    onStart(entry.name);
+    const secrets = withOwnVariables(id, server.secrets, repo, values);
     const { enabled_tools, disabled_tools, timeout_ms } = entry;
     const grantsTool = (tool: string): boolean =>
       (enabled_tools?.includes(tool) ?? true) && !disabled_tools.includes(tool);
-    const access = { grantsTool, limits: timeout_ms === undefined ? {} : { timeout_ms } };
+    const access = { grantsTool, secrets, limits: timeout_ms === undefined ? {} : { timeout_ms } };
     const isNew = environment !== undefined && !repo.config.environments.has(environment);
     const workspace = options.workspace ?? (isNew ? 'live' : undefined);
-    const added = await addTo(
-      repo,
-      path,
-      { dir, environment, workspace, id, network: true, onLog, ...server, ...access },
-      'add',
-    );
+    const added = await add(repo, { dir, environment, workspace, id, network: true, onLog, prompt, ...access });
     result.live = (workspace ?? repo.config.environments.get(environment ?? '')?.workspace?.mode) === 'live';
     for (const { variable, value } of secrets) values.set(variable, value);
     return {

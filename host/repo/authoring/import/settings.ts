@@ -40,7 +40,7 @@ const DEFAULT_PORTS: Record<string, number> = {
 const OF_THE_MACHINE =
   /^(PATH|HOME|USER|TMPDIR|APPDATA|NODE_PATH|PYTHONPATH|NODE_OPTIONS|NODE_EXTRA_CA_CERTS|SSL_CERT_\w+|(HTTPS?|NO|ALL)_PROXY)$/i;
 
-const variableName = (text: string): string =>
+export const variableName = (text: string): string =>
   text
     .toUpperCase()
     .replace(/[^A-Z\d]+/g, '_')

@@ -20,8 +20,6 @@ export interface Source {
 export const notImported = (why: string, hint?: string): StationError =>
   new StationError('server_not_imported', why, { hint });
 
-const REMOTE = 'it is a remote server, and only servers that run on stdio can be added';
-
 /** Splits the words at the first that is no option. The options in `valued` take a value. */
 function leadingOptions(words: string[], valued: string[]): { options: Map<string, string>; rest: string[] } {
   const [options, rest] = [new Map<string, string>(), [...words]];
@@ -56,7 +54,7 @@ function fromNpx(words: string[]): Source {
   const [first = '', ...args] = rest;
   const named = options.get('-p') ?? options.get('--package');
   const spec = named ?? first;
-  if (/^mcp-remote(@|$)/.test(spec)) throw notImported(REMOTE);
+  if (/^mcp-remote(@|$)/.test(spec)) throw notImported('it gives mcp-remote no address');
   if (/^(tsx|ts-node)(@|$)/.test(spec))
     throw notImported('it runs TypeScript sources', 'build them, and add that folder with `station add`');
   if (!/^(@[\w.-]+\/)?\w[\w.-]*(@[\w^~][\w.+-]*)?$/.test(spec))
@@ -139,7 +137,6 @@ function fromProgram([program = '', ...args]: string[], entry: ClientEntry): Sou
 
 export function sourceOf(entry: ClientEntry): Source {
   if (entry.disabled) throw notImported('it is disabled in the client');
-  if (entry.remote) throw notImported(REMOTE);
   // Configs from Windows start npx through cmd.
   const words = /^cmd(\.exe)? \/c /i.test(entry.words.join(' ')) ? entry.words.slice(2) : entry.words;
   const [program = '', ...rest] = words;

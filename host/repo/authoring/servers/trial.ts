@@ -3,9 +3,8 @@ import { sha256 } from '../../../../schemas/digest.js';
 import type { Grant, Manifest, ServerRun } from '../../../../schemas/documents.js';
 import { problemOf, StationError } from '../../../../schemas/errors.js';
 import { type ServerListing, variablesIn } from '../../../../schemas/server.js';
-import { clip } from '../../../../schemas/text.js';
 import { ServerNetwork } from '../../../../station/invoke/server-network.js';
-import { listingDifferences } from '../../../../station/invoke/server-pins.js';
+import { differencesText, listingDifferences } from '../../../../station/invoke/server-pins.js';
 import { listServer } from '../../../../station/invoke/describe-server.js';
 import { withPorts } from '../../../ports.js';
 
@@ -58,7 +57,7 @@ export async function tryServer(
     const first = await list();
     const differences = listingDifferences(await list(), first);
     if (differences.length === 0) return first;
-    throw new StationError('listing_unstable', clip(`at its second start, the server ${differences.join('; ')}`, 500));
+    throw new StationError('listing_unstable', `at its second start, ${differencesText(differences)}`);
   }).catch((error: unknown) => {
     throw offline() ? StationError.from({ ...problemOf(error), hint: ask }) : error;
   });

@@ -1,0 +1,53 @@
+// Who a caller is, as far as what the station keeps for them goes, and which users an environment admits.
+import type { Callers, Environment, Identity } from './documents.js';
+
+/** Whose state and credentials a call uses. */
+export interface Holder {
+  /** `user:NAME`, `token:NAME`, `local` or `shared`. */
+  caller: string;
+  /** For a user: the provider and claim that gave the name, since another provider may give it to someone else. Otherwise empty. */
+  realm: string;
+}
+
+/** Only the home's own user can reach the control socket, so all commands, stdio clients, library callers and runs are that user. */
+export const LOCAL: Holder = { caller: 'local', realm: '' };
+
+/** Holds the credentials that serve all callers. */
+export const SHARED: Holder = { caller: 'shared', realm: '' };
+
+export function holderOf(caller: string, identity?: Identity): Holder {
+  if (caller.startsWith('user:')) return { caller, realm: `${identity?.issuer} ${identity?.user_claim}` };
+  return caller.startsWith('token:') ? { caller, realm: '' } : LOCAL;
+}
+
+export interface User {
+  name: string;
+  groups: string[];
+}
+
+/** Providers differ in how they spell one e-mail address. */
+export function userNameOf({ user_claim }: Identity, name: string): string {
+  return user_claim === 'email' ? name.toLowerCase() : name;
+}
+
+export function admits({ identity, callers }: Environment, { name, groups }: User): boolean {
+  if (!identity || !callers) return false;
+  return (
+    callers.users.some((user) => userNameOf(identity, user) === name) ||
+    callers.groups.some((group) => groups.includes(group))
+  );
+}
+
+/** Whether every token that `before` accepts is accepted by `after` too, as that of the same user. */
+export function keepsUsers(before: Identity | undefined, after: Identity | undefined): boolean {
+  if (!before || !after) return before === after;
+  const keys = ['issuer', 'user_claim', 'groups_claim'] as const;
+  return keys.every((key) => before[key] === after[key]) && (before.audience ?? after.audience) === after.audience;
+}
+
+export function filterCallers(callers: Callers, keeps: (kind: keyof Callers, name: string) => boolean): Callers {
+  return {
+    users: callers.users.filter((name) => keeps('users', name)),
+    groups: callers.groups.filter((name) => keeps('groups', name)),
+  };
+}

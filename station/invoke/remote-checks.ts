@@ -1,0 +1,171 @@
+// K9. What the station last saw of each remote server: whether it answers, and whether its words are still the pinned ones.
+import { type Holder, SHARED } from '../../schemas/callers.js';
+import type { Grant } from '../../schemas/documents.js';
+import { type Problem, problem, problemOf, StationError } from '../../schemas/errors.js';
+import { canonical } from '../../schemas/json.js';
+import { LIMITS, limitsFor } from '../../schemas/limits.js';
+import { callerSecrets, hasCallerCredentials, isRemote, type RemoteManifest } from '../../schemas/remote.js';
+import { Semaphore } from '../../schemas/semaphore.js';
+import type { ServerListing } from '../../schemas/server.js';
+import type { Remotes } from '../ports.js';
+import type { Station } from '../station.js';
+import type { CredentialUse } from './credentials.js';
+import { listRemote, remoteStart, signedInStart } from './remote-start.js';
+import { differencesText, type ListingDifference, listingDifferences } from './server-pins.js';
+import { secretsOf } from './server-start.js';
+
+function changedProblem(
+  { manifest, grant }: Omit<CredentialUse, 'generation'>,
+  differences: ListingDifference[],
+): Problem | undefined {
+  if (differences.length === 0) return undefined;
+  const signsIn = grant.remote?.oauth !== undefined || Object.keys(grant.secrets).length > 0;
+  const hint = `run \`station pin${signsIn ? ' --sign-in' : ''}\` in the config repo, and review the change to ${manifest.id}`;
+  return problem('tools_differ', differencesText(differences), { hint });
+}
+
+export class RemoteChecks {
+  /** Hears that a pass would have news about a remote server. */
+  onNews: (() => void) | undefined;
+  /** By plugin. */
+  readonly #checked = new Map<string, { policy: string; at: number }>();
+  readonly #suspected = new Map<string, number>();
+
+  constructor(private readonly deps: Pick<Station, 'store' | 'registry' | 'ports' | 'credentials'>) {}
+
+  /** By plugin, for the generations that serve. What the station saw itself wins over what a caller did. */
+  problems(): Map<string, Problem> {
+    const sql = `SELECT json_array(plugin, json(problem)) FROM remote_findings JOIN serving USING (plugin, generation)
+      ORDER BY holder = ?, holder`;
+    return this.deps.store.map(sql, canonical(SHARED));
+  }
+
+  /** Makes every check due. */
+  expire(): void {
+    this.#checked.clear();
+  }
+
+  /** A call has met an outage. Only a check records one, so that a single lost request makes no status commit. */
+  suspect(plugin: string): void {
+    const now = performance.now();
+    if (now - (this.#suspected.get(plugin) ?? -Infinity) < LIMITS.remote_listing_ms) return;
+    this.#suspected.set(plugin, now);
+    this.#checked.delete(plugin);
+    this.onNews?.();
+  }
+
+  /** A server may show each account other tools, so a finding is one holder's, and lasts until that holder sees otherwise. */
+  noteListing(use: CredentialUse, holder: Holder, differences: ListingDifference[]): void {
+    const serves = this.deps.registry.serving(use.manifest.id)?.generation === use.generation;
+    if (serves && this.#note(use, holder, changedProblem(use, differences))) this.onNews?.();
+  }
+
+  /** K1. Pins that already serve are not refused for a change in the server, since that is reported as `degraded`. */
+  async admit(remotes: Remotes, manifest: RemoteManifest, grant: Grant, signal: AbortSignal): Promise<void> {
+    const serving = this.deps.registry.serving(manifest.id);
+    const use = { manifest, grant, generation: serving?.generation ?? 0 };
+    const listing = await this.#listAsStation(
+      remotes,
+      use,
+      limitsFor(manifest.runtime, grant.limits).timeout_ms,
+      signal,
+    );
+    const found = listing && changedProblem(use, listingDifferences(listing, manifest));
+    if (found && serving?.manifest.sha256 !== manifest.sha256) throw StationError.from(found);
+  }
+
+  /** Checks the servers that serve and are due. One that had a problem is always due. */
+  async checkDue(signal: AbortSignal): Promise<void> {
+    const {
+      registry,
+      ports: { remotes },
+      store,
+    } = this.deps;
+    if (!remotes) return;
+    store.run('DELETE FROM remote_findings WHERE (plugin, generation) NOT IN (SELECT plugin, generation FROM serving)');
+    const [problems, slots] = [this.problems(), new Semaphore(LIMITS.remote_checks_at_once)];
+    const checks = [...registry.snapshot().values()].flatMap((serving) => {
+      const { manifest, grant, generation, policy_revision } = serving;
+      if (!isRemote(manifest) || grant.disabled || registry.revocations.of(manifest.id)) return [];
+      const [last, policy] = [this.#checked.get(manifest.id), `${generation} ${policy_revision}`];
+      const isRecent = last?.policy === policy && performance.now() - last.at < LIMITS.remote_check_ms;
+      if (isRecent && (problems.get(manifest.id)?.code ?? 'tools_differ') === 'tools_differ') return [];
+      return slots.run(async () => {
+        await this.#check(remotes, manifest.id, signal);
+        if (!signal.aborted) this.#checked.set(manifest.id, { policy, at: performance.now() });
+      });
+    });
+    await Promise.all(checks);
+  }
+
+  async #check(remotes: Remotes, plugin: string, signal: AbortSignal): Promise<void> {
+    const { credentials, registry, store } = this.deps;
+    const sql = 'SELECT holder FROM remote_findings WHERE plugin = ? AND holder != ?';
+    for (const holder of [SHARED, ...store.parsed<Holder>(sql, plugin, canonical(SHARED))]) {
+      // The grant may have narrowed while earlier checks ran.
+      const use = registry.serving(plugin);
+      const remote = use?.grant.remote;
+      if (signal.aborted || !use || !remote || use.grant.disabled || registry.revocations.of(plugin)) return;
+      const listed =
+        holder === SHARED
+          ? this.#listAsStation(remotes, use, LIMITS.remote_answer_ms, signal)
+          : signedInStart(credentials, use, remote, holder).then((start) =>
+              listRemote(remotes, start, LIMITS.remote_answer_ms, signal),
+            );
+      const found = await listed.then(
+        (listing) => listing && changedProblem(use, listingDifferences(listing, use.manifest)),
+        problemOf,
+      );
+      if (signal.aborted) return;
+      const isOutage = found?.code === 'server_unreachable';
+      // Any other failure under a caller's credentials is that caller's affair, and its words must not reach git.
+      if (holder === SHARED || !isOutage)
+        this.#note(use, holder, holder === SHARED || found?.code === 'tools_differ' ? found : undefined);
+      if (isOutage) return;
+    }
+  }
+
+  /** Undefined if the server is up, and its words can be compared only once a caller has signed in. */
+  async #listAsStation(
+    remotes: Remotes,
+    use: CredentialUse,
+    timeout_ms: number,
+    signal: AbortSignal,
+  ): Promise<ServerListing | undefined> {
+    const { credentials, ports } = this.deps;
+    const { manifest, grant } = use;
+    if (!grant.remote) return undefined;
+    const shared = Object.entries(grant.secrets).filter(([name]) => !callerSecrets(grant).includes(name));
+    const anonymous = remoteStart(
+      manifest,
+      grant.remote,
+      await secretsOf(Object.fromEntries(shared), ports.readSecret),
+    );
+    const signedIn = hasCallerCredentials(grant)
+      ? undefined
+      : await signedInStart(credentials, use, grant.remote, SHARED).catch((error: unknown) =>
+          problemOf(error).code === 'sign_in_required' ? undefined : Promise.reject(error),
+        );
+    const listed = listRemote(remotes, signedIn ?? anonymous, timeout_ms, signal);
+    const needsSignIn = (error: unknown): boolean =>
+      problemOf(error).code === 'sign_in_required' ||
+      (!signedIn && ['server_unauthorized', 'server_forbidden'].includes(problemOf(error).code));
+    return listed.then(
+      (listing) => signedIn && listing,
+      (error: unknown) => (needsSignIn(error) ? undefined : Promise.reject(error)),
+    );
+  }
+
+  /** Gives whether that is news. */
+  #note({ manifest, generation }: CredentialUse, holder: Holder, found: Problem | undefined): boolean {
+    const { store } = this.deps;
+    if (!found)
+      return (
+        store.run('DELETE FROM remote_findings WHERE plugin = ? AND holder = ?', manifest.id, canonical(holder)) > 0
+      );
+    const sql = `INSERT INTO remote_findings VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
+      SET generation = excluded.generation, problem = excluded.problem
+      WHERE (generation, problem) != (excluded.generation, excluded.problem)`;
+    return store.run(sql, manifest.id, canonical(holder), generation, JSON.stringify(found)) > 0;
+  }
+}
