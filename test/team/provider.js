@@ -13,7 +13,7 @@ Object.assign(console, { warn, info });
 export async function listening(t, handle) {
   const server = createServer(handle);
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const close = () => void server.close().closeAllConnections();
+  const close = () => server.close().closeAllConnections();
   atEnd(t, close);
   return { server, close, origin: `http://127.0.0.1:${server.address().port}` };
 }

@@ -35,7 +35,7 @@ export async function asUser(t, daemon, browser, mode = 'legacy') {
   const [client, transport] = [newClient(), newTransport()];
   atEnd(t, () => client.close());
   await client.connect(transport);
-  const use = async (name, input = {}, options = undefined) =>
+  const use = async (name, input = {}, options = {}) =>
     valueOf(await client.callTool({ name, arguments: input }, options));
   return { client, transport, use, token: kept.Tokens.access_token };
 }
