@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { mkdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { Client } from '@modelcontextprotocol/client';
+import { Client, SSEClientTransport, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { extract } from 'tar';
 import { parse } from 'yaml';
@@ -27,9 +27,11 @@ export async function mockApi(t, body) {
   return { heard, host: `localhost:${server.address().port}` };
 }
 
+const overStdio = (server) => new StdioClientTransport({ ...server, stderr: 'ignore' });
+
 /** It accepts every elicitation, answers every request for its model alike, and keeps what it is told in `heard`. */
-async function connected(t, server, prefix) {
-  const capabilities = { sampling: {}, elicitation: { form: {}, url: {} }, roots: {} };
+async function connected(t, transport, prefix, hasRoots = true) {
+  const capabilities = { sampling: {}, elicitation: { form: {}, url: {} }, ...(hasRoots && { roots: {} }) };
   const [client, heard] = [new Client({ name: 'check', version: '1' }, { capabilities }), []];
   client.setRequestHandler('elicitation/create', ({ params }) => ({
     action: 'accept',
@@ -40,10 +42,10 @@ async function connected(t, server, prefix) {
     model: 'none',
     content: { type: 'text', text: 'An answer.' },
   }));
-  client.setRequestHandler('roots/list', () => ({ roots: [] }));
+  if (hasRoots) client.setRequestHandler('roots/list', () => ({ roots: [] }));
   client.fallbackNotificationHandler = async (notification) => heard.push(notification);
   atEnd(t, () => client.close());
-  await client.connect(new StdioClientTransport({ ...server, stderr: 'ignore' }));
+  await client.connect(transport);
   const call = (name, input = {}, options) => client.callTool({ name: prefix + name, arguments: input }, options);
   const unprefixed = (items) =>
     items
@@ -68,13 +70,15 @@ export async function added(t, words, { secrets = {}, workspace, env } = {}) {
   await station('reconcile');
   withoutOwnerAtEnd(t, { home: homeAt(home) });
   const args = [MAIN, 'mcp', 'e', '--home', home, ...(workspace ? ['--workspace', workspace] : [])];
-  const governed = await connected(t, { command: process.execPath, args, env: secrets }, `${plugin.id}_`);
+  const governed = await connected(t, overStdio({ command: process.execPath, args, env: secrets }), `${plugin.id}_`);
   const effects = () =>
     readHome(homeAt(home), (store) =>
       store.values("SELECT target || ': ' || outcome FROM effects WHERE kind = 'call'"),
     );
 
   async function direct() {
+    const Transport = plugin.transport === 'sse' ? SSEClientTransport : StreamableHTTPClientTransport;
+    if (plugin.url) return connected(t, new Transport(new URL(plugin.url)), '', false);
     // Run directly, a server would reach whatever the station has refused it.
     assert.deepEqual(
       effects().filter((effect) => !effect.endsWith(': done')),
@@ -91,7 +95,11 @@ export async function added(t, words, { secrets = {}, workspace, env } = {}) {
       ...Object.fromEntries(Object.entries(run.env).map(([name, text]) => [name, fill(text)])),
       ...secrets,
     };
-    return connected(t, { command: run.command, args: run.args.map(fill), env: variables, cwd: folders.workspace }, '');
+    return connected(
+      t,
+      overStdio({ command: run.command, args: run.args.map(fill), env: variables, cwd: folders.workspace }),
+      '',
+    );
   }
 
   /** Runs `work` on the governed side, then on the direct one, and gives what both gave. */

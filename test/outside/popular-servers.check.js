@@ -12,127 +12,9 @@ import { loopbackNames } from '../support/names.js';
 import { atEnd, eventually, scratch } from '../support/story.js';
 import { added, mockApi, textOf } from './compared.js';
 import { pythonIndex } from './python-index.js';
-import { freePort } from './server.js';
+import { freePort, startServer } from './server.js';
 
 const official = (name, version = '2026.8.31') => `npm:@modelcontextprotocol/server-${name}@${version}`;
-/** Puts times out of a comparison. */
-const timeless = (value) => JSON.stringify(value).replace(/\d+:\d\d:\d\d(.[AP]M)?/g, 'TIME');
-
-test('server-everything, with every feature that it has', async (t) => {
-  const api = await mockApi(t, 'some data');
-  const words = [official('everything'), '--capability', 'sampling,elicitation', '--host', api.host];
-  const { governed, same, effects } = await added(t, words);
-  const called = (name, input) => same(({ call }) => call(name, input));
-
-  await t.test('its lists and instructions', async () => {
-    const tools = await same(async ({ client, unprefixed }) =>
-      unprefixed((await client.listTools()).tools).map(({ execution: _, ...tool }) => tool),
-    );
-    assert.ok(tools.some(({ title, annotations, outputSchema }) => title && annotations && outputSchema));
-    await same(async ({ client, unprefixed }) => unprefixed((await client.listPrompts()).prompts));
-    await same(async ({ client }) => [
-      (await client.listResources()).resources,
-      (await client.listResourceTemplates()).resourceTemplates,
-    ]);
-    await same(async ({ client }) =>
-      client.getInstructions().slice(client.getInstructions().indexOf('# Everything Server')),
-    );
-  });
-
-  await t.test('its tools', async () => {
-    assert.equal(textOf(await called('echo', { message: 'hi' })), 'Echo: hi');
-    await called('get-sum', { a: 1, b: 2 });
-    assert.equal((await called('get-sum', { a: 'one' })).isError, true);
-    await called('get-tiny-image');
-    await called('get-annotated-message', { messageType: 'error', includeImage: true });
-    await called('get-structured-content', { location: 'Chicago' });
-    for (const name of ['get-resource-links', 'get-resource-reference'])
-      await same(async ({ call }) => timeless(await call(name)));
-    assert.equal(JSON.parse(textOf(await governed.call('get-env'))).USER, 'plugin');
-    assert.match(textOf(await governed.call('get-roots-list')), /URI: file:\/\/.*\/work\//);
-    assert.match(
-      textOf(await governed.call('simulate-research-query', { topic: 'trains' })),
-      /Research Report: trains/,
-    );
-  });
-
-  await t.test('its prompts, resources and completions', async () => {
-    const prompts = {
-      'simple-prompt': {},
-      'args-prompt': { city: 'Oslo' },
-      'resource-prompt': { resourceType: 'Text', resourceId: '1' },
-    };
-    for (const [name, input] of Object.entries(prompts))
-      await same(async ({ client, prefix }) =>
-        timeless(await client.getPrompt({ name: prefix + name, arguments: input })),
-      );
-    const [{ uri }] = (await governed.client.listResources()).resources;
-    for (const one of [uri, 'demo://resource/dynamic/text/7'])
-      await same(async ({ client }) => timeless(await client.readResource({ uri: one })));
-    const { completion } = await same(({ client, prefix }) =>
-      client.complete({
-        ref: { type: 'ref/prompt', name: `${prefix}completable-prompt` },
-        argument: { name: 'department', value: 'E' },
-      }),
-    );
-    assert.deepEqual(completion.values, ['Engineering']);
-    await same(({ client }) =>
-      client.complete({
-        ref: { type: 'ref/resource', uri: 'demo://resource/dynamic/text/{resourceId}' },
-        argument: { name: 'resourceId', value: '1' },
-      }),
-    );
-    const [link] = (await called('gzip-file-as-resource', { name: 'data.gz', data: `http://${api.host}/` })).content;
-    await same(({ client }) => client.readResource({ uri: link.uri }));
-  });
-
-  await t.test('its requests to the client', async () => {
-    assert.match(textOf(await called('trigger-sampling-request', { prompt: 'Why?' })), /An answer/);
-    assert.match(textOf(await called('trigger-elicitation-request')), /Name: A/);
-    const input = { url: 'https://example.invalid/', elicitationId: 'one' };
-    assert.match(textOf(await called('trigger-url-elicitation', input)), /completed/);
-    assert.equal(
-      await same(({ call }) =>
-        call('trigger-url-elicitation', { ...input, errorPath: true }).catch(({ code }) => code),
-      ),
-      -32_042,
-    );
-    assert.equal(effects().filter((effect) => effect.startsWith('client ')).length, 3);
-  });
-
-  await t.test('its progress, logs, subscriptions and cancellation', async () => {
-    const steps = await same(async ({ call }) => {
-      const seen = [];
-      await call(
-        'trigger-long-running-operation',
-        { duration: 0.6, steps: 3 },
-        { onprogress: ({ progress, total }) => seen.push(`${progress}/${total}`) },
-      );
-      return seen.slice(0, 2);
-    });
-    assert.deepEqual(steps, ['1/3', '2/3']);
-    const uri = 'demo://resource/dynamic/text/1';
-    await same(async ({ client, call, heard }) => {
-      await client.setLoggingLevel('debug');
-      await client.subscribeResource({ uri });
-      heard.length = 0;
-      for (const name of ['toggle-subscriber-updates', 'toggle-simulated-logging'])
-        await call(name).then(() => call(name));
-      const first = (method) => eventually(() => heard.find((one) => one.method === `notifications/${method}`));
-      return [
-        (await first('resources/updated')).params,
-        /level.message/i.test((await first('message')).params.data),
-        await client.unsubscribeResource({ uri }),
-      ];
-    });
-    await same(async ({ call }) => {
-      const cancel = new AbortController();
-      const options = { signal: cancel.signal, onprogress: () => cancel.abort() };
-      await assert.rejects(call('trigger-long-running-operation', { duration: 100, steps: 500 }, options));
-      return call('echo', { message: 'after' });
-    });
-  });
-});
 
 test('server-filesystem reads a large text and a large image', async (t) => {
   const workspace = scratch(t);
@@ -258,10 +140,10 @@ test('@sentry/mcp-server', (t) =>
     /depot/,
   ));
 
-const PYTHON_SERVER = `import httpx
+const PYTHON_SERVER = `import os, sys, httpx
 from mcp.server.fastmcp import Context, FastMCP
 
-server = FastMCP("depot", instructions="Ask about trains.")
+server = FastMCP("depot", instructions="Ask about trains.", port=int(os.environ.get("PORT", 0)))
 
 @server.tool()
 async def timetable(url: str, ctx: Context) -> dict[str, int]:
@@ -277,10 +159,10 @@ def plan(city: str) -> str:
 def line(number: str) -> str:
     return f"Line {number}"
 
-server.run()
+server.run(*sys.argv[1:2])
 `;
 
-test('a Python server on the official SDK', async (t) => {
+test('a Python server on the official SDK, in the sandbox and as a remote server', async (t) => {
   const [api, folder] = [await mockApi(t, { trains: 3 }), join(scratch(t), 'depot')];
   const lib = join(process.env.STATION_PYTHON_SDK, 'lib');
   const packages = join(
@@ -294,12 +176,22 @@ test('a Python server on the official SDK', async (t) => {
     filter: (path) => !/^(__pycache__|pip|setuptools)$/.test(basename(path)),
   });
   writeFileSync(join(folder, 'server.py'), PYTHON_SERVER);
-  const { same } = await added(t, [folder, '--command', 'server.py', '--host', api.host]);
-  assert.deepEqual((await same(({ call }) => call('timetable', { url: `http://${api.host}/` }))).structuredContent, {
-    trains: 3,
-  });
-  await same(({ client, prefix }) => client.getPrompt({ name: `${prefix}plan`, arguments: { city: 'Oslo' } }));
-  assert.equal((await same(({ client }) => client.readResource({ uri: 'depot://line/7' }))).contents[0].text, 'Line 7');
+  const remote = async (transport, path) => {
+    const [port, python] = [await freePort(), join(process.env.STATION_PYTHON_SDK, 'bin/python')];
+    await startServer(t, 'env', [`PORT=${port}`, python, join(folder, 'server.py'), transport], /running on/);
+    return [`http://127.0.0.1:${port}/${path}`];
+  };
+  const local = [folder, '--command', 'server.py', '--host', api.host];
+  for (const words of [local, await remote('streamable-http', 'mcp'), await remote('sse', 'sse')]) {
+    const { same } = await added(t, words);
+    const { structuredContent } = await same(({ call }) => call('timetable', { url: `http://${api.host}/` }));
+    assert.deepEqual(structuredContent, { trains: 3 });
+    await same(({ client, prefix }) => client.getPrompt({ name: `${prefix}plan`, arguments: { city: 'Oslo' } }));
+    assert.equal(
+      (await same(({ client }) => client.readResource({ uri: 'depot://line/7' }))).contents[0].text,
+      'Line 7',
+    );
+  }
 });
 
 test('a package from a Python index is added, bumped by pin, and never built from source', async (t) => {

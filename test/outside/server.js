@@ -13,7 +13,7 @@ export async function freePort() {
 }
 
 /** Waits until its log says that it listens. */
-export function startServer(t, program, words) {
+export function startServer(t, program, words, listens = /listening on/) {
   const child = spawn(program, words, { stdio: ['ignore', 'ignore', 'pipe'] });
   const closed = new Promise((resolve) => child.on('exit', resolve).on('error', resolve));
   atEnd(t, () => {
@@ -22,7 +22,7 @@ export function startServer(t, program, words) {
   });
   return new Promise((resolve, reject) => {
     let log = '';
-    child.stderr.setEncoding('utf8').on('data', (text) => (log += text).includes('listening on') && resolve());
+    child.stderr.setEncoding('utf8').on('data', (text) => listens.test((log += text)) && resolve());
     void closed.then((cause) => reject(new Error(`${program} ended (${cause}): ${log}`)));
   });
 }

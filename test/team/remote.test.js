@@ -254,6 +254,22 @@ test("a server's question reaches the client only if the grant allows that", asy
   assert.match(await text('r_ask'), /does not give elicitation/);
 });
 
+test('a question that the grant does not allow fails its call, and is no outage', async (t) => {
+  const remote = await remoteServer(t, { kind: 'modern' });
+  const { station } = await story(t, (root) => remotePlugin(root, remote.url));
+  await station.reconcile();
+  assert.equal((await use(station, 'whoami')).user, null);
+  const params = { message: 'Sure?', requestedSchema: { type: 'object', properties: {} } };
+  const result = { resultType: 'input_required', inputRequests: { one: { method: 'elicitation/create', params } } };
+  remote.intercept = async (request, response) => {
+    const { id } = JSON.parse(Buffer.concat(await request.toArray()).toString());
+    return response
+      .writeHead(200, { 'content-type': 'application/json' })
+      .end(JSON.stringify({ jsonrpc: '2.0', id, result }));
+  };
+  assert.equal(await use(station, 'ask'), 'output_invalid');
+});
+
 test('an argument is repeated in a header where its schema asks for that', async (t) => {
   const remote = await remoteServer(t, { kind: 'modern' });
   const schema = { type: 'object', properties: { region: { type: 'string', 'x-mcp-header': 'Region' } } };

@@ -7,6 +7,8 @@ import {
   isJSONRPCRequest,
   isJSONRPCResultResponse,
   type JSONRPCMessage,
+  SdkError,
+  SdkErrorCode,
   SdkHttpError,
   SSEClientTransport,
   SseError,
@@ -15,7 +17,7 @@ import {
   type TransportSendOptions,
 } from '@modelcontextprotocol/client';
 import { outlasts } from '../../../schemas/abort.js';
-import { StationError } from '../../../schemas/errors.js';
+import { type Code, StationError } from '../../../schemas/errors.js';
 import { unmarkNumbers } from '../../../schemas/exact-json.js';
 import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
@@ -28,6 +30,14 @@ import { type NewClient, UNTIMED } from './session.js';
 
 /** The specification says 404. Many servers say 400. */
 const SESSION_UNKNOWN = [400, 404];
+
+/** The server is up, and has answered in MCP, but with something that the station cannot use. */
+const UNUSABLE_ANSWER = [
+  SdkErrorCode.CapabilityNotSupported,
+  SdkErrorCode.InputRequiredRoundsExceeded,
+  SdkErrorCode.InvalidResult,
+  SdkErrorCode.UnsupportedResultType,
+];
 
 export class HttpLink implements Link {
   /** Whether the server has refused the latest request because it does not know the session. */
@@ -66,7 +76,9 @@ export class HttpLink implements Link {
   }
 
   /** A response's body is not quoted: it may be a page of any size, and the message may go to git. */
-  explain(error: unknown): StationError {
+  explain(error: unknown, code: Code): StationError {
+    if (code === 'output_invalid' && error instanceof SdkError && UNUSABLE_ANSWER.includes(error.code))
+      return new StationError(code, `the server's answer cannot be used: ${error.message}`);
     const [, named] =
       /^Endpoint origin does not match connection origin: (.*)/.exec(error instanceof Error ? error.message : '') ?? [];
     if (named) return addressRefused('the server wants its requests at', named);
