@@ -264,6 +264,8 @@ export const LIMITS = {
   /** For how long a remote server's lists are relied on: by a session, and by passes. */
   remote_listing_ms: 10_000,
   remote_check_ms: 300_000,
+  /** A difference that only a caller's account could see counts for this long, unless that caller sees it again. */
+  remote_finding_ms: 86_400_000,
   /** What a remote server gets to list its tools to a pass, and to hear that a session is over. */
   remote_answer_ms: 10_000,
   remote_checks_at_once: 16,

@@ -236,6 +236,8 @@ export interface StoredCredential {
   holder: Holder;
   name: string;
   updated_at: string;
+  /** When a collection first found that nothing asks for it. */
+  unused_since?: string;
   secret?: string;
   tokens?: OAuthTokens;
 }

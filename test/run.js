@@ -16,6 +16,7 @@ const LONG = [
   'runs/loop-contract',
   'builder/builder',
   'simulation/',
+  'team/apart',
   'daemon/polling',
   'cli/demo-builder',
   'scenarios/independence',

@@ -2,7 +2,7 @@
 import { sha256 } from '../../schemas/digest.js';
 import type { Grant, Identity, Manifest, OAuthSettings } from '../../schemas/documents.js';
 import { problemOf } from '../../schemas/errors.js';
-import { pinnedBytes, secretsIn, secureAddress } from '../../schemas/remote.js';
+import { callerSecrets, pinnedBytes, secretsIn, secureAddress } from '../../schemas/remote.js';
 import type { Fault } from './violations.js';
 
 /** The transport sets these, or they would change where a request goes. */
@@ -82,6 +82,13 @@ function headerFaults(name: string, value: string, signsIn: boolean): Fault[] {
 export function normaliseGrant(grant: Grant): Fault[] {
   if (grant.state === 'per-caller') delete grant.state;
   if (grant.processes === 1) delete grant.processes;
+  const [own] = callerSecrets(grant);
+  if (grant.state && own !== undefined)
+    return invalid(
+      ['state'],
+      `each caller gives their own ${own}, which a server could pass to the others through a shared state`,
+      'remove state: shared, or give one secret for all callers',
+    );
   const { remote } = grant;
   if (!remote) return [];
   return [

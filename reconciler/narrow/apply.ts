@@ -73,16 +73,15 @@ export function narrowAuthority(
 export function narrowBehindHold(deps: NarrowingDeps, parent: GrantsRead, given: GrantsRead, commit: string): void {
   const { station, ledger } = deps;
   const inUse = grantsInUse(deps);
-  const narrowings = narrowingsOf(parent, given, inUse, station.registry);
+  const serving = [...station.environments.all().values()];
+  const narrowings = narrowingsOf(parent, given, { grants: inUse, environments: serving }, station.registry);
   const changed = <Item>(items: Item[], narrow: (item: Item) => Item): Item[] =>
     items.map(narrow).filter((item, index) => item !== items[index]);
   station.store.transaction(() => {
     station.secretFiles.add(secretFilesIn(given));
     ledger.withheld.set({ ...ledger.withheld.get(), [commit]: narrowings });
     const grants = changed(inUse, (grant) => grantAfter(grant, [narrowings], station.registry));
-    const environments = changed([...station.environments.all().values()], (one) =>
-      environmentAfter(one, [narrowings]),
-    );
+    const environments = changed(serving, (one) => environmentAfter(one, [narrowings]));
     store(deps, grants, environments, commit);
   });
 }

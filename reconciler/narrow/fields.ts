@@ -116,6 +116,8 @@ const remote: Field<Grant['remote']> = {
   plan: {
     'remote.url': { noun: 'remote address', more: 'gains', replaced: 'gains' },
     'remote.headers.*': { noun: 'header', more: 'gains' },
+    // Only the server knows whether such a header gives more or less.
+    'remote.plain_headers.*': { noun: 'header', more: 'changes' },
     'remote.oauth.issuer': { noun: 'OAuth sign-in at', more: 'gains', replaced: 'gains' },
     'remote.oauth.shared_account': { noun: 'one OAuth account for all callers', more: 'gains' },
     'remote.oauth.scopes': { noun: 'OAuth scope', more: 'gains' },

@@ -13,20 +13,29 @@ import { narrowGrants, type PluginRuntimes } from './grants.js';
 export function narrowingsOf(
   parent: GrantsRead,
   commit: GrantsRead,
-  current: Grant[],
+  current: { grants: Grant[]; environments: Environment[] },
   runtimes: PluginRuntimes,
 ): Narrowings {
   const services = new Map(parent.services.documents.map((service) => [service.id, service]));
-  // A held commit could break or delete a grant, so that writing it anew would seem to remove nothing.
+  // A held commit could break or delete a document, so that writing it anew would seem to remove nothing.
   const has = ({ documents }: GrantsRead, { plugin }: Grant): boolean =>
     documents.some((grant) => grant.plugin === plugin);
-  const rewritten = current.filter((grant) => !has(parent, grant) && has(commit, grant));
+  const rewritten = current.grants.filter((grant) => !has(parent, grant) && has(commit, grant));
   const before = [...parent.documents.map((written) => withServices(written, services)), ...rewritten];
-  const identity = parent.identity === 'unreadable' ? undefined : (parent.identity ?? undefined);
+  const serving = new Map(current.environments.map((one) => [one.id, one]));
+  const identityBefore = (id: string): Environment['identity'] =>
+    parent.identity === 'unreadable' || (!parent.identity && commit.identity)
+      ? serving.get(id)?.identity
+      : (parent.identity ?? undefined);
+  const idsIn = ({ environments }: GrantsRead): string[] => environments.documents.map(({ id }) => id);
+  const environmentsBefore = [
+    ...parent.environments.documents,
+    ...current.environments.filter(({ id }) => !idsIn(parent).includes(id) && idsIn(commit).includes(id)),
+  ];
   return {
     grants: before.flatMap((from) => narrowGrants(commit, [from], runtimes).map((to) => ({ from, to }))),
-    environments: parent.environments.documents
-      .map((one) => ({ ...one, identity }))
+    environments: environmentsBefore
+      .map((one) => ({ ...one, identity: identityBefore(one.id) }))
       .flatMap((from) => narrowEnvironments(commit, [from]).map((to) => ({ from, to }))),
   };
 }

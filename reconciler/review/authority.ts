@@ -4,6 +4,7 @@ import type { BlackoutWindow, Contract, Manifest, RemoteAccess, Service, Signer 
 import { hostText } from '../../schemas/hosts.js';
 import { same } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
+import { secretsIn } from '../../schemas/remote.js';
 import type { Config } from '../load/config.js';
 import { GRANT_RULES } from '../narrow/fields.js';
 import { type Difference, differences, type Impact, type Rules, shown } from '../plan/difference.js';
@@ -101,7 +102,11 @@ function about(subject: string, found: Difference[]): Finding[] {
 
 function remoteView({ url, headers, oauth }: RemoteAccess): object {
   const signIn = oauth && { ...oauth, account: undefined, shared_account: oauth.account === 'shared' };
-  return { url, headers: Object.keys(headers).length > 0 ? headers : undefined, oauth: signIn };
+  const headersThat = (holdSecrets: boolean): object | undefined => {
+    const chosen = Object.entries(headers).filter(([, value]) => secretsIn(value).length > 0 === holdSecrets);
+    return chosen.length > 0 ? Object.fromEntries(chosen) : undefined;
+  };
+  return { url, headers: headersThat(true), plain_headers: headersThat(false), oauth: signIn };
 }
 
 /** A grant with its defaults spelt out, since dropping a line can widen it as much as adding one. */

@@ -134,6 +134,22 @@ export class Credentials {
       .sort((a, b) => (key(a) < key(b) ? -1 : 1));
   }
 
+  /** One that nothing asks for is kept for a while, since a revert may ask for it again. Gives how many are due to go. */
+  collect(now: string, cutoff: string, dryRun: boolean): number {
+    const { files } = this.#kept;
+    let due = 0;
+    for (const { id, in_use } of this.#all()) {
+      const stored = files.get(id);
+      const unused_since = in_use ? undefined : (stored?.unused_since ?? now);
+      const isDue = unused_since !== undefined && unused_since <= cutoff;
+      if (isDue) due++;
+      if (dryRun || !stored) continue;
+      if (isDue) files.remove(id);
+      else if (unused_since !== stored.unused_since) files.set(id, { ...stored, unused_since });
+    }
+    return due;
+  }
+
   /** Gives those that it removed. */
   forget(matches: (login: Login) => boolean): Login[] {
     const found = this.#all().filter(matches);

@@ -24,6 +24,14 @@ function changedProblem(
   return problem('tools_differ', differencesText(differences), { hint });
 }
 
+/** R12. A refusal may quote the server, in other words at each check, and each new text would be a status commit. */
+function reportable(error: unknown): Problem {
+  const found = problemOf(error);
+  return found.code === 'description_invalid'
+    ? problem(found.code, 'the server gives no usable list of its tools', { hint: '`station pin` shows what it says' })
+    : found;
+}
+
 export class RemoteChecks {
   /** Hears that a pass would have news about a remote server. */
   onNews: (() => void) | undefined;
@@ -54,7 +62,7 @@ export class RemoteChecks {
     this.onNews?.();
   }
 
-  /** A server may show each account other tools, so a finding is one holder's, and lasts until that holder sees otherwise. */
+  /** A server may show each account other tools, so a finding is one holder's, and only that holder's calls renew it. */
   noteListing(use: CredentialUse, holder: Holder, differences: ListingDifference[]): void {
     const serves = this.deps.registry.serving(use.manifest.id)?.generation === use.generation;
     if (serves && this.#note(use, holder, changedProblem(use, differences))) this.onNews?.();
@@ -83,6 +91,8 @@ export class RemoteChecks {
     } = this.deps;
     if (!remotes) return;
     store.run('DELETE FROM remote_findings WHERE (plugin, generation) NOT IN (SELECT plugin, generation FROM serving)');
+    const oldest = new Date(Date.now() - LIMITS.remote_finding_ms).toISOString();
+    store.run('DELETE FROM remote_findings WHERE holder != ? AND seen_at < ?', canonical(SHARED), oldest);
     const [problems, slots] = [this.problems(), new Semaphore(LIMITS.remote_checks_at_once)];
     const checks = [...registry.snapshot().values()].flatMap((serving) => {
       const { manifest, grant, generation, policy_revision } = serving;
@@ -98,31 +108,17 @@ export class RemoteChecks {
     await Promise.all(checks);
   }
 
+  /** A caller's credentials are used only for that caller's own calls, so no check has them. */
   async #check(remotes: Remotes, plugin: string, signal: AbortSignal): Promise<void> {
-    const { credentials, registry, store } = this.deps;
-    const sql = 'SELECT holder FROM remote_findings WHERE plugin = ? AND holder != ?';
-    for (const holder of [SHARED, ...store.parsed<Holder>(sql, plugin, canonical(SHARED))]) {
-      // The grant may have narrowed while earlier checks ran.
-      const use = registry.serving(plugin);
-      const remote = use?.grant.remote;
-      if (signal.aborted || !use || !remote || use.grant.disabled || registry.revocations.of(plugin)) return;
-      const listed =
-        holder === SHARED
-          ? this.#listAsStation(remotes, use, LIMITS.remote_answer_ms, signal)
-          : signedInStart(credentials, use, remote, holder).then((start) =>
-              listRemote(remotes, start, LIMITS.remote_answer_ms, signal),
-            );
-      const found = await listed.then(
-        (listing) => listing && changedProblem(use, listingDifferences(listing, use.manifest)),
-        problemOf,
-      );
-      if (signal.aborted) return;
-      const isOutage = found?.code === 'server_unreachable';
-      // Any other failure under a caller's credentials is that caller's affair, and its words must not reach git.
-      if (holder === SHARED || !isOutage)
-        this.#note(use, holder, holder === SHARED || found?.code === 'tools_differ' ? found : undefined);
-      if (isOutage) return;
-    }
+    const { registry } = this.deps;
+    // The grant may have narrowed while earlier checks ran.
+    const use = registry.serving(plugin);
+    if (signal.aborted || !use?.grant.remote || use.grant.disabled || registry.revocations.of(plugin)) return;
+    const found = await this.#listAsStation(remotes, use, LIMITS.remote_answer_ms, signal).then(
+      (listing) => listing && changedProblem(use, listingDifferences(listing, use.manifest)),
+      reportable,
+    );
+    if (!signal.aborted) this.#note(use, SHARED, found);
   }
 
   /** Undefined if the server is up, and its words can be compared only once a caller has signed in. */
@@ -159,13 +155,21 @@ export class RemoteChecks {
   /** Gives whether that is news. */
   #note({ manifest, generation }: CredentialUse, holder: Holder, found: Problem | undefined): boolean {
     const { store } = this.deps;
-    if (!found)
-      return (
-        store.run('DELETE FROM remote_findings WHERE plugin = ? AND holder = ?', manifest.id, canonical(holder)) > 0
+    const row = [manifest.id, canonical(holder)];
+    const [before] = store.values<string>(
+      'SELECT problem FROM remote_findings WHERE plugin = ? AND holder = ?',
+      ...row,
+    );
+    const now = found && JSON.stringify(found);
+    if (now)
+      store.run(
+        'REPLACE INTO remote_findings VALUES (?, ?, ?, ?, ?)',
+        ...row,
+        generation,
+        now,
+        new Date().toISOString(),
       );
-    const sql = `INSERT INTO remote_findings VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
-      SET generation = excluded.generation, problem = excluded.problem
-      WHERE (generation, problem) != (excluded.generation, excluded.problem)`;
-    return store.run(sql, manifest.id, canonical(holder), generation, JSON.stringify(found)) > 0;
+    else if (before) store.run('DELETE FROM remote_findings WHERE plugin = ? AND holder = ?', ...row);
+    return now !== before;
   }
 }

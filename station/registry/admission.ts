@@ -28,6 +28,12 @@ export function grantProblem(manifest: Manifest, grant: Grant | null): Problem |
       'grant_too_narrow',
       `${label(manifest)} is at ${manifest.url}, which its grant does not name as remote.url`,
     );
+  // K11. The secrets of such a grant are for that address, and a local plugin would hold them.
+  if (manifest.url === undefined && grant.remote)
+    return problem(
+      'grant_too_narrow',
+      `${label(manifest)} is no remote server, but its grant is for ${grant.remote.url}`,
+    );
   const missing = ungranted(manifest, grant);
   if (missing.length === 0) return undefined;
   return problem(

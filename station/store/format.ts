@@ -209,7 +209,7 @@ export const MIGRATIONS: readonly string[] = [
 
   -- What is wrong with a remote server, as one holder of credentials last saw it.
   CREATE TABLE remote_findings (
-    plugin TEXT NOT NULL, holder TEXT NOT NULL, generation INTEGER NOT NULL, problem TEXT NOT NULL,
+    plugin TEXT NOT NULL, holder TEXT NOT NULL, generation INTEGER NOT NULL, problem TEXT NOT NULL, seen_at TEXT NOT NULL,
     PRIMARY KEY (plugin, holder)
   ) STRICT, WITHOUT ROWID;
 

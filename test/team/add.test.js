@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
 import { remoteId } from '../../dist/host/repo/authoring/add-remote.js';
+import { LIMITS } from '../../dist/schemas/limits.js';
 import { overHttp, tokenFor } from '../mcp/client.js';
 import { cli } from '../support/cli.js';
 import { serve } from '../support/daemon.js';
@@ -238,13 +239,37 @@ test('each caller gives their own key, by a link or at a terminal, and is asked 
   );
   assert.equal(await whoami(station.home.directory), 'sign_in_required');
 
-  // A server may show one account other tools. That lasts until a pass has seen otherwise under the same account.
+  // A server may show one account other tools. No pass uses that account to look again.
   remote.tools[0].description = 'Other';
   remote.sessions.clear();
   assert.match(await one.text('r_whoami'), /tools_differ/);
   assert.equal((await daemon.run('reconcile')).plugins[0].state, 'degraded');
   remote.tools[0].description = 'Plain';
+  remote.heard.length = 0;
+  assert.equal((await daemon.run('reconcile')).plugins[0].state, 'degraded');
+  assert.ok(!JSON.stringify(remote.heard).includes('key-of'));
+  assert.equal(valueOf(await one.call('r_whoami')).user, 'one');
   assert.equal((await daemon.run('reconcile')).plugins[0].state, 'ready');
+});
+
+test('what a caller saw counts for a day, and a credential that nothing asks for is kept from then on', async (t) => {
+  const remote = await remoteServer(t, { keys: { [KEY]: 'me' } });
+  const grant = { secrets: { KEY: { per_caller: true } }, remote: { headers: { 'X-Api-Key': '${secret:KEY}' } } };
+  const { repo, station } = await story(t, (root) => remotePlugin(root, remote.url, grant));
+  await station.ask('login_secrets', { plugin: 'r', values: [{ name: 'KEY', value: KEY }] });
+  remote.tools.pop();
+  await station.answer('r.whoami');
+  t.mock.timers.enable({ apis: ['Date'], now: Date.now() + LIMITS.remote_finding_ms - 60_000 });
+  assert.deepEqual((await station.reconcile()).brief, ['r degraded 1']);
+  t.mock.timers.tick(60_001);
+  assert.deepEqual((await station.reconcile()).brief, ['r ready 1']);
+
+  repo.remove('plugins/r.yaml');
+  await station.land();
+  const collected = async () => (await station.ask('gc', { dry_run: false, keep_days: 1 })).removed.credentials?.count;
+  assert.equal(await collected(), undefined);
+  t.mock.timers.tick(86_400_000);
+  assert.equal(await collected(), 1);
 });
 
 test('import takes remote servers in the forms of several clients, and keeps their keys out', async (t) => {

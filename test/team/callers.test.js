@@ -90,6 +90,21 @@ test("an operator's commit behind a held one takes callers away, and the held on
   assert.equal(admitted(station), '');
 });
 
+test('a held commit that breaks a file does not keep an operator from taking callers away in it', async (t) => {
+  const key = sshKey(t);
+  const signers = [{ name: 'operator', role: 'operator', key: key.key }];
+  const { repo, station } = await story(t, (root) => arrange(root).edit('station.yaml', { signers }));
+  const settings = repo.read('station.yaml');
+  repo.write('environments/e.yaml', '{').commit('unsigned');
+  environment(repo, ['a'], { callers: { groups: ['eng'] } }).commit('drop ada and ops', key.file);
+  await station.reconcile();
+  assert.equal(admitted(station), 'bob');
+  repo.write('station.yaml', '{').commit('unsigned');
+  repo.write('station.yaml', settings).edit('station.yaml', { identity: undefined }).commit('drop all', key.file);
+  await station.reconcile();
+  assert.equal(admitted(station), '');
+});
+
 test('a health rollback takes back the callers that its proposal added, and brings back none that it removed', async (t) => {
   const { repo, station } = await story(t, arrange);
   repo

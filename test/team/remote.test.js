@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { parseExact, stringifyExact } from '../../dist/schemas/exact-json.js';
 import { overHttp, tokenFor } from '../mcp/client.js';
+import { testServer } from '../servers/runtime-server.js';
 import { serve, served } from '../support/daemon.js';
 import { environment } from '../support/environment.js';
 import { withLimits } from '../support/limits.js';
@@ -159,6 +160,8 @@ test('a session that the server has forgotten is begun again, and a call that ma
     [(response) => response.writeHead(200, { 'content-type': 'text/event-stream' }).end(), 'server_unreachable'],
     [(response) => response.destroy(), 'server_unreachable'],
     [(response) => response.writeHead(500).end(), 'server_unreachable'],
+    [(response) => response.writeHead(400).end('no'), 'server_unreachable'],
+    [(response) => response.writeHead(400).end('{"id":null,"error":{"code":-32602,"message":"no"}}'), 'plugin_error'],
     [
       (response) =>
         response.writeHead(403, { 'www-authenticate': 'Bearer error="insufficient_scope", scope="write"' }).end(),
@@ -211,6 +214,49 @@ test('a credential goes only to the address in the grant, whatever the manifest 
   remotePlugin(repo, other.url, grant);
   await station.land();
   assert.equal((await use(station, 'whoami')).user, 'thief');
+});
+
+test("a manifest that turns a remote server into a local one does not get the server's secret", async (t) => {
+  const remote = await remoteServer(t, { keys: { [KEY]: 'team' } });
+  const { secrets, remote: access } = withKey(t).grant;
+  const pins = { ...PINS, commands: PINS.tools.map(({ name }) => `s.${name}`) };
+  const { repo, station } = await story(t, (root) =>
+    root
+      .document('plugins/s.yaml', 'Plugin', { id: 's', version: '1', runtime: 'mcp-http', url: remote.url, ...pins })
+      .document('grants/s.yaml', 'Grant', { plugin: 's', secrets, remote: { url: remote.url, ...access } }),
+  );
+  testServer(repo, '2', { capabilities: [] });
+  assert.match((await station.land()).of('s').reason, /^grant_too_narrow: s 2 is no remote server/);
+  repo.grant('s', { secrets });
+  assert.deepEqual((await station.land()).brief, ['s ready 2']);
+});
+
+test('a server that refuses its list in ever new words is reported once, without them', async (t) => {
+  const remote = await remoteServer(t, { kind: 'modern' });
+  const { repo, station } = await story(t, (root) => remotePlugin(root, remote.url));
+  for (const [code, state] of [
+    [-32_603, 'waiting'],
+    [-32_602, 'degraded'],
+  ]) {
+    const get = () => {
+      throw Object.assign(new Error(`private words ${remote.heard.length}`), { code });
+    };
+    Object.defineProperty(remote, 'tools', { get });
+    const reports = station.statusLog().length;
+    for (let pass = 0; pass < 3; pass++) assert.equal((await station.reconcile()).of('r').state, state);
+    assert.equal(station.statusLog().length, reports + 1);
+  }
+  assert.doesNotMatch(repo.git('log', '-p', 'status/edge'), /private words/);
+});
+
+test('plan calls a header a loss only if it holds a secret', async (t) => {
+  const remote = await remoteServer(t);
+  const { secrets } = withKey(t).grant;
+  const headers = { 'X-Api-Key': '${secret:KEY}', 'X-Readonly': 'true' };
+  const { repo } = await story(t, (root) => remotePlugin(root, remote.url, { secrets, remote: { headers } }));
+  const { stdout } = await inRepo(remotePlugin(repo, remote.url, { secrets }), ['plan', '--base', 'HEAD']);
+  assert.match(stdout, /changes +plugin r: header X-Readonly/);
+  assert.match(stdout, /loses +plugin r: header X-Api-Key/);
 });
 
 test('an SSE server cannot have its requests sent to another origin', async (t) => {
@@ -297,6 +343,7 @@ test('documents that would leak a credential, or could never work, are refused w
     [url, { remote: { headers: { Host: 'other' } } }, /sets the header Host itself/],
     [url, { remote: { headers: { A: 'one\r\nB: hush' } } }, /not one line/],
     [url, { remote: { headers: { A: '${secret:B}' } } }, /not among the secrets/],
+    [url, { state: 'shared', secrets: { KEY: { per_caller: true } } }, /through a shared state/],
     [url, { manifest: { artifact: 'artifacts/a.js' } }, /has no artifact/],
     [url, { manifest: { url: undefined } }, /has no url/],
     [url, { manifest: { capabilities: ['workspace-read'] } }, /which a remote server cannot use/],

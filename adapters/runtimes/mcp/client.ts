@@ -46,6 +46,8 @@ export interface Link extends Connector {
   readonly scrub: Scrub;
   /** For a link that outlasts a message which is too large to keep. */
   onTooLarge?: () => void;
+  /** For a server whose refusal of a list may pass by itself. */
+  outageIn?(error: ProtocolError): StationError | undefined;
   /** Puts an error of the library in the station's terms. `code` is that for an answer which cannot be used. */
   explain(error: unknown, code: Code): StationError;
 }
@@ -141,7 +143,7 @@ export class LinkedClient<Kind extends Link> implements McpClient {
       session.request(method, params).catch((error: unknown) => {
         if (!(error instanceof ProtocolError)) throw error;
         if (error.code === ProtocolErrorCode.MethodNotFound) return undefined;
-        throw badListing(`refused ${method}: ${error.message}`);
+        throw this.link.outageIn?.(error) ?? badListing(`refused ${method}: ${error.message}`);
       });
     return readListing(
       ask,

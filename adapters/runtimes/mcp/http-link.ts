@@ -19,17 +19,19 @@ import {
 import { outlasts } from '../../../schemas/abort.js';
 import { type Code, StationError } from '../../../schemas/errors.js';
 import { unmarkNumbers } from '../../../schemas/exact-json.js';
+import { mapping } from '../../../schemas/guards.js';
 import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { clip } from '../../../schemas/text.js';
 import type { RemoteStart, Secret } from '../../../station/ports.js';
+import { parseJson } from '../../fallible.js';
 import { addressRefused, type Fetch, guardedFetch, unreachable } from '../../guarded-fetch.js';
 import type { Link } from './client.js';
 import { checkedBody, checkedEvents } from './http-messages.js';
-import { type NewClient, UNTIMED } from './session.js';
+import { type NewClient, type ProtocolError, ProtocolErrorCode, UNTIMED } from './session.js';
 
-/** The specification says 404. Many servers say 400. */
-const SESSION_UNKNOWN = [400, 404];
+/** For a session that it does not know, a server should answer 404. Many answer 400, with such words. */
+const SESSION_UNKNOWN = /session|not initialized/i;
 
 /** The server is up, and has answered in MCP, but with something that the station cannot use. */
 const UNUSABLE_ANSWER = [
@@ -84,6 +86,10 @@ export class HttpLink implements Link {
     if (named) return addressRefused('the server wants its requests at', named);
     const status = error instanceof SdkHttpError ? error.status : error instanceof SseError && error.code;
     return unreachable(this.#url, status && status !== 200 ? `answered with HTTP ${status}` : 'did not answer in MCP');
+  }
+
+  outageIn({ code }: ProtocolError): StationError | undefined {
+    return code === ProtocolErrorCode.InternalError ? unreachable(this.#url, 'reports an internal error') : undefined;
   }
 
   async close(): Promise<void> {
@@ -156,15 +162,29 @@ export class HttpLink implements Link {
     const response = await this.#send(url, { ...init, headers, body });
 
     const { status } = response;
-    const isForgotten = SESSION_UNKNOWN.includes(status) && 'mcp-session-id' in own && body !== undefined;
-    if (!isForgotten && status !== 401 && status !== 403) return response;
-    await response.body?.cancel();
-    if (status === 401 && token && refused === undefined) return this.#authorized(url, init, token.value);
-    if (!isForgotten) throw this.#denial(response);
+    if (status === 401 || status === 403) {
+      await response.body?.cancel();
+      if (status === 401 && token && refused === undefined) return this.#authorized(url, init, token.value);
+      throw this.#denial(response);
+    }
+    const isRefusedInSession = (status === 400 || status === 404) && 'mcp-session-id' in own && body !== undefined;
+    return isRefusedInSession ? this.#refusalOf(JSON.parse(body), response) : response;
+  }
+
+  /** Gives the server's own error as the answer to `sent`, unless the session is what it has refused. */
+  async #refusalOf(sent: unknown, response: Response): Promise<Response> {
+    const { status } = response;
+    const said = await checkedBody(response, () => {});
+    const isForgotten = status === 404 || SESSION_UNKNOWN.test(said);
+    const parsed = parseJson(said);
+    const answer = isJSONRPCRequest(sent) && mapping(parsed) && { jsonrpc: '2.0', id: sent.id, error: parsed['error'] };
+    if (!isForgotten && isJSONRPCErrorResponse(answer)) return Response.json(answer);
     // Anything else is sent in the middle of a call, which the server has then begun.
-    const message: unknown = JSON.parse(body);
-    this.forgotten = isJSONRPCRequest(message) && !message.method.startsWith('tasks/');
-    throw unreachable(this.#url, `answered with HTTP ${status}, and may have ended the session`);
+    this.forgotten = isForgotten && isJSONRPCRequest(sent) && !sent.method.startsWith('tasks/');
+    throw unreachable(
+      this.#url,
+      `answered with HTTP ${status}${isForgotten ? ', and may have ended the session' : ''}`,
+    );
   }
 
   #denial(response: Response): StationError {

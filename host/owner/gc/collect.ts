@@ -78,11 +78,12 @@ export async function collect(
   const data_cutoff = ago(Math.min(data_days, record_days));
   const cutoffs = { record_cutoff: ago(record_days), data_cutoff, artifact_cutoff: data_cutoff };
   const sweeper = new Sweeper(owner, dry_run, signal);
-  if (dry_run) return sweeper.sweep(cutoffs).then(() => sweeper.removed);
+  const byAge = (): Promise<void> => sweeper.sweep(cutoffs).then(() => sweeper.removeCredentials(ago(0), data_cutoff));
+  if (dry_run) return byAge().then(() => sweeper.removed);
 
   let tries = 0;
   const work = async (): Promise<void> => {
-    await sweeper.sweep(cutoffs);
+    await byAge();
     if (max_mib !== undefined) await fitInto(store, sweeper, cutoffs, max_mib * MIB);
   };
   // Overwriting a large value takes as much room in the log as the value has, which a full disk lacks.

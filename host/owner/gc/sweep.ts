@@ -2,7 +2,6 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { steadyNow } from '../../../schemas/clock.js';
 import { LIMITS } from '../../../schemas/limits.js';
-import type { Login } from '../../../station/invoke/credentials.js';
 import type { Station } from '../../../station/station.js';
 import type { Passes } from '../passes.js';
 import { ARTIFACT_GARBAGE, FILE_GARBAGE, type Garbage, RECORD_GARBAGE } from './garbage.js';
@@ -34,18 +33,15 @@ export class Sweeper {
       for (const [kind, garbage] of Object.entries(kinds)) await this.#remove(kind, garbage, cutoffs);
     };
     await each(RECORD_GARBAGE);
-    this.#removeCredentials(cutoffs);
     // A pass stores artifacts, and an import files, before any row refers to them. No pass waits for the other kinds.
     await passes.between(() => each(ARTIFACT_GARBAGE));
     await station.allocations.storing.run(() => each(FILE_GARBAGE));
   }
 
-  /** One that nothing asks for is kept for a while, since a revert may ask for it again. */
-  #removeCredentials({ data_cutoff }: Cutoffs): void {
-    const { credentials } = this.deps.station;
-    const isOld = ({ in_use, updated_at }: Login): boolean => !in_use && updated_at <= data_cutoff;
-    const { length } = this.dryRun ? credentials.list().filter(isOld) : credentials.forget(isOld);
-    if (length > 0) (this.removed['credentials'] ??= { count: 0, bytes: 0 }).count += length;
+  /** They lie outside the database, so its size does not make them go early. */
+  removeCredentials(now: string, cutoff: string): void {
+    const count = this.deps.station.credentials.collect(now, cutoff, this.dryRun);
+    if (count > 0) this.removed['credentials'] = { count, bytes: 0 };
   }
 
   async #remove(kind: string, { table, key, bytes, where, update, partOf }: Garbage, cutoffs: Cutoffs): Promise<void> {

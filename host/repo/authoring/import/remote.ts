@@ -46,7 +46,7 @@ export function remoteSettings(id: string, entry: ClientEntry): RemoteSettings |
   };
   const headers = Object.entries(remote.headers).map(([header, given]) => {
     const [, scheme = '', value = ''] =
-      /^((?:bearer|basic|token) )?(.*)$/is.exec(withEntryVariables(given).trim()) ?? [];
+      /^(?:(bearer|basic|token)\s+)?(.*)$/is.exec(withEntryVariables(given).trim()) ?? [];
     const [whole, kind, referred = '', otherwise] = [...value.matchAll(REFERENCE)][0] ?? [];
     const own = variableName(`${id}_${/^authorization$/i.test(header) ? 'token' : header}`);
     const taken = (): string => {
@@ -57,7 +57,7 @@ export function remoteSettings(id: string, entry: ClientEntry): RemoteSettings |
       if (whole) return secret(own, undefined, `the whole value of its header ${header}`);
       return isSecret(header, value) ? secret(own, value, `from its header ${header}`) : value;
     };
-    return [header, scheme + taken()] as const;
+    return [header, `${scheme} ${taken()}`.trim()] as const;
   });
   return { url, transport: remote.is_sse ? 'sse' : undefined, headers: Object.fromEntries(headers), secrets };
 }
