@@ -51,3 +51,7 @@ export function filterCallers(callers: Callers, keeps: (kind: keyof Callers, nam
     groups: callers.groups.filter((name) => keeps('groups', name)),
   };
 }
+
+export function callerNames({ users, groups }: Callers = { users: [], groups: [] }): string[] {
+  return [...users.map((name) => `the user ${name}`), ...groups.map((name) => `the group ${name}`)];
+}

@@ -16,7 +16,7 @@ export function secureAddress(given: string): URL {
   const url = URL.parse(given);
   if (!url || !isSecure(url))
     throw new StationError('value_invalid', 'the address must start with https://, or with http:// on loopback', {
-      hint: 'write it like https://mcp.example.com/mcp',
+      hint: 'write the whole address, with its scheme',
     });
   if (url.username || url.password || url.href.includes('#'))
     throw new StationError('value_invalid', 'the address must hold no user, password or #', {

@@ -9,7 +9,7 @@ import { StationError } from '../../schemas/errors.js';
 import { mapping, text } from '../../schemas/guards.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { isSecure } from '../../schemas/remote.js';
-import { plain } from '../../schemas/text.js';
+import { clip, plain } from '../../schemas/text.js';
 import { unreachable } from '../guarded-fetch.js';
 import { beginFlow, finishFlow, type Flow, oauthFetch, readMetadata } from './provider.js';
 
@@ -49,10 +49,13 @@ function claimOf(claims: JWTPayload, name: string): unknown {
   );
 }
 
-function refusalOf(error: unknown): StationError | undefined {
+function refusalOf(error: unknown, issuer: string, audience: string[]): StationError | undefined {
   if (error instanceof errors.JWTExpired) return refused('has expired');
   if (error instanceof errors.JWTClaimValidationFailed) {
-    const whose: Record<string, string> = { aud: 'is for another audience', iss: 'is from another issuer' };
+    const whose: Record<string, string> = {
+      aud: `is for another audience than ${audience.join(' or ')}`,
+      iss: `is from another issuer than ${issuer}`,
+    };
     return refused(whose[error.claim] ?? `has no valid ${error.claim}`);
   }
   const isProvidersFault =
@@ -86,6 +89,19 @@ export class IdentityProvider {
     }
     if (user.expires_at <= Date.now()) throw refused('has expired');
     return user;
+  }
+
+  /** It throws unless the provider answers, and spells its name as `identity` does. */
+  async check(): Promise<void> {
+    const { issuer } = await this.#metadata();
+    if (issuer !== this.identity.issuer)
+      throw new StationError(
+        'sign_in_failed',
+        `the provider calls itself ${clip(issuer, 200)}, and not ${this.identity.issuer}`,
+        {
+          hint: 'write identity.issuer in station.yaml exactly so',
+        },
+      );
   }
 
   async beginSignIn(redirect_uri: string): Promise<Flow> {
@@ -126,7 +142,7 @@ export class IdentityProvider {
       return (await jwtVerify(token, this.#key, options)).payload;
     } catch (error) {
       if (error instanceof StationError) throw error;
-      throw refusalOf(error) ?? unreachable(new URL(issuer), 'gave no usable keys');
+      throw refusalOf(error, issuer, audience) ?? unreachable(new URL(issuer), 'gave no usable keys');
     }
   }
 

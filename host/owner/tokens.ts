@@ -48,16 +48,20 @@ export class Tokens {
 
   /** Returns the secret. It is not stored, so it cannot be shown again. */
   create(request: TokenRequest): string {
-    const { name } = request;
+    const { name, environment } = request;
     if (!/^[a-z0-9][\w.-]{0,39}$/i.test(name)) {
       const hint = 'use up to 40 letters, digits and . _ -, starting with a letter or digit';
       throw new StationError('usage', `${clip(name, 200)} cannot name a token`, { hint });
     }
-    if (this.all().some((token) => token.name === name))
+    // An expired token can be renewed, so that its holder keeps their sign-ins.
+    const others = this.all().filter(
+      (one) => !(one.name === name && one.environment === environment && isExpired(one)),
+    );
+    if (others.some((token) => token.name === name))
       throw new StationError('token_exists', `there is already a token named ${name}`);
     if (isExpired(request)) throw new StationError('usage', `${request.expires} is not in the future`);
     const secret = `${TOKEN_PREFIX}${randomBytes(32).toString('base64url')}`;
-    this.#stored.set([...this.all(), { ...request, created: new Date().toISOString(), sha256: sha256(secret) }]);
+    this.#stored.set([...others, { ...request, created: new Date().toISOString(), sha256: sha256(secret) }]);
     return secret;
   }
 

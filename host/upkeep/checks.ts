@@ -14,6 +14,7 @@ import type { RuntimeName } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { count } from '../../schemas/text.js';
+import { readEnvironments } from '../../station/environment/stored.js';
 import { describeArtifact } from '../../station/registry/describe.js';
 import { Registry } from '../../station/registry/registry.js';
 import { Artifacts } from '../../station/store/artifacts.js';
@@ -169,6 +170,21 @@ export const CHECKS: DoctorCheck[] = [
           throw new StationError('status_unsent', `${count(log.unsentCount(), 'status commit')} not yet pushed`);
         return 'nothing is unsent';
       }),
+  },
+  {
+    name: 'identity',
+    needs: 'database',
+    hint: 'check identity.issuer in station.yaml',
+    async run(home) {
+      const identity = readHome(
+        home,
+        (store) => [...readEnvironments(store).values()].find((one) => one.identity)?.identity,
+      );
+      if (!identity) return 'no environment has an identity provider';
+      const { IdentityProvider } = await import('../../adapters/oauth/identity-provider.js');
+      await new IdentityProvider(identity).check();
+      return identity.issuer;
+    },
   },
   runtime('javascript', 'notes.js'),
   runtime('wasm-component', 'workspace-report.wasm'),

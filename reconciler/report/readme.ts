@@ -1,4 +1,5 @@
 // The status branch's front page. Whatever a user or plugin wrote goes in a code span, where it stays text.
+import { callerNames } from '../../schemas/callers.js';
 import { short } from '../../schemas/digest.js';
 import { placeText, type Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -64,9 +65,10 @@ function row({ id, state, version, sha256, generation, commit, granted }: Plugin
   ];
 }
 
-function environmentLines({ id, state, plugins, problem }: EnvironmentStatus): string[] {
+function environmentLines({ id, state, plugins, callers, problem }: EnvironmentStatus): string[] {
   const selection = plugins ? `It selects ${plugins.map(codeSpan).join(', ') || 'nothing'}.` : 'It does not serve.';
-  return sectionOf({ id, state, problem }, selection);
+  const admitted = callerNames(callers).map(codeSpan).join(', ');
+  return sectionOf({ id, state, problem }, admitted ? `${selection} It admits ${admitted}.` : selection);
 }
 
 export function readme(status: Status): string {

@@ -1,5 +1,5 @@
 // What runs and why. It is read from the database alone, so it is true even in the middle of a pass.
-import { type Capability, type Environment, routedCommands } from '../../schemas/documents.js';
+import { type Callers, type Capability, type Environment, routedCommands } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 import { readEnvironments } from '../../station/environment/stored.js';
 import { grantProblem } from '../../station/registry/admission.js';
@@ -33,6 +33,8 @@ export interface PluginStatus {
 export interface EnvironmentStatus extends Pick<PluginStatus, 'id' | 'state' | 'reason' | 'problem'> {
   /** The plugins that the serving environment selects; null if it does not serve. */
   plugins: string[] | null;
+  /** The users and groups that it admits, if any. */
+  callers?: Callers;
 }
 
 export interface Status {
@@ -113,10 +115,12 @@ function environmentStatuses(
   const ids = new Set([...serving.keys(), ...idsOf('environment', conditions)]);
   return [...ids].sort().map((id) => {
     const { state = 'ready', problem: found = null } = conditions.get(environmentSubject(id)) ?? {};
+    const { plugins = null, identity, callers } = serving.get(id) ?? {};
     return {
       id,
       state,
-      plugins: serving.get(id)?.plugins ?? null,
+      plugins,
+      ...(identity && callers && { callers }),
       reason: found && `${found.code}: ${found.message}`,
       problem: found,
     };

@@ -1,4 +1,5 @@
 // One line for each thing that happened, for logs and commit messages.
+import { callerNames, filterCallers } from '../../schemas/callers.js';
 import { short } from '../../schemas/digest.js';
 import type { Environment } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
@@ -26,12 +27,15 @@ export function summarizeDecision(decision: Decision): string {
   return 'environment' in decision ? `${name} ${environmentOutcome(decision)}` : pluginOutcome(decision);
 }
 
-function callerLoss(before: Environment | null, after: Environment): string[] {
-  const lost = (['users', 'groups'] as const).flatMap((kind) =>
-    (before?.callers?.[kind] ?? [])
-      .filter((name) => !after.callers?.[kind].includes(name))
-      .map((name) => `the ${kind.slice(0, -1)} ${name}`),
+/** The users and groups that `one` names, and `other` does not. */
+function callersOnlyIn(one: Environment | null, other: Environment | null): string[] {
+  return callerNames(
+    one?.callers && filterCallers(one.callers, (kind, name) => !other?.callers?.[kind].includes(name)),
   );
+}
+
+function callerLoss(before: Environment | null, after: Environment): string[] {
+  const lost = callersOnlyIn(before, after);
   return [
     ...(before?.identity && !after.identity ? [`no longer admits users of ${before.identity.issuer}`] : []),
     ...(lost.length > 0 ? [`no longer admits ${clip(lost.join(' or '), 500)}`] : []),
@@ -57,9 +61,12 @@ function environmentOutcome({ action, outcome, environment: { before, after } }:
   if (!after) return 'was removed';
   if (action === 'narrow') return environmentLoss(before, after);
   if (action === 'undo') return 'offers no tools, since a tool gate could not stay as it was through a health rollback';
-  const selection = same(after.plugins, before?.plugins)
-    ? 'has new settings'
-    : `now selects ${after.plugins.join(', ') || 'nothing'}`;
+  const gained = callersOnlyIn(after, before);
+  const news = [
+    ...(same(after.plugins, before?.plugins) ? [] : [`now selects ${after.plugins.join(', ') || 'nothing'}`]),
+    ...(gained.length > 0 ? [`now admits ${clip(gained.join(' and '), 500)}`] : []),
+  ];
+  const selection = news.join(', and ') || 'has new settings';
   return isLive(after) && !(before && isLive(before))
     ? `${selection}, and its tools now work in live folders`
     : selection;

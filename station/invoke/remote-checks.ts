@@ -53,7 +53,7 @@ export class RemoteChecks {
     this.#checked.clear();
   }
 
-  /** A call has met an outage. Only a check records one, so that a single lost request makes no status commit. */
+  /** A call has met an outage or a refusal. Only a check records one, so that a single lost request makes no status commit. */
   suspect(plugin: string): void {
     const now = performance.now();
     if (now - (this.#suspected.get(plugin) ?? -Infinity) < LIMITS.remote_listing_ms) return;

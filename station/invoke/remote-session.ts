@@ -55,8 +55,9 @@ export class RemoteSession {
     } catch (error) {
       const { code, message } = problemOf(error);
       effect?.end(code);
-      if (code === 'server_unreachable') this.deps.remoteChecks.suspect(use.manifest.id);
       const account = remote.oauth ? accountOf(remote.oauth, holder) : callerSecrets(use.grant).length > 0 && holder;
+      const isSharedRefused = !account && (code === 'server_unauthorized' || code === 'server_forbidden');
+      if (code === 'server_unreachable' || isSharedRefused) this.deps.remoteChecks.suspect(use.manifest.id);
       throw code === 'server_unauthorized' && account ? signInRequired(use.manifest.id, account, message) : error;
     }
   }
@@ -89,8 +90,12 @@ export class RemoteSession {
       ({ method, name }) => method === request.method && name === request.params['name'],
     );
     if (own)
-      throw new StationError('tools_differ', `the server now ${own.text}, so it is refused until that is reviewed`, {
-        hint: 'an operator can run `station pin`, and review the difference',
-      });
+      throw new StationError(
+        'tools_differ',
+        `the server has changed: it ${own.text}, so the call is refused until that is reviewed`,
+        {
+          hint: 'an operator can run `station pin`, and review the difference',
+        },
+      );
   }
 }

@@ -127,6 +127,8 @@ test('a token can expire, which ends its calls, and git hears of it without its 
   assert.equal((await knock(daemon, secretOf(lasting))).status, 200);
   assert.equal((await daemon.run('mcp-token', 'create', 'late', 'e', '--expires', '2020-01-01')).error.code, 'usage');
 
+  assert.equal((await daemon.run('mcp-token', 'create', 'lasting', 'e')).error.code, 'token_exists');
+  assert.equal((await knock(daemon, secretOf(await tokenFor(daemon, 'brief')))).status, 200);
   await daemon.run('mcp-token', 'revoke', 'brief');
   const history = () => repo.git('log', '-p', 'status/edge');
   await eventually(() => history().includes('revoked the token brief'));

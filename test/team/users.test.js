@@ -5,10 +5,11 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
+import { examine } from '../../dist/host/upkeep/doctor.js';
 import { overHttp, tokenFor } from '../mcp/client.js';
 import { served } from '../support/daemon.js';
 import { environment } from '../support/environment.js';
-import { eventually, scratch } from '../support/story.js';
+import { eventually, scratch, story } from '../support/story.js';
 import { Browser, provider } from './provider.js';
 import { remotePlugin, remoteServer, valueOf } from './remote-server.js';
 import { asUser, knock, linkIn, withIdentity } from './team.js';
@@ -55,6 +56,7 @@ test('each user signs in, and calls a remote server with their own token, until 
     .commit();
   const statesOf = async (caller) => (await daemon.run('log', '--caller', caller)).entries.map(({ state }) => state);
   await eventually(async () => (await statesOf('ada')).at(-1) === 'cancelled');
+  assert.match(await hanging[0], /^error\[cancelled\]: user:ada may no longer call e/);
   await assert.rejects(ada.use('r_whoami'), /neither ada nor/);
   assert.equal((await statesOf('user:bob')).at(-1), 'running');
   await eventually(
@@ -65,9 +67,12 @@ test('each user signs in, and calls a remote server with their own token, until 
 
   repo.edit('environments/e.yaml', { callers: { groups: ['eng'] } }).remove('plugins/broken.yaml');
   await daemon.passed(repo.commit());
+  assert.match(await hanging[1], /^error\[cancelled\]: user:bob may no longer call e/);
+  assert.deepEqual((await daemon.run('status')).environments[0].callers, { users: [], groups: ['eng'] });
+  await eventually(() => repo.git('log', 'status/edge').includes('now admits the group eng'));
   await assert.rejects(ada.use('r_whoami'), /the session has ended/);
   assert.equal((await (await asUser(t, daemon, browsers.ada)).use('r_whoami')).user, 'ada');
-  await Promise.all([ada.client.close(), bob.client.close(), ...hanging]);
+  await Promise.all([ada.client.close(), bob.client.close()]);
 
   const backup = join(scratch(t), 'backup');
   await daemon.run('backup', backup);
@@ -87,6 +92,16 @@ test('each user signs in, and calls a remote server with their own token, until 
   assert.equal(issuer.issued.filter((token) => held.join('').includes(token)).length, 4);
 });
 
+test('doctor finds an issuer that is not spelt as the provider spells it', async (t) => {
+  const idp = await provider(t);
+  const { repo, station } = await story(t, (root) => environment(withIdentity(root.plugin('a'), idp), ['a']));
+  const found = async () => (await examine(station.home)).find(({ name }) => name === 'identity');
+  assert.equal((await found()).state, 'ok');
+  withIdentity(repo, { issuer: `${idp.issuer}/` });
+  await station.land();
+  assert.equal((await found()).detail, `the provider calls itself ${idp.issuer}, and not ${idp.issuer}/`);
+});
+
 test('only a current token that the issuer has signed for this environment gets in', async (t) => {
   const { idp, repo, daemon } = await team(t);
   const good = { sub: 'ada', groups: ['eng'], aud: `${daemon.address}/mcp/e` };
@@ -96,12 +111,13 @@ test('only a current token that the issuer has signed for this environment gets 
     return status === 200 ? 'admitted' : `${status} ${text.trim()}`;
   };
   assert.equal(await said(idp.sign(good)), 'admitted');
+  const otherAudience = `401 the token is for another audience than ${daemon.address}/mcp/e`;
   const unsigned = '401 the token is no JWT that the issuer has signed';
   for (const [token, answer] of [
-    [idp.sign({ ...good, aud: 'https://other.example/mcp/e' }), '401 the token is for another audience'],
-    [idp.sign({ ...good, aud: `${daemon.address}/mcp/f` }), '401 the token is for another audience'],
-    [idp.sign({ ...good, aud: undefined }), '401 the token is for another audience'],
-    [idp.sign({ ...good, iss: 'https://other.example' }), '401 the token is from another issuer'],
+    [idp.sign({ ...good, aud: 'https://other.example/mcp/e' }), otherAudience],
+    [idp.sign({ ...good, aud: `${daemon.address}/mcp/f` }), otherAudience],
+    [idp.sign({ ...good, aud: undefined }), otherAudience],
+    [idp.sign({ ...good, iss: 'https://other.example' }), `401 the token is from another issuer than ${idp.issuer}`],
     [idp.sign({ ...good, exp: Math.floor(Date.now() / 1000) - 1 }), '401 the token has expired'],
     [idp.sign({ ...good, exp: 1 }), '401 the token has expired'],
     [idp.sign({ ...good, exp: undefined }), '401 the token has no valid exp'],

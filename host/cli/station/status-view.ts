@@ -2,8 +2,9 @@
 import { evidenceLines } from '../../../reconciler/report/evidence.js';
 import { notReady } from '../../../reconciler/report/readiness.js';
 import type { PluginStatus, Status } from '../../../reconciler/report/status.js';
+import { callerNames } from '../../../schemas/callers.js';
 import { short } from '../../../schemas/digest.js';
-import { count, plain } from '../../../schemas/text.js';
+import { clip, count, plain } from '../../../schemas/text.js';
 import type { HomeStatus } from '../../home/status.js';
 import { paint, problemLines, table } from '../output.js';
 
@@ -52,8 +53,15 @@ export function pluginTable({ plugins }: Status): string[] {
 }
 
 export function environmentTable({ environments }: Status): string[] {
-  const rows = environments.map(({ id, state, plugins }) => [id, state, plugins?.join(', ') ?? '-']);
-  return rows.length > 0 ? table([['ENVIRONMENT', 'STATE', 'PLUGINS'], ...rows], paintState) : [];
+  const hasUsers = environments.some(({ callers }) => callers);
+  const rows = environments.map(({ id, state, plugins, callers }) => [
+    id,
+    state,
+    plugins?.join(', ') ?? '-',
+    ...(hasUsers ? [clip(callerNames(callers).join(', '), 200) || '-'] : []),
+  ]);
+  const header = ['ENVIRONMENT', 'STATE', 'PLUGINS', ...(hasUsers ? ['ADMITS'] : [])];
+  return rows.length > 0 ? table([header, ...rows], paintState) : [];
 }
 
 function checkLines({ checks }: PluginStatus): string[] {

@@ -43,7 +43,8 @@ export class Admission {
   /** RFC 9728. It is the same for any name, so that nobody learns which environments there are. */
   metadata(environment: string): RouteAnswer {
     const identity = this.#identityFor(environment);
-    if (!identity) return { status: 404, body: 'station.yaml names no identity provider' };
+    if (!identity)
+      return { status: 404, body: 'no environment has landed with an identity provider: see `station status`' };
     const metadata = {
       resource: `${this.url}/mcp/${environment}`,
       authorization_servers: [identity.issuer],

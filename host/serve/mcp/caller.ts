@@ -9,7 +9,9 @@ import {
   WebStandardStreamableHTTPServerTransport as SessionTransport,
 } from '@modelcontextprotocol/server';
 import type { Logger } from 'pino';
+import type { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
+import { yieldToEventLoop } from '../../../schemas/yield.js';
 import type { Home } from '../../home/home.js';
 import type { Ask } from '../../owner/operations/operations.js';
 import type { Admitted } from './admission.js';
@@ -113,16 +115,20 @@ export class Caller {
   /** Waits for running calls, then removes the private allocations that have no changes. */
   async retire(): Promise<void> {
     this.#over.abort();
-    await Promise.all(
-      [this.#session, ...[...this.#httpSessions.values()].map(({ session }) => session)].map((one) => this.#end(one)),
-    );
+    await Promise.all(this.#sessions().map((one) => this.#end(one)));
   }
 
-  /** Cancels calls, and closes streams. */
-  async close(): Promise<void> {
+  /** Cancels calls, and closes streams once they have carried the reason to the client. */
+  async close(reason: StationError): Promise<void> {
+    for (const session of this.#sessions()) session.cancelCalls(reason);
+    await this.retire();
+    await yieldToEventLoop();
     const servers = [...this.#httpSessions.values()].map(({ server }) => server);
     await Promise.all([this.#sessionless, ...servers].map((one) => one.close()));
-    await this.retire();
+  }
+
+  #sessions(): McpSession[] {
+    return [this.#session, ...[...this.#httpSessions.values()].map(({ session }) => session)];
   }
 
   async #end(session: McpSession): Promise<void> {

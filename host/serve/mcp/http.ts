@@ -3,6 +3,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { type NodeIncomingMessageLike, toNodeHandler } from '@modelcontextprotocol/node';
 import { localhostAllowedHostnames, validateHostHeader, validateOriginHeader } from '@modelcontextprotocol/server';
 import type { Logger } from 'pino';
+import { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { Shares } from '../../../schemas/shares.js';
 import { callerOf, contextOf, type OperationContext } from '../../owner/context.js';
@@ -140,9 +141,12 @@ export class McpEndpoint {
   }
 
   #dismiss(key: string): void {
-    const { caller, expiry } = this.#connected.get(key) ?? {};
+    const connected = this.#connected.get(key);
+    if (!connected) return;
+    const { caller, admitted, expiry } = connected;
+    const reason = new StationError('cancelled', `${callerOf(admitted)} may no longer call ${admitted.environment}`);
     clearTimeout(expiry);
-    caller?.close().catch((error: unknown) => this.ownerServer.owner.events.emit('fault', error));
+    caller.close(reason).catch((error: unknown) => this.ownerServer.owner.events.emit('fault', error));
     this.#connected.delete(key);
   }
 }

@@ -1,7 +1,7 @@
 // One MCP client's session: its environment, its workspace and its running calls.
 import { type ClientCapabilities, LOG_LEVEL_META_KEY, type ServerContext } from '@modelcontextprotocol/server';
 import { LRUCache } from 'lru-cache';
-import { problemOf } from '../../../schemas/errors.js';
+import { problemOf, type StationError } from '../../../schemas/errors.js';
 import { text } from '../../../schemas/guards.js';
 import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
@@ -66,7 +66,8 @@ export class McpSession {
   });
   /** What a client of the older protocol has set. */
   log_level: string | undefined;
-  readonly #calls = new Set<Promise<unknown>>();
+  /** The outcome of each running call, and what cancels it. */
+  readonly #calls = new Map<Promise<unknown>, AbortController>();
   #ready: Promise<void> | undefined;
   #copy: PrivateCopy | undefined;
 
@@ -157,15 +158,21 @@ export class McpSession {
       subscriptions,
       trace,
     };
-    const outcome = this.prepare().then(() => this.ask('tools_call', request, context));
-    this.#calls.add(outcome);
+    const cancel = new AbortController();
+    const signal = AbortSignal.any([context.signal, cancel.signal]);
+    const outcome = this.prepare().then(() => this.ask('tools_call', request, { ...context, signal }));
+    this.#calls.set(outcome, cancel);
     return outcome.finally(() => this.#calls.delete(outcome));
+  }
+
+  cancelCalls(reason: StationError): void {
+    for (const cancel of this.#calls.values()) cancel.abort(reason);
   }
 
   /** Waits for running calls, then removes the private allocation if unchanged. Otherwise returns why it stays. */
   async end(): Promise<KeptAllocation | undefined> {
     for (const call of this.suspended.values()) call.cancel();
-    await Promise.allSettled([...this.#calls, this.#ready]);
+    await Promise.allSettled([...this.#calls.keys(), this.#ready]);
     const copy = this.#copy;
     if (!copy) return undefined;
     this.#copy = undefined;
