@@ -167,7 +167,7 @@ test('--secret and --host write all that a server needs, and it is started as ad
   const crashed = await add('--verbose');
   assert.match(crashed.stderr, /Node\.js v.*exited with 1: Error: KEY is required\n  hint: give it its key/s);
   for (const [words, refusal] of [
-    [['--secret', 'KEY=hunter2'], /takes the name of a variable/],
+    [['--secret', 'KEY=hunter2'], /take the name of a variable/],
     [['--host', 'https://user:hunter2@a.example/'], /an address is no host/],
     [['--secret', 'DB', '--', value], /secret_in_repo/],
     [['--', '${secret:DB}'], /add --secret DB/],
@@ -238,7 +238,7 @@ test(
     await ok('reconcile', ...home);
 
     api.received = '';
-    assert.match(await ok('pin'), /plugins\/s\.yaml still pins only.*give --network/);
+    assert.match(await ok('pin'), /plugins\/s\.yaml keeps the pins that it has.*give --network/);
     assert.deepEqual([read('plugins/s.yaml'), api.received], [manifest, '']);
     assert.match(await ok('pin', '--network'), /does not give s\.prompts\.greet/);
     const plan = await ok('plan', '--base', 'main');
