@@ -28,7 +28,10 @@ export interface CallJob {
   limits: CallLimits;
 }
 
-export type CompileJob = { kind: 'compile_engine' } | { kind: 'compile_component'; bytes: Uint8Array };
+export interface CompileJob {
+  kind: 'compile_component';
+  bytes: Uint8Array;
+}
 
 export type Job = CallJob | CompileJob;
 

@@ -7,7 +7,8 @@ import { LIMITS } from '../../schemas/limits.js';
 import type { Call, CallResult, Runtime, Runtimes } from '../../station/ports.js';
 import { artifactCache } from '../workers/cache.js';
 import { Pool } from '../workers/pool.js';
-import type { Compiled, CompileJob, Job, Question } from './jobs.js';
+import { compileEngine } from './javascript/metered-engine.js';
+import type { Compiled, Job, Question } from './jobs.js';
 import type { MeteredModule } from './meter/rewrite.js';
 
 type Name = Compiled['runtime'];
@@ -37,7 +38,7 @@ export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void>
   }
 
   function load(name: Name, key: string, bytes: Uint8Array): { compiled: Promise<Compiled>; bytes: number } {
-    const compiled = name === 'javascript' ? script(bytes) : compile<Compiled>({ kind: 'compile_component', bytes });
+    const compiled = name === 'javascript' ? script(bytes) : component(bytes);
     const loading = { compiled, bytes: bytes.length };
     cache.set(key, loading, { size: bytes.length + 1 });
     compiled.catch(() => cache.delete(key));
@@ -46,7 +47,7 @@ export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void>
 
   async function script(bytes: Uint8Array): Promise<Compiled> {
     if (!isUtf8(bytes)) throw new StationError('artifact_invalid', 'the artifact is not JavaScript in UTF-8');
-    engine ??= compile<MeteredModule>({ kind: 'compile_engine' }).catch((error: unknown) => {
+    engine ??= compileEngine().catch((error: unknown) => {
       engine = undefined;
       throw error;
     });
@@ -54,7 +55,8 @@ export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void>
   }
 
   /** Many calls may wait for one compilation, so none of them can abort it. */
-  function compile<Result>(job: CompileJob): Promise<Result> {
+  function component(bytes: Uint8Array): Promise<Compiled> {
+    const job = { kind: 'compile_component', bytes } as const;
     const { signal } = new AbortController();
     return pool.run('compile', { job, signal, timeout_ms: LIMITS.load_ms, answer: async () => null });
   }

@@ -28,8 +28,6 @@ async function run(job: Job): Promise<unknown> {
       startClock();
       return runGuest(guest, job.entry, new Effects(ask), new Meter(job.limits, counters));
     }
-    case 'compile_engine':
-      return (await import('./javascript/engine.js')).compileEngine();
     case 'compile_component':
       return (await import('./component/compile.js')).compileComponent(job.bytes);
   }

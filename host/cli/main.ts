@@ -1,56 +1,5 @@
 #!/usr/bin/env node
-import { CommanderError } from 'commander';
-import { problem, problemOf, type Problem } from '../../schemas/errors.js';
-import { StationCommand } from './command.js';
-import { defineConfigCommands } from './config/commands.js';
-import { defineDemoCommand } from './demo.js';
-import { print, finishWith } from './output.js';
-import { defineAllocationCommands } from './station/allocation.js';
-import { defineCallerCommands } from './station/callers.js';
-import { defineForgeCommands } from './station/forge.js';
-import { defineInspectCommands } from './station/inspect.js';
-import { defineInvokeCommand } from './station/invoke.js';
-import { defineRunCommands } from './station/run.js';
-import { defineActionCommands } from './station/actions.js';
-import { defineMcpCommands } from './station/mcp.js';
-import { defineReconcileCommands } from './station/reconcile.js';
-import { defineServeCommand } from './station/serve.js';
-import { defineUndoCommand } from './station/undo.js';
-import { defineUpkeepCommands } from './station/upkeep.js';
+// The `station` program. `#cli` is `program.ts` as a few bundled files, which Node loads in a fraction of the time.
+await import('#cli');
 
-function fail(error: Problem): void {
-  finishWith([error]);
-  print({ json: process.argv.includes('--json') }, { error }, () => []);
-}
-
-// A reader such as `head` may close the pipe early; that is no fault.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') throw error;
-});
-
-const program = new StationCommand('station')
-  .description('Run plugins that you do not fully trust, with git as the only way in.')
-  .exitOverride()
-  .configureOutput({ outputError: () => {} });
-defineConfigCommands(program.commandsGroup('In a config repo:'));
-defineReconcileCommands(program.commandsGroup('On a station:'));
-defineServeCommand(program);
-defineForgeCommands(program);
-defineInspectCommands(program);
-defineInvokeCommand(program);
-defineMcpCommands(program);
-defineCallerCommands(program);
-defineRunCommands(program);
-defineActionCommands(program);
-defineUndoCommand(program);
-defineAllocationCommands(program);
-defineUpkeepCommands(program);
-defineDemoCommand(program.commandsGroup('To learn:'));
-
-try {
-  await program.parseAsync();
-} catch (error) {
-  if (!(error instanceof CommanderError)) fail(problemOf(error));
-  else if (error.code === 'commander.help') process.exitCode = error.exitCode === 0 ? 0 : 2;
-  else if (error.exitCode !== 0) fail(problem('usage', error.message.replace(/^error: /, '').replaceAll('\n', ' ')));
-}
+export {};

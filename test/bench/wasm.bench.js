@@ -113,7 +113,7 @@ export async function* rows() {
     peer: () => batch(peer),
     peer_name: 'Extism',
     rounds: 11,
-    most: 2,
+    most: 1.5,
   };
   yield await rateRow('the component runtime on one thread', ours);
   yield await rateRow('Extism on one thread', peer);

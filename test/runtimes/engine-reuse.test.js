@@ -1,11 +1,12 @@
 // A thread keeps its JavaScript engine between calls, and no call may be able to tell.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { compileEngine, Engine } from '../../dist/adapters/runtimes/javascript/engine.js';
+import { Engine } from '../../dist/adapters/runtimes/javascript/engine.js';
+import { compileEngine } from '../../dist/adapters/runtimes/javascript/metered-engine.js';
 import { loadScript } from '../../dist/adapters/runtimes/javascript/script.js';
 import { Meter, newCounters } from '../../dist/adapters/runtimes/meter/meter.js';
 
-const engine = compileEngine();
+const engine = await compileEngine();
 const SECRET = 'a-secret-of-the-call-before';
 
 /** One thread. `call` gives the output or the error, the fuel, and the engine that the call had. */
@@ -44,10 +45,10 @@ test('a call on a reused engine burns the same fuel, and has random numbers and 
   const call = thread(t);
   const work = 'return Array.from({ length: 999 }, (_, n) => ({ n })).length';
   const [first, second] = [await call(work), await call(work)];
-  assert.deepEqual([second.used === first.used, second.fuel], [true, first.fuel]);
-  const random = async () =>
-    (await call('for (const now = Date.now(); now === Date.now();); return Math.random()')).output;
-  assert.notEqual(await random(), await random());
+  // An engine that makes a new context for each call counts this much.
+  assert.deepEqual([second.used === first.used, first.fuel, second.fuel], [true, 3_383_429, 3_383_429]);
+  const random = async () => (await call('return Math.random()')).output;
+  assert.equal(new Set([await random(), await random(), await random()]).size, 3);
 
   const large = 'return new ArrayBuffer(40e6).byteLength';
   assert.equal((await call(large, { memory_mib: 32 })).output, 'memory_exhausted');

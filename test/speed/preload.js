@@ -5,6 +5,5 @@ const [, program = ''] = process.argv;
 // The tests of the runtimes themselves get the pool of threads as it is.
 const isTest = program.endsWith('.test.js') && !program.includes('test/runtimes/');
 
-if (isTest || program.includes('/dist/host/')) await import('./saved-engine.js');
 if (isTest) await import('./warm-threads.js');
 if (isTest) await import('./untracked-promises.js');

@@ -1,26 +1,13 @@
 // Does once, for a whole run of the tests, what each of their processes would otherwise do for itself.
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { mock } from 'node:test';
 import { pathToFileURL } from 'node:url';
-import { serialize, setFlagsFromString } from 'node:v8';
+import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { build } from 'esbuild';
-import { compileEngine } from '../../dist/adapters/runtimes/javascript/engine.js';
+import { EXTERNAL } from '../../scripts/bundle-cli.js';
 // V8 takes bytecode only from a process with the same flags.
 import './flags.js';
-
-/** The packages that most commands load. The others stay in node_modules. */
-const BUNDLED = ['commander', 'ignore', 'lru-cache', 'yaml'];
-const { dependencies } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
-
-function meteredEngine() {
-  const compiling = mock.method(WebAssembly, 'Module');
-  const { initialBytes } = compileEngine();
-  const [bytes] = compiling.mock.calls[0].arguments;
-  compiling.mock.restore();
-  return serialize({ bytes, initialBytes });
-}
 
 /** A module of `dist` as a script can hold it: it still knows where it is, and awaits nothing at its top level. */
 function forScript({ path }) {
@@ -28,7 +15,7 @@ function forScript({ path }) {
   // The demo starts a command for each of its steps.
   if (path.endsWith('/demo/shell.js'))
     return { contents: source.replace("'../main.js'", JSON.stringify(import.meta.resolve('./cached-cli.js'))) };
-  if (!path.endsWith('/cli/main.js')) return { contents: source };
+  if (!path.endsWith('/cli/program.js')) return { contents: source };
   return { contents: source.replace(/^try \{.*/ms, 'void (async () => { $& })();') };
 }
 
@@ -36,13 +23,13 @@ function forScript({ path }) {
 async function bundledCli() {
   const { outputFiles } = await build({
     stdin: {
-      contents: `import './saved-engine.js'; import '../daemon/hurry.js'; import '../../dist/host/cli/main.js';`,
+      contents: `import '../daemon/hurry.js'; import '../../dist/host/cli/program.js';`,
       resolveDir: import.meta.dirname,
     },
     bundle: true,
     write: false,
     platform: 'node',
-    external: ['#jco*', ...Object.keys(dependencies).filter((name) => !BUNDLED.includes(name))],
+    external: EXTERNAL,
     supported: { 'dynamic-import': false },
     plugins: [{ name: 'dist', setup: (bundler) => bundler.onLoad({ filter: /\/dist\/(host|adapters)\// }, forScript) }],
   });
@@ -59,7 +46,6 @@ function bytecodeOf(source) {
 
 export async function prepare(folder) {
   mkdirSync(folder);
-  writeFileSync(join(folder, 'engine'), meteredEngine());
   const cli = await bundledCli();
   writeFileSync(join(folder, 'cli.js'), cli);
   writeFileSync(join(folder, 'cli.js.cache'), bytecodeOf(cli));

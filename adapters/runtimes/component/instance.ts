@@ -7,10 +7,16 @@ import type { Component } from '../jobs.js';
 import type { MeteredModule } from '../meter/rewrite.js';
 import { StubWasi } from './wasi.js';
 
+/** For each instance the glue tries `promising`, which Node lacks, and the error costs more than the rest of a small call. */
+const GLUE_OPTIONS = {
+  shim: { globals: { WebAssembly: { __proto__: WebAssembly, promising: (work: unknown): unknown => work } } },
+};
+
 type Instantiate = (
   getModule: (name: string) => MeteredModule | undefined,
   imports: object,
   instantiateModule: (module: MeteredModule, imports?: WebAssembly.Imports) => WebAssembly.Instance,
+  options: typeof GLUE_OPTIONS,
 ) => { describe(): string; invoke(command: string, input: string): string };
 
 /** A WIT `result`, in jco's form. */
@@ -47,6 +53,14 @@ function only(members: object, prefix = ''): object {
   });
 }
 
+/** The WASI stubs are made only for a component that imports one. */
+function importsOf(effects: Effects, wasi: StubWasi): object {
+  const world = only(worldImports(effects));
+  let stubs: object | undefined;
+  const holderOf = (name: string): object => (name.startsWith('wasi:') ? (stubs ??= only(wasi.interfaces())) : world);
+  return new Proxy({}, { get: (_none, name): unknown => Reflect.get(holderOf(String(name)), name) });
+}
+
 export function loadComponent({ glue, modules }: Component): LoadedPlugin {
   const instantiate = (compileFunction(glue) as () => Instantiate)();
   return (entry, effects, meter) => {
@@ -54,8 +68,9 @@ export function loadComponent({ glue, modules }: Component): LoadedPlugin {
     try {
       const plugin = instantiate(
         (name) => modules.get(name),
-        only({ ...worldImports(effects), ...wasi.interfaces() }),
+        importsOf(effects, wasi),
         (module, imports) => meter.instantiate(module, imports),
+        GLUE_OPTIONS,
       );
       return entry.kind === 'describe' ? plugin.describe() : plugin.invoke(entry.command, entry.input);
     } catch (error) {

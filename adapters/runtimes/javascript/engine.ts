@@ -1,38 +1,57 @@
 // QuickJS, metered like any other Wasm. Its own interrupt counter would miss the work inside built-in
 // functions, and its own memory limit does not hold.
-import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
+import { randomFillSync } from 'node:crypto';
 import variant from '@jitl/quickjs-wasmfile-release-sync';
 import {
   newQuickJSWASMModuleFromVariant,
   newVariant,
   type QuickJSContext,
-  type QuickJSWASMModule,
+  type QuickJSHandle,
 } from 'quickjs-emscripten-core';
 import { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { orUndefined } from '../../fallible.js';
+import type { Effects } from '../guest.js';
 import { type Meter, PAGE_BYTES } from '../meter/meter.js';
-import { compileMetered, type MeteredModule } from '../meter/rewrite.js';
+import type { MeteredModule } from '../meter/rewrite.js';
+import { openBridge } from './host.js';
 
 /** The sizes of memory that this build of the engine accepts. */
 const LEAST_PAGES = 256;
 const MOST_PAGES = 32_768;
 /** Emscripten tries to grow memory this many times, asking for less each time, before it gives up. */
 const GROW_ATTEMPTS = 3;
+/** Emscripten would copy this program's path into the heap, and fuel would then depend on where that is installed. */
+const PROGRAM_NAME = { thisProgram: 'quickjs' };
 const ZEROS = Buffer.alloc(PAGE_BYTES);
 
-export function compileEngine(): MeteredModule {
-  const path = createRequire(import.meta.url).resolve('@jitl/quickjs-wasmfile-release-sync/wasm');
-  return compileMetered(readFileSync(path));
+/** A context in which only the host's bridge has run. */
+interface Started {
+  context: QuickJSContext;
+  bridge: QuickJSHandle;
+  /** Where the state of `Math.random` lies in the engine's memory. */
+  seeds: BigUint64Array[];
 }
 
-/** One instance of the whole engine. Making one costs more than most calls do, so a thread resets its own and keeps it. */
+/** QuickJS seeds `Math.random` with the microsecond at which the context was made, and has no call that sets the seed. */
+function seedsIn(pages: Buffer[], from_ms: number, to_ms: number): BigUint64Array[] {
+  const [from, to] = [BigInt(from_ms) * 1000n, BigInt(to_ms + 1) * 1000n];
+  const seeds = pages.flatMap(({ buffer, byteOffset }) => {
+    const words = new BigUint64Array(buffer, byteOffset, PAGE_BYTES / 8);
+    const at = words.findIndex((word) => word >= from && word < to);
+    return at < 0 ? [] : [words.subarray(at, at + 1)];
+  });
+  if (seeds.length > 0) return seeds;
+  throw new StationError('runtime_failed', 'the clock was set while the JavaScript engine started');
+}
+
+/** One instance of the whole engine. Making one costs more than most calls do, so a thread keeps its own, and restores its memory after each call. */
 export class Engine {
   static #idle: Engine | undefined;
   readonly memory = new WebAssembly.Memory({ initial: LEAST_PAGES, maximum: MOST_PAGES });
   #pages: { now: Buffer; initial: Buffer }[] = [];
-  #quickjs: QuickJSWASMModule | undefined;
+  #started: Started | undefined;
+  #effects: Effects | undefined;
   #refusals = 0;
 
   private constructor(private meter: Meter) {
@@ -59,24 +78,28 @@ export class Engine {
     return engine;
   }
 
-  /** No handle of the context needs freeing, since the memory is reset or dropped after the call. */
-  async newContext(module: MeteredModule): Promise<QuickJSContext> {
-    this.#quickjs ??= await this.#instantiate(module);
-    return this.#quickjs.newRuntime({ maxStackSizeBytes: LIMITS.script_stack_bytes }).newContext();
+  /** No handle of the context needs freeing, since the memory is restored or dropped after the call. */
+  async start(module: MeteredModule, effects: Effects): Promise<Started> {
+    this.#effects = effects;
+    this.#started ??= await this.#instantiate(module);
+    for (const seed of this.#started.seeds) randomFillSync(seed);
+    return this.#started;
   }
 
   /** Only for a call that has returned, since a trap leaves the stack pointer anywhere. A memory that grew is dropped. */
   release(): void {
+    this.#effects = undefined;
     if (this.memory.buffer.byteLength > LEAST_PAGES * PAGE_BYTES || this.#refusals > 0) return;
     // Comparing first keeps the pages that no call has touched out of the process's resident memory.
     for (const { now, initial } of this.#pages) if (!now.equals(initial)) now.set(initial);
     Engine.#idle = this;
   }
 
-  async #instantiate(module: MeteredModule): Promise<QuickJSWASMModule> {
+  async #instantiate(module: MeteredModule): Promise<Started> {
     const options = newVariant(variant as unknown as typeof variant.default, {
       wasmMemory: this.memory,
       emscriptenModule: {
+        ...PROGRAM_NAME,
         instantiateWasm: (imports, onSuccess) => {
           const instance = this.meter.instantiate(module, imports);
           onSuccess(instance);
@@ -85,10 +108,15 @@ export class Engine {
       },
     });
     const quickjs = await newQuickJSWASMModuleFromVariant(options);
+    const began = Date.now();
+    const context = quickjs.newRuntime({ maxStackSizeBytes: LIMITS.script_stack_bytes }).newContext();
+    const bridge = openBridge(context, () => this.#effects);
+    // The snapshot comes after every handle that is kept.
     this.#pages = Array.from({ length: LEAST_PAGES }, (_, page) => {
       const now = Buffer.from(this.memory.buffer, page * PAGE_BYTES, PAGE_BYTES);
       return { now, initial: now.equals(ZEROS) ? ZEROS : Buffer.from(now) };
     });
-    return quickjs;
+    const used = this.#pages.flatMap(({ now, initial }) => (initial === ZEROS ? [] : [now]));
+    return { context, bridge, seeds: seedsIn(used, began, Date.now()) };
   }
 }

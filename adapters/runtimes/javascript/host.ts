@@ -37,10 +37,11 @@ function effectOf(kind: string, first: string, second: string): Effect {
 }
 
 /** An object whose `describe` and `invoke` take the plugin's exports, and resolve to its output as JSON text. */
-export function openBridge(context: QuickJSContext, effects: Effects): QuickJSHandle {
+export function openBridge(context: QuickJSContext, effects: () => Effects | undefined): QuickJSHandle {
   const perform = context.newFunction('perform', (kind, first, second) => {
     const effect = effectOf(context.getString(kind), context.getString(first), context.getString(second));
-    const result = effects.perform(effect);
+    const result = effects()?.perform(effect);
+    if (!result) throw new Error('no call is running');
     if ('failure' in result) return context.newString(JSON.stringify([result.failure]));
     const answer = effect.kind === 'call' ? String(result.answer) : JSON.stringify(result.answer);
     return context.newString(`[null,${answer}]`);

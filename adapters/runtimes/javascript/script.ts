@@ -4,7 +4,6 @@ import { StationError } from '../../../schemas/errors.js';
 import type { LoadedPlugin } from '../guest.js';
 import type { Script } from '../jobs.js';
 import { Engine } from './engine.js';
-import { openBridge } from './host.js';
 
 const FILE = 'plugin.js';
 const LINE = /plugin\.js:(\d+)/;
@@ -78,10 +77,7 @@ function evaluate(context: QuickJSContext, source: string): QuickJSHandle {
 export function loadScript({ engine: module, source }: Script): LoadedPlugin {
   return async (entry, effects, meter) => {
     const engine = Engine.take(meter);
-    const { context, bridge } = await meter.unmetered(async () => {
-      const started = await engine.newContext(module);
-      return { context: started, bridge: openBridge(started, effects) };
-    });
+    const { context, bridge } = await meter.unmetered(() => engine.start(module, effects));
     const exports = evaluate(context, source);
     const texts = entry.kind === 'invoke' ? [JSON.stringify(entry.command), entry.input] : [];
     const result = context.callMethod(bridge, entry.kind, [exports, ...texts.map((text) => context.newString(text))]);

@@ -185,12 +185,17 @@ class Rewriter {
   }
 }
 
-export function compileMetered(bytes: Uint8Array): MeteredModule {
+export function meterModule(bytes: Uint8Array): { bytes: Uint8Array<ArrayBuffer>; initialBytes: number } {
   const stream = new Stream(bytes);
   const rewriter = new Rewriter(stream);
   rewriter.module();
+  return { bytes: stream.finish(), initialBytes: rewriter.initialBytes };
+}
+
+export function compileMetered(given: Uint8Array): MeteredModule {
+  const { bytes, initialBytes } = meterModule(given);
   try {
-    return { module: new WebAssembly.Module(stream.finish()), initialBytes: rewriter.initialBytes };
+    return { module: new WebAssembly.Module(bytes), initialBytes };
   } catch (error) {
     throw error instanceof WebAssembly.CompileError ? malformed(messageOf(error)) : error;
   }

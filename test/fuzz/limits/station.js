@@ -7,7 +7,7 @@ import { after, test } from 'node:test';
 import { OwnerServer } from '../../../dist/host/owner/control/owner-server.js';
 import { lockHome } from '../../../dist/host/owner/lock.js';
 import { LIMITS } from '../../../dist/schemas/limits.js';
-import { CACHED, MAIN } from '../../support/cli.js';
+import { CACHED, UNBUNDLED } from '../../support/cli.js';
 import { agent, run, script } from '../../support/run.js';
 import { sshKey } from '../../support/signing.js';
 import { atEnd, eventually, story } from '../../support/story.js';
@@ -90,7 +90,7 @@ export function defineTests() {
     atEnd(t, () => owner.close());
     const child = spawnWith(
       { mcp_line_bytes: 1000 },
-      ...(CACHED ? [CACHED] : ['--import', HURRY, MAIN]),
+      ...(CACHED ? [CACHED] : ['--import', HURRY, UNBUNDLED]),
       'mcp',
       'e',
       '--home',
