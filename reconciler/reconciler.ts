@@ -5,13 +5,14 @@ import { LIMITS } from '../schemas/limits.js';
 import { applyProposal } from './gate/apply-proposal.js';
 import { markRunning, updateConditions } from './gate/conditions.js';
 import type { GateDeps, PassContext, Round } from './gate/context.js';
-import { repairArtifacts, repairRoutes } from './gate/drift.js';
+import { DriftChecks } from './gate/drift.js';
 import { ProposalQueue } from './gate/queue.js';
 import { verifyProposal } from './gate/verify-proposal.js';
 import type { PassEvent } from './ledger/log.js';
 import { narrowAuthority } from './narrow/apply.js';
 import { configAfter } from './narrow/held.js';
 import { type Batch, plan, subjectsOf } from './plan/plan.js';
+import { PlanScope } from './plan/scope.js';
 import type { Subject } from './plan/subject.js';
 import type { Downloads, StatusBranch } from './ports.js';
 import { sendStatus } from './report/outbox.js';
@@ -38,7 +39,12 @@ export class Reconciler {
   /** What the running pass has reported so far, and when it last looked for news. */
   #progress: { changes: PassEvent['changes']; at: number } = { changes: [], at: 0 };
 
+  readonly #scope: PlanScope;
+  readonly #drift: DriftChecks;
+
   constructor(readonly deps: ReconcilerDeps) {
+    this.#scope = new PlanScope(deps.station.store);
+    this.#drift = new DriftChecks(deps);
     this.branch = new FollowedBranch(deps);
   }
 
@@ -74,13 +80,15 @@ export class Reconciler {
     const tree = source.tree(commit);
     const { applicable, problems, grants } = await loader.load(tree);
     if (!isCurrent()) return undefined;
-    narrowAuthority(this.deps, grants, commit, { drift: 'it had more authority than git gives' });
+    const whole = this.#drift.isDue(this.branch.head);
+    if (whole) narrowAuthority(this.deps, grants, commit, { drift: 'it had more authority than git gives' });
     if (!applicable) return problems;
 
     const head = { commit, tree, downloads, config: configAfter(applicable, trusted.withheld, station.registry) };
     const round = { head, isCurrent, rollbacks: ledger.rollbacks };
-    repairRoutes(station, ledger, head);
-    const batches = plan(head.config, station, ledger.memory(station.registry));
+    const memory = ledger.memory(station.registry);
+    const batches = this.#scope.plan(head.config, whole, (scope) => plan(head.config, station, memory, scope));
+    this.#drift.repairRoutes(head, batches, whole);
     const ended = queue.run(round, batches, async (gate, one) => applyProposal(gate, await verifyProposal(gate, one)));
     const outcome = Promise.race([ended, trusted.outdated]);
     while (await outlasts(outcome, this.#progress.at + LIMITS.progress_report_ms - performance.now()))
@@ -89,13 +97,12 @@ export class Reconciler {
     if (!refused) return undefined;
     queue.requireFinished(commit);
     await station.remoteChecks.checkDue(AbortSignal.any([signal, abortedBy(trusted.outdated)]));
-    return (await this.#settle(round, refused)) ? [] : undefined;
+    return (await this.#settle(round, refused, whole)) ? [] : undefined;
   }
 
   /** Checks everything but the `proposed` subjects. Gives false if the round is out of date. */
-  async #settle(round: Round, proposed: Set<Subject>): Promise<boolean> {
-    const { station, ledger, source } = this.deps;
-    return updateConditions(this.deps, round, proposed, await repairArtifacts(station, ledger, round.head, source));
+  async #settle(round: Round, proposed: Set<Subject>, whole = false): Promise<boolean> {
+    return updateConditions(this.deps, round, proposed, await this.#drift.repairArtifacts(round.head, whole));
   }
 
   /** R12. What has landed or narrowed is reported although another proposal hangs. */

@@ -152,6 +152,8 @@ export const LIMITS = {
   backoff_first_ms: 5000,
   backoff_most_ms: 300_000,
   drift_check_ms: 600_000,
+  /** The growth of the daemon's memory from which it collects garbage after a pass. */
+  garbage_bytes: 48 * MIB,
   asked_pass_gap_ms: 1000,
   webhook_bytes: 4 * MIB,
   http_request_ms: 10_000,

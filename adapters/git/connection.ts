@@ -61,7 +61,8 @@ export class GitConnection {
     const options = ['--progress', '--no-tags', '--no-write-fetch-head', '--no-recurse-submodules', '--keep'];
     if (depth) options.push(`--depth=${depth}`);
     if (filter) options.push(`--filter=${filter}`);
-    const settings = { 'fetch.unpackLimit': '1', ...(filter && partial(filter)) };
+    // Git stores each changed folder's old tree again beside its delta. A tree is mostly hashes, so compressing it only takes time.
+    const settings = { 'fetch.unpackLimit': '1', 'core.compression': '0', ...(filter && partial(filter)) };
     try {
       const { lines } = await this.#run(['fetch', ...options, 'origin', wanted], {
         gitdir: into.gitdir,

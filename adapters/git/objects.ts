@@ -36,6 +36,7 @@ export interface FolderEntry {
 /** One tree object. Git's names are bytes, so the keys are latin1 strings: see `nameKey`. */
 export type Folder = Map<string, FolderEntry>;
 
+const OID_BYTES = 20;
 export const FOLDER_MODE = 0o40000;
 export const FILE_MODE = 0o100644;
 export const TYPE_BITS = 0o170000;
@@ -61,7 +62,7 @@ export function nameKey(name: string): string {
 }
 
 export function keyName(key: string): string {
-  return Buffer.from(key, 'latin1').toString();
+  return /[^\0-\x7f]/.test(key) ? Buffer.from(key, 'latin1').toString() : key;
 }
 
 export function parseCommit(oid: string, bytes: Buffer): ParsedCommit {
@@ -76,27 +77,38 @@ export function parseCommit(oid: string, bytes: Buffer): ParsedCommit {
   return { oid, tree, parents, parent: parents[0], author, time, message, subject };
 }
 
+/** Most entries of a large folder are never asked for their id, so it is spelt out on demand. */
+class StoredEntry implements FolderEntry {
+  constructor(
+    readonly mode: number,
+    private readonly tree: Buffer,
+    private readonly at: number,
+  ) {}
+
+  get oid(): string {
+    return this.tree.toString('hex', this.at, this.at + OID_BYTES);
+  }
+}
+
 export async function readFolder(objects: TreeReader, oid: string): Promise<Folder> {
   const bytes = await objects.read('tree', oid);
+  const text = bytes.toString('latin1');
   const folder: Folder = new Map();
-  for (let at = 0; at < bytes.length;) {
-    const space = bytes.indexOf(0x20, at);
-    const end = bytes.indexOf(0, at);
-    const key = bytes.toString('latin1', space + 1, end);
+  for (let at = 0; at < text.length;) {
+    const [space, end, size] = [text.indexOf(' ', at), text.indexOf('\0', at), folder.size];
+    const key = text.slice(space + 1, end);
+    folder.set(key, new StoredEntry(Number.parseInt(text.slice(at, space), 8), bytes, end + 1));
+    at = end + 1 + OID_BYTES;
     // With a repeated or path-like name, a reviewer's forge and the station could each see a different file.
-    if (space < 0 || end < space || end + 21 > bytes.length || folder.has(key) || /^\.{0,2}$|\//.test(key)) {
+    if (space < 0 || end < space || at > text.length || folder.size === size || /^\.{0,2}$|\//.test(key))
       throw new StationError('tree_invalid', `the tree ${short(oid)} has a malformed or repeated entry`);
-    }
-    const mode = Number.parseInt(bytes.toString('latin1', at, space), 8);
-    at = end + 21;
-    folder.set(key, { mode, oid: bytes.toString('hex', end + 1, at) });
   }
   return folder;
 }
 
 export function encodeFolder(folder: Folder): Buffer {
   const entries = [...folder]
-    .map(([key, entry]) => ({ key, ...entry, order: entry.mode === FOLDER_MODE ? `${key}/` : key }))
+    .map(([key, { mode, oid }]) => ({ key, mode, oid, order: mode === FOLDER_MODE ? `${key}/` : key }))
     .sort((a, b) => (a.order < b.order ? -1 : 1));
   return Buffer.concat(
     entries.flatMap(({ key, mode, oid }) => [

@@ -107,7 +107,8 @@ class Application {
     ]);
     const refusal = conflicts.size > 0 ? unjudged(conflicts, broken) : this.#decide(head);
     if (refusal) return refusal;
-    station.store.transaction(() => {
+    // The queue syncs it, together with the other proposals that land meanwhile.
+    station.store.unsyncedTransaction(() => {
       const moves = this.#moving.map((prepared): Move => ({
         plugin: prepared.plugin,
         to: { generation: this.#install(prepared), grant: prepared.grant },

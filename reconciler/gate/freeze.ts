@@ -60,7 +60,8 @@ async function gather(
     gate.storedVerifiers.add(verifier);
   }
   const { bytes, blob } = await bytesOf(gate, head, manifest);
-  artifacts.put(bytes);
+  // Nothing depends on these bytes before the switch, whose sync covers them.
+  gate.station.store.unsyncedTransaction(() => artifacts.put(bytes));
   const source = manifest.source ? await readSource(head.tree, manifest.source.path) : null;
   const { artifact, sha256 } = manifest;
   return {

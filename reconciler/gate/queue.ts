@@ -50,6 +50,7 @@ export class ProposalQueue {
   #landings = 0;
   #skipped = false;
   #waitingForRound: (() => void)[] = [];
+  #synced: Promise<unknown> = Promise.resolve();
   #cancelled: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -112,7 +113,9 @@ export class ProposalQueue {
       for (const command of commands) lastByCommand.set(command, ended);
       older = Promise.allSettled([older, ended]);
     }
-    return new Set((await Promise.all([...this.#runs.values()].map(({ ended }) => ended))).flat());
+    const refused = await Promise.all([...this.#runs.values()].map(({ ended }) => ended));
+    await this.#synced;
+    return new Set(refused.flat());
   }
 
   /** Cancels whatever has not ended, and waits for it. */
@@ -120,6 +123,15 @@ export class ProposalQueue {
     this.pass.signal.removeEventListener('abort', this.#stopAll);
     this.#cancel(() => true, STOPPED);
     await this.#cancelled;
+    // The report that follows is a synced commit, and fails if the disk does.
+    await this.#synced.catch(() => {});
+  }
+
+  /** Proposals that land together share one sync, and the next ones go on meanwhile. */
+  #landed(): void {
+    this.#landings++;
+    this.#synced = Promise.all([this.#synced, this.deps.station.store.sync()]).then(() => {});
+    this.#synced.catch(() => {});
   }
 
   #cancel(applies: (run: ProposalRun) => boolean, reason: StationError): void {
@@ -163,7 +175,7 @@ export class ProposalQueue {
       if (refusal && (began?.round !== (await currentRound()) || (conflict && began?.landings !== this.#landings)))
         refusal = await attempt();
       if (refusal) recordRefusal(this.deps, (await currentRound()).head, batch, refusal);
-      else this.#landings++;
+      else this.#landed();
       return refusal ? subjectsOf(batch) : [];
     } catch (error) {
       if (!signal.aborted) throw error;

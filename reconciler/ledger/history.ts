@@ -4,7 +4,7 @@ import type { Contract, Manifest, Service } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import { Setting } from '../../station/store/setting.js';
 import type { Store } from '../../station/store/store.js';
-import type { Config } from '../load/config.js';
+import { changedPlugins, type Config } from '../load/config.js';
 import type { EarlierJudges } from '../plan/changes.js';
 import { documentHash, type Judges, judgesOf, withToolchain } from '../plan/judges.js';
 import { environmentSubject, parseSubject, pluginSubject, type Subject } from '../plan/subject.js';
@@ -31,19 +31,11 @@ function pluginsOf({ plugins, grants, invalid }: Config): Set<string> {
   return new Set([...plugins.keys(), ...grants.keys(), ...invalid.keys()]);
 }
 
-/** Every environment, and each plugin whose documents or judges may differ between two configs. */
-function differing(before: Config, after: Config): Subject[] {
-  const found = new Set([...before.invalid.keys(), ...after.invalid.keys()]);
-  const differs = (plugin: string): boolean =>
-    before.plugins.get(plugin) !== after.plugins.get(plugin) ||
-    before.grants.get(plugin) !== after.grants.get(plugin) ||
-    judgesOf(before, plugin).hash !== judgesOf(after, plugin).hash;
-  for (const [plugin, manifest] of before.plugins) if (after.plugins.get(plugin) !== manifest) found.add(plugin);
-  for (const [plugin, grant] of before.grants) if (after.grants.get(plugin) !== grant) found.add(plugin);
-  for (const plugin of after.plugins.keys()) if (differs(plugin)) found.add(plugin);
-  for (const plugin of after.grants.keys()) if (!after.plugins.has(plugin) && differs(plugin)) found.add(plugin);
+/** Every environment, and each plugin whose documents or judges may differ between two configs. Undefined if any may. */
+function differing(before: Config, after: Config): Subject[] | undefined {
+  const plugins = changedPlugins(before, after);
   const environments = new Set([...before.environments.keys(), ...after.environments.keys()]);
-  return [...[...found].map(pluginSubject), ...[...environments].map(environmentSubject)];
+  return plugins && [...[...plugins].map(pluginSubject), ...[...environments].map(environmentSubject)];
 }
 
 export class History {
@@ -67,6 +59,12 @@ export class History {
   /** The contract as the last valid commit has it, if a builder's Service names it. */
   builderContract(id: string): Contract | undefined {
     return this.#lastValid.get()?.builder_contracts?.find((contract) => contract.id === id);
+  }
+
+  /** The plugins in which `config` may differ from `commit`. Undefined unless that is the last valid commit, and still in memory. */
+  changedSince(commit: string | undefined, config: Config): Set<string> | undefined {
+    const known = commit === this.lastValid() && this.#latest?.commit === commit ? this.#latest?.config : undefined;
+    return known && changedPlugins(known, config);
   }
 
   /** Records the next valid commit. The first has nothing before it, so it links nothing and faces no earlier judges. */

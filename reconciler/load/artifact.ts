@@ -6,7 +6,7 @@ import { LIMITS } from '../../schemas/limits.js';
 import { isRemote, pinnedBytes } from '../../schemas/remote.js';
 import type { Downloads, Tree } from '../ports.js';
 import type { Config } from './config.js';
-import { irregular } from './scan.js';
+import { irregular } from './paths.js';
 
 export interface ArtifactFile {
   bytes: Uint8Array;

@@ -1,7 +1,7 @@
 import type { Document } from '../../schemas/documents.js';
 import { problem, type Place, type Problem } from '../../schemas/errors.js';
 import type { InvalidDocument, ParsedFile } from './file.js';
-import { identityOf, KINDS, type DocumentOf, type Kind } from './kinds.js';
+import { identityOf, KIND_NAMES, KINDS, type DocumentOf, type Kind } from './kinds.js';
 import { descend, locateFile, type LocatedFile } from './located.js';
 
 interface Position {
@@ -22,10 +22,24 @@ function asWritten(value: unknown, [step, ...rest]: Step[]): Step[] {
 /** The documents of one tree by kind and identity, and where each stands. */
 export class Catalog {
   readonly #documents = new Map<Kind, Map<string, Document>>();
-  readonly #positions = new Map<Document, Position>();
+  /** Most catalogs are never asked where a document stands, so this is made on demand. */
+  #positions: Map<Document, Position> | undefined;
   readonly #invalid = new Set<string>();
   /** Consecutive problems are usually in the same file, so only the last parsed file is kept. */
   #located: { file: ParsedFile; result: LocatedFile } | undefined;
+
+  /** `kinds` has every file whose documents the catalog has or will get. */
+  constructor(private readonly kinds: { files: ParsedFile[] }[]) {}
+
+  /** A catalog for `kinds`, with this one's documents less those of `removed`. It shares the kinds that `changing` does not list. */
+  without(removed: ParsedFile[], changing: Kind[], kinds: Catalog['kinds']): Catalog {
+    const next = new Catalog(kinds);
+    for (const kind of KIND_NAMES)
+      next.#documents.set(kind, changing.includes(kind) ? new Map(this.all(kind)) : this.all(kind));
+    for (const { document } of removed.flatMap(({ documents }) => documents))
+      next.all(document.kind).delete(identityOf(document));
+    return next;
+  }
 
   /** Gives a problem for each document whose identity is taken. */
   add(file: ParsedFile): Problem[] {
@@ -36,11 +50,10 @@ export class Catalog {
       const first = others.get(id);
       if (!first) {
         others.set(id, document);
-        this.#positions.set(document, { file, index });
         return [];
       }
       const name = document.kind === 'Station' ? 'the Station' : `the ${document.kind} ${id}`;
-      const message = `${name} is already defined in ${this.#positions.get(first)?.file.path}`;
+      const message = `${name} is already defined in ${this.#positionOf(first)?.file.path}`;
       return [problem('id_repeated', message, this.#place({ file, index }, [KINDS[document.kind].identity]))];
     });
   }
@@ -61,8 +74,19 @@ export class Catalog {
 
   locate(document: Document, ...path: Step[]): Place {
     const own = this.all(document.kind).get(identityOf(document));
-    const position = own && this.#positions.get(own);
+    const position = own && this.#positionOf(own);
     return position ? this.#place(position, asWritten(document, path)) : { file: KINDS[document.kind].home };
+  }
+
+  #positionOf(wanted: Document): Position | undefined {
+    // One document may stand for its repeats in a file, and the first is the one that counts.
+    this.#positions ??= new Map(
+      this.kinds
+        .flatMap(({ files }) => files)
+        .flatMap((file) => file.documents.map(({ document, index }) => [document, { file, index }] as const))
+        .reverse(),
+    );
+    return this.#positions.get(wanted);
   }
 
   #place({ file, index }: Position, path: Step[]): Place {

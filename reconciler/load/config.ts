@@ -41,6 +41,34 @@ export interface Config {
   locate(document: Document, ...path: (string | number)[]): Place;
 }
 
+function addDiffering<Value>(found: Set<string>, before: Map<string, Value>, after: Map<string, Value>): void {
+  if (before === after) return;
+  let added = 0;
+  after.forEach((now, id) => {
+    const was = before.get(id);
+    if (was !== now) found.add(id);
+    if (was === undefined) added++;
+  });
+  if (before.size + added > after.size) for (const id of before.keys()) if (!after.has(id)) found.add(id);
+}
+
+/**
+ * The plugins whose documents or judges may differ between two configs. Undefined if any may. The loader keeps a document that
+ * has not changed, so this compares no content.
+ */
+export function changedPlugins(before: Config, after: Config): Set<string> | undefined {
+  const shared = new Set<string>();
+  addDiffering(shared, before.contracts, after.contracts);
+  addDiffering(shared, before.verifiers, after.verifiers);
+  addDiffering(shared, before.services, after.services);
+  if (shared.size > 0 || before.station !== after.station) return undefined;
+  const found = new Set([...before.invalid.keys(), ...after.invalid.keys()]);
+  addDiffering(found, before.plugins, after.plugins);
+  addDiffering(found, before.grants, after.grants);
+  addDiffering(found, before.suites, after.suites);
+  return found;
+}
+
 /** What can be known of the grants even when the config is invalid, so that narrowing need not wait (R4). */
 export interface GrantsRead {
   /** Every valid Grant under grants/, repeats included. */

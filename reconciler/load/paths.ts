@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import { isAddress } from '../../schemas/address.js';
 import { StationError } from '../../schemas/errors.js';
 import { shown } from './violations.js';
+import type { TreeEntry } from '../ports.js';
 
 /** The one spelling of a path that leads from the config root to somewhere in the repository. */
 export function repositoryPath(root: string, path: string): string {
@@ -20,4 +21,8 @@ export function repositoryPath(root: string, path: string): string {
 /** Whether `file`, below the config root, is also below `folder`, which may be above that root. */
 export function isWithin(file: string, folder: string): boolean {
   return file.startsWith(`${folder}/`) || folder.split('/').every((part) => part === '.' || part === '..');
+}
+
+export function irregular({ path, kind }: TreeEntry, wanted: 'file' | 'folder'): string {
+  return `${path} is a ${kind === 'link' ? 'symbolic link' : kind}, not a plain ${wanted}`;
 }

@@ -62,6 +62,11 @@ export interface DanglingReference {
   plugin?: string;
 }
 
+/** Whether the catalog has all that the document refers to. */
+export function resolves(catalog: Catalog, document: Document): boolean {
+  return referencesOf(document).every(({ kinds, id }) => kinds.some((kind) => catalog.all(kind).has(id)));
+}
+
 /** Each reference to a document that the catalog `lacks`. */
 export function danglingReferences(catalog: Catalog, lacks: Catalog['lacks']): DanglingReference[] {
   const found: DanglingReference[] = [];

@@ -2,6 +2,7 @@ import { problem, type Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Tree, TreeEntry } from '../ports.js';
 import { KINDS, type Kind } from './kinds.js';
+import { irregular } from './paths.js';
 
 const DOCUMENT_NAME = /\.(ya?ml|json)$/i;
 
@@ -11,10 +12,6 @@ const STATION_NAMES = ['yaml', 'yml', 'json'].flatMap((extension) =>
     .split('')
     .reduce((names, letter) => names.flatMap((name) => [name + letter, name + letter.toUpperCase()]), ['station.']),
 );
-
-export function irregular({ path, kind }: TreeEntry, wanted: 'file' | 'folder'): string {
-  return `${path} is a ${kind === 'link' ? 'symbolic link' : kind}, not a plain ${wanted}`;
-}
 
 /** The files that hold the documents of one kind, and whatever may hide more of them. */
 export async function scan(tree: Tree, kind: Kind): Promise<{ files: TreeEntry[]; problems: Problem[] }> {

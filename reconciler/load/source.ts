@@ -5,7 +5,7 @@ import { LIMITS } from '../../schemas/limits.js';
 import type { SourceFile } from '../../schemas/verifier.js';
 import type { Tree } from '../ports.js';
 import type { Config } from './config.js';
-import { irregular } from './scan.js';
+import { irregular } from './paths.js';
 
 export interface SourceFolder {
   path: string;

@@ -17,8 +17,11 @@ interface NarrowingDeps {
 }
 
 /** Narrowing reaches plugins that serve, that still have calls in flight, and that a rollback could bring back. */
-export function grantsInUse({ station: { registry, leases }, ledger }: NarrowingDeps): Grant[] {
-  return registry.grantsInUse([...leases.all().map(({ manifest }) => manifest.id), ...ledger.probations.plugins()]);
+export function grantsInUse({ station: { registry, leases }, ledger }: NarrowingDeps, among?: Set<string>): Grant[] {
+  return registry.grantsInUse(
+    [...leases.all().map(({ manifest }) => manifest.id), ...ledger.probations.plugins()],
+    among,
+  );
 }
 
 function store(

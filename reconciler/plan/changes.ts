@@ -6,6 +6,9 @@ import type { Config } from '../load/config.js';
 import { approvalKey, documentHash, type Judges, judgesOf } from './judges.js';
 import type { Subject } from './subject.js';
 
+/** The plugins that a plan looks at. Undefined stands for all. */
+export type Scope = Set<string> | undefined;
+
 /** R6. The commit in which bytes and judges changed together, and the judges before it. */
 export interface EarlierJudges {
   commit: string;
@@ -56,9 +59,6 @@ export function keepsGeneration({ before, manifest }: Candidate): boolean {
   return documentHash(before?.manifest) === documentHash(manifest);
 }
 
-/** The approval key of each serving plugin that was last found to match git. A plugin that loses its approval stops serving. */
-const settled = new WeakMap<Serving, string>();
-
 function candidateFor(
   config: Config,
   manifest: Manifest,
@@ -73,25 +73,24 @@ function candidateFor(
   if (before?.manifest.sha256 === manifest.sha256 && memory.isRevoked(plugin)) return undefined;
   const judges = judgesOf(config, plugin);
   const key = approvalKey(manifest, grant, judges);
-  if (before && settled.get(before) === key) return undefined;
   const approved_in = memory.approvedIn(key) ?? null;
   const serves =
     documentHash(before?.manifest) === documentHash(manifest) && documentHash(before?.grant) === documentHash(grant);
-  if (before && serves && approved_in) settled.set(before, key);
   const common = { plugin, before, manifest, grant, judges, approved_in };
   if (approved_in) return serves ? undefined : { action: 'rollback', ...common, earlier: null };
   const fresh = before ? 'update' : 'add';
   return { action: serves ? 'recheck' : fresh, ...common, earlier: memory.earlierJudges(manifest, judges) ?? null };
 }
 
-export function pendingChanges(config: Config, snapshot: Snapshot, memory: Memory): Change[] {
-  const removals = [...snapshot]
-    .filter(([plugin]) => !config.plugins.has(plugin) && !config.invalid.has(plugin))
-    .map(([plugin, before]): Change => ({ action: 'remove', plugin, before }));
-  const candidates = [...config.plugins.values()].flatMap(
-    (manifest) => candidateFor(config, manifest, snapshot.get(manifest.id) ?? null, memory) ?? [],
+export function pendingChanges(config: Config, snapshot: Snapshot, memory: Memory, scope: Scope): Change[] {
+  const changes = [...(scope ?? new Set([...snapshot.keys(), ...config.plugins.keys()]))].flatMap(
+    (plugin): Change | [] => {
+      const [manifest, before] = [config.plugins.get(plugin), snapshot.get(plugin)];
+      if (manifest) return candidateFor(config, manifest, before ?? null, memory) ?? [];
+      return before && !config.invalid.has(plugin) ? { action: 'remove', plugin, before } : [];
+    },
   );
-  return [...removals, ...candidates].sort((a, b) => (a.plugin < b.plugin ? -1 : 1));
+  return changes.sort((a, b) => (a.plugin < b.plugin ? -1 : 1));
 }
 
 /** An environment has no judges. What it must pass is the resolver. */

@@ -10,6 +10,7 @@ import {
   isCandidate,
   type Memory,
   pendingChanges,
+  type Scope,
 } from './changes.js';
 import { environmentSubject, pluginSubject, type Subject } from './subject.js';
 
@@ -99,8 +100,13 @@ function inTurn(subjects: Subject[], links: Link[], handed: Link[]): Subject[][]
   return late.length > 0 ? inTurn(subjects, [...links, ...late], handed) : groups;
 }
 
-export function plan(config: Config, station: Pick<Station, 'registry' | 'environments'>, memory: Memory): Batch[] {
-  const pending = pendingChanges(config, station.registry.snapshot(), memory);
+export function plan(
+  config: Config,
+  station: Pick<Station, 'registry' | 'environments'>,
+  memory: Memory,
+  scope?: Scope,
+): Batch[] {
+  const pending = pendingChanges(config, station.registry.snapshot(), memory, scope);
   const moves = new Map(
     pending.filter(({ action }) => action !== 'recheck').map((change) => [pluginSubject(change.plugin), change]),
   );

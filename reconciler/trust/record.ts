@@ -113,10 +113,13 @@ export async function recordTrustedCommit(
   const blame = config && (await blameFor(deps, oid, config));
   const signers = await signersAfter(tree, loaded, grounds.signers);
   const configChange = await lastConfigChange(tree, oid, config, ledger.configChange.get());
-  const inUse = grantsInUse(deps);
+  // No grant has more than the commit before gave it, so only those that this one changes can narrow.
+  const changed = config && ledger.history.changedSince(ledger.trusted.get(), config);
+  const given = changed ? { ...grants, documents: [...changed].flatMap((id) => config.grants.get(id) ?? []) } : grants;
+  const inUse = grantsInUse(deps, changed);
   station.store.transaction(() => {
     if (acceptance) ledger.log.add(acceptance);
-    narrowAuthority(deps, grants, oid, { inUse });
+    narrowAuthority(deps, given, oid, { inUse });
     if (config && blame) ledger.history.advance(oid, config, blame);
     ledger.signers.set(signers);
     ledger.trusted.set(oid);

@@ -97,16 +97,13 @@ export class Registry {
     return this.store.remembered(`grant ${plugin}`, () => this.store.parsed<Grant>(sql, plugin)[0]);
   }
 
-  /** The current grant of each plugin that serves or may be a guest, and of `others`. */
-  grantsInUse(others: string[]): Grant[] {
+  /** The current grant of each plugin that serves or may be a guest, and of `others`. `among` limits that to some plugins. */
+  grantsInUse(others: string[], among?: Set<string>): Grant[] {
     const snapshot = this.snapshot();
-    const rest = new Set(
-      [...this.store.values<string>('SELECT plugin FROM guests'), ...others].filter((plugin) => !snapshot.has(plugin)),
+    const rest = new Set([...this.store.values<string>('SELECT plugin FROM guests'), ...others]);
+    return [...(among ?? new Set([...snapshot.keys(), ...rest]))].flatMap(
+      (plugin) => snapshot.get(plugin)?.grant ?? (rest.has(plugin) ? (this.currentGrant(plugin) ?? []) : []),
     );
-    return [
-      ...Array.from(snapshot.values(), ({ grant }) => grant),
-      ...[...rest].flatMap((plugin) => this.currentGrant(plugin) ?? []),
-    ];
   }
 
   /** The current policy of a plugin that has a grant in git and no manifest there. */
@@ -166,10 +163,11 @@ export class Registry {
     return astray;
   }
 
-  /** The receipt of each generation that serves. */
-  receipts(): Map<string, Receipt> {
+  /** The receipt of each generation that serves, or of those of `plugins`. */
+  receipts(plugins?: string[]): Map<string, Receipt> {
     const sql = 'SELECT json_array(plugin, json(receipt)) FROM serving JOIN generations USING (plugin, generation)';
-    return this.store.map(sql);
+    if (!plugins) return this.store.map(sql);
+    return this.store.map(`${sql} WHERE plugin IN (SELECT value FROM json_each(?))`, JSON.stringify(plugins));
   }
 
   /**

@@ -1,8 +1,10 @@
+import { open } from 'node:fs/promises';
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import { LRUCache } from 'lru-cache';
 import { isStorageFault, type Problem, problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { Mutex } from '../../schemas/semaphore.js';
 import { MIGRATIONS } from './format.js';
 
 type Parameter = string | number | Uint8Array | null;
@@ -22,6 +24,8 @@ export class Store {
   /** The last value of `othersVersion`, and whether it was read in this turn of the event loop. */
   #checkedVersion: { version: number; fresh: boolean } = { version: 0, fresh: false };
   #watches = 0;
+  readonly #syncing = new Mutex();
+  #nextSync: Promise<void> | undefined;
   #transact: ((run: () => unknown) => unknown) | undefined;
 
   private constructor(database: Database.Database) {
@@ -195,6 +199,22 @@ export class Store {
     } finally {
       this.#database.exec('PRAGMA synchronous = FULL');
     }
+  }
+
+  /** Resolves once every earlier transaction is on the disk. Those who ask during one sync share the next, and the thread goes on. */
+  sync(): Promise<void> {
+    return (this.#nextSync ??= this.#syncing.run(async () => {
+      this.#nextSync = undefined;
+      if (this.#database.memory) return;
+      try {
+        // SQLite holds no lock on its log, so closing another descriptor of that file releases none.
+        const log = await open(`${this.#database.name}-wal`);
+        await log.sync().finally(() => log.close());
+      } catch (error) {
+        if (isStorageFault(problemOf(error))) this.onFault?.(problemOf(error));
+        throw error;
+      }
+    }));
   }
 
   /** Does `work` for each item, in transactions short enough for the thread to answer others between them. */

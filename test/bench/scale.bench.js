@@ -89,7 +89,7 @@ export async function* rows() {
     between: () => sleep(1100),
     warm_up: 1,
     rounds: 5,
-    most: 3,
+    most: 1.5,
   };
   for (const seconds of [15, 30, 45]) {
     await sleep(15_000);
@@ -98,7 +98,7 @@ export async function* rows() {
       name: `a daemon with 10,000 plugins, idle for ${seconds} s`,
       figure: process / 1024,
       unit: 'MiB',
-      most: 400,
+      most: 300,
     };
   }
   for (const station of [large, small]) await station.stop();

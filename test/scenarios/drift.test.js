@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { homeAt } from '../../dist/host/home/home.js';
 import { backUp, restore } from '../../dist/host/upkeep/backup.js';
+import { withLimits } from '../support/limits.js';
 import { atEnd, scratch, story, TestStation } from '../support/story.js';
 
 const DRIFTS = {
@@ -39,6 +40,20 @@ test('each kind of drift is repaired by the next pass, and reported once', async
       kind,
     );
   }
+});
+
+test('a pass that applies a commit leaves other plugins to the drift check, unless that is due', async (t) => {
+  const { repo, station } = await story(t, (root) => root.plugin('a').plugin('b'));
+  const isIntact = () => {
+    const { artifacts, registry } = station.owner.station;
+    return artifacts.isIntact(registry.serving('a').manifest.sha256);
+  };
+  station.owner.station.store.run(DRIFTS['altered bytes']);
+  repo.manifest('b', '2');
+  assert.deepEqual([(await station.land()).of('b').version, isIntact()], ['2', false]);
+  withLimits(t, { drift_check_ms: 0 });
+  repo.manifest('b', '3');
+  assert.deepEqual([(await station.land()).of('b').version, isIntact()], ['3', true]);
 });
 
 test('altered bytes never run, and come back from an older commit when head has moved on', async (t) => {

@@ -29,8 +29,8 @@ class History {
   host = new Host();
   log = [];
 
-  constructor(seed) {
-    this.seed = seed;
+  constructor(seed, { afterStep, without = [] } = {}) {
+    Object.assign(this, { seed, afterStep, without });
     const signers = this.pick([undefined, ['ops', 'bot']]);
     const config = { plugins: {}, grants: {}, forbid: 'x', signers, broken: undefined };
     for (const id of ['a', 'b', 'g', 's']) this.publish(config, id, 'none');
@@ -217,7 +217,7 @@ class History {
 
   async play() {
     const weighted = [
-      ...Object.keys(this.steps),
+      ...Object.keys(this.steps).filter((name) => !this.without.includes(name)),
       ...Array(5).fill('commit'),
       ...Array(6).fill('poll'),
       ...Array(2).fill('probe health'),
@@ -230,6 +230,7 @@ class History {
       const told = (await this.steps[name](station)) ?? '';
       this.log.push(`${this.log.pop()} ${told}`);
       for (const each of this.stations) check(each, false);
+      this.afterStep?.(station);
     }
     await this.converge();
   }
@@ -251,8 +252,9 @@ class History {
   }
 }
 
-export async function play(seed) {
-  const history = new History(seed);
+/** `afterStep` gets the station on which each step was taken, and `without` names steps to leave out. */
+export async function play(seed, options) {
+  const history = new History(seed, options);
   try {
     await history.play();
   } catch (error) {

@@ -2,7 +2,7 @@
 import { lstatSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { onDisk } from '../../../adapters/git/directory.js';
-import { irregular } from '../../../reconciler/load/scan.js';
+import { irregular } from '../../../reconciler/load/paths.js';
 import type { Tree } from '../../../reconciler/ports.js';
 import { StationError } from '../../../schemas/errors.js';
 import { foldersAbove } from '../../../schemas/folders.js';

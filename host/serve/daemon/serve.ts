@@ -16,6 +16,7 @@ import { Collector } from './collector.js';
 import { drain } from './drain.js';
 import { logEvents, openLog } from './log.js';
 import { Loop } from './loop.js';
+import { releaseMemoryAfterPasses } from './memory.js';
 import { Metrics } from './metrics.js';
 import { Notifier, passNotification, readinessNotification, readNotifyUrl } from './notify.js';
 import { routesOf } from './routes.js';
@@ -105,6 +106,7 @@ export async function serve(home: Home, options: ServeOptions, output: Writable,
   events.on('state_changed', () => loop.ask());
   events.on('invocation', ({ error }) => error?.code === 'artifact_damaged' && loop.ask());
   const stopProbing = watchHealth(owner);
+  releaseMemoryAfterPasses(owner);
   const tend = (): void => {
     owner.faults.check();
     void collector.collectIfDue();
