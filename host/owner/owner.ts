@@ -110,6 +110,7 @@ export class Owner {
     this.station.invoker.onUnrecorded = ({ command, caller }, error) =>
       this.events.emit('unrecorded', { command, caller }, problemOf(error));
     this.events.on('invocation', ({ error }) => this.faults.noteCall(error));
+    this.events.on('invocation', ({ error }) => error?.code === 'artifact_damaged' && this.ledger.driftChecked.clear());
     this.events.on('unrecorded', (_call, error) => this.faults.noteCall(error));
     this.station.recover();
     this.faults.check();

@@ -1,6 +1,6 @@
 // Repairs the drift that a plan cannot see: routes and stored bytes. The gate repairs a generation or grant that drifted.
 import { routedCommands } from '../../schemas/documents.js';
-import { type Problem, problem } from '../../schemas/errors.js';
+import { isStorageFault, type Problem, problem, problemOf } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
 import type { Station } from '../../station/station.js';
@@ -14,14 +14,33 @@ import type { Source } from '../ports.js';
 import type { Head } from './context.js';
 
 export class DriftChecks {
-  #checked_at = performance.now();
+  /** Only the owner should write, so a write by any other connection calls for a check. */
+  #others_version: number;
 
-  constructor(private readonly deps: { station: Station; ledger: Ledger; source: Source }) {}
+  constructor(private readonly deps: { station: Station; ledger: Ledger; source: Source }) {
+    this.#others_version = deps.station.store.othersVersion();
+  }
 
   /** These checks visit every plugin, so a pass that has a new head to apply makes them only now and then. */
   isDue(head: string | undefined): boolean {
-    const isNew = head !== this.deps.ledger.lastPass.get()?.commit;
-    return !isNew || performance.now() - this.#checked_at >= LIMITS.drift_check_ms;
+    const { station, ledger } = this.deps;
+    return (
+      head === ledger.lastPass.get()?.commit || this.#others_version !== station.store.othersVersion() || this.#isOld()
+    );
+  }
+
+  #isOld(): boolean {
+    return Math.abs(Date.now() - (this.deps.ledger.driftChecked.get() ?? 0)) >= LIMITS.drift_check_ms;
+  }
+
+  #noteChecked(): void {
+    this.#others_version = this.deps.station.store.othersVersion();
+    try {
+      if (this.#isOld()) this.deps.ledger.driftChecked.set(Date.now());
+    } catch (error) {
+      // A full disk must not fail a pass that has nothing else to write.
+      if (!isStorageFault(problemOf(error))) throw error;
+    }
   }
 
   /** Unless `whole` is set, only for a plan in which a plugin takes a command, since a lost route would make that look free. */
@@ -62,7 +81,7 @@ export class DriftChecks {
         this.#log(head, plugin, 'its stored bytes no longer matched their digest');
       });
     }
-    if (whole) this.#checked_at = performance.now();
+    if (whole) this.#noteChecked();
     return beyondRepair;
   }
 

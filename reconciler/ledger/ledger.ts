@@ -46,6 +46,8 @@ export class Ledger {
   /** Git's ids of the large verifiers that were not downloaded when their commits were trusted, by their pins. */
   readonly verifierFiles: Setting<Record<string, string[]>>;
   readonly lastPass: Setting<PassResult>;
+  /** When a drift check was last due and made, in milliseconds since 1970. Without it, the next pass makes one. */
+  readonly driftChecked: Setting<number>;
   /** The hash of the outcome in the newest status commit, and that commit's number. */
   readonly reported: Setting<string>;
   /** The key of the station whose name this one takes over, until it has reported. */
@@ -75,6 +77,7 @@ export class Ledger {
     this.configChange = new Setting(store, 'config_change');
     this.verifierFiles = new Setting(store, 'verifier_files');
     this.delivered = new Setting(store, 'delivered');
+    this.driftChecked = new Setting(store, 'drift_checked');
     this.lastPass = new Setting(store, 'last_pass');
     this.reported = new Setting(store, 'reported');
     this.adopted = new Setting(store, 'adopted');

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import Database from 'better-sqlite3';
 import { homeAt } from '../../dist/host/home/home.js';
 import { backUp, restore } from '../../dist/host/upkeep/backup.js';
 import { withLimits } from '../support/limits.js';
@@ -54,6 +55,22 @@ test('a pass that applies a commit leaves other plugins to the drift check, unle
   withLimits(t, { drift_check_ms: 0 });
   repo.manifest('b', '3');
   assert.deepEqual([(await station.land()).of('b').version, isIntact()], ['3', true]);
+});
+
+test('a call that met damaged bytes, or a write by another program, makes the check due', async (t) => {
+  const { repo, station } = await story(t, (root) => root.plugin('a').plugin('b'));
+  station.owner.station.store.run(DRIFTS['altered bytes']);
+  await station.stop();
+  assert.equal(await station.answer('a.version'), 'artifact_damaged');
+  await station.stop();
+  repo.manifest('b', '2');
+  await station.land();
+  assert.equal(await station.answer('a.version'), '1');
+
+  await station.ask('suspend', { why: null });
+  new Database(station.home.database).exec(DRIFTS['a widened grant']).close();
+  repo.manifest('b', '3');
+  assert.ok(!(await station.land()).of('a').granted.includes('service-call'));
 });
 
 test('altered bytes never run, and come back from an older commit when head has moved on', async (t) => {

@@ -72,5 +72,16 @@ test('passes over what changed end in the same state and status as whole ones', 
   t.mock.method(Store.prototype, 'watch', function (tables, ...rest) {
     if (!tables.includes('approvals')) watch.call(this, tables, ...rest);
   });
-  await assert.rejects(compare());
+  await assert.rejects(compare(), { code: 'ERR_ASSERTION', message: /^seed \d+/ });
+});
+
+test('with crashes and commits during a pass, each plan over what changed is the whole plan', async (t) => {
+  const plan = Reflect.get(PlanScope.prototype, 'plan');
+  const plans = [];
+  t.mock.method(PlanScope.prototype, 'plan', function (config, isWhole, work) {
+    return plan.call(this, config, isWhole, (scope) => (scope && plans.push([work(scope), work()]), work(scope)));
+  });
+  for (const seed of SEEDS) await play(seed);
+  assert.ok(plans.length > SEEDS.length, `only ${plans.length} plans had a scope`);
+  for (const [scoped, whole] of plans) assert.deepEqual(scoped, whole);
 });

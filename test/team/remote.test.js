@@ -172,7 +172,10 @@ test('a session that the server has forgotten is begun again, and a call that ma
     [(response) => response.destroy(), 'server_unreachable'],
     [(response) => response.writeHead(500).end(), 'server_unreachable'],
     [(response) => response.writeHead(400).end('no'), 'server_unreachable'],
-    [(response) => response.writeHead(400).end('{"id":null,"error":{"code":-32602,"message":"no"}}'), 'plugin_error'],
+    [
+      (response) => response.writeHead(400).end('{"id":null,"error":{"code":-32602,"message":"no such session"}}'),
+      'plugin_error',
+    ],
     [
       (response) =>
         response.writeHead(403, { 'www-authenticate': 'Bearer error="insufficient_scope", scope="write"' }).end(),

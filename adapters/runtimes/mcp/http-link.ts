@@ -32,6 +32,8 @@ import { type NewClient, type ProtocolError, ProtocolErrorCode, UNTIMED } from '
 
 /** For a session that it does not know, a server should answer 404. Many answer 400, with such words. */
 const SESSION_UNKNOWN = /session|not initialized/i;
+/** The codes of the SDKs' transports. Any other error is about the request, whatever its words. */
+const TRANSPORT_CODES = [-32_000, -32_001, -32_600];
 
 /** The server is up, and has answered in MCP, but with something that the station cannot use. */
 const UNUSABLE_ANSWER = [
@@ -175,9 +177,10 @@ export class HttpLink implements Link {
   async #refusalOf(sent: unknown, response: Response): Promise<Response> {
     const { status } = response;
     const said = await checkedBody(response, () => {});
-    const isForgotten = status === 404 || SESSION_UNKNOWN.test(said);
     const parsed = parseJson(said);
     const answer = isJSONRPCRequest(sent) && mapping(parsed) && { jsonrpc: '2.0', id: sent.id, error: parsed['error'] };
+    const isTransports = !isJSONRPCErrorResponse(answer) || TRANSPORT_CODES.includes(answer.error.code);
+    const isForgotten = status === 404 || (isTransports && SESSION_UNKNOWN.test(said));
     if (!isForgotten && isJSONRPCErrorResponse(answer)) return Response.json(answer);
     // Anything else is sent in the middle of a call, which the server has then begun.
     this.forgotten = isForgotten && isJSONRPCRequest(sent) && !sent.method.startsWith('tasks/');

@@ -9,6 +9,7 @@ import {
   WebStandardStreamableHTTPServerTransport as SessionTransport,
 } from '@modelcontextprotocol/server';
 import type { Logger } from 'pino';
+import { outlasts } from '../../../schemas/abort.js';
 import type { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { yieldToEventLoop } from '../../../schemas/yield.js';
@@ -121,10 +122,12 @@ export class Caller {
   /** Cancels calls, and closes streams once they have carried the reason to the client. */
   async close(reason: StationError): Promise<void> {
     for (const session of this.#sessions()) session.cancelCalls(reason);
-    await this.retire();
+    const retired = this.retire();
+    await outlasts(Promise.allSettled([retired]), LIMITS.shutdown_grace_ms);
     await yieldToEventLoop();
     const servers = [...this.#httpSessions.values()].map(({ server }) => server);
     await Promise.all([this.#sessionless, ...servers].map((one) => one.close()));
+    await retired;
   }
 
   #sessions(): McpSession[] {
