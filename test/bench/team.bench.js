@@ -16,7 +16,8 @@ import { FILESYSTEM, packFilesystemServer } from './filesystem-server.js';
 const SERVERS = ['one', 'two', 'three'];
 const [FEW, MANY] = [10, 50];
 const CALLS = 900;
-const IDLE_MS = 30_000;
+/** Long enough to take in the collections that V8 makes once, up to a minute after the last call. */
+const IDLE_MS = 90_000;
 
 /** In milliseconds, over all threads of these processes. */
 function processorTime(pids) {

@@ -159,7 +159,9 @@ export class McpSession {
       trace,
     };
     const cancel = new AbortController();
-    const signal = AbortSignal.any([context.signal, cancel.signal]);
+    const { signal } = cancel;
+    if (context.signal.aborted) cancel.abort();
+    context.signal.addEventListener('abort', () => cancel.abort());
     const outcome = this.prepare().then(() => this.ask('tools_call', request, { ...context, signal }));
     this.#calls.set(outcome, cancel);
     return outcome.finally(() => this.#calls.delete(outcome));
