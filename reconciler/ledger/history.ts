@@ -61,18 +61,23 @@ export class History {
     return this.#lastValid.get()?.builder_contracts?.find((contract) => contract.id === id);
   }
 
+  /** The config of the last valid commit, if it is still in memory. */
+  #known(): { commit: string; config: Config } | undefined {
+    return this.#latest?.commit === this.lastValid() ? this.#latest : undefined;
+  }
+
   /** The plugins in which `config` may differ from `commit`. Undefined unless that is the last valid commit, and still in memory. */
   changedSince(commit: string | undefined, config: Config): Set<string> | undefined {
-    const known = commit === this.lastValid() && this.#latest?.commit === commit ? this.#latest?.config : undefined;
-    return known && changedPlugins(known, config);
+    const known = this.#known();
+    return known && known.commit === commit ? changedPlugins(known.config, config) : undefined;
   }
 
   /** Records the next valid commit. The first has nothing before it, so it links nothing and faces no earlier judges. */
   advance(commit: string, config: Config, blame: Blame): void {
     const last = this.#lastValid.get();
     // If the last valid config is still in memory, only the subjects that differ from it need looking up.
-    const known = last && this.#latest?.commit === last.commit ? this.#latest.config : undefined;
-    const subjects = known && differing(known, config);
+    const known = this.#known();
+    const subjects = known && differing(known.config, config);
     const rows = subjects
       ? this.store.rows<Desired>(
           'SELECT * FROM desired WHERE subject IN (SELECT value FROM json_each(?))',
