@@ -20,6 +20,8 @@ export interface Tree {
   list(folder: string): Promise<TreeEntry[]>;
   /** A file's bytes; undefined if there are more than `maxBytes`. */
   read(file: TreeEntry, maxBytes: number): Promise<Uint8Array | undefined>;
+  /** As `read`, but undefined too if that would fetch anything, so it may be asked for many files at once. */
+  readHeld?(file: TreeEntry, maxBytes: number): Promise<Uint8Array | undefined>;
   /** Whether `read` would have to download the file. Its id then reads it through the tree of any commit. */
   needsDownload?(file: TreeEntry): Promise<boolean>;
 }

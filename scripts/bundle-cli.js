@@ -1,43 +1,71 @@
-// Bundles the command line into `dist/cli`, which `host/cli/main.ts` imports as `#cli`. Node spends about a millisecond on
-// each module that it loads, and a command needs hundreds. What a command imports on demand stays in files of its own.
-import { cpSync, readFileSync, rmSync } from 'node:fs';
-import { join, relative } from 'node:path';
+// Bundles the command line into `dist/cli`, as scripts that `host/cli/main.ts` runs, each with its bytecode. What a command
+// imports on demand stays in scripts of its own.
+import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { build } from 'esbuild';
+import { setFlagsFromString } from 'node:v8';
+import { Script } from 'node:vm';
+import { build, transform } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const out = join(root, 'dist/cli');
 
-/** The packages that most commands load, with the names of their licences. The others stay in node_modules. */
-export const BUNDLED = { commander: 'LICENSE', ignore: 'LICENSE-MIT', 'lru-cache': 'LICENSE.md', yaml: 'LICENSE' };
+/**
+ * The packages that most commands load, and those that a script cannot require because they are only ES modules, with the
+ * names of their licences. The others stay in node_modules.
+ */
+const BUNDLED = {
+  '@agentclientprotocol/sdk': 'LICENSE',
+  commander: 'LICENSE',
+  ignore: 'LICENSE-MIT',
+  jose: 'LICENSE.md',
+  'lru-cache': 'LICENSE.md',
+  yaml: 'LICENSE',
+  zod: 'LICENSE',
+};
 const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 export const EXTERNAL = ['#jco*', ...Object.keys(dependencies).filter((name) => !(name in BUNDLED))];
 
 /** Modules find workers, programs and data by paths from their own place in `dist`. */
 function keepingItsPlace({ path }) {
-  const place = `new URL(${JSON.stringify(relative(out, path))}, import.meta.url).href`;
+  const place = `new URL(${JSON.stringify(relative(join(root, 'dist'), path))}, distUrl).href`;
   return { contents: readFileSync(path, 'utf8').replaceAll('import.meta.url', place) };
 }
 
+/** Of every function, and not only of those that run at the start. V8 takes it only from a process with the same flags. */
+export function bytecodeOf(source, filename) {
+  setFlagsFromString('--no-lazy');
+  const script = new Script(source, { filename });
+  setFlagsFromString('--lazy');
+  return script.createCachedData();
+}
+
 if (process.argv[1] === import.meta.filename) {
-  rmSync(out, { recursive: true, force: true });
-  await build({
+  // Only ES modules can be split, so each is made a script afterwards.
+  const { outputFiles } = await build({
     absWorkingDir: root,
-    entryPoints: ['dist/host/cli/program.js'],
+    entryPoints: ['dist/host/commands/program.js'],
     outdir: out,
+    write: false,
     bundle: true,
     splitting: true,
     format: 'esm',
     platform: 'node',
     external: EXTERNAL,
-    // The bundled CommonJS packages require Node's own modules.
-    banner: {
-      js: `import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);`,
-    },
     plugins: [
       { name: 'places', setup: (bundler) => bundler.onLoad({ filter: /\/dist\/(host|adapters)\// }, keepingItsPlace) },
     ],
   });
+  const bytecode = join(out, `${process.version}-${process.platform}-${process.arch}`);
+  rmSync(out, { recursive: true, force: true });
+  mkdirSync(bytecode, { recursive: true });
+  for (const { path, text } of outputFiles) {
+    const { code } = await transform(text, { format: 'cjs', sourcefile: 'chunk.mjs', supported: { 'dynamic-import': false } });
+    const source = `(function (require, module, distUrl) { 'use strict';\n${code}})`;
+    writeFileSync(path, source);
+    writeFileSync(join(bytecode, `${basename(path)}.bin`), bytecodeOf(source, `./${basename(path)}`));
+  }
+  cpSync(join(root, 'host/cli/package.json'), join(root, 'dist/host/cli/package.json'));
   for (const [name, licence] of Object.entries(BUNDLED))
-    cpSync(join(root, 'node_modules', name, licence), join(out, `LICENSE-${name}`));
+    cpSync(join(root, 'node_modules', name, licence), join(out, `LICENSE-${name.replace('/', '-')}`));
 }

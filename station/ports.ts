@@ -102,6 +102,8 @@ export interface Runtime {
   run(call: Call): Promise<CallResult>;
   /** Frees whatever is kept for this digest. A later call loads it again. */
   unload(sha256: string): void;
+  /** Starts, in the background, what the first call would have to wait for. */
+  prepare?(): void;
 }
 
 export type Runtimes = Partial<Record<RuntimeName, Runtime>>;

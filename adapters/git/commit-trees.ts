@@ -64,6 +64,7 @@ export function commitTrees(
       return top?.kind === 'folder' ? [...(await listings(`${top.id} ${top.path}`, () => walk(top)))] : [];
     },
     read: (file, maxBytes) => objects.readBlob(file.id, maxBytes),
+    readHeld: (file, maxBytes) => objects.readHeldBlob(file.id, maxBytes),
     needsDownload: async (file) => !(await objects.holdsBlob(file.id)),
   });
 }

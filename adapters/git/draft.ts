@@ -64,6 +64,7 @@ export class Draft {
         const bytes = this.added.get(oid)?.bytes ?? (await mirror.readBlob(oid, maxBytes));
         return bytes && bytes.length <= maxBytes ? bytes : undefined;
       },
+      readHeldBlob: (oid, maxBytes) => mirror.readHeldBlob(oid, maxBytes),
       holdsBlob: async (oid) => this.added.has(oid) || mirror.holdsBlob(oid),
     };
   }

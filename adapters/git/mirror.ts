@@ -67,6 +67,11 @@ export class Mirror implements ObjectReader {
     return bytes === 'too_large' ? undefined : bytes;
   }
 
+  async readHeldBlob(oid: string, maxBytes: number): Promise<Buffer | undefined> {
+    const answer = await this.repository.read('blob', oid, maxBytes);
+    return typeof answer === 'string' ? undefined : answer;
+  }
+
   async holdsBlob(oid: string): Promise<boolean> {
     return (await this.repository.read('blob', oid, LIMITS.document_bytes)) !== 'missing';
   }

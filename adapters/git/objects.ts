@@ -14,6 +14,8 @@ export interface TreeReader {
 export interface ObjectReader extends TreeReader {
   /** Undefined if the file has more than `maxBytes`. */
   readBlob(oid: string, maxBytes: number): Promise<Buffer | undefined>;
+  /** As `readBlob`, but undefined too if it would have to fetch anything. */
+  readHeldBlob(oid: string, maxBytes: number): Promise<Buffer | undefined>;
   /** Whether `readBlob` needs no download. */
   holdsBlob(oid: string): Promise<boolean>;
 }

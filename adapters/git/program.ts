@@ -16,7 +16,7 @@ export interface GitOptions {
   /** They are passed in variables, so that a token among them shows in no command line. */
   settings?: GitSettings;
   env?: NodeJS.ProcessEnv;
-  input?: string;
+  input?: string | Buffer;
   signal?: AbortSignal;
 }
 

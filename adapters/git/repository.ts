@@ -9,6 +9,9 @@ import { CatFile, type CatFileAnswer } from './cat-file.js';
 import { type GitObject, headerOf, isOid, type ObjectType, oidOf } from './objects.js';
 import { GitFailure, type GitOptions, runGit, startGit } from './program.js';
 
+/** So many files are written as one pack, which a push can send without searching for deltas. */
+const PACKED_FROM = 100;
+
 function unwritable(error: unknown): StationError {
   const isFull = problemOf(error).code === 'storage_failed';
   return new StationError(
@@ -74,7 +77,13 @@ export class Repository {
   }
 
   async write(objects: GitObject[]): Promise<void> {
-    for (const object of objects) {
+    const blobs = objects.filter(({ type }) => type === 'blob');
+    const isMany = blobs.length >= PACKED_FROM;
+    if (isMany) {
+      const commands = blobs.flatMap(({ bytes }) => [Buffer.from(`blob\ndata ${bytes.length}\n`), bytes]);
+      await this.git(['fast-import', '--quiet'], { input: Buffer.concat(commands) });
+    }
+    for (const object of objects.filter(({ type }) => !isMany || type !== 'blob')) {
       if (shouldYield()) await yieldToEventLoop();
       const oid = oidOf(object);
       this.#put(

@@ -5,25 +5,27 @@ import type { MeteredModule } from './meter/rewrite.js';
 
 export interface Script {
   runtime: 'javascript';
-  engine: MeteredModule;
   source: string;
 }
 
+/** A component in a form that passes between threads without being compiled again. */
 export interface Component {
-  runtime: 'wasm-component';
   /** The body of a function that returns jco's `instantiate`. */
   glue: string;
   modules: Map<string, MeteredModule>;
 }
 
-/** An artifact in a form that passes between threads without being compiled again. */
-export type Compiled = Script | Component;
+/** A component's key in the worker's cache, and its size there. A worker that lacks it asks for it. */
+export interface ComponentKey {
+  runtime: 'wasm-component';
+  key: string;
+  bytes: number;
+}
 
 export interface CallJob {
   kind: 'call';
-  /** The artifact's key in the worker's cache. `bytes` is its size there. */
-  key: string;
-  bytes: number;
+  /** A script comes with each job, since copying it costs little beside parsing it, which each call does anyway. */
+  code: Script | ComponentKey;
   entry: Entry;
   limits: CallLimits;
 }
@@ -35,4 +37,5 @@ export interface CompileJob {
 
 export type Job = CallJob | CompileJob;
 
+/** `compiled` asks for the job's component, or for the engine if the job is a script's. */
 export type Question = Effect | { kind: 'compiled' };

@@ -3,28 +3,34 @@ import { StationError } from '../../schemas/errors.js';
 import { artifactCache } from '../workers/cache.js';
 import { ask, serve, startClock } from '../workers/owner.js';
 import { Effects, runGuest, type LoadedPlugin } from './guest.js';
-import type { CallJob, Compiled, Job, Question } from './jobs.js';
+import type { CallJob, Component, Job, Question } from './jobs.js';
 import { Meter, newCounters } from './meter/meter.js';
+import type { MeteredModule } from './meter/rewrite.js';
 
-const guests = artifactCache<LoadedPlugin>();
+const components = artifactCache<LoadedPlugin>();
 const counters = newCounters();
+let scripts: ((source: string) => LoadedPlugin) | undefined;
 
-async function load({ key, bytes }: CallJob): Promise<LoadedPlugin> {
+function compiled<Compiled extends Component | MeteredModule>(): Compiled {
   const outcome = ask<Compiled>({ kind: 'compiled' } satisfies Question);
   if ('problem' in outcome) throw StationError.from(outcome.problem);
-  const compiled = outcome.value;
-  const guest =
-    compiled.runtime === 'javascript'
-      ? (await import('./javascript/script.js')).loadScript(compiled)
-      : (await import('./component/instance.js')).loadComponent(compiled);
-  guests.set(key, guest, { size: bytes + 1 });
-  return guest;
+  return outcome.value;
+}
+
+async function load({ code }: CallJob): Promise<LoadedPlugin> {
+  if (code.runtime === 'javascript') {
+    scripts ??= (await import('./javascript/script.js')).scriptsOn(compiled());
+    return scripts(code.source);
+  }
+  const component = components.get(code.key) ?? (await import('./component/instance.js')).loadComponent(compiled());
+  components.set(code.key, component, { size: code.bytes + 1 });
+  return component;
 }
 
 async function run(job: Job): Promise<unknown> {
   switch (job.kind) {
     case 'call': {
-      const guest = guests.get(job.key) ?? (await load(job));
+      const guest = await load(job);
       startClock();
       return runGuest(guest, job.entry, new Effects(ask), new Meter(job.limits, counters));
     }
@@ -33,4 +39,4 @@ async function run(job: Job): Promise<unknown> {
   }
 }
 
-serve(run, (key) => guests.delete(key));
+serve(run, (key) => components.delete(key));

@@ -24,10 +24,10 @@ export interface ParsedFile {
   problems: Problem[];
 }
 
-/** The text keeps its byte-order mark, so that an edited file does. */
-export async function readText(tree: Tree, entry: TreeEntry): Promise<string | Problem> {
+/** The text keeps its byte-order mark, so that an edited file does. `held` are its bytes, if they have been read. */
+export async function readText(tree: Tree, entry: TreeEntry, held?: Uint8Array): Promise<string | Problem> {
   const place = { file: entry.path, line: 1, column: 1 };
-  const bytes = await tree.read(entry, LIMITS.document_bytes);
+  const bytes = held ?? (await tree.read(entry, LIMITS.document_bytes));
   if (!bytes) return problem('document_too_large', `the file is over ${LIMITS.document_bytes} bytes`, place);
   try {
     return new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(bytes);

@@ -1,5 +1,7 @@
 // Reads a tree's document files, and parses only those that have changed.
+import type { Problem } from '../../schemas/errors.js';
 import { canonical } from '../../schemas/json.js';
+import { LIMITS } from '../../schemas/limits.js';
 import { yieldToEventLoop, shouldYield } from '../../schemas/yield.js';
 import type { Tree, TreeEntry } from '../ports.js';
 import { assemble, type Assembled, type KindFiles } from './assemble.js';
@@ -8,8 +10,9 @@ import { type KnownFile, parseFile, readText, unreadFile } from './file.js';
 import { type Kind, KIND_NAMES, KINDS } from './kinds.js';
 import { scan } from './scan.js';
 
-async function parse(tree: Tree, entry: TreeEntry, kind: Kind, before: KnownFile | undefined): Promise<KnownFile> {
-  const text = await readText(tree, entry);
+const FILES_AT_ONCE = 64;
+
+function parse(tree: Tree, entry: TreeEntry, kind: Kind, text: string | Problem, before: KnownFile | undefined): KnownFile {
   if (typeof text !== 'string') return { ...unreadFile(entry.path, kind, text), id: entry.id };
   const file = parseFile(text, kind, { root: tree.root, file: entry.path });
   const earlier = new Map(before?.documents.map(({ document }) => [canonical(document), document]));
@@ -66,20 +69,26 @@ export class Loader {
   async #readKind(tree: Tree, kind: Kind, before: KnownFile[]): Promise<Omit<KindFiles, 'id'>> {
     const { files: entries, problems: obstacles } = await scan(tree, kind);
     let known: Map<string, KnownFile> | undefined;
-    const files: KnownFile[] = [];
-    for (const [index, entry] of entries.entries()) {
+    const files: KnownFile[] = Array.from({ length: entries.length });
+    const changed: { index: number; entry: TreeEntry; earlier: KnownFile | undefined }[] = [];
+    entries.forEach((entry, index) => {
       const aligned = before[index];
       const earlier =
         aligned?.path === entry.path
           ? aligned
           : (known ??= new Map(before.map((file) => [file.path, file]))).get(entry.path);
-      if (earlier?.id === entry.id) files.push(earlier);
-      else {
+      if (earlier?.id === entry.id) files[index] = earlier;
+      else changed.push({ index, entry, earlier });
+    });
+    for (let start = 0; start < changed.length; start += FILES_AT_ONCE) {
+      const some = changed.slice(start, start + FILES_AT_ONCE);
+      const held = await Promise.all(some.map(async ({ entry }) => tree.readHeld?.(entry, LIMITS.document_bytes)));
+      for (const [place, { index, entry, earlier }] of some.entries()) {
         if (shouldYield()) await yieldToEventLoop();
-        files.push(await parse(tree, entry, kind, earlier));
-        this.#parsed++;
+        files[index] = parse(tree, entry, kind, await readText(tree, entry, held[place]), earlier);
       }
     }
+    this.#parsed += changed.length;
     return { kind, files, obstacles };
   }
 }

@@ -25,19 +25,12 @@ export interface Move {
   to?: { generation: number; grant: Grant };
 }
 
-interface ServingRow extends Omit<Serving, 'manifest' | 'grant'> {
-  manifest: string;
-  grant: string;
-}
-
+/** Each row is one JSON text, which is much quicker to read than its columns are. */
 const SERVING = `
-  SELECT generation, revision AS policy_revision, serving.config_commit AS "commit", manifest, grant
+  SELECT format('{"generation":%d,"policy_revision":%d,"commit":%s,"manifest":%s,"grant":%s}',
+    generation, revision, json_quote(serving.config_commit), manifest, grant)
   FROM serving JOIN generations USING (plugin, generation) JOIN policies USING (plugin)
   WHERE revision = (SELECT max(revision) FROM policies WHERE plugin = serving.plugin)`;
-
-function parse(row: ServingRow): Serving {
-  return { ...row, manifest: JSON.parse(row.manifest) as Manifest, grant: JSON.parse(row.grant) as Grant };
-}
 
 /** Generations, policy revisions and routes. Generations and revisions are numbered per plugin, and never change. */
 export class Registry {
@@ -64,7 +57,7 @@ export class Registry {
   }
 
   #where(condition: string, ...parameters: string[]): Serving[] {
-    return this.store.rows<ServingRow>(`${SERVING} AND ${condition}`, ...parameters).map(parse);
+    return this.store.parsed(`${SERVING} AND ${condition}`, ...parameters);
   }
 
   description(plugin: string, generation: number): Description {

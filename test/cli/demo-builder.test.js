@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { nextMove, TASKS } from '../../dist/host/cli/demo/script.js';
+import { nextMove, TASKS } from '../../dist/host/commands/demo/script.js';
 import { cli } from '../support/cli.js';
 import { scratch } from '../support/story.js';
 

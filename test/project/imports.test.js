@@ -19,10 +19,10 @@ const FORBIDDEN = [
   ['adapters/git', "import '../workers/pool.js';"],
   ['adapters/runtimes/javascript', "import '../../git/source.js';"],
   ['verifiers', "export { canonical } from '../schemas/json.js';"],
-  ['host/cli', "import '../../verifiers/runtime.js';"],
-  ['host/owner', "import '../cli/output.js';"],
-  ['host/repo/audit', "await import('../../cli/output.js');"],
-  ['host', "import './cli/main.js';"],
+  ['host/commands', "import '../../verifiers/runtime.js';"],
+  ['host/owner', "import '../commands/output.js';"],
+  ['host/repo/audit', "await import('../../commands/output.js');"],
+  ['host', "import './commands/program.js';"],
   ['examples/plugins', "import '../../schemas/json.js';"],
 ];
 
@@ -32,8 +32,8 @@ const ALLOWED = [
   ['adapters/git', "import '../../reconciler/ports.js';"],
   ['adapters/runtimes/javascript', "import '../../workers/pool.js';"],
   ['verifiers', "import type { Json } from '../schemas/json.js';\nexport type Value = Json;"],
-  ['host/cli', "import '../../adapters/git/source.js';"],
-  ['host/cli/station', "import '../output.js';"],
+  ['host/commands', "import '../../adapters/git/source.js';"],
+  ['host/commands/station', "import '../output.js';"],
 ];
 
 test('the linter refuses exactly the imports that the architecture forbids', (t) => {
@@ -77,14 +77,14 @@ function filesWith(pattern) {
     .filter((path) => path.endsWith('.ts') && pattern.test(readFileSync(join(TOP, path), 'utf8')));
 }
 
-test('in the host only cli/ prints, only the ledger has SQL on its tables, and one file makes disposable stations', () => {
+test('in the host only commands/ prints, only the ledger has SQL on its tables, and one file makes disposable stations', () => {
   const folders = (pattern, top = '') =>
     new Set(
       filesWith(pattern)
         .filter((path) => path.startsWith(top))
         .map((path) => path.split('/', 2).join('/')),
     );
-  assert.deepEqual(folders(/process\.std(out|err)|console\./, 'host'), new Set(['host/cli']));
+  assert.deepEqual(folders(/process\.std(out|err)|console\./, 'host'), new Set(['host/commands']));
   const tables =
     'judges|desired|unapplied|first_pairings|approvals|rejections|conditions|health_failures|probations|unreported|events|outbox';
   assert.deepEqual(

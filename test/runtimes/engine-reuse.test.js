@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Engine } from '../../dist/adapters/runtimes/javascript/engine.js';
 import { compileEngine } from '../../dist/adapters/runtimes/javascript/metered-engine.js';
-import { loadScript } from '../../dist/adapters/runtimes/javascript/script.js';
+import { scriptsOn } from '../../dist/adapters/runtimes/javascript/script.js';
 import { Meter, newCounters } from '../../dist/adapters/runtimes/meter/meter.js';
 
 const engine = await compileEngine();
@@ -17,7 +17,7 @@ function thread(t) {
     const meter = new Meter({ fuel: 1e9, memory_mib: 64, ...limits }, counters);
     const source = `export function describe() {} export function invoke(command, input) { ${body} }`;
     const entry = { kind: 'invoke', command: 'run', input: JSON.stringify(SECRET) };
-    const output = await loadScript({ engine, source })(entry, {}, meter).catch(() => meter.exceeded().code);
+    const output = await scriptsOn(engine)(source)(entry, {}, meter).catch(() => meter.exceeded().code);
     return { output, fuel: meter.fuelUsed(), used: take.mock.calls.at(-1).result };
   };
 }

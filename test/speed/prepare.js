@@ -2,28 +2,25 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { setFlagsFromString } from 'node:v8';
-import { Script } from 'node:vm';
 import { build } from 'esbuild';
-import { EXTERNAL } from '../../scripts/bundle-cli.js';
+import { bytecodeOf, EXTERNAL } from '../../scripts/bundle-cli.js';
 // V8 takes bytecode only from a process with the same flags.
 import './flags.js';
 
-/** A module of `dist` as a script can hold it: it still knows where it is, and awaits nothing at its top level. */
+/** A module of `dist` as a script can hold it: it still knows where it is. */
 function forScript({ path }) {
   const source = readFileSync(path, 'utf8').replaceAll('import.meta.url', JSON.stringify(pathToFileURL(path)));
   // The demo starts a command for each of its steps.
   if (path.endsWith('/demo/shell.js'))
-    return { contents: source.replace("'../main.js'", JSON.stringify(import.meta.resolve('./cached-cli.js'))) };
-  if (!path.endsWith('/cli/program.js')) return { contents: source };
-  return { contents: source.replace(/^try \{.*/ms, 'void (async () => { $& })();') };
+    return { contents: source.replace("'../../cli/main.js'", JSON.stringify(import.meta.resolve('./cached-cli.js'))) };
+  return { contents: source };
 }
 
 /** The command line, as the source of a function that takes `require`. */
 async function bundledCli() {
   const { outputFiles } = await build({
     stdin: {
-      contents: `import '../daemon/hurry.js'; import '../../dist/host/cli/program.js';`,
+      contents: `import '../daemon/hurry.js'; import '../../dist/host/commands/program.js';`,
       resolveDir: import.meta.dirname,
     },
     bundle: true,
@@ -36,17 +33,9 @@ async function bundledCli() {
   return `(function (require) { 'use strict';\n${outputFiles[0].text}})`;
 }
 
-/** Of every function, and not only of those that run at the start. */
-function bytecodeOf(source) {
-  setFlagsFromString('--no-lazy');
-  const script = new Script(source);
-  setFlagsFromString('--lazy');
-  return script.createCachedData();
-}
-
 export async function prepare(folder) {
   mkdirSync(folder);
   const cli = await bundledCli();
   writeFileSync(join(folder, 'cli.js'), cli);
-  writeFileSync(join(folder, 'cli.js.cache'), bytecodeOf(cli));
+  writeFileSync(join(folder, 'cli.js.cache'), bytecodeOf(cli, 'cli.js'));
 }

@@ -5,7 +5,7 @@ import { GIT_ENV } from './repo.js';
 
 export const MAIN = fileURLToPath(new URL('../../dist/host/cli/main.js', import.meta.url));
 /** The same program before it is bundled, whose modules a preloaded file can change. */
-export const UNBUNDLED = fileURLToPath(new URL('../../dist/host/cli/program.js', import.meta.url));
+export const UNBUNDLED = fileURLToPath(new URL('../../dist/host/commands/program.js', import.meta.url));
 /** The same program, but quicker to start, where `test/run.js` has prepared it. */
 export const CACHED =
   process.env.STATION_TEST_CACHE && fileURLToPath(new URL('../speed/cached-cli.js', import.meta.url));

@@ -26,7 +26,6 @@ export async function compileComponent(bytes: Uint8Array): Promise<Component> {
     throw invalid(`the component must be synchronous and not composed, but ${syncFastPathBlocker}`);
   const { 'plugin.js': glue, ...cores } = files;
   return {
-    runtime: 'wasm-component',
     // The glue becomes a function body, because an ES module can never be unloaded.
     glue: `'use strict';${new TextDecoder().decode(glue).replace(/^export /gm, '')}\nreturn instantiate;`,
     modules: new Map(Object.entries(cores).map(([name, core]) => [name, compileMetered(core)])),

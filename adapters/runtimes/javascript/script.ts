@@ -2,7 +2,7 @@
 import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten-core';
 import { StationError } from '../../../schemas/errors.js';
 import type { LoadedPlugin } from '../guest.js';
-import type { Script } from '../jobs.js';
+import type { MeteredModule } from '../meter/rewrite.js';
 import { Engine } from './engine.js';
 
 const FILE = 'plugin.js';
@@ -74,8 +74,8 @@ function evaluate(context: QuickJSContext, source: string): QuickJSHandle {
   return exports;
 }
 
-export function loadScript({ engine: module, source }: Script): LoadedPlugin {
-  return async (entry, effects, meter) => {
+export function scriptsOn(module: MeteredModule): (source: string) => LoadedPlugin {
+  return (source) => async (entry, effects, meter) => {
     const engine = Engine.take(meter);
     const { context, bridge } = await meter.unmetered(() => engine.start(module, effects));
     const exports = evaluate(context, source);

@@ -47,10 +47,8 @@ defineAllocationCommands(program);
 defineUpkeepCommands(program);
 defineDemoCommand(program.commandsGroup('To learn:'));
 
-try {
-  await program.parseAsync();
-} catch (error) {
+program.parseAsync().catch((error: unknown) => {
   if (!(error instanceof CommanderError)) fail(problemOf(error));
   else if (error.code === 'commander.help') process.exitCode = error.exitCode === 0 ? 0 : 2;
   else if (error.exitCode !== 0) fail(problem('usage', error.message.replace(/^error: /, '').replaceAll('\n', ' ')));
-}
+});

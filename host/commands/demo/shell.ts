@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { StationError } from '../../../schemas/errors.js';
 import { paint, shellQuote } from '../output.js';
 
-const MAIN = fileURLToPath(new URL('../main.js', import.meta.url));
+const MAIN = fileURLToPath(new URL('../../cli/main.js', import.meta.url));
 export const EXAMPLES = fileURLToPath(new URL('../../../../examples', import.meta.url));
 
 /** A config repo and a home, side by side in one directory. */
