@@ -13,8 +13,18 @@ export function canonical(value: unknown): string {
   return `{${members}}`;
 }
 
+/** Whether two values have the same canonical text. */
 export function same(a: unknown, b: unknown): boolean {
-  return a === b || canonical(a) === canonical(b);
+  if (a === b) return true;
+  if (typeof a !== 'object' || typeof b !== 'object' || !a || !b) return false;
+  if (Array.isArray(a) || Array.isArray(b))
+    return Array.isArray(a) && Array.isArray(b) && a.length === b.length && a.every((item, at) => same(item, b[at]));
+  const own = (value: object, key: string): unknown =>
+    Object.hasOwn(value, key) ? Reflect.get(value, key) : undefined;
+  return (
+    Object.keys(a).every((key) => same(Reflect.get(a, key), own(b, key))) &&
+    Object.keys(b).every((key) => Object.hasOwn(a, key) || Reflect.get(b, key) === undefined)
+  );
 }
 
 /** Whether arrays and objects nest deeper than `depth`. It never recurses further than that itself. */

@@ -138,6 +138,8 @@ export const LIMITS = {
   proposals_at_once: 4,
   /** For proposals whose verifier gave no verdict last time. It leaves the others room in the verifiers' lane. */
   retried_proposals_at_once: 2,
+  /** The least time from one sync of landed proposals to the next. */
+  sync_gap_ms: 25,
   yield_after_ms: 4,
   /** The station counts as paused if its thread has not run for this long. */
   pause_ms: 1000,

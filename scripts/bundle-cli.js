@@ -60,7 +60,11 @@ if (process.argv[1] === import.meta.filename) {
   rmSync(out, { recursive: true, force: true });
   mkdirSync(bytecode, { recursive: true });
   for (const { path, text } of outputFiles) {
-    const { code } = await transform(text, { format: 'cjs', sourcefile: 'chunk.mjs', supported: { 'dynamic-import': false } });
+    const { code } = await transform(text, {
+      format: 'cjs',
+      sourcefile: 'chunk.mjs',
+      supported: { 'dynamic-import': false },
+    });
     const source = `(function (require, module, distUrl) { 'use strict';\n${code}})`;
     writeFileSync(path, source);
     writeFileSync(join(bytecode, `${basename(path)}.bin`), bytecodeOf(source, `./${basename(path)}`));

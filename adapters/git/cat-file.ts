@@ -91,7 +91,7 @@ async function nextAnswer(reader: Reader, maxBytes: number): Promise<CatFileAnsw
   if (size > maxBytes) return 'too_large';
   // A line break follows the contents.
   const bytes = Buffer.alloc(size + 1);
-  for (let filled = 0; filled < bytes.length; ) {
+  for (let filled = 0; filled < bytes.length;) {
     if (reader.ahead.length === 0) reader.ahead = await next();
     const copied = reader.ahead.copy(bytes, filled);
     reader.ahead = reader.ahead.subarray(copied);

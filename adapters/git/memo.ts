@@ -15,5 +15,5 @@ export function memo<Value>(entriesIn: (value: Value) => number): Memo<Value> {
     ignoreFetchAbort: true,
     fetchMethod: async (_key, _stale, { context: compute }) => ({ value: await compute() }),
   });
-  return async (key, compute) => (await cache.forceFetch(key, { context: compute })).value;
+  return async (key, compute) => (cache.get(key) ?? (await cache.forceFetch(key, { context: compute }))).value;
 }

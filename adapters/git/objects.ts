@@ -39,6 +39,7 @@ export interface FolderEntry {
 export type Folder = Map<string, FolderEntry>;
 
 const OID_BYTES = 20;
+const NOT_ASCII = /[^\0-\x7f]/;
 export const FOLDER_MODE = 0o40000;
 export const FILE_MODE = 0o100644;
 export const TYPE_BITS = 0o170000;
@@ -60,11 +61,11 @@ export function oidOf(object: GitObject): string {
 }
 
 export function nameKey(name: string): string {
-  return Buffer.from(name).toString('latin1');
+  return NOT_ASCII.test(name) ? Buffer.from(name).toString('latin1') : name;
 }
 
 export function keyName(key: string): string {
-  return /[^\0-\x7f]/.test(key) ? Buffer.from(key, 'latin1').toString() : key;
+  return NOT_ASCII.test(key) ? Buffer.from(key, 'latin1').toString() : key;
 }
 
 export function parseCommit(oid: string, bytes: Buffer): ParsedCommit {

@@ -1,8 +1,7 @@
 // Keeps the config's parsed files in the home's cache, so that a command need not parse them all again.
 import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { KnownFile } from '../../reconciler/load/file.js';
-import type { ParseCache } from '../../reconciler/load/load.js';
+import type { KeptFile, ParseCache } from '../../reconciler/load/load.js';
 import { sha256 } from '../../schemas/digest.js';
 import type { Home } from '../home/home.js';
 
@@ -17,7 +16,7 @@ export function parsedFilesIn(home: Home, root: string): ParseCache {
     read() {
       try {
         const [checksum, text = ''] = readFileSync(path, 'utf8').split('\n');
-        return checksum === checksumOf(text) ? (JSON.parse(text) as KnownFile[]) : [];
+        return checksum === checksumOf(text) ? (JSON.parse(text) as KeptFile[]) : [];
       } catch {
         return [];
       }

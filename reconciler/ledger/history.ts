@@ -5,8 +5,9 @@ import { same } from '../../schemas/json.js';
 import { Setting } from '../../station/store/setting.js';
 import type { Store } from '../../station/store/store.js';
 import { changedPlugins, type Config } from '../load/config.js';
+import { documentHash } from '../load/document-hash.js';
 import type { EarlierJudges } from '../plan/changes.js';
-import { documentHash, type Judges, judgesOf, withToolchain } from '../plan/judges.js';
+import { type Judges, judgesOf, withToolchain } from '../plan/judges.js';
 import { environmentSubject, parseSubject, pluginSubject, type Subject } from '../plan/subject.js';
 
 /** What the last valid commit says of one subject. */

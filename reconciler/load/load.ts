@@ -6,13 +6,20 @@ import { yieldToEventLoop, shouldYield } from '../../schemas/yield.js';
 import type { Tree, TreeEntry } from '../ports.js';
 import { assemble, type Assembled, type KindFiles } from './assemble.js';
 import type { Loaded } from './config.js';
+import { documentHash, restoreHash } from './document-hash.js';
 import { type KnownFile, parseFile, readText, unreadFile } from './file.js';
 import { type Kind, KIND_NAMES, KINDS } from './kinds.js';
 import { scan } from './scan.js';
 
 const FILES_AT_ONCE = 64;
 
-function parse(tree: Tree, entry: TreeEntry, kind: Kind, text: string | Problem, before: KnownFile | undefined): KnownFile {
+function parse(
+  tree: Tree,
+  entry: TreeEntry,
+  kind: Kind,
+  text: string | Problem,
+  before: KnownFile | undefined,
+): KnownFile {
   if (typeof text !== 'string') return { ...unreadFile(entry.path, kind, text), id: entry.id };
   const file = parseFile(text, kind, { root: tree.root, file: entry.path });
   const earlier = new Map(before?.documents.map(({ document }) => [canonical(document), document]));
@@ -21,10 +28,13 @@ function parse(tree: Tree, entry: TreeEntry, kind: Kind, text: string | Problem,
   return { ...file, id: entry.id };
 }
 
+/** With the hash of each of its documents. */
+export type KeptFile = KnownFile & { hashes: string[] };
+
 /** Keeps parsed files between processes. It must give back only what this same build wrote. */
 export interface ParseCache {
-  read(): KnownFile[];
-  write(files: KnownFile[]): void;
+  read(): KeptFile[];
+  write(files: KeptFile[]): void;
 }
 
 /**
@@ -43,6 +53,8 @@ export class Loader {
     const latest = this.#latest?.tree.root === tree.root ? this.#latest : undefined;
     if (tree.id !== undefined && latest?.tree.id === tree.id) return latest.loaded;
     const kept = latest ? [] : (this.keep?.read() ?? []);
+    for (const { documents, hashes } of kept)
+      documents.forEach(({ document }, index) => restoreHash(document, hashes[index] ?? ''));
     const kinds: KindFiles[] = [];
     for (const kind of KIND_NAMES) {
       const before = latest?.kinds.find((kindFiles) => kindFiles.kind === kind);
@@ -62,7 +74,9 @@ export class Loader {
   save(): void {
     const files = this.#latest?.kinds.flatMap((kindFiles) => kindFiles.files) ?? [];
     if (this.#parsed * 50 <= files.length) return;
-    this.keep?.write(files);
+    this.keep?.write(
+      files.map((file) => ({ ...file, hashes: file.documents.map(({ document }) => documentHash(document)) })),
+    );
     this.#parsed = 0;
   }
 

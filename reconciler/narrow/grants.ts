@@ -4,7 +4,6 @@ import { groupBy } from '../../schemas/group.js';
 import { same } from '../../schemas/json.js';
 import type { Registry } from '../../station/registry/registry.js';
 import type { GrantsRead } from '../load/config.js';
-import { documentHash } from '../plan/judges.js';
 import { narrowGrant } from './fields.js';
 
 /** Knows each plugin's runtime, on which its default limits depend. */
@@ -25,7 +24,7 @@ export function narrowGrants(
   };
   return current.flatMap((grant) => {
     const own = written.get(grant.plugin);
-    if (own?.length === 1 && grant.services.length === 0 && documentHash(own[0]) === documentHash(grant)) return [];
+    if (own?.length === 1 && grant.services.length === 0 && same(own[0], grant)) return [];
     const given = (own ?? (complete ? [] : [grant])).map(withWrittenServices);
     const after = narrowGrant(grant, given, runtimes.runtimeOf(grant.plugin));
     return same(after, grant) ? [] : [after];

@@ -3,7 +3,7 @@ import type { Environment, Grant, Manifest } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import type { Serving, Snapshot } from '../../station/registry/registry.js';
 import type { Config } from '../load/config.js';
-import { approvalKey, documentHash, type Judges, judgesOf } from './judges.js';
+import { approvalKey, type Judges, judgesOf } from './judges.js';
 import type { Subject } from './subject.js';
 
 /** The plugins that a plan looks at. Undefined stands for all. */
@@ -56,7 +56,7 @@ export function judgeSets({ judges, earlier }: Candidate): Judges[] {
 }
 
 export function keepsGeneration({ before, manifest }: Candidate): boolean {
-  return documentHash(before?.manifest) === documentHash(manifest);
+  return same(before?.manifest, manifest);
 }
 
 function candidateFor(
@@ -74,8 +74,7 @@ function candidateFor(
   const judges = judgesOf(config, plugin);
   const key = approvalKey(manifest, grant, judges);
   const approved_in = memory.approvedIn(key) ?? null;
-  const serves =
-    documentHash(before?.manifest) === documentHash(manifest) && documentHash(before?.grant) === documentHash(grant);
+  const serves = same(before?.manifest, manifest) && same(before?.grant ?? null, grant);
   const common = { plugin, before, manifest, grant, judges, approved_in };
   if (approved_in) return serves ? undefined : { action: 'rollback', ...common, earlier: null };
   const fresh = before ? 'update' : 'add';

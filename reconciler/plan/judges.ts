@@ -1,6 +1,7 @@
-import { hashOf, sha256 } from '../../schemas/digest.js';
+import { sha256 } from '../../schemas/digest.js';
 import type { Contract, Grant, Manifest, Requirement, Service, Suite, Verifier } from '../../schemas/documents.js';
 import type { Config } from '../load/config.js';
+import { documentHash } from '../load/document-hash.js';
 import { toolchainOf } from '../load/source.js';
 
 /** A plugin's contract, the Verifier documents that the contract names, its regression suite, and the toolchain of its source. */
@@ -10,16 +11,6 @@ export interface Judges {
   verifiers: Verifier[];
   suite: Suite | null;
   toolchain?: Service;
-}
-
-const hashes = new WeakMap<object, string>();
-
-/** Loaded documents never change, and one commit shares most of them with the next, so each is hashed once. */
-export function documentHash(document: object | null | undefined): string {
-  if (!document) return '';
-  let hash = hashes.get(document);
-  if (!hash) hashes.set(document, (hash = hashOf(document)));
-  return hash;
 }
 
 function resolved<Found>(documents: Map<string, Found>, id: string): Found {

@@ -8,7 +8,7 @@ import type { Config, GrantsRead } from '../load/config.js';
 import { readSource } from '../load/source.js';
 import { narrowAuthority } from '../narrow/apply.js';
 import { narrowGrant } from '../narrow/fields.js';
-import { documentHash, judgesOf } from '../plan/judges.js';
+import { judgesOf } from '../plan/judges.js';
 import { type Batch, plan } from '../plan/plan.js';
 
 export interface Prediction {
@@ -29,8 +29,8 @@ export function touched(
   after: Config,
 ): Record<'manifest' | 'grant' | 'judges', boolean> {
   return {
-    manifest: documentHash(before?.plugins.get(id)) !== documentHash(after.plugins.get(id)),
-    grant: documentHash(before?.grants.get(id)) !== documentHash(after.grants.get(id)),
+    manifest: !same(before?.plugins.get(id), after.plugins.get(id)),
+    grant: !same(before?.grants.get(id), after.grants.get(id)),
     judges: before !== undefined && judgesOf(before, id).hash !== judgesOf(after, id).hash,
   };
 }

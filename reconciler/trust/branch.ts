@@ -27,6 +27,7 @@ export class FollowedBranch {
   head: string | undefined;
   held: Problem | undefined;
   readonly #trusting = new Mutex();
+  #trustings = 0;
   #afterTrusting = (): void => {};
 
   constructor(private readonly deps: BranchDeps) {}
@@ -46,7 +47,16 @@ export class FollowedBranch {
     const { ledger } = this.deps;
     const [commit, withheld] = [ledger.trusted.get(), ledger.withheld.get()];
     if (!commit || this.held?.code === 'history_rewritten') return undefined;
-    const isCurrent = (): boolean => ledger.trusted.get() === commit && same(ledger.withheld.get(), withheld);
+    let known = { trustings: -1, isCurrent: true };
+    // Each step of each proposal asks, and the answer changes only while commits are trusted.
+    const isCurrent = (): boolean => {
+      if (!this.#trusting.idle || known.trustings !== this.#trustings)
+        known = {
+          trustings: this.#trustings,
+          isCurrent: ledger.trusted.get() === commit && same(ledger.withheld.get(), withheld),
+        };
+      return known.isCurrent;
+    };
     const outdated = new Promise<undefined>((resolve) => {
       this.#afterTrusting = () => (isCurrent() ? undefined : resolve(undefined));
     });
@@ -67,6 +77,7 @@ export class FollowedBranch {
         this.held = await this.deps.despiteFullDisk(() => trustUpTo(head));
       } finally {
         this.head = head;
+        this.#trustings++;
         this.#afterTrusting();
       }
     });

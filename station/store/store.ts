@@ -1,5 +1,5 @@
 import { open } from 'node:fs/promises';
-import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop, setTimeout as sleep } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import { LRUCache } from 'lru-cache';
 import { isStorageFault, type Problem, problemOf, StationError } from '../../schemas/errors.js';
@@ -26,6 +26,7 @@ export class Store {
   #watches = 0;
   readonly #syncing = new Mutex();
   #nextSync: Promise<void> | undefined;
+  #syncedAt = -Infinity;
   #transact: ((run: () => unknown) => unknown) | undefined;
 
   private constructor(database: Database.Database) {
@@ -201,11 +202,14 @@ export class Store {
     }
   }
 
-  /** Resolves once every earlier transaction is on the disk. Those who ask during one sync share the next, and the thread goes on. */
+  /** Resolves once every earlier transaction is on the disk. Those who ask soon after one sync has begun share the next, and the thread goes on. */
   sync(): Promise<void> {
     return (this.#nextSync ??= this.#syncing.run(async () => {
+      const pause_ms = this.#syncedAt + LIMITS.sync_gap_ms - performance.now();
+      if (pause_ms > 0) await sleep(pause_ms);
       this.#nextSync = undefined;
       if (this.#database.memory) return;
+      this.#syncedAt = performance.now();
       try {
         // SQLite holds no lock on its log, so closing another descriptor of that file releases none.
         const log = await open(`${this.#database.name}-wal`);

@@ -42,7 +42,13 @@ function stdioServer(
   environment: string,
   { workspace, allocation }: Placement,
 ): { command: string; args: string[] } {
-  const args = [fileURLToPath(new URL('../../cli/main.js', import.meta.url)), 'mcp', environment, '--home', home.directory];
+  const args = [
+    fileURLToPath(new URL('../../cli/main.js', import.meta.url)),
+    'mcp',
+    environment,
+    '--home',
+    home.directory,
+  ];
   if (workspace !== null) args.push('--workspace', workspace);
   if (allocation !== null) args.push('--allocation', allocation);
   return { command: process.execPath, args };
