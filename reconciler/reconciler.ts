@@ -50,6 +50,8 @@ export class Reconciler {
 
   /** One pass. However it goes, it ends with a report. */
   async reconcile(pass: PassContext): Promise<PassReport> {
+    // Most verifiers are scripts, and their runtime can start while the commits are read.
+    this.deps.station.runtimes.javascript?.prepare?.();
     const queue = new ProposalQueue(this.deps, pass);
     this.#progress = { changes: [], at: performance.now() };
     let problems: Problem[] | undefined;

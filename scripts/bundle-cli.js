@@ -16,6 +16,7 @@ const out = join(root, 'dist/cli');
  */
 const BUNDLED = {
   '@agentclientprotocol/sdk': 'LICENSE',
+  'better-sqlite3': 'LICENSE',
   commander: 'LICENSE',
   ignore: 'LICENSE-MIT',
   jose: 'LICENSE.md',
@@ -24,13 +25,23 @@ const BUNDLED = {
   zod: 'LICENSE',
 };
 const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
-export const EXTERNAL = ['#jco*', ...Object.keys(dependencies).filter((name) => !(name in BUNDLED))];
+const SQLITE_ADDON = 'better-sqlite3/build/Release/better_sqlite3.node';
+export const EXTERNAL = ['#jco*', SQLITE_ADDON, ...Object.keys(dependencies).filter((name) => !(name in BUNDLED))];
 
 /** Modules find workers, programs and data by paths from their own place in `dist`. */
 function keepingItsPlace({ path }) {
   const place = `new URL(${JSON.stringify(relative(join(root, 'dist'), path))}, distUrl).href`;
   return { contents: readFileSync(path, 'utf8').replaceAll('import.meta.url', place) };
 }
+
+/** better-sqlite3 would look for its addon beside the bundle. package.json pins its version, so that the two fit. */
+export const sqliteAddon = {
+  name: 'sqlite',
+  setup: (bundler) =>
+    bundler.onLoad({ filter: /\/node_modules\/bindings\// }, () => ({
+      contents: `module.exports = () => require('${SQLITE_ADDON}');`,
+    })),
+};
 
 /** Of every function, and not only of those that run at the start. V8 takes it only from a process with the same flags. */
 export function bytecodeOf(source, filename) {
@@ -41,6 +52,8 @@ export function bytecodeOf(source, filename) {
 }
 
 if (process.argv[1] === import.meta.filename) {
+  cpSync(join(root, 'host/cli/package.json'), join(root, 'dist/host/cli/package.json'));
+  await import('../dist/host/cli/flags.js');
   // Only ES modules can be split, so each is made a script afterwards.
   const { outputFiles } = await build({
     absWorkingDir: root,
@@ -53,6 +66,7 @@ if (process.argv[1] === import.meta.filename) {
     platform: 'node',
     external: EXTERNAL,
     plugins: [
+      sqliteAddon,
       { name: 'places', setup: (bundler) => bundler.onLoad({ filter: /\/dist\/(host|adapters)\// }, keepingItsPlace) },
     ],
   });
@@ -62,6 +76,8 @@ if (process.argv[1] === import.meta.filename) {
   for (const { path, text } of outputFiles) {
     const { code } = await transform(text, {
       format: 'cjs',
+      minifyWhitespace: true,
+      lineLimit: 200,
       sourcefile: 'chunk.mjs',
       supported: { 'dynamic-import': false },
     });
@@ -69,7 +85,6 @@ if (process.argv[1] === import.meta.filename) {
     writeFileSync(path, source);
     writeFileSync(join(bytecode, `${basename(path)}.bin`), bytecodeOf(source, `./${basename(path)}`));
   }
-  cpSync(join(root, 'host/cli/package.json'), join(root, 'dist/host/cli/package.json'));
   for (const [name, licence] of Object.entries(BUNDLED))
     cpSync(join(root, 'node_modules', name, licence), join(out, `LICENSE-${name.replace('/', '-')}`));
 }

@@ -17,6 +17,8 @@ const LONG = [
   'builder/builder',
   'simulation/',
   'team/apart',
+  'team/users',
+  'team/add',
   'daemon/polling',
   'cli/demo-builder',
   'scenarios/independence',

@@ -42,8 +42,8 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & St
   const branch = `status/${options.station}`;
   const mirror = new StatusMirror(new GitConnection(options.remote), branch, options.mirror);
 
-  /** The tip that this process has just pushed. */
-  let pushed: string | undefined;
+  /** Whether the last attempt ended in a push. A new process assumes so. */
+  let pushed = true;
 
   /** Why no report of this station may follow the `last` one, if so. */
   async function rivalOf(
@@ -75,7 +75,7 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & St
     }
     if (!head || head === tip) return;
     await mirror.push(tip, head, draft.objects);
-    pushed = head;
+    pushed = true;
   }
 
   return {
@@ -86,8 +86,8 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & St
     },
     async append(commits, delivery, onDeleted) {
       // The branch has usually not moved since. If it has, the push fails, and the remote is asked where it is.
-      const expected = commits.length > 0 && pushed === mirror.tip ? pushed : undefined;
-      pushed = undefined;
+      const expected = commits.length > 0 && pushed ? mirror.tip : undefined;
+      pushed = false;
       if (expected)
         await appendTo(expected, commits, delivery).catch((error: unknown) => {
           if (error instanceof FetchError) throw error;

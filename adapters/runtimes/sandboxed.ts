@@ -16,7 +16,7 @@ type Name = CallJob['code']['runtime'];
 interface Loaded {
   code: CallJob['code'];
   /** What a worker may ask for. */
-  compiled(): Promise<Component | MeteredModule>;
+  compiled: () => Promise<Component | MeteredModule>;
 }
 
 const EMPTY_SCRIPT = 'export const describe = () => {}, invoke = describe;';

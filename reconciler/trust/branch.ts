@@ -71,8 +71,6 @@ export class FollowedBranch {
   #fetchAndTrust(trustUpTo: (head: string) => Promise<Problem | undefined>): Promise<void> {
     return this.#trusting.run(async () => {
       const head = await this.fetch();
-      // Most verifiers are scripts, and their runtime can start while the new commits are read.
-      if (head !== this.deps.ledger.trusted.get()) this.deps.station.runtimes.javascript?.prepare?.();
       try {
         this.held = await this.deps.despiteFullDisk(() => trustUpTo(head));
       } finally {

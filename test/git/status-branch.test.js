@@ -189,3 +189,16 @@ test('one commit takes thousands of files, and a large one', async (t) => {
   assert.equal(repo.git('show', `${BRANCH}:plugins/1/2049.json`), '2049');
   assert.equal(repo.git('cat-file', '-s', `${BRANCH}:large`), '3000000');
 });
+
+test('a report of many files is written as a pack, and the next report builds on it', async (t) => {
+  const repo = setUp(t);
+  const files = Object.fromEntries(
+    Array.from({ length: 150 }, (_, index) => [`reports/${index}.json`, `${index}\n\ndata 1\n`]),
+  );
+  await repo.open().append([report('1', files)]);
+  assert.equal(filesBelow(repo.mirror).filter((path) => path.endsWith('.pack')).length, 1);
+  await repo.open().append([report('2')], '1');
+  assert.deepEqual(repo.subjects(), ['Report 1', 'Report 2']);
+  assert.equal(repo.git('show', `${BRANCH}:reports/149.json`), '149\n\ndata 1');
+  repo.git('fsck', '--strict');
+});

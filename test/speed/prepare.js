@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
-import { bytecodeOf, EXTERNAL } from '../../scripts/bundle-cli.js';
+import { bytecodeOf, EXTERNAL, sqliteAddon } from '../../scripts/bundle-cli.js';
 // V8 takes bytecode only from a process with the same flags.
 import './flags.js';
 
@@ -28,7 +28,10 @@ async function bundledCli() {
     platform: 'node',
     external: EXTERNAL,
     supported: { 'dynamic-import': false },
-    plugins: [{ name: 'dist', setup: (bundler) => bundler.onLoad({ filter: /\/dist\/(host|adapters)\// }, forScript) }],
+    plugins: [
+      sqliteAddon,
+      { name: 'dist', setup: (bundler) => bundler.onLoad({ filter: /\/dist\/(host|adapters)\// }, forScript) },
+    ],
   });
   return `(function (require) { 'use strict';\n${outputFiles[0].text}})`;
 }
