@@ -140,7 +140,7 @@ export const LIMITS = {
   retried_proposals_at_once: 2,
   /** The least time from one sync of landed proposals to the next. */
   sync_gap_ms: 25,
-  yield_after_ms: 4,
+  yield_after_ms: 1,
   /** The station counts as paused if its thread has not run for this long. */
   pause_ms: 1000,
   timeout_attempts: 4,

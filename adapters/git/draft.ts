@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import { StationError } from '../../schemas/errors.js';
 import { groupBy } from '../../schemas/group.js';
 import { plain } from '../../schemas/text.js';
+import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
 import {
   encodeFolder,
   FILE_MODE,
@@ -88,6 +89,7 @@ export class Draft {
     const keyOf = ({ path }: FileEdit): string => nameKey(path.split('/')[depth] ?? '');
     const isDeeper = ({ path }: FileEdit): boolean => path.split('/').length > depth + 1;
     for (const edit of edits.filter((one) => !isDeeper(one))) {
+      if (shouldYield()) await yieldToEventLoop();
       const key = keyOf(edit);
       const mode = force ? FILE_MODE : (folder.get(key)?.mode ?? FILE_MODE);
       if ((mode & TYPE_BITS) !== (FILE_MODE & TYPE_BITS))

@@ -4,6 +4,7 @@ import { hashOf } from '../../schemas/digest.js';
 import type { Manifest, Retention, Verifier } from '../../schemas/documents.js';
 import { problem, type Problem, StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
+import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
 import type { Station } from '../../station/station.js';
 import { bareDecision, type Decision, environmentDecision } from '../ledger/decision.js';
 import { disabledProblem } from '../ledger/conditions.js';
@@ -37,6 +38,7 @@ async function stalePins({ registry }: Station, head: Head, skip: Set<Subject>):
   }
   const stale = new Map<Subject, Problem>();
   for (const [plugin, receipt] of registry.receipts()) {
+    if (shouldYield()) await yieldToEventLoop();
     const manifest = config.plugins.get(plugin);
     if (!manifest || skip.has(pluginSubject(plugin))) continue;
     const own =
