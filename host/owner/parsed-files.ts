@@ -11,12 +11,13 @@ const BUILD = new URL('../../schemas/generated/validators.js', import.meta.url);
 /** It is only a cache, so one that is missing, damaged or cannot be written costs time and nothing else. */
 export function parsedFilesIn(home: Home, root: string): ParseCache {
   const path = join(home.cache, 'parsed.json');
-  const checksumOf = (text: string): string => sha256(`${statSync(BUILD).ctimeMs} ${root} ${text}`);
+  const checksumOf = (json: Buffer | string): string => sha256(`${statSync(BUILD).ctimeMs} ${root} ${sha256(json)}`);
   return {
     read() {
       try {
-        const [checksum, text = ''] = readFileSync(path, 'utf8').split('\n');
-        return checksum === checksumOf(text) ? (JSON.parse(text) as KeptFile[]) : [];
+        const bytes = readFileSync(path);
+        const [checksum, json] = [bytes.subarray(0, bytes.indexOf('\n')), bytes.subarray(bytes.indexOf('\n') + 1)];
+        return String(checksum) === checksumOf(json) ? (JSON.parse(String(json)) as KeptFile[]) : [];
       } catch {
         return [];
       }

@@ -15,10 +15,10 @@ export class KeptSnapshot {
     store.watch(['serving', 'generations', 'policies'], 'plugin', (plugin) => this.#changed.add(plugin));
   }
 
-  /** A plugin that has not changed is the same object as last time. Not for use in a transaction, which may yet be undone. */
+  /** Not for use in a transaction, which may yet be undone. */
   get(): Snapshot {
     const version = this.store.othersVersion();
-    if (version !== this.#version) this.#snapshot = this.read.all();
+    if (version !== this.#version || this.#changed.size > this.#snapshot.size / 2) this.#snapshot = this.read.all();
     else {
       for (const plugin of this.#changed) {
         const serving = this.read.one(plugin);
