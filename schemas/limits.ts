@@ -99,6 +99,9 @@ export const LIMITS = {
   git_idle_ms: 60_000,
   git_shutdown_ms: 1500,
   git_reader_idle_ms: 1000,
+  /** How many documents git is asked for at once, and how many files of a report are worth a pack, which a push sends as it is. */
+  git_read_batch: 64,
+  git_packed_from: 100,
   /** What one git command may print, such as a list of branches, and how many of its last messages are kept. */
   git_output_bytes: 256 * MIB,
   git_message_lines: 20,

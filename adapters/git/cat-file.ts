@@ -32,8 +32,14 @@ export class CatFile {
   async read(name: string, maxBytes: number): Promise<CatFileAnswer> {
     if (/[\r\n\0]/.test(name)) return 'missing';
     return new Promise((answer, fail) => {
-      this.#waiting.add({ name, maxBytes, answer });
-      this.#reading.run(() => this.#answerWaiting()).catch(fail);
+      const request = { name, maxBytes, answer };
+      this.#waiting.add(request);
+      void this.#reading.run(() =>
+        this.#answerWaiting().catch((error: unknown) => {
+          this.#waiting.delete(request);
+          fail(error);
+        }),
+      );
     });
   }
 

@@ -3,14 +3,12 @@ import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, wri
 import { dirname, join } from 'node:path';
 import { deflateSync } from 'node:zlib';
 import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
 import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
 import { orUndefined } from '../fallible.js';
 import { CatFile, type CatFileAnswer } from './cat-file.js';
 import { type GitObject, headerOf, isOid, type ObjectType, oidOf } from './objects.js';
 import { GitFailure, type GitOptions, runGit, startGit } from './program.js';
-
-/** So many files are written as one pack, which a push can send without searching for deltas. */
-const PACKED_FROM = 100;
 
 function unwritable(error: unknown): StationError {
   const isFull = problemOf(error).code === 'storage_failed';
@@ -78,7 +76,7 @@ export class Repository {
 
   async write(objects: GitObject[]): Promise<void> {
     const blobs = objects.filter(({ type }) => type === 'blob');
-    const isMany = blobs.length >= PACKED_FROM;
+    const isMany = blobs.length >= LIMITS.git_packed_from;
     if (isMany) {
       const commands = blobs.flatMap(({ bytes }) => [Buffer.from(`blob\ndata ${bytes.length}\n`), bytes]);
       await this.git(['fast-import', '--quiet'], { input: Buffer.concat(commands) });

@@ -88,12 +88,12 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & St
       // The branch has usually not moved since. If it has, the push fails, and the remote is asked where it is.
       const expected = commits.length > 0 && pushed ? mirror.tip : undefined;
       pushed = false;
-      if (expected)
-        await appendTo(expected, commits, delivery).catch((error: unknown) => {
-          if (error instanceof FetchError) throw error;
-        });
+      const failure: unknown =
+        expected && (await appendTo(expected, commits, delivery).catch((error: unknown) => error));
+      if (failure instanceof FetchError) throw failure;
       if (pushed) return;
       let tip = await mirror.sync();
+      if (tip === expected && failure instanceof StationError && failure.code === 'push_refused') throw failure;
       if (!tip && (mirror.tip ?? (delivery.sequence > 0 && delivery.delivered !== NO_REPORT))) {
         tip = await mirror.putBack().catch((error: unknown) => {
           throw new StationError('push_refused', `${branch} was deleted, and cannot be put back: ${messageOf(error)}`);

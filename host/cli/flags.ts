@@ -1,4 +1,5 @@
-// V8's optimizing compilers would take as much processor time as a short command itself, so they get only much hotter code.
+// V8's optimizing compilers would take as much processor time as a short command itself, and delay a daemon's calls during
+// a large pass. So they get only much hotter code.
 import v8 = require('node:v8');
 
 v8.setFlagsFromString('--wasm-tiering-budget=50000000');

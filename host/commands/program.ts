@@ -47,8 +47,14 @@ defineAllocationCommands(program);
 defineUpkeepCommands(program);
 defineDemoCommand(program.commandsGroup('To learn:'));
 
-program.parseAsync().catch((error: unknown) => {
-  if (!(error instanceof CommanderError)) fail(problemOf(error));
-  else if (error.code === 'commander.help') process.exitCode = error.exitCode === 0 ? 0 : 2;
-  else if (error.exitCode !== 0) fail(problem('usage', error.message.replace(/^error: /, '').replaceAll('\n', ' ')));
-});
+// Node would exit with 0 if it ran out of work while the command still waits, and that must never pass for a verdict.
+const unfinished = (): void => fail(problemOf(new Error('the command stopped before its end')));
+process.once('beforeExit', unfinished);
+void program
+  .parseAsync()
+  .catch((error: unknown) => {
+    if (!(error instanceof CommanderError)) fail(problemOf(error));
+    else if (error.code === 'commander.help') process.exitCode = error.exitCode === 0 ? 0 : 2;
+    else if (error.exitCode !== 0) fail(problem('usage', error.message.replace(/^error: /, '').replaceAll('\n', ' ')));
+  })
+  .finally(() => process.off('beforeExit', unfinished));

@@ -11,8 +11,6 @@ import { type KnownFile, parseFile, readText, unreadFile } from './file.js';
 import { type Kind, KIND_NAMES, KINDS } from './kinds.js';
 import { scan } from './scan.js';
 
-const FILES_AT_ONCE = 64;
-
 function parse(
   tree: Tree,
   entry: TreeEntry,
@@ -94,8 +92,8 @@ export class Loader {
       if (earlier?.id === entry.id) files[index] = earlier;
       else changed.push({ index, entry, earlier });
     });
-    for (let start = 0; start < changed.length; start += FILES_AT_ONCE) {
-      const some = changed.slice(start, start + FILES_AT_ONCE);
+    for (let start = 0; start < changed.length; start += LIMITS.git_read_batch) {
+      const some = changed.slice(start, start + LIMITS.git_read_batch);
       const held = await Promise.all(some.map(async ({ entry }) => tree.readHeld?.(entry, LIMITS.document_bytes)));
       for (const [place, { index, entry, earlier }] of some.entries()) {
         if (shouldYield()) await yieldToEventLoop();

@@ -44,3 +44,18 @@ test('the bundle needs no package that early versions of Node 22 cannot require'
   assert.equal(requireAll([...names]).stderr, '');
   assert.match(requireAll(['jose']).stderr, /ERR_REQUIRE_ESM/);
 });
+
+test('a command that is left waiting for nothing fails', (t) => {
+  const stall = join(scratch(t), 'stall.cjs');
+  // No script that a command imports on demand ever arrives.
+  writeFileSync(
+    stall,
+    `const { then } = Promise.prototype;
+    Promise.prototype.then = function (next, ...rest) { return /require/.test(next) ? new Promise(() => {}) : then.call(this, next, ...rest); };`,
+  );
+  const words = [MAIN, 'status', '--home', scratch(t)];
+  assert.match(node(...words).stderr, /not_following/);
+  const { status, stderr } = node('--require', stall, ...words);
+  assert.match(stderr, /the command stopped before its end/);
+  assert.notEqual(status, 0);
+});

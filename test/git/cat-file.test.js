@@ -25,3 +25,15 @@ test('reads that are asked together each get their own answer, whatever comes be
     names.map((name) => (name === 'long' ? 'too_large' : (files[name] ?? 'missing'))),
   );
 });
+
+test('a read for which git could not be started holds up no later one', async (t) => {
+  const repo = newRepo(t);
+  repo.commit({ long: 'xxx', short: 'y' });
+  let starts = 0;
+  const objects = new CatFile((args) =>
+    starts++ === 0 ? assert.fail('no descriptors') : spawn('git', ['-C', repo.dir, ...args]),
+  );
+  t.after(() => objects.close());
+  await assert.rejects(objects.read('HEAD:long', 1), /no descriptors/);
+  assert.equal(String(await objects.read('HEAD:short', 1)), 'y');
+});

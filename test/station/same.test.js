@@ -21,5 +21,6 @@ test('two values are the same exactly when their canonical texts are', () => {
     for (const [right, b] of values.entries())
       if (same(a, structuredClone(b)) !== (texts[left] === texts[right]))
         assert.fail(`${texts[left]} and ${texts[right]}`);
+  assert.ok(same([NaN], [NaN]));
   assert.ok(new Set(texts).size > 100);
 });
