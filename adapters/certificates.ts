@@ -20,16 +20,24 @@ function certificatesIn(path: string): string[] {
   return text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
 }
 
-/** The station supplies each of `files` in place of the real file at its path, which clients look for before they open it. */
-export function certificatesForProcess(): { env: Record<string, string>; files: Map<string, string> } {
+/**
+ * The station supplies each of `files` in place of the real file at its path, which clients look for before they open it.
+ * `authority` is one more certificate, for this process alone.
+ */
+export function certificatesForProcess(authority?: string): {
+  env: Record<string, string>;
+  files: Map<string, string>;
+} {
   const named = ['NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE'].flatMap((name) => process.env[name] || []);
   const paths = new Set([...SYSTEM_BUNDLES, ...named.map((path) => resolve(path))]);
   const found = [...paths].map((path) => ({ path, certificates: certificatesIn(path) }));
   const bundles = found.filter(({ certificates }) => certificates.length > 0);
-  const all = `${[...new Set(bundles.flatMap(({ certificates }) => certificates))].join('\n')}\n`;
+  const all = `${[...new Set(bundles.flatMap(({ certificates }) => certificates)), authority ?? []].flat().join('\n')}\n`;
+  // A machine may have no bundle at all.
+  if (authority && bundles.length === 0) bundles.push(...found.slice(0, 1));
   const [first] = bundles;
   // Node has the public authorities built in, and takes a while to read a bundle.
-  const variables = named.length > 0 ? [...BUNDLE_VARIABLES, 'NODE_EXTRA_CA_CERTS'] : BUNDLE_VARIABLES;
+  const variables = named.length > 0 || authority ? [...BUNDLE_VARIABLES, 'NODE_EXTRA_CA_CERTS'] : BUNDLE_VARIABLES;
   return {
     env: first ? Object.fromEntries(variables.map((name) => [name, first.path])) : {},
     files: new Map(bundles.map(({ path }) => [path, all])),

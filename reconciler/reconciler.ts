@@ -7,6 +7,7 @@ import { markRunning, updateConditions } from './gate/conditions.js';
 import type { GateDeps, PassContext, Round } from './gate/context.js';
 import { DriftChecks } from './gate/drift.js';
 import { ProposalQueue } from './gate/queue.js';
+import { applySampling } from './gate/sampling.js';
 import { verifyProposal } from './gate/verify-proposal.js';
 import type { PassEvent } from './ledger/log.js';
 import { narrowAuthority } from './narrow/apply.js';
@@ -87,6 +88,7 @@ export class Reconciler {
     if (!applicable) return problems;
 
     const head = { commit, tree, downloads, config: configAfter(applicable, trusted.withheld, station.registry) };
+    applySampling(station, head.config);
     const round = { head, isCurrent, rollbacks: ledger.rollbacks };
     const memory = ledger.memory(station.registry);
     const batches = this.#scope.plan(head.config, whole, (scope) => plan(head.config, station, memory, scope));

@@ -1,7 +1,9 @@
 // The settings by which a Service gives authority. A running call, and narrowing (R4), keep only what two versions share.
 import { posix } from 'node:path';
-import type { Service, ServiceType } from './documents.js';
+import type { HttpService, Service, ServiceType } from './documents.js';
 import { hostCovers } from './hosts.js';
+import { forCommand } from './http-rules.js';
+import { same } from './json.js';
 
 /** Whether all that `item` allows is also allowed by `by`. */
 type Covers = (by: string, item: string) => boolean;
@@ -10,7 +12,7 @@ const equal: Covers = (by, item) => by === item;
 
 const folderCovers: Covers = (by, item) => posix.join(item, '/').startsWith(posix.join(by, '/'));
 
-const patternCovers: Covers = (by, item) => {
+export const patternCovers: Covers = (by, item) => {
   const [wide, narrow] = [by.split('/'), item.split('/')];
   const open = wide.at(-1) === '**';
   const fixed = open ? wide.slice(0, -1) : wide;
@@ -36,6 +38,21 @@ const SWITCHES: { type: ServiceType; key: string; off: unknown }[] = [
   { type: 'http', key: 'credential', off: undefined },
 ];
 
+/** Each command's own lists, where either side has such. Undefined if none of them narrows. */
+function narrowCommands(service: Service, http: HttpService, written: HttpService[]): HttpService['commands'] {
+  const commands = [...new Set([http, ...written].flatMap((one) => Object.keys(one.commands ?? {})))];
+  const changed = commands.flatMap((command) => {
+    const view = (one: HttpService): Service => ({
+      ...service,
+      http: { ...forCommand(one, command), commands: undefined },
+    });
+    const { methods, paths } = narrowService(view(http), written.map(view)).http ?? http;
+    const before = forCommand(http, command);
+    return same([methods, paths], [before.methods, before.paths]) ? [] : [[command, { methods, paths }] as const];
+  });
+  return changed.length > 0 ? { ...http.commands, ...Object.fromEntries(changed) } : undefined;
+}
+
 /** What both `current` and at least one of `written` allow. It never gains anything. */
 export function narrowService(current: Service, written: Service[]): Service {
   if (written.length === 0) return current;
@@ -54,5 +71,13 @@ export function narrowService(current: Service, written: Service[]): Service {
     if (lost.length > 0)
       write(type, key, [...new Set([...items.filter((item) => !lost.includes(item)), ...partsLeft])].sort());
   }
+  const commands =
+    result.http &&
+    narrowCommands(
+      result,
+      result.http,
+      written.flatMap(({ http }) => http ?? []),
+    );
+  if (commands) write('http', 'commands', commands);
   return result;
 }

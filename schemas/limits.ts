@@ -289,6 +289,28 @@ export const LIMITS = {
   sign_in_ms: 600_000,
   sign_in_steps: 4096,
   sign_in_form_bytes: 64 * KIB,
+  /** One sample's input, files and answers; its names of files; and those of them that a process need not have used. */
+  sample_bytes: 2 * MIB,
+  sample_names: 2000,
+  sample_surroundings: 300,
+  samples_of_input: 3,
+  samples_of_shape: 10,
+  samples_of_command: 50,
+  samples_of_plugin: 500,
+  samples_bytes: 32 * MIB,
+  /** Once a command has enough samples, the least time until the next: of a known shape, and of a new one. */
+  sample_refresh_ms: 60_000,
+  sample_new_shape_ms: 1000,
+  /** The predecessor's first run plays no further sample after this long. */
+  replay_ms: 90_000,
+  /** How long a server runs on after each answer, and after its first and its last. */
+  replay_linger_ms: 20,
+  replay_settle_ms: 300,
+  replay_name_chars: 48,
+  /** What is kept of replays: the candidates of one plugin, the findings on each, and the examples of one difference. */
+  replay_candidates: 5,
+  replay_findings: 200,
+  replay_examples: 20,
   spare_launchers: 2,
   spare_delay_ms: 10,
 } as const;

@@ -12,6 +12,14 @@ export const isServer = ({ runtime }: Pick<Manifest, 'runtime'>): boolean =>
 /** What a server says of itself. */
 export type ServerListing = Required<Pick<Manifest, 'tools' | 'server'>>;
 
+/** A package inside a server's archive. */
+export interface Package {
+  name: string;
+  version: string;
+  /** For an npm package, a digest of its own files. */
+  files?: string;
+}
+
 /** The requests that a feature of a server answers, and the last part of the command that makes each. */
 const FEATURE_COMMANDS = [
   { feature: 'resources', method: 'resources/list', suffix: 'resources.list' },
@@ -83,6 +91,18 @@ export function variablesIn({ args, env }: Pick<ServerRun, 'args' | 'env'>): { f
   };
 }
 
+/** The secrets for which a server gets only placeholders, since the station adds them to its requests. */
+export function credentialVariables({ service_documents = [] }: Pick<Grant, 'service_documents'>): string[] {
+  return service_documents.flatMap(({ http }) => http?.credential?.variable ?? []);
+}
+
+/** A secret that `run` names and the grant does not give. */
+export function ungrantedSecret(run: ServerRun, grant: Grant): string | undefined {
+  return variablesIn(run).secrets.find(
+    (name) => !Object.hasOwn(grant.secrets, name) && !credentialVariables(grant).includes(name),
+  );
+}
+
 /** The keys that only some runtimes take. */
 const MANIFEST_KEYS = {
   run: ['mcp-stdio'],
@@ -116,7 +136,9 @@ function remoteFault({ capabilities, source, smoke, health }: Manifest, grant: G
 
 function localFault({ run }: Manifest, grant: Grant | undefined): string | undefined {
   if (!run) return 'is an mcp-stdio server, and needs run';
-  const ungranted = grant && variablesIn(run).secrets.find((name) => !Object.hasOwn(grant.secrets, name));
+  const twice = grant && credentialVariables(grant).find((name) => Object.hasOwn(grant.secrets, name));
+  if (twice) return `gets ${twice} both among its secrets and as the credential of a Service; drop it from the secrets`;
+  const ungranted = grant && ungrantedSecret(run, grant);
   return ungranted && `uses \${secret:${ungranted}}, which its grant does not give`;
 }
 

@@ -79,6 +79,51 @@ export interface ProbeFailure {
   message: string;
 }
 
+/** What a candidate can newly do. `fails` is a call that worked before. */
+export type EffectKind =
+  | 'field'
+  | 'address'
+  | 'host'
+  | 'request'
+  | 'header'
+  | 'write'
+  | 'remove'
+  | 'read'
+  | 'refused'
+  | 'fails';
+
+export type NotReplayed = 'too_large' | 'not_granted' | 'out_of_time' | 'connections' | 'unanswered' | 'not_reproduced';
+
+/** Its three names are `command`, `name` and `place`. One that stands neither in the artifact nor in the config is null. */
+export interface ReplayDifference {
+  kind: EffectKind;
+  command: string;
+  name: string | null;
+  /** Of the request that it is part of. */
+  method: string | null;
+  place: string | null;
+  calls: number;
+  /** What accepts it, under `accept` in the plugin's suite. */
+  line: string;
+}
+
+export interface Comparison {
+  /** Why there is nothing to compare, if so. */
+  skipped: 'no_station' | 'first_install' | 'remote' | 'same_code' | null;
+  counts: {
+    calls: number;
+    alike: number;
+    /** Calls that did nothing new, but gave another output, or sent or wrote other values. */
+    changed: number;
+    not_replayed: Partial<Record<NotReplayed, number>>;
+    /** The differences that the suite accepts, and by kind those that it does not. */
+    accepted: number;
+    differences: Partial<Record<EffectKind, number>>;
+  };
+  /** The gravest of the latter. */
+  first: ReplayDifference | null;
+}
+
 /** The answers of the `probe` service, by the request's `do`. One disposable station lasts for one `verify` call. */
 export interface Probe {
   /** Admits the subject under its own grant, and puts it in place of whatever served. */
@@ -86,6 +131,8 @@ export interface Probe {
   remove: null;
   /** Has the loop that serves drive a run, or go on with a paused one, against a scripted model and the probe's own tools. */
   run: ProbedRun & { requests: { model: string; messages: Message[] }[] };
+  /** Plays the station's samples of live calls to the predecessor and the candidate. It needs `uses_samples`. */
+  compare: Comparison;
   /** Reads a run back from the store. */
   replay: ProbedRun;
   /** Runs the candidate's toolchain on a copy of its source. `sha256` is of the entry, if a build that succeeded wrote it. */

@@ -8,7 +8,7 @@ await build({
   // The bundles name their sources by paths from here, so the bytes do not depend on where the build runs.
   absWorkingDir: root,
   entryPoints: [
-    ...['build', 'performance', 'provenance', 'regression', 'runtime'].map((id) => ({
+    ...['build', 'performance', 'provenance', 'regression', 'replay', 'runtime'].map((id) => ({
       in: `verifiers/${id}.ts`,
       out: `station-config/verifiers/${id}`,
     })),

@@ -1,38 +1,20 @@
 // K7. The only place that makes a station for code that nobody has accepted yet.
-import { type Description, type Grant, type Manifest, SERVICE_TYPES } from '../schemas/documents.js';
+import type { Description, Grant, Manifest } from '../schemas/documents.js';
 import { StationError } from '../schemas/errors.js';
-import type { Json } from '../schemas/json.js';
 import type { Receipt } from '../schemas/verifier.js';
 import type { LogKeeper } from './invoke/server-logs.js';
 import { placeholderSecret } from './invoke/server-start.js';
-import type { ExecutionPorts, ServiceAdapter, Services } from './ports.js';
+import type { ExecutionPorts } from './ports.js';
 import type { Serving } from './registry/registry.js';
 import { Station } from './station.js';
 import { Artifacts } from './store/artifacts.js';
 import { Store } from './store/store.js';
+import { type Answerer, stubServices } from './stub-services.js';
 
 interface DisposableOptions {
   /** The station reads the artifacts that it lacks from here. */
   artifacts?: Artifacts;
-  /** Gives the answer to the next call to a service, or undefined to refuse it. */
-  answer?: (service: string) => Json | undefined;
-}
-
-/** Every type of service, answered by `answer` without reaching anything. */
-function stubServices(answer: DisposableOptions['answer']): Services {
-  const stub: ServiceAdapter<unknown> = {
-    unavailable: async () => undefined,
-    summary: () => '',
-    async call(_settings, _request, { name }) {
-      const given = answer?.(name);
-      if (given !== undefined) return given;
-      throw new StationError(
-        'service_unavailable',
-        `there is no real service ${name} here, and no answer for this call`,
-      );
-    },
-  };
-  return Object.fromEntries(Object.keys(SERVICE_TYPES).map((type) => [type, stub]));
+  answer?: Answerer;
 }
 
 /** The real kernel on an in-memory store. Its ports hold no secret and no real service, whatever ports it is given. */
@@ -46,6 +28,11 @@ export class DisposableStation extends Station {
   /** A log would go with the station. */
   override logKeeper(): LogKeeper {
     return () => '`station add --verbose` shows its whole log';
+  }
+
+  async close(): Promise<void> {
+    await this.serverPool.close();
+    this.store.close();
   }
 
   /** Makes a plugin serve without passing the gate. */

@@ -2,6 +2,7 @@
 import type { Duplex, Readable, Writable } from 'node:stream';
 import type { Holder } from '../schemas/callers.js';
 import type {
+  HttpService,
   Manifest,
   OAuthSettings,
   ProxyService,
@@ -13,6 +14,7 @@ import type {
 } from '../schemas/documents.js';
 import type { Problem } from '../schemas/errors.js';
 import type { Permit } from '../schemas/hosts.js';
+import type { RequestHead } from '../schemas/http-rules.js';
 import type { Json } from '../schemas/json.js';
 import type { CallLimits } from '../schemas/limits.js';
 import type { EntryType, PathRules } from '../schemas/path-rules.js';
@@ -56,7 +58,7 @@ export type FileOperation =
 export interface FileRead {
   kind: 'read' | 'list';
   path: string;
-  refusal?: 'path_hidden' | 'capability_denied';
+  refusal?: 'path_hidden' | 'capability_denied' | 'file_missing';
 }
 
 /** The kernel's side of a directory in which the sandbox performs each file operation for the process. */
@@ -129,6 +131,7 @@ export interface ServerStart {
   limits: CallLimits;
   features: ClientFeature[];
   network: Network;
+  origins: Origins | undefined;
 }
 
 export interface ServerRequest {
@@ -363,6 +366,24 @@ export interface Network {
   refuseDatagrams(to: Endpoint): void;
 }
 
+export interface StreamedRequest extends RequestHead {
+  body: AsyncIterable<Buffer> | undefined;
+}
+
+export interface StreamedAnswer {
+  status: number;
+  /** By lower-case name. */
+  headers: Record<string, string | string[]>;
+  body: AsyncIterable<Buffer> | Iterable<Buffer>;
+}
+
+/** The origins for which the station answers a process's HTTP requests itself. */
+export interface Origins {
+  all: string[];
+  /** `closed` aborts when the process has had the whole answer, or has hung up. */
+  answer(origin: string, request: StreamedRequest, closed: AbortSignal): Promise<StreamedAnswer>;
+}
+
 export interface Confinement {
   /** The program, as an absolute path, and its arguments. */
   argv: [string, ...string[]];
@@ -377,6 +398,8 @@ export interface Confinement {
   limits: Pick<CallLimits, 'memory_mib' | 'forks'>;
   /** With it, the tree also gets the CA certificates. Without it, the tree can open no socket. */
   network?: Network;
+  /** They go before `network`. */
+  origins?: Origins;
 }
 
 export interface Confined {
@@ -460,7 +483,14 @@ export interface NetworkPolicy {
   open(permit: Permit, close: () => void): Tunnel | undefined;
 }
 
+export interface RelayContext extends Pick<ServiceContext, 'name' | 'signal'> {
+  /** What the server holds in place of the credential. */
+  placeholder: string | undefined;
+}
+
 export type Services = { [Type in ServiceType]?: ServiceAdapter<NonNullable<Service[Type]>> } & {
+  /** Answers an MCP server's request that has passed the Service's rules. */
+  http?: { relay?(http: HttpService, request: StreamedRequest, context: RelayContext): Promise<StreamedAnswer> };
   /** Only a real proxy carries connections. */
   proxy?: { network?(policy: NetworkPolicy): Network };
 };

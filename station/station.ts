@@ -25,6 +25,7 @@ import { listServer } from './invoke/describe-server.js';
 import { describe, requireCommands } from './registry/describe.js';
 import { Registry } from './registry/registry.js';
 import { Runs } from './run/runs.js';
+import { Samples } from './samples/samples.js';
 import { Artifacts } from './store/artifacts.js';
 import type { Store } from './store/store.js';
 import { confirmingTimeouts } from './timeouts.js';
@@ -50,6 +51,7 @@ export class Station {
   /** Keyed by whatever one piece of work may use at a time: an allocation, a directory or a server's process. */
   readonly turns = new Turns();
   readonly records: Records;
+  readonly samples: Samples;
   readonly runtimes: Runtimes;
   readonly services: Services;
   readonly serverPool: ServerPool;
@@ -84,6 +86,7 @@ export class Station {
     this.runtimes = ports.runtimes;
     this.services = ports.services;
     this.records = new Records(store);
+    this.samples = new Samples(store);
     this.serverPool = new ServerPool(this);
     this.serverStates = new ServerStates(store, this.allocations, this.turns);
     this.credentials = new Credentials(this.registry, ports);

@@ -8,8 +8,11 @@ const DETAILED_FILES = 5;
 
 type Result = Probe['invoke'];
 
-export function runCase({ name, command, input, files, services = {}, expect }: Case, host: VerifierHost): Check {
-  const result = host.call('probe', { do: 'invoke', command, input, files, services });
+export function runCase(
+  { name, command, input, files, state = {}, services = {}, expect }: Case,
+  host: VerifierHost,
+): Check {
+  const result = host.call('probe', { do: 'invoke', command, input, files, state, services });
   if (result.error && isOutage(result.error)) return failed(name, result.error);
   const differs = compareEnding(expect, result) ?? compareOutput(expect, result) ?? compareFiles(expect, result);
   return differs ? rejected(name, differs) : passed(name, 'as expected');

@@ -5,6 +5,7 @@
 // the station opens the file, checks where the descriptor really leads, and hands over that descriptor.
 import { type BigIntStats, closeSync, fstatSync, lstatSync } from 'node:fs';
 import { constants } from 'node:os';
+import { posix } from 'node:path';
 import { PathRules } from '../../schemas/path-rules.js';
 import type { FileBroker, FileRead } from '../../station/ports.js';
 import { orUndefined } from '../fallible.js';
@@ -12,7 +13,7 @@ import { hiddenNameFinder } from '../hard-links.js';
 import { type Area, areaOf } from './areas.js';
 import { withDescriptor } from '../files.js';
 import { attempt, cString, O_CLOEXEC, O_DIRECTORY, O_NOCTTY, O_NOFOLLOW } from './linux.js';
-import { namesOwnFile, reach, realPathOf, textOf } from './locate.js';
+import { locate, namesOwnFile, reach, realPathOf, textOf } from './locate.js';
 import { AT_FDCWD, type SyscallAnswer, type SyscallRequest } from './request.js';
 
 const { EACCES, ELOOP, ENOENT, ENOTDIR } = constants.errno;
@@ -103,6 +104,7 @@ export class FileReads {
         closeSync(handle);
         handle = reach(request, base, name);
       }
+      if (handle === -ENOENT) this.#noteMiss(request, base, name);
       if (handle < 0) return this.strict ? -handle : 'continue';
       const [real, stats] = [realPathOf(handle), fstatSync(handle, { bigint: true })];
       const area = areaOf(this.#areas, textOf(real));
@@ -122,6 +124,13 @@ export class FileReads {
     } finally {
       if (handle >= 0) closeSync(handle);
     }
+  }
+
+  #noteMiss(request: SyscallRequest, base: number, name: string): void {
+    const from = name.startsWith('/') ? '/' : locate(request, base, '.', true);
+    const { broker, path = '' } =
+      (typeof from === 'string' && areaOf(this.#areas, textOf(posix.join(from, name)))) || {};
+    if (broker) this.note(broker.index, { kind: 'read', path, refusal: 'file_missing' });
   }
 
   #admit({ index, readable, rules, hasHiddenName }: Reader, path: string, stats: BigIntStats): boolean {

@@ -61,9 +61,13 @@ export function openSandbox(
     removals.add(removal);
   }
 
-  function launch(Launcher: typeof Launch, confinement: Confinement, home: string): ReturnType<Launch['run']> {
+  function launch(
+    Launcher: typeof Launch,
+    confinement: Confinement & { authority?: string },
+    home: string,
+  ): ReturnType<Launch['run']> {
     if (closed) throw new StationError('sandbox_unavailable', 'the station is stopping');
-    const certificates = confinement.network && certificatesForProcess();
+    const certificates = confinement.network && certificatesForProcess(confinement.authority);
     const env = { HOME: home, TMPDIR: home, ...certificates?.env, ...confinement.env };
     while (spares[0]?.alive === false) void spares.shift()?.discard();
     return (spares.shift() ?? new Launcher()).run(
@@ -76,9 +80,11 @@ export function openSandbox(
   async function start(confinement: Confinement): Promise<Confined> {
     const Launcher = await (loading ??= loadLaunch());
     checkStart(confinement);
+    const { network, origins } = confinement;
+    const answered = network && origins && (await (await import('./origins.js')).withOrigins(network, origins));
     const home = await directories.create([]);
     try {
-      const confined = { ...(await launch(Launcher, confinement, home)), home };
+      const confined = { ...(await launch(Launcher, { ...confinement, ...answered }, home)), home };
       void confined.ended.then(() => removeHome(home));
       proven = true;
       refillSoon(Launcher);

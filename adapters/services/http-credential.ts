@@ -11,6 +11,8 @@ import { readSecret } from '../secret.js';
 
 export interface Credential {
   headers: Record<string, string>;
+  /** Without its prefix. Empty if there is none. */
+  secret: string;
   scrub: (text: string) => string;
 }
 
@@ -123,11 +125,11 @@ function proxyLoginScrubber(url: URL): Credential['scrub'] {
 export async function credentialOf(service: Pick<HttpService, 'origin' | 'credential'>): Promise<Credential> {
   const { origin, credential } = service;
   const url = new URL(origin);
-  if (!credential) return { headers: {}, scrub: proxyLoginScrubber(url) };
+  if (!credential) return { headers: {}, secret: '', scrub: proxyLoginScrubber(url) };
   if (url.protocol === 'http:' && !isLoopback(url))
     throw new StationError('credential_exposed', `the credential would travel to ${origin} unencrypted`);
   const name = credential.header.toLowerCase();
   const prefix = credential.prefix ?? (name === 'authorization' ? 'Bearer ' : '');
   const { value, scrub } = await secretOf(credential.from, prefix);
-  return { headers: { [name]: value }, scrub };
+  return { headers: { [name]: value }, secret: value.slice(prefix.length), scrub };
 }

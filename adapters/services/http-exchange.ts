@@ -1,9 +1,10 @@
 // Sends one request. It does not use fetch, which may not send the path exactly as it was checked.
 import { isUtf8 } from 'node:buffer';
-import type { Readable } from 'node:stream';
+import { pipeline, type Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { StationError } from '../../schemas/errors.js';
+import type { RequestHead } from '../../schemas/http-rules.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { ServiceContext } from '../../station/ports.js';
 import { connectionFailure, proxyFor } from '../network.js';
@@ -17,13 +18,16 @@ export interface HttpAnswer {
   body: string;
 }
 
+/** A body that is a stream has the length that its header says, or else is sent in chunks. */
+type Sent = RequestHead & { body?: string | Readable };
+
 interface Received {
   status: number;
   headers: NodeJS.Dict<string | string[]>;
   body: Readable;
 }
 
-async function sendThrough(proxy: URL, url: URL, request: HttpRequest, signal: AbortSignal): Promise<Received> {
+async function sendThrough(proxy: URL, url: URL, request: Sent, signal: AbortSignal): Promise<Received> {
   const { dispatcherThrough } = await import('../http-proxy.js');
   const { statusCode, headers, body } = await dispatcherThrough(proxy, url, signal).request({
     origin: url.origin,
@@ -36,28 +40,30 @@ async function sendThrough(proxy: URL, url: URL, request: HttpRequest, signal: A
   return { status: statusCode, headers, body };
 }
 
-async function sendDirectly(url: URL, request: HttpRequest, signal: AbortSignal): Promise<Received> {
+async function sendDirectly(url: URL, request: Sent, signal: AbortSignal): Promise<Received> {
   const client = url.protocol === 'https:' ? await import('node:https') : await import('node:http');
   const { method, target, body } = request;
   const headers = {
     ...request.headers,
     // Node leaves the body of a DELETE unframed, and a server would read it as the next request.
-    ...(body !== undefined && { 'content-length': Buffer.byteLength(body) }),
+    ...(typeof body === 'string' && { 'content-length': Buffer.byteLength(body) }),
+    ...(typeof body === 'object' && !request.headers['content-length'] && { 'transfer-encoding': 'chunked' }),
   };
   signal.throwIfAborted();
   return new Promise((resolve, reject) => {
     // No connection reuse: one that the server has just closed would fail a request that is unsafe to retry.
-    client
+    const sending = client
       .request(url, { method, path: target, headers, signal, agent: false }, (response) =>
         resolve({ status: response.statusCode ?? 0, headers: response.headersDistinct, body: response }),
       )
       .on('error', reject)
-      .on('close', () => reject(new Error('the connection closed without an answer')))
-      .end(body);
+      .on('close', () => reject(new Error('the connection closed without an answer')));
+    if (typeof body === 'object') pipeline(body, sending, () => {});
+    else sending.end(body);
   });
 }
 
-function send(url: URL, given: HttpRequest, signal: AbortSignal): Promise<Received> {
+export function send(url: URL, given: Sent, signal: AbortSignal): Promise<Received> {
   const request = { ...given, headers: { 'user-agent': 'stationmaster', 'accept-encoding': 'gzip', ...given.headers } };
   const proxy = proxyFor(url);
   return proxy ? sendThrough(proxy, url, request, signal) : sendDirectly(url, request, signal);

@@ -1,16 +1,12 @@
 // Validates a plugin's request to an http service.
 import { StationError } from '../../schemas/errors.js';
 import { mapping } from '../../schemas/guards.js';
+import type { RequestHead } from '../../schemas/http-rules.js';
 import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, plain } from '../../schemas/text.js';
 
-export interface HttpRequest {
-  method: string;
-  /** The path and query, exactly as they are sent. */
-  target: string;
-  /** By lower-case name. */
-  headers: Record<string, string>;
+export interface HttpRequest extends RequestHead {
   body?: string;
 }
 

@@ -1,13 +1,14 @@
 // The http service: requests to one origin, with a credential that the plugin never sees.
 import type { HttpService } from '../../schemas/documents.js';
 import { problemOf, StationError } from '../../schemas/errors.js';
+import { refusal } from '../../schemas/http-rules.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { ServiceAdapter } from '../../station/ports.js';
 import { REDIRECTS } from '../network.js';
 import { credentialOf, type Credential } from './http-credential.js';
 import { exchange, type HttpAnswer } from './http-exchange.js';
+import { relay } from './http-relay.js';
 import { readRequest, summaryOf, type HttpRequest } from './http-request.js';
-import { refusal } from './http-rules.js';
 
 /** The request that a redirect asks for. Errors never quote its URL, which may be signed. */
 function redirected(http: HttpService, request: HttpRequest, status: number, location: string): HttpRequest {
@@ -33,8 +34,9 @@ function scrubbed({ status, headers, body }: HttpAnswer, { headers: sent, scrub 
   };
 }
 
-export function httpService(): ServiceAdapter<HttpService> {
+export function httpService(): ServiceAdapter<HttpService> & { relay: typeof relay } {
   return {
+    relay,
     unavailable: (http) => credentialOf(http).then(() => undefined, problemOf),
     summary: summaryOf,
     async call(http, asked, context) {

@@ -5,7 +5,7 @@ import { Verdicts } from '../../reconciler/ledger/verdicts.js';
 import type { Config } from '../../reconciler/load/config.js';
 import type { Commit, Source } from '../../reconciler/ports.js';
 import type { GateResult } from '../../reconciler/review/verify-prediction.js';
-import { failedChecksOf } from '../../reconciler/verify/report.js';
+import { failedChecksOf, type Report } from '../../reconciler/verify/report.js';
 import type { Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Setting } from '../../station/store/setting.js';
@@ -31,6 +31,12 @@ export function noteFrozen(store: Store, plugin: string, proposal: FrozenReport)
   kept.set([proposal, ...(kept.get() ?? [])].slice(0, LIMITS.builder_entries));
 }
 
+/** A builder writes the candidate, and so could choose the names of a replay's report in order to read live data from them. */
+function withCountsAlone(report: Report): Report {
+  const { replayed: evidence, checks } = report;
+  return evidence ? { ...report, checks: checks.map((check) => ({ ...check, evidence })) } : report;
+}
+
 /** The fault in the manifest, if any, then the reports on frozen proposals, then the station's, each newest first. */
 export function reportsOn(
   store: Store,
@@ -48,7 +54,7 @@ export function reportsOn(
         from: 'station',
         proposal_hash,
         problem,
-        failed_checks: failedChecksOf(reports),
+        failed_checks: failedChecksOf(reports.map(withCountsAlone)),
       })),
     ],
   };

@@ -4,15 +4,19 @@ import { printPlain } from './output.js';
 
 export function defineDemoCommand(program: StationCommand): void {
   define(program, 'demo', 'run a guided demo on a local repo and station, and leave them to explore')
-    .examples('station demo --dir ./demo', 'station demo builder')
+    .examples('station demo --dir ./demo', 'station demo replay', 'station demo builder')
     .addArgument(
-      new Argument('[story]', 'instead, an agent changes its own loop, on a scripted model').choices(['builder']),
+      new Argument(
+        '[story]',
+        "instead, replay catches a mail tool's bad upgrade, or an agent changes its own loop",
+      ).choices(['replay', 'builder']),
     )
     .option('--dir <dir>', 'a new or empty directory (default: a temporary one)')
-    .action(async (story: 'builder' | undefined, options: CommonOptions & { dir?: string }) => {
+    .action(async (story: 'replay' | 'builder' | undefined, options: CommonOptions & { dir?: string }) => {
       const { DemoShell } = await import('./demo/shell.js');
       const shell = new DemoShell(options.dir, options.json ? process.stderr : process.stdout);
-      if (story) await (await import('./demo/builder-story.js')).runBuilderDemo(shell);
+      if (story === 'replay') await (await import('./demo/replay-story.js')).runReplayDemo(shell);
+      else if (story) await (await import('./demo/builder-story.js')).runBuilderDemo(shell);
       else (await import('./demo/story.js')).runDemo(shell);
       const { config, home } = shell;
       printPlain(options, { config, home }, [

@@ -10,6 +10,7 @@ import { publicKeyText } from '../../adapters/git/ssh-signature.js';
 import { Ledger } from '../../reconciler/ledger/ledger.js';
 import { StationError } from '../../schemas/errors.js';
 import { tryLock } from '../../station/store/lock.js';
+import { Records } from '../../station/invoke/records.js';
 import { Setting } from '../../station/store/setting.js';
 import { Store } from '../../station/store/store.js';
 import { readHome, requireFollowing, type Home, failure, thenClose } from '../home/home.js';
@@ -87,6 +88,8 @@ async function unpack(home: Home, file: string, size: number, draft: string): Pr
     // A new incarnation takes over the name with the same key, so that the old station can no longer report.
     ledger.adopted.set(publicKeyText(createPrivateKey(held)));
     ledger.incarnation.set(randomUUID());
+    // Calls that the old station served after this backup have no record here.
+    new Records(store).wholeFrom.set(new Date().toISOString());
     return { name: requireFollowing(home, store).name, key: held };
   });
   await chmod(home.directory, 0o700);

@@ -106,6 +106,7 @@ export function normalise(document: Document, origin: DocumentLocation): Fault[]
     case 'CapabilityContract':
       return normaliseRequirements(document);
     case 'RegressionSuite':
-      return repeats(document.cases, 'name', 'cases');
+      if (document.cases.length > 0 || document.accept) return repeats(document.cases, 'name', 'cases');
+      return [{ code: 'value_invalid', message: 'a suite needs at least one case, or `accept`', path: ['cases'] }];
   }
 }

@@ -1,6 +1,23 @@
 // Checks what a schema cannot about a Service, and adds Services to the grants that name them.
+import { patternCovers } from '../../schemas/allowances.js';
 import { type Grant, type HttpService, type Service, SERVICE_TYPES, typesOf } from '../../schemas/documents.js';
 import type { Fault } from './violations.js';
+
+function normaliseCommands({ commands = {}, methods, paths }: HttpService): Fault[] {
+  return Object.entries(commands).flatMap(([command, own]) => {
+    own.methods &&= [...new Set(own.methods)].sort();
+    own.paths &&= [...new Set(own.paths)].sort();
+    const beyond = {
+      methods: own.methods?.find((method) => !methods.includes(method)),
+      paths: own.paths?.find((path) => !paths.some((pattern) => patternCovers(pattern, path))),
+    };
+    return Object.entries(beyond).flatMap(([key, item]): Fault[] => {
+      const message = `${command} is given ${item}, which is not among the ${key} of the Service`;
+      const hint = `a command can only narrow a Service: add it to http.${key} too, or drop it here`;
+      return item ? [{ code: 'value_invalid', message, path: ['http', 'commands', command, key], hint }] : [];
+    });
+  });
+}
 
 function normaliseHttp(http: HttpService): Fault[] {
   http.methods = [...new Set(http.methods)].sort();
@@ -13,7 +30,7 @@ function normaliseHttp(http: HttpService): Fault[] {
     return [{ code: 'value_invalid', message, path: ['http', 'origin'], hint }];
   }
   http.origin = url.origin;
-  return [];
+  return normaliseCommands(http);
 }
 
 /** The fields that the station sets, those by which a gateway would choose an unlisted model, and a key, which is no text for git. */

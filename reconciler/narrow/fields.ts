@@ -96,6 +96,10 @@ const service_documents: Field<Grant['service_documents']> = {
   lost: (before, after = []) =>
     after.flatMap((service) =>
       changedKeys(sectionOf(serviceIn(before, service.id)), sectionOf(service)).flatMap(([key, was, now]) => {
+        if (key === 'commands')
+          return changedKeys(was as object, now as object).map(
+            ([command]) => `use as much of the service ${service.id} in ${command}`,
+          );
         const items = Array.isArray(was) && Array.isArray(now) ? was.filter((item) => !now.includes(item)) : [key];
         return items.map((item) => (key === 'hosts' ? `reach ${item}` : `use ${item} of the service ${service.id}`));
       }),

@@ -2,6 +2,7 @@
 import { sha256, short } from '../../schemas/digest.js';
 import type { BlackoutWindow, Contract, Manifest, RemoteAccess, Service, Signer } from '../../schemas/documents.js';
 import { hostText } from '../../schemas/hosts.js';
+import { forCommand } from '../../schemas/http-rules.js';
 import { same } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
 import { secretsIn } from '../../schemas/remote.js';
@@ -72,6 +73,7 @@ const KIND_RULES: Record<string, { noun: string; judges: boolean; rules: Rules; 
       rules: {
         'http.methods': { noun: 'method', more: 'gains' },
         'http.paths': { noun: 'path', more: 'gains' },
+        'http.commands': { noun: 'in', more: 'gains', show: String },
         'http.credential': { noun: 'credential', more: 'gains' },
         'toolchain.read': { noun: 'reading of', more: 'gains' },
         'proxy.hosts': { noun: 'host', more: 'gains', show: hostText },
@@ -82,7 +84,14 @@ const KIND_RULES: Record<string, { noun: string; judges: boolean; rules: Rules; 
     environments: { noun: 'environment', judges: false, rules: { tools: { noun: 'tool', more: 'gains' } } },
     contracts: { noun: 'contract', judges: true, rules: CONTRACT },
     verifiers: { noun: 'verifier', judges: true, rules: {} },
-    suites: { noun: 'suite', judges: true, rules: { cases: { noun: 'case', more: 'stronger', by: 'name' } } },
+    suites: {
+      noun: 'suite',
+      judges: true,
+      rules: {
+        cases: { noun: 'case', more: 'stronger', by: 'name' },
+        accept: { noun: 'accepted difference', more: 'weaker' },
+      },
+    },
   };
 
 const MOST_SEVERE_FIRST: Impact[] = ['gains', 'weaker', 'changes', 'loses', 'stronger'];
@@ -155,6 +164,19 @@ function documentsOf(config: Config | undefined, name: string): Map<string, obje
   return kindFiles instanceof Map ? (kindFiles as Map<string, object>) : undefined;
 }
 
+/** With what each of the commands that either side narrows may use, since dropping such a line widens the Service. */
+function httpView({ http }: Partial<Service> = {}, other: Partial<Service> = {}): Pick<Service, 'http'> | object {
+  if (!http) return {};
+  const commands = Object.keys({ ...http.commands, ...other.http?.commands }).flatMap((command) => {
+    const { methods, paths } = forCommand(http, command);
+    return [
+      ...methods.map((method) => `${command}, the method ${method}`),
+      ...paths.map((path) => `${command}, the path ${shown(path)}`),
+    ];
+  });
+  return { http: { ...http, commands } };
+}
+
 function kindFindings(name: string, before: Config | undefined, after: Config): Finding[] {
   const { noun = name.replace(/s$/, ''), rules = {}, show } = KIND_RULES[name] ?? {};
   const [old, fresh] = [documentsOf(before, name), documentsOf(after, name)];
@@ -166,6 +188,7 @@ function kindFindings(name: string, before: Config | undefined, after: Config): 
     const subject = `${noun} ${id}${held}`;
     const content = (side: object | undefined): object => ({
       ...side,
+      ...httpView(side, side === was ? now : was),
       id: undefined,
       plugin: undefined,
       workspace: undefined,

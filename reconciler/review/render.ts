@@ -53,6 +53,14 @@ function pluginRow({ plugin, mark, before, after, pinned_in, fields, undescribed
   };
 }
 
+function packageRows({ plugin, packages }: PluginChange): Row[] {
+  if (!packages) return [];
+  if ('code' in packages) return [rowOf('unknown', plugin, `an archive could not be read: ${packages.message}`)];
+  return Object.entries({ changes: packages.changed, adds: packages.added, drops: packages.removed })
+    .filter(([, names]) => names.length > 0)
+    .map(([mark, names]) => rowOf(mark, plugin, bounded(names.join(', '))));
+}
+
 function problemRow(found: Problem): Row {
   const details = [`hint: ${found.hint}`];
   return { mark: 'error', subject: placeText(found) || 'config', text: `${found.code}: ${found.message}`, details };
@@ -81,6 +89,7 @@ export function planPage(review: Review): Page {
         ...(together.length > 0 ? [whole] : []),
       ],
       Notes: base.notes.map((text) => rowOf('note', 'base', text)),
+      Packages: plugins.flatMap(packageRows),
       // Last, so that where a forge cuts a long comment short, a plugin's words cannot have pushed out anything else.
       'Tool descriptions': plugins.flatMap(({ plugin, mark, tools }) =>
         tools.map(({ text }) => rowOf(mark, plugin, bounded(text))),

@@ -1,7 +1,7 @@
 // The plan that a reviewer reads, as data. Whatever needs git or a running plugin to find out comes in as `ReviewFacts`.
 import type { Description, Manifest } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
-import { isServer, serverCommands } from '../../schemas/server.js';
+import { isServer, type Package, serverCommands } from '../../schemas/server.js';
 import { stateAfterRefusal } from '../gate/outcome.js';
 import type { Config } from '../load/config.js';
 import { documentObjections } from '../plan/admission.js';
@@ -10,11 +10,14 @@ import { type Difference, differences, type Rules } from '../plan/difference.js'
 import { subjectsOf } from '../plan/plan.js';
 import { environmentSubject, pluginSubject, publishedName } from '../plan/subject.js';
 import { authorityChanges, type Finding, keysOf } from './authority.js';
+import { type PackageChanges, packageChanges } from './packages.js';
 import { type Prediction, touched } from './prediction.js';
 
 export interface ReviewFacts {
   /** By plugin, for those whose bytes change. A side that has no such plugin is undefined. */
   descriptions: Map<string, Record<'before' | 'after', Description | Problem | undefined>>;
+  /** Likewise, for servers. A side that is no archive has none. */
+  packages: Map<string, Record<'before' | 'after', Package[] | Problem>>;
   /** By plugin: a commit in the base's history that pinned its new bytes. */
   pinned_before: Map<string, string>;
   /** Files that changed while their pins did not. */
@@ -38,6 +41,8 @@ export interface PluginChange {
   tools: Difference[];
   /** Why the tools of a side are not known. */
   undescribed: string[];
+  /** For a server whose archive changes: its packages, or why they are not known. */
+  packages?: PackageChanges | Problem;
 }
 
 export interface Consequence {
@@ -119,6 +124,7 @@ function pluginChange(
     server: undefined,
     ...(side.url !== undefined && { artifact: undefined }),
   });
+  const sides = facts.packages.get(id);
   const pinned_in = facts.pinned_before.get(id) ?? null;
   return {
     plugin: id,
@@ -128,6 +134,7 @@ function pluginChange(
     pinned_in,
     fields: fresh ? differences(MANIFEST, old && rest(old), rest(fresh)) : [],
     ...toolChanges(facts, id, old, fresh),
+    ...(sides && { packages: packageChanges(sides.before, sides.after) }),
   };
 }
 

@@ -59,7 +59,7 @@ export function evidenceService(
         return Buffer.from(file.bytes).toString('base64');
       }
       case 'suite':
-        return judges.suite;
+        return judges.suite?.cases.length ? judges.suite : null;
       case 'snapshot':
         return (
           before && {

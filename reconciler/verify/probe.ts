@@ -1,43 +1,47 @@
 // K7. The `probe` service: runs a candidate or its predecessor in a disposable station that has no real services.
-import { isUtf8 } from 'node:buffer';
 import { sha256 } from '../../schemas/digest.js';
 import type { ProbeRequest } from '../../schemas/documents.js';
-import { nextAfter, type Problem, problemOf, StationError } from '../../schemas/errors.js';
+import { nextAfter, type Problem, problem, problemOf, StationError } from '../../schemas/errors.js';
 import { isProbeRequest } from '../../schemas/generated/validators.js';
-import type { Json } from '../../schemas/json.js';
-import type { Probe, ProbeFailure } from '../../schemas/verifier.js';
-import { DisposableStation } from '../../station/disposable.js';
+import type { Comparison, Probe, ProbeFailure } from '../../schemas/verifier.js';
+import type { DisposableStation } from '../../station/disposable.js';
 import type { Station } from '../../station/station.js';
 import { confirmingTimeouts } from '../../station/timeouts.js';
-import type { Workspace } from '../../station/workspace/workspace.js';
 import type { PreparedChange } from '../plan/proposal.js';
+import { CaseStation } from './case.js';
 import { probeRun, readRun } from './probe-run.js';
+import { compare } from './replay/compare.js';
 import type { Build } from './toolchain.js';
 
 export class ProbeService {
   /** The first fault that was the station's and not the plugin's. No verdict that follows one may stand (R9). */
   outage: Problem | undefined;
-  #disposable: DisposableStation | undefined;
-  #answers: Record<string, Json[]> = {};
+  /** Set once the verifier has had samples replayed. */
+  comparison: Comparison | undefined;
+  #comparing: Promise<Comparison> | undefined;
+  #cases: CaseStation | undefined;
 
+  /** `accept` are the lines of the suite. It is undefined for a verifier that may not use samples. */
   constructor(
     private readonly parent: Station,
     private readonly prepared: PreparedChange,
     private readonly build: (signal: AbortSignal) => Promise<Build>,
+    private readonly accept: string[] | undefined,
   ) {}
 
+  get #caseStation(): CaseStation {
+    return (this.#cases ??= new CaseStation(this.parent));
+  }
+
   get #station(): DisposableStation {
-    return (this.#disposable ??= new DisposableStation(this.parent.ports, {
-      artifacts: this.parent.artifacts,
-      answer: (service) => (Object.hasOwn(this.#answers, service) ? this.#answers[service]?.shift() : undefined),
-    }));
+    return this.#caseStation.station;
   }
 
   readonly serve = async (request: unknown, signal: AbortSignal): Promise<Probe[keyof Probe]> => {
     if (!isProbeRequest(request))
       throw new StationError(
         'request_invalid',
-        'probe takes { do: install | remove | describe | invoke | build | run | replay }',
+        'probe takes { do: install | remove | describe | invoke | build | compare | run | replay }',
       );
     switch (request.do) {
       case 'install':
@@ -51,6 +55,9 @@ export class ProbeService {
         return this.#invoke(request, signal);
       case 'build':
         return this.#build(signal);
+      case 'compare':
+        // It runs once, so that asking again gives no further names.
+        return (this.#comparing ??= this.#compare(signal));
       case 'run':
         return this.#run(request, signal);
       case 'replay':
@@ -58,8 +65,8 @@ export class ProbeService {
     }
   };
 
-  close(): void {
-    this.#disposable?.store.close();
+  async close(): Promise<void> {
+    await this.#cases?.station.close();
   }
 
   async #install(subject: 'candidate' | 'predecessor' | 'broken', signal: AbortSignal): Promise<Probe['install']> {
@@ -92,33 +99,30 @@ export class ProbeService {
     }
   }
 
-  async #invoke(
-    { command, input = {}, files = {}, services = {} }: Extract<ProbeRequest, { do: 'invoke' }>,
-    signal: AbortSignal,
-  ): Promise<Probe['invoke']> {
-    const base = Object.entries(files).map(([path, text]) => ({ path, bytes: Buffer.from(text) }));
-    const call = async (workspace: Workspace): Promise<Probe['invoke']> => {
-      this.#answers = structuredClone(services);
-      const request = { command, input, allocation: workspace.name, caller: 'probe', signal };
-      const { ended } = this.#station.invoker.start(this.#station.servingFor(command), request, 'probe');
-      const { sha256, output, error, fuel } = await ended;
-      const left = workspace.list('').map((path) => [path, workspace.read(path)] as const);
-      const texts = left.filter(([, bytes]) => isUtf8(bytes)).map(([path, bytes]) => [path, bytes.toString()] as const);
-      return {
-        sha256,
-        output,
-        error: error && this.#failure(error),
-        files: Object.fromEntries(texts),
-        fuel: fuel ?? 0,
-      };
-    };
+  async #invoke(request: Extract<ProbeRequest, { do: 'invoke' }>, signal: AbortSignal): Promise<Probe['invoke']> {
     try {
-      return await confirmingTimeouts(
-        () => this.#station.allocations.withScratch(base, call),
-        ({ error }) => error,
-      );
+      const result = await this.#caseStation.call(request, signal);
+      return { ...result, error: result.error && this.#failure(result.error) };
     } catch (error) {
-      return { sha256: null, output: null, error: this.#failure(problemOf(error)), files, fuel: 0 };
+      return {
+        sha256: null,
+        output: null,
+        error: this.#failure(problemOf(error)),
+        files: request.files ?? {},
+        fuel: 0,
+      };
+    }
+  }
+
+  /** An error's own message could hold something of a sample. */
+  async #compare(signal: AbortSignal): Promise<Comparison> {
+    if (!this.accept)
+      throw new StationError('request_invalid', 'only a verifier with `uses_samples: true` may compare');
+    try {
+      return (this.comparison = await compare(this.parent, this.prepared, this.accept, signal));
+    } catch (error) {
+      const { code } = problemOf(error);
+      throw StationError.from((this.outage ??= problem(code, `the replay was stopped by ${code}`)));
     }
   }
 

@@ -1,6 +1,7 @@
 import type { Check } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
 import { groupBy } from '../../schemas/group.js';
+import type { Comparison } from '../../schemas/verifier.js';
 
 /** One verifier's report on one plugin of one proposal. The verifier gives the checks, and the station fills in the rest. */
 export interface Report {
@@ -13,6 +14,8 @@ export interface Report {
   checks: Check[];
   /** Set if the verifier crashed, ran out of a limit or returned junk. */
   error: Problem | null;
+  /** Set if the verifier had samples replayed. */
+  replayed?: Comparison['counts'];
   run_ref: string;
   observed_at: string;
 }

@@ -59,7 +59,13 @@ export async function verify(
     before: prepared.before?.manifest ?? null,
     config: { ...verifier.config, ...requirement.config },
   };
-  const probe = new ProbeService(station, prepared, (stop) => build(tree, prepared.manifest, judges.toolchain, stop));
+  const accept = verifier.uses_samples ? (judges.suite?.accept ?? []) : undefined;
+  const probe = new ProbeService(
+    station,
+    prepared,
+    (stop) => build(tree, prepared.manifest, judges.toolchain, stop),
+    accept,
+  );
   const evidence = evidenceService(station, prepared, judges, tree);
   const limits = { ...limitsFor(verifier.runtime, { timeout_ms: VERIFIER_LIMITS.timeout_ms }), ...verifier.limits };
   const service = (name: string): BoundService => {
@@ -80,7 +86,7 @@ export async function verify(
       perform: broker.perform,
     }),
   );
-  probe.close();
+  await probe.close();
 
   const findings = findingsOf({ ...ending, error: ending.error ?? probe.outage ?? null });
   return {
@@ -90,6 +96,7 @@ export async function verify(
     proposal_hash,
     verdict: overallVerdict(findings),
     ...findings,
+    ...(probe.comparison && { replayed: probe.comparison.counts }),
     run_ref: randomUUID(),
     observed_at: new Date().toISOString(),
   };

@@ -2,6 +2,16 @@ import type { Entries } from './entry.js';
 
 /** Faults of the commands that work on a clone: review, propose, audit, fleet and promote. */
 export const REVIEW_ERRORS = {
+  call_unrecordable: [
+    'no',
+    'A call cannot be made a regression case.',
+    'make the call again with `station invoke`, which always leaves a sample, and record that one',
+  ],
+  records_incomplete: [
+    'no',
+    "The station's records do not cover the period, so what looks unused may not be.",
+    'give a later --since, or raise retention.record_days and wait',
+  ],
   base_missing: [
     'wait',
     'The checkout lacks the commit or status branch to compare with.',

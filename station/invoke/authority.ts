@@ -4,6 +4,7 @@ import { narrowService } from '../../schemas/allowances.js';
 import {
   type Capability,
   type Grant,
+  type HttpService,
   type Manifest,
   type ProxyService,
   type RemoteAccess,
@@ -12,6 +13,7 @@ import {
   typeOf,
 } from '../../schemas/documents.js';
 import { type Problem, StationError } from '../../schemas/errors.js';
+import { forCommand } from '../../schemas/http-rules.js';
 import { type Json, same } from '../../schemas/json.js';
 import { narrowRemote } from '../../schemas/remote.js';
 import type { ServiceAdapter, ServiceContext, Services, SettingsCheck } from '../ports.js';
@@ -33,6 +35,10 @@ export interface Authority {
 
 /** An MCP server gets its proxies and secrets when it starts, where other plugins ask the broker each time. */
 export interface PluginAuthority extends Authority {
+  /** Undefined while a server only lists its tools. */
+  command: string | undefined;
+  /** The http services that the caller may use at this moment, by name, before they are narrowed for its command. */
+  httpServices(): Map<string, HttpService>;
   /** The proxy services that the caller may use at this moment, by name. */
   proxies(): Map<string, ProxyService>;
   /** The secrets that the caller may hold at this moment. */
@@ -65,6 +71,7 @@ export function authorityOf(
   bound: Grant,
   current: () => Grant,
   services: Services,
+  command?: string,
 ): PluginAuthority {
   const denial = (capability: Capability): string | undefined => {
     if (!manifest.capabilities.includes(capability)) return `${manifest.id} does not request ${capability}`;
@@ -77,19 +84,22 @@ export function authorityOf(
     if (capabilities.length === 0 && current().disabled)
       throw new StationError('plugin_revoked', `the grant of ${manifest.id} is disabled or gone`);
   };
+  const sections = <Type extends 'http' | 'proxy'>(type: Type): Map<string, NonNullable<Service[Type]>> => {
+    const now = denial('service-call') ? [] : (current().service_documents ?? []);
+    return new Map(
+      (bound.service_documents ?? []).flatMap((own) => {
+        const kept = now.find((service) => service[type] && service.id === own.id);
+        const section = kept && narrowService(own, [kept])[type];
+        return section ? [[own.id, section] as const] : [];
+      }),
+    );
+  };
   return {
+    command,
     holds: (capability) => denial(capability) === undefined,
     require,
-    proxies() {
-      const now = denial('service-call') ? [] : (current().service_documents ?? []);
-      return new Map(
-        (bound.service_documents ?? []).flatMap((own) => {
-          const kept = now.find(({ id, proxy }) => proxy && id === own.id);
-          const proxy = kept && narrowService(own, [kept]).proxy;
-          return proxy ? [[own.id, proxy] as const] : [];
-        }),
-      );
-    },
+    httpServices: () => sections('http'),
+    proxies: () => sections('proxy'),
     secrets: () =>
       Object.fromEntries(
         Object.entries(bound.secrets).filter(([name, source]) => same(source, current().secrets[name])),
@@ -114,7 +124,11 @@ export function authorityOf(
       const [own, now] = [bound, current()].map((grant) => grant.service_documents?.find(({ id }) => id === name));
       if (!own || !now)
         throw new StationError('capability_denied', `the grant of ${manifest.id} does not give the service ${name}`);
-      const { capability, settings, adapter } = adapterOf(narrowService(own, [now]), services);
+      const kept = narrowService(own, [now]);
+      const { capability, settings, adapter } = adapterOf(
+        { ...kept, http: kept.http && forCommand(kept.http, command) },
+        services,
+      );
       require(capability);
       if (!adapter) throw new StationError('service_unavailable', `there is no real service ${name} here`);
       return {

@@ -3,11 +3,12 @@
 import { isUtf8 } from 'node:buffer';
 import type { Capability } from '../../schemas/documents.js';
 import { type Code, problemOf, StationError } from '../../schemas/errors.js';
-import { stringifyExact } from '../../schemas/exact-json.js';
+import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import { type CallLimits, LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import { type CallEnd, parseJson } from '../execute.js';
 import type { Directory, Effect, EffectAnswer } from '../ports.js';
+import type { SampleDraft } from '../samples/draft.js';
 import type { Access, FileEffects, ProcessCall } from '../workspace/call-workspace.js';
 import type { BoundWorkspace } from '../workspace/workspaces.js';
 import type { Authority } from './authority.js';
@@ -26,6 +27,8 @@ export interface Files extends BoundWorkspace {
   caller: string;
   /** Whether the call's tool is pinned as read-only. */
   read_only: boolean;
+  /** Whether the record lists the files that a process looked for in vain. */
+  notes_misses: boolean;
 }
 
 type FileEffect = Exclude<Effect, { kind: 'call' }>;
@@ -59,6 +62,7 @@ export class Broker {
     limits: CallLimits,
     private readonly files: Files | null,
     private readonly journal: Journal,
+    readonly sample?: SampleDraft,
   ) {
     this.#effects = new Effects(journal, limits, (error) => this.end(error));
     this.#uses = new FileUses(this.#effects);
@@ -129,7 +133,7 @@ export class Broker {
 
   /** For work in which a process has files. It cannot give them back, so the call ends if it loses any of its access. */
   withFileAccess<Result>(signal: AbortSignal, work: (call: ProcessCall) => Promise<Result>): Promise<Result> {
-    const { invocation, caller, read_only } = this.#requireFiles();
+    const { invocation, caller, read_only, notes_misses } = this.#requireFiles();
     const held = [NEEDS.read, NEEDS.write].filter((capability) => this.authority.holds(capability));
     const effects = this.#effects;
     const call: ProcessCall = {
@@ -137,6 +141,8 @@ export class Broker {
       caller,
       signal,
       read_only,
+      notes_misses,
+      observer: this.sample,
       requireWrite: () => this.#requireAccess('workspace-write'),
       note: (use, outcome) => this.#uses.note(use, outcome),
       journalFor: (uses, outcome) => effects.journalFor(() => uses.map((use) => this.#uses.lineFor(use, outcome))),
@@ -198,10 +204,12 @@ export class Broker {
     try {
       this.#effects.count();
       if (effect.kind === 'call') return await this.#call(effect, record);
-      return await this.#requireFiles().workspace.withFiles(this.signal, (files) => {
+      return await this.#requireFiles().workspace.withFiles(this.signal, async (files) => {
         this.signal.throwIfAborted();
         this.#requireAccess(NEEDS[effect.kind]);
-        return this.#touch(files, effect, record);
+        const answer = await this.#touch(files, effect, record);
+        this.sample?.performed(effect, answer);
+        return answer;
       });
     } catch (error) {
       const found = problemOf(error);
@@ -245,7 +253,8 @@ export class Broker {
     const service = this.authority.service(name);
     this.#effects.charge(Buffer.byteLength(request), record);
     const parsed = parseJson(request, 'request_invalid', `the request to ${name}`);
-    record.target = clip(`${name} ${service.summary(parsed)}`.trim(), LIMITS.path_bytes);
+    const summary = service.summary(parsed);
+    record.target = clip(`${name} ${summary}`.trim(), LIMITS.path_bytes);
     this.journal.commit([{ ...record, outcome: 'started' }]);
 
     const stop = new AbortController();
@@ -277,7 +286,9 @@ export class Broker {
         .catch(() => {})
         .finally(() => this.#serving.delete(stop)),
     );
+    answered.catch((error: unknown) => this.sample?.answered(name, summary, { error: problemOf(error) }));
     const answer = stringifyExact(await answered.finally(() => this.signal.removeEventListener('abort', onEnd)));
+    this.sample?.answered(name, summary, { answer: parseExact(answer) }, answer.length);
     this.#effects.charge(Buffer.byteLength(answer), record);
     this.journal.note(record);
     return answer;

@@ -127,6 +127,14 @@ export class Credentials {
     });
   }
 
+  /** For taking them out of what is about to leave the station. */
+  everySecret(): Secret[] {
+    const { files, secretOf } = this.#kept;
+    return [...files.all().values()].flatMap(({ secret, tokens }) =>
+      [secret, tokens?.access_token, tokens?.refresh_token].flatMap((value) => (value ? secretOf(value) : [])),
+    );
+  }
+
   list(): Login[] {
     const key = ({ plugin, caller, name }: Login): string => `${plugin} ${caller} ${name}`;
     return this.#all()

@@ -9,7 +9,15 @@ import { Broker } from './broker.js';
 import { NO_JOURNAL } from './effects.js';
 import { type LogKeeper, withLogKept } from './server-logs.js';
 import type { ServerNetwork } from './server-network.js';
-import { clientFeaturesOf, placeholderSecret, scrubberOf, secretsOf, type ServerManifest } from './server-start.js';
+import {
+  clientFeaturesOf,
+  credentialPlaceholders,
+  placeholderSecret,
+  scrubberOf,
+  secretsOf,
+  type ServerManifest,
+  withPlaceholders,
+} from './server-start.js';
 import type { Artifact, Ports } from '../ports.js';
 
 export interface ServerTrial {
@@ -34,7 +42,8 @@ export async function listServer(
   const limits = limitsFor('mcp-stdio', grant.limits);
   const authority = authorityOf(manifest, grant, () => grant, services);
   const broker = new Broker(authority, limits, null, NO_JOURNAL);
-  const secrets = await secretsOf(grant.secrets, placeholderSecret, run);
+  const placeholders = credentialPlaceholders(grant, run);
+  const secrets = withPlaceholders(await secretsOf(grant.secrets, placeholderSecret, run), placeholders);
   const scrub = scrubberOf(secrets);
   const [path, state] = [await directories.create([]), await directories.create([])];
   let log = '';
@@ -48,7 +57,7 @@ export async function listServer(
     const places = {
       workspace: { path, writable: false },
       state: { path: state, writable: true },
-      network: network.forProcess(services),
+      ...network.forProcess(services),
     };
     const features = clientFeaturesOf(manifest);
     const server = await servers.start({ artifact, run, secrets, scrub, limits, features, ...places });
@@ -65,7 +74,10 @@ export async function listServer(
   }
 
   try {
-    const listing = await network.during({ authority, broker, scrub, onFailure }, list);
+    const listing = await network.during(
+      { authority, broker, scrub, onFailure, placeholders, withoutCredentials: true },
+      list,
+    );
     check(listing);
     return listing;
   } catch (error) {

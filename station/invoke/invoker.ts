@@ -17,10 +17,11 @@ import type { WorkspaceRequest } from '../workspace/workspaces.js';
 import { authorityOf } from './authority.js';
 import { Broker } from './broker.js';
 import type { CallLinks, Invocation } from './records.js';
-import { type Binding, callServer } from './server-call.js';
+import { type Binding, callServer, type ServerInvocation } from './server-call.js';
 import { serverFacts } from './server-start.js';
 
-export interface InvokeRequest extends WorkspaceRequest, Omit<CallLinks, 'environment'> {
+export interface InvokeRequest
+  extends WorkspaceRequest, Omit<CallLinks, 'environment'>, Pick<ServerInvocation, 'state' | 'replay'> {
   /** Default: a new one. */
   id?: string;
   command: string;
@@ -146,17 +147,21 @@ export class Invoker {
     const allocation = files.workspace.name;
     const invocation = newInvocation(binding, request, { id, allocation });
     const current = (): Grant => (policy_revision === null ? grant : (registry.currentGrant(manifest.id) ?? grant));
-    const record = records.begin(
-      invocation,
-      linksOf(request),
-      input,
-      () => (request.keep_data ?? current().keep_data) !== false,
-    );
+    const keepsData = (): boolean => (request.keep_data ?? current().keep_data) !== false;
+    const record = records.begin(invocation, linksOf(request), input, keepsData);
+    const sampling =
+      lane === 'live' ? this.deps.samples.begin(binding, request, input, files.workspace, keepsData) : undefined;
 
     const limits = limitsFor(manifest.runtime, grant.limits);
-    const authority = authorityOf(manifest, grant, current, services);
+    const authority = authorityOf(manifest, grant, current, services, command);
     const read_only = tool?.annotations?.['readOnlyHint'] === true;
-    const broker = new Broker(authority, limits, { ...files, invocation: id, caller, read_only }, record);
+    const broker = new Broker(
+      authority,
+      limits,
+      { ...files, invocation: id, caller, read_only, notes_misses: request.replay !== undefined },
+      record,
+      sampling?.draft,
+    );
     const artifact = artifacts.get(manifest.sha256);
     const call = {
       artifact,
@@ -181,7 +186,11 @@ export class Invoker {
       }
       return isProcess(manifest.runtime) ? broker.inDirectory(broker.signal, run) : run();
     };
-    const ended = broker.during(signal, work).then((ending) => record.end(ending));
+    const ended = broker.during(signal, work).then((ending) => {
+      const recorded = record.end(ending);
+      sampling?.end(recorded);
+      return recorded;
+    });
     leases.hold({
       invocation: invocation.id,
       manifest,

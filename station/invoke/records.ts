@@ -7,6 +7,7 @@ import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { addContents } from '../store/contents.js';
+import { Setting } from '../store/setting.js';
 import type { Store } from '../store/store.js';
 import type { EffectRecord, Journal } from './effects.js';
 import type { CallEnd } from '../execute.js';
@@ -157,7 +158,18 @@ export class OpenRecord implements Journal {
 }
 
 export class Records {
-  constructor(private readonly store: Store) {}
+  /** Calls up to this time may have no record. */
+  readonly wholeFrom: Setting<string>;
+
+  constructor(private readonly store: Store) {
+    this.wholeFrom = new Setting(store, 'records_from');
+  }
+
+  /** Call it before the records of calls that ended up to `time` are deleted. */
+  forgetUpTo(time: string): void {
+    const [oldest] = this.store.values<string>('SELECT started_at FROM invocations ORDER BY rowid LIMIT 1');
+    if (oldest !== undefined && oldest <= time && time > (this.wholeFrom.get() ?? '')) this.wholeFrom.set(time);
+  }
 
   /** `keepsData` is asked again at the end, since the grant may have changed. */
   begin(

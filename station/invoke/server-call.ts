@@ -9,6 +9,7 @@ import type { ServerAnswer } from '../../schemas/server-answer.js';
 import type { Call, ClientChannel, ServerRequest } from '../ports.js';
 import type { Serving } from '../registry/registry.js';
 import type { Station } from '../station.js';
+import type { Workspace } from '../workspace/workspace.js';
 import type { BoundWorkspace, WorkspaceRequest } from '../workspace/workspaces.js';
 import type { PluginAuthority } from './authority.js';
 import type { Broker } from './broker.js';
@@ -17,7 +18,7 @@ import { NO_CLIENT } from './server-channel.js';
 import type { Exchange } from './server-exchange.js';
 import type { PoolRequest } from './server-pool.js';
 import { ServerProcess } from './server-process.js';
-import { asLocalServer, serverFacts } from './server-start.js';
+import { asLocalServer, credentialPlaceholders, serverFacts } from './server-start.js';
 
 /** What a call runs on. Without a policy revision the grant is only proposed. */
 export type Binding = Omit<Serving, 'policy_revision'> & { policy_revision: number | null };
@@ -29,6 +30,9 @@ export interface ServerInvocation extends BoundWorkspace, Pick<Call, 'artifact' 
   caller: string;
   environment?: WorkspaceRequest['environment'];
   client?: ClientChannel;
+  /** For a test call: the server's `${state}`. */
+  state?: Workspace;
+  replay?: Exchange['replay'];
   authority: PluginAuthority;
   broker: Broker;
 }
@@ -52,7 +56,18 @@ function serverRequest({ binding: { manifest }, command, input }: ServerInvocati
 }
 
 function prepare({ allocations }: Deps, call: ServerInvocation): Prepared {
-  const { binding, caller, environment, workspace, narrowed, client = NO_CLIENT, limits, authority, broker } = call;
+  const {
+    binding,
+    caller,
+    environment,
+    workspace,
+    narrowed,
+    client = NO_CLIENT,
+    limits,
+    authority,
+    broker,
+    replay,
+  } = call;
   const { manifest, generation, policy_revision, grant } = binding;
   const holder = holderOf(caller, environment?.identity);
   // Callers may share a workspace, and must not share what a server holds in memory.
@@ -64,13 +79,13 @@ function prepare({ allocations }: Deps, call: ServerInvocation): Prepared {
   ]);
   const place = {
     serverKey: { plugin: manifest.id, generation, policy_revision, scope },
-    live: call.lane === 'live',
+    live: call.lane === 'live' || replay !== undefined,
     caller,
     capacity: grant.processes ?? 1,
     signal: broker.signal,
     mayStay: () => (workspace.isLiveFolder || allocations.lasts(workspace.name)) && !narrowed(),
   };
-  return { holder, place, exchange: { request: serverRequest(call), client, limits, authority, broker } };
+  return { holder, place, exchange: { request: serverRequest(call), client, limits, authority, broker, replay } };
 }
 
 async function callLocal(
@@ -81,11 +96,11 @@ async function callLocal(
   const { serverPool, serverStates, credentials, registry, ports } = deps;
   const { binding, artifact, workspace, authority, broker } = call;
   const { manifest, generation, grant } = binding;
-  const { live, serverKey } = place;
+  const live = call.lane === 'live';
   // The state from before callers were kept apart is the local user's, and a grant that shares must go on with that one.
   const stateHolder = grant.state === 'shared' ? LOCAL : holder;
   const state = serverFacts(manifest).uses_state
-    ? { saved: live ? serverStates.open(manifest.id, registry.lineage(manifest, generation), stateHolder) : undefined }
+    ? { saved: live ? serverStates.open(manifest.id, registry.lineage(manifest, generation), stateHolder) : call.state }
     : undefined;
   const serverCall = {
     ...exchange,
@@ -95,6 +110,7 @@ async function callLocal(
     authority,
     state,
     secrets: await credentials.secrets(binding, authority.secrets(), live ? holder : undefined),
+    placeholders: credentialPlaceholders(grant, asLocalServer(manifest).run),
     keepLog: live && grant.keep_data === false ? () => undefined : deps.logKeeper(manifest.id),
   };
   return broker.whileChecking(
@@ -102,7 +118,7 @@ async function callLocal(
     () =>
       serverPool.serve({
         ...place,
-        make: () => new ServerProcess(ports, deps, live ? `${manifest.id} ${serverKey.scope}` : randomUUID()),
+        make: () => new ServerProcess(ports, deps, live ? `${manifest.id} ${place.serverKey.scope}` : randomUUID()),
         use: (process) => process.serve(serverCall),
       }),
   );

@@ -4,6 +4,7 @@ import { problemOf, StationError } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { ClientChannel, ClientRequest } from '../ports.js';
+import { CLIENT } from '../samples/sample.js';
 import type { Authority } from './authority.js';
 import type { Broker } from './broker.js';
 
@@ -39,6 +40,7 @@ export function brokeredChannel(
         () => authority.require(NEEDS[method]),
         () => waiting(() => unlessAborted(client.request({ key, method, params }), broker.signal)),
       );
+      broker.sample?.answered(CLIENT, method, { answer }, sizeOf(answer));
       effect?.charge(sizeOf(answer));
       effect?.end();
       return answer;

@@ -17,6 +17,8 @@ export interface Exchange {
   limits: CallLimits;
   authority: Authority;
   broker: Broker;
+  /** Set for a replayed call, after whose answer the server runs on for a moment. */
+  replay?: { linger_ms: number };
 }
 
 /** The JSON-RPC error by which a server asks the client to send its user to a URL. */
@@ -60,6 +62,7 @@ export async function exchange(
   async function answered(): Promise<ServerAnswer> {
     await check();
     const answer = await server.request(request, brokeredChannel(client, authority, broker, waiting));
+    if (call.replay) await (clock.pause(), sleep(call.replay.linger_ms));
     over = true;
     await server.stop?.();
     return authority.holds('elicitation') ? answer : withoutElicitation(answer);

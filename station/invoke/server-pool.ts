@@ -24,7 +24,7 @@ interface Kept {
 /** One call's need of a server. All calls with the same key must make the same kind of server. */
 export interface PoolRequest<Server extends Kept> {
   serverKey: ServerKey;
-  /** Only live calls share a kept server. A test call gets a new one, which ends with the call. */
+  /** Only live calls, and those of one replay, share a kept server. Any other gets a new one, which ends with the call. */
   live: boolean;
   caller: string;
   /** How many servers may have this key. */
@@ -60,7 +60,7 @@ export class ServerPool {
   #watch: NodeJS.Timeout | undefined;
   #closed = false;
 
-  constructor(private readonly deps: Pick<Station, 'ports' | 'registry' | 'turns'>) {}
+  constructor(private readonly deps: Pick<Station, 'lane' | 'ports' | 'registry' | 'turns'>) {}
 
   serve<Server extends Kept>(request: PoolRequest<Server>): Promise<ServerAnswer> {
     const { serverKey, live, caller, capacity, signal } = request;
@@ -150,7 +150,8 @@ export class ServerPool {
     const entry = { key, serverKey, live, caller, mayStay, server: make(), ...unused };
     this.#entries.set(key, [...(this.#entries.get(key) ?? []), entry]);
     if (!live) return entry;
-    this.deps.ports.servers.atClose(this.#close);
+    // Whoever made a disposable station closes it.
+    if (this.deps.lane === 'live') this.deps.ports.servers.atClose(this.close);
     this.#watch ??= setInterval(() => (this.review(), this.#shrink(0)), LIMITS.resident_review_ms).unref();
     return entry;
   }
@@ -168,7 +169,7 @@ export class ServerPool {
     return ending;
   }
 
-  readonly #close = async (): Promise<void> => {
+  readonly close = async (): Promise<void> => {
     this.#closed = true;
     clearInterval(this.#watch);
     this.review();

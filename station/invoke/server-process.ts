@@ -14,12 +14,13 @@ import { type Exchange, exchange } from './server-exchange.js';
 import { type LogKeeper, withLogKept } from './server-logs.js';
 import { ServerNetwork } from './server-network.js';
 import { requirePinned } from './server-pins.js';
-import { clientFeaturesOf, scrubberOf, type ServerManifest } from './server-start.js';
+import { clientFeaturesOf, scrubberOf, type ServerManifest, withPlaceholders } from './server-start.js';
 
 export interface ServerCall extends Exchange {
   manifest: ServerManifest;
   artifact: Artifact;
   secrets: Record<string, Secret>;
+  placeholders: Record<string, string>;
   authority: PluginAuthority;
   workspace: CallWorkspace;
   /** Set if the server uses `${state}`. Without `saved`, what it leaves there is dropped. */
@@ -85,14 +86,14 @@ export class ServerProcess {
 
   /** However the call ends, the server is stopped or dead by then. */
   async #ask(call: ServerCall, files: ProcessDirectory): Promise<ServerAnswer> {
-    const { broker, authority, client, secrets, keepLog } = call;
+    const { broker, authority, client, secrets, placeholders, keepLog } = call;
     const onFailure = ({ message }: Problem): void =>
       client.notify('notifications/message', { level: 'warning', logger: 'stationmaster', data: message });
     try {
       broker.signal.throwIfAborted();
       await this.#endIfUnusable(call);
       const answer = await this.#network.during(
-        { authority, broker, scrub: scrubberOf(secrets), onFailure },
+        { authority, broker, scrub: scrubberOf(secrets), onFailure, placeholders },
         async () => {
           const server = await this.#running(call, files);
           return exchange(server, call, () => this.#checkListing(server, call));
@@ -121,18 +122,21 @@ export class ServerProcess {
     this.#secrets = values;
   }
 
-  async #running({ manifest, artifact, secrets, limits }: ServerCall, files: ProcessDirectory): Promise<Server> {
+  async #running(
+    { manifest, artifact, secrets, placeholders, limits }: ServerCall,
+    files: ProcessDirectory,
+  ): Promise<Server> {
     this.#server?.resume();
     return (this.#server ??= await this.ports.servers.start({
       artifact,
       run: manifest.run,
       workspace: files.directory,
       state: this.#state?.directory,
-      secrets,
+      secrets: withPlaceholders(secrets, placeholders),
       scrub: scrubberOf(secrets),
       limits,
       features: clientFeaturesOf(manifest),
-      network: this.#network.forProcess(this.ports.services),
+      ...this.#network.forProcess(this.ports.services),
     }));
   }
 

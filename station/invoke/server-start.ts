@@ -1,7 +1,13 @@
 // What the documents say of how an MCP server starts. Admission and live calls share it, so both meet the same server.
 import type { Grant, Manifest, PinnedTool, ServerRun } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
-import { type ServerCommand, serverCommands, serverProblem, variablesIn } from '../../schemas/server.js';
+import {
+  credentialVariables,
+  type ServerCommand,
+  serverCommands,
+  serverProblem,
+  variablesIn,
+} from '../../schemas/server.js';
 import type { ClientFeature, Ports, Secret } from '../ports.js';
 
 export type ServerManifest = Manifest & { run: ServerRun; tools: PinnedTool[] };
@@ -54,6 +60,26 @@ export async function secretsOf(
     return [name, { ...secret, value: own ?? secret.value }] as const;
   });
   return Object.fromEntries(await Promise.all(secrets));
+}
+
+/** K6. What a server holds in place of the credentials of its http Services, by variable. */
+export function credentialPlaceholders(grant: Grant, { placeholders = {} }: ServerRun): Record<string, string> {
+  return Object.fromEntries(
+    credentialVariables(grant).map((name) => [
+      name,
+      (Object.hasOwn(placeholders, name) && placeholders[name]) || PLACEHOLDER,
+    ]),
+  );
+}
+
+export function withPlaceholders(
+  secrets: Record<string, Secret>,
+  placeholders: Record<string, string>,
+): Record<string, Secret> {
+  const held = Object.entries(placeholders).map(
+    ([name, value]) => [name, { value, scrub: (text: string) => text }] as const,
+  );
+  return { ...secrets, ...Object.fromEntries(held) };
 }
 
 /** The longest secret goes first, since it may hold a shorter one. */

@@ -206,10 +206,11 @@ export class Registry {
   revise(grant: Grant, commit: string): void {
     if (same(this.currentGrant(grant.plugin), grant)) return;
     this.store.run(
-      'INSERT INTO policies SELECT ?, coalesce(max(revision), 0) + 1, ?, ? FROM policies WHERE plugin = ?',
+      'INSERT INTO policies SELECT ?, coalesce(max(revision), 0) + 1, ?, ?, ? FROM policies WHERE plugin = ?',
       grant.plugin,
       JSON.stringify(grant),
       commit,
+      new Date().toISOString(),
       grant.plugin,
     );
     this.store.run('UPDATE serving SET config_commit = ? WHERE plugin = ?', commit, grant.plugin);

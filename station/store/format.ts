@@ -219,4 +219,26 @@ export const MIGRATIONS: readonly string[] = [
   ALTER TABLE invocations ADD COLUMN gating TEXT;
   CREATE INDEX invocations_by_parent ON invocations (parent) WHERE parent IS NOT NULL;
   `,
+  `
+  -- A call that was too large has no sample. A finding is about the call in which a replay first met it.
+  CREATE TABLE samples (
+    invocation TEXT NOT NULL UNIQUE REFERENCES invocations (id) ON DELETE CASCADE, plugin TEXT NOT NULL, command TEXT NOT NULL,
+    shape TEXT NOT NULL, input_hash TEXT NOT NULL, failed INTEGER NOT NULL, size INTEGER NOT NULL, taken_at TEXT NOT NULL, sample TEXT
+  ) STRICT;
+  CREATE INDEX samples_by_command ON samples (plugin, command);
+  CREATE TABLE replay_findings (
+    invocation TEXT NOT NULL REFERENCES invocations (id) ON DELETE CASCADE, plugin TEXT NOT NULL, sha256 TEXT NOT NULL,
+    finding TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX replay_findings_by_invocation ON replay_findings (invocation);
+
+  -- Since when the records of calls are whole, and since when each policy has been in force. An earlier format may have lost any older call.
+  INSERT INTO settings SELECT 'records_from', json_quote(coalesce((SELECT min(started_at) FROM invocations), strftime('%Y-%m-%dT%H:%M:%fZ')))
+    FROM generations LIMIT 1;
+  ALTER TABLE policies ADD COLUMN made_at TEXT;
+  UPDATE policies SET made_at = strftime('%Y-%m-%dT%H:%M:%fZ');
+  UPDATE policies SET made_at = first FROM (
+    SELECT plugin AS called, policy_revision, min(started_at) AS first FROM invocations GROUP BY plugin, policy_revision
+  ) WHERE plugin = called AND revision = policy_revision;
+  `,
 ];

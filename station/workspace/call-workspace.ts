@@ -1,7 +1,9 @@
 // What the broker needs of a workspace, be it a copy or a live folder, and what a workspace needs of the call.
 import type { Code } from '../../schemas/errors.js';
 import type { PathRules } from '../../schemas/path-rules.js';
+import type { Folder } from '../ports.js';
 import type { ProcessDirectory } from './process-directory.js';
+import type { Workspace } from './workspace.js';
 
 /** The workspace capabilities that a call holds. */
 export interface Access {
@@ -25,6 +27,14 @@ export interface ChangeJournal {
   defer(change: () => void): void;
 }
 
+/** Is shown what a process is given, before the process can change it. No method throws. */
+export interface FileObserver {
+  enter(folder: Folder, readable: boolean): void;
+  /** `lists` is set for a folder whose entries are read. */
+  beforeUse(folder: Folder, path: string, lists: boolean): void;
+  useState(state: Workspace): void;
+}
+
 /** One call, as the directory of its process sees it. */
 export interface ProcessCall {
   invocation: string;
@@ -32,6 +42,8 @@ export interface ProcessCall {
   signal: AbortSignal;
   /** Whether its tool is pinned as read-only. */
   read_only: boolean;
+  notes_misses: boolean;
+  observer: FileObserver | undefined;
   /** Throws unless the call may change the workspace at this moment. */
   requireWrite(): void;
   /** A use that is noted again changes its line. */
@@ -58,6 +70,8 @@ export interface CallWorkspace {
   /** The allocation's name, or `live:` and the folder's path. */
   name: string;
   isLiveFolder: boolean;
+  /** That of a live folder. */
+  path?: string;
   rules: PathRules;
   /** Runs `work` once it is the call's turn. */
   withFiles<Result>(signal: AbortSignal, work: (files: FileEffects) => Promise<Result>): Promise<Result>;

@@ -71,9 +71,17 @@ export class KeptCopies {
     private readonly turns: Turns,
   ) {}
 
+  #folderOf(key: string): Folder {
+    return this.directories.named(`copy-${sha256(key).slice(0, 16)}`);
+  }
+
+  pathOf(key: string): string {
+    return this.#folderOf(key).path;
+  }
+
   /** All who give the same `key` share one copy. Each must release it. */
   acquire(key: string): KeptCopy {
-    const folder = this.directories.named(`copy-${sha256(key).slice(0, 16)}`);
+    const folder = this.#folderOf(key);
     const known = this.#copies.get(folder.path);
     const copy = known && !known.fenced ? known : new KeptCopy(this.directories, this.turns, folder);
     this.#copies.set(folder.path, copy);

@@ -70,6 +70,7 @@ function onDisk<Result>(path: string, work: () => Result): Result {
 export class LiveWorkspace implements CallWorkspace, FileEffects {
   readonly isLiveFolder = true;
   readonly name: string;
+  readonly path: string;
 
   constructor(
     private readonly history: LiveHistory,
@@ -79,6 +80,7 @@ export class LiveWorkspace implements CallWorkspace, FileEffects {
     private readonly emptyDirectory: () => ProcessDirectory,
   ) {
     this.name = liveName(folder);
+    this.path = folder.path;
   }
 
   withFiles<Result>(_signal: AbortSignal, work: (files: FileEffects) => Promise<Result>): Promise<Result> {

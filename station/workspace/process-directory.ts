@@ -78,6 +78,7 @@ export abstract class ProcessDirectory {
   ): Promise<Result> {
     this.#current = { call, track };
     [this.refusal, this.restartNote, this.wantedToWrite] = [undefined, undefined, false];
+    call.observer?.enter(this.folder, this.access.read);
     try {
       return await work();
     } finally {
@@ -86,7 +87,10 @@ export abstract class ProcessDirectory {
   }
 
   #noteRead({ kind, path, refusal }: FileRead): void {
-    this.#current?.call.note({ kind, target: shownAs(path, kind === 'list' ? 'folder' : 'file') }, refusal);
+    const call = this.#current?.call;
+    if (refusal === 'file_missing') return call?.notes_misses ? call.note({ kind, target: path }, refusal) : undefined;
+    call?.note({ kind, target: shownAs(path, kind === 'list' ? 'folder' : 'file') }, refusal);
+    if (!refusal) call?.observer?.beforeUse(this.folder, path, kind === 'list');
     if (refusal)
       this.refusal =
         refusal === 'path_hidden'
@@ -134,6 +138,7 @@ export abstract class ProcessDirectory {
     if (call.read_only)
       throw new StationError('tool_read_only', `a read-only tool may not change ${quoted(operation.path)}`);
     track(paths, use);
+    for (const [path] of paths) call.observer?.beforeUse(this.folder, path, false);
   }
 
   *#changedBy(operation: FileOperation): Iterable<ChangedPath> {

@@ -31,12 +31,13 @@ export class StateDirectory extends ProcessDirectory {
   /** Calls that share a state take turns. A call that is cut short saves nothing, since its files may be half written. */
   async use<Result>(given: ProcessCall, work: () => Promise<Result>): Promise<Result> {
     const { state, folder } = this;
-    const call = { ...given, read_only: false, requireWrite() {}, note() {} };
+    const call = { ...given, read_only: false, observer: undefined, requireWrite() {}, note() {} };
     const touched = new Set<string>();
     const brokered = (): Promise<Result> => this.brokering(call, (paths) => touch(touched, paths), work);
     if (!state) return this.#copy.clear().then(brokered);
     const exclusively = async (): Promise<Result> => {
       await this.#copy.catchUp(state);
+      given.observer?.useState(state);
       try {
         const result = await brokered();
         const changes = await capture(state, folder, touched, { readable: true, maxBytes: this.maxBytes });

@@ -1,6 +1,7 @@
 import { sha256 } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
 import { foldersAbove } from '../../schemas/folders.js';
+import { same } from '../../schemas/json.js';
 import type { FileContent } from '../ports.js';
 import type { Store } from '../store/store.js';
 import { requireFileFits, requireRoom } from './bounds.js';
@@ -139,6 +140,16 @@ export class Workspace {
       ? 'REPLACE INTO empty_folders VALUES (?, ?)'
       : 'DELETE FROM empty_folders WHERE allocation = ? AND path = ?';
     this.store.run(sql, this.name, path);
+  }
+
+  /** Makes these its only empty folders. */
+  setEmptyFolders(given: string[]): void {
+    const paths = given.map((path) => workspacePath(path.replace(/\/$/, '')));
+    const held = this.emptyFolders();
+    if (same(held.toSorted(), paths.toSorted())) return;
+    for (const path of held) this.setEmptyFolder(path, false);
+    for (const path of paths) this.setEmptyFolder(path, true);
+    this.#grow(0, 0);
   }
 
   /** Forgets those at and below `path`. */

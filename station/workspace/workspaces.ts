@@ -22,6 +22,8 @@ export interface WorkspaceRequest {
   environment?: Environment;
   /** The caller's folder. It takes the allocation's place if the environment is live. */
   folder?: string;
+  /** For a replayed call: what was hidden and protected when it was live. */
+  lists?: PathLists;
 }
 
 type FolderRequest = Omit<WorkspaceRequest, 'allocation'>;
@@ -81,6 +83,11 @@ export class Workspaces {
   }
 
   open(request: WorkspaceRequest, invocation: string): BoundWorkspace {
+    const { lists } = request;
+    if (lists) {
+      const rules = this.#compiled(JSON.stringify(lists), () => lists);
+      return { workspace: new CopyWorkspace(this.deps, request.allocation, rules), narrowed: () => undefined };
+    }
     const serving = this.#environment(request);
     // A run outlasts its environment.
     const environment = serving ?? request.environment;

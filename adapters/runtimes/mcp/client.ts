@@ -1,9 +1,10 @@
 // One MCP server, local or remote, as the kernel uses it. Secrets are taken out of all that it says, except what is only compared with pins.
 import { unlessAborted } from '../../../schemas/abort.js';
 import { type Code, problem, StationError } from '../../../schemas/errors.js';
-import { mapping, text } from '../../../schemas/guards.js';
+import { text } from '../../../schemas/guards.js';
 import type { Json, JsonObject } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
+import { scrubbed } from '../../../schemas/scrubbed.js';
 import { type ServerAnswer, textOf } from '../../../schemas/server-answer.js';
 import type { ServerListing } from '../../../schemas/server.js';
 import { clip } from '../../../schemas/text.js';
@@ -15,17 +16,6 @@ const PASSED_ON = ['notifications/message', 'notifications/resources/updated', '
 const OUTDATE_LISTING = ['notifications/tools/list_changed', 'notifications/prompts/list_changed'];
 
 type Scrub = (text: string) => string;
-
-/** Each key and value is scrubbed separately, so that the result is still valid JSON. */
-function scrubbed<Value extends Json>(value: Value, scrub: Scrub): Value {
-  if (Array.isArray(value)) return value.map((member) => scrubbed(member, scrub)) as Value;
-  if (mapping(value))
-    return Object.fromEntries(
-      Object.entries(value).map(([key, member]) => [scrub(key), scrubbed(member, scrub)]),
-    ) as Value;
-  const clean = scrub(String(value));
-  return clean === String(value) ? value : (clean as Value);
-}
 
 const failed = (output: JsonObject, message: string): ServerAnswer => ({
   output,

@@ -35,7 +35,7 @@ function filler({ workspace, state, secrets }: ServerStart, tree: string): (text
 }
 
 function confinementOf(start: ServerStart, tree: string): Confinement {
-  const { run, workspace, state, secrets, limits, network } = start;
+  const { run, workspace, state, secrets, limits, network, origins } = start;
   const fill = filler(start, tree);
   const variables = [
     ...Object.entries(secrets).map(([name, { value }]) => [name, value] as const),
@@ -52,6 +52,7 @@ function confinementOf(start: ServerStart, tree: string): Confinement {
     read: [tree],
     limits,
     network,
+    origins,
   };
 }
 

@@ -23,7 +23,7 @@ function requirePlain({ path, type }: ReadEntry): void {
 const modeOf = ({ mode = 0 }: ReadEntry): number => (mode & 0o100 ? 0o500 : 0o400);
 
 /** `onEntry` must read or resume each entry, and may throw. */
-async function readEntries(bytes: Uint8Array, onEntry: (entry: ReadEntry) => void): Promise<void> {
+export async function readEntries(bytes: Uint8Array, onEntry: (entry: ReadEntry) => void): Promise<void> {
   let [entries, size] = [0, 0];
   const take = (entry: ReadEntry): void => {
     requirePlain(entry);

@@ -9,5 +9,6 @@ required_verifiers:
   - { id: provenance, version: 1.0.0, config: { require_source: true } }
   - { id: build, version: 1.0.0 }
   - { id: regression, version: 1.0.0, config: { require_suite: true } }
+  - { id: replay, version: 1.0.0 }
   - { id: runtime, version: 1.0.0 }
   - { id: performance, version: 1.0.0, when_claimed: performance }

@@ -67,8 +67,8 @@ function deeperThan(value, depth) {
 
 // verifiers/cases.ts
 var DETAILED_FILES = 5;
-function runCase({ name, command, input, files, services = {}, expect }, host) {
-  const result = host.call("probe", { do: "invoke", command, input, files, services });
+function runCase({ name, command, input, files, state = {}, services = {}, expect }, host) {
+  const result = host.call("probe", { do: "invoke", command, input, files, state, services });
   if (result.error && isOutage(result.error)) return failed(name, result.error);
   const differs = compareEnding(expect, result) ?? compareOutput(expect, result) ?? compareFiles(expect, result);
   return differs ? rejected(name, differs) : passed(name, "as expected");

@@ -5,4 +5,4 @@ id: regression
 version: 1.0.0
 runtime: javascript
 artifact: verifiers/regression.js
-sha256: bfa64eeedcb2b3c7da7f70b43b5139c60e380a56b99c763fe034d6d697324e66
+sha256: d5c06c2760bc129b9be08cfcf802f34c37e18498e91f477475e45f09fefadda3

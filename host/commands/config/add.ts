@@ -42,7 +42,11 @@ export function grantAdvice({ plugin, grant, written, notes }: Added): string[] 
   if (!changed && !written.some((path) => path.startsWith('services/'))) return noted;
   const oauth = grant.remote?.oauth;
   const given = [
-    ...plugin.capabilities.filter((one) => one !== 'service-call' || grant.hosts.length === 0),
+    ...plugin.capabilities.filter((one) => one !== 'service-call' || grant.hosts.length + grant.origins.length === 0),
+    ...grant.origins.map(({ origin, methods, paths, credential }) => {
+      const added = credential?.from.env ? `, with $${credential.from.env} added by the station` : '';
+      return `${methods.join('/')} on ${origin} at ${paths.join(' and ')}${added}`;
+    }),
     ...grant.hosts.map((host) => `the host ${hostText(host)}`),
     ...(grant.remote ? [`the address ${grant.remote.url}`] : []),
     ...(oauth ? [`${oauth.account === 'shared' ? 'one' : "each caller's own"} OAuth sign-in at ${oauth.issuer}`] : []),

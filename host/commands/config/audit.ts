@@ -7,18 +7,15 @@ import { exportRecords, traceInvocation } from '../../repo/audit/invocation.js';
 import { verifyBranch } from '../../repo/audit/verify.js';
 import { statusRefs } from '../../repo/status-branch/read.js';
 import { callFilterOf } from '../call-filter.js';
-import type { CommonOptions } from '../command.js';
 import { finishWith, printPlain } from '../output.js';
 import { timeOf } from '../times.js';
 import { auditLines, traceLines, verificationLines } from './audit-view.js';
+import { type RecallOptions, runRecall } from './recall.js';
 
-interface AuditOptions extends CommonOptions, CallFilter {
-  dir?: string;
-  station?: string;
+interface AuditOptions extends RecallOptions, CallFilter {
   at?: string;
   verify?: boolean;
   key?: string[];
-  home?: string;
   invocation?: string;
   export?: boolean;
 }
@@ -57,7 +54,12 @@ export async function run(named: string | undefined, options: AuditOptions): Pro
     printPlain(options, trace, traceLines(trace));
     return finishWith(trace.problems);
   }
-  if (options.home) throw new StationError('usage', '--home goes with --invocation or --export');
+  if ((options.digest ?? options.package) !== undefined) {
+    if (plugin !== undefined)
+      throw new StationError('usage', '--digest and --package search every plugin, so name none');
+    return runRecall(options);
+  }
+  if (options.home) throw new StationError('usage', '--home goes with --invocation, --export, --digest or --package');
   const at = options.at === undefined ? undefined : timeOf('--at', options.at, 'back');
   await new Clone(options.dir ?? '.').use(async (clone) => {
     if (options.verify) return verify(clone, options);

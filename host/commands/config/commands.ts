@@ -41,6 +41,7 @@ export function defineConfigCommands(program: StationCommand): void {
       'station add build/notes.js --dir config --version 1.1.0',
       "station add npm:@modelcontextprotocol/server-filesystem@latest --capability workspace-write -- '${workspace}'",
       'station add npm:@notionhq/notion-mcp-server --secret NOTION_TOKEN --host api.notion.com',
+      "station add ./mail-server --secret MAIL_KEY --host api.example.com --header 'X-Api-Key: ${secret:MAIL_KEY}'",
       'station add https://mcp.example.com/mcp --mcp',
       "station add https://mcp.example.com/mcp --mcp --secret API_KEY --header 'X-Api-Key: ${secret:API_KEY}'",
       'station add plugin:notion --host files.notion.com',
@@ -92,7 +93,7 @@ export function defineConfigCommands(program: StationCommand): void {
     )
     .option(
       '--header <name:value>',
-      "send this to a remote server, with '${secret:NAME}' for a secret; may be repeated",
+      "with '${secret:NAME}': send this to a remote server, or have the station add it to a local server's requests to its --host",
       repeated,
     )
     .option('--oauth', 'sign in to a remote server although it lists its tools without that')
@@ -152,12 +153,14 @@ export function defineConfigCommands(program: StationCommand): void {
     .action(lazy(async () => (await import('./propose.js')).run));
 
   const ofClone = ['station', 'at', 'verify', 'key'];
+  const notInRecall = ['at', 'verify', 'key', 'invocation', 'export'];
   withCallFilter(
     define(program, 'audit [plugin]', 'show what ran on which station, with what authority, and who gave it'),
   )
     .examples(
       'station audit notes --station edge-1 --at 2026-03-01T14:30:00Z',
       'station audit --verify --key "ssh-ed25519 AAAA…"',
+      'station audit --package mail-server@1.0.16',
       'station audit --export --caller user:ada@example.com --since 30d > calls.jsonl',
     )
     .option('--dir <dir>', 'a clone of the config repo (default: the current directory)')
@@ -171,7 +174,18 @@ export function defineConfigCommands(program: StationCommand): void {
     )
     .addOption(new Option('--invocation <id>', 'on a station: trace one call').conflicts([...ofClone, 'export']))
     .addOption(new Option('--export', 'on a station: write the record of each call as JSON Lines').conflicts(ofClone))
-    .option('--home <dir>', "the station's home, for --invocation and --export")
+    .addOption(
+      new Option('--digest <digest>', 'recall an artifact: where and when it served, and what it touched').conflicts([
+        ...notInRecall,
+        'package',
+      ]),
+    )
+    .addOption(
+      new Option('--package <name@version>', "likewise, for a package anywhere in a server's archive").conflicts(
+        notInRecall,
+      ),
+    )
+    .option('--home <dir>', "the station's home, for --invocation, --export and a recall")
     .action(lazy(async () => (await import('./audit.js')).run));
 
   define(program, 'fleet [url-or-dir]', "show every station's last report, or wait for a commit")

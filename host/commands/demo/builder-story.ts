@@ -6,18 +6,12 @@ import { Worker } from 'node:worker_threads';
 import { parse, stringify } from 'yaml';
 import type { Status } from '../../../reconciler/report/status.js';
 import { sha256, short } from '../../../schemas/digest.js';
-import { StationError } from '../../../schemas/errors.js';
 import type { RunEvent } from '../../../schemas/run.js';
 import { LOOP, TASKS } from './script.js';
-import { type DemoShell, EXAMPLES } from './shell.js';
-
-function expect(holds: unknown, claim: string): asserts holds {
-  if (!holds) throw new StationError('demo_failed', `the demo expected that ${claim}`);
-}
+import { type DemoShell, EXAMPLES, expect } from './shell.js';
 
 function writeConfig(shell: DemoShell, base_url: string): void {
-  for (const path of ['station.yaml', '.gitattributes', 'contracts', 'verifiers'])
-    cpSync(join(EXAMPLES, 'station-config', path), join(shell.config, path), { recursive: true });
+  shell.copyStandardJudges();
   for (const name of [LOOP, 'plugin-builder'])
     cpSync(join(EXAMPLES, 'plugins', name), shell.config, { recursive: true });
 

@@ -1,6 +1,6 @@
 // Runs the demo's commands for real, showing each as a user would type it.
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readdirSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -9,6 +9,10 @@ import { paint, shellQuote } from '../output.js';
 
 const MAIN = fileURLToPath(new URL('../../cli/main.js', import.meta.url));
 export const EXAMPLES = fileURLToPath(new URL('../../../../examples', import.meta.url));
+
+export function expect(holds: unknown, claim: string): asserts holds {
+  if (!holds) throw new StationError('demo_failed', `the demo expected that ${claim}`);
+}
 
 /** A config repo and a home, side by side in one directory. */
 export class DemoShell {
@@ -70,6 +74,27 @@ export class DemoShell {
 
   makeKey(file: string): void {
     this.#run('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-C', 'demo', '-f', file]);
+  }
+
+  copyStandardJudges(): void {
+    for (const path of ['station.yaml', '.gitattributes', 'contracts', 'verifiers'])
+      cpSync(join(EXAMPLES, 'station-config', path), join(this.config, path), { recursive: true });
+  }
+
+  edit(file: string, from: string | RegExp, to: string): void {
+    const path = join(this.config, file);
+    writeFileSync(
+      path,
+      readFileSync(path, 'utf8').replace(from, () => to),
+    );
+  }
+
+  /** Commits a new version of a JavaScript plugin, with one change to its code. */
+  release(plugin: string, version: string, from: string, to: string): void {
+    this.edit(`artifacts/${plugin}.js`, from, to);
+    this.edit(`plugins/${plugin}.yaml`, /^version: .*/m, `version: ${version}`);
+    this.station(['pin']);
+    this.commit(`Upgrade ${plugin} to ${version}`);
   }
 
   commit(message: string): void {

@@ -1,19 +1,7 @@
 // The default demo: deploy, upgrade, reject and roll back a plugin of the example config repo.
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { type DemoShell, EXAMPLES } from './shell.js';
-
-function edit(shell: DemoShell, file: string, from: string | RegExp, to: string): void {
-  const path = join(shell.config, file);
-  writeFileSync(path, readFileSync(path, 'utf8').replace(from, to));
-}
-
-function releaseNotes(shell: DemoShell, version: string, from: string, to: string): void {
-  edit(shell, 'artifacts/notes.js', from, to);
-  edit(shell, 'plugins/notes.yaml', /^version: .*/m, `version: ${version}`);
-  shell.station(['pin']);
-  shell.commit(`Upgrade notes to ${version}`);
-}
 
 export function runDemo(shell: DemoShell): void {
   shell.say('1. Commit a config repo: two plugins, their grants, and the verifiers that judge them.');
@@ -31,14 +19,14 @@ export function runDemo(shell: DemoShell): void {
   shell.station(['invoke', 'workspace.report']);
 
   shell.say('4. Upgrade: in notes 1.1.0, notes.add also says how many notes there are.');
-  releaseNotes(shell, '1.1.0', 'return { path };', 'return { path, total: paths.length + 1 };');
+  shell.release('notes', '1.1.0', 'return { path };', 'return { path, total: paths.length + 1 };');
   shell.station(['reconcile']);
   shell.station(['invoke', 'notes.add', '--input', '{"text":"call home"}']);
 
   shell.say(
     '5. A bad upgrade: notes 1.2.0 lists in the wrong order. A regression case rejects it, and 1.1.0 serves on.',
   );
-  releaseNotes(shell, '1.2.0', 'return paths.map(', 'return paths.reverse().map(');
+  shell.release('notes', '1.2.0', 'return paths.map(', 'return paths.reverse().map(');
   shell.station(['reconcile'], 1);
   shell.station(['invoke', 'notes.list']);
 

@@ -43,5 +43,6 @@ export function defineInspectCommands(program: StationCommand): void {
       '--stderr <id>',
       'show what this MCP server had written to standard error when it last crashed or timed out',
     )
+    .option('--replay <id>', "show what the last replays of this plugin's upgrades found, with the values")
     .action(lazy(async () => (await import('./log.js')).run));
 }

@@ -16,6 +16,7 @@ import { gatingLines } from '../gating-view.js';
 import { paint, plainWithTabs, print, shortened, table } from '../output.js';
 import { liveDiffLines } from './diff-view.js';
 import { ask, type HomeOptions } from './options.js';
+import { showReplays } from './replay-view.js';
 import { paintState } from './status-view.js';
 
 type LogEntry =
@@ -133,10 +134,11 @@ function invocationEntry(history: LiveHistory, call: CallEntry<InvocationSummary
 
 export async function run(
   id: string | undefined,
-  options: HomeOptions & CallFilter & { limit: number; stderr?: string },
+  options: HomeOptions & CallFilter & { limit: number; stderr?: string; replay?: string },
 ): Promise<void> {
   const home = homeAt(options.home);
-  const { stderr } = options;
+  const { stderr, replay } = options;
+  if (replay !== undefined) return showReplays(home, replay, options);
   if (stderr !== undefined) {
     const log = readHome(home, (store) => serverLog(store, stderr).get());
     const lines = log

@@ -44,13 +44,14 @@ export const RECORD_SIZES: Measure[] = [
   { ...CALLS, bytes: '500 + (SELECT total(octet_length(target) + 100) FROM effects WHERE invocation = id)' },
 ];
 
-/** Inputs and outputs, the files that are kept for an undo, and conversations. Contents that calls share count for each. */
+/** Inputs and outputs, samples, the files that are kept for an undo, and conversations. Contents that calls share count for each. */
 export const DATA_SIZES: Measure[] = [
   {
     ...CALLS,
     where: `${CALLS.where} AND data IS NOT 'collected'`,
     bytes: `${INLINE_BYTES} + (SELECT total(length(bytes)) FROM contents WHERE sha256 IN (input_sha256, output_sha256))
-      + (SELECT total(before ->> 'size') + total(after ->> 'size') FROM live_changes WHERE invocation = id)`,
+      + (SELECT total(before ->> 'size') + total(after ->> 'size') FROM live_changes WHERE invocation = id)
+      + (SELECT total(size) FROM samples WHERE invocation = id)`,
   },
   {
     table: 'runs',
@@ -75,13 +76,23 @@ const keptFor = (tables: string, column: string): string =>
   `EXISTS (SELECT 1 FROM ${tables} WHERE ${column} = contents.sha256 AND NOT ${endedBy('data_cutoff')})`;
 const CHANGES = 'live_changes JOIN invocations ON id = invocation';
 
+const OF_OLD_CALL = `EXISTS (SELECT 1 FROM invocations WHERE id = invocation AND ${endedBy('data_cutoff')})`;
+
 export const RECORD_GARBAGE: Record<string, Garbage> = {
   invocations: { table: 'invocations', key: 'rowid', bytes: INLINE_BYTES, where: endedBy('record_cutoff') },
   undo: {
     table: 'live_calls',
     key: 'invocation',
     bytes: '0',
-    where: `EXISTS (SELECT 1 FROM invocations WHERE id = invocation AND ${endedBy('data_cutoff')})`,
+    where: OF_OLD_CALL,
+    partOf: 'data',
+  },
+  samples: { table: 'samples', key: 'rowid', bytes: 'size', where: OF_OLD_CALL, partOf: 'data' },
+  replay_findings: {
+    table: 'replay_findings',
+    key: 'rowid',
+    bytes: 'octet_length(finding)',
+    where: OF_OLD_CALL,
     partOf: 'data',
   },
   data: {

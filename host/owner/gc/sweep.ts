@@ -32,6 +32,7 @@ export class Sweeper {
     const each = async (kinds: Record<string, Garbage>): Promise<void> => {
       for (const [kind, garbage] of Object.entries(kinds)) await this.#remove(kind, garbage, cutoffs);
     };
+    if (!this.dryRun) station.records.forgetUpTo(cutoffs.record_cutoff);
     await each(RECORD_GARBAGE);
     // A pass stores artifacts, and an import files, before any row refers to them. No pass waits for the other kinds.
     await passes.between(() => each(ARTIFACT_GARBAGE));

@@ -137,6 +137,7 @@ export const CALLER_OPERATIONS = {
     async ({ station }, filter, { signal }) => {
       const cleared = await station.serverStates.clear(filter, signal);
       await Promise.all(cleared.map(({ plugin }) => station.serverPool.endIdle(plugin)));
+      for (const plugin of new Set(cleared.map((one) => one.plugin))) station.samples.forgetStates(plugin);
       return cleared;
     },
   ),

@@ -9,6 +9,7 @@ import { CALLER_OPERATIONS } from './callers.js';
 import { CALL_OPERATIONS } from './calls.js';
 import { CATALOG_OPERATIONS } from './catalog.js';
 import type { Operation } from './define.js';
+import { RECORD_CASE } from './record-case.js';
 import { STATION_OPERATIONS } from './station.js';
 import { UNDO_OPERATIONS } from './undo.js';
 
@@ -19,6 +20,7 @@ const OPERATIONS = {
   ...CALLER_OPERATIONS,
   ...ALLOCATION_OPERATIONS,
   ...UNDO_OPERATIONS,
+  record_case: RECORD_CASE,
 };
 
 export type OperationName = keyof typeof OPERATIONS;

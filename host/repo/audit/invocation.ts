@@ -1,10 +1,9 @@
 // Audits of single calls. They need the station's database, because calls are never recorded in git.
 import { once } from 'node:events';
 import type { Writable } from 'node:stream';
-import { Clone, withScratchClone } from '../../../adapters/git/clone.js';
+import type { Clone } from '../../../adapters/git/clone.js';
 import type { Grant, Manifest } from '../../../schemas/documents.js';
 import { type Problem, problemOf, StationError } from '../../../schemas/errors.js';
-import { LIMITS } from '../../../schemas/limits.js';
 import { plainJson } from '../../../schemas/text.js';
 import type { Receipt } from '../../../schemas/verifier.js';
 import { type CallEntry, type CallFilter, CallLog } from '../../../station/invoke/call-log.js';
@@ -12,6 +11,7 @@ import type { InvocationRecord } from '../../../station/invoke/records.js';
 import { type Home, readHome } from '../../home/home.js';
 import { statusRefs, reportsOnBranch } from '../status-branch/read.js';
 import { type Admission, AdmissionFinder } from './audit.js';
+import { withClones } from './clones.js';
 import { Origins, type Permission } from './origins.js';
 
 export interface Trace {
@@ -52,19 +52,9 @@ export async function traceInvocation(home: Home, id: string, dir: string | unde
       for await (const report of reportsOnBranch(clone, ref)) await finder.consider(clone, report);
     trace.admitted = finder.admitted;
   }
-  async function inClone(url: string, ...steps: ((clone: Clone) => Promise<void>)[]): Promise<void> {
-    const complete = async (clone: Clone): Promise<void> => {
-      if (!dir) await clone.fetch(LIMITS.git_idle_ms);
-      for (const step of steps) await step(clone);
-    };
-    await (dir ? new Clone(dir).use(complete) : withScratchClone(url, complete)).catch((error: unknown) =>
-      trace.problems.push(problemOf(error)),
-    );
-  }
-  if (!dir && following.status_remote) {
-    await inClone(following.url, addOrigins);
-    await inClone(following.status_remote.url, addReports);
-  } else await inClone(following.url, addOrigins, addReports);
+  await withClones(dir ?? following, (config, status) => addOrigins(config).then(() => addReports(status))).catch(
+    (error: unknown) => trace.problems.push(problemOf(error)),
+  );
   return trace;
 }
 

@@ -7,7 +7,7 @@ import { withServices } from '../../../reconciler/load/services.js';
 import { canonical } from '../../../schemas/json.js';
 import type { ReportedGrant } from '../status-branch/shapes.js';
 
-interface IntroducingCommit {
+export interface IntroducingCommit {
   commit: string;
   author: string;
   committer: string;
@@ -28,7 +28,7 @@ const NOT_AUTHORITY = new Set(['$schema', 'kind', 'api_version', 'plugin', 'disa
 
 /** Maps each permission to its Service document, if any: a service whose document changes is a new permission. */
 function permissionsOf({ capabilities, commands, service_documents, ...rest }: ReportedGrant): Map<string, string> {
-  if (Reflect.get(rest, 'disabled')) return new Map();
+  if (rest.disabled) return new Map();
   const others = Object.entries<unknown>(rest)
     .filter(([key]) => !NOT_AUTHORITY.has(key))
     .flatMap(([key, value]) => {
@@ -42,6 +42,39 @@ function permissionsOf({ capabilities, commands, service_documents, ...rest }: R
     ...names.map((name): [string, string] => [name, '']),
     ...(service_documents ?? []).map((service): [string, string] => [`service ${service.id}`, canonical(service)]),
   ]);
+}
+
+/** The commits of the followed branch, up to `commit`, that changed `paths`. Newest first, and none if the clone lacks `commit`. */
+export async function logOf(
+  clone: Clone,
+  commit: string,
+  paths: string[],
+  options: string[] = [],
+): Promise<IntroducingCommit[]> {
+  if (!(await clone.resolve(commit))) return [];
+  const [top = ''] = await clone.lines('rev-parse', '--show-cdup');
+  const format = '--format=%H%x00%an <%ae>%x00%cn <%ce>%x00%cI%x00%P%x00%s';
+  const args = [
+    'log',
+    '--first-parent',
+    '-m',
+    '--no-patch',
+    '--no-textconv',
+    '--no-show-signature',
+    '--no-follow',
+    '--root',
+    format,
+    ...options,
+    commit,
+    '--',
+  ];
+  const log: IntroducingCommit[] = [];
+  for (const line of await clone.lines(...args, ...paths.map((path) => top + path))) {
+    const [oid = '', author = '', committer = '', at = '', parents, subject = ''] = line.split('\0');
+    const or_earlier = !parents && /^tree \w+\nparent /.test(String(await clone.read(oid)));
+    log.push({ commit: oid, author, committer, at, subject, or_earlier });
+  }
+  return log;
 }
 
 export class Origins {
@@ -82,18 +115,13 @@ export class Origins {
 
   async #log(commit: string, root: string): Promise<IntroducingCommit[]> {
     const key = `${commit} ${root}`;
-    const known = this.#logs.get(key);
-    if (known || !(await this.clone.resolve(commit))) return known ?? [];
-    const paths = ['grants', 'services'].map((folder) => posix.join(root, folder));
-    const [top] = await this.clone.lines('rev-parse', '--show-cdup');
-    const format = '--format=%H%x00%an <%ae>%x00%cn <%ce>%x00%cI%x00%P%x00%s';
-    const args = ['rev-list', '--first-parent', '--no-commit-header', format, commit, '--'];
-    const log: IntroducingCommit[] = [];
-    for (const line of await this.clone.lines(...args, ...paths.map((path) => (top ?? '') + path))) {
-      const [oid = '', author = '', committer = '', at = '', parents, subject = ''] = line.split('\0');
-      const or_earlier = !parents && /^tree \w+\nparent /.test(String(await this.clone.read(oid)));
-      log.push({ commit: oid, author, committer, at, subject, or_earlier });
-    }
+    const log =
+      this.#logs.get(key) ??
+      (await logOf(
+        this.clone,
+        commit,
+        ['grants', 'services'].map((folder) => posix.join(root, folder)),
+      ));
     this.#logs.set(key, log);
     return log;
   }

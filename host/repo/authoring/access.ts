@@ -31,7 +31,7 @@ function serviceOf(id: string, hosts: string[], allow_private: boolean): Service
   return { kind: 'Service', api_version: 1, id, proxy: { hosts, allow_private } };
 }
 
-function checkedHost(given: string): string {
+export function checkedHost(given: string): string {
   const { host, port } = splitHost(given);
   if (isService(serviceOf('check', [given], false)) && port >= 1 && port <= 65_535) return hostEntry(host, port);
   // An address may hold a password, so it is not repeated.

@@ -25,6 +25,7 @@ import {
   requireOwnCommands,
 } from './added.js';
 import { type Draft, listingFacts, type ManifestFacts, newManifest, parseDraft, updatedManifest } from './drafts.js';
+import { exposureNotes, httpAccessOf } from './http-access.js';
 import { inspect, type Inspected, readLocal } from './inspect.js';
 import { downloadUnpinned } from './remote.js';
 import { keptServer, type PackedServer, packServer, type PreviousServer } from './servers/pack.js';
@@ -52,9 +53,9 @@ function idOf(path: string): string {
 function isServer(path: string, options: AddOptions, before: Manifest | undefined): boolean {
   const folder = (): boolean => onDisk(() => statSync(path, { throwIfNoEntry: false }))?.isDirectory() ?? false;
   if (options.mcp || isPackage(path) || before?.runtime === 'mcp-stdio' || folder()) return true;
-  const { command, env, args, secrets, hosts } = options;
-  if ((command ?? env ?? args?.[0] ?? secrets?.[0] ?? hosts?.[0]) === undefined) return false;
-  throw new StationError('usage', '--command, --env, --secret, --host and arguments are for MCP servers', {
+  const { command, env, args, secrets, hosts, headers } = options;
+  if ((command ?? env ?? headers ?? args?.[0] ?? secrets?.[0] ?? hosts?.[0]) === undefined) return false;
+  throw new StationError('usage', '--command, --env, --secret, --host, --header and arguments are for MCP servers', {
     hint: 'add --mcp',
   });
 }
@@ -175,7 +176,7 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
     });
   const selected = environmentDrafts(repo, id, options);
   const capabilities = capabilitiesOf(options, before);
-  const { grant, services } = accessOf(dir, config, id, capabilities, options);
+  const { grant, services } = (options.headers ? httpAccessOf : accessOf)(dir, config, id, capabilities, options);
   const packed = await serverOf(repo, path, id, options);
   const stored = remote?.address ?? (keptId(path) && before?.artifact);
   const server = packed && (await serverArtifact(id, packed, capabilities, grant, options));
@@ -218,6 +219,7 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
   const notes = [
     ...(server?.notes ?? []),
     ...withheld,
+    ...(by === 'add' ? exposureNotes(options) : []),
     ...(by === 'add' && before?.package && before.package !== plugin.package
       ? [`This replaced ${before.package}. To change only a server's settings, add plugin:${id}.`]
       : []),
@@ -235,16 +237,14 @@ export async function openRepo(dir: string): Promise<Repo | { problems: Problem[
 export async function add(path: string, options: AddOptions): Promise<Added | { problems: Problem[] }> {
   const repo = await openRepo(options.dir);
   if ('problems' in repo) return repo;
-  const { mcp, id, headers, oauth, scope, clientId, clientSecret } = options;
+  const { mcp, id, oauth, scope, clientId, clientSecret } = options;
   const kept = repo.config.plugins.get(keptId(path) ?? '');
   if (kept?.url !== undefined) return addRemote(repo, kept.id, kept.url, options);
   if (/^https?:\/\//i.test(path) && (mcp || /\/(mcp|sse)\/?$/.test(path)))
     return addRemote(repo, id ?? remoteId(path), path, options);
-  if ((headers ?? oauth ?? scope ?? clientId ?? clientSecret) !== undefined)
-    throw new StationError(
-      'usage',
-      '--header, --oauth, --scope, --client-id and --client-secret are for remote servers',
-      { hint: 'give its address, and --mcp' },
-    );
+  if ((oauth ?? scope ?? clientId ?? clientSecret) !== undefined)
+    throw new StationError('usage', '--oauth, --scope, --client-id and --client-secret are for remote servers', {
+      hint: 'give its address, and --mcp',
+    });
   return addTo(repo, path, options, 'add');
 }

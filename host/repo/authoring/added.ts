@@ -4,6 +4,7 @@ import type { Config } from '../../../reconciler/load/config.js';
 import type { Tree } from '../../../reconciler/ports.js';
 import {
   type Grant,
+  type HttpService,
   type Manifest,
   type OAuthSettings,
   routedCommands,
@@ -19,7 +20,6 @@ import type { TrialOptions } from './servers/trial.js';
 
 /** Only a remote server takes these. */
 export interface RemoteOptions {
-  headers?: Record<string, string>;
   /** For a server that lists its tools to anybody, and needs a sign-in only for calls. */
   oauth?: boolean;
   scope?: string[];
@@ -38,6 +38,8 @@ export interface AddOptions extends PackOptions, TrialOptions, RemoteOptions {
   version?: string;
   capability?: string[];
   hosts?: string[];
+  /** Those of a remote server, or the one in which the station adds a local server's secret. */
+  headers?: Record<string, string>;
   /** Whose the named secrets and the OAuth account are. */
   credentials?: OAuthSettings['account'];
   /** For a remote server: the transport to try first, and how to have the user sign in. */
@@ -65,6 +67,8 @@ export interface Added {
     /** The capabilities and commands of the manifest that the grant does not give. */
     lacks: string[];
     hosts: string[];
+    /** The http Services. */
+    origins: Pick<HttpService, 'origin' | 'methods' | 'paths' | 'credential'>[];
     /** The station's variables that the server's secrets are read from. */
     variables: string[];
     /** The secrets that each caller gives. */
@@ -111,6 +115,7 @@ export function grantSummary(
     created,
     lacks: [...(grant ? ungranted(manifest, grant) : manifest.capabilities), ...commands],
     hosts: grant?.service_documents?.flatMap(({ proxy }) => proxy?.hosts ?? []) ?? [],
+    origins: grant?.service_documents?.flatMap(({ http }) => http ?? []) ?? [],
     variables: Object.values(grant?.secrets ?? {}).flatMap(({ env }) => env ?? []),
     caller_secrets: grant ? callerSecrets(grant) : [],
     remote: grant?.remote,

@@ -106,6 +106,23 @@ export function setBlock(text: string, { node: map }: LocatedNode, key: string, 
   return old ? { start, end, text: pair } : insertion(text, map, pair, key);
 }
 
+/** Adds an item to the end of the list under `key`, which need not be there yet. */
+export function appendItem(text: string, parent: LocatedNode, key: string, item: object): Edit {
+  const list = parent.members.get(key)?.node;
+  const last = isSeq(list) ? (list.items.at(-1) as ParsedNode | undefined) : undefined;
+  if (!isSeq(list) || !last) return setBlock(text, parent, key, [item]);
+  const end = endOf(text, last);
+  if (list.flow) return { start: end, end, text: `, ${JSON.stringify(item)}` };
+  const start = list.range?.[0] ?? 0;
+  const indent = lineBreak(text) + ' '.repeat(start - lineStart(text, start));
+  const lines = blockPair(key, [item]).replace(/\n$/, '').split('\n').slice(1);
+  return {
+    start: lineEnd(text, end),
+    end: lineEnd(text, end),
+    text: lines.map((line) => (line ? indent + line.slice(2) : lineBreak(text))).join(''),
+  };
+}
+
 /** A mapping that several documents share through an alias gets the same edit from each; it is made once. */
 export function applyEdits(text: string, edits: Edit[]): string {
   const distinct = [...new Map(edits.map((edit) => [JSON.stringify(edit), edit])).values()];

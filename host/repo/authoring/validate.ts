@@ -6,11 +6,29 @@ import type { Config } from '../../../reconciler/load/config.js';
 import { byPlace } from '../../../reconciler/load/file.js';
 import { Loader } from '../../../reconciler/load/load.js';
 import { toolchainProblem } from '../../../reconciler/load/source.js';
+import { choiceHint } from '../../../reconciler/load/violations.js';
 import { admissionProblems, unusableServices } from '../../../reconciler/plan/admission.js';
 import { isAddress } from '../../../schemas/address.js';
 import { problem, type Problem, problemOf } from '../../../schemas/errors.js';
 import { bumpProblem } from './bump.js';
 import { sourceProblem } from './source-digest.js';
+
+/** A misspelt command would leave the one that was meant with all of its Service. */
+function strayCommands(config: Config): Problem[] {
+  return [...config.services.values()].flatMap((service) => {
+    const holders = [...config.grants.values()].filter(({ services }) => services.includes(service.id));
+    const declared = holders.flatMap(({ plugin }) => config.plugins.get(plugin)?.commands ?? []);
+    const stray = Object.keys(service.http?.commands ?? {}).filter(
+      (command) => declared.length > 0 && !declared.includes(command),
+    );
+    return stray.map((command) =>
+      problem('reference_dangling', `${service.id} narrows ${command}, which no plugin that holds it declares`, {
+        ...config.locate(service, 'http', 'commands', command),
+        hint: choiceHint(command, declared),
+      }),
+    );
+  });
+}
 
 /** Runs every check of a config repo that needs no station. */
 export async function validate(dir: string): Promise<{ config: Config | undefined; problems: Problem[] }> {
@@ -41,6 +59,7 @@ export async function validate(dir: string): Promise<{ config: Config | undefine
     const bump = await bumpProblem(tree, config, manifest);
     if (bump?.code === 'bump_unfinished') found.push(bump);
   }
+  found.push(...strayCommands(config));
   for (const pinned of [...config.plugins.values(), ...config.verifiers.values()]) {
     const denied = pinned.kind === 'Verifier' && addressProblem(config, pinned);
     if (denied) found.push(denied);

@@ -1,5 +1,6 @@
 // What a plan needs beyond the documents: the descriptions of changed artifacts, and whether they were pinned before.
 import type { Clone } from '../../../adapters/git/clone.js';
+import { packagesIn } from '../../../adapters/runtimes/mcp/packages.js';
 import type { Head } from '../../../reconciler/gate/context.js';
 import { findArtifact, readArtifact } from '../../../reconciler/load/artifact.js';
 import type { Loader } from '../../../reconciler/load/load.js';
@@ -10,7 +11,7 @@ import { type Problem, problemOf } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { Runtimes } from '../../../station/ports.js';
-import { isServer } from '../../../schemas/server.js';
+import { isServer, type Package } from '../../../schemas/server.js';
 import { describeArtifact } from '../../../station/registry/describe.js';
 import { sourceProblem } from '../authoring/source-digest.js';
 import type { Baseline } from './base.js';
@@ -24,6 +25,13 @@ async function described(
   if (isServer(manifest)) return undefined;
   const read = findArtifact(side, manifest);
   return read.then(({ bytes }) => describeArtifact(runtimes, { runtime: manifest.runtime, bytes })).catch(problemOf);
+}
+
+async function packagesOf(side: Head | undefined, manifest: Manifest | undefined): Promise<Package[] | Problem> {
+  if (!side || manifest?.runtime !== 'mcp-stdio') return [];
+  return findArtifact(side, manifest)
+    .then(({ bytes }) => packagesIn(bytes))
+    .catch(problemOf);
 }
 
 /** The search only finds candidates: a digest in a comment, or in another plugin's manifest, makes no rollback. */
@@ -73,6 +81,7 @@ export async function gatherFacts(
 ): Promise<ReviewFacts> {
   const facts: ReviewFacts = {
     descriptions: new Map(),
+    packages: new Map(),
     pinned_before: new Map(),
     stray_pins: await stalePins(before, after),
   };
@@ -86,6 +95,11 @@ export async function gatherFacts(
       before: before && old && (await described(runtimes, { ...before, older: trees }, old)),
       after: await described(runtimes, after, manifest),
     });
+    if (manifest.runtime === 'mcp-stdio')
+      facts.packages.set(id, {
+        before: await packagesOf(before && { ...before, older: trees }, old),
+        after: await packagesOf(after, manifest),
+      });
     const commit =
       before && old?.sha256 !== manifest.sha256 && (await pinnedBefore(checkout, loader, before.commit, manifest));
     if (commit) facts.pinned_before.set(id, commit);

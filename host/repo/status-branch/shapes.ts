@@ -2,6 +2,7 @@
 import { parseJson } from '../../../adapters/fallible.js';
 import { isOid } from '../../../adapters/git/objects.js';
 import {
+  flag,
   type Guard,
   type Guarded,
   list,
@@ -52,6 +53,7 @@ export const isStatus = shape({
 
 const isGrant = shape({
   capabilities: list(text),
+  disabled: maybe(flag),
   commands: maybe(list(text)),
   service_documents: maybe(list(shape({ id: text }))),
 });
@@ -77,7 +79,13 @@ export const isDecision = shape({
       commit: text,
       generation: whole,
       policy_revision: whole,
-      manifest: shape({ sha256: text }),
+      manifest: shape({
+        sha256: text,
+        version: maybe(text),
+        runtime: maybe(text),
+        artifact: maybe(text),
+        package: maybe(text),
+      }),
       grant: isGrant,
     }),
   ),

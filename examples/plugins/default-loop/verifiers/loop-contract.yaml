@@ -5,6 +5,6 @@ id: loop-contract
 version: 1.0.0
 runtime: javascript
 artifact: verifiers/loop-contract.js
-sha256: 724007f77a59a341c1f33a8976c505fec3faf46b3e796d609f1c2cf665c58f86
+sha256: e1c44702bddaf9f84f84a342aad1d47ead1c34a0ff5539bef0e2da680277a7ec
 supports:
   - { contract: loop-evolution, proposal_schemas: [actor-loop/v1] }

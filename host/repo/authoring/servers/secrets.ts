@@ -30,7 +30,10 @@ export function placeholdersOf(secrets: ServerSecret[], run: ServerRun): Record<
 
 /** The secrets that a grant already reads from variables, with the values that those have here. */
 export function grantedSecrets(grant: Grant | undefined): ServerSecret[] {
-  return Object.entries(grant?.secrets ?? {}).flatMap(([name, { env }]) =>
+  const credentials = (grant?.service_documents ?? []).flatMap(({ http }) =>
+    http?.credential?.variable ? [[http.credential.variable, http.credential.from] as const] : [],
+  );
+  return [...Object.entries(grant?.secrets ?? {}), ...credentials].flatMap(([name, { env }]) =>
     env === undefined ? [] : { name, variable: env, value: process.env[env]?.trim() },
   );
 }

@@ -2,7 +2,7 @@
 import { sha256 } from '../../../../schemas/digest.js';
 import type { Grant, Manifest, ServerRun } from '../../../../schemas/documents.js';
 import { problemOf, StationError } from '../../../../schemas/errors.js';
-import { type ServerListing, variablesIn } from '../../../../schemas/server.js';
+import { type ServerListing, ungrantedSecret } from '../../../../schemas/server.js';
 import { ServerNetwork } from '../../../../station/invoke/server-network.js';
 import { differencesText, listingDifferences } from '../../../../station/invoke/server-pins.js';
 import { listServer } from '../../../../station/invoke/describe-server.js';
@@ -30,7 +30,7 @@ export async function tryServer(
   bytes: Uint8Array,
   { network: online, onLog }: TrialOptions,
 ): Promise<{ listing: ServerListing; notes: string[] }> {
-  const ungranted = variablesIn(draft.run).secrets.find((name) => !Object.hasOwn(grant.secrets, name));
+  const ungranted = ungrantedSecret(draft.run, grant);
   if (ungranted)
     throw new StationError('usage', `the server uses \${secret:${ungranted}}, which its grant does not give`, {
       hint: `add --secret ${ungranted}`,

@@ -1,0 +1,9 @@
+kind: Plugin
+api_version: 1
+id: mail
+version: 1.0.0
+runtime: javascript
+artifact: artifacts/mail.js
+sha256: cb437d71b78d7d11549bbe1784e3c14e22086a4a52827649d96c8d6ea413f137
+commands: [mail.send]
+capabilities: [service-call]

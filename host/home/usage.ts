@@ -1,0 +1,64 @@
+// What the records of calls show that plugins have used and touched.
+import type { Grant, Manifest } from '../../schemas/documents.js';
+import type { EffectRecord } from '../../station/invoke/effects.js';
+import type { Store } from '../../station/store/store.js';
+
+/** A recorded effect of the kind `call`, in its parts. An attempt that no Service allowed has no `service`. */
+export interface ServiceUse {
+  service?: string;
+  /** As HOST:PORT, or a name that was looked up. */
+  host?: string;
+  method?: string;
+  path?: string;
+}
+
+export function serviceUseOf(target: string): ServiceUse {
+  const [first = '', second, third] = target.replace(/ \(kept open\)$/, '').split(/(?<=^\S+(?: \S+)?) /);
+  if (['DNS', 'CONNECT', 'UDP'].includes(first)) return { host: second };
+  if (second === 'CONNECT') return { service: first, host: third };
+  return third?.startsWith('/') ? { service: first, method: second, path: third } : { service: first };
+}
+
+export const wasRefused = (outcome: EffectRecord['outcome']): boolean =>
+  [
+    'capability_denied',
+    'request_denied',
+    'address_private',
+    'path_hidden',
+    'path_protected',
+    'tool_read_only',
+  ].includes(outcome);
+
+export interface Usage {
+  commands: Set<string>;
+  /** The kinds of effect on files. */
+  files: Set<string>;
+  services: ServiceUse[];
+}
+
+/** Of all calls that ended at `since` or later, by plugin. What was refused was not used. */
+export function usageSince(store: Store, since: string): Map<string, Usage> {
+  const sql = `SELECT DISTINCT plugin, command, kind, iif(kind = 'call', target, NULL) AS target, outcome
+    FROM invocations LEFT JOIN effects ON invocation = id WHERE coalesce(ended_at, ':') >= ?`;
+  const usage = new Map<string, Usage>();
+  for (const { plugin, command, kind, target, outcome } of store.rows<
+    { plugin: string; command: string } & Partial<EffectRecord>
+  >(sql, since)) {
+    const own = usage.get(plugin) ?? { commands: new Set(), files: new Set(), services: [] };
+    usage.set(plugin, own);
+    own.commands.add(command);
+    if (!kind || !outcome || wasRefused(outcome)) continue;
+    if (target) own.services.push(serviceUseOf(target));
+    else own.files.add(kind);
+  }
+  return usage;
+}
+
+/** The documents under which the plugin served at `time`, if it did. */
+export function servedAt(store: Store, plugin: string, time: string): { manifest: Manifest; grant: Grant } | undefined {
+  const latest = (column: string, table: string, made: string): string =>
+    `SELECT ${column} FROM ${table} WHERE plugin = ? AND ${made} <= ? ORDER BY ${made} DESC LIMIT 1`;
+  const [manifest] = store.parsed<Manifest>(latest('manifest', 'generations', 'installed_at'), plugin, time);
+  const [grant] = store.parsed<Grant>(latest('grant', 'policies', 'made_at'), plugin, time);
+  return manifest && grant && !grant.disabled ? { manifest, grant } : undefined;
+}

@@ -1,0 +1,104 @@
+// What a plugin could have used throughout a period, and did not. What it was given later has had no fair chance, and stays.
+import {
+  type Capability,
+  type Grant,
+  type Manifest,
+  RESOLVE,
+  type Service,
+  SERVICE_TYPES,
+  typeOf,
+} from '../../../schemas/documents.js';
+import { hostCovers } from '../../../schemas/hosts.js';
+import { pathMatches } from '../../../schemas/http-rules.js';
+import { isProcess } from '../../../schemas/limits.js';
+import type { ServiceUse, Usage } from '../../home/usage.js';
+
+interface Documents {
+  manifest: Manifest;
+  grant: Grant;
+}
+
+export interface UnusedList {
+  service: Service;
+  section: 'http' | 'proxy';
+  key: 'methods' | 'paths' | 'hosts';
+  items: string[];
+}
+
+export interface Unused {
+  commands: string[];
+  capabilities: Capability[];
+  services: string[];
+  lists: UnusedList[];
+}
+
+export const commandsOf = ({ manifest, grant }: Documents): string[] => grant.commands ?? manifest.commands;
+
+function unusedLists(service: Service, before: Service | undefined, uses: ServiceUse[]): UnusedList[] {
+  const list = (
+    section: UnusedList['section'],
+    key: UnusedList['key'],
+    covers: (item: string, use: ServiceUse) => boolean,
+  ): UnusedList[] => {
+    const [now = [], was = []] = [service, before].map(
+      (one) => Reflect.get(one?.[section] ?? {}, key) as string[] | undefined,
+    );
+    const items = now.filter((item) => was.includes(item) && !uses.some((use) => covers(item, use)));
+    return items.length > 0 ? [{ service, section, key, items }] : [];
+  };
+  // A command's own lists must stay within those of the Service.
+  if (service.http?.commands) return [];
+  return [
+    ...list('http', 'methods', (item, { method }) => item === method),
+    ...list('http', 'paths', (item, { path }) => path !== undefined && pathMatches(item, path)),
+    ...list('proxy', 'hosts', (item, { host }) => host !== undefined && hostCovers(item, host)),
+  ];
+}
+
+/** `isShared` tells of a Service that another plugin holds too, whose own lists therefore stay. */
+export function unusedBy(
+  now: Documents,
+  start: Documents,
+  usage: Usage,
+  isShared: (service: string) => boolean,
+): Unused {
+  const { manifest, grant } = now;
+  const usesOf = (id: string): ServiceUse[] => usage.services.filter(({ service }) => service === id);
+  const held = grant.service_documents ?? [];
+  // A server may not start without the placeholder of such a credential.
+  const isDropped = ({ id, http }: Service): boolean =>
+    start.grant.services.includes(id) && usesOf(id).length === 0 && !http?.credential?.variable;
+  const kept = held.filter((service) => !isDropped(service));
+  // A program can look at files without opening them, which leaves no record.
+  const hasProgram = isProcess(manifest.runtime) || kept.some(({ toolchain, acp }) => toolchain ?? acp);
+  const needs = (capability: Capability): boolean =>
+    kept.some((service) => SERVICE_TYPES[typeOf(service)] === capability);
+  const used: Record<Capability, boolean> = {
+    'workspace-read': hasProgram || usage.files.has('read') || usage.files.has('list'),
+    'workspace-write': ['write', 'remove', 'move'].some((kind) => usage.files.has(kind)),
+    'service-call': needs('service-call'),
+    'toolchain-use': needs('toolchain-use'),
+    // A server lists other tools to a client that offers these.
+    elicitation: true,
+    sampling: true,
+  };
+  const wasGiven = (command: string): boolean =>
+    commandsOf(start).includes(command) && start.manifest.commands.includes(command);
+  return {
+    // The hooks and tool gates of a plugin with `resolve` are called only when something happens.
+    commands: manifest.commands.includes(RESOLVE)
+      ? []
+      : commandsOf(now).filter((command) => wasGiven(command) && !usage.commands.has(command)),
+    capabilities: grant.capabilities.filter((one) => start.grant.capabilities.includes(one) && !used[one]),
+    services: held.filter(isDropped).map(({ id }) => id),
+    lists: kept
+      .filter(({ id }) => !isShared(id))
+      .flatMap((service) =>
+        unusedLists(
+          service,
+          start.grant.service_documents?.find(({ id }) => id === service.id),
+          usesOf(service.id),
+        ),
+      ),
+  };
+}
