@@ -15,6 +15,7 @@ const LONG = [
   'faults/crash',
   'runs/loop-contract',
   'builder/builder',
+  'replay/',
   'simulation/',
   'team/apart',
   'team/users',

@@ -1,0 +1,37 @@
+// An upgrade between two published versions of the official filesystem server, judged by the calls that the first has served.
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { scratch } from '../support/story.js';
+import { added } from './compared.js';
+
+const version = (number) => `npm:@modelcontextprotocol/server-filesystem@${number}`;
+
+test('a real upgrade of the filesystem server is replayed, and lands', async (t) => {
+  const workspace = scratch(t);
+  writeFileSync(join(workspace, 'plan.txt'), 'first draft\n');
+  const words = [version('2026.1.14'), '--capability', 'workspace-write', '--', '${workspace}'];
+  const { governed, station, repo, plugin } = await added(t, words, { workspace });
+  const calls = [
+    ['read_text_file', { path: 'plan.txt' }],
+    ['edit_file', { path: join(workspace, 'plan.txt'), edits: [{ oldText: 'first', newText: 'second' }] }],
+    ['create_directory', { path: 'notes' }],
+    ['write_file', { path: 'notes/a.txt', content: 'a' }],
+    ['write_file', { path: 'notes/a.txt', content: 'b' }],
+    ['move_file', { source: 'notes/a.txt', destination: 'notes/b.txt' }],
+    ['list_directory', { path: '.' }],
+    ['directory_tree', { path: '.' }],
+    ['search_files', { path: '.', pattern: '**/*.txt' }],
+    ['get_file_info', { path: 'plan.txt' }],
+  ];
+  for (const [name, input] of calls) assert.ok(!(await governed.call(name, input)).isError, name);
+
+  repo.edit(`plugins/${plugin.id}.yaml`, { package: version('2026.8.31') });
+  await station('pin');
+  repo.commit();
+  await station('reconcile');
+  const { plugins } = await station('status', '--json');
+  assert.equal(plugins.find(({ id }) => id === plugin.id).version, '2026.8.31');
+  assert.match(repo.git('grep', '-h', 'replayed in full', 'status/check'), /10 of 10 calls replayed in full/);
+});
