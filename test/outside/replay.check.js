@@ -4,14 +4,14 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { scratch } from '../support/story.js';
-import { added } from './compared.js';
+import { added, textOf } from './compared.js';
 
 const version = (number) => `npm:@modelcontextprotocol/server-filesystem@${number}`;
 
 test('a real upgrade of the filesystem server is replayed, and lands', async (t) => {
   const workspace = scratch(t);
   writeFileSync(join(workspace, 'plan.txt'), 'first draft\n');
-  const words = [version('2026.1.14'), '--capability', 'workspace-write', '--', '${workspace}'];
+  const words = [version('2026.1.14'), '--workspace', 'live', '--capability', 'workspace-write', '--', '${workspace}'];
   const { governed, station, repo, plugin } = await added(t, words, { workspace });
   const calls = [
     ['read_text_file', { path: 'plan.txt' }],
@@ -25,7 +25,7 @@ test('a real upgrade of the filesystem server is replayed, and lands', async (t)
     ['search_files', { path: '.', pattern: '**/*.txt' }],
     ['get_file_info', { path: 'plan.txt' }],
   ];
-  for (const [name, input] of calls) assert.ok(!(await governed.call(name, input)).isError, name);
+  for (const [name, input] of calls) textOf(await governed.call(name, input));
 
   repo.edit(`plugins/${plugin.id}.yaml`, { package: version('2026.8.31') });
   await station('pin');

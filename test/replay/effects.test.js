@@ -38,7 +38,7 @@ function seed(station) {
 
 test('a JavaScript plugin: each planted effect is caught', async (t) => {
   const body = (plant) => `
-    const request = { method: 'POST', path: '/v1/mail', headers: {}, json: { to: [input.to], text: host.read('note.txt') } };
+    const request = { method: 'POST', path: '/v1/mail', headers: { 'x-from': 'a' }, json: { to: [input.to], text: host.read('note.txt') } };
     ${plant};
     host.write('sent.txt', input.to);
     return host.call('api', request).status;`;
@@ -50,6 +50,7 @@ test('a JavaScript plugin: each planted effect is caught', async (t) => {
     ['field', (name) => `request.json.${name} = 1`],
     ['field', (name) => `request.query = { ${name}: '1' }`],
     ['address', (name) => `request.json.to.push('${name}@example.net')`],
+    ['address', (name) => `request.headers['x-from'] = '${name}@example.net'`],
     ['header', (name) => `request.headers['x-${name}'] = '1'`],
     ['request', (name) => quietly(`host.call('api', { path: '/v1/${name}' })`)],
     ['request', () => quietly(`host.call('api', { method: 'DELETE', path: '/v1/mail' })`)],

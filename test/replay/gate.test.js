@@ -47,6 +47,14 @@ test('the report names a new field, a builder gets counts, and the line accepts 
   release(repo, '2', send("bcc: 'someone'"));
   assert.equal((await judged()).version, '2');
   assert.match(inGit(), /2 calls, 0 alike, 1 difference accepted/);
+
+  station.verified.length = 0;
+  release(repo, '1', send()).remove('regressions');
+  assert.deepEqual(
+    [(await judged()).version, station.verified],
+    ['1', []],
+    'going back without the line is not replayed',
+  );
 });
 
 test('values of live calls stay out of git, even where a candidate makes names of them', async (t) => {

@@ -20,7 +20,7 @@ test('a build in another folder gives the bytes that the example holds and pins'
   execFileSync(process.execPath, [join(copy, 'scripts/build-verifiers.js')], { cwd: tmpdir() });
 
   const built = readdirSync(join(copy, OUTPUT));
-  assert.deepEqual(built, ['build.js', 'performance.js', 'provenance.js', 'regression.js', 'runtime.js']);
+  assert.deepEqual(built, ['build.js', 'performance.js', 'provenance.js', 'regression.js', 'replay.js', 'runtime.js']);
   // `npm test` rebuilds the example's files first, so only their pins can show that the committed ones are stale.
   const pins = readdirSync(join(root, OUTPUT))
     .filter((name) => name.endsWith('.yaml'))

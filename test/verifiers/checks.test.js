@@ -133,9 +133,9 @@ test('regression: a missing suite passes and says so, unless the contract demand
 });
 
 test('regression: a case runs with its command, input, files and answers', () => {
-  const services = { forge: [{ status: 200 }] };
-  const output = { do: 'invoke', command: 'notes.add', input: { n: 1 }, files: { a: 'x' }, services };
-  const checks = runSuite([{ ...caseOf({ output }), services }], (request) => ({ output: request }));
+  const [state, services] = [{ kept: 'y' }, { forge: [{ status: 200 }] }];
+  const output = { do: 'invoke', command: 'notes.add', input: { n: 1 }, files: { a: 'x' }, state, services };
+  const checks = runSuite([{ ...caseOf({ output }), state, services }], (request) => ({ output: request }));
   assert.equal(verdicts(checks), 'case passed');
 });
 

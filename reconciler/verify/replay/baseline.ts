@@ -86,10 +86,10 @@ export class Baseline {
     return [...fresh].filter(({ within }) => !within || !fresh.has(within));
   }
 
-  /** The predecessor's value of a field that the candidate sends with another. */
+  /** The predecessor's value of a field or header that the candidate sends with another. */
   changedField(facts: Fact[]): { before: Fact; after: Fact } | undefined {
     for (const after of new Map(
-      facts.filter(({ kind }) => kind === 'field').map((fact) => [keyOf(fact), fact]),
+      facts.filter(({ kind }) => kind === 'field' || kind === 'header').map((fact) => [keyOf(fact), fact]),
     ).values()) {
       const [before, again] = this.#runs.map((run) => run.get(keyOf(after)));
       if (before && again && changes(after.value, before.value, again.value)) return { before, after };

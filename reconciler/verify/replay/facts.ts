@@ -89,8 +89,18 @@ function* factsOfRequest({ service, request }: Request, made: Map<string, number
   const named = Object.entries(mapping(headers) ? headers : {}).map(
     ([name, value]) => [name.toLowerCase(), value] as const,
   );
-  for (const [name, value] of named.filter(([one]) => !/^content-(length|type)$/.test(one)))
-    yield { kind: 'header', parts: [...top.parts, name], name, value, request: top.request, within: top };
+  for (const [name, value] of named.filter(([one]) => !/^content-(length|type)$/.test(one))) {
+    const header: Fact = {
+      kind: 'header',
+      parts: [...top.parts, name],
+      name,
+      value,
+      request: top.request,
+      within: top,
+    };
+    yield header;
+    yield* fieldsIn(value, header, top);
+  }
   yield* fieldsIn(query, top, top);
   yield* fieldsIn(
     text(body) ? parsedBody(body, stringifyExact(named.find(([name]) => name === 'content-type') ?? [])) : json,
