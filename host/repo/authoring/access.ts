@@ -1,4 +1,5 @@
 // The grant and Services that give a server the secrets and hosts named on the command line.
+import { portOf } from '../../../adapters/network.js';
 import { isPublic } from '../../../adapters/services/proxy-address.js';
 import type { Config } from '../../../reconciler/load/config.js';
 import { textOf } from '../../../reconciler/load/located.js';
@@ -8,6 +9,7 @@ import { StationError } from '../../../schemas/errors.js';
 import { isService } from '../../../schemas/generated/validators.js';
 import { hostEntry, isIpAddress, isPrivateName, splitHost } from '../../../schemas/hosts.js';
 import { same } from '../../../schemas/json.js';
+import { credentialVariables } from '../../../schemas/server.js';
 import { clip } from '../../../schemas/text.js';
 import type { AddOptions } from './added.js';
 import { blockPair } from './block.js';
@@ -73,7 +75,15 @@ function serviceWith(
   };
 }
 
-/** `capabilities` and `limits` are those of a new grant. An existing one gains only what the hosts and secrets need. */
+function hostsOf({ http, proxy }: Service): string[] {
+  const url = http && new URL(http.origin);
+  return url ? [`${url.hostname}:${portOf(url)}`] : (proxy?.hosts ?? []);
+}
+
+/**
+ * `capabilities` and `limits` are those of a new grant. An existing one gains only what the hosts and secrets need, which is
+ * nothing where an http Service stands for them.
+ */
 export function accessOf(
   dir: string,
   config: Config,
@@ -88,7 +98,7 @@ export function accessOf(
 ): Access {
   const empty = { disabled: false, limits, services: [], intercepts: false, secrets: {} };
   const before: Grant = config.grants.get(plugin) ?? { kind: 'Grant', api_version: 1, plugin, capabilities, ...empty };
-  const listed = before.service_documents?.flatMap(({ proxy }) => proxy?.hosts ?? []) ?? [];
+  const listed = before.service_documents?.flatMap(hostsOf) ?? [];
   const missing = [...new Set(hosts.map(checkedHost))].filter(
     (host) => !listed.some((entry) => same(splitHost(entry), splitHost(host))),
   );
@@ -96,8 +106,13 @@ export function accessOf(
     const some = missing.filter((host) => isPrivate(host) === inside);
     return some.length > 0 ? serviceWith(dir, config, plugin, some, inside) : [];
   });
+  const held = secrets.filter(({ name }) => !credentialVariables(before).includes(name));
+  if (credentials === 'per-caller' && held.length < secrets.length)
+    throw new StationError('usage', `a Service of ${plugin} adds that secret for all callers alike`, {
+      hint: 'first drop the Service from its grant',
+    });
   const named = Object.fromEntries(
-    secrets.map(({ name, variable }) => [
+    held.map(({ name, variable }) => [
       name,
       credentials === 'per-caller' ? { per_caller: true as const } : { env: variable },
     ]),

@@ -219,7 +219,7 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
   const notes = [
     ...(server?.notes ?? []),
     ...withheld,
-    ...(by === 'add' ? exposureNotes(options) : []),
+    ...(by === 'add' ? exposureNotes(grant, options) : []),
     ...(by === 'add' && before?.package && before.package !== plugin.package
       ? [`This replaced ${before.package}. To change only a server's settings, add plugin:${id}.`]
       : []),

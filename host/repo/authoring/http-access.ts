@@ -1,7 +1,7 @@
 // The http Service by which a local server uses a secret without holding it.
 import type { Config } from '../../../reconciler/load/config.js';
 import { withServices } from '../../../reconciler/load/services.js';
-import type { Capability, HttpService, Service } from '../../../schemas/documents.js';
+import type { Capability, Grant, HttpService, Service } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { splitHost } from '../../../schemas/hosts.js';
 import { same } from '../../../schemas/json.js';
@@ -67,8 +67,8 @@ export function httpAccessOf(
 }
 
 /** Points out the safer way, where it may apply. */
-export function exposureNotes({ headers, hosts = [], secrets = [], credentials }: AddOptions): string[] {
-  const [secret] = secrets;
+export function exposureNotes(grant: Grant, { headers, hosts = [], secrets = [], credentials }: AddOptions): string[] {
+  const secret = secrets.find(({ name }) => Object.hasOwn(grant.secrets, name));
   const isApi = hosts.length === 1 && !/[*:]/.test(hosts[0] ?? '');
   if (headers || !secret || !isApi || credentials === 'per-caller') return [];
   return [
