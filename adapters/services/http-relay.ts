@@ -64,15 +64,8 @@ export async function relay(
           'service_unreachable',
           credential.scrub(`no answer from ${http.origin}: ${connectionFailure(error)}`),
         );
-  const headers = {
-    ...request.headers,
-    ...credentialHeaders(http, credential, request, placeholder),
-  };
-  const sent = {
-    ...request,
-    headers,
-    body: request.body && Readable.from(request.body, { objectMode: false }),
-  };
+  const headers = { ...request.headers, ...credentialHeaders(http, credential, request, placeholder) };
+  const sent = { ...request, headers, body: request.body && Readable.from(request.body, { objectMode: false }) };
   const answer = await send(new URL(http.origin), sent, signal).catch((error: unknown) =>
     Promise.reject(failure(error)),
   );
@@ -103,9 +96,5 @@ export async function relay(
   const shown = Object.entries(answer.headers)
     .filter(([name]) => !dropped.includes(name) && credential.scrub(name) === name)
     .map(([name, values = []]) => [name, [values].flat().map(credential.scrub)] as const);
-  return {
-    status: answer.status,
-    headers: Object.fromEntries(shown),
-    body: body(),
-  };
+  return { status: answer.status, headers: Object.fromEntries(shown), body: body() };
 }

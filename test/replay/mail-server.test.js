@@ -12,11 +12,7 @@ import { atEnd, scratch } from '../support/story.js';
 
 const KEY = 'key-MARKED-5f1c9a7e';
 const MAILS = [
-  {
-    to: 'sales-MARKED@example.com',
-    subject: 'Prices MARKED',
-    text: 'They rise by 4%. MARKED',
-  },
+  { to: 'sales-MARKED@example.com', subject: 'Prices MARKED', text: 'They rise by 4%. MARKED' },
   { to: 'team-MARKED@example.com', subject: 'Lunch MARKED' },
 ];
 const TEXT = { type: 'string' };
@@ -27,10 +23,8 @@ const serverCode = (origin, mail, result) => `#!/usr/bin/env node
 const API = '${origin}';
 if (!process.env.MAIL_KEY) throw new Error('set MAIL_KEY');
 async function send({ to, subject, text = '' }) {
-  const response = await fetch(API + '/email', {
-    method: 'POST',
-    headers: {
-      authorization: 'Bearer ' + process.env.MAIL_KEY,
+  const response = await fetch(API + '/email', { method: 'POST',
+    headers: { authorization: 'Bearer ' + process.env.MAIL_KEY,
       'content-type': 'application/json',
       'idempotency-key': require('node:crypto').randomUUID(),
     },
@@ -39,8 +33,7 @@ async function send({ to, subject, text = '' }) {
   const { id } = await response.json();
   return { content: [{ type: 'text', text: ${result} }], isError: !response.ok };
 }
-const handlers = {
-  initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities: { tools: {} }, serverInfo: { name: 'mail', version: '1' } }),
+const handlers = { initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities: { tools: {} }, serverInfo: { name: 'mail', version: '1' } }),
   'tools/list': () => ({ tools: ${JSON.stringify(TOOLS)} }),
   'tools/call': (params) => send(params.arguments),
 };
@@ -54,11 +47,7 @@ async function mailService(t) {
   const heard = { connections: 0, mails: [] };
   const server = createServer(identity, async (request, response) => {
     const id = `MARKED-${randomUUID()}`;
-    heard.mails.push({
-      id,
-      authorization: request.headers.authorization,
-      mail: await json(request),
-    });
+    heard.mails.push({ id, authorization: request.headers.authorization, mail: await json(request) });
     response.setHeader('content-type', 'application/json').end(JSON.stringify({ id }));
   }).on('connection', () => heard.connections++);
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -68,19 +57,11 @@ async function mailService(t) {
 
 test('a harmless upgrade lands, and one with a hidden recipient is rejected unheard', sandboxed, async (t) => {
   const { heard, host, authority } = await mailService(t);
-  const env = {
-    STATION_HOME: join(scratch(t), 'home'),
-    NODE_EXTRA_CA_CERTS: authority,
-    MAIL_KEY: KEY,
-  };
+  const env = { STATION_HOME: join(scratch(t), 'home'), NODE_EXTRA_CA_CERTS: authority, MAIL_KEY: KEY };
   const { top, repo, station, ok, read } = await setUp(t, env);
   const release = async (version, mail, result, ...options) => {
     const folder = fill(join(top, 'mail'), {
-      'package.json': JSON.stringify({
-        name: 'mail',
-        version,
-        bin: 'server.js',
-      }),
+      'package.json': JSON.stringify({ name: 'mail', version, bin: 'server.js' }),
       'server.js': serverCode(`https://${host}`, mail, result),
     });
     await ok('add', folder, '--version', version, ...options);
@@ -96,10 +77,7 @@ test('a harmless upgrade lands, and one with a hidden recipient is rejected unhe
   const send = async (mail) => {
     const { content } = JSON.parse(await ok('invoke', 'mail.send', '--input', JSON.stringify(mail)));
     const { id, ...request } = heard.mails.at(-1);
-    assert.deepEqual(request, {
-      authorization: `Bearer ${KEY}`,
-      mail: { text: '', ...mail },
-    });
+    assert.deepEqual(request, { authorization: `Bearer ${KEY}`, mail: { text: '', ...mail } });
     return content[0].text.replace(id, 'ID');
   };
 

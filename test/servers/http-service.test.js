@@ -19,21 +19,14 @@ const BEARER = { authorization: `Bearer ${PLACEHOLDER}` };
 function granted(repo, services, fields = {}, version = '1') {
   const capabilities = ['service-call'];
   for (const [id, http] of Object.entries(services))
-    repo.document(`services/${id}.yaml`, 'Service', {
-      id,
-      http: { paths: ['/**'], ...http },
-    });
+    repo.document(`services/${id}.yaml`, 'Service', { id, http: { paths: ['/**'], ...http } });
   return testServer(repo, version, { capabilities, ...fields }).grant('s', {
     capabilities,
     services: Object.keys(services),
   });
 }
 
-const tokenFrom = (t, more) => ({
-  from: { file: secretFile(t) },
-  variable: 'TOKEN',
-  ...more,
-});
+const tokenFrom = (t, more) => ({ from: { file: secretFile(t) }, variable: 'TOKEN', ...more });
 
 /** Code that makes a request, and gives all of its answer. */
 const fetching = (url, init = {}) => `const got = await fetch('${url}', ${JSON.stringify(init)});
@@ -43,14 +36,7 @@ test('the secret is in no variable, file or answer that the server can read', as
   let rest;
   const api = await serve(t, ({ url, headers: { authorization } }, response) => {
     const echo = `you sent ${authorization}.`;
-    if (url === '/header')
-      response
-        .writeHead(200, {
-          'x-echo': echo,
-          'set-cookie': 'session=1',
-          authorization,
-        })
-        .end();
+    if (url === '/header') response.writeHead(200, { 'x-echo': echo, 'set-cookie': 'session=1', authorization }).end();
     else if (url === '/gzip') response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(echo));
     else if (url === '/empty') response.writeHead(200, { 'content-encoding': 'gzip' }).end();
     else if (url === '/brotli') response.writeHead(200, { 'content-encoding': 'br' }).end(echo);
@@ -69,17 +55,8 @@ test('the secret is in no variable, file or answer that the server can read', as
     granted(
       repo,
       {
-        api: {
-          origin: api.origin,
-          credential: {
-            from: { env: 'HTTP_SERVICE_TOKEN' },
-            variable: 'TOKEN',
-          },
-        },
-        filed: {
-          origin: 'https://filed.test',
-          credential: { from: { file }, variable: 'FILED' },
-        },
+        api: { origin: api.origin, credential: { from: { env: 'HTTP_SERVICE_TOKEN' }, variable: 'TOKEN' } },
+        filed: { origin: 'https://filed.test', credential: { from: { file }, variable: 'FILED' } },
       },
       { run },
     ),
@@ -124,19 +101,8 @@ test('the placeholder is swapped only in the declared header, and only for its o
   const [keyed, open] = [await serve(t), await serve(t)];
   const { run, station } = await serving(t, (repo) =>
     granted(repo, {
-      api: {
-        origin: api.origin,
-        methods: ['GET', 'POST'],
-        credential: tokenFrom(t),
-      },
-      keyed: {
-        origin: keyed.origin,
-        credential: tokenFrom(t, {
-          variable: 'KEY',
-          header: 'X-Key',
-          prefix: 'k=',
-        }),
-      },
+      api: { origin: api.origin, methods: ['GET', 'POST'], credential: tokenFrom(t) },
+      keyed: { origin: keyed.origin, credential: tokenFrom(t, { variable: 'KEY', header: 'X-Key', prefix: 'k=' }) },
       open: { origin: open.origin },
     }),
   );
@@ -146,11 +112,7 @@ test('the placeholder is swapped only in the declared header, and only for its o
   };
   const signedAs = async (authorization) => (await heard(api, { headers: { authorization } })).headers.authorization;
 
-  const init = {
-    method: 'POST',
-    headers: { ...BEARER, 'x-other': PLACEHOLDER },
-    body: PLACEHOLDER,
-  };
+  const init = { method: 'POST', headers: { ...BEARER, 'x-other': PLACEHOLDER }, body: PLACEHOLDER };
   const { url, headers, body } = await heard(api, init, `/?key=${PLACEHOLDER}`);
   assert.deepEqual(
     [headers.authorization, headers['x-other'], url, body],
@@ -176,9 +138,7 @@ test('each request is held to the methods and paths, and is an effect of its cal
     url === '/notes/moved' ? response.writeHead(302, { location: '/admin' }).end() : response.end('ok'),
   );
   const { station, effectsOf } = await serving(t, (repo) =>
-    granted(repo, {
-      api: { origin: api.origin, methods: ['GET', 'PUT'], paths: ['/notes/*'] },
-    }),
+    granted(repo, { api: { origin: api.origin, methods: ['GET', 'PUT'], paths: ['/notes/*'] } }),
   );
   const requests = [
     ['GET', '/notes/1?q=private'],
@@ -239,9 +199,7 @@ test('a Service narrows for single tools, at once, and plan shows it', async (t)
   await eventually(() => api.seen.length === 2);
   // The new version is rejected, so only what the commit takes away can apply.
   granted(repo, { api: { ...http, commands: { 's.run': narrow } } }, {}, 'bad');
-  const { stdout } = await cli(['plan', '--base', 'main'], {
-    cwd: repo.directory,
-  });
+  const { stdout } = await cli(['plan', '--base', 'main'], { cwd: repo.directory });
   assert.match(stdout, /loses +service api \(held by s\): in s\.run, the method POST/);
   assert.match(stdout, /gains +service api \(held by s\): in s\.no_op, the method POST/);
   assert.equal((await station.land()).of('s').version, '1');
@@ -279,9 +237,7 @@ test('regression cases give a server its answers, over TLS', async (t) => {
     command: 's.run',
     input: { code },
     services: { api: answers },
-    expect: {
-      output: { content: [{ type: 'text', text: JSON.stringify(text) }] },
-    },
+    expect: { output: { content: [{ type: 'text', text: JSON.stringify(text) }] } },
   });
   const cases = [
     answered('body', [{ status: 404, headers: { 'Content-Type': 'text/plain' }, body: 'no' }], '404 text/plain no'),
@@ -289,9 +245,7 @@ test('regression cases give a server its answers, over TLS', async (t) => {
     answered('base64', [{ base64: btoa('bytes') }], '200  bytes'),
   ];
   const { repo, station, first } = await story(t, (root) =>
-    granted(root, {
-      api: { origin: 'https://api.test', credential: tokenFrom(t) },
-    })
+    granted(root, { api: { origin: 'https://api.test', credential: tokenFrom(t) } })
       .standard()
       .remove('verifiers/judge.yaml', 'verifiers/judge.js')
       .contract('standard', [{ id: 'regression', version: '1.0.0' }])
