@@ -1,6 +1,6 @@
 // K6. Sends on a request that an MCP server has made itself, with the credential in place of its placeholder, and streams the answer back.
 import { pipeline, Readable } from 'node:stream';
-import { createGunzip } from 'node:zlib';
+import { constants, createGunzip } from 'node:zlib';
 import type { HttpService } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import type { RelayContext, StreamedAnswer, StreamedRequest } from '../../station/ports.js';
@@ -22,6 +22,10 @@ async function* scrubbed(body: AsyncIterable<Buffer>, { scrub, secret }: Credent
   }
   if (held) yield Buffer.from(held, 'latin1');
 }
+
+/** Some hosts call even an empty body gzip, which a strict reader would take for one that was cut short. */
+const unzipped = (body: Readable): Readable =>
+  pipeline(body, createGunzip({ finishFlush: constants.Z_SYNC_FLUSH }), () => {});
 
 /** The server knows the scheme that its API wants, and any user name. Where it sent no placeholder, the Service's own value stands. */
 function swapped(presented: string | undefined, placeholder: string, secret: string): string | undefined {
@@ -74,10 +78,7 @@ export async function relay(
   const hasBody = request.method !== 'HEAD' && ![204, 304].includes(answer.status);
   async function* body(): AsyncIterable<Buffer> {
     try {
-      yield* scrubbed(
-        hasBody && encoding === 'gzip' ? pipeline(answer.body, createGunzip(), () => {}) : answer.body,
-        credential,
-      );
+      yield* scrubbed(encoding === 'gzip' ? unzipped(answer.body) : answer.body, credential);
     } catch (error) {
       throw failure(error);
     }
