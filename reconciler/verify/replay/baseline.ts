@@ -1,4 +1,5 @@
 // What two runs of the predecessor did with one sample. Whatever differs between them varies by itself, and may differ in a candidate too.
+import { foldersAbove } from '../../../schemas/folders.js';
 import { groupBy } from '../../../schemas/group.js';
 import { mapping } from '../../../schemas/guards.js';
 import { type Json, same } from '../../../schemas/json.js';
@@ -54,7 +55,12 @@ export class Baseline {
   /** By form: the facts that only one run has, each with its counterpart in the other. */
   readonly #varying = new Map<string, [Fact, Fact][]>();
 
+  /** A program may list each folder on the way to a path that it uses, as to find the path's exact spelling. */
+  readonly #foldersOnTheWay: Set<string>;
+
   constructor(first: Fact[], second: Fact[]) {
+    const paths = [...first, ...second].filter(({ kind }) => ['read', 'write', 'remove'].includes(kind));
+    this.#foldersOnTheWay = new Set(paths.flatMap(({ name }) => ['.', ...foldersAbove(name)].map((one) => `${one}/`)));
     const byKey = (facts: Fact[]): Map<string, Fact> => new Map(facts.map((fact) => [keyOf(fact), fact]));
     const [one, other] = (this.#runs = [byKey(first), byKey(second)]);
     const only = (run: Map<string, Fact>, not: Map<string, Fact>): Map<string, Fact[]> =>
@@ -76,6 +82,7 @@ export class Baseline {
   #has(fact: Fact): boolean {
     return (
       this.#runs.some((run) => run.has(keyOf(fact))) ||
+      (fact.kind === 'read' && this.#foldersOnTheWay.has(fact.name)) ||
       (this.#varying.get(formOf(fact)) ?? []).some((pair) => variesLike(fact, pair))
     );
   }

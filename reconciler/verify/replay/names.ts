@@ -3,11 +3,12 @@
 import { createGunzip } from 'node:zlib';
 import { LIMITS } from '../../../schemas/limits.js';
 
-const isWordCharacter = (character = ''): boolean => /\w/.test(character);
+/** Whether two neighbouring characters are of one word. */
+const joins = (left = '', right = ''): boolean => /\w\w/.test(left + right);
 
 function standsIn(text: string, name: string): boolean {
   for (let at = text.indexOf(name); at >= 0; at = text.indexOf(name, at + 1))
-    if (!isWordCharacter(text[at - 1]) && !isWordCharacter(text[at + name.length])) return true;
+    if (!joins(text[at - 1], name[0]) && !joins(name.at(-1), text[at + name.length])) return true;
   return false;
 }
 
