@@ -17,6 +17,7 @@ export function packageChanges(before: Package[] | Problem, after: Package[] | P
   const versionsOf = (copies: Package[]): string =>
     [...new Set(copies.map(({ version }) => version))].sort().join(' and ');
   const found: PackageChanges = { added: [], removed: [], changed: [] };
+  const altered: string[] = [];
   for (const name of keysOf(old, fresh)) {
     const [was = [], now = []] = [old?.get(name), fresh?.get(name)];
     const [from, to] = [versionsOf(was), versionsOf(now)];
@@ -27,8 +28,8 @@ export function packageChanges(before: Package[] | Problem, after: Package[] | P
     if (was.length === 0) found.added.push(`${name} ${to}`);
     else if (now.length === 0) found.removed.push(`${name} ${from}`);
     else if (isAltered)
-      found.changed.unshift(`${name} ${from === to ? to : `${from} → ${to}`} (other files under the same version)`);
+      altered.push(`${name} ${from === to ? to : `${from} → ${to}`} (other files under the same version)`);
     else if (from !== to) found.changed.push(`${name} ${from} → ${to}`);
   }
-  return found;
+  return { ...found, changed: [...altered, ...found.changed] };
 }
