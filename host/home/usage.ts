@@ -6,7 +6,7 @@ import type { Store } from '../../station/store/store.js';
 /** A recorded effect of the kind `call`, in its parts. An attempt that no Service allowed has no `service`. */
 export interface ServiceUse {
   service?: string;
-  /** As HOST:PORT, or a name that was looked up. */
+  /** As HOST:PORT, a name that was looked up, or an origin. */
   host?: string;
   method?: string;
   path?: string;
@@ -15,6 +15,7 @@ export interface ServiceUse {
 export function serviceUseOf(target: string): ServiceUse {
   const [first = '', second, third] = target.replace(/ \(kept open\)$/, '').split(/(?<=^\S+(?: \S+)?) /);
   if (['DNS', 'CONNECT', 'UDP'].includes(first)) return { host: second };
+  if (first.includes('://')) return { host: first };
   if (second === 'CONNECT') return { service: first, host: third };
   return third?.startsWith('/') ? { service: first, method: second, path: third } : { service: first };
 }

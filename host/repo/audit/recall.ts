@@ -68,6 +68,21 @@ class Search {
   }
 }
 
+/** Other plugins may pin the same bytes, so a commit to the file that is named for this one is preferred. */
+async function approvalOf(
+  config: Clone,
+  { plugin, sha256: digest, commit, config_root, landing }: Period,
+): Promise<IntroducingCommit | null> {
+  if (!commit) return null;
+  // A remote server's digest stands in no file, and changes with its manifest.
+  const pins = landing?.after?.manifest.runtime === 'mcp-http' ? [] : ['-i', `-S${digest}`];
+  const folder = posix.join(config_root, 'plugins');
+  const named = ['yaml', 'yml', 'json'].map((ending) => `${folder}/${plugin}.${ending}`);
+  const [own] = await logOf(config, commit, named, [...pins, '--max-count=1']);
+  const all = await logOf(config, commit, [folder], pins);
+  return all.find((one) => one.commit === own?.commit) ?? all[0] ?? null;
+}
+
 async function servedIn(config: Clone, periods: Period[], search: Search): Promise<Recall['served']> {
   for (const { plugin, version, sha256: digest, landing, config_root } of periods) {
     const { artifact, runtime, package: spec } = landing?.after?.manifest ?? {};
@@ -79,11 +94,7 @@ async function servedIn(config: Clone, periods: Period[], search: Search): Promi
   }
   const served: Recall['served'] = [];
   for (const { landing, config_root, ...period } of periods.filter((one) => search.found.has(one.sha256))) {
-    // A remote server's digest stands in no file, and changes with its manifest.
-    const pins = landing?.after?.manifest.runtime === 'mcp-http' ? [] : ['-i', `-S${period.sha256}`];
-    const [approved = null] = period.commit
-      ? await logOf(config, period.commit, [posix.join(config_root, 'plugins')], [...pins, '--max-count=1'])
-      : [];
+    const approved = await approvalOf(config, { ...period, landing, config_root });
     served.push({ ...period, approved, verifiers: landing?.reports.map(({ verifier }) => verifier.id) ?? [] });
   }
   return served;

@@ -1,0 +1,123 @@
+// `station audit --digest` and `--package`: where and when something served, and what it touched.
+import assert from 'node:assert/strict';
+import { renameSync } from 'node:fs';
+import { test } from 'node:test';
+import { recall } from '../../dist/host/repo/audit/recall.js';
+import { serving, testServer } from '../servers/runtime-server.js';
+import { serve } from '../services/http-server.js';
+import { cli } from '../support/cli.js';
+import { loopbackNames } from '../support/names.js';
+import { digest } from '../support/repo.js';
+import { scratch, story, TestStation } from '../support/story.js';
+import { archiveWith, npmPackage, pythonPackage } from './archives.js';
+
+const capabilities = ['service-call', 'workspace-read', 'workspace-write'];
+
+test('a digest is traced to each period on each station, its approval, and what its calls touched', async (t) => {
+  const { origin } = await serve(t);
+  const { repo, station } = await story(t, (repo) =>
+    repo
+      .document('services/api.yaml', 'Service', { id: 'api', http: { origin, methods: ['GET'], paths: ['/a'] } })
+      .manifest('a', '1', { capabilities })
+      .grant('a', { capabilities, services: ['api'] }),
+  );
+  const other = await TestStation.following(t, repo, { name: 'other' });
+  await station.call('a.do', [['write', 'before.txt', '']]);
+  repo.manifest('a', '2', { capabilities });
+  const [sha256, approval] = [digest(repo.read('artifacts/a.js')), repo.commit('Take version 2')];
+  await station.land('Something else');
+  await other.reconcile();
+  await station.call('a.do', [
+    ['read', 'before.txt'],
+    ['write', 'during.txt', ''],
+    ['call', 'api', { method: 'GET', path: '/a' }],
+  ]);
+  await station.call('a.do', [['call', 'api', { method: 'GET', path: '/b' }]]);
+  repo.manifest('a', '3', { capabilities });
+  await station.land();
+  await station.call('a.do', [['write', 'after.txt', '']]);
+  const audit = (...words) => cli(['audit', ...words], { home: scratch(t), cwd: repo.directory });
+
+  const [inClone, onStation, nothing, tooShort] = await Promise.all([
+    audit('--digest', `sha256:${sha256}`),
+    audit('--digest', sha256.slice(0, 8), '--home', station.home.directory),
+    audit('--digest', '0'.repeat(64)),
+    audit('--digest', 'abc'),
+  ]);
+  assert.match(inClone.stdout, /^edge: a 2 \(\w+\) served from \S+ to \S+\n/);
+  assert.match(inClone.stdout, /\nother: a 2 \(\w+\) has served since \S+, and STILL SERVES\n/);
+  assert.match(
+    inClone.stdout,
+    RegExp(`approved in ${approval.slice(0, 7)}\\w* by test .*: Take version 2\n +let in by judge`),
+  );
+  assert.match(inClone.stdout, /Run this on each of those stations/);
+  assert.match(onStation.stdout, /cli:test: 2 calls of a/);
+  assert.ok(onStation.stdout.includes(`    ${origin}: 1 time\n    ${origin}: refused 1 time\n`));
+  assert.match(onStation.stdout, /Files in default\n +read before\.txt \(1 call\)\n +write during\.txt \(1 call\)\n$/);
+  assert.deepEqual([nothing.code, nothing.stdout], [0, 'No status branch shows that it has served.\n']);
+  assert.equal(tooShort.code, 2);
+
+  repo.manifest('a', '2', { capabilities });
+  await station.land('Go back');
+  const { served } = await recall({ digest: sha256 }, { dir: repo.directory, station: 'edge' });
+  assert.deepEqual(
+    served.map(({ until, approved }) => [until === null, approved.subject]),
+    [
+      [false, 'Take version 2'],
+      [true, 'Go back'],
+    ],
+  );
+});
+
+test("an approval is of the plugin's own pin, and a version that was rejected never served", async (t) => {
+  const { repo, station } = await story(t);
+  const code = repo.manifest('a', '2').read('artifacts/a.js');
+  repo.commit('Take version 2');
+  repo.manifest('twin', '2', { code });
+  await station.land('Pin the same bytes elsewhere');
+  const rejected = digest(repo.manifest('a', 'bad').read('artifacts/a.js'));
+  await station.land();
+  const approvalsOf = async (digest) =>
+    (await recall({ digest }, { dir: repo.directory })).served.map(({ approved }) => approved.subject);
+  assert.deepEqual(await approvalsOf(digest(code)), ['Take version 2']);
+  assert.deepEqual(await approvalsOf(rejected), []);
+});
+
+test("a package is found inside a server's archive, even when git cannot be reached", async (t) => {
+  loopbackNames(t);
+  const { port } = new URL((await serve(t)).origin);
+  const server = (repo, version, ...packages) =>
+    testServer(repo, version, { capabilities, code: archiveWith(...packages) });
+  const { repo, station, run } = await serving(t, (repo) =>
+    server(repo, '1', npmPackage('top/node_modules/@org/mail', '1.0.16'), pythonPackage('py_yaml', '6.0'))
+      .grant('s', { capabilities, services: ['out'] })
+      .document('services/out.yaml', 'Service', {
+        id: 'out',
+        proxy: { hosts: [`api.test:${port}`], allow_private: true },
+      }),
+  );
+  await run(`fs.writeFileSync(process.argv[2] + '/note.txt', await (await fetch('http://api.test:${port}/')).text());
+    await fetch('http://other.test:${port}/').catch(() => {})`);
+  server(repo, '2', npmPackage('@org/mail', '1.0.17'));
+  await station.land();
+  const versionsWith = async (name, version) =>
+    (await recall({ name, version }, { dir: repo.directory })).served.map((period) => period.version);
+
+  assert.deepEqual(await versionsWith('@org/mail', '1.0.16'), ['1']);
+  assert.deepEqual(await versionsWith('@org/mail'), ['1', '2']);
+  assert.deepEqual(await versionsWith('Py-YAML', '6.0'), ['1']);
+  assert.deepEqual(await versionsWith('@org/mail', '1.0.1'), []);
+
+  renameSync(repo.directory, `${repo.directory}-gone`);
+  const audit = (...words) => cli(['audit', ...words], { home: station.home.directory });
+  const [found, range, both] = await Promise.all([
+    audit('--package', '@org/mail@1.0.16'),
+    audit('--package', '@org/mail@^1'),
+    audit('--package', 'top', '--digest', '0'.repeat(64)),
+  ]);
+  assert.match(found.stdout, /cli:test: 1 call of s/);
+  assert.match(found.stdout, RegExp(`api\\.test:${port}: 1 time\n +other\\.test: refused`));
+  assert.match(found.stdout, /write note\.txt/);
+  assert.doesNotMatch(found.stdout, /No status branch shows/);
+  assert.deepEqual([found.code, range.code, both.code], [3, 2, 2]);
+});
