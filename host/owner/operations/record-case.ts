@@ -34,7 +34,8 @@ function sampleOf({ samples }: Station, { id, plugin, data }: InvocationRecord, 
   const sample = samples.get(id);
   if (sample === 'too_large') throw unrecordable(`${id} was given more than a sample may hold`, 'make a smaller call');
   if (sample) return sample;
-  if (data) throw unrecordable(`the input of ${id} is not kept`);
+  if (data)
+    throw unrecordable(`the input of ${id} is not kept`, 'record a recent call of a plugin whose grant keeps data');
   if (samples.isSampled(manifest, grant)) throw unrecordable(`${id} is not among the samples of ${plugin}`);
   if (manifest.url)
     throw unrecordable(`${plugin} is a remote server, which no case can call`, 'record a call of a local plugin');
@@ -134,7 +135,7 @@ function expectationOf(
   if (astray)
     throw unrecordable(
       `as a case, the call ${astray.error ? `fails: ${astray.error.message}` : 'succeeds, although it failed live'}`,
-      'a case can give a plugin files, state and the answers of services, but no connection through a proxy and no client',
+      'a case can give a plugin files, state and the answers of services, but no failed request, no connection through a proxy and no client',
     );
   if (error) return { expect: { error: error.code }, notes: [] };
   const changed = effects.flatMap(({ kind, target, to }) =>

@@ -42,9 +42,16 @@ function isJson(map: YAMLMap.Parsed): boolean {
   return map.flow === true && map.items.every(({ key }) => isScalar(key) && key.type === 'QUOTE_DOUBLE');
 }
 
+/** A block list cannot be empty, so `[]` follows the colon of its key. The comments between the two stay. */
+function emptiedListEdit(text: string, start: number, end: number): Edit {
+  const colon = text.slice(0, start).search(/:(?:\s+#[^\r\n]*)*\s*$/) + 1;
+  return { start: colon, end, text: ` []${text.slice(colon, start).trimEnd()}` };
+}
+
 /** Edits a block list by adding and removing whole lines, so that the comments on the other items stay. */
 function blockListEdit(text: string, list: YAMLSeq.Parsed, items: string[]): Edit {
   const [start, end] = [lineStart(text, list.range[0]), lineEnd(text, endOf(text, list))];
+  if (items.length === 0) return emptiedListEdit(text, start, end);
   const present = list.items.filter((item) => isScalar(item));
   const dropped = present
     .filter((item) => !items.includes(item.source))
@@ -114,13 +121,15 @@ export function appendItem(text: string, parent: LocatedNode, key: string, item:
   const end = endOf(text, last);
   if (list.flow) return { start: end, end, text: `, ${JSON.stringify(item)}` };
   const start = list.range?.[0] ?? 0;
-  const indent = lineBreak(text) + ' '.repeat(start - lineStart(text, start));
-  const lines = blockPair(key, [item]).replace(/\n$/, '').split('\n').slice(1);
-  return {
-    start: lineEnd(text, end),
-    end: lineEnd(text, end),
-    text: lines.map((line) => (line ? indent + line.slice(2) : lineBreak(text))).join(''),
-  };
+  const [indent, newLine] = [' '.repeat(start - lineStart(text, start)), lineBreak(text)];
+  const lines = blockPair(key, [item]).split('\n').slice(1);
+  const written = lines.map((line) => line && indent + line.slice(2)).join(newLine);
+  // The blank lines after a `|+` text are part of it, so none may be taken from the last item or given to the new one.
+  const keepsBlanks = /[|>]\d?\+/.test(text.slice(last.range[0], end) + written);
+  const [gap = ''] =
+    (keepsBlanks ? /^(?: *(?:\r\n?|\n))+/ : /^(?:\r\n?|\n)/).exec(text.slice(lineEnd(text, end))) ?? [];
+  const at = lineEnd(text, end) + gap.length;
+  return { start: at, end: at, text: gap ? written : newLine + written };
 }
 
 /** A mapping that several documents share through an alias gets the same edit from each; it is made once. */
