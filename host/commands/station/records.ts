@@ -36,12 +36,12 @@ function trim(plugins: string[], options: RepoOptions & { since: string }): Prom
     printPlain(options, result, [
       `By the records of ${station} since ${since.slice(0, 19)}Z:`,
       ...result.plugins.flatMap(({ plugin, dropped, notes }) => [
-        `  ${plugin}${dropped.length + notes.length === 0 ? ' has used all that it is given' : ''}`,
+        `  ${plugin}${dropped.length + notes.length === 0 ? ' keeps all that it is given' : ''}`,
         ...dropped.map((what) => `    loses ${what}`),
         ...notes.map((note) => `    ${note}`),
       ]),
       written.length > 0
-        ? `Wrote ${written.join(', ')}. Another station, or a rare call, may need more: review \`station plan\` before you commit.`
+        ? `Wrote ${written.join(', ')}. Another station, or a rare call, may need more: review \`station verify\` before you commit.`
         : 'Nothing changed.',
     ]);
   });

@@ -9,7 +9,7 @@ import { servedAt, type Usage, usageSince } from '../../home/usage.js';
 import type { Repo } from './added.js';
 import { writtenAs } from './drafts.js';
 import { applyEdits, type Edit, setKey } from './edit.js';
-import { commandsOf, type Unused, unusedBy } from './unused.js';
+import { commandsOf, type Unused, unusedBy, withCases } from './unused.js';
 import { writeAll } from './write.js';
 
 export interface Trimmed {
@@ -48,6 +48,11 @@ class Edits {
     const [key, id] = document.kind === 'Grant' ? ['plugin', document.plugin] : ['id', document.id];
     const { text, node } = writtenAs(this.repo.dir, file, id, key);
     const parent = path.slice(0, -1).reduce<LocatedNode>((above, name) => above.members.get(name) ?? above, node);
+    const anchor = [node, parent, parent.members.get(path.at(-1) ?? '')].find((one) => one?.node?.anchor)?.node?.anchor;
+    if (anchor)
+      throw new StationError('usage', `${file} shares the ${path.at(-1)} of ${id} through the anchor &${anchor}`, {
+        hint: 'write them out, so that an edit changes nothing else, or name only other plugins',
+      });
     this.#files.set(file, {
       text,
       edits: [...(this.#files.get(file)?.edits ?? []), setKey(text, parent, path.at(-1) ?? '', items, key)],
@@ -119,7 +124,8 @@ export function trim(repo: Repo, home: Home, named: string[], since: string): Tr
         return { plugin, dropped: [], notes: ['is left as it is, since it did not serve when the period began'] };
       if (!used)
         return { plugin, dropped: [], notes: ['had no call, and is left as it is: if nobody needs it, remove it'] };
-      const dropped = drop(edits, manifest, grant, unusedBy({ manifest, grant }, start, used, isShared));
+      const needed = withCases(used, config.suites.get(plugin)?.cases ?? []);
+      const dropped = drop(edits, manifest, grant, unusedBy({ manifest, grant }, start, needed, isShared));
       return { plugin, dropped, notes: openPathNotes(grant, used) };
     });
     return { station, since, plugins };

@@ -1,6 +1,7 @@
 // What a plugin could have used throughout a period, and did not. What it was given later has had no fair chance, and stays.
 import {
   type Capability,
+  type Case,
   type Grant,
   type Manifest,
   RESOLVE,
@@ -44,7 +45,9 @@ function unusedLists(service: Service, before: Service | undefined, uses: Servic
       (one) => Reflect.get(one?.[section] ?? {}, key) as string[] | undefined,
     );
     const items = now.filter((item) => was.includes(item) && !uses.some((use) => covers(item, use)));
-    return items.length > 0 ? [{ service, section, key, items }] : [];
+    // A regression case uses a Service without showing how.
+    const isUnknown = uses.length > 0 && items.length === now.length;
+    return items.length > 0 && !isUnknown ? [{ service, section, key, items }] : [];
   };
   // A command's own lists must stay within those of the Service.
   if (service.http?.commands) return [];
@@ -53,6 +56,20 @@ function unusedLists(service: Service, before: Service | undefined, uses: Servic
     ...list('http', 'paths', (item, { path }) => path !== undefined && pathMatches(item, path)),
     ...list('proxy', 'hosts', (item, { host }) => host !== undefined && hostCovers(item, host)),
   ];
+}
+
+/** The gate runs a plugin's regression cases under its grant, so what they show a need for counts as used. */
+export function withCases({ commands, files, services }: Usage, cases: Case[]): Usage {
+  const isFilled = (map: object | undefined): boolean => Object.keys(map ?? {}).length > 0;
+  return {
+    commands,
+    files: new Set([
+      ...files,
+      ...(cases.some((one) => isFilled(one.files)) ? ['read'] : []),
+      ...(cases.some(({ expect }) => isFilled(expect.files)) ? ['write'] : []),
+    ]),
+    services: [...services, ...cases.flatMap((one) => Object.keys(one.services ?? {}).map((service) => ({ service })))],
+  };
 }
 
 /** `isShared` tells of a Service that another plugin holds too, whose own lists therefore stay. */
