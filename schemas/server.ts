@@ -16,7 +16,7 @@ export type ServerListing = Required<Pick<Manifest, 'tools' | 'server'>>;
 export interface Package {
   name: string;
   version: string;
-  /** For an npm package, a digest of its own files. */
+  /** A digest of its own files. */
   files?: string;
 }
 

@@ -16,6 +16,7 @@ const LONG = [
   'runs/loop-contract',
   'builder/builder',
   'replay/',
+  'records/',
   'simulation/',
   'team/apart',
   'team/users',

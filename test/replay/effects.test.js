@@ -33,7 +33,7 @@ async function catchesEach({ judged, station }, write, plants) {
 
 function seed(station) {
   const files = station.owner.station.allocations.open('default');
-  for (const name of ['note.txt', 'private.txt']) files.write(name, Buffer.from(name));
+  for (const name of ['note.txt', 'private.txt', 'other/a.txt']) files.write(name, Buffer.from(name));
 }
 
 test('a JavaScript plugin: each planted effect is caught', async (t) => {
@@ -93,6 +93,7 @@ test('an MCP server: each planted effect is caught, and its random ids and times
     ['host', (name) => `await fetch('https://${name}.invalid/')`],
     ['read', () => `fs.readFileSync(top + 'private.txt')`],
     ['write', (name) => `fs.writeFileSync(top + '${name}', '1')`],
+    ['write', (name) => `fs.mkdirSync(top + '${name}')`],
     ['refused', (name) => `await fetch(origin + '/${name}')`],
   ]);
 });
@@ -113,8 +114,11 @@ echo '{"output":"${version}"}'
   await catchesEach(world, (version, plant) => write(world.repo, version, plant), [
     ['read', () => 'cat private.txt > /dev/null'],
     ['write', (name) => `echo 1 > ${name}`],
+    ['read', () => 'ls other > /dev/null'],
     ['fails', () => 'exit 3'],
   ]);
+  write(world.repo, '4', 'ls > /dev/null');
+  assert.equal((await world.judged()).version, '4', 'it may list the folder of a file that it used before');
 });
 
 test('a Wasm plugin is replayed too', async (t) => {

@@ -127,7 +127,7 @@ function factOfEffect({ kind, target, outcome }: EffectRecord, isOwn: (path: str
   return { kind: kind === 'remove' ? kind : 'write', parts, name: path };
 }
 
-export function factsOf({ files, folders }: SampledCall, { requests, effects, written }: Played): Fact[] {
+export function factsOf({ files, folders }: SampledCall, { requests, effects, written, made_folders }: Played): Fact[] {
   const given = new Set([...files.map(([path]) => path), ...folders.map((path) => `${path}/`), './']);
   const found = new Set(
     effects
@@ -140,5 +140,6 @@ export function factsOf({ files, folders }: SampledCall, { requests, effects, wr
   return [
     ...requests.flatMap((request) => [...factsOfRequest(request, made)]),
     ...effects.flatMap((effect) => factOfEffect(effect, isOwn) ?? []),
+    ...made_folders.map((name): Fact => ({ kind: 'write', parts: name.split('/'), name })),
   ];
 }

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
 import { sha256 } from '../../../schemas/digest.js';
 import { type Problem, problemOf, StationError } from '../../../schemas/errors.js';
+import { foldersAbove } from '../../../schemas/folders.js';
 import type { Json, JsonObject } from '../../../schemas/json.js';
 import { isProcess } from '../../../schemas/limits.js';
 import { DisposableStation } from '../../../station/disposable.js';
@@ -32,6 +33,8 @@ export interface Played {
   unanswered: boolean;
   /** The digest of each file that it wrote. */
   written: Record<string, string | null>;
+  /** The empty folders that it made, of which a call has no record. */
+  made_folders: string[];
 }
 
 const contentsOf = (files: Sample['files']): FileContent[] =>
@@ -74,7 +77,15 @@ export class Player {
     const once = (): Promise<Played> =>
       this.#play(call, linger_ms, signal).catch((error: unknown) => {
         if (!(error instanceof StationError)) throw error;
-        return { output: null, error: problemOf(error), effects: [], requests: [], unanswered: false, written: {} };
+        return {
+          output: null,
+          error: problemOf(error),
+          effects: [],
+          requests: [],
+          unanswered: false,
+          written: {},
+          made_folders: [],
+        };
       });
     const played = await confirmingTimeouts(once, ({ error }) => error);
     signal.throwIfAborted();
@@ -90,6 +101,7 @@ export class Player {
     const { command, lists, features } = call;
     fill(workspace, contentsOf(call.files), call.folders);
     fill(state, contentsOf(call.state), []);
+    const there = new Set([...call.folders, ...call.files.flatMap(([path]) => foldersAbove(path))]);
     // A plugin that is no process names its files from the top of the workspace.
     const root = isProcess(this.subject.manifest.runtime) ? station.keptCopies.pathOf(workspace.name) : undefined;
     const { input, exchanges } = replacedIn({ input: call.input, exchanges: call.exchanges }, WORKSPACE, root ?? '.');
@@ -115,6 +127,7 @@ export class Player {
       error,
       effects,
       unanswered: answers.lacked,
+      made_folders: workspace.emptyFolders().filter((path) => !there.has(path)),
       written: Object.fromEntries(
         writes.map(({ target }) => [target, workspace.version(posix.normalize(target))?.sha256 ?? null]),
       ),
