@@ -134,7 +134,7 @@ export class SampleDraft implements FileObserver {
   /** An allocation, in which samples are played, holds no link. */
   #name(path: string, type: FolderEntry['type'] | undefined): void {
     if (this.#known.has(path) || this.#files.has(path) || pathFault(path) || !this.#fits(0)) return;
-    if (type === 'folder') this.#folders.add(path);
+    if (type === 'folder' && path !== '') this.#folders.add(path);
     else if (type === 'file') this.#files.set(path, null);
   }
 }

@@ -52,13 +52,14 @@ test("samples and findings go with their calls' data", async (t) => {
 test("a server's sample holds its state, and goes when that state is cleared", async (t) => {
   const { repo, station, samples, judged, inGit } = await replaying(t, (config) => testServer(config).grant('s'));
   const file = `process.env.STATE + '/kept'`;
+  await station.call('s.run', { code: `return fs.readdirSync(process.argv[2])` });
   await station.call('s.run', { code: `fs.writeFileSync(${file}, 'one')` });
   await station.call('s.run', { code: `return fs.readFileSync(${file}, 'utf8')` });
   testServer(repo, '2');
   assert.equal((await judged()).version, '2');
-  assert.match(inGit(), /2 of 2 calls replayed in full/);
+  assert.match(inGit(), /3 of 3 calls replayed in full/);
   await station.ask('state_clear', { plugin: 's' });
-  assert.equal(samples.of('s').length, 1);
+  assert.equal(samples.of('s').length, 2);
 });
 
 test('what a server does just after its answer is seen', async (t) => {
