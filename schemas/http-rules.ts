@@ -65,11 +65,13 @@ export function forCommand(http: HttpService, command: string | undefined): Http
 const TRANSPORT_HEADERS =
   /^(host|connection|proxy-connection|keep-alive|expect|te|transfer-encoding|accept-charset|accept-encoding)$/;
 
+export const isTransportHeader = (name: string): boolean => TRANSPORT_HEADERS.test(name.toLowerCase());
+
 const without = (headers: RequestHead['headers'], isDropped: (name: string) => boolean): RequestHead['headers'] =>
   Object.fromEntries(Object.entries(headers).filter(([name]) => !isDropped(name)));
 
 export const withoutTransportHeaders = (headers: RequestHead['headers']): RequestHead['headers'] =>
-  without(headers, (name) => TRANSPORT_HEADERS.test(name));
+  without(headers, isTransportHeader);
 
 /**
  * As `refusal`, for a request that an MCP server has sent itself, less its transport headers. It may set the credential's header,

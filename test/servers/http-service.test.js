@@ -280,6 +280,7 @@ test('add --header takes a secret from the server, and a later add does not give
   for (const [words, message] of [
     [['--host', '*.api.test', ...header], /exactly one --host/],
     [['--host', 'api.test', '--header', 'X-Key: ${secret:OTHER}'], /a secret that --secret names/],
+    [['--host', 'api.test', '--header', header[1].replace(/^[^:]+/, 'Host')], /cannot carry a credential/],
     [['--host', 'other.test', ...header], /already holds another Service/],
     [['--credentials', 'per-caller'], /for all callers alike/],
   ])

@@ -4,6 +4,7 @@ import { withServices } from '../../../reconciler/load/services.js';
 import type { Capability, Grant, HttpService, Service } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { splitHost } from '../../../schemas/hosts.js';
+import { isTransportHeader } from '../../../schemas/http-rules.js';
 import { same } from '../../../schemas/json.js';
 import { type Access, accessOf, checkedHost } from './access.js';
 import type { AddOptions } from './added.js';
@@ -25,6 +26,7 @@ function httpOf({ headers = {}, hosts = [], secrets = [], credentials }: AddOpti
   const [, prefix = '', name] = /^([^$]*)\$\{secret:(\w+)\}$/.exec(value) ?? [];
   const secret = secrets.find((one) => one.name === name);
   if (second || !secret) throw usage('a local server takes one --header, which ends in a secret that --secret names');
+  if (isTransportHeader(header)) throw usage(`the header ${header} cannot carry a credential`);
   if (credentials === 'per-caller') throw usage("the station adds only a shared secret to a server's requests");
   const [entry, other] = hosts.map(checkedHost);
   if (!entry || other || entry.includes('*'))
