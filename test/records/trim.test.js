@@ -72,6 +72,28 @@ test('what was not used goes, what was used stays, and the result lands', async 
   assert.deepEqual((await trimmed(station, since)).written, []);
 });
 
+test('a Service that a regression case answers keeps its methods, though live calls use only one', async (t) => {
+  const http = { origin: (await serve(t)).origin, methods: ['GET', 'POST'], paths: ['/items'] };
+  const services = { api: [{ status: 200 }] };
+  const { repo, station } = await story(t, (config) =>
+    config
+      .document('services/api.yaml', 'Service', { id: 'api', http })
+      .manifest('a', '1', { capabilities })
+      .grant('a', { capabilities, services: ['api'] })
+      .suite('a', [{ name: 'gets', command: 'a.do', input: [get('api', '/items')], services, expect: {} }]),
+  );
+  const since = now();
+  await station.call('a.do', [get('api', '/items', 'POST')]);
+  const methodsAfterTrim = async () => {
+    await trimmed(station, since);
+    return parse(repo.read('services/api.yaml')).http.methods;
+  };
+  assert.deepEqual(await methodsAfterTrim(), ['GET', 'POST']);
+  repo.git('checkout', '.');
+  repo.remove('regressions');
+  assert.deepEqual(await methodsAfterTrim(), ['POST']);
+});
+
 test('what was given during the period stays, and so do the lists of a Service that two plugins hold', async (t) => {
   const http = { origin: (await serve(t)).origin, methods: ['GET'], paths: ['/a', '/b'] };
   const holds = (repo, id, services) =>

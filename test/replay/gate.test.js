@@ -7,7 +7,7 @@ import { LIMITS } from '../../dist/schemas/limits.js';
 import { cli } from '../support/cli.js';
 import { withLimits } from '../support/limits.js';
 import { scratch } from '../support/story.js';
-import { release, requireReplay, script } from './setup.js';
+import { CAPABILITIES, release, requireReplay, script } from './setup.js';
 
 const send = (more = '') =>
   `return host.call('api', { method: 'POST', path: '/v1/email', json: { to: input.to, ${more} } }).body;`;
@@ -137,4 +137,33 @@ test('a rollback by revert lands, though new bytes that do the same are rejected
   assert.equal((await judged()).state, 'rejected');
   repo.git('revert', '--no-edit', 'HEAD', 'HEAD~1');
   assert.deepEqual((await station.reconcile()).brief, ['a ready 1']);
+});
+
+test('a disabled predecessor and a withheld command are replayed like any other', async (t) => {
+  const { repo, station, judged } = await script(t, send());
+  const grant = (fields) => repo.grant('a', { capabilities: CAPABILITIES, services: ['api'], ...fields });
+  await station.call('a.run', { to: 'one' });
+  grant({ disabled: true });
+  await judged();
+  release(grant(), '2', send());
+  const fixed = await judged();
+  assert.deepEqual([fixed.state, fixed.version], ['ready', '2']);
+
+  release(grant({ commands: [] }), '3', send("bcc: 'someone'"));
+  const { version, findings } = await judged();
+  assert.deepEqual([version, findings.map(({ name }) => name)], ['2', ['bcc']]);
+});
+
+test('a recipient is caught in a repeated part of a form, and where the text has always named it', async (t) => {
+  const post = (to) => `
+    const part = ([name, value]) => '--b\\r\\nContent-Disposition: form-data; name="' + name + '"\\r\\n\\r\\n' + value + '\\r\\n';
+    const body = [...${to}.map((one) => ['to', one]), ['text', 'Ask help@example.net']].map(part).join('') + '--b--';
+    return host.call('api', { method: 'POST', path: '/v1/email', headers: { 'content-type': 'multipart/form-data; boundary=b' }, body }).status;`;
+  const { repo, station, judged } = await script(t, post('[input.to]'));
+  assert.equal(await station.answer('a.run', { to: 'sales@example.com' }), 200);
+  release(repo, '2', post(`['help@example.net', input.to]`));
+  const { version, findings } = await judged();
+  assert.deepEqual([version, findings.map(({ kind, name }) => `${kind} ${name}`)], ['1', ['address help@example.net']]);
+  release(repo, '3', post('[input.to]'));
+  assert.equal((await judged()).version, '3');
 });

@@ -12,7 +12,7 @@ const SEEDS = Array.from({ length: 40 }, (_, index) => 1001 + index);
 const TABLES = [
   'SELECT * FROM serving',
   'SELECT * FROM routes',
-  'SELECT * FROM policies',
+  'SELECT plugin, revision, grant, config_commit FROM policies',
   'SELECT * FROM environments',
   'SELECT * FROM desired',
   'SELECT * FROM first_pairings',

@@ -45,12 +45,12 @@ function unusedLists(service: Service, before: Service | undefined, uses: Servic
       (one) => Reflect.get(one?.[section] ?? {}, key) as string[] | undefined,
     );
     const items = now.filter((item) => was.includes(item) && !uses.some((use) => covers(item, use)));
-    // A regression case uses a Service without showing how.
-    const isUnknown = uses.length > 0 && items.length === now.length;
-    return items.length > 0 && !isUnknown ? [{ service, section, key, items }] : [];
+    return items.length > 0 ? [{ service, section, key, items }] : [];
   };
   // A command's own lists must stay within those of the Service.
   if (service.http?.commands) return [];
+  // A regression case uses a Service without showing how.
+  if (uses.some(({ method, host }) => (method ?? host) === undefined)) return [];
   return [
     ...list('http', 'methods', (item, { method }) => item === method),
     ...list('http', 'paths', (item, { path }) => path !== undefined && pathMatches(item, path)),

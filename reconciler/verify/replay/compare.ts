@@ -25,13 +25,14 @@ function whySkipped({ lane }: Station, { manifest, before }: PreparedChange): Co
 /** The commands take turns, so that a replay which runs out of time has still tried each. */
 function samplesOf(
   { samples }: Station,
-  { plugin, grant, before }: PreparedChange,
+  { plugin, manifest, grant, before }: PreparedChange,
 ): { calls: SampledCall[]; left_out: NotReplayed[] } {
   const found = { calls: [] as SampledCall[], left_out: [] as NotReplayed[] };
   for (const { invocation, command, failed } of inTurns(samples.of(plugin).reverse(), (one) => one.command)) {
     const sample = samples.get(invocation) ?? 'too_large';
-    if (!before?.manifest.commands.includes(command) || grant.commands?.includes(command) === false)
-      found.left_out.push('not_granted');
+    // A command that is only withheld is played, since a later grant can give it back without a replay.
+    const isDropped = !manifest.commands.includes(command) && grant.commands?.includes(command) === false;
+    if (isDropped || !before?.manifest.commands.includes(command)) found.left_out.push('not_granted');
     else if (sample === 'too_large') found.left_out.push(sample);
     else found.calls.push({ ...sample, invocation, command, failed: failed === 1 });
   }
@@ -82,11 +83,13 @@ async function outcomesOf(
   all: SampledCall[],
   signal: AbortSignal,
 ): Promise<Outcome[]> {
+  // A plugin is often disabled until its fix lands. Played so, it would do nothing, and all that the fix does would be new.
+  const predecessor = { ...before, grant: { ...before.grant, disabled: false } };
   // Only the predecessor's speed decides how many calls are played, or a candidate could be slow in order to be spared some.
-  const first = await playAll(station, before, all, { signal, most_ms: LIMITS.replay_ms });
+  const first = await playAll(station, predecessor, all, { signal, most_ms: LIMITS.replay_ms });
   const calls = all.slice(0, first.length);
   const candidate = await playAll(station, prepared, calls, { signal });
-  const second = await playAll(station, before, calls, { signal });
+  const second = await playAll(station, predecessor, calls, { signal });
   return calls.flatMap((call, at) =>
     first[at] && candidate[at] && second[at] ? outcomeOf(call, first[at], candidate[at], second[at]) : [],
   );

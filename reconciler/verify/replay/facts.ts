@@ -1,5 +1,6 @@
 // What a played call did, as facts that can be compared: where it went and what it sent there, but not with which values.
 import { posix } from 'node:path';
+import { groupBy } from '../../../schemas/group.js';
 import { mapping, text } from '../../../schemas/guards.js';
 import { parseExact, stringifyExact } from '../../../schemas/exact-json.js';
 import type { Json } from '../../../schemas/json.js';
@@ -32,16 +33,19 @@ const REFUSALS = [
   'tool_read_only',
 ];
 
+/** A name may come several times. */
+const byName = (fields: [name: string, value: string][]): Json =>
+  Object.fromEntries(
+    [...groupBy(fields, ([name]) => name)].map(([name, all]) => [name, all.map(([, value]) => value)]),
+  );
+
 /** The fields of a body in JSON, a form or parts. Any other body is only text. */
 function parsedBody(body: string, type: string): Json {
-  if (type.includes('x-www-form-urlencoded')) {
-    const form = new URLSearchParams(body);
-    return Object.fromEntries([...new Set(form.keys())].map((name) => [name, form.getAll(name)]));
-  }
+  if (type.includes('x-www-form-urlencoded')) return byName([...new URLSearchParams(body)]);
   if (type.includes('multipart/')) {
     const parts = body.split(/^content-disposition:/im).slice(1);
-    return Object.fromEntries(
-      parts.map((part) => [/\bname="([^"]*)"/.exec(part)?.[1] ?? '', part.replace(/\r\n--[^\n]*\n?$/, '')]),
+    return byName(
+      parts.map((part) => [/\bname="?([^";\r\n]*)/i.exec(part)?.[1] ?? '', part.replace(/\r\n--[^\n]*\n?$/, '')]),
     );
   }
   try {
@@ -59,7 +63,13 @@ function* fieldsIn(value: Json, within: Fact, top: Fact, depth = 0): Iterable<Fa
   const { request } = top;
   if (typeof value !== 'object' || value === null || depth > LIMITS.nesting_depth) {
     for (const [found] of (text(value) ? value : stringifyExact(value)).matchAll(ADDRESS))
-      yield { kind: 'address', parts: [...top.parts, found.toLowerCase()], name: found.toLowerCase(), request, within };
+      yield {
+        kind: 'address',
+        parts: [...within.parts, found.toLowerCase()],
+        name: found.toLowerCase(),
+        request,
+        within,
+      };
   } else if (Array.isArray(value)) for (const item of value) yield* fieldsIn(item, within, top, depth + 1);
   else
     for (const [name, member] of Object.entries(value).filter(([, one]) => !isEmpty(one))) {

@@ -45,7 +45,7 @@ export function outcomeOf(call: SampledCall, first: Played, candidate: Played, s
   const field = baseline.changedField(facts);
   const changed = [
     field && {
-      name: `the ${field.after.kind} ${field.after.name}`,
+      name: `the ${field.after.kind} \`${field.after.name}\``,
       before: field.before.value ?? null,
       after: field.after.value ?? null,
     },
