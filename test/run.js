@@ -17,6 +17,7 @@ const LONG = [
   'builder/builder',
   'replay/',
   'records/',
+  'servers/http-service',
   'simulation/',
   'team/apart',
   'team/users',
