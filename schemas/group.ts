@@ -9,3 +9,9 @@ export function groupBy<Item>(items: Item[], keyOf: (item: Item) => string): Map
   }
   return groups;
 }
+
+/** For the fields of a query or a form, where a name may come several times. */
+export function valuesByName(fields: [name: string, value: string][]): Record<string, string[]> {
+  const groups = [...groupBy(fields, ([name]) => name)];
+  return Object.fromEntries(groups.map(([name, all]) => [name, all.map(([, value]) => value)]));
+}

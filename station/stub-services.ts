@@ -2,6 +2,7 @@
 import { buffer } from 'node:stream/consumers';
 import { SERVICE_TYPES } from '../schemas/documents.js';
 import { StationError } from '../schemas/errors.js';
+import { valuesByName } from '../schemas/group.js';
 import { mapping, text } from '../schemas/guards.js';
 import type { Json } from '../schemas/json.js';
 import type { ServiceAdapter, Services, StreamedAnswer, StreamedRequest } from './ports.js';
@@ -12,8 +13,7 @@ export type Answerer = (service: string, request: Json) => Json | undefined;
 /** As a plugin would write it for `host.call`. */
 async function asJson({ method, target, headers, body }: StreamedRequest): Promise<Json> {
   const [, path = '', search] = /^([^?]*)(.*)$/s.exec(target) ?? [];
-  const parameters = new URLSearchParams(search);
-  const query = Object.fromEntries([...new Set(parameters.keys())].map((name) => [name, parameters.getAll(name)]));
+  const query = valuesByName([...new URLSearchParams(search)]);
   return { method, path, query, headers, ...(body && { body: String(await buffer(body)) }) };
 }
 

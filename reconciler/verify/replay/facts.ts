@@ -1,6 +1,6 @@
 // What a played call did, as facts that can be compared: where it went and what it sent there, but not with which values.
 import { posix } from 'node:path';
-import { groupBy } from '../../../schemas/group.js';
+import { valuesByName } from '../../../schemas/group.js';
 import { mapping, text } from '../../../schemas/guards.js';
 import { parseExact, stringifyExact } from '../../../schemas/exact-json.js';
 import type { Json } from '../../../schemas/json.js';
@@ -33,18 +33,12 @@ const REFUSALS = [
   'tool_read_only',
 ];
 
-/** A name may come several times. */
-const byName = (fields: [name: string, value: string][]): Json =>
-  Object.fromEntries(
-    [...groupBy(fields, ([name]) => name)].map(([name, all]) => [name, all.map(([, value]) => value)]),
-  );
-
 /** The fields of a body in JSON, a form or parts. Any other body is only text. */
 function parsedBody(body: string, type: string): Json {
-  if (type.includes('x-www-form-urlencoded')) return byName([...new URLSearchParams(body)]);
+  if (type.includes('x-www-form-urlencoded')) return valuesByName([...new URLSearchParams(body)]);
   if (type.includes('multipart/')) {
     const parts = body.split(/^content-disposition:/im).slice(1);
-    return byName(
+    return valuesByName(
       parts.map((part) => [/\bname="?([^";\r\n]*)/i.exec(part)?.[1] ?? '', part.replace(/\r\n--[^\n]*\n?$/, '')]),
     );
   }
@@ -59,8 +53,8 @@ function parsedBody(body: string, type: string): Json {
 const isEmpty = (value: Json): boolean =>
   value === null || value === '' || (typeof value === 'object' && Object.values(value).every(isEmpty));
 
-function* fieldsIn(value: Json, within: Fact, top: Fact, depth = 0): Iterable<Fact> {
-  const { request } = top;
+function* fieldsIn(value: Json, within: Fact, depth = 0): Iterable<Fact> {
+  const { request } = within;
   if (typeof value !== 'object' || value === null || depth > LIMITS.nesting_depth) {
     for (const [found] of (text(value) ? value : stringifyExact(value)).matchAll(ADDRESS))
       yield {
@@ -70,12 +64,12 @@ function* fieldsIn(value: Json, within: Fact, top: Fact, depth = 0): Iterable<Fa
         request,
         within,
       };
-  } else if (Array.isArray(value)) for (const item of value) yield* fieldsIn(item, within, top, depth + 1);
+  } else if (Array.isArray(value)) for (const item of value) yield* fieldsIn(item, within, depth + 1);
   else
     for (const [name, member] of Object.entries(value).filter(([, one]) => !isEmpty(one))) {
       const field: Fact = { kind: 'field', parts: [...within.parts, name], name, value: member, request, within };
       yield field;
-      yield* fieldsIn(member, field, top, depth + 1);
+      yield* fieldsIn(member, field, depth + 1);
     }
 }
 
@@ -93,7 +87,7 @@ function* factsOfRequest({ service, request }: Request, made: Map<string, number
     request: { service, ...line },
   };
   yield top;
-  if (!line || !mapping(request)) return yield* fieldsIn(request, top, top);
+  if (!line || !mapping(request)) return yield* fieldsIn(request, top);
 
   const { query = null, headers = {}, body, json = null } = request;
   const named = Object.entries(mapping(headers) ? headers : {}).map(
@@ -109,12 +103,11 @@ function* factsOfRequest({ service, request }: Request, made: Map<string, number
       within: top,
     };
     yield header;
-    yield* fieldsIn(value, header, top);
+    yield* fieldsIn(value, header);
   }
-  yield* fieldsIn(query, top, top);
+  yield* fieldsIn(query, top);
   yield* fieldsIn(
     text(body) ? parsedBody(body, stringifyExact(named.find(([name]) => name === 'content-type') ?? [])) : json,
-    top,
     top,
   );
 }

@@ -69,18 +69,18 @@ export async function differencesOf(
 ): Promise<Judged[]> {
   const { manifest, grant } = prepared;
   const found = outcomes
-    .flatMap(({ call, differences }) => differences.map((fact) => ({ call, fact })))
+    .flatMap(({ call, differences }) => differences.map((fact) => ({ call, fact, places: placesOf(prepared, fact) })))
     .sort((a, b) => KINDS.indexOf(a.fact.kind) - KINDS.indexOf(b.fact.kind));
-  const wanted = [...new Set(found.flatMap(({ fact }) => [fact.name, ...placesOf(prepared, fact)]))].slice(
+  const wanted = [...new Set(found.flatMap(({ fact, places }) => [fact.name, ...places]))].slice(
     0,
     LIMITS.replay_findings,
   );
   const names = await publicNames(wanted, [manifest, grant], artifact, manifest.runtime === 'mcp-stdio');
 
-  const described = found.map(({ call, fact }) => {
+  const described = found.map(({ call, fact, places }) => {
     const { kind, request } = fact;
     const method = METHODS.find((one) => one === request?.method) ?? null;
-    const place = placesOf(prepared, fact).find((one) => names.has(one)) ?? null;
+    const place = places.find((one) => names.has(one)) ?? null;
     const name = kind === 'request' ? place : names.has(fact.name) ? fact.name : null;
     const line = [short(manifest.sha256), call.command, kind, kind === 'request' && method, name]
       .filter(Boolean)
