@@ -144,6 +144,10 @@ export const LIMITS = {
   /** The least time from one sync of landed proposals to the next. */
   sync_gap_ms: 25,
   yield_after_ms: 1,
+  /** How long one plugin's admission or verification keeps the next from starting, while the station is busy. */
+  step_turn_ms: 20,
+  /** The station counts as busy for this long after a live call has come in. */
+  busy_ms: 500,
   /** The station counts as paused if its thread has not run for this long. */
   pause_ms: 1000,
   timeout_attempts: 4,

@@ -5,6 +5,7 @@ import type { Manifest, Verifier } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Receipt } from '../../schemas/verifier.js';
+import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
 import { addressProblem, type ArtifactFile, readArtifact } from '../load/artifact.js';
 import { readSource } from '../load/source.js';
 import { documentObjections } from '../plan/admission.js';
@@ -86,6 +87,7 @@ export async function freezeBatch(
 
   const preparedChanges: PreparedChange[] = [];
   for (const candidate of changes.filter(isCandidate)) {
+    if (shouldYield()) await yieldToEventLoop();
     try {
       const { grant } = candidate;
       if (grant) preparedChanges.push({ ...candidate, grant, receipt: await gather(gate, head, candidate) });

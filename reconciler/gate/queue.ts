@@ -41,6 +41,7 @@ export class ProposalQueue {
   readonly #retrySlots = semaphores(() => new Semaphore(LIMITS.retried_proposals_at_once));
   readonly #shared = {
     switching: new Mutex(),
+    stepTurns: new Mutex(),
     storedVerifiers: new Set<Verifier>(),
     verifierSlots: semaphores(() => new Semaphore(LIMITS.lane_capacity.verifier - 1)),
   };

@@ -57,13 +57,13 @@ export async function verifyProposal(gate: GateContext, batch: Batch): Promise<V
   const paused = pauses(proposal, head.config, station.registry, ledger);
   if (paused.size > 0) return unjudged(paused);
 
-  const admitted = await forEachChange(proposal.preparedChanges, signal, ({ manifest, grant }) =>
+  const admitted = await forEachChange(gate, proposal.preparedChanges, ({ manifest, grant }) =>
     station.admit(manifest, grant, signal),
   );
   if (admitted.objections.size > 0) return judged(gate, proposal, [], admitted.objections);
   const broken = await dryRun(station, head.config, proposal, admitted.results);
   if (broken.size > 0) return unjudged(broken, broken);
-  const reports = await forEachChange(proposal.preparedChanges, signal, (prepared) =>
+  const reports = await forEachChange(gate, proposal.preparedChanges, (prepared) =>
     reportsOn(gate, head.tree, prepared, proposal.hash),
   );
   if (reports.objections.size > 0) return unjudged(reports.objections);

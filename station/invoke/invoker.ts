@@ -71,6 +71,7 @@ export class Invoker {
   /** Hears of each live call whose start or end could not be recorded. */
   onUnrecorded: ((call: Pick<InvokeRequest, 'command' | 'caller'>, error: unknown) => void) | undefined;
   readonly #live = new Shares();
+  #lastLiveAt = -Infinity;
 
   constructor(private readonly deps: InvokerDeps) {}
 
@@ -79,8 +80,14 @@ export class Invoker {
     return this.#live.total;
   }
 
+  /** Whether a live call has come in just now. */
+  get isBusy(): boolean {
+    return performance.now() - this.#lastLiveAt < LIMITS.busy_ms;
+  }
+
   /** A live call. It goes to whatever serves its command, or to the generation that it is `pinned` to, once any cold replacement is over. */
   async begin(request: InvokeRequest, pinned?: Serving): Promise<Started> {
+    this.#lastLiveAt = performance.now();
     const capacity = LIMITS.lane_capacity.live + LIMITS.queued_calls;
     const release = this.#live.take(request.caller, capacity);
     if (!release) throw new StationError('queue_full', `${this.live} calls are already running or queued`);

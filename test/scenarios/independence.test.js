@@ -51,6 +51,24 @@ test('a verifier that hangs on every plugin holds up none that it does not judge
   await pass;
 });
 
+for (const [when, calls, step_turn_ms, started] of [
+  ['without live calls, the plugins of a proposal are verified side by side', 0, 1e6, 2],
+  ['while calls come in, they take turns', 1, 1e6, 1],
+  ['while calls come in, a slow verification gives up its turn', 1, 20, 2],
+])
+  test(when, async (t) => {
+    const { repo, station } = await hanging(t);
+    withLimits(t, { busy_ms: 1e6, step_turn_ms });
+    if (calls > 0) await station.call('c.version');
+    repo.manifest('a', 'hang').manifest('b', 'hang');
+    const pass = station.land();
+    await eventually(() => station.verified.length >= started);
+    assert.equal(await station.answer('c.version'), '1');
+    assert.equal(station.verified.length, started);
+    station.owner.passes.stop();
+    await pass;
+  });
+
 test('a long pass reports what has landed so far, and calls the rest waiting', async (t) => {
   const { repo, station } = await hanging(t);
   withLimits(t, { progress_report_ms: 50 });
