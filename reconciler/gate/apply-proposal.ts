@@ -41,7 +41,7 @@ class Application {
       this.#decide(head) ??
       station.leases.paused(cold, async (drained) => {
         await unlessAborted(drained, signal);
-        const { objections } = await forEachChange(this.gate, this.#moving, (prepared) => this.#smokeTest(prepared));
+        const { objections } = await forEachChange(this.#moving, signal, (prepared) => this.#smokeTest(prepared));
         return this.#refusal(objections) ?? switching.run(() => this.#switch(), signal);
       })
     );

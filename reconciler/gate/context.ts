@@ -43,7 +43,7 @@ export interface GateContext extends GateDeps, PassContext {
   currentRound(): Promise<Round>;
   /** Proposals are verified side by side, but switch one at a time. */
   switching: Mutex;
-  /** For the steps of all proposals, while live calls are coming in. */
+  /** For the admissions and verifications of all proposals, while live calls are coming in. */
   stepTurns: Mutex;
   /** The verifiers whose bytes this pass has already stored. */
   storedVerifiers: Set<Verifier>;

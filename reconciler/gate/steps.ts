@@ -1,5 +1,4 @@
 // What verifying and applying a proposal have in common.
-import { outlasts } from '../../schemas/abort.js';
 import { nextAfter, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Semaphore } from '../../schemas/semaphore.js';
@@ -10,28 +9,15 @@ import { pluginSubject } from '../plan/subject.js';
 import type { Report } from '../verify/report.js';
 import type { GateContext } from './context.js';
 
-/** While live calls are coming in, quick steps take turns, which leaves the calls a processor. A slow step gives up its turn. */
-function inTurn<Result>({ station, stepTurns }: GateContext, step: () => Promise<Result>): Promise<Result> {
-  if (!station.invoker.isBusy) return step();
-  return new Promise((resolve) => {
-    void stepTurns.run(() => {
-      const running = step();
-      resolve(running);
-      return outlasts(Promise.allSettled([running]), LIMITS.step_turn_ms);
-    });
-  });
-}
-
 /** Runs `step` on every change, a few at a time, so that one refusal names all that is wrong. */
 export async function forEachChange<Result>(
-  gate: GateContext,
   preparedChanges: PreparedChange[],
+  signal: AbortSignal,
   step: (prepared: PreparedChange) => Promise<Result>,
 ): Promise<{ results: Map<PreparedChange, Result>; objections: Objections }> {
-  const { signal } = gate;
   const slots = new Semaphore(LIMITS.proposals_at_once);
   const start = (prepared: PreparedChange): Promise<Result> =>
-    inTurn(gate, async () => (signal.aborted ? Promise.reject(signal.reason) : step(prepared)));
+    signal.aborted ? Promise.reject(signal.reason) : step(prepared);
   const outcomes = await Promise.allSettled(preparedChanges.map((prepared) => slots.run(() => start(prepared))));
   signal.throwIfAborted();
 

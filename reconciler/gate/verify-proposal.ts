@@ -1,5 +1,7 @@
 // The first half of a proposal's way through the gate. It changes nothing that serves.
+import { outlasts } from '../../schemas/abort.js';
 import type { Description } from '../../schemas/documents.js';
+import { LIMITS } from '../../schemas/limits.js';
 import type { Refusal } from '../ledger/verdicts.js';
 import { judgesProblem } from '../plan/admission.js';
 import { judgeSets } from '../plan/changes.js';
@@ -20,6 +22,19 @@ export interface Verified {
   proposal: Proposal;
   descriptions: Map<PreparedChange, Description>;
   reports: Report[];
+}
+
+/** While live calls are coming in, quick steps take turns, which leaves the calls a processor. A slow step gives up its turn. */
+function inTurn<Result>({ station, stepTurns, signal }: GateContext, step: () => Promise<Result>): Promise<Result> {
+  if (!station.invoker.isBusy) return step();
+  return new Promise((resolve, reject) => {
+    const take = (): Promise<unknown> => {
+      const running = step();
+      resolve(running);
+      return outlasts(Promise.allSettled([running]), LIMITS.step_turn_ms);
+    };
+    stepTurns.run(take, signal).catch(reject);
+  });
 }
 
 async function reportsOn(
@@ -57,14 +72,14 @@ export async function verifyProposal(gate: GateContext, batch: Batch): Promise<V
   const paused = pauses(proposal, head.config, station.registry, ledger);
   if (paused.size > 0) return unjudged(paused);
 
-  const admitted = await forEachChange(gate, proposal.preparedChanges, ({ manifest, grant }) =>
-    station.admit(manifest, grant, signal),
+  const admitted = await forEachChange(proposal.preparedChanges, signal, ({ manifest, grant }) =>
+    inTurn(gate, () => station.admit(manifest, grant, signal)),
   );
   if (admitted.objections.size > 0) return judged(gate, proposal, [], admitted.objections);
   const broken = await dryRun(station, head.config, proposal, admitted.results);
   if (broken.size > 0) return unjudged(broken, broken);
-  const reports = await forEachChange(gate, proposal.preparedChanges, (prepared) =>
-    reportsOn(gate, head.tree, prepared, proposal.hash),
+  const reports = await forEachChange(proposal.preparedChanges, signal, (prepared) =>
+    inTurn(gate, () => reportsOn(gate, head.tree, prepared, proposal.hash)),
   );
   if (reports.objections.size > 0) return unjudged(reports.objections);
   return { proposal, descriptions: admitted.results, reports: [...reports.results.values()].flat() };
