@@ -1,5 +1,5 @@
 # Source this to put on PATH the outside programs that the tests run. Those that are missing go into a cache folder.
-# Debian's packages are unpacked and not installed, so that no service starts.
+# Debian's servers are unpacked and not installed, so that no service starts.
 station_tools=${STATION_TOOLS:-${TMPDIR:-/tmp}/station-tools}
 mkdir -p "$station_tools/bin" "$station_tools/debian"
 export PATH="$PATH:/usr/sbin:$station_tools/bin"
@@ -53,6 +53,14 @@ python_sdk() (
   micromamba create --yes --quiet --prefix "$STATION_PYTHON_SDK" --override-channels --channel conda-forge "python=$version" mcp
 )
 
+# Chromium needs too many libraries and fonts to be unpacked, so it is installed.
+chromium_browser() (
+  command -v chromium >/dev/null && exit
+  install='apt-get update && apt-get install --yes --quiet --no-install-recommends chromium fonts-liberation'
+  if [ "$(id -u)" = 0 ]; then sh -c "$install"; else sudo sh -c "$install"; fi
+)
+
+chromium_browser
 from_debian usr/bin/promtool prometheus
 from_debian usr/bin/docker-registry docker-registry
 from_debian usr/sbin/sshd openssh-server libwrap0

@@ -15,8 +15,10 @@ export const LOCAL: Holder = { caller: 'local', realm: '' };
 /** Holds the credentials that serve all callers. */
 export const SHARED: Holder = { caller: 'shared', realm: '' };
 
+export const realmOf = (identity: Identity | undefined): string => `${identity?.issuer} ${identity?.user_claim}`;
+
 export function holderOf(caller: string, identity?: Identity): Holder {
-  if (caller.startsWith('user:')) return { caller, realm: `${identity?.issuer} ${identity?.user_claim}` };
+  if (caller.startsWith('user:')) return { caller, realm: realmOf(identity) };
   return caller.startsWith('token:') ? { caller, realm: '' } : LOCAL;
 }
 
@@ -30,7 +32,10 @@ export function userNameOf({ user_claim }: Identity, name: string): string {
   return user_claim === 'email' ? name.toLowerCase() : name;
 }
 
-export function admits({ identity, callers }: Environment, { name, groups }: User): boolean {
+export function admits(
+  { identity, callers }: Pick<Environment, 'identity' | 'callers'>,
+  { name, groups }: User,
+): boolean {
   if (!identity || !callers) return false;
   return (
     callers.users.some((user) => userNameOf(identity, user) === name) ||

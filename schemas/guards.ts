@@ -36,6 +36,16 @@ export function list<Value>(guard: Guard<Value>): Guard<Value[]> {
   return (value): value is Value[] => Array.isArray(value) && value.every(guard);
 }
 
+/** Only those members of `given` that `fields` names. It throws the error that `invalid` makes if one fails its guard. */
+export function readFields(fields: Fields, given: unknown, invalid: (why: string) => Error): object {
+  const members = Object.entries(fields).map(([key, guard]) => {
+    const value = membersOf(given)[key];
+    if (!guard(value)) throw invalid(`has no valid ${key}`);
+    return [key, value] as const;
+  });
+  return Object.fromEntries(members);
+}
+
 export function shape<F extends Fields>(fields: F): Guard<Shape<F>> {
   const guards = Object.entries(fields);
   return (value): value is Shape<F> => mapping(value) && guards.every(([key, guard]) => guard(value[key]));

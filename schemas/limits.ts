@@ -124,7 +124,7 @@ export const LIMITS = {
   worker_heap_mib: 1024,
   worker_stack_mib: 64,
   script_stack_bytes: MIB,
-  lane_capacity: { live: 8, verifier: 4, probe: 4, compile: 2 },
+  lane_capacity: { live: 8, verifier: 4, probe: 4, compile: 2, ui_database: 2, ui_git: 1 },
   /** Further places in the live lane, each for a caller that has no call running there. */
   reserved_places: 8,
   readme_rows: 200,
@@ -293,6 +293,26 @@ export const LIMITS = {
   sign_in_ms: 600_000,
   sign_in_steps: 4096,
   sign_in_form_bytes: 64 * KIB,
+
+  ui_session_ms: 12 * 3_600_000,
+  /** A further sign-in ends the session that this person has gone longest without using. */
+  ui_sessions_each: 16,
+  ui_request_bytes: MIB,
+  /** The page's queries that run or wait, and how long each may run. */
+  ui_queries: 64,
+  ui_query_ms: 120_000,
+  /** The threads that answer queries end after this long without one. */
+  ui_idle_ms: 300_000,
+  /** The length of one page of any list. */
+  ui_rows: 50,
+  /** One answer takes no further file once its diffs have this many characters. */
+  ui_diff_chars: 2 * MIB,
+  /** What a plugin has used is read from this many of its latest calls. */
+  ui_usage_calls: 10_000,
+  /** The most commits that are shown for one pass. */
+  ui_commits: 10,
+  /** The drawn views that can still act. */
+  ui_drawings: 1024,
   /** One sample's input, files and answers; its names of files; and those of them that a process need not have used. */
   sample_bytes: 2 * MIB,
   sample_names: 2000,

@@ -2,14 +2,14 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 
-const SOURCE = ['schemas', 'station', 'reconciler', 'adapters', 'verifiers', 'host'];
+const SOURCE = ['schemas', 'station', 'reconciler', 'adapters', 'verifiers', 'host', 'ui'];
 const IMPORT = /(?:from |import\(|import )'(\.[^']+)'/g;
 
 /** For each folder, the sibling folders that it imports, each with one file that does so. */
 const imports = new Map();
 
 for (const top of SOURCE.filter(existsSync)) {
-  for (const name of readdirSync(top, { recursive: true }).filter((path) => path.endsWith('.ts'))) {
+  for (const name of readdirSync(top, { recursive: true }).filter((path) => /\.tsx?$/.test(path))) {
     const file = posix.join(top, name);
     for (const [, specifier] of readFileSync(file, 'utf8').matchAll(IMPORT)) {
       const [from, to] = [file, posix.join(posix.dirname(file), specifier)].map((path) => path.split('/').slice(0, -1));

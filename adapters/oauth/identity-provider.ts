@@ -6,10 +6,12 @@ import { type User, userNameOf } from '../../schemas/callers.js';
 import { sha256 } from '../../schemas/digest.js';
 import type { Identity } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
-import { mapping, text } from '../../schemas/guards.js';
+import { mapping, membersOf, text } from '../../schemas/guards.js';
+import type { JsonObject } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { isSecure } from '../../schemas/remote.js';
 import { clip, plain } from '../../schemas/text.js';
+import { parseJson } from '../fallible.js';
 import { unreachable } from '../guarded-fetch.js';
 import { beginFlow, finishFlow, type Flow, oauthFetch, readMetadata } from './provider.js';
 
@@ -64,6 +66,12 @@ function refusalOf(error: unknown, issuer: string, audience: string[]): StationE
   return isProvidersFault ? undefined : refused('is no JWT that the issuer has signed');
 }
 
+/** Some providers refuse their own access tokens here, and the ID token is then all that there is. */
+async function userInfo(endpoint: string, accessToken: string): Promise<JsonObject> {
+  const response = await fetchFn(endpoint, { headers: { authorization: `Bearer ${accessToken}` } });
+  return membersOf(response.ok && parseJson(await response.text()));
+}
+
 export class IdentityProvider {
   #discovery: { at: number; metadata: Promise<AuthorizationServerMetadata> } | undefined;
   #keys: JWTVerifyGetKey | undefined;
@@ -83,8 +91,7 @@ export class IdentityProvider {
       const claims = await this.#verify(accessToken, [resource, ...(audience === undefined ? [] : [audience])]);
       const name = this.#nameIn(claims);
       if (name === undefined) throw refused(`names no verified user in its claim ${this.identity.user_claim}`);
-      const groups = [claimOf(claims, this.identity.groups_claim)].flat().filter(text);
-      user = { name, groups, subject: claims.sub, expires_at: (claims.exp ?? 0) * 1000 };
+      user = { name, groups: this.#groupsIn(claims), subject: claims.sub, expires_at: (claims.exp ?? 0) * 1000 };
       this.#verified.set(key, user);
     }
     if (user.expires_at <= Date.now()) throw refused('has expired');
@@ -104,13 +111,13 @@ export class IdentityProvider {
       );
   }
 
-  async beginSignIn(redirect_uri: string): Promise<Flow> {
+  /** With `groups`, it also asks for the user's groups. */
+  async beginSignIn(redirect_uri: string, { groups = false } = {}): Promise<Flow> {
     const metadata = await this.#metadata();
     if (!isSecure(new URL(metadata.authorization_endpoint)))
       throw unreachable(new URL(this.identity.issuer), 'has an endpoint that is not secure');
-    const offered = ['email', 'profile'].filter(
-      (scope) => this.identity.user_claim !== 'sub' && metadata.scopes_supported?.includes(scope),
-    );
+    const wanted = [...(this.identity.user_claim === 'sub' ? [] : ['email', 'profile']), ...(groups ? ['groups'] : [])];
+    const offered = wanted.filter((scope) => metadata.scopes_supported?.includes(scope));
     return beginFlow(metadata, this.identity, { redirect_uri, scopes: ['openid', ...offered] }, fetchFn);
   }
 
@@ -119,6 +126,30 @@ export class IdentityProvider {
     const { id_token = '' } = await finishFlow(flow, this.identity, answer, fetchFn);
     const claims = await this.#verify(id_token, [flow.client.client_id]);
     return (claims.sub !== undefined && claims.sub === user.subject) || this.#nameIn(claims) === user.name;
+  }
+
+  /** Who sits at the browser that came back with `answer`. A provider puts each claim in the ID token or in its UserInfo. */
+  async signedInUser(flow: Flow, answer: URLSearchParams): Promise<User> {
+    const { issuer, user_claim } = this.identity;
+    const { subject_types_supported: types, userinfo_endpoint } = flow.metadata as Record<string, unknown>;
+    // The same person would have another name as a caller, and so could approve their own calls.
+    if (user_claim === 'sub' && Array.isArray(types) && !types.includes('public'))
+      throw new StationError('sign_in_failed', `${issuer} gives one user a different sub at each client`, {
+        hint: 'set identity.user_claim in station.yaml to a claim that stays the same, such as email or oid',
+      });
+    const { id_token = '', access_token } = await finishFlow(flow, this.identity, answer, fetchFn);
+    const signed = await this.#verify(id_token, [flow.client.client_id]);
+    const info = text(userinfo_endpoint) ? await userInfo(userinfo_endpoint, access_token) : {};
+    const claims = info['sub'] === signed.sub ? { ...info, ...signed } : signed;
+    const name = this.#nameIn(claims);
+    if (name !== undefined) return { name, groups: this.#groupsIn(claims) };
+    throw new StationError('sign_in_failed', `${issuer} names no verified user in the claim ${user_claim}`, {
+      hint: 'have the provider put that claim in its ID tokens',
+    });
+  }
+
+  #groupsIn(claims: JWTPayload): string[] {
+    return [claimOf(claims, this.identity.groups_claim)].flat().filter(text);
   }
 
   #nameIn(claims: JWTPayload): string | undefined {

@@ -19,8 +19,11 @@ export class Pool<Job, Question> {
   #idle: Thread<Job, Question>[] = [];
   #closed = false;
 
-  /** `entry` is a module that calls `serve`. */
-  constructor(private readonly entry: URL) {}
+  /** `entry` is a module that calls `serve`. A thread that runs a plugin gets no variables. */
+  constructor(
+    private readonly entry: URL,
+    private readonly env: NodeJS.ProcessEnv = {},
+  ) {}
 
   /** Resolves to the job's result. Rejects with the job's error, the timeout or the signal's reason. */
   run<Result>(lane: PoolLane, task: Task<Job, Question>, caller?: string): Promise<Result> {
@@ -49,7 +52,7 @@ export class Pool<Job, Question> {
   }
 
   #start(): Thread<Job, Question> {
-    const thread: Thread<Job, Question> = new Thread(this.entry, () => {
+    const thread: Thread<Job, Question> = new Thread(this.entry, this.env, () => {
       this.#threads.delete(thread);
       this.#idle = this.#idle.filter((other) => other !== thread);
     });

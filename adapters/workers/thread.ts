@@ -31,6 +31,7 @@ export class Thread<Job, Question> {
   /** `onEnd` is called as soon as the thread can take no more jobs. */
   constructor(
     entry: URL,
+    env: NodeJS.ProcessEnv,
     private readonly onEnd: () => void,
   ) {
     const { port1, port2 } = new MessageChannel();
@@ -39,7 +40,7 @@ export class Thread<Job, Question> {
       workerData: { answers: port2, answered: this.#answered } satisfies WorkerChannel,
       transferList: [port2],
       execArgv: [],
-      env: {},
+      env,
       stdout: true,
       stderr: true,
       resourceLimits: { maxOldGenerationSizeMb: LIMITS.worker_heap_mib, stackSizeMb: LIMITS.worker_stack_mib },

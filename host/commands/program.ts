@@ -15,7 +15,7 @@ import { defineActionCommands } from './station/actions.js';
 import { defineMcpCommands } from './station/mcp.js';
 import { defineReconcileCommands } from './station/reconcile.js';
 import { defineRecordCommands } from './station/records.js';
-import { defineServeCommand } from './station/serve.js';
+import { defineServeCommands } from './station/serve.js';
 import { defineUndoCommand } from './station/undo.js';
 import { defineUpkeepCommands } from './station/upkeep.js';
 
@@ -35,7 +35,7 @@ const program = new StationCommand('station')
   .configureOutput({ outputError: () => {} });
 defineConfigCommands(program.commandsGroup('In a config repo:'));
 defineReconcileCommands(program.commandsGroup('On a station:'));
-defineServeCommand(program);
+defineServeCommands(program);
 defineForgeCommands(program);
 defineInspectCommands(program);
 defineInvokeCommand(program);

@@ -27,16 +27,19 @@ export function sourceOf(home: Home, binding: FollowedRepo, signal?: AbortSignal
   return gitSource({ remote: { ...remoteOf(binding), signal }, branch, path, mirror: join(home.cache, 'config') });
 }
 
+/** The config repo's token is never sent to another remote. */
+export function statusRemoteOf(binding: FollowedRepo): Remote {
+  return binding.status_remote ? remoteOf(binding.status_remote, STATUS_TOKEN) : remoteOf(binding);
+}
+
 export function statusBranchOf(
   home: Home,
   binding: FollowedRepo,
   incarnation: string | undefined,
   signal?: AbortSignal,
 ): StatusBranch {
-  // The config repo's token is never sent to another remote.
-  const remote = binding.status_remote ? remoteOf(binding.status_remote, STATUS_TOKEN) : remoteOf(binding);
   return gitStatusBranch({
-    remote: { ...remote, signal },
+    remote: { ...statusRemoteOf(binding), signal },
     station: binding.name,
     mirror: join(home.cache, 'status'),
     key: stationKey(home),

@@ -41,6 +41,11 @@ export function callerOf({ asker }: Pick<OperationContext, 'asker'>): string {
   return `${asker.via}:${asker.name}`;
 }
 
+/** The name under which operator actions are recorded. A user of the identity provider cannot pass for one of the machine. */
+export function operatorOf({ asker }: Pick<OperationContext, 'asker'>): string {
+  return asker.via === 'user' ? callerOf({ asker }) : asker.name;
+}
+
 function notificationText(method: string, { level, data, progress, total, message }: Record<string, Json>): string {
   const shown = (value: Json | undefined): string => (typeof value === 'string' ? value : stringifyExact(value ?? ''));
   if (method === 'notifications/message') return `${shown(level)}: ${shown(data)}`;

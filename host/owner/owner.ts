@@ -17,6 +17,7 @@ import { openPorts, type OpenPorts } from '../ports.js';
 import { Changes } from './changes.js';
 import { ClientRequests } from './client-requests.js';
 import { CommitStatusReporter } from './commit-status.js';
+import type { Asker } from './context.js';
 import { Faults } from './faults.js';
 import { liveFoldersOf } from './live-folders.js';
 import type { HomeLock } from './lock.js';
@@ -62,6 +63,8 @@ export class Owner {
   readonly faults: Faults;
   /** One collection of garbage runs at a time. */
   readonly collecting = new Mutex();
+  /** In a daemon: makes a one-time link to the web page. */
+  uiLink: ((asker: Asker) => Promise<{ url: string; expires_at: string }>) | undefined;
   readonly #disconnect = new AbortController();
   /** It ends all work with the git host. */
   readonly disconnected = this.#disconnect.signal;

@@ -38,14 +38,31 @@ const CALLER_FOLDERS = new Map<string, keyof CallerRoutes>([
   ['/sign-in', 'signIn'],
 ]);
 
+export const UI_PATH = '/ui/';
+
+/** What is loaded only when the first request for it comes. */
+interface LazyRoutes {
+  callers: () => Promise<CallerRoutes>;
+  ui: () => Promise<Pick<Route, 'answer'>>;
+}
+
 interface Listener {
   url: string;
   close(): void;
 }
 
-async function dispatch(routes: Map<string, Route>, request: IncomingMessage): Promise<RouteAnswer> {
-  const route = routes.get(request.url?.split('?')[0] ?? '');
-  if (!route) return { status: 404, body: `the paths are ${[...routes.keys()].join(', ')}, /mcp/ENVIRONMENT` };
+async function dispatch(
+  routes: Map<string, Route>,
+  ui: LazyRoutes['ui'],
+  request: IncomingMessage,
+): Promise<RouteAnswer> {
+  const path = request.url?.split('?')[0] ?? '';
+  if (path.startsWith(UI_PATH)) return (await ui()).answer(request);
+  // The address is relative, since a proxy may serve the daemon below a path.
+  if (path === '/' || `${path}/` === UI_PATH) return { status: 303, body: '', headers: { location: `.${UI_PATH}` } };
+  const route = routes.get(path);
+  if (!route)
+    return { status: 404, body: `the paths are ${[...routes.keys()].join(', ')}, ${UI_PATH}, /mcp/ENVIRONMENT` };
   if (route.method !== (request.method === 'HEAD' ? 'GET' : request.method))
     return { status: 405, body: `use ${route.method}`, headers: { allow: route.method } };
   return route.answer(request);
@@ -54,14 +71,14 @@ async function dispatch(routes: Map<string, Route>, request: IncomingMessage): P
 export async function listen(
   { host, port }: Address,
   routes: Map<string, Route>,
-  callers: () => Promise<CallerRoutes>,
+  { callers, ui }: LazyRoutes,
   onFault: (error: unknown) => void,
 ): Promise<Listener> {
   const timeouts = { requestTimeout: LIMITS.http_request_ms, connectionsCheckingInterval: LIMITS.http_request_ms };
   const server = createServer(timeouts, (request, response) => {
     const [, folder = '', name = ''] = /^([^?]*)\/([\w-]+)\/?(?:\?|$)/.exec(request.url ?? '') ?? [];
     const route = CALLER_FOLDERS.get(folder);
-    void (route ? callers().then((served) => served[route](name, request, response)) : dispatch(routes, request))
+    void (route ? callers().then((served) => served[route](name, request, response)) : dispatch(routes, ui, request))
       .catch((error: unknown): RouteAnswer => {
         // A client that hangs up is no fault of the station's.
         if (error !== request.errored) onFault(error);

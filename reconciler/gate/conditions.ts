@@ -15,6 +15,7 @@ import { environmentSubject, parseSubject, pluginSubject, type Subject } from '.
 import type { GateDeps, Head, Round } from './context.js';
 import { failureOf, located, proposedLookup } from './dry-run.js';
 import { isPaused } from './pause.js';
+import { applyUiAccess } from './ui-access.js';
 
 /** What is wrong with the file that a document pins. A missing file is no fault, since the station has its bytes. */
 async function stalePin(head: Head, pinned: Manifest | Verifier): Promise<Problem | undefined> {
@@ -116,6 +117,7 @@ export async function updateConditions(
     const guests = [...config.grants.values()].filter(({ plugin }) => !isWritten(plugin) && !registry.serving(plugin));
     const paused = isPaused(config, ledger);
     if (!paused) registry.setGuests(guests, commit);
+    if (!paused) applyUiAccess(ledger, config.station);
     applyRetention(ledger, config.station.retention, paused);
     for (const subject of ledger.history.subjectsWithUnapplied())
       if (!unsettled.has(subject) && !revoked.has(subject)) ledger.history.applied(subject);

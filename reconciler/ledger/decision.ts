@@ -95,9 +95,12 @@ export interface OperatorAction extends Attribution {
     | 'cancel'
     | 'approve'
     | 'deny'
+    | 'undo'
+    | 'allocation_apply'
+    | 'allocation_drop'
     | 'token_create'
     | 'token_revoke'
     | 'repair';
-  /** The commit, plugin, invocation or token that the action is about, if any. */
+  /** The commit, plugin, invocation, allocation or token that the action is about, if any. */
   target: string | null;
 }

@@ -1,5 +1,6 @@
 import type { Environment, Grant, Retention, Signer } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
+import type { UiAccess } from '../../schemas/ui-access.js';
 import type { Registry } from '../../station/registry/registry.js';
 import { Setting } from '../../station/store/setting.js';
 import type { Store } from '../../station/store/store.js';
@@ -22,6 +23,7 @@ export interface PassResult {
 export interface Narrowings {
   grants: { from: Grant; to: Grant }[];
   environments: { from: Environment; to: Environment }[];
+  ui?: { from: UiAccess; to: UiAccess | null };
 }
 
 /** The latest commit that changed any of `paths`, which are all that the station reads. `hash` is of what they hold. */
@@ -60,6 +62,10 @@ export class Ledger {
   readonly suspension: Setting<Dated<Attribution>>;
   /** That of the last config that was applied. */
   readonly retention: Setting<Retention>;
+  /** Who may do what on the web page. */
+  readonly uiAccess: Setting<UiAccess | null>;
+  /** The provider and claim that name users, and since when. An earlier call under the same name may be another person's. */
+  readonly userRealm: Setting<{ realm: string; since: string | null }>;
   readonly probations: Probations;
   readonly history: History;
   readonly verdicts: Verdicts;
@@ -85,6 +91,8 @@ export class Ledger {
     this.pushProblem = new Setting(store, 'push_problem');
     this.suspension = new Setting(store, 'suspension');
     this.retention = new Setting(store, 'retention');
+    this.uiAccess = new Setting(store, 'ui_access');
+    this.userRealm = new Setting(store, 'user_realm');
     this.probations = new Probations(store);
     this.history = new History(store);
     this.verdicts = new Verdicts(store);

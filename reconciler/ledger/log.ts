@@ -89,6 +89,15 @@ export class Log {
     return this.store.parsed(sql, since, until, by, by, plugin, plugin, plugin, limit);
   }
 
+  /** Newest first, from the one before `sequence`. Each comes with the commit of the last pass before it. */
+  before(sequence: number, limit: number): { sequence: number; event: Event; earlier_commit: string | null }[] {
+    const earlier = `SELECT event ->> 'commit' FROM events AS earlier
+      WHERE earlier.sequence < events.sequence AND event ->> 'commit' IS NOT NULL ORDER BY sequence DESC LIMIT 1`;
+    const sql = `SELECT json_object('sequence', sequence, 'event', json(event), 'earlier_commit', (${earlier}))
+      FROM events WHERE sequence < ? ORDER BY sequence DESC LIMIT ?`;
+    return this.store.parsed(sql, sequence, limit);
+  }
+
   #event(event: Event): void {
     this.store.run('INSERT INTO events (event) VALUES (?)', JSON.stringify(event));
   }

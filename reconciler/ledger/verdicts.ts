@@ -39,6 +39,12 @@ export class Verdicts {
     return this.store.parsed<Approval>('SELECT approval FROM approvals WHERE key = ?', key)[0];
   }
 
+  /** The latest approval of these bytes. */
+  approvalOfBytes(plugin: string, sha256: string): Approval | undefined {
+    const sql = `SELECT approval FROM approvals WHERE plugin = ? AND approval ->> '$.receipt.sha256' = ? ORDER BY rowid DESC LIMIT 1`;
+    return this.store.parsed<Approval>(sql, plugin, sha256)[0];
+  }
+
   approvedIn(key: string): string | undefined {
     return this.store.values<string>(`SELECT approval ->> 'proposal_hash' FROM approvals WHERE key = ?`, key)[0];
   }

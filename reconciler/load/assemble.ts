@@ -50,10 +50,11 @@ function grantsOf(kinds: KindFiles[], unchanged: GrantsRead | undefined): Grants
     services: readOf(kinds, 'Service'),
     environments: readOf(kinds, 'Environment'),
     identity: stationField(kinds, 'identity'),
+    ui: stationField(kinds, 'ui'),
   };
 }
 
-function stationField<Key extends 'signers' | 'identity'>(
+function stationField<Key extends 'signers' | 'identity' | 'ui'>(
   kinds: KindFiles[],
   key: Key,
 ): NonNullable<StationDocument[Key]> | null | 'unreadable' {

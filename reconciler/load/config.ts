@@ -9,6 +9,7 @@ import type {
   Signer,
   StationDocument,
   Suite,
+  UiRoles,
   Verifier,
 } from '../../schemas/documents.js';
 import type { Place, Problem } from '../../schemas/errors.js';
@@ -78,8 +79,9 @@ export interface GrantsRead {
   /** The same two facts about services/ and environments/. */
   services: { documents: Service[]; complete: boolean };
   environments: { documents: Environment[]; complete: boolean };
-  /** That of station.yaml: null for none, `unreadable` if the file is broken or missing. */
+  /** Those of station.yaml: null for none, `unreadable` if the file is broken or missing. */
   identity: Identity | null | 'unreadable';
+  ui: UiRoles | null | 'unreadable';
 }
 
 export interface Loaded {

@@ -1,8 +1,15 @@
 // Checks and normalises what a schema cannot: each meaning gets one spelling, and a document must agree with itself.
 import { isAddress, normalAddress } from '../../schemas/address.js';
-import type { Contract, Document, Environment, Manifest } from '../../schemas/documents.js';
+import {
+  type Contract,
+  type Document,
+  type Environment,
+  type Manifest,
+  routedCommands,
+} from '../../schemas/documents.js';
 import { problemOf } from '../../schemas/errors.js';
 import { isRemote } from '../../schemas/remote.js';
+import { isServer } from '../../schemas/server.js';
 import { KINDS } from './kinds.js';
 import { isWithin, repositoryPath } from './paths.js';
 import { patternFaults } from './patterns.js';
@@ -57,6 +64,24 @@ function callFaults(manifest: Manifest): Fault[] {
   });
 }
 
+function viewFaults(manifest: Manifest): Fault[] {
+  const { view } = manifest;
+  if (!view) return [];
+  if (isServer(manifest))
+    return [{ code: 'value_invalid', message: 'an MCP server cannot have a view', path: ['view'], hint: 'drop view' }];
+  view.actions = [...new Set(view.actions)].sort();
+  const commands = routedCommands(manifest);
+  const used = [['command', view.command], ...view.actions.map((action) => ['actions', action])] as [string, string][];
+  return used
+    .filter(([, command]) => !commands.includes(command))
+    .map(([key, command]) => ({
+      code: 'reference_dangling',
+      message: `the view calls ${command}, which is not among the commands`,
+      path: ['view', key],
+      hint: choiceHint(command, commands),
+    }));
+}
+
 function repeats<K extends string>(items: Record<K, string>[], key: K, list: string): Fault[] {
   const names = items.map((item) => item[key]);
   return names.flatMap((name, index): Fault[] =>
@@ -93,6 +118,7 @@ export function normalise(document: Document, origin: DocumentLocation): Fault[]
         ...(isRemote(document) ? normaliseRemoteManifest(document) : normalisePin(document, 'artifact', origin.root)),
         ...normaliseSource(document, origin),
         ...callFaults(document),
+        ...viewFaults(document),
       ];
     case 'Grant':
       return normaliseGrant(document);

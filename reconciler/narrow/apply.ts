@@ -10,6 +10,7 @@ import { environmentSubject, pluginSubject } from '../plan/subject.js';
 import { narrowEnvironments } from './environments.js';
 import { narrowGrants } from './grants.js';
 import { environmentAfter, grantAfter, narrowingsOf } from './held.js';
+import { narrowUiAccess, uiNarrowing } from './ui-access.js';
 
 interface NarrowingDeps {
   station: Station;
@@ -65,6 +66,7 @@ export function narrowAuthority(
 ): void {
   const { registry, environments } = deps.station;
   deps.station.secretFiles.add(secretFilesIn(given));
+  narrowUiAccess(deps.ledger, uiNarrowing(deps.ledger, undefined, given));
   const narrower = narrowEnvironments(given, [...environments.all().values()]);
   store(deps, narrowGrants(given, inUse, registry), narrower, commit, drift);
 }
@@ -82,7 +84,9 @@ export function narrowBehindHold(deps: NarrowingDeps, parent: GrantsRead, given:
     items.map(narrow).filter((item, index) => item !== items[index]);
   station.store.transaction(() => {
     station.secretFiles.add(secretFilesIn(given));
-    ledger.withheld.set({ ...ledger.withheld.get(), [commit]: narrowings });
+    const ui = uiNarrowing(ledger, parent, given);
+    ledger.withheld.set({ ...ledger.withheld.get(), [commit]: { ...narrowings, ui } });
+    narrowUiAccess(ledger, ui);
     const grants = changed(inUse, (grant) => grantAfter(grant, [narrowings], station.registry));
     const environments = changed(serving, (one) => environmentAfter(one, [narrowings]));
     store(deps, grants, environments, commit);

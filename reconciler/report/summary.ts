@@ -98,5 +98,5 @@ export function summarizeAction({ lever, target, by, why }: OperatorAction): str
   if (lever === 'token_create' || lever === 'token_revoke')
     return attributed({ by, why }, `${lever === 'token_create' ? 'made' : 'revoked'} the token ${target}`);
   const subject = target === null ? '' : ` ${lever === 'accept' ? short(target) : target}`;
-  return attributed({ by, why }, `ran ${lever}${subject}`);
+  return attributed({ by, why }, `ran ${lever.replace('_', ' ')}${subject}`);
 }

@@ -10,7 +10,7 @@ import type { Config } from '../load/config.js';
 import { GRANT_RULES } from '../narrow/fields.js';
 import { type Difference, differences, type Impact, type Rules, shown } from '../plan/difference.js';
 import { type Judges, judgesOf, requiredVerifiers } from '../plan/judges.js';
-import { callerDifferences } from './callers.js';
+import { callerDifferences, roleDifferences } from './callers.js';
 import { workspaceDifferences } from './workspace.js';
 
 export interface Finding extends Difference {
@@ -118,10 +118,13 @@ function remoteView({ url, headers, oauth }: RemoteAccess): object {
   return { url, headers: headersThat(true), plain_headers: headersThat(false), oauth: signIn };
 }
 
+type GrantDocuments = Pick<Config, 'grants' | 'plugins' | 'services'>;
+
 /** A grant with its defaults spelt out, since dropping a line can widen it as much as adding one. */
-function grantFindings(id: string, before: Config | undefined, after: Config): Finding[] {
+export function grantFindings(id: string, before: GrantDocuments | undefined, after: GrantDocuments): Finding[] {
   const [old, fresh] = [before?.grants.get(id), after.grants.get(id)];
-  const view = (config: Config | undefined): object | undefined => {
+  if (old === fresh && before?.plugins.get(id) === after.plugins.get(id)) return [];
+  const view = (config: GrantDocuments | undefined): object | undefined => {
     const [grant, manifest] = [config?.grants.get(id), config?.plugins.get(id)];
     if (!grant) return undefined;
     const { plugin: _plugin, service_documents: _documents, keep_data, state, remote, ...written } = grant;
@@ -230,11 +233,11 @@ export function authorityChanges(
       .filter((name) => (KIND_RULES[name]?.judges ?? false) === judges)
       .flatMap((name) => kindFindings(name, before, after));
   const [was, now] = [before, after].map(
-    (config) => config && { ...config.station, unsigned: !config.station.signers },
+    (config) => config && { ...config.station, ui: undefined, unsigned: !config.station.signers },
   );
   return {
     authority: inOrder([
-      ...about('station', differences(STATION, was, now)),
+      ...about('station', [...differences(STATION, was, now), ...roleDifferences(before?.station, after.station)]),
       ...keysOf(before?.grants, after.grants).flatMap((id) => grantFindings(id, before, after)),
       ...ofKinds(false),
       ...keysOf(before?.environments, after.environments).flatMap((id) =>

@@ -51,6 +51,27 @@ export const HOST_ERRORS = {
     "sign in again; if that does not help, check `identity` in station.yaml and the daemon's --url",
   ],
   token_unknown: ['no', 'No token has this name.', '`station mcp-token list` shows the existing tokens'],
+  ui_unavailable: [
+    'no',
+    'No daemon serves the web page at an address that is safe for a link.',
+    'start `station serve`; if it listens beyond loopback, put TLS in front and give it --url',
+  ],
+  session_missing: [
+    'no',
+    'The browser is not signed in to the web page, or its session or link has ended.',
+    'sign in again, or get a new link with `station ui`',
+  ],
+  role_missing: [
+    'no',
+    'station.yaml does not give this user the role that the request needs.',
+    'have the user or one of their groups added under `ui` in station.yaml',
+  ],
+  view_outdated: [
+    'no',
+    "A plugin's view was drawn before the plugin was replaced, revoked or removed, so it can no longer act.",
+    'draw the view again',
+  ],
+  allocation_changed: ['no', 'The allocation has changed since its diff was shown.', 'review the diff again'],
   allocation_exists: ['no', 'An allocation already has this name.', 'choose another name, or remove it first'],
   allocation_busy: ['wait', 'A call or another command is using the allocation.', 'try again when it has ended'],
   allocation_unapplied: [

@@ -110,13 +110,14 @@ function inDependencyOrder<M extends Member>(members: Map<string, M>): M[] {
   return [...ordered];
 }
 
-/** E1. A plugin without `resolve` contributes its commands as tools, and needs no bound for that. */
+/** E1. A plugin without `resolve` contributes its commands as tools, except that of its view, and needs no bound for that. */
 async function contributionsOf<M extends Member>(
   member: M,
   { config }: Environment,
   lookup: PluginLookup<M>,
 ): Promise<Contributions> {
-  const { id, commands, bound } = member.manifest;
+  const { id, commands, bound, view } = member.manifest;
+  const tools = commands.filter((command) => command !== view?.command).map((command) => ({ command }));
   const resolves = commands.includes(RESOLVE);
   const invalid = (why: string, code: Code = 'contribution_invalid'): ResolutionError =>
     new ResolutionError(code, id, `${id} ${why}`);
@@ -129,7 +130,7 @@ async function contributionsOf<M extends Member>(
           throw new ResolutionError('config_invalid', id, `${id} refuses its config: ${found.message}`, 'config');
         throw new ResolutionError('contribution_invalid', id, `the resolve of ${id} failed: ${found.message}`);
       })
-    : { tools: member.manifest.target_kind === LOOP_KIND ? [] : commands.map((command) => ({ command })) };
+    : { tools: member.manifest.target_kind === LOOP_KIND ? [] : tools };
   if (!isContributions(given)) throw invalid(`returned no contributions: ${violationText(isContributions)}`);
 
   const intercepts = [...given.hooks, ...given.tool_gates, ...given.guards];

@@ -33,6 +33,8 @@ export interface InvokeRequest
   client?: ClientChannel;
   /** Set if the input may hold that of a plugin whose grant keeps no data, or its output. */
   keep_data?: false;
+  /** For a live call: it may refuse the call by throwing. It is asked after any wait, as the call starts. */
+  requireAllowed?(): void;
 }
 
 /** A call that is recorded and under way. `ended` rejects only if its end could not be recorded. */
@@ -97,6 +99,7 @@ export class Invoker {
         await this.deps.leases.resumed(binding.manifest.id, request.signal);
         binding = this.#route(request.command, pinned);
       }
+      request.requireAllowed?.();
       const { invocation, ended } = this.start(binding, request, this.deps.lane);
       ended.catch((error: unknown) => this.onUnrecorded?.(request, error));
       return { invocation, ended: ended.finally(release) };

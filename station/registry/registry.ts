@@ -19,6 +19,12 @@ export interface Serving {
 /** What serves, by plugin. */
 export type Snapshot = Map<string, Serving>;
 
+export interface GenerationSummary extends Pick<Manifest, 'version' | 'sha256'> {
+  generation: number;
+  installed_at: string;
+  commit: string | null;
+}
+
 /** One plugin's part of a switch. Without `to`, the plugin stops serving. */
 export interface Move {
   plugin: string;
@@ -67,6 +73,13 @@ export class Registry {
       generation,
     );
     return found ?? { api_version: 1, commands: [] };
+  }
+
+  /** Newest first. `commit` is the one in which the station found its bytes. */
+  generations(plugin: string, limit: number): GenerationSummary[] {
+    const sql = `SELECT generation, manifest ->> 'version' AS version, sha256, installed_at, receipt ->> 'commit' AS "commit"
+      FROM generations WHERE plugin = ? ORDER BY generation DESC LIMIT ?`;
+    return this.store.rows(sql, plugin, limit);
   }
 
   /** The plugin that a command leads to. */

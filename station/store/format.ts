@@ -241,4 +241,11 @@ export const MIGRATIONS: readonly string[] = [
     SELECT plugin AS called, policy_revision, min(started_at) AS first FROM invocations GROUP BY plugin, policy_revision
   ) WHERE plugin = called AND revision = policy_revision;
   `,
+  `
+  -- For finding and counting calls among millions. A call that succeeds is never written to the last index.
+  CREATE INDEX invocations_by_time ON invocations (started_at, parent);
+  CREATE INDEX invocations_by_plugin ON invocations (plugin, parent IS NULL);
+  CREATE INDEX invocations_by_caller ON invocations (caller);
+  CREATE INDEX invocations_unsuccessful ON invocations (state, started_at, parent) WHERE state NOT IN ('running', 'succeeded');
+  `,
 ];

@@ -23,6 +23,7 @@ const FORBIDDEN = [
   ['host/owner', "import '../commands/output.js';"],
   ['host/repo/audit', "await import('../../commands/output.js');"],
   ['host', "import './commands/program.js';"],
+  ['ui/views', "import '../../host/serve/ui/api.js';"],
   ['examples/plugins', "import '../../schemas/json.js';"],
 ];
 
@@ -33,6 +34,7 @@ const ALLOWED = [
   ['adapters/runtimes/javascript', "import '../../workers/pool.js';"],
   ['verifiers', "import type { Json } from '../schemas/json.js';\nexport type Value = Json;"],
   ['host/commands', "import '../../adapters/git/source.js';"],
+  ['ui/views', "import type { Api } from '../../host/serve/ui/api.js';\nexport type Value = Api;"],
   ['host/commands/station', "import '../output.js';"],
 ];
 

@@ -4,7 +4,8 @@ id: notes
 version: 1.0.0
 runtime: javascript
 artifact: artifacts/notes.js
-sha256: c3d5837a52fdf5f8108cf8fd889f97981f606c336550a8dfcc43d79a6a9366e1
-commands: [notes.add, notes.list]
+sha256: 01bbba89e4209ff8f2eb585a6c0f56b980e34d000e1530f6d66305be7b2306cf
+commands: [notes.add, notes.list, notes.remove, notes.view]
 capabilities: [workspace-read, workspace-write]
 smoke: { command: notes.list, input: {} }
+view: { command: notes.view, actions: [notes.add, notes.remove] }

@@ -1,8 +1,18 @@
 // Runs the demo's commands for real, showing each as a user would type it.
-import { spawnSync } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { spawn, spawnSync } from 'node:child_process';
+import {
+  closeSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { StationError } from '../../../schemas/errors.js';
 import { paint, shellQuote } from '../output.js';
@@ -72,6 +82,23 @@ export class DemoShell {
     return JSON.parse(stdout) as Answer;
   }
 
+  /** Starts a daemon that outlives the demo, and gives its process id. */
+  startDaemon(): number {
+    const args = ['serve', '--listen', '0', '--schedule', '*/5 * * * * *'];
+    const log = openSync(join(this.home, '..', 'daemon.log'), 'a');
+    this.#show(['station', ...args], ' &');
+    const daemon = spawn(process.execPath, [MAIN, ...args], {
+      env: this.#env,
+      cwd: '/',
+      detached: true,
+      stdio: ['ignore', log, log],
+    });
+    daemon.unref();
+    closeSync(log);
+    expect(daemon.pid, 'the daemon starts');
+    return daemon.pid;
+  }
+
   makeKey(file: string): void {
     this.#run('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-C', 'demo', '-f', file]);
   }
@@ -97,15 +124,26 @@ export class DemoShell {
     this.commit(`Upgrade ${plugin} to ${version}`);
   }
 
+  write(file: string, text: string): void {
+    const path = join(this.config, file);
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, text);
+  }
+
   commit(message: string): void {
     this.git('add', '--all');
     this.git('commit', '--quiet', '-m', message);
   }
 
+  #show(words: string[], ending = ''): string {
+    const line = words.map((word) => shellQuote(word, /^[\w@%+=:,./-]+$/)).join(' ');
+    this.stream.write(`${paint('cyan', `$ ${line}${ending}`, this.stream)}\n`);
+    return line;
+  }
+
   #run(name: string, args: string[], expectedExit = 0): void {
     const [program, argv] = name === 'station' ? [process.execPath, [MAIN, ...args]] : [name, args];
-    const line = [name, ...args].map((word) => shellQuote(word, /^[\w@%+=:,./-]+$/)).join(' ');
-    this.stream.write(`${paint('cyan', `$ ${line}`, this.stream)}\n`);
+    const line = this.#show([name, ...args]);
     const { status, error } = spawnSync(program, argv, {
       cwd: this.config,
       env: this.#env,

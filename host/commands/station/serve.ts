@@ -4,7 +4,8 @@ import { isSecure } from '../../../schemas/remote.js';
 import type { ServeOptions } from '../../serve/daemon/serve.js';
 import type { Address } from '../../serve/http.js';
 import type { StationCommand } from '../command.js';
-import { defineOnHome, type HomeOptions, showEvent, homeOf } from './options.js';
+import { printPlain, progress } from '../output.js';
+import { ask, defineOnHome, type HomeOptions, showEvent, homeOf, userName } from './options.js';
 
 const LOOPBACK = '127.0.0.1';
 export const DEFAULT_LISTEN = `${LOOPBACK}:7436`;
@@ -34,15 +35,19 @@ function seconds(text: string): number {
   return Number(text);
 }
 
-export function defineServeCommand(program: StationCommand): void {
-  defineOnHome(program, 'serve', 'keep reconciling: poll, take webhooks, probe health, and serve metrics')
+export function defineServeCommands(program: StationCommand): void {
+  defineOnHome(
+    program,
+    'serve',
+    'keep reconciling: poll, take webhooks, probe health, and serve the web page and metrics',
+  )
     .examples(
       'station serve',
       "station serve --schedule '*/5 * * * *' --webhook-secret-file /etc/station/webhook-secret",
     )
     .option('--schedule <cron>', 'when to poll, in UTC; a sixth field in front gives seconds', '*/30 * * * * *')
     .addOption(
-      new Option('--listen <address>', 'where to serve /webhook, /mcp, /metrics, /healthz and /readyz')
+      new Option('--listen <address>', 'where to serve /ui, /webhook, /mcp, /metrics, /healthz and /readyz')
         .argParser(address)
         .default(address(DEFAULT_LISTEN), DEFAULT_LISTEN),
     )
@@ -59,5 +64,15 @@ export function defineServeCommand(program: StationCommand): void {
       await serve(home, options, process.stdout, showEvent);
       // A hung request to a remote must not keep the process alive.
       setTimeout(() => process.exit(), LIMITS.shutdown_grace_ms).unref();
+    });
+
+  defineOnHome(program, 'ui', "print a one-time link to the daemon's web page")
+    .examples('station ui')
+    .action(async (options: HomeOptions) => {
+      const link = await ask(options, 'ui_link', {});
+      progress(
+        `This link works once, within ${LIMITS.sign_in_ms / 60_000} minutes. Whoever opens it acts as ${userName()}.`,
+      );
+      printPlain(options, link, link.url);
     });
 }

@@ -75,6 +75,11 @@ export class OwnerConnection {
     }
   }
 
+  /** Leaves at once. What was asked for goes on (K8), and its request rejects. */
+  hangUp(): void {
+    this.socket.destroy();
+  }
+
   /** Closes the socket once all pending requests are answered. */
   close(): void {
     this.#closing = true;

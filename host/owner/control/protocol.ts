@@ -8,7 +8,7 @@ import type { Home } from '../../home/home.js';
 import type { Asker, OperationEvent } from '../context.js';
 
 /** Raise it whenever a request or an answer changes its shape. */
-export const PROTOCOL = 7;
+export const PROTOCOL = 8;
 
 export type ToOwner = { id: number; operation: string; request: unknown; asker: Asker } | { id: number; cancel: true };
 

@@ -7,7 +7,7 @@ import type { DirectoryFiles } from '../../../station/workspace/allocations.js';
 import { workspacePath } from '../../../station/workspace/paths.js';
 import type { FileDifference, Workspace } from '../../../station/workspace/workspace.js';
 import type { Owner } from '../owner.js';
-import { absolutePath, operation } from './define.js';
+import { absolutePath, operation, recordFileAction } from './define.js';
 import type { Skipped } from './import-directory.js';
 
 /** Runs `work` on an allocation that is not fenced, and that no call or run uses meanwhile. */
@@ -82,6 +82,14 @@ function selection(workspace: Workspace, paths: string[] = []): { changes: FileD
   return { changes: changes.filter(({ path }) => chosen(path)), folders: folders.filter(chosen) };
 }
 
+/** `revision` is that of the files whose diff the operator has seen. */
+const REVIEWED = { name: text, revision: optional(text), why: optional(text) };
+
+function requireRevision(workspace: Workspace, revision: string | undefined): void {
+  if (revision !== undefined && revision !== workspace.revision())
+    throw new StationError('allocation_changed', `${workspace.name} has changed since its diff was shown`);
+}
+
 export const ALLOCATION_OPERATIONS = {
   allocation_create: operation(
     { name: text, from: optional(absolutePath) },
@@ -103,9 +111,11 @@ export const ALLOCATION_OPERATIONS = {
     },
   ),
   allocation_apply: operation(
-    { name: text, paths: optional(list(text)), to: optional(absolutePath) },
-    ({ station, home }, { name, paths, to }) =>
-      exclusively(station, name, async (workspace) => {
+    { ...REVIEWED, paths: optional(list(text)), to: optional(absolutePath) },
+    (owner, { name, paths, to, revision, why }, context) =>
+      exclusively(owner.station, name, async (workspace) => {
+        const { station, home } = owner;
+        requireRevision(workspace, revision);
         const directory = to ?? station.allocations.get(name).directory;
         if (!directory)
           throw new StationError('usage', `${name} came from no directory`, { hint: 'name one with --to' });
@@ -122,15 +132,21 @@ export const ALLOCATION_OPERATIONS = {
             await station.allocations.rebase(workspace, site.root, changes, merged);
           if (folders.length > 0) workspace.drop([], folders);
           const applied = [...changes.map(({ path }) => path), ...folders.map((path) => `${path}/`)];
+          const target = `${name} (${count(applied.length, 'change')})`;
+          if (applied.length > 0) recordFileAction(owner, context, { lever: 'allocation_apply', target, why });
           return { directory: site.root, applied, merged: [...merged.keys()] };
         });
       }),
   ),
-  allocation_drop: operation({ name: text, paths: list(text) }, ({ station }, { name, paths }) =>
-    exclusively(station, name, async (workspace) => {
+  allocation_drop: operation({ ...REVIEWED, paths: list(text) }, (owner, { name, paths, revision, why }, context) =>
+    exclusively(owner.station, name, async (workspace) => {
+      requireRevision(workspace, revision);
       const { changes, folders } = selection(workspace, paths);
       workspace.drop(changes, folders);
-      return { dropped: [...changes.map(({ path }) => path), ...folders.map((path) => `${path}/`)] };
+      const dropped = [...changes.map(({ path }) => path), ...folders.map((path) => `${path}/`)];
+      const target = `${name} (${count(dropped.length, 'change')})`;
+      if (dropped.length > 0) recordFileAction(owner, context, { lever: 'allocation_drop', target, why });
+      return { dropped };
     }),
   ),
   /** Returns once what a crashed owner's processes did to files has been recorded. */

@@ -1,7 +1,7 @@
 import { isAbsolute } from 'node:path';
-import type { Attribution } from '../../../reconciler/ledger/decision.js';
+import type { Attribution, OperatorAction } from '../../../reconciler/ledger/decision.js';
 import { type Fields, nullable, type Shape, text } from '../../../schemas/guards.js';
-import type { OperationContext } from '../context.js';
+import { type OperationContext, operatorOf } from '../context.js';
 import type { Owner } from '../owner.js';
 
 /** An operation of a home's owner. Its request and result are plain data, so they can cross the control socket. */
@@ -25,12 +25,23 @@ export function action<F extends Fields, Result>(
 ): Operation<Shape<F> & { why: string | null }, Result> {
   return {
     fields: { ...fields, why: nullable(text) },
-    async perform(owner, request, { asker }) {
-      const result = await owner.reserve.spendOn(async () => act(owner, request, { by: asker.name, why: request.why }));
+    async perform(owner, request, context) {
+      const who = { by: operatorOf(context), why: request.why };
+      const result = await owner.reserve.spendOn(async () => act(owner, request, who));
       owner.events.emit('state_changed');
       return result;
     },
   };
+}
+
+/** Records an operator's change to files, once it has been made. The paths stay out of the record, which goes to git. */
+export function recordFileAction(
+  { reserve, actions, events }: Owner,
+  context: OperationContext,
+  { lever, target, why }: Pick<OperatorAction, 'lever' | 'target'> & { why: string | undefined },
+): void {
+  reserve.spendOnSync(() => actions.record(lever, target, { by: operatorOf(context), why: why ?? null }, () => {}));
+  events.emit('state_changed');
 }
 
 /** The owner has a working directory of its own, so a relative path would mean another file there. */

@@ -1,6 +1,6 @@
 // The table of all operations of a home's owner.
 import { StationError } from '../../../schemas/errors.js';
-import { mapping, oneOf, shape, text } from '../../../schemas/guards.js';
+import { oneOf, readFields, shape, text } from '../../../schemas/guards.js';
 import { clip } from '../../../schemas/text.js';
 import type { OperationContext } from '../context.js';
 import type { Owner } from '../owner.js';
@@ -47,10 +47,5 @@ export async function perform(
   if (!Object.hasOwn(OPERATIONS, name)) throw invalid('is no operation');
   if (!isAsker(context.asker)) throw invalid('does not say who asks');
   const found: Operation<unknown, unknown> = OPERATIONS[name as OperationName];
-  const fields = Object.entries(found.fields).map(([key, guard]) => {
-    const value = mapping(request) ? request[key] : undefined;
-    if (!guard(value)) throw invalid(`has no valid ${key}`);
-    return [key, value] as const;
-  });
-  return found.perform(owner, Object.fromEntries(fields), context);
+  return found.perform(owner, readFields(found.fields, request, invalid), context);
 }

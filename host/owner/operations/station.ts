@@ -1,10 +1,10 @@
 // Passes, and the operator's actions.
 import type { PassReport } from '../../../reconciler/reconciler.js';
-import { problemOf } from '../../../schemas/errors.js';
+import { problemOf, StationError } from '../../../schemas/errors.js';
 import { flag, nullable, oneOf, optional, text, whole } from '../../../schemas/guards.js';
 import { SHARES } from '../../home/reserve.js';
 import { collect } from '../gc/collect.js';
-import type { OperationContext } from '../context.js';
+import { type OperationContext, operatorOf } from '../context.js';
 import type { Owner } from '../owner.js';
 import { absolutePath, action, operation } from './define.js';
 
@@ -26,11 +26,11 @@ export const STATION_OPERATIONS = {
     return pass(owner, context);
   }),
   accept: operation({ commit: text, why }, async (owner, request, context) => {
-    await (await owner.reconciler()).branch.accept(request.commit, { by: context.asker.name, why: request.why });
+    await (await owner.reconciler()).branch.accept(request.commit, { by: operatorOf(context), why: request.why });
     return pass(owner, context);
   }),
   retry: operation({ plugin: nullable(text), why }, async (owner, request, context) => {
-    const attribution = { by: context.asker.name, why: request.why };
+    const attribution = { by: operatorOf(context), why: request.why };
     await owner.passes.between(async () => owner.actions.retry(request.plugin, attribution));
     return pass(owner, context);
   }),
@@ -45,6 +45,13 @@ export const STATION_OPERATIONS = {
     actions.decide(decision, id, by),
   ),
   approvals: operation({}, ({ station }) => station.approvals.list()),
+  ui_link: operation({}, ({ uiLink }, _request, { asker }) => {
+    if (!uiLink)
+      throw new StationError('ui_unavailable', 'the web page needs the daemon, and none runs in this home', {
+        hint: 'start `station serve` first',
+      });
+    return uiLink(asker);
+  }),
 
   forge_set: operation(
     {

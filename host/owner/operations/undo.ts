@@ -2,11 +2,13 @@
 import { StationError } from '../../../schemas/errors.js';
 import { groupBy } from '../../../schemas/group.js';
 import { flag, optional, text } from '../../../schemas/guards.js';
+import { count } from '../../../schemas/text.js';
 import type { Station } from '../../../station/station.js';
 import type { LiveCall } from '../../../station/workspace/live-history.js';
 import type { Move } from '../../../station/workspace/undo-plan.js';
 import { undo, type Undone } from '../../../station/workspace/undo.js';
-import { operation } from './define.js';
+import { operatorOf } from '../context.js';
+import { operation, recordFileAction } from './define.js';
 
 export interface UndoReport {
   invocations: string[];
@@ -50,12 +52,16 @@ function movesOf({ records }: Station, invocation: string): Move[] {
 
 export const UNDO_OPERATIONS = {
   undo: operation(
-    { invocation: optional(text), since: optional(text), caller: optional(text), dry_run: flag, force: flag },
-    async (
-      { station, liveFolders },
-      { invocation: given, since = '', caller, ...options },
-      { asker },
-    ): Promise<UndoReport> => {
+    {
+      invocation: optional(text),
+      since: optional(text),
+      caller: optional(text),
+      dry_run: flag,
+      force: flag,
+      why: optional(text),
+    },
+    async (owner, { invocation: given, since = '', caller, why, ...options }, context): Promise<UndoReport> => {
+      const { station, liveFolders } = owner;
       const { liveHistory, leases, turns } = station;
       const invocation = given === undefined ? given : station.records.idOf(given);
       await station.recovered;
@@ -76,8 +82,13 @@ export const UNDO_OPERATIONS = {
           const undone = await undo({ history: liveHistory, folders: liveFolders }, path, done, options);
           folders.push(undone);
           if (!options.dry_run && undone.restored.length > 0)
-            await station.store.inBatches(inFolder, (call) => liveHistory.markUndone(call.invocation, asker.name));
+            await station.store.inBatches(inFolder, (call) =>
+              liveHistory.markUndone(call.invocation, operatorOf(context)),
+            );
         }
+        const target = invocation ?? `${count(calls.length, 'call')} by ${caller}`;
+        if (!options.dry_run && folders.some(({ restored }) => restored.length > 0))
+          recordFileAction(owner, context, { lever: 'undo', target, why });
         return { invocations, folders };
       });
     },

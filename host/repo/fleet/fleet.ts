@@ -26,8 +26,7 @@ interface Fleet {
   problems: Problem[];
 }
 
-async function memberOf(clone: Clone, station: string, ref: string | undefined): Promise<FleetStation> {
-  const status = (await latestReport(clone, ref))?.status;
+export function memberOf(station: string, status: ReportedStatus | undefined): FleetStation {
   return {
     station,
     state: status?.state ?? 'unknown',
@@ -49,7 +48,8 @@ export async function readFleet(clone: Clone, names: string[], fetch_ms: number 
   await clone.fetch(fetch_ms).catch((error: unknown) => problems.push(problemOf(error)));
   const refs = await clone.statusRefs();
   const stations = [];
-  for (const name of names.length > 0 ? names : refs.keys()) stations.push(await memberOf(clone, name, refs.get(name)));
+  for (const name of names.length > 0 ? names : refs.keys())
+    stations.push(memberOf(name, (await latestReport(clone, refs.get(name)))?.status));
   return { stations, problems };
 }
 

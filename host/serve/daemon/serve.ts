@@ -11,6 +11,7 @@ import { OwnerServer } from '../../owner/control/owner-server.js';
 import { lockHome } from '../../owner/lock.js';
 import type { Owner } from '../../owner/owner.js';
 import { type Address, listen } from '../http.js';
+import type { UiServer } from '../ui/server.js';
 import type { serveCallers } from './callers.js';
 import { Collector } from './collector.js';
 import { drain } from './drain.js';
@@ -83,19 +84,18 @@ export async function serve(home: Home, options: ServeOptions, output: Writable,
   // The SDK is large, so a daemon that serves no MCP client does without it.
   let served: Promise<ReturnType<typeof serveCallers>> | undefined;
   const callers = (): NonNullable<typeof served> =>
-    (served ??= import('./callers.js').then((loaded) =>
-      loaded.serveCallers(
-        ownerServer,
-        options.url ?? listener.url.replace(/\/\/(0\.0\.0\.0|\[::\]):/, '//127.0.0.1:'),
-        log,
-      ),
-    ));
-  const listener = await listen(options.listen, routes, callers, (error) => events.emit('fault', error)).catch(
+    (served ??= import('./callers.js').then((loaded) => loaded.serveCallers(ownerServer, url(), log)));
+  let page: Promise<UiServer> | undefined;
+  const ui = (): Promise<UiServer> =>
+    (page ??= import('../ui/server.js').then((loaded) => new loaded.UiServer(ownerServer, url())));
+  const url = (): string => options.url ?? listener.url.replace(/\/\/(0\.0\.0\.0|\[::\]):/, '//127.0.0.1:');
+  const listener = await listen(options.listen, routes, { callers, ui }, (error) => events.emit('fault', error)).catch(
     async (error: unknown) => {
       await ownerServer.close();
       throw error;
     },
   );
+  owner.uiLink = async (asker) => (await ui()).link(asker);
   const stopped = nextSignal();
   log.info({ address: listener.url, pid: process.pid, schedule, webhooks: secret !== undefined }, 'listening');
 
@@ -126,5 +126,6 @@ export async function serve(home: Home, options: ServeOptions, output: Writable,
   await Promise.all([polls, collected, stopProbing(), drain(ownerServer, options.drainTimeout * 1000, nextSignal())]);
   await outlasts(Promise.all([notifier.settled(), retired]), LIMITS.shutdown_grace_ms);
   listener.close();
+  void (await page)?.close();
   log.info('stopped');
 }

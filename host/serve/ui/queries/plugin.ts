@@ -1,0 +1,134 @@
+// One plugin: what it may do, who vouched for it, and what it has used.
+import { Ledger } from '../../../../reconciler/ledger/ledger.js';
+import type { PluginStatus } from '../../../../reconciler/report/status.js';
+import { grantFindings } from '../../../../reconciler/review/authority.js';
+import type { Report } from '../../../../reconciler/verify/report.js';
+import { type Manifest, routedCommands } from '../../../../schemas/documents.js';
+import { StationError } from '../../../../schemas/errors.js';
+import { groupBy } from '../../../../schemas/group.js';
+import { type CallLimits, LIMITS, limitsFor } from '../../../../schemas/limits.js';
+import { clip } from '../../../../schemas/text.js';
+import type { EffectRecord } from '../../../../station/invoke/effects.js';
+import { type GenerationSummary, Registry, type Serving } from '../../../../station/registry/registry.js';
+import { type Home, readHome } from '../../../home/home.js';
+import { serviceUseOf, wasRefused } from '../../../home/usage.js';
+import { type AtVersion, statusAt } from './status.js';
+
+interface Served extends Pick<Manifest, 'runtime' | 'package' | 'url' | 'artifact' | 'capabilities'> {
+  has_view: boolean;
+  commands: { name: string; description: string | undefined; granted: boolean }[];
+  /** What its grant gives, in the words of `station plan`. */
+  authority: string[];
+  limits: CallLimits;
+}
+
+export interface PluginDetail {
+  status: PluginStatus;
+  served: Served | undefined;
+  /** Whether an operator has revoked it on this station, so that `restore` would lift that. */
+  is_revoked_here: boolean;
+  environments: string[];
+  generations: GenerationSummary[];
+  /** The reports on the bytes that serve, and those on the change that stands rejected. */
+  reports: Record<'serving' | 'rejected', Report[]>;
+}
+
+function servedOf(registry: Registry, { manifest, grant, generation }: Serving): Served {
+  const { id, runtime, url, artifact, capabilities } = manifest;
+  const descriptions = new Map(registry.description(id, generation).commands.map((one) => [one.name, one.description]));
+  const documents = {
+    plugins: new Map([[id, manifest]]),
+    grants: new Map([[id, grant]]),
+    services: new Map(grant.service_documents?.map((service) => [service.id, service])),
+  };
+  const given = grantFindings(id, undefined, documents).filter(
+    ({ effect, field }) => effect !== 'loses' && !/^$|^commands$|^limits\b/.test(field),
+  );
+  return {
+    runtime,
+    package: manifest.package,
+    url,
+    artifact,
+    capabilities,
+    has_view: manifest.view !== undefined,
+    commands: routedCommands(manifest).map((name) => ({
+      name,
+      description: descriptions.get(name),
+      granted: !grant.disabled && (grant.commands?.includes(name) ?? true),
+    })),
+    authority: given.map(({ text }) => text),
+    limits: limitsFor(runtime, grant.limits),
+  };
+}
+
+export function plugin(home: Home, { id, ...at }: AtVersion & { id: string }): PluginDetail {
+  const { plugins, environments } = statusAt(home, at);
+  const status = plugins.find((one) => one.id === id);
+  if (!status)
+    throw new StationError('plugin_unknown', `the station has no plugin ${clip(id, 200)}`, {
+      hint: 'if it was removed, the history says when',
+    });
+  return readHome(home, (store) => {
+    const [registry, { verdicts }] = [new Registry(store), new Ledger(store)];
+    const serving = registry.serving(id);
+    const [rejection] = status.checks.length > 0 ? verdicts.latestAgainst(id, 1) : [];
+    const isStanding = rejection?.problem?.message === status.problem?.message;
+    return {
+      status,
+      served: serving && servedOf(registry, serving),
+      is_revoked_here: registry.revocations.of(id) !== undefined,
+      environments: environments.filter((one) => one.plugins?.includes(id)).map((one) => one.id),
+      generations: registry.generations(id, LIMITS.ui_rows),
+      reports: {
+        serving: (serving && verdicts.approvalOfBytes(id, serving.manifest.sha256)?.reports) ?? [],
+        rejected: (isStanding && rejection?.reports) || [],
+      },
+    };
+  });
+}
+
+export interface PluginUsage {
+  /** When the first of the calls that were looked at began. */
+  since: string | null;
+  commands: { name: string; calls: number; failed: number; last: string }[];
+  /** The most frequent first. Effects on files are counted by their kind, and others by where they went. */
+  effects: { kind: string; target: string | null; refused: boolean; times: number }[];
+}
+
+/** Each half reads the index in the order of the rows. */
+const LATEST_CALLS = `SELECT rowid FROM invocations WHERE plugin = ? AND (parent IS NULL) = 0
+  UNION ALL SELECT rowid FROM invocations WHERE plugin = ? AND (parent IS NULL) = 1 ORDER BY 1 DESC LIMIT ?`;
+
+export function usage(home: Home, { plugin: id }: { plugin: string }): PluginUsage {
+  return readHome(home, (store) => {
+    const latest = [id, id, LIMITS.ui_usage_calls];
+    const commands = store.rows<PluginUsage['commands'][number] & { first: string }>(
+      `SELECT command AS name, count(*) AS calls, sum(state IN ('failed', 'interrupted')) AS failed, min(started_at) AS first,
+        max(started_at) AS last FROM invocations WHERE rowid IN (${LATEST_CALLS}) AND state NOT IN ('blocked', 'answered') GROUP BY command`,
+      ...latest,
+    );
+    const effects = store.rows<Pick<EffectRecord, 'kind' | 'outcome'> & { call: string | null; times: number }>(
+      `SELECT kind, iif(kind = 'call', target, NULL) AS call, outcome, count(*) AS times
+        FROM invocations CROSS JOIN effects ON invocation = id WHERE invocations.rowid IN (${LATEST_CALLS}) GROUP BY 1, 2, 3`,
+      ...latest,
+    );
+    const uses = effects.map(({ kind, call, outcome, times }) => {
+      const { service, method, host } = call === null ? {} : serviceUseOf(call);
+      return {
+        kind,
+        target: [service, method, host].filter(Boolean).join(' ') || null,
+        refused: wasRefused(outcome),
+        times,
+      };
+    });
+    const merged = [...groupBy(uses, ({ kind, target, refused }) => `${kind} ${refused} ${target}`).values()].flatMap(
+      ([first, ...rest]) =>
+        first ? { ...first, times: rest.reduce((sum, { times }) => sum + times, first.times) } : [],
+    );
+    return {
+      since: commands.map(({ first }) => first).sort()[0] ?? null,
+      commands,
+      effects: merged.sort((a, b) => b.times - a.times).slice(0, LIMITS.ui_rows),
+    };
+  });
+}

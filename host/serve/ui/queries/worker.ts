@@ -1,0 +1,41 @@
+// The entry of each thread that answers the page's queries. They only read the home, and each has a connection of its own.
+import { serve, startClock } from '../../../../adapters/workers/owner.js';
+import type { Home } from '../../../home/home.js';
+import { activity, call, calls } from './calls.js';
+import { copies, copy } from './copies.js';
+import { history } from './history.js';
+import { plugin, usage } from './plugin.js';
+import { overview, plugins } from './status.js';
+
+/** Those that use git load it on demand, since most threads never do. */
+const QUERIES = {
+  overview,
+  plugins,
+  plugin,
+  usage,
+  activity,
+  calls,
+  call,
+  history,
+  copies,
+  copy,
+  commits: async (home: Home, range: { after: string | null; last: string }) =>
+    (await import('./commits.js')).commits(home, range),
+  fleet: async (home: Home, _request: object) => (await import('./fleet.js')).fleet(home),
+};
+
+export type Queries = typeof QUERIES;
+
+export interface QueryJob {
+  home: Home;
+  name: keyof Queries;
+  request: unknown;
+}
+
+serve<QueryJob>(
+  async ({ home, name, request }) => {
+    startClock();
+    return QUERIES[name](home, request as never);
+  },
+  () => {},
+);

@@ -1,0 +1,133 @@
+// What each commit changed, authority first, and what the station made of it.
+import type { JSX } from 'preact';
+import type { CommitChanges } from '../../host/serve/ui/queries/commits.js';
+import type { HistoryEntry } from '../../host/serve/ui/queries/history.js';
+import { useLive, useQuery } from '../live.js';
+import { Page, Pager } from '../parts/layout.js';
+import { Empty, Loaded, More, ProblemNote } from '../parts/states.js';
+import { Ago, Badge, Short, toneOf } from '../parts/text.js';
+import { href } from '../route.js';
+
+type Pass = Extract<HistoryEntry, { kind: 'reconcile' }>;
+
+function Commit({ oid, subject, author, is_valid, findings, finding_count }: CommitChanges): JSX.Element {
+  return (
+    <div class="commit">
+      <h3>{subject}</h3>
+      <p class="muted small">
+        <Short id={oid} /> by {author.replace(/ <[^<]*$/, '')}
+        {finding_count === 0 && (is_valid ? ' · changes no authority and no judge' : ' · its config is not valid')}
+      </p>
+      {finding_count > 0 && (
+        <ul class="findings">
+          {findings.map(({ effect, subject: about, text }) => (
+            <li>
+              <Badge state={effect} />
+              <span>
+                <strong>{about}:</strong> {text}
+              </span>
+            </li>
+          ))}
+        </ul>
+      )}
+      <More shown={findings.length} total={finding_count} />
+    </div>
+  );
+}
+
+function Commits({ after, last }: { after: string | null; last: string }): JSX.Element {
+  return (
+    <Loaded query={useQuery('commits', { after, last }, undefined)}>
+      {({ commits, has_more }) => (
+        <div>
+          {commits.map((commit) => (
+            <Commit {...commit} />
+          ))}
+          {has_more && <p class="more muted">Earlier commits came in the same pass. The config repo's log has them.</p>}
+        </div>
+      )}
+    </Loaded>
+  );
+}
+
+function Outcome({ plugin, outcome, summary }: Pass['changes'][number]): JSX.Element {
+  const isPlugin = /^[a-z0-9][\w-]*$/.test(plugin) && summary.startsWith(`${plugin} `);
+  return (
+    <li>
+      <Badge state={outcome} />
+      <span>
+        {isPlugin ? [<a href={href(`plugins/${plugin}`)}>{plugin}</a>, summary.slice(plugin.length)] : summary}
+      </span>
+    </li>
+  );
+}
+
+function PassCard({ at, state, commit, earlier_commit, problems, changes, change_count }: Pass): JSX.Element {
+  return (
+    <section class="card">
+      <div class="card-head">
+        <h2>
+          <Ago time={at} />
+        </h2>
+        <span class="row muted">
+          The station became <Badge state={state} />
+        </span>
+      </div>
+      {commit && commit !== earlier_commit && <Commits after={earlier_commit} last={commit} />}
+      {problems.length + changes.length > 0 && (
+        <div class="outcome">
+          {problems.map((problem) => (
+            <ProblemNote problem={problem} />
+          ))}
+          <ul class="findings">
+            {changes.map((change) => (
+              <Outcome {...change} />
+            ))}
+          </ul>
+          <More shown={changes.length} total={change_count} />
+        </div>
+      )}
+    </section>
+  );
+}
+
+/** A pass that only reported an operator's action says nothing that the action does not. */
+const isNews = (entry: HistoryEntry): boolean =>
+  entry.kind === 'operator' || entry.commit !== entry.earlier_commit || entry.problems.length + entry.change_count > 0;
+
+export function HistoryView({ before }: { before: string | undefined }): JSX.Element {
+  const query = useQuery('history', { before: Number(before) || undefined }, useLive().versions.station);
+  return (
+    <Page title="History" lead="What each commit changed, what the station made of it, and what operators did.">
+      <Loaded query={query}>
+        {({ entries, has_older }) => (
+          <>
+            {entries.length === 0 && <Empty title="Nothing has happened yet" />}
+            <ol class="timeline">
+              {entries.filter(isNews).map((entry) =>
+                entry.kind === 'operator' ? (
+                  <li key={entry.sequence} class="action">
+                    {entry.summary}{' '}
+                    <span class="muted">
+                      · <Ago time={entry.at} />
+                    </span>
+                  </li>
+                ) : (
+                  <li key={entry.sequence} class={toneOf(entry.state)}>
+                    <PassCard {...entry} />
+                  </li>
+                ),
+              )}
+            </ol>
+            <Pager
+              links={{
+                Newest: before && href('history'),
+                Older: has_older && href('history', { before: String(entries.at(-1)?.sequence) }),
+              }}
+            />
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
