@@ -2,6 +2,7 @@
 import type { Problem } from '../../schemas/errors.js';
 import type { Store } from '../../station/store/store.js';
 import type { StatusCommit } from '../ports.js';
+import type { FailedCheck } from '../verify/report.js';
 import type { Decision, OperatorAction } from './decision.js';
 
 export type Dated<Entry> = Entry & { at: string };
@@ -13,6 +14,8 @@ export interface PassEvent {
   state: string;
   problems: Problem[];
   changes: { plugin: string; outcome: Decision['outcome']; summary: string }[];
+  /** For the first plugins that verifiers refused, by their ids. */
+  failed_checks?: Record<string, FailedCheck[]>;
 }
 
 export type Event = Dated<PassEvent | (OperatorAction & { kind: 'operator' })>;

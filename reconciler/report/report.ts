@@ -9,6 +9,8 @@ import { bareDecision, type Decision, type PluginDecision, subjectOfDecision } f
 import type { Ledger } from '../ledger/ledger.js';
 import type { PassEvent } from '../ledger/log.js';
 import { publishedName } from '../plan/subject.js';
+import { failedChecksOf } from '../verify/report.js';
+import { briefChecks } from './evidence.js';
 import { reportPath } from './layout.js';
 import { type Entries, filesOf, merged } from './outbox.js';
 import { readme } from './readme.js';
@@ -42,6 +44,14 @@ function byReportFile(decisions: Decision[]): Entries['decisions'] {
     return { ...blank, ...decision, plan: { ...blank.plan, ...decision.plan } };
   });
   return groupBy(published, ({ plugin }) => reportPath(plugin));
+}
+
+function failedChecksIn(decisions: Decision[]): PassEvent['failed_checks'] {
+  const refused = decisions.flatMap((decision) => {
+    const checks = 'reports' in decision && decision.problem ? failedChecksOf(decision.reports) : [];
+    return checks.length > 0 ? [[publishedName(subjectOfDecision(decision)), briefChecks(checks)] as const] : [];
+  });
+  return refused.length > 0 ? Object.fromEntries(refused.slice(0, LIMITS.ui_rows)) : undefined;
 }
 
 /**
@@ -87,7 +97,10 @@ export function queueStatus(ledger: Ledger, status: Status, root: string): PassE
     'README.md': readme(status),
     ...filesOf({ ...header, ...status }, replaced ? merged(replaced, entries) : entries),
   };
-  ledger.log.queue({ at, ...event }, { id: randomUUID(), time: at, message: message(status, commit, lines), files });
+  ledger.log.queue(
+    { at, ...event, failed_checks: failedChecksIn(decisions) },
+    { id: randomUUID(), time: at, message: message(status, commit, lines), files },
+  );
   ledger.reported.set(`${outcome} ${sequence}`);
   return event;
 }

@@ -30,6 +30,7 @@ export async function provider(t, { groups = {}, token_s = 3600, clients } = {})
     jwks: { keys: [{ ...(await exportJWK(privateKey)), kid: 'one' }] },
     cookies: { keys: ['test'] },
     scopes: ['openid', 'offline_access', 'tools'],
+    claims: { openid: ['sub'], groups: ['groups'] },
     features: {
       registration: { enabled: true },
       resourceIndicators: {
@@ -44,7 +45,8 @@ export async function provider(t, { groups = {}, token_s = 3600, clients } = {})
       },
     },
     rotateRefreshToken: true,
-    findAccount: (_context, sub) => (state.revoked.has(sub) ? undefined : { accountId: sub, claims: () => ({ sub }) }),
+    findAccount: (_context, sub) =>
+      state.revoked.has(sub) ? undefined : { accountId: sub, claims: () => ({ sub, groups: groups[sub] }) },
     extraTokenClaims: (_context, { accountId }) => ({ groups: groups[accountId] ?? [] }),
   });
   oidc.on('grant.success', ({ body, oidc: { params } }) => {

@@ -29,16 +29,18 @@ interface ProblemProps {
   role?: 'alert';
   /** What has the problem. */
   subject?: ComponentChildren;
+  evidence?: ComponentChildren;
   children?: ComponentChildren;
 }
 
 /** What has happened, where, and what to do next. */
-export function ProblemNote({ problem, tone = 'bad', role, subject, children }: ProblemProps): JSX.Element {
+export function ProblemNote({ problem, tone = 'bad', role, subject, evidence, children }: ProblemProps): JSX.Element {
   const { code, message, hint, file, line } = problem;
   return (
     <div class={`problem ${tone}`} role={role}>
       {subject && <div class="row">{subject}</div>}
       <p>{message}</p>
+      {evidence}
       <p class="next">
         <strong>Next:</strong> <Prose text={hint} />
       </p>

@@ -38,7 +38,7 @@ function Chart({ span, intervals }: Activity): JSX.Element {
         {intervals.map(({ since: from, until, calls, failed, blocked }, index) => (
           <g onClick={() => location.assign(href('calls', { since: from, until }))}>
             <title>{`${exactTime(from)}: ${counted(calls, 'call')}, ${failed} failed, ${blocked} blocked`}</title>
-            <rect class="slot" x={index} width={1} height={100} />
+            {bar(index, 'slot', 100)}
             {bar(index, 'calls', heightOf(calls))}
             {bar(index, 'blocked', blocked && heightOf(failed) + heightOf(blocked))}
             {bar(index, 'failed', heightOf(failed))}

@@ -1,5 +1,6 @@
 // What each commit changed, authority first, and what the station made of it.
 import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
 import type { CommitChanges } from '../../host/serve/ui/queries/commits.js';
 import type { HistoryEntry } from '../../host/serve/ui/queries/history.js';
 import { useLive, useQuery } from '../live.js';
@@ -7,10 +8,14 @@ import { Page, Pager } from '../parts/layout.js';
 import { Empty, Loaded, More, ProblemNote } from '../parts/states.js';
 import { Ago, Badge, Short, toneOf } from '../parts/text.js';
 import { href } from '../route.js';
+import { FailedChecks } from './reports.js';
+
+const FINDINGS_SHOWN = 8;
 
 type Pass = Extract<HistoryEntry, { kind: 'reconcile' }>;
 
 function Commit({ oid, subject, author, is_valid, findings, finding_count }: CommitChanges): JSX.Element {
+  const [isOpen, setOpen] = useState(findings.length <= FINDINGS_SHOWN);
   return (
     <div class="commit">
       <h3>{subject}</h3>
@@ -20,7 +25,7 @@ function Commit({ oid, subject, author, is_valid, findings, finding_count }: Com
       </p>
       {finding_count > 0 && (
         <ul class="findings">
-          {findings.map(({ effect, subject: about, text }) => (
+          {(isOpen ? findings : findings.slice(0, FINDINGS_SHOWN)).map(({ effect, subject: about, text }) => (
             <li>
               <Badge state={effect} />
               <span>
@@ -30,7 +35,11 @@ function Commit({ oid, subject, author, is_valid, findings, finding_count }: Com
           ))}
         </ul>
       )}
-      <More shown={findings.length} total={finding_count} />
+      {isOpen ? (
+        <More shown={findings.length} total={finding_count} />
+      ) : (
+        <button onClick={() => setOpen(true)}>Show {findings.length - FINDINGS_SHOWN} more</button>
+      )}
     </div>
   );
 }
@@ -50,19 +59,36 @@ function Commits({ after, last }: { after: string | null; last: string }): JSX.E
   );
 }
 
-function Outcome({ plugin, outcome, summary }: Pass['changes'][number]): JSX.Element {
+function Outcome({
+  plugin,
+  outcome,
+  summary,
+  failed_checks = {},
+}: Pass['changes'][number] & Pick<Pass, 'failed_checks'>): JSX.Element {
   const isPlugin = /^[a-z0-9][\w-]*$/.test(plugin) && summary.startsWith(`${plugin} `);
   return (
     <li>
       <Badge state={outcome} />
-      <span>
+      <div>
         {isPlugin ? [<a href={href(`plugins/${plugin}`)}>{plugin}</a>, summary.slice(plugin.length)] : summary}
-      </span>
+        <FailedChecks
+          checks={(outcome !== 'applied' && Object.hasOwn(failed_checks, plugin) && failed_checks[plugin]) || []}
+        />
+      </div>
     </li>
   );
 }
 
-function PassCard({ at, state, commit, earlier_commit, problems, changes, change_count }: Pass): JSX.Element {
+function PassCard({
+  at,
+  state,
+  commit,
+  earlier_commit,
+  problems,
+  changes,
+  change_count,
+  failed_checks,
+}: Pass): JSX.Element {
   return (
     <section class="card">
       <div class="card-head">
@@ -70,7 +96,7 @@ function PassCard({ at, state, commit, earlier_commit, problems, changes, change
           <Ago time={at} />
         </h2>
         <span class="row muted">
-          The station became <Badge state={state} />
+          Station <Badge state={state} />
         </span>
       </div>
       {commit && commit !== earlier_commit && <Commits after={earlier_commit} last={commit} />}
@@ -81,7 +107,7 @@ function PassCard({ at, state, commit, earlier_commit, problems, changes, change
           ))}
           <ul class="findings">
             {changes.map((change) => (
-              <Outcome {...change} />
+              <Outcome {...change} failed_checks={failed_checks} />
             ))}
           </ul>
           <More shown={changes.length} total={change_count} />

@@ -12,6 +12,7 @@ import { Ago, amount, Badge, counted, PluginLink, Short, toneOf } from '../parts
 import { href } from '../route.js';
 import { ActivityCard } from './activity.js';
 import { PluginTable } from './plugins.js';
+import { FailedChecks } from './reports.js';
 
 const PROBLEMS_SHOWN = 8;
 const PLUGINS_SHOWN = 8;
@@ -29,7 +30,7 @@ function verdictOf({
   if (suspended) return ['warn', 'The station is suspended'];
   const open = not_ready_count + problems.length;
   return open > 0
-    ? ['warn', `${counted(open, 'thing')} ${open === 1 ? 'needs' : 'need'} attention`]
+    ? ['warn', `${counted(open, 'problem')} ${open === 1 ? 'needs' : 'need'} attention`]
     : ['good', 'All is well'];
 }
 
@@ -83,7 +84,12 @@ function Problems({ problems, notice, not_ready, not_ready_count }: Overview): J
           const name = 'version' in one ? <PluginLink id={one.id} /> : `Environment ${one.id}`;
           const serving = 'version' in one && one.commands.length > 0 && `${one.version} still serves`;
           const subject = [<strong>{name}</strong>, <Badge state={one.state} />, <span class="muted">{serving}</span>];
-          return one.problem && <ProblemNote problem={one.problem} tone={toneOf(one.state)} subject={subject} />;
+          const evidence = 'checks' in one && <FailedChecks checks={one.checks.slice(0, 1)} />;
+          return (
+            one.problem && (
+              <ProblemNote evidence={evidence} problem={one.problem} tone={toneOf(one.state)} subject={subject} />
+            )
+          );
         })}
         {notice && <ProblemNote problem={notice} tone="info" />}
         <More shown={ofStation.length + ofSubjects.length} total={problems.length + not_ready_count}>

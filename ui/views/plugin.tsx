@@ -1,6 +1,7 @@
 // One plugin: what it may do, and what it has used.
 import type { JSX } from 'preact';
-import type { PluginDetail, PluginUsage } from '../../host/serve/ui/queries/plugin.js';
+import type { PluginDetail } from '../../host/serve/ui/queries/plugin.js';
+import type { PluginUsage } from '../../host/serve/ui/queries/usage.js';
 import { request } from '../api.js';
 import { type Query, useLive, useQuery, useRole } from '../live.js';
 import { ActionButton } from '../parts/actions.js';

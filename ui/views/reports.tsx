@@ -1,10 +1,44 @@
 // What verifiers said: each check, with its evidence.
 import type { JSX } from 'preact';
-import type { Report } from '../../reconciler/verify/report.js';
+import type { FailedCheck, Report } from '../../reconciler/verify/report.js';
 import type { Check } from '../../schemas/documents.js';
+import { mapping } from '../../schemas/guards.js';
+import type { Json } from '../../schemas/json.js';
 import { JsonText, Lines } from '../parts/code.js';
 import { ProblemNote } from '../parts/states.js';
 import { Ago, Badge, counted } from '../parts/text.js';
+
+function Evidence({ evidence }: Pick<Check, 'evidence'>): JSX.Element | null {
+  const shown = (value: Json): JSX.Element =>
+    typeof value === 'string' ? <Lines text={value} /> : <JsonText value={value} />;
+  if (evidence === undefined) return null;
+  if (!mapping(evidence)) return <div class="muted">{shown(evidence)}</div>;
+  return (
+    <dl class="evidence">
+      {Object.entries(evidence).map(([key, value]) => (
+        <>
+          <dt>{key}</dt>
+          <dd>{shown(value)}</dd>
+        </>
+      ))}
+    </dl>
+  );
+}
+
+export function FailedChecks({ checks }: { checks: FailedCheck[] }): JSX.Element {
+  return (
+    <>
+      {checks.map(({ verifier, id, evidence }) => (
+        <div class="failed-check">
+          <strong>
+            {verifier} / {id}
+          </strong>
+          <Evidence evidence={evidence} />
+        </div>
+      ))}
+    </>
+  );
+}
 
 function CheckItem({ id, verdict, required, evidence }: Check): JSX.Element {
   return (
@@ -14,13 +48,7 @@ function CheckItem({ id, verdict, required, evidence }: Check): JSX.Element {
         <strong>{id}</strong>
         {!required && <span class="muted">optional</span>}
       </div>
-      {typeof evidence === 'string' ? (
-        <p class="muted">
-          <Lines text={evidence} />
-        </p>
-      ) : (
-        evidence !== undefined && <JsonText value={evidence} />
-      )}
+      <Evidence evidence={evidence} />
     </li>
   );
 }

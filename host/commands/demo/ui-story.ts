@@ -10,11 +10,8 @@ import type { RequestOf } from '../../owner/operations/operations.js';
 import { addMailTool, MAILS, releaseHiddenRecipient, withMailService } from './mail.js';
 import { type DemoShell, EXAMPLES, expect } from './shell.js';
 
-const NOTES = [
-  'Release checklist: tag, sign, announce',
-  'Keys are rotated on the first Monday',
-  'Draft: notes for 2.4',
-];
+const HANDBOOK = ['Release checklist: tag, sign, announce', 'Keys are rotated on the first Monday'];
+const ANSWERS = ['We ship to all of Europe', 'Refunds are never given'];
 
 const WRITING = `kind: Environment
 api_version: 1
@@ -53,13 +50,20 @@ function useTool(
     });
 }
 
+function folderOfNotes(shell: DemoShell, name: string, notes: string[]): string {
+  const folder = join(shell.home, '..', name);
+  mkdirSync(join(folder, 'notes'), { recursive: true });
+  notes.forEach((text, index) => writeFileSync(join(folder, `notes/00000${index + 1}.txt`), `${text}\n`));
+  return folder;
+}
+
 function land(shell: DemoShell, message: string, expectedExit = 0): void {
   shell.commit(message);
   shell.station(['reconcile'], expectedExit);
 }
 
 async function playStory(shell: DemoShell, daemon: OwnerConnection, origin: string): Promise<void> {
-  const [handbook, edge] = [join(shell.home, '..', 'handbook'), ['--home', join(shell.home, '..', 'edge-home')]];
+  const edge = ['--home', join(shell.home, '..', 'edge-home')];
   shell.station(['reconcile']);
 
   shell.say(
@@ -74,16 +78,15 @@ async function playStory(shell: DemoShell, daemon: OwnerConnection, origin: stri
   shell.station(['follow', shell.config, '--name', 'edge', ...edge]);
   shell.station(['reconcile', ...edge]);
 
-  shell.say('3. Two agents call tools: one in a live folder, and one in a private copy of it.');
-  mkdirSync(join(handbook, 'notes'), { recursive: true });
-  NOTES.forEach((text, index) => writeFileSync(join(handbook, `notes/00000${index + 1}.txt`), `${text}\n`));
-  shell.station(['allocation', 'create', 'handbook-draft', '--from', handbook]);
+  shell.say('3. Two agents call tools: one in a live folder, and one in a private copy of another.');
+  const [handbook, answers] = [folderOfNotes(shell, 'handbook', HANDBOOK), folderOfNotes(shell, 'answers', ANSWERS)];
+  shell.station(['allocation', 'create', 'answers-draft', '--from', answers]);
   const writer = useTool(daemon, 'writing-agent', { environment: 'writing', allocation: 'default', folder: handbook });
-  const support = useTool(daemon, 'support-agent', { environment: 'support', allocation: 'handbook-draft' });
+  const support = useTool(daemon, 'support-agent', { environment: 'support', allocation: 'answers-draft' });
   for (const mail of MAILS) await support('mail.send', mail);
   for (const text of ['Refunds need an order number\n', 'Answer within one working day\n'])
     await support('notes.add', { text });
-  await support('notes.remove', { path: 'notes/000003.txt' });
+  await support('notes.remove', { path: 'notes/000002.txt' });
   await support('workspace.report');
   await writer('notes.list');
   await writer('notes.add', { title: 'A note without its text' });
@@ -91,11 +94,15 @@ async function playStory(shell: DemoShell, daemon: OwnerConnection, origin: stri
   for (const text of ['Renew the certificate in May', 'Ask about the invoice'])
     shell.station(['invoke', 'notes.add', '--input', JSON.stringify({ text })]);
 
-  shell.say('4. An upgrade lands and is reverted, and an operator revokes a plugin for a moment.');
+  shell.say(
+    '4. An upgrade lands and is reverted, a commit lowers a limit, and an operator revokes a plugin for a moment.',
+  );
   shell.release('notes', '1.1.0', 'return { path };', 'return { path, total: paths.length + 1 };');
   shell.station(['reconcile']);
   shell.git('revert', '--no-edit', 'HEAD');
   shell.station(['reconcile']);
+  shell.edit('grants/mail.yaml', /$/, 'limits: { timeout_ms: 10000 }\n');
+  land(shell, 'Give the mail tool ten seconds for a call');
   shell.station(['revoke', 'workspace-report', '--reason', 'checking an alert']);
   shell.station(['restore', 'workspace-report', '--reason', 'it was a false alarm']);
 

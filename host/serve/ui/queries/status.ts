@@ -1,6 +1,9 @@
 // The overview, and the list of plugins.
+import { disabledProblem } from '../../../../reconciler/ledger/conditions.js';
+import { briefChecks } from '../../../../reconciler/report/evidence.js';
 import { notReady } from '../../../../reconciler/report/readiness.js';
 import { AUTHORITIES, type EnvironmentStatus, type PluginStatus } from '../../../../reconciler/report/status.js';
+import { same } from '../../../../schemas/json.js';
 import { LIMITS } from '../../../../schemas/limits.js';
 import type { Home } from '../../../home/home.js';
 import { type HomeStatus, statusOf } from '../../../home/status.js';
@@ -24,6 +27,8 @@ const WORST_FIRST = ['degraded', 'rejected', 'waiting', 'revoked', 'ready'];
 const bySeverity = (a: { state: string }, b: { state: string }): number =>
   WORST_FIRST.indexOf(a.state) - WORST_FIRST.indexOf(b.state);
 
+const brief = (plugin: PluginStatus): PluginStatus => ({ ...plugin, checks: briefChecks(plugin.checks) });
+
 let latest: (AtVersion & { status: HomeStatus }) | undefined;
 
 /** A status lists every plugin, so it is read once for each version. */
@@ -35,14 +40,19 @@ export function statusAt(home: Home, { version }: AtVersion): HomeStatus {
 export function overview(home: Home, at: AtVersion): Overview {
   const status = statusAt(home, at);
   const { plugins: all, authority, fault, ...rest } = status;
-  const open = notReady(status).sort(bySeverity);
+  const isHeldBack = ({ problem }: Pick<PluginStatus, 'problem'>): number =>
+    Number(problem?.code === 'proposal_refused');
+  // A plugin that git disables is as it should be.
+  const open = notReady(status)
+    .filter(({ id, problem }) => !same(problem, disabledProblem(id)))
+    .sort((a, b) => bySeverity(a, b) || isHeldBack(a) - isHeldBack(b));
   return {
     ...rest,
     authority: AUTHORITIES[authority],
     calls_fail: fault !== undefined,
     plugin_count: all.length,
     ready_count: all.filter(({ state }) => state === 'ready').length,
-    not_ready: open.slice(0, LIMITS.ui_rows),
+    not_ready: open.slice(0, LIMITS.ui_rows).map((one) => ('checks' in one ? brief(one) : one)),
     not_ready_count: open.length,
   };
 }
@@ -57,5 +67,9 @@ export function plugins(
     .plugins.filter(({ state }) => !only_not_ready || state !== 'ready')
     .filter(({ id, commands }) => [id, ...commands].some((name) => name.toLowerCase().includes(word)))
     .sort(bySeverity);
-  return { rows: found.slice(offset, offset + LIMITS.ui_rows), total: found.length, page_size: LIMITS.ui_rows };
+  return {
+    rows: found.slice(offset, offset + LIMITS.ui_rows).map(brief),
+    total: found.length,
+    page_size: LIMITS.ui_rows,
+  };
 }

@@ -1,18 +1,19 @@
 // The entry of each thread that answers the page's queries. They only read the home, and each has a connection of its own.
 import { serve, startClock } from '../../../../adapters/workers/owner.js';
-import type { Home } from '../../../home/home.js';
+import { type Home, readHome } from '../../../home/home.js';
 import { activity, call, calls } from './calls.js';
 import { copies, copy } from './copies.js';
 import { history } from './history.js';
-import { plugin, usage } from './plugin.js';
+import { plugin } from './plugin.js';
 import { overview, plugins } from './status.js';
+import { usageOf } from './usage.js';
 
 /** Those that use git load it on demand, since most threads never do. */
 const QUERIES = {
   overview,
   plugins,
   plugin,
-  usage,
+  usage: (home: Home, request: { plugin: string }) => readHome(home, (store) => usageOf(store, request.plugin)),
   activity,
   calls,
   call,
