@@ -22,6 +22,7 @@ const LONG = [
   'team/apart',
   'team/users',
   'team/add',
+  'ui/',
   'daemon/polling',
   'cli/demo-builder',
   'scenarios/independence',
