@@ -298,6 +298,7 @@ export const LIMITS = {
   /** A further sign-in ends the session that this person has gone longest without using. */
   ui_sessions_each: 16,
   ui_request_bytes: MIB,
+  ui_reason_chars: 500,
   /** The page's queries that run or wait, and how long each may run. */
   ui_queries: 64,
   ui_query_ms: 120_000,

@@ -7,6 +7,9 @@ import { type Failure, failureOf, type Name, request, type RequestOf, type Resul
 const PULSE_MS = 1000;
 const SILENCE_MS = 10_000;
 
+/** These take turns, in all tabs. A git host that hangs would otherwise hold each of the few connections that a browser opens. */
+const WAIT_FOR_GIT: Name[] = ['commits', 'fleet'];
+
 export type Pulse = ResultOf<'pulse'>;
 
 export interface Live extends Pulse {
@@ -76,17 +79,21 @@ export function useQuery<N extends Name>(
     if (connected) load.current();
   }, [version, connected]);
   useEffect(() => {
-    let [active, running, wanted] = [true, false, false];
+    let [running, wanted] = [false, false];
+    const left = new AbortController();
+    const { signal } = left;
+    const ask = (): Promise<ResultOf<N>> => request(name, fields);
     const run = async (): Promise<void> => {
-      for (running = true; wanted && active; await new Promise((resume) => setTimeout(resume, gap_ms))) {
+      for (running = true; wanted && !signal.aborted; await new Promise((resume) => setTimeout(resume, gap_ms))) {
         wanted = false;
         try {
-          const data = await request(name, fields);
-          if (active) setState({ key, data });
+          const data = await (WAIT_FOR_GIT.includes(name) ? navigator.locks.request('git', { signal }, ask) : ask());
+          if (!signal.aborted) setState({ key, data });
         } catch (error) {
           const failure = failureOf(error);
           const isOutage = ['unreachable', 'owner_leaving'].includes(failure.code);
-          if (active) setState((old) => (isOutage && old.key === key && !old.failure ? old : { key, failure }));
+          if (!signal.aborted)
+            setState((old) => (isOutage && old.key === key && !old.failure ? old : { key, failure }));
         }
       }
       running = false;
@@ -96,7 +103,7 @@ export function useQuery<N extends Name>(
       if (!running) void run();
     };
     load.current();
-    return () => (active = false);
+    return () => left.abort();
   }, [key]);
   return { data: state.data, failure: state.failure, is_stale: state.key !== key, retry: () => load.current() };
 }

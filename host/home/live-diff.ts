@@ -31,10 +31,11 @@ function movesIn(changes: LiveChange[]): Map<string, string> {
   );
 }
 
-/** Undefined if the call changed no live folder. */
+/** Undefined if the call changed no live folder. Only the first `patches` of the paths that `liveRows` lists get a patch. */
 export function liveDiff(
   store: Store,
   invocation: string,
+  patches = Infinity,
 ): (Pick<LiveCall, 'undone'> & { changes: LiveDiff[] }) | undefined {
   const history = new LiveHistory(store);
   const call = history.call(invocation);
@@ -44,6 +45,8 @@ export function liveDiff(
   const moved = new Set([...moves].flat());
   const bytesOf = (state: PathState): Buffer | null | undefined =>
     state?.sha256 ? (state.size <= LIMITS.file_bytes ? history.contents(state.sha256) : undefined) : null;
+  const sources = new Set(moves.values());
+  const patched = new Set(changes.filter(({ path }) => !sources.has(path)).slice(0, patches));
   const patchFor = ({ path, before, after }: LiveChange): string | null => {
     if (after === 'unknown' || moved.has(path) || (before?.sha256 ?? null) === (after?.sha256 ?? null)) return null;
     const [old, now] = [bytesOf(before), bytesOf(after)];
@@ -55,7 +58,7 @@ export function liveDiff(
       ...one,
       change: changeOf(one),
       moved_from: moves.get(one.path),
-      patch: patchFor(one),
+      patch: patched.has(one) ? patchFor(one) : null,
     })),
   };
 }

@@ -30,7 +30,7 @@ const STANDS_ALONE = `(parent IS NULL OR NOT EXISTS (SELECT 1 FROM invocations A
 /** SQLite uses the partial index only for a query that repeats its condition. */
 const UNSUCCESSFUL = `state NOT IN ('running', 'succeeded')`;
 
-const CALLER_KINDS = ['', 'cli:', 'library:', 'mcp:', 'token:', 'user:'];
+const CALLER_KINDS = ['', 'cli:', 'library:', 'mcp:', 'run:', 'token:', 'user:'];
 
 type Condition = [sql: string, ...parameters: (string | number)[]];
 

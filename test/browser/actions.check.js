@@ -110,11 +110,14 @@ test('each action works, and is recorded with who took it', async (t) => {
     await write('first\n');
     await button(page, 'Apply 2 changes').click();
     await write('second\n');
-    await see(page, '+second');
+    await see(page, 'This copy has changed');
+    await see(page, '+first');
     await button(page.getByRole('dialog'), 'Apply 2 changes').click();
     await see(page, 'draft has changed since its diff was shown');
     await button(page, 'Close').click();
 
+    await button(page, 'Show the new diff').click();
+    await see(page, '+second');
     await page.getByLabel('Include junk.txt').uncheck();
     await taken('Apply 1 change', 'allocation_apply', 'Applied 1 change');
     await gone(page, 'keep.txt');

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { renameSync } from 'node:fs';
 import { test } from 'node:test';
 import { serve, served } from '../support/daemon.js';
+import { eventually } from '../support/story.js';
 import { assertSound, button, gone, link, open, see, visit } from './browser.js';
 
 test('each state without data says what it is', async (t) => {
@@ -50,6 +51,24 @@ test('each state without data says what it is', async (t) => {
     await see(page, '(this one)');
   });
 
+  await t.test('requests that wait for git take turns, and leave the other views working', async () => {
+    for (const id of 'abc') {
+      repo.plugin(id).commit();
+      await daemon.run('reconcile');
+    }
+    const held = [];
+    await page.route('**/api/commits', (route) => void held.push(route));
+    await link(page, 'History').click();
+    await see(page, 'c published at 1');
+    await eventually(() => held.length > 0);
+    await visit(page, 'plugins');
+    assert.equal(held.length, 1);
+    await held[0].continue();
+    await page.unroute('**/api/commits');
+    await visit(page, 'history');
+    await see(page, 'plugin c: command c.do');
+  });
+
   await t.test('stalled', async () => {
     await visit(page, '');
     repo.write('grants/broken.yaml', 'kind: [').commit();
@@ -64,7 +83,7 @@ test('each state without data says what it is', async (t) => {
     await see(page, 'grants/broken.yaml:1');
     assert.ok(await button(page, 'Suspend').isDisabled());
     await assertSound(page, 'disconnected');
-    repo.remove('grants').commit();
+    repo.remove('grants/broken.yaml').commit();
     await daemon.run('reconcile');
     await page.context().setOffline(false);
     await see(page, 'All is well');

@@ -12,7 +12,7 @@ const time = fc.integer({ min: 0, max: 9 }).map((second) => new Date(second * 10
 const fields = {
   plugin: fc.constantFrom('a', 'b', 'gate'),
   state: fc.constantFrom(...CALL_STATES),
-  caller: fc.constantFrom('user:ada', 'token:ada', 'cli:root', 'health'),
+  caller: fc.constantFrom('user:ada', 'token:ada', 'run:ada', 'cli:root', 'health'),
 };
 const idOf = fc.integer({ min: 0, max: 30 }).map((index) => `call-${index}`);
 /** Times are in no order, as after the clock was set, and a parent may be missing. */

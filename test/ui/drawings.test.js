@@ -14,7 +14,7 @@ async function boardStation(t, more, options) {
     ...world,
     session,
     /** Draws the view, and gives a function that acts in that drawing. It gives `acted`, or the code of the refusal. */
-    async draw() {
+    draw: async () => {
       const { drawing } = await session('draw_view', { plugin: 'board' });
       return async (action = 'board.echo') => {
         const answer = await session('act_in_view', { drawing, action, input: {} });

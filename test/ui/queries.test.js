@@ -52,7 +52,39 @@ test('the history gives each commit of a pass, authority first, and the evidence
   repo.manifest('a', '2');
   await land();
   const many = await lastPass();
-  assert.deepEqual([many.commits.length, many.has_more], [LIMITS.ui_commits, true]);
+  assert.deepEqual([many.commits.length, many.gap], [LIMITS.ui_commits, 'too_many']);
+});
+
+test('after a force-push, the history says so, and claims nothing about the commits', async (t) => {
+  const { repo, land, session, lastPass } = await viewed(t);
+  const root = repo.git('rev-parse', 'HEAD');
+  repo.grant('board', { capabilities: [] });
+  const dropped = await land('dropped');
+  repo.git('reset', '--hard', root);
+  await land('in its place');
+  const { commits, gap, problems } = await lastPass();
+  assert.deepEqual([commits, gap, problems[0].code], [[], 'rewritten', 'history_rewritten']);
+  assert.equal((await session('commits', { after: root, last: dropped.commit })).gap, 'gone');
+});
+
+test('a change below a chosen path is neither applied nor dropped unless it is chosen too', async (t) => {
+  const { ask, session, invoke } = await viewed(t);
+  await ask('allocation_create', { name: 'draft', from: folderWith(t, { x: 'a file' }) });
+  await invoke(
+    'a.do',
+    [
+      ['remove', 'x'],
+      ['write', 'x/below', ''],
+    ],
+    { allocation: 'draft' },
+  );
+  const { revision } = await session('copy', { name: 'draft' });
+  for (const name of ['apply_copy', 'drop_copy'])
+    assert.equal(await session(name, { name: 'draft', paths: ['x'], revision }), 'usage');
+  assert.deepEqual((await session('apply_copy', { name: 'draft', paths: ['x', 'x/below'], revision })).applied, [
+    'x',
+    'x/below',
+  ]);
 });
 
 test('while the git host is down, only commits and the fleet fail, and they come back with it', async (t) => {

@@ -6,7 +6,7 @@ import { serve } from '../support/daemon.js';
 import { sshKey } from '../support/signing.js';
 import { provider } from '../team/provider.js';
 import { withIdentity } from '../team/team.js';
-import { ROLES, teamStation } from './setup.js';
+import { folderWith, ROLES, teamStation } from './setup.js';
 
 const NEEDS = {
   view: 'overview activity plugins plugin usage history commits copies copy fleet',
@@ -59,6 +59,16 @@ test("a caller sees their own calls, and nothing of anyone else's or of the envi
     assert.equal(await caller('call', { id }), 'invocation_unknown');
     assert.equal((await viewer('call', { id })).id, id);
   }
+});
+
+test('a caller sees which files their call changed, and not what those held', async (t) => {
+  const { signIn, use } = await teamStation(t);
+  const folder = folderWith(t, { 'pay.txt': 'confidential' });
+  const { invocation: id } = await use('user:caller', 'a.do', { effects: [['write', 'pay.txt', '']] }, { folder });
+  const seenBy = async (user) => JSON.stringify((await (await signIn(user))('call', { id })).changes);
+  assert.match(await seenBy('viewer'), /confidential/);
+  assert.match(await seenBy('caller'), /pay.txt/);
+  assert.doesNotMatch(await seenBy('caller'), /confidential/);
 });
 
 test('nobody approves their own call unless git says that they may, and each decision names who made it', async (t) => {

@@ -4,11 +4,14 @@ import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { IdentityProvider } from '../../dist/adapters/oauth/identity-provider.js';
+import { Sessions } from '../../dist/host/serve/ui/sessions.js';
+import { LIMITS } from '../../dist/schemas/limits.js';
 import { cli } from '../support/cli.js';
 import { serve } from '../support/daemon.js';
 import { eventually, story } from '../support/story.js';
-import { Browser, listening } from '../team/provider.js';
-import { withIdentity } from '../team/team.js';
+import { Browser, listening, provider } from '../team/provider.js';
+import { knock, withIdentity } from '../team/team.js';
 import { sessionOf, teamStation, uiStation } from './setup.js';
 
 /** `fetch` would not send another Host. */
@@ -40,7 +43,6 @@ test('station ui says what to do without a daemon, and makes no link that would 
   assert.equal(code, 1);
   assert.match(stderr, /ui_unavailable[^]*station serve/);
 
-  const { Sessions } = await import('../../dist/host/serve/ui/sessions.js');
   const linkAt = (url) => new Sessions(undefined, url).link({ via: 'cli', name: 'test' });
   assert.throws(() => linkAt('http://station.invalid:7436/ui/'), { code: 'ui_unavailable' });
   assert.ok(linkAt('https://station.invalid/ui/').url);
@@ -106,6 +108,11 @@ test('a malformed or large request gets a clear error', async (t) => {
   const search = (length) => session('plugins', { search: 'x'.repeat(length), only_not_ready: false, offset: 0 });
   assert.equal((await search(900)).total, 0);
   assert.equal(await search(1000), 'usage');
+  const suspend = (length) => session('suspend', { why: 'x'.repeat(length) });
+  assert.deepEqual(
+    [await suspend(LIMITS.ui_reason_chars + 1), await suspend(LIMITS.ui_reason_chars)],
+    ['usage', undefined],
+  );
   for (const [name, fields] of [
     ['constructor'],
     ['accept', { commit: 'abcd', why: null }],
@@ -120,7 +127,6 @@ test("neither an MCP token nor a user's access token is a session, and a session
   const { daemon, identity, link, anonymous } = await teamStation(t, (repo) =>
     repo.edit('environments/e.yaml', { callers: { users: ['operator'] } }),
   );
-  const { knock } = await import('../team/team.js');
   const { token } = await daemon.run('mcp-token', 'create', 'bot', 'e');
   for (const secret of [token, await identity.sign({ sub: 'operator', aud: `${daemon.address}/mcp/e` })]) {
     assert.notEqual((await knock(daemon, secret)).status, 401);
@@ -156,10 +162,9 @@ test('a provider that gives each client another sub is refused, since its users 
     };
     response.setHeader('content-type', 'application/json').end(JSON.stringify({ issuer, ...endpoints, ...supported }));
   });
-  const { IdentityProvider } = await import('../../dist/adapters/oauth/identity-provider.js');
   const signIn = async (user_claim) => {
-    const provider = new IdentityProvider({ issuer, user_claim, client_id: 'station' });
-    return provider.signedInUser(await provider.beginSignIn('http://127.0.0.1:9/ui/'), new URLSearchParams());
+    const issuing = new IdentityProvider({ issuer, user_claim, client_id: 'station' });
+    return issuing.signedInUser(await issuing.beginSignIn('http://127.0.0.1:9/ui/'), new URLSearchParams());
   };
   await assert.rejects(signIn('sub'), /different sub at each client/);
   await assert.rejects(signIn('email'), /belongs to another sign-in/);
@@ -169,7 +174,6 @@ test('without an identity provider nobody signs in, and with one no user has a r
   const { repo, land, anonymous, signIn } = await uiStation(t);
   assert.equal(await anonymous('has_provider'), false);
   assert.equal(await anonymous('begin_sign_in'), 'sign_in_failed');
-  const { provider } = await import('../team/provider.js');
   withIdentity(repo, await provider(t));
   await land();
   assert.equal(await anonymous('has_provider'), true);

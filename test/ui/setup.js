@@ -90,17 +90,17 @@ export async function uiStation(t, more = () => {}, options = {}) {
     invoke: (command, input = {}, others = {}) => ask('invoke', { command, input, allocation: 'default', ...others }),
     land: (message, key) => (repo.commit(message, key), ask('reconcile')),
     /** A call that waits for approval: its `id` there, and its `outcome`. */
-    async waiting(caller, input = { wait: 'it asks' }) {
+    waiting: async (caller, input = { wait: 'it asks' }) => {
       const before = (await ask('approvals')).map(({ id }) => id);
       const outcome = use(caller, 'a.version', input).catch(() => {});
       const { id } = await eventually(async () => (await ask('approvals')).find((one) => !before.includes(one.id)));
       return { id, outcome };
     },
-    async byLink() {
+    byLink: async () => {
       const secret = (await ask('ui_link')).url.split('/').at(-1);
       return sessionOf(daemon, await anonymous('open_link', { secret }));
     },
-    async signIn(user) {
+    signIn: async (user) => {
       const { url, secret } = await anonymous('begin_sign_in');
       const back = await new Browser(user).open(url, { until: `${daemon.address}/ui/` });
       return sessionOf(daemon, await anonymous('finish_sign_in', { secret, answer: back.url.search }));

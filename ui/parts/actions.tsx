@@ -1,6 +1,7 @@
 // Every operator action goes through one dialog, which says what will happen, takes a reason, and shows a refusal.
 import { type ComponentChildren, createContext, type JSX } from 'preact';
 import { useContext, useEffect, useRef, useState } from 'preact/hooks';
+import { LIMITS } from '../../schemas/limits.js';
 import type { Role } from '../../schemas/ui-access.js';
 import { type Failure, failureOf } from '../api.js';
 import { useLive } from '../live.js';
@@ -51,7 +52,7 @@ function Dialog({ action, onEnd }: { action: Action; onEnd: (outcome?: string) =
         <p>{action.consequence}</p>
         <label>
           Reason (optional)
-          <input name="why" maxLength={500} autocomplete="off" />
+          <input name="why" maxLength={LIMITS.ui_reason_chars} autocomplete="off" />
         </label>
         <p class="muted small">This is recorded under {caller.replace(/^cli:/, '')}, here and in git.</p>
         {state.failure && <ProblemNote problem={state.failure} role="alert" />}

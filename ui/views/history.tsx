@@ -45,14 +45,28 @@ function Commit({ oid, subject, author, is_valid, findings, finding_count }: Com
 }
 
 function Commits({ after, last }: { after: string | null; last: string }): JSX.Element {
+  const gaps = {
+    too_many: <>Earlier commits came in the same pass. The config repo's log has them.</>,
+    gone: (
+      <>
+        The branch no longer holds the commit <Short id={last} />, since its history was rewritten.
+      </>
+    ),
+    rewritten: (
+      <>
+        The history was rewritten: <Short id={last} /> does not descend from <Short id={after ?? ''} />. In a clone that
+        has both, <code>station plan --base</code> shows what that changes.
+      </>
+    ),
+  };
   return (
     <Loaded query={useQuery('commits', { after, last }, undefined)}>
-      {({ commits, has_more }) => (
+      {({ commits, gap }) => (
         <div>
           {commits.map((commit) => (
             <Commit {...commit} />
           ))}
-          {has_more && <p class="more muted">Earlier commits came in the same pass. The config repo's log has them.</p>}
+          {gap && <p class="more muted">{gaps[gap]}</p>}
         </div>
       )}
     </Loaded>

@@ -1,6 +1,6 @@
 // What waits for a person: calls that need an approval, and copies whose changes need a review.
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import { request, type ResultOf } from '../api.js';
 import { useLive, useQuery, useRole } from '../live.js';
 import { ActionButton } from '../parts/actions.js';
@@ -83,11 +83,25 @@ function WaitingCall({ id }: { id: string }): JSX.Element {
 }
 
 /** Only the changes that are shown can be applied, and only while the copy is as it was shown. */
-function CopyChanges({ name, directory, revision, changes, change_count, fenced }: ResultOf<'copy'>): JSX.Element {
+function CopyChanges({
+  name,
+  directory,
+  revision,
+  changes,
+  change_count,
+  fenced,
+  isCurrent,
+  onDone,
+}: ResultOf<'copy'> & { isCurrent: boolean; onDone: () => void }): JSX.Element {
   const [excluded, setExcluded] = useState<string[]>([]);
   const operates = useRole('operate');
   const paths = changes.map(({ path }) => path).filter((path) => !excluded.includes(path));
-  const [what, reviewed] = [counted(paths.length, 'change'), { name, paths, revision }];
+  const what = counted(paths.length, 'change');
+  const run = (action: 'apply_copy' | 'drop_copy', done: string) => async (why: string | null) => {
+    await request(action, { name, paths, revision, why: why ?? undefined });
+    onDone();
+    return `${done} ${what}.`;
+  };
   const toggle = (path: string): void =>
     setExcluded(paths.includes(path) ? [...excluded, path] : excluded.filter((one) => one !== path));
   return (
@@ -112,21 +126,21 @@ function CopyChanges({ name, directory, revision, changes, change_count, fenced 
       <More shown={changes.length} total={change_count}>
         They appear as these are applied or dropped.
       </More>
-      {paths.length > 0 && !fenced && (
+      {paths.length > 0 && !fenced && isCurrent && (
         <div class="row end">
           <ActionButton
             verb={`Drop ${what}`}
             tone="danger"
             question={`Drop ${what} from ${name}?`}
             consequence="They are lost, and the folder stays as it is."
-            run={(why) => request('drop_copy', { ...reviewed, why: why ?? undefined }).then(() => `Dropped ${what}.`)}
+            run={run('drop_copy', 'Dropped')}
           />
           <ActionButton
             verb={`Apply ${what}`}
             tone="primary"
             question={`Apply ${what} from ${name}?`}
             consequence={`They are written to ${directory}, and merged with any edits there.`}
-            run={(why) => request('apply_copy', { ...reviewed, why: why ?? undefined }).then(() => `Applied ${what}.`)}
+            run={run('apply_copy', 'Applied')}
           />
         </div>
       )}
@@ -134,9 +148,37 @@ function CopyChanges({ name, directory, revision, changes, change_count, fenced 
   );
 }
 
+/** A diff never changes under its reader. A newer one is shown when they ask for it, or after their own action. */
+function HeldDiff({ latest }: { latest: ResultOf<'copy'> }): JSX.Element {
+  const [held, setHeld] = useState({ copy: latest, hasActed: false });
+  const isCurrent = held.copy.revision === latest.revision;
+  const showLatest = (): void => setHeld({ copy: latest, hasActed: false });
+  useEffect(() => {
+    if (held.hasActed && !isCurrent) showLatest();
+  });
+  return (
+    <>
+      <CopyChanges
+        {...held.copy}
+        fenced={latest.fenced}
+        isCurrent={isCurrent}
+        onDone={() => setHeld((last) => ({ ...last, hasActed: true }))}
+      />
+      {!isCurrent && !held.hasActed && (
+        <div class="stack">
+          <div class="problem warn" role="status">
+            <p>This copy has changed since its diff was shown.</p>
+            <button onClick={showLatest}>Show the new diff</button>
+          </div>
+        </div>
+      )}
+    </>
+  );
+}
+
 function CopyDiff({ name }: { name: string }): JSX.Element {
   const query = useQuery('copy', { name }, useLive().versions.copies, 1000);
-  return <Loaded query={query}>{(copy) => <CopyChanges {...copy} />}</Loaded>;
+  return <Loaded query={query}>{(copy) => <HeldDiff latest={copy} />}</Loaded>;
 }
 
 function Copy({

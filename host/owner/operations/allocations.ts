@@ -85,9 +85,21 @@ function selection(workspace: Workspace, paths: string[] = []): { changes: FileD
 /** `revision` is that of the files whose diff the operator has seen. */
 const REVIEWED = { name: text, revision: optional(text), why: optional(text) };
 
-function requireRevision(workspace: Workspace, revision: string | undefined): void {
-  if (revision !== undefined && revision !== workspace.revision())
+/** As `selection`. After a review it refuses whatever the operator has not seen and chosen. */
+function reviewed(
+  workspace: Workspace,
+  paths: string[] | undefined,
+  revision: string | undefined,
+): ReturnType<typeof selection> {
+  if (revision === undefined) return selection(workspace, paths);
+  if (revision !== workspace.revision())
     throw new StationError('allocation_changed', `${workspace.name} has changed since its diff was shown`);
+  const selected = selection(workspace, paths);
+  const below = selected.changes.find(({ path }) => !paths?.includes(path));
+  if (!below) return selected;
+  throw new StationError('usage', `${below.path} lies below one of the chosen paths, so it would go with that`, {
+    hint: 'choose both or neither, or use `station allocation`',
+  });
 }
 
 export const ALLOCATION_OPERATIONS = {
@@ -115,14 +127,13 @@ export const ALLOCATION_OPERATIONS = {
     (owner, { name, paths, to, revision, why }, context) =>
       exclusively(owner.station, name, async (workspace) => {
         const { station, home } = owner;
-        requireRevision(workspace, revision);
         const directory = to ?? station.allocations.get(name).directory;
         if (!directory)
           throw new StationError('usage', `${name} came from no directory`, { hint: 'name one with --to' });
         const { onSite } = await import('../../../adapters/directories/places.js');
         const { applyChanges } = await import('../../../adapters/directories/apply.js');
         return onSite(directory, home.directory, async (site) => {
-          const { changes, folders } = selection(workspace, paths);
+          const { changes, folders } = reviewed(workspace, paths, revision);
           const contents = {
             before: (path: string) => workspace.original().read(path),
             after: (path: string) => workspace.read(path),
@@ -140,8 +151,7 @@ export const ALLOCATION_OPERATIONS = {
   ),
   allocation_drop: operation({ ...REVIEWED, paths: list(text) }, (owner, { name, paths, revision, why }, context) =>
     exclusively(owner.station, name, async (workspace) => {
-      requireRevision(workspace, revision);
-      const { changes, folders } = selection(workspace, paths);
+      const { changes, folders } = reviewed(workspace, paths, revision);
       workspace.drop(changes, folders);
       const dropped = [...changes.map(({ path }) => path), ...folders.map((path) => `${path}/`)];
       const target = `${name} (${count(dropped.length, 'change')})`;

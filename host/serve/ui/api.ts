@@ -14,6 +14,7 @@ import {
   text,
   whole,
 } from '../../../schemas/guards.js';
+import { LIMITS } from '../../../schemas/limits.js';
 import { clip } from '../../../schemas/text.js';
 import type { Role } from '../../../schemas/ui-access.js';
 import type { WaitingCall } from '../../../station/environment/approvals.js';
@@ -65,12 +66,14 @@ function needs<F extends Fields, Result>(
   return { role, fields, answer };
 }
 
-const why = nullable(text);
+/** A reason goes to git, and stays there. */
+const reason = (value: unknown): value is string => text(value) && value.length <= LIMITS.ui_reason_chars;
+const why = nullable(reason);
 const time = (value: unknown): value is string => text(value) && /^\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3}Z$/.test(value);
 const commitId = (value: unknown): value is string => text(value) && /^[0-9a-f]{40}$/.test(value);
 /** An empty list would stand for all paths, and so also for those that the page has not shown. */
 const somePaths = (value: unknown): value is string[] => list(text)(value) && value.length > 0;
-const REVIEWED = { name: text, paths: somePaths, revision: text, why: optional(text) };
+const REVIEWED = { name: text, paths: somePaths, revision: text, why: optional(reason) };
 
 function waitingFor({ owner, visible: { own, since = '' } }: Visit): WaitingCall[] {
   return owner.station.approvals.list().filter((call) => call.caller === (own ?? call.caller) && call.since >= since);
@@ -155,7 +158,7 @@ const PRIVATE = {
     const { plugins } = await ask('retry', request);
     return plugins.find(({ id }) => id === request.plugin)?.state ?? 'removed';
   }),
-  undo: needs('operate', { invocation: text, why: optional(text) }, ({ ask }, request) =>
+  undo: needs('operate', { invocation: text, why: optional(reason) }, ({ ask }, request) =>
     ask('undo', { ...request, dry_run: false, force: false }),
   ),
   apply_copy: needs('operate', REVIEWED, ({ ask }, request) => ask('allocation_apply', request)),

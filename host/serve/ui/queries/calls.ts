@@ -115,7 +115,10 @@ function importance({ kind, outcome }: InvocationRecord['effects'][number]): num
   return wasRefused(outcome) ? 2 : Number(!['read', 'list'].includes(kind));
 }
 
-/** With `own`, only a call of that caller is found. Its tool gates and hooks show their outcomes alone, since they hold the environment's config. */
+/**
+ * With `own`, only a call of that caller is found. Its tool gates and hooks then show their outcomes alone, since they hold the
+ * environment's config. It has no patches either, since those hold what the caller may never have been able to read.
+ */
 export function call(
   home: Home,
   { id, own, since = '' }: { id: string } & Pick<CallFilter, 'own' | 'since'>,
@@ -127,8 +130,8 @@ export function call(
         hint: 'its record may have been collected',
       });
     const { tool_gates: _gates, approvals: _approvals, hooks: _hooks, effects, ...record } = found;
-    const { changes = [], undone = null } = liveDiff(store, id) ?? {};
-    const rows = liveRows(changes);
+    const { changes = [], undone = null } = liveDiff(store, id, own === undefined ? LIMITS.ui_rows : 0) ?? {};
+    const rows = liveRows(changes).map((row) => (own === undefined ? row : { ...row, remark: '' }));
     const outcomeOf = (step: CallStep): CallStep =>
       own === undefined || step.kind === 'approval' ? step : { ...step, reason: null, invocation: undefined };
     return {

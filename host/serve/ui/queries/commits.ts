@@ -6,13 +6,14 @@ import type { Config } from '../../../../reconciler/load/config.js';
 import { Loader } from '../../../../reconciler/load/load.js';
 import type { Commit, Source } from '../../../../reconciler/ports.js';
 import { authorityChanges, type Finding } from '../../../../reconciler/review/authority.js';
+import { problemOf } from '../../../../schemas/errors.js';
 import { LIMITS } from '../../../../schemas/limits.js';
 import { clip } from '../../../../schemas/text.js';
 import { type Home, readHome } from '../../../home/home.js';
 import { sourceOf } from '../../../home/remote.js';
 import { parsedFilesIn } from '../../../owner/parsed-files.js';
 
-export interface CommitChanges extends Omit<Commit, 'message'> {
+export interface CommitChanges extends Pick<Commit, 'oid' | 'subject' | 'author'> {
   /** False if its config does not load. The next commit that does is compared with the last one that did. */
   is_valid: boolean;
   /** Authority first, then judges. */
@@ -27,7 +28,7 @@ interface Repo {
   root: string;
 }
 
-const known = new LRUCache<string, CommitChanges>({ max: 1000 });
+const known = new LRUCache<string, PassCommits>({ max: 200 });
 let repo: Repo | undefined;
 
 function open(home: Home): Repo {
@@ -53,15 +54,13 @@ async function configBefore(from: Repo, commit: Commit): Promise<Config | undefi
   return undefined;
 }
 
-async function changesOf(from: Repo, oid: string): Promise<CommitChanges> {
-  const commit = await commitAt(from, oid);
+async function changesOf(from: Repo, commit: Commit): Promise<CommitChanges> {
+  const { oid } = commit;
   const after = await configAt(from, oid);
   const { authority = [], judges = [] } = after ? authorityChanges(await configBefore(from, commit), after) : {};
   const findings = [...authority, ...judges];
   return {
     oid,
-    parent: commit.parent,
-    time: commit.time,
     subject: clip(commit.subject, LIMITS.error_chars),
     author: clip(commit.author, LIMITS.error_chars),
     is_valid: after !== undefined,
@@ -70,21 +69,35 @@ async function changesOf(from: Repo, oid: string): Promise<CommitChanges> {
   };
 }
 
-/** Newest first: `last`, and its first parents down to the one after `after`. */
+export interface PassCommits {
+  /** Newest first. */
+  commits: CommitChanges[];
+  /** Why they are not all, if they are not. `rewritten`: the branch was not moved forward. `gone`: it no longer holds the pass's commit. */
+  gap?: 'too_many' | 'rewritten' | 'gone';
+}
+
+async function between(from: Repo, after: string | null, last: string): Promise<PassCommits> {
+  const line = after === null ? [await commitAt(from, last)] : await from.source.since(after, last);
+  if (!line) return { commits: [], gap: 'rewritten' };
+  const found = [];
+  for (const commit of line.slice(-LIMITS.ui_commits).reverse()) found.push(await changesOf(from, commit));
+  return { commits: found, gap: line.length > found.length ? 'too_many' : undefined };
+}
+
+/** What a pass at `last` brought, when the pass before was at `after`. */
 export async function commits(
   home: Home,
   { after, last }: { after: string | null; last: string },
-): Promise<{ commits: CommitChanges[]; has_more: boolean }> {
-  const from = (repo ??= open(home));
-  // While the git host is down, what the mirror holds can still be shown, and reading anything else fails with the cause.
-  if (!known.has(last)) await from.source.fetch().catch(() => {});
-  const found: CommitChanges[] = [];
-  let oid: string | undefined = last;
-  while (oid && oid !== after && found.length < LIMITS.ui_commits) {
-    const commit: CommitChanges = known.get(oid) ?? (await changesOf(from, oid));
-    known.set(oid, commit);
-    found.push(commit);
-    oid = oid === from.root ? undefined : commit.parent;
-  }
-  return { commits: found, has_more: oid !== undefined && oid !== after };
+): Promise<PassCommits> {
+  const [from, key] = [(repo ??= open(home)), `${after} ${last}`];
+  let found = known.get(key);
+  if (found) return found;
+  // The page asks from the newest pass back, so one fetch serves them all.
+  if (!known.find((_found, other) => other.startsWith(last))) await from.source.fetch();
+  found = await between(from, after, last).catch((error: unknown): PassCommits => {
+    if (problemOf(error).code !== 'commit_missing') throw error;
+    return { commits: [], gap: 'gone' };
+  });
+  known.set(key, found);
+  return found;
 }
