@@ -22,8 +22,9 @@ export function summarizeDecision(decision: Decision): string {
   const { outcome, problem, drift } = decision;
   const name = subjectText(subjectOfDecision(decision));
   if (drift !== undefined) return `drift in ${name} was repaired: ${drift}`;
+  const restored = decision.action === 'undo' && 'after' in decision && decision.after?.manifest.version;
   if (problem && outcome !== 'cancelled')
-    return `${name} ${outcome === 'rejected' ? 'rejected' : `is ${outcome}`}: ${problem.message}`;
+    return `${name} ${outcome === 'rejected' ? 'rejected' : `is ${outcome}`}: ${problem.message}${restored ? `; ${restored} serves again` : ''}`;
   return 'environment' in decision ? `${name} ${environmentOutcome(decision)}` : pluginOutcome(decision);
 }
 

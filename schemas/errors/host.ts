@@ -69,7 +69,7 @@ export const HOST_ERRORS = {
   view_outdated: [
     'no',
     "A plugin's view was drawn before the plugin was replaced, revoked or removed, so it can no longer act.",
-    'draw the view again',
+    'draw the view again, once the plugin serves',
   ],
   allocation_changed: ['no', 'The allocation has changed since its diff was shown.', 'review the diff again'],
   allocation_exists: ['no', 'An allocation already has this name.', 'choose another name, or remove it first'],

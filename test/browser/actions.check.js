@@ -133,10 +133,12 @@ test('each action works, and is recorded with who took it', async (t) => {
     const long = await waiting('token:bot', {
       wait: 'it asks',
       text: `${'word '.repeat(20_000)}the end`,
+      code: 'first line\nsecond line',
       number: '\ud800#9007199254740993',
     });
     await see(approver, 'word the end');
     await see(approver, '"number": 9007199254740993');
+    await see(approver, /^second line$/);
     await see(page, 'You may not approve calls');
     await taken('Approve', 'approve', 'No call waits', approver);
     assert.equal((await long.outcome).output, '1');

@@ -1,6 +1,7 @@
 // Hostile text in every field that a plugin, a verifier, a caller or a commit controls.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { RUN, testServer, TOOLS } from '../servers/runtime-server.js';
 import { pluginCode } from '../support/repo.js';
 import { folderWith, uiStation } from '../ui/setup.js';
 import { act, assertSound, button, open, overflows, PHONE, see, settled, visit } from './browser.js';
@@ -54,6 +55,10 @@ function arrange(repo) {
     commands,
     code: code.replace('({ name })', `({ name, description: ${JSON.stringify(hostile('description'))} })`),
   });
+  const artifact = `artifacts/${path('artifact')}.js`;
+  repo.write(artifact, repo.read('artifacts/evil.js')).edit('plugins/evil.yaml', { artifact });
+  const tools = TOOLS.map((tool) => ({ ...tool, description: hostile('tool') }));
+  testServer(repo, '1', { tools, run: { ...RUN, env: { SAYS: hostile('tool') } } }).grant('s');
   const body = `return input.plugin.version === 'bad' ? ${JSON.stringify(FINDINGS('rejected'))} : ${JSON.stringify(FINDINGS('passed'))};`;
   repo.verifier('judge', { body });
 }
@@ -122,7 +127,22 @@ test('hostile text stays text in every view, with its control characters visible
     await page.setViewportSize(size);
   };
   await check('', 'check', 'key', 'evidence', 'load', 'why');
-  await check('plugins/evil', 'check', 'key', 'evidence', 'nested', 'remark', 'description', 'service');
+  await check(
+    'plugins/evil',
+    'check',
+    'key',
+    'evidence',
+    'nested',
+    'remark',
+    'description',
+    'service',
+    'artifact\\u202e',
+  );
+  await check('plugins/s', 'tool');
+  const result = await invoke('s.run', {
+    code: `answer({ error: { code: 1, message: ${JSON.stringify(hostile('result'))} } })`,
+  });
+  await check(`calls/${result.id}`, 'result');
   await check('plugins/board/view', 'heading', 'text', 'column', 'cell', 'button', 'submit', 'label', 'choice');
   await check('history', 'subject', 'author', 'pattern\\u202e', 'check', 'evidence', 'load', 'why');
   await check('calls', 'caller');

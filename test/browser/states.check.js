@@ -66,7 +66,7 @@ test('each state without data says what it is', async (t) => {
     await held[0].continue();
     await page.unroute('**/api/commits');
     await visit(page, 'history');
-    await see(page, 'plugin c: command c.do');
+    await see(page, 'plugin c: commands c.do, c.version');
   });
 
   await t.test('stalled', async () => {

@@ -55,6 +55,23 @@ async function checkLibrary(run) {
   assert.deepEqual({ notes, refusal }, { notes: [], refusal: true });
 }
 
+/** The page's queries run on threads that load their packages from the installed copy. */
+async function checkPage({ url, pid }) {
+  const [page, secret] = url.split('#/link/');
+  const ask = async (name, fields, session) => {
+    const request = { method: 'POST', headers: { authorization: `Bearer ${session}` }, body: JSON.stringify(fields) };
+    return (await (await fetch(`${page}api/${name}`, request)).json()).result;
+  };
+  try {
+    assert.ok((await fetch(`${page}app.js`)).ok);
+    const session = await ask('open_link', { secret });
+    const { commit } = await ask('overview', {}, session);
+    assert.equal((await ask('commits', { after: null, last: commit }, session)).commits.length, 1);
+  } finally {
+    process.kill(pid);
+  }
+}
+
 /** The commands of a workflow's install step, which the manual gives too. */
 async function asWorkflow(run, project, address) {
   const step = parse(workflow('github', '', address).text).jobs.verify.steps[1];
@@ -98,9 +115,11 @@ for (const major of process.argv.length > 2 ? process.argv.slice(2) : ['10', '11
     const name = `${way} with npm ${await run('npm', '--version')} on Node ${await run('node', '--version')}`;
     try {
       await install(run, project);
-      await run(join(project, way === 'library' ? 'node_modules/.bin' : 'bin', 'station'), 'demo');
+      const station = join(project, way === 'library' ? 'node_modules/.bin' : 'bin', 'station');
+      await run(station, 'demo');
+      await checkPage(JSON.parse(await run(station, 'demo', 'ui', '--dir', 'demo-ui', '--json')));
       console.log(`${name}: passed`);
-      rmSync(project, { recursive: true });
+      rmSync(project, { recursive: true, maxRetries: 10 });
     } catch (error) {
       process.exitCode = 1;
       console.log(`${name}: FAILED in ${project}\n${error.message}\n${error.stdout ?? ''}`);

@@ -75,7 +75,7 @@ test('an action that waits for a cold replacement does not run on the new genera
   await invoke('board.do', [['until', 'go']], { detach: true });
   board(repo, '2');
   const pass = land();
-  let acting;
+  let acting = Promise.resolve();
   // The action answers at once until the replacement has begun to hold calls.
   await eventually(() =>
     Promise.race([(acting = act()).then(() => false), new Promise((held) => setTimeout(held, 500, true))]),
@@ -99,12 +99,17 @@ test('a view that is no valid data is refused, and only so many drawings are rem
     '<b>',
     { blocks: [{ html: '<b>' }] },
     form('board.do'),
-    table([{ cells: [], buttons: [{ label: 'Go', action: 'a.do' }] }]),
+    table([{ cells: [1], buttons: [{ label: 'Go', action: 'a.do' }] }]),
     table([{ cells: [{ type: 'script' }] }]),
-    table(Array(1001).fill({ cells: [] })),
+    table(Array(1001).fill({ cells: [1] })),
+    table([{ cells: [1, 2] }]),
+    {
+      blocks: [{ form: { ...form('board.echo').blocks[0].form, fields: [{ name: 'a', label: 'A', type: 'choice' }] } }],
+    },
   ])
     assert.equal(await drawn(view), 'output_invalid', JSON.stringify(view).slice(0, 80));
   assert.equal((await drawn(form('board.echo'))).view.blocks[0].form.label, 'Go');
+  assert.equal((await drawn(table(Array(1000).fill({ cells: [1] })))).view.blocks.length, 1);
   assert.equal(await first(), 'view_outdated');
   assert.equal(await session('draw_view', { plugin: 'a' }), 'plugin_unknown');
 });

@@ -8,7 +8,7 @@ import { Readers } from '../../dist/host/serve/ui/readers.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { cli } from '../support/cli.js';
 import { withLimits } from '../support/limits.js';
-import { atEnd, story, TestStation } from '../support/story.js';
+import { atEnd, eventually, story, TestStation } from '../support/story.js';
 import { folderWith, uiStation } from './setup.js';
 
 async function viewed(t, more) {
@@ -22,7 +22,8 @@ async function viewed(t, more) {
   return { ...world, session, lastPass };
 }
 
-const findingsOf = ({ findings }) => findings.map(({ effect, subject, text }) => `${effect} ${subject}: ${text}`);
+const findingsOf = ({ findings }) =>
+  findings.map(({ effect, subject, text }) => `${effect} ${subject}: ${text.replaceAll(/ \(\w{12}\)/g, '')}`);
 
 test('the history gives each commit of a pass, authority first, and the evidence for a refusal', async (t) => {
   const { repo, land, lastPass } = await viewed(t);
@@ -39,7 +40,7 @@ test('the history gives each commit of a pass, authority first, and the evidence
   assert.deepEqual(
     commits.map((commit) => [commit.subject, commit.is_valid, ...findingsOf(commit)]),
     [
-      ['A bad upgrade', true],
+      ['A bad upgrade', true, 'changes plugin a: 1 → bad'],
       ['Mend it', true, 'loses plugin gate: limit fuel: 5000000000 → 1000000000'],
       ['Break it', false],
       ['Give a more time', true, 'gains plugin a: limit timeout_ms: 30000 → 60000'],
@@ -53,6 +54,19 @@ test('the history gives each commit of a pass, authority first, and the evidence
   await land();
   const many = await lastPass();
   assert.deepEqual([many.commits.length, many.gap], [LIMITS.ui_commits, 'too_many']);
+});
+
+test('the history says why a plugin was rolled back, and to what', async (t) => {
+  const { repo, land, session } = await viewed(t);
+  const health = { command: 'board.do', input: [['throw', 'it is unwell']], interval_ms: 100, failures: 1 };
+  repo.manifest('board', '2', { commands: ['board.do'], health });
+  await land();
+  const summaries = async () =>
+    (await session('history')).entries.flatMap(({ changes }) => changes.map(({ summary }) => summary));
+  assert.match(
+    await eventually(async () => (await summaries()).find((one) => one.includes('rolled back'))),
+    /it is unwell.*; 1 serves again$/,
+  );
 });
 
 test('after a force-push, the history says so, and claims nothing about the commits', async (t) => {
@@ -198,6 +212,11 @@ test('the overview names causes first, and does not count a plugin that git disa
   await land();
   await ask('revoke', { plugin: 'board', why: null });
   assert.deepEqual(await open(), ['z', 'a', 'board']);
+
+  const blockers = async () => (await session('overview')).environments[0].blocked_by;
+  assert.deepEqual(await blockers(), []);
+  await ask('revoke', { plugin: 'gate', why: null });
+  assert.deepEqual(await blockers(), ['gate']);
 });
 
 test('a copy is applied only as far as it was shown, and only while it is as it was shown', async (t) => {

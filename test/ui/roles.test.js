@@ -82,7 +82,11 @@ test('nobody approves their own call unless git says that they may, and each dec
   ];
   assert.equal(await decide('approve', own), 'role_missing');
   await decide('approve', theirs);
-  assert.equal((await theirs.outcome).output, '1');
+  const { steps } = await approver('call', { id: (await theirs.outcome).invocation });
+  assert.deepEqual(
+    steps.map(({ outcome }) => outcome),
+    ['wait', 'approved', 'already approved'],
+  );
   await decide('deny', unwanted);
   assert.equal((await unwanted.outcome).error.message, 'user:approver denied the call: looked at it');
 

@@ -8,6 +8,8 @@ import { Badge, counted } from './text.js';
 /** A longer text is cut short until the reader asks for the rest. */
 const FIRST_CHARS = 20_000;
 
+const TEXTS_SHOWN = 10;
+
 const DIFF_LINES: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'hunk' };
 
 const withTabs = (line: string): ComponentChildren =>
@@ -48,6 +50,27 @@ function Code({ text, whole = false, classOf }: Parameters<typeof Lines>[0] & { 
 
 export function JsonText({ value, whole }: { value: unknown; whole?: boolean }): JSX.Element {
   return <Code text={useMemo(() => plainJson(value, 2), [value])} whole={whole} />;
+}
+
+function textsIn(value: unknown, path: string): [path: string, text: string][] {
+  if (typeof value === 'string') return value.trim().includes('\n') ? [[path, value]] : [];
+  return Object.entries(value ?? {}).flatMap(([key, member]) => textsIn(member, path ? `${path}.${key}` : key));
+}
+
+/** JSON puts a file's contents on one line, so the first texts of several lines follow once more, as they would read. */
+export function JsonWithTexts({ value, whole }: Parameters<typeof JsonText>[0]): JSX.Element {
+  const texts = useMemo(() => textsIn(value, '').slice(0, TEXTS_SHOWN), [value]);
+  return (
+    <>
+      <JsonText value={value} whole={whole} />
+      {texts.map(([path, text]) => (
+        <div class="file">
+          <div class="file-head muted">{path || 'The value'}, as text</div>
+          <Code text={text} />
+        </div>
+      ))}
+    </>
+  );
 }
 
 export function FileDiff({

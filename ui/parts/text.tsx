@@ -4,7 +4,18 @@ import { useRole, useTick } from '../live.js';
 import { href } from '../route.js';
 
 const TONES = {
-  good: ['ready', 'succeeded', 'passed', 'applied', 'approved', 'allow', 'done', 'added', 'stronger'],
+  good: [
+    'ready',
+    'succeeded',
+    'passed',
+    'applied',
+    'approved',
+    'already approved',
+    'allow',
+    'done',
+    'added',
+    'stronger',
+  ],
   warn: ['partial', 'waiting', 'wait', 'degraded', 'blocked', 'block', 'suspended', 'fenced', 'gains', 'weaker'],
   bad: ['stalled', 'rejected', 'revoked', 'failed', 'interrupted', 'denied', 'error', 'refused', 'removed'],
   info: ['running', 'modified', 'loses'],
@@ -34,6 +45,22 @@ export function Prose({ text }: { text: string }): JSX.Element {
 
 export function PluginLink({ id }: { id: string }): JSX.Element {
   return useRole('view') ? <a href={href(`plugins/${id}`)}>{id}</a> : <>{id}</>;
+}
+
+/** The station's own calls have names that could pass for a person's. */
+const OWN_CALLERS = new Map([
+  ['gate', 'a smoke test'],
+  ['health', 'a health probe'],
+]);
+
+export function Caller({ caller, environment }: { caller: string; environment?: string }): JSX.Element {
+  const own = OWN_CALLERS.get(caller);
+  return (
+    <>
+      {caller}
+      <span class="muted">{own ? ` (${own})` : environment && ` in ${environment}`}</span>
+    </>
+  );
 }
 
 export const exactTime = (time: string): string =>

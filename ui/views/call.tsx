@@ -5,10 +5,10 @@ import type { CallDetail } from '../../host/serve/ui/queries/calls.js';
 import { request } from '../api.js';
 import { useLive, useQuery } from '../live.js';
 import { ActionButton } from '../parts/actions.js';
-import { FileDiff, JsonText } from '../parts/code.js';
+import { FileDiff, JsonWithTexts } from '../parts/code.js';
 import { Card, Facts, Page, Table } from '../parts/layout.js';
 import { Empty, Loaded, More, ProblemNote } from '../parts/states.js';
-import { Ago, Badge, counted, exactTime, PluginLink, Short, size, took, toneOf } from '../parts/text.js';
+import { Ago, Badge, Caller, counted, exactTime, PluginLink, Short, size, took, toneOf } from '../parts/text.js';
 import { href } from '../route.js';
 
 const ABSENT = { collected: 'No longer kept', not_kept: 'Not kept, as the grant says' };
@@ -22,7 +22,7 @@ async function undo(invocation: string, why: string | null): Promise<string> {
   return `Put back ${counted(restored.length, 'path')}.${left ?? ''}`;
 }
 
-function CallActions({ id, command, state, change_count }: CallDetail): JSX.Element | null {
+function CallActions({ id, command, state, change_count, undone }: CallDetail): JSX.Element | null {
   if (state === 'running')
     return (
       <ActionButton
@@ -35,7 +35,7 @@ function CallActions({ id, command, state, change_count }: CallDetail): JSX.Elem
     );
   return change_count > 0 ? (
     <ActionButton
-      verb="Undo"
+      verb={undone ? 'Undo again' : 'Undo'}
       question={`Undo this call of ${command}?`}
       consequence={`It changed ${counted(change_count, 'path')}. Each is put back as it was, unless it has changed again since.`}
       run={(why) => undo(id, why)}
@@ -104,14 +104,13 @@ function Changes({ id, changes, change_count, undone }: CallDetail): JSX.Element
 }
 
 function Details(call: CallDetail): JSX.Element {
-  const { plugin, generation, caller, environment, allocation, commit, parent, state, error, data, input, output } =
-    call;
+  const { plugin, generation, allocation, commit, parent, state, error, data, input, output } = call;
   const shown = (value: unknown): JSX.Element =>
     data ? (
       <Empty title={ABSENT[data]} />
     ) : (
       <div class="stack">
-        <JsonText value={value} />
+        <JsonWithTexts value={value} />
       </div>
     );
   return (
@@ -120,11 +119,11 @@ function Details(call: CallDetail): JSX.Element {
       <Card>
         <Facts
           facts={{
-            Caller: [caller, environment && ` in ${environment}`],
+            Caller: <Caller {...call} />,
             Plugin: [<PluginLink id={plugin} />, `, generation ${generation}`],
             Started: exactTime(call.started_at),
             Took: took(call),
-            Commit: <Short id={commit} />,
+            "Plugin's commit": <Short id={commit} />,
             Workspace: allocation.replace(/^live:/, ''),
             'Part of': parent && <a href={href(`calls/${parent}`)}>a tool call</a>,
           }}

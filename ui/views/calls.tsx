@@ -5,7 +5,7 @@ import { CALL_STATES } from '../../schemas/call-states.js';
 import { useLive, useQuery, useRole } from '../live.js';
 import { Card, Page, Pager, Table } from '../parts/layout.js';
 import { Empty, Loaded } from '../parts/states.js';
-import { Badge, exactTime, took } from '../parts/text.js';
+import { Badge, Caller, counted, exactTime, took } from '../parts/text.js';
 import { href, type Route } from '../route.js';
 
 type Filter = Route['query'];
@@ -76,10 +76,19 @@ export function CallsView({ query: { before, ...given } }: Pick<Route, 'query'>)
     since: utcOf(given['since']),
     until: utcOf(given['until']),
   };
-  const query = useQuery('calls', { ...filter, before }, useLive().versions.calls, 1000);
+  const { versions, waiting } = useLive();
+  const query = useQuery('calls', { ...filter, before }, versions.calls, 1000);
   const isNarrow = Boolean(before) || Object.values(filter).some(Boolean);
   return (
-    <Page title={useRole('view') ? 'Calls' : 'Your calls'} lead="Newest first.">
+    <Page
+      title={useRole('view') ? 'Calls' : 'Your calls'}
+      lead={[
+        'Newest first. ',
+        waiting.length > 0 && (
+          <a href={href('inbox')}>The inbox has {counted(waiting.length, 'more call')}, waiting for approval.</a>
+        ),
+      ]}
+    >
       <Filters key={JSON.stringify(filter)} filter={filter} />
       <Loaded query={query}>
         {({ rows, has_older }) => (
@@ -96,10 +105,13 @@ export function CallsView({ query: { before, ...given } }: Pick<Route, 'query'>)
                   columns={[
                     [
                       'Command',
-                      ({ id, command }) => (
-                        <strong>
-                          <a href={href(`calls/${id}`)}>{command}</a>
-                        </strong>
+                      ({ id, command, parent }) => (
+                        <>
+                          <strong>
+                            <a href={href(`calls/${id}`)}>{command}</a>
+                          </strong>
+                          {parent && <div class="muted small">a tool gate or hook</div>}
+                        </>
                       ),
                     ],
                     [
@@ -110,13 +122,7 @@ export function CallsView({ query: { before, ...given } }: Pick<Route, 'query'>)
                         <span class="muted small">{code !== state && code}</span>,
                       ],
                     ],
-                    [
-                      'Caller',
-                      ({ caller, environment }) => [
-                        caller,
-                        environment && <span class="muted"> in {environment}</span>,
-                      ],
-                    ],
+                    ['Caller', (call) => <Caller {...call} />],
                     ['Started', ({ started_at }) => <time dateTime={started_at}>{exactTime(started_at)}</time>],
                     ['Took', (call) => <span class="muted nowrap">{took(call)}</span>],
                   ]}

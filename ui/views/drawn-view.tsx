@@ -140,7 +140,7 @@ function Drawing({
       <section class="card drawn">
         <div class="card-head">
           <h2>
-            Drawn by {plugin}, generation {generation}
+            Drawn by {plugin}, generation&nbsp;{generation}
           </h2>
           <span class="muted grow" role="status">
             {last.id && !last.failure && <a href={href(`calls/${last.id}`)}>{last.action} succeeded</a>}

@@ -45,7 +45,7 @@ function Stations({ stations }: { stations: FleetRow[] }): JSX.Element {
         ['State', ({ state, suspended }) => [<Badge state={state} />, ' ', suspended && <Badge state="suspended" />]],
         ['Commit', (row) => <Place row={row} own={own} />],
         [
-          'Ready',
+          'Plugins ready',
           ({ ready, total }) => (
             <span class="nowrap">
               {amount(ready)} of {amount(total)}

@@ -21,7 +21,7 @@ function Commit({ oid, subject, author, is_valid, findings, finding_count }: Com
       <h3>{subject}</h3>
       <p class="muted small">
         <Short id={oid} /> by {author.replace(/ <[^<]*$/, '')}
-        {finding_count === 0 && (is_valid ? ' · changes no authority and no judge' : ' · its config is not valid')}
+        {finding_count === 0 && (is_valid ? ' · changes no authority, judge or pin' : ' · its config is not valid')}
       </p>
       {finding_count > 0 && (
         <ul class="findings">
@@ -147,7 +147,7 @@ export function HistoryView({ before }: { before: string | undefined }): JSX.Ele
               {entries.filter(isNews).map((entry) =>
                 entry.kind === 'operator' ? (
                   <li key={entry.sequence} class="action">
-                    {entry.summary}{' '}
+                    {entry.summary} {entry.call && <a href={href(`calls/${entry.call}`)}>See the call</a>}{' '}
                     <span class="muted">
                       · <Ago time={entry.at} />
                     </span>

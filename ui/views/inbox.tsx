@@ -1,10 +1,11 @@
 // What waits for a person: calls that need an approval, and copies whose changes need a review.
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import { LIMITS } from '../../schemas/limits.js';
 import { request, type ResultOf } from '../api.js';
 import { useLive, useQuery, useRole } from '../live.js';
 import { ActionButton } from '../parts/actions.js';
-import { FileDiff, JsonText } from '../parts/code.js';
+import { FileDiff, JsonWithTexts } from '../parts/code.js';
 import { Card, Facts, Page } from '../parts/layout.js';
 import { Empty, Loaded, More } from '../parts/states.js';
 import { Ago, Badge, counted } from '../parts/text.js';
@@ -34,7 +35,8 @@ function Approval({
       <div class="card-head">
         <h3>{tool}</h3>
         <span class="muted">
-          Asked <Ago time={since} />
+          Asked <Ago time={since} /> · expires{' '}
+          <Ago time={new Date(Date.parse(since) + LIMITS.approval_wait_ms).toISOString()} />
         </span>
       </div>
       <Facts
@@ -45,7 +47,7 @@ function Approval({
         }}
       />
       <div class="stack">
-        <JsonText value={input} whole />
+        <JsonWithTexts value={input} whole />
         <div class="row end">
           {!may_approve && (
             <span class="muted">
@@ -126,6 +128,7 @@ function CopyChanges({
       <More shown={changes.length} total={change_count}>
         They appear as these are applied or dropped.
       </More>
+      {paths.length === 0 && changes.length > 0 && <p class="muted">Tick a change to apply or drop it.</p>}
       {paths.length > 0 && !fenced && isCurrent && (
         <div class="row end">
           <ActionButton

@@ -1,5 +1,5 @@
 // Is all well? Problems come first, each with its next step.
-import type { JSX } from 'preact';
+import type { ComponentChildren, JSX } from 'preact';
 import type { Overview } from '../../host/serve/ui/queries/status.js';
 import { callerNames } from '../../schemas/callers.js';
 import { request } from '../api.js';
@@ -24,19 +24,30 @@ function verdictOf({
   suspended,
   not_ready_count,
   problems,
-}: Overview): ['good' | 'warn' | 'bad', string] {
-  if (calls_fail) return ['bad', 'Calls are failing'];
-  if (state === 'stalled') return ['bad', 'The station cannot apply its latest commit'];
-  if (suspended) return ['warn', 'The station is suspended'];
+}: Overview): [tone: 'good' | 'warn' | 'bad', title: string, meaning: ComponentChildren] {
   const open = not_ready_count + problems.length;
-  return open > 0
-    ? ['warn', `${counted(open, 'problem')} ${open === 1 ? 'needs' : 'need'} attention`]
-    : ['good', 'All is well'];
+  if (calls_fail) return ['bad', 'Calls are failing', 'The station itself is the cause.'];
+  if (state === 'stalled')
+    return ['bad', 'The station cannot apply its latest commit', 'It goes on serving what it has.'];
+  if (suspended) {
+    const { by, at, why } = suspended;
+    return [
+      'warn',
+      'The station is suspended',
+      [`${by} suspended it `, <Ago time={at} />, `${why ? `: ${why}` : ''}. Plugins keep serving, and proposals wait.`],
+    ];
+  }
+  if (open === 0) return ['good', 'All is well', 'The station runs what git asks for.'];
+  return [
+    'warn',
+    `${counted(open, 'problem')} ${open === 1 ? 'needs' : 'need'} attention`,
+    'Each is listed below, with its next step.',
+  ];
 }
 
 function Verdict(overview: Overview): JSX.Element {
-  const { commit, trusted_commit, ready_count, plugin_count, authority, suspended } = overview;
-  const [[tone, title], { waiting }] = [verdictOf(overview), useLive()];
+  const { commit, trusted_commit, ready_count, plugin_count, authority } = overview;
+  const [[tone, title, meaning], { waiting }] = [verdictOf(overview), useLive()];
   return (
     <section class={`card verdict ${tone}`}>
       <span class="emblem">
@@ -44,16 +55,7 @@ function Verdict(overview: Overview): JSX.Element {
       </span>
       <div>
         <h2>{title}</h2>
-        <p class="muted">
-          {suspended ? (
-            <>
-              {suspended.by} suspended it <Ago time={suspended.at} />
-              {suspended.why && `: ${suspended.why}`}. Plugins keep serving, and proposals wait.
-            </>
-          ) : (
-            authority
-          )}
-        </p>
+        <p class="muted">{meaning}</p>
       </div>
       <Facts
         facts={{
@@ -63,6 +65,7 @@ function Verdict(overview: Overview): JSX.Element {
             </a>
           ),
           'Last trusted': trusted_commit && trusted_commit !== commit && <Short id={trusted_commit} />,
+          'Trusted by': authority === 'signers' ? 'signature' : 'forge review',
           'Plugins ready': `${amount(ready_count)} of ${amount(plugin_count)}`,
           'To approve': <a href={href('inbox')}>{counted(waiting.length, 'call')}</a>,
         }}
@@ -87,7 +90,9 @@ function Problems({ problems, notice, not_ready, not_ready_count }: Overview): J
           const evidence = 'checks' in one && <FailedChecks checks={one.checks.slice(0, 1)} />;
           return (
             one.problem && (
-              <ProblemNote evidence={evidence} problem={one.problem} tone={toneOf(one.state)} subject={subject} />
+              <ProblemNote evidence={evidence} problem={one.problem} tone={toneOf(one.state)} subject={subject}>
+                {'version' in one && <a href={href(`plugins/${one.id}`)}>Details and actions for {one.id} →</a>}
+              </ProblemNote>
             )
           );
         })}
@@ -122,7 +127,18 @@ function Environments({ environments }: Overview): JSX.Element {
           rows={environments}
           columns={[
             ['Environment', ({ id }) => <strong>{id}</strong>],
-            ['State', ({ state }) => <Badge state={state} />],
+            [
+              'State',
+              ({ state, blocked_by }) =>
+                blocked_by.length > 0 ? (
+                  [
+                    <Badge state="blocked" />,
+                    <div class="muted small">Its tool gate {blocked_by.join(', ')} is revoked</div>,
+                  ]
+                ) : (
+                  <Badge state={state} />
+                ),
+            ],
             ['Plugins', ({ plugins }) => <Members ids={plugins ?? []} />],
             [
               'Admits',

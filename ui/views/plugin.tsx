@@ -23,7 +23,16 @@ const FILE_USES: Record<string, string> = {
   move: 'Moved files',
 };
 
-function PluginActions({ status: { id: plugin, state, generation }, is_revoked_here }: PluginDetail): JSX.Element {
+function PluginActions({
+  status: { id: plugin, state, generation },
+  is_revoked_here,
+  served,
+  environments,
+}: PluginDetail): JSX.Element {
+  const blocks =
+    served?.can_gate && environments.length > 0
+      ? ` As a tool gate it then blocks every call in ${environments.join(', ')}.`
+      : '';
   return (
     <>
       {['rejected', 'degraded'].includes(state) && (
@@ -48,7 +57,7 @@ function PluginActions({ status: { id: plugin, state, generation }, is_revoked_h
             verb="Revoke"
             tone="danger"
             question={`Revoke ${plugin}?`}
-            consequence="It stops now on this station, running calls included, whatever git says, until someone restores it."
+            consequence={`It stops now on this station, running calls included, whatever git says, until someone restores it.${blocks}`}
             run={async (why) =>
               `${plugin} is revoked, and ${counted((await request('revoke', { plugin, why })).calls_ended, 'running call')} ended.`
             }
@@ -123,7 +132,14 @@ function Commands({ commands, usage }: Served & { usage: PluginUsage | undefined
       <Table
         rows={rows}
         columns={[
-          ['Command', ({ name, granted }) => [<code>{name}</code>, ' ', !granted && <Badge state="not granted" />]],
+          [
+            'Command',
+            ({ name, granted }) => [
+              <code class="command">{name}</code>,
+              ' ',
+              !granted && <Badge state="not granted" />,
+            ],
+          ],
           [
             'Description',
             ({ description = '' }) => (
@@ -181,7 +197,7 @@ function Details(detail: PluginDetail): JSX.Element {
           <Card>
             <Facts
               facts={{
-                Serving: `${status.version}, generation ${status.generation}`,
+                Version: `${status.version}, generation ${status.generation}`,
                 Runtime: served.runtime,
                 Source: served.package ?? served.url ?? served.artifact,
                 Digest: status.sha256 && <Short id={status.sha256} />,
@@ -223,6 +239,12 @@ export function PluginView({ id, tab }: { id: string; tab: string | undefined })
       title={id}
       back={{ label: 'Plugins', href: href('plugins') }}
       badge={data && <Badge state={data.status.state} />}
+      lead={
+        data &&
+        data.status.state !== 'ready' &&
+        data.status.commands.length > 0 &&
+        `${data.status.version} still serves.`
+      }
       actions={actions}
     >
       {((operates && data?.served?.has_view) || drawn) && (

@@ -27,7 +27,7 @@ export function PluginTable({ rows }: { rows: PluginStatus[] }): JSX.Element {
           ),
         ],
         ['State', ({ state }) => <Badge state={state} />],
-        ['Serving', ({ version }) => version ?? <span class="muted">nothing</span>],
+        ['Serving', ({ version, state }) => (state !== 'revoked' && version) || <span class="muted">nothing</span>],
         ['Commands', ({ commands }) => commands.length],
         ['Capabilities', ({ granted }) => <span class="muted">{granted.join(', ') || 'none'}</span>],
       ]}

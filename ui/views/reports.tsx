@@ -65,7 +65,7 @@ export function Reports({ reports }: { reports: Report[] }): JSX.Element {
             <strong>{verifier.id}</strong>
             <Badge state={verdict} />
             <span class="muted">
-              version {verifier.version} · {counted(checks.length, 'check')} · <Ago time={observed_at} />
+              verifier {verifier.version} · {counted(checks.length, 'check')} · <Ago time={observed_at} />
             </span>
           </summary>
           {error && <ProblemNote problem={error} />}

@@ -41,7 +41,7 @@ const CALLS = { table: 'invocations', ended: 'coalesce(ended_at, started_at)', w
 
 /** A call's row and its effects, with an estimate for their fixed columns and indexes. */
 export const RECORD_SIZES: Measure[] = [
-  { ...CALLS, bytes: '500 + (SELECT total(octet_length(target) + 100) FROM effects WHERE invocation = id)' },
+  { ...CALLS, bytes: '620 + (SELECT total(octet_length(target) + 100) FROM effects WHERE invocation = id)' },
 ];
 
 /** Inputs and outputs, samples, the files that are kept for an undo, and conversations. Contents that calls share count for each. */

@@ -1,11 +1,11 @@
 // Plugins' views. Each drawing is bound to the generation that drew it, and acts only while that has served without a break.
 import { LRUCache } from 'lru-cache';
-import type { View } from '../../../schemas/documents.js';
+import type { View, ViewBlock } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { isView } from '../../../schemas/generated/validators.js';
 import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
-import { clip } from '../../../schemas/text.js';
+import { clip, count } from '../../../schemas/text.js';
 import { violationText } from '../../../schemas/violation.js';
 import type { InvokeRequest } from '../../../station/invoke/invoker.js';
 import type { Invocation } from '../../../station/invoke/records.js';
@@ -20,9 +20,21 @@ interface Drawing {
   outdated?: string;
 }
 
-function actionsIn({ blocks }: View): string[] {
-  const controls = blocks.flatMap(({ table, form }) => [...(table?.rows.flatMap((row) => row.buttons) ?? []), form]);
-  return controls.flatMap((control) => control?.action ?? []);
+/** What a schema cannot check. */
+function faultsOf({ table, form }: ViewBlock, actions: string[]): string[] {
+  const { rows = [], columns = [] } = table ?? {};
+  const controls = [...rows.flatMap(({ buttons }) => buttons), ...(form ? [form] : [])];
+  return [
+    ...controls
+      .filter(({ action }) => !actions.includes(action))
+      .map(({ action }) => `offers ${action}, which is not among view.actions in its manifest`),
+    ...rows
+      .filter(({ cells }) => cells.length !== columns.length)
+      .map(({ cells }) => `has a row of ${count(cells.length, 'cell')} under ${count(columns.length, 'column')}`),
+    ...(form?.fields ?? [])
+      .filter(({ type, choices }) => (type === 'choice') !== choices.length > 0)
+      .map(({ name }) => `has a field ${name} that needs both the type choice and choices, or neither`),
+  ];
 }
 
 export class Drawings {
@@ -45,8 +57,8 @@ export class Drawings {
     const view: unknown = output;
     const invalid = (why: string): StationError => new StationError('output_invalid', `${command} ${why}`);
     if (!isView(view)) throw invalid(`returned no view: ${violationText(isView)}`);
-    const undeclared = actionsIn(view).find((action) => !actions.includes(action));
-    if (undeclared) throw invalid(`offers ${undeclared}, which is not among view.actions in its manifest`);
+    const [fault] = view.blocks.flatMap((block) => faultsOf(block, actions));
+    if (fault) throw invalid(fault);
     return { drawing: id, generation: drawing.generation, view };
   }
 

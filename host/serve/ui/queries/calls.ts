@@ -45,15 +45,15 @@ export function activity(home: Home, request: { span?: Span }): Activity {
 
 export type CallRow = Pick<
   InvocationSummary,
-  'id' | 'state' | 'command' | 'plugin' | 'caller' | 'environment' | 'started_at' | 'ended_at'
+  'id' | 'state' | 'command' | 'plugin' | 'caller' | 'environment' | 'started_at' | 'ended_at' | 'parent'
 > & { code: string | undefined };
 
 export function calls(home: Home, filter: CallFilter): { rows: CallRow[]; has_older: boolean } {
   const found = readHome(home, (store) => new CallLog(store).latest(filter, LIMITS.ui_rows + 1));
   const rows = found
     .slice(0, LIMITS.ui_rows)
-    .map(({ id, state, command, plugin, caller, environment, started_at, ended_at, error }) => {
-      return { id, state, command, plugin, caller, environment, started_at, ended_at, code: error?.code };
+    .map(({ id, state, command, plugin, caller, environment, started_at, ended_at, parent, error }) => {
+      return { id, state, command, plugin, caller, environment, started_at, ended_at, parent, code: error?.code };
     });
   return { rows, has_older: found.length > rows.length };
 }
@@ -83,6 +83,11 @@ export interface CallDetail extends Omit<InvocationRecord, 'gating' | 'effects'>
 const EFFECTS_SHOWN = 500;
 
 function stepsOf({ tool_gates = [], approvals = [], hooks = [] }: CallEntry<InvocationRecord>): CallStep[] {
+  // After an approval the tool gates are asked again. One that still says `wait` has had its answer, unless another was asked for.
+  const isApproved = (gate: string, at: string): boolean => {
+    const last = approvals.findLast((approval) => approval.gate === gate);
+    return last?.decision === 'approve' && last.at <= at;
+  };
   const rulings = tool_gates.map(({ plugin, decision, invocation }): CallStep => {
     const { reason } = membersOf(invocation?.output);
     const why = text(reason) ? reason : (invocation?.error?.message ?? null);
@@ -90,7 +95,7 @@ function stepsOf({ tool_gates = [], approvals = [], hooks = [] }: CallEntry<Invo
       kind: 'tool gate',
       at: invocation?.started_at ?? '',
       by: plugin,
-      outcome: decision,
+      outcome: decision === 'wait' && isApproved(plugin, invocation?.started_at ?? '') ? 'already approved' : decision,
       reason: why,
       invocation: invocation?.id,
     };

@@ -1,23 +1,22 @@
-// What commits changed, in the words of `station plan`. They are read from a mirror of the page's own, so that fetching an old one
+// What commits changed. They are read from a mirror of the page's own, so that fetching an old one
 // never keeps the reconciler from a new one.
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import type { Config } from '../../../../reconciler/load/config.js';
 import { Loader } from '../../../../reconciler/load/load.js';
 import type { Commit, Source } from '../../../../reconciler/ports.js';
-import { authorityChanges, type Finding } from '../../../../reconciler/review/authority.js';
 import { problemOf } from '../../../../schemas/errors.js';
 import { LIMITS } from '../../../../schemas/limits.js';
 import { clip } from '../../../../schemas/text.js';
 import { type Home, readHome } from '../../../home/home.js';
 import { sourceOf } from '../../../home/remote.js';
 import { parsedFilesIn } from '../../../owner/parsed-files.js';
+import { type BriefFinding, findingsOf } from './findings.js';
 
 export interface CommitChanges extends Pick<Commit, 'oid' | 'subject' | 'author'> {
   /** False if its config does not load. The next commit that does is compared with the last one that did. */
   is_valid: boolean;
-  /** Authority first, then judges. */
-  findings: Pick<Finding, 'effect' | 'subject' | 'text'>[];
+  findings: BriefFinding[];
   finding_count: number;
 }
 
@@ -57,14 +56,13 @@ async function configBefore(from: Repo, commit: Commit): Promise<Config | undefi
 async function changesOf(from: Repo, commit: Commit): Promise<CommitChanges> {
   const { oid } = commit;
   const after = await configAt(from, oid);
-  const { authority = [], judges = [] } = after ? authorityChanges(await configBefore(from, commit), after) : {};
-  const findings = [...authority, ...judges];
+  const findings = after ? findingsOf(await configBefore(from, commit), after) : [];
   return {
     oid,
     subject: clip(commit.subject, LIMITS.error_chars),
     author: clip(commit.author, LIMITS.error_chars),
     is_valid: after !== undefined,
-    findings: findings.slice(0, LIMITS.ui_rows).map(({ effect, subject, text }) => ({ effect, subject, text })),
+    findings: findings.slice(0, LIMITS.ui_rows),
     finding_count: findings.length,
   };
 }

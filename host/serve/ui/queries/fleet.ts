@@ -24,7 +24,7 @@ export interface FleetRow extends Pick<
   FleetStation,
   'station' | 'state' | 'commit' | 'config_root' | 'reported_at' | 'suspended'
 > {
-  /** Of its plugins and environments. */
+  /** Of its plugins. */
   ready: number;
   total: number;
   /** The first things that are wrong there. */
@@ -51,8 +51,8 @@ async function latestStatus(source: Source): Promise<ReportedStatus | undefined>
 
 function rowOf(branch: string, status: ReportedStatus | undefined): FleetRow {
   const member = memberOf(branch.slice(PREFIX.length), status);
-  const { station, state, commit, config_root, reported_at, suspended, plugins, environments, problems } = member;
-  const [open, total] = [notReady(member), plugins.length + environments.length];
+  const { station, state, commit, config_root, reported_at, suspended, plugins, problems } = member;
+  const [open, total] = [notReady(member), plugins.length];
   const reasons = [...problems.map(({ message }) => message), ...open.map((one) => `${one.name} is ${one.state}`)];
   const shown = reasons.slice(0, REASONS_SHOWN).map((reason) => clip(reason, 300));
   return {
@@ -62,7 +62,7 @@ function rowOf(branch: string, status: ReportedStatus | undefined): FleetRow {
     config_root,
     reported_at,
     suspended,
-    ready: total - open.length,
+    ready: plugins.filter((one) => one.state === 'ready').length,
     total,
     reasons: shown,
   };

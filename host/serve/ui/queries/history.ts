@@ -1,13 +1,14 @@
 // What the station did: each pass that changed its outcome, and each operator action.
 import { Log, type PassEvent } from '../../../../reconciler/ledger/log.js';
 import { summarizeAction } from '../../../../reconciler/report/summary.js';
-import { type Home, readHome } from '../../../home/home.js';
+import { Records } from '../../../../station/invoke/records.js';
+import type { Store } from '../../../../station/store/store.js';
 
 const ENTRIES_SHOWN = 20;
 const CHANGES_SHOWN = 20;
 
 export type HistoryEntry = { sequence: number; at: string } & (
-  | { kind: 'operator'; summary: string }
+  | { kind: 'operator'; summary: string; /** The call that was cancelled or undone. */ call: string | undefined }
   | (PassEvent & {
       change_count: number;
       /** The commit of the pass before. */
@@ -17,12 +18,18 @@ export type HistoryEntry = { sequence: number; at: string } & (
 
 /** Newest first. Within a pass, what was refused comes first. */
 export function history(
-  home: Home,
-  { before = Number.MAX_SAFE_INTEGER }: { before?: number },
+  store: Store,
+  before = Number.MAX_SAFE_INTEGER,
 ): { entries: HistoryEntry[]; has_older: boolean } {
-  const found = readHome(home, (store) => new Log(store).before(before, ENTRIES_SHOWN + 1));
+  const [found, records] = [new Log(store).before(before, ENTRIES_SHOWN + 1), new Records(store)];
   const entries = found.slice(0, ENTRIES_SHOWN).map(({ sequence, event, earlier_commit }): HistoryEntry => {
-    if (event.kind === 'operator') return { sequence, at: event.at, kind: event.kind, summary: summarizeAction(event) };
+    if (event.kind === 'operator') {
+      const call =
+        ['undo', 'cancel'].includes(event.lever) && event.target !== null && records.has(event.target)
+          ? event.target
+          : undefined;
+      return { sequence, at: event.at, kind: event.kind, summary: summarizeAction(event), call };
+    }
     const changes = event.changes.toSorted((a, b) => Number(a.outcome === 'applied') - Number(b.outcome === 'applied'));
     return {
       ...event,

@@ -11,8 +11,9 @@ import { type GenerationSummary, Registry, type Serving } from '../../../../stat
 import { type Home, readHome } from '../../../home/home.js';
 import { type AtVersion, statusAt } from './status.js';
 
-interface Served extends Pick<Manifest, 'runtime' | 'package' | 'url' | 'artifact' | 'capabilities'> {
+interface Served extends Pick<Manifest, 'runtime' | 'package' | 'url' | 'artifact'> {
   has_view: boolean;
+  can_gate: boolean;
   commands: { name: string; description: string | undefined; granted: boolean }[];
   /** What its grant gives, in the words of `station plan`. */
   authority: string[];
@@ -31,7 +32,7 @@ export interface PluginDetail {
 }
 
 function servedOf(registry: Registry, { manifest, grant, generation }: Serving): Served {
-  const { id, runtime, url, artifact, capabilities } = manifest;
+  const { id, runtime, url, artifact } = manifest;
   const descriptions = new Map(registry.description(id, generation).commands.map((one) => [one.name, one.description]));
   const documents = {
     plugins: new Map([[id, manifest]]),
@@ -46,8 +47,8 @@ function servedOf(registry: Registry, { manifest, grant, generation }: Serving):
     package: manifest.package,
     url,
     artifact,
-    capabilities,
     has_view: manifest.view !== undefined,
+    can_gate: manifest.bound?.tool_gates !== undefined,
     commands: routedCommands(manifest).map((name) => ({
       name,
       description: descriptions.get(name),

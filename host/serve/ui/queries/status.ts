@@ -2,10 +2,11 @@
 import { disabledProblem } from '../../../../reconciler/ledger/conditions.js';
 import { briefChecks } from '../../../../reconciler/report/evidence.js';
 import { notReady } from '../../../../reconciler/report/readiness.js';
-import { AUTHORITIES, type EnvironmentStatus, type PluginStatus } from '../../../../reconciler/report/status.js';
+import type { EnvironmentStatus, PluginStatus } from '../../../../reconciler/report/status.js';
 import { same } from '../../../../schemas/json.js';
 import { LIMITS } from '../../../../schemas/limits.js';
-import type { Home } from '../../../home/home.js';
+import { Registry } from '../../../../station/registry/registry.js';
+import { type Home, readHome } from '../../../home/home.js';
 import { type HomeStatus, statusOf } from '../../../home/status.js';
 
 /** `version` changes whenever the station does. */
@@ -13,8 +14,9 @@ export interface AtVersion {
   version: number;
 }
 
-export interface Overview extends Omit<HomeStatus, 'plugins' | 'authority' | 'fault'> {
-  authority: string;
+export interface Overview extends Omit<HomeStatus, 'plugins' | 'environments' | 'fault'> {
+  /** `blocked_by` are its revoked plugins that can be tool gates. A tool gate that cannot run blocks every call. */
+  environments: (EnvironmentStatus & { blocked_by: string[] })[];
   calls_fail: boolean;
   plugin_count: number;
   ready_count: number;
@@ -37,18 +39,27 @@ export function statusAt(home: Home, { version }: AtVersion): HomeStatus {
   return latest.status;
 }
 
+function revokedGates(home: Home, all: PluginStatus[]): Set<string> {
+  const revoked = all.filter(({ state }) => state === 'revoked').map(({ id }) => id);
+  return readHome(
+    home,
+    (store) => new Set(revoked.filter((id) => new Registry(store).serving(id)?.manifest.bound?.tool_gates)),
+  );
+}
+
 export function overview(home: Home, at: AtVersion): Overview {
   const status = statusAt(home, at);
-  const { plugins: all, authority, fault, ...rest } = status;
+  const { plugins: all, environments, fault, ...rest } = status;
   const isHeldBack = ({ problem }: Pick<PluginStatus, 'problem'>): number =>
     Number(problem?.code === 'proposal_refused');
   // A plugin that git disables is as it should be.
   const open = notReady(status)
     .filter(({ id, problem }) => !same(problem, disabledProblem(id)))
     .sort((a, b) => bySeverity(a, b) || isHeldBack(a) - isHeldBack(b));
+  const gates = revokedGates(home, all);
   return {
     ...rest,
-    authority: AUTHORITIES[authority],
+    environments: environments.map((one) => ({ ...one, blocked_by: one.plugins?.filter((id) => gates.has(id)) ?? [] })),
     calls_fail: fault !== undefined,
     plugin_count: all.length,
     ready_count: all.filter(({ state }) => state === 'ready').length,

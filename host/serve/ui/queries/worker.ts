@@ -17,7 +17,7 @@ const QUERIES = {
   activity,
   calls,
   call,
-  history,
+  history: (home: Home, { before }: { before?: number }) => readHome(home, (store) => history(store, before)),
   copies,
   copy,
   commits: async (home: Home, range: { after: string | null; last: string }) =>
