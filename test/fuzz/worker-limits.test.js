@@ -10,7 +10,7 @@ import { unaborted } from './edge-tests.js';
 function evaluated(t, expression) {
   const program = `import { parentPort } from 'node:worker_threads';
     parentPort.on('message', () => parentPort.postMessage({ kind: 'finished', outcome: ${expression} }));`;
-  const thread = new Thread(new URL(`data:text/javascript,${encodeURIComponent(program)}`), () => {});
+  const thread = new Thread(new URL(`data:text/javascript,${encodeURIComponent(program)}`), {}, () => {});
   atEnd(t, () => thread.stop());
   return thread.run({ signal: unaborted() }).catch(({ code }) => code);
 }

@@ -41,7 +41,7 @@ async function stuckCheck(t) {
 }
 
 function stuckWorker() {
-  const thread = new Thread(new URL('data:text/javascript,setInterval(() => {}, 1000)'), ignore);
+  const thread = new Thread(new URL('data:text/javascript,setInterval(() => {}, 1000)'), {}, ignore);
   return thread.run({ signal: unaborted() });
 }
 

@@ -96,6 +96,7 @@ export async function commits(
     if (problemOf(error).code !== 'commit_missing') throw error;
     return { commits: [], gap: 'gone' };
   });
-  known.set(key, found);
+  // Someone may restore the branch.
+  if (found.gap !== 'gone') known.set(key, found);
   return found;
 }
