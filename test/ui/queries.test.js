@@ -1,6 +1,6 @@
 // What the web page reads: its lists, its history and its fleet, and how they meet the rest of the station.
 import assert from 'node:assert/strict';
-import { readFileSync, renameSync } from 'node:fs';
+import { chmodSync, readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -292,6 +292,12 @@ test('queries are bounded in number and time, and their threads start again afte
   await sleep(20);
   assert.equal(await codeOf('a', 'fleet'), 'answered');
   await sleep(20);
-  withLimits(t, { ui_query_ms: 1 });
+  // This git never finishes, and ends when nobody reads its output.
+  const programs = folderWith(t, { git: '#!/bin/sh\nwhile echo; do sleep 0.1; done\n' });
+  chmodSync(join(programs, 'git'), 0o755);
+  const { PATH } = process.env;
+  process.env.PATH = `${programs}:${PATH}`;
+  atEnd(t, () => (process.env.PATH = PATH));
+  withLimits(t, { ui_query_ms: 300 });
   assert.equal(await codeOf('a', 'fleet'), 'timed_out');
 });

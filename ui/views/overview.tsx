@@ -41,7 +41,7 @@ function verdictOf({
   return [
     'warn',
     `${counted(open, 'problem')} ${open === 1 ? 'needs' : 'need'} attention`,
-    'Each is listed below, with its next step.',
+    `${open === 1 ? 'It' : 'Each'} is listed below, with its next step.`,
   ];
 }
 

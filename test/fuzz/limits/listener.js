@@ -48,7 +48,7 @@ async function listening(t) {
   const listener = await listen(
     { host: '127.0.0.1', port: 0 },
     new Map(),
-    async () => ({ mcp: serve }),
+    { callers: async () => ({ mcp: serve }) },
     assert.ifError,
   );
   const { url } = listener;
