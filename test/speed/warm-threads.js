@@ -7,12 +7,14 @@ const spare = [];
 /** For each pool, the one whose threads it uses, and the count of its running jobs. */
 const loans = new WeakMap();
 
-Pool.prototype.run = async function (...job) {
+Pool.prototype.run = async function (lane, ...job) {
+  // The web page's threads run another program.
+  if (lane.startsWith('ui_')) return run.call(this, lane, ...job);
   if (!loans.has(this)) loans.set(this, { pool: spare.pop() ?? new Pool(this.entry), jobs: 0 });
   const loan = loans.get(this);
   loan.jobs++;
   try {
-    return await run.apply(loan.pool, job);
+    return await run.call(loan.pool, lane, ...job);
   } finally {
     loan.jobs--;
   }
