@@ -1,9 +1,13 @@
 // What station.yaml lets each user do on the web page, and how that changes.
 import assert from 'node:assert/strict';
+import { renameSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
+import { homeAt } from '../../dist/host/home/home.js';
 import { cli } from '../support/cli.js';
 import { serve } from '../support/daemon.js';
 import { sshKey } from '../support/signing.js';
+import { scratch } from '../support/story.js';
 import { provider } from '../team/provider.js';
 import { withIdentity } from '../team/team.js';
 import { folderWith, ROLES, teamStation } from './setup.js';
@@ -135,6 +139,28 @@ test('a role is lost at once in an invalid commit or a suspension, is gained onl
   await serve(t, station, { poll_ms: 0, words: ['--listen', new URL(world.daemon.address).port] });
   assert.equal(await rolesOf(caller), 'signed out');
   assert.deepEqual(await rolesOf(await signIn('caller')), ['view']);
+});
+
+test('a restored station has the roles and calls of its backup, no session, and loses a role that git has since removed', async (t) => {
+  const { repo, station, daemon, signIn, use } = await teamStation(t);
+  const [before, { invocation }] = [await signIn('viewer'), await use('user:caller', 'a.version')];
+  const [backup, home] = ['backup', 'restored'].map((name) => join(scratch(t), name));
+  await daemon.run('backup', backup);
+  daemon.child.kill();
+  await daemon.done;
+  repo.edit('station.yaml', { ui: { operate: ROLES.operate } }).commit();
+  renameSync(repo.directory, `${repo.directory}.away`);
+
+  assert.equal((await cli(['backup', '--restore', backup], { home })).code, 0);
+  station.home = homeAt(home);
+  const restored = await serve(t, station, { poll_ms: 0, words: ['--listen', new URL(daemon.address).port] });
+  const [viewer, caller] = [await signIn('viewer'), await signIn('caller')];
+  assert.deepEqual([await rolesOf(before), await rolesOf(viewer)], ['signed out', ['view']]);
+  assert.equal((await caller('calls')).rows[0].id, invocation);
+
+  renameSync(`${repo.directory}.away`, repo.directory);
+  await restored.run('reconcile');
+  assert.deepEqual(await rolesOf(viewer), []);
 });
 
 test("behind a held commit, an operator's commit takes a role away, and neither gives one", async (t) => {
