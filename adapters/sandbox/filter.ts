@@ -15,7 +15,7 @@ import {
 } from './linux.js';
 import { ARCHITECTURE, numberOf, type Syscall } from './syscalls.js';
 
-const { EPERM, ENOSYS, ENOTTY, ENOTSUP, EACCES } = constants.errno;
+const { EPERM, ENOSYS, ENOTTY, ENOTSUP, EACCES, EINVAL } = constants.errno;
 
 /** Classic BPF: code, jump if true, jump if false, operand. */
 type Instruction = [number, number, number, number];
@@ -116,6 +116,8 @@ function rules(landlockAbi: number): Partial<Record<Syscall, Block>> {
     fcntl: when(1, FCNTLS, ALLOW, fail(EPERM)),
     ioctl: when(1, IOCTLS, ALLOW, fail(ENOTTY)),
     prctl: when(0, PRCTLS, ALLOW, fail(EPERM)),
+    // Go copies from a socket with this call, and falls back to reading and writing only after EINVAL.
+    splice: fail(EINVAL),
     prlimit64: when(0, [0], ALLOW, fail(EPERM)),
     // Unix streams and packet sequences only: one end of a datagram pair can send to any address.
     socketpair: when(0, [AF_UNIX], when(1, [SOCK_STREAM, SOCK_SEQPACKET], ALLOW, fail(EPERM), 0xf), fail(EPERM)),

@@ -175,6 +175,7 @@ const SYSCALLS = {
   signalfd4: [289, 74],
   socket: [41, 198],
   socketpair: [53, 199],
+  splice: [275, 76],
   stat: [4, null],
   statfs: [137, 43],
   statx: [332, 291],

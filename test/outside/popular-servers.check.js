@@ -226,15 +226,17 @@ test('a package from a Python index is added, bumped by pin, and never built fro
   assert.equal((await station('import', config, '--json')).added[0].plugin.package, 'pypi:depot-tools@1.0');
 });
 
+/** Its `io.Copy` tries `splice`, which the sandbox refuses. */
 const GO_CLIENT = `package main
-import ("io"; "net/http"; "os")
+import ("io"; "net"; "os")
 func main() {
-	answer, err := http.Get(os.Args[1])
+	server, err := net.Dial("tcp", os.Args[1])
 	if err != nil { panic(err) }
-	io.Copy(os.Stdout, answer.Body)
+	io.WriteString(server, "GET / HTTP/1.0\\r\\nHost: " + os.Args[1] + "\\r\\n\\r\\n")
+	io.Copy(os.Stdout, server)
 }`;
 
-test("a Go program, with Go's own resolver, reaches a listed name and no other", async (t) => {
+test("a Go program, with Go's own resolver, copies the answer of a listed name, and reaches no other", async (t) => {
   const [{ confined, file, work }, api] = [yard(t), await mockApi(t, 'reached')];
   execFileSync('go', ['build', '-o', join(work, 'client'), file('main.go', GO_CLIENT)], {
     env: { ...process.env, GOTOOLCHAIN: 'local', CGO_ENABLED: '0' },
@@ -247,7 +249,7 @@ test("a Go program, with Go's own resolver, reaches a listed name and no other",
       refused() {},
       open: () => ({ carried() {}, closed() {} }),
     });
-  const get = (name) => confined([join(work, 'client'), `http://${name}/`], { network: network() });
-  assert.equal((await get(host)).out, '"reached"');
+  const get = (name) => confined([join(work, 'client'), name], { network: network() });
+  assert.match((await get(host)).out, /"reached"$/);
   assert.match((await get(`other.${host}`)).errors, /no such host/);
 });
