@@ -41,7 +41,9 @@ mcp_conformance() (
   command -v mcp-conformance >/dev/null && exit
   suite=$station_tools/conformance launcher=$station_tools/bin/mcp-conformance
   npm install --prefix "$suite" --ignore-scripts --loglevel error @modelcontextprotocol/conformance@0.2.0-alpha.12 || exit
-  printf '#!/usr/bin/env bash\nexec %q %q "$@"\n' "$STATION_NODE_22" "$suite/node_modules/.bin/conformance" >"$launcher"
+  # Each scenario starts the suite again. Cached bytecode and no extra certificates halve that time.
+  printf '#!/usr/bin/env bash\nNODE_COMPILE_CACHE=%q NODE_EXTRA_CA_CERTS= exec %q %q "$@"\n' \
+    "$suite/bytecode" "$STATION_NODE_22" "$suite/node_modules/.bin/conformance" >"$launcher"
   chmod +x "$launcher"
 )
 

@@ -1,4 +1,4 @@
-// Runs the test files that are named, or else the long ones with --long, or else all the others, with what makes their many processes cheap.
+// Runs the test files that are named, or those of --long or --outside, or else all the others, with what makes their many processes cheap.
 import { spawnSync } from 'node:child_process';
 import { setMaxListeners } from 'node:events';
 import { chmodSync, mkdtempSync, readdirSync, rmSync, statfsSync, writeFileSync } from 'node:fs';
@@ -15,6 +15,13 @@ const LONG = [
   'faults/crash',
   'runs/loop-contract',
   'builder/builder',
+  'cli/commands',
+  'workspaces/live-guards',
+  'mcp/features',
+  'team/remote.',
+  'workspaces/copies',
+  'workspaces/undo',
+  'review/review',
   'replay/',
   'records/',
   'servers/http-service',
@@ -27,13 +34,28 @@ const LONG = [
   'cli/demo-builder',
   'scenarios/independence',
   'fuzz/',
+  'workspaces/live-property',
+];
+/** The longest of the outside tests, for the same reason. */
+const OUTSIDE_FIRST = [
+  'popular-servers',
+  'conformance.',
+  'live-workspace',
+  'client-conformance',
+  'workflows',
+  'servers',
 ];
 
-function filesOf(long) {
-  const found = readdirSync(import.meta.dirname, { recursive: true }).filter((path) => path.endsWith('.test.js'));
-  const longOnes = LONG.flatMap((start) => found.filter((path) => path.startsWith(start)));
-  const chosen = long ? longOnes : found.filter((path) => !longOnes.includes(path)).toSorted();
-  return chosen.map((path) => join(import.meta.dirname, path));
+function filesOf({ long, outside }) {
+  const found = readdirSync(import.meta.dirname, { recursive: true }).toSorted();
+  const inOrder = (starts, ending) =>
+    starts.flatMap((start) => found.filter((path) => path.startsWith(start) && path.endsWith(ending)));
+  if (outside) {
+    const starts = [...OUTSIDE_FIRST, ''].map((name) => `outside/${name}`);
+    return [...new Set(inOrder(starts, '.check.js'))];
+  }
+  const longOnes = inOrder(LONG, '.test.js');
+  return long ? longOnes : found.filter((path) => path.endsWith('.test.js') && !longOnes.includes(path));
 }
 
 /** A container's /dev/shm is often small, and may refuse to run programs. */
@@ -62,16 +84,20 @@ for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stopping.
 chmodSync(scratch, 0o1777);
 
 process.env.TMPDIR = scratch;
-process.env.STATION_TEST_CACHE = join(scratch, 'cache');
-await prepare(process.env.STATION_TEST_CACHE);
-process.env.NODE_OPTIONS = `${process.env.NODE_OPTIONS ?? ''} --import=${import.meta.resolve('./speed/preload.js')}`;
-// Node would parse these certificates as each process starts.
-delete process.env.NODE_EXTRA_CA_CERTS;
+const options = { long: { type: 'boolean' }, outside: { type: 'boolean' } };
+const { values, positionals: named } = parseArgs({ options, allowPositionals: true });
+// The outside tests run the program as it is shipped, and may need the certificates to reach a registry.
+if (!values.outside) {
+  process.env.STATION_TEST_CACHE = join(scratch, 'cache');
+  await prepare(process.env.STATION_TEST_CACHE);
+  process.env.NODE_OPTIONS = `${process.env.NODE_OPTIONS ?? ''} --import=${import.meta.resolve('./speed/preload.js')}`;
+  // Node would parse these certificates as each process starts.
+  delete process.env.NODE_EXTRA_CA_CERTS;
+}
 
-const { values, positionals: named } = parseArgs({ options: { long: { type: 'boolean' } }, allowPositionals: true });
 // One more than the cores, because many tests wait for a timer.
 run({
-  files: named.length > 0 ? named : filesOf(values.long),
+  files: named.length > 0 ? named : filesOf(values).map((path) => join(import.meta.dirname, path)),
   concurrency: availableParallelism() + 1,
   signal: stopping.signal,
 })
