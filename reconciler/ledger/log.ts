@@ -20,6 +20,9 @@ export interface PassEvent {
 
 export type Event = Dated<PassEvent | (OperatorAction & { kind: 'operator' })>;
 
+/** The commit and state of the last pass before an event, and the commit of the last one that was not stalled. */
+export type EarlierPasses = Record<'commit' | 'state' | 'unstalled_commit', string | null>;
+
 type EventFilter = Partial<Record<'plugin' | 'by', string | null> & Record<'since' | 'until', string>>;
 
 export class Log {
@@ -92,11 +95,13 @@ export class Log {
     return this.store.parsed(sql, since, until, by, by, plugin, plugin, plugin, limit);
   }
 
-  /** Newest first, from the one before `sequence`. Each comes with the commit of the last pass before it. */
-  before(sequence: number, limit: number): { sequence: number; event: Event; earlier_commit: string | null }[] {
-    const earlier = `SELECT event ->> 'commit' FROM events AS earlier
-      WHERE earlier.sequence < events.sequence AND event ->> 'commit' IS NOT NULL ORDER BY sequence DESC LIMIT 1`;
-    const sql = `SELECT json_object('sequence', sequence, 'event', json(event), 'earlier_commit', (${earlier}))
+  /** Newest first, from the one before `sequence`. */
+  before(sequence: number, limit: number): { sequence: number; event: Event; earlier: EarlierPasses }[] {
+    const last = (field: string, condition = 'true'): string => `(SELECT event ->> '${field}' FROM events AS earlier
+      WHERE earlier.sequence < events.sequence AND event ->> '${field}' IS NOT NULL AND ${condition} ORDER BY sequence DESC LIMIT 1)`;
+    const earlier = `json_object('commit', ${last('commit')}, 'state', ${last('state')},
+      'unstalled_commit', ${last('commit', `event ->> 'state' IN ('ready', 'partial')`)})`;
+    const sql = `SELECT json_object('sequence', sequence, 'event', json(event), 'earlier', ${earlier})
       FROM events WHERE sequence < ? ORDER BY sequence DESC LIMIT ?`;
     return this.store.parsed(sql, sequence, limit);
   }

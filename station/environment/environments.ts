@@ -12,7 +12,7 @@ import type { Serving } from '../registry/registry.js';
 import type { Station } from '../station.js';
 import { confirmingTimeouts } from '../timeouts.js';
 import { type Member, type PluginLookup, resolve, type Resolved, type Tool } from './resolve.js';
-import { readEnvironments } from './stored.js';
+import { answerKey, readEnvironments, storedAnswer } from './stored.js';
 
 /** A tool's descriptor and its executor come from one of these, so they always share a generation (E5). */
 export type LiveMember = Member & Serving;
@@ -124,8 +124,8 @@ export class Environments {
   /** Runs a plugin's `resolve`. The answer is stored, so callers get what the gate saw, and a revoked plugin need not run again. */
   async ask({ manifest, grant }: Member, config: Json): Promise<Json> {
     const { store, registry, artifacts, runtimes } = this.deps;
-    const key = hashOf([manifest.sha256, manifest.runtime, config]);
-    const [kept] = store.parsed<Json>('SELECT answer FROM contributions WHERE key = ?', key);
+    const key = answerKey(manifest, config);
+    const kept = storedAnswer(store, key);
     if (kept !== undefined) return kept;
     const stopped =
       registry.revocations.of(manifest.id) && registry.serving(manifest.id)?.manifest.sha256 === manifest.sha256;

@@ -17,6 +17,7 @@ import type { Json } from '../../schemas/json.js';
 import { type ServerCommand, serverCommands } from '../../schemas/server.js';
 import { violationText } from '../../schemas/violation.js';
 import { pastBound } from './bound.js';
+import { sectionOf } from './stored.js';
 import { withWireNames } from './wire-names.js';
 
 export interface Member {
@@ -113,7 +114,7 @@ function inDependencyOrder<M extends Member>(members: Map<string, M>): M[] {
 /** E1. A plugin without `resolve` contributes its commands as tools, except that of its view, and needs no bound for that. */
 async function contributionsOf<M extends Member>(
   member: M,
-  { config }: Environment,
+  environment: Environment,
   lookup: PluginLookup<M>,
 ): Promise<Contributions> {
   const { id, commands, bound, view } = member.manifest;
@@ -121,9 +122,8 @@ async function contributionsOf<M extends Member>(
   const resolves = commands.includes(RESOLVE);
   const invalid = (why: string, code: Code = 'contribution_invalid'): ResolutionError =>
     new ResolutionError(code, id, `${id} ${why}`);
-  const section = Object.hasOwn(config, id) ? (config[id] ?? null) : {};
   const given: unknown = resolves
-    ? await lookup.ask(member, section).catch((error: unknown) => {
+    ? await lookup.ask(member, sectionOf(environment, id)).catch((error: unknown) => {
         const found = problemOf(error);
         if (nextAfter(found) === 'wait') throw new ResolutionError(found.code, id, `${id}: ${found.message}`);
         if (found.code === 'plugin_error')

@@ -119,6 +119,10 @@ test('each action works, and is recorded with who took it', async (t) => {
     await button(page, 'Show the new diff').click();
     await see(page, '+second');
     await page.getByLabel('Include junk.txt').uncheck();
+    for (const wait of [gone, see]) {
+      await page.locator('summary', { hasText: 'draft' }).click();
+      await wait(page, '+second');
+    }
     await taken('Apply 1 change', 'allocation_apply', 'Applied 1 change');
     await gone(page, 'keep.txt');
     await page.getByLabel('Include junk.txt').check();

@@ -17,7 +17,8 @@ async function viewed(t, more) {
   /** The newest pass, with its commits. */
   const lastPass = async () => {
     const pass = (await session('history')).entries.find(({ kind }) => kind === 'reconcile');
-    return { ...pass, ...(await session('commits', { after: pass.earlier_commit, last: pass.commit })) };
+    const { commit: after, unstalled_commit: fallback } = pass.earlier;
+    return { ...pass, ...(await session('commits', { after, fallback, last: pass.commit })) };
   };
   return { ...world, session, lastPass };
 }
@@ -69,7 +70,7 @@ test('the history says why a plugin was rolled back, and to what', async (t) => 
   );
 });
 
-test('after a force-push, the history says so, and claims nothing about the commits', async (t) => {
+test('after a force-push, the history claims nothing about the commits, until the branch is restored', async (t) => {
   const { repo, land, session, lastPass } = await viewed(t);
   const root = repo.git('rev-parse', 'HEAD');
   repo.grant('board', { capabilities: [] });
@@ -78,7 +79,17 @@ test('after a force-push, the history says so, and claims nothing about the comm
   await land('in its place');
   const { commits, gap, problems } = await lastPass();
   assert.deepEqual([commits, gap, problems[0].code], [[], 'rewritten', 'history_rewritten']);
-  assert.equal((await session('commits', { after: root, last: dropped.commit })).gap, 'gone');
+  assert.equal((await session('commits', { after: root, fallback: null, last: dropped.commit })).gap, 'gone');
+
+  repo.git('reset', '--hard', dropped.commit);
+  repo.grant('board', { capabilities: ['workspace-read'] });
+  await land('on the restored branch');
+  const restored = await lastPass();
+  assert.deepEqual(
+    restored.commits.map((commit) => [commit.subject, ...findingsOf(commit)]),
+    [['on the restored branch', 'gains plugin board: capability workspace-read']],
+  );
+  assert.deepEqual([restored.gap, restored.earlier.state], [undefined, 'stalled']);
 });
 
 test('a change below a chosen path is neither applied nor dropped unless it is chosen too', async (t) => {
@@ -103,7 +114,7 @@ test('a change below a chosen path is neither applied nor dropped unless it is c
 
 test('while the git host is down, only commits and the fleet fail, and they come back with it', async (t) => {
   const { repo, session } = await viewed(t);
-  const range = { after: null, last: repo.git('rev-parse', 'HEAD') };
+  const range = { after: null, fallback: null, last: repo.git('rev-parse', 'HEAD') };
   renameSync(repo.directory, `${repo.directory}.away`);
   assert.deepEqual(
     [await session('commits', range), await session('fleet')],
@@ -204,7 +215,11 @@ test('a plugin shows what it may do and what it has used, and the overview count
 
 test('the overview names causes first, and does not count a plugin that git disables as a problem', async (t) => {
   const { repo, land, ask, session } = await viewed(t, (root) =>
-    root.plugin('off').grant('off', { disabled: true }).plugin('z'),
+    root
+      .plugin('off')
+      .grant('off', { disabled: true })
+      .plugin('z')
+      .document('environments/ungated.yaml', 'Environment', { id: 'ungated', plugins: ['gate'] }),
   );
   const open = async () => (await session('overview')).not_ready.map(({ id }) => id);
   assert.deepEqual(await open(), []);
@@ -213,10 +228,12 @@ test('the overview names causes first, and does not count a plugin that git disa
   await ask('revoke', { plugin: 'board', why: null });
   assert.deepEqual(await open(), ['z', 'a', 'board']);
 
-  const blockers = async () => (await session('overview')).environments[0].blocked_by;
-  assert.deepEqual(await blockers(), []);
+  const blockers = async () => (await session('overview')).environments.map(({ blocked_by }) => blocked_by);
+  assert.deepEqual(await blockers(), [[], []]);
+  const { environments, gated } = await session('plugin', { id: 'gate' });
+  assert.deepEqual([environments, gated], [['e', 'ungated'], ['e']]);
   await ask('revoke', { plugin: 'gate', why: null });
-  assert.deepEqual(await blockers(), ['gate']);
+  assert.deepEqual(await blockers(), [['gate'], []]);
 });
 
 test('a copy is applied only as far as it was shown, and only while it is as it was shown', async (t) => {

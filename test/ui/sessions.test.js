@@ -118,7 +118,7 @@ test('a malformed or large request gets a clear error', async (t) => {
     ['accept', { commit: 'abcd', why: null }],
     ['plugin', { id: 7 }],
     ['calls', { since: 'today' }],
-    ['commits', { after: null, last: '--all' }],
+    ['commits', { after: null, fallback: null, last: '--all' }],
   ])
     assert.equal(await session(name, fields), 'usage', name);
 });

@@ -19,7 +19,11 @@ async function undo(invocation: string, why: string | null): Promise<string> {
   const left =
     refused[0] &&
     ` ${counted(refused.length, 'path')} stayed as found. The first, ${refused[0].path}, ${refused[0].reason}.`;
-  return `Put back ${counted(restored.length, 'path')}.${left ?? ''}`;
+  const done =
+    restored.length > 0
+      ? `Put back ${counted(restored.length, 'path')}.`
+      : 'No path was put back, so no undo is recorded.';
+  return `${done}${left ?? ''}`;
 }
 
 function CallActions({ id, command, state, change_count, undone }: CallDetail): JSX.Element | null {

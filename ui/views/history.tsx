@@ -44,7 +44,8 @@ function Commit({ oid, subject, author, is_valid, findings, finding_count }: Com
   );
 }
 
-function Commits({ after, last }: { after: string | null; last: string }): JSX.Element {
+function Commits({ earlier, last }: { earlier: Pass['earlier']; last: string }): JSX.Element {
+  const { commit: after, unstalled_commit: fallback } = earlier;
   const gaps = {
     too_many: <>Earlier commits came in the same pass. The config repo's log has them.</>,
     gone: (
@@ -60,7 +61,7 @@ function Commits({ after, last }: { after: string | null; last: string }): JSX.E
     ),
   };
   return (
-    <Loaded query={useQuery('commits', { after, last }, undefined)}>
+    <Loaded query={useQuery('commits', { after, fallback, last }, undefined)}>
       {({ commits, gap }) => (
         <div>
           {commits.map((commit) => (
@@ -93,16 +94,7 @@ function Outcome({
   );
 }
 
-function PassCard({
-  at,
-  state,
-  commit,
-  earlier_commit,
-  problems,
-  changes,
-  change_count,
-  failed_checks,
-}: Pass): JSX.Element {
+function PassCard({ at, state, commit, earlier, problems, changes, change_count, failed_checks }: Pass): JSX.Element {
   return (
     <section class="card">
       <div class="card-head">
@@ -113,7 +105,7 @@ function PassCard({
           Station <Badge state={state} />
         </span>
       </div>
-      {commit && commit !== earlier_commit && <Commits after={earlier_commit} last={commit} />}
+      {commit && commit !== earlier.commit && <Commits earlier={earlier} last={commit} />}
       {problems.length + changes.length > 0 && (
         <div class="outcome">
           {problems.map((problem) => (
@@ -133,7 +125,10 @@ function PassCard({
 
 /** A pass that only reported an operator's action says nothing that the action does not. */
 const isNews = (entry: HistoryEntry): boolean =>
-  entry.kind === 'operator' || entry.commit !== entry.earlier_commit || entry.problems.length + entry.change_count > 0;
+  entry.kind === 'operator' ||
+  entry.commit !== entry.earlier.commit ||
+  entry.state !== entry.earlier.state ||
+  entry.problems.length + entry.change_count > 0;
 
 export function HistoryView({ before }: { before: string | undefined }): JSX.Element {
   const query = useQuery('history', { before: Number(before) || undefined }, useLive().versions.station);

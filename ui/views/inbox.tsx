@@ -1,6 +1,6 @@
 // What waits for a person: calls that need an approval, and copies whose changes need a review.
 import type { JSX } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import { LIMITS } from '../../schemas/limits.js';
 import { request, type ResultOf } from '../api.js';
 import { useLive, useQuery, useRole } from '../live.js';
@@ -192,6 +192,9 @@ function Copy({
   isFirst,
 }: ResultOf<'copies'>['rows'][number] & { isFirst: boolean }): JSX.Element {
   const [isOpen, setOpen] = useState(isFirst);
+  // A folded card keeps its diff, and which changes are ticked.
+  const wasOpened = useRef(false);
+  wasOpened.current ||= isOpen;
   return (
     <details class="card" open={isOpen} onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
       <summary>
@@ -201,7 +204,7 @@ function Copy({
           {counted(changes, 'change')} for {directory}
         </span>
       </summary>
-      {isOpen && <CopyDiff name={name} />}
+      {wasOpened.current && <CopyDiff name={name} />}
     </details>
   );
 }

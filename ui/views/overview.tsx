@@ -34,7 +34,7 @@ function verdictOf({
     return [
       'warn',
       'The station is suspended',
-      [`${by} suspended it `, <Ago time={at} />, `${why ? `: ${why}` : ''}. Plugins keep serving, and proposals wait.`],
+      [`Plugins keep serving, and proposals wait. ${by} suspended it `, <Ago time={at} />, why ? `: ${why}` : '.'],
     ];
   }
   if (open === 0) return ['good', 'All is well', 'The station runs what git asks for.'];

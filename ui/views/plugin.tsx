@@ -26,13 +26,9 @@ const FILE_USES: Record<string, string> = {
 function PluginActions({
   status: { id: plugin, state, generation },
   is_revoked_here,
-  served,
-  environments,
+  gated,
 }: PluginDetail): JSX.Element {
-  const blocks =
-    served?.can_gate && environments.length > 0
-      ? ` As a tool gate it then blocks every call in ${environments.join(', ')}.`
-      : '';
+  const blocks = gated.length > 0 ? ` As a tool gate it then blocks every call in ${gated.join(', ')}.` : '';
   return (
     <>
       {['rejected', 'degraded'].includes(state) && (
@@ -168,7 +164,8 @@ function Generations({ generations, status }: PluginDetail): JSX.Element {
             ({ generation }) => [
               <strong>{generation}</strong>,
               ' ',
-              generation === status.generation && <Badge state="serving" tone="good" />,
+              generation === status.generation &&
+                (status.state === 'revoked' ? <Badge state="revoked" /> : <Badge state="serving" tone="good" />),
             ],
           ],
           ['Version', ({ version }) => version],
@@ -211,7 +208,7 @@ function Details(detail: PluginDetail): JSX.Element {
             <Used usage={usage} />
           </div>
           <Commands {...served} usage={usage.data} />
-          <Card title={`Checks on ${status.version}, which serves`}>
+          <Card title={`Checks on ${status.version}, which ${status.state === 'revoked' ? 'is revoked' : 'serves'}`}>
             {reports.serving.length > 0 ? (
               <Reports reports={reports.serving} />
             ) : (

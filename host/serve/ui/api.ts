@@ -134,8 +134,10 @@ const PRIVATE = {
   ),
   usage: needs('view', { plugin: text }, ({ query }, request) => query('usage', request)),
   history: needs('view', { before: optional(whole) }, ({ query }, request) => query('history', request)),
-  commits: needs('view', { after: nullable(commitId), last: commitId }, ({ query }, request) =>
-    query('commits', request),
+  commits: needs(
+    'view',
+    { after: nullable(commitId), fallback: nullable(commitId), last: commitId },
+    ({ query }, request) => query('commits', request),
   ),
   copies: needs('view', {}, ({ query }) => query('copies', {})),
   copy: needs('view', { name: text }, ({ query }, request) => query('copy', request)),

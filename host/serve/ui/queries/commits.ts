@@ -74,25 +74,30 @@ export interface PassCommits {
   gap?: 'too_many' | 'rewritten' | 'gone';
 }
 
-async function between(from: Repo, after: string | null, last: string): Promise<PassCommits> {
-  const line = after === null ? [await commitAt(from, last)] : await from.source.since(after, last);
+/** The commits of a pass at `last`, when the pass before was at `after`. If the branch has dropped that one, they start after `fallback`. */
+export interface CommitRange {
+  after: string | null;
+  fallback: string | null;
+  last: string;
+}
+
+async function between(from: Repo, { after, fallback, last }: CommitRange): Promise<PassCommits> {
+  let line = after === null ? [await commitAt(from, last)] : await from.source.since(after, last);
+  if (fallback !== null) line ??= await from.source.since(fallback, last);
   if (!line) return { commits: [], gap: 'rewritten' };
   const found = [];
   for (const commit of line.slice(-LIMITS.ui_commits).reverse()) found.push(await changesOf(from, commit));
   return { commits: found, gap: line.length > found.length ? 'too_many' : undefined };
 }
 
-/** What a pass at `last` brought, when the pass before was at `after`. */
-export async function commits(
-  home: Home,
-  { after, last }: { after: string | null; last: string },
-): Promise<PassCommits> {
-  const [from, key] = [(repo ??= open(home)), `${after} ${last}`];
+export async function commits(home: Home, range: CommitRange): Promise<PassCommits> {
+  const { after, fallback, last } = range;
+  const [from, key] = [(repo ??= open(home)), `${after} ${fallback} ${last}`];
   let found = known.get(key);
   if (found) return found;
   // The page asks from the newest pass back, so one fetch serves them all.
   if (!known.find((_found, other) => other.startsWith(last))) await from.source.fetch();
-  found = await between(from, after, last).catch((error: unknown): PassCommits => {
+  found = await between(from, range).catch((error: unknown): PassCommits => {
     if (problemOf(error).code !== 'commit_missing') throw error;
     return { commits: [], gap: 'gone' };
   });

@@ -1,5 +1,5 @@
 // What the station did: each pass that changed its outcome, and each operator action.
-import { Log, type PassEvent } from '../../../../reconciler/ledger/log.js';
+import { type EarlierPasses, Log, type PassEvent } from '../../../../reconciler/ledger/log.js';
 import { summarizeAction } from '../../../../reconciler/report/summary.js';
 import { Records } from '../../../../station/invoke/records.js';
 import type { Store } from '../../../../station/store/store.js';
@@ -11,8 +11,7 @@ export type HistoryEntry = { sequence: number; at: string } & (
   | { kind: 'operator'; summary: string; /** The call that was cancelled or undone. */ call: string | undefined }
   | (PassEvent & {
       change_count: number;
-      /** The commit of the pass before. */
-      earlier_commit: string | null;
+      earlier: EarlierPasses;
     })
 );
 
@@ -22,7 +21,7 @@ export function history(
   before = Number.MAX_SAFE_INTEGER,
 ): { entries: HistoryEntry[]; has_older: boolean } {
   const [found, records] = [new Log(store).before(before, ENTRIES_SHOWN + 1), new Records(store)];
-  const entries = found.slice(0, ENTRIES_SHOWN).map(({ sequence, event, earlier_commit }): HistoryEntry => {
+  const entries = found.slice(0, ENTRIES_SHOWN).map(({ sequence, event, earlier }): HistoryEntry => {
     if (event.kind === 'operator') {
       const call =
         ['undo', 'cancel'].includes(event.lever) && event.target !== null && records.has(event.target)
@@ -34,7 +33,7 @@ export function history(
     return {
       ...event,
       sequence,
-      earlier_commit,
+      earlier,
       problems: event.problems.slice(0, CHANGES_SHOWN),
       changes: changes.slice(0, CHANGES_SHOWN),
       change_count: changes.length,

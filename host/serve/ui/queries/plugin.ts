@@ -7,13 +7,13 @@ import { type Manifest, routedCommands } from '../../../../schemas/documents.js'
 import { StationError } from '../../../../schemas/errors.js';
 import { type CallLimits, LIMITS, limitsFor } from '../../../../schemas/limits.js';
 import { clip } from '../../../../schemas/text.js';
+import { gatedEnvironments } from '../../../../station/environment/stored.js';
 import { type GenerationSummary, Registry, type Serving } from '../../../../station/registry/registry.js';
 import { type Home, readHome } from '../../../home/home.js';
 import { type AtVersion, statusAt } from './status.js';
 
 interface Served extends Pick<Manifest, 'runtime' | 'package' | 'url' | 'artifact'> {
   has_view: boolean;
-  can_gate: boolean;
   commands: { name: string; description: string | undefined; granted: boolean }[];
   /** What its grant gives, in the words of `station plan`. */
   authority: string[];
@@ -26,6 +26,8 @@ export interface PluginDetail {
   /** Whether an operator has revoked it on this station, so that `restore` would lift that. */
   is_revoked_here: boolean;
   environments: string[];
+  /** Those in which it is a tool gate. */
+  gated: string[];
   generations: GenerationSummary[];
   /** The reports on the bytes that serve, and those on the change that stands rejected. */
   reports: Record<'serving' | 'rejected', Report[]>;
@@ -48,7 +50,6 @@ function servedOf(registry: Registry, { manifest, grant, generation }: Serving):
     url,
     artifact,
     has_view: manifest.view !== undefined,
-    can_gate: manifest.bound?.tool_gates !== undefined,
     commands: routedCommands(manifest).map((name) => ({
       name,
       description: descriptions.get(name),
@@ -76,6 +77,7 @@ export function plugin(home: Home, { id, ...at }: AtVersion & { id: string }): P
       served: serving && servedOf(registry, serving),
       is_revoked_here: registry.revocations.of(id) !== undefined,
       environments: environments.filter((one) => one.plugins?.includes(id)).map((one) => one.id),
+      gated: serving ? gatedEnvironments(store, serving.manifest) : [],
       generations: registry.generations(id, LIMITS.ui_rows),
       reports: {
         serving: (serving && verdicts.approvalOfBytes(id, serving.manifest.sha256)?.reports) ?? [],

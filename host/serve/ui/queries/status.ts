@@ -5,6 +5,7 @@ import { notReady } from '../../../../reconciler/report/readiness.js';
 import type { EnvironmentStatus, PluginStatus } from '../../../../reconciler/report/status.js';
 import { same } from '../../../../schemas/json.js';
 import { LIMITS } from '../../../../schemas/limits.js';
+import { gatedEnvironments } from '../../../../station/environment/stored.js';
 import { Registry } from '../../../../station/registry/registry.js';
 import { type Home, readHome } from '../../../home/home.js';
 import { type HomeStatus, statusOf } from '../../../home/status.js';
@@ -15,7 +16,7 @@ export interface AtVersion {
 }
 
 export interface Overview extends Omit<HomeStatus, 'plugins' | 'environments' | 'fault'> {
-  /** `blocked_by` are its revoked plugins that can be tool gates. A tool gate that cannot run blocks every call. */
+  /** `blocked_by` are its revoked tool gates. A tool gate that cannot run blocks every call. */
   environments: (EnvironmentStatus & { blocked_by: string[] })[];
   calls_fail: boolean;
   plugin_count: number;
@@ -39,11 +40,13 @@ export function statusAt(home: Home, { version }: AtVersion): HomeStatus {
   return latest.status;
 }
 
-function revokedGates(home: Home, all: PluginStatus[]): Set<string> {
-  const revoked = all.filter(({ state }) => state === 'revoked').map(({ id }) => id);
-  return readHome(
-    home,
-    (store) => new Set(revoked.filter((id) => new Registry(store).serving(id)?.manifest.bound?.tool_gates)),
+function revokedGates(home: Home, all: PluginStatus[]): { plugin: string; gated: string[] }[] {
+  const revoked = all.filter(({ state }) => state === 'revoked');
+  return readHome(home, (store) =>
+    revoked.flatMap(({ id }) => {
+      const manifest = new Registry(store).serving(id)?.manifest;
+      return manifest?.bound?.tool_gates ? { plugin: id, gated: gatedEnvironments(store, manifest) } : [];
+    }),
   );
 }
 
@@ -59,7 +62,10 @@ export function overview(home: Home, at: AtVersion): Overview {
   const gates = revokedGates(home, all);
   return {
     ...rest,
-    environments: environments.map((one) => ({ ...one, blocked_by: one.plugins?.filter((id) => gates.has(id)) ?? [] })),
+    environments: environments.map((one) => ({
+      ...one,
+      blocked_by: gates.filter(({ gated }) => gated.includes(one.id)).map(({ plugin }) => plugin),
+    })),
     calls_fail: fault !== undefined,
     plugin_count: all.length,
     ready_count: all.filter(({ state }) => state === 'ready').length,

@@ -2,6 +2,7 @@
 import { serve, startClock } from '../../../../adapters/workers/owner.js';
 import { type Home, readHome } from '../../../home/home.js';
 import { activity, call, calls } from './calls.js';
+import type { CommitRange } from './commits.js';
 import { copies, copy } from './copies.js';
 import { history } from './history.js';
 import { plugin } from './plugin.js';
@@ -20,8 +21,7 @@ const QUERIES = {
   history: (home: Home, { before }: { before?: number }) => readHome(home, (store) => history(store, before)),
   copies,
   copy,
-  commits: async (home: Home, range: { after: string | null; last: string }) =>
-    (await import('./commits.js')).commits(home, range),
+  commits: async (home: Home, range: CommitRange) => (await import('./commits.js')).commits(home, range),
   fleet: async (home: Home, _request: object) => (await import('./fleet.js')).fleet(home),
 };
 
