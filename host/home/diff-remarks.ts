@@ -1,7 +1,7 @@
 // What must be said of a changed file beside its diff, since the diff does not show it.
 import { count } from '../../schemas/text.js';
-import type { LiveChange } from '../../station/workspace/live-history.js';
 import type { FileDifference } from '../../station/workspace/workspace.js';
+import type { LiveDiff } from './live-diff.js';
 
 /** One changed path, as people read it. */
 export interface DiffRow {
@@ -33,8 +33,7 @@ export function copyRemark({ before, after, patch }: FileDifference & Pick<DiffR
   ]);
 }
 
-export function liveRemark(change: LiveChange & Pick<DiffRow, 'patch'> & { moved_from?: string }): string {
-  const { before, after, patch, moved_from } = change;
+function liveRemark({ before, after, patch, moved_from }: LiveDiff): string {
   if (after === 'unknown') return 'what the call left is not known';
   if (moved_from !== undefined) return `from ${moved_from}`;
   const { type } = after ?? before ?? {};
@@ -45,4 +44,17 @@ export function liveRemark(change: LiveChange & Pick<DiffRow, 'patch'> & { moved
     unshown && `binary or large, ${sizes(before?.size, after?.size)}`,
     retyped ? `was a ${before.type}` : modes(before?.mode, after?.mode),
   ]);
+}
+
+/** As people read the changes: a moved file is one row. */
+export function liveRows(changes: LiveDiff[]): DiffRow[] {
+  const sources = new Set(changes.map(({ moved_from }) => moved_from));
+  return changes
+    .filter(({ path }) => !sources.has(path))
+    .map((diff) => {
+      const { path, change, before, after, patch, moved_from } = diff;
+      const isFolder = after !== 'unknown' && (after ?? before)?.type === 'folder';
+      const word = after === 'unknown' ? 'changed' : moved_from === undefined ? change : 'moved';
+      return { change: word, path: isFolder ? `${path}/` : path, remark: liveRemark(diff), patch };
+    });
 }

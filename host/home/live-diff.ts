@@ -3,7 +3,6 @@ import { groupBy } from '../../schemas/group.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Store } from '../../station/store/store.js';
 import { type LiveCall, type LiveChange, LiveHistory, type PathState } from '../../station/workspace/live-history.js';
-import { type DiffRow, liveRemark } from './diff-remarks.js';
 import { patchOf } from './patch.js';
 
 export interface LiveDiff extends LiveChange {
@@ -61,17 +60,4 @@ export function liveDiff(
       patch: patched.has(one) ? patchFor(one) : null,
     })),
   };
-}
-
-/** As people read the changes: a moved file is one row. */
-export function liveRows(changes: LiveDiff[]): DiffRow[] {
-  const sources = new Set(changes.map(({ moved_from }) => moved_from));
-  return changes
-    .filter(({ path }) => !sources.has(path))
-    .map((diff) => {
-      const { path, change, before, after, patch, moved_from } = diff;
-      const isFolder = after !== 'unknown' && (after ?? before)?.type === 'folder';
-      const word = after === 'unknown' ? 'changed' : moved_from === undefined ? change : 'moved';
-      return { change: word, path: isFolder ? `${path}/` : path, remark: liveRemark(diff), patch };
-    });
 }

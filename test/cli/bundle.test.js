@@ -45,6 +45,14 @@ test('the bundle needs no package that early versions of Node 22 cannot require'
   assert.match(requireAll(['jose']).stderr, /ERR_REQUIRE_ESM/);
 });
 
+test('the program loads no package from node_modules before a command asks for it', (t) => {
+  const spy = join(scratch(t), 'spy.cjs');
+  writeFileSync(spy, `process.on('exit', () => console.error(Object.keys(require.cache).join('\\n')));`);
+  const loaded = (...words) => node('--require', spy, MAIN, ...words).stderr;
+  assert.doesNotMatch(loaded('--help'), /node_modules/);
+  assert.match(loaded('log', '--home', scratch(t)), /node_modules\/diff\//);
+});
+
 test('a command that is left waiting for nothing fails', (t) => {
   const stall = join(scratch(t), 'stall.cjs');
   // No script that a command imports on demand ever arrives.

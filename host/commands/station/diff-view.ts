@@ -1,7 +1,7 @@
 // Shows changes to files: a table of paths, then their diffs with control characters escaped.
-import { copyRemark } from '../../home/diff-remarks.js';
+import { copyRemark, liveRows } from '../../home/diff-remarks.js';
 import type { FileDiff } from '../../home/allocations.js';
-import { type LiveDiff, liveRows } from '../../home/live-diff.js';
+import type { LiveDiff } from '../../home/live-diff.js';
 import { paint, plainWithTabs, shortened, table } from '../output.js';
 
 const PATCH_LINES_SHOWN = 5000;

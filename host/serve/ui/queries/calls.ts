@@ -6,8 +6,8 @@ import { clip } from '../../../../schemas/text.js';
 import { type CallEntry, type CallFilter, CallLog } from '../../../../station/invoke/call-log.js';
 import type { InvocationRecord, InvocationSummary } from '../../../../station/invoke/records.js';
 import { type Home, readHome } from '../../../home/home.js';
-import type { DiffRow } from '../../../home/diff-remarks.js';
-import { liveDiff, liveRows } from '../../../home/live-diff.js';
+import { type DiffRow, liveRows } from '../../../home/diff-remarks.js';
+import { liveDiff } from '../../../home/live-diff.js';
 import { wasRefused } from '../../../home/usage.js';
 import { firstDiffs } from './diffs.js';
 
