@@ -8,7 +8,15 @@ import url = require('node:url');
 import vm = require('node:vm');
 
 // Node's own bytecode fits only the default flags, so what nearly every command needs of Node is loaded first.
-for (const name of ['node:child_process', 'node:crypto', 'node:os', 'node:perf_hooks', './flags.js']) require(name);
+for (const name of [
+  'node:child_process',
+  'node:crypto',
+  'node:fs/promises',
+  'node:os',
+  'node:perf_hooks',
+  './flags.js',
+])
+  require(name);
 
 type Chunk = (load: (name: string) => unknown, module: { exports: unknown }, distUrl: string) => void;
 
