@@ -250,6 +250,6 @@ test("a Go program, with Go's own resolver, copies the answer of a listed name, 
       open: () => ({ carried() {}, closed() {} }),
     });
   const get = (name) => confined([join(work, 'client'), name], { network: network() });
-  assert.match((await get(host)).out, /"reached"$/);
+  assert.equal((await get(host)).out.split('\r\n\r\n')[1], '"reached"');
   assert.match((await get(`other.${host}`)).errors, /no such host/);
 });

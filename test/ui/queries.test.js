@@ -1,6 +1,6 @@
 // What the web page reads: its lists, its history and its fleet, and how they meet the rest of the station.
 import assert from 'node:assert/strict';
-import { chmodSync, readFileSync, renameSync } from 'node:fs';
+import { readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -8,6 +8,7 @@ import { Readers } from '../../dist/host/serve/ui/readers.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { cli } from '../support/cli.js';
 import { withLimits } from '../support/limits.js';
+import { withProgram } from '../support/programs.js';
 import { atEnd, eventually, story, TestStation } from '../support/story.js';
 import { folderWith, uiStation } from './setup.js';
 
@@ -310,11 +311,7 @@ test('queries are bounded in number and time, and their threads start again afte
   assert.equal(await codeOf('a', 'fleet'), 'answered');
   await sleep(20);
   // This git never finishes, and ends when nobody reads its output.
-  const programs = folderWith(t, { git: '#!/bin/sh\nwhile echo; do sleep 0.1; done\n' });
-  chmodSync(join(programs, 'git'), 0o755);
-  const { PATH } = process.env;
-  process.env.PATH = `${programs}:${PATH}`;
-  atEnd(t, () => (process.env.PATH = PATH));
+  withProgram(t, 'git', 'while echo; do sleep 0.1; done');
   withLimits(t, { ui_query_ms: 300 });
   assert.equal(await codeOf('a', 'fleet'), 'timed_out');
 });

@@ -20,18 +20,15 @@ import { exchange } from '../../../dist/station/invoke/server-exchange.js';
 import { confirmingTimeouts } from '../../../dist/station/timeouts.js';
 import { python, sh, yard } from '../../sandbox/driver.js';
 import { withLimits } from '../../support/limits.js';
-import { atEnd } from '../../support/story.js';
+import { withProgram } from '../../support/programs.js';
+import { atEnd, scratch } from '../../support/story.js';
 import { endsWaitAt, never, unaborted } from '../edge-tests.js';
 
 const ignore = () => {};
 
 async function stuckInstaller(t) {
-  const { root, file } = yard(t);
-  file('npm', '#!/bin/sh\nexec sleep 600\n');
-  const { PATH } = process.env;
-  process.env.PATH = `${root}:${PATH}`;
-  atEnd(t, () => (process.env.PATH = PATH));
-  return runInstaller('npm', [], root);
+  withProgram(t, 'npm', 'exec sleep 600');
+  return runInstaller('npm', [], scratch(t));
 }
 
 async function stuckCheck(t) {
