@@ -123,11 +123,11 @@ function PassCard({ at, state, commit, earlier, problems, changes, change_count,
   );
 }
 
-/** A pass that only reported an operator's action says nothing that the action does not. */
+/** A pass that only reported an operator's action says nothing that the action does not, unless it ended a stall. */
 const isNews = (entry: HistoryEntry): boolean =>
   entry.kind === 'operator' ||
   entry.commit !== entry.earlier.commit ||
-  entry.state !== entry.earlier.state ||
+  entry.earlier.state === 'stalled' ||
   entry.problems.length + entry.change_count > 0;
 
 export function HistoryView({ before }: { before: string | undefined }): JSX.Element {
