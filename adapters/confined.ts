@@ -1,5 +1,5 @@
 // What the runtimes and services that start sandboxed processes share.
-import type { Confined } from '../station/ports.js';
+import type { Confined } from '../station/ports/sandbox.js';
 
 export function killAndWait(process: Confined): Confined['ended'] {
   process.kill();

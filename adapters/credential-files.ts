@@ -1,7 +1,7 @@
 // Callers' credentials, as one private file each. Only the owner of the home uses them, so they are read once.
 import { fsyncSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { CredentialPorts, StoredCredential } from '../station/ports.js';
+import type { CredentialPorts, StoredCredential } from '../station/ports/credentials.js';
 import { orUndefined, parseJson } from './fallible.js';
 import { withFile } from './files.js';
 

@@ -15,7 +15,8 @@ import { httpService } from '../adapters/services/http.js';
 import { modelService } from '../adapters/services/model.js';
 import { proxyService } from '../adapters/services/proxy.js';
 import { toolchainService } from '../adapters/services/toolchain.js';
-import type { Ports, Remotes } from '../station/ports.js';
+import type { Remotes } from '../station/ports/mcp.js';
+import type { Ports } from '../station/ports/ports.js';
 
 export interface OpenPorts extends Ports {
   close(): Promise<void>;

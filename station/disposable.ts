@@ -4,7 +4,7 @@ import { StationError } from '../schemas/errors.js';
 import type { Receipt } from '../schemas/verifier.js';
 import type { LogKeeper } from './invoke/server-logs.js';
 import { placeholderSecret } from './invoke/server-start.js';
-import type { ExecutionPorts } from './ports.js';
+import type { ExecutionPorts } from './ports/ports.js';
 import type { Serving } from './registry/registry.js';
 import { Station } from './station.js';
 import { Artifacts } from './store/artifacts.js';

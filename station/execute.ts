@@ -2,7 +2,7 @@ import type { RuntimeName } from '../schemas/documents.js';
 import { problem, problemOf, StationError, type Code, type Problem } from '../schemas/errors.js';
 import { nestsDeeper, type Json } from '../schemas/json.js';
 import { LIMITS } from '../schemas/limits.js';
-import type { Call, Runtimes } from './ports.js';
+import type { Call, Runtimes } from './ports/runtime.js';
 
 export interface CallEnd {
   output: Json;

@@ -5,7 +5,8 @@ import { StationError } from '../schemas/errors.js';
 import { valuesByName } from '../schemas/group.js';
 import { mapping, text } from '../schemas/guards.js';
 import type { Json } from '../schemas/json.js';
-import type { ServiceAdapter, Services, StreamedAnswer, StreamedRequest } from './ports.js';
+import type { StreamedAnswer, StreamedRequest } from './ports/network.js';
+import type { ServiceAdapter, Services } from './ports/services.js';
 
 /** Gives the answer to a request, or undefined to refuse it. It may throw the error that the service is to give. */
 export type Answerer = (service: string, request: Json) => Json | undefined;

@@ -11,7 +11,7 @@ import {
   type Stats,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { Folder, FolderEntry } from '../../station/ports.js';
+import type { Folder, FolderEntry } from '../../station/ports/folders.js';
 import { withFile } from '../files.js';
 
 /** Names are read one at a time, since a folder may hold more than a limit allows. */

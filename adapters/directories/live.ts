@@ -20,7 +20,7 @@ import { dirname, isAbsolute, join } from 'node:path';
 import { foldersAbove, pathBelow } from '../../schemas/folders.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { PathRules } from '../../schemas/path-rules.js';
-import type { LiveFolder, LiveFolders } from '../../station/ports.js';
+import type { LiveFolder, LiveFolders } from '../../station/ports/folders.js';
 import { orUndefined } from '../fallible.js';
 import { identityOf, withFile } from '../files.js';
 import { hiddenNameFinder } from '../hard-links.js';

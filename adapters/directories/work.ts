@@ -18,7 +18,7 @@ import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
-import type { Directories, FileContent } from '../../station/ports.js';
+import type { Directories, FileContent } from '../../station/ports/folders.js';
 import { orUndefined } from '../fallible.js';
 import { folderAt, namesIn } from './folder.js';
 

@@ -18,7 +18,7 @@ import type { OAuthSettings } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { isLoopback } from '../../schemas/hosts.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { OAuthClient } from '../../station/ports.js';
+import type { OAuthClient } from '../../station/ports/credentials.js';
 import { type Fetch, guardedFetch, unreachable } from '../guarded-fetch.js';
 import { readSecret } from '../secret.js';
 import { readAtMost } from '../streams.js';

@@ -12,7 +12,7 @@ import type { OAuthSettings } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { isSecure, oauthOrigins } from '../../schemas/remote.js';
-import type { OAuthTokens } from '../../station/ports.js';
+import type { OAuthTokens } from '../../station/ports/credentials.js';
 import { addressRefused, type Fetch, guardedFetch } from '../guarded-fetch.js';
 import {
   beginFlow,

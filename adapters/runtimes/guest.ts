@@ -2,7 +2,7 @@
 import { messageOf, problem, StationError, type Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
-import type { CallResult, Effect, EffectAnswer, Entry } from '../../station/ports.js';
+import type { CallResult, Effect, EffectAnswer, Entry } from '../../station/ports/runtime.js';
 import type { Outcome } from '../fallible.js';
 import type { Meter } from './meter/meter.js';
 

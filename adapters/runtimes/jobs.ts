@@ -1,6 +1,6 @@
 // The jobs that the Wasm runtimes send to workers, and the requests that workers send back.
 import type { CallLimits } from '../../schemas/limits.js';
-import type { Effect, Entry } from '../../station/ports.js';
+import type { Effect, Entry } from '../../station/ports/runtime.js';
 import type { MeteredModule } from './meter/rewrite.js';
 
 export interface Script {

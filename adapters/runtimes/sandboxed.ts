@@ -4,7 +4,7 @@ import { isUtf8 } from 'node:buffer';
 import { unlessAborted } from '../../schemas/abort.js';
 import { messageOf, problem, StationError } from '../../schemas/errors.js';
 import { LIMITS, limitsFor } from '../../schemas/limits.js';
-import type { Call, CallResult, Runtime, Runtimes } from '../../station/ports.js';
+import type { Call, CallResult, Runtime, Runtimes } from '../../station/ports/runtime.js';
 import { artifactCache } from '../workers/cache.js';
 import { Pool } from '../workers/pool.js';
 import { compileEngine } from './javascript/metered-engine.js';

@@ -1,5 +1,5 @@
 // The system calls that change files, each with the places of its arguments.
-import type { FileBroker } from '../../station/ports.js';
+import type { FileBroker } from '../../station/ports/folders.js';
 import type { Area } from './areas.js';
 import { FileChanges } from './file-changes.js';
 import { AT_REMOVEDIR, AT_SYMLINK_NOFOLLOW, O_CREAT, O_TRUNC, O_WRONLY } from './linux.js';

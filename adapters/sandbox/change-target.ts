@@ -3,7 +3,7 @@ import { isUtf8 } from 'node:buffer';
 import { closeSync, lstatSync, type Stats } from 'node:fs';
 import { constants } from 'node:os';
 import { type Code, problemOf } from '../../schemas/errors.js';
-import type { FileBroker, FileOperation } from '../../station/ports.js';
+import type { FileBroker, FileOperation } from '../../station/ports/folders.js';
 import { type Area, areaOf } from './areas.js';
 import { cName, holdFolder, locate, textOf } from './locate.js';
 import { answerWith, type SyscallAnswer, type SyscallRequest } from './request.js';

@@ -1,5 +1,5 @@
 // The channel between the station and a launcher: JSON packets on a socket pair, each with an optional descriptor.
-import type { Confinement } from '../../station/ports.js';
+import type { Confinement } from '../../station/ports/sandbox.js';
 import { attempt, call, SOCK_SEQPACKET, socketPair, SOL_SOCKET, words } from './linux.js';
 
 /** The channel's descriptor number in the launcher. */

@@ -3,7 +3,7 @@ import { closeSync } from 'node:fs';
 import { constants } from 'node:os';
 import dns, { type Answer } from 'dns-packet';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Network } from '../../station/ports.js';
+import type { Network } from '../../station/ports/network.js';
 import { orUndefined } from '../fallible.js';
 import { attempt, whenReadable } from './linux.js';
 

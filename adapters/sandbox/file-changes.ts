@@ -3,7 +3,7 @@
 // that is swapped after the station has read it gains nothing.
 import { chmodSync, fchmodSync, fstatSync, readFileSync } from 'node:fs';
 import { constants } from 'node:os';
-import type { FileBroker, FileOperation } from '../../station/ports.js';
+import type { FileBroker, FileOperation } from '../../station/ports/folders.js';
 import type { Area } from './areas.js';
 import { type Given, type Target, throughBroker, withTarget } from './change-target.js';
 import { hidesFiles } from './file-reads.js';

@@ -7,7 +7,7 @@ import { type BigIntStats, closeSync, fstatSync, lstatSync } from 'node:fs';
 import { constants } from 'node:os';
 import { posix } from 'node:path';
 import { PathRules } from '../../schemas/path-rules.js';
-import type { FileBroker, FileRead } from '../../station/ports.js';
+import type { FileBroker, FileRead } from '../../station/ports/folders.js';
 import { orUndefined } from '../fallible.js';
 import { hiddenNameFinder } from '../hard-links.js';
 import { type Area, areaOf } from './areas.js';

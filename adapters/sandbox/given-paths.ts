@@ -1,7 +1,8 @@
 // Sorts the paths of a confinement by who enforces them: Landlock, or the station for a broker.
 import { realpathSync } from 'node:fs';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Confinement, Directory, FileBroker } from '../../station/ports.js';
+import type { Directory, FileBroker } from '../../station/ports/folders.js';
+import type { Confinement } from '../../station/ports/sandbox.js';
 import type { Area } from './areas.js';
 import type { LaunchRequest } from './channel.js';
 import { systemPaths } from './landlock.js';

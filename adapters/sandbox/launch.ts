@@ -6,7 +6,7 @@ import { Readable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Confined, Confinement } from '../../station/ports.js';
+import type { Confined, Confinement } from '../../station/ports/sandbox.js';
 import { changeHandlers } from './change-calls.js';
 import { openChannel, receive, send, type LauncherMessage, type LaunchRequest } from './channel.js';
 import { givenPaths } from './given-paths.js';

@@ -2,7 +2,7 @@
 // wait a turn of the station's event loop for each. So this thread answers the opens for reading, and passes every other call on.
 import { closeSync } from 'node:fs';
 import { type MessagePort, workerData } from 'node:worker_threads';
-import type { FileRead } from '../../station/ports.js';
+import type { FileRead } from '../../station/ports/folders.js';
 import { FileReads, type ReadArea } from './file-reads.js';
 import { attempt, whenReadable, words } from './linux.js';
 import { isChangingOpen, readHandlers } from './opens.js';

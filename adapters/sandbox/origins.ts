@@ -4,7 +4,7 @@ import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createSecureContext, TLSSocket } from 'node:tls';
 import { endpointHost, isIpAddress } from '../../schemas/hosts.js';
-import type { Endpoint, Network, Origins } from '../../station/ports.js';
+import type { Endpoint, Network, Origins } from '../../station/ports/network.js';
 import { portOf } from '../network.js';
 
 /** The addresses of the names are from 198.19.0.0/16, where no public host lies. */

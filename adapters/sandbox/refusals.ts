@@ -4,7 +4,7 @@ import { constants } from 'node:os';
 import { getSystemErrorName } from 'node:util';
 import { StationError } from '../../schemas/errors.js';
 import { clip } from '../../schemas/text.js';
-import type { Confinement } from '../../station/ports.js';
+import type { Confinement } from '../../station/ports/sandbox.js';
 import { SYSTEM_FOLDERS } from './environment.js';
 import { withFile } from '../files.js';
 

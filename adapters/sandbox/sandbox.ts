@@ -1,7 +1,8 @@
 // The native sandbox: each program is started by a launcher that first confines itself.
 import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Confined, Confinement, Directories, Sandbox } from '../../station/ports.js';
+import type { Directories } from '../../station/ports/folders.js';
+import type { Confined, Confinement, Sandbox } from '../../station/ports/sandbox.js';
 import { killAndWait } from '../confined.js';
 import { certificatesForProcess } from '../certificates.js';
 import type { Launch } from './launch.js';

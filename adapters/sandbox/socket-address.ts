@@ -1,5 +1,5 @@
 // `struct sockaddr_in` and `struct sockaddr_in6`.
-import type { Endpoint } from '../../station/ports.js';
+import type { Endpoint } from '../../station/ports/network.js';
 import { AF_INET, AF_INET6 } from './linux.js';
 
 export const MOST_ADDRESS_BYTES = 28;

@@ -4,7 +4,7 @@ import { closeSync, fstatSync, statSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { constants } from 'node:os';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Network } from '../../station/ports.js';
+import type { Network } from '../../station/ports/network.js';
 import { serveDns } from './dns.js';
 import { withDescriptor } from '../files.js';
 import { AF_INET, O_CLOEXEC, SOCK_SEQPACKET, SOCK_STREAM, socketPair, words } from './linux.js';

@@ -1,7 +1,7 @@
 // Answers the system calls that the seccomp filter sends to the station.
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from 'node:worker_threads';
 import { LIMITS } from '../../schemas/limits.js';
-import type { FileBroker } from '../../station/ports.js';
+import type { FileBroker } from '../../station/ports/folders.js';
 import type { Area } from './areas.js';
 import type { FromListenerThread, ToListenerThread } from './listener-thread.js';
 import { answer, type Handlers, handlerTable, SyscallRequest } from './request.js';

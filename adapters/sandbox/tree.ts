@@ -3,7 +3,7 @@ import { constants } from 'node:os';
 import { setImmediate as turn, setTimeout as sleep } from 'node:timers/promises';
 import { problem, type Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Confined, Confinement } from '../../station/ports.js';
+import type { Confined, Confinement } from '../../station/ports/sandbox.js';
 import { membersOf, reap } from './group.js';
 import { attempt } from './linux.js';
 import { allStopped, exceededLimit, heldBy, writtenBy } from './usage.js';

@@ -4,7 +4,7 @@ import { fstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { constants } from 'node:os';
 import { LIMITS } from '../../schemas/limits.js';
 import { PathRules } from '../../schemas/path-rules.js';
-import type { FileBroker } from '../../station/ports.js';
+import type { FileBroker } from '../../station/ports/folders.js';
 import { orUndefined } from '../fallible.js';
 import { type Area, areaOf } from './areas.js';
 import { withDescriptor } from '../files.js';

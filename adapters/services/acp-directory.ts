@@ -3,7 +3,8 @@ import { chmodSync, lstatSync, readFileSync, readlinkSync, realpathSync, unlinkS
 import { dirname, join } from 'node:path';
 import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
 import { PathRules } from '../../schemas/path-rules.js';
-import type { Directory, FileBroker, FileOperation, Secret } from '../../station/ports.js';
+import type { Secret } from '../../station/ports/credentials.js';
+import type { Directory, FileBroker, FileOperation } from '../../station/ports/folders.js';
 import { orUndefined } from '../fallible.js';
 
 /** Agents take variables, hooks and servers to run from these files of a project. So each is hidden if the caller may write it. */

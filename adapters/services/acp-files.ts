@@ -6,7 +6,8 @@ import { messageOf, StationError } from '../../schemas/errors.js';
 import { foldersAbove, pathBelow } from '../../schemas/folders.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { PathRules } from '../../schemas/path-rules.js';
-import type { Directory, FileBroker, ServiceContext } from '../../station/ports.js';
+import type { Directory, FileBroker } from '../../station/ports/folders.js';
+import type { ServiceContext } from '../../station/ports/services.js';
 import { orUndefined } from '../fallible.js';
 
 /** Paths are relative to the workspace. */

@@ -6,16 +6,11 @@ import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { LIMITS, TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
-import type {
-  Confined,
-  Directories,
-  Directory,
-  Network,
-  Sandbox,
-  Secret,
-  ServiceAdapter,
-  ServiceContext,
-} from '../../station/ports.js';
+import type { Secret } from '../../station/ports/credentials.js';
+import type { Directories, Directory } from '../../station/ports/folders.js';
+import type { Network } from '../../station/ports/network.js';
+import type { Confined, Sandbox } from '../../station/ports/sandbox.js';
+import type { ServiceAdapter, ServiceContext } from '../../station/ports/services.js';
 import { killAndWait } from '../confined.js';
 import { withAgentDirectory } from './acp-directory.js';
 import { textFiles } from './acp-files.js';

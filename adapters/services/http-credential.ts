@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import type { HttpService, SecretSource } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Secret } from '../../station/ports.js';
+import type { Secret } from '../../station/ports/credentials.js';
 import { isLoopback } from '../../schemas/hosts.js';
 import { proxyFor } from '../network.js';
 import { readSecret } from '../secret.js';

@@ -6,7 +6,7 @@ import { gunzip } from 'node:zlib';
 import { StationError } from '../../schemas/errors.js';
 import type { RequestHead } from '../../schemas/http-rules.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { ServiceContext } from '../../station/ports.js';
+import type { ServiceContext } from '../../station/ports/services.js';
 import { connectionFailure, proxyFor } from '../network.js';
 import { readAtMost } from '../streams.js';
 import type { HttpRequest } from './http-request.js';

@@ -3,7 +3,7 @@ import type { HttpService } from '../../schemas/documents.js';
 import { problemOf, StationError } from '../../schemas/errors.js';
 import { refusal } from '../../schemas/http-rules.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { ServiceAdapter } from '../../station/ports.js';
+import type { ServiceAdapter } from '../../station/ports/services.js';
 import { REDIRECTS } from '../network.js';
 import { credentialOf, type Credential } from './http-credential.js';
 import { exchange, type HttpAnswer } from './http-exchange.js';

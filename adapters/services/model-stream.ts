@@ -5,7 +5,7 @@ import { stringifyExact } from '../../schemas/exact-json.js';
 import { membersOf, text } from '../../schemas/guards.js';
 import type { JsonObject } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { ServiceContext } from '../../station/ports.js';
+import type { ServiceContext } from '../../station/ports/services.js';
 import { parseJson } from '../fallible.js';
 import { fetchOnce } from '../network.js';
 import { byteLimit } from '../streams.js';

@@ -6,7 +6,7 @@ import { mapping } from '../../schemas/guards.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { ModelReply } from '../../schemas/run.js';
 import { clip } from '../../schemas/text.js';
-import type { ServiceAdapter } from '../../station/ports.js';
+import type { ServiceAdapter } from '../../station/ports/services.js';
 import { isLoopback } from '../../schemas/hosts.js';
 import { credentialOf, type Credential } from './http-credential.js';
 import { replyOf } from './model-reply.js';

@@ -4,7 +4,7 @@ import { isIPv4 } from 'node:net';
 import { LRUCache } from 'lru-cache';
 import { LIMITS } from '../../schemas/limits.js';
 import { Mutex } from '../../schemas/semaphore.js';
-import type { DnsRecord } from '../../station/ports.js';
+import type { DnsRecord } from '../../station/ports/network.js';
 
 const LOOPBACK = ['127.0.0.1', '::1'];
 

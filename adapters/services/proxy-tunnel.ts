@@ -2,7 +2,7 @@
 import { type Duplex, Transform } from 'node:stream';
 import { type Problem, problem, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { Tunnel } from '../../station/ports.js';
+import type { Tunnel } from '../../station/ports/network.js';
 import { connectionFailure } from '../network.js';
 import { connectTo, type Route } from './proxy-route.js';
 import { serverNames } from './tls-server-name.js';

@@ -8,7 +8,9 @@ import { type Code, problem, type Problem, problemOf, StationError } from '../..
 import { same } from '../../schemas/json.js';
 import { LIMITS, TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
 import type { ToolchainAnswer } from '../../schemas/verifier.js';
-import type { Confined, Directory, Sandbox, ServiceAdapter } from '../../station/ports.js';
+import type { Directory } from '../../station/ports/folders.js';
+import type { Confined, Sandbox } from '../../station/ports/sandbox.js';
+import type { ServiceAdapter } from '../../station/ports/services.js';
 import { killAndWait } from '../confined.js';
 import { orUndefined } from '../fallible.js';
 

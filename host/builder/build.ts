@@ -6,7 +6,7 @@ import { locateFile, textOf } from '../../reconciler/load/located.js';
 import { readSource, toolchainOf } from '../../reconciler/load/source.js';
 import { toolchainBuilds } from '../../reconciler/verify/toolchain.js';
 import { sha256 } from '../../schemas/digest.js';
-import type { Ports } from '../../station/ports.js';
+import type { Ports } from '../../station/ports/ports.js';
 import { applyEdits, setKey } from '../repo/authoring/edit.js';
 import { candidateOf, loadValid, type PluginEdit } from './candidate.js';
 

@@ -13,7 +13,7 @@ import type { Grant, Manifest } from '../../schemas/documents.js';
 import { type Problem, StationError } from '../../schemas/errors.js';
 import { type Json, same } from '../../schemas/json.js';
 import { DisposableStation } from '../../station/disposable.js';
-import type { Ports } from '../../station/ports.js';
+import type { Ports } from '../../station/ports/ports.js';
 import { newManifest } from '../repo/authoring/drafts.js';
 import type { BuilderFiles } from './files.js';
 import { denied, type Scope } from './scope.js';

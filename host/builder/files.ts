@@ -2,7 +2,7 @@
 import { StationError } from '../../schemas/errors.js';
 import { foldersAbove } from '../../schemas/folders.js';
 import { PathRules } from '../../schemas/path-rules.js';
-import type { Directories, Directory } from '../../station/ports.js';
+import type { Directories, Directory } from '../../station/ports/folders.js';
 
 export interface BuilderFiles {
   files: Map<string, Uint8Array>;

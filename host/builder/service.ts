@@ -3,7 +3,7 @@ import { readSecret } from '../../adapters/secret.js';
 import { History } from '../../reconciler/ledger/history.js';
 import type { BuilderService } from '../../schemas/documents.js';
 import { problemOf } from '../../schemas/errors.js';
-import type { ServiceAdapter } from '../../station/ports.js';
+import type { ServiceAdapter } from '../../station/ports/services.js';
 import { withheldFor } from './contract.js';
 import type { BuilderDeps } from './freeze.js';
 import type { BuilderTools } from './tools.js';

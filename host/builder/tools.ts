@@ -11,7 +11,7 @@ import { StationError } from '../../schemas/errors.js';
 import { isBuilderRequest } from '../../schemas/generated/validators.js';
 import type { Json } from '../../schemas/json.js';
 import { violationText } from '../../schemas/violation.js';
-import type { ServiceContext, SettingsCheck } from '../../station/ports.js';
+import type { ServiceContext, SettingsCheck } from '../../station/ports/services.js';
 import { Registry } from '../../station/registry/registry.js';
 import { workspacePath } from '../../station/workspace/paths.js';
 import { sourceOf } from '../home/remote.js';

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { StationError } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { ClientRequest } from '../../station/ports.js';
+import type { ClientRequest } from '../../station/ports/mcp.js';
 import type { Emit } from './context.js';
 
 /** The client's result, or why there is none. */

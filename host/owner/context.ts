@@ -4,7 +4,7 @@ import type { Problem } from '../../schemas/errors.js';
 import { stringifyExact } from '../../schemas/exact-json.js';
 import type { Json } from '../../schemas/json.js';
 import type { RunEvent } from '../../schemas/run.js';
-import type { ClientRequest } from '../../station/ports.js';
+import type { ClientRequest } from '../../station/ports/mcp.js';
 
 export interface Asker {
   via: 'cli' | 'library' | 'mcp' | 'token' | 'user';

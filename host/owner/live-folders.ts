@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { liveFolders } from '../../adapters/directories/live.js';
-import type { LiveFolders } from '../../station/ports.js';
+import type { LiveFolders } from '../../station/ports/folders.js';
 import type { Following, Home } from '../home/home.js';
 
 /** In a project's node_modules, the station also runs the packages beside its own. */

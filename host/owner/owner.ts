@@ -8,7 +8,7 @@ import { type Problem, problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Mutex } from '../../schemas/semaphore.js';
 import type { Invocation } from '../../station/invoke/records.js';
-import type { LiveFolders } from '../../station/ports.js';
+import type { LiveFolders } from '../../station/ports/folders.js';
 import { Station } from '../../station/station.js';
 import { builderService } from '../builder/service.js';
 import { type Following, type Home, requireFollowing } from '../home/home.js';

@@ -1,7 +1,7 @@
 // What a station that serves the base would plan for a change. The reconciler's own code does the work, in a disposable station.
 import { same } from '../../schemas/json.js';
 import { DisposableStation } from '../../station/disposable.js';
-import type { ExecutionPorts } from '../../station/ports.js';
+import type { ExecutionPorts } from '../../station/ports/ports.js';
 import type { Head } from '../gate/context.js';
 import { Ledger } from '../ledger/ledger.js';
 import type { Config, GrantsRead } from '../load/config.js';

@@ -5,7 +5,7 @@ import type { Json } from '../../schemas/json.js';
 import { isProcess } from '../../schemas/limits.js';
 import { DisposableStation } from '../../station/disposable.js';
 import type { CallEnd } from '../../station/execute.js';
-import type { FileContent } from '../../station/ports.js';
+import type { FileContent } from '../../station/ports/folders.js';
 import { replacedIn, WORKSPACE } from '../../station/samples/sample.js';
 import type { Station } from '../../station/station.js';
 import { confirmingTimeouts } from '../../station/timeouts.js';

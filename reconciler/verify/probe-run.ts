@@ -12,7 +12,7 @@ import { StationError } from '../../schemas/errors.js';
 import type { ModelReply, ModelRequest } from '../../schemas/run.js';
 import type { Probe, ProbedRun } from '../../schemas/verifier.js';
 import type { DisposableStation } from '../../station/disposable.js';
-import type { ServiceAdapter } from '../../station/ports.js';
+import type { ServiceAdapter } from '../../station/ports/services.js';
 import { replay } from '../../station/run/state.js';
 import type { Station } from '../../station/station.js';
 

@@ -4,7 +4,8 @@ import { posix } from 'node:path';
 import type { Manifest, Service } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import type { ToolchainAnswer } from '../../schemas/verifier.js';
-import type { Directories, Ports } from '../../station/ports.js';
+import type { Directories } from '../../station/ports/folders.js';
+import type { Ports } from '../../station/ports/ports.js';
 import { readSource } from '../load/source.js';
 import type { Tree } from '../ports.js';
 

@@ -8,7 +8,7 @@ import type { ServerMethod } from '../../schemas/server.js';
 import { violationText } from '../../schemas/violation.js';
 import type { InvokeRequest } from '../invoke/invoker.js';
 import { type Gating, type Invocation, stateAfter } from '../invoke/records.js';
-import type { ClientChannel } from '../ports.js';
+import type { ClientChannel } from '../ports/mcp.js';
 import type { Station } from '../station.js';
 import type { WorkspaceRequest } from '../workspace/workspaces.js';
 import type { WaitingCall } from './approvals.js';

@@ -16,7 +16,7 @@ import { type Problem, StationError } from '../../schemas/errors.js';
 import { forCommand } from '../../schemas/http-rules.js';
 import { type Json, same } from '../../schemas/json.js';
 import { narrowRemote } from '../../schemas/remote.js';
-import type { ServiceAdapter, ServiceContext, Services, SettingsCheck } from '../ports.js';
+import type { ServiceAdapter, ServiceContext, Services, SettingsCheck } from '../ports/services.js';
 
 /** A service, with its settings bound. */
 export interface BoundService {

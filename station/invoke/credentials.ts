@@ -7,7 +7,8 @@ import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { callerSecrets } from '../../schemas/remote.js';
 import { Turns } from '../../schemas/semaphore.js';
-import type { CredentialPorts, OAuthTokens, Ports, Secret, StoredCredential } from '../ports.js';
+import type { CredentialPorts, OAuthTokens, Secret, StoredCredential } from '../ports/credentials.js';
+import type { Ports } from '../ports/ports.js';
 import type { Registry, Serving } from '../registry/registry.js';
 import { secretsOf } from './server-start.js';
 

@@ -18,7 +18,8 @@ import {
   type ServerManifest,
   withPlaceholders,
 } from './server-start.js';
-import type { Artifact, Ports } from '../ports.js';
+import type { Ports } from '../ports/ports.js';
+import type { Artifact } from '../ports/runtime.js';
 
 export interface ServerTrial {
   manifest: ServerManifest;

@@ -2,7 +2,7 @@
 import { type Code, StationError } from '../../schemas/errors.js';
 import { type CallLimits, LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
-import type { Effect } from '../ports.js';
+import type { Effect } from '../ports/runtime.js';
 import type { ChangeJournal } from '../workspace/call-workspace.js';
 
 export interface EffectRecord {

@@ -2,7 +2,7 @@
 import { unlessAborted } from '../../schemas/abort.js';
 import type { Manifest } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
-import type { Ports } from '../ports.js';
+import type { Ports } from '../ports/ports.js';
 import type { Registry, Serving } from '../registry/registry.js';
 import type { ServerPool } from './server-pool.js';
 

@@ -7,7 +7,7 @@ import { LIMITS, limitsFor } from '../../schemas/limits.js';
 import { callerSecrets, hasCallerCredentials, isRemote, type RemoteManifest } from '../../schemas/remote.js';
 import { Semaphore } from '../../schemas/semaphore.js';
 import type { ServerListing } from '../../schemas/server.js';
-import type { Remotes } from '../ports.js';
+import type { Remotes } from '../ports/mcp.js';
 import type { Station } from '../station.js';
 import type { CredentialUse } from './credentials.js';
 import { listRemote, remoteStart, signedInStart } from './remote-start.js';

@@ -9,7 +9,7 @@ import { LIMITS } from '../../schemas/limits.js';
 import { callerSecrets, hasCallerCredentials } from '../../schemas/remote.js';
 import type { ServerAnswer } from '../../schemas/server-answer.js';
 import type { ServerListing } from '../../schemas/server.js';
-import type { RemoteClient, Remotes, RemoteStart } from '../ports.js';
+import type { RemoteClient, Remotes, RemoteStart } from '../ports/mcp.js';
 import type { Station } from '../station.js';
 import { accountOf, type CredentialUse, signInRequired } from './credentials.js';
 import { signedInStart } from './remote-start.js';

@@ -5,7 +5,8 @@ import type { Manifest, RemoteAccess } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { HEADER_SECRET, secretsIn } from '../../schemas/remote.js';
 import type { ServerListing } from '../../schemas/server.js';
-import type { Remotes, RemoteStart, Secret } from '../ports.js';
+import type { Secret } from '../ports/credentials.js';
+import type { Remotes, RemoteStart } from '../ports/mcp.js';
 import { accountOf, type Credentials, type CredentialUse } from './credentials.js';
 import { clientFeaturesOf, scrubberOf } from './server-start.js';
 

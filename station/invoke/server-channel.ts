@@ -3,7 +3,7 @@ import { unlessAborted } from '../../schemas/abort.js';
 import { problemOf, StationError } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { ClientChannel, ClientRequest } from '../ports.js';
+import type { ClientChannel, ClientRequest } from '../ports/mcp.js';
 import { CLIENT } from '../samples/sample.js';
 import type { Authority } from './authority.js';
 import type { Broker } from './broker.js';

@@ -5,7 +5,7 @@ import { problemOf } from '../../schemas/errors.js';
 import { mapping } from '../../schemas/guards.js';
 import { type CallLimits, LIMITS } from '../../schemas/limits.js';
 import type { ServerAnswer } from '../../schemas/server-answer.js';
-import type { ClientChannel, McpClient, Server, ServerRequest } from '../ports.js';
+import type { ClientChannel, McpClient, Server, ServerRequest } from '../ports/mcp.js';
 import type { Authority } from './authority.js';
 import type { Broker } from './broker.js';
 import { CallClock } from './call-clock.js';

@@ -4,7 +4,8 @@ import { type Problem, problem, problemOf, StationError } from '../../schemas/er
 import { forCommand, type RequestHead, serverRefusal, withoutTransportHeaders } from '../../schemas/http-rules.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, plain } from '../../schemas/text.js';
-import type { Origins, Services, StreamedAnswer, StreamedRequest, Tunnel } from '../ports.js';
+import type { Origins, StreamedAnswer, StreamedRequest, Tunnel } from '../ports/network.js';
+import type { Services } from '../ports/services.js';
 import type { NetworkUse, ServerNetwork } from './server-network.js';
 
 /** Libraries show a server's own error text, so the station's comes in the usual place. */

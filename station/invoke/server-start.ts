@@ -8,7 +8,9 @@ import {
   serverProblem,
   variablesIn,
 } from '../../schemas/server.js';
-import type { ClientFeature, Ports, Secret } from '../ports.js';
+import type { Secret } from '../ports/credentials.js';
+import type { ClientFeature } from '../ports/mcp.js';
+import type { Ports } from '../ports/ports.js';
 
 export type ServerManifest = Manifest & { run: ServerRun; tools: PinnedTool[] };
 

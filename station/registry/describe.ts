@@ -7,7 +7,7 @@ import { limitsFor } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import { violationText } from '../../schemas/violation.js';
 import { execute } from '../execute.js';
-import type { Call, Runtimes } from '../ports.js';
+import type { Call, Runtimes } from '../ports/runtime.js';
 
 /** K1. `describe` and `resolve` get no capabilities. */
 export async function withoutCapabilities(

@@ -3,7 +3,7 @@ import type { Problem } from '../../schemas/errors.js';
 import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import type { Json } from '../../schemas/json.js';
 import type { PathLists } from '../../schemas/workspace-policy.js';
-import type { ClientFeature } from '../ports.js';
+import type { ClientFeature } from '../ports/mcp.js';
 
 /** It stands for the workspace's path, which differs each time that a call is played. */
 export const WORKSPACE = '${workspace}';

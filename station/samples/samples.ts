@@ -6,7 +6,7 @@ import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { isRemote } from '../../schemas/remote.js';
-import type { ClientChannel } from '../ports.js';
+import type { ClientChannel } from '../ports/mcp.js';
 import { Setting } from '../store/setting.js';
 import type { Store } from '../store/store.js';
 import type { CallWorkspace } from '../workspace/call-workspace.js';

@@ -1,6 +1,6 @@
 import { sha256, short } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
-import type { Artifact } from '../ports.js';
+import type { Artifact } from '../ports/runtime.js';
 import type { Store } from './store.js';
 
 /** Exact bytes, by their digest. */

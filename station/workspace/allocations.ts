@@ -3,7 +3,7 @@ import { StationError } from '../../schemas/errors.js';
 import { foldersAbove } from '../../schemas/folders.js';
 import { Mutex } from '../../schemas/semaphore.js';
 import { clip } from '../../schemas/text.js';
-import type { FileContent } from '../ports.js';
+import type { FileContent } from '../ports/folders.js';
 import type { Store } from '../store/store.js';
 import { type Base, BaseDraft } from './bases.js';
 import { type FileDifference, type Version, Workspace } from './workspace.js';

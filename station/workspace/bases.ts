@@ -4,7 +4,7 @@ import { sha256 } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
 import { foldersAbove } from '../../schemas/folders.js';
 import { LIMITS } from '../../schemas/limits.js';
-import type { FileContent } from '../ports.js';
+import type { FileContent } from '../ports/folders.js';
 import { addContents } from '../store/contents.js';
 import type { Store } from '../store/store.js';
 import { requireFileFits, requireRoom } from './bounds.js';

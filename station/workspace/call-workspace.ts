@@ -1,7 +1,7 @@
 // What the broker needs of a workspace, be it a copy or a live folder, and what a workspace needs of the call.
 import type { Code } from '../../schemas/errors.js';
 import type { PathRules } from '../../schemas/path-rules.js';
-import type { Folder } from '../ports.js';
+import type { Folder } from '../ports/folders.js';
 import type { ProcessDirectory } from './process-directory.js';
 import type { Workspace } from './workspace.js';
 

@@ -4,7 +4,7 @@ import { sha256 } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
 import { groupBy } from '../../schemas/group.js';
 import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
-import type { Folder } from '../ports.js';
+import type { Folder } from '../ports/folders.js';
 import { requireFileFits, requireRoom } from './bounds.js';
 import { workspacePath } from './paths.js';
 import { quoted } from './refusals.js';

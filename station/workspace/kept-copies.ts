@@ -2,7 +2,7 @@
 // Only the database says what an allocation holds.
 import { sha256 } from '../../schemas/digest.js';
 import type { Turns } from '../../schemas/semaphore.js';
-import type { Directories, Folder } from '../ports.js';
+import type { Directories, Folder } from '../ports/folders.js';
 import type { Capture } from './capture.js';
 import type { Version, Workspace } from './workspace.js';
 

@@ -4,7 +4,7 @@ import { messageOf, StationError } from '../../schemas/errors.js';
 import { pathBelow } from '../../schemas/folders.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
-import type { Folder, FolderEntry, LiveFolders } from '../ports.js';
+import type { Folder, FolderEntry, LiveFolders } from '../ports/folders.js';
 import type { ChangeJournal } from './call-workspace.js';
 import { isSame, type LiveChange, type LiveHistory, type OpenLiveCall, type PathState } from './live-history.js';
 import { quoted } from './refusals.js';

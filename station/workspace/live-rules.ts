@@ -5,7 +5,7 @@ import { StationError } from '../../schemas/errors.js';
 import { foldersAbove, pathBelow } from '../../schemas/folders.js';
 import { PathRules } from '../../schemas/path-rules.js';
 import { isException, listsOf, type PathLists } from '../../schemas/workspace-policy.js';
-import type { LiveFolder, LiveFolders } from '../ports.js';
+import type { LiveFolder, LiveFolders } from '../ports/folders.js';
 
 /** The pattern that matches this path alone. */
 function patternFor(path: string): string {

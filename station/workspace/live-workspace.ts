@@ -4,7 +4,7 @@ import { posix } from 'node:path';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { foldersAbove, pathBelow } from '../../schemas/folders.js';
 import type { PathRules } from '../../schemas/path-rules.js';
-import type { FolderEntry, LiveFolder } from '../ports.js';
+import type { FolderEntry, LiveFolder } from '../ports/folders.js';
 import { requireFileFits } from './bounds.js';
 import type { Access, CallWorkspace, ChangeJournal, FileEffects, FileUse, ProcessCall } from './call-workspace.js';
 import { LiveChanges } from './live-changes.js';

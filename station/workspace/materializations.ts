@@ -4,7 +4,7 @@ import { basename } from 'node:path';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Turns } from '../../schemas/semaphore.js';
-import type { Directories, Folder } from '../ports.js';
+import type { Directories, Folder } from '../ports/folders.js';
 import type { Store } from '../store/store.js';
 import type { Allocations } from './allocations.js';
 import { applyCapture, capture } from './capture.js';

@@ -3,7 +3,7 @@ import { messageOf, type Problem, problem, problemOf, StationError } from '../..
 import { pathBelow } from '../../schemas/folders.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { EntryType, PathRules } from '../../schemas/path-rules.js';
-import type { Directory, FileOperation, FileRead, Folder, FolderEntry } from '../ports.js';
+import type { Directory, FileOperation, FileRead, Folder, FolderEntry } from '../ports/folders.js';
 import type { Access, FileUse, ProcessCall } from './call-workspace.js';
 import { hidden, quoted, requireSingleName, requireUnprotected } from './refusals.js';
 

@@ -3,7 +3,7 @@
 import { foldersAbove } from '../../schemas/folders.js';
 import { groupBy } from '../../schemas/group.js';
 import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
-import type { Folder } from '../ports.js';
+import type { Folder } from '../ports/folders.js';
 import { stateOf } from './live-changes.js';
 import { isSame, type LiveChange, type PathState } from './live-history.js';
 import { quoted } from './refusals.js';

@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { messageOf, StationError } from '../../schemas/errors.js';
 import { foldersAbove } from '../../schemas/folders.js';
 import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
-import type { LiveFolder, LiveFolders } from '../ports.js';
+import type { LiveFolder, LiveFolders } from '../ports/folders.js';
 import { stateOf } from './live-changes.js';
 import { isSame, type LiveChange, type LiveHistory, type PathState } from './live-history.js';
 import { type CallsWork, needsRemoval, planUndo, refuseDependents, type UndoPlan, type UndoStep } from './undo-plan.js';

@@ -2,7 +2,7 @@ import { sha256 } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
 import { foldersAbove } from '../../schemas/folders.js';
 import { same } from '../../schemas/json.js';
-import type { FileContent } from '../ports.js';
+import type { FileContent } from '../ports/folders.js';
 import type { Store } from '../store/store.js';
 import { requireFileFits, requireRoom } from './bounds.js';
 import { workspacePath } from './paths.js';

@@ -5,7 +5,7 @@ import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { NO_RULES, PathRules } from '../../schemas/path-rules.js';
 import { isLive, isStricter, listsOf, type PathLists, settingsOf } from '../../schemas/workspace-policy.js';
-import type { LiveFolder, LiveFolders } from '../ports.js';
+import type { LiveFolder, LiveFolders } from '../ports/folders.js';
 import type { CallWorkspace } from './call-workspace.js';
 import { type CopyDeps, CopyDirectory } from './copy-directory.js';
 import { CopyWorkspace } from './copy-workspace.js';

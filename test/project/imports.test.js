@@ -31,6 +31,7 @@ const ALLOWED = [
   ['station/invoke', "import '../../schemas/json.js';"],
   ['reconciler/gate', "import '../../station/station.js';"],
   ['adapters/git', "import '../../reconciler/ports.js';"],
+  ['adapters/sandbox', "import '../../station/ports/sandbox.js';"],
   ['adapters/runtimes/javascript', "import '../../workers/pool.js';"],
   ['verifiers', "import type { Json } from '../schemas/json.js';\nexport type Value = Json;"],
   ['host/commands', "import '../../adapters/git/source.js';"],

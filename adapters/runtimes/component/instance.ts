@@ -1,7 +1,7 @@
 // One call of a component: a fresh instance, linked only to the plugin world's imports and the WASI stubs.
 import { compileFunction } from 'node:vm';
 import { StationError } from '../../../schemas/errors.js';
-import type { Effect, EffectAnswer } from '../../../station/ports.js';
+import type { Effect, EffectAnswer } from '../../../station/ports/runtime.js';
 import type { Effects, LoadedPlugin } from '../guest.js';
 import type { Component } from '../jobs.js';
 import type { MeteredModule } from '../meter/rewrite.js';

@@ -1,7 +1,7 @@
 // The `host` argument of a script's `invoke`. Values cross as JSON text, because the engine's own conversion
 // cuts a string at its first NUL.
 import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten-core';
-import type { Effect } from '../../../station/ports.js';
+import type { Effect } from '../../../station/ports/runtime.js';
 import type { Effects } from '../guest.js';
 
 /** Runs inside QuickJS before the plugin does, with the same privileges as the plugin. */

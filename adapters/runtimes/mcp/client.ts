@@ -8,7 +8,7 @@ import { scrubbed } from '../../../schemas/scrubbed.js';
 import { type ServerAnswer, textOf } from '../../../schemas/server-answer.js';
 import type { ServerListing } from '../../../schemas/server.js';
 import { clip } from '../../../schemas/text.js';
-import type { ClientChannel, McpClient, ServerRequest } from '../../../station/ports.js';
+import type { ClientChannel, McpClient, ServerRequest } from '../../../station/ports/mcp.js';
 import { badListing, type Folders, readListing } from './listing.js';
 import { type Connector, ProtocolError, ProtocolErrorCode, Session, type SessionOptions } from './session.js';
 

@@ -1,7 +1,9 @@
 // An MCP server that is a sandboxed process.
 import { LIMITS } from '../../../schemas/limits.js';
 import { failureText, type ServerAnswer, withNote } from '../../../schemas/server-answer.js';
-import type { ClientChannel, Confined, Secret, Server, ServerRequest } from '../../../station/ports.js';
+import type { Secret } from '../../../station/ports/credentials.js';
+import type { ClientChannel, Server, ServerRequest } from '../../../station/ports/mcp.js';
+import type { Confined } from '../../../station/ports/sandbox.js';
 import { killAndWait } from '../../confined.js';
 import { type ClientOptions, LinkedClient } from './client.js';
 import { adviceOnFailure } from './diagnosis.js';

@@ -1,6 +1,6 @@
 // The `mcp-http` runtime: a session with an MCP server that runs elsewhere.
 import { LIMITS } from '../../../schemas/limits.js';
-import type { RemoteClient, RemoteStart } from '../../../station/ports.js';
+import type { RemoteClient, RemoteStart } from '../../../station/ports/mcp.js';
 import { LinkedClient } from './client.js';
 import { HttpLink } from './http-link.js';
 

@@ -13,7 +13,7 @@ import {
 import type { PinnedTool } from '../../../schemas/documents.js';
 import { mapping } from '../../../schemas/guards.js';
 import type { JsonObject } from '../../../schemas/json.js';
-import type { ClientFeature, ClientRequest } from '../../../station/ports.js';
+import type { ClientFeature, ClientRequest } from '../../../station/ports/mcp.js';
 
 export { ProtocolError, ProtocolErrorCode };
 

@@ -5,7 +5,7 @@ import { parseExact, stringifyExact } from '../../../schemas/exact-json.js';
 import { mapping } from '../../../schemas/guards.js';
 import { nestsDeeper } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
-import type { Confined } from '../../../station/ports.js';
+import type { Confined } from '../../../station/ports/sandbox.js';
 import { stderrTail } from '../../confined.js';
 import { orUndefined } from '../../fallible.js';
 import { linesOf } from '../../streams.js';

@@ -4,7 +4,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, renameSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Artifact } from '../../../station/ports.js';
+import type { Artifact } from '../../../station/ports/runtime.js';
 import { orUndefined } from '../../fallible.js';
 
 interface Tree {

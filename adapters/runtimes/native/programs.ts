@@ -1,7 +1,7 @@
 // A process needs a file to start from, so each artifact is written to disk once, from freshly checked bytes.
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Artifact } from '../../../station/ports.js';
+import type { Artifact } from '../../../station/ports/runtime.js';
 
 export class Programs {
   /** The files that this process wrote. Those left by an earlier process are not trusted. */

@@ -2,7 +2,8 @@
 import { within } from '../../../schemas/abort.js';
 import { StationError, type Problem } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
-import type { Call, Confined, Runtime, Sandbox } from '../../../station/ports.js';
+import type { Call, Runtime } from '../../../station/ports/runtime.js';
+import type { Confined, Sandbox } from '../../../station/ports/sandbox.js';
 import { killAndWait, stderrTail } from '../../confined.js';
 import { outcomeOf } from '../../fallible.js';
 import { PROCESS_ENV } from '../../sandbox/environment.js';

@@ -20,7 +20,7 @@ import { isLive } from '../../../schemas/workspace-policy.js';
 import { callTool, type ToolCallContext, type ToolResult, usableTool } from '../../../station/environment/tool-call.js';
 import type { Invocation } from '../../../station/invoke/records.js';
 import { NO_CLIENT } from '../../../station/invoke/server-channel.js';
-import type { ClientChannel } from '../../../station/ports.js';
+import type { ClientChannel } from '../../../station/ports/mcp.js';
 import type { Addition, RunListener } from '../../../station/run/runs.js';
 import type { ClientAnswer } from '../client-requests.js';
 import { callerOf, type OperationContext } from '../context.js';

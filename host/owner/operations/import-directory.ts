@@ -5,7 +5,7 @@ import { scan, type Skipped } from '../../../adapters/directories/scan.js';
 import { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { shouldYield, yieldToEventLoop } from '../../../schemas/yield.js';
-import type { FileContent } from '../../../station/ports.js';
+import type { FileContent } from '../../../station/ports/folders.js';
 import type { DirectoryFiles } from '../../../station/workspace/allocations.js';
 import { requireRoom } from '../../../station/workspace/bounds.js';
 import { pathFault } from '../../../station/workspace/paths.js';

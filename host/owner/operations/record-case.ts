@@ -14,7 +14,7 @@ import { PathRules } from '../../../schemas/path-rules.js';
 import { scrubbed } from '../../../schemas/scrubbed.js';
 import type { InvocationRecord } from '../../../station/invoke/records.js';
 import { scrubberOf } from '../../../station/invoke/server-start.js';
-import type { Secret } from '../../../station/ports.js';
+import type { Secret } from '../../../station/ports/credentials.js';
 import type { Serving } from '../../../station/registry/registry.js';
 import { CLIENT, replacedIn, type Sample, WORKSPACE } from '../../../station/samples/sample.js';
 import type { Station } from '../../../station/station.js';

@@ -10,7 +10,7 @@ import type { Description, Manifest } from '../../../schemas/documents.js';
 import { type Problem, problemOf } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
-import type { Runtimes } from '../../../station/ports.js';
+import type { Runtimes } from '../../../station/ports/runtime.js';
 import { isServer, type Package } from '../../../schemas/server.js';
 import { describeArtifact } from '../../../station/registry/describe.js';
 import { sourceProblem } from '../authoring/source-digest.js';

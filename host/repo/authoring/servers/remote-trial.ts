@@ -8,7 +8,7 @@ import { LIMITS, PLUGIN_LIMITS } from '../../../../schemas/limits.js';
 import type { ServerListing } from '../../../../schemas/server.js';
 import { listRemote, remoteStart } from '../../../../station/invoke/remote-start.js';
 import { differencesText, listingDifferences } from '../../../../station/invoke/server-pins.js';
-import type { Secret } from '../../../../station/ports.js';
+import type { Secret } from '../../../../station/ports/credentials.js';
 import { remotes } from '../../../ports.js';
 
 export interface RemoteTrial {
