@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { parse } from '@bytecodealliance/jco-transpile/wasm-tools';
+import { compileComponent } from '../../dist/adapters/runtimes/component/compile.js';
+import { glueBody } from '../../dist/adapters/runtimes/component/glue.js';
 import { component, coreModule, EXAMPLE, WIT } from './components.js';
 import { plugin, workspace } from './driver.js';
 
@@ -138,4 +140,13 @@ test('workspace-report notes, reads, reports and removes', async () => {
   assert.equal(await invoke('workspace.read', { path }), 'file_missing');
   assert.equal(await invoke('workspace.note', { path, text: 1 }), 'plugin_error');
   assert.equal(await invoke('diagnostic.spin'), 'fuel_exhausted');
+});
+
+test("each function that is added to jco's glue replaces one of jco's own", async () => {
+  const { glue } = await compileComponent(EXAMPLE);
+  const added = glueBody('').match(/^function \S+\(/gm);
+  assert.deepEqual(
+    added.map((declaration) => glue.split(declaration).length - 1),
+    [2, 2, 2],
+  );
 });

@@ -2,6 +2,7 @@
 import { transpileBytes } from '#jco';
 import type { Component } from '../jobs.js';
 import { compileMetered } from '../meter/rewrite.js';
+import { glueBody } from './glue.js';
 import { checkWorld, invalid, reasonOf } from './world.js';
 
 const MAGIC = '0061736d';
@@ -26,8 +27,7 @@ export async function compileComponent(bytes: Uint8Array): Promise<Component> {
     throw invalid(`the component must be synchronous and not composed, but ${syncFastPathBlocker}`);
   const { 'plugin.js': glue, ...cores } = files;
   return {
-    // The glue becomes a function body, because an ES module can never be unloaded.
-    glue: `'use strict';${new TextDecoder().decode(glue).replace(/^export /gm, '')}\nreturn instantiate;`,
+    glue: glueBody(new TextDecoder().decode(glue)),
     modules: new Map(Object.entries(cores).map(([name, core]) => [name, compileMetered(core)])),
   };
 }
