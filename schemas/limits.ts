@@ -206,6 +206,7 @@ export const LIMITS = {
   /** How many commits, or reports of one kind, a builder is shown; and how many commits are searched for them. */
   builder_entries: 20,
   builder_commits: 500,
+  wasm_parameters_per_byte: 4,
   component_output_bytes: KIB,
   component_handles: 10_000,
   component_random_bytes: MIB,

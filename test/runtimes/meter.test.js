@@ -115,7 +115,12 @@ for (const [work, body, small, large, code] of [
 }
 
 for (const [what, fields, message] of [
-  ['the local that holds its fuel', '(func (local.set 0 (i64.const 9)))', /local does not exist/],
+  ['the local that holds its fuel', '(func (local.set 0 (i64.const 9)))', /invalid local index/],
+  [
+    "an export's wrapper, whose result would pass for fuel",
+    '(func (export "f") (result i64) (call 1) (drop) (i64.const 9))',
+    /function index #1/,
+  ],
   ['the global that holds its fuel', '(func (global.set 0 (i64.const 9)))', /malformed/],
   ['the meter by name', '(import "station:meter" "fuel" (global (mut i64)))', /station:meter/],
   ['shared memory', '(memory 1 1 shared)', /shared/],
@@ -141,4 +146,57 @@ test('a damaged module is refused or still valid, and nothing else', async () =>
     }
   });
   fc.assert(property, { seed: 1, numRuns: 2000 });
+});
+
+test('fuel passes through imports, tables, the start function and other instances, and each pays the same', async () => {
+  const meter = new Meter(PLUGIN_LIMITS);
+  const instance = async (fields, imports) =>
+    meter.instantiate(compileMetered(await parse(`(module ${fields})`)), imports).exports;
+  const work = `(param i32) (result i32 i64) ${NOPS} (local.get 0) (i64.const 7)`;
+  const other = await instance(
+    `(table (export "table") 4 funcref) (elem (i32.const 0) $work) (func $work (export "work") ${work})`,
+  );
+  const seen = [];
+  const indirect = (slot, call = 'call_indirect') => `(${call} (type $work) (local.get 0) (i32.const ${slot}))`;
+  const ways = {
+    own: '(call $own (local.get 0))',
+    imported: '(call $imported (local.get 0))',
+    through_the_host: '(call $host (local.get 0))',
+    from_a_shared_table: indirect(0),
+    import_in_a_table: indirect(1),
+    tail_call_by_table: indirect(2, 'return_call_indirect'),
+    tail_call_of_an_import: '(return_call $imported (local.get 0))',
+  };
+  const exports = await instance(
+    `(type $work (func (param i32) (result i32 i64)))
+    (import "other" "work" (func $imported (type $work))) (import "host" "work" (func $host (type $work)))
+    (import "other" "table" (table 4 funcref)) (elem (i32.const 1) $imported)
+    (func $own (export "exported") ${work}) (export "again" (func $imported))
+    (func $start (table.set (i32.const 2) (ref.func $own))) (start $start)
+    ${Object.entries(ways)
+      .map(([name, body]) => `(func (export "${name}") (type $work) ${body})`)
+      .join(' ')}`,
+    { other, host: { work: (value) => (seen.push(meter.fuelUsed()), other.work(value)) } },
+  );
+  const costs = { start: meter.fuelUsed() };
+  for (const name of ['exported', 'again', ...Object.keys(ways)]) {
+    const before = meter.fuelUsed();
+    assert.deepEqual(exports[name](5), [5, 7n], name);
+    costs[name] = meter.fuelUsed() - before;
+  }
+  // A function costs 4 and its instructions.
+  const [alone, called, by_table] = [4 + 102, 4 + 2 + 106, 4 + 3 + 106];
+  assert.deepEqual(costs, {
+    start: 4 + 3,
+    exported: alone,
+    again: alone,
+    own: called,
+    imported: called,
+    through_the_host: called,
+    from_a_shared_table: by_table,
+    import_in_a_table: by_table,
+    tail_call_by_table: by_table,
+    tail_call_of_an_import: called,
+  });
+  assert.deepEqual(seen, [7 + 2 * alone + 2 * called + 4 + 2]);
 });

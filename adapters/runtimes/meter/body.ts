@@ -1,59 +1,74 @@
 // Meters one function. Each straight run of instructions is charged as it ends. The fuel is checked on entry
 // and at the head of each loop, because nothing can run for long without passing one of those.
-// The count lives in a local, which is several times faster than the shared global, and is written back
-// wherever control leaves the function.
+import type { Functions } from './functions.js';
 import { PAGE_BYTES, TABLE_ENTRY_BYTES } from './meter.js';
 import { OP, readOpcode, skipImmediates, TYPE } from './opcodes.js';
-import { leb, malformed, type Stream } from './stream.js';
+import { leb, type Stream } from './stream.js';
 
 /** A check is charged like the instructions that it is made of, so an empty loop is no slower to stop. */
 const CHECK_FUEL = 4;
 /** Bulk memory costs one unit for each 2^3 bytes, as a loop of 64-bit stores at least would. */
 const BULK_BYTES_SHIFT = 3;
 
-/**
- * The two counters are imported after the module's own imported globals, at `counters` and the index after it.
- * Every global from there on moves up, so no index in the input can name a counter.
- */
-export function moveGlobal(stream: Stream, counters: number): void {
-  const start = stream.at;
-  const index = stream.u32();
-  if (index >= 2 ** 31) throw malformed('a global does not exist');
-  if (index >= counters) stream.replace(start, leb(index + 2));
+/** What metering has added to a module. */
+export interface Layout {
+  functions: Functions;
+  /**
+   * The two counters are imported after the module's own imported globals, at this index and the one after it.
+   * Every global from there on moves up.
+   */
+  counters: number;
 }
 
-/** The instruction sequences to insert into a function that has `locals` locals of its own. */
+/** Steps over an instruction's immediates, and moves the index of a global or a function among them. */
+export function moveImmediates(stream: Stream, op: number, { functions, counters }: Layout): void {
+  if (op === OP.global_get || op === OP.global_set) moveGlobal(stream, counters);
+  else if (op === OP.ref_func || op === OP.call || op === OP.return_call)
+    stream.move((index) => functions.inside(index));
+  else if (op === OP.call_indirect || op === OP.return_call_indirect) {
+    stream.move((type) => functions.meteredType(type));
+    stream.skipInteger();
+  } else skipImmediates(stream, op);
+}
+
+export function moveGlobal(stream: Stream, counters: number): void {
+  stream.move((index) => (index < counters ? index : index + 2));
+}
+
+/** The instruction sequences to insert into a function. `fuel` and `operand` are the indexes of two locals. */
 class Snippets {
-  readonly load: number[];
+  readonly getFuel: number[];
+  readonly setFuel: number[];
+  /** Puts the fuel under the value on top of the stack. */
+  readonly getFuelUnderOperand: number[];
+  /** Tells the host what is left, before a trap. */
   readonly store: number[];
   readonly check: number[];
-  readonly #getFuel: number[];
-  readonly #setFuel: number[];
   readonly #operand: number[];
   readonly #memory: number[];
 
-  constructor(locals: number, counters: number) {
-    this.#getFuel = [OP.local_get, ...leb(locals)];
-    this.#setFuel = [OP.local_set, ...leb(locals)];
-    this.#operand = leb(locals + 1);
+  constructor(fuel: number, operand: number, counters: number) {
+    this.getFuel = [OP.local_get, ...leb(fuel)];
+    this.setFuel = [OP.local_set, ...leb(fuel)];
+    this.#operand = leb(operand);
     this.#memory = leb(counters + 1);
-    this.load = [OP.global_get, ...leb(counters), ...this.#setFuel];
-    this.store = [...this.#getFuel, OP.global_set, ...leb(counters)];
-    this.check = this.#trapIfNegative(this.#getFuel);
+    this.getFuelUnderOperand = [OP.local_set, ...this.#operand, ...this.getFuel, OP.local_get, ...this.#operand];
+    this.store = [...this.getFuel, OP.global_set, ...leb(counters)];
+    this.check = this.#trapIfNegative(this.getFuel);
   }
 
   charge(stream: Stream, position: number, fuel: number): void {
-    stream.insert(position, this.#getFuel);
+    stream.insert(position, this.getFuel);
     stream.insert(position, [OP.i64_const]);
     stream.insert(position, leb(fuel));
     stream.insert(position, [OP.i64_sub]);
-    stream.insert(position, this.#setFuel);
+    stream.insert(position, this.setFuel);
   }
 
   /** Charges fuel for the length on top of the stack. */
   chargeLength(shift: number): number[] {
     const cost = [OP.i64_const, shift, OP.i64_shr_u];
-    return [...this.#subtractOperand(this.#getFuel, cost), ...this.#setFuel, ...this.check];
+    return [...this.#subtractOperand(this.getFuel, cost), ...this.setFuel, ...this.check];
   }
 
   /** Charges memory for the number of pages or entries on top of the stack. */
@@ -73,39 +88,30 @@ class Snippets {
   }
 }
 
-/** Adds two locals, for the fuel and for an operand, and returns the original number of locals. */
-function addLocals(stream: Stream, parameters: number): number {
-  const start = stream.at;
-  const groups = stream.u32();
-  stream.replace(start, leb(groups + 2));
-  let locals = parameters;
-  for (let group = 0; group < groups; group++) {
+/** Adds a local for an operand, and gives the number of locals that the function declared itself. */
+function addLocal(stream: Stream): number {
+  let locals = 0;
+  for (let groups = stream.move((count) => count + 1); groups > 0; groups--) {
     locals += stream.u32();
     stream.valueType();
   }
-  if (locals >= 2 ** 31) throw malformed('a function has too many locals');
-  stream.insert(stream.at, [1, TYPE.i64, 1, TYPE.i32]);
+  stream.insert(stream.at, [1, TYPE.i32]);
   return locals;
 }
 
-/** The outermost label that a branch may take. */
-function readTargets(stream: Stream, op: number): number {
-  let outermost = 0;
-  if (op === OP.br_table) stream.each(() => (outermost = Math.max(outermost, stream.u32())));
-  return Math.max(outermost, stream.u32());
-}
-
-export function meterBody(stream: Stream, parameters: number, counters: number): void {
-  const locals = addLocals(stream, parameters);
-  const code = new Snippets(locals, counters);
-  stream.insert(stream.at, code.load);
-  stream.insert(stream.at, code.check);
+/** `place` is that of the function in the code section. */
+export function meterBody(stream: Stream, place: number, layout: Layout): void {
+  const { parameters, blockType } = layout.functions.ofBody(place);
+  const code = new Snippets(parameters, parameters + 1 + addLocal(stream), layout.counters);
+  const moveLocal = (index: number): number => (index < parameters ? index : index + 1);
+  // A branch out of the function ends this block instead, after which the fuel is added to the results.
+  stream.insert(stream.at, [...code.check, OP.block, ...leb(blockType)]);
   let uncharged = CHECK_FUEL;
   let depth = 0;
 
-  const endRun = (position: number, leaves: boolean): void => {
+  const endRun = (position: number, then: number[] = []): void => {
     if (uncharged > 0) code.charge(stream, position, uncharged);
-    if (leaves) stream.insert(position, code.store);
+    stream.insert(position, then);
     uncharged = 0;
   };
 
@@ -115,51 +121,36 @@ export function meterBody(stream: Stream, parameters: number, counters: number):
     // block, loop and end do no work, so they cost no fuel.
     if (op !== OP.block && op !== OP.loop && op !== OP.end) uncharged++;
 
-    if (op >= OP.local_get && op <= OP.local_tee) {
-      if (stream.u32() >= locals) throw malformed('a local does not exist');
-      continue;
-    }
-    if (op === OP.global_get || op === OP.global_set) {
-      moveGlobal(stream, counters);
-      continue;
-    }
-    if (op >= OP.br && op <= OP.br_table) {
-      endRun(start, readTargets(stream, op) >= depth);
-      continue;
-    }
-
-    skipImmediates(stream, op);
     switch (op) {
       case OP.block:
         depth++;
         break;
       case OP.loop:
-        endRun(start, false);
-        stream.insert(stream.at, code.check);
-        uncharged = CHECK_FUEL;
-        depth++;
-        break;
       case OP.if:
-        endRun(start, false);
+        endRun(start);
         depth++;
-        break;
-      case OP.else:
-        endRun(start, false);
         break;
       case OP.end:
-        endRun(start, depth === 0);
+        endRun(start);
         depth--;
         break;
-      case OP.unreachable:
-      case OP.return:
-      case OP.return_call:
-      case OP.return_call_indirect:
-        endRun(start, true);
+      case OP.else:
+      case OP.br:
+      case OP.br_if:
+      case OP.br_table:
+        endRun(start);
         break;
+      case OP.unreachable:
+        endRun(start, code.store);
+        break;
+      case OP.return:
       case OP.call:
+      case OP.return_call:
+        endRun(start, code.getFuel);
+        break;
       case OP.call_indirect:
-        endRun(start, true);
-        stream.insert(stream.at, code.load);
+      case OP.return_call_indirect:
+        endRun(start, code.getFuelUnderOperand);
         break;
       case OP.memory_init:
       case OP.memory_copy:
@@ -178,5 +169,15 @@ export function meterBody(stream: Stream, parameters: number, counters: number):
         stream.insert(start, code.chargeGrowth(TABLE_ENTRY_BYTES));
         break;
     }
+
+    if (op >= OP.local_get && op <= OP.local_tee) stream.move(moveLocal);
+    else moveImmediates(stream, op, layout);
+
+    if (op === OP.call || op === OP.call_indirect) stream.insert(stream.at, code.setFuel);
+    if (op === OP.loop) {
+      stream.insert(stream.at, code.check);
+      uncharged = CHECK_FUEL;
+    }
   }
+  stream.insert(stream.at, [...code.getFuel, OP.end]);
 }

@@ -28,6 +28,7 @@ export const OP = {
   i64_mul: 0x7e,
   i64_shr_u: 0x88,
   i64_extend_i32_u: 0xad,
+  ref_func: 0xd2,
   // Behind the prefix 0xfc.
   memory_init: 0xfc08,
   memory_copy: 0xfc0a,
@@ -39,6 +40,9 @@ export const OP = {
 } as const;
 
 export const TYPE = { i32: 0x7f, i64: 0x7e, none: 0x40, function: 0x60 } as const;
+
+/** What an import or export is. */
+export const KIND = { function: 0, table: 1, memory: 2, global: 3 } as const;
 
 type Immediates = (stream: Stream) => void;
 
@@ -65,17 +69,15 @@ const blockType: Immediates = (stream) => {
   else stream.skipInteger();
 };
 
-/** Branches, locals and globals are missing: the rewriter reads their immediates itself. */
+/** Those that name a function, its type, a local or a global are missing: the rewriter moves these indexes itself. */
 const RANGES: [first: number, last: number, Immediates][] = [
   [0x00, 0x01, none], // unreachable, nop
   [0x02, 0x04, blockType],
   [0x05, 0x05, none], // else
   [0x0b, 0x0b, none], // end
+  [0x0c, 0x0d, integer], // br, br_if
+  [0x0e, 0x0e, sequence((stream) => stream.each(() => integer(stream)), integer)], // br_table
   [0x0f, 0x0f, none], // return
-  [0x10, 0x10, integer], // call
-  [0x11, 0x11, twoIntegers], // call_indirect
-  [0x12, 0x12, integer], // return_call
-  [0x13, 0x13, twoIntegers], // return_call_indirect
   [0x1a, 0x1b, none], // drop, select
   [0x1c, 0x1c, (stream) => stream.each(() => stream.valueType())], // select with types
   [0x25, 0x26, integer], // table.get, table.set
@@ -86,7 +88,6 @@ const RANGES: [first: number, last: number, Immediates][] = [
   [0x45, 0xc4, none], // arithmetic
   [0xd0, 0xd0, (stream) => stream.valueType()], // ref.null
   [0xd1, 0xd1, none], // ref.is_null
-  [0xd2, 0xd2, integer], // ref.func
   [0xfc00, 0xfc07, none], // saturating conversions
   [0xfc08, 0xfc08, twoIntegers], // memory.init
   [0xfc09, 0xfc09, integer], // data.drop

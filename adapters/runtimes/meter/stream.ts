@@ -24,12 +24,10 @@ export class Stream {
   at = 0;
   /** Input before this has been copied or dropped. */
   #done = 0;
-  #output: Uint8Array<ArrayBuffer>;
+  #output = new Uint8Array();
   #length = 0;
 
-  constructor(readonly input: Uint8Array) {
-    this.#output = new Uint8Array(input.length * 2);
-  }
+  constructor(readonly input: Uint8Array) {}
 
   byte(): number {
     const byte = this.input[this.at++];
@@ -56,22 +54,33 @@ export class Stream {
     if (this.at > this.input.length) throw malformed('it ends early');
   }
 
-  name(): string {
-    const length = this.u32();
-    this.skip(length);
-    return Buffer.from(this.input.subarray(this.at - length, this.at)).toString();
+  bytes(count: number): Uint8Array {
+    this.skip(count);
+    return this.input.subarray(this.at - count, this.at);
   }
 
-  valueType(): void {
+  name(): string {
+    return Buffer.from(this.bytes(this.u32())).toString();
+  }
+
+  valueType(): number {
     const type = this.byte();
     if (!VALUE_TYPES.has(type)) throw unsupported(`the type 0x${type.toString(16)}`);
+    return type;
   }
 
-  /** Reads a vector, and returns its length. */
-  each(item: (index: number) => void): number {
-    const count = this.u32();
-    for (let index = 0; index < count; index++) item(index);
-    return count;
+  /** Reads a vector. */
+  each(item: () => void): void {
+    for (let left = this.u32(); left > 0; left--) item();
+  }
+
+  /** Reads an index and gives it, and writes where it has moved to. */
+  move(to: (index: number) => number): number {
+    const start = this.at;
+    const index = this.u32();
+    const moved = to(index);
+    if (moved !== index) this.replace(start, leb(moved));
+    return index;
   }
 
   /** Writes `bytes` in front of the input at `position`, which must not have been copied yet. */
@@ -87,12 +96,12 @@ export class Stream {
   }
 
   /** Reads a size and lets `edit` read exactly that much, then writes the size of what came out. */
-  sized(edit: (end: number) => void): void {
+  sized(edit: () => void): void {
     const start = this.at;
     const end = this.u32() + this.at;
     this.replace(start, [0, 0, 0, 0, 0]);
     const contents = this.#length;
-    edit(end);
+    edit();
     if (this.at !== end) throw malformed('a size does not match its contents');
     this.#copyTo(end, 0);
     let size = this.#length - contents;
@@ -100,7 +109,7 @@ export class Stream {
       this.#output[index] = (size & 0x7f) | (index < contents - 1 ? 0x80 : 0);
   }
 
-  finish(): Uint8Array<ArrayBuffer> {
+  finish(): Uint8Array {
     this.#copyTo(this.at, 0);
     return this.#output.subarray(0, this.#length);
   }
@@ -108,7 +117,7 @@ export class Stream {
   #copyTo(position: number, spare: number): void {
     const needed = this.#length + position - this.#done + spare;
     if (needed > this.#output.length) {
-      const larger = new Uint8Array(needed * 2);
+      const larger = new Uint8Array(Math.max(needed, this.input.length) * 2);
       larger.set(this.#output);
       this.#output = larger;
     }

@@ -5,9 +5,11 @@ import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { test } from 'node:test';
+import { parse } from '@bytecodealliance/jco-transpile/wasm-tools';
 import { StubWasi } from '../../../dist/adapters/runtimes/component/wasi.js';
 import { readListing } from '../../../dist/adapters/runtimes/mcp/listing.js';
 import { ProcessTransport } from '../../../dist/adapters/runtimes/mcp/transport.js';
+import { compileMetered } from '../../../dist/adapters/runtimes/meter/rewrite.js';
 import { converse } from '../../../dist/adapters/services/acp-session.js';
 import { LIMITS } from '../../../dist/schemas/limits.js';
 import { brokeredChannel, NO_CLIENT } from '../../../dist/station/invoke/server-channel.js';
@@ -35,6 +37,13 @@ const randomBytes = (size) => withWasi((wasi) => wasi['wasi:random/random'].getR
 function outputShown(size) {
   const printed = withWasi((wasi) => wasi['wasi:cli/stdout'].getStdout().write(Buffer.alloc(size, '#')));
   return /#+/.exec(printed.crash('').message)[0].length;
+}
+
+/** A module of 2,000 bytes, whose imports have so many parameters for each. */
+async function parametersPerByte(count) {
+  const fields = `(type (func (param ${'i32 '.repeat(500)}))) ${'(import "" "" (func (type 0)))'.repeat(4 * count)}`;
+  const padded = (size) => parse(`(module ${fields} (data "${'x'.repeat(size)}"))`);
+  compileMetered(await padded(2200 - (await padded(200)).length));
 }
 
 const listed = (page) => readListing(async (_method, params) => page(params), {}, undefined, {});
@@ -81,6 +90,7 @@ export function defineTests() {
   refusesPast([
     ['component_handles', "a component's handles", 'memory_exhausted', handles],
     ['component_random_bytes', 'a request for randomness', 'plugin_trapped', randomBytes],
+    ['wasm_parameters_per_byte', "the parameters of a module's imports", { message: /parameters/ }, parametersPerByte],
     ['server_tools', "a server's tools", 'description_invalid', tools],
     ['server_tools', "the pages after a server's first", 'description_invalid', cursors],
     ['acp_message_bytes', "an agent's message", { message: /1000/ }, agentMessages, 1000],
