@@ -37,5 +37,5 @@ export interface CompileJob {
 
 export type Job = CallJob | CompileJob;
 
-/** `compiled` asks for the job's component, or for the engine if the job is a script's. */
+/** `compiled` asks for the job's component. */
 export type Question = Effect | { kind: 'compiled' };

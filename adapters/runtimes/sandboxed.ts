@@ -7,16 +7,14 @@ import { LIMITS, limitsFor } from '../../schemas/limits.js';
 import type { Call, CallResult, Runtime, Runtimes } from '../../station/ports/runtime.js';
 import { artifactCache } from '../workers/cache.js';
 import { Pool } from '../workers/pool.js';
-import { compileEngine } from './javascript/metered-engine.js';
 import type { CallJob, Component, Job, Question } from './jobs.js';
-import type { MeteredModule } from './meter/rewrite.js';
 
 type Name = CallJob['code']['runtime'];
 
 interface Loaded {
   code: CallJob['code'];
-  /** What a worker may ask for. */
-  compiled: () => Promise<Component | MeteredModule>;
+  /** For a component, what a worker may ask for. */
+  compiled?: Component;
 }
 
 const EMPTY_SCRIPT = 'export const describe = () => {}, invoke = describe;';
@@ -25,7 +23,6 @@ const EMPTY_SCRIPT = 'export const describe = () => {}, invoke = describe;';
 export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void> } {
   const pool = new Pool<Job, Question>(new URL('worker.js', import.meta.url));
   const cache = artifactCache<Promise<Loaded>>();
-  let engine: Promise<MeteredModule> | undefined;
   let prepared: Promise<unknown> | undefined;
 
   async function run(name: Name, call: Call): Promise<CallResult> {
@@ -39,7 +36,7 @@ export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void>
         job: { kind: 'call', code, entry, limits },
         signal,
         timeout_ms: limits.timeout_ms,
-        answer: (question) => (question.kind === 'compiled' ? compiled() : call.perform(question)),
+        answer: async (question) => (question.kind === 'compiled' ? compiled : call.perform(question)),
       },
       call.caller,
     );
@@ -52,36 +49,29 @@ export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void>
     return loading;
   }
 
-  function compiledEngine(): Promise<MeteredModule> {
-    return (engine ??= compileEngine().catch((error: unknown) => {
-      engine = undefined;
-      throw error;
-    }));
-  }
-
   async function script(bytes: Uint8Array): Promise<Loaded> {
     if (!isUtf8(bytes)) throw new StationError('artifact_invalid', 'the artifact is not JavaScript in UTF-8');
-    // A thread that is already starting will be ready sooner than another.
-    await prepared;
-    return { code: { runtime: 'javascript', source: new TextDecoder().decode(bytes) }, compiled: compiledEngine };
+    // A thread that is already starting will be ready sooner than another. After the first script, none needs preparing.
+    await (prepared ??= Promise.resolve());
+    return { code: { runtime: 'javascript', source: new TextDecoder().decode(bytes) } };
   }
 
   /** Many calls may wait for one of these jobs, so none of them can abort it. */
   function runShared<Result>(job: Job): Promise<Result> {
     const { signal } = new AbortController();
-    return pool.run('compile', { job, signal, timeout_ms: LIMITS.load_ms, answer: compiledEngine });
+    return pool.run('compile', { job, signal, timeout_ms: LIMITS.load_ms, answer: async () => {} });
   }
 
   async function component(key: string, bytes: Uint8Array): Promise<Loaded> {
     const compiled = await runShared<Component>({ kind: 'compile_component', bytes });
-    return { code: { runtime: 'wasm-component', key, bytes: bytes.length }, compiled: async () => compiled };
+    return { code: { runtime: 'wasm-component', key, bytes: bytes.length }, compiled };
   }
 
   function prepare(): void {
     const code = { runtime: 'javascript', source: EMPTY_SCRIPT } as const;
     const job = { kind: 'call', code, entry: { kind: 'describe' }, limits: limitsFor('javascript', {}) } as const;
     // The first real call meets the same failure, and reports it.
-    if (!engine) prepared ??= Promise.allSettled([runShared(job), compiledEngine()]);
+    prepared ??= Promise.allSettled([runShared(job)]);
   }
 
   const runtime = (name: Name): Runtime => ({

@@ -3,23 +3,23 @@ import { StationError } from '../../schemas/errors.js';
 import { artifactCache } from '../workers/cache.js';
 import { ask, serve, startClock } from '../workers/owner.js';
 import { Effects, runGuest, type LoadedPlugin } from './guest.js';
+import { compileEngine } from './javascript/metered-engine.js';
 import type { CallJob, Component, Job, Question } from './jobs.js';
 import { Meter, newCounters } from './meter/meter.js';
-import type { MeteredModule } from './meter/rewrite.js';
 
 const components = artifactCache<LoadedPlugin>();
 const counters = newCounters();
 let scripts: ((source: string) => LoadedPlugin) | undefined;
 
-function compiled<Compiled extends Component | MeteredModule>(): Compiled {
-  const outcome = ask<Compiled>({ kind: 'compiled' } satisfies Question);
+function compiled(): Component {
+  const outcome = ask<Component>({ kind: 'compiled' } satisfies Question);
   if ('problem' in outcome) throw StationError.from(outcome.problem);
   return outcome.value;
 }
 
 async function load({ code }: CallJob): Promise<LoadedPlugin> {
   if (code.runtime === 'javascript') {
-    scripts ??= (await import('./javascript/script.js')).scriptsOn(compiled());
+    scripts ??= (await import('./javascript/script.js')).scriptsOn(compileEngine());
     return scripts(code.source);
   }
   const component = components.get(code.key) ?? (await import('./component/instance.js')).loadComponent(compiled());

@@ -6,7 +6,7 @@ import { compileEngine } from '../../dist/adapters/runtimes/javascript/metered-e
 import { scriptsOn } from '../../dist/adapters/runtimes/javascript/script.js';
 import { Meter, newCounters } from '../../dist/adapters/runtimes/meter/meter.js';
 
-const engine = await compileEngine();
+const engine = compileEngine();
 const SECRET = 'a-secret-of-the-call-before';
 
 /** One thread. `call` gives the output or the error, the fuel, and the engine that the call had. */

@@ -7,7 +7,8 @@ export const METERED_ENGINE = {
   initialBytes: new URL('quickjs.json', import.meta.url),
 };
 
-export async function compileEngine(): Promise<MeteredModule> {
+/** Each thread does this for itself, and so need not wait for a busy main thread. V8 shares the compiled code between them. */
+export function compileEngine(): MeteredModule {
   const initialBytes = Number(readFileSync(METERED_ENGINE.initialBytes, 'utf8'));
-  return { module: await WebAssembly.compile(readFileSync(METERED_ENGINE.code)), initialBytes };
+  return { module: new WebAssembly.Module(readFileSync(METERED_ENGINE.code)), initialBytes };
 }
