@@ -7,7 +7,7 @@ export function canonical(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(canonical).join(',')}]`;
   let members = '';
   for (const key of Object.keys(value).sort()) {
-    const member: unknown = Reflect.get(value, key);
+    const member = (value as Record<string, unknown>)[key];
     if (member !== undefined) members += `${members && ','}${JSON.stringify(key)}:${canonical(member)}`;
   }
   return `{${members}}`;
@@ -19,12 +19,12 @@ export function same(a: unknown, b: unknown): boolean {
   if (typeof a !== 'object' || typeof b !== 'object' || !a || !b) return false;
   if (Array.isArray(a) || Array.isArray(b))
     return Array.isArray(a) && Array.isArray(b) && a.length === b.length && a.every((item, at) => same(item, b[at]));
-  const own = (value: object, key: string): unknown =>
-    Object.hasOwn(value, key) ? Reflect.get(value, key) : undefined;
-  return (
-    Object.keys(a).every((key) => same(Reflect.get(a, key), own(b, key))) &&
-    Object.keys(b).every((key) => Object.hasOwn(a, key) || Reflect.get(b, key) === undefined)
-  );
+  const one = a as Record<string, unknown>;
+  const other = b as Record<string, unknown>;
+  for (const key of Object.keys(one))
+    if (!same(one[key], Object.hasOwn(other, key) ? other[key] : undefined)) return false;
+  for (const key of Object.keys(other)) if (other[key] !== undefined && !Object.hasOwn(one, key)) return false;
+  return true;
 }
 
 /** Whether arrays and objects nest deeper than `depth`. It never recurses further than that itself. */

@@ -30,9 +30,10 @@ export function commitTrees(
 
   async function entry(commit: string, path: string): Promise<TreeEntry | undefined> {
     if (posix.isAbsolute(path)) return undefined;
-    let found = entryOf(normalizePath(path), { mode: FOLDER_MODE, oid: (await readCommit(commit)).tree });
+    const normal = normalizePath(path);
+    let found = entryOf(normal, { mode: FOLDER_MODE, oid: (await readCommit(commit)).tree });
     // A path that leaves the repository keeps a leading `..`, and no folder has such an entry.
-    for (const name of normalizePath(posix.join(root, path)).split('/')) {
+    for (const name of (root === '.' ? normal : posix.join(root, normal)).split('/')) {
       if (name === '.') continue;
       const next = found.kind === 'folder' ? (await folderOf(found.id)).get(nameKey(name)) : undefined;
       if (!next) return undefined;

@@ -107,6 +107,7 @@ export class Ledger {
       unapplied: (subject) => this.history.unapplied(subject),
       earlierJudges: (manifest, judges) => this.history.earlierJudges(manifest, judges),
       approvedIn: (key) => this.verdicts.approvedIn(key),
+      isApproved: (key) => this.verdicts.isApproved(key),
     };
   }
 

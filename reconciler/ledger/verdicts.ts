@@ -49,6 +49,10 @@ export class Verdicts {
     return this.store.values<string>(`SELECT approval ->> 'proposal_hash' FROM approvals WHERE key = ?`, key)[0];
   }
 
+  isApproved(key: string): boolean {
+    return this.store.values('SELECT 1 FROM approvals WHERE key = ?', key).length > 0;
+  }
+
   approve(
     prepared: Omit<PreparedChange, 'action' | 'before' | 'earlier' | 'approved_in'>,
     proposal_hash: string,

@@ -22,6 +22,8 @@ export interface Memory {
   earlierJudges(manifest: Manifest, judges: Judges): EarlierJudges | undefined;
   /** The hash of the proposal in which this key passed here, unless it has failed since. */
   approvedIn(key: string): string | undefined;
+  /** Whether there is such a proposal. Every plugin that serves is asked about, and this reads only an index. */
+  isApproved(key: string): boolean;
   isRevoked(plugin: string): boolean;
 }
 
@@ -73,10 +75,11 @@ function candidateFor(
   if (before?.manifest.sha256 === manifest.sha256 && memory.isRevoked(plugin)) return undefined;
   const judges = judgesOf(config, plugin);
   const key = approvalKey(manifest, grant, judges);
-  const approved_in = memory.approvedIn(key) ?? null;
   const serves = same(before?.manifest, manifest) && same(before?.grant ?? null, grant);
+  if (serves && memory.isApproved(key)) return undefined;
+  const approved_in = memory.approvedIn(key) ?? null;
   const common = { plugin, before, manifest, grant, judges, approved_in };
-  if (approved_in) return serves ? undefined : { action: 'rollback', ...common, earlier: null };
+  if (approved_in) return { action: 'rollback', ...common, earlier: null };
   const fresh = before ? 'update' : 'add';
   return { action: serves ? 'recheck' : fresh, ...common, earlier: memory.earlierJudges(manifest, judges) ?? null };
 }
