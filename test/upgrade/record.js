@@ -53,7 +53,10 @@ await cli(['backup', join(folder, 'backup')], options);
 const answers = {};
 for (const words of QUESTIONS(call.id)) answers[words.join(' ')] = (await cli([...words, '--json'], options)).json;
 writeFileSync(join(folder, 'answers.json'), JSON.stringify({ call: call.id, answers }));
-cpSync(options.home, join(folder, 'home'), { recursive: true, filter: (path) => !/\/(control|cache)$/.test(path) });
+cpSync(options.home, join(folder, 'home'), {
+  recursive: true,
+  filter: (path) => !/\/(control|cache|reserve)$/.test(path),
+});
 cpSync(repo.directory, join(folder, 'config'), { recursive: true, filter: (path) => !path.endsWith('/hooks') });
 const file = fileURLToPath(new URL(`${name}.tar.gz`, import.meta.url));
 create({ cwd: folder, file, gzip: true, portable: true, sync: true }, ['answers.json', 'backup', 'config', 'home']);

@@ -18,8 +18,8 @@ import { digest, Repo } from '../support/repo.js';
 import { atEnd, scratch, TestStation } from '../support/story.js';
 import { QUESTIONS } from './questions.js';
 
-/** Format 1 was written by commit 808230b. */
-const FORMATS = ['format-1'];
+/** Format 1 was written by commit 808230b, and format 7 by the commit that added its archive. */
+const FORMATS = ['format-1', 'format-7'];
 
 function unpack(t, format) {
   const folder = scratch(t);
@@ -48,7 +48,7 @@ async function assertGoesOn(t, { folder, answers }, home) {
   const pass = await station.reconcile();
   assert.deepEqual([pass.plugins, pass.environments], [answers.status.plugins, answers.status.environments]);
   assert.deepEqual([station.verified, pass.changes, pass.problems], [[], [], []]);
-  assert.match(station.statusLog().at(-1), /ran revoke revoked: it leaks/);
+  assert.match(repo.git('log', '-1', '--format=%B', 'status/edge'), /ran revoke revoked: it leaks/);
   assert.deepEqual(await toolAnswer(station, 'upgraded.do', [['read', 'note']]), ['kept']);
 
   // The earlier judges, both probations and the stored rollback are still known.
@@ -67,30 +67,8 @@ async function assertGoesOn(t, { folder, answers }, home) {
 for (const format of FORMATS) {
   test(`a home and a status branch of ${format} give the same answers, and the station goes on`, async (t) => {
     const release = unpack(t, format);
-    const unlock = tryLock(homeAt(release.home).lock);
-    assert.equal((await cli(['status', '--json'], { home: release.home })).json.error.code, 'owner_differs');
-    unlock();
     await assertSameAnswers(release, release.home);
     await assertGoesOn(t, release, release.home);
-  });
-
-  test(`what gc removes from a home of ${format} leaves the file, with the scraps in its unused pages`, async (t) => {
-    const { home } = unpack(t, format);
-    const { database: file } = homeAt(home);
-    const old = new Database(file);
-    const scrap = randomUUID();
-    old
-      .exec(`INSERT INTO guests VALUES ('${scrap.repeat(5)}'); DELETE FROM guests WHERE plugin GLOB '${scrap}*'`)
-      .close();
-    const station = Object.assign(new TestStation(), { home: homeAt(home) });
-    atEnd(t, () => station.stop());
-    const staysAfterGc = async (vacuum_bytes) => {
-      withLimits(t, { vacuum_bytes });
-      await station.ask('gc', { keep_days: 0, dry_run: false });
-      await station.stop();
-      return readFileSync(file).includes(scrap);
-    };
-    assert.deepEqual([await staysAfterGc(1), await staysAfterGc(2 ** 28)], [true, false]);
   });
 
   test(`a backup of ${format} restores the same station`, async (t) => {
@@ -101,6 +79,33 @@ for (const format of FORMATS) {
     await assertGoesOn(t, release, home);
   });
 }
+
+test('a home of an earlier format is not migrated while an earlier release owns it', async (t) => {
+  const { home } = unpack(t, 'format-1');
+  const unlock = tryLock(homeAt(home).lock);
+  assert.equal((await cli(['status', '--json'], { home })).json.error.code, 'owner_differs');
+  unlock();
+  assert.equal((await cli(['status', '--json'], { home })).json.station, 'edge');
+});
+
+test('what gc removes from a home of format 1 leaves the file, with the scraps in its unused pages', async (t) => {
+  const { home } = unpack(t, 'format-1');
+  const { database: file } = homeAt(home);
+  const old = new Database(file);
+  const scrap = randomUUID();
+  old
+    .exec(`INSERT INTO guests VALUES ('${scrap.repeat(5)}'); DELETE FROM guests WHERE plugin GLOB '${scrap}*'`)
+    .close();
+  const station = Object.assign(new TestStation(), { home: homeAt(home) });
+  atEnd(t, () => station.stop());
+  const staysAfterGc = async (vacuum_bytes) => {
+    withLimits(t, { vacuum_bytes });
+    await station.ask('gc', { keep_days: 0, dry_run: false });
+    await station.stop();
+    return readFileSync(file).includes(scrap);
+  };
+  assert.deepEqual([await staysAfterGc(1), await staysAfterGc(2 ** 28)], [true, false]);
+});
 
 test("a released server's state becomes that of the home's own user, for the package that served", async (t) => {
   const { home } = unpack(t, 'format-1');
