@@ -119,6 +119,18 @@ test('station demo ui leaves a station with something in every view', async (t) 
     assert.notEqual(await background(), light);
   });
 
+  await t.test('a button that is pressed as its dialog closes opens the dialog again', async () => {
+    await visit(page, 'inbox');
+    await button(page, 'Approve').click();
+    await page.getByRole('dialog').evaluate((dialog) => {
+      const closed = new Promise((resolve) => dialog.addEventListener('close', resolve));
+      dialog.close();
+      document.activeElement.click();
+      return closed;
+    });
+    await button(page.getByRole('dialog'), 'Close').click();
+  });
+
   await t.test('the waiting call can be approved by keyboard alone', async () => {
     await visit(page, 'fleet');
     const moveTo = async (text, key = 'Tab') => {

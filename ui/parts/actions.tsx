@@ -85,7 +85,8 @@ export function Actions({ children }: { children: ComponentChildren }): JSX.Elem
   return (
     <Propose.Provider value={setAction}>
       {children}
-      {action && <Dialog action={action} onEnd={end} />}
+      {/* A dialog tells of its closing a moment later, so each press gets a dialog of its own. */}
+      {action && <Dialog key={action} action={action} onEnd={end} />}
       <div role="status">{notice && <p class="notice">{notice}</p>}</div>
     </Propose.Provider>
   );
@@ -104,7 +105,7 @@ export function ActionButton({
       class={action.tone === 'danger' ? 'caution' : action.tone}
       aria-label={label}
       disabled={!connected}
-      onClick={() => propose(action)}
+      onClick={() => propose({ ...action })}
     >
       {action.verb}
     </button>
