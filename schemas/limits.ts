@@ -206,6 +206,7 @@ export const LIMITS = {
   /** How many commits, or reports of one kind, a builder is shown; and how many commits are searched for them. */
   builder_entries: 20,
   builder_commits: 500,
+  /** The parameters of all imports and exports of a core module, for each byte of that module. */
   wasm_parameters_per_byte: 4,
   component_output_bytes: KIB,
   component_handles: 10_000,

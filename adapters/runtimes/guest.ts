@@ -48,6 +48,8 @@ export async function runGuest(guest: LoadedPlugin, entry: Entry, effects: Effec
   } catch (error) {
     // Running out of fuel or memory looks like any other trap, so only the meter knows the cause.
     const found = meter.exceeded()?.problem ?? problemFor(error);
-    return { error: { ...found, message: clip(found.message, LIMITS.error_chars) }, fuel: meter.fuelUsed() };
+    // The running function holds the count, and a crash loses it.
+    const fuel = found.code === 'plugin_trapped' ? 0 : meter.fuelUsed();
+    return { error: { ...found, message: clip(found.message, LIMITS.error_chars) }, fuel };
   }
 }

@@ -24,6 +24,7 @@ export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void>
   const pool = new Pool<Job, Question>(new URL('worker.js', import.meta.url));
   const cache = artifactCache<Promise<Loaded>>();
   let prepared: Promise<unknown> | undefined;
+  let hasRunScripts = false;
 
   async function run(name: Name, call: Call): Promise<CallResult> {
     const { artifact, entry, limits, signal } = call;
@@ -51,8 +52,9 @@ export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void>
 
   async function script(bytes: Uint8Array): Promise<Loaded> {
     if (!isUtf8(bytes)) throw new StationError('artifact_invalid', 'the artifact is not JavaScript in UTF-8');
-    // A thread that is already starting will be ready sooner than another. After the first script, none needs preparing.
-    await (prepared ??= Promise.resolve());
+    hasRunScripts = true;
+    // A thread that is already starting will be ready sooner than another.
+    await prepared;
     return { code: { runtime: 'javascript', source: new TextDecoder().decode(bytes) } };
   }
 
@@ -71,7 +73,7 @@ export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void>
     const code = { runtime: 'javascript', source: EMPTY_SCRIPT } as const;
     const job = { kind: 'call', code, entry: { kind: 'describe' }, limits: limitsFor('javascript', {}) } as const;
     // The first real call meets the same failure, and reports it.
-    prepared ??= Promise.allSettled([runShared(job)]);
+    if (!hasRunScripts) prepared ??= Promise.allSettled([runShared(job)]);
   }
 
   const runtime = (name: Name): Runtime => ({

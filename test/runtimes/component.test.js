@@ -119,9 +119,10 @@ test('a start function pays fuel too', async () => {
   assert.equal((await describe(handWritten(spin), { limits: { fuel: 1e6 } })).error.code, 'fuel_exhausted');
 });
 
-test('a trap is a crash', async () => {
-  const { error } = await plugin('wasm-component', await component({ body: 'unreachable' })).invoke('run');
-  assert.equal(error.code, 'plugin_trapped');
+test('a trap is a crash, which records no fuel', async () => {
+  const run = async (body) => plugin('wasm-component', await component({ body })).invoke('run');
+  const [{ error, fuel }, control] = [await run('unreachable'), await run('nop')];
+  assert.deepEqual([error.code, fuel, control.fuel > 0], ['plugin_trapped', 0, true]);
 });
 
 test('workspace-report notes, reads, reports and removes', async () => {

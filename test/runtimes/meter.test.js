@@ -123,6 +123,7 @@ for (const [what, fields, message] of [
   ],
   ['the global that holds its fuel', '(func (global.set 0 (i64.const 9)))', /malformed/],
   ['the meter by name', '(import "station:meter" "fuel" (global (mut i64)))', /station:meter/],
+  ['a type with no room for the fuel', `(type (func (param ${'i32 '.repeat(1000)})))`, /too large once it is metered/],
   ['shared memory', '(memory 1 1 shared)', /shared/],
   ['64-bit memory', '(memory i64 1)', /64-bit/],
   ['atomics', '(func atomic.fence)', /instruction 0xfe/],

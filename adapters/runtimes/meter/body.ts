@@ -41,9 +41,9 @@ class Snippets {
   readonly setFuel: number[];
   /** Puts the fuel under the value on top of the stack. */
   readonly getFuelUnderOperand: number[];
-  /** Tells the host what is left, before a trap. */
-  readonly store: number[];
   readonly check: number[];
+  /** Tells the host what is left, before a trap. */
+  readonly #store: number[];
   readonly #operand: number[];
   readonly #memory: number[];
 
@@ -53,7 +53,7 @@ class Snippets {
     this.#operand = leb(operand);
     this.#memory = leb(counters + 1);
     this.getFuelUnderOperand = [OP.local_set, ...this.#operand, ...this.getFuel, OP.local_get, ...this.#operand];
-    this.store = [...this.getFuel, OP.global_set, ...leb(counters)];
+    this.#store = [...this.getFuel, OP.global_set, ...leb(counters)];
     this.check = this.#trapIfNegative(this.getFuel);
   }
 
@@ -84,7 +84,7 @@ class Snippets {
   }
 
   #trapIfNegative(get: number[]): number[] {
-    return [...get, OP.i64_const, 0, OP.i64_lt_s, OP.if, TYPE.none, ...this.store, OP.unreachable, OP.end];
+    return [...get, OP.i64_const, 0, OP.i64_lt_s, OP.if, TYPE.none, ...this.#store, OP.unreachable, OP.end];
   }
 }
 
@@ -102,7 +102,9 @@ function addLocal(stream: Stream): number {
 /** `place` is that of the function in the code section. */
 export function meterBody(stream: Stream, place: number, layout: Layout): void {
   const { parameters, blockType } = layout.functions.ofBody(place);
-  const code = new Snippets(parameters, parameters + 1 + addLocal(stream), layout.counters);
+  const own = addLocal(stream);
+  // The locals are now the parameters, the fuel, the function's own, and the operand.
+  const code = new Snippets(parameters, parameters + 1 + own, layout.counters);
   const moveLocal = (index: number): number => (index < parameters ? index : index + 1);
   // A branch out of the function ends this block instead, after which the fuel is added to the results.
   stream.insert(stream.at, [...code.check, OP.block, ...leb(blockType)]);
@@ -138,10 +140,8 @@ export function meterBody(stream: Stream, place: number, layout: Layout): void {
       case OP.br:
       case OP.br_if:
       case OP.br_table:
-        endRun(start);
-        break;
       case OP.unreachable:
-        endRun(start, code.store);
+        endRun(start);
         break;
       case OP.return:
       case OP.call:

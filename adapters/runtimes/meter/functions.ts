@@ -1,11 +1,10 @@
 // Metered functions take the fuel as a last parameter, and give what is left as a last result. That keeps it in a register,
 // where a global would double the cost of a call. Imports and exports keep their types, so each gets a wrapper that moves
-// the fuel to and from the shared counter.
-import { StationError } from '../../../schemas/errors.js';
+// the fuel to and from the shared counter. A wrapper has work left after its call, so a tail call of an import uses stack.
 import { LIMITS } from '../../../schemas/limits.js';
 import { KIND, OP, TYPE } from './opcodes.js';
 import { SECTION, type Sections } from './sections.js';
-import { leb, malformed, type Stream, unsupported } from './stream.js';
+import { leb, malformed, type Stream, tooLarge, unsupported } from './stream.js';
 
 /** The flags of an element segment that only declares functions. */
 const DECLARED = 3;
@@ -15,14 +14,17 @@ interface Signature {
   results: Uint8Array;
 }
 
-const vector = (bytes: number[]): number[] => [...leb(bytes.length), ...bytes];
+const vector = (bytes: number[]): number[] => leb(bytes.length).concat(bytes);
 const encodeType = (parameters: number[], results: number[]): number[] => [
   TYPE.function,
   ...vector(parameters),
   ...vector(results),
 ];
+
+/** By count. A module can have many thousands of wrappers with a thousand parameters each. */
+const gettingLocals: number[][] = [];
 const getLocals = (count: number): number[] =>
-  Array.from({ length: count }, (_, local) => [OP.local_get, ...leb(local)]).flat();
+  (gettingLocals[count] ??= Array.from({ length: count }, (_, local) => [OP.local_get, ...leb(local)]).flat());
 
 function readValueTypes(stream: Stream): Uint8Array {
   const count = stream.u32();
@@ -30,7 +32,10 @@ function readValueTypes(stream: Stream): Uint8Array {
   return stream.input.subarray(stream.at - count, stream.at);
 }
 
-/** A module's types and functions. The new ones come after its own, so that those keep their indexes. */
+/**
+ * A module's types and functions, which keep their indexes. After its types come each of them with the fuel, and then each one's
+ * results alone. After its functions come the wrappers of its imports, and then those of its exports.
+ */
 export class Functions {
   readonly #signatures: Signature[] = [];
   /** The original type of each function, imported ones first. */
@@ -62,7 +67,7 @@ export class Functions {
     return index < this.#imported ? index + this.#types.length : index;
   }
 
-  /** The index by which anything else does. */
+  /** The index for an export or the start. It assigns a wrapper to a function of the module's own. */
   outside(index: number): number {
     if (index < this.#imported) return index;
     const wrapper = this.#exported.get(index) ?? this.#types.length + this.#imported + this.#exported.size;
@@ -89,10 +94,7 @@ export class Functions {
     // A wrapper names each parameter, so one long type could make a small module very large.
     const passed = wrapped.reduce((sum, index) => sum + this.#of(index).parameters, 0);
     if (passed > moduleBytes * LIMITS.wasm_parameters_per_byte)
-      throw new StationError(
-        'artifact_invalid',
-        `the imports and exports of a Wasm module of ${moduleBytes} bytes have ${passed} parameters, which is more than ${LIMITS.wasm_parameters_per_byte} a byte`,
-      );
+      throw tooLarge(`the imports and exports of a module of ${moduleBytes} bytes have ${passed} parameters`);
 
     sections.append(SECTION.type, this.#signatures, ({ parameters, results }) =>
       encodeType([...parameters, TYPE.i64], [...results, TYPE.i64]),
@@ -103,7 +105,7 @@ export class Functions {
       return leb(index < this.#imported ? this.meteredType(type) : type);
     });
     sections.append(SECTION.code, wrapped, (index) =>
-      vector([...vector([]), ...this.#wrapperCode(index, fuel), OP.end]),
+      vector(vector([]).concat(this.#wrapperCode(index, fuel), OP.end)),
     );
     // Code may refer only to a function that is named outside the code, and the exports now name wrappers.
     const referable = wrapped.flatMap((index) => leb(this.inside(index)));
@@ -123,7 +125,7 @@ export class Functions {
     ];
     const call = [OP.call, ...leb(index)];
     return index < this.#imported
-      ? [...getLocals(parameters + 1), ...store, ...call, ...load]
-      : [...getLocals(parameters), ...load, ...call, ...store];
+      ? getLocals(parameters + 1).concat(store, call, load)
+      : getLocals(parameters).concat(load, call, store);
   }
 }

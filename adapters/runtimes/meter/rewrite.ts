@@ -1,12 +1,12 @@
 // V8 has no fuel, and no cap on the memory of several instances together. One pass over a core module makes it
 // count both itself, in two imported globals. The limits are not in the code, so one compilation serves any grant.
-import { messageOf } from '../../../schemas/errors.js';
+import { messageOf, type StationError } from '../../../schemas/errors.js';
 import { type Layout, meterBody, moveGlobal, moveImmediates } from './body.js';
 import { Functions } from './functions.js';
 import { METER_IMPORT, PAGE_BYTES, TABLE_ENTRY_BYTES } from './meter.js';
 import { KIND, OP, readOpcode, TYPE } from './opcodes.js';
 import { SECTION, Sections } from './sections.js';
-import { malformed, type Stream, unsupported } from './stream.js';
+import { malformed, type Stream, tooLarge, unsupported } from './stream.js';
 
 export interface MeteredModule {
   module: WebAssembly.Module;
@@ -84,13 +84,17 @@ function editData(stream: Stream, layout: Layout): void {
   stream.skip(stream.u32());
 }
 
-/** Compiles the module, or says why it is not valid. */
-function compile(bytes: Uint8Array): WebAssembly.Module {
+function compile(bytes: Uint8Array, refusal: (why: string) => StationError): WebAssembly.Module {
   try {
     return new WebAssembly.Module(bytes as Uint8Array<ArrayBuffer>);
   } catch (error) {
-    throw error instanceof WebAssembly.CompileError ? malformed(messageOf(error)) : error;
+    throw error instanceof WebAssembly.CompileError ? refusal(messageOf(error)) : error;
   }
+}
+
+/** An index that is out of range could name what metering adds, such as a wrapper, and so let a module make up fuel. */
+function requireValid(given: Uint8Array): void {
+  compile(given, malformed);
 }
 
 export function meterModule(given: Uint8Array): { bytes: Uint8Array; initialBytes: number } {
@@ -112,8 +116,7 @@ export function meterModule(given: Uint8Array): { bytes: Uint8Array; initialByte
   sections.edit(SECTION.element, (stream) => editElement(stream, layout));
   sections.edit(SECTION.code, (stream, place) => stream.sized(() => meterBody(stream, place, layout)));
   sections.edit(SECTION.data, (stream) => editData(stream, layout));
-  // An index that is out of range in the given module could name something that metering adds.
-  compile(given);
+  requireValid(given);
   sections.append(SECTION.import, ['fuel', 'memory'], importCounter);
   functions.appendTo(sections, layout.counters, given.length);
   return { bytes: sections.join(), initialBytes };
@@ -121,5 +124,5 @@ export function meterModule(given: Uint8Array): { bytes: Uint8Array; initialByte
 
 export function compileMetered(given: Uint8Array): MeteredModule {
   const { bytes, initialBytes } = meterModule(given);
-  return { module: compile(bytes), initialBytes };
+  return { module: compile(bytes, tooLarge), initialBytes };
 }

@@ -15,6 +15,10 @@ export function unsupported(what: string): StationError {
   });
 }
 
+export function tooLarge(why: string): StationError {
+  return new StationError('artifact_invalid', `the Wasm code is too large once it is metered: ${why}`);
+}
+
 /** LEB128 for a number below 2^32, in a form that reads the same signed and unsigned. */
 export function leb(value: number): number[] {
   return value < 0x40 ? [value] : [(value & 0x7f) | 0x80, ...leb(value >>> 7)];
@@ -63,10 +67,9 @@ export class Stream {
     return Buffer.from(this.bytes(this.u32())).toString();
   }
 
-  valueType(): number {
+  valueType(): void {
     const type = this.byte();
     if (!VALUE_TYPES.has(type)) throw unsupported(`the type 0x${type.toString(16)}`);
-    return type;
   }
 
   /** Reads a vector. */
