@@ -60,13 +60,16 @@ async function checkPage({ url, pid }) {
   const [page, secret] = url.split('#/link/');
   const ask = async (name, fields, session) => {
     const request = { method: 'POST', headers: { authorization: `Bearer ${session}` }, body: JSON.stringify(fields) };
-    return (await (await fetch(`${page}api/${name}`, request)).json()).result;
+    const response = await fetch(`${page}api/${name}`, request);
+    const answer = await response.json();
+    assert.ok(response.ok, JSON.stringify(answer));
+    return answer.result;
   };
   try {
     assert.ok((await fetch(`${page}app.js`)).ok);
     const session = await ask('open_link', { secret });
     const { commit } = await ask('overview', {}, session);
-    assert.equal((await ask('commits', { after: null, last: commit }, session)).commits.length, 1);
+    assert.equal((await ask('commits', { after: null, fallback: null, last: commit }, session)).commits.length, 1);
   } finally {
     process.kill(pid);
   }
