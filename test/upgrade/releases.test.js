@@ -21,10 +21,21 @@ import { QUESTIONS } from './questions.js';
 /** Format 1 was written by commit 808230b, and format 7 by the commit that added its archive. */
 const FORMATS = ['format-1', 'format-7'];
 
+/** The subject of the first report after the upgrade. Format 1 did not report a new token. */
+const FIRST_SUBJECT = {
+  'format-1': /ran revoke revoked: it leaks/,
+  'format-7': /made the token bot \(for e\) \(and 1 more\)$/,
+};
+
 function unpack(t, format) {
   const folder = scratch(t);
   extract({ cwd: folder, file: fileURLToPath(new URL(`${format}.tar.gz`, import.meta.url)), sync: true });
-  return { folder, home: join(folder, 'home'), ...JSON.parse(readFileSync(join(folder, 'answers.json'), 'utf8')) };
+  return {
+    format,
+    folder,
+    home: join(folder, 'home'),
+    ...JSON.parse(readFileSync(join(folder, 'answers.json'), 'utf8')),
+  };
 }
 
 /** A flag that is off is no permission, so `audit` does not list it. */
@@ -38,16 +49,17 @@ async function assertSameAnswers({ folder, call, answers }, home) {
   }
 }
 
-async function assertGoesOn(t, { folder, answers }, home) {
+async function assertGoesOn(t, { format, folder, answers }, home) {
   const repo = new Repo(join(folder, 'config'));
   assert.equal((await cli(['follow', repo.directory, '--name', 'edge'], { home })).code, 0);
   const station = Object.assign(new TestStation(), { repo, name: 'edge', home: homeAt(home) });
   atEnd(t, () => station.stop());
 
-  // Verdicts stand, so nothing is verified again, and the one piece of news is the revocation.
+  // Verdicts stand, so nothing is verified again, and the only news is what operators did.
   const pass = await station.reconcile();
   assert.deepEqual([pass.plugins, pass.environments], [answers.status.plugins, answers.status.environments]);
   assert.deepEqual([station.verified, pass.changes, pass.problems], [[], [], []]);
+  assert.match(station.statusLog().at(-1), FIRST_SUBJECT[format]);
   assert.match(repo.git('log', '-1', '--format=%B', 'status/edge'), /ran revoke revoked: it leaks/);
   assert.deepEqual(await toolAnswer(station, 'upgraded.do', [['read', 'note']]), ['kept']);
 
