@@ -1,8 +1,9 @@
 // The entry of each worker thread. It imports an engine or a compiler only when a job needs it.
 import { StationError } from '../../schemas/errors.js';
 import { artifactCache } from '../workers/cache.js';
-import { ask, serve, startClock } from '../workers/owner.js';
+import { ask, serve, startClock, unstoppably } from '../workers/owner.js';
 import { Effects, runGuest, type LoadedPlugin } from './guest.js';
+import { pageDiscarder } from './javascript/discard.js';
 import { compileEngine } from './javascript/metered-engine.js';
 import type { CallJob, Component, Job, Question } from './jobs.js';
 import { Meter, newCounters } from './meter/meter.js';
@@ -19,7 +20,7 @@ function compiled(): Component {
 
 async function load({ code }: CallJob): Promise<LoadedPlugin> {
   if (code.runtime === 'javascript') {
-    scripts ??= (await import('./javascript/script.js')).scriptsOn(compileEngine());
+    scripts ??= (await import('./javascript/script.js')).scriptsOn(compileEngine(), pageDiscarder(unstoppably));
     return scripts(code.source);
   }
   const component = components.get(code.key) ?? (await import('./component/instance.js')).loadComponent(compiled());

@@ -2,16 +2,21 @@
 import type { MessagePort } from 'node:worker_threads';
 import type { Outcome } from '../fallible.js';
 
-/** Answers have a port of their own, which a worker reads while it is blocked. `answered` counts them. */
 export interface WorkerChannel {
-  answers: MessagePort;
+  /** For what the worker sends, and for the answers to its questions, which it reads while it is blocked. */
+  port: MessagePort;
+  /** Counts the answers. */
   answered: Int32Array;
+  /** The number of the only job that the worker may begin. The worker adds one as it does, and the parent skips the jobs that it takes back. */
+  nextJob: BigInt64Array;
+  /** When the running job's timeout began to count, by `process.hrtime`, or 0. A message would wake the parent once more for each job. */
+  startedAt: BigInt64Array;
+  stopLock: Int32Array;
 }
 
-export type ToWorker<Job> = { kind: 'job'; job: Job } | { kind: 'unload'; key: string };
+export type ToWorker<Job> = { kind: 'job'; number: bigint; job: Job } | { kind: 'unload'; key: string };
 
 export type FromWorker<Question> =
-  | { kind: 'started' }
   | { kind: 'question'; number: number; question: Question }
   | { kind: 'finished'; outcome: Outcome };
 

@@ -2,12 +2,13 @@
 import { parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
 import { outcomeOf, type Outcome } from '../fallible.js';
 import type { FromWorker, ToWorker, WorkerAnswer, WorkerChannel } from './messages.js';
+import { whileUnstoppable } from './stop-lock.js';
 
-const { answers, answered } = workerData as WorkerChannel;
+const { port, answered, nextJob, startedAt, stopLock } = workerData as WorkerChannel;
 let asked = 0;
 
 function send(message: FromWorker<unknown>): void {
-  parentPort?.postMessage(message);
+  port.postMessage(message);
 }
 
 /** Blocks this thread until the parent has answered. */
@@ -16,7 +17,7 @@ export function ask<Value>(question: unknown): Outcome<Value> {
   send({ kind: 'question', number, question });
   for (;;) {
     const seen = Atomics.load(answered, 0);
-    const answer = receiveMessageOnPort(answers)?.message as WorkerAnswer | undefined;
+    const answer = receiveMessageOnPort(port)?.message as WorkerAnswer | undefined;
     // A stack overflow can abandon a question here. Its answer must never reach a later call.
     if (answer?.number === number) return answer.outcome as Outcome<Value>;
     if (!answer) Atomics.wait(answered, 0, seen);
@@ -25,14 +26,27 @@ export function ask<Value>(question: unknown): Outcome<Value> {
 
 /** Reports that loading is done, which starts the job's timeout. */
 export function startClock(): void {
-  send({ kind: 'started' });
+  Atomics.store(startedAt, 0, process.hrtime.bigint());
+}
+
+/** For a short call of native code. */
+export function unstoppably<Result>(work: () => Result): Result {
+  return whileUnstoppable(stopLock, work);
 }
 
 export function serve<Job>(run: (job: Job) => Promise<unknown>, unload: (key: string) => void): void {
   // Nobody reads this thread's output, so what libraries log would only pile up.
   console.log = console.warn = console.error = (): void => {};
+  const take = async (number: bigint, job: Job): Promise<void> => {
+    // The parent may have taken the job back.
+    if (Atomics.compareExchange(nextJob, 0, number, number + 1n) !== number) return;
+    const outcome = await outcomeOf(() => run(job));
+    Atomics.store(startedAt, 0, 0n);
+    send({ kind: 'finished', outcome });
+  };
+  let earlier = Promise.resolve();
   parentPort?.on('message', (message: ToWorker<Job>) => {
     if (message.kind === 'unload') unload(message.key);
-    else void outcomeOf(() => run(message.job)).then((outcome) => send({ kind: 'finished', outcome }));
+    else earlier = earlier.then(() => take(message.number, message.job));
   });
 }

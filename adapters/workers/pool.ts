@@ -1,4 +1,5 @@
-// Worker threads, started when a job finds none idle. Lanes share the idle threads, but not their capacity.
+// Worker threads, started when a job finds none that can take it. Lanes share the threads, but not their capacity.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Semaphore, semaphores } from '../../schemas/semaphore.js';
@@ -6,6 +7,13 @@ import { type Task, Thread } from './thread.js';
 
 type PoolLane = keyof typeof LIMITS.lane_capacity;
 
+/**
+ * A pass makes thousands of short jobs in these lanes. They queue on one thread, which then neither waits for its parent between
+ * them nor competes with it for the processor. A queued job holds its place in its lane.
+ */
+const QUEUEING_LANES: readonly PoolLane[] = ['verifier', 'probe'];
+
+const ASK_AGAIN_MS = 2;
 const CLOSED = new StationError('cancelled', 'the runtime has closed');
 
 /** One semaphore for each lane, made on first use. */
@@ -16,7 +24,6 @@ export function laneSemaphores(): (lane: PoolLane) => Semaphore {
 export class Pool<Job, Question> {
   readonly #laneOf = laneSemaphores();
   readonly #threads = new Set<Thread<Job, Question>>();
-  #idle: Thread<Job, Question>[] = [];
   #closed = false;
 
   /** `entry` is a module that calls `serve`. A thread that runs a plugin gets no variables. */
@@ -29,11 +36,13 @@ export class Pool<Job, Question> {
   run<Result>(lane: PoolLane, task: Task<Job, Question>, caller?: string): Promise<Result> {
     return this.#laneOf(lane).run(
       async () => {
-        if (this.#closed) throw CLOSED;
-        // Reuse the most recent thread, whose caches are the warmest.
-        const thread = this.#idle.pop() ?? this.#start();
-        const outcome = await thread.run(task);
-        if (this.#threads.has(thread)) this.#idle.push(thread);
+        const queues = QUEUEING_LANES.includes(lane);
+        let outcome;
+        while (!outcome) {
+          if (this.#closed) throw CLOSED;
+          task.signal.throwIfAborted();
+          outcome = await (this.#threadFor(queues)?.run(task, queues) ?? sleep(ASK_AGAIN_MS, undefined));
+        }
         if ('problem' in outcome) throw StationError.from(outcome.problem);
         return outcome.value as Result;
       },
@@ -51,11 +60,16 @@ export class Pool<Job, Question> {
     await Promise.all([...this.#threads].map((thread) => thread.stop(CLOSED)));
   }
 
+  /** The oldest thread that fits, since its caches are the warmest. Undefined if the job should ask again soon. */
+  #threadFor(queues: boolean): Thread<Job, Question> | undefined {
+    const fitting = [...this.#threads].filter((thread) => thread.isIdle || (queues && thread.hasOpenQueue));
+    if (fitting.length === 0) return this.#start();
+    // Another thread may be free long before a new one has started.
+    return fitting.find((thread) => thread.isIdle || !thread.isStarting);
+  }
+
   #start(): Thread<Job, Question> {
-    const thread: Thread<Job, Question> = new Thread(this.entry, this.env, () => {
-      this.#threads.delete(thread);
-      this.#idle = this.#idle.filter((other) => other !== thread);
-    });
+    const thread: Thread<Job, Question> = new Thread(this.entry, this.env, () => this.#threads.delete(thread));
     this.#threads.add(thread);
     return thread;
   }

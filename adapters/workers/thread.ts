@@ -1,10 +1,10 @@
-// The parent's side of one worker thread.
-import { MessageChannel, Worker, type MessagePort } from 'node:worker_threads';
+// The parent's side of one worker thread. The worker runs one job at a time, and others may be queued behind it.
+import { MessageChannel, receiveMessageOnPort, Worker, type MessagePort } from 'node:worker_threads';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import { unlessAborted } from '../../schemas/abort.js';
 import { outcomeOf, type Outcome } from '../fallible.js';
 import type { FromWorker, ToWorker, WorkerAnswer, WorkerChannel } from './messages.js';
+import { prepareStop } from './stop-lock.js';
 
 export interface Task<Job, Question> {
   job: Job;
@@ -22,11 +22,35 @@ function workerError(error: NodeJS.ErrnoException): StationError {
     : new StationError('runtime_failed', `the worker failed: ${error.message}`);
 }
 
+/** A job that the worker has been sent, and whose end has not been heard. */
+interface SentJob<Job, Question> {
+  number: bigint;
+  task: Task<Job, Question>;
+  /** Without an outcome, the job has not begun and never will on this thread. */
+  end(outcome?: Outcome): void;
+  fail(error: unknown): void;
+}
+
+/** Those of the threads that have not been stopped. Node terminates them when the process exits. */
+const stopLocks = new Set<Int32Array>();
+process.on('exit', () => stopLocks.forEach(prepareStop));
+
 export class Thread<Job, Question> {
   readonly #worker: Worker;
-  readonly #answers: MessagePort;
-  readonly #answered = new Int32Array(new SharedArrayBuffer(4));
-  #running: { onMessage(message: FromWorker<Question>): void; fail(error: unknown): void } | undefined;
+  readonly #port: MessagePort;
+  readonly #shared = {
+    answered: new Int32Array(new SharedArrayBuffer(4)),
+    nextJob: new BigInt64Array(new SharedArrayBuffer(8)),
+    startedAt: new BigInt64Array(new SharedArrayBuffer(8)),
+    stopLock: new Int32Array(new SharedArrayBuffer(4)),
+  };
+  /** Oldest first. */
+  #jobs: SentJob<Job, Question>[] = [];
+  #sent = 0n;
+  /** When the oldest job became the oldest. */
+  #oldestSince = 0n;
+  #queueIsOpen = false;
+  #timer: NodeJS.Timeout | undefined;
 
   /** `onEnd` is called as soon as the thread can take no more jobs. */
   constructor(
@@ -35,9 +59,9 @@ export class Thread<Job, Question> {
     private readonly onEnd: () => void,
   ) {
     const { port1, port2 } = new MessageChannel();
-    this.#answers = port1;
+    this.#port = port1;
     this.#worker = new Worker(entry, {
-      workerData: { answers: port2, answered: this.#answered } satisfies WorkerChannel,
+      workerData: { port: port2, ...this.#shared } satisfies WorkerChannel,
       transferList: [port2],
       execArgv: [],
       env,
@@ -45,57 +69,139 @@ export class Thread<Job, Question> {
       stderr: true,
       resourceLimits: { maxOldGenerationSizeMb: LIMITS.worker_heap_mib, stackSizeMb: LIMITS.worker_stack_mib },
     });
-    this.#worker.on('message', (message: FromWorker<Question>) => this.#running?.onMessage(message));
-    this.#worker.on('error', (error) => void this.stop(workerError(error)));
-    this.#worker.on('exit', () => void this.stop(new StationError('runtime_failed', 'the worker exited')));
+    stopLocks.add(this.#shared.stopLock);
+    // Only the timer of a job keeps the process alive.
+    this.#worker.unref();
+    port1.on('message', (message: FromWorker<Question>) => this.#receive(message)).unref();
+    this.#worker.on('error', (error) => this.#crashed(workerError(error)));
+    this.#worker.on('exit', () => this.#crashed(new StationError('runtime_failed', 'the worker exited')));
   }
 
-  /** Rejects only if the thread was terminated, which is the only way to end a job early. */
-  async run(task: Task<Job, Question>): Promise<Outcome> {
-    let deadline = this.#deadline(LIMITS.load_ms, 'runtime_failed', 'loading the artifact');
-    const finished = new Promise<Outcome>((finish, fail) => {
-      const onMessage = (message: FromWorker<Question>): void => {
-        if (message.kind === 'finished') return finish(message.outcome);
-        if (message.kind === 'question') return void this.#reply(message.number, () => task.answer(message.question));
-        clearTimeout(deadline);
-        deadline = this.#deadline(task.timeout_ms, 'timed_out', 'the call');
-      };
-      this.#running = { onMessage, fail };
-    });
-    this.#worker.ref();
-    try {
-      this.#worker.postMessage({ kind: 'job', job: task.job } satisfies ToWorker<Job>);
-      const outcome = await unlessAborted(finished, task.signal);
-      this.#worker.unref();
-      return outcome;
-    } catch (error) {
-      this.#running = undefined;
-      void this.stop(error);
-      throw error;
-    } finally {
-      this.#running = undefined;
-      clearTimeout(deadline);
-    }
+  get isIdle(): boolean {
+    return this.#jobs.length === 0;
+  }
+
+  /** Whether the worker is still getting ready for its first job. */
+  get isStarting(): boolean {
+    return this.#jobs[0]?.number === 0n && Atomics.load(this.#shared.startedAt, 0) === 0n;
+  }
+
+  /** Whether it is busy with jobs that others may queue behind. */
+  get hasOpenQueue(): boolean {
+    return this.#queueIsOpen && !this.isIdle;
+  }
+
+  /**
+   * Gives undefined if the job was queued and has been taken back, since one before it was slow, asked a question or ended the thread.
+   * Rejects if the job is aborted or out of time. Terminating the thread is the only way to end a running job.
+   */
+  run(task: Task<Job, Question>, opensQueue: boolean): Promise<Outcome | undefined> {
+    let onAbort: () => void;
+    return new Promise<Outcome | undefined>((end, fail) => {
+      const job = { number: this.#sent, task, end, fail };
+      this.#worker.postMessage({ kind: 'job', number: job.number, job: task.job } satisfies ToWorker<Job>);
+      this.#sent++;
+      onAbort = () => this.#cancel(job, task.signal.reason);
+      task.signal.addEventListener('abort', onAbort);
+      if (this.#jobs.push(job) > 1) return;
+      this.#queueIsOpen = opensQueue;
+      this.#oldestSince = process.hrtime.bigint();
+      this.#watchIn(Math.min(LIMITS.load_ms, task.timeout_ms));
+    }).finally(() => task.signal.removeEventListener('abort', onAbort));
   }
 
   unload(key: string): void {
     this.#worker.postMessage({ kind: 'unload', key } satisfies ToWorker<Job>);
   }
 
-  /** Terminates the thread. A running job fails with `reason`. */
+  /** Terminates the thread. Its oldest job fails with `reason`. */
   stop(reason: unknown): Promise<unknown> {
-    this.#running?.fail(reason);
     this.onEnd();
+    this.#jobs[0]?.fail(reason);
+    this.#giveBack(0n);
+    prepareStop(this.#shared.stopLock);
+    stopLocks.delete(this.#shared.stopLock);
     return this.#worker.terminate();
   }
 
-  #deadline(ms: number, code: 'runtime_failed' | 'timed_out', what: string): NodeJS.Timeout {
-    return setTimeout(() => this.#running?.fail(new StationError(code, `${what} took more than ${ms} ms`)), ms);
+  #crashed(error: StationError): void {
+    this.#catchUp();
+    void this.stop(error);
+  }
+
+  #cancel(job: SentJob<Job, Question>, reason: unknown): void {
+    job.fail(reason);
+    const next = this.#closeQueue();
+    if (this.#jobs[0] === job) void this.stop(reason);
+    else this.#giveBack(next);
+  }
+
+  /** Keeps the worker from beginning any job that it has been sent, and gives the number of the first that it has not begun. */
+  #closeQueue(): bigint {
+    this.#queueIsOpen = false;
+    const next = Atomics.exchange(this.#shared.nextJob, 0, this.#sent);
+    // The worker sends a job's end before it begins the next, so after this only the oldest job can be running.
+    this.#catchUp();
+    return next;
+  }
+
+  #giveBack(from: bigint): void {
+    for (const job of this.#jobs) if (job.number >= from) job.end();
+    this.#jobs = this.#jobs.filter(({ number }) => number < from);
+    if (this.isIdle) clearTimeout(this.#timer);
+  }
+
+  /** Handles at once what the worker has sent so far. */
+  #catchUp(): void {
+    for (let received; (received = receiveMessageOnPort(this.#port));)
+      this.#receive(received.message as FromWorker<Question>);
+  }
+
+  #receive(message: FromWorker<Question>): void {
+    const [job] = this.#jobs;
+    if (!job) return;
+    if (message.kind === 'question') {
+      // The answer may need a job that is queued here, as when a verifier probes.
+      if (this.#queueIsOpen) this.#giveBack(this.#closeQueue());
+      if (!job.task.signal.aborted) void this.#reply(message.number, () => job.task.answer(message.question));
+      return;
+    }
+    this.#jobs.shift();
+    this.#oldestSince = process.hrtime.bigint();
+    if (this.isIdle) clearTimeout(this.#timer);
+    job.end(message.outcome);
+  }
+
+  /** While the queue is open it looks often, which also serves the timeouts of the jobs that are queued. */
+  #watchIn(wait_ms: number): void {
+    if (this.isIdle) return;
+    const most_ms = this.#queueIsOpen ? LIMITS.short_job_ms : Infinity;
+    this.#timer = setTimeout(() => this.#watch(), Math.min(wait_ms, most_ms));
+  }
+
+  /** Ends the oldest job if its time is up, and takes back those behind it if it is slow. */
+  #watch(): void {
+    this.#catchUp();
+    const [job] = this.#jobs;
+    const startedAt = Atomics.load(this.#shared.startedAt, 0);
+    // If the job has ended meanwhile, `startedAt` may be that of the next.
+    this.#catchUp();
+    if (!job || job !== this.#jobs[0]) return this.#watchIn(0);
+
+    const { timeout_ms } = job.task;
+    const taken_ms = Number(process.hrtime.bigint() - (startedAt || this.#oldestSince)) / 1e6;
+    const [code, what, limit_ms] = startedAt
+      ? (['timed_out', 'the call', timeout_ms] as const)
+      : (['runtime_failed', 'loading the artifact', LIMITS.load_ms] as const);
+    if (taken_ms >= limit_ms) this.#cancel(job, new StationError(code, `${what} took more than ${limit_ms} ms`));
+    else if (startedAt && taken_ms > LIMITS.short_job_ms) this.#giveBack(this.#closeQueue());
+    // A job that is loading can start its clock at any moment.
+    this.#watchIn(Math.min(limit_ms - taken_ms, timeout_ms));
   }
 
   async #reply(number: number, answer: () => Promise<unknown>): Promise<void> {
-    this.#answers.postMessage({ number, outcome: await outcomeOf(answer) } satisfies WorkerAnswer);
-    Atomics.add(this.#answered, 0, 1);
-    Atomics.notify(this.#answered, 0);
+    this.#port.postMessage({ number, outcome: await outcomeOf(answer) } satisfies WorkerAnswer);
+    Atomics.add(this.#shared.answered, 0, 1);
+    Atomics.notify(this.#shared.answered, 0);
   }
 }

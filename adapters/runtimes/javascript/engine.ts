@@ -14,7 +14,9 @@ import { orUndefined } from '../../fallible.js';
 import type { Effects } from '../guest.js';
 import { type Meter, PAGE_BYTES } from '../meter/meter.js';
 import type { MeteredModule } from '../meter/rewrite.js';
+import type { Discard } from './discard.js';
 import { openBridge } from './host.js';
+import { Snapshot } from './snapshot.js';
 
 /** The sizes of memory that this build of the engine accepts. */
 const LEAST_PAGES = 256;
@@ -23,20 +25,20 @@ const MOST_PAGES = 32_768;
 const GROW_ATTEMPTS = 3;
 /** Emscripten would copy this program's path into the heap, and fuel would then depend on where that is installed. */
 const PROGRAM_NAME = { thisProgram: 'quickjs' };
-const ZEROS = Buffer.alloc(PAGE_BYTES);
 
 /** A context in which only the host's bridge has run. */
 interface Started {
   context: QuickJSContext;
   bridge: QuickJSHandle;
+  snapshot: Snapshot;
   /** Where the state of `Math.random` lies in the engine's memory. */
   seeds: BigUint64Array[];
 }
 
 /** QuickJS seeds `Math.random` with the microsecond at which the context was made, and has no call that sets the seed. */
-function seedsIn(pages: Buffer[], from_ms: number, to_ms: number): BigUint64Array[] {
+function seedsIn({ used }: Snapshot, from_ms: number, to_ms: number): BigUint64Array[] {
   const [from, to] = [BigInt(from_ms) * 1000n, BigInt(to_ms + 1) * 1000n];
-  const seeds = pages.flatMap(({ buffer, byteOffset }) => {
+  const seeds = used.flatMap(({ now: { buffer, byteOffset } }) => {
     const words = new BigUint64Array(buffer, byteOffset, PAGE_BYTES / 8);
     const at = words.findIndex((word) => word >= from && word < to);
     return at < 0 ? [] : [words.subarray(at, at + 1)];
@@ -49,7 +51,6 @@ function seedsIn(pages: Buffer[], from_ms: number, to_ms: number): BigUint64Arra
 export class Engine {
   static #idle: Engine | undefined;
   readonly memory = new WebAssembly.Memory({ initial: LEAST_PAGES, maximum: MOST_PAGES });
-  #pages: { now: Buffer; initial: Buffer }[] = [];
   #started: Started | undefined;
   #effects: Effects | undefined;
   #refusals = 0;
@@ -87,11 +88,10 @@ export class Engine {
   }
 
   /** Only for a call that has returned, since a trap leaves the stack pointer anywhere. A memory that grew is dropped. */
-  release(): void {
+  release(discard: Discard): void {
     this.#effects = undefined;
     if (this.memory.buffer.byteLength > LEAST_PAGES * PAGE_BYTES || this.#refusals > 0) return;
-    // Comparing first keeps the pages that no call has touched out of the process's resident memory.
-    for (const { now, initial } of this.#pages) if (!now.equals(initial)) now.set(initial);
+    this.#started?.snapshot.restore(discard);
     Engine.#idle = this;
   }
 
@@ -112,11 +112,7 @@ export class Engine {
     const context = quickjs.newRuntime({ maxStackSizeBytes: LIMITS.script_stack_bytes }).newContext();
     const bridge = openBridge(context, () => this.#effects);
     // The snapshot comes after every handle that is kept.
-    this.#pages = Array.from({ length: LEAST_PAGES }, (_, page) => {
-      const now = Buffer.from(this.memory.buffer, page * PAGE_BYTES, PAGE_BYTES);
-      return { now, initial: now.equals(ZEROS) ? ZEROS : Buffer.from(now) };
-    });
-    const used = this.#pages.flatMap(({ now, initial }) => (initial === ZEROS ? [] : [now]));
-    return { context, bridge, seeds: seedsIn(used, began, Date.now()) };
+    const snapshot = new Snapshot(this.memory);
+    return { context, bridge, snapshot, seeds: seedsIn(snapshot, began, Date.now()) };
   }
 }

@@ -3,6 +3,7 @@ import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten-core';
 import { StationError } from '../../../schemas/errors.js';
 import type { LoadedPlugin } from '../guest.js';
 import type { MeteredModule } from '../meter/rewrite.js';
+import type { Discard } from './discard.js';
 import { Engine } from './engine.js';
 
 const FILE = 'plugin.js';
@@ -74,7 +75,7 @@ function evaluate(context: QuickJSContext, source: string): QuickJSHandle {
   return exports;
 }
 
-export function scriptsOn(module: MeteredModule): (source: string) => LoadedPlugin {
+export function scriptsOn(module: MeteredModule, discard: Discard): (source: string) => LoadedPlugin {
   return (source) => async (entry, effects, meter) => {
     const engine = Engine.take(meter);
     const { context, bridge } = await meter.unmetered(() => engine.start(module, effects));
@@ -85,7 +86,7 @@ export function scriptsOn(module: MeteredModule): (source: string) => LoadedPlug
     const callError = (thrown: Thrown): StationError =>
       effects.errorFor(thrown.name === 'Error' ? thrown.message : located(thrown));
     const output = context.getString(settle(context, result, callError));
-    engine.release();
+    engine.release(discard);
     return output;
   };
 }
