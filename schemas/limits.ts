@@ -140,9 +140,13 @@ export const LIMITS = {
   queued_calls: 256,
   pass_restarts: 100,
   progress_report_ms: 30_000,
+  /** The least time between two writes of a command's progress lines. */
+  progress_gap_ms: 50,
   proposals_at_once: 4,
   /** For proposals whose verifier gave no verdict last time. It leaves the others room in the verifiers' lane. */
   retried_proposals_at_once: 2,
+  /** For this long after a switch, proposals that are ready wait to share the next one's transaction. */
+  switch_gap_ms: 10,
   /** The least time from one sync of landed proposals to the next. */
   sync_gap_ms: 25,
   yield_after_ms: 1,

@@ -24,33 +24,41 @@ export class Semaphore {
     return this.#taken === 0;
   }
 
-  /** `signal` ends only the wait for a turn. Work that has started must heed the signal itself. */
+  /** `signal` ends only the wait for a turn. Work that has started must heed the signal itself. It can `leave` its place before it ends. */
   async run<Result>(
-    work: () => Result | Promise<Result>,
+    work: (leave: () => void) => Result | Promise<Result>,
     signal?: AbortSignal,
     { caller = '' }: Place = {},
   ): Promise<Result> {
     await this.#acquire(caller, signal);
-    try {
-      signal?.throwIfAborted();
-      return await work();
-    } finally {
+    let held = true;
+    const leave = (): void => {
+      if (!held) return;
+      held = false;
       this.#count(caller, -1);
       this.#dispatch();
+    };
+    try {
+      signal?.throwIfAborted();
+      return await work(leave);
+    } finally {
+      leave();
     }
   }
 
-  #acquire(caller: string, signal: AbortSignal | undefined): Promise<void> {
+  #acquire(caller: string, signal: AbortSignal | undefined): Promise<void> | void {
+    signal?.throwIfAborted();
+    // Nobody waits while a place is free.
+    if (this.#taken < this.capacity) return this.#count(caller, 1);
     return new Promise((resolve, reject) => {
-      signal?.throwIfAborted();
       const queue = this.#waiting.get(caller) ?? new Set();
-      const leave = (): void => {
+      const dequeue = (): void => {
         signal?.removeEventListener('abort', giveUp);
         queue.delete(start);
         if (queue.size === 0) this.#waiting.delete(caller);
       };
-      const start = (): void => resolve(leave());
-      const giveUp = (): void => (leave(), reject(signal?.reason));
+      const start = (): void => resolve(dequeue());
+      const giveUp = (): void => (dequeue(), reject(signal?.reason));
       signal?.addEventListener('abort', giveUp);
       this.#waiting.set(caller, queue.add(start));
       this.#dispatch();

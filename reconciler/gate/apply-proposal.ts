@@ -8,7 +8,7 @@ import { keepsGeneration } from '../plan/changes.js';
 import { type PreparedChange, installsCold, type Objections } from '../plan/proposal.js';
 import type { GateContext, Head } from './context.js';
 import { decide } from './decide.js';
-import { dryRun } from './dry-run.js';
+import { dryRun, needsDryRun } from './dry-run.js';
 import { recordLanding, startsProbation } from './outcome.js';
 import { pauses } from './pause.js';
 import { forEachChange, judged, unjudged } from './steps.js';
@@ -34,15 +34,18 @@ class Application {
   }
 
   async run(): Promise<Refusal | undefined> {
-    const { station, signal, switching } = this.gate;
-    const { head } = await this.gate.currentRound();
+    const { station, signal } = this.gate;
     const cold = this.#moving.filter(installsCold).map(({ plugin }) => plugin);
+    const passed = this.verified.reports.every(({ verdict }) => verdict === 'passed');
+    // The switch decides in any case. An earlier decision keeps a rejection at once, and comes before any drain or smoke test.
+    if (passed && cold.length === 0 && !this.#moving.some(({ manifest }) => manifest.smoke)) return this.#switch();
+    const { head } = await this.gate.currentRound();
     return (
       this.#decide(head) ??
       station.leases.paused(cold, async (drained) => {
         await unlessAborted(drained, signal);
         const { objections } = await forEachChange(this.#moving, signal, (prepared) => this.#smokeTest(prepared));
-        return this.#refusal(objections) ?? switching.run(() => this.#switch(), signal);
+        return this.#refusal(objections) ?? this.#switch();
       })
     );
   }
@@ -90,34 +93,39 @@ class Application {
     if (error) throw StationError.from(smokeProblem(manifest.smoke.command, error));
   }
 
-  /** Other proposals and commits may have come since this one was verified, so everything is checked again. */
   async #switch(): Promise<Refusal | undefined> {
-    const { station, ledger, signal } = this.gate;
-    const { proposal, descriptions, reports } = this.verified;
-    const round = await this.gate.currentRound();
-    const { head } = round;
-    const broken = await dryRun(station, head.config, proposal, descriptions);
-    if (!round.isCurrent()) return this.#switch();
+    const { station, signal, currentRound, switches, leaveSlot, emit } = this.gate;
+    const { proposal, descriptions } = this.verified;
+    const refusal = await switches.run({
+      signal,
+      currentRound,
+      leaveSlot,
+      needsDryRun: () => needsDryRun(station, proposal),
+      dryRun: ({ config }) => dryRun(station, config, proposal, descriptions),
+      make: (head, broken) => this.#makeSwitch(head, broken),
+    });
+    if (refusal) return refusal;
+    for (const { plugin } of this.#moving.filter(startsProbation)) emit({ type: 'probation', plugin });
+    return undefined;
+  }
 
-    // Nothing is awaited from here on, so nothing can come between the decision and the switch.
-    signal.throwIfAborted();
+  /** Other proposals and commits may have come since this one was verified, so everything is checked again. */
+  #makeSwitch(head: Head, broken: Objections): Refusal | undefined {
+    const { station, ledger } = this.gate;
+    const { proposal, reports } = this.verified;
     const conflicts = new Map([
       ...broken,
       ...documentObjections(station.registry, head.config, [...proposal.preparedChanges, ...proposal.removals]),
     ]);
     const refusal = conflicts.size > 0 ? unjudged(conflicts, broken) : this.#decide(head);
     if (refusal) return refusal;
-    // The queue syncs it, together with the other proposals that land meanwhile.
-    station.store.unsyncedTransaction(() => {
-      const moves = this.#moving.map((prepared): Move => ({
-        plugin: prepared.plugin,
-        to: { generation: this.#install(prepared), grant: prepared.grant },
-      }));
-      station.registry.switch([...proposal.removals.map(({ plugin }) => ({ plugin })), ...moves], head.commit);
-      for (const { id, after } of proposal.environments) station.environments.set(id, after);
-      recordLanding(station.registry, ledger, head, proposal, reports);
-    });
-    for (const { plugin } of this.#moving.filter(startsProbation)) this.gate.emit({ type: 'probation', plugin });
+    const moves = this.#moving.map((prepared): Move => ({
+      plugin: prepared.plugin,
+      to: { generation: this.#install(prepared), grant: prepared.grant },
+    }));
+    station.registry.switch([...proposal.removals.map(({ plugin }) => ({ plugin })), ...moves], head.commit);
+    for (const { id, after } of proposal.environments) station.environments.set(id, after);
+    recordLanding(station.registry, ledger, head, proposal, reports);
     return undefined;
   }
 }

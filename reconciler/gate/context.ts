@@ -5,6 +5,8 @@ import type { Station } from '../../station/station.js';
 import type { Ledger } from '../ledger/ledger.js';
 import type { ArtifactSources } from '../load/artifact.js';
 import type { BuildSource } from '../verify/toolchain.js';
+import type { StoreSmallArtifact } from './small-artifacts.js';
+import type { Switches } from './switches.js';
 
 /** The trusted commit that a pass works towards, with its config. */
 export interface Head extends ArtifactSources {
@@ -37,12 +39,19 @@ export interface Round {
   rollbacks: number;
 }
 
+/** A round whose proposals the queue has started. */
+export interface RunningRound extends Round {
+  storeSmallArtifact: StoreSmallArtifact;
+}
+
 /** What one proposal is given on its way through the gate. */
 export interface GateContext extends GateDeps, PassContext {
   /** Waits until the proposal is part of the plan for the newest trusted commit. It rejects if that plan drops it. */
-  currentRound(): Promise<Round>;
+  currentRound: () => Promise<RunningRound>;
+  /** Lets another proposal start, once this one has only its switch left. */
+  leaveSlot: () => void;
   /** Proposals are verified side by side, but switch one at a time. */
-  switching: Mutex;
+  switches: Switches;
   /** For the admissions and verifications of all proposals, while live calls are coming in. */
   stepTurns: Mutex;
   /** The verifiers whose bytes this pass has already stored. */

@@ -38,6 +38,13 @@ export function proposedLookup(
   };
 }
 
+/** Whether the proposal changes an environment, or a plugin that one selects. If not, `dryRun` finds nothing. */
+export function needsDryRun({ environments }: Station, proposal: Proposal): boolean {
+  const moving = new Set([...proposal.preparedChanges, ...proposal.removals].map(({ plugin }) => plugin));
+  const isTouched = ({ plugins }: Environment): boolean => plugins.some((plugin) => moving.has(plugin));
+  return proposal.environments.length > 0 || [...environments.all().values()].some(isTouched);
+}
+
 export async function dryRun(
   { environments }: Station,
   config: Config,

@@ -14,7 +14,8 @@ import { approvalKey, requiredVerifiers } from '../plan/judges.js';
 import type { Batch } from '../plan/plan.js';
 import { type PreparedChange, freeze, type Objections, type Proposal } from '../plan/proposal.js';
 import { pluginSubject } from '../plan/subject.js';
-import type { GateContext, Head } from './context.js';
+import type { GateContext, Head, RunningRound } from './context.js';
+import type { StoredArtifact } from './small-artifacts.js';
 
 /** What was downloaded once is not downloaded again. A file is read each time, so that a stale pin is noticed. */
 async function bytesOf(
@@ -26,6 +27,14 @@ async function bytesOf(
   return held
     ? { bytes: artifacts.get(pinned.sha256).read(), blob: null }
     : unlessAborted(readArtifact(head, pinned), signal);
+}
+
+async function storeArtifact(gate: GateContext, head: Head, manifest: Manifest): Promise<StoredArtifact> {
+  const { store, artifacts } = gate.station;
+  const { bytes, blob } = await bytesOf(gate, head, manifest);
+  // Nothing depends on these bytes before the switch, whose sync covers them.
+  store.unsyncedTransaction(() => artifacts.put(bytes));
+  return { blob, size: bytes.length };
 }
 
 async function storeLargeVerifier(gate: GateContext, { tree }: Head, { artifact, sha256 }: Verifier): Promise<void> {
@@ -41,7 +50,7 @@ async function storeLargeVerifier(gate: GateContext, { tree }: Head, { artifact,
 /** Stores the bytes of the candidate and its verifiers. */
 async function gather(
   gate: GateContext,
-  head: Head,
+  { head, storeSmallArtifact }: RunningRound,
   { manifest, grant, judges, earlier }: Candidate,
 ): Promise<Receipt> {
   const { artifacts } = gate.station;
@@ -60,9 +69,8 @@ async function gather(
     artifacts.put((await bytesOf(gate, head, verifier)).bytes);
     gate.storedVerifiers.add(verifier);
   }
-  const { bytes, blob } = await bytesOf(gate, head, manifest);
-  // Nothing depends on these bytes before the switch, whose sync covers them.
-  gate.station.store.unsyncedTransaction(() => artifacts.put(bytes));
+  const { blob, size } =
+    (await unlessAborted(storeSmallArtifact(manifest), gate.signal)) ?? (await storeArtifact(gate, head, manifest));
   const source = manifest.source ? await readSource(head.tree, manifest.source.path) : null;
   const { artifact, sha256 } = manifest;
   return {
@@ -70,7 +78,7 @@ async function gather(
     artifact,
     blob,
     sha256,
-    size: bytes.length,
+    size,
     source: source && { path: source.path, sha256: source.sha256 },
     ...(source && { source_files: Object.fromEntries(source.files.map((file) => [file.path, file.sha256])) }),
   };
@@ -78,10 +86,10 @@ async function gather(
 
 export async function freezeBatch(
   gate: GateContext,
-  head: Head,
+  round: RunningRound,
   { changes, environments, invalid }: Batch,
 ): Promise<Proposal | Objections> {
-  const objections = documentObjections(gate.station.registry, head.config, changes);
+  const objections = documentObjections(gate.station.registry, round.head.config, changes);
   for (const { plugin, problem } of invalid) objections.set(pluginSubject(plugin), problem);
   if (objections.size > 0) return objections;
 
@@ -90,7 +98,7 @@ export async function freezeBatch(
     if (shouldYield()) await yieldToEventLoop();
     try {
       const { grant } = candidate;
-      if (grant) preparedChanges.push({ ...candidate, grant, receipt: await gather(gate, head, candidate) });
+      if (grant) preparedChanges.push({ ...candidate, grant, receipt: await gather(gate, round, candidate) });
     } catch (error) {
       if (!(error instanceof StationError) || gate.signal.aborted) throw error;
       objections.set(pluginSubject(candidate.plugin), error.problem);

@@ -1,7 +1,7 @@
 // R5. Proposals go through the gate side by side, so a slow one holds up only those that declare the same commands.
 import { unlessAborted } from '../../schemas/abort.js';
 import { short } from '../../schemas/digest.js';
-import { routedCommands, type Verifier } from '../../schemas/documents.js';
+import { routedCommands } from '../../schemas/documents.js';
 import { problemOf, StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -10,8 +10,10 @@ import type { Refusal } from '../ledger/verdicts.js';
 import { isCandidate } from '../plan/changes.js';
 import { type Batch, subjectsOf } from '../plan/plan.js';
 import type { Subject } from '../plan/subject.js';
-import type { GateContext, GateDeps, PassContext, Round } from './context.js';
+import type { GateContext, GateDeps, PassContext, Round, RunningRound } from './context.js';
 import { recordCancel, recordRefusal } from './outcome.js';
+import { smallArtifacts } from './small-artifacts.js';
+import { Switches } from './switches.js';
 
 /** Takes one batch through the gate. Gives the refusal, unless the proposal landed. */
 type ProposalWork = (gate: GateContext, batch: Batch) => Promise<Refusal | undefined>;
@@ -39,14 +41,10 @@ export class ProposalQueue {
   /** By contract, so that proposals whose verifier hangs hold up none that other verifiers judge. */
   readonly #slots = semaphores(() => new Semaphore(LIMITS.proposals_at_once));
   readonly #retrySlots = semaphores(() => new Semaphore(LIMITS.retried_proposals_at_once));
-  readonly #shared = {
-    switching: new Mutex(),
-    stepTurns: new Mutex(),
-    storedVerifiers: new Set<Verifier>(),
-    verifierSlots: semaphores(() => new Semaphore(LIMITS.lane_capacity.verifier - 1)),
-  };
+  /** What all proposals have in common. */
+  readonly #shared: Omit<GateContext, 'signal' | 'currentRound' | 'leaveSlot'>;
   readonly #stopAll = (): void => this.#runs.forEach(({ stop }) => stop.abort(STOPPED));
-  #round: Round | undefined;
+  #round: RunningRound | undefined;
   #rounds = 0;
   #landings = 0;
   #skipped = false;
@@ -58,6 +56,14 @@ export class ProposalQueue {
     private readonly deps: GateDeps,
     private readonly pass: PassContext,
   ) {
+    this.#shared = {
+      ...deps,
+      emit: pass.emit,
+      switches: new Switches(deps.station.store),
+      stepTurns: new Mutex(),
+      storedVerifiers: new Set(),
+      verifierSlots: semaphores(() => new Semaphore(LIMITS.lane_capacity.verifier - 1)),
+    };
     pass.signal.addEventListener('abort', this.#stopAll);
   }
 
@@ -90,7 +96,7 @@ export class ProposalQueue {
       ({ batch }) => !same(batch, planned.get(subjectsOf(batch)[0])),
       new StationError('superseded', `${short(round.head.commit)} superseded it`),
     );
-    this.#round = round;
+    this.#round = { ...round, storeSmallArtifact: smallArtifacts(this.deps.station, round.head, batches) };
     for (const wake of this.#waitingForRound.splice(0)) wake();
 
     const conditions = this.deps.ledger.conditions.all();
@@ -144,7 +150,7 @@ export class ProposalQueue {
     this.#cancelled = Promise.allSettled([this.#cancelled, ...runs.map(([, { ended }]) => ended)]);
   }
 
-  async #currentRound(signal: AbortSignal): Promise<Round> {
+  async #currentRound(signal: AbortSignal): Promise<RunningRound> {
     while (!this.#round?.isCurrent())
       await unlessAborted(new Promise<void>((wake) => this.#waitingForRound.push(wake)), signal);
     signal.throwIfAborted();
@@ -159,13 +165,12 @@ export class ProposalQueue {
     { turn, older, slots }: { turn: Promise<unknown>; older: Promise<unknown>; slots: Semaphore },
   ): Promise<Subject[]> {
     const { station, ledger } = this.deps;
-    const currentRound = (): Promise<Round> => this.#currentRound(signal);
-    const gate = { ...this.deps, ...this.#shared, signal, currentRound, emit: this.pass.emit };
+    const currentRound = (): Promise<RunningRound> => this.#currentRound(signal);
     let began: { round: Round; landings: number } | undefined;
     const attempt = (): Promise<Refusal | undefined> =>
-      slots.run(async () => {
+      slots.run(async (leaveSlot) => {
         began = { round: await currentRound(), landings: this.#landings };
-        return work(gate, batch);
+        return work({ signal, currentRound, leaveSlot, ...this.#shared }, batch);
       }, signal);
     try {
       await unlessAborted(turn, signal);

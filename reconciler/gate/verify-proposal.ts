@@ -1,5 +1,4 @@
 // The first half of a proposal's way through the gate. It changes nothing that serves.
-import { outlasts } from '../../schemas/abort.js';
 import type { Description } from '../../schemas/documents.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { Refusal } from '../ledger/verdicts.js';
@@ -27,14 +26,10 @@ export interface Verified {
 /** While live calls are coming in, quick steps take turns, which leaves the calls a processor. A slow step gives up its turn. */
 function inTurn<Result>({ station, stepTurns, signal }: GateContext, step: () => Promise<Result>): Promise<Result> {
   if (!station.invoker.isBusy) return step();
-  return new Promise((resolve, reject) => {
-    const take = (): Promise<unknown> => {
-      const running = step();
-      resolve(running);
-      return outlasts(Promise.allSettled([running]), LIMITS.step_turn_ms);
-    };
-    stepTurns.run(take, signal).catch(reject);
-  });
+  return stepTurns.run((leave) => {
+    const timer = setTimeout(leave, LIMITS.step_turn_ms);
+    return step().finally(() => clearTimeout(timer));
+  }, signal);
 }
 
 async function reportsOn(
@@ -63,8 +58,9 @@ async function reportsOn(
 /** Freezes the batch, admits its plugins (K1), resolves its environments, and runs its verifiers (K7). */
 export async function verifyProposal(gate: GateContext, batch: Batch): Promise<Verified | Refusal> {
   const { station, ledger, signal } = gate;
-  const { head } = await gate.currentRound();
-  const proposal = await freezeBatch(gate, head, batch);
+  const round = await gate.currentRound();
+  const { head } = round;
+  const proposal = await freezeBatch(gate, round, batch);
   if (proposal instanceof Map) return unjudged(proposal);
   // R9. A verdict is final, an outage is not.
   const standing = ledger.verdicts.rejection(inputsHash(proposal)) ?? ledger.verdicts.healthRejection(proposal);

@@ -6,7 +6,7 @@ import { LIMITS } from '../../dist/schemas/limits.js';
 /** These only tune: no value of theirs refuses, drops, cuts or ends anything. */
 const TUNING = {
   batches:
-    'garbage_bytes batch_rows batch_bytes batch_ms gc_step_bytes git_read_batch git_packed_from sync_gap_ms yield_after_ms retried_proposals_at_once remote_checks_at_once',
+    'garbage_bytes batch_rows batch_bytes batch_ms gc_step_bytes git_read_batch git_packed_from switch_gap_ms sync_gap_ms progress_gap_ms yield_after_ms retried_proposals_at_once remote_checks_at_once',
   caches: `remembered_rows remembered_paths live_folders live_links_ms lookup_ttl_ms git_reader_idle_ms identity_cache_ms
     identity_cache_entries identity_retry_ms`,
   spares: 'reserve_bytes disk_probe_bytes spare_launchers spare_delay_ms',
