@@ -34,6 +34,11 @@ function keepingItsPlace({ path }) {
   return { contents: readFileSync(path, 'utf8').replaceAll('import.meta.url', place) };
 }
 
+/** The YAML parser asks the environment at each token whether to print it, and such a lookup is slow. */
+function withoutTokenLog({ path }) {
+  return { contents: readFileSync(path, 'utf8').replace('node_process.env.LOG_TOKENS', 'false') };
+}
+
 /** better-sqlite3 would look for its addon beside the bundle. package.json pins its version, so that the two fit. */
 export const sqliteAddon = {
   name: 'sqlite',
@@ -67,6 +72,10 @@ if (process.argv[1] === import.meta.filename) {
     external: EXTERNAL,
     plugins: [
       sqliteAddon,
+      {
+        name: 'yaml',
+        setup: (bundler) => bundler.onLoad({ filter: /\/yaml\/dist\/parse\/parser\.js$/ }, withoutTokenLog),
+      },
       { name: 'places', setup: (bundler) => bundler.onLoad({ filter: /\/dist\/(host|adapters)\// }, keepingItsPlace) },
     ],
   });

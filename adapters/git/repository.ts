@@ -77,11 +77,17 @@ export class Repository {
   async write(objects: GitObject[]): Promise<void> {
     const blobs = objects.filter(({ type }) => type === 'blob');
     const isMany = blobs.length >= LIMITS.git_packed_from;
-    if (isMany) {
-      const commands = blobs.flatMap(({ bytes }) => [Buffer.from(`blob\ndata ${bytes.length}\n`), bytes]);
-      await this.git(['fast-import', '--quiet'], { input: Buffer.concat(commands) });
-    }
-    for (const object of objects.filter(({ type }) => !isMany || type !== 'blob')) {
+    const loose = objects.filter(({ type }) => !isMany || type !== 'blob');
+    await Promise.all([isMany && this.#writePacked(blobs), this.#writeLoose(loose)]);
+  }
+
+  async #writePacked(blobs: GitObject[]): Promise<void> {
+    const commands = blobs.flatMap(({ bytes }) => [Buffer.from(`blob\ndata ${bytes.length}\n`), bytes]);
+    await this.git(['fast-import', '--quiet'], { input: Buffer.concat(commands) });
+  }
+
+  async #writeLoose(objects: GitObject[]): Promise<void> {
+    for (const object of objects) {
       if (shouldYield()) await yieldToEventLoop();
       const oid = oidOf(object);
       this.#put(

@@ -4,4 +4,4 @@ import v8 = require('node:v8');
 
 v8.setFlagsFromString('--wasm-tiering-budget=50000000');
 // Later versions of V8 do not know this flag, and would say so on standard error.
-if (process.versions.node.startsWith('20.')) v8.setFlagsFromString('--interrupt-budget=4000000');
+if (process.versions.node.startsWith('20.')) v8.setFlagsFromString('--interrupt-budget=1000000');

@@ -1,6 +1,7 @@
 // Data goes to standard output; progress and errors go to standard error.
 import { styleText } from 'node:util';
 import { nextAfter, placeText, type Problem } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
 import { plain, plainJson, singleQuoted } from '../../schemas/text.js';
 import type { CommonOptions } from './command.js';
 
@@ -22,8 +23,36 @@ export function printPlain(options: CommonOptions, data: unknown, lines: string 
   print(options, data, () => [lines].flat().map(plain));
 }
 
+function progressLine(message: string): string {
+  return `${paint('dim', plain(message), process.stderr)}\n`;
+}
+
 export function progress(message: string): void {
-  process.stderr.write(`${paint('dim', plain(message), process.stderr)}\n`);
+  process.stderr.write(progressLine(message));
+}
+
+/** As `progress`, for thousands of lines. Each write wakes the reader, so those that follow one closely are held back for the next. */
+export class BufferedProgress {
+  #held = '';
+  #timer: NodeJS.Timeout | undefined;
+
+  add(message: string): void {
+    this.#held += progressLine(message);
+    if (!this.#timer) this.#writeAndWait();
+  }
+
+  flush(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    if (this.#held) process.stderr.write(this.#held);
+    this.#held = '';
+  }
+
+  #writeAndWait(): void {
+    const wrote = this.#held !== '';
+    this.flush();
+    if (wrote) this.#timer = setTimeout(() => this.#writeAndWait(), LIMITS.progress_gap_ms);
+  }
 }
 
 export function problemLines(found: Problem, stream: NodeJS.WriteStream): string[] {

@@ -111,7 +111,7 @@ class NodeLocator {
     const merged: LocatedNode[] = [];
     for (const { key, value } of map.items) {
       const name = isScalar(key) ? key.source : '';
-      const member = { ...this.#locate(value, depth), key };
+      const member = { key, ...this.#locate(value, depth) };
       if (name === '<<' && isScalar(key) && key.type === 'PLAIN') {
         const maps = isMap(member.node) || member.members.size === 0 ? [member] : [...member.members.values()];
         if (!maps.every(({ node }) => isMap(node))) this.#fail('syntax_invalid', '<< can merge only mappings', key);

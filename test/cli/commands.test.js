@@ -149,3 +149,12 @@ test('the demo tells the whole story and ends with every plugin ready; then a sp
   assert.equal((await cli(['invoke', 'diagnostic.spin', '--json'], { home })).json.error.code, 'fuel_exhausted');
   assert.equal((await cli(['invoke', 'workspace.report'], { home })).code, 0);
 });
+
+test('a pass prints each progress line once, however quickly they come', async (t) => {
+  const { repo, station } = await following(t);
+  const ids = ['a', 'b', 'c', 'd', 'e', 'f'];
+  for (const id of ids) repo.plugin(id);
+  repo.commit();
+  const { stderr } = await station('reconcile');
+  assert.deepEqual([...stderr.matchAll(/^verifying (\w+)/gm)].map(([, id]) => id).toSorted(), ids);
+});

@@ -4,7 +4,7 @@ import type { Home } from '../../home/home.js';
 import { eventText, type OperationEvent } from '../../owner/context.js';
 import type { OperationName, RequestOf, ResultOf } from '../../owner/operations/operations.js';
 import { type CommonOptions, define, type StationCommand } from '../command.js';
-import { progress } from '../output.js';
+import { BufferedProgress, progress } from '../output.js';
 
 export interface HomeOptions extends CommonOptions {
   home?: string;
@@ -51,16 +51,19 @@ export async function ask<Name extends OperationName>(
   options: HomeOptions & { detach?: boolean },
   operation: Name,
   request: RequestOf<Name>,
-  emit = showEvent,
+  emit?: (event: OperationEvent) => void,
 ): Promise<ResultOf<Name>> {
   const [home, { OwnerClient }] = await Promise.all([homeOf(options), import('../../owner/control/client.js')]);
   const client = new OwnerClient(home, { via: 'cli', name: userName() }, options.detach);
   const interrupt = new AbortController();
   const onSignal = (): void => interrupt.abort();
   process.once('SIGINT', onSignal).once('SIGTERM', onSignal);
+  const lines = new BufferedProgress();
+  emit ??= (event) => lines.add(eventText(event));
   try {
     return await client.ask(operation, request, { signal: interrupt.signal, emit });
   } finally {
+    lines.flush();
     process.off('SIGINT', onSignal).off('SIGTERM', onSignal);
     // Other clients' calls may be running in this process. They keep it alive, but should not delay this result.
     void client.close();
