@@ -127,7 +127,7 @@ export const LIMITS = {
   lane_capacity: { live: 8, verifier: 4, probe: 4, compile: 2, ui_database: 2, ui_git: 1 },
   /** Further places in the live lane, each for a caller that has no call running there. */
   reserved_places: 8,
-  /** Once a verifier or probe has run for this long, the jobs that are queued behind it move to another thread. */
+  /** How often a worker's job is looked at. If a verifier or probe is seen running twice, the jobs behind it move to another thread. */
   short_job_ms: 4,
   readme_rows: 200,
   /** Unsent status commits beyond one batch are merged into one, which keeps this many earlier entries. */

@@ -9,8 +9,8 @@ export interface WorkerChannel {
   answered: Int32Array;
   /** The number of the only job that the worker may begin. The worker adds one as it does, and the parent skips the jobs that it takes back. */
   nextJob: BigInt64Array;
-  /** When the running job's timeout began to count, by `process.hrtime`, or 0. A message would wake the parent once more for each job. */
-  startedAt: BigInt64Array;
+  /** Every begun job with a lower number has finished loading. A message would wake the parent once more for each job. */
+  loadedBelow: BigInt64Array;
   stopLock: Int32Array;
 }
 

@@ -4,8 +4,10 @@ import { outcomeOf, type Outcome } from '../fallible.js';
 import type { FromWorker, ToWorker, WorkerAnswer, WorkerChannel } from './messages.js';
 import { whileUnstoppable } from './stop-lock.js';
 
-const { port, answered, nextJob, startedAt, stopLock } = workerData as WorkerChannel;
+const { port, answered, nextJob, loadedBelow, stopLock } = workerData as WorkerChannel;
 let asked = 0;
+/** The number of the latest job that has begun. */
+let running = 0n;
 
 function send(message: FromWorker<unknown>): void {
   port.postMessage(message);
@@ -26,7 +28,7 @@ export function ask<Value>(question: unknown): Outcome<Value> {
 
 /** Reports that loading is done, which starts the job's timeout. */
 export function startClock(): void {
-  Atomics.store(startedAt, 0, process.hrtime.bigint());
+  Atomics.store(loadedBelow, 0, running + 1n);
 }
 
 /** For a short call of native code. */
@@ -40,9 +42,8 @@ export function serve<Job>(run: (job: Job) => Promise<unknown>, unload: (key: st
   const take = async (number: bigint, job: Job): Promise<void> => {
     // The parent may have taken the job back.
     if (Atomics.compareExchange(nextJob, 0, number, number + 1n) !== number) return;
-    const outcome = await outcomeOf(() => run(job));
-    Atomics.store(startedAt, 0, 0n);
-    send({ kind: 'finished', outcome });
+    running = number;
+    send({ kind: 'finished', outcome: await outcomeOf(() => run(job)) });
   };
   let earlier = Promise.resolve();
   parentPort?.on('message', (message: ToWorker<Job>) => {

@@ -26,6 +26,8 @@ function workerError(error: NodeJS.ErrnoException): StationError {
 interface SentJob<Job, Question> {
   number: bigint;
   task: Task<Job, Question>;
+  /** When this thread first saw that the job was loaded. So a stall of this thread just after sending the job is not charged to it. */
+  startedAt?: number;
   /** Without an outcome, the job has not begun and never will on this thread. */
   end(outcome?: Outcome): void;
   fail(error: unknown): void;
@@ -41,14 +43,14 @@ export class Thread<Job, Question> {
   readonly #shared = {
     answered: new Int32Array(new SharedArrayBuffer(4)),
     nextJob: new BigInt64Array(new SharedArrayBuffer(8)),
-    startedAt: new BigInt64Array(new SharedArrayBuffer(8)),
+    loadedBelow: new BigInt64Array(new SharedArrayBuffer(8)),
     stopLock: new Int32Array(new SharedArrayBuffer(4)),
   };
   /** Oldest first. */
   #jobs: SentJob<Job, Question>[] = [];
   #sent = 0n;
   /** When the oldest job became the oldest. */
-  #oldestSince = 0n;
+  #oldestSince = 0;
   #queueIsOpen = false;
   #timer: NodeJS.Timeout | undefined;
 
@@ -83,7 +85,7 @@ export class Thread<Job, Question> {
 
   /** Whether the worker is still getting ready for its first job. */
   get isStarting(): boolean {
-    return this.#jobs[0]?.number === 0n && Atomics.load(this.#shared.startedAt, 0) === 0n;
+    return this.#jobs[0]?.number === 0n && Atomics.load(this.#shared.loadedBelow, 0) === 0n;
   }
 
   /** Whether it is busy with jobs that others may queue behind. */
@@ -105,8 +107,8 @@ export class Thread<Job, Question> {
       task.signal.addEventListener('abort', onAbort);
       if (this.#jobs.push(job) > 1) return;
       this.#queueIsOpen = opensQueue;
-      this.#oldestSince = process.hrtime.bigint();
-      this.#watchIn(Math.min(LIMITS.load_ms, task.timeout_ms));
+      this.#oldestSince = performance.now();
+      this.#watchIn(LIMITS.short_job_ms);
     }).finally(() => task.signal.removeEventListener('abort', onAbort));
   }
 
@@ -167,36 +169,32 @@ export class Thread<Job, Question> {
       return;
     }
     this.#jobs.shift();
-    this.#oldestSince = process.hrtime.bigint();
+    this.#oldestSince = performance.now();
     if (this.isIdle) clearTimeout(this.#timer);
     job.end(message.outcome);
   }
 
-  /** While the queue is open it looks often, which also serves the timeouts of the jobs that are queued. */
   #watchIn(wait_ms: number): void {
-    if (this.isIdle) return;
-    const most_ms = this.#queueIsOpen ? LIMITS.short_job_ms : Infinity;
-    this.#timer = setTimeout(() => this.#watch(), Math.min(wait_ms, most_ms));
+    if (!this.isIdle) this.#timer = setTimeout(() => this.#watch(), wait_ms);
   }
 
   /** Ends the oldest job if its time is up, and takes back those behind it if it is slow. */
   #watch(): void {
     this.#catchUp();
     const [job] = this.#jobs;
-    const startedAt = Atomics.load(this.#shared.startedAt, 0);
-    // If the job has ended meanwhile, `startedAt` may be that of the next.
-    this.#catchUp();
-    if (!job || job !== this.#jobs[0]) return this.#watchIn(0);
+    if (!job) return;
+    const now = performance.now();
+    if (job.startedAt !== undefined) this.#giveBack(this.#closeQueue());
+    else if (Atomics.load(this.#shared.loadedBelow, 0) > job.number) job.startedAt = now;
 
-    const { timeout_ms } = job.task;
-    const taken_ms = Number(process.hrtime.bigint() - (startedAt || this.#oldestSince)) / 1e6;
-    const [code, what, limit_ms] = startedAt
-      ? (['timed_out', 'the call', timeout_ms] as const)
-      : (['runtime_failed', 'loading the artifact', LIMITS.load_ms] as const);
-    if (taken_ms >= limit_ms) this.#cancel(job, new StationError(code, `${what} took more than ${limit_ms} ms`));
-    else if (startedAt && taken_ms > LIMITS.short_job_ms) this.#giveBack(this.#closeQueue());
-    // A job that is loading can start its clock at any moment.
-    this.#watchIn(Math.min(limit_ms - taken_ms, timeout_ms));
+    const [code, what, since, limit_ms] =
+      job.startedAt === undefined
+        ? (['runtime_failed', 'loading the artifact', this.#oldestSince, LIMITS.load_ms] as const)
+        : (['timed_out', 'the call', job.startedAt, job.task.timeout_ms] as const);
+    const left_ms = since + limit_ms - now;
+    if (left_ms <= 0) this.#cancel(job, new StationError(code, `${what} took more than ${limit_ms} ms`));
+    const onlyTimeoutIsLeft = job === this.#jobs[0] && job.startedAt !== undefined && !this.#queueIsOpen;
+    this.#watchIn(onlyTimeoutIsLeft ? left_ms : Math.min(left_ms, LIMITS.short_job_ms));
   }
 
   async #reply(number: number, answer: () => Promise<unknown>): Promise<void> {

@@ -12,6 +12,7 @@ import { dryRun, needsDryRun } from './dry-run.js';
 import { recordLanding, startsProbation } from './outcome.js';
 import { pauses } from './pause.js';
 import { forEachChange, judged, unjudged } from './steps.js';
+import type { Switch } from './switches.js';
 import type { Verified } from './verify-proposal.js';
 
 function smokeProblem(command: string, error: Problem): Problem {
@@ -24,6 +25,7 @@ function smokeProblem(command: string, error: Problem): Problem {
 class Application {
   /** The changes that replace a generation or a grant. A recheck replaces neither. */
   readonly #moving: PreparedChange[];
+  /** Those that were installed for a smoke test. */
   readonly #generations = new Map<PreparedChange, number>();
 
   constructor(
@@ -34,18 +36,22 @@ class Application {
   }
 
   async run(): Promise<Refusal | undefined> {
-    const { station, signal } = this.gate;
+    const { station, signal, leaveSlot } = this.gate;
     const cold = this.#moving.filter(installsCold).map(({ plugin }) => plugin);
     const passed = this.verified.reports.every(({ verdict }) => verdict === 'passed');
-    // The switch decides in any case. An earlier decision keeps a rejection at once, and comes before any drain or smoke test.
-    if (passed && cold.length === 0 && !this.#moving.some(({ manifest }) => manifest.smoke)) return this.#switch();
+    if (passed && cold.length === 0 && !this.#moving.some(({ manifest }) => manifest.smoke)) {
+      // Only the switch is left, which makes the decision itself. Unless it needs a dry run, which can be slow, it waits for others.
+      const waits = !needsDryRun(station, this.verified.proposal);
+      if (waits) leaveSlot();
+      return this.#switch(waits);
+    }
     const { head } = await this.gate.currentRound();
     return (
       this.#decide(head) ??
       station.leases.paused(cold, async (drained) => {
         await unlessAborted(drained, signal);
         const { objections } = await forEachChange(this.#moving, signal, (prepared) => this.#smokeTest(prepared));
-        return this.#refusal(objections) ?? this.#switch();
+        return this.#refusal(objections) ?? this.#switch(false);
       })
     );
   }
@@ -74,9 +80,7 @@ class Application {
     const { manifest, before, receipt } = prepared;
     const description = this.verified.descriptions.get(prepared) ?? { api_version: 1, commands: [] };
     const kept = this.#generations.get(prepared) ?? (keepsGeneration(prepared) ? before?.generation : undefined);
-    const generation = kept ?? this.gate.station.registry.install(manifest, description, receipt);
-    this.#generations.set(prepared, generation);
-    return generation;
+    return kept ?? this.gate.station.registry.install(manifest, description, receipt);
   }
 
   /** Without a `smoke` call the test is describe, which admission has run, and the install can wait for the switch. */
@@ -84,7 +88,9 @@ class Application {
     const { manifest, grant } = prepared;
     if (!manifest.smoke) return;
     const { commit } = (await this.gate.currentRound()).head;
-    const binding = { manifest, grant, generation: this.#install(prepared), policy_revision: null, commit };
+    const generation = this.#install(prepared);
+    this.#generations.set(prepared, generation);
+    const binding = { manifest, grant, generation, policy_revision: null, commit };
     const { error } = await this.gate.station.probe(binding, {
       ...manifest.smoke,
       caller: 'gate',
@@ -93,17 +99,17 @@ class Application {
     if (error) throw StationError.from(smokeProblem(manifest.smoke.command, error));
   }
 
-  async #switch(): Promise<Refusal | undefined> {
-    const { station, signal, currentRound, switches, leaveSlot, emit } = this.gate;
+  async #switch(waits: boolean): Promise<Refusal | undefined> {
+    const { station, signal, currentRound, switches, emit } = this.gate;
     const { proposal, descriptions } = this.verified;
-    const refusal = await switches.run({
+    const own: Switch = {
       signal,
       currentRound,
-      leaveSlot,
       needsDryRun: () => needsDryRun(station, proposal),
       dryRun: ({ config }) => dryRun(station, config, proposal, descriptions),
       make: (head, broken) => this.#makeSwitch(head, broken),
-    });
+    };
+    const refusal = await switches.run(own, waits);
     if (refusal) return refusal;
     for (const { plugin } of this.#moving.filter(startsProbation)) emit({ type: 'probation', plugin });
     return undefined;

@@ -1,4 +1,4 @@
-// R8. Switches are decided one after the other. Those that are ready together share a transaction, so each is whole or absent.
+// R8. Switches are decided one after the other. Those that are ready together share a transaction.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LIMITS } from '../../schemas/limits.js';
 import { Mutex } from '../../schemas/semaphore.js';
@@ -8,7 +8,7 @@ import type { Objections } from '../plan/proposal.js';
 import type { GateContext, Head } from './context.js';
 
 /** The last step of one proposal. */
-export interface Switch extends Pick<GateContext, 'signal' | 'currentRound' | 'leaveSlot'> {
+export interface Switch extends Pick<GateContext, 'signal' | 'currentRound'> {
   needsDryRun(): boolean;
   dryRun(head: Head): Promise<Objections>;
   /** Runs in a transaction. Gives the refusal, unless it has switched. `broken` are the objections of the dry run. */
@@ -23,11 +23,8 @@ export class Switches {
 
   constructor(private readonly store: Store) {}
 
-  /** Resolves once the switch is committed, which an older one may do in its own turn. */
-  run(own: Switch): Promise<Refusal | undefined> {
-    // A dry run can be slow, and must see the switches before it. So only a switch without one waits for others.
-    const waits = !own.needsDryRun();
-    if (waits) own.leaveSlot();
+  /** Resolves once the switch is committed, which an older one may do in its own turn. With `waits`, it gives others time to join it. */
+  run(own: Switch, waits: boolean): Promise<Refusal | undefined> {
     return new Promise((resolve, reject) => {
       this.#waiting.set(own, resolve);
       void this.#turns

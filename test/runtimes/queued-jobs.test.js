@@ -4,10 +4,12 @@ import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { MessageChannel, receiveMessageOnPort, Worker } from 'node:worker_threads';
 import fc from 'fast-check';
 import { Pool } from '../../dist/adapters/workers/pool.js';
+import { prepareStop } from '../../dist/adapters/workers/stop-lock.js';
 import { withLimits } from '../support/limits.js';
 import { atEnd, eventually, scratch } from '../support/story.js';
 
@@ -88,6 +90,15 @@ test('a job that was queued has its own timeout', async (t) => {
   assert.deepEqual([typeof before, slow, typeof after], ['number', 'timed_out', 'number']);
 });
 
+test('a stall of the main thread just after it has sent a job is not charged to the job', async (t) => {
+  const run = jobsOf(t);
+  const first = await run().result;
+  const job = run({ lane: 'live', asks: true, timeout_ms: 500, answer: () => sleep(1) });
+  await setImmediate();
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600);
+  assert.equal(await job.result, first);
+});
+
 test('a job does not queue on a thread that is starting, but takes the first that is free', async (t) => {
   const { run, first } = await patient(t);
   let release;
@@ -141,3 +152,22 @@ for (const guarded of [true, false]) {
     assert.equal(existsSync(file), guarded);
   });
 }
+
+for (const stopping of [true, false])
+  test(`the runtimes' worker ${stopping ? 'keeps out of koffi once it is to be stopped' : 'runs a script otherwise'}`, async (t) => {
+    const { port1, port2: port } = new MessageChannel();
+    const [nextJob, loadedBelow] = [0, 0].map(() => new BigInt64Array(new SharedArrayBuffer(8)));
+    const stopLock = new Int32Array(new SharedArrayBuffer(4));
+    if (stopping) prepareStop(stopLock);
+    const worker = new Worker(new URL('../../dist/adapters/runtimes/worker.js', import.meta.url), {
+      workerData: { port, nextJob, loadedBelow, stopLock },
+      transferList: [port],
+    });
+    atEnd(t, () => worker.terminate());
+    const code = { runtime: 'javascript', source: 'export const describe = () => 7, invoke = describe' };
+    const job = { kind: 'call', code, entry: { kind: 'describe' }, limits: { fuel: 1e9, memory_mib: 16 } };
+    worker.postMessage({ kind: 'job', number: 0n, job });
+    const seen = () =>
+      Atomics.notify(stopLock, 0) > 0 ? 'waits' : receiveMessageOnPort(port1)?.message.outcome.value.output;
+    assert.equal(await eventually(seen), stopping && process.platform === 'linux' ? 'waits' : '7');
+  });

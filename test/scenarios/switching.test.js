@@ -17,9 +17,9 @@ function readyTogether(t, { owner }, count) {
   const { store, registry } = owner.station;
   const [run, transact, move] = [Reflect.get(Switches.prototype, 'run'), store.unsyncedTransaction, registry.switch];
   const held = [];
-  t.mock.method(Switches.prototype, 'run', async function (own) {
+  t.mock.method(Switches.prototype, 'run', async function (...given) {
     await new Promise((release) => held.push(release) >= count && held.forEach((one) => one()));
-    return run.call(this, own);
+    return run.apply(this, given);
   });
   const transactions = [];
   let plugins = [];
@@ -43,7 +43,7 @@ test('proposals that are ready together land in one transaction, without the one
   assert.deepEqual(transactions, ['a c']);
 });
 
-test('a proposal that an environment selects gets a transaction, and so a dry run, of its own', async (t) => {
+test('a proposal that an environment selects joins no other transaction, since it needs a dry run', async (t) => {
   const { repo, station } = await story(t, (root) => (three(root), environment(root, IDS)));
   const transactions = readyTogether(t, station, 3);
   for (const id of IDS) repo.manifest(id, '2').commit();
@@ -73,6 +73,11 @@ test('a shared transaction that fails lands nothing, and the next pass lands all
   const failed = await station.reconcile();
   assert.deepEqual([failed.codes, failed.plugins.map(({ version }) => version)], [['storage_failed'], ['1', '1', '1']]);
   assert.equal(failed.changes.filter(({ outcome }) => outcome === 'applied').length, 0);
+  // A proposal that tries again must not route to the generation that was rolled back.
+  assert.deepEqual(
+    station.owner.station.registry.switch.mock.calls.flatMap(({ error }) => error ?? []),
+    [],
+  );
   t.mock.restoreAll();
   assert.deepEqual((await station.reconcile()).brief, ['a ready 2', 'b ready 2', 'c ready 2']);
 });
