@@ -12,7 +12,7 @@ import type { Head } from './context.js';
 
 export type StoredArtifact = Pick<Receipt, 'blob' | 'size'>;
 
-/** Stores the artifact of a manifest, and those of its neighbours. Gives undefined for one that is large, elsewhere or faulty. */
+/** Stores the artifact of a manifest, and those of its neighbours. Gives undefined for one that must be stored alone, as a large or faulty one. */
 export type StoreSmallArtifact = (manifest: Manifest) => Promise<StoredArtifact | undefined>;
 
 async function storeAll(
@@ -39,7 +39,8 @@ export function smallArtifacts(station: Station, head: Head, batches: Batch[]): 
   const groups = new Map<number, Promise<Map<Manifest, StoredArtifact>>>();
   return async (manifest) => {
     const place = places.get(manifest);
-    if (place === undefined) return undefined;
+    // A group holds up the thread for several milliseconds, which live calls would notice.
+    if (place === undefined || station.invoker.isBusy) return undefined;
     const start = place - (place % LIMITS.git_read_batch);
     const group = groups.get(start) ?? storeAll(station, head, manifests.slice(start, start + LIMITS.git_read_batch));
     groups.set(start, group);

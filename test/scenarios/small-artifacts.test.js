@@ -4,6 +4,7 @@ import { test } from 'node:test';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { Store } from '../../dist/station/store/store.js';
 import { Artifacts } from '../../dist/station/store/artifacts.js';
+import { Invoker } from '../../dist/station/invoke/invoker.js';
 import { withLimits } from '../support/limits.js';
 import { story } from '../support/story.js';
 
@@ -52,3 +53,9 @@ for (const [size, together] of [
       assert.equal(await station.answer(`${id}.version`), '1');
     }
   });
+
+test('while live calls are coming in, each artifact is stored alone', async (t) => {
+  t.mock.getter(Invoker.prototype, 'isBusy', () => true);
+  const { first, most } = await reconciled(t, 64);
+  assert.deepEqual([first.of('last').state, most], ['ready', 1]);
+});
