@@ -8,8 +8,8 @@ import { unaborted } from './edge-tests.js';
 
 /** The value of `expression` in a new worker, or the code of the error that ended the worker. */
 function evaluated(t, expression) {
-  const program = `import { parentPort } from 'node:worker_threads';
-    parentPort.on('message', () => parentPort.postMessage({ kind: 'finished', outcome: ${expression} }));`;
+  const program = `import { parentPort, workerData } from 'node:worker_threads';
+    parentPort.on('message', () => workerData.port.postMessage({ kind: 'finished', outcome: ${expression} }));`;
   const thread = new Thread(new URL(`data:text/javascript,${encodeURIComponent(program)}`), {}, () => {});
   atEnd(t, () => thread.stop());
   return thread.run({ signal: unaborted() }).catch(({ code }) => code);
