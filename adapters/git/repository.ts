@@ -78,7 +78,10 @@ export class Repository {
     const blobs = objects.filter(({ type }) => type === 'blob');
     const isMany = blobs.length >= LIMITS.git_packed_from;
     const loose = objects.filter(({ type }) => !isMany || type !== 'blob');
-    await Promise.all([isMany && this.#writePacked(blobs), this.#writeLoose(loose)]);
+    const writes = [...(isMany ? [this.#writePacked(blobs)] : []), this.#writeLoose(loose)];
+    // After a failure the caller may replace the repository, so both must have ended by then.
+    await Promise.allSettled(writes);
+    await Promise.all(writes);
   }
 
   async #writePacked(blobs: GitObject[]): Promise<void> {
