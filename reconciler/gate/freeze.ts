@@ -15,7 +15,7 @@ import type { Batch } from '../plan/plan.js';
 import { type PreparedChange, freeze, type Objections, type Proposal } from '../plan/proposal.js';
 import { pluginSubject } from '../plan/subject.js';
 import type { GateContext, Head, RunningRound } from './context.js';
-import type { StoredArtifact } from './small-artifacts.js';
+import { type StoredArtifact, storeUnsynced } from './small-artifacts.js';
 
 /** What was downloaded once is not downloaded again. A file is read each time, so that a stale pin is noticed. */
 async function bytesOf(
@@ -30,10 +30,8 @@ async function bytesOf(
 }
 
 async function storeArtifact(gate: GateContext, head: Head, manifest: Manifest): Promise<StoredArtifact> {
-  const { store, artifacts } = gate.station;
   const { bytes, blob } = await bytesOf(gate, head, manifest);
-  // Nothing depends on these bytes before the switch, whose sync covers them.
-  store.unsyncedTransaction(() => artifacts.put(bytes));
+  storeUnsynced(gate.station, [{ bytes }]);
   return { blob, size: bytes.length };
 }
 

@@ -15,18 +15,18 @@ export type StoredArtifact = Pick<Receipt, 'blob' | 'size'>;
 /** Stores the artifact of a manifest, and those of its neighbours. Gives undefined for one that must be stored alone, as a large or faulty one. */
 export type StoreSmallArtifact = (manifest: Manifest) => Promise<StoredArtifact | undefined>;
 
-async function storeAll(
-  { store, artifacts }: Station,
-  head: Head,
-  manifests: Manifest[],
-): Promise<Map<Manifest, StoredArtifact>> {
+/** Nothing depends on these bytes before a switch, whose sync covers them. */
+export function storeUnsynced({ store, artifacts }: Station, files: { bytes: Uint8Array }[]): void {
+  store.unsyncedTransaction(() => files.forEach(({ bytes }) => artifacts.put(bytes)));
+}
+
+async function storeAll(station: Station, head: Head, manifests: Manifest[]): Promise<Map<Manifest, StoredArtifact>> {
   const tree: Tree = { ...head.tree, read: async (entry) => head.tree.readHeld?.(entry, LIMITS.document_bytes) };
   const read = await Promise.allSettled(
     manifests.map(async (manifest) => ({ manifest, ...(await readArtifact({ ...head, tree }, manifest)) })),
   );
   const files = read.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []));
-  // Nothing depends on these bytes before a switch, whose sync covers them.
-  store.unsyncedTransaction(() => files.forEach(({ bytes }) => artifacts.put(bytes)));
+  storeUnsynced(station, files);
   return new Map(files.map(({ manifest, blob, bytes }) => [manifest, { blob, size: bytes.length }]));
 }
 
