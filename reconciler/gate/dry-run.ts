@@ -38,11 +38,17 @@ export function proposedLookup(
   };
 }
 
-/** Whether the proposal changes an environment, or a plugin that one selects. If not, `dryRun` finds nothing. */
+/** The environments that the proposal does not change, but which select a plugin that it replaces or removes. Each comes with the first such plugin. */
+function affected(environments: Environments, proposal: Proposal): { environment: Environment; plugin: string }[] {
+  const replaced = proposal.preparedChanges.filter(({ action }) => action !== 'recheck');
+  return environments
+    .selecting([...replaced, ...proposal.removals].map(({ plugin }) => plugin))
+    .filter(({ environment }) => !proposal.environments.some(({ id }) => id === environment.id));
+}
+
+/** If not, `dryRun` has no environment to resolve. */
 export function needsDryRun({ environments }: Station, proposal: Proposal): boolean {
-  const moving = new Set([...proposal.preparedChanges, ...proposal.removals].map(({ plugin }) => plugin));
-  const isTouched = ({ plugins }: Environment): boolean => plugins.some((plugin) => moving.has(plugin));
-  return proposal.environments.length > 0 || [...environments.all().values()].some(isTouched);
+  return proposal.environments.length > 0 || affected(environments, proposal).length > 0;
 }
 
 export async function dryRun(
@@ -66,16 +72,14 @@ export async function dryRun(
     const failure = after && (await failureOf(after, then));
     if (after && failure) object(after, failure, environmentSubject(id));
   }
-  for (const environment of environments.all().values()) {
-    const touched = environment.plugins.find((plugin) => moving.has(plugin));
-    if (touched === undefined || proposal.environments.some(({ id }) => id === environment.id)) continue;
+  for (const { environment, plugin } of affected(environments, proposal)) {
     const failure = await failureOf(environment, then);
     // An environment that was already broken in the same way is not this proposal's fault. An outage proves nothing.
     if (
       failure &&
       (nextAfter(failure.problem) === 'wait' || failure.message !== (await failureOf(environment, now))?.message)
     )
-      object(environment, failure, pluginSubject(touched));
+      object(environment, failure, pluginSubject(plugin));
   }
   return objections;
 }

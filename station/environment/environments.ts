@@ -27,6 +27,14 @@ export class Environments {
     return readEnvironments(this.deps.store);
   }
 
+  /** Those that select one of `plugins`, each with the first that it does. */
+  selecting(plugins: string[]): { environment: Environment; plugin: string }[] {
+    const sql = `SELECT json_object('environment', json(document), 'plugin', plugin) FROM (
+      SELECT id, document, (SELECT value FROM json_each(document, '$.plugins') WHERE value IN (SELECT value FROM json_each(?)) ORDER BY key) AS plugin
+      FROM environments) WHERE plugin IS NOT NULL ORDER BY id`;
+    return this.deps.store.parsed(sql, JSON.stringify(plugins));
+  }
+
   get(id: string): Environment | undefined {
     const { store } = this.deps;
     const sql = 'SELECT document FROM environments WHERE id = ?';

@@ -8,12 +8,13 @@ import { StationError } from '../../dist/schemas/errors.js';
 function objections(code) {
   const member = { manifest: { id: 'a', commands: ['resolve'], requires: [] }, grant: {}, description: {} };
   const environments = {
-    all: () => new Map([['e', { id: 'e', plugins: ['a'], config: {} }]]),
+    selecting: () => [{ environment: { id: 'e', plugins: ['a'], config: {} }, plugin: 'a' }],
     lookup: () => ({ member: async () => member }),
     ask: () => Promise.reject(new StationError(code, 'no answer')),
   };
-  const upgrade = new Map([[{ action: 'update', plugin: 'a', ...member }, {}]]);
-  return dryRun({ environments }, { locate: () => ({}) }, { removals: [], environments: [] }, upgrade);
+  const upgrade = { action: 'update', plugin: 'a', ...member };
+  const proposal = { preparedChanges: [upgrade], removals: [], environments: [] };
+  return dryRun({ environments }, { locate: () => ({}) }, proposal, new Map([[upgrade, {}]]));
 }
 
 test('an environment that was already broken excuses a proposal, but an outage does not', async () => {
