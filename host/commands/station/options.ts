@@ -46,12 +46,15 @@ export function showEvent(event: OperationEvent): void {
   progress(eventText(event));
 }
 
-/** Sends an operation to the home's owner, becoming the owner if there is none. The first Ctrl-C cancels it cleanly. */
+/**
+ * Sends an operation to the home's owner, becoming the owner if there is none. The first Ctrl-C cancels it cleanly.
+ * `lineOf` gives the progress line of an event, if it has one.
+ */
 export async function ask<Name extends OperationName>(
   options: HomeOptions & { detach?: boolean },
   operation: Name,
   request: RequestOf<Name>,
-  emit?: (event: OperationEvent) => void,
+  lineOf: (event: OperationEvent) => string | undefined = eventText,
 ): Promise<ResultOf<Name>> {
   const [home, { OwnerClient }] = await Promise.all([homeOf(options), import('../../owner/control/client.js')]);
   const client = new OwnerClient(home, { via: 'cli', name: userName() }, options.detach);
@@ -59,7 +62,10 @@ export async function ask<Name extends OperationName>(
   const onSignal = (): void => interrupt.abort();
   process.once('SIGINT', onSignal).once('SIGTERM', onSignal);
   const lines = new BufferedProgress();
-  emit ??= (event) => lines.add(eventText(event));
+  const emit = (event: OperationEvent): void => {
+    const line = lineOf(event);
+    if (line) lines.add(line);
+  };
   try {
     return await client.ask(operation, request, { signal: interrupt.signal, emit });
   } finally {

@@ -4,10 +4,10 @@ import type { RunEvent } from '../../../schemas/run.js';
 import { clip, count, plain, plainJson } from '../../../schemas/text.js';
 import type { RunLog } from '../../../station/run/log.js';
 import type { RunResult } from '../../../station/run/runs.js';
-import type { Emit } from '../../owner/context.js';
+import { eventText, type OperationEvent } from '../../owner/context.js';
 import type { StationCommand } from '../command.js';
 import { print, printProblems, progress, table, plainWithTabs } from '../output.js';
-import { ask, defineOnHome, type HomeOptions, showEvent } from './options.js';
+import { ask, defineOnHome, type HomeOptions } from './options.js';
 
 const LISTED = 50;
 
@@ -37,6 +37,14 @@ function eventLine(event: RunEvent): string | undefined {
   }
 }
 
+function progressLine(update: OperationEvent): string | undefined {
+  if (update.type !== 'run') return eventText(update);
+  if (update.event.type === 'run_started') return `run ${update.run}`;
+  // The cause of a pause is printed at the end, with its hint.
+  const line = update.event.type === 'paused' ? undefined : eventLine(update.event);
+  return line && clip(line, 200);
+}
+
 function summaryLine({ id, state, steps, usage, data }: RunResult): string {
   const tokens = `${usage.input_tokens} tokens in and ${usage.output_tokens} out`;
   if (data) return `run ${id}: ${state}, ${tokens}; its conversation is not kept`;
@@ -49,17 +57,16 @@ async function run(
   options: HomeOptions & { allocation: string; resume?: string },
 ): Promise<void> {
   if (task?.trim() === '') throw new StationError('usage', 'the task is empty');
-  const show: Emit = (update) => {
-    if (update.type !== 'run') return showEvent(update);
-    const line = update.event.type === 'run_started' ? `run ${update.run}` : eventLine(update.event);
-    // The cause of a pause is printed at the end, with its hint.
-    if (line && update.event.type !== 'paused') progress(clip(line, 200));
-  };
   let result: RunResult;
   if (options.resume !== undefined && environment === undefined)
-    result = await ask(options, 'run_resume', { id: options.resume }, show);
+    result = await ask(options, 'run_resume', { id: options.resume }, progressLine);
   else if (options.resume === undefined && environment !== undefined && task !== undefined) {
-    result = await ask(options, 'run', { environment, task, allocation: options.allocation, additions: [] }, show);
+    result = await ask(
+      options,
+      'run',
+      { environment, task, allocation: options.allocation, additions: [] },
+      progressLine,
+    );
   } else throw new StationError('usage', 'give an environment and a task, or --resume and neither');
 
   const { id, state, output, error } = result;
