@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Semaphore, semaphores } from '../../schemas/semaphore.js';
+import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
 import { type Task, Thread } from './thread.js';
 
 type PoolLane = keyof typeof LIMITS.lane_capacity;
@@ -43,6 +44,8 @@ export class Pool<Job, Question> {
           task.signal.throwIfAborted();
           outcome = await (this.#threadFor(queues)?.run(task, queues) ?? sleep(ASK_AGAIN_MS, undefined));
         }
+        // Node serves no socket while a worker's answers keep coming, as they do when each leads to another job.
+        if (queues && shouldYield()) await yieldToEventLoop();
         if ('problem' in outcome) throw StationError.from(outcome.problem);
         return outcome.value as Result;
       },

@@ -2,7 +2,6 @@
 import { nextAfter, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Semaphore } from '../../schemas/semaphore.js';
-import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
 import { label } from '../../station/registry/admission.js';
 import type { Refusal } from '../ledger/verdicts.js';
 import { inputsHash, type Objections, type PreparedChange, type Proposal } from '../plan/proposal.js';
@@ -17,12 +16,8 @@ export async function forEachChange<Result>(
   step: (prepared: PreparedChange) => Promise<Result>,
 ): Promise<{ results: Map<PreparedChange, Result>; objections: Objections }> {
   const slots = new Semaphore(LIMITS.proposals_at_once);
-  const start = async (prepared: PreparedChange): Promise<Result> => {
-    // Node serves no socket while a worker's answers keep coming, as they do for a proposal of many changes.
-    if (preparedChanges.length > 1 && shouldYield()) await yieldToEventLoop();
-    signal.throwIfAborted();
-    return step(prepared);
-  };
+  const start = (prepared: PreparedChange): Promise<Result> =>
+    signal.aborted ? Promise.reject(signal.reason) : step(prepared);
   const outcomes = await Promise.allSettled(preparedChanges.map((prepared) => slots.run(() => start(prepared))));
   signal.throwIfAborted();
 

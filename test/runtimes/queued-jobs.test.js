@@ -43,6 +43,27 @@ test('verifiers and probes share a thread, and live calls do not', async (t) => 
   assert.equal(new Set(await resultsOf([run({ lane: 'live' }), run(), run({ lane: 'live' })])).size, 3);
 });
 
+test('the event loop keeps turning while each answer leads to another job', async (t) => {
+  const { run } = await patient(t);
+  /** The most answers that were handled in one turn of the event loop, each of which takes the main thread 2 ms. */
+  async function mostInOneTurn() {
+    let [inTurn, most] = [0, 0];
+    const chain = async () => {
+      for (let done = 0; done < 25; done++) {
+        await run().result;
+        if (inTurn === 0) void setImmediate().then(() => (inTurn = 0));
+        most = Math.max(most, ++inTurn);
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
+      }
+    };
+    await Promise.all([chain(), chain(), chain(), chain()]);
+    return most;
+  }
+  assert.ok((await mostInOneTurn()) <= 4);
+  withLimits(t, { yield_after_ms: Infinity });
+  await eventually(async () => (await mostInOneTurn()) > 4);
+});
+
 test('the jobs behind a slow one move to another thread', async (t) => {
   const run = jobsOf(t);
   const first = await run().result;
