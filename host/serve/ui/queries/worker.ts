@@ -34,9 +34,10 @@ export interface QueryJob {
 }
 
 serve<QueryJob>(
-  async ({ home, name, request }) => {
-    startClock();
-    return QUERIES[name](home, request as never);
-  },
+  async ({ home, name, request }) =>
+    () => {
+      startClock();
+      return QUERIES[name](home, request as never);
+    },
   () => {},
 );
