@@ -65,10 +65,15 @@ function row({ id, state, version, sha256, generation, commit, granted }: Plugin
   ];
 }
 
-function environmentLines({ id, state, plugins, callers, problem }: EnvironmentStatus): string[] {
+function environmentLines({ id, state, plugins, callers, blocked_by, problem }: EnvironmentStatus): string[] {
   const selection = plugins ? `It selects ${plugins.map(codeSpan).join(', ') || 'nothing'}.` : 'It does not serve.';
   const admitted = callerNames(callers).map(codeSpan).join(', ');
-  return sectionOf({ id, state, problem }, admitted ? `${selection} It admits ${admitted}.` : selection);
+  const sentences = [
+    selection,
+    admitted && `It admits ${admitted}.`,
+    blocked_by && `**It blocks every call**, since its tool gate ${blocked_by.map(codeSpan).join(', ')} is revoked.`,
+  ];
+  return sectionOf({ id, state, problem }, sentences.filter(Boolean).join(' '));
 }
 
 export function readme(status: Status): string {

@@ -1,7 +1,7 @@
 // What runs and why. It is read from the database alone, so it is true even in the middle of a pass.
 import { type Callers, type Capability, type Environment, routedCommands } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
-import { readEnvironments } from '../../station/environment/stored.js';
+import { gatedEnvironments, readEnvironments } from '../../station/environment/stored.js';
 import { grantProblem } from '../../station/registry/admission.js';
 import { Registry, type Serving } from '../../station/registry/registry.js';
 import { revokedProblem } from '../../station/registry/revocations.js';
@@ -35,6 +35,8 @@ export interface EnvironmentStatus extends Pick<PluginStatus, 'id' | 'state' | '
   plugins: string[] | null;
   /** The users and groups that it admits, if any. */
   callers?: Callers;
+  /** Its revoked tool gates, if any. Each blocks every call. */
+  blocked_by?: string[];
 }
 
 export interface Status {
@@ -108,19 +110,35 @@ function idsOf(kind: 'plugin' | 'environment', conditions: Map<Subject, Conditio
   return [...conditions.keys()].map(parseSubject).flatMap((subject) => (subject.kind === kind ? subject.id : []));
 }
 
+/** A plugin whose tool gates cannot run, with the environments that have them. */
+interface RevokedGate {
+  plugin: string;
+  gated: string[];
+}
+
+function revokedGates(store: Store, snapshot: Map<string, Serving>, plugins: PluginStatus[]): RevokedGate[] {
+  return plugins.flatMap(({ id, state }) => {
+    const manifest = state === 'revoked' ? snapshot.get(id)?.manifest : undefined;
+    return manifest?.bound?.tool_gates ? { plugin: id, gated: gatedEnvironments(store, manifest) } : [];
+  });
+}
+
 function environmentStatuses(
   serving: Map<string, Environment>,
   conditions: Map<Subject, Condition>,
+  gates: RevokedGate[],
 ): EnvironmentStatus[] {
   const ids = new Set([...serving.keys(), ...idsOf('environment', conditions)]);
   return [...ids].sort().map((id) => {
     const { state = 'ready', problem: found = null } = conditions.get(environmentSubject(id)) ?? {};
     const { plugins = null, identity, callers } = serving.get(id) ?? {};
+    const blocked_by = gates.filter(({ gated }) => gated.includes(id)).map(({ plugin }) => plugin);
     return {
       id,
       state,
       plugins,
       ...(identity && callers && { callers }),
+      ...(blocked_by.length > 0 && { blocked_by }),
       reason: found && `${found.code}: ${found.message}`,
       problem: found,
     };
@@ -135,7 +153,6 @@ export function readStatus(station: string, store: Store, snapshot = new Registr
     [...registry.revocations.all()].map(([id, revocation]) => [id, revokedProblem(id, revocation)]),
   );
   const ids = [...new Set([...snapshot.keys(), ...idsOf('plugin', conditions), ...revoked.keys()])].sort();
-  const environments = environmentStatuses(readEnvironments(store), conditions);
   const plugins = ids.map((id) =>
     pluginStatus(
       id,
@@ -143,6 +160,7 @@ export function readStatus(station: string, store: Store, snapshot = new Registr
       conditionOf(snapshot.get(id), revoked.get(id), conditions.get(pluginSubject(id)), healthFailures.get(id)),
     ),
   );
+  const environments = environmentStatuses(readEnvironments(store), conditions, revokedGates(store, snapshot, plugins));
   const { commit, problems } = ledger.lastPass.get() ?? {
     commit: null,
     problems: [problem('not_reconciled', 'no pass has finished yet')],

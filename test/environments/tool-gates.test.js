@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { cli } from '../support/cli.js';
 import { environment, factory, toolAnswer, useTool } from '../support/environment.js';
 import { describing } from '../support/native.js';
 import { EXAMPLE } from '../support/repo.js';
@@ -67,6 +68,26 @@ test('an approval lets one call on, is recorded without its input, and widens no
     'cancelled',
   );
   assert.deepEqual(await station.ask('approvals'), []);
+});
+
+test('the status says that an environment is blocked for as long as its tool gate is revoked', async (t) => {
+  const { station } = await story(t, gates);
+  const shown = async () => {
+    await station.reconcile();
+    const { stdout } = await cli(['status'], { home: station.home.directory });
+    return [
+      /^e +(\w+)/m.exec(stdout)[1],
+      /0 of 1 environment ready.*its tool gate g is revoked/s.test(stdout),
+      station.statusFile('README.md').includes('blocks every call'),
+      JSON.parse(station.statusFile('status.json')).environments[0].blocked_by,
+    ];
+  };
+  await station.ask('revoke', { plugin: 'a', ...BY });
+  assert.deepEqual(await shown(), ['ready', false, false, undefined]);
+  await station.ask('revoke', { plugin: 'g', ...BY });
+  assert.deepEqual(await shown(), ['blocked', true, true, ['g']]);
+  await station.ask('restore', { plugin: 'g', ...BY });
+  assert.deepEqual(await shown(), ['ready', false, false, undefined]);
 });
 
 test('an approval does not answer a block that came while the call waited', async (t) => {

@@ -230,11 +230,11 @@ test('the overview names causes first, and does not count a plugin that git disa
   assert.deepEqual(await open(), ['z', 'a', 'board']);
 
   const blockers = async () => (await session('overview')).environments.map(({ blocked_by }) => blocked_by);
-  assert.deepEqual(await blockers(), [[], []]);
+  assert.deepEqual(await blockers(), [undefined, undefined]);
   const { environments, gated } = await session('plugin', { id: 'gate' });
   assert.deepEqual([environments, gated], [['e', 'ungated'], ['e']]);
   await ask('revoke', { plugin: 'gate', why: null });
-  assert.deepEqual(await blockers(), [['gate'], []]);
+  assert.deepEqual(await blockers(), [['gate'], undefined]);
 });
 
 test('a copy is applied only as far as it was shown, and only while it is as it was shown', async (t) => {

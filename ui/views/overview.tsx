@@ -130,7 +130,7 @@ function Environments({ environments }: Overview): JSX.Element {
             [
               'State',
               ({ state, blocked_by }) =>
-                blocked_by.length > 0 ? (
+                blocked_by ? (
                   [
                     <Badge state="blocked" />,
                     <div class="muted small">Its tool gate {blocked_by.join(', ')} is revoked</div>,

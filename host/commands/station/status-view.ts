@@ -1,7 +1,7 @@
 // A station's status, for a terminal.
 import { evidenceLines } from '../../../reconciler/report/evidence.js';
 import { notReady } from '../../../reconciler/report/readiness.js';
-import type { PluginStatus, Status } from '../../../reconciler/report/status.js';
+import type { EnvironmentStatus, PluginStatus, Status } from '../../../reconciler/report/status.js';
 import { callerNames } from '../../../schemas/callers.js';
 import { short } from '../../../schemas/digest.js';
 import { clip, count, plain } from '../../../schemas/text.js';
@@ -9,6 +9,8 @@ import type { HomeStatus } from '../../home/status.js';
 import { paint, problemLines, table } from '../output.js';
 
 const CHECKS_SHOWN = 10;
+
+type Stated = Pick<EnvironmentStatus, 'state' | 'blocked_by'>;
 
 const COLOURS = new Map<string, 'green' | 'yellow' | 'red'>([
   ...['ready', 'succeeded'].map((state) => [state, 'green'] as const),
@@ -33,9 +35,10 @@ export function headline(status: HomeStatus): string {
     const still = `${count(serving, 'plugin')} still ${serving === 1 ? 'serves' : 'serve'}${from}`;
     return `${name} is ${paintState(state)}${commit ? ` and cannot apply ${short(commit)}` : ''}; ${still}${suspension}`;
   }
-  const tally = (items: { state: string }[], noun: string): string =>
-    `${items.filter((item) => item.state === 'ready').length} of ${count(items.length, noun)}`;
-  const more = environments.some((one) => one.state !== 'ready') ? ` and ${tally(environments, 'environment')}` : '';
+  const isReady = (one: Stated): boolean => one.state === 'ready' && !one.blocked_by;
+  const tally = (items: Stated[], noun: string): string =>
+    `${items.filter(isReady).length} of ${count(items.length, noun)}`;
+  const more = environments.every(isReady) ? '' : ` and ${tally(environments, 'environment')}`;
   return `${name} is ${paintState(state)}${commit ? ` at ${short(commit)}` : ''}: ${tally(plugins, 'plugin')}${more} ready${suspension}`;
 }
 
@@ -54,9 +57,9 @@ export function pluginTable({ plugins }: Status): string[] {
 
 export function environmentTable({ environments }: Status): string[] {
   const hasUsers = environments.some(({ callers }) => callers);
-  const rows = environments.map(({ id, state, plugins, callers }) => [
+  const rows = environments.map(({ id, state, plugins, callers, blocked_by }) => [
     id,
-    state,
+    blocked_by ? 'blocked' : state,
     plugins?.join(', ') ?? '-',
     ...(hasUsers ? [clip(callerNames(callers).join(', '), 200) || '-'] : []),
   ]);
@@ -90,5 +93,8 @@ export function reasonLines(status: Status, stream: NodeJS.WriteStream): string[
       const named = code.startsWith('proposal_') ? `${one.name}: ${message}` : message;
       return [...problemLines({ ...one.problem, message: named }, stream), ...('checks' in one ? checkLines(one) : [])];
     }),
+    ...status.environments.flatMap(({ id, blocked_by = [] }) =>
+      blocked_by.map((gate) => `environment ${id} blocks every call, since its tool gate ${gate} is revoked`),
+    ),
   ];
 }

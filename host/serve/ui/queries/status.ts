@@ -5,9 +5,7 @@ import { notReady } from '../../../../reconciler/report/readiness.js';
 import type { EnvironmentStatus, PluginStatus } from '../../../../reconciler/report/status.js';
 import { same } from '../../../../schemas/json.js';
 import { LIMITS } from '../../../../schemas/limits.js';
-import { gatedEnvironments } from '../../../../station/environment/stored.js';
-import { Registry } from '../../../../station/registry/registry.js';
-import { type Home, readHome } from '../../../home/home.js';
+import type { Home } from '../../../home/home.js';
 import { type HomeStatus, statusOf } from '../../../home/status.js';
 
 /** `version` changes whenever the station does. */
@@ -15,9 +13,7 @@ export interface AtVersion {
   version: number;
 }
 
-export interface Overview extends Omit<HomeStatus, 'plugins' | 'environments' | 'fault'> {
-  /** `blocked_by` are its revoked tool gates. A tool gate that cannot run blocks every call. */
-  environments: (EnvironmentStatus & { blocked_by: string[] })[];
+export interface Overview extends Omit<HomeStatus, 'plugins' | 'fault'> {
   calls_fail: boolean;
   plugin_count: number;
   ready_count: number;
@@ -40,32 +36,17 @@ export function statusAt(home: Home, { version }: AtVersion): HomeStatus {
   return latest.status;
 }
 
-function revokedGates(home: Home, all: PluginStatus[]): { plugin: string; gated: string[] }[] {
-  const revoked = all.filter(({ state }) => state === 'revoked');
-  return readHome(home, (store) =>
-    revoked.flatMap(({ id }) => {
-      const manifest = new Registry(store).serving(id)?.manifest;
-      return manifest?.bound?.tool_gates ? { plugin: id, gated: gatedEnvironments(store, manifest) } : [];
-    }),
-  );
-}
-
 export function overview(home: Home, at: AtVersion): Overview {
   const status = statusAt(home, at);
-  const { plugins: all, environments, fault, ...rest } = status;
+  const { plugins: all, fault, ...rest } = status;
   const isHeldBack = ({ problem }: Pick<PluginStatus, 'problem'>): number =>
     Number(problem?.code === 'proposal_refused');
   // A plugin that git disables is as it should be.
   const open = notReady(status)
     .filter(({ id, problem }) => !same(problem, disabledProblem(id)))
     .sort((a, b) => bySeverity(a, b) || isHeldBack(a) - isHeldBack(b));
-  const gates = revokedGates(home, all);
   return {
     ...rest,
-    environments: environments.map((one) => ({
-      ...one,
-      blocked_by: gates.filter(({ gated }) => gated.includes(one.id)).map(({ plugin }) => plugin),
-    })),
     calls_fail: fault !== undefined,
     plugin_count: all.length,
     ready_count: all.filter(({ state }) => state === 'ready').length,
