@@ -3,8 +3,8 @@ import { StationError } from '../schemas/errors.js';
 import { revokedProblem } from '../station/registry/revocations.js';
 import type { Station } from '../station/station.js';
 import { attributed, type Attribution, type OperatorAction } from './ledger/decision.js';
+import { requireKnown } from './ledger/known.js';
 import type { Ledger } from './ledger/ledger.js';
-import { pluginSubject } from './plan/subject.js';
 
 export class OperatorActions {
   constructor(
@@ -15,7 +15,7 @@ export class OperatorActions {
 
   /** R9. Sets aside the rejections of one plugin's proposals, or of all. The next pass judges them again. */
   retry(plugin: string | null, who: Attribution): void {
-    if (plugin !== null) this.#requireKnown(plugin);
+    if (plugin !== null) requireKnown(this.station.store, plugin);
     this.record('retry', plugin, who, () => this.ledger.verdicts.forget(plugin));
   }
 
@@ -23,7 +23,7 @@ export class OperatorActions {
   async revoke(plugin: string, who: Attribution): Promise<number> {
     const { registry, leases } = this.station;
     const running = leases.of([plugin]);
-    if (running.length === 0) this.#requireKnown(plugin);
+    if (running.length === 0) requireKnown(this.station.store, plugin);
     const revocation = { ...who, at: new Date().toISOString() };
     // The calls end first, so that they do even if the disk is full.
     for (const lease of running) lease.end(StationError.from(revokedProblem(plugin, revocation)));
@@ -69,11 +69,6 @@ export class OperatorActions {
     const { tool, environment, caller } = approvals.get(id);
     this.record(decision, `${id} (${tool} in ${environment}, by ${caller})`, who, () => {});
     approvals.decide(id, { decision, ...who });
-  }
-
-  #requireKnown(plugin: string): void {
-    if (this.station.registry.serving(plugin) || this.ledger.conditions.all().has(pluginSubject(plugin))) return;
-    throw new StationError('plugin_unknown', `the station knows no plugin ${plugin}`);
   }
 
   /** Carries out `act`, and records it as this action, in one transaction. */

@@ -39,4 +39,6 @@ export async function defineCommandsFor(word: string, program: StationCommand): 
   );
   const named = all.find(({ commands }) => commands.split(' ').includes(word));
   for (const { heading, load } of named ? [named] : all) (await load())(program.commandsGroup(heading));
+  // Beside a command, this option would take the place of that command's own `--version`.
+  if (!named) program.version((await import('../version.js')).version, '--version', 'print the version');
 }

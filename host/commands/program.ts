@@ -1,6 +1,6 @@
 // The commands of `station`, and how a run of one ends.
 import { CommanderError } from 'commander';
-import { problem, problemOf, type Problem } from '../../schemas/errors.js';
+import { problem, problemOf, type Problem, StationError } from '../../schemas/errors.js';
 import { StationCommand } from './command.js';
 import { defineCommandsFor } from './modules.js';
 import { print, finishWith } from './output.js';
@@ -20,11 +20,21 @@ const program = new StationCommand('station')
   .exitOverride()
   .configureOutput({ outputError: () => {} });
 
+async function run(words: string[]): Promise<void> {
+  const [first = '', second = ''] = words;
+  if (/^--(json|home)\b/.test(first))
+    throw new StationError('usage', 'options go after the command, as in `station status --json`');
+  await defineCommandsFor(first, program);
+  // Commander's `help` would neither name an unknown command nor suggest another.
+  const names = ['help', ...program.commands.map((command) => command.name())];
+  const asksForUnknown = first === 'help' && /^\w/.test(second) && !names.includes(second);
+  await program.parseAsync(asksForUnknown ? [second] : words, { from: 'user' });
+}
+
 // Node would exit with 0 if it ran out of work while the command still waits, and that must never pass for a verdict.
 const unfinished = (): void => fail(problemOf(new Error('the command stopped before its end')));
 process.once('beforeExit', unfinished);
-void defineCommandsFor(process.argv[2] ?? '', program)
-  .then(() => program.parseAsync())
+void run(process.argv.slice(2))
   .catch((error: unknown) => {
     if (!(error instanceof CommanderError)) fail(problemOf(error));
     else if (error.code === 'commander.help') process.exitCode = error.exitCode === 0 ? 0 : 2;

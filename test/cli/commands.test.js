@@ -53,6 +53,26 @@ test('wrong usage exits with 2, and a home that follows nothing is named and lef
   assert.equal(existsSync(home), false);
 });
 
+test('--version prints the version, and a misplaced option or a misspelt name is pointed out', async (t) => {
+  const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
+  const { station } = await following(t);
+  await station('reconcile');
+  for (const [words, exit, said] of [
+    ['--version', 0, `${version}\n`],
+    ['add --version', 2, "option '--version <version>' argument missing"],
+    ['--json status', 2, 'options go after the command'],
+    ['help status', 0, 'Usage: station status'],
+    ['help stauts', 2, 'Did you mean status?'],
+    ['log --replay a', 0, '0 samples of a'],
+    ['log --replay b', 1, 'knows no plugin b'],
+    ['log --stderr a', 0, 'No failure of a'],
+    ['log --stderr b', 1, 'knows no plugin b'],
+  ]) {
+    const { code, stdout, stderr } = await station(...words.split(' '));
+    assert.deepEqual([code, (stdout + stderr).includes(said)], [exit, true], words);
+  }
+});
+
 test('reconcile exits with 0 when ready, 3 when waiting or cut off, and 1 when anything is refused', async (t) => {
   const { repo, station } = await following(t);
   assert.equal((await station('status', '--json')).json.problems[0].code, 'not_reconciled');

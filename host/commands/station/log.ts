@@ -1,4 +1,5 @@
 // `station log`: passes, operator actions and calls.
+import { requireKnown } from '../../../reconciler/ledger/known.js';
 import { type Event, Log } from '../../../reconciler/ledger/log.js';
 import { summarizeAction } from '../../../reconciler/report/summary.js';
 import { short } from '../../../schemas/digest.js';
@@ -141,6 +142,7 @@ export async function run(
   if (replay !== undefined) return showReplays(home, replay, options);
   if (stderr !== undefined) {
     const log = readHome(home, (store) => serverLog(store, stderr).get());
+    if (!log) readHome(home, (store) => requireKnown(store, stderr));
     const lines = log
       ? [`${stderr} failed at ${log.at}:`, ...log.text.trimEnd().split(/\r?\n/)]
       : [`No failure of ${stderr} has left a log.`];

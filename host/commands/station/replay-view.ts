@@ -1,4 +1,5 @@
 // `station log --replay`: what the last replays of a plugin's candidates found, with the values that git must not hold.
+import { requireKnown } from '../../../reconciler/ledger/known.js';
 import type { ReplayFinding } from '../../../reconciler/verify/replay/findings.js';
 import { short } from '../../../schemas/digest.js';
 import { groupBy } from '../../../schemas/group.js';
@@ -33,7 +34,10 @@ function findingLines(finding: ReplayFinding): string[] {
 export function showReplays(home: Home, plugin: string, options: CommonOptions): void {
   const [samples, findings] = readHome(home, (store) => {
     const kept = new Samples(store);
-    return [kept.of(plugin).length, kept.findings<ReplayFinding>(plugin)] as const;
+    const found = [kept.of(plugin).length, kept.findings<ReplayFinding>(plugin)] as const;
+    // Samples can outlast their plugin.
+    if (found[0] + found[1].length === 0) requireKnown(store, plugin);
+    return found;
   });
   const replays = [
     ...groupBy(findings, ({ version, sha256, at }) => `${version} (${short(sha256)}), replayed at ${at.slice(0, 19)}Z`),

@@ -1,5 +1,4 @@
 // The MCP server for one session, the same on every transport and in every protocol version.
-import { createRequire } from 'node:module';
 import {
   type CallToolResult,
   CLIENT_CAPABILITIES_META_KEY,
@@ -21,11 +20,10 @@ import type { JsonObject } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { ToolOutcome } from '../../owner/operations/calls.js';
 import type { OfferedTool } from '../../owner/operations/catalog.js';
+import { version } from '../../version.js';
 import { RelayedCall } from './relayed-call.js';
 import { checkedResult, failure, outputOf, protocolError, toolResult } from './result.js';
 import type { CallContext, McpSession } from './session.js';
-
-const { version } = createRequire(import.meta.url)('../../../../package.json') as { version: string };
 
 /** Answers a request with `work`, and relays what a server sends meanwhile. */
 type Relay = <Result>(
