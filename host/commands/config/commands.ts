@@ -24,7 +24,7 @@ export function defineConfigCommands(program: StationCommand): void {
     .examples(
       'station init config',
       'station init config --forge gitlab --owner @acme/operators',
-      'station init config --package https://example.com/stationmaster-0.1.0.tgz',
+      'station init config --package https://example.com/stationmaster-0.2.0.tgz',
     )
     .option('--forge <kind>', 'write CODEOWNERS and a CI workflow for github, gitlab or gitea', 'github')
     .option('--owner <name>', 'the @user or @org/team that reviews grants and judges; may be repeated', repeated)
