@@ -56,13 +56,6 @@ export function nextAfter({ code }: Problem): Next {
   return ERRORS[code][0];
 }
 
-/** What a plugin is told of a failed request. It does not learn where the station keeps a secret. */
-export function messageForPlugin({ code, message }: Problem): string {
-  return code === 'secret_missing' || code === 'secret_invalid'
-    ? "the station cannot use the service's secret"
-    : message;
-}
-
 export class StationError extends Error {
   readonly problem: Problem;
 

@@ -1,5 +1,5 @@
 // Shared by both Wasm runtimes: a plugin's effects during one call, and turning the call's end into a result.
-import { messageForPlugin, messageOf, problem, StationError, type Problem } from '../../schemas/errors.js';
+import { messageOf, problem, StationError, type Problem } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import type { CallResult, Effect, EffectAnswer, Entry } from '../../station/ports/runtime.js';
@@ -17,8 +17,8 @@ export class Effects {
   perform(effect: Effect): { answer: EffectAnswer } | { failure: { code: string; text: string } } {
     const outcome = this.ask(effect);
     if ('value' in outcome) return { answer: outcome.value };
-    const { code } = outcome.problem;
-    const text = `${code}: ${clip(messageForPlugin(outcome.problem), LIMITS.error_chars)}`;
+    const { code, message } = outcome.problem;
+    const text = `${code}: ${clip(message, LIMITS.error_chars)}`;
     this.#failures.set(text, outcome.problem);
     return { failure: { code, text } };
   }

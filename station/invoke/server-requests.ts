@@ -1,6 +1,6 @@
 // K3 and K6, for the requests that an MCP server sends to the origins of its http Services. Each is checked, charged and recorded.
 import type { HttpService } from '../../schemas/documents.js';
-import { messageForPlugin, type Problem, problem, problemOf, StationError } from '../../schemas/errors.js';
+import { type Problem, problem, problemOf, StationError } from '../../schemas/errors.js';
 import { forCommand, type RequestHead, serverRefusal, withoutTransportHeaders } from '../../schemas/http-rules.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, plain } from '../../schemas/text.js';
@@ -9,8 +9,8 @@ import type { Services } from '../ports/services.js';
 import type { NetworkUse, ServerNetwork } from './server-network.js';
 
 /** Libraries show a server's own error text, so the station's comes in the usual place. */
-function errorAnswer(status: number, found: Problem): StreamedAnswer {
-  const body = JSON.stringify({ code: found.code, message: `Stationmaster: ${messageForPlugin(found)}` });
+function errorAnswer(status: number, { code, message }: Problem): StreamedAnswer {
+  const body = JSON.stringify({ code, message: `Stationmaster: ${message}` });
   return { status, headers: { 'content-type': 'application/json' }, body: [Buffer.from(body)] };
 }
 

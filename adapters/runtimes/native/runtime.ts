@@ -1,6 +1,6 @@
 // The `native-process` runtime: one confined process for each call.
 import { within } from '../../../schemas/abort.js';
-import { messageForPlugin, StationError, type Problem } from '../../../schemas/errors.js';
+import { StationError, type Problem } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { Call, Runtime } from '../../../station/ports/runtime.js';
 import type { Confined, Sandbox } from '../../../station/ports/sandbox.js';
@@ -36,7 +36,7 @@ async function conversation(process: Confined, input: string, call: Call): Promi
     const outcome = await outcomeOf(() => call.perform({ kind: 'call', ...message }));
     if ('value' in outcome) process.stdin.write(`{"output":${String(outcome.value)}}\n`);
     else {
-      const error = `${outcome.problem.code}: ${messageForPlugin(outcome.problem)}`;
+      const error = `${outcome.problem.code}: ${outcome.problem.message}`;
       refusals.set(error, outcome.problem);
       process.stdin.write(`${JSON.stringify({ error })}\n`);
     }
