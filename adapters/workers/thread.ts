@@ -26,7 +26,7 @@ function workerError(error: NodeJS.ErrnoException): StationError {
 interface SentJob<Job, Question> {
   number: bigint;
   task: Task<Job, Question>;
-  /** When this thread first saw that the job was loaded. So a stall of this thread just after sending the job is not charged to it. */
+  /** When the parent first saw that the job was loaded. So a stall of the parent just after sending the job is not charged to it. */
   startedAt?: number;
   /** Without an outcome, the job has not begun and never will on this thread. */
   end(outcome?: Outcome): void;

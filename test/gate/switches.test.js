@@ -12,13 +12,16 @@ async function made(t, during) {
   const log = [];
   let dryRuns = 0;
   const start = ([name, { signal }]) =>
-    switches.run({
-      signal,
-      currentRound: async (commit = world.head) => ({ head: { commit }, isCurrent: () => commit === world.head }),
-      needsDryRun: () => false,
-      dryRun: async () => (dryRuns++ === 0 && during(world), new Map()),
-      make: ({ commit }) => void log.push(`${name}@${commit}`),
-    });
+    switches.run(
+      {
+        signal,
+        currentRound: async (commit = world.head) => ({ head: { commit }, isCurrent: () => commit === world.head }),
+        needsDryRun: () => false,
+        dryRun: async () => (dryRuns++ === 0 && during(world), new Map()),
+        make: ({ commit }) => void log.push(`${name}@${commit}`),
+      },
+      true,
+    );
   await Promise.allSettled(Object.entries(world.stops).map(start));
   return log;
 }

@@ -51,6 +51,18 @@ test('a proposal that an environment selects joins no other transaction, since i
   assert.deepEqual(transactions.toSorted(), IDS);
 });
 
+test('nor does a change to an environment, so each is checked against the switches before it', async (t) => {
+  const { repo, station } = await story(t, three);
+  const transactions = readyTogether(t, station, 3);
+  for (const id of IDS)
+    repo
+      .manifest(id, '2')
+      .document(`environments/${id}.yaml`, 'Environment', { id, plugins: [id] })
+      .commit();
+  assert.equal((await station.reconcile()).state, 'ready');
+  assert.deepEqual(transactions.toSorted(), IDS);
+});
+
 test('a transaction takes no further switch once it has lasted its time', async (t) => {
   const { repo, station } = await story(t, three);
   const transactions = readyTogether(t, station, 3);
