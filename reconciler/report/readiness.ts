@@ -26,6 +26,13 @@ export function notReady<P extends Stated, E extends Stated>(status: Omit<Report
   ];
 }
 
+/** The state that people are shown. A `blocked` environment is as it should be, since its tool gate was revoked on purpose. */
+export function shownState<State>({ state, blocked_by }: { state: State; blocked_by?: unknown }): State | 'blocked' {
+  return blocked_by ? 'blocked' : state;
+}
+
+export const readyCount = (items: Stated[]): number => items.filter((one) => shownState(one) === 'ready').length;
+
 /** Whether the answer is no until someone changes something. A code that this release does not know counts as a no. */
 export function isRefusal(found: { code: string } | { state: string }): boolean {
   if ('state' in found) return found.state === 'rejected' || found.state === 'degraded';

@@ -6,6 +6,7 @@ import { LIMITS } from '../../schemas/limits.js';
 import { codeSpan, count } from '../../schemas/text.js';
 import { evidenceLines } from './evidence.js';
 import { reportPath } from './layout.js';
+import { shownState } from './readiness.js';
 import { AUTHORITIES, type EnvironmentStatus, type PluginStatus, type Status } from './status.js';
 
 const MARKS = {
@@ -16,6 +17,7 @@ const MARKS = {
   rejected: '❌',
   degraded: '⚠️',
   revoked: '⛔',
+  blocked: '⛔',
 };
 const CHECKS_SHOWN = 10;
 
@@ -33,7 +35,10 @@ function problemLines(found: Problem): string[] {
   ];
 }
 
-function sectionOf({ id, state, problem }: Pick<PluginStatus, 'id' | 'state' | 'problem'>, text: string): string[] {
+function sectionOf(
+  { id, state, problem }: Pick<PluginStatus, 'id' | 'problem'> & { state: keyof typeof MARKS },
+  text: string,
+): string[] {
   return [
     '',
     `### ${MARKS[state]} ${codeSpan(id)} is ${state}`,
@@ -71,9 +76,9 @@ function environmentLines({ id, state, plugins, callers, blocked_by, problem }: 
   const sentences = [
     selection,
     admitted && `It admits ${admitted}.`,
-    blocked_by && `**It blocks every call**, since its tool gate ${blocked_by.map(codeSpan).join(', ')} is revoked.`,
+    blocked_by && `It blocks every call, since its tool gate ${blocked_by.map(codeSpan).join(', ')} is revoked.`,
   ];
-  return sectionOf({ id, state, problem }, sentences.filter(Boolean).join(' '));
+  return sectionOf({ id, state: shownState({ state, blocked_by }), problem }, sentences.filter(Boolean).join(' '));
 }
 
 export function readme(status: Status): string {

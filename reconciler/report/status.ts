@@ -118,8 +118,10 @@ interface RevokedGate {
 
 function revokedGates(store: Store, snapshot: Map<string, Serving>, plugins: PluginStatus[]): RevokedGate[] {
   return plugins.flatMap(({ id, state }) => {
-    const manifest = state === 'revoked' ? snapshot.get(id)?.manifest : undefined;
-    return manifest?.bound?.tool_gates ? { plugin: id, gated: gatedEnvironments(store, manifest) } : [];
+    const serving = snapshot.get(id);
+    // A plugin whose grant is disabled reads `rejected` or `waiting` while a change to it does.
+    if (!serving?.manifest.bound?.tool_gates || (state !== 'revoked' && !serving.grant.disabled)) return [];
+    return { plugin: id, gated: gatedEnvironments(store, serving.manifest) };
   });
 }
 

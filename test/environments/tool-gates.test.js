@@ -70,24 +70,36 @@ test('an approval lets one call on, is recorded without its input, and widens no
   assert.deepEqual(await station.ask('approvals'), []);
 });
 
-test('the status says that an environment is blocked for as long as its tool gate is revoked', async (t) => {
-  const { station } = await story(t, gates);
+test('each status says that an environment is blocked for as long as its tool gate is revoked', async (t) => {
+  const { repo, station } = await story(t, gates);
   const shown = async () => {
     await station.reconcile();
     const { stdout } = await cli(['status'], { home: station.home.directory });
+    const [ready] = /\d(?=\/4)/.exec((await cli(['fleet', repo.directory])).stdout);
     return [
       /^e +(\w+)/m.exec(stdout)[1],
       /0 of 1 environment ready.*its tool gate g is revoked/s.test(stdout),
-      station.statusFile('README.md').includes('blocks every call'),
+      /`e` is (\w+)/.exec(station.statusFile('README.md'))[1],
       JSON.parse(station.statusFile('status.json')).environments[0].blocked_by,
+      ready,
     ];
   };
+  const [OPEN, BLOCKED] = [
+    ['ready', false, 'ready', undefined, '3'],
+    ['blocked', true, 'blocked', ['g'], '1'],
+  ];
   await station.ask('revoke', { plugin: 'a', ...BY });
-  assert.deepEqual(await shown(), ['ready', false, false, undefined]);
+  assert.deepEqual(await shown(), OPEN);
   await station.ask('revoke', { plugin: 'g', ...BY });
-  assert.deepEqual(await shown(), ['blocked', true, true, ['g']]);
+  assert.deepEqual(await shown(), BLOCKED);
   await station.ask('restore', { plugin: 'g', ...BY });
-  assert.deepEqual(await shown(), ['ready', false, false, undefined]);
+  assert.deepEqual(await shown(), OPEN);
+
+  repo.edit('grants/g.yaml', { disabled: true }).commit();
+  assert.deepEqual(await shown(), BLOCKED);
+  repo.edit('grants/g.yaml', { disabled: false }).edit('plugins/g.yaml', { version: '2-bad' });
+  assert.equal((await station.land()).of('g').state, 'rejected');
+  assert.deepEqual(await shown(), BLOCKED);
 });
 
 test('an approval does not answer a block that came while the call waited', async (t) => {

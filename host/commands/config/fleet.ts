@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { Clone, withScratchClone } from '../../../adapters/git/clone.js';
-import { notReady } from '../../../reconciler/report/readiness.js';
+import { readyCount } from '../../../reconciler/report/readiness.js';
 import { short } from '../../../schemas/digest.js';
 import { problem, StationError } from '../../../schemas/errors.js';
 import { type FleetStation, readFleet, waitFor } from '../../repo/fleet/fleet.js';
@@ -30,7 +30,7 @@ function millisecondsOf(text: string): number {
 function row(member: FleetStation): string[] {
   const { station, state, suspended, commit, config_root, plugins, environments, age_seconds } = member;
   const total = plugins.length + environments.length;
-  const ready = `${total - notReady(member).length}/${total}`;
+  const ready = `${readyCount([...plugins, ...environments])}/${total}`;
   const age = age_seconds === null ? 'never' : ageText(age_seconds);
   return [station, suspended ? `${state}, suspended` : state, short(commit ?? '-'), config_root ?? '-', ready, age];
 }

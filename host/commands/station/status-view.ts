@@ -1,6 +1,6 @@
 // A station's status, for a terminal.
 import { evidenceLines } from '../../../reconciler/report/evidence.js';
-import { notReady } from '../../../reconciler/report/readiness.js';
+import { notReady, readyCount, shownState } from '../../../reconciler/report/readiness.js';
 import type { EnvironmentStatus, PluginStatus, Status } from '../../../reconciler/report/status.js';
 import { callerNames } from '../../../schemas/callers.js';
 import { short } from '../../../schemas/digest.js';
@@ -9,8 +9,6 @@ import type { HomeStatus } from '../../home/status.js';
 import { paint, problemLines, table } from '../output.js';
 
 const CHECKS_SHOWN = 10;
-
-type Stated = Pick<EnvironmentStatus, 'state' | 'blocked_by'>;
 
 const COLOURS = new Map<string, 'green' | 'yellow' | 'red'>([
   ...['ready', 'succeeded'].map((state) => [state, 'green'] as const),
@@ -35,10 +33,9 @@ export function headline(status: HomeStatus): string {
     const still = `${count(serving, 'plugin')} still ${serving === 1 ? 'serves' : 'serve'}${from}`;
     return `${name} is ${paintState(state)}${commit ? ` and cannot apply ${short(commit)}` : ''}; ${still}${suspension}`;
   }
-  const isReady = (one: Stated): boolean => one.state === 'ready' && !one.blocked_by;
-  const tally = (items: Stated[], noun: string): string =>
-    `${items.filter(isReady).length} of ${count(items.length, noun)}`;
-  const more = environments.every(isReady) ? '' : ` and ${tally(environments, 'environment')}`;
+  const tally = (items: (PluginStatus | EnvironmentStatus)[], noun: string): string =>
+    `${readyCount(items)} of ${count(items.length, noun)}`;
+  const more = readyCount(environments) < environments.length ? ` and ${tally(environments, 'environment')}` : '';
   return `${name} is ${paintState(state)}${commit ? ` at ${short(commit)}` : ''}: ${tally(plugins, 'plugin')}${more} ready${suspension}`;
 }
 
@@ -57,9 +54,9 @@ export function pluginTable({ plugins }: Status): string[] {
 
 export function environmentTable({ environments }: Status): string[] {
   const hasUsers = environments.some(({ callers }) => callers);
-  const rows = environments.map(({ id, state, plugins, callers, blocked_by }) => [
+  const rows = environments.map(({ id, plugins, callers, ...stated }) => [
     id,
-    blocked_by ? 'blocked' : state,
+    shownState(stated),
     plugins?.join(', ') ?? '-',
     ...(hasUsers ? [clip(callerNames(callers).join(', '), 200) || '-'] : []),
   ]);
