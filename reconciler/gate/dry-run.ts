@@ -46,7 +46,7 @@ function affected(environments: Environments, proposal: Proposal): { environment
     .filter(({ environment }) => !proposal.environments.some(({ id }) => id === environment.id));
 }
 
-/** Whether `dryRun` has any environment to resolve for this proposal. */
+/** Whether the proposal changes or affects an environment. If not, `dryRun` has none to resolve. */
 export function needsDryRun({ environments }: Station, proposal: Proposal): boolean {
   return proposal.environments.length > 0 || affected(environments, proposal).length > 0;
 }

@@ -6,6 +6,7 @@ import { environmentSubject, pluginSubject, type Subject, subjectText } from '..
 interface Stated {
   id: string;
   state: string;
+  blocked_by?: unknown;
 }
 
 interface Reported<Plugin extends Stated = Stated, Environment extends Stated = Stated> {
