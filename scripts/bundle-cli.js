@@ -7,7 +7,7 @@ import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { build, transform } from 'esbuild';
 
-const root = fileURLToPath(new URL('..', import.meta.url));
+export const root = fileURLToPath(new URL('..', import.meta.url));
 const out = join(root, 'dist/cli');
 
 /**
@@ -29,7 +29,7 @@ const SQLITE_ADDON = 'better-sqlite3/build/Release/better_sqlite3.node';
 export const EXTERNAL = ['#jco*', SQLITE_ADDON, ...Object.keys(dependencies).filter((name) => !(name in BUNDLED))];
 
 /** Modules find workers, programs and data by paths from their own place in `dist`. */
-function keepingItsPlace({ path }) {
+export function keepingItsPlace({ path }) {
   const place = `new URL(${JSON.stringify(relative(join(root, 'dist'), path))}, distUrl).href`;
   return { contents: readFileSync(path, 'utf8').replaceAll('import.meta.url', place) };
 }
@@ -54,6 +54,12 @@ export function bytecodeOf(source, filename) {
   const script = new Script(source, { filename });
   setFlagsFromString('--lazy');
   return script.createCachedData();
+}
+
+/** `packages` has the name of each bundled package's licence. */
+export function copyLicences(folder, packages) {
+  for (const [name, licence] of Object.entries(packages))
+    cpSync(join(root, 'node_modules', name, licence), join(folder, `LICENSE-${name.replace('/', '-')}`));
 }
 
 if (process.argv[1] === import.meta.filename) {
@@ -94,6 +100,5 @@ if (process.argv[1] === import.meta.filename) {
     writeFileSync(path, source);
     writeFileSync(join(bytecode, `${basename(path)}.bin`), bytecodeOf(source, `./${basename(path)}`));
   }
-  for (const [name, licence] of Object.entries(BUNDLED))
-    cpSync(join(root, 'node_modules', name, licence), join(out, `LICENSE-${name.replace('/', '-')}`));
+  copyLicences(out, BUNDLED);
 }

@@ -21,7 +21,8 @@ const EMPTY_SCRIPT = 'export const describe = () => {}, invoke = describe;';
 
 /** Starts nothing until the first call. Idle workers do not keep the process alive. */
 export function openWasmRuntimes(): { runtimes: Runtimes; close(): Promise<void> } {
-  const pool = new Pool<Job, Question>(new URL('worker.js', import.meta.url));
+  // `scripts/bundle-worker.js` makes this of worker.ts.
+  const pool = new Pool<Job, Question>(new URL('worker.cjs', import.meta.url));
   const cache = artifactCache<Promise<Loaded>>();
   let prepared: Promise<unknown> | undefined;
   let hasRunScripts = false;

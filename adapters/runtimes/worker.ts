@@ -11,7 +11,6 @@ import { Meter, newCounters } from './meter/meter.js';
 const components = artifactCache<LoadedPlugin>();
 const counters = newCounters();
 let scripts: ((source: string) => LoadedPlugin) | undefined;
-let instances: typeof import('./component/instance.js') | undefined;
 
 function compiled(): Component {
   const outcome = ask<Component>({ kind: 'compiled' } satisfies Question);
@@ -19,32 +18,26 @@ function compiled(): Component {
   return outcome.value;
 }
 
-/** Gives the function that loads the plugin. */
-async function loaderOf(code: CallJob['code']): Promise<() => LoadedPlugin> {
+async function load({ code }: CallJob): Promise<LoadedPlugin> {
   if (code.runtime === 'javascript') {
     scripts ??= (await import('./javascript/script.js')).scriptsOn(compileEngine(), pageDiscarder(unstoppably));
-    const script = scripts(code.source);
-    return () => script;
+    return scripts(code.source);
   }
-  const { loadComponent } = (instances ??= await import('./component/instance.js'));
-  return () => {
-    const component = components.get(code.key) ?? loadComponent(compiled());
-    components.set(code.key, component, { size: code.bytes + 1 });
-    return component;
-  };
+  const component = components.get(code.key) ?? (await import('./component/instance.js')).loadComponent(compiled());
+  components.set(code.key, component, { size: code.bytes + 1 });
+  return component;
 }
 
-async function prepare(job: Job): Promise<() => unknown> {
-  if (job.kind === 'compile_component') {
-    const { compileComponent } = await import('./component/compile.js');
-    return () => compileComponent(job.bytes);
+async function run(job: Job): Promise<unknown> {
+  switch (job.kind) {
+    case 'call': {
+      const guest = await load(job);
+      startClock();
+      return runGuest(guest, job.entry, new Effects(ask), new Meter(job.limits, counters));
+    }
+    case 'compile_component':
+      return (await import('./component/compile.js')).compileComponent(job.bytes);
   }
-  const load = await loaderOf(job.code);
-  return () => {
-    const guest = load();
-    startClock();
-    return runGuest(guest, job.entry, new Effects(ask), new Meter(job.limits, counters));
-  };
 }
 
-serve(prepare, (key) => components.delete(key));
+serve(run, (key) => components.delete(key));

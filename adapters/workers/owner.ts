@@ -36,19 +36,14 @@ export function unstoppably<Result>(work: () => Result): Result {
   return whileUnstoppable(stopLock, work);
 }
 
-/**
- * `prepare` imports what a job needs, and gives the function that runs it. The job begins only after that, so cancelling it
- * meanwhile does not terminate the thread. Node would never close the files that it was importing.
- */
-export function serve<Job>(prepare: (job: Job) => Promise<() => unknown>, unload: (key: string) => void): void {
+export function serve<Job>(run: (job: Job) => Promise<unknown>, unload: (key: string) => void): void {
   // Nobody reads this thread's output, so what libraries log would only pile up.
   console.log = console.warn = console.error = (): void => {};
   const take = async (number: bigint, job: Job): Promise<void> => {
-    const run = await prepare(job).catch((error: unknown) => () => Promise.reject(error));
     // The parent may have taken the job back.
     if (Atomics.compareExchange(nextJob, 0, number, number + 1n) !== number) return;
     running = number;
-    send({ kind: 'finished', outcome: await outcomeOf(async () => run()) });
+    send({ kind: 'finished', outcome: await outcomeOf(() => run(job)) });
   };
   let earlier = Promise.resolve();
   parentPort?.on('message', (message: ToWorker<Job>) => {

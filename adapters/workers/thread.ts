@@ -83,9 +83,9 @@ export class Thread<Job, Question> {
     return this.#jobs.length === 0;
   }
 
-  /** Whether the worker has yet to load its first job. */
+  /** Whether the worker is still getting ready for its first job. */
   get isStarting(): boolean {
-    return Atomics.load(this.#shared.loadedBelow, 0) === 0n;
+    return this.#jobs[0]?.number === 0n && Atomics.load(this.#shared.loadedBelow, 0) === 0n;
   }
 
   /** Whether it is busy with jobs that others may queue behind. */
@@ -103,7 +103,7 @@ export class Thread<Job, Question> {
       const job = { number: this.#sent, task, end, fail };
       this.#worker.postMessage({ kind: 'job', number: job.number, job: task.job } satisfies ToWorker<Job>);
       this.#sent++;
-      onAbort = () => this.#cancel(job, task.signal.reason, false);
+      onAbort = () => this.#cancel(job, task.signal.reason);
       task.signal.addEventListener('abort', onAbort);
       if (this.#jobs.push(job) > 1) return;
       this.#queueIsOpen = opensQueue;
@@ -131,11 +131,10 @@ export class Thread<Job, Question> {
     void this.stop(error);
   }
 
-  /** A thread that has not begun the job is kept, unless the job `isLate`. */
-  #cancel(job: SentJob<Job, Question>, reason: unknown, isLate: boolean): void {
+  #cancel(job: SentJob<Job, Question>, reason: unknown): void {
     job.fail(reason);
     const next = this.#closeQueue();
-    if (this.#jobs[0] === job && (isLate || job.number < next)) void this.stop(reason);
+    if (this.#jobs[0] === job) void this.stop(reason);
     else this.#giveBack(next);
   }
 
@@ -193,7 +192,7 @@ export class Thread<Job, Question> {
         ? (['runtime_failed', 'loading the artifact', this.#oldestSince, LIMITS.load_ms] as const)
         : (['timed_out', 'the call', job.startedAt, job.task.timeout_ms] as const);
     const left_ms = since + limit_ms - now;
-    if (left_ms <= 0) this.#cancel(job, new StationError(code, `${what} took more than ${limit_ms} ms`), true);
+    if (left_ms <= 0) this.#cancel(job, new StationError(code, `${what} took more than ${limit_ms} ms`));
     const onlyTimeoutIsLeft = job === this.#jobs[0] && job.startedAt !== undefined && !this.#queueIsOpen;
     this.#watchIn(onlyTimeoutIsLeft ? left_ms : Math.min(left_ms, LIMITS.short_job_ms));
   }

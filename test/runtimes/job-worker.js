@@ -6,24 +6,19 @@ import { ask, serve, startClock, unstoppably } from '../../dist/adapters/workers
 const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
 serve(
-  async ({ starts, imports, ...job }) => {
-    if (imports) await import(imports);
-    return () => run(starts, job);
+  async ({ starts, load_ms = 0, block_ms = 0, asks, exits, guarded, file }) => {
+    const work = () => {
+      Atomics.add(starts, 0, 1);
+      block(block_ms);
+      if (file) writeFileSync(file, '');
+    };
+    block(load_ms);
+    startClock();
+    if (guarded) unstoppably(work);
+    else work();
+    if (exits) process.exit();
+    if (asks) ask({});
+    return threadId;
   },
   () => {},
 );
-
-function run(starts, { load_ms = 0, block_ms = 0, asks, exits, guarded, file }) {
-  const work = () => {
-    Atomics.add(starts, 0, 1);
-    block(block_ms);
-    if (file) writeFileSync(file, '');
-  };
-  block(load_ms);
-  startClock();
-  if (guarded) unstoppably(work);
-  else work();
-  if (exits) process.exit();
-  if (asks) ask({});
-  return threadId;
-}

@@ -1,7 +1,7 @@
 // Verifiers and probes queue on one thread. None may be lost, run twice, or suffer from the one before it.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
@@ -10,7 +10,6 @@ import { MessageChannel, receiveMessageOnPort, Worker } from 'node:worker_thread
 import fc from 'fast-check';
 import { Pool } from '../../dist/adapters/workers/pool.js';
 import { prepareStop } from '../../dist/adapters/workers/stop-lock.js';
-import { LIMITS } from '../../dist/schemas/limits.js';
 import { withLimits } from '../support/limits.js';
 import { atEnd, eventually, scratch } from '../support/story.js';
 
@@ -86,36 +85,6 @@ test('an abort ends only its own job, whether that runs or is queued', async (t)
   await eventually(() => second.starts() === 1);
   second.abort();
   assert.deepEqual([await second.result, typeof (await behind.result), behind.starts()], ['aborted', 'number', 1]);
-});
-
-test('an abort while a job imports its modules keeps the thread, which a later abort does not', async (t) => {
-  const { run, first } = await patient(t);
-  const [begun, released] = ['begun', 'released'].map((name) => join(scratch(t), name));
-  const module = `import fs from 'node:fs';
-    fs.writeFileSync(${JSON.stringify(begun)}, '');
-    while (!fs.existsSync(${JSON.stringify(released)})) await new Promise((resolve) => setTimeout(resolve, 1));`;
-  const importing = run({ imports: `data:text/javascript,${encodeURIComponent(module)}` });
-  await eventually(() => existsSync(begun));
-  importing.abort();
-  assert.equal(await importing.result, 'aborted');
-  writeFileSync(released, '');
-  assert.deepEqual([await run().result, importing.starts()], [first, 0]);
-  assert.deepEqual(await resultsOf([run({ imports: './absent.js' }), run()]), ['internal', first]);
-
-  const running = run(FOREVER);
-  await eventually(() => running.starts() === 1);
-  running.abort();
-  assert.ok((await run().result) > first);
-});
-
-test('a thread whose import never ends is replaced when the job is out of time', async (t) => {
-  const run = jobsOf(t);
-  const first = await run().result;
-  const { load_ms } = LIMITS;
-  withLimits(t, { load_ms: 20 });
-  assert.equal(await run({ imports: 'data:text/javascript,for(;;);' }).result, 'runtime_failed');
-  LIMITS.load_ms = load_ms;
-  assert.ok((await run().result) > first);
 });
 
 test('a job that asks a question does not wait for those behind it', async (t) => {
@@ -211,7 +180,7 @@ for (const stopping of [true, false])
     const [nextJob, loadedBelow] = [0, 0].map(() => new BigInt64Array(new SharedArrayBuffer(8)));
     const stopLock = new Int32Array(new SharedArrayBuffer(4));
     if (stopping) prepareStop(stopLock);
-    const worker = new Worker(new URL('../../dist/adapters/runtimes/worker.js', import.meta.url), {
+    const worker = new Worker(new URL('../../dist/adapters/runtimes/worker.cjs', import.meta.url), {
       workerData: { port, nextJob, loadedBelow, stopLock },
       transferList: [port],
     });

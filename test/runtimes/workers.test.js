@@ -1,10 +1,13 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
+import { readdirSync, readlinkSync } from 'node:fs';
 import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { orUndefined } from '../../dist/adapters/fallible.js';
 import { openWasmRuntimes } from '../../dist/adapters/runtimes/sandboxed.js';
 import { artifactCache } from '../../dist/adapters/workers/cache.js';
+import { Pool } from '../../dist/adapters/workers/pool.js';
 import { StationError } from '../../dist/schemas/errors.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { runtimes, script } from './driver.js';
@@ -117,3 +120,24 @@ test('a process with flags that workers refuse gets its answer, prints nothing e
   });
   assert.deepEqual(printed, { stdout: '7\n', stderr: '' });
 });
+
+test(
+  'threads that are stopped at any moment of their start leave no file open',
+  { skip: process.platform !== 'linux' },
+  async () => {
+    const openFiles = () =>
+      readdirSync('/proc/self/fd').map((fd) => orUndefined(() => readlinkSync(`/proc/self/fd/${fd}`)) ?? '');
+    const code = { runtime: 'javascript', source: 'export const describe = () => 7, invoke = describe' };
+    const job = { kind: 'call', code, entry: { kind: 'describe' }, limits: { fuel: 1e9, memory_mib: 16 } };
+    for (let wait_ms = 0, finished = false; !finished; wait_ms += 5 + wait_ms / 10) {
+      const pool = new Pool(new URL('../../dist/adapters/runtimes/worker.cjs', import.meta.url));
+      const call = pool.run('live', { job, signal: new AbortController().signal, timeout_ms: 60_000 });
+      finished = await Promise.race([call.then(() => true), setTimeout(wait_ms, false)]);
+      await pool.close();
+    }
+    assert.deepEqual(
+      openFiles().filter((path) => /\.[cm]?js$/.test(path)),
+      [],
+    );
+  },
+);

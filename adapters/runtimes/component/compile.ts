@@ -1,5 +1,4 @@
 // From a component's bytes to metered core modules and the JavaScript that joins them, all in memory.
-import { transpileBytes } from '#jco';
 import type { Component } from '../jobs.js';
 import { compileMetered } from '../meter/rewrite.js';
 import { glueBody } from './glue.js';
@@ -14,6 +13,7 @@ export async function compileComponent(bytes: Uint8Array): Promise<Component> {
   if (header === CORE_MODULE_HEADER)
     throw invalid('the artifact is a core Wasm module, not a component: wrap it with jco embed and jco new');
   await checkWorld(bytes);
+  const { transpileBytes } = await import('#jco');
   const { files, syncFastPathBlocker } = await transpileBytes(bytes, {
     name: 'plugin',
     instantiation: 'sync',

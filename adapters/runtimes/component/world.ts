@@ -1,6 +1,5 @@
 // Checks a component against the plugin's WIT world. jco would link it whatever its imports' versions and types.
 import { readFileSync } from 'node:fs';
-import { componentEmbed, componentNew, componentWit, parse, print } from '#jco/wasm-tools';
 import { StationError } from '../../../schemas/errors.js';
 import { leb, Stream } from '../meter/stream.js';
 import { isStubbed } from './wasi.js';
@@ -19,6 +18,9 @@ interface World {
 let reference: Uint8Array | undefined;
 let referenceWorld: World | undefined;
 
+/** The worker is one script, which can import an ES module only in this way. */
+const wasmTools = (): Promise<typeof import('#jco/wasm-tools')> => import('#jco/wasm-tools');
+
 export function invalid(message: string, hint?: string): StationError {
   return new StationError('artifact_invalid', message, { hint });
 }
@@ -31,6 +33,7 @@ export function reasonOf(error: unknown): string {
 }
 
 async function worldOf(component: Uint8Array): Promise<World> {
+  const { componentWit } = await wasmTools();
   const wit = await componentWit(component);
   const items = (pattern: RegExp): string[] => [...wit.matchAll(pattern)].map(([, item = '']) => item);
   return { imports: items(/^ {2}import (\S+?)(?:;$|: )/gm), exports: items(/^ {2}export (.+);$/gm) };
@@ -55,6 +58,7 @@ function withoutBulkySections(component: Uint8Array): Uint8Array {
 
 /** An empty component with only the imports `names`, typed as they are in `component`. */
 async function importsAlone(component: Uint8Array, names: string[]): Promise<Uint8Array> {
+  const { parse, print } = await wasmTools();
   const text = await print(withoutBulkySections(component));
   const imports = [...text.matchAll(/^ {2}\(import "(.+)" \(instance \(;\d+;\) \(type (\d+)\)\)\)$/gm)];
   const declarations = names.map((name) => {
@@ -81,6 +85,7 @@ function nested(component: Uint8Array, outer: Uint8Array, imports: string[]): Ui
 }
 
 export async function checkWorld(component: Uint8Array): Promise<void> {
+  const { componentEmbed, componentNew, componentWit } = await wasmTools();
   reference ??= await componentNew(await componentEmbed({ dummy: true, witSource: readFileSync(WIT, 'utf8') }));
   const world = (referenceWorld ??= await worldOf(reference));
   const found = await worldOf(component).catch((error: unknown) => {

@@ -34,10 +34,9 @@ export interface QueryJob {
 }
 
 serve<QueryJob>(
-  async ({ home, name, request }) =>
-    () => {
-      startClock();
-      return QUERIES[name](home, request as never);
-    },
+  async ({ home, name, request }) => {
+    startClock();
+    return QUERIES[name](home, request as never);
+  },
   () => {},
 );
