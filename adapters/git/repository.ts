@@ -1,7 +1,7 @@
 // A bare repository in the station's cache. Nothing in it is trusted: each object is hashed as it is read.
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { deflateSync } from 'node:zlib';
+import { constants, deflateSync } from 'node:zlib';
 import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
@@ -95,7 +95,7 @@ export class Repository {
       const oid = oidOf(object);
       this.#put(
         join('objects', oid.slice(0, 2), oid.slice(2)),
-        deflateSync(Buffer.concat([headerOf(object), object.bytes])),
+        deflateSync(Buffer.concat([headerOf(object), object.bytes]), { level: constants.Z_BEST_SPEED }),
       );
     }
   }

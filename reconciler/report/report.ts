@@ -1,6 +1,6 @@
 // R12. Each change of outcome is exactly one status commit, and a pass that changes nothing makes none.
 import { randomUUID } from 'node:crypto';
-import { hashOf, short } from '../../schemas/digest.js';
+import { hashOf, sha256, short } from '../../schemas/digest.js';
 import { nextAfter, placeText } from '../../schemas/errors.js';
 import { groupBy } from '../../schemas/group.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -21,10 +21,13 @@ import { summarizeAction, summarizeDecision } from './summary.js';
  * An outage whose message differs on each try is still the same outage, so only its code is hashed. A commit that changes nothing
  * that the station reads counts as the last one that did.
  */
-function outcomeHash({ problems, ...rest }: Status, changed: string | undefined): string {
+function outcomeHash({ problems, plugins, ...rest }: Status, changed: string | undefined): string {
   const commits = changed && problems.length === 0 && { commit: changed, trusted_commit: changed };
   const codes = problems.map((found) => (nextAfter(found) === 'wait' ? found.code : found));
-  return hashOf({ ...rest, ...commits, problems: codes });
+  // Sorting the keys of thousands is slow. Those of a ready plugin always come in the same order.
+  const ready = sha256(JSON.stringify(plugins.filter(({ state }) => state === 'ready')));
+  const others = plugins.filter(({ state }) => state !== 'ready');
+  return hashOf({ ...rest, ...commits, problems: codes, ready, others });
 }
 
 /** Every line of the body starts with a dash, so no text in it can pass for a trailer. */
