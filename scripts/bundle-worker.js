@@ -1,5 +1,5 @@
-// Bundles the program of the runtimes' worker threads into one script. Importing its modules would double the time that a
-// thread takes to start, and Node never closes the files that a terminated thread was importing.
+// Bundles the program of the runtimes' worker threads into one script. A thread would take longer to import its
+// modules, and Node never closes the files that a terminated thread was importing.
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { build } from 'esbuild';

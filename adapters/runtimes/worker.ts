@@ -1,4 +1,4 @@
-// The entry of each worker thread. It imports an engine or a compiler only when a job needs it.
+// The program of each worker thread, which runs bundled as `worker.cjs`. It loads an engine or a compiler only when a job needs it.
 import { StationError } from '../../schemas/errors.js';
 import { artifactCache } from '../workers/cache.js';
 import { ask, serve, startClock, unstoppably } from '../workers/owner.js';

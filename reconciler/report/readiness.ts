@@ -27,9 +27,9 @@ export function notReady<P extends Stated, E extends Stated>(status: Omit<Report
   ];
 }
 
-/** The state that people are shown. A `blocked` environment is as it should be, since its tool gate was revoked on purpose. */
+/** The state that people are shown. An environment is `blocked` if it would be ready but for a tool gate that was revoked on purpose. */
 export function shownState<State>({ state, blocked_by }: { state: State; blocked_by?: unknown }): State | 'blocked' {
-  return blocked_by ? 'blocked' : state;
+  return blocked_by && state === 'ready' ? 'blocked' : state;
 }
 
 export const readyCount = (items: Stated[]): number => items.filter((one) => shownState(one) === 'ready').length;

@@ -24,7 +24,7 @@ import { summarizeAction, summarizeDecision } from './summary.js';
 function outcomeHash({ problems, plugins, ...rest }: Status, changed: string | undefined): string {
   const commits = changed && problems.length === 0 && { commit: changed, trusted_commit: changed };
   const codes = problems.map((found) => (nextAfter(found) === 'wait' ? found.code : found));
-  // Sorting the keys of thousands is slow. Those of a ready plugin always come in the same order.
+  // Sorting the keys of thousands of plugins is slow, and `pluginStatus` always gives those of a ready one in the same order.
   const ready = sha256(JSON.stringify(plugins.filter(({ state }) => state === 'ready')));
   const others = plugins.filter(({ state }) => state !== 'ready');
   return hashOf({ ...rest, ...commits, problems: codes, ready, others });

@@ -119,7 +119,7 @@ interface RevokedGate {
 function revokedGates(store: Store, snapshot: Map<string, Serving>, plugins: PluginStatus[]): RevokedGate[] {
   return plugins.flatMap(({ id, state }) => {
     const serving = snapshot.get(id);
-    // A plugin whose grant is disabled reads `rejected` or `waiting` while a change to it does.
+    // A plugin stays disabled, but reads `rejected` or `waiting`, while the change that enables it has not landed.
     if (!serving?.manifest.bound?.tool_gates || (state !== 'revoked' && !serving.grant.disabled)) return [];
     return { plugin: id, gated: gatedEnvironments(store, serving.manifest) };
   });

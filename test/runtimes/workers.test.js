@@ -122,7 +122,7 @@ test('a process with flags that workers refuse gets its answer, prints nothing e
 });
 
 test(
-  'threads that are stopped at any moment of their start leave no file open',
+  'threads that are stopped at any moment of their first script leave no module open',
   { skip: process.platform !== 'linux' },
   async () => {
     const openFiles = () =>

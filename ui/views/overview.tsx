@@ -132,7 +132,7 @@ function Environments({ environments }: Overview): JSX.Element {
               ({ state, blocked_by }) =>
                 blocked_by ? (
                   [
-                    <Badge state="blocked" />,
+                    <Badge state={state === 'ready' ? 'blocked' : state} />,
                     <div class="muted small">Its tool gate {blocked_by.join(', ')} is revoked</div>,
                   ]
                 ) : (

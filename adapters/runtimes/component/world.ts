@@ -18,7 +18,7 @@ interface World {
 let reference: Uint8Array | undefined;
 let referenceWorld: World | undefined;
 
-/** The worker is one script, which can import an ES module only in this way. */
+/** The worker is bundled as CommonJS, so jco, an ES module, needs `import()`. */
 const wasmTools = (): Promise<typeof import('#jco/wasm-tools')> => import('#jco/wasm-tools');
 
 export function invalid(message: string, hint?: string): StationError {
