@@ -46,6 +46,9 @@ const OUTSIDE_FIRST = [
   'servers',
 ];
 
+/** A file that hangs fails after this time, so that the run ends and reports it. */
+const FILE_MS = 15 * 60_000;
+
 function filesOf({ long, outside }) {
   const found = readdirSync(import.meta.dirname, { recursive: true }).toSorted();
   const inOrder = (starts, ending) =>
@@ -100,6 +103,7 @@ run({
   files: named.length > 0 ? named : filesOf(values).map((path) => join(import.meta.dirname, path)),
   concurrency: availableParallelism() + 1,
   signal: stopping.signal,
+  timeout: FILE_MS,
 })
   .on('test:fail', () => (process.exitCode = 1))
   .compose(new spec())

@@ -1,15 +1,14 @@
 import assert from 'node:assert/strict';
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
 import { init } from '../../dist/host/repo/authoring/init.js';
 import { Repo } from '../support/repo.js';
+import { scratch } from '../support/story.js';
 
 function repository(t) {
-  const dir = mkdtempSync(join(tmpdir(), 'station-init-'));
-  t.after(() => rmSync(dir, { recursive: true }));
+  const dir = scratch(t);
   return new Repo(dir);
 }
 

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { postToForge } from '../../dist/host/repo/forge/post.js';
 import { serveForge, TOKEN } from '../support/forge.js';
+import { scratch } from '../support/story.js';
 
 const [HEAD, MERGE] = ['a'.repeat(40), 'b'.repeat(40)];
 
@@ -24,8 +24,7 @@ async function post(t, env) {
 }
 
 function actions(t, server, head_repo) {
-  const dir = mkdtempSync(join(tmpdir(), 'station-event-'));
-  t.after(() => rmSync(dir, { recursive: true }));
+  const dir = scratch(t);
   const [head, base] = [{ sha: HEAD, repo: { full_name: head_repo } }, { repo: { full_name: 'ops/config' } }];
   writeFileSync(join(dir, 'event.json'), JSON.stringify({ pull_request: head_repo && { number: 7, head, base } }));
   return {

@@ -1,16 +1,15 @@
 import assert from 'node:assert/strict';
-import { cpSync, mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cli, start } from '../support/cli.js';
 import { serveForge, TOKEN } from '../support/forge.js';
 import { EXAMPLE, Repo } from '../support/repo.js';
+import { scratch } from '../support/story.js';
 
 test('a station tells the forge each new outcome, and a forge that is down holds nothing up', async (t) => {
-  const dir = mkdtempSync(join(tmpdir(), 'station-forge-'));
-  t.after(() => rmSync(dir, { recursive: true, force: true }));
+  const dir = scratch(t);
   cpSync(EXAMPLE, join(dir, 'config'), { recursive: true, filter: (path) => !path.includes('workspace-report') });
   const repo = new Repo(join(dir, 'config'));
   const first = repo.commit();

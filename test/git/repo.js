@@ -1,11 +1,11 @@
 // Real repos in a temporary folder, and the adapters pointed at them.
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { gitSource } from '../../dist/adapters/git/source.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { serveGit } from '../support/git-server.js';
+import { atEnd, scratch } from '../support/story.js';
 
 const ENV = {
   PATH: process.env.PATH,
@@ -17,8 +17,7 @@ const ENV = {
 };
 
 export function newRepo(t, ...initOptions) {
-  const root = mkdtempSync(join(tmpdir(), 'station-git-'));
-  t.after(() => rmSync(root, { recursive: true, force: true }));
+  const root = scratch(t);
   const dir = join(root, 'config');
   const mirror = join(root, 'mirror');
   mkdirSync(dir);
@@ -46,7 +45,7 @@ export function newRepo(t, ...initOptions) {
       gitSource({ remote: remote(url, token), branch: 'main', path: '.', mirror, ...options }),
     async serve(options) {
       const server = await serveGit(root, options);
-      t.after(() => server.close());
+      atEnd(t, () => server.close());
       return { ...server, origin: server.url, url: `${server.url}/config` };
     },
   };

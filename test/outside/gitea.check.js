@@ -1,12 +1,12 @@
 // The whole life of a change, on a real Gitea: squash merges, no signers, and the forge's review as the authority.
 import assert from 'node:assert/strict';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { cli } from '../support/cli.js';
 import { eventually, startGitea } from '../support/gitea.js';
 import { Repo } from '../support/repo.js';
+import { scratch } from '../support/story.js';
 
 const REPO = '/repos/ops/config';
 const STATIONS = ['edge-1', 'edge-2'];
@@ -19,8 +19,7 @@ async function station(words, options) {
 }
 
 test('a wider grant is reviewed, merged, served, reverted and audited', { timeout: 300_000 }, async (t) => {
-  const dir = mkdtempSync(join(tmpdir(), 'station-review-'));
-  t.after(() => rmSync(dir, { recursive: true, force: true }));
+  const dir = scratch(t);
   const { url, users } = await startGitea(t, ['ops', 'author', 'bot']);
   const { ops, author, bot } = users;
   const remote = `${url}/ops/config.git`;

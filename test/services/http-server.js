@@ -1,10 +1,10 @@
 // A loopback server that remembers what it was asked, and a secret in a file.
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { scratch } from '../support/story.js';
 
 export const SECRET = 'tok_9fK/x+Q"z&7~>>?Lm2=';
 
@@ -23,8 +23,7 @@ export async function serve(t, handle = (request, response) => response.end('ok'
 }
 
 export function secretFile(t, content = `${SECRET}\n`) {
-  const directory = mkdtempSync(join(tmpdir(), 'station-secret-'));
-  t.after(() => rmSync(directory, { recursive: true }));
+  const directory = scratch(t);
   writeFileSync(join(directory, 'token'), content);
   return join(directory, 'token');
 }

@@ -1,5 +1,6 @@
 // The driver of scenario tests: commit, reconcile, expect.
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { lockHome } from '../../dist/host/owner/lock.js';
@@ -11,12 +12,20 @@ import { Repo } from './repo.js';
 
 const endings = new WeakMap();
 
-/** Like `t.after`, but what was started last ends first. */
+/** Like `t.after`, but what was started last ends first, and a failure leaves no server open to keep the process alive. */
 export function atEnd(t, work) {
   if (!endings.has(t)) {
     endings.set(t, []);
     t.after(async () => {
-      for (const end of endings.get(t).reverse()) await end();
+      const failures = [];
+      for (const end of endings.get(t).reverse()) {
+        try {
+          await end();
+        } catch (error) {
+          failures.push(error);
+        }
+      }
+      if (failures.length > 0) throw failures[0];
     });
   }
   endings.get(t).push(work);
@@ -24,7 +33,8 @@ export function atEnd(t, work) {
 
 export function scratch(t) {
   const directory = mkdtempSync(join(tmpdir(), 'station-test-'));
-  atEnd(t, () => rmSync(directory, { recursive: true, force: true }));
+  // A killed station's git may still be writing here. `rm` lists the folder again at each try, which `rmSync` does not.
+  atEnd(t, () => rm(directory, { recursive: true, force: true, maxRetries: 5 }));
   return directory;
 }
 

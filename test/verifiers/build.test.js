@@ -1,18 +1,18 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { sha256 } from '../../dist/schemas/digest.js';
+import { scratch } from '../support/story.js';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 const OUTPUT = 'examples/station-config/verifiers';
 
 test('a build in another folder gives the bytes that the example holds and pins', (t) => {
-  const copy = mkdtempSync(join(tmpdir(), 'station-verifiers-'));
-  t.after(() => rmSync(copy, { recursive: true }));
+  const copy = scratch(t);
   for (const path of ['package.json', 'tsconfig.json', 'verifiers', 'scripts/build-verifiers.js']) {
     cpSync(join(root, path), join(copy, path), { recursive: true });
   }
