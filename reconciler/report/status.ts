@@ -116,12 +116,17 @@ interface RevokedGate {
   gated: string[];
 }
 
-function revokedGates(store: Store, snapshot: Map<string, Serving>, plugins: PluginStatus[]): RevokedGate[] {
+function revokedGates(
+  store: Store,
+  environments: Map<string, Environment>,
+  snapshot: Map<string, Serving>,
+  plugins: PluginStatus[],
+): RevokedGate[] {
   return plugins.flatMap(({ id, state }) => {
     const serving = snapshot.get(id);
     // A plugin stays disabled, but reads `rejected` or `waiting`, while the change that enables it has not landed.
     if (!serving?.manifest.bound?.tool_gates || (state !== 'revoked' && !serving.grant.disabled)) return [];
-    return { plugin: id, gated: gatedEnvironments(store, serving.manifest) };
+    return { plugin: id, gated: gatedEnvironments(store, environments, serving.manifest) };
   });
 }
 
@@ -162,7 +167,8 @@ export function readStatus(station: string, store: Store, snapshot = new Registr
       conditionOf(snapshot.get(id), revoked.get(id), conditions.get(pluginSubject(id)), healthFailures.get(id)),
     ),
   );
-  const environments = environmentStatuses(readEnvironments(store), conditions, revokedGates(store, snapshot, plugins));
+  const stored = readEnvironments(store);
+  const environments = environmentStatuses(stored, conditions, revokedGates(store, stored, snapshot, plugins));
   const { commit, problems } = ledger.lastPass.get() ?? {
     commit: null,
     problems: [problem('not_reconciled', 'no pass has finished yet')],

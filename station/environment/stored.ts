@@ -18,13 +18,13 @@ export const answerKey = ({ sha256, runtime }: Manifest, section: Json): string 
 export const storedAnswer = (store: Store, key: string): Json | undefined =>
   store.parsed<Json>('SELECT answer FROM contributions WHERE key = ?', key)[0];
 
-/** The ids of the environments to which these bytes contribute a tool gate. */
-export function gatedEnvironments(store: Store, manifest: Manifest): string[] {
+/** The ids of those environments to which these bytes contribute a tool gate. */
+export function gatedEnvironments(store: Store, environments: Map<string, Environment>, manifest: Manifest): string[] {
   const isGated = (environment: Environment): boolean => {
     const { tool_gates } = membersOf(storedAnswer(store, answerKey(manifest, sectionOf(environment, manifest.id))));
     return Array.isArray(tool_gates) && tool_gates.length > 0;
   };
-  return [...readEnvironments(store).values()]
+  return [...environments.values()]
     .filter((environment) => environment.plugins.includes(manifest.id) && isGated(environment))
     .map(({ id }) => id);
 }

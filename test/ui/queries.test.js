@@ -229,12 +229,19 @@ test('the overview names causes first, and does not count a plugin that git disa
   await ask('revoke', { plugin: 'board', why: null });
   assert.deepEqual(await open(), ['z', 'a', 'board']);
 
-  const blockers = async () => (await session('overview')).environments.map(({ blocked_by }) => blocked_by);
-  assert.deepEqual(await blockers(), [undefined, undefined]);
+  const blockers = async () =>
+    (await session('overview')).environments.map(({ shown_state, blocked_by }) => [shown_state, blocked_by]);
+  assert.deepEqual(await blockers(), [
+    ['ready', undefined],
+    ['ready', undefined],
+  ]);
   const { environments, gated } = await session('plugin', { id: 'gate' });
   assert.deepEqual([environments, gated], [['e', 'ungated'], ['e']]);
   await ask('revoke', { plugin: 'gate', why: null });
-  assert.deepEqual(await blockers(), [['gate'], undefined]);
+  assert.deepEqual(await blockers(), [
+    ['blocked', ['gate']],
+    ['ready', undefined],
+  ]);
 });
 
 test('a copy is applied only as far as it was shown, and only while it is as it was shown', async (t) => {

@@ -129,15 +129,10 @@ function Environments({ environments }: Overview): JSX.Element {
             ['Environment', ({ id }) => <strong>{id}</strong>],
             [
               'State',
-              ({ state, blocked_by }) =>
-                blocked_by ? (
-                  [
-                    <Badge state={state === 'ready' ? 'blocked' : state} />,
-                    <div class="muted small">Its tool gate {blocked_by.join(', ')} is revoked</div>,
-                  ]
-                ) : (
-                  <Badge state={state} />
-                ),
+              ({ shown_state, blocked_by }) => [
+                <Badge state={shown_state} />,
+                blocked_by && <div class="muted small">Its tool gate {blocked_by.join(', ')} is revoked</div>,
+              ],
             ],
             ['Plugins', ({ plugins }) => <Members ids={plugins ?? []} />],
             [

@@ -127,6 +127,18 @@ async function showInvocation(home: Home, given: string, options: HomeOptions): 
   print(options, { ...record, ...diff }, () => [...recordLines(record), ...(diff ? changeLines(id, diff) : [])]);
 }
 
+function showServerLog(home: Home, plugin: string, options: HomeOptions): void {
+  const log = readHome(home, (store) => {
+    const found = serverLog(store, plugin).get();
+    if (!found) requireKnown(store, plugin);
+    return found;
+  });
+  const lines = log
+    ? [`${plugin} failed at ${log.at}:`, ...log.text.trimEnd().split(/\r?\n/)]
+    : [`No failure of ${plugin} has left a log.`];
+  print(options, { plugin, at: null, text: null, ...log }, () => lines.map(plainWithTabs));
+}
+
 function invocationEntry(history: LiveHistory, call: CallEntry<InvocationSummary>): LogEntry {
   const changed_paths = history.countChanges(call.id);
   const changes = changed_paths > 0 && { changed_paths, undone: history.call(call.id)?.undone ?? null };
@@ -140,14 +152,7 @@ export async function run(
   const home = homeAt(options.home);
   const { stderr, replay } = options;
   if (replay !== undefined) return showReplays(home, replay, options);
-  if (stderr !== undefined) {
-    const log = readHome(home, (store) => serverLog(store, stderr).get());
-    if (!log) readHome(home, (store) => requireKnown(store, stderr));
-    const lines = log
-      ? [`${stderr} failed at ${log.at}:`, ...log.text.trimEnd().split(/\r?\n/)]
-      : [`No failure of ${stderr} has left a log.`];
-    return print(options, { plugin: stderr, at: null, text: null, ...log }, () => lines.map(plainWithTabs));
-  }
+  if (stderr !== undefined) return showServerLog(home, stderr, options);
   if (readHome(home, (store) => new Records(store).anyRunning())) {
     // Only the lock holder may mark calls as interrupted. If another process has the lock, its calls are still alive.
     const lock = (await import('../../owner/lock.js')).tryLockHome(home);

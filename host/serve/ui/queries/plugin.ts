@@ -7,7 +7,7 @@ import { type Manifest, routedCommands } from '../../../../schemas/documents.js'
 import { StationError } from '../../../../schemas/errors.js';
 import { type CallLimits, LIMITS, limitsFor } from '../../../../schemas/limits.js';
 import { clip } from '../../../../schemas/text.js';
-import { gatedEnvironments } from '../../../../station/environment/stored.js';
+import { gatedEnvironments, readEnvironments } from '../../../../station/environment/stored.js';
 import { type GenerationSummary, Registry, type Serving } from '../../../../station/registry/registry.js';
 import { type Home, readHome } from '../../../home/home.js';
 import { type AtVersion, statusAt } from './status.js';
@@ -77,7 +77,7 @@ export function plugin(home: Home, { id, ...at }: AtVersion & { id: string }): P
       served: serving && servedOf(registry, serving),
       is_revoked_here: registry.revocations.of(id) !== undefined,
       environments: environments.filter((one) => one.plugins?.includes(id)).map((one) => one.id),
-      gated: serving ? gatedEnvironments(store, serving.manifest) : [],
+      gated: serving ? gatedEnvironments(store, readEnvironments(store), serving.manifest) : [],
       generations: registry.generations(id, LIMITS.ui_rows),
       reports: {
         serving: (serving && verdicts.approvalOfBytes(id, serving.manifest.sha256)?.reports) ?? [],

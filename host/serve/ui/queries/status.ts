@@ -1,7 +1,7 @@
 // The overview, and the list of plugins.
 import { disabledProblem } from '../../../../reconciler/ledger/conditions.js';
 import { briefChecks } from '../../../../reconciler/report/evidence.js';
-import { notReady } from '../../../../reconciler/report/readiness.js';
+import { notReady, shownState } from '../../../../reconciler/report/readiness.js';
 import type { EnvironmentStatus, PluginStatus } from '../../../../reconciler/report/status.js';
 import { same } from '../../../../schemas/json.js';
 import { LIMITS } from '../../../../schemas/limits.js';
@@ -13,7 +13,8 @@ export interface AtVersion {
   version: number;
 }
 
-export interface Overview extends Omit<HomeStatus, 'plugins' | 'fault'> {
+export interface Overview extends Omit<HomeStatus, 'plugins' | 'environments' | 'fault'> {
+  environments: (EnvironmentStatus & { shown_state: string })[];
   calls_fail: boolean;
   plugin_count: number;
   ready_count: number;
@@ -47,6 +48,7 @@ export function overview(home: Home, at: AtVersion): Overview {
     .sort((a, b) => bySeverity(a, b) || isHeldBack(a) - isHeldBack(b));
   return {
     ...rest,
+    environments: status.environments.map((one) => ({ ...one, shown_state: shownState(one) })),
     calls_fail: fault !== undefined,
     plugin_count: all.length,
     ready_count: all.filter(({ state }) => state === 'ready').length,
