@@ -3,14 +3,15 @@ import dns from 'node:dns/promises';
 import { isIPv4 } from 'node:net';
 import { LRUCache } from 'lru-cache';
 import { LIMITS } from '../../schemas/limits.js';
+import { growingTo } from '../../schemas/lru.js';
 import { Mutex } from '../../schemas/semaphore.js';
 import type { DnsRecord } from '../../station/ports/network.js';
 
 const LOOPBACK = ['127.0.0.1', '::1'];
 
 export class Names {
-  readonly #addresses = new LRUCache<string, { addresses: string[]; at: number }>({ max: LIMITS.process_names });
-  readonly #placeholders = new LRUCache<string, string>({ max: LIMITS.process_names });
+  readonly #addresses = new LRUCache<string, { addresses: string[]; at: number }>(growingTo(LIMITS.process_names));
+  readonly #placeholders = new LRUCache<string, string>(growingTo(LIMITS.process_names));
   #placeholdersMade = 0;
   /** Look-ups share a few threads with the station's own file work, so each process makes one at a time. */
   readonly #lookups = new Mutex();

@@ -5,6 +5,7 @@ import { request } from 'node:http';
 import { test } from 'node:test';
 import { readHome } from '../../dist/host/home/home.js';
 import { served } from '../support/daemon.js';
+import { environment } from '../support/environment.js';
 import { eventually } from '../support/story.js';
 import { overHttp, tokenFor, VERSIONS } from './client.js';
 import { tools } from './tools.js';
@@ -13,6 +14,21 @@ const rows = (station, sql) => readHome(station.home, (store) => store.values(sq
 const privates = (station) => rows(station, "SELECT name FROM allocations WHERE name LIKE 'mcp-%'");
 const lastState = (station) =>
   rows(station, "SELECT state FROM invocations WHERE command = 'a.spin' ORDER BY rowid").at(-1);
+
+test("a caller hears of an upgrade that changes only a tool's schema", async (t) => {
+  const summing = (repo, type) => {
+    const code = `export const describe = () => ({ api_version: 1, commands: [{ name: 'a.sum', input_schema: { type: '${type}' } }] });
+export const invoke = () => 0;`;
+    return repo.manifest('a', type, { code, commands: ['a.sum'] });
+  };
+  const { repo, daemon } = await served(t, (root) => environment(summing(root, 'number').grant('a'), ['a']));
+  const { client, seen } = await overHttp(t, await tokenFor(daemon, 'one'));
+  const offered = async () => (await client.listTools()).tools[0].inputSchema.properties.input.type;
+  assert.deepEqual([await offered(), seen.changes], ['number', 0]);
+  summing(repo, 'array').commit();
+  await eventually(() => seen.changes);
+  assert.equal(await offered(), 'array');
+});
 
 for (const version of VERSIONS) {
   test(`a caller of ${version} works apart from others, cancels, hears of changes and is revoked`, async (t) => {

@@ -5,6 +5,7 @@ import { mapping, optional, text } from '../../../schemas/guards.js';
 import { same } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { SERVER_METHODS, type ServerMethod } from '../../../schemas/server.js';
+import type { Live } from '../../../station/environment/environments.js';
 import type { Owner } from '../owner.js';
 import { absolutePath, operation } from './define.js';
 import { offeredSchema } from '../../../schemas/tool-input.js';
@@ -26,13 +27,26 @@ export interface Catalog {
   servers: OfferedServer[];
 }
 
-async function toolsOf({ station: { environments } }: Owner, environment: string): Promise<OfferedTool[]> {
-  return environments.listed(await environments.current(environment)).map((tool) => ({
-    ...tool.tool,
-    name: tool.wire_name,
-    description: tool.description || `${tool.name}, of the plugin ${tool.member.manifest.id}`,
-    input_schema: offeredSchema(tool.input_schema),
-  }));
+type LiveTool = Live['tools'][number];
+
+const offered = (tool: LiveTool): OfferedTool => ({
+  ...tool.tool,
+  name: tool.wire_name,
+  description: tool.description || `${tool.name}, of the plugin ${tool.member.manifest.id}`,
+  input_schema: offeredSchema(tool.input_schema),
+});
+
+async function toolsOf({ station: { environments } }: Owner, environment: string): Promise<LiveTool[]> {
+  return environments.listed(await environments.current(environment));
+}
+
+/** Each connected caller asks for the digests every minute and after every change, and a tool's schemas may be large. */
+const toolHashes = new WeakMap<LiveTool, string>();
+
+function toolHash(tool: LiveTool): string {
+  const hash = toolHashes.get(tool) ?? hashOf(offered(tool));
+  toolHashes.set(tool, hash);
+  return hash;
 }
 
 async function catalogOf({ station: { environments } }: Owner, environment: string): Promise<Catalog> {
@@ -69,14 +83,16 @@ async function digestsOf(
   const serves = owner.station.environments.get(environment) !== undefined;
   const { prompts = [], servers = [] } = serves ? await catalogOf(owner, environment) : {};
   return {
-    tools: hashOf(serves ? await toolsOf(owner, environment) : []),
+    tools: hashOf(serves ? (await toolsOf(owner, environment)).map(toolHash) : []),
     prompts: hashOf(prompts),
     resources: hashOf(servers),
   };
 }
 
 export const CATALOG_OPERATIONS = {
-  tools_list: operation({ environment: text }, (owner, { environment }) => toolsOf(owner, environment)),
+  tools_list: operation({ environment: text }, async (owner, { environment }) =>
+    (await toolsOf(owner, environment)).map(offered),
+  ),
   catalog: operation({ environment: text }, (owner, { environment }) => catalogOf(owner, environment)),
   /** By plugin. */
   instructions: operation({ environment: text }, (owner, { environment }) => instructionsOf(owner, environment)),

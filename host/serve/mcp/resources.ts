@@ -13,6 +13,7 @@ import { messageOf } from '../../../schemas/errors.js';
 import { mapping, text } from '../../../schemas/guards.js';
 import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
+import { growingTo } from '../../../schemas/lru.js';
 import type { OfferedServer } from '../../owner/operations/catalog.js';
 import { outputOf } from './result.js';
 import type { CallContext, McpSession } from './session.js';
@@ -34,7 +35,7 @@ export class Resources {
   /** By plugin: the URIs and the fixed parts of the templates that it listed last. */
   readonly #claims = new Map<string, { uris: Set<string>; prefixes: string[] }>();
   /** The qualified URIs that results have linked to. */
-  readonly #links = new LRUCache<string, true>({ max: LIMITS.mcp_resource_links });
+  readonly #links = new LRUCache<string, true>(growingTo(LIMITS.mcp_resource_links));
 
   constructor(private readonly session: McpSession) {}
 
