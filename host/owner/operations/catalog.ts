@@ -44,8 +44,8 @@ async function toolsOf({ station: { environments } }: Owner, environment: string
 const toolHashes = new WeakMap<LiveTool, string>();
 
 function toolHash(tool: LiveTool): string {
-  const hash = toolHashes.get(tool) ?? hashOf(offered(tool));
-  toolHashes.set(tool, hash);
+  let hash = toolHashes.get(tool);
+  if (!hash) toolHashes.set(tool, (hash = hashOf(offered(tool))));
   return hash;
 }
 
