@@ -46,8 +46,8 @@ const OUTSIDE_FIRST = [
   'servers',
 ];
 
-/** A file that hangs fails after this time, so that the run ends and reports it. */
-const FILE_MS = 15 * 60_000;
+/** After this time the run is stopped, and names the files that still hang. */
+const RUN_MS = 30 * 60_000;
 
 function filesOf({ long, outside }) {
   const found = readdirSync(import.meta.dirname, { recursive: true }).toSorted();
@@ -83,6 +83,7 @@ const stopping = new AbortController();
 // Each test file listens to it.
 setMaxListeners(0, stopping.signal);
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stopping.abort());
+setTimeout(() => stopping.abort(), RUN_MS).unref();
 // Some tests run as another user.
 chmodSync(scratch, 0o1777);
 
@@ -103,7 +104,6 @@ run({
   files: named.length > 0 ? named : filesOf(values).map((path) => join(import.meta.dirname, path)),
   concurrency: availableParallelism() + 1,
   signal: stopping.signal,
-  timeout: FILE_MS,
 })
   .on('test:fail', () => (process.exitCode = 1))
   .compose(new spec())

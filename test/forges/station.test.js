@@ -2,11 +2,10 @@ import assert from 'node:assert/strict';
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { cli, start } from '../support/cli.js';
 import { serveForge, TOKEN } from '../support/forge.js';
 import { EXAMPLE, Repo } from '../support/repo.js';
-import { scratch } from '../support/story.js';
+import { atEnd, eventually, scratch } from '../support/story.js';
 
 test('a station tells the forge each new outcome, and a forge that is down holds nothing up', async (t) => {
   const dir = scratch(t);
@@ -35,8 +34,8 @@ test('a station tells the forge each new outcome, and a forge that is down holds
 
   const broken = repo.write('station.yaml', 'kind: [').commit();
   const daemon = start(['serve', '--listen', '127.0.0.1:0'], options);
-  t.after(() => daemon.child.kill());
-  while (server.statuses.length < 2 && daemon.child.exitCode === null) await sleep(20);
+  atEnd(t, () => (daemon.child.kill('SIGKILL'), daemon.done));
+  await eventually(() => server.statuses.length >= 2);
   assert.deepEqual(told()[1], [broken, 'station/edge', 'failed']);
 
   await station('forge', 'unset');

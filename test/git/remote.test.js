@@ -9,6 +9,7 @@ import { nextAfter } from '../../dist/schemas/errors.js';
 import { certificateFor } from '../support/certificate.js';
 import { httpProxy, PROXY_PASSWORD, useProxyVariables } from '../support/http-proxy.js';
 import { filesBelow, limit, newRepo, textAt } from './repo.js';
+import { atEnd } from '../support/story.js';
 
 const TOKEN = 'tok-3f9a77c1';
 const fails = (code, message) => (error) => {
@@ -21,7 +22,7 @@ const fails = (code, message) => (error) => {
 function setVariables(t, variables) {
   const before = { ...process.env };
   Object.assign(process.env, variables);
-  t.after(() => {
+  atEnd(t, () => {
     for (const name of Object.keys(variables)) delete process.env[name];
     Object.assign(process.env, before);
   });

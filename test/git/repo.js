@@ -69,5 +69,5 @@ export function filesBelow(dir) {
 export function limit(t, name, value) {
   const before = LIMITS[name];
   LIMITS[name] = value;
-  t.after(() => (LIMITS[name] = before));
+  atEnd(t, () => (LIMITS[name] = before));
 }

@@ -12,6 +12,7 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join, relative } from 'node:path';
 import { promisify } from 'node:util';
@@ -122,7 +123,7 @@ for (const major of process.argv.length > 2 ? process.argv.slice(2) : ['10', '11
       await run(station, 'demo');
       await checkPage(JSON.parse(await run(station, 'demo', 'ui', '--dir', 'demo-ui', '--json')));
       console.log(`${name}: passed`);
-      rmSync(project, { recursive: true, maxRetries: 10 });
+      await rm(project, { recursive: true, maxRetries: 10 });
     } catch (error) {
       process.exitCode = 1;
       console.log(`${name}: FAILED in ${project}\n${error.message}\n${error.stdout ?? ''}`);

@@ -159,7 +159,7 @@ test('OPENAI_ variables reach no server', async (t) => {
   const { seen, model } = await server(t, says('done'));
   const variables = { OPENAI_API_KEY: 'ambient', OPENAI_ORG_ID: 'ambient', OPENAI_CUSTOM_HEADERS: 'x-token: ambient' };
   Object.assign(process.env, variables);
-  t.after(() => Object.keys(variables).forEach((name) => delete process.env[name]));
+  atEnd(t, () => Object.keys(variables).forEach((name) => delete process.env[name]));
   await ask({ ...model, key: undefined });
   assert.doesNotMatch(JSON.stringify(seen), /ambient|authorization/);
   await ask(model);

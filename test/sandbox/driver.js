@@ -1,14 +1,14 @@
 // Runs one program confined, or as the control without confinement, on a test's own folders.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { workDirectories } from '../../dist/adapters/directories/work.js';
 import { PROCESS_ENV } from '../../dist/adapters/sandbox/environment.js';
 import { openSandbox } from '../../dist/adapters/sandbox/sandbox.js';
 import { PROCESS_LIMITS } from '../../dist/schemas/limits.js';
+import { atEnd, scratch } from '../support/story.js';
 
 export const sh = (script) => ['/bin/sh', '-c', script];
 export const python = (code) => ['/usr/bin/env', 'python3', '-c', code];
@@ -19,9 +19,9 @@ async function outcome({ stdout, stderr }, ended) {
 }
 
 export function yard(t, { prestart = false } = {}) {
-  const root = mkdtempSync(join(tmpdir(), 'station-sandbox-'));
+  const root = scratch(t);
   const sandbox = openSandbox(workDirectories(join(root, 'homes')), { prestart });
-  t.after(() => sandbox.close().then(() => rmSync(root, { recursive: true })));
+  atEnd(t, () => sandbox.close());
   const folder = (name) => (mkdirSync(join(root, name), { recursive: true }), join(root, name));
   const file = (name, content, mode = 0o700) => (writeFileSync(join(root, name), content, { mode }), join(root, name));
   const work = folder('work');

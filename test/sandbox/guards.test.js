@@ -8,6 +8,7 @@ import { test } from 'node:test';
 import { PROCESS_ENV } from '../../dist/adapters/sandbox/environment.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { python, sh, stationRunning, yard } from './driver.js';
+import { atEnd } from '../support/story.js';
 
 /** Each line of Python must be refused when confined, and must then work unconfined. */
 async function guarded({ confined, free }, attempts, options) {
@@ -88,7 +89,7 @@ test('no kind of socket reaches a listener', async (t) => {
   const servers = [{ host: '127.0.0.1', port: 0 }, { path }].map((at) =>
     createServer((peer) => peer.destroy()).listen(at),
   );
-  t.after(() => servers.forEach((server) => server.close()));
+  atEnd(t, () => servers.forEach((server) => server.close()));
   await Promise.all(servers.map((server) => once(server, 'listening')));
   await guarded(place, [
     `create_connection(('127.0.0.1', ${servers[0].address().port}))`,
@@ -105,7 +106,7 @@ test('no kind of socket reaches a listener', async (t) => {
 test('another process cannot be signalled, traced or adjusted, and the group cannot be left', async (t) => {
   const place = yard(t);
   const other = spawn('sleep', ['60'], { detached: true });
-  t.after(() => other.kill('SIGKILL'));
+  atEnd(t, () => other.kill('SIGKILL'));
   const { pid } = other;
   await guarded(place, [
     `os.kill(${pid}, signal.SIGCONT)`,
@@ -149,7 +150,7 @@ test('a call of another architecture is fatal', { skip: process.arch !== 'x64' }
 test('no descriptor, variable or capability is inherited', async (t) => {
   const { confined, confinement, free, file, start } = yard(t);
   const secret = openSync(file('secret', 'x'));
-  t.after(() => closeSync(secret));
+  atEnd(t, () => closeSync(secret));
   const stdio = ['pipe', 'pipe', 'pipe', ...Array(37).fill('ignore'), secret];
   const list = python(`import os; print([n for n in range(99) if os.path.exists(n)])`);
   assert.equal((await free(list, { stdio })).out, '[0, 1, 2, 40]');

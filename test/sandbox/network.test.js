@@ -9,6 +9,7 @@ import { LIMITS } from '../../dist/schemas/limits.js';
 import { certificateFor } from '../support/certificate.js';
 import { loopbackNames } from '../support/names.js';
 import { python, yard } from './driver.js';
+import { atEnd } from '../support/story.js';
 
 const curl = (...rest) => ['/usr/bin/env', 'curl', '-sS', '--max-time', '10', ...rest];
 const node = (code) => [process.execPath, '-e', code];
@@ -20,10 +21,10 @@ async function hosts(t) {
   const bundle = place.file('bundle.pem', key + cert);
   const before = process.env.NODE_EXTRA_CA_CERTS;
   process.env.NODE_EXTRA_CA_CERTS = bundle;
-  t.after(() => (before ? (process.env.NODE_EXTRA_CA_CERTS = before) : delete process.env.NODE_EXTRA_CA_CERTS));
+  atEnd(t, () => (before ? (process.env.NODE_EXTRA_CA_CERTS = before) : delete process.env.NODE_EXTRA_CA_CERTS));
   const host = async (server) => {
     await once(server.listen(0, '127.0.0.1'), 'listening');
-    t.after(() => server.close());
+    atEnd(t, () => server.close());
     const seen = { port: server.address().port, connections: 0, requests: 0 };
     server
       .on('connection', () => seen.connections++)
@@ -131,7 +132,7 @@ test('no datagram leaves, not even a DNS query, and a name with a NUL in it is n
   const { reaching, free, lookedUp, refused } = await hosts(t);
   const server = createSocket('udp4');
   await once(server.bind(0, '127.0.0.2'), 'listening');
-  t.after(() => server.close());
+  atEnd(t, () => server.close());
   const heard = [];
   server.on('message', (message) => heard.push(message));
   const { port } = server.address();

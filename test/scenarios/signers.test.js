@@ -5,7 +5,7 @@ import { sshSignature } from '../../dist/adapters/git/ssh-signature.js';
 import { stationKey } from '../../dist/host/home/key.js';
 import { GIT_ENV } from '../support/repo.js';
 import { sshKey } from '../support/signing.js';
-import { story } from '../support/story.js';
+import { atEnd, story } from '../support/story.js';
 
 async function signed(t, arrange = () => {}) {
   const [ops, bot, stranger] = [sshKey(t), sshKey(t), sshKey(t)];
@@ -171,7 +171,7 @@ test('an operator accepts a held commit for every station by naming it in a sign
 test('so too for rewritten history, but an old acceptance cannot be replayed', async (t) => {
   const { repo, station, ops } = await signed(t);
   const later = (days) => (GIT_ENV.GIT_COMMITTER_DATE = new Date(Date.now() + days * 86_400_000).toISOString());
-  t.after(() => delete GIT_ENV.GIT_COMMITTER_DATE);
+  atEnd(t, () => delete GIT_ENV.GIT_COMMITTER_DATE);
   later(1);
   repo.manifest('a', '2').git('commit', '--all', '--amend', '-m', 'rewritten');
   const acceptance = ops.commit(repo, `Accept\n\nAccept-Commit: ${repo.git('rev-parse', 'HEAD')}`);
@@ -190,7 +190,7 @@ test("a builder's dates count for nothing, whether long past or far ahead", asyn
     GIT_ENV.GIT_COMMITTER_DATE = `${year}-01-01T00:00:00Z`;
     return signer.commit(repo, message);
   };
-  t.after(() => delete GIT_ENV.GIT_COMMITTER_DATE);
+  atEnd(t, () => delete GIT_ENV.GIT_COMMITTER_DATE);
   const old = dated(2080, ops, `Accept\n\nAccept-Commit: ${repo.commit()}`);
   repo.manifest('a', '2');
   const good = dated(2081, ops);

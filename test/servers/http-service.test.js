@@ -7,7 +7,7 @@ import { parse } from 'yaml';
 import { SECRET, secretFile, serve } from '../services/http-server.js';
 import { cli } from '../support/cli.js';
 import { Repo } from '../support/repo.js';
-import { eventually, scratch, story } from '../support/story.js';
+import { atEnd, eventually, scratch, story } from '../support/story.js';
 import { serverCode } from './packaging-registry.js';
 import { fill, tool } from './packaging-setup.js';
 import { RUN, serving, testServer } from './runtime-server.js';
@@ -48,7 +48,7 @@ test('the secret is in no variable, file or answer that the server can read', as
     else response.end(echo);
   });
   process.env.HTTP_SERVICE_TOKEN = SECRET;
-  t.after(() => delete process.env.HTTP_SERVICE_TOKEN);
+  atEnd(t, () => delete process.env.HTTP_SERVICE_TOKEN);
   const file = secretFile(t);
   const run = { ...RUN, args: [...RUN.args, '${secret:TOKEN}'] };
   const s = await serving(t, (repo) =>

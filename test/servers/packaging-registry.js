@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { pack } from '../../dist/host/repo/authoring/servers/archive.js';
+import { atEnd } from '../support/story.js';
 
 export const serverCode = (tools) => `#!/usr/bin/env node
 require('node:readline').createInterface({ input: process.stdin }).on('line', (line) => {
@@ -24,7 +25,7 @@ export async function registry(t, directory) {
     response.writeHead(answers.has(path) ? 200 : 404).end(answers.get(path) ?? '{}');
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
-  t.after(() => server.close());
+  atEnd(t, () => server.close());
   const url = `http://127.0.0.1:${server.address().port}`;
   return {
     url,

@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { scratch } from '../support/story.js';
+import { atEnd, scratch } from '../support/story.js';
 
 export const SECRET = 'tok_9fK/x+Q"z&7~>>?Lm2=';
 
@@ -18,7 +18,7 @@ export async function serve(t, handle = (request, response) => response.end('ok'
     handle(asked, response);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => server.close().closeAllConnections());
+  atEnd(t, () => server.close().closeAllConnections());
   return { origin: `http://127.0.0.1:${server.address().port}`, seen };
 }
 

@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { atEnd } from './story.js';
 
 export const TOKEN = 'forge-token-0123456789';
 
@@ -114,7 +115,7 @@ export async function serveForge(t, kind) {
     response.writeHead(code, headers).end(JSON.stringify(json));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => server.close().closeAllConnections());
+  atEnd(t, () => server.close().closeAllConnections());
   const api = `http://127.0.0.1:${server.address().port}${rules.root}`;
   return Object.assign(forge, { api, address: { kind, api, repo: 'ops/config' } });
 }

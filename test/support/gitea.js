@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chownSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { chownSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { atEnd, scratch } from './story.js';
 
 const NOBODY = 65_534;
 
@@ -30,7 +30,7 @@ async function freePort() {
 
 /** Each user has a `token`, and an `api(method, path, body)` that acts as them. With `actions`, workflows start jobs. */
 export async function startGitea(t, names, { actions = false } = {}) {
-  const dir = mkdtempSync(join(tmpdir(), 'station-gitea-'));
+  const dir = scratch(t);
   const port = await freePort();
   const url = `http://127.0.0.1:${port}`;
   const config = join(dir, 'app.ini');
@@ -79,11 +79,7 @@ ENABLED = ${actions}
 
   const server = spawn('gitea', ['--config', config, 'web'], { ...options, stdio: 'ignore' });
   const closed = once(server, 'close');
-  t.after(async () => {
-    server.kill('SIGKILL');
-    await closed;
-    rmSync(dir, { recursive: true, force: true, maxRetries: 5 });
-  });
+  atEnd(t, () => (server.kill('SIGKILL'), closed));
   await eventually('Gitea to start', () => users[names[0]].api('GET', '/version'));
   return { url, users };
 }

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { cli } from '../support/cli.js';
-import { eventually, scratch } from '../support/story.js';
+import { atEnd, eventually, scratch } from '../support/story.js';
 import { fill, liveStory, toolCall, treeOf } from './live.js';
 
 const FILES = { 'src/a.js': 'one\ntwo\n', 'src/b.js': 'b\n', 'docs/x.md': 'x\n', key: 'k' };
@@ -217,7 +217,7 @@ test("a server's open file is not left behind by an undo, and another program's 
   assert.equal(live.text('key'), 'k!');
 
   const theirs = openSync(live.at('key'), 'a');
-  t.after(() => closeSync(theirs));
+  atEnd(t, () => closeSync(theirs));
   await live.run(`write('key', '?', 'a')`);
   const running = live.run(`write('started')\nwhile not read('key').endswith('theirs'): time.sleep(0.01)`);
   await eventually(() => existsSync(live.at('started')));
