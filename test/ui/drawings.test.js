@@ -1,6 +1,7 @@
 // Plugins' views: what they may hold, and for how long one can act.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { Drawings } from '../../dist/host/serve/ui/drawings.js';
 import { cli } from '../support/cli.js';
 import { toolNames } from '../support/environment.js';
 import { Repo } from '../support/repo.js';
@@ -68,22 +69,23 @@ test('an action is one that the manifest lists, under the current grant, and is 
 });
 
 test('an action that waits for a cold replacement does not run on the new generation', async (t) => {
-  const { repo, land, ask, invoke, draw } = await boardStation(t, (root) =>
-    root.contract('standard', ['judge'], { install_strategy: 'cold-replace' }),
-  );
-  const act = await draw();
-  await invoke('board.do', [['until', 'go']], { detach: true });
+  const { repo, station } = await story(t, (root) => {
+    arrange(root);
+    root.contract('standard', ['judge'], { install_strategy: 'cold-replace' });
+  });
+  const drawings = new Drawings(station.owner);
+  const { drawing } = await drawings.draw('ui:test', 'board');
+  const act = () => drawings.act('ui:test', drawing, 'board.echo', {});
+  assert.equal((await act()).state, 'succeeded');
+  await station.call('board.do', [['until', 'go']], { detach: true });
   board(repo, '2');
-  const pass = land();
-  let acting = Promise.resolve();
-  // The action answers at once until the replacement has begun to hold calls.
-  await eventually(() =>
-    Promise.race([(acting = act()).then(() => false), new Promise((held) => setTimeout(held, 500, true))]),
-  );
-  await invoke('a.do', [['write', 'go', '']]);
-  await pass;
-  assert.equal(await acting, 'view_outdated');
-  assert.equal((await ask('reconcile')).state, 'ready');
+  const pass = station.land();
+  await eventually(() => station.owner.station.leases.pause('board') !== undefined);
+  assert.equal(drawings.require(drawing).generation, 1);
+  const refused = assert.rejects(act(), { code: 'view_outdated' });
+  await station.call('a.do', [['write', 'go', '']]);
+  await refused;
+  assert.equal((await pass).state, 'ready');
 });
 
 test('a view that is no valid data is refused, and only so many drawings are remembered', async (t) => {
