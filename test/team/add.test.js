@@ -146,7 +146,8 @@ test('a registered client signs in with its secret, from a browser on another ma
   await station.stop();
   const options = { home: station.home.directory, env: { OURS: KEY } };
   const paste = async (address) => `${(await new Browser('ada').open(address, { until: redirect })).url}\n`;
-  assert.equal((await signingIn(['login', 'r'], options, { paste })).code, 0);
+  const login = await signingIn(['login', 'r'], options, { paste });
+  assert.equal(login.code, 0, login.stderr);
   issuer.token_s = 3600;
   const wrong = await cli(['invoke', 'r.whoami'], { ...options, env: { OURS: 'wrong' } });
   assert.match(wrong.stderr, /refused the refresh of a token with invalid_client/);
