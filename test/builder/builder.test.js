@@ -9,7 +9,8 @@ import { useTool } from '../support/environment.js';
 import { serveForge, TOKEN } from '../support/forge.js';
 import { digest, EXAMPLE, pluginCode } from '../support/repo.js';
 import { sshKey } from '../support/signing.js';
-import { atEnd, story } from '../support/story.js';
+import { story } from '../support/story.js';
+import { withVariables } from '../support/variables.js';
 
 const LOOP = 'sources/default-loop/src/loop.js';
 const codeOf = (version) => pluginCode(version, ['a.version', 'a.do']);
@@ -224,8 +225,7 @@ test('a tool or an input that the contract withholds is not listed, and is refus
 });
 
 test('a proposal builds on the commit that was checked out, and a key may come from a variable', async (t) => {
-  process.env.TEST_BUILDER_KEY = 'not yet';
-  atEnd(t, () => delete process.env.TEST_BUILDER_KEY);
+  withVariables(t, { TEST_BUILDER_KEY: 'not yet' });
   const { repo, ops, bot, tool, prepare } = await building(t, undefined, { key: { env: 'TEST_BUILDER_KEY' } });
   process.env.TEST_BUILDER_KEY = readFileSync(bot.file, 'utf8');
   const base = repo.git('rev-parse', 'main');

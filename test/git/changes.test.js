@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { chmodSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { limit, newRepo } from './repo.js';
+import { newRepo } from './repo.js';
+import { withLimits } from '../support/limits.js';
 
 test('lists the changed paths as git does, from the top of the repository', async (t) => {
   const repo = newRepo(t);
@@ -17,6 +18,6 @@ test('lists the changed paths as git does, from the top of the repository', asyn
   assert.deepEqual(await source.changes(from, to), expected);
   assert.deepEqual(await source.changes(to, from), expected);
   assert.deepEqual(await source.changes(to, to), []);
-  limit(t, 'git_list_entries', 4);
+  withLimits(t, { git_list_entries: 4 });
   await assert.rejects(source.changes(from, to), { code: 'tree_invalid' });
 });

@@ -3,7 +3,8 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { commitsSince, findCommit } from '../../dist/adapters/git/history.js';
 import { memo } from '../../dist/adapters/git/memo.js';
-import { limit, newRepo } from './repo.js';
+import { newRepo } from './repo.js';
+import { withLimits } from '../support/limits.js';
 
 function reader(parentsOf) {
   const asked = new Set();
@@ -69,7 +70,7 @@ test('a prefix must name exactly one commit', async () => {
 });
 
 test('a memo drops what was used longest ago, and keeps no failure', async (t) => {
-  limit(t, 'git_cache_entries', 2);
+  withLimits(t, { git_cache_entries: 2 });
   const remember = memo(() => 0);
   const computed = [];
   for (const key of 'abacab') await remember(key, async () => computed.push(key));

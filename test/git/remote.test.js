@@ -8,8 +8,9 @@ import { parseRemote } from '../../dist/adapters/git/remote.js';
 import { nextAfter } from '../../dist/schemas/errors.js';
 import { certificateFor } from '../support/certificate.js';
 import { httpProxy, PROXY_PASSWORD, useProxyVariables } from '../support/http-proxy.js';
-import { filesBelow, limit, newRepo, textAt } from './repo.js';
-import { atEnd } from '../support/story.js';
+import { filesBelow, newRepo, textAt } from './repo.js';
+import { withLimits } from '../support/limits.js';
+import { withVariables } from '../support/variables.js';
 
 const TOKEN = 'tok-3f9a77c1';
 const fails = (code, message) => (error) => {
@@ -18,15 +19,6 @@ const fails = (code, message) => (error) => {
   assert.ok(!inspect(error).includes(TOKEN));
   return true;
 };
-
-function setVariables(t, variables) {
-  const before = { ...process.env };
-  Object.assign(process.env, variables);
-  atEnd(t, () => {
-    for (const name of Object.keys(variables)) delete process.env[name];
-    Object.assign(process.env, before);
-  });
-}
 
 test('an address has one spelling', () => {
   assert.equal(parseRemote('repos/../config/'), resolve('config'));
@@ -91,7 +83,7 @@ test("git's variables in the environment do not change what is read", async (t) 
     GIT_OBJECT_DIRECTORY: join(other.dir, '.git/objects'),
     GIT_NAMESPACE: 'elsewhere',
   };
-  setVariables(t, variables);
+  withVariables(t, variables);
   assert.equal(await repo.source().fetch(), head);
 });
 
@@ -193,7 +185,7 @@ test('a server that falls silent is given up', async (t) => {
   const repo = newRepo(t);
   repo.commit();
   const headers = { 'content-type': 'application/x-git-upload-pack-advertisement' };
-  limit(t, 'git_idle_ms', 100);
+  withLimits(t, { git_idle_ms: 100 });
   for (const intercept of [() => true, (_request, response) => response.writeHead(200, headers).write('00')]) {
     const { url } = await repo.serve({ intercept });
     await assert.rejects(repo.source({ url }).fetch(), fails('remote_unreachable', /no answer for/));
@@ -205,7 +197,7 @@ test('a list of branches that is one byte too long is refused', async (t) => {
   repo.commit();
   const { url } = await repo.serve();
   const listed = repo.git('ls-remote', '--heads', '.').length + 1;
-  limit(t, 'git_output_bytes', listed);
+  withLimits(t, { git_output_bytes: listed });
   await repo.source({ url }).fetch();
   repo.git('branch', '-m', 'main2');
   await assert.rejects(repo.source({ url }).fetch(), fails('remote_unreachable', /more than \d+ bytes/));
@@ -234,7 +226,7 @@ test("no token shows in a command line, and the machine's git config and hooks p
     config,
     `[core]\nhooksPath = ${hooks}\n[url "${other.dir}"]\ninsteadOf = ${url}\ninsteadOf = ${repo.dir}\n`,
   );
-  setVariables(t, { HOME: repo.root, GIT_CONFIG_GLOBAL: config, GIT_CONFIG_PARAMETERS: `'include.path'='${config}'` });
+  withVariables(t, { HOME: repo.root, GIT_CONFIG_GLOBAL: config, GIT_CONFIG_PARAMETERS: `'include.path'='${config}'` });
   for (const address of [url, repo.dir]) {
     const source = repo.source({ url: address, token: TOKEN, mirror: join(repo.mirror, String(address.length)) });
     assert.deepEqual([await source.fetch(), await textAt(source, head, 'a')], [head, 'one']);
@@ -253,7 +245,7 @@ test('an authority that Node is told to trust counts for git too', async (t) => 
   const tls = certificateFor(repo.root, 'localhost');
   const { url } = await repo.serve({ tls });
   await assert.rejects(repo.source({ url }).fetch(), fails('remote_unreachable', /certificate/));
-  setVariables(t, { NODE_EXTRA_CA_CERTS: tls.file });
+  withVariables(t, { NODE_EXTRA_CA_CERTS: tls.file });
   assert.equal(await repo.source({ url }).fetch(), head);
 });
 
@@ -263,7 +255,7 @@ test('git goes through the proxy, whose password no message quotes', async (t) =
   const tls = certificateFor(repo.root, 'git.example.test');
   const { port } = new URL((await repo.serve({ tls, token: TOKEN })).url);
   const proxy = await httpProxy(t, { 'git.example.test:443': port });
-  setVariables(t, { NODE_EXTRA_CA_CERTS: tls.file });
+  withVariables(t, { NODE_EXTRA_CA_CERTS: tls.file });
   const fetch = () => repo.source({ url: 'https://git.example.test/config', token: TOKEN }).fetch();
   useProxyVariables(t, proxy.env);
   assert.equal(await fetch(), head);

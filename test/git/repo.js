@@ -3,7 +3,6 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { gitSource } from '../../dist/adapters/git/source.js';
-import { LIMITS } from '../../dist/schemas/limits.js';
 import { serveGit } from '../support/git-server.js';
 import { atEnd, scratch } from '../support/story.js';
 
@@ -63,11 +62,4 @@ export async function textAt(source, commit, path) {
 export function filesBelow(dir) {
   const paths = readdirSync(dir, { recursive: true }).map((path) => join(dir, path));
   return paths.filter((path) => statSync(path).isFile());
-}
-
-/** Lowers one bound until the test ends. */
-export function limit(t, name, value) {
-  const before = LIMITS[name];
-  LIMITS[name] = value;
-  atEnd(t, () => (LIMITS[name] = before));
 }

@@ -3,7 +3,8 @@ import { mkdirSync, readFileSync, rmSync, statSync, symlinkSync, truncateSync, w
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { deflateSync } from 'node:zlib';
-import { filesBelow, limit, newRepo, textAt } from './repo.js';
+import { filesBelow, newRepo, textAt } from './repo.js';
+import { withLimits } from '../support/limits.js';
 
 const withEnding = (dir, ending) => filesBelow(dir).filter((file) => file.endsWith(ending));
 const downloads = (server) => server.requests.filter(({ sent }) => sent.includes('want '));
@@ -170,8 +171,7 @@ test('a mirror that cannot be written says so', async (t) => {
 });
 
 test('packs do not pile up, and full caches change no answer', async (t) => {
-  limit(t, 'git_packs', 3);
-  limit(t, 'git_cache_entries', 3);
+  withLimits(t, { git_packs: 3, git_cache_entries: 3 });
   const repo = newRepo(t);
   const root = repo.commit();
   const source = repo.source();

@@ -5,7 +5,8 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { publicKeyText } from '../../dist/adapters/git/ssh-signature.js';
 import { gitStatusBranch } from '../../dist/adapters/git/status-branch.js';
-import { filesBelow, limit, newRepo, remote } from './repo.js';
+import { filesBelow, newRepo, remote } from './repo.js';
+import { withLimits } from '../support/limits.js';
 
 const BRANCH = 'status/edge-1';
 const TOKEN = 'tok-3f9a77c1';
@@ -120,7 +121,7 @@ test('status can go to an empty repo of its own', async (t) => {
 });
 
 test('a deleted branch is put back from the mirror, and starts again only without a whole one', async (t) => {
-  limit(t, 'git_loose_folders', 5);
+  withLimits(t, { git_loose_folders: 5 });
   const repo = setUp(t);
   const status = repo.open();
   await status.append([report('a')]);

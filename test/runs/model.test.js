@@ -11,6 +11,7 @@ import { cli } from '../support/cli.js';
 import { digest } from '../support/repo.js';
 import { agent, run } from '../support/run.js';
 import { atEnd, scratch, story } from '../support/story.js';
+import { withVariables } from '../support/variables.js';
 
 const KEY = 'sk-test-4f9a1c77e2b0';
 const event = (data) => `data: ${JSON.stringify(data)}\n\n`;
@@ -158,8 +159,7 @@ test('a run with a bad environment ends before any request reaches the server', 
 test('OPENAI_ variables reach no server', async (t) => {
   const { seen, model } = await server(t, says('done'));
   const variables = { OPENAI_API_KEY: 'ambient', OPENAI_ORG_ID: 'ambient', OPENAI_CUSTOM_HEADERS: 'x-token: ambient' };
-  Object.assign(process.env, variables);
-  atEnd(t, () => Object.keys(variables).forEach((name) => delete process.env[name]));
+  withVariables(t, variables);
   await ask({ ...model, key: undefined });
   assert.doesNotMatch(JSON.stringify(seen), /ambient|authorization/);
   await ask(model);

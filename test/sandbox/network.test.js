@@ -10,6 +10,7 @@ import { certificateFor } from '../support/certificate.js';
 import { loopbackNames } from '../support/names.js';
 import { python, yard } from './driver.js';
 import { atEnd } from '../support/story.js';
+import { withVariables } from '../support/variables.js';
 
 const curl = (...rest) => ['/usr/bin/env', 'curl', '-sS', '--max-time', '10', ...rest];
 const node = (code) => [process.execPath, '-e', code];
@@ -19,9 +20,7 @@ async function hosts(t) {
   const place = yard(t);
   const { key, cert } = certificateFor(place.root, 'api.test', 'other.test', 'a.wild.test');
   const bundle = place.file('bundle.pem', key + cert);
-  const before = process.env.NODE_EXTRA_CA_CERTS;
-  process.env.NODE_EXTRA_CA_CERTS = bundle;
-  atEnd(t, () => (before ? (process.env.NODE_EXTRA_CA_CERTS = before) : delete process.env.NODE_EXTRA_CA_CERTS));
+  withVariables(t, { NODE_EXTRA_CA_CERTS: bundle });
   const host = async (server) => {
     await once(server.listen(0, '127.0.0.1'), 'listening');
     atEnd(t, () => server.close());

@@ -5,7 +5,8 @@ import { cli } from '../support/cli.js';
 import { receiver, serve } from '../support/daemon.js';
 import { environment } from '../support/environment.js';
 import { serveForge, TOKEN } from '../support/forge.js';
-import { atEnd, eventually, story } from '../support/story.js';
+import { eventually, story } from '../support/story.js';
+import { withVariables } from '../support/variables.js';
 
 test('a rejected environment shows on the forge, in fleet --wait, the metrics and notifications', async (t) => {
   const forge = await serveForge(t, 'github');
@@ -33,8 +34,7 @@ test('a rejected environment shows on the forge, in fleet --wait, the metrics an
 test('a waiting environment is pending on the forge, and keeps fleet --wait waiting', async (t) => {
   const forge = await serveForge(t, 'github');
   const { repo, station } = await story(t);
-  process.env.STATION_FORGE_TOKEN = TOKEN;
-  atEnd(t, () => delete process.env.STATION_FORGE_TOKEN);
+  withVariables(t, { STATION_FORGE_TOKEN: TOKEN });
   await station.ask('forge_set', { kind: 'github', api: forge.api, repo: 'ops/config' });
   await station.ask('suspend', { why: null });
   environment(repo, ['a']);

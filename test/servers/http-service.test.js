@@ -7,10 +7,11 @@ import { parse } from 'yaml';
 import { SECRET, secretFile, serve } from '../services/http-server.js';
 import { cli } from '../support/cli.js';
 import { Repo } from '../support/repo.js';
-import { atEnd, eventually, scratch, story } from '../support/story.js';
+import { eventually, scratch, story } from '../support/story.js';
 import { serverCode } from './packaging-registry.js';
 import { fill, tool } from './packaging-setup.js';
 import { RUN, serving, testServer } from './runtime-server.js';
+import { withVariables } from '../support/variables.js';
 
 const PLACEHOLDER = 'stationmaster-placeholder';
 const BEARER = { authorization: `Bearer ${PLACEHOLDER}` };
@@ -47,8 +48,7 @@ test('the secret is in no variable, file or answer that the server can read', as
     } else if (url === '/rest') response.end(rest() && '');
     else response.end(echo);
   });
-  process.env.HTTP_SERVICE_TOKEN = SECRET;
-  atEnd(t, () => delete process.env.HTTP_SERVICE_TOKEN);
+  withVariables(t, { HTTP_SERVICE_TOKEN: SECRET });
   const file = secretFile(t);
   const run = { ...RUN, args: [...RUN.args, '${secret:TOKEN}'] };
   const s = await serving(t, (repo) =>
