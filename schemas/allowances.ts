@@ -2,7 +2,7 @@
 import { posix } from 'node:path';
 import type { HttpService, Service, ServiceType } from './documents.js';
 import { hostCovers } from './hosts.js';
-import { forCommand } from './http-rules.js';
+import { forCommand, patternCovers } from './http-rules.js';
 import { same } from './json.js';
 
 /** Whether all that `item` allows is also allowed by `by`. */
@@ -10,16 +10,7 @@ type Covers = (by: string, item: string) => boolean;
 
 const equal: Covers = (by, item) => by === item;
 
-const folderCovers: Covers = (by, item) => posix.join(item, '/').startsWith(posix.join(by, '/'));
-
-export const patternCovers: Covers = (by, item) => {
-  const [wide, narrow] = [by.split('/'), item.split('/')];
-  const open = wide.at(-1) === '**';
-  const fixed = open ? wide.slice(0, -1) : wide;
-  const fits = (part: string, index: number): boolean =>
-    part === narrow[index] || (part === '*' && !['', '**', undefined].includes(narrow[index]));
-  return fixed.every(fits) && (open ? narrow.length > fixed.length : narrow.length === fixed.length);
-};
+export const folderCovers: Covers = (by, item) => posix.join(item, '/').startsWith(posix.join(by, '/'));
 
 const ALLOWANCES: { type: ServiceType; key: string; covers: Covers }[] = [
   { type: 'http', key: 'methods', covers: equal },

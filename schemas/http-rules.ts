@@ -40,6 +40,16 @@ export function pathMatches(pattern: string, path: string): boolean {
   });
 }
 
+/** Whether every path that the pattern `item` allows is also allowed by the pattern `by`. */
+export function patternCovers(by: string, item: string): boolean {
+  // This segment is too long to be spelt out in `by`, so only a wildcard there matches it.
+  const any = 'x'.repeat(by.length);
+  const parts = item.split('/').map((part) => (part === '*' ? any : part));
+  const matches = (segments: string[]): boolean => pathMatches(by, segments.join('/'));
+  if (parts.at(-1) !== '**') return matches(parts);
+  return matches(parts.slice(0, -1)) && matches(parts.with(-1, any));
+}
+
 /** Why `http` does not allow the request, if it does not. */
 export function refusal(http: HttpService, { method, target, headers }: RequestHead): string | undefined {
   if (!http.methods.some((allowed) => allowed === method))

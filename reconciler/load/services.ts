@@ -1,6 +1,6 @@
 // Checks what a schema cannot about a Service, and adds Services to the grants that name them.
-import { patternCovers } from '../../schemas/allowances.js';
 import { type Grant, type HttpService, type Service, SERVICE_TYPES, typesOf } from '../../schemas/documents.js';
+import { patternCovers } from '../../schemas/http-rules.js';
 import type { Fault } from './violations.js';
 
 function normaliseCommands({ commands = {}, methods, paths }: HttpService): Fault[] {

@@ -215,6 +215,8 @@ test('a Service narrows for single tools, at once, and plan shows it', async (t)
   granted(repo, { api: { ...http, commands: { 's.run': { methods: ['DELETE'] } } } }, {}, '2');
   const [{ message }] = (await station.land()).problems;
   assert.match(message, /s\.run is given DELETE, which is not among the methods of the Service/);
+  granted(repo, { api: { ...http, commands: { 's.run': { paths: ['/a%2Fb'] } } } }, {}, '2');
+  assert.match((await station.land()).problems[0].message, /s\.run is given \/a%2Fb, which is not among the paths/);
 });
 
 test('a server that calls its API as it starts is admitted without the credential', async (t) => {
