@@ -10,7 +10,7 @@ type Covers = (by: string, item: string) => boolean;
 
 const equal: Covers = (by, item) => by === item;
 
-export const folderCovers: Covers = (by, item) => posix.join(item, '/').startsWith(posix.join(by, '/'));
+const folderCovers: Covers = (by, item) => posix.join(item, '/').startsWith(posix.join(by, '/'));
 
 const ALLOWANCES: { type: ServiceType; key: string; covers: Covers }[] = [
   { type: 'http', key: 'methods', covers: equal },

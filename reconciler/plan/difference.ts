@@ -31,6 +31,8 @@ export interface Rule {
   /** The key that tells the items of a list apart. */
   by?: string;
   show?(item: never): string;
+  /** Whether the item `by` gives all that `item` does. An item that the other side covers is neither gained nor lost. */
+  covers?(by: never, item: never): boolean;
 }
 
 /** By dotted path. `limits.*` stands for each key of `limits`, and `cases.input` for that key of each item. */
@@ -53,9 +55,12 @@ function ofItems(rules: Rules, field: string, rule: Rule, before: unknown[], aft
     const text = `${rule.noun} ${name}`;
     if (was !== undefined && now !== undefined)
       return ofKeys(rules, field, was, now).map((found) => ({ ...found, text: `${text}: ${found.text}` }));
+    const sides = { before: was ?? null, after: now ?? null };
+    if ((now === undefined ? after : before).some((by) => rule.covers?.(by as never, item as never)))
+      return [{ effect: 'changes', field, text: `${text} stays allowed`, ...sides }];
     const effect = now === undefined ? OPPOSITES[rule.more] : rule.more;
     const verb = effect === 'gains' || effect === 'loses' ? '' : now === undefined ? 'drops ' : 'adds ';
-    return [{ effect, field, text: verb + text, before: was ?? null, after: now ?? null }];
+    return [{ effect, field, text: verb + text, ...sides }];
   });
 }
 

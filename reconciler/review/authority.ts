@@ -1,14 +1,14 @@
 // Finds who gains or loses what, and which judges get weaker. A field without a rule still shows, in plainer words.
 import { sha256, short } from '../../schemas/digest.js';
 import type { BlackoutWindow, Contract, Manifest, RemoteAccess, Service, Signer } from '../../schemas/documents.js';
-import { hostText } from '../../schemas/hosts.js';
-import { forCommand } from '../../schemas/http-rules.js';
+import { hostCovers, hostText } from '../../schemas/hosts.js';
+import { forCommand, patternCovers } from '../../schemas/http-rules.js';
 import { same } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
 import { secretsIn } from '../../schemas/remote.js';
 import type { Config } from '../load/config.js';
 import { GRANT_RULES } from '../narrow/fields.js';
-import { type Difference, differences, type Impact, type Rules, shown } from '../plan/difference.js';
+import { type Difference, differences, type Impact, type Rule, type Rules, shown } from '../plan/difference.js';
 import { type Judges, judgesOf, requiredVerifiers } from '../plan/judges.js';
 import { callerDifferences, roleDifferences } from './callers.js';
 import { workspaceDifferences } from './workspace.js';
@@ -63,6 +63,18 @@ const CONTRACT: Rules = {
   target_kinds: { noun: 'admitted kind', more: 'weaker' },
 };
 
+/** One method or path pattern that one command may use. */
+type CommandAllowance = { command: string } & ({ method: string } | { path: string });
+
+const COMMAND_ALLOWANCES: Rule = {
+  noun: 'in',
+  more: 'gains',
+  show: (one: CommandAllowance) =>
+    `${one.command}, the ${'path' in one ? `path ${shown(one.path)}` : `method ${one.method}`}`,
+  covers: (by: CommandAllowance, item: CommandAllowance) =>
+    by.command === item.command && 'path' in by && 'path' in item && patternCovers(by.path, item.path),
+};
+
 /** Keyed by the kind's name in a Config. A kind that is not listed counts as authority. */
 const KIND_RULES: Record<string, { noun: string; judges: boolean; rules: Rules; show?: (document: never) => string }> =
   {
@@ -72,12 +84,13 @@ const KIND_RULES: Record<string, { noun: string; judges: boolean; rules: Rules; 
       show: reachOf,
       rules: {
         'http.methods': { noun: 'method', more: 'gains' },
-        'http.paths': { noun: 'path', more: 'gains' },
-        'http.commands': { noun: 'in', more: 'gains', show: String },
+        'http.paths': { noun: 'path', more: 'gains', covers: patternCovers },
+        'http.commands': COMMAND_ALLOWANCES,
         'http.credential': { noun: 'credential', more: 'gains' },
+        // A path inside a listed folder may be a link out of it on the station, so it counts as a gain.
         'toolchain.read': { noun: 'reading of', more: 'gains' },
-        'proxy.hosts': { noun: 'host', more: 'gains', show: hostText },
-        'acp.hosts': { noun: 'host', more: 'gains', show: hostText },
+        'proxy.hosts': { noun: 'host', more: 'gains', show: hostText, covers: hostCovers },
+        'acp.hosts': { noun: 'host', more: 'gains', show: hostText, covers: hostCovers },
         'proxy.allow_private': { noun: 'private addresses', more: 'gains' },
       },
     },
@@ -170,12 +183,9 @@ function documentsOf(config: Config | undefined, name: string): Map<string, obje
 /** With what each of the commands that either side narrows may use, since dropping such a line widens the Service. */
 function httpView({ http }: Partial<Service> = {}, other: Partial<Service> = {}): Pick<Service, 'http'> | object {
   if (!http) return {};
-  const commands = Object.keys({ ...http.commands, ...other.http?.commands }).flatMap((command) => {
+  const commands = Object.keys({ ...http.commands, ...other.http?.commands }).flatMap((command): CommandAllowance[] => {
     const { methods, paths } = forCommand(http, command);
-    return [
-      ...methods.map((method) => `${command}, the method ${method}`),
-      ...paths.map((path) => `${command}, the path ${shown(path)}`),
-    ];
+    return [...methods.map((method) => ({ command, method })), ...paths.map((path) => ({ command, path }))];
   });
   return { http: { ...http, commands } };
 }
