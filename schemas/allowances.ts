@@ -57,7 +57,8 @@ export function narrowService(current: Service, written: Service[]): Service {
   for (const { type, key, covers } of ALLOWANCES) {
     const [items = [], ...lists] = [current, ...written].map((service) => (read(service, type, key) ?? []) as string[]);
     const allowed = lists.flat();
-    const lost = items.filter((item) => !allowed.some((by) => covers(by, item)));
+    // This runs for each call to a service, and nearly always finds the same list.
+    const lost = items.filter((item) => !allowed.includes(item) && !allowed.some((by) => covers(by, item)));
     const partsLeft = allowed.filter((part) => lost.some((item) => covers(item, part)));
     if (lost.length > 0)
       write(type, key, [...new Set([...items.filter((item) => !lost.includes(item)), ...partsLeft])].sort());
