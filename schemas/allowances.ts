@@ -1,5 +1,4 @@
 // The settings by which a Service gives authority. A running call, and narrowing (R4), keep only what two versions share.
-import { posix } from 'node:path';
 import type { HttpService, Service, ServiceType } from './documents.js';
 import { hostCovers } from './hosts.js';
 import { forCommand, patternCovers } from './http-rules.js';
@@ -10,18 +9,17 @@ type Covers = (by: string, item: string) => boolean;
 
 const equal: Covers = (by, item) => by === item;
 
-const folderCovers: Covers = (by, item) => posix.join(item, '/').startsWith(posix.join(by, '/'));
-
-const ALLOWANCES: { type: ServiceType; key: string; covers: Covers }[] = [
+/** A folder under `read` does not cover the paths inside it, since each may be a link that leads out. */
+export const ALLOWANCES = [
   { type: 'http', key: 'methods', covers: equal },
   { type: 'http', key: 'paths', covers: patternCovers },
-  { type: 'toolchain', key: 'read', covers: folderCovers },
+  { type: 'toolchain', key: 'read', covers: equal },
   { type: 'builder', key: 'plugins', covers: equal },
   { type: 'proxy', key: 'hosts', covers: hostCovers },
-  { type: 'acp', key: 'read', covers: folderCovers },
+  { type: 'acp', key: 'read', covers: equal },
   { type: 'acp', key: 'hosts', covers: hostCovers },
   { type: 'acp', key: 'permit', covers: equal },
-];
+] as const satisfies { type: ServiceType; key: string; covers: Covers }[];
 
 /** Settings that give authority merely by being set. */
 const SWITCHES: { type: ServiceType; key: string; off: unknown }[] = [

@@ -2,10 +2,10 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { narrowService } from '../../dist/schemas/allowances.js';
 
-const reading = (path) => ({ kind: 'Service', id: 'compiler', toolchain: { read: [path] } });
-const keptOf = (path) => narrowService(reading(path), [reading('/opt/compiler')]).toolchain.read;
-
-test('a folder does not cover a path that leaves it through ..', () => {
-  assert.deepEqual(keptOf('/opt/compiler/../../etc'), []);
-  assert.deepEqual(keptOf('/opt/compiler/lib'), ['/opt/compiler/lib']);
-});
+for (const type of ['toolchain', 'acp'])
+  test(`${type}: narrowing keeps only the folders that are listed as before, since another may be a link`, () => {
+    const left = (from, to) => narrowService({ [type]: { read: from } }, [{ [type]: { read: to } }])[type].read;
+    assert.deepEqual(left(['/opt/cc'], ['/opt/cc/link']), []);
+    assert.deepEqual(left(['/opt/cc/link', '/opt/cc/../../etc'], ['/opt/cc']), []);
+    assert.deepEqual(left(['/opt/cc', '/opt/cc/link'], ['/opt/cc']), ['/opt/cc']);
+  });
