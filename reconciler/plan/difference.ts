@@ -57,7 +57,14 @@ function ofItems(rules: Rules, field: string, rule: Rule, before: unknown[], aft
       return ofKeys(rules, field, was, now).map((found) => ({ ...found, text: `${text}: ${found.text}` }));
     const sides = { before: was ?? null, after: now ?? null };
     if ((now === undefined ? after : before).some((by) => rule.covers?.(by as never, item as never)))
-      return [{ effect: 'changes', field, text: `${text} stays allowed`, ...sides }];
+      return [
+        {
+          effect: 'changes',
+          field,
+          text: `${text}, ${now === undefined ? 'now' : 'already'} within a wider one`,
+          ...sides,
+        },
+      ];
     const effect = now === undefined ? OPPOSITES[rule.more] : rule.more;
     const verb = effect === 'gains' || effect === 'loses' ? '' : now === undefined ? 'drops ' : 'adds ';
     return [{ effect, field, text: verb + text, ...sides }];

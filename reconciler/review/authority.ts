@@ -1,16 +1,15 @@
 // Finds who gains or loses what, and which judges get weaker. A field without a rule still shows, in plainer words.
 import { sha256, short } from '../../schemas/digest.js';
-import type { BlackoutWindow, Contract, Manifest, RemoteAccess, Service, Signer } from '../../schemas/documents.js';
-import { hostCovers, hostText } from '../../schemas/hosts.js';
-import { forCommand, patternCovers } from '../../schemas/http-rules.js';
+import type { BlackoutWindow, Contract, Manifest, RemoteAccess, Signer } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import { limitsFor } from '../../schemas/limits.js';
 import { secretsIn } from '../../schemas/remote.js';
 import type { Config } from '../load/config.js';
 import { GRANT_RULES } from '../narrow/fields.js';
-import { type Difference, differences, type Impact, type Rule, type Rules, shown } from '../plan/difference.js';
+import { type Difference, differences, type Impact, type Rules, shown } from '../plan/difference.js';
 import { type Judges, judgesOf, requiredVerifiers } from '../plan/judges.js';
 import { callerDifferences, roleDifferences } from './callers.js';
+import { httpView, reachOf, SERVICE_RULES } from './services.js';
 import { workspaceDifferences } from './workspace.js';
 
 export interface Finding extends Difference {
@@ -32,18 +31,6 @@ function windowText({ from, to, days, time_zone }: BlackoutWindow): string {
   return `${from} to ${to} ${time_zone}${days ? ` on ${days.join(', ')}` : ''}`;
 }
 
-function reachOf({ kind: _kind, api_version: _version, id: _id, http, ...others }: Service): string {
-  const { proxy, acp } = others;
-  if (proxy)
-    return `connections to ${proxy.hosts.map(hostText).join(', ') || 'no host'}${proxy.allow_private ? ', at private addresses too' : ''}`;
-  if (acp) return shown({ acp: { ...acp, hosts: acp.hosts.map(hostText) } });
-  if (!http) return shown(others);
-  const { methods, origin, paths, credential, ...more } = http;
-  const carried = credential ? `with the credential ${shown(credential.from)}` : 'with no credential';
-  const rest = Object.keys(more).length > 0 ? `, ${shown(more)}` : '';
-  return `${methods.join(', ')} on ${origin} at ${paths.map(shown).join(', ')}, ${carried}${rest}`;
-}
-
 const STATION: Rules = {
   signers: { noun: 'signer', more: 'gains', by: 'key', show: signerText },
   'signers.plugins': { noun: 'plugin', more: 'gains' },
@@ -57,44 +44,29 @@ const STATION: Rules = {
   blackout_windows: { noun: 'blackout window', more: 'stronger', show: windowText },
 };
 
+/** Stands in for an environment's absent list of `tools`. */
+const ALL_TOOLS = '*';
+
+const ENVIRONMENT: Rules = {
+  tools: {
+    noun: 'tool',
+    more: 'gains',
+    show: (name: string) => (name === ALL_TOOLS ? `${name} (EVERY tool of its plugins)` : shown(name)),
+    covers: (by: string) => by === ALL_TOOLS,
+  },
+};
+
 const CONTRACT: Rules = {
   required_verifiers: { noun: 'verifier', more: 'stronger', by: 'id' },
   'required_verifiers.when_claimed': { noun: 'only when claimed', more: 'weaker' },
   target_kinds: { noun: 'admitted kind', more: 'weaker' },
 };
 
-/** One method or path pattern that one command may use. */
-type CommandAllowance = { command: string } & ({ method: string } | { path: string });
-
-const COMMAND_ALLOWANCES: Rule = {
-  noun: 'in',
-  more: 'gains',
-  show: (one: CommandAllowance) =>
-    `${one.command}, the ${'path' in one ? `path ${shown(one.path)}` : `method ${one.method}`}`,
-  covers: (by: CommandAllowance, item: CommandAllowance) =>
-    by.command === item.command && 'path' in by && 'path' in item && patternCovers(by.path, item.path),
-};
-
 /** Keyed by the kind's name in a Config. A kind that is not listed counts as authority. */
 const KIND_RULES: Record<string, { noun: string; judges: boolean; rules: Rules; show?: (document: never) => string }> =
   {
-    services: {
-      noun: 'service',
-      judges: false,
-      show: reachOf,
-      rules: {
-        'http.methods': { noun: 'method', more: 'gains' },
-        'http.paths': { noun: 'path', more: 'gains', covers: patternCovers },
-        'http.commands': COMMAND_ALLOWANCES,
-        'http.credential': { noun: 'credential', more: 'gains' },
-        // A path inside a listed folder may be a link out of it on the station, so it counts as a gain.
-        'toolchain.read': { noun: 'reading of', more: 'gains' },
-        'proxy.hosts': { noun: 'host', more: 'gains', show: hostText, covers: hostCovers },
-        'acp.hosts': { noun: 'host', more: 'gains', show: hostText, covers: hostCovers },
-        'proxy.allow_private': { noun: 'private addresses', more: 'gains' },
-      },
-    },
-    environments: { noun: 'environment', judges: false, rules: { tools: { noun: 'tool', more: 'gains' } } },
+    services: { noun: 'service', judges: false, show: reachOf, rules: SERVICE_RULES },
+    environments: { noun: 'environment', judges: false, rules: ENVIRONMENT },
     contracts: { noun: 'contract', judges: true, rules: CONTRACT },
     verifiers: { noun: 'verifier', judges: true, rules: {} },
     suites: {
@@ -180,16 +152,6 @@ function documentsOf(config: Config | undefined, name: string): Map<string, obje
   return kindFiles instanceof Map ? (kindFiles as Map<string, object>) : undefined;
 }
 
-/** With what each of the commands that either side narrows may use, since dropping such a line widens the Service. */
-function httpView({ http }: Partial<Service> = {}, other: Partial<Service> = {}): Pick<Service, 'http'> | object {
-  if (!http) return {};
-  const commands = Object.keys({ ...http.commands, ...other.http?.commands }).flatMap((command): CommandAllowance[] => {
-    const { methods, paths } = forCommand(http, command);
-    return [...methods.map((method) => ({ command, method })), ...paths.map((path) => ({ command, path }))];
-  });
-  return { http: { ...http, commands } };
-}
-
 function kindFindings(name: string, before: Config | undefined, after: Config): Finding[] {
   const { noun = name.replace(/s$/, ''), rules = {}, show } = KIND_RULES[name] ?? {};
   const [old, fresh] = [documentsOf(before, name), documentsOf(after, name)];
@@ -200,6 +162,7 @@ function kindFindings(name: string, before: Config | undefined, after: Config): 
     const held = holders.length > 0 ? ` (held by ${holders.map(({ plugin }) => plugin).join(', ')})` : '';
     const subject = `${noun} ${id}${held}`;
     const content = (side: object | undefined): object => ({
+      ...(was && now && name === 'environments' && { tools: [ALL_TOOLS] }),
       ...side,
       ...httpView(side, side === was ? now : was),
       id: undefined,

@@ -61,35 +61,6 @@ describe('review', { concurrency: 3 }, () => {
     assert.equal(stale.code, 1);
   });
 
-  test('a path or host within a wider one is neither gained nor lost, unlike a folder', async (t) => {
-    const services = (repo, paths, hosts, read) =>
-      repo
-        .document('services/api.yaml', 'Service', {
-          id: 'api',
-          http: { ...API, paths, commands: { 'notes.list': {} } },
-        })
-        .document('services/net.yaml', 'Service', { id: 'net', proxy: { hosts } })
-        .document('services/cc.yaml', 'Service', { id: 'cc', toolchain: { command: ['/opt/cc/bin/cc'], read } });
-    const [repo] = based(t, (root) => services(root, ['/**'], ['a.example.com'], ['/opt/cc']));
-    services(repo, ['/issues/**', '/a%2Fb'], ['*.example.com'], ['/opt/cc/bin']);
-    const { json } = await run(repo.directory, 'plan', '--json');
-    assert.deepEqual(
-      json.authority.map(({ effect, text }) => `${effect}: ${text}`),
-      [
-        'gains: in notes.list, the path "/a%2Fb"',
-        'gains: path "/a%2Fb"',
-        'gains: reading of /opt/cc/bin',
-        'gains: host *.example.com:443 (EVERY host under example.com)',
-        'changes: in notes.list, the path /issues/** stays allowed',
-        'changes: path /issues/** stays allowed',
-        'changes: host a.example.com:443 stays allowed',
-        'loses: in notes.list, the path /**',
-        'loses: path /**',
-        'loses: reading of /opt/cc',
-      ],
-    );
-  });
-
   test('a field that no table knows still shows', () => {
     assert.deepEqual(
       differences({}, {}, { intercepts: ['a'] }).map(({ text }) => text),

@@ -1,0 +1,66 @@
+// How a plan words what a Service gives, and each change to that.
+import { ALLOWANCES } from '../../schemas/allowances.js';
+import type { Service } from '../../schemas/documents.js';
+import { hostText } from '../../schemas/hosts.js';
+import { forCommand, patternCovers } from '../../schemas/http-rules.js';
+import { type Rule, type Rules, shown } from '../plan/difference.js';
+
+export function reachOf({ kind: _kind, api_version: _version, id: _id, http, ...others }: Service): string {
+  const { proxy, acp } = others;
+  if (proxy)
+    return `connections to ${proxy.hosts.map(hostText).join(', ') || 'no host'}${proxy.allow_private ? ', at private addresses too' : ''}`;
+  if (acp) return shown({ acp: { ...acp, hosts: acp.hosts.map(hostText) } });
+  if (!http) return shown(others);
+  const { methods, origin, paths, credential, ...more } = http;
+  const carried = credential ? `with the credential ${shown(credential.from)}` : 'with no credential';
+  const rest = Object.keys(more).length > 0 ? `, ${shown(more)}` : '';
+  return `${methods.join(', ')} on ${origin} at ${paths.map(shown).join(', ')}, ${carried}${rest}`;
+}
+
+/** A new kind of allowance does not compile until it has a row. */
+const WORDING: Record<(typeof ALLOWANCES)[number]['key'], Pick<Rule, 'noun' | 'show'>> = {
+  methods: { noun: 'method' },
+  paths: { noun: 'path' },
+  read: { noun: 'reading of' },
+  plugins: { noun: 'proposals for' },
+  hosts: { noun: 'host', show: hostText },
+  permit: { noun: 'permission for' },
+};
+
+/** One method or path pattern that one command may use. */
+type CommandAllowance = { command: string } & ({ method: string } | { path: string });
+
+const COMMAND_ALLOWANCES: Rule = {
+  noun: 'in',
+  more: 'gains',
+  show: (one: CommandAllowance) =>
+    `${one.command}, the ${'path' in one ? `path ${shown(one.path)}` : `method ${one.method}`}`,
+  covers: (by: CommandAllowance, item: CommandAllowance) =>
+    by.command === item.command && 'path' in by && 'path' in item && patternCovers(by.path, item.path),
+};
+
+export const SERVICE_RULES: Rules = {
+  ...Object.fromEntries(
+    ALLOWANCES.map(({ type, key, covers }): [string, Rule] => [
+      `${type}.${key}`,
+      { ...WORDING[key], more: 'gains', covers },
+    ]),
+  ),
+  'http.origin': { noun: 'origin', more: 'gains', replaced: 'gains' },
+  'http.commands': COMMAND_ALLOWANCES,
+  'http.credential': { noun: 'credential', more: 'gains' },
+  'proxy.allow_private': { noun: 'private addresses', more: 'gains' },
+};
+
+/** With what each of the commands that either side narrows may use, since dropping such a line widens the Service. */
+export function httpView(
+  { http }: Partial<Service> = {},
+  other: Partial<Service> = {},
+): Pick<Service, 'http'> | object {
+  if (!http) return {};
+  const commands = Object.keys({ ...http.commands, ...other.http?.commands }).flatMap((command): CommandAllowance[] => {
+    const { methods, paths } = forCommand(http, command);
+    return [...methods.map((method) => ({ command, method })), ...paths.map((path) => ({ command, path }))];
+  });
+  return { http: { ...http, commands } };
+}
