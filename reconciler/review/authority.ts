@@ -62,22 +62,30 @@ const CONTRACT: Rules = {
   target_kinds: { noun: 'admitted kind', more: 'weaker' },
 };
 
+interface KindRules {
+  noun: string;
+  judges: boolean;
+  rules: Rules;
+  /** What absent fields mean, since dropping one can widen a document. */
+  defaults?: object;
+  show?: (document: never) => string;
+}
+
 /** Keyed by the kind's name in a Config. A kind that is not listed counts as authority. */
-const KIND_RULES: Record<string, { noun: string; judges: boolean; rules: Rules; show?: (document: never) => string }> =
-  {
-    services: { noun: 'service', judges: false, show: reachOf, rules: SERVICE_RULES },
-    environments: { noun: 'environment', judges: false, rules: ENVIRONMENT },
-    contracts: { noun: 'contract', judges: true, rules: CONTRACT },
-    verifiers: { noun: 'verifier', judges: true, rules: {} },
-    suites: {
-      noun: 'suite',
-      judges: true,
-      rules: {
-        cases: { noun: 'case', more: 'stronger', by: 'name' },
-        accept: { noun: 'accepted difference', more: 'weaker' },
-      },
+const KIND_RULES: Record<string, KindRules> = {
+  services: { noun: 'service', judges: false, show: reachOf, rules: SERVICE_RULES },
+  environments: { noun: 'environment', judges: false, rules: ENVIRONMENT, defaults: { tools: [ALL_TOOLS] } },
+  contracts: { noun: 'contract', judges: true, rules: CONTRACT },
+  verifiers: { noun: 'verifier', judges: true, rules: {} },
+  suites: {
+    noun: 'suite',
+    judges: true,
+    rules: {
+      cases: { noun: 'case', more: 'stronger', by: 'name' },
+      accept: { noun: 'accepted difference', more: 'weaker' },
     },
-  };
+  },
+};
 
 const MOST_SEVERE_FIRST: Impact[] = ['gains', 'weaker', 'changes', 'loses', 'stronger'];
 
@@ -153,7 +161,7 @@ function documentsOf(config: Config | undefined, name: string): Map<string, obje
 }
 
 function kindFindings(name: string, before: Config | undefined, after: Config): Finding[] {
-  const { noun = name.replace(/s$/, ''), rules = {}, show } = KIND_RULES[name] ?? {};
+  const { noun = name.replace(/s$/, ''), rules = {}, defaults, show } = KIND_RULES[name] ?? {};
   const [old, fresh] = [documentsOf(before, name), documentsOf(after, name)];
   return keysOf(old, fresh).flatMap((id) => {
     const [was, now] = [old?.get(id), fresh?.get(id)];
@@ -162,7 +170,7 @@ function kindFindings(name: string, before: Config | undefined, after: Config): 
     const held = holders.length > 0 ? ` (held by ${holders.map(({ plugin }) => plugin).join(', ')})` : '';
     const subject = `${noun} ${id}${held}`;
     const content = (side: object | undefined): object => ({
-      ...(was && now && name === 'environments' && { tools: [ALL_TOOLS] }),
+      ...(was && now && defaults),
       ...side,
       ...httpView(side, side === was ? now : was),
       id: undefined,
