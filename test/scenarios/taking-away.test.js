@@ -90,7 +90,7 @@ test('a service loses at once exactly what it no longer covers, and everything w
       .document('services/api.yaml', 'Service', { id: 'api', http: { origin: 'http://127.0.0.1:1', paths } })
       .document('services/cc.yaml', 'Service', { id: 'cc', toolchain: { command: ['true'], read } });
   const { repo, station } = await story(t, (root) =>
-    service(root, ['/a/b', '/c/**', '/d/*'], ['/usr', '/etc'])
+    service(root, ['/a/b', '/c/**', '/d/*'], ['/bin', '/usr', '/etc'])
       .manifest('a', '1')
       .grant('a', { services: ['api', 'cc'] }),
   );
@@ -98,10 +98,13 @@ test('a service loses at once exactly what it no longer covers, and everything w
     station.owner.station.registry
       .currentGrant('a')
       .service_documents.map(({ http, toolchain }) => http?.paths ?? toolchain.read);
-  service(repo, ['/a/**', '/c/x', '/d/x/y', '/new'], ['/usr/lib', '/var']).write('plugins/broken.yaml', 'kind: [');
+  service(repo, ['/a/**', '/c/x', '/d/x/y', '/new'], ['/bin', '/usr/lib', '/var']).write(
+    'plugins/broken.yaml',
+    'kind: [',
+  );
   await station.land();
-  assert.deepEqual(left(), [['/a/b', '/c/x'], ['/usr/lib']]);
+  assert.deepEqual(left(), [['/a/b', '/c/x'], ['/bin']]);
   repo.remove('services/api.yaml');
   await station.land();
-  assert.deepEqual(left(), [['/usr/lib']]);
+  assert.deepEqual(left(), [['/bin']]);
 });
