@@ -28,14 +28,14 @@ const SWITCHES: { type: ServiceType; key: string; off: unknown }[] = [
 ];
 
 /** Each command's own lists, where either side has such. Undefined if none of them narrows. */
-function narrowCommands(service: Service, http: HttpService, written: HttpService[]): HttpService['commands'] {
-  const commands = [...new Set([http, ...written].flatMap((one) => Object.keys(one.commands ?? {})))];
+function narrowCommands(service: Service, http: HttpService, written: Service[]): HttpService['commands'] {
+  const commands = [...new Set([service, ...written].flatMap((one) => Object.keys(one.http?.commands ?? {})))];
   const changed = commands.flatMap((command) => {
-    const view = (one: HttpService): Service => ({
-      ...service,
-      http: { ...forCommand(one, command), commands: undefined },
+    const view = (one: Service): Service => ({
+      ...one,
+      http: one.http && { ...forCommand(one.http, command), commands: undefined },
     });
-    const { methods, paths } = narrowService(view(http), written.map(view)).http ?? http;
+    const { methods, paths } = narrowService(view(service), written.map(view)).http ?? http;
     const before = forCommand(http, command);
     return same([methods, paths], [before.methods, before.paths]) ? [] : [[command, { methods, paths }] as const];
   });
@@ -61,13 +61,7 @@ export function narrowService(current: Service, written: Service[]): Service {
     if (lost.length > 0)
       write(type, key, [...new Set([...items.filter((item) => !lost.includes(item)), ...partsLeft])].sort());
   }
-  const commands =
-    result.http &&
-    narrowCommands(
-      result,
-      result.http,
-      written.flatMap(({ http }) => http ?? []),
-    );
+  const commands = result.http && narrowCommands(result, result.http, written);
   if (commands) write('http', 'commands', commands);
   return result;
 }

@@ -190,15 +190,28 @@ const ROWS = Object.entries(FIELDS) as [FieldName, Field<unknown>][];
 export const GRANT_RULES: Rules = Object.fromEntries(ROWS.flatMap(([, { plan }]) => Object.entries(plan)));
 
 /**
+ * `grant`, without the documents of the services that it lost. A proxy would get the connections that a lost http Service has
+ * checked so far. So beside a proxy that Service stays, and allows nothing.
+ */
+function withoutLostServices(grant: Grant): Grant {
+  const { services, service_documents = [] } = grant;
+  const hasProxy = service_documents.some(({ id, proxy }) => proxy && services.includes(id));
+  const documents = service_documents.flatMap((service) => {
+    if (services.includes(service.id)) return [service];
+    return hasProxy && service.http ? [narrowService(service, [{ ...service, http: undefined }])] : [];
+  });
+  const left = [...new Set([...services, ...documents.map(({ id }) => id)])].sort();
+  return { ...grant, services: left, service_documents: left.length > 0 ? documents : undefined };
+}
+
+/**
  * `current`, less what `written` no longer gives. A valid config has one written grant for a plugin. Where a mistake
  * left several, only what all of them remove is sure to be meant.
  */
 export function narrowGrant(current: Grant, written: Grant[], runtime: RuntimeName): Grant {
   const writtenAs = (name: FieldName): unknown[] => written.map((grant) => grant[name]);
   const fields = ROWS.map(([name, field]) => [name, field.narrow(current[name], writtenAs(name), runtime)] as const);
-  const grant: Grant = { ...current, ...Object.fromEntries(fields) };
-  const documents = grant.service_documents?.filter(({ id }) => grant.services.includes(id));
-  return { ...grant, service_documents: grant.services.length > 0 ? documents : undefined };
+  return withoutLostServices({ ...current, ...Object.fromEntries(fields) });
 }
 
 /** `current`, less only what was removed between `from` and `to`. */

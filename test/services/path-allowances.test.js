@@ -36,3 +36,11 @@ test('narrowing leaves only paths that both sides allow, and all of a side that 
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
 });
+
+test('a command loses its own paths when its Service becomes another type', () => {
+  const own = { methods: ['GET'], paths: ['/docs'] };
+  const current = { http: { ...own, commands: { 'p.read': own } } };
+  const leftBy = (written) => narrowService(current, [written]).http.commands['p.read'];
+  assert.deepEqual(leftBy({ proxy: { hosts: ['a.invalid:443'] } }), { methods: [], paths: [] });
+  assert.deepEqual(leftBy({ http: own }), own);
+});
