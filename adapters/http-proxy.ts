@@ -2,7 +2,8 @@
 import type { Socket } from 'node:net';
 import { unescape } from 'node:querystring';
 import { buildConnector, Client, type Dispatcher, fetch } from 'undici';
-import { connectionFailure, type FetchOptions, portOf } from './network.js';
+import { portOf } from '../schemas/hosts.js';
+import { connectionFailure, type FetchOptions } from './network.js';
 
 function loginOf({ username, password }: URL): Record<string, string> {
   const login = Buffer.from(`${unescape(username)}:${unescape(password)}`).toString('base64');

@@ -1,7 +1,7 @@
 // What the adapters' HTTP clients share, and which proxy the station's environment names for an address.
 import { BlockList, isIP } from 'node:net';
 import { messageOf, StationError } from '../schemas/errors.js';
-import { isLoopback } from '../schemas/hosts.js';
+import { isLoopback, portOf } from '../schemas/hosts.js';
 import { orUndefined } from './fallible.js';
 
 export const REDIRECTS = [301, 302, 303, 307, 308];
@@ -10,8 +10,6 @@ export const REDIRECTS = [301, 302, 303, 307, 308];
 export function connectionFailure(error: unknown): string {
   return messageOf(error instanceof AggregateError ? error.errors[0] : error);
 }
-
-export const portOf = ({ port, protocol }: URL): string => port || (protocol === 'http:' ? '80' : '443');
 
 const variable = (name: string): string => (process.env[name] || process.env[name.toLowerCase()] || '').trim();
 

@@ -24,6 +24,8 @@ export function hostEntry(host: string, port = DEFAULT_PORT): string {
   return port === DEFAULT_PORT ? host : `${host}:${port}`;
 }
 
+export const portOf = ({ port, protocol }: URL): string => port || (protocol === 'http:' ? '80' : '443');
+
 export const endpointHost = (address: string): string => (address.includes(':') ? `[${address}]` : address);
 
 export const isLoopback = ({ hostname }: URL): boolean => /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);

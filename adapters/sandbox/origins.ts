@@ -3,9 +3,8 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createSecureContext, TLSSocket } from 'node:tls';
-import { endpointHost, isIpAddress } from '../../schemas/hosts.js';
+import { endpointHost, isIpAddress, portOf } from '../../schemas/hosts.js';
 import type { Endpoint, Network, Origins } from '../../station/ports/network.js';
-import { portOf } from '../network.js';
 
 /** The addresses of the names are from 198.19.0.0/16, where no public host lies. */
 const madeUpAddress = (index: number): string => `198.19.${(index + 1) >> 8}.${(index + 1) & 255}`;

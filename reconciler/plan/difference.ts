@@ -61,7 +61,7 @@ function ofItems(rules: Rules, field: string, rule: Rule, before: unknown[], aft
         {
           effect: 'changes',
           field,
-          text: `${text}, ${now === undefined ? 'now' : 'already'} within a wider one`,
+          text: `${text}, ${now === undefined ? 'dropped, but' : 'added'} within a wider one`,
           ...sides,
         },
       ];

@@ -9,7 +9,8 @@ import { GRANT_RULES } from '../narrow/fields.js';
 import { type Difference, differences, type Impact, type Rules, shown } from '../plan/difference.js';
 import { type Judges, judgesOf, requiredVerifiers } from '../plan/judges.js';
 import { callerDifferences, roleDifferences } from './callers.js';
-import { httpView, reachOf, SERVICE_RULES } from './services.js';
+import { reachOf, SERVICE_RULES, serviceView, uncheckedOrigins } from './services.js';
+import { toolDifferences } from './tools.js';
 import { workspaceDifferences } from './workspace.js';
 
 export interface Finding extends Difference {
@@ -44,18 +45,6 @@ const STATION: Rules = {
   blackout_windows: { noun: 'blackout window', more: 'stronger', show: windowText },
 };
 
-/** Stands in for an environment's absent list of `tools`. */
-const ALL_TOOLS = '*';
-
-const ENVIRONMENT: Rules = {
-  tools: {
-    noun: 'tool',
-    more: 'gains',
-    show: (name: string) => (name === ALL_TOOLS ? `${name} (EVERY tool of its plugins)` : shown(name)),
-    covers: (by: string) => by === ALL_TOOLS,
-  },
-};
-
 const CONTRACT: Rules = {
   required_verifiers: { noun: 'verifier', more: 'stronger', by: 'id' },
   'required_verifiers.when_claimed': { noun: 'only when claimed', more: 'weaker' },
@@ -66,15 +55,13 @@ interface KindRules {
   noun: string;
   judges: boolean;
   rules: Rules;
-  /** What absent fields mean, since dropping one can widen a document. */
-  defaults?: object;
   show?: (document: never) => string;
 }
 
 /** Keyed by the kind's name in a Config. A kind that is not listed counts as authority. */
 const KIND_RULES: Record<string, KindRules> = {
   services: { noun: 'service', judges: false, show: reachOf, rules: SERVICE_RULES },
-  environments: { noun: 'environment', judges: false, rules: ENVIRONMENT, defaults: { tools: [ALL_TOOLS] } },
+  environments: { noun: 'environment', judges: false, rules: {} },
   contracts: { noun: 'contract', judges: true, rules: CONTRACT },
   verifiers: { noun: 'verifier', judges: true, rules: {} },
   suites: {
@@ -152,7 +139,7 @@ export function grantFindings(id: string, before: GrantDocuments | undefined, af
   const rules: Rules = { ...GRANT_RULES, services: { noun: 'service', more: 'gains', show } };
   const found = differences(rules, view(before), { ...view(after), newly_requested });
   if (found.length === 0 && !old !== !fresh) found.push(ofWhole(fresh ? 'gains' : 'loses', 'a grant', old, fresh));
-  return about(`plugin ${id}`, found);
+  return about(`plugin ${id}`, [...found, ...uncheckedOrigins(old, fresh)]);
 }
 
 function documentsOf(config: Config | undefined, name: string): Map<string, object> | undefined {
@@ -161,7 +148,7 @@ function documentsOf(config: Config | undefined, name: string): Map<string, obje
 }
 
 function kindFindings(name: string, before: Config | undefined, after: Config): Finding[] {
-  const { noun = name.replace(/s$/, ''), rules = {}, defaults, show } = KIND_RULES[name] ?? {};
+  const { noun = name.replace(/s$/, ''), rules = {}, show } = KIND_RULES[name] ?? {};
   const [old, fresh] = [documentsOf(before, name), documentsOf(after, name)];
   return keysOf(old, fresh).flatMap((id) => {
     const [was, now] = [old?.get(id), fresh?.get(id)];
@@ -170,15 +157,14 @@ function kindFindings(name: string, before: Config | undefined, after: Config): 
     const held = holders.length > 0 ? ` (held by ${holders.map(({ plugin }) => plugin).join(', ')})` : '';
     const subject = `${noun} ${id}${held}`;
     const content = (side: object | undefined): object => ({
-      ...(was && now && defaults),
       ...side,
-      ...httpView(side, side === was ? now : was),
+      ...serviceView(side, side === was ? now : was),
       id: undefined,
       plugin: undefined,
       workspace: undefined,
       callers: undefined,
       identity: undefined,
-      ...(was && now && { calls_per_minute: undefined }),
+      ...(was && now && { calls_per_minute: undefined, tools: undefined }),
     });
     if ((was && now) || name === 'suites') return about(subject, differences(rules, content(was), content(now)));
     const text = now
@@ -224,7 +210,7 @@ export function authorityChanges(
       ...keysOf(before?.environments, after.environments).flatMap((id) =>
         about(
           `environment ${id}`,
-          [callerDifferences, workspaceDifferences].flatMap((find) =>
+          [toolDifferences, callerDifferences, workspaceDifferences].flatMap((find) =>
             find(before?.environments.get(id), after.environments.get(id)),
           ),
         ),

@@ -1,9 +1,10 @@
 // How a plan words what a Service gives, and each change to that.
 import { ALLOWANCES } from '../../schemas/allowances.js';
-import type { Service } from '../../schemas/documents.js';
-import { hostText } from '../../schemas/hosts.js';
+import type { Grant, HttpService, Service } from '../../schemas/documents.js';
+import { hostText, permitFor, portOf } from '../../schemas/hosts.js';
 import { forCommand, patternCovers } from '../../schemas/http-rules.js';
-import { type Rule, type Rules, shown } from '../plan/difference.js';
+import { TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
+import { type Difference, type Rule, type Rules, shown } from '../plan/difference.js';
 
 export function reachOf({ kind: _kind, api_version: _version, id: _id, http, ...others }: Service): string {
   const { proxy, acp } = others;
@@ -49,18 +50,44 @@ export const SERVICE_RULES: Rules = {
   'http.origin': { noun: 'origin', more: 'gains', replaced: 'gains' },
   'http.commands': COMMAND_ALLOWANCES,
   'http.credential': { noun: 'credential', more: 'gains' },
+  'toolchain.limits.*': { noun: 'limit', more: 'gains' },
+  'acp.secrets.*': { noun: 'secret', more: 'gains' },
+  'model.base_url': { noun: 'address', more: 'gains', replaced: 'gains' },
+  'model.models': { noun: 'model', more: 'gains' },
+  'model.default': { noun: 'default model', more: 'changes' },
+  'model.key': { noun: 'key', more: 'gains' },
   'proxy.allow_private': { noun: 'private addresses', more: 'gains' },
 };
 
-/** With what each of the commands that either side narrows may use, since dropping such a line widens the Service. */
-export function httpView(
-  { http }: Partial<Service> = {},
-  other: Partial<Service> = {},
-): Pick<Service, 'http'> | object {
-  if (!http) return {};
-  const commands = Object.keys({ ...http.commands, ...other.http?.commands }).flatMap((command): CommandAllowance[] => {
+/** What each of the commands that either side narrows may use. */
+function commandAllowances(http: HttpService, other: HttpService | undefined): CommandAllowance[] {
+  return Object.keys({ ...http.commands, ...other?.commands }).flatMap((command) => {
     const { methods, paths } = forCommand(http, command);
     return [...methods.map((method) => ({ command, method })), ...paths.map((path) => ({ command, path }))];
   });
-  return { http: { ...http, commands } };
+}
+
+/** A Service's section with its defaults spelt out, since dropping a line can widen it. */
+export function serviceView({ http, toolchain, model }: Partial<Service> = {}, other: Partial<Service> = {}): object {
+  return {
+    ...(http && { http: { ...http, commands: commandAllowances(http, other.http) } }),
+    ...(toolchain &&
+      other.toolchain && { toolchain: { ...toolchain, limits: { ...TOOLCHAIN_LIMITS, ...toolchain.limits } } }),
+    ...(model && other.model && { model: { ...model, default: model.models[0] } }),
+  };
+}
+
+/** The origins that an http Service of the grant has checked so far, and whose connections now go to one of its proxies. */
+export function uncheckedOrigins(before: Grant | undefined, after: Grant | undefined): Difference[] {
+  const originsOf = (grant: Grant | undefined): string[] =>
+    grant?.service_documents?.flatMap(({ http }) => http?.origin ?? []) ?? [];
+  const dropped = new Set(originsOf(before).filter((origin) => !originsOf(after).includes(origin)));
+  const proxies = new Map(after?.service_documents?.flatMap(({ id, proxy }) => (proxy ? [[id, proxy] as const] : [])));
+  return [...dropped].flatMap((origin): Difference[] => {
+    const url = new URL(origin);
+    const permit = permitFor(proxies, url.hostname, Number(portOf(url)));
+    if (!permit) return [];
+    const text = `unchecked connections to ${origin}, through the proxy Service ${permit.service}`;
+    return [{ effect: 'gains', field: 'services', text, before: null, after: origin }];
+  });
 }

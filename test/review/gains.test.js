@@ -16,8 +16,8 @@ const CASES = {
     http(['/issues/**', '/a%2Fb']),
     'gains: in p.version, the path "/a%2Fb"',
     'gains: path "/a%2Fb"',
-    'changes: in p.version, the path /issues/**, already within a wider one',
-    'changes: path /issues/**, already within a wider one',
+    'changes: in p.version, the path /issues/**, added within a wider one',
+    'changes: path /issues/**, added within a wider one',
     'loses: in p.version, the path /**',
     'loses: path /**',
   ],
@@ -26,7 +26,7 @@ const CASES = {
     http(['/**']),
     http(['/docs'], { origin: 'https://b.invalid' }),
     'gains: origin: https://a.invalid → https://b.invalid',
-    'changes: path /docs, already within a wider one',
+    'changes: path /docs, added within a wider one',
     'loses: path /**',
   ],
   'a wider host is no loss': [
@@ -34,7 +34,7 @@ const CASES = {
     { proxy: { hosts: ['a.example.com'] } },
     { proxy: { hosts: ['*.example.com'] } },
     'gains: host *.example.com:443 (EVERY host under example.com)',
-    'changes: host a.example.com:443, now within a wider one',
+    'changes: host a.example.com:443, dropped, but within a wider one',
   ],
   "an agent's subfolder and permission are gains": [
     'Service',
@@ -44,26 +44,76 @@ const CASES = {
     'gains: reading of /opt/a/bin',
     'loses: reading of /opt/a',
   ],
+  "an agent's secret is a gain": [
+    'Service',
+    { acp: { command: ['agent'] } },
+    { acp: { command: ['agent'], secrets: { KEY: { env: 'ADMIN' } } } },
+    'gains: secret KEY: none → {"env":"ADMIN"}',
+  ],
+  "a builder's plugin is a gain": [
+    'Service',
+    { builder: { plugins: ['p'], contract: 'standard', key: { env: 'KEY' } } },
+    { builder: { plugins: ['p', 'q'], contract: 'standard', key: { env: 'KEY' } } },
+    'gains: proposals for q',
+  ],
+  "a model's address, key and further model are gains, and another default shows": [
+    'Service',
+    { model: { base_url: 'https://a.invalid/v1', models: ['a', 'b'] } },
+    { model: { base_url: 'https://b.invalid/v1', models: ['b', 'a', 'c'], key: { env: 'KEY' } } },
+    'gains: address: https://a.invalid/v1 → https://b.invalid/v1',
+    'gains: key: none → {"env":"KEY"}',
+    'gains: model c',
+    'changes: default model: a → b',
+  ],
+  "dropping a toolchain's low limit is a gain": [
+    'Service',
+    { toolchain: { command: ['cc'], limits: { forks: 1 } } },
+    { toolchain: { command: ['cc'] } },
+    'gains: limit forks: 1 → 4096',
+  ],
+  'a further plugin gives all its tools to an environment with no list': [
+    'Environment',
+    { plugins: ['p'] },
+    { plugins: ['p', 'q'] },
+    'gains: tool * (EVERY tool of q)',
+    'changes: plugins: ["p"] → ["p","q"]',
+  ],
+  'a tool in a new list is a gain if it may come from a further plugin': [
+    'Environment',
+    { plugins: ['p'] },
+    { plugins: ['p', 'q'], tools: ['q.version'] },
+    'gains: tool q.version',
+    'changes: plugins: ["p"] → ["p","q"]',
+    'loses: tool * (EVERY tool of p)',
+  ],
+  'a tool in a dropped list is a loss if its plugin may have gone': [
+    'Environment',
+    { plugins: ['p', 'q'], tools: ['q.version'] },
+    { plugins: ['p'] },
+    'gains: tool * (EVERY tool of p)',
+    'changes: plugins: ["p","q"] → ["p"]',
+    'loses: tool q.version',
+  ],
   "dropping an environment's list of tools is a gain": [
     'Environment',
     { plugins: ['p'], tools: ['p.version'] },
     { plugins: ['p'] },
-    'gains: tool * (EVERY tool of its plugins)',
-    'changes: tool p.version, now within a wider one',
+    'gains: tool * (EVERY tool of p)',
+    'changes: tool p.version, dropped, but within a wider one',
   ],
   'adding that list is a loss': [
     'Environment',
     { plugins: ['p'] },
     { plugins: ['p'], tools: ['p.version'] },
-    'changes: tool p.version, already within a wider one',
-    'loses: tool * (EVERY tool of its plugins)',
+    'changes: tool p.version, added within a wider one',
+    'loses: tool * (EVERY tool of p)',
   ],
 };
 
 describe('gains and losses', { concurrency: 3 }, () => {
   for (const [name, [kind, before, after, ...lines]] of Object.entries(CASES))
     test(name, async (t) => {
-      const repo = new Repo(join(scratch(t), 'config')).minimal().plugin('p');
+      const repo = new Repo(join(scratch(t), 'config')).minimal().plugin('p').plugin('q');
       const write = (fields) => repo.document(`${kind.toLowerCase()}s/x.yaml`, kind, { id: 'x', ...fields });
       write(before).commit();
       write(after);

@@ -1,5 +1,4 @@
 // The grant and Services that give a server the secrets and hosts named on the command line.
-import { portOf } from '../../../adapters/network.js';
 import { isPublic } from '../../../adapters/services/proxy-address.js';
 import type { Config } from '../../../reconciler/load/config.js';
 import { textOf } from '../../../reconciler/load/located.js';
@@ -7,7 +6,7 @@ import { withServices } from '../../../reconciler/load/services.js';
 import type { Capability, Grant, RemoteAccess, Service } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { isService } from '../../../schemas/generated/validators.js';
-import { hostEntry, isIpAddress, isPrivateName, splitHost } from '../../../schemas/hosts.js';
+import { hostEntry, isIpAddress, isPrivateName, portOf, splitHost } from '../../../schemas/hosts.js';
 import { same } from '../../../schemas/json.js';
 import { credentialVariables } from '../../../schemas/server.js';
 import { clip } from '../../../schemas/text.js';
