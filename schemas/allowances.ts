@@ -65,3 +65,9 @@ export function narrowService(current: Service, written: Service[]): Service {
   if (commands) write('http', 'commands', commands);
   return result;
 }
+
+/** The origins that only `before` has an http Service for. Such a Service kept their connections from the proxies beside it. */
+export function droppedOrigins(before: Service[] = [], after: Service[] = []): string[] {
+  const originsOf = (services: Service[]): string[] => services.flatMap(({ http }) => http?.origin ?? []);
+  return [...new Set(originsOf(before))].filter((origin) => !originsOf(after).includes(origin));
+}

@@ -48,6 +48,13 @@ export function hostCovers(by: string, item: string): boolean {
   return wide.port === narrow.port && nameCovers(wide.host, narrow.host);
 }
 
+/** Whether a connection that the entry allows may be one to `origin`. Any name may resolve to an origin that is an address. */
+export function mayReach(entry: string, origin: string): boolean {
+  const [url, { host, port }] = [new URL(origin), splitHost(entry)];
+  const target = url.hostname === 'localhost' ? '127.0.0.1' : url.hostname;
+  return port === Number(portOf(url)) && (nameCovers(host, target) || (isIpAddress(target) && !isIpAddress(host)));
+}
+
 /** Without a port, an entry with any port will do. A Service that allows private addresses is preferred. */
 export function permitFor(proxies: Map<string, ProxyService>, host: string, port?: number): Permit | undefined {
   const permits = [...proxies].flatMap(([service, { hosts, allow_private }]) =>

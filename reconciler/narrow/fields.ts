@@ -1,6 +1,7 @@
 // R4. How each field of a grant narrows, and how people are shown that. A new field does not compile until it has a row.
-import { narrowService } from '../../schemas/allowances.js';
+import { droppedOrigins, narrowService } from '../../schemas/allowances.js';
 import { type Grant, type RuntimeName, type Service, typeOf } from '../../schemas/documents.js';
+import { mayReach } from '../../schemas/hosts.js';
 import { same } from '../../schemas/json.js';
 import { type CallLimits, limitsFor } from '../../schemas/limits.js';
 import { narrowRemote } from '../../schemas/remote.js';
@@ -189,19 +190,15 @@ const ROWS = Object.entries(FIELDS) as [FieldName, Field<unknown>][];
 
 export const GRANT_RULES: Rules = Object.fromEntries(ROWS.flatMap(([, { plan }]) => Object.entries(plan)));
 
-/**
- * `grant`, without the documents of the services that it lost. A proxy would get the connections that a lost http Service has
- * checked so far. So beside a proxy that Service stays, and allows nothing.
- */
-function withoutLostServices(grant: Grant): Grant {
-  const { services, service_documents = [] } = grant;
-  const hasProxy = service_documents.some(({ id, proxy }) => proxy && services.includes(id));
-  const documents = service_documents.flatMap((service) => {
-    if (services.includes(service.id)) return [service];
-    return hasProxy && service.http ? [narrowService(service, [{ ...service, http: undefined }])] : [];
-  });
-  const left = [...new Set([...services, ...documents.map(({ id }) => id)])].sort();
-  return { ...grant, services: left, service_documents: left.length > 0 ? documents : undefined };
+/** The documents of the services that are left. A proxy loses the hosts whose requests only a lost http Service has checked. */
+function servicesLeft({ services, service_documents }: Grant): Grant['service_documents'] {
+  if (services.length === 0) return undefined;
+  const left = service_documents?.filter(({ id }) => services.includes(id));
+  const origins = droppedOrigins(service_documents, left);
+  const stays = (host: string): boolean => !origins.some((origin) => mayReach(host, origin));
+  return left?.map((service) =>
+    service.proxy ? { ...service, proxy: { ...service.proxy, hosts: service.proxy.hosts.filter(stays) } } : service,
+  );
 }
 
 /**
@@ -211,7 +208,8 @@ function withoutLostServices(grant: Grant): Grant {
 export function narrowGrant(current: Grant, written: Grant[], runtime: RuntimeName): Grant {
   const writtenAs = (name: FieldName): unknown[] => written.map((grant) => grant[name]);
   const fields = ROWS.map(([name, field]) => [name, field.narrow(current[name], writtenAs(name), runtime)] as const);
-  return withoutLostServices({ ...current, ...Object.fromEntries(fields) });
+  const grant: Grant = { ...current, ...Object.fromEntries(fields) };
+  return { ...grant, service_documents: servicesLeft(grant) };
 }
 
 /** `current`, less only what was removed between `from` and `to`. */

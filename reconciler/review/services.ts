@@ -1,7 +1,7 @@
 // How a plan words what a Service gives, and each change to that.
-import { ALLOWANCES } from '../../schemas/allowances.js';
+import { ALLOWANCES, droppedOrigins } from '../../schemas/allowances.js';
 import type { Grant, HttpService, Service } from '../../schemas/documents.js';
-import { hostText, permitFor, portOf } from '../../schemas/hosts.js';
+import { hostText, mayReach } from '../../schemas/hosts.js';
 import { forCommand, patternCovers } from '../../schemas/http-rules.js';
 import { TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
 import { type Difference, type Rule, type Rules, shown } from '../plan/difference.js';
@@ -77,17 +77,15 @@ export function serviceView({ http, toolchain, model }: Partial<Service> = {}, o
   };
 }
 
-/** The origins that an http Service of the grant has checked so far, and whose connections now go to one of its proxies. */
+/** The origins that an http Service of the grant has checked so far, and whose connections may now go to one of its proxies. */
 export function uncheckedOrigins(before: Grant | undefined, after: Grant | undefined): Difference[] {
-  const originsOf = (grant: Grant | undefined): string[] =>
-    grant?.service_documents?.flatMap(({ http }) => http?.origin ?? []) ?? [];
-  const dropped = new Set(originsOf(before).filter((origin) => !originsOf(after).includes(origin)));
-  const proxies = new Map(after?.service_documents?.flatMap(({ id, proxy }) => (proxy ? [[id, proxy] as const] : [])));
-  return [...dropped].flatMap((origin): Difference[] => {
-    const url = new URL(origin);
-    const permit = permitFor(proxies, url.hostname, Number(portOf(url)));
-    if (!permit) return [];
-    const text = `unchecked connections to ${origin}, through the proxy Service ${permit.service}`;
-    return [{ effect: 'gains', field: 'services', text, before: null, after: origin }];
-  });
+  const services = after?.service_documents ?? [];
+  return droppedOrigins(before?.service_documents, services).flatMap((origin) =>
+    services
+      .filter(({ proxy }) => proxy?.hosts.some((host) => mayReach(host, origin)))
+      .map(({ id }): Difference => {
+        const text = `unchecked connections to ${origin}, through the proxy Service ${id}`;
+        return { effect: 'gains', field: 'services', text, before: null, after: origin };
+      }),
+  );
 }

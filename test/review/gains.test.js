@@ -81,7 +81,8 @@ const CASES = {
   'a tool in a new list is a gain if it may come from a further plugin': [
     'Environment',
     { plugins: ['p'] },
-    { plugins: ['p', 'q'], tools: ['q.version'] },
+    { plugins: ['p', 'q'], tools: ['p.version', 'q.version'] },
+    'gains: tool p.version',
     'gains: tool q.version',
     'changes: plugins: ["p"] → ["p","q"]',
     'loses: tool * (EVERY tool of p)',

@@ -222,26 +222,28 @@ test('a Service narrows for single tools, at once, and plan shows it', async (t)
 test('a proxy gets the host of a dropped http Service only when that change has landed', async (t) => {
   const api = await serve(t);
   const proxy = { hosts: [new URL(api.origin).host], allow_private: true };
-  const commands = { 's.run': { methods: ['GET'], paths: ['/docs'] } };
   const write = (root, services, version) =>
-    granted(root, { api: { origin: api.origin, paths: ['/docs'], commands } }, {}, version)
+    granted(root, { api: { origin: api.origin, paths: ['/docs'] } }, {}, version)
       .document('services/net.yaml', 'Service', { id: 'net', proxy })
       .grant('s', { capabilities: ['service-call'], services });
   const { repo, station, run } = await serving(t, (root) => write(root, ['api', 'net'], '1'));
-  const statusAt = async (path) => (await run(fetching(api.origin + path))).status;
-  const statuses = async () => [await statusAt('/docs'), await statusAt('/admin')];
-  assert.deepEqual(await statuses(), [200, 403]);
+  const arriving = async () => {
+    const earlier = api.seen.length;
+    for (const path of ['/docs', '/admin']) await run(fetching(api.origin + path));
+    return api.seen.slice(earlier).map(({ url }) => url);
+  };
+  assert.deepEqual(await arriving(), ['/docs']);
 
   // The new version is rejected, so only what the commit takes away can apply.
   write(repo, ['net'], 'bad');
   const { stdout } = await cli(['plan', '--base', 'main'], { cwd: repo.directory });
   assert.match(stdout, /gains +plugin s: unchecked connections to http:\/\/127[\d.:]+, through the proxy Service net/);
   assert.equal((await station.land()).of('s').version, '1');
-  assert.deepEqual(await statuses(), [403, 403]);
+  assert.deepEqual(await arriving(), []);
 
   write(repo, ['net'], '1');
   await station.land();
-  assert.deepEqual(await statuses(), [200, 200]);
+  assert.deepEqual(await arriving(), ['/docs', '/admin']);
 });
 
 test('a server that calls its API as it starts is admitted without the credential', async (t) => {
