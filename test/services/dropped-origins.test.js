@@ -18,10 +18,14 @@ const grantOf = (...service_documents) => ({
 const leftOf = (before, after) => narrowGrant(grantOf(...before), [grantOf(...after)], 'mcp-stdio').service_documents;
 
 test('a proxy loses only the entries that may reach the dropped origin', () => {
-  for (const [origin, lost, kept] of [
-    ['https://a.invalid', ['*.invalid:443', '*:443', 'a.invalid:443'], ['a.invalid:80', 'b.invalid:443']],
-    ['http://localhost:81', ['127.0.0.1:81', 'localhost:81'], ['127.0.0.1:82', '127.0.0.2:81']],
-    ['http://192.0.2.7', ['192.0.2.7:80', 'a.invalid:80'], ['192.0.2.8:80', 'a.invalid:443']],
+  for (const { origin, lost, kept } of [
+    {
+      origin: 'https://a.invalid',
+      lost: ['*.invalid:443', '*:443', 'a.invalid:443'],
+      kept: ['a.invalid:80', 'b.invalid:443'],
+    },
+    { origin: 'http://localhost:81', lost: ['127.0.0.1:81', 'localhost:81'], kept: ['127.0.0.1:82', '127.0.0.2:81'] },
+    { origin: 'http://192.0.2.7', lost: ['192.0.2.7:80', 'a.invalid:80'], kept: ['192.0.2.8:80', 'a.invalid:443'] },
   ]) {
     const proxy = net(...lost, ...kept);
     assert.deepEqual(leftOf([api(origin), proxy], [proxy]), [net(...kept)], origin);
