@@ -100,7 +100,10 @@ test('the home levels off, and every revocation arrives', async (t) => {
       repo.grant('by-git', { disabled: (disabled = revokes) });
     }
     repo.manifest('upgraded', `${day}`, { prelude: `// ${randomBytes(900_000).toString('base64')}\n` }).commit();
-    if (isOutage(day)) await client.ask('reconcile', {});
+    if (isOutage(day))
+      await client
+        .ask('reconcile', {})
+        .catch((error) => assert.ok(isDiskFull(day) && error.code === 'storage_failed', error));
     else if (disabled || !isDiskFull(day)) await polledUntil('by-git.version', disabled ? 'plugin_revoked' : '1');
     if (!isOutage(day) && !isDiskFull(day)) await polledUntil('upgraded.version', `${day}`);
     counts.revocations += revokes ? 2 : 0;
