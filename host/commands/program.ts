@@ -1,5 +1,5 @@
 // The commands of `station`, and how a run of one ends.
-import { CommanderError } from 'commander';
+import { type Command, CommanderError } from 'commander';
 import { problem, problemOf, type Problem, StationError } from '../../schemas/errors.js';
 import { StationCommand } from './command.js';
 import { defineCommandsFor } from './modules.js';
@@ -20,15 +20,22 @@ const program = new StationCommand('station')
   .exitOverride()
   .configureOutput({ outputError: () => {} });
 
+/**
+ * The words that get the help of a command, or else the error that names an unknown one. Commander's own `help` takes only one name,
+ * and would suggest no other.
+ */
+function helpRequest(command: Command, [name = '', ...rest]: string[]): string[] {
+  if (command.commands.length === 0 || name === 'help' || !/^\w/.test(name)) return ['--help'];
+  const named = command.commands.find((one) => one.name() === name);
+  return named ? [name, ...helpRequest(named, rest)] : [name];
+}
+
 async function run(words: string[]): Promise<void> {
-  const [first = '', second = ''] = words;
+  const [first = '', ...rest] = words;
   if (/^--(json|home)\b/.test(first))
     throw new StationError('usage', 'options go after the command, as in `station status --json`');
   await defineCommandsFor(first, program);
-  // Commander's `help` would neither name an unknown command nor suggest another.
-  const names = ['help', ...program.commands.map((command) => command.name())];
-  const asksForUnknown = first === 'help' && /^\w/.test(second) && !names.includes(second);
-  await program.parseAsync(asksForUnknown ? [second] : words, { from: 'user' });
+  await program.parseAsync(first === 'help' ? helpRequest(program, rest) : words, { from: 'user' });
 }
 
 // Node would exit with 0 if it ran out of work while the command still waits, and that must never pass for a verdict.

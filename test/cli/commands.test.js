@@ -23,7 +23,8 @@ async function helps(words) {
   assert.equal(code, 0);
   if (words.length > 0 && !stdout.includes('\nCommands:')) return [[words.join(' '), stdout]];
   const found = [];
-  for (const [, name] of stdout.matchAll(/^ {2}(?!help )([a-z]+) /gm)) found.push(...(await helps([...words, name])));
+  for (const [, name] of stdout.matchAll(/^ {2}(?!help )([a-z][a-z-]*) /gm))
+    found.push(...(await helps([...words, name])));
   return found;
 }
 
@@ -63,6 +64,13 @@ test('--version prints the version, and a misplaced option or a misspelt name is
     ['--json status', 2, 'options go after the command'],
     ['help status', 0, 'Usage: station status'],
     ['help stauts', 2, 'Did you mean status?'],
+    ['help', 0, 'Usage: station [options]'],
+    ['help mcp-token', 0, 'Usage: station mcp-token [options]'],
+    ['help mcp-token create', 0, 'Usage: station mcp-token create'],
+    ['help mcp-token crate', 2, 'Did you mean create?'],
+    ['help invoke a.version', 0, 'Usage: station invoke'],
+    ['log --plugin a --state failed', 0, 'No entry matches.\n'],
+    ['log --plugin b', 0, 'knows no plugin b'],
     ['log --replay a', 0, '0 samples of a'],
     ['log --replay b', 1, 'knows no plugin b'],
     ['log --stderr a', 0, 'No failure of a'],

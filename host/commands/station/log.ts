@@ -1,5 +1,5 @@
 // `station log`: passes, operator actions and calls.
-import { requireKnown } from '../../../reconciler/ledger/known.js';
+import { isKnown, requireKnown } from '../../../reconciler/ledger/known.js';
 import { type Event, Log } from '../../../reconciler/ledger/log.js';
 import { summarizeAction } from '../../../reconciler/report/summary.js';
 import { short } from '../../../schemas/digest.js';
@@ -145,6 +145,14 @@ function invocationEntry(history: LiveHistory, call: CallEntry<InvocationSummary
   return { kind: 'invocation', at: call.started_at, ...call, ...changes };
 }
 
+/** An unknown plugin is no error here, since a script may wait for its first entry. */
+function whyEmpty(home: Home, { plugin, ...others }: CallFilter): string {
+  if (plugin && !readHome(home, (store) => isKnown(store, plugin)))
+    return `No entry matches. The station knows no plugin ${plugin}.`;
+  if (Object.values(others).some((value) => value !== undefined)) return 'No entry matches.';
+  return `Nothing has happened${plugin ? ` to ${plugin}` : ''} yet.`;
+}
+
 export async function run(
   id: string | undefined,
   options: HomeOptions & CallFilter & { limit: number; stderr?: string; replay?: string },
@@ -160,7 +168,7 @@ export async function run(
     lock?.release();
   }
   if (id !== undefined) return showInvocation(home, id, options);
-  const { limit, plugin } = options;
+  const { limit } = options;
   const filter = callFilterOf(options);
   // An operator's actions are recorded under the name of the machine's user.
   const by = filter.caller?.replace(/^cli:/, '');
@@ -172,7 +180,5 @@ export async function run(
     .reverse()
     .sort((a, b) => a.at.localeCompare(b.at))
     .slice(-limit);
-  const isNarrow = (filter.caller ?? filter.state ?? filter.since ?? filter.until) !== undefined;
-  const none = isNarrow ? 'No entry matches.' : `Nothing has happened${plugin ? ` to ${plugin}` : ''} yet.`;
-  print(options, { entries }, () => (entries.length > 0 ? logLines(entries) : [plain(none)]));
+  print(options, { entries }, () => (entries.length > 0 ? logLines(entries) : [plain(whyEmpty(home, filter))]));
 }
