@@ -56,6 +56,7 @@ export function narrowService(current: Service, written: Service[]): Service {
     const [items = [], ...lists] = [current, ...written].map((service) => (read(service, type, key) ?? []) as string[]);
     const allowed = lists.flat();
     // This runs for each call to a service, and nearly always finds the same list.
+    if (same(items, allowed)) continue;
     const lost = items.filter((item) => !allowed.includes(item) && !allowed.some((by) => covers(by, item)));
     const partsLeft = allowed.filter((part) => lost.some((item) => covers(item, part)));
     if (lost.length > 0)
