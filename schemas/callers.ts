@@ -32,6 +32,12 @@ export function userNameOf({ user_claim }: Identity, name: string): string {
   return user_claim === 'email' ? name.toLowerCase() : name;
 }
 
+/** Whether an operator means this holder by `given`, which may lack its kind. An e-mail address may be written in any case. */
+export function isNamed({ caller, realm }: Holder, given: string): boolean {
+  const name = /^\S+ email$/.test(realm) ? given.toLowerCase() : given;
+  return [name, `user:${name}`, `token:${name}`].includes(caller);
+}
+
 export function admits(
   { identity, callers }: Pick<Environment, 'identity' | 'callers'>,
   { name, groups }: User,

@@ -115,7 +115,7 @@ export class Credentials {
     });
   }
 
-  #all(): (Login & { id: string })[] {
+  #all(): { id: string; holder: Holder; login: Login }[] {
     return [...this.#kept.files.all()].map(([id, { plugin, holder, name, updated_at }]) => {
       const use = this.registry.serving(plugin);
       const oauth = use?.grant.remote?.oauth;
@@ -124,7 +124,7 @@ export class Credentials {
           ? oauth && (oauth.account === 'shared') === (holder.caller === SHARED.caller)
           : use?.grant.secrets[name]?.per_caller;
       const in_use = Boolean(use && asked && this.#id(use, holder, name) === id);
-      return { id, plugin, caller: holder.caller, name, updated_at, in_use };
+      return { id, holder, login: { plugin, caller: holder.caller, name, updated_at, in_use } };
     });
   }
 
@@ -139,7 +139,7 @@ export class Credentials {
   list(): Login[] {
     const key = ({ plugin, caller, name }: Login): string => `${plugin} ${caller} ${name}`;
     return this.#all()
-      .map(({ id: _id, ...login }) => login)
+      .map(({ login }) => login)
       .sort((a, b) => (key(a) < key(b) ? -1 : 1));
   }
 
@@ -147,9 +147,9 @@ export class Credentials {
   collect(now: string, cutoff: string, dryRun: boolean): number {
     const { files } = this.#kept;
     let due = 0;
-    for (const { id, in_use } of this.#all()) {
+    for (const { id, login } of this.#all()) {
       const stored = files.get(id);
-      const unused_since = in_use ? undefined : (stored?.unused_since ?? now);
+      const unused_since = login.in_use ? undefined : (stored?.unused_since ?? now);
       const isDue = unused_since !== undefined && unused_since <= cutoff;
       if (isDue) due++;
       if (dryRun || !stored) continue;
@@ -160,9 +160,9 @@ export class Credentials {
   }
 
   /** Gives those that it removed. */
-  forget(matches: (login: Login) => boolean): Login[] {
-    const found = this.#all().filter(matches);
+  forget(matches: (login: Login, holder: Holder) => boolean): Login[] {
+    const found = this.#all().filter(({ login, holder }) => matches(login, holder));
     for (const { id } of found) this.#kept.files.remove(id);
-    return found.map(({ id: _id, ...login }) => login);
+    return found.map(({ login }) => login);
   }
 }

@@ -248,4 +248,8 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX invocations_by_caller ON invocations (caller);
   CREATE INDEX invocations_unsuccessful ON invocations (state, started_at, parent) WHERE state NOT IN ('running', 'succeeded');
   `,
+  `
+  -- Whose connections a private allocation is for. An earlier format does not say.
+  ALTER TABLE allocations ADD COLUMN caller TEXT;
+  `,
 ];

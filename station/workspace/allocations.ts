@@ -10,6 +10,8 @@ import { type FileDifference, type Version, Workspace } from './workspace.js';
 
 export interface Allocation {
   name: string;
+  /** Whose connections it is for, if it is a private one. */
+  caller: string | null;
   /** The directory that the allocation came from, or was last applied to. */
   directory: string | null;
   files: number;
@@ -26,7 +28,7 @@ export interface DirectoryFiles {
 /** No caller can name a server's state, since no name that a caller chooses has a colon. */
 const NOT_STATE = `name NOT GLOB 'state:*'`;
 
-const ALLOCATIONS = `SELECT name, directory, files, size,
+const ALLOCATIONS = `SELECT name, caller, directory, files, size,
   (SELECT fence FROM materializations WHERE allocation = name) AS fenced FROM allocations
   WHERE NOT scratch AND ${NOT_STATE}`;
 
@@ -72,7 +74,7 @@ export class Allocations {
   reset(name: string): void {
     this.store.transaction(() => {
       this.store.run('DELETE FROM allocations WHERE name = ?', name);
-      this.#insert(name, { id: '', files: 0, size: 0 }, null, false);
+      this.#insert(name, { id: '', files: 0, size: 0 });
     });
   }
 
@@ -105,12 +107,12 @@ export class Allocations {
   }
 
   /** The allocation appears whole, or not at all. */
-  create(name: string, from?: DirectoryFiles): Promise<Allocation> {
+  create(name: string, caller: string | null = null, from?: DirectoryFiles): Promise<Allocation> {
     return this.storing.run(async () => {
       this.requireFreeName(name);
       const draft = new BaseDraft(this.store, from?.directory ?? null);
       if (from) await draft.addAll(from.files);
-      this.#insert(name, await draft.finishInBatches(), from?.directory ?? null, false);
+      this.#insert(name, await draft.finishInBatches(), { caller, directory: from?.directory ?? null });
       return this.get(name);
     });
   }
@@ -195,7 +197,7 @@ export class Allocations {
       for (const file of files) draft.add(file);
       const { base, steps } = draft.finish();
       for (const step of steps) step();
-      this.#insert(name, base, null, true);
+      this.#insert(name, base, { scratch: 1 });
     });
     try {
       return await work(this.open(name));
@@ -209,8 +211,11 @@ export class Allocations {
     this.store.run('DELETE FROM allocations WHERE scratch');
   }
 
-  #insert(name: string, { id, files, size }: Base, directory: string | null, scratch: boolean): void {
-    const row = { name, base: id, scratch: Number(scratch), directory, files, size };
-    this.store.insert('allocations', { ...row, revision: randomUUID() });
+  #insert(
+    name: string,
+    { id, files, size }: Base,
+    more?: Pick<Allocation, 'caller' | 'directory'> | { scratch: 1 },
+  ): void {
+    this.store.insert('allocations', { name, base: id, files, size, revision: randomUUID(), scratch: 0, ...more });
   }
 }

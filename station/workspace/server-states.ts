@@ -1,6 +1,6 @@
 // The `${state}` of MCP servers: one for each plugin, lineage and holder. Each is an allocation that no caller can name.
 import { randomUUID } from 'node:crypto';
-import type { Holder } from '../../schemas/callers.js';
+import { type Holder, isNamed } from '../../schemas/callers.js';
 import type { Turns } from '../../schemas/semaphore.js';
 import type { Store } from '../store/store.js';
 import type { Allocations } from './allocations.js';
@@ -21,10 +21,13 @@ export interface StateFilter {
   caller?: string;
 }
 
-const MATCHING = `FROM server_states JOIN allocations ON name = allocation
-  WHERE plugin = coalesce(?, plugin) AND coalesce(? IN (caller, substr(caller, instr(caller, ':') + 1)), TRUE)
-  AND (files > 0 OR EXISTS (SELECT 1 FROM empty_folders WHERE empty_folders.allocation = name))
-  ORDER BY plugin, lineage, caller, realm`;
+const NOT_EMPTY = `SELECT plugin, lineage, server_states.caller AS caller, files, size, realm, allocation FROM server_states JOIN allocations ON name = allocation
+  WHERE plugin = coalesce(?, plugin) AND (files > 0 OR EXISTS (SELECT 1 FROM empty_folders WHERE empty_folders.allocation = name))
+  ORDER BY plugin, lineage, server_states.caller, realm`;
+
+type StoredState = ServerState & Holder & { allocation: string };
+
+const shown = ({ realm: _realm, allocation: _allocation, ...state }: StoredState): ServerState => state;
 
 export class ServerStates {
   constructor(
@@ -46,19 +49,20 @@ export class ServerStates {
   }
 
   /** Those that are not empty. */
-  list({ plugin, caller }: StateFilter): ServerState[] {
-    return this.store.rows(`SELECT plugin, lineage, caller, files, size ${MATCHING}`, plugin ?? null, caller ?? null);
+  list(filter: StateFilter): ServerState[] {
+    return this.#matching(filter).map(shown);
   }
 
   /** Empties each once the call that is using it has ended. Gives what they held. */
   async clear(filter: StateFilter, signal: AbortSignal): Promise<ServerState[]> {
-    const held = this.list(filter);
-    for (const name of this.store.values<string>(
-      `SELECT name ${MATCHING}`,
-      filter.plugin ?? null,
-      filter.caller ?? null,
-    ))
-      await this.turns.run(name, () => this.store.erase(() => this.allocations.reset(name)), signal);
-    return held;
+    const held = this.#matching(filter);
+    for (const { allocation } of held)
+      await this.turns.run(allocation, () => this.store.erase(() => this.allocations.reset(allocation)), signal);
+    return held.map(shown);
+  }
+
+  #matching({ plugin, caller }: StateFilter): StoredState[] {
+    const states = this.store.rows<StoredState>(NOT_EMPTY, plugin ?? null);
+    return states.filter((state) => caller === undefined || isNamed(state, caller));
   }
 }

@@ -18,13 +18,13 @@ import { digest, Repo } from '../support/repo.js';
 import { atEnd, scratch, TestStation } from '../support/story.js';
 import { QUESTIONS } from './questions.js';
 
-/** Format 1 was written by commit 808230b, and format 7 by the commit that added its archive. */
-const FORMATS = ['format-1', 'format-7'];
+/** Format 1 was written by commit 808230b, and format 8 by the commit that added its archive. */
+const FORMATS = ['format-1', 'format-8'];
 
 /** The subject of the first report after the upgrade. Format 1 did not report a new token. */
 const FIRST_SUBJECT = {
   'format-1': /ran revoke revoked: it leaks/,
-  'format-7': /made the token bot \(for e\) \(and 1 more\)$/,
+  'format-8': /made the token bot \(for e\) \(and 1 more\)$/,
 };
 
 function unpack(t, format) {

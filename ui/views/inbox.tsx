@@ -186,6 +186,7 @@ function CopyDiff({ name }: { name: string }): JSX.Element {
 
 function Copy({
   name,
+  caller,
   directory,
   changes,
   fenced,
@@ -202,6 +203,7 @@ function Copy({
         {fenced && <Badge state="fenced" />}
         <span class="muted">
           {counted(changes, 'change')} for {directory}
+          {caller && `, by ${caller}`}
         </span>
       </summary>
       {wasOpened.current && <CopyDiff name={name} />}

@@ -7,7 +7,7 @@ import { print, printPlain, progress, table } from '../output.js';
 import { copyDiffLines } from './diff-view.js';
 import { ask, defineOnHome, type HomeOptions } from './options.js';
 
-const HEADER = ['NAME', 'FILES', 'BYTES', 'CHANGES', 'STATE', 'DIRECTORY'];
+const HEADER = ['NAME', 'FILES', 'BYTES', 'CHANGES', 'STATE', 'CALLER', 'DIRECTORY'];
 
 const absolute = (path: string): string => resolve(path);
 
@@ -48,8 +48,8 @@ export function defineAllocationCommands(program: StationCommand): void {
     .action(async (options: HomeOptions) => {
       const { home, listAllocations } = await openCaptured(options);
       const allocations = listAllocations(home);
-      const rows = allocations.map(({ name, files, size, changes, fenced, directory }) =>
-        [name, files, size, changes, fenced ? 'fenced' : 'open', directory ?? '-'].map(String),
+      const rows = allocations.map(({ name, files, size, changes, fenced, caller, directory }) =>
+        [name, files, size, changes, fenced ? 'fenced' : 'open', caller ?? '-', directory ?? '-'].map(String),
       );
       print(options, { allocations }, () => table([HEADER, ...rows]));
     });

@@ -6,6 +6,7 @@ import type { Station } from '../../../station/station.js';
 import type { DirectoryFiles } from '../../../station/workspace/allocations.js';
 import { workspacePath } from '../../../station/workspace/paths.js';
 import type { FileDifference, Workspace } from '../../../station/workspace/workspace.js';
+import { callerOf, type OperationContext } from '../context.js';
 import type { Owner } from '../owner.js';
 import { absolutePath, operation, recordFileAction } from './define.js';
 import type { Skipped } from './import-directory.js';
@@ -26,10 +27,11 @@ async function exclusively<Result>(
   return allocations.hold(name, work);
 }
 
-/** What to copy. `environment` is that of the connection whose private allocation it is. */
+/** What to copy. `environment` and `caller` are those of the connection whose private allocation it is. */
 interface Origin {
   from?: string;
   environment?: string;
+  caller?: string;
 }
 
 async function importing(
@@ -48,13 +50,13 @@ async function importing(
 async function create(
   owner: Owner,
   name: string,
-  { from, environment }: Origin,
+  { from, environment, caller }: Origin,
   signal: AbortSignal,
 ): Promise<Skipped[]> {
   const { allocations } = owner.station;
   allocations.requireFreeName(name);
-  if (from === undefined) return allocations.create(name).then(() => []);
-  return importing(owner, { from, environment }, signal, (files) => allocations.create(name, files));
+  if (from === undefined) return allocations.create(name, caller).then(() => []);
+  return importing(owner, { from, environment }, signal, (files) => allocations.create(name, caller, files));
 }
 
 /** Gives no files in place of a failure with one of these codes. */
@@ -63,8 +65,13 @@ function unless(codes: string[], work: Promise<Skipped[]>): Promise<Skipped[]> {
 }
 
 /** Makes a connection's private allocation, unless it exists. */
-export function createPrivate(owner: Owner, name: string, origin: Origin, signal: AbortSignal): Promise<Skipped[]> {
-  return unless(['allocation_exists'], create(owner, name, origin, signal));
+export function createPrivate(
+  owner: Owner,
+  name: string,
+  origin: Origin,
+  context: OperationContext,
+): Promise<Skipped[]> {
+  return unless(['allocation_exists'], create(owner, name, { ...origin, caller: callerOf(context) }, context.signal));
 }
 
 /** The changes and empty folders at or below `paths`, or all of them if no path is given. */
@@ -113,12 +120,14 @@ export const ALLOCATION_OPERATIONS = {
   /** For a client that has connected: makes its private allocation, or gives that the folder's present files. */
   allocation_connect: operation(
     { name: text, from: optional(absolutePath), environment: text },
-    (owner, { name, from, environment }, { signal }) => {
+    (owner, { name, from, environment }, context) => {
       const { station } = owner;
-      if (!station.allocations.lasts(name)) return createPrivate(owner, name, { from, environment }, signal);
+      if (!station.allocations.lasts(name)) return createPrivate(owner, name, { from, environment }, context);
       if (from === undefined) return [];
       const refresh = (workspace: Workspace): Promise<Skipped[]> =>
-        importing(owner, { from, environment }, signal, (files) => station.allocations.refresh(workspace, files));
+        importing(owner, { from, environment }, context.signal, (files) =>
+          station.allocations.refresh(workspace, files),
+        );
       return unless(['allocation_busy', 'allocation_fenced'], exclusively(station, name, refresh));
     },
   ),

@@ -1,6 +1,6 @@
 // What the station keeps for each caller: tokens, credentials and state.
 import type { Flow } from '../../../adapters/oauth/provider.js';
-import { type Holder, holderOf, LOCAL, SHARED } from '../../../schemas/callers.js';
+import { type Holder, holderOf, isNamed, LOCAL, SHARED } from '../../../schemas/callers.js';
 import type { RemoteAccess } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { list, mapping, nullable, optional, shape, text } from '../../../schemas/guards.js';
@@ -62,9 +62,6 @@ export async function finishOAuth(
   owner.station.credentials.saveTokens(serving, accountOf(oauth, holder), await finishSignIn(url, oauth, flow, answer));
 }
 
-/** A bare name stands for a user or a token of that name. */
-const isNamed = (caller: string, given: string): boolean => [given, `user:${given}`, `token:${given}`].includes(caller);
-
 export const CALLER_OPERATIONS = {
   token_create: action(
     {
@@ -123,7 +120,7 @@ export const CALLER_OPERATIONS = {
   logout: operation({ plugin: optional(text), caller: optional(text) }, async ({ station }, { plugin, caller }) => {
     const callers = caller === undefined ? [LOCAL.caller, SHARED.caller] : [caller];
     const removed = station.credentials.forget(
-      (login) => login.plugin === (plugin ?? login.plugin) && callers.some((one) => isNamed(login.caller, one)),
+      (login, holder) => login.plugin === (plugin ?? login.plugin) && callers.some((one) => isNamed(holder, one)),
     );
     await Promise.all(removed.map((login) => station.serverPool.endIdle(login.plugin)));
     return removed;

@@ -113,7 +113,7 @@ async function toolsCall(
   // The environment may have stopped being live, or an operator may have removed the allocation.
   const inFolder = folder !== undefined && isLive(station.environments.require(environment));
   if (request.is_private && !inFolder && !station.allocations.lasts(allocation))
-    await createPrivate(owner, allocation, { from: folder, environment }, context.signal);
+    await createPrivate(owner, allocation, { from: folder, environment }, context);
   const over = new AbortController();
   const [started, invocations] = [new Date(), [] as Invocation[]];
   const callContext: ToolCallContext = {
