@@ -51,3 +51,16 @@ export function readinessOf(status: Reported): 'ready' | 'waiting' | 'refused' {
 export function isPushProblem({ code }: Problem): boolean {
   return code === 'status_unsent' || code === 'name_taken';
 }
+
+const FETCH_FAULTS: readonly Code[] = [
+  'remote_unreachable',
+  'remote_unsupported',
+  'credentials_refused',
+  'branch_missing',
+  'token_missing',
+];
+
+/** Whether a pass that ends in this problem could not read the followed branch. */
+export function isFetchProblem({ code }: Problem): boolean {
+  return FETCH_FAULTS.includes(code);
+}

@@ -1,6 +1,7 @@
 // The page without data: empty, loading, failed, disconnected and signed out.
 import assert from 'node:assert/strict';
 import { renameSync } from 'node:fs';
+import { renameSync } from 'node:fs';
 import { test } from 'node:test';
 import { serve, served } from '../support/daemon.js';
 import { eventually } from '../support/story.js';
@@ -74,6 +75,11 @@ test('each state without data says what it is', async (t) => {
     repo.write('grants/broken.yaml', 'kind: [').commit();
     await daemon.run('reconcile');
     await see(page, 'The station cannot apply its latest commit');
+    renameSync(repo.directory, `${repo.directory}-away`);
+    await daemon.run('reconcile');
+    await see(page, 'The station cannot fetch its config');
+    renameSync(`${repo.directory}-away`, repo.directory);
+    await daemon.run('reconcile');
     await see(page, 'grants/broken.yaml:1');
   });
 

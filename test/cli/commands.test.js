@@ -56,7 +56,10 @@ test('wrong usage exits with 2, and a home that follows nothing is named and lef
 
 test('--version prints the version, and a misplaced option or a misspelt name is pointed out', async (t) => {
   const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
-  const { station } = await following(t);
+  const { repo, station } = await following(t);
+  repo.plugin('gone').commit();
+  await station('reconcile');
+  repo.remove('plugins/gone.yaml').remove('grants/gone.yaml').commit();
   await station('reconcile');
   for (const [words, exit, said] of [
     ['--version', 0, `${version}\n`],
@@ -70,6 +73,7 @@ test('--version prints the version, and a misplaced option or a misspelt name is
     ['help mcp-token crate', 2, 'Did you mean create?'],
     ['help invoke a.version', 0, 'Usage: station invoke'],
     ['log --plugin a --state failed', 0, 'No entry matches.\n'],
+    ['log --plugin gone --state failed', 0, 'No entry matches.\n'],
     ['log --plugin b', 0, 'knows no plugin b'],
     ['log --replay a', 0, '0 samples of a'],
     ['log --replay b', 1, 'knows no plugin b'],
@@ -89,8 +93,16 @@ test('reconcile exits with 0 when ready, 3 when waiting or cut off, and 1 when a
   assert.match(ready.stdout, /^a published at 1 \(generation 1\)\nedge is ready at \w{12}: 1 of 1 plugin ready\n$/);
 
   renameSync(repo.directory, `${repo.directory}-away`);
-  assert.equal((await station('reconcile')).code, 3);
+  const cutOff = await station('reconcile');
+  assert.deepEqual(
+    [cutOff.code, cutOff.stdout],
+    [3, 'edge is stalled and cannot fetch its config; 1 plugin still serves\n'],
+  );
   renameSync(`${repo.directory}-away`, repo.directory);
+
+  const broken = repo.write('plugins/c.yaml', '{').commit();
+  assert.match((await station('reconcile')).stdout, new RegExp(`cannot apply ${broken.slice(0, 12)};`));
+  repo.remove('plugins/c.yaml');
 
   repo.plugin('b').remove('artifacts/b.js').commit();
   assert.equal((await station('reconcile')).code, 3);

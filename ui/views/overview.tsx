@@ -20,6 +20,7 @@ const MEMBERS_SHOWN = 12;
 
 function verdictOf({
   calls_fail,
+  fetch_fails,
   state,
   suspended,
   not_ready_count,
@@ -28,7 +29,11 @@ function verdictOf({
   const open = not_ready_count + problems.length;
   if (calls_fail) return ['bad', 'Calls are failing', 'The station itself is the cause.'];
   if (state === 'stalled')
-    return ['bad', 'The station cannot apply its latest commit', 'It goes on serving what it has.'];
+    return [
+      'bad',
+      `The station cannot ${fetch_fails ? 'fetch its config' : 'apply its latest commit'}`,
+      'It goes on serving what it has.',
+    ];
   if (suspended) {
     const { by, at, why } = suspended;
     return [

@@ -9,6 +9,7 @@ import { type CallEntry, type CallFilter, CallLog } from '../../../station/invok
 import type { EffectRecord } from '../../../station/invoke/effects.js';
 import { type InvocationRecord, type InvocationSummary, Records } from '../../../station/invoke/records.js';
 import { serverLog } from '../../../station/invoke/server-logs.js';
+import { Registry } from '../../../station/registry/registry.js';
 import { type LiveCall, LiveHistory } from '../../../station/workspace/live-history.js';
 import { type Home, homeAt, readHome } from '../../home/home.js';
 import { liveDiff } from '../../home/live-diff.js';
@@ -146,11 +147,11 @@ function invocationEntry(history: LiveHistory, call: CallEntry<InvocationSummary
 }
 
 /** An unknown plugin is no error here, since a script may wait for its first entry. */
-function whyEmpty(home: Home, { plugin, ...others }: CallFilter): string {
-  if (plugin && !readHome(home, (store) => isKnown(store, plugin)))
-    return `No entry matches. The station knows no plugin ${plugin}.`;
-  if (Object.values(others).some((value) => value !== undefined)) return 'No entry matches.';
-  return `Nothing has happened${plugin ? ` to ${plugin}` : ''} yet.`;
+function whyEmpty(home: Home, plugin: string | undefined): string {
+  const isMisspelt =
+    plugin &&
+    readHome(home, (store) => !isKnown(store, plugin) && new Registry(store).generations(plugin, 1).length === 0);
+  return `No entry matches.${isMisspelt ? ` The station knows no plugin ${plugin}.` : ''}`;
 }
 
 export async function run(
@@ -180,5 +181,5 @@ export async function run(
     .reverse()
     .sort((a, b) => a.at.localeCompare(b.at))
     .slice(-limit);
-  print(options, { entries }, () => (entries.length > 0 ? logLines(entries) : [plain(whyEmpty(home, filter))]));
+  print(options, { entries }, () => (entries.length > 0 ? logLines(entries) : [plain(whyEmpty(home, filter.plugin))]));
 }

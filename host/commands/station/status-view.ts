@@ -1,6 +1,6 @@
 // A station's status, for a terminal.
 import { evidenceLines } from '../../../reconciler/report/evidence.js';
-import { notReady, readyCount, shownState } from '../../../reconciler/report/readiness.js';
+import { isFetchProblem, notReady, readyCount, shownState } from '../../../reconciler/report/readiness.js';
 import type { EnvironmentStatus, PluginStatus, Status } from '../../../reconciler/report/status.js';
 import { callerNames } from '../../../schemas/callers.js';
 import { short } from '../../../schemas/digest.js';
@@ -31,7 +31,8 @@ export function headline(status: HomeStatus): string {
     const serving = plugins.filter(({ commands }) => commands.length > 0).length;
     const from = trusted_commit && trusted_commit !== commit ? ` from ${short(trusted_commit)}` : '';
     const still = `${count(serving, 'plugin')} still ${serving === 1 ? 'serves' : 'serve'}${from}`;
-    return `${name} is ${paintState(state)}${commit ? ` and cannot apply ${short(commit)}` : ''}; ${still}${suspension}`;
+    const cause = status.problems.some(isFetchProblem) ? 'fetch its config' : commit && `apply ${short(commit)}`;
+    return `${name} is ${paintState(state)}${cause ? ` and cannot ${cause}` : ''}; ${still}${suspension}`;
   }
   const tally = (items: (PluginStatus | EnvironmentStatus)[], noun: string): string =>
     `${readyCount(items)} of ${count(items.length, noun)}`;

@@ -1,22 +1,13 @@
 // Decides when a pass is worth running. An idle poll asks the remote for one ref, and reads nothing about plugins.
 import type { PassContext } from '../../../reconciler/gate/context.js';
 import type { PassReport } from '../../../reconciler/reconciler.js';
-import { isPushProblem, notReady } from '../../../reconciler/report/readiness.js';
-import { type Code, nextAfter, type Problem, problemOf } from '../../../schemas/errors.js';
+import { isFetchProblem, isPushProblem, notReady } from '../../../reconciler/report/readiness.js';
+import { nextAfter, type Problem, problemOf } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import type { Owner } from '../../owner/owner.js';
 
 export const POLL_RESULTS = ['idle', 'pass', 'busy', 'failed', 'backed_off'] as const;
 type PollResult = (typeof POLL_RESULTS)[number];
-
-/** A pass that ends in one of these never saw the head. */
-const FETCH_FAULTS: readonly Code[] = [
-  'remote_unreachable',
-  'remote_unsupported',
-  'credentials_refused',
-  'branch_missing',
-  'token_missing',
-];
 
 /** When to run another pass though the head stays where it is. */
 type NextPass = 'next_poll' | 'after_backoff' | 'drift_check';
@@ -25,8 +16,7 @@ function nextPassAfter(report: PassReport): NextPass {
   const { problems } = report;
   const others = notReady(report);
   const waits = others.filter(({ state }) => state === 'waiting');
-  const fetchFailed = problems.some(({ code }) => FETCH_FAULTS.includes(code));
-  if (fetchFailed || waits.some(({ problem }) => problem?.code === 'blackout')) return 'next_poll';
+  if (problems.some(isFetchProblem) || waits.some(({ problem }) => problem?.code === 'blackout')) return 'next_poll';
   const undecided = [...problems, ...others.flatMap(({ problem }) => problem ?? [])].some(
     (found) => nextAfter(found) === 'wait' || found.code === 'name_taken',
   );
@@ -141,7 +131,7 @@ export class Loop {
   #passed(head: string | null, problems: Problem[], nextPass: NextPass): void {
     if (head !== this.#head || nextPass === 'drift_check') this.#retry.reset();
     if (nextPass === 'after_backoff') this.#retry.failed();
-    if (!problems.some(({ code }) => FETCH_FAULTS.includes(code)) && nextPass !== 'after_backoff') this.#outage.reset();
+    if (!problems.some(isFetchProblem) && nextPass !== 'after_backoff') this.#outage.reset();
     this.#head = head;
     this.#problems = problems;
     this.#nextPass = nextPass;

@@ -1,7 +1,7 @@
 // The overview, and the list of plugins.
 import { disabledProblem } from '../../../../reconciler/ledger/conditions.js';
 import { briefChecks } from '../../../../reconciler/report/evidence.js';
-import { notReady, shownState } from '../../../../reconciler/report/readiness.js';
+import { isFetchProblem, notReady, shownState } from '../../../../reconciler/report/readiness.js';
 import type { EnvironmentStatus, PluginStatus } from '../../../../reconciler/report/status.js';
 import { same } from '../../../../schemas/json.js';
 import { LIMITS } from '../../../../schemas/limits.js';
@@ -16,6 +16,7 @@ export interface AtVersion {
 export interface Overview extends Omit<HomeStatus, 'plugins' | 'environments' | 'fault'> {
   environments: (EnvironmentStatus & { shown_state: string })[];
   calls_fail: boolean;
+  fetch_fails: boolean;
   plugin_count: number;
   ready_count: number;
   /** The first of those that are not ready, and how many there are. */
@@ -50,6 +51,7 @@ export function overview(home: Home, at: AtVersion): Overview {
     ...rest,
     environments: status.environments.map((one) => ({ ...one, shown_state: shownState(one) })),
     calls_fail: fault !== undefined,
+    fetch_fails: status.problems.some(isFetchProblem),
     plugin_count: all.length,
     ready_count: all.filter(({ state }) => state === 'ready').length,
     not_ready: open.slice(0, LIMITS.ui_rows).map((one) => ('checks' in one ? brief(one) : one)),
