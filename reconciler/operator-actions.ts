@@ -48,16 +48,17 @@ export class OperatorActions {
     if (this.ledger.suspension.get()) this.record('resume', null, who, () => this.ledger.suspension.clear());
   }
 
-  async cancel(id: string, who: Attribution): Promise<void> {
+  async cancel(given: string, who: Attribution): Promise<void> {
     const reason = new StationError('cancelled', attributed(who, 'cancelled it'));
-    if (await this.station.runs.cancel(id, reason)) return this.record('cancel', id, who, () => {});
-    const lease = this.station.leases.all().find(({ invocation }) => invocation === id);
-    if (!lease) {
-      const record = this.station.records.get(id);
-      throw record
-        ? new StationError('not_running', `the invocation ${id} has already ended: it reads ${record.state}`)
-        : new StationError('invocation_unknown', `there is no invocation ${id}`);
-    }
+    if (await this.station.runs.cancel(given, reason)) return this.record('cancel', given, who, () => {});
+    const { records, leases } = this.station;
+    const id = records.idOf(given);
+    const lease = leases.all().find(({ invocation }) => invocation === id);
+    if (!lease)
+      throw new StationError(
+        'not_running',
+        `the invocation ${id} has already ended: it reads ${records.get(id)?.state}`,
+      );
     lease.end(reason);
     this.record('cancel', id, who, () => {});
     await lease.ended;

@@ -86,7 +86,7 @@ test('a station traces a call, and exports every record', async (t) => {
   repo.manifest('a', '3');
   await station.land();
   const home = station.home.directory;
-  const { json } = await cli(['audit', '--invocation', id, '--json'], { home });
+  const { json } = await cli(['audit', '--invocation', id.slice(0, 8), '--json'], { home });
   assert.deepEqual(
     [json.manifest.version, origins(json)['workspace-write'], json.admitted.commit],
     ['2', widening, json.invocation.commit],

@@ -47,7 +47,7 @@ test('a detached call outlives its command, and `cancel` ends it', async (t) => 
   const { home, state } = await freeHome(t);
   const id = (await cli([...WAIT, '--detach'], { home })).stdout.trim();
   assert.equal(await state(id), 'running');
-  assert.equal((await cli(['cancel', id, '--reason', 'enough'], { home })).code, 0);
+  assert.equal((await cli(['cancel', id.slice(0, 8), '--reason', 'enough'], { home })).code, 0);
   assert.equal(await state(id), 'cancelled');
   assert.equal((await cli(['cancel', id, '--json'], { home })).json.error.code, 'not_running');
 });

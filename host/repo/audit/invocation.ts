@@ -7,7 +7,7 @@ import { type Problem, problemOf, StationError } from '../../../schemas/errors.j
 import { plainJson } from '../../../schemas/text.js';
 import type { Receipt } from '../../../schemas/verifier.js';
 import { type CallEntry, type CallFilter, CallLog } from '../../../station/invoke/call-log.js';
-import type { InvocationRecord } from '../../../station/invoke/records.js';
+import { type InvocationRecord, Records } from '../../../station/invoke/records.js';
 import { type Home, readHome } from '../../home/home.js';
 import { statusRefs, reportsOnBranch } from '../status-branch/read.js';
 import { type Admission, AdmissionFinder } from './audit.js';
@@ -29,7 +29,7 @@ export interface Trace {
 /** The database says what ran and with which grant. Git, in `dir` or at the followed URL, says who gave it. */
 export async function traceInvocation(home: Home, id: string, dir: string | undefined): Promise<Trace> {
   const { following, ...recorded } = readHome(home, (store, following) => {
-    const invocation = new CallLog(store).get(id);
+    const invocation = new CallLog(store).get(new Records(store).idOf(id));
     if (!invocation) throw new StationError('invocation_unknown', `there is no invocation ${id}`);
     const { plugin, generation, policy_revision } = invocation;
     const ofGeneration = 'FROM generations WHERE plugin = ? AND generation = ?';
