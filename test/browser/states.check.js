@@ -1,7 +1,6 @@
 // The page without data: empty, loading, failed, disconnected and signed out.
 import assert from 'node:assert/strict';
 import { renameSync } from 'node:fs';
-import { renameSync } from 'node:fs';
 import { test } from 'node:test';
 import { serve, served } from '../support/daemon.js';
 import { eventually } from '../support/story.js';
