@@ -38,6 +38,9 @@ export function isNamed({ caller, realm }: Holder, given: string): boolean {
   return [name, `user:${name}`, `token:${name}`].includes(caller);
 }
 
+/** The names under which `given` may be recorded. A record does not say which claim named its user, so any e-mail address counts in lower case too. */
+export const spellingsOf = (given: string): string[] => (given.includes('@') ? [given, given.toLowerCase()] : [given]);
+
 export function admits(
   { identity, callers }: Pick<Environment, 'identity' | 'callers'>,
   { name, groups }: User,

@@ -1,4 +1,5 @@
 // R12. What has happened, and the status commits that have yet to be pushed.
+import { spellingsOf } from '../../schemas/callers.js';
 import type { Problem } from '../../schemas/errors.js';
 import type { Store } from '../../station/store/store.js';
 import type { StatusCommit } from '../ports.js';
@@ -89,10 +90,20 @@ export class Log {
 
   /** Newest first. With `plugin`, only those that name it, and with `by`, only that operator's actions. */
   latest(limit: number, { plugin = null, by = null, since = '', until = ':' }: EventFilter): Event[] {
-    const sql = `SELECT event FROM events WHERE event ->> 'at' >= ? AND event ->> 'at' < ? AND (? IS NULL OR event ->> 'by' = ?)
+    const sql = `SELECT event FROM events WHERE event ->> 'at' >= ? AND event ->> 'at' < ? AND (? IS NULL OR event ->> 'by' IN (SELECT value FROM json_each(?)))
       AND (? IS NULL OR event ->> 'target' = ? OR EXISTS (SELECT 1 FROM json_each(event, '$.changes') WHERE value ->> 'plugin' = ?))
       ORDER BY sequence DESC LIMIT ?`;
-    return this.store.parsed(sql, since, until, by, by, plugin, plugin, plugin, limit);
+    return this.store.parsed(
+      sql,
+      since,
+      until,
+      by,
+      JSON.stringify(spellingsOf(by ?? '')),
+      plugin,
+      plugin,
+      plugin,
+      limit,
+    );
   }
 
   /** Newest first, from the one before `sequence`. */

@@ -1,4 +1,5 @@
 // The record of calls as people read it: one entry for each call that a caller made, with its tool gates and hooks under it.
+import { spellingsOf } from '../../schemas/callers.js';
 import type { Store } from '../store/store.js';
 import { type Approval, type Gating, type InvocationRecord, type InvocationSummary, Records } from './records.js';
 
@@ -45,6 +46,11 @@ const startedBefore = (time: string): Condition => [
   time,
   time,
 ];
+
+function calledBy(given: string): Condition {
+  const callers = spellingsOf(given).flatMap((name) => CALLER_KINDS.map((kind) => kind + name));
+  return [`caller IN (${callers.map(() => '?').join()})`, ...callers];
+}
 
 function inState(state: string): Condition {
   if (state === 'running') return [`state = 'running'`];
@@ -106,10 +112,7 @@ export class CallLog {
       value === undefined ? [] : [condition(value)];
     const conditions: Condition[] = [
       [STANDS_ALONE],
-      ...given(caller, (name) => [
-        `caller IN (${CALLER_KINDS.map(() => '?').join()})`,
-        ...CALLER_KINDS.map((kind) => kind + name),
-      ]),
+      ...given(caller, calledBy),
       ...given(own, (name) => ['caller = ? AND parent IS NULL', name]),
       ...given(plugin, (id) => this.#concerning(id)),
       ...given(state, inState),

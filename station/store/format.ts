@@ -249,7 +249,14 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX invocations_unsuccessful ON invocations (state, started_at, parent) WHERE state NOT IN ('running', 'succeeded');
   `,
   `
-  -- Whose connections a private allocation is for. An earlier format does not say.
+  -- Whose connections a private allocation is for. An older one is known by its name, which ends in a hash, and gets the only
+  -- client that the records show in it.
   ALTER TABLE allocations ADD COLUMN caller TEXT;
+  UPDATE allocations SET caller = client FROM (
+    SELECT allocation, min(caller) AS client FROM invocations
+    WHERE allocation GLOB 'mcp-*' AND substr(allocation, -8) NOT GLOB '*[^0-9a-f]*'
+      AND (caller GLOB 'mcp:*' OR caller GLOB 'token:*' OR caller GLOB 'user:*')
+    GROUP BY allocation HAVING count(DISTINCT caller) = 1
+  ) WHERE name = allocation;
   `,
 ];

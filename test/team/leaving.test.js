@@ -4,13 +4,15 @@ import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { contextOf } from '../../dist/host/owner/context.js';
+import { perform } from '../../dist/host/owner/operations/operations.js';
 import { holderOf, isNamed } from '../../dist/schemas/callers.js';
-import { overHttp, tokenFor } from '../mcp/client.js';
+import { overHttp, run, tokenFor } from '../mcp/client.js';
 import { testServer } from '../servers/runtime-server.js';
 import { cli } from '../support/cli.js';
 import { served } from '../support/daemon.js';
 import { environment } from '../support/environment.js';
-import { scratch } from '../support/story.js';
+import { scratch, story } from '../support/story.js';
 import { provider } from './provider.js';
 import { withIdentity } from './team.js';
 
@@ -43,6 +45,10 @@ test("a user's state and files can be found and deleted, and the others keep the
       .sort();
   assert.deepEqual(await callersIn(home), ['null', 'token:bot', 'user:ada@example.com', 'user:bob@example.com']);
 
+  const callsBy = async (caller) => (await daemon.run('log', '--caller', caller)).entries.map((entry) => entry.caller);
+  assert.deepEqual(await callsBy('user:Ada@example.com'), ['user:ada@example.com']);
+  assert.deepEqual([await callsBy('token:bot'), await callsBy('token:Bot')], [['token:bot'], []]);
+
   await daemon.passed(repo.edit('environments/e.yaml', { callers: { users: ['bob@example.com'] } }).commit());
   const { cleared } = await daemon.run('state', 'clear', '--caller', 'user:Ada@example.com');
   assert.deepEqual(
@@ -62,6 +68,16 @@ test("a user's state and files can be found and deleted, and the others keep the
   await daemon.run('backup', backup);
   await cli(['backup', '--restore', backup], { home: restored });
   assert.deepEqual(await callersIn(restored), ['null', 'token:bot', 'user:bob@example.com']);
+});
+
+test("the log finds a user's actions by their e-mail address in any case", async (t) => {
+  const { station } = await story(t, () => {});
+  await perform(station.owner, 'suspend', { why: null }, contextOf({ via: 'user', name: 'ada@example.com' }));
+  const actionsBy = async (caller) => (await run(station, 'log', '--caller', caller)).entries.map(({ lever }) => lever);
+  assert.deepEqual(
+    [await actionsBy('user:Ada@example.com'), await actionsBy('user:Bob@example.com')],
+    [['suspend'], []],
+  );
 });
 
 test('only an e-mail address names its user in any case', () => {

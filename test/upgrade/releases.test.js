@@ -142,3 +142,26 @@ test("a released server's state becomes that of the home's own user, for the pac
     assert.deepEqual([filesOf('mcp:root'), filesOf('token:bot')], [['n'], []], plugin);
   }
 });
+
+test('a released private allocation gets the one client that its records show', async (t) => {
+  const { home, call } = unpack(t, 'format-1');
+  const database = new Database(homeAt(home).database);
+  const callers = {
+    'mcp-00000000000a': ['token:bot', 'cli:root'],
+    'mcp-00000000000b': ['token:bot', 'mcp:root'],
+    'mcp-00000000000c': [],
+    'mcp-shared': ['token:bot'],
+  };
+  const copy = `INSERT INTO invocations SELECT ?, state, command, plugin, generation, sha256, policy_revision, ?, config_commit, ?,
+    started_at, ended_at, fuel, error, input, output FROM invocations WHERE id = ?`;
+  for (const [name, those] of Object.entries(callers)) {
+    database.prepare(`INSERT INTO allocations VALUES (?, '', 0, NULL, 0, 0, 'r')`).run(name);
+    for (const caller of those) database.prepare(copy).run(randomUUID(), name, caller, call);
+  }
+  database.close();
+  const { allocations } = (await cli(['allocation', 'list', '--json'], { home })).json;
+  assert.deepEqual(
+    allocations.map(({ name, caller }) => `${name} ${caller}`),
+    ['default null', 'mcp-00000000000a token:bot', 'mcp-00000000000b null', 'mcp-00000000000c null', 'mcp-shared null'],
+  );
+});
