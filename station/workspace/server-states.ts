@@ -21,7 +21,8 @@ export interface StateFilter {
   caller?: string;
 }
 
-const NOT_EMPTY = `SELECT plugin, lineage, server_states.caller AS caller, files, size, realm, allocation FROM server_states JOIN allocations ON name = allocation
+const NOT_EMPTY = `SELECT plugin, lineage, server_states.caller AS caller, files, size, realm, allocation
+  FROM server_states JOIN allocations ON name = allocation
   WHERE plugin = coalesce(?, plugin) AND (files > 0 OR EXISTS (SELECT 1 FROM empty_folders WHERE empty_folders.allocation = name))
   ORDER BY plugin, lineage, server_states.caller, realm`;
 
