@@ -70,6 +70,11 @@ export class Allocations {
     return this.store.row('SELECT 1 FROM allocations WHERE name = ? AND NOT scratch', name) !== undefined;
   }
 
+  /** Records whose a private allocation is, if the migration to format 8 could not tell. */
+  attribute(name: string, caller: string): void {
+    this.store.run('UPDATE allocations SET caller = ? WHERE name = ? AND caller IS NULL', caller, name);
+  }
+
   /** Makes the allocation exist, and be empty. */
   reset(name: string): void {
     this.store.transaction(() => {

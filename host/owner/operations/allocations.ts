@@ -123,6 +123,7 @@ export const ALLOCATION_OPERATIONS = {
     (owner, { name, from, environment }, context) => {
       const { station } = owner;
       if (!station.allocations.lasts(name)) return createPrivate(owner, name, { from, environment }, context);
+      station.allocations.attribute(name, callerOf(context));
       if (from === undefined) return [];
       const refresh = (workspace: Workspace): Promise<Skipped[]> =>
         importing(owner, { from, environment }, context.signal, (files) =>
