@@ -28,18 +28,20 @@ export interface User {
 }
 
 /** Providers differ in how they spell one e-mail address. */
-export function userNameOf({ user_claim }: Identity, name: string): string {
-  return user_claim === 'email' ? name.toLowerCase() : name;
+export function userNameOf(identity: Pick<Identity, 'user_claim'> | undefined, name: string): string {
+  return identity?.user_claim === 'email' ? name.toLowerCase() : name;
 }
 
-/** Whether an operator means this holder by `given`, which may lack its kind. An e-mail address may be written in any case. */
+/** The caller that an operator means by `given`, if that is a user. `given` may lack its kind. */
+export function userMeantBy(identity: Pick<Identity, 'user_claim'> | undefined, given: string): string {
+  return `user:${userNameOf(identity, given.replace(/^user:/, ''))}`;
+}
+
+/** Whether an operator means this holder by `given`, which may lack its kind. */
 export function isNamed({ caller, realm }: Holder, given: string): boolean {
-  const name = /^\S+ email$/.test(realm) ? given.toLowerCase() : given;
-  return [name, `user:${name}`, `token:${name}`].includes(caller);
+  const user_claim = realm.slice(realm.indexOf(' ') + 1);
+  return [given, userMeantBy({ user_claim }, given), `token:${given}`].includes(caller);
 }
-
-/** The names under which `given` may be recorded. A record does not say which claim named its user, so any e-mail address counts in lower case too. */
-export const spellingsOf = (given: string): string[] => (given.includes('@') ? [given, given.toLowerCase()] : [given]);
 
 export function admits(
   { identity, callers }: Pick<Environment, 'identity' | 'callers'>,

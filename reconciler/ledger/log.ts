@@ -1,5 +1,4 @@
 // R12. What has happened, and the status commits that have yet to be pushed.
-import { spellingsOf } from '../../schemas/callers.js';
 import type { Problem } from '../../schemas/errors.js';
 import type { Store } from '../../station/store/store.js';
 import type { StatusCommit } from '../ports.js';
@@ -24,7 +23,7 @@ export type Event = Dated<PassEvent | (OperatorAction & { kind: 'operator' })>;
 /** The commit and state of the last pass before an event, and the commit of the last one that was not stalled. */
 export type EarlierPasses = Record<'commit' | 'state' | 'unstalled_commit', string | null>;
 
-type EventFilter = Partial<Record<'plugin' | 'by', string | null> & Record<'since' | 'until', string>>;
+type EventFilter = Partial<Record<'plugin' | 'since' | 'until', string> & { by: string[] }>;
 
 export class Log {
   constructor(private readonly store: Store) {}
@@ -88,22 +87,14 @@ export class Log {
     );
   }
 
-  /** Newest first. With `plugin`, only those that name it, and with `by`, only that operator's actions. */
-  latest(limit: number, { plugin = null, by = null, since = '', until = ':' }: EventFilter): Event[] {
-    const sql = `SELECT event FROM events WHERE event ->> 'at' >= ? AND event ->> 'at' < ? AND (? IS NULL OR event ->> 'by' IN (SELECT value FROM json_each(?)))
+  /** Newest first. With `plugin`, only those that name it, and with `by`, only the actions of those operators. */
+  latest(limit: number, { plugin, by, since = '', until = ':' }: EventFilter): Event[] {
+    const [id, names] = [plugin ?? null, by ? JSON.stringify(by) : null];
+    const sql = `SELECT event FROM events WHERE event ->> 'at' >= ? AND event ->> 'at' < ?
+      AND (? IS NULL OR event ->> 'by' IN (SELECT value FROM json_each(?)))
       AND (? IS NULL OR event ->> 'target' = ? OR EXISTS (SELECT 1 FROM json_each(event, '$.changes') WHERE value ->> 'plugin' = ?))
       ORDER BY sequence DESC LIMIT ?`;
-    return this.store.parsed(
-      sql,
-      since,
-      until,
-      by,
-      JSON.stringify(spellingsOf(by ?? '')),
-      plugin,
-      plugin,
-      plugin,
-      limit,
-    );
+    return this.store.parsed(sql, since, until, names, names, id, id, id, limit);
   }
 
   /** Newest first, from the one before `sequence`. */

@@ -1,6 +1,6 @@
 // The environments that serve, and what each resolves to now.
 import { hashOf } from '../../schemas/digest.js';
-import { type Environment, type Identity, RESOLVE } from '../../schemas/documents.js';
+import { type Environment, RESOLVE } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { mapping } from '../../schemas/guards.js';
 import type { Json } from '../../schemas/json.js';
@@ -39,13 +39,6 @@ export class Environments {
     const { store } = this.deps;
     const sql = 'SELECT document FROM environments WHERE id = ?';
     return store.remembered(`environment ${id}`, () => store.parsed<Environment>(sql, id)[0]);
-  }
-
-  /** All environments have that of station.yaml, unless a change to one is still to land. */
-  anyIdentity(): Identity | undefined {
-    const { store } = this.deps;
-    const sql = `SELECT document -> 'identity' AS identity FROM environments WHERE identity IS NOT NULL ORDER BY id LIMIT 1`;
-    return store.remembered('identity', () => store.parsed<Identity>(sql)[0]);
   }
 
   require(id: string): Environment {

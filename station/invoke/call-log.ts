@@ -1,5 +1,6 @@
 // The record of calls as people read it: one entry for each call that a caller made, with its tool gates and hooks under it.
-import { spellingsOf } from '../../schemas/callers.js';
+import { userMeantBy } from '../../schemas/callers.js';
+import { anyIdentity } from '../registry/identity.js';
 import type { Store } from '../store/store.js';
 import { type Approval, type Gating, type InvocationRecord, type InvocationSummary, Records } from './records.js';
 
@@ -47,8 +48,8 @@ const startedBefore = (time: string): Condition => [
   time,
 ];
 
-function calledBy(given: string): Condition {
-  const callers = spellingsOf(given).flatMap((name) => CALLER_KINDS.map((kind) => kind + name));
+function calledBy(store: Store, given: string): Condition {
+  const callers = [...CALLER_KINDS.map((kind) => kind + given), userMeantBy(anyIdentity(store), given)];
   return [`caller IN (${callers.map(() => '?').join()})`, ...callers];
 }
 
@@ -112,7 +113,7 @@ export class CallLog {
       value === undefined ? [] : [condition(value)];
     const conditions: Condition[] = [
       [STANDS_ALONE],
-      ...given(caller, calledBy),
+      ...given(caller, (name) => calledBy(this.store, name)),
       ...given(own, (name) => ['caller = ? AND parent IS NULL', name]),
       ...given(plugin, (id) => this.#concerning(id)),
       ...given(state, inState),

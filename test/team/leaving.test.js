@@ -70,17 +70,44 @@ test("a user's state and files can be found and deleted, and the others keep the
   assert.deepEqual(await callersIn(restored), ['null', 'token:bot', 'user:bob@example.com']);
 });
 
-test("the log finds a user's actions by their e-mail address in any case", async (t) => {
-  const { station } = await story(t, () => {});
-  await perform(station.owner, 'suspend', { why: null }, contextOf({ via: 'user', name: 'ada@example.com' }));
-  const actionsBy = async (caller) => (await run(station, 'log', '--caller', caller)).entries.map(({ lever }) => lever);
-  assert.deepEqual(
-    [await actionsBy('user:Ada@example.com'), await actionsBy('user:Bob@example.com')],
-    [['suspend'], []],
-  );
+test('a private allocation without a caller gets one when that caller connects again', async (t) => {
+  const { owner } = (await story(t, (root) => environment(root, []))).station;
+  const connect = async (name) => {
+    const request = { name: 'mcp-older', environment: 'e' };
+    await perform(owner, 'allocation_connect', request, contextOf({ via: 'token', name }));
+    return owner.station.allocations.get('mcp-older').caller;
+  };
+  assert.equal((await owner.station.allocations.create('mcp-older')).caller, null);
+  assert.deepEqual([await connect('bot'), await connect('other')], ['token:bot', 'token:bot']);
 });
 
-test('only an e-mail address names its user in any case', () => {
+for (const [user_claim, recorded, other] of [
+  ['email', 'ada@example.com', 'bob@example.com'],
+  ['sub', 'Ada@example.com', 'ada@example.com'],
+])
+  test(`with the claim ${user_claim}, the log and the export take Ada@example.com for ${recorded} alone`, async (t) => {
+    const { station } = await story(t, (root) => {
+      withIdentity(root, { issuer: 'https://id.invalid' }, { user_claim }).plugin('p');
+      environment(root, ['p']).edit('station.yaml', { ui: { operate: { users: [recorded] } } });
+    });
+    for (const name of [recorded, other]) {
+      const context = contextOf({ via: 'user', name });
+      for (const action of ['suspend', 'resume']) await perform(station.owner, action, { why: null }, context);
+      await perform(station.owner, 'invoke', { command: 'p.version', input: {}, allocation: 'default' }, context);
+    }
+    const user = `user:${recorded}`;
+    for (const given of ['user:Ada@example.com', 'Ada@example.com']) {
+      const { entries } = await run(station, 'log', '--caller', given);
+      assert.deepEqual(
+        entries.map(({ by, caller }) => by ?? caller),
+        [user, user, user],
+      );
+      const { stdout } = await cli(['audit', '--export', '--caller', given], { home: station.home.directory });
+      assert.equal(JSON.parse(stdout).caller, user);
+    }
+  });
+
+test('only an e-mail address names its user with other capitals', () => {
   const userBy = (user_claim) => holderOf('user:ada', { issuer: 'https://id.invalid', user_claim });
   assert.deepEqual(
     ['user:ada', 'ada', 'user:Ada', 'token:ada'].map((given) => [

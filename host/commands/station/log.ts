@@ -1,7 +1,9 @@
 // `station log`: passes, operator actions and calls.
 import { isKnown, requireKnown } from '../../../reconciler/ledger/known.js';
-import { type Event, Log } from '../../../reconciler/ledger/log.js';
+import { Ledger } from '../../../reconciler/ledger/ledger.js';
+import type { Event } from '../../../reconciler/ledger/log.js';
 import { summarizeAction } from '../../../reconciler/report/summary.js';
+import { userMeantBy } from '../../../schemas/callers.js';
 import { short } from '../../../schemas/digest.js';
 import { placeText, StationError } from '../../../schemas/errors.js';
 import { clip, count, plain, plainJson } from '../../../schemas/text.js';
@@ -146,6 +148,13 @@ function invocationEntry(history: LiveHistory, call: CallEntry<InvocationSummary
   return { kind: 'invocation', at: call.started_at, ...call, ...changes };
 }
 
+/** An operator's actions are recorded under the name of the machine's user, or of the web page's. */
+function latestEvents({ log, uiAccess }: Ledger, { caller, ...filter }: CallFilter, limit: number): Event[] {
+  const by =
+    caller === undefined ? undefined : [caller.replace(/^cli:/, ''), userMeantBy(uiAccess.get()?.identity, caller)];
+  return log.latest(limit, { ...filter, by });
+}
+
 /** An unknown plugin is no error here, since a script may wait for its first entry. */
 function whyEmpty(home: Home, plugin: string | undefined): string {
   const isMisspelt =
@@ -171,10 +180,8 @@ export async function run(
   if (id !== undefined) return showInvocation(home, id, options);
   const { limit } = options;
   const filter = callFilterOf(options);
-  // An operator's actions are recorded under the name of the machine's user.
-  const by = filter.caller?.replace(/^cli:/, '');
   const newestFirst = readHome(home, (store): LogEntry[] => [
-    ...(filter.state === undefined ? new Log(store).latest(limit, { ...filter, by }) : []),
+    ...(filter.state === undefined ? latestEvents(new Ledger(store), filter, limit) : []),
     ...new CallLog(store).latest(filter, limit).map((call) => invocationEntry(new LiveHistory(store), call)),
   ]);
   const entries = newestFirst

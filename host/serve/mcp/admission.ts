@@ -5,6 +5,7 @@ import { hashOf } from '../../../schemas/digest.js';
 import type { Identity } from '../../../schemas/documents.js';
 import { problemOf } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
+import { anyIdentity } from '../../../station/registry/identity.js';
 import type { Asker } from '../../owner/context.js';
 import type { Owner } from '../../owner/owner.js';
 import { isExpired, type Placement, type StoredToken, TOKEN_PREFIX } from '../../owner/tokens.js';
@@ -68,8 +69,8 @@ export class Admission {
   }
 
   #identityFor(id: string): Identity | undefined {
-    const { environments } = this.owner.station;
-    return environments.get(id)?.identity ?? environments.anyIdentity();
+    const { environments, store } = this.owner.station;
+    return environments.get(id)?.identity ?? anyIdentity(store);
   }
 
   #challenge(environment: string, body: string): RouteAnswer {
