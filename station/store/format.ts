@@ -249,18 +249,7 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX invocations_unsuccessful ON invocations (state, started_at, parent) WHERE state NOT IN ('running', 'succeeded');
   `,
   `
-  -- Whose connections a private allocation is for. An older one gets the only client in its records that could have given it its
-  -- name. That name has a hash, and then a number if it was made for a further connection. Another client may only have borrowed it.
+  -- Whose connections a private allocation is for. An older one gets none, since a caller in its records may only have borrowed it.
   ALTER TABLE allocations ADD COLUMN caller TEXT;
-  WITH used AS (SELECT DISTINCT allocation, caller FROM invocations WHERE allocation GLOB 'mcp-*'),
-    named (allocation, caller, pattern) AS (
-      SELECT *, 'mcp-user-${'[0-9a-f]'.repeat(24)}' FROM used WHERE caller GLOB 'user:*'
-      UNION ALL SELECT *, 'mcp-' || substr(caller, 7) || '-${'[0-9a-f]'.repeat(8)}' FROM used WHERE caller GLOB 'token:*'
-      UNION ALL SELECT *, 'mcp-${'[0-9a-f]'.repeat(12)}' FROM used WHERE caller GLOB 'token:*' OR caller GLOB 'mcp:*'
-    )
-  UPDATE allocations SET caller = client FROM (
-    SELECT allocation, min(caller) AS client FROM named WHERE allocation GLOB pattern OR allocation GLOB pattern || '-[0-9]*'
-    GROUP BY allocation HAVING count(DISTINCT caller) = 1
-  ) WHERE name = allocation;
   `,
 ];

@@ -70,7 +70,7 @@ export class Allocations {
     return this.store.row('SELECT 1 FROM allocations WHERE name = ? AND NOT scratch', name) !== undefined;
   }
 
-  /** Records whose a private allocation is, if the migration to format 8 could not tell. */
+  /** Records whose a private allocation is, if it was made before format 8. */
   attribute(name: string, caller: string): void {
     this.store.run('UPDATE allocations SET caller = ? WHERE name = ? AND caller IS NULL', caller, name);
   }

@@ -143,32 +143,17 @@ test("a released server's state becomes that of the home's own user, for the pac
   }
 });
 
-test('an older private allocation gets the one client in its records that could have given it its name', async (t) => {
+test('an older allocation is listed under no caller, and the export says who has used it', async (t) => {
   const { home, call } = unpack(t, 'format-1');
   const database = new Database(homeAt(home).database);
-  const [ada, bob] = ['a', 'b'].map((digit) => `mcp-user-${digit.repeat(24)}`);
-  const cases = [
-    ['mcp-00000000000a', ['token:bot', 'cli:root'], 'token:bot'],
-    ['mcp-00000000000b', ['token:bot', 'mcp:root'], null],
-    ['mcp-00000000000c', [], null],
-    ['mcp-00000000000d-12', ['mcp:root'], 'mcp:root'],
-    ['mcp-bot-0000000a', ['token:bot', 'token:borrower'], 'token:bot'],
-    ['mcp-release-20270104', ['token:bot'], null],
-    ['mcp-shared', ['token:bot'], null],
-    [ada, ['user:ada', 'token:borrower'], 'user:ada'],
-    [`${ada}-2`, ['user:ada'], 'user:ada'],
-    [bob, ['token:borrower'], null],
-  ];
-  const copy = `INSERT INTO invocations SELECT ?, state, command, plugin, generation, sha256, policy_revision, ?, config_commit, ?,
-    started_at, ended_at, fuel, error, input, output FROM invocations WHERE id = ?`;
-  for (const [name, recorded] of cases) {
-    database.prepare(`INSERT INTO allocations VALUES (?, '', 0, NULL, 0, 0, 'r')`).run(name);
-    for (const caller of recorded) database.prepare(copy).run(randomUUID(), name, caller, call);
-  }
+  const name = 'mcp-00000000000a';
+  database.prepare(`INSERT INTO allocations VALUES (?, '', 0, NULL, 0, 0, 'r')`).run(name);
+  const copy = `INSERT INTO invocations SELECT ?, state, command, plugin, generation, sha256, policy_revision, ?, config_commit,
+    'token:borrower', started_at, ended_at, fuel, error, input, output FROM invocations WHERE id = ?`;
+  database.prepare(copy).run(randomUUID(), name, call);
   database.close();
   const { allocations } = (await cli(['allocation', 'list', '--json'], { home })).json;
-  assert.deepEqual(
-    allocations.map(({ name, caller }) => [name, caller]),
-    [['default', null], ...cases.map(([name, , expected]) => [name, expected])],
-  );
+  assert.equal(allocations.find((one) => one.name === name).caller, null);
+  const { stdout } = await cli(['audit', '--export', '--caller', 'token:borrower'], { home });
+  assert.equal(JSON.parse(stdout).allocation, name);
 });
