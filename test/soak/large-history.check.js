@@ -52,8 +52,9 @@ test('a long history of large artifacts', async (t) => {
   assert.ok((VERSIONS - BEHIND - 1) * ARTIFACT_MIB >= 2048);
   const moveTo = (commit) => repo.git('update-ref', 'refs/heads/main', commit);
 
-  const [http, { port, at }] = [await serveGit(root), await startSshd(t, root)];
+  const http = await serveGit(root);
   atEnd(t, () => http.close());
+  const { port, at } = await startSshd(t, root);
   const ssh = [`ssh://${LOGIN}:${port}${repo.directory}`, '--ssh-key', at('user'), '--known-hosts', at('known')];
   const remotes = { path: [repo.directory], http: [`${http.url}/config`], ssh };
 
