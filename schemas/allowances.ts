@@ -1,25 +1,26 @@
 // The settings by which a Service gives authority. A running call, and narrowing (R4), keep only what two versions share.
 import type { HttpService, Service, ServiceType } from './documents.js';
-import { hostCovers } from './hosts.js';
-import { forCommand, patternCovers } from './http-rules.js';
+import { coveredByHosts } from './hosts.js';
+import { coveredByPatterns } from './http-paths.js';
+import { forCommand } from './http-rules.js';
 import { same } from './json.js';
 
-/** Whether all that `item` allows is also allowed by `by`. */
-type Covers = (by: string, item: string) => boolean;
+/** Makes the test of whether one entry of `list` allows all that an item does. */
+type CoveredBy = (list: string[]) => (item: string) => boolean;
 
-const equal: Covers = (by, item) => by === item;
+const listedIn: CoveredBy = (list) => (item) => list.includes(item);
 
 /** A folder under `read` does not cover the paths inside it, since each may be a link that leads out. */
 export const ALLOWANCES = [
-  { type: 'http', key: 'methods', covers: equal },
-  { type: 'http', key: 'paths', covers: patternCovers },
-  { type: 'toolchain', key: 'read', covers: equal },
-  { type: 'builder', key: 'plugins', covers: equal },
-  { type: 'proxy', key: 'hosts', covers: hostCovers },
-  { type: 'acp', key: 'read', covers: equal },
-  { type: 'acp', key: 'hosts', covers: hostCovers },
-  { type: 'acp', key: 'permit', covers: equal },
-] as const satisfies { type: ServiceType; key: string; covers: Covers }[];
+  { type: 'http', key: 'methods', coveredBy: listedIn },
+  { type: 'http', key: 'paths', coveredBy: coveredByPatterns },
+  { type: 'toolchain', key: 'read', coveredBy: listedIn },
+  { type: 'builder', key: 'plugins', coveredBy: listedIn },
+  { type: 'proxy', key: 'hosts', coveredBy: coveredByHosts },
+  { type: 'acp', key: 'read', coveredBy: listedIn },
+  { type: 'acp', key: 'hosts', coveredBy: coveredByHosts },
+  { type: 'acp', key: 'permit', coveredBy: listedIn },
+] as const satisfies { type: ServiceType; key: string; coveredBy: CoveredBy }[];
 
 /** Settings that give authority merely by being set. */
 const SWITCHES: { type: ServiceType; key: string; off: unknown }[] = [
@@ -52,15 +53,15 @@ export function narrowService(current: Service, written: Service[]): Service {
   };
   for (const { type, key, off } of SWITCHES)
     if (read(current, type, key) && !written.some((service) => read(service, type, key))) write(type, key, off);
-  for (const { type, key, covers } of ALLOWANCES) {
+  for (const { type, key, coveredBy } of ALLOWANCES) {
     const [items = [], ...lists] = [current, ...written].map((service) => (read(service, type, key) ?? []) as string[]);
     const allowed = lists.flat();
     // This runs for each call to a service, and nearly always finds the same list.
     if (same(items, allowed)) continue;
-    const lost = items.filter((item) => !allowed.includes(item) && !allowed.some((by) => covers(by, item)));
-    const partsLeft = allowed.filter((part) => lost.some((item) => covers(item, part)));
+    const isAllowed = coveredBy(allowed);
+    const lost = items.filter((item) => !isAllowed(item));
     if (lost.length > 0)
-      write(type, key, [...new Set([...items.filter((item) => !lost.includes(item)), ...partsLeft])].sort());
+      write(type, key, [...new Set([...items.filter(isAllowed), ...allowed.filter(coveredBy(lost))])].sort());
   }
   const commands = result.http && narrowCommands(result, result.http, written);
   if (commands) write('http', 'commands', commands);

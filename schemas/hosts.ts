@@ -42,10 +42,15 @@ function nameCovers(pattern: string, host: string): boolean {
   return pattern.startsWith('*.') && !isIpAddress(host) && host.endsWith(pattern.slice(1));
 }
 
-/** Whether all that the entry `item` allows is also allowed by the entry `by`. */
-export function hostCovers(by: string, item: string): boolean {
-  const [wide, narrow] = [splitHost(by), splitHost(item)];
-  return wide.port === narrow.port && nameCovers(wide.host, narrow.host);
+/** Makes the test of whether one of `entries` allows all that another entry does. */
+export function coveredByHosts(entries: string[]): (entry: string) => boolean {
+  const listed = entries.map(splitHost);
+  const exact = new Set(listed.map(({ host, port }) => `${host}:${port}`));
+  const wildcards = listed.filter(({ host }) => host.startsWith('*'));
+  return (entry) => {
+    const { host, port } = splitHost(entry);
+    return exact.has(`${host}:${port}`) || wildcards.some((by) => by.port === port && nameCovers(by.host, host));
+  };
 }
 
 /** Whether a connection that the entry allows may be one to `origin`. Any name may resolve to an origin that is an address. */

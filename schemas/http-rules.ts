@@ -1,6 +1,7 @@
 // Checks a request against a Service. Servers disagree on what unusual paths mean, so they are refused, not normalized.
 import { unescape } from 'node:querystring';
 import type { HttpService } from './documents.js';
+import { allowsPath } from './http-paths.js';
 
 export interface RequestHead {
   method: string;
@@ -21,42 +22,12 @@ const RESERVED_HEADERS = [
   /^(accept-charset|accept-encoding|range|request-range)$/,
 ];
 
-/** Whether every server takes this decoded text for one ordinary segment, even one that decodes twice or drops `;…`. */
-function isOrdinary(segment: string): boolean {
-  return !/^[.\s]*(;|$)|[/\\?#\p{Cc}\uFFFD]|%u?[\da-f]{2}/iu.test(segment.normalize('NFKC'));
-}
-
-/** Whether a pattern of a Service's `paths` allows this path, as it is sent. */
-export function pathMatches(pattern: string, path: string): boolean {
-  const segments = path.split('/').map((segment) => unescape(segment));
-  const parts = pattern.split('/');
-  const open = parts.at(-1) === '**';
-  const fixed = open ? parts.slice(0, -1) : parts;
-  if (open ? segments.length < fixed.length : segments.length !== fixed.length) return false;
-  return segments.every((segment, index) => {
-    const part = fixed[index];
-    if (part === undefined) return isOrdinary(segment) || (segment === '' && index === segments.length - 1);
-    return part === '*' ? isOrdinary(segment) : segment === unescape(part);
-  });
-}
-
-/** Whether every path that the pattern `item` allows is also allowed by the pattern `by`. */
-export function patternCovers(by: string, item: string): boolean {
-  // This segment is too long to be spelt out in `by`, so only a wildcard there matches it.
-  const any = 'x'.repeat(by.length);
-  const parts = item.split('/').map((part) => (part === '*' ? any : part));
-  const matches = (segments: string[]): boolean => pathMatches(by, segments.join('/'));
-  if (parts.at(-1) !== '**') return matches(parts);
-  return matches(parts.slice(0, -1)) && matches(parts.with(-1, any));
-}
-
 /** Why `http` does not allow the request, if it does not. */
 export function refusal(http: HttpService, { method, target, headers }: RequestHead): string | undefined {
   if (!http.methods.some((allowed) => allowed === method))
     return `its method is not among those allowed (${http.methods.join(', ') || 'none'})`;
   const [path = ''] = target.split('?');
-  if (!http.paths.some((pattern) => pathMatches(pattern, path)))
-    return `its path is not among those allowed (${http.paths.join(', ') || 'none'})`;
+  if (!allowsPath(http.paths, path)) return `its path is not among those allowed (${http.paths.join(', ') || 'none'})`;
   // PHP reads a dot in a parameter's name as _, and drops leading spaces.
   if (/[?&;][\s+]*[_.]method\b/i.test(unescape(target))) return 'the parameter _method could override its method';
   const reserved = Object.keys(headers).find(

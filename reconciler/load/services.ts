@@ -1,15 +1,16 @@
 // Checks what a schema cannot about a Service, and adds Services to the grants that name them.
 import { type Grant, type HttpService, type Service, SERVICE_TYPES, typesOf } from '../../schemas/documents.js';
-import { patternCovers } from '../../schemas/http-rules.js';
+import { coveredByPatterns } from '../../schemas/http-paths.js';
 import type { Fault } from './violations.js';
 
 function normaliseCommands({ commands = {}, methods, paths }: HttpService): Fault[] {
+  const isCovered = coveredByPatterns(paths);
   return Object.entries(commands).flatMap(([command, own]) => {
     own.methods &&= [...new Set(own.methods)].sort();
     own.paths &&= [...new Set(own.paths)].sort();
     const beyond = {
       methods: own.methods?.find((method) => !methods.includes(method)),
-      paths: own.paths?.find((path) => !paths.some((pattern) => patternCovers(pattern, path))),
+      paths: own.paths?.find((path) => !isCovered(path)),
     };
     return Object.entries(beyond).flatMap(([key, item]): Fault[] => {
       const message = `${command} is given ${item}, which is not among the ${key} of the Service`;

@@ -31,8 +31,8 @@ export interface Rule {
   /** The key that tells the items of a list apart. */
   by?: string;
   show?(item: never): string;
-  /** Whether the item `by` gives all that `item` does. An item that the other side covers is neither gained nor lost. */
-  covers?(by: never, item: never): boolean;
+  /** Makes the test of whether one item of `list` gives all that another does. An item that the other side covers is neither gained nor lost. */
+  coveredBy?(list: never[]): (item: never) => boolean;
 }
 
 /** By dotted path. `limits.*` stands for each key of `limits`, and `cases.input` for that key of each item. */
@@ -48,6 +48,7 @@ function ofItems(rules: Rules, field: string, rule: Rule, before: unknown[], aft
   const keyed = (items: unknown[]): Map<string, unknown> =>
     new Map(items.map((item) => [canonical(rule.by && mapping(item) ? item[rule.by] : item), item]));
   const [old, fresh] = [keyed(before), keyed(after)];
+  const [wasCovered, isCovered] = [before, after].map((list) => rule.coveredBy?.(list as never[]));
   return [...new Set([...fresh.keys(), ...old.keys()])].flatMap((key) => {
     const [was, now] = [old.get(key), fresh.get(key)];
     const item = now ?? was;
@@ -56,7 +57,7 @@ function ofItems(rules: Rules, field: string, rule: Rule, before: unknown[], aft
     if (was !== undefined && now !== undefined)
       return ofKeys(rules, field, was, now).map((found) => ({ ...found, text: `${text}: ${found.text}` }));
     const sides = { before: was ?? null, after: now ?? null };
-    if ((now === undefined ? after : before).some((by) => rule.covers?.(by as never, item as never)))
+    if ((now === undefined ? isCovered : wasCovered)?.(item as never))
       return [
         {
           effect: 'changes',

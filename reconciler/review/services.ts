@@ -1,8 +1,10 @@
 // How a plan words what a Service gives, and each change to that.
 import { ALLOWANCES, droppedOrigins } from '../../schemas/allowances.js';
 import type { Grant, HttpService, Service } from '../../schemas/documents.js';
+import { groupBy } from '../../schemas/group.js';
 import { hostText, mayReach } from '../../schemas/hosts.js';
-import { forCommand, patternCovers } from '../../schemas/http-rules.js';
+import { coveredByPatterns } from '../../schemas/http-paths.js';
+import { forCommand } from '../../schemas/http-rules.js';
 import { TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
 import { type Difference, type Rule, type Rules, shown } from '../plan/difference.js';
 
@@ -36,15 +38,19 @@ const COMMAND_ALLOWANCES: Rule = {
   more: 'gains',
   show: (one: CommandAllowance) =>
     `${one.command}, the ${'path' in one ? `path ${shown(one.path)}` : `method ${one.method}`}`,
-  covers: (by: CommandAllowance, item: CommandAllowance) =>
-    by.command === item.command && 'path' in by && 'path' in item && patternCovers(by.path, item.path),
+  coveredBy(list: CommandAllowance[]) {
+    const withPaths = list.filter((one) => 'path' in one);
+    const byCommand = [...groupBy(withPaths, ({ command }) => command)];
+    const tests = new Map(byCommand.map(([command, own]) => [command, coveredByPatterns(own.map(({ path }) => path))]));
+    return (item: CommandAllowance) => 'path' in item && tests.get(item.command)?.(item.path) === true;
+  },
 };
 
 export const SERVICE_RULES: Rules = {
   ...Object.fromEntries(
-    ALLOWANCES.map(({ type, key, covers }): [string, Rule] => [
+    ALLOWANCES.map(({ type, key, coveredBy }): [string, Rule] => [
       `${type}.${key}`,
-      { ...WORDING[key], more: 'gains', covers },
+      { ...WORDING[key], more: 'gains', coveredBy },
     ]),
   ),
   'http.origin': { noun: 'origin', more: 'gains', replaced: 'gains' },

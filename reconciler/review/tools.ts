@@ -16,7 +16,8 @@ export function toolDifferences(before: Environment | undefined, after: Environm
     noun: 'tool',
     more: 'gains',
     show: (offer: Offer) => (typeof offer === 'string' ? shown(offer) : `* (EVERY tool of ${offer.plugin})`),
-    covers: (by: Offer, offer: Offer) => isWithin && typeof by !== 'string' && typeof offer === 'string',
+    coveredBy: (offers: Offer[]) => (offer: Offer) =>
+      isWithin && typeof offer === 'string' && offers.some((by) => typeof by !== 'string'),
   };
   return differences({ tools }, { tools: offersOf(before) }, { tools: offersOf(after) });
 }

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { narrowService } from '../../dist/schemas/allowances.js';
-import { pathMatches } from '../../dist/schemas/http-rules.js';
+import { allowsPath, coveredByPatterns } from '../../dist/schemas/http-paths.js';
 
 const serviceOf = (paths) => ({ http: { methods: ['GET'], paths } });
 const narrowed = (from, to) => narrowService(serviceOf(from), [serviceOf(to)]).http.paths;
@@ -27,7 +27,7 @@ test('narrowing leaves only paths that both sides allow, and all of a side that 
     .map(([parts, ending]) => `/${parts.join('/')}${ending}`);
   const longer = (paths) => paths.flatMap((path) => [...literals, '**', 'other'].map((part) => `${path}/${part}`));
   const paths = [longer(['']), longer(longer([''])), longer(longer(longer([''])))].flat();
-  const allowedBy = (patterns) => paths.filter((path) => patterns.some((one) => pathMatches(one, path)));
+  const allowedBy = (patterns) => paths.filter((path) => allowsPath(patterns, path));
   const property = fc.property(pattern, pattern, (from, to) => {
     const [before, written, left] = [[from], [to], narrowed([from], [to])].map(allowedBy);
     const both = before.filter((path) => written.includes(path));
@@ -43,4 +43,21 @@ test('a command loses its own paths when its Service becomes another type', () =
   const leftBy = (written) => narrowService(current, [written]).http.commands['p.read'];
   assert.deepEqual(leftBy({ proxy: { hosts: ['a.invalid:443'] } }), { methods: [], paths: [] });
   assert.deepEqual(leftBy({ http: own }), own);
+});
+
+test('a list allows just what one of its patterns does, however they overlap', () => {
+  const path = fc.array(fc.constantFrom('a', 'b', '', '..'), { minLength: 1, maxLength: 3 });
+  const pattern = fc.array(fc.constantFrom('a', 'b', '', '..', '*', '**'), { minLength: 1, maxLength: 3 });
+  const [paths, patterns] = [path, pattern].map((parts) => parts.map((some) => `/${some.join('/')}`));
+  const property = fc.property(fc.array(patterns), paths, patterns, (list, sent, other) => {
+    assert.equal(
+      allowsPath(list, sent),
+      list.some((one) => allowsPath([one], sent)),
+    );
+    assert.equal(
+      coveredByPatterns(list)(other),
+      list.some((one) => coveredByPatterns([one])(other)),
+    );
+  });
+  fc.assert(property, { seed: 1, numRuns: 2000 });
 });

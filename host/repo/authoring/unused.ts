@@ -9,8 +9,8 @@ import {
   SERVICE_TYPES,
   typeOf,
 } from '../../../schemas/documents.js';
-import { hostCovers } from '../../../schemas/hosts.js';
-import { pathMatches } from '../../../schemas/http-rules.js';
+import { coveredByHosts } from '../../../schemas/hosts.js';
+import { allowsPath } from '../../../schemas/http-paths.js';
 import { isProcess } from '../../../schemas/limits.js';
 import type { ServiceUse, Usage } from '../../home/usage.js';
 
@@ -53,8 +53,8 @@ function unusedLists(service: Service, before: Service | undefined, uses: Servic
   if (uses.some(({ method, host }) => (method ?? host) === undefined)) return [];
   return [
     ...list('http', 'methods', (item, { method }) => item === method),
-    ...list('http', 'paths', (item, { path }) => path !== undefined && pathMatches(item, path)),
-    ...list('proxy', 'hosts', (item, { host }) => host !== undefined && hostCovers(item, host)),
+    ...list('http', 'paths', (item, { path }) => path !== undefined && allowsPath([item], path)),
+    ...list('proxy', 'hosts', (item, { host }) => host !== undefined && coveredByHosts([item])(host)),
   ];
 }
 
