@@ -14,7 +14,10 @@ export interface WorkerChannel {
   stopLock: Int32Array;
 }
 
-export type ToWorker<Job> = { kind: 'job'; number: bigint; job: Job } | { kind: 'unload'; key: string };
+export type ToWorker<Job> =
+  | { kind: 'job'; number: bigint; job: Job }
+  | { kind: 'unload'; key: string }
+  | { kind: 'exit' };
 
 export type FromWorker<Question> =
   | { kind: 'question'; number: number; question: Question }

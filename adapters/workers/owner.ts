@@ -48,6 +48,8 @@ export function serve<Job>(run: (job: Job) => Promise<unknown>, unload: (key: st
   let earlier = Promise.resolve();
   parentPort?.on('message', (message: ToWorker<Job>) => {
     if (message.kind === 'unload') unload(message.key);
+    // In a worker this ends only the thread, after its exit handlers have run.
+    else if (message.kind === 'exit') process.exit();
     else earlier = earlier.then(() => take(message.number, message.job));
   });
 }

@@ -4,7 +4,7 @@ import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Semaphore, semaphores } from '../../schemas/semaphore.js';
 import { shouldYield, yieldToEventLoop } from '../../schemas/yield.js';
-import { type Task, Thread } from './thread.js';
+import { type Task, Thread, type ThreadOptions } from './thread.js';
 
 type PoolLane = keyof typeof LIMITS.lane_capacity;
 
@@ -27,10 +27,10 @@ export class Pool<Job, Question> {
   readonly #threads = new Set<Thread<Job, Question>>();
   #closed = false;
 
-  /** `entry` is a module that calls `serve`. A thread that runs a plugin gets no variables. */
+  /** `entry` is a module that calls `serve`. */
   constructor(
     private readonly entry: URL,
-    private readonly env: NodeJS.ProcessEnv = {},
+    private readonly options: ThreadOptions = {},
   ) {}
 
   /** Resolves to the job's result. Rejects with the job's error, the timeout or the signal's reason. */
@@ -72,7 +72,7 @@ export class Pool<Job, Question> {
   }
 
   #start(): Thread<Job, Question> {
-    const thread: Thread<Job, Question> = new Thread(this.entry, this.env, () => this.#threads.delete(thread));
+    const thread: Thread<Job, Question> = new Thread(this.entry, this.options, () => this.#threads.delete(thread));
     this.#threads.add(thread);
     return thread;
   }

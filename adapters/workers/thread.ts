@@ -1,4 +1,5 @@
 // The parent's side of one worker thread. The worker runs one job at a time, and others may be queued behind it.
+import { once } from 'node:events';
 import { MessageChannel, receiveMessageOnPort, Worker, type MessagePort } from 'node:worker_threads';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -12,6 +13,13 @@ export interface Task<Job, Question> {
   /** Counts from the worker's `startClock`. Until then the job has `LIMITS.load_ms`. */
   timeout_ms: number;
   answer(question: Question): Promise<unknown>;
+}
+
+export interface ThreadOptions {
+  /** Default: none, as befits a thread that runs plugins. */
+  env?: NodeJS.ProcessEnv;
+  /** How long the thread gets to exit by itself when it is stopped. Node runs no exit handler in a thread that is terminated. */
+  exit_ms?: number;
 }
 
 function workerError(error: NodeJS.ErrnoException): StationError {
@@ -57,7 +65,7 @@ export class Thread<Job, Question> {
   /** `onEnd` is called as soon as the thread can take no more jobs. */
   constructor(
     entry: URL,
-    env: NodeJS.ProcessEnv,
+    private readonly options: ThreadOptions,
     private readonly onEnd: () => void,
   ) {
     const { port1, port2 } = new MessageChannel();
@@ -66,7 +74,7 @@ export class Thread<Job, Question> {
       workerData: { port: port2, ...this.#shared } satisfies WorkerChannel,
       transferList: [port2],
       execArgv: [],
-      env,
+      env: options.env ?? {},
       stdout: true,
       stderr: true,
       resourceLimits: { maxOldGenerationSizeMb: LIMITS.worker_heap_mib, stackSizeMb: LIMITS.worker_stack_mib },
@@ -116,14 +124,21 @@ export class Thread<Job, Question> {
     this.#worker.postMessage({ kind: 'unload', key } satisfies ToWorker<Job>);
   }
 
-  /** Terminates the thread. Its oldest job fails with `reason`. */
-  stop(reason: unknown): Promise<unknown> {
+  /** Ends the thread. Its oldest job fails with `reason`. */
+  async stop(reason: unknown): Promise<void> {
     this.onEnd();
     this.#jobs[0]?.fail(reason);
     this.#giveBack(0n);
+    if (this.options.exit_ms) await this.#askToExit(this.options.exit_ms);
     prepareStop(this.#shared.stopLock);
     stopLocks.delete(this.#shared.stopLock);
-    return this.#worker.terminate();
+    await this.#worker.terminate();
+  }
+
+  async #askToExit(wait_ms: number): Promise<void> {
+    this.#worker.ref();
+    this.#worker.postMessage({ kind: 'exit' } satisfies ToWorker<Job>);
+    await once(this.#worker, 'exit', { signal: AbortSignal.timeout(wait_ms) }).catch(() => {});
   }
 
   #crashed(error: StationError): void {

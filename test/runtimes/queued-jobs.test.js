@@ -10,6 +10,7 @@ import { MessageChannel, receiveMessageOnPort, Worker } from 'node:worker_thread
 import fc from 'fast-check';
 import { Pool } from '../../dist/adapters/workers/pool.js';
 import { prepareStop } from '../../dist/adapters/workers/stop-lock.js';
+import { LIMITS } from '../../dist/schemas/limits.js';
 import { withLimits } from '../support/limits.js';
 import { atEnd, eventually, scratch } from '../support/story.js';
 
@@ -192,3 +193,12 @@ for (const stopping of [true, false])
       Atomics.notify(stopLock, 0) > 0 ? 'waits' : receiveMessageOnPort(port1)?.message.outcome.value.output;
     assert.equal(await eventually(seen), stopping && process.platform === 'linux' ? 'waits' : '7');
   });
+
+test('a thread that is too busy to exit by itself is terminated', async () => {
+  const pool = new Pool(ENTRY, { exit_ms: LIMITS.ui_exit_ms });
+  const starts = new Int32Array(new SharedArrayBuffer(4));
+  const task = { job: { starts, ...FOREVER }, signal: new AbortController().signal, timeout_ms: 600_000 };
+  const refused = assert.rejects(pool.run('ui_git', task), { code: 'cancelled' });
+  await eventually(() => Atomics.load(starts, 0) > 0);
+  await Promise.all([pool.close(), refused]);
+});

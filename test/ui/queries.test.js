@@ -1,14 +1,14 @@
 // What the web page reads: its lists, its history and its fleet, and how they meet the rest of the station.
 import assert from 'node:assert/strict';
 import { readFileSync, renameSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Readers } from '../../dist/host/serve/ui/readers.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { cli } from '../support/cli.js';
+import { serveGit } from '../support/git-server.js';
 import { withLimits } from '../support/limits.js';
-import { withProgram } from '../support/programs.js';
 import { atEnd, eventually, story, TestStation } from '../support/story.js';
 import { folderWith, uiStation } from './setup.js';
 
@@ -296,7 +296,7 @@ test('the page shows no data that a grant withholds or that gc has removed', asy
   assert.deepEqual((await session('history')).entries, []);
 });
 
-test('queries are bounded in number and time, and their threads start again after an idle time', async (t) => {
+test('queries are bounded in number, and their threads start again after an idle time', async (t) => {
   const { station } = await story(t);
   const readers = new Readers(station.home);
   atEnd(t, () => readers.close());
@@ -316,9 +316,29 @@ test('queries are bounded in number and time, and their threads start again afte
   ]);
   await sleep(20);
   assert.equal(await codeOf('a', 'fleet'), 'answered');
-  await sleep(20);
-  // This git never finishes, and ends when nobody reads its output.
-  withProgram(t, 'git', 'while echo; do sleep 0.1; done');
-  withLimits(t, { ui_query_ms: 300 });
-  assert.equal(await codeOf('a', 'fleet'), 'timed_out');
 });
+
+for (const [cause, code] of [
+  ['runs out of time', 'timed_out'],
+  ['is cut off by a shutdown', 'cancelled'],
+])
+  test(`a query that ${cause} leaves no git waiting for a silent host`, async (t) => {
+    const { repo } = await story(t);
+    const host = { silent: false, waiting: [] };
+    const intercept = (request) => host.silent && host.waiting.push(request.socket);
+    const server = await serveGit(dirname(repo.directory), { intercept });
+    atEnd(t, () => server.close());
+    const station = await TestStation.following(t, repo, { url: `${server.url}/config`, name: 'other' });
+    const readers = new Readers(station.home);
+    atEnd(t, () => readers.close());
+    const fleet = () => readers.for('a')('fleet', {});
+    await fleet();
+
+    host.silent = true;
+    if (code === 'timed_out') withLimits(t, { ui_query_ms: 1000 });
+    const refused = assert.rejects(fleet(), { code });
+    await eventually(() => host.waiting.length > 0);
+    if (code === 'cancelled') await readers.close();
+    await refused;
+    await eventually(() => host.waiting.every((socket) => socket.destroyed));
+  });

@@ -15,6 +15,11 @@ type Lane = 'ui_database' | 'ui_git';
 
 const GIT_QUERIES: (keyof Queries)[] = ['commits', 'fleet'];
 
+/** A thread's exit handler ends the git that it has started, which might otherwise wait for a silent host forever. */
+function startPool(): Pool<QueryJob, never> {
+  return new Pool(new URL('queries/worker.js', import.meta.url), { env: process.env, exit_ms: LIMITS.ui_exit_ms });
+}
+
 export class Readers {
   readonly #pools = new Map<Lane, Pool<QueryJob, never>>();
   readonly #places = new Shares();
@@ -32,7 +37,7 @@ export class Readers {
     if (!release) throw new StationError('queue_full', `${this.#places.total} queries of the page already wait`);
     clearTimeout(this.#idle);
     const lane = GIT_QUERIES.includes(job.name) ? 'ui_git' : 'ui_database';
-    const pool = this.#pools.get(lane) ?? new Pool(new URL('queries/worker.js', import.meta.url), process.env);
+    const pool = this.#pools.get(lane) ?? startPool();
     this.#pools.set(lane, pool);
     const task = { job, signal: new AbortController().signal, timeout_ms: LIMITS.ui_query_ms, answer: async () => {} };
     try {
