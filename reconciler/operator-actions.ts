@@ -1,10 +1,16 @@
 // The operator's actions that need no git. Each is recorded, with who and why, in the transaction that carries it out.
 import { StationError } from '../schemas/errors.js';
+import type { WaitingCall } from '../station/environment/approvals.js';
 import { revokedProblem } from '../station/registry/revocations.js';
 import type { Station } from '../station/station.js';
+import { byShortId } from '../station/store/short-ids.js';
 import { attributed, type Attribution, type OperatorAction } from './ledger/decision.js';
 import { requireKnown } from './ledger/known.js';
 import type { Ledger } from './ledger/ledger.js';
+
+/** The call's input stays out of the record, which goes to git. */
+const targetOf = ({ id, tool, environment, caller }: WaitingCall): string =>
+  `${id} (${tool} in ${environment}, by ${caller})`;
 
 export class OperatorActions {
   constructor(
@@ -48,27 +54,36 @@ export class OperatorActions {
     if (this.ledger.suspension.get()) this.record('resume', null, who, () => this.ledger.suspension.clear());
   }
 
-  async cancel(given: string, who: Attribution): Promise<void> {
+  /** Ends a call that runs or waits for approval, or a run. Gives its whole id. */
+  async cancel(given: string, who: Attribution): Promise<string> {
+    const { approvals, leases, records, runs, store } = this.station;
     const reason = new StationError('cancelled', attributed(who, 'cancelled it'));
-    if (await this.station.runs.cancel(given, reason)) return this.record('cancel', given, who, () => {});
-    const { records, leases } = this.station;
-    const id = records.idOf(given);
+    const waiting = approvals.list().find(({ id }) => id === given);
+    if (waiting) {
+      this.record('cancel', targetOf(waiting), who, () => {});
+      approvals.decide(given, reason);
+      return given;
+    }
+    const { kind, id } = byShortId(store, given, 'invocation', 'run');
+    const ended = (state: string | undefined): string => `the ${kind} ${id} has already ended: it reads ${state}`;
+    if (kind === 'run') {
+      if (!(await runs.cancel(id, reason)))
+        throw new StationError('not_running', ended(runs.log.get(id).state), {
+          hint: `\`station runs ${id}\` shows how`,
+        });
+      return this.record('cancel', id, who, () => id);
+    }
     const lease = leases.all().find(({ invocation }) => invocation === id);
-    if (!lease)
-      throw new StationError(
-        'not_running',
-        `the invocation ${id} has already ended: it reads ${records.get(id)?.state}`,
-      );
+    if (!lease) throw new StationError('not_running', ended(records.get(id)?.state));
     lease.end(reason);
     this.record('cancel', id, who, () => {});
     await lease.ended;
+    return id;
   }
 
-  /** The call's input stays out of the record, which goes to git. */
   decide(decision: 'approve' | 'deny', id: string, who: Attribution): void {
     const { approvals } = this.station;
-    const { tool, environment, caller } = approvals.get(id);
-    this.record(decision, `${id} (${tool} in ${environment}, by ${caller})`, who, () => {});
+    this.record(decision, targetOf(approvals.get(id)), who, () => {});
     approvals.decide(id, { decision, ...who });
   }
 

@@ -39,7 +39,7 @@ export const RECONCILER_ERRORS = {
     'The plugin has no local revocation to undo.',
     'to enable a plugin that is `disabled` in git, commit that change',
   ],
-  not_running: ['no', 'The invocation has already ended.', '`station log ID` shows how'],
+  not_running: ['no', 'The invocation or run has already ended.', '`station log ID` shows how'],
   commit_unsigned: [
     'no',
     'A commit is not signed by a listed signer, so it and all later commits are held.',

@@ -2,12 +2,13 @@
 import type { CALL_STATES } from '../../schemas/call-states.js';
 import { sha256 } from '../../schemas/digest.js';
 import type { Ruling } from '../../schemas/documents.js';
-import { problem, type Problem, StationError } from '../../schemas/errors.js';
+import { problem, type Problem } from '../../schemas/errors.js';
 import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { addContents } from '../store/contents.js';
 import { Setting } from '../store/setting.js';
+import { byShortId } from '../store/short-ids.js';
 import type { Store } from '../store/store.js';
 import type { EffectRecord, Journal } from './effects.js';
 import type { CallEnd } from '../execute.js';
@@ -64,8 +65,6 @@ export interface InvocationRecord extends Invocation, CallLinks {
   input: Json;
   effects: EffectRecord[];
 }
-
-const SHORT_ID_CHARS = 8;
 
 const SUMMARY = `'id', id, 'state', state, 'command', command, 'plugin', plugin, 'generation', generation,
   'sha256', sha256, 'policy_revision', policy_revision, 'allocation', allocation, 'commit', config_commit,
@@ -216,13 +215,7 @@ export class Records {
 
   /** The id that starts with `given`, if only one does. */
   idOf(given: string): string {
-    const sql = `SELECT id FROM invocations WHERE id BETWEEN ? AND ? || 'g' LIMIT 2`;
-    const [id, other] = given.length < SHORT_ID_CHARS ? [] : this.store.values<string>(sql, given, given);
-    if (id !== undefined && other === undefined) return id;
-    throw new StationError(
-      'invocation_unknown',
-      id ? `several invocations start with ${given}` : `there is no invocation ${given}`,
-    );
+    return byShortId(this.store, given, 'invocation').id;
   }
 
   get(id: string): InvocationRecord | undefined {

@@ -2,6 +2,7 @@
 import type { Environment, Manifest } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import type { EndReason, RunEvent, RunFact } from '../../schemas/run.js';
+import { byShortId } from '../store/short-ids.js';
 import type { Store } from '../store/store.js';
 
 /** A plugin that a library caller has added to one run, as installed. */
@@ -40,6 +41,11 @@ export class RunLog {
 
   create(run: RunRecord, guests: Guest[]): void {
     this.store.insert('runs', { ...run, guests: JSON.stringify(guests) });
+  }
+
+  /** The id that starts with `given`, if only one does. */
+  idOf(given: string): string {
+    return byShortId(this.store, given, 'run').id;
   }
 
   get(id: string): RunRecord {

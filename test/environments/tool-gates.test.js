@@ -70,6 +70,19 @@ test('an approval lets one call on, is recorded without its input, and widens no
   assert.deepEqual(await station.ask('approvals'), []);
 });
 
+test('an operator can cancel a call that waits for approval, which then never runs', async (t) => {
+  const { repo, station } = await story(t, gates);
+  const answer = toolAnswer(station, 'a.version', { f: 'wait', g: 'allow', note: 'private-input' });
+  const { id } = await waiting(station);
+  await station.ask('cancel', { id, ...BY });
+  assert.deepEqual([await answer, await station.ask('approvals')], ['cancelled', []]);
+  const [{ state, error }] = station.owner.station.records.latest(9, 'a');
+  assert.deepEqual([state, error.message.startsWith('test cancelled it')], ['cancelled', true]);
+  await station.reconcile();
+  const told = repo.git('log', '-p', 'status/edge');
+  assert.deepEqual([told.includes(`test ran cancel ${id} (a.version`), told.includes('private-input')], [true, false]);
+});
+
 test('each status says that an environment is blocked for as long as its tool gate is revoked', async (t) => {
   const { repo, station } = await story(t, gates);
   const shown = async () => {

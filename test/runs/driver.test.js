@@ -161,8 +161,13 @@ test('a cancel ends the running call and the run, and each call still has one re
   script(station, calls(['a_do', [['until', 'never']]], ['a_version', {}]));
   const going = run(station);
   await eventually(() => station.owner.station.leases.of(['a']).length > 0);
-  await station.ask('cancel', { id: station.owner.station.runs.log.running()[0], why: null });
+  const [id] = station.owner.station.runs.log.running();
+  const cancel = (length) => station.ask('cancel', { id: id.slice(0, length), why: null });
+  await assert.rejects(cancel(7), { message: `there is no invocation or run ${id.slice(0, 7)}` });
+  assert.deepEqual(await cancel(8), { id });
   const ended = await going;
+  await assert.rejects(cancel(8), { message: `the run ${id} has already ended: it reads cancelled` });
+  assert.equal((await cli(['runs', id.slice(0, 8), '--json'], { home: station.home.directory })).json.id, id);
   assert.deepEqual(
     [ended.state, outcomes(ended), SHAPE.test(shapeOf(ended))],
     ['cancelled', ['cancelled', 'tool_skipped'], true],
@@ -181,7 +186,7 @@ test('a call that waits for approval survives a shutdown, and waits again', asyn
   await waiting();
   station.owner.station.runs.pauseAll();
   const { id, state } = await going;
-  const resumed = run(station, { resume: id });
+  const resumed = run(station, { resume: id.slice(0, 8) });
   await station.ask('decide', { decision: 'approve', id: (await waiting()).id, why: null });
   assert.deepEqual([state, (await resumed).state, outcomes(await resumed)], ['paused', 'completed', ['1']]);
 });

@@ -34,10 +34,10 @@ export function defineActionCommands(program: StationCommand): void {
       printPlain(options, { suspended: false }, 'Resumed: the next pass applies what waits.');
     });
 
-  defineAction(program, 'cancel <id>', 'end a running call or a run; the edits that it made stay')
+  defineAction(program, 'cancel <id>', 'end a call or a run; the edits that it made stay')
     .examples('station cancel 0b9f6c1e-7d52-4b0e-9a55-3c1f2e8d4a70')
-    .action(async (id: string, options: ActionOptions) => {
-      await ask(options, 'cancel', { id, why: options.reason ?? null });
+    .action(async (given: string, options: ActionOptions) => {
+      const { id } = await ask(options, 'cancel', { id: given, why: options.reason ?? null });
       printPlain(options, { id, state: 'cancelled' }, `${id} is cancelled.`);
     });
 

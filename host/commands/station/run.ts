@@ -101,7 +101,10 @@ async function runs(id: string | undefined, options: HomeOptions): Promise<void>
       rows.length > 0 ? table([header, ...rows]) : ['There has been no run yet.'],
     );
   }
-  const [record, events] = readLog((log) => [log.get(id), log.events(id)] as const);
+  const [record, events] = readLog((log) => {
+    const whole = log.idOf(id);
+    return [log.get(whole), log.events(whole)] as const;
+  });
   const result = resultOf(record, events);
   print(options, { ...result, events }, () =>
     [...events.flatMap((event) => eventLine(event) ?? []), summaryLine(result)].map((line) => plain(clip(line, 2000))),

@@ -202,6 +202,6 @@ export const CALL_OPERATIONS = {
       ),
   ),
   run_resume: operation({ id: text }, (owner, { id }, context) =>
-    owner.station.runs.resume(id, listenerOf(owner, context)),
+    owner.station.runs.resume(owner.station.runs.log.idOf(id), listenerOf(owner, context)),
   ),
 };

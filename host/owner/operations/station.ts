@@ -40,7 +40,7 @@ export const STATION_OPERATIONS = {
   restore: action({ plugin: text }, ({ actions }, { plugin }, by) => actions.restore(plugin, by)),
   suspend: action({}, ({ actions }, _request, by) => actions.suspend(by)),
   resume: action({}, ({ actions }, _request, by) => actions.resume(by)),
-  cancel: action({ id: text }, ({ actions }, { id }, by) => actions.cancel(id, by)),
+  cancel: action({ id: text }, async ({ actions }, { id }, by) => ({ id: await actions.cancel(id, by) })),
   decide: action({ decision: oneOf('approve', 'deny'), id: text }, ({ actions }, { decision, id }, by) =>
     actions.decide(decision, id, by),
   ),
