@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { mkdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
 import { join } from 'node:path';
 import { Client, SSEClientTransport, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
@@ -15,10 +16,11 @@ import { cli, MAIN } from '../support/cli.js';
 import { Repo } from '../support/repo.js';
 import { atEnd, scratch } from '../support/story.js';
 
-/** An API on loopback that gives every request the same JSON. `heard` has each request's path and credential. */
-export async function mockApi(t, body) {
+/** An API on loopback that gives every request the same JSON. `heard` has each request's path and credential. With a `certificate` it speaks TLS. */
+export async function mockApi(t, body, certificate) {
   const heard = [];
-  const server = createServer(({ url, headers }, response) => {
+  const server = certificate ? createTlsServer(certificate) : createServer();
+  server.on('request', ({ url, headers }, response) => {
     heard.push([url, headers.authorization]);
     response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(body));
   });
@@ -54,8 +56,11 @@ async function connected(t, transport, prefix, hasRoots = true) {
   return { client, heard, call, prefix, unprefixed };
 }
 
-/** `words` follow `station add`. `secrets` are variables of the station, and `workspace` is a folder for both sides. */
-export async function added(t, words, { secrets = {}, workspace, env } = {}) {
+/**
+ * `words` follow `station add`. `secrets` are variables of the station, and `env` those of its commands. `workspace` is a folder for
+ * both sides, and `authority` the file of a certificate that both trust.
+ */
+export async function added(t, words, { secrets = {}, workspace, env, authority } = {}) {
   const top = scratch(t);
   const [repo, home] = [new Repo(join(top, 'config')), join(top, 'home')];
   const station = async (...more) => {
@@ -69,8 +74,9 @@ export async function added(t, words, { secrets = {}, workspace, env } = {}) {
   await station('follow', '.', '--name', 'check');
   await station('reconcile');
   withoutOwnerAtEnd(t, { home: homeAt(home) });
+  const serving = { ...secrets, ...(authority && { NODE_EXTRA_CA_CERTS: authority }) };
   const args = [MAIN, 'mcp', 'e', '--home', home, ...(workspace ? ['--workspace', workspace] : [])];
-  const governed = await connected(t, overStdio({ command: process.execPath, args, env: secrets }), `${plugin.id}_`);
+  const governed = await connected(t, overStdio({ command: process.execPath, args, env: serving }), `${plugin.id}_`);
   const effects = () =>
     readHome(homeAt(home), (store) =>
       store.values("SELECT target || ': ' || outcome FROM effects WHERE kind = 'call'"),
@@ -93,7 +99,7 @@ export async function added(t, words, { secrets = {}, workspace, env } = {}) {
     const variables = {
       PATH: PROCESS_ENV.PATH,
       ...Object.fromEntries(Object.entries(run.env).map(([name, text]) => [name, fill(text)])),
-      ...secrets,
+      ...serving,
     };
     return connected(
       t,

@@ -92,54 +92,6 @@ test('server-postgres makes two calls on one pool', async (t) => {
   assert.match((await same(({ client }) => client.readResource({ uri }))).contents[0].text, /column_name/);
 });
 
-/** Both sides must send the API the same request, with the key. */
-async function callsApi(t, body, wordsFor, secrets, [tool, input], expected) {
-  const api = await mockApi(t, body);
-  const words = [
-    '--host',
-    api.host,
-    ...Object.keys(secrets).flatMap((name) => ['--secret', name]),
-    ...wordsFor(api.host),
-  ];
-  const { same } = await added(t, words, { secrets });
-  const { result, heard } = await same(async ({ call }) => ({
-    result: await call(tool, input),
-    heard: api.heard.splice(0).at(-1),
-  }));
-  assert.match(textOf(result), expected);
-  assert.equal(heard[1], `Bearer ${Object.values(secrets)[0]}`);
-}
-
-test('@notionhq/notion-mcp-server', (t) =>
-  callsApi(
-    t,
-    { object: 'user', name: 'Depot bot' },
-    (host) => ['npm:@notionhq/notion-mcp-server@2.5.2', '--env', `BASE_URL=http://${host}`],
-    { NOTION_TOKEN: 'ntn_0123456789' },
-    ['API-get-self'],
-    /Depot bot/,
-  ));
-
-test('@upstash/context7-mcp', (t) =>
-  callsApi(
-    t,
-    { results: [{ id: '/acme/trains', title: 'Trains', description: 'Timetables' }] },
-    (host) => ['npm:@upstash/context7-mcp@4.7.1', '--env', `CONTEXT7_API_URL=http://${host}/api`],
-    { CONTEXT7_API_KEY: 'ctx7sk-0123456789' },
-    ['resolve-library-id', { query: 'times', libraryName: 'trains' }],
-    /\/acme\/trains/,
-  ));
-
-test('@sentry/mcp-server', (t) =>
-  callsApi(
-    t,
-    [{ id: '1', slug: 'depot', name: 'Depot' }],
-    (host) => ['npm:@sentry/mcp-server@0.39.0', '--', `--host=${host}`, '--insecure-http'],
-    { SENTRY_ACCESS_TOKEN: 'sntryu_0123456789' },
-    ['find_organizations'],
-    /depot/,
-  ));
-
 const PYTHON_SERVER = `import os, sys, httpx
 from mcp.server.fastmcp import Context, FastMCP
 
