@@ -13,6 +13,7 @@ import { prepare } from './speed/prepare.js';
 const LONG = [
   'faults/replacement',
   'faults/crash',
+  'faults/power-cut',
   'runs/loop-contract',
   'builder/builder',
   'cli/commands',
@@ -42,6 +43,7 @@ const OUTSIDE_FIRST = [
   'conformance.',
   'live-workspace',
   'client-conformance',
+  'api-servers',
   'workflows',
   'servers',
 ];

@@ -1,7 +1,7 @@
 // A home, a backup and a status branch that a release wrote open whole. Each new format adds an archive, made by record.js.
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
@@ -12,6 +12,7 @@ import { undo } from '../../dist/reconciler/health/undo.js';
 import { holderOf } from '../../dist/schemas/callers.js';
 import { tryLock } from '../../dist/station/store/lock.js';
 import { cli } from '../support/cli.js';
+import { onSmallDisk } from '../support/disk.js';
 import { toolAnswer } from '../support/environment.js';
 import { withLimits } from '../support/limits.js';
 import { digest, Repo } from '../support/repo.js';
@@ -98,6 +99,23 @@ test('a home of an earlier format is not migrated while an earlier release owns 
   assert.equal((await cli(['status', '--json'], { home })).json.error.code, 'owner_differs');
   unlock();
   assert.equal((await cli(['status', '--json'], { home })).json.station, 'edge');
+});
+
+test('a migration that the disk has no room for leaves the home whole, in its earlier format', async (t) => {
+  const release = unpack(t, 'format-1');
+  const station = Object.assign(new TestStation(), { home: homeAt(release.home) });
+  const disk = await onSmallDisk(t, station, 4);
+  if (!disk) return;
+  const { directory: home, database } = station.home;
+  // This leaves room to open the database and to begin the migration.
+  disk.fill(100_000);
+  assert.match((await cli(['status'], { home })).stderr, /cannot use the home .* disk is full/);
+  const old = new Database(database, { readonly: true });
+  assert.equal(old.pragma('user_version', { simple: true }), 1);
+  old.close();
+  const roomy = join(release.folder, 'roomy');
+  cpSync(home, roomy, { recursive: true });
+  await assertSameAnswers(release, roomy);
 });
 
 test('what gc removes from a home of format 1 leaves the file, with the scraps in its unused pages', async (t) => {
