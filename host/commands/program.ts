@@ -21,21 +21,23 @@ const program = new StationCommand('station')
   .configureOutput({ outputError: () => {} });
 
 /**
- * The words that get the help of a command, or else the error that names an unknown one. Commander's own `help` takes only one name,
- * and would suggest no other.
+ * Turns `help` at any level into the words that get a command's help, or else the error that names an unknown one. Commander's own
+ * `help` takes only one name, and would suggest no other.
  */
-function helpRequest(command: Command, [name = '', ...rest]: string[]): string[] {
-  if (command.commands.length === 0 || name === 'help' || !/^\w/.test(name)) return ['--help'];
+function withHelpAsOption(command: Command, words: string[], wantsHelp = false): string[] {
+  const [name = '', ...rest] = words;
+  if (command.commands.length === 0 || !/^\w/.test(name)) return wantsHelp ? ['--help'] : words;
+  if (name === 'help') return withHelpAsOption(command, rest, true);
   const named = command.commands.find((one) => one.name() === name);
-  return named ? [name, ...helpRequest(named, rest)] : [name];
+  return named ? [name, ...withHelpAsOption(named, rest, wantsHelp)] : words;
 }
 
 async function run(words: string[]): Promise<void> {
-  const [first = '', ...rest] = words;
+  const [first = ''] = words;
   if (/^--(json|home)\b/.test(first))
     throw new StationError('usage', 'options go after the command, as in `station status --json`');
   await defineCommandsFor(first, program);
-  await program.parseAsync(first === 'help' ? helpRequest(program, rest) : words, { from: 'user' });
+  await program.parseAsync(withHelpAsOption(program, words), { from: 'user' });
 }
 
 // Node would exit with 0 if it ran out of work while the command still waits, and that must never pass for a verdict.
