@@ -83,6 +83,20 @@ test("a server's case holds its state, the files that it met and the answers to 
   );
   assert.deepEqual(JSON.parse(made.expect.output.content[0].text), ['7', 'in.txt', '${workspace}', null]);
 
+  const moving = `process.chdir(process.argv[2]);
+    const draft = 'draft-' + Math.random();
+    fs.writeFileSync(draft, 'new');
+    fs.renameSync(draft, 'saved.txt');
+    fs.renameSync('in.txt', 'moved.txt');
+    fs.unlinkSync('unread.txt')`;
+  const moved = await recordOf(station, await station.call('s.run', { code: moving }));
+  assert.deepEqual(moved.case.expect.files, {
+    'saved.txt': 'new',
+    'in.txt': null,
+    'moved.txt': 'in.txt',
+    'unread.txt': null,
+  });
+
   const random = await recordOf(station, await station.call('s.run', { code: 'return Math.random()' }));
   assert.deepEqual(random.case.expect, {});
   assert.match(random.notes[0], /output was not the same each time/);

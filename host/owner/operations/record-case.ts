@@ -128,6 +128,7 @@ async function twice(
 /** Only what both runs gave alike is expected, and of the output only if the live call gave it too. */
 function expectationOf(
   { error, effects }: InvocationRecord,
+  { files = {} }: Pick<Case, 'files'>,
   output: Json,
   [one, other]: [CaseResult, CaseResult],
 ): Pick<RecordedCase, 'notes'> & Pick<Case, 'expect'> {
@@ -142,12 +143,11 @@ function expectationOf(
     ['write', 'remove', 'move'].includes(kind) ? [target, to ?? target] : [],
   );
   const paths = [...new Set(changed.map((path) => posix.normalize(path)))].filter((path) => !path.endsWith('/'));
-  const textIn = ({ files }: CaseResult, path: string): string | null =>
-    Object.hasOwn(files, path) ? (files[path] ?? null) : null;
+  const textIn = (run: CaseResult, path: string): string | null =>
+    Object.hasOwn(run.files, path) ? (run.files[path] ?? null) : null;
+  // A file that was there neither before nor after is a temporary one, and often has a random name.
   const steady = paths.filter(
-    (path) =>
-      textIn(one, path) === textIn(other, path) &&
-      (textIn(one, path) !== null || effects.some(({ kind, target }) => kind !== 'write' && target === path)),
+    (path) => textIn(one, path) === textIn(other, path) && (textIn(one, path) !== null || Object.hasOwn(files, path)),
   );
   const isRepeated = same(one.output, output) && same(other.output, output);
   return {
@@ -174,7 +174,7 @@ export const RECORD_CASE = operation({ id: text }, async ({ station }, { id }, {
   const clean = <Value>(value: Value): Value => scrubbed(value as Json, scrub) as Value;
   const call = clean(callOf(sample, record, isProcess(serving.manifest.runtime)));
   const output = clean(sample.root ? replacedIn(record.output, sample.root, WORKSPACE) : record.output);
-  const { expect, notes } = expectationOf(record, output, await twice(station, serving, call, signal));
+  const { expect, notes } = expectationOf(record, call, output, await twice(station, serving, call, signal));
   return {
     plugin: record.plugin,
     case: { name: `${record.command} as in ${record.id.slice(0, 8)}`, ...call, expect },
