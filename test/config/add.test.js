@@ -45,6 +45,15 @@ test('a new version keeps the comments, and never touches the grant', async () =
   assert.deepEqual((await add(built('notes.js', next), { dir })).written, []);
 });
 
+test('an upgrade asks only for its new commands, not for one that the grant has left out before', async () => {
+  const dir = repo({
+    'plugins/notes.yaml': manifest({ commands: '[notes.list, notes.add]' }),
+    'grants/notes.yaml': grant({ commands: '[notes.list]' }),
+  });
+  const added = await add(built('notes.js', module('notes.list', 'notes.add', 'notes.clear')), { dir });
+  assert.deepEqual(added.grant.lacks, ['notes.clear']);
+});
+
 test('a JSON manifest stays JSON, and an artifact that a verifier pins too stays as it is', async () => {
   const before = (await loadDir(repo())).config.plugins.get('notes');
   const dir = repo({ 'plugins/notes.yaml': null, 'plugins/notes.json': JSON.stringify(before, null, 2), 'src/a': '' });

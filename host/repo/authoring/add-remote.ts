@@ -225,7 +225,7 @@ export async function addRemote(repo: Repo, id: string, address: string, options
     packed: [],
     skipped: [],
     notes,
-    grant: grantSummary(granted.file, plugin, grant, !granted.exists),
+    grant: grantSummary(config, granted.file, plugin, grant, !granted.exists),
   };
 }
 
@@ -258,6 +258,6 @@ export async function pinRemote(
     prompt,
   });
   const { plugin, ...draft } = manifestDraft(repo, id, url, capabilities, tried);
-  const summary = grantSummary(config.locate(grant).file, plugin, grant);
+  const summary = grantSummary(config, config.locate(grant).file, plugin, grant);
   return { plugin, written: writeAll(dir, [draft]), packed: [], skipped: [], notes: [], grant: summary };
 }

@@ -215,7 +215,7 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
   };
   const written = writeAll(dir, stored ? drafts : [ownArtifact, ...drafts]);
   const created = by === 'add' && !granted.exists;
-  const summary = grantSummary(granted.file, plugin, created || granted.exists ? grant : undefined, created);
+  const summary = grantSummary(config, granted.file, plugin, created || granted.exists ? grant : undefined, created);
   const notes = [
     ...(server?.notes ?? []),
     ...withheld,

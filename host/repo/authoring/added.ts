@@ -64,7 +64,7 @@ export interface Added {
   grant: {
     file: string;
     created: boolean;
-    /** The capabilities and commands of the manifest that the grant does not give. */
+    /** The capabilities of the manifest, and its new commands, that the grant does not give. */
     lacks: string[];
     hosts: string[];
     /** The http Services. */
@@ -104,12 +104,17 @@ export function requireOwnCommands({ plugins }: Config, { id, commands }: Manife
 }
 
 export function grantSummary(
+  config: Config,
   file: string,
   manifest: Manifest,
   grant: Grant | undefined,
   created = false,
 ): Added['grant'] {
-  const commands = manifest.commands.filter((name) => !grant || grant.commands?.includes(name) === false);
+  // An operator who has left out an earlier command, or has trimmed it, is not told to add it at each upgrade.
+  const earlier = config.plugins.get(manifest.id)?.commands ?? [];
+  const commands = manifest.commands.filter(
+    (name) => !grant || (grant.commands?.includes(name) === false && !earlier.includes(name)),
+  );
   return {
     file,
     created,

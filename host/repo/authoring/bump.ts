@@ -47,7 +47,7 @@ async function completePins({ dir, tree, config }: Repo, manifest: Manifest, opt
   const text = updatedManifest(dir, file, manifest, listingFacts(id, listing));
   const plugin = parseDraft(text, id, { root: tree.root, file }, listing);
   const grant = config.grants.get(id);
-  const summary = grantSummary(grant ? config.locate(grant).file : `grants/${id}.yaml`, plugin, grant);
+  const summary = grantSummary(config, grant ? config.locate(grant).file : `grants/${id}.yaml`, plugin, grant);
   return {
     plugin,
     written: writeAll(dir, [{ file, text, exists: true }]),
