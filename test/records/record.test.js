@@ -97,6 +97,14 @@ test("a server's case holds its state, the files that it met and the answers to 
     'unread.txt': null,
   });
 
+  await run(
+    "fs.mkdirSync(process.argv[2] + '/d/e', { recursive: true }); fs.writeFileSync(process.argv[2] + '/d/e/x', 'x')",
+  );
+  const renaming = await station.call('s.run', {
+    code: "fs.renameSync(process.argv[2] + '/d', process.argv[2] + '/d2')",
+  });
+  assert.deepEqual((await recordOf(station, renaming)).case.expect.files, { 'd/e/x': null, 'd2/e/x': 'x' });
+
   const random = await recordOf(station, await station.call('s.run', { code: 'return Math.random()' }));
   assert.deepEqual(random.case.expect, {});
   assert.match(random.notes[0], /output was not the same each time/);

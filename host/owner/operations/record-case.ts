@@ -128,7 +128,7 @@ async function twice(
 /** Only what both runs gave alike is expected, and of the output only if the live call gave it too. */
 function expectationOf(
   { error, effects }: InvocationRecord,
-  { files = {} }: Pick<Case, 'files'>,
+  { files }: Pick<Case, 'files'>,
   output: Json,
   [one, other]: [CaseResult, CaseResult],
 ): Pick<RecordedCase, 'notes'> & Pick<Case, 'expect'> {
@@ -142,7 +142,12 @@ function expectationOf(
   const changed = effects.flatMap(({ kind, target, to }) =>
     ['write', 'remove', 'move'].includes(kind) ? [target, to ?? target] : [],
   );
-  const paths = [...new Set(changed.map((path) => posix.normalize(path)))].filter((path) => !path.endsWith('/'));
+  // A folder that was moved or removed stands for each file in it.
+  const filesAt = (path: string): string[] =>
+    path.endsWith('/') ? Object.keys({ ...files, ...one.files }).filter((file) => file.startsWith(path)) : [path];
+  const paths = [...new Set(changed.flatMap((path) => filesAt(posix.normalize(path))))].filter(
+    (path) => !path.endsWith('/'),
+  );
   const textIn = (run: CaseResult, path: string): string | null =>
     Object.hasOwn(run.files, path) ? (run.files[path] ?? null) : null;
   // A file that was there neither before nor after is a temporary one, and often has a random name.
