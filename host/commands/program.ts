@@ -29,7 +29,8 @@ function withHelpAsOption(command: Command, words: string[], wantsHelp = false):
   if (command.commands.length === 0 || !/^\w/.test(name)) return wantsHelp ? ['--help'] : words;
   if (name === 'help') return withHelpAsOption(command, rest, true);
   const named = command.commands.find((one) => one.name() === name);
-  return named ? [name, ...withHelpAsOption(named, rest, wantsHelp)] : words;
+  if (!named) return wantsHelp ? [name] : words;
+  return [name, ...withHelpAsOption(named, rest, wantsHelp)];
 }
 
 async function run(words: string[]): Promise<void> {
