@@ -310,8 +310,9 @@ export const LIMITS = {
   /** The page's queries that run or wait, and how long each may run. */
   ui_queries: 64,
   ui_query_ms: 120_000,
-  /** The threads that answer queries end after this long without one. One that is stopped gets this long to exit by itself. */
+  /** The threads that answer queries end after this long without one. */
   ui_idle_ms: 300_000,
+  /** How long such a thread gets to exit by itself when it is stopped. */
   ui_exit_ms: 500,
   /** The length of one page of any list. */
   ui_rows: 50,

@@ -18,7 +18,10 @@ export interface Task<Job, Question> {
 export interface ThreadOptions {
   /** Default: none, as befits a thread that runs plugins. */
   env?: NodeJS.ProcessEnv;
-  /** How long the thread gets to exit by itself when it is stopped. Node runs no exit handler in a thread that is terminated. */
+  /**
+   * How long the thread gets to exit by itself when it is stopped, since Node runs no exit handler in one that is terminated.
+   * It could begin a queued job in that time, so this is only for lanes that do not queue.
+   */
   exit_ms?: number;
 }
 
@@ -61,6 +64,7 @@ export class Thread<Job, Question> {
   #oldestSince = 0;
   #queueIsOpen = false;
   #timer: NodeJS.Timeout | undefined;
+  #ending: Promise<void> | undefined;
 
   /** `onEnd` is called as soon as the thread can take no more jobs. */
   constructor(
@@ -125,20 +129,23 @@ export class Thread<Job, Question> {
   }
 
   /** Ends the thread. Its oldest job fails with `reason`. */
-  async stop(reason: unknown): Promise<void> {
+  stop(reason: unknown): Promise<unknown> {
     this.onEnd();
     this.#jobs[0]?.fail(reason);
     this.#giveBack(0n);
-    if (this.options.exit_ms) await this.#askToExit(this.options.exit_ms);
+    return (this.#ending ??= this.#end());
+  }
+
+  async #end(): Promise<void> {
+    const { exit_ms } = this.options;
+    if (exit_ms) {
+      this.#worker.ref();
+      this.#worker.postMessage({ kind: 'exit' } satisfies ToWorker<Job>);
+      await once(this.#worker, 'exit', { signal: AbortSignal.timeout(exit_ms) }).catch(() => {});
+    }
     prepareStop(this.#shared.stopLock);
     stopLocks.delete(this.#shared.stopLock);
     await this.#worker.terminate();
-  }
-
-  async #askToExit(wait_ms: number): Promise<void> {
-    this.#worker.ref();
-    this.#worker.postMessage({ kind: 'exit' } satisfies ToWorker<Job>);
-    await once(this.#worker, 'exit', { signal: AbortSignal.timeout(wait_ms) }).catch(() => {});
   }
 
   #crashed(error: StationError): void {

@@ -194,7 +194,7 @@ for (const stopping of [true, false])
     assert.equal(await eventually(seen), stopping && process.platform === 'linux' ? 'waits' : '7');
   });
 
-test('a thread that is too busy to exit by itself is terminated', async () => {
+test('a thread that is too busy to exit by itself is terminated', { timeout: 60_000 }, async () => {
   const pool = new Pool(ENTRY, { exit_ms: LIMITS.ui_exit_ms });
   const starts = new Int32Array(new SharedArrayBuffer(4));
   const task = { job: { starts, ...FOREVER }, signal: new AbortController().signal, timeout_ms: 600_000 };

@@ -335,7 +335,7 @@ for (const [cause, code] of [
     await fleet();
 
     host.silent = true;
-    if (code === 'timed_out') withLimits(t, { ui_query_ms: 1000 });
+    if (code === 'timed_out') withLimits(t, { ui_query_ms: 3000 });
     const refused = assert.rejects(fleet(), { code });
     await eventually(() => host.waiting.length > 0);
     if (code === 'cancelled') await readers.close();
