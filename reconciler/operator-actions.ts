@@ -9,8 +9,8 @@ import { requireKnown } from './ledger/known.js';
 import type { Ledger } from './ledger/ledger.js';
 
 /** The call's input stays out of the record, which goes to git. */
-const targetOf = ({ id, tool, environment, caller }: WaitingCall): string =>
-  `${id} (${tool} in ${environment}, by ${caller})`;
+const targetOf = ({ id, invocation, tool, environment, caller }: WaitingCall): string =>
+  `${id} (${tool} in ${environment}, by ${caller}, call ${invocation})`;
 
 export class OperatorActions {
   constructor(
@@ -57,13 +57,14 @@ export class OperatorActions {
   /** Ends a call that runs or waits for approval, or a run. Gives its whole id. */
   async cancel(given: string, who: Attribution): Promise<string> {
     const { approvals, leases, records, runs, store } = this.station;
-    const reason = new StationError('cancelled', attributed(who, 'cancelled it'));
-    const waiting = approvals.list().find(({ id }) => id === given);
+    const message = attributed(who, 'cancelled it');
+    const waiting = approvals.find(given);
     if (waiting) {
       this.record('cancel', targetOf(waiting), who, () => {});
-      approvals.decide(given, reason);
-      return given;
+      approvals.decide(waiting.id, new StationError('cancelled', message, { hint: 'the tool did not run' }));
+      return waiting.id;
     }
+    const reason = new StationError('cancelled', message);
     const { kind, id } = byShortId(store, given, 'invocation', 'run');
     const ended = (state: string | undefined): string => `the ${kind} ${id} has already ended: it reads ${state}`;
     if (kind === 'run') {
@@ -81,10 +82,11 @@ export class OperatorActions {
     return id;
   }
 
-  decide(decision: 'approve' | 'deny', id: string, who: Attribution): void {
+  decide(decision: 'approve' | 'deny', given: string, who: Attribution): void {
     const { approvals } = this.station;
-    this.record(decision, targetOf(approvals.get(id)), who, () => {});
-    approvals.decide(id, { decision, ...who });
+    const waiting = approvals.get(given);
+    this.record(decision, targetOf(waiting), who, () => {});
+    approvals.decide(waiting.id, { decision, ...who });
   }
 
   /** Carries out `act`, and records it as this action, in one transaction. */

@@ -6,9 +6,12 @@ import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { Shares } from '../../schemas/shares.js';
 import type { Approval } from '../invoke/records.js';
+import { isShortFor } from '../store/short-ids.js';
 
 export interface WaitingCall {
   id: string;
+  /** The id under which the call is recorded. It is not `id`, since one call can wait more than once. */
+  invocation: string;
   environment: string;
   tool: string;
   input: Json;
@@ -30,10 +33,16 @@ export class Approvals {
     return [...this.#waiting.values()].map(({ call }) => call);
   }
 
-  get(id: string): WaitingCall {
-    const found = this.#waiting.get(id);
-    if (!found) throw new StationError('approval_unknown', `no call ${id} waits for approval`);
-    return found.call;
+  /** The call whose id starts with `given`, if only one's does. */
+  find(given: string): WaitingCall | undefined {
+    const [call, other] = this.list().filter(({ id }) => isShortFor(given, id));
+    return other ? undefined : call;
+  }
+
+  get(given: string): WaitingCall {
+    const call = this.find(given);
+    if (!call) throw new StationError('approval_unknown', `no call ${given} waits for approval`);
+    return call;
   }
 
   /** Gives the operator's decision. It rejects after the time limit, and when the caller gives up. */

@@ -163,14 +163,14 @@ export function usableTool({ station, live }: ToolCallContext, name: string, met
 
 /** A call may wait long, for an approval or a cold replacement. After each wait it meets the gates and the tool that serve by then. */
 async function gated(
-  given: ToolCallContext,
+  given: ToolCallContext & { parent: string },
   { name, method }: Tool<LiveMember>,
   input: Json,
   gating: Gating,
 ): Promise<ToolResult> {
   const { station, caller, signal } = given;
   const approved = new Set<string>();
-  for (let callContext = given; ; callContext = { ...given, live: await given.refresh() }) {
+  for (let callContext: ToolCallContext = given; ; callContext = { ...given, live: await given.refresh() }) {
     const rulings = await rulingsOn(callContext, name, input, gating);
     const waits = rulings.filter(({ decision, key }) => decision === 'wait' && !approved.has(key));
     if (waits[0]) {
@@ -179,7 +179,7 @@ async function gated(
         throw new StationError('tool_blocked', `${gate} would have ${name} wait for approval, which a list cannot`);
       const environment = callContext.live.environment.id;
       const allocation = station.workspaces.nameOf(workspaceRequest(callContext));
-      const call = { environment, tool: name, input, allocation, caller, gate, reason };
+      const call = { invocation: given.parent, environment, tool: name, input, allocation, caller, gate, reason };
       const approval = await station.approvals.wait(call, signal, (waiting) => given.onWait(waiting));
       gating.approvals.push(approval);
       if (approval.decision === 'deny')

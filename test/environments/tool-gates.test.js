@@ -49,7 +49,9 @@ test('an approval lets one call on, is recorded without its input, and widens no
   const input = { f: 'wait', g: 'allow', note: 'private-input' };
   const approved = toolAnswer(station, 'a.version', input);
   const { id, gate, input: shown } = await waiting(station);
-  await station.ask('decide', { decision: 'approve', id, ...BY });
+  const approve = (length) => station.ask('decide', { decision: 'approve', id: id.slice(0, length), ...BY });
+  await assert.rejects(approve(7), { code: 'approval_unknown' });
+  await approve(8);
   assert.deepEqual([await approved, gate, shown], ['1', 'f', input]);
   await assert.rejects(station.ask('decide', { decision: 'approve', id, ...BY }), { code: 'approval_unknown' });
 
@@ -74,13 +76,14 @@ test('an operator can cancel a call that waits for approval, which then never ru
   const { repo, station } = await story(t, gates);
   const answer = toolAnswer(station, 'a.version', { f: 'wait', g: 'allow', note: 'private-input' });
   const { id } = await waiting(station);
-  await station.ask('cancel', { id, ...BY });
+  assert.deepEqual(await station.ask('cancel', { id: id.slice(0, 8), ...BY }), { id });
   assert.deepEqual([await answer, await station.ask('approvals')], ['cancelled', []]);
-  const [{ state, error }] = station.owner.station.records.latest(9, 'a');
+  const [{ id: recorded, state, error }] = station.owner.station.records.latest(9, 'a');
   assert.deepEqual([state, error.message.startsWith('test cancelled it')], ['cancelled', true]);
   await station.reconcile();
   const told = repo.git('log', '-p', 'status/edge');
-  assert.deepEqual([told.includes(`test ran cancel ${id} (a.version`), told.includes('private-input')], [true, false]);
+  assert.match(told, new RegExp(`test ran cancel ${id} \\(a.version in e, .*, call ${recorded}\\)`));
+  assert.ok(!told.includes('private-input'));
 });
 
 test('each status says that an environment is blocked for as long as its tool gate is revoked', async (t) => {

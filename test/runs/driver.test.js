@@ -163,7 +163,7 @@ test('a cancel ends the running call and the run, and each call still has one re
   await eventually(() => station.owner.station.leases.of(['a']).length > 0);
   const [id] = station.owner.station.runs.log.running();
   const cancel = (length) => station.ask('cancel', { id: id.slice(0, length), why: null });
-  await assert.rejects(cancel(7), { message: `there is no invocation or run ${id.slice(0, 7)}` });
+  await assert.rejects(cancel(7), { message: /give at least 8 characters/ });
   assert.deepEqual(await cancel(8), { id });
   const ended = await going;
   await assert.rejects(cancel(8), { message: `the run ${id} has already ended: it reads cancelled` });

@@ -107,7 +107,7 @@ test('nobody approves their own call unless git says that they may, and each dec
   await land();
   assert.match(
     repo.git('log', '--format=%B', `status/${station.name}`),
-    /user:approver ran approve \S+ \(a.version in e, by user:caller\): looked at it/,
+    /user:approver ran approve \S+ \(a.version in e, by user:caller, call [\da-f-]{36}\): looked at it/,
   );
 });
 
