@@ -10,7 +10,7 @@ export const REVIEW_ERRORS = {
   records_incomplete: [
     'no',
     "The station's records do not cover the period, so what looks unused may not be.",
-    'give a later --since, or raise retention.record_days and wait',
+    'give a later --since, or wait; raise retention.record_days if it is shorter than the period',
   ],
   base_missing: [
     'wait',
