@@ -2,13 +2,13 @@
 import type { HttpService, Service, ServiceType } from './documents.js';
 import { coveredByHosts } from './hosts.js';
 import { coveredByPatterns } from './http-paths.js';
-import { forCommand } from './http-rules.js';
+import { forCommand, hasOwnList } from './http-rules.js';
 import { same } from './json.js';
 
-/** Makes the test of whether one entry of `list` allows all that an item does. */
+/** Gives a predicate: does any one entry of `list` allow all that an item does? */
 type CoveredBy = (list: string[]) => (item: string) => boolean;
 
-const listedIn: CoveredBy = (list) => (item) => list.includes(item);
+export const listedIn: CoveredBy = (list) => (item) => list.includes(item);
 
 /** A folder under `read` does not cover the paths inside it, since each may be a link that leads out. */
 export const ALLOWANCES = [
@@ -28,17 +28,34 @@ const SWITCHES: { type: ServiceType; key: string; off: unknown }[] = [
   { type: 'http', key: 'credential', off: undefined },
 ];
 
-/** Each command's own lists, where either side has such. Undefined if none of them narrows. */
-function narrowCommands(service: Service, http: HttpService, written: Service[]): HttpService['commands'] {
-  const commands = [...new Set([service, ...written].flatMap((one) => Object.keys(one.http?.commands ?? {})))];
-  const changed = commands.flatMap((command) => {
-    const view = (one: Service): Service => ({
-      ...one,
-      http: one.http && { ...forCommand(one.http, command), commands: undefined },
-    });
-    const { methods, paths } = narrowService(view(service), written.map(view)).http ?? http;
-    const before = forCommand(http, command);
-    return same([methods, paths], [before.methods, before.paths]) ? [] : [[command, { methods, paths }] as const];
+/** What both `items` and `allowed` allow. It is `items` itself if none of them is lost. */
+function narrowList<Item extends string>(items: Item[], allowed: Item[], coveredBy: CoveredBy): Item[] {
+  // This runs for each call to a service, and nearly always finds the same list.
+  if (same(items, allowed)) return items;
+  const isAllowed = coveredBy(allowed);
+  const lost = items.filter((item) => !isAllowed(item));
+  if (lost.length === 0) return items;
+  return [...new Set([...items.filter(isAllowed), ...allowed.filter(coveredBy(lost))])].sort();
+}
+
+/** Each command's own lists, where either side has such. Undefined if none of them narrows. `http` has been narrowed itself. */
+function narrowCommands(http: HttpService, written: HttpService[]): HttpService['commands'] {
+  const sides = [http, ...written];
+  const changed = [...new Set(sides.flatMap(({ commands = {} }) => Object.keys(commands)))].flatMap((command) => {
+    const [before, given] = [forCommand(http, command), written.map((one) => forCommand(one, command))];
+    const methods = narrowList(
+      before.methods,
+      given.flatMap((one) => one.methods),
+      listedIn,
+    );
+    const paths = sides.some((one) => hasOwnList(one, command, 'paths'))
+      ? narrowList(
+          before.paths,
+          given.flatMap((one) => one.paths),
+          coveredByPatterns,
+        )
+      : before.paths;
+    return methods === before.methods && paths === before.paths ? [] : [[command, { methods, paths }] as const];
   });
   return changed.length > 0 ? { ...http.commands, ...Object.fromEntries(changed) } : undefined;
 }
@@ -55,15 +72,11 @@ export function narrowService(current: Service, written: Service[]): Service {
     if (read(current, type, key) && !written.some((service) => read(service, type, key))) write(type, key, off);
   for (const { type, key, coveredBy } of ALLOWANCES) {
     const [items = [], ...lists] = [current, ...written].map((service) => (read(service, type, key) ?? []) as string[]);
-    const allowed = lists.flat();
-    // This runs for each call to a service, and nearly always finds the same list.
-    if (same(items, allowed)) continue;
-    const isAllowed = coveredBy(allowed);
-    const lost = items.filter((item) => !isAllowed(item));
-    if (lost.length > 0)
-      write(type, key, [...new Set([...items.filter(isAllowed), ...allowed.filter(coveredBy(lost))])].sort());
+    const left = narrowList(items, lists.flat(), coveredBy);
+    if (left !== items) write(type, key, left);
   }
-  const commands = result.http && narrowCommands(result, result.http, written);
+  const writtenHttp = written.flatMap(({ http }) => http ?? []);
+  const commands = result.http && narrowCommands(result.http, writtenHttp);
   if (commands) write('http', 'commands', commands);
   return result;
 }

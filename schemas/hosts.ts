@@ -42,14 +42,13 @@ function nameCovers(pattern: string, host: string): boolean {
   return pattern.startsWith('*.') && !isIpAddress(host) && host.endsWith(pattern.slice(1));
 }
 
-/** Makes the test of whether one of `entries` allows all that another entry does. */
+/** Gives a predicate: does any one of `entries` allow all that a given entry does? */
 export function coveredByHosts(entries: string[]): (entry: string) => boolean {
-  const listed = entries.map(splitHost);
-  const exact = new Set(listed.map(({ host, port }) => `${host}:${port}`));
-  const wildcards = listed.filter(({ host }) => host.startsWith('*'));
+  const listed = new Set(entries.map(splitHost).map(({ host, port }) => hostEntry(host, port)));
   return (entry) => {
     const { host, port } = splitHost(entry);
-    return exact.has(`${host}:${port}`) || wildcards.some((by) => by.port === port && nameCovers(by.host, host));
+    const wildcards = [...host.matchAll(/\./g)].map(({ index }) => `*${host.slice(index)}`);
+    return [host, '*', ...wildcards].some((by) => listed.has(hostEntry(by, port)) && nameCovers(by, host));
   };
 }
 

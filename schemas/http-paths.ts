@@ -1,7 +1,7 @@
 // The patterns under an http Service's `paths`. Servers disagree on what unusual segments mean, so no wildcard matches one.
 import { unescape } from 'node:querystring';
 
-/** What the patterns that begin with the same segments allow after those. */
+/** A node in the tree of segments that a list of patterns makes. */
 interface Branch {
   /** By decoded segment. */
   literals: Map<string, Branch>;
@@ -50,7 +50,7 @@ function treeOf(patterns: string[]): Branch {
 
 function matches(root: Branch, segments: Segment[]): boolean {
   const ordinary = segments.map((segment) => typeof segment !== 'string' || isOrdinary(segment));
-  // A final `**` also matches a `/` at the end of the path.
+  // A final `**` matches only ordinary segments, and the empty one after a trailing `/`, which is therefore skipped here.
   const lastUnusual = ordinary.lastIndexOf(false, segments.at(-1) === '' ? -2 : -1);
   let branches = [root];
   for (const [index, segment] of segments.entries()) {
@@ -66,14 +66,21 @@ function matches(root: Branch, segments: Segment[]): boolean {
   return branches.some(({ isEnd, isOpen }) => isEnd || isOpen);
 }
 
-/** Whether one of `patterns` allows this path, as it is sent. */
-export function allowsPath(patterns: string[], path: string): boolean {
-  const segments = path.split('/').map((segment) => unescape(segment));
-  return matches(treeOf(patterns), segments);
+/** Gives a predicate: does any of `patterns` allow a path, as it is sent? */
+export function allowedByPatterns(patterns: string[]): (path: string) => boolean {
+  const tree = treeOf(patterns);
+  const decoded = (path: string): string[] => path.split('/').map((segment) => unescape(segment));
+  return (path) => matches(tree, decoded(path));
 }
 
-/** Makes the test of whether one of `patterns` allows every path that another pattern does. */
+/** Gives a predicate: does any one of `patterns` allow every path that a given pattern does? */
 export function coveredByPatterns(patterns: string[]): (pattern: string) => boolean {
   const tree = treeOf(patterns);
   return (pattern) => matches(tree, segmentsOf(pattern));
+}
+
+/** Whether a `*` in the pattern matches only itself, as in `/files/*.json`. */
+export function hasLiteralStar(pattern: string): boolean {
+  const segments = segmentsOf(pattern);
+  return pattern.split('/').some((part, index) => part.includes('*') && typeof segments[index] === 'string');
 }

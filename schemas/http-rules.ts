@@ -1,7 +1,7 @@
 // Checks a request against a Service. Servers disagree on what unusual paths mean, so they are refused, not normalized.
 import { unescape } from 'node:querystring';
 import type { HttpService } from './documents.js';
-import { allowsPath } from './http-paths.js';
+import { allowedByPatterns } from './http-paths.js';
 
 export interface RequestHead {
   method: string;
@@ -27,7 +27,8 @@ export function refusal(http: HttpService, { method, target, headers }: RequestH
   if (!http.methods.some((allowed) => allowed === method))
     return `its method is not among those allowed (${http.methods.join(', ') || 'none'})`;
   const [path = ''] = target.split('?');
-  if (!allowsPath(http.paths, path)) return `its path is not among those allowed (${http.paths.join(', ') || 'none'})`;
+  if (!allowedByPatterns(http.paths)(path))
+    return `its path is not among those allowed (${http.paths.join(', ') || 'none'})`;
   // PHP reads a dot in a parameter's name as _, and drops leading spaces.
   if (/[?&;][\s+]*[_.]method\b/i.test(unescape(target))) return 'the parameter _method could override its method';
   const reserved = Object.keys(headers).find(
@@ -40,6 +41,11 @@ export function refusal(http: HttpService, { method, target, headers }: RequestH
 export function forCommand(http: HttpService, command: string | undefined): HttpService {
   const { commands = {} } = http;
   return command !== undefined && Object.hasOwn(commands, command) ? { ...http, ...commands[command] } : http;
+}
+
+/** Whether the command has this list of its own, in place of the Service's. */
+export function hasOwnList(http: HttpService, command: string, key: 'methods' | 'paths'): boolean {
+  return forCommand(http, command)[key] !== http[key];
 }
 
 /** Every HTTP client sends these of itself. They concern only its connection to the station. */

@@ -31,7 +31,7 @@ export interface Rule {
   /** The key that tells the items of a list apart. */
   by?: string;
   show?(item: never): string;
-  /** Makes the test of whether one item of `list` gives all that another does. An item that the other side covers is neither gained nor lost. */
+  /** Gives a predicate: does any entry of `list` give all that an item does? An item that the other side covers is neither gained nor lost. */
   coveredBy?(list: never[]): (item: never) => boolean;
 }
 

@@ -1,12 +1,12 @@
 // The plan that a reviewer reads, as data. Whatever needs git or a running plugin to find out comes in as `ReviewFacts`.
-import type { Description, Manifest } from '../../schemas/documents.js';
+import type { Description, Grant, Manifest } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
 import { isServer, type Package, serverCommands } from '../../schemas/server.js';
 import { stateAfterRefusal } from '../gate/outcome.js';
 import type { Config } from '../load/config.js';
 import { documentObjections } from '../plan/admission.js';
 import { type Candidate, isCandidate } from '../plan/changes.js';
-import { type Difference, differences, type Rules } from '../plan/difference.js';
+import { type Difference, differences, type Rules, shown } from '../plan/difference.js';
 import { subjectsOf } from '../plan/plan.js';
 import { environmentSubject, pluginSubject, publishedName } from '../plan/subject.js';
 import { authorityChanges, type Finding, keysOf } from './authority.js';
@@ -63,12 +63,17 @@ export interface Review {
   stray_pins: Problem[];
 }
 
-const MANIFEST: Rules = {
-  capabilities: { noun: 'request for', more: 'changes' },
-  commands: { noun: 'command', more: 'changes' },
-  claims: { noun: 'claim', more: 'changes' },
-  requires: { noun: 'requirement', more: 'changes' },
-};
+function manifestRules(fresh: Manifest, grant: Grant | undefined): Rules {
+  const isWithheld = (name: string): boolean =>
+    fresh.commands.includes(name) && grant?.commands?.includes(name) === false;
+  const show = (name: string): string => (isWithheld(name) ? `${shown(name)} (not granted)` : shown(name));
+  return {
+    capabilities: { noun: 'request for', more: 'changes' },
+    commands: { noun: 'command', more: 'changes', show },
+    claims: { noun: 'claim', more: 'changes' },
+    requires: { noun: 'requirement', more: 'changes' },
+  };
+}
 
 /** All that a server says to a client: by command, and its instructions under its id. */
 function pinnedTexts(manifest: Manifest): Map<string, object> {
@@ -111,6 +116,7 @@ function pluginChange(
   id: string,
   old: Manifest | undefined,
   fresh: Manifest | undefined,
+  grant: Grant | undefined,
   facts: ReviewFacts,
 ): PluginChange {
   const pin = (side: Manifest | undefined): PluginChange['before'] =>
@@ -132,7 +138,7 @@ function pluginChange(
     before: pin(old),
     after: pin(fresh),
     pinned_in,
-    fields: fresh ? differences(MANIFEST, old && rest(old), rest(fresh)) : [],
+    fields: fresh ? differences(manifestRules(fresh, grant), old && rest(old), rest(fresh)) : [],
     ...toolChanges(facts, id, old, fresh),
     ...(sides && { packages: packageChanges(sides.before, sides.after) }),
   };
@@ -205,7 +211,7 @@ export function review(base: ReviewBase, prediction: Prediction, facts: ReviewFa
   const ids = keysOf(before?.plugins, after.plugins);
   const plugins = ids
     .filter((id) => touched(id, before, after).manifest)
-    .map((id) => pluginChange(id, before?.plugins.get(id), after.plugins.get(id), facts));
+    .map((id) => pluginChange(id, before?.plugins.get(id), after.plugins.get(id), after.grants.get(id), facts));
   const together = prediction.batches.map(subjectsOf).find((subjects) => before && subjects.length > 1) ?? [];
   const lists = {
     ...authorityChanges(before, after),

@@ -3,8 +3,8 @@ import { ALLOWANCES, droppedOrigins } from '../../schemas/allowances.js';
 import type { Grant, HttpService, Service } from '../../schemas/documents.js';
 import { groupBy } from '../../schemas/group.js';
 import { hostText, mayReach } from '../../schemas/hosts.js';
-import { coveredByPatterns } from '../../schemas/http-paths.js';
-import { forCommand } from '../../schemas/http-rules.js';
+import { coveredByPatterns, hasLiteralStar } from '../../schemas/http-paths.js';
+import { forCommand, hasOwnList } from '../../schemas/http-rules.js';
 import { TOOLCHAIN_LIMITS } from '../../schemas/limits.js';
 import { type Difference, type Rule, type Rules, shown } from '../plan/difference.js';
 
@@ -17,13 +17,16 @@ export function reachOf({ kind: _kind, api_version: _version, id: _id, http, ...
   const { methods, origin, paths, credential, ...more } = http;
   const carried = credential ? `with the credential ${shown(credential.from)}` : 'with no credential';
   const rest = Object.keys(more).length > 0 ? `, ${shown(more)}` : '';
-  return `${methods.join(', ')} on ${origin} at ${paths.map(shown).join(', ')}, ${carried}${rest}`;
+  return `${methods.join(', ')} on ${origin} at ${paths.map(pathText).join(', ')}, ${carried}${rest}`;
 }
+
+const pathText = (pattern: string): string =>
+  hasLiteralStar(pattern) ? `${shown(pattern)} (has a * that is NO wildcard)` : shown(pattern);
 
 /** A new kind of allowance does not compile until it has a row. */
 const WORDING: Record<(typeof ALLOWANCES)[number]['key'], Pick<Rule, 'noun' | 'show'>> = {
   methods: { noun: 'method' },
-  paths: { noun: 'path' },
+  paths: { noun: 'path', show: pathText },
   read: { noun: 'reading of' },
   plugins: { noun: 'proposals for' },
   hosts: { noun: 'host', show: hostText },
@@ -37,7 +40,7 @@ const COMMAND_ALLOWANCES: Rule = {
   noun: 'in',
   more: 'gains',
   show: (one: CommandAllowance) =>
-    `${one.command}, the ${'path' in one ? `path ${shown(one.path)}` : `method ${one.method}`}`,
+    `${one.command}, the ${'path' in one ? `path ${pathText(one.path)}` : `method ${one.method}`}`,
   coveredBy(list: CommandAllowance[]) {
     const withPaths = list.filter((one) => 'path' in one);
     const byCommand = [...groupBy(withPaths, ({ command }) => command)];
@@ -65,11 +68,15 @@ export const SERVICE_RULES: Rules = {
   'proxy.allow_private': { noun: 'private addresses', more: 'gains' },
 };
 
-/** What each of the commands that either side narrows may use. */
+/** What each command may use, where either side gives it a list of its own. Any other list changes with the Service's. */
 function commandAllowances(http: HttpService, other: HttpService | undefined): CommandAllowance[] {
   return Object.keys({ ...http.commands, ...other?.commands }).flatMap((command) => {
-    const { methods, paths } = forCommand(http, command);
-    return [...methods.map((method) => ({ command, method })), ...paths.map((path) => ({ command, path }))];
+    const listOf = (key: 'methods' | 'paths'): string[] =>
+      [http, other].some((side) => side && hasOwnList(side, command, key)) ? forCommand(http, command)[key] : [];
+    return [
+      ...listOf('methods').map((method) => ({ command, method })),
+      ...listOf('paths').map((path) => ({ command, path })),
+    ];
   });
 }
 

@@ -12,7 +12,7 @@ const http = (paths, more) => ({ http: { origin: 'https://a.invalid', paths, ...
 const CASES = {
   'a narrower path is no gain, unless no wildcard matches it': [
     'Service',
-    http(['/**'], { commands: { 'p.version': {} } }),
+    http(['/**'], { commands: { 'p.version': { paths: ['/**'] } } }),
     http(['/issues/**', '/a%2Fb']),
     'gains: in p.version, the path "/a%2Fb"',
     'gains: path "/a%2Fb"',
@@ -20,6 +20,21 @@ const CASES = {
     'changes: path /issues/**, added within a wider one',
     'loses: in p.version, the path /**',
     'loses: path /**',
+  ],
+  "a Service's new path is not repeated for a command that has no paths of its own": [
+    'Service',
+    http(['/a'], { methods: ['GET', 'POST'], commands: { 'p.version': { methods: ['GET'] } } }),
+    http(['/a', '/b'], { methods: ['GET', 'POST'], commands: { 'p.version': {} } }),
+    'gains: in p.version, the method POST',
+    'gains: path /b',
+  ],
+  'a star that is no wildcard is marked': [
+    'Service',
+    http(['/a']),
+    http(['/a', '/b/*/**', '/c/*.json', '/d/**/e']),
+    'gains: path /b/*/**',
+    'gains: path /c/*.json (has a * that is NO wildcard)',
+    'gains: path /d/**/e (has a * that is NO wildcard)',
   ],
   'another origin is a gain, also with narrower paths': [
     'Service',
@@ -125,4 +140,16 @@ describe('gains and losses', { concurrency: 3 }, () => {
         stdout,
       );
     });
+});
+
+test('a new command is marked if the grant does not give it', async (t) => {
+  const repo = new Repo(join(scratch(t), 'config')).minimal().plugin('p');
+  repo.commit();
+  repo.edit('plugins/p.yaml', { commands: ['p.version', 'p.given', 'p.withheld'] });
+  repo.edit('grants/p.yaml', { commands: ['p.version', 'p.given'] });
+  const { json } = await cli(['plan', '--base', 'main', '--json'], { cwd: repo.directory });
+  assert.deepEqual(
+    json.plugins[0].fields.map(({ text }) => text),
+    ['adds command p.given', 'adds command p.withheld (not granted)', 'drops command p.do'],
+  );
 });

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { narrowService } from '../../dist/schemas/allowances.js';
-import { allowsPath, coveredByPatterns } from '../../dist/schemas/http-paths.js';
+import { allowedByPatterns, coveredByPatterns } from '../../dist/schemas/http-paths.js';
 
 const serviceOf = (paths) => ({ http: { methods: ['GET'], paths } });
 const narrowed = (from, to) => narrowService(serviceOf(from), [serviceOf(to)]).http.paths;
@@ -27,7 +27,7 @@ test('narrowing leaves only paths that both sides allow, and all of a side that 
     .map(([parts, ending]) => `/${parts.join('/')}${ending}`);
   const longer = (paths) => paths.flatMap((path) => [...literals, '**', 'other'].map((part) => `${path}/${part}`));
   const paths = [longer(['']), longer(longer([''])), longer(longer(longer([''])))].flat();
-  const allowedBy = (patterns) => paths.filter((path) => allowsPath(patterns, path));
+  const allowedBy = (patterns) => paths.filter(allowedByPatterns(patterns));
   const property = fc.property(pattern, pattern, (from, to) => {
     const [before, written, left] = [[from], [to], narrowed([from], [to])].map(allowedBy);
     const both = before.filter((path) => written.includes(path));
@@ -51,8 +51,8 @@ test('a list allows just what one of its patterns does, however they overlap', (
   const [paths, patterns] = [path, pattern].map((parts) => parts.map((some) => `/${some.join('/')}`));
   const property = fc.property(fc.array(patterns), paths, patterns, (list, sent, other) => {
     assert.equal(
-      allowsPath(list, sent),
-      list.some((one) => allowsPath([one], sent)),
+      allowedByPatterns(list)(sent),
+      list.some((one) => allowedByPatterns([one])(sent)),
     );
     assert.equal(
       coveredByPatterns(list)(other),

@@ -1,4 +1,5 @@
 // What a plugin could have used throughout a period, and did not. What it was given later has had no fair chance, and stays.
+import { listedIn } from '../../../schemas/allowances.js';
 import {
   type Capability,
   type Case,
@@ -10,7 +11,7 @@ import {
   typeOf,
 } from '../../../schemas/documents.js';
 import { coveredByHosts } from '../../../schemas/hosts.js';
-import { allowsPath } from '../../../schemas/http-paths.js';
+import { allowedByPatterns } from '../../../schemas/http-paths.js';
 import { isProcess } from '../../../schemas/limits.js';
 import type { ServiceUse, Usage } from '../../home/usage.js';
 
@@ -39,12 +40,14 @@ function unusedLists(service: Service, before: Service | undefined, uses: Servic
   const list = (
     section: UnusedList['section'],
     key: UnusedList['key'],
-    covers: (item: string, use: ServiceUse) => boolean,
+    field: 'method' | 'path' | 'host',
+    allowedBy: (items: string[]) => (used: string) => boolean,
   ): UnusedList[] => {
     const [now = [], was = []] = [service, before].map(
       (one) => Reflect.get(one?.[section] ?? {}, key) as string[] | undefined,
     );
-    const items = now.filter((item) => was.includes(item) && !uses.some((use) => covers(item, use)));
+    const used = uses.flatMap((use) => use[field] ?? []);
+    const items = now.filter((item) => was.includes(item) && !used.some(allowedBy([item])));
     return items.length > 0 ? [{ service, section, key, items }] : [];
   };
   // A command's own lists must stay within those of the Service.
@@ -52,9 +55,9 @@ function unusedLists(service: Service, before: Service | undefined, uses: Servic
   // A regression case uses a Service without showing how.
   if (uses.some(({ method, host }) => (method ?? host) === undefined)) return [];
   return [
-    ...list('http', 'methods', (item, { method }) => item === method),
-    ...list('http', 'paths', (item, { path }) => path !== undefined && allowsPath([item], path)),
-    ...list('proxy', 'hosts', (item, { host }) => host !== undefined && coveredByHosts([item])(host)),
+    ...list('http', 'methods', 'method', listedIn),
+    ...list('http', 'paths', 'path', allowedByPatterns),
+    ...list('proxy', 'hosts', 'host', coveredByHosts),
   ];
 }
 

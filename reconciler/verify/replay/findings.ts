@@ -2,7 +2,7 @@
 import { short } from '../../../schemas/digest.js';
 import { stringifyExact } from '../../../schemas/exact-json.js';
 import { groupBy } from '../../../schemas/group.js';
-import { allowsPath } from '../../../schemas/http-paths.js';
+import { allowedByPatterns } from '../../../schemas/http-paths.js';
 import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { clip } from '../../../schemas/text.js';
@@ -52,7 +52,7 @@ function placesOf({ grant }: PreparedChange, { request }: Fact): string[] {
   const patterns = grant.service_documents?.find(({ id }) => id === service)?.http?.paths ?? [];
   return path === undefined
     ? [service]
-    : [path, ...patterns.filter((pattern) => pattern !== '/**' && allowsPath([pattern], path)), service];
+    : [path, ...patterns.filter((pattern) => pattern !== '/**' && allowedByPatterns([pattern])(path)), service];
 }
 
 export interface Judged {
