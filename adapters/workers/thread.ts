@@ -16,7 +16,7 @@ export interface Task<Job, Question> {
 }
 
 export interface ThreadOptions {
-  /** Default: none, as befits a thread that runs plugins. */
+  /** Default: none. A thread that runs plugins must get none. */
   env?: NodeJS.ProcessEnv;
   /**
    * How long the thread gets to exit by itself when it is stopped, since Node runs no exit handler in one that is terminated.

@@ -7,7 +7,7 @@ const SHORT_ID_CHARS = 8;
 export const isShortFor = (given: string, id: string): boolean =>
   given.length >= SHORT_ID_CHARS && id.startsWith(given);
 
-export type Identified = 'invocation' | 'run';
+type Identified = 'invocation' | 'run';
 
 /** The one invocation or run, among the given `kinds`, whose id starts with `given`. */
 export function byShortId(
