@@ -1,6 +1,7 @@
 // The parent's side of one worker thread. The worker runs one job at a time, and others may be queued behind it.
 import { once } from 'node:events';
 import { MessageChannel, receiveMessageOnPort, Worker, type MessagePort } from 'node:worker_threads';
+import { outlasts } from '../../schemas/abort.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { outcomeOf, type Outcome } from '../fallible.js';
@@ -139,9 +140,8 @@ export class Thread<Job, Question> {
   async #end(): Promise<void> {
     const { exit_ms } = this.options;
     if (exit_ms) {
-      this.#worker.ref();
       this.#worker.postMessage({ kind: 'exit' } satisfies ToWorker<Job>);
-      await once(this.#worker, 'exit', { signal: AbortSignal.timeout(exit_ms) }).catch(() => {});
+      await outlasts(Promise.allSettled([once(this.#worker, 'exit')]), exit_ms);
     }
     prepareStop(this.#shared.stopLock);
     stopLocks.delete(this.#shared.stopLock);
