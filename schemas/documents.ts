@@ -43,6 +43,11 @@ export function routedCommands({ commands }: Manifest): string[] {
   return commands.filter((command) => command !== RESOLVE);
 }
 
+/** A grant without a list of commands gives them all. Whether it is disabled is a separate question. */
+export function givesCommand({ commands }: Grant, command: string): boolean {
+  return commands?.includes(command) ?? true;
+}
+
 /** Any document of a config repo, after loading: defaults filled in, sets sorted, digests bare and lower-case. */
 export type Document = StationDocument | Manifest | Grant | Contract | Verifier | Suite | Service | Environment;
 

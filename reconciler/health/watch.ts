@@ -1,7 +1,7 @@
 // Runs each serving plugin's `health` probe on its schedule.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { steadyNow } from '../../schemas/clock.js';
-import type { Health } from '../../schemas/documents.js';
+import { givesCommand, type Health } from '../../schemas/documents.js';
 import { nextAfter, problem, type Problem, StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { count } from '../../schemas/text.js';
@@ -83,7 +83,7 @@ export class HealthWatch {
     if (serving?.generation !== generation || stopped) return;
     // A probe is skipped if the grant no longer allows it, since the plugin is not to blame for that.
     const { manifest, grant } = serving;
-    if (grantProblem(manifest, grant) || grant.commands?.includes(health.command) === false) return;
+    if (grantProblem(manifest, grant) || !givesCommand(grant, health.command)) return;
 
     const started = steadyNow();
     const error = await this.#probe(serving, health, signal);

@@ -1,5 +1,11 @@
 // What runs and why. It is read from the database alone, so it is true even in the middle of a pass.
-import { type Callers, type Capability, type Environment, routedCommands } from '../../schemas/documents.js';
+import {
+  type Callers,
+  type Capability,
+  type Environment,
+  givesCommand,
+  routedCommands,
+} from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 import { gatedEnvironments, readEnvironments } from '../../station/environment/stored.js';
 import { grantProblem } from '../../station/registry/admission.js';
@@ -97,9 +103,7 @@ function pluginStatus(id: string, serving: Serving | undefined, condition: Condi
     policy_revision: serving?.policy_revision ?? null,
     commit: serving?.commit ?? null,
     granted: live?.grant.capabilities ?? [],
-    commands: live
-      ? routedCommands(live.manifest).filter((command) => live.grant.commands?.includes(command) ?? true)
-      : [],
+    commands: live ? routedCommands(live.manifest).filter((command) => givesCommand(live.grant, command)) : [],
     reason: found ? `${found.code}: ${found.message}` : null,
     problem: found ?? null,
     checks: condition?.checks ?? [],

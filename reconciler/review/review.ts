@@ -1,5 +1,5 @@
 // The plan that a reviewer reads, as data. Whatever needs git or a running plugin to find out comes in as `ReviewFacts`.
-import type { Description, Grant, Manifest } from '../../schemas/documents.js';
+import { type Description, givesCommand, type Grant, type Manifest } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
 import { isServer, type Package, serverCommands } from '../../schemas/server.js';
 import { stateAfterRefusal } from '../gate/outcome.js';
@@ -65,7 +65,7 @@ export interface Review {
 
 function manifestRules(fresh: Manifest, grant: Grant | undefined): Rules {
   const isWithheld = (name: string): boolean =>
-    fresh.commands.includes(name) && grant?.commands?.includes(name) === false;
+    fresh.commands.includes(name) && grant !== undefined && !givesCommand(grant, name);
   const show = (name: string): string => (isWithheld(name) ? `${shown(name)} (not granted)` : shown(name));
   return {
     capabilities: { noun: 'request for', more: 'changes' },

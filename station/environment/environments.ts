@@ -1,6 +1,6 @@
 // The environments that serve, and what each resolves to now.
 import { hashOf } from '../../schemas/digest.js';
-import { type Environment, RESOLVE } from '../../schemas/documents.js';
+import { type Environment, givesCommand, RESOLVE } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { mapping } from '../../schemas/guards.js';
 import type { Json } from '../../schemas/json.js';
@@ -91,11 +91,7 @@ export class Environments {
         !now.withdrawn?.includes(manifest.id) &&
         ((now.only ?? now.tools)?.includes(name) ?? true);
       return (
-        selected &&
-        grant &&
-        !grant.disabled &&
-        (grant.commands?.includes(command) ?? true) &&
-        !registry.revocations.of(manifest.id)
+        selected && grant && !grant.disabled && givesCommand(grant, command) && !registry.revocations.of(manifest.id)
       );
     });
   }

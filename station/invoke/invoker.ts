@@ -1,6 +1,6 @@
 // K2. An invocation is bound to generation, digest, policy revision, workspace, config commit and caller.
 import { randomUUID } from 'node:crypto';
-import type { Grant } from '../../schemas/documents.js';
+import { givesCommand, type Grant } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import { type Json, nestsDeeper } from '../../schemas/json.js';
@@ -139,9 +139,8 @@ export class Invoker {
     }
     const revocation = registry.revocations.of(plugin);
     if (revocation) throw StationError.from(revokedProblem(plugin, revocation));
-    const { disabled, commands } = serving.grant;
-    if (disabled) throw new StationError('plugin_revoked', `the grant of ${plugin} is disabled or gone`);
-    if (commands && !commands.includes(command))
+    if (serving.grant.disabled) throw new StationError('plugin_revoked', `the grant of ${plugin} is disabled or gone`);
+    if (!givesCommand(serving.grant, command))
       throw new StationError('command_not_granted', `the grant of ${plugin} does not list ${command}`);
     if (pinned && pinned.generation !== serving.generation && !leases.wasDrained(pinned)) return pinned;
     if (serving.manifest.commands.includes(command)) return serving;

@@ -3,6 +3,7 @@ import type { SignInPrompt } from '../../../adapters/oauth/loopback.js';
 import type { Config } from '../../../reconciler/load/config.js';
 import type { Tree } from '../../../reconciler/ports.js';
 import {
+  givesCommand,
   type Grant,
   type HttpService,
   type Manifest,
@@ -113,7 +114,7 @@ export function grantSummary(
   // An operator who has left out an earlier command, or has trimmed it, is not told to add it at each upgrade.
   const earlier = config.plugins.get(manifest.id)?.commands ?? [];
   const commands = manifest.commands.filter(
-    (name) => !grant || (grant.commands?.includes(name) === false && !earlier.includes(name)),
+    (name) => !grant || (!givesCommand(grant, name) && !earlier.includes(name)),
   );
   return {
     file,

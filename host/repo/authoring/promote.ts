@@ -8,7 +8,7 @@ import { Loader } from '../../../reconciler/load/load.js';
 import type { LocatedNode } from '../../../reconciler/load/located.js';
 import { isAddress } from '../../../schemas/address.js';
 import { sha256, short } from '../../../schemas/digest.js';
-import type { Grant, Manifest } from '../../../schemas/documents.js';
+import { givesCommand, type Grant, type Manifest } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
 import { isRemote } from '../../../schemas/remote.js';
@@ -103,7 +103,7 @@ function lacks(manifest: Manifest, proven: Grant | undefined, grant: Grant | und
   if (!grant || grant.disabled)
     return [grant ? 'everything: it is disabled' : 'everything: the plugin has no grant there'];
   const commands = manifest.commands.filter(
-    (name) => (proven?.commands?.includes(name) ?? true) && grant.commands?.includes(name) === false,
+    (name) => (!proven || givesCommand(proven, name)) && !givesCommand(grant, name),
   );
   const services = (proven?.services ?? []).filter((name) => !grant.services?.includes(name));
   return [

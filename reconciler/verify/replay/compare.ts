@@ -1,5 +1,6 @@
 // K12. The probe's `compare`: plays a plugin's samples to its predecessor, to the candidate, and to the predecessor again.
 // The candidate comes between the two, so whatever a passing second changes for it also differs between them.
+import { givesCommand } from '../../../schemas/documents.js';
 import { nextAfter, problem, StationError } from '../../../schemas/errors.js';
 import { groupBy } from '../../../schemas/group.js';
 import { same } from '../../../schemas/json.js';
@@ -31,7 +32,7 @@ function samplesOf(
   for (const { invocation, command, failed } of inTurns(samples.of(plugin).reverse(), (one) => one.command)) {
     const sample = samples.get(invocation) ?? 'too_large';
     // A command that is only withheld is played, since a later grant can give it back without a replay.
-    const isDropped = !manifest.commands.includes(command) && grant.commands?.includes(command) === false;
+    const isDropped = !manifest.commands.includes(command) && !givesCommand(grant, command);
     if (isDropped || !before?.manifest.commands.includes(command)) found.left_out.push('not_granted');
     else if (sample === 'too_large') found.left_out.push(sample);
     else found.calls.push({ ...sample, invocation, command, failed: failed === 1 });

@@ -3,7 +3,7 @@ import { Ledger } from '../../../../reconciler/ledger/ledger.js';
 import type { PluginStatus } from '../../../../reconciler/report/status.js';
 import { grantFindings } from '../../../../reconciler/review/authority.js';
 import type { Report } from '../../../../reconciler/verify/report.js';
-import { type Manifest, routedCommands } from '../../../../schemas/documents.js';
+import { givesCommand, type Manifest, routedCommands } from '../../../../schemas/documents.js';
 import { StationError } from '../../../../schemas/errors.js';
 import { type CallLimits, LIMITS, limitsFor } from '../../../../schemas/limits.js';
 import { clip } from '../../../../schemas/text.js';
@@ -53,7 +53,7 @@ function servedOf(registry: Registry, { manifest, grant, generation }: Serving):
     commands: routedCommands(manifest).map((name) => ({
       name,
       description: descriptions.get(name),
-      granted: !grant.disabled && (grant.commands?.includes(name) ?? true),
+      granted: !grant.disabled && givesCommand(grant, name),
     })),
     authority: given.map(({ text }) => text),
     limits: limitsFor(runtime, grant.limits),
