@@ -100,7 +100,7 @@ export function decide(
   const grouped = byPlugin(reports);
   for (const prepared of proposal.preparedChanges) {
     const own = grouped.get(prepared.plugin) ?? [];
-    // A rollback brings the reports of the proposal in which it passed (R10).
+    // What has passed before brings the reports of that proposal (R10).
     const hash = prepared.approved_in ?? proposal.hash;
     object(
       prepared.plugin,

@@ -192,10 +192,10 @@ export function recordLanding(
   const grouped = byPlugin(reports);
   const changes = [...proposal.preparedChanges, ...proposal.removals];
   for (const change of changes) {
-    const { plugin, action } = change;
+    const { plugin } = change;
     const own = grouped.get(plugin) ?? [];
     const planned = planOf(ledger, head, change);
-    const unasked = (action === 'rollback' || action === 'remove') && planned.plan.commits.length === 0;
+    const unasked = (change.action === 'remove' || change.approved_in) && planned.plan.commits.length === 0;
     ledger.log.add({
       ...planned,
       outcome: 'applied',

@@ -11,12 +11,14 @@ import { subjectsOf } from '../plan/plan.js';
 import type { Objections, PreparedChange, Proposal } from '../plan/proposal.js';
 import { subjectText } from '../plan/subject.js';
 
-/** R10. Going back one generation passes a blackout window, and so do the grants that go back with it. */
+/** R10. Going back one generation passes a blackout window, and so do the grants that go back with it. A new grant does not. */
 function goesBackOne(changes: (PreparedChange | Removal)[], registry: Registry): boolean {
   const moving = changes.filter((change) => !isCandidate(change) || !keepsGeneration(change));
   const back = (change: PreparedChange | Removal): boolean =>
     isCandidate(change) && same(change.manifest, registry.predecessor(change.plugin));
-  return moving.length > 0 && moving.every(back) && changes.every(({ action }) => action === 'rollback');
+  const bringsNothingNew = (change: PreparedChange | Removal): boolean =>
+    change.action === 'rollback' && (change.approved_in !== null || same(change.grant, change.before?.grant));
+  return moving.length > 0 && moving.every(back) && changes.every(bringsNothingNew);
 }
 
 function pauseOf(config: Config, ledger: Ledger, passesWindow: () => boolean): Problem | undefined {

@@ -108,6 +108,9 @@ export class Ledger {
       earlierJudges: (manifest, judges) => this.history.earlierJudges(manifest, judges),
       approvedIn: (key) => this.verdicts.approvedIn(key),
       isApproved: (key) => this.verdicts.isApproved(key),
+      servedBefore: (manifest, serving) =>
+        this.verdicts.approvalOfBytes(manifest.id, manifest.sha256) !== undefined &&
+        registry.firstGeneration(manifest) < registry.firstGeneration(serving),
     };
   }
 

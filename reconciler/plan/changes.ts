@@ -24,6 +24,8 @@ export interface Memory {
   approvedIn(key: string): string | undefined;
   /** Whether there is such a proposal. Every plugin that serves is asked about, and this reads only an index. */
   isApproved(key: string): boolean;
+  /** Whether `manifest` first served here before `serving` first did, and its bytes have not failed a probation since. */
+  servedBefore(manifest: Manifest, serving: Manifest): boolean;
   isRevoked(plugin: string): boolean;
 }
 
@@ -34,7 +36,10 @@ export interface Removal {
 }
 
 export interface Candidate {
-  /** A `recheck` switches nothing. It has new judges verify what already serves (R11). */
+  /**
+   * A `rollback` goes back to an earlier manifest or grant, so an upgrade that comes again after its revert is an `update`. A `recheck`
+   * switches nothing. It has new judges verify what already serves (R11).
+   */
   action: 'add' | 'update' | 'rollback' | 'recheck';
   plugin: string;
   before: Serving | null;
@@ -42,7 +47,7 @@ export interface Candidate {
   grant: Grant | null;
   judges: Judges;
   earlier: EarlierJudges | null;
-  /** For a rollback, the proposal whose reports still stand (R10). */
+  /** The proposal whose reports still stand, if the same has passed here before (R10). */
   approved_in: string | null;
 }
 
@@ -75,13 +80,15 @@ function candidateFor(
   if (before?.manifest.sha256 === manifest.sha256 && memory.isRevoked(plugin)) return undefined;
   const judges = judgesOf(config, plugin);
   const key = approvalKey(manifest, grant, judges);
-  const serves = same(before?.manifest, manifest) && same(before?.grant ?? null, grant);
+  const replaced = before && !same(before.manifest, manifest) ? before.manifest : undefined;
+  const serves = before !== null && !replaced && same(before.grant, grant);
   if (serves && memory.isApproved(key)) return undefined;
   const approved_in = memory.approvedIn(key) ?? null;
-  const common = { plugin, before, manifest, grant, judges, approved_in };
-  if (approved_in) return { action: 'rollback', ...common, earlier: null };
+  const earlier = approved_in ? null : (memory.earlierJudges(manifest, judges) ?? null);
+  const common = { plugin, before, manifest, grant, judges, earlier, approved_in };
+  if (replaced ? memory.servedBefore(manifest, replaced) : approved_in) return { action: 'rollback', ...common };
   const fresh = before ? 'update' : 'add';
-  return { action: serves ? 'recheck' : fresh, ...common, earlier: memory.earlierJudges(manifest, judges) ?? null };
+  return { action: serves ? 'recheck' : fresh, ...common };
 }
 
 export function pendingChanges(config: Config, snapshot: Snapshot, memory: Memory, scope: Scope): Change[] {

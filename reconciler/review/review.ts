@@ -18,8 +18,8 @@ export interface ReviewFacts {
   descriptions: Map<string, Record<'before' | 'after', Description | Problem | undefined>>;
   /** Likewise, for servers. A side that is no archive has none. */
   packages: Map<string, Record<'before' | 'after', Package[] | Problem>>;
-  /** By plugin: a commit in the base's history that pinned its new bytes. */
-  pinned_before: Map<string, string>;
+  /** By plugin: a commit in the base's history that pinned its new bytes. They are no rollback if they repeat an upgrade. */
+  pinned_before: Map<string, { commit: string; is_rollback: boolean }>;
   /** Files that changed while their pins did not. */
   stray_pins: Problem[];
 }
@@ -131,13 +131,13 @@ function pluginChange(
     ...(side.url !== undefined && { artifact: undefined }),
   });
   const sides = facts.packages.get(id);
-  const pinned_in = facts.pinned_before.get(id) ?? null;
+  const pinned = facts.pinned_before.get(id);
   return {
     plugin: id,
-    mark: fresh ? (pinned_in ? 'rollback' : 'proposal') : 'removal',
+    mark: fresh ? (pinned?.is_rollback ? 'rollback' : 'proposal') : 'removal',
     before: pin(old),
     after: pin(fresh),
-    pinned_in,
+    pinned_in: pinned?.commit ?? null,
     fields: fresh ? differences(manifestRules(fresh, grant), old && rest(old), rest(fresh)) : [],
     ...toolChanges(facts, id, old, fresh),
     ...(sides && { packages: packageChanges(sides.before, sides.after) }),

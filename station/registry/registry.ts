@@ -158,6 +158,13 @@ export class Registry {
     )[0];
   }
 
+  /** The number under which this manifest was first installed, or Infinity if it never was. */
+  firstGeneration(manifest: Manifest): number {
+    const sql = `SELECT json_array(generation, json(manifest)) FROM generations WHERE plugin = ? AND sha256 = ? ORDER BY generation`;
+    const installed = this.store.parsed<[number, Manifest]>(sql, manifest.id, manifest.sha256);
+    return installed.find(([, one]) => same(one, manifest))?.[0] ?? Infinity;
+  }
+
   /** Rebuilds the routes from the serving manifests, and gives the plugins whose routes were wrong. */
   repairRoutes(): string[] {
     const declared = `SELECT value AS command, plugin FROM serving JOIN generations USING (plugin, generation), json_each(manifest, '$.commands') WHERE value != '${RESOLVE}'`;

@@ -79,14 +79,20 @@ describe('review', { concurrency: 3 }, () => {
     );
   });
 
-  test('bytes that the base had before are a rollback', async (t) => {
+  test('bytes that the base had before are a rollback, unless they are an upgrade that was reverted', async (t) => {
     const [repo, first] = based(t);
     repo.manifest('notes', '2', { ...notes('Two.'), ...READ });
     assert.equal((await run(repo.directory, 'plan', '--json')).json.plugins[0].mark, 'proposal');
-    repo.commit();
-    repo.git('revert', '--no-commit', 'HEAD');
-    const [{ mark, pinned_in }] = (await run(repo.directory, 'plan', '--json')).json.plugins;
-    assert.deepEqual([mark, pinned_in], ['rollback', first]);
+    const revertOf = async (commit) => {
+      repo.git('revert', '--no-commit', commit);
+      const [{ mark, pinned_in }] = (await run(repo.directory, 'plan', '--json')).json.plugins;
+      return [mark, pinned_in];
+    };
+    const second = repo.commit();
+    assert.deepEqual(await revertOf(second), ['rollback', first]);
+    const reverted = repo.commit();
+    assert.deepEqual(await revertOf(reverted), ['proposal', second]);
+    assert.deepEqual(await revertOf(repo.commit()), ['rollback', reverted]);
   });
 
   test('a change cannot judge itself, and the failing check shows its evidence', async (t) => {

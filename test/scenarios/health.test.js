@@ -82,6 +82,54 @@ test('a revert is on no probation, so it cannot be undone into what was reverted
   assert.deepEqual((await station.reconcile()).brief, ['a degraded 1']);
 });
 
+test('a revert is on no probation either if its judges or its grant have changed meanwhile', async (t) => {
+  for (const meanwhile of [
+    (repo) => repo.verifier('judge', { config: { forbid: 'nothing' } }),
+    (repo) => repo.grant('a', { intercepts: true }),
+  ]) {
+    const { repo, station } = await story(t, (root) => root.plugin('a', '1', { health: ILL }));
+    const upgrade = repo.manifest('a', '2').commit();
+    meanwhile(repo);
+    await station.land();
+    repo.git('revert', '--no-edit', upgrade);
+    station.verified.length = 0;
+    const { changes } = await station.reconcile();
+    assert.deepEqual(
+      [changes[0].summary, station.verified],
+      ['a rolled back from 2 to 1 (generation 3)', ['a 1: judge']],
+    );
+    await untilHealthChanges(t, station);
+    assert.deepEqual((await station.reconcile()).brief, ['a degraded 1']);
+  }
+});
+
+test('an upgrade that was reverted is an update on probation when it comes again, though it is not verified again', async (t) => {
+  const { repo, station } = await story(t);
+  repo.manifest('a', '2', { health: ILL });
+  await station.land();
+  repo.revert();
+  await station.reconcile();
+  repo.revert();
+  const { changes } = await station.reconcile();
+  assert.deepEqual([changes[0].summary, station.verified], ['a updated from 1 to 2 (generation 4)', ['a 2: judge']]);
+  await untilHealthChanges(t, station);
+  assert.deepEqual((await station.reconcile()).brief, ['a rejected 1']);
+});
+
+test('going back to a version that has failed its probation is an update on probation', async (t) => {
+  const { repo, station } = await story(t);
+  repo.manifest('a', '2', { health: ILL });
+  await station.land();
+  await untilHealthChanges(t, station);
+  repo.manifest('a', '3');
+  await station.land();
+  repo.revert();
+  const { changes } = await station.pass('retry', { plugin: 'a' });
+  assert.match(changes[0].summary, /^a updated from 3 to 2/);
+  await untilHealthChanges(t, station);
+  assert.deepEqual((await station.reconcile()).brief, ['a rejected 3']);
+});
+
 test('two bad releases in a row are both rolled back', async (t) => {
   const { repo, station } = await story(t);
   for (const version of ['2', '3']) {

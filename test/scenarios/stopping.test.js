@@ -93,6 +93,20 @@ test('a blackout window lets through only taking away and going back one generat
   assert.equal((await station.land()).brief[0], 'a ready 4');
 });
 
+test('a blackout window lets a revert through under new judges, but no new grant with it, nor the upgrade again', async (t) => {
+  const { repo, station } = await story(t);
+  repo.manifest('a', '2');
+  await station.land();
+  repo.edit('station.yaml', ALWAYS).verifier('judge', { config: { forbid: 'nothing' } });
+  await station.land();
+  repo.manifest('a', '1').grant('a', { intercepts: true });
+  assert.deepEqual((await station.land()).brief, ['a waiting 2']);
+  repo.grant('a');
+  assert.deepEqual((await station.land()).brief, ['a ready 1']);
+  repo.manifest('a', '2');
+  assert.deepEqual((await station.land()).brief, ['a waiting 1']);
+});
+
 test('windows follow their own zone, over midnight and through both changes of summer time', () => {
   const open = (window, ...times) =>
     times.map((time) => isOpen({ time_zone: 'Europe/Berlin', ...window }, new Date(time)));

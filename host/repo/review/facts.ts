@@ -34,18 +34,39 @@ async function packagesOf(side: Head | undefined, manifest: Manifest | undefined
     .catch(problemOf);
 }
 
+async function isPinnedIn(checkout: Clone, loader: Loader, commit: string, { id, sha256 }: Manifest): Promise<boolean> {
+  const { applicable: config } = await loader.load(checkout.tree(commit));
+  return config?.plugins.get(id)?.sha256 === sha256;
+}
+
 /** The search only finds candidates: a digest in a comment, or in another plugin's manifest, makes no rollback. */
+const beforePinChanges = (checkout: Clone, base: string, { sha256 }: Manifest): Promise<string[]> =>
+  checkout.beforeChangesOf(sha256, 'plugins', base, LIMITS.review_commits);
+
 async function pinnedBefore(
   checkout: Clone,
   loader: Loader,
   base: string,
-  { id, sha256 }: Manifest,
+  manifest: Manifest,
 ): Promise<string | undefined> {
-  for (const commit of await checkout.beforeChangesOf(sha256, 'plugins', base, LIMITS.review_commits)) {
-    const { applicable: config } = await loader.load(checkout.tree(commit));
-    if (config?.plugins.get(id)?.sha256 === sha256) return commit;
-  }
+  for (const commit of await beforePinChanges(checkout, base, manifest))
+    if (await isPinnedIn(checkout, loader, commit, manifest)) return commit;
   return undefined;
+}
+
+/** Whether `old` had been pinned before `manifest` first was, so that `manifest` repeats an upgrade. */
+async function follows(
+  checkout: Clone,
+  loader: Loader,
+  base: string,
+  manifest: Manifest,
+  old: Manifest,
+): Promise<boolean> {
+  const start = (await beforePinChanges(checkout, base, manifest)).at(-1);
+  if (!start) return false;
+  return (
+    (await isPinnedIn(checkout, loader, start, old)) || (await pinnedBefore(checkout, loader, start, old)) !== undefined
+  );
 }
 
 async function stalePins(before: Head | undefined, after: Head): Promise<Problem[]> {
@@ -102,7 +123,9 @@ export async function gatherFacts(
       });
     const commit =
       before && old?.sha256 !== manifest.sha256 && (await pinnedBefore(checkout, loader, before.commit, manifest));
-    if (commit) facts.pinned_before.set(id, commit);
+    if (!commit) continue;
+    const is_rollback = !old || !(await follows(checkout, loader, before.commit, manifest, old));
+    facts.pinned_before.set(id, { commit, is_rollback });
   }
   return facts;
 }
