@@ -73,6 +73,23 @@ test("a stretch is one caller's, in every runtime, and stops at an edit between 
   assert.deepEqual(treeOf(live.folder), { ...before, 'src/b.js': '644 mine2' });
 });
 
+test('undo and log choose the same calls by a time, in any time zone', async (t) => {
+  const { live } = await edited(t);
+  await live.run(`write('src/a.js', '1')`);
+  await live.station.stop();
+  const inMinutes = (minutes) => new Date(Date.now() + minutes * 60_000).toISOString().slice(0, 16);
+  for (const [TZ, since, calls] of [
+    ['Asia/Tokyo', inMinutes(10), 0],
+    ['America/Lima', inMinutes(-10), 1],
+  ]) {
+    const options = { home: live.station.home.directory, env: { TZ } };
+    const run = async (...words) =>
+      (await cli([...words, '--since', since, '--caller', 'cli:test', '--json'], options)).json;
+    const [{ entries }, { invocations }] = [await run('log'), await run('undo', '--dry-run')];
+    assert.deepEqual([entries.length, invocations.length], [calls, calls]);
+  }
+});
+
 test('a moved file stays where it is if it holds an edit of yours, or cannot go back', async (t) => {
   const { live } = await edited(t);
   const stretch = { since: '2000-01-01T', caller: 'cli:test' };

@@ -1,10 +1,10 @@
 // `station undo`: put back what calls changed in a live folder.
-import { InvalidArgumentError } from 'commander';
 import { problem, StationError } from '../../../schemas/errors.js';
 import { count, plain } from '../../../schemas/text.js';
 import type { UndoReport } from '../../owner/operations/undo.js';
 import type { StationCommand } from '../command.js';
 import { finishWith, print, shortened, table } from '../output.js';
+import { timeOf } from '../times.js';
 import { ask, defineOnHome, type HomeOptions } from './options.js';
 
 interface UndoOptions extends HomeOptions {
@@ -14,22 +14,9 @@ interface UndoOptions extends HomeOptions {
   force?: boolean;
 }
 
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-
-/** Gives a time in UTC, or an invocation's id as it is. */
+/** Gives an invocation's id as it is, and a time as `log` reads it, so that both commands choose the same calls. */
 function sinceOf(text: string): string {
-  if (/^[\da-f]{8}[\da-f-]*$/.test(text)) return text;
-  const [, number, unit = ''] = /^(\d{1,5})([smhd])$/.exec(text) ?? [];
-  const isDate = /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d|$)/.test(text);
-  // JavaScript reads a date without a time as UTC, and one with a time as local.
-  const time = isDate
-    ? Date.parse(text.length === 10 ? `${text}T00:00` : text)
-    : Date.now() - Number(number) * (UNIT_MS[unit] ?? 0);
-  if (Number.isNaN(time))
-    throw new InvalidArgumentError(
-      "Give an age such as 30m or 2h, a time such as 2026-05-04T09:30, or an invocation's id.",
-    );
-  return new Date(time).toISOString();
+  return /^[\da-f]{8}[\da-f-]*$/.test(text) ? text : timeOf('--since', text, 'back').toISOString();
 }
 
 function reportLines({ invocations, folders }: UndoReport, dryRun: boolean): string[] {
@@ -72,7 +59,7 @@ export function defineUndoCommand(program: StationCommand): void {
     .examples('station undo 0b9f6c1e-7d52-4b0e-9a55-3c1f2e8d4a70', 'station undo --since 30m --caller token:review-bot')
     .option(
       '--since <when>',
-      "undo --caller's calls since this age (30m, 2h), invocation or time (local, unless it ends in Z)",
+      "undo --caller's calls since this age (30m, 2h), invocation or ISO 8601 time, in UTC unless it has a zone",
       sinceOf,
     )
     .option('--caller <name>', 'whose calls, as `station log` names the caller')
