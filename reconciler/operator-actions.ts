@@ -82,11 +82,13 @@ export class OperatorActions {
     return id;
   }
 
-  decide(decision: 'approve' | 'deny', given: string, who: Attribution): void {
+  /** Gives the approval's whole id. */
+  decide(decision: 'approve' | 'deny', given: string, who: Attribution): string {
     const { approvals } = this.station;
     const waiting = approvals.get(given);
     this.record(decision, targetOf(waiting), who, () => {});
     approvals.decide(waiting.id, { decision, ...who });
+    return waiting.id;
   }
 
   /** Carries out `act`, and records it as this action, in one transaction. */

@@ -22,14 +22,14 @@ const program = new StationCommand('station')
 
 /**
  * Turns `help` at any level into the words that get a command's help, or else the error that names an unknown one. Commander's own
- * `help` takes only one name, and would suggest no other.
+ * `help` takes only one name, and neither that nor its `--help` would suggest another.
  */
 function withHelpAsOption(command: Command, words: string[], wantsHelp = false): string[] {
   const [name = '', ...rest] = words;
   if (command.commands.length === 0 || !/^\w/.test(name)) return wantsHelp ? ['--help'] : words;
   if (name === 'help') return withHelpAsOption(command, rest, true);
   const named = command.commands.find((one) => one.name() === name);
-  if (!named) return wantsHelp ? [name] : words;
+  if (!named) return [name];
   return [name, ...withHelpAsOption(named, rest, wantsHelp)];
 }
 

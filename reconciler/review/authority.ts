@@ -136,7 +136,14 @@ export function grantFindings(id: string, before: GrantDocuments | undefined, af
     const service = after.services.get(name) ?? before?.services.get(name);
     return service ? `${name}: ${reachOf(service)}` : name;
   };
-  const rules: Rules = { ...GRANT_RULES, services: { noun: 'service', more: 'gains', show } };
+  const isUndeclared = (name: string): boolean | undefined =>
+    fresh?.commands?.includes(name) && after.plugins.get(id)?.commands.includes(name) === false;
+  const showCommand = (name: string): string => `${shown(name)}${isUndeclared(name) ? ' (not in its manifest)' : ''}`;
+  const rules: Rules = {
+    ...GRANT_RULES,
+    services: { noun: 'service', more: 'gains', show },
+    commands: { noun: 'command', more: 'gains', show: showCommand },
+  };
   const found = differences(rules, view(before), { ...view(after), newly_requested });
   if (found.length === 0 && !old !== !fresh) found.push(ofWhole(fresh ? 'gains' : 'loses', 'a grant', old, fresh));
   return about(`plugin ${id}`, [...found, ...uncheckedOrigins(old, fresh)]);

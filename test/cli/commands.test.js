@@ -72,6 +72,8 @@ test('--version prints the version, and a misplaced option or a misspelt name is
     ['help mcp-token create', 0, 'Usage: station mcp-token create'],
     ['help mcp-token crate', 2, 'Did you mean create?'],
     ['help stauts --help', 2, 'Did you mean status?'],
+    ['stauts --help', 2, 'Did you mean status?'],
+    ['mcp-token crate --help', 2, 'Did you mean create?'],
     ['mcp-token help create', 0, 'Usage: station mcp-token create'],
     ['mcp-token help crate', 2, 'Did you mean create?'],
     ['invoke help', 1, 'command_unknown'],

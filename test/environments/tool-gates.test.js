@@ -51,7 +51,7 @@ test('an approval lets one call on, is recorded without its input, and widens no
   const { id, gate, input: shown } = await waiting(station);
   const approve = (length) => station.ask('decide', { decision: 'approve', id: id.slice(0, length), ...BY });
   await assert.rejects(approve(7), { code: 'approval_unknown' });
-  await approve(8);
+  assert.deepEqual(await approve(8), { id });
   assert.deepEqual([await approved, gate, shown], ['1', 'f', input]);
   await assert.rejects(station.ask('decide', { decision: 'approve', id, ...BY }), { code: 'approval_unknown' });
 

@@ -153,3 +153,14 @@ test('a new command is marked if the grant does not give it', async (t) => {
     ['adds command p.given', 'adds command p.withheld (not granted)', 'drops command p.do'],
   );
 });
+
+test('a granted command is marked if the manifest does not have it', async (t) => {
+  const repo = new Repo(join(scratch(t), 'config')).minimal().plugin('p');
+  repo.grant('p', { commands: ['p.old'] }).commit();
+  repo.grant('p', { commands: ['p.do', 'p.verison'] });
+  const { json } = await cli(['plan', '--base', 'main', '--json'], { cwd: repo.directory });
+  assert.deepEqual(
+    json.authority.map(({ effect, text }) => `${effect}: ${text}`),
+    ['gains: command p.do', 'gains: command p.verison (not in its manifest)', 'loses: command p.old'],
+  );
+});

@@ -87,6 +87,7 @@ test('one tool call is one entry, with its tool gates, approver and hooks, and t
     'hook w: succeeded',
   ]);
   assert.match((await run('audit', '--invocation', approved.id)).stdout, /approved by test/);
+  assert.match((await run('audit', '--invocation', blocked.id)).stdout, /^ +tool_blocked: /m);
 
   repo.grant('a', { keep_data: false });
   await station.land();

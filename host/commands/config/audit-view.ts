@@ -55,10 +55,23 @@ export function verificationLines({ station, commits, keys, last_reported_at, fa
 }
 
 export function traceLines(trace: Trace): string[] {
-  const { id, command, state, caller, started_at, plugin, generation, sha256, policy_revision, commit, effects } =
-    trace.invocation;
+  const {
+    id,
+    command,
+    state,
+    caller,
+    started_at,
+    plugin,
+    generation,
+    sha256,
+    policy_revision,
+    commit,
+    effects,
+    error,
+  } = trace.invocation;
   return [
     `${id}: ${command} ${state} on ${trace.station}, called by ${caller} at ${started_at}`,
+    ...(error ? [`    ${error.code}: ${error.message}`] : []),
     ...gatingLines(trace.invocation).map((line) => `    ${line}`),
     ...effects.map(({ kind, target, outcome }) => `    ${kind} ${target}: ${outcome}`),
     `  ${plugin} ${trace.manifest?.version ?? '(no longer kept)'}: generation ${generation}, sha256 ${short(sha256)}, from ${short(commit)}`,

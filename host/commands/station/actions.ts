@@ -60,8 +60,8 @@ export function defineActionCommands(program: StationCommand): void {
   ] as const) {
     defineAction(program, `${action} <id>`, summary)
       .examples(`station ${action} 0b9f6c1e-7d52 --reason 'checked the diff'`)
-      .action(async (id: string, options: ActionOptions) => {
-        await ask(options, 'decide', { decision: action, id, why: options.reason ?? null });
+      .action(async (given: string, options: ActionOptions) => {
+        const { id } = await ask(options, 'decide', { decision: action, id: given, why: options.reason ?? null });
         printPlain(options, { id, state: done }, `${id} is ${done}.`);
       });
   }

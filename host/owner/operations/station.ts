@@ -41,9 +41,9 @@ export const STATION_OPERATIONS = {
   suspend: action({}, ({ actions }, _request, by) => actions.suspend(by)),
   resume: action({}, ({ actions }, _request, by) => actions.resume(by)),
   cancel: action({ id: text }, async ({ actions }, { id }, by) => ({ id: await actions.cancel(id, by) })),
-  decide: action({ decision: oneOf('approve', 'deny'), id: text }, ({ actions }, { decision, id }, by) =>
-    actions.decide(decision, id, by),
-  ),
+  decide: action({ decision: oneOf('approve', 'deny'), id: text }, ({ actions }, { decision, id }, by) => ({
+    id: actions.decide(decision, id, by),
+  })),
   approvals: operation({}, ({ station }) => station.approvals.list()),
   ui_link: operation({}, ({ uiLink }, _request, { asker }) => {
     if (!uiLink)
