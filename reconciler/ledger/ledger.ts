@@ -103,7 +103,7 @@ export class Ledger {
   memory(registry: Registry): Memory {
     const revoked = registry.revocations.all();
     return {
-      isRevoked: (plugin) => revoked.has(plugin),
+      isRevoked: (manifest) => revoked.has(manifest.id) && registry.isRevoked(manifest),
       unapplied: (subject) => this.history.unapplied(subject),
       earlierJudges: (manifest, judges) => this.history.earlierJudges(manifest, judges),
       approvedIn: (key) => this.verdicts.approvedIn(key),

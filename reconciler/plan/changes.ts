@@ -26,7 +26,7 @@ export interface Memory {
   isApproved(key: string): boolean;
   /** Whether `manifest` first served here before `serving` first did, and its bytes have not failed a probation since. */
   servedBefore(manifest: Manifest, serving: Manifest): boolean;
-  isRevoked(plugin: string): boolean;
+  isRevoked(manifest: Manifest): boolean;
 }
 
 export interface Removal {
@@ -77,7 +77,7 @@ function candidateFor(
   // A disabled plugin may not run, not even to be judged. Its changes wait for the commit that enables it.
   if (grant?.disabled) return undefined;
   // Bytes that were revoked here may not run either. Other bytes can land, so that a fix is in place before the restore.
-  if (before?.manifest.sha256 === manifest.sha256 && memory.isRevoked(plugin)) return undefined;
+  if (memory.isRevoked(manifest)) return undefined;
   const judges = judgesOf(config, plugin);
   const key = approvalKey(manifest, grant, judges);
   const replaced = before && !same(before.manifest, manifest) ? before.manifest : undefined;

@@ -124,9 +124,7 @@ export class Environments {
     const key = answerKey(manifest, config);
     const kept = storedAnswer(store, key);
     if (kept !== undefined) return kept;
-    const stopped =
-      registry.revocations.of(manifest.id) && registry.serving(manifest.id)?.manifest.sha256 === manifest.sha256;
-    if (grant.disabled || stopped) throw new StationError('plugin_revoked', 'it is revoked');
+    if (grant.disabled || registry.isRevoked(manifest)) throw new StationError('plugin_revoked', 'it is revoked');
     const answer = await confirmingTimeouts(() =>
       withoutCapabilities(runtimes, manifest.runtime, {
         artifact: artifacts.get(manifest.sha256),

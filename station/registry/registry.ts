@@ -150,6 +150,14 @@ export class Registry {
     return this.store.row(sql, sha256) !== undefined;
   }
 
+  /** Whether these bytes may not run even to be judged: their plugin is revoked, and they serve or did when it was revoked. */
+  isRevoked({ id, sha256 }: Manifest): boolean {
+    const revocation = this.revocations.of(id);
+    return (
+      revocation !== undefined && [this.serving(id)?.manifest.sha256, ...(revocation.digests ?? [])].includes(sha256)
+    );
+  }
+
   /** The manifest that going back one generation would lead to. */
   predecessor(plugin: string): Manifest | undefined {
     return this.store.parsed<Manifest>(

@@ -6,6 +6,8 @@ export interface Revocation {
   by: string;
   why: string | null;
   at: string;
+  /** The artifacts that served or ran when it was made. One that 0.1.0 made has none. */
+  digests?: string[];
 }
 
 export function revokedProblem(plugin: string, { by, why, at }: Revocation): Problem {
@@ -25,8 +27,10 @@ export class Revocations {
     return this.store.remembered(`revocation ${plugin}`, () => this.store.parsed<Revocation>(sql, plugin)[0]);
   }
 
-  add(plugin: string, revocation: Revocation): void {
-    this.store.run('REPLACE INTO revocations VALUES (?, ?)', plugin, JSON.stringify(revocation));
+  /** It takes over the digests of an earlier revocation that still stands. */
+  add(plugin: string, revocation: Required<Revocation>): void {
+    const digests = [...new Set([...(this.of(plugin)?.digests ?? []), ...revocation.digests])];
+    this.store.run('REPLACE INTO revocations VALUES (?, ?)', plugin, JSON.stringify({ ...revocation, digests }));
   }
 
   /** Gives whether the plugin was revoked. */

@@ -130,6 +130,25 @@ test('going back to a version that has failed its probation is an update on prob
   assert.deepEqual((await station.reconcile()).brief, ['a rejected 3']);
 });
 
+test('a fix that fails its probation after the restore does not set the revoked version going again', async (t) => {
+  for (const [isRevoked, answer] of [
+    [true, 'plugin_revoked'],
+    [false, '1'],
+  ]) {
+    const { repo, station } = await story(t);
+    const action = (name) => isRevoked && station.ask(name, { plugin: 'a', why: null });
+    await action('revoke');
+    repo.manifest('a', '2', { health: ILL });
+    await station.land();
+    await action('restore');
+    await untilHealthChanges(t, station);
+    const pass = await station.reconcile();
+    assert.deepEqual([pass.brief, await station.answer('a.version')], [['a rejected 1'], answer]);
+    repo.revert();
+    assert.deepEqual([(await station.reconcile()).brief, await station.answer('a.version')], [['a ready 1'], '1']);
+  }
+});
+
 test('two bad releases in a row are both rolled back', async (t) => {
   const { repo, station } = await story(t);
   for (const version of ['2', '3']) {

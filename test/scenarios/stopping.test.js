@@ -43,6 +43,25 @@ test('revoked bytes are not run even to be judged, but a fix can land before the
   assert.equal(await station.answer('a.version'), '2');
 });
 
+test('revoked bytes wait for the restore also when they come back after other bytes, or after a removal', async (t) => {
+  for (const [leave, left] of [
+    [(repo) => repo.manifest('a', '2'), 'a revoked 2'],
+    [(repo) => repo.remove('plugins/a.yaml'), 'a revoked null'],
+  ]) {
+    const { repo, station } = await story(t, (root) => root.plugin('a', '1', { smoke: { command: 'a.version' } }));
+    const smokeTests = () => station.owner.station.records.latest(9, 'a').length;
+    await station.ask('revoke', { plugin: 'a', ...BY });
+    leave(repo);
+    await station.land();
+    // A second revocation adds to the first.
+    if (left.endsWith('2')) await station.ask('revoke', { plugin: 'a', ...BY });
+    repo.revert();
+    assert.deepEqual([(await station.reconcile()).brief, smokeTests()], [[left], 1]);
+    await station.ask('restore', { plugin: 'a', ...BY });
+    assert.deepEqual([(await station.reconcile()).brief, smokeTests()], [['a ready 1'], 2]);
+  }
+});
+
 test('`disabled` reaches a running call at its next effect', async (t) => {
   const { repo, station } = await story(t, patient);
   const { ended } = await pausedCall(station, []);
