@@ -31,23 +31,25 @@ export const wasRefused = (outcome: EffectRecord['outcome']): boolean =>
   ].includes(outcome);
 
 export interface Usage {
+  /** Those that callers have called, as opposed to the station's own smoke tests and health probes. */
   commands: Set<string>;
   /** The kinds of effect on files. */
   files: Set<string>;
   services: ServiceUse[];
 }
 
-/** Of all calls that ended at `since` or later, by plugin. What was refused was not used. */
+/** Of all calls that ended at `since` or later, and of each plugin's last smoke test, which the next version must pass too. What was refused was not used. */
 export function usageSince(store: Store, since: string): Map<string, Usage> {
-  const sql = `SELECT DISTINCT plugin, command, kind, iif(kind = 'call', target, NULL) AS target, outcome
-    FROM invocations LEFT JOIN effects ON invocation = id WHERE coalesce(ended_at, ':') >= ?`;
+  const sql = `SELECT DISTINCT plugin, iif(caller IN ('gate', 'health'), NULL, command) AS command, kind, iif(kind = 'call', target, NULL) AS target, outcome
+    FROM invocations LEFT JOIN effects ON invocation = id WHERE coalesce(ended_at, ':') >= ?
+      OR invocations.rowid IN (SELECT max(rowid) FROM invocations WHERE caller = 'gate' GROUP BY plugin)`;
   const usage = new Map<string, Usage>();
   for (const { plugin, command, kind, target, outcome } of store.rows<
-    { plugin: string; command: string } & Partial<EffectRecord>
+    { plugin: string; command: string | null } & Partial<EffectRecord>
   >(sql, since)) {
     const own = usage.get(plugin) ?? { commands: new Set(), files: new Set(), services: [] };
     usage.set(plugin, own);
-    own.commands.add(command);
+    if (command) own.commands.add(command);
     if (!kind || !outcome || wasRefused(outcome)) continue;
     if (target) own.services.push(serviceUseOf(target));
     else own.files.add(kind);

@@ -47,7 +47,7 @@ export interface PluginChange {
 
 export interface Consequence {
   plugin: string;
-  outcome: 'degraded' | 'rejected' | 'waiting' | 'revoked' | 'unmet' | 'rechecked' | 'self_judged';
+  outcome: 'degraded' | 'rejected' | 'waiting' | 'revoked' | 'unmet' | 'rechecked' | 'self_judged' | 'unprobed';
   text: string;
 }
 
@@ -205,6 +205,19 @@ function degradedEnvironments(before: Config | undefined, after: Config): Conseq
   );
 }
 
+/** No health probe runs while the grant withholds its command, so the plugin is then never rolled back. */
+function unprobedPlugins(before: Config | undefined, after: Config): Consequence[] {
+  const withheldProbe = (side: Config | undefined, id: string): string | undefined => {
+    const [command, grant] = [side?.plugins.get(id)?.health?.command, side?.grants.get(id)];
+    return command && grant && !givesCommand(grant, command) ? command : undefined;
+  };
+  return [...after.plugins.keys()].flatMap((plugin) => {
+    const command = withheldProbe(after, plugin);
+    const text = `its grant does not give ${command}, so its health probe does not run, and no bad release is rolled back`;
+    return command && !withheldProbe(before, plugin) ? { plugin, outcome: 'unprobed', text } : [];
+  });
+}
+
 /** Without a base config, everything is new. */
 export function review(base: ReviewBase, prediction: Prediction, facts: ReviewFacts): Review {
   const [before, after] = [prediction.base?.config, prediction.head.config];
@@ -217,7 +230,11 @@ export function review(base: ReviewBase, prediction: Prediction, facts: ReviewFa
     ...authorityChanges(before, after),
     plugins,
     together: together.map(publishedName),
-    consequences: [...consequences(prediction), ...degradedEnvironments(before, after)],
+    consequences: [
+      ...consequences(prediction),
+      ...unprobedPlugins(before, after),
+      ...degradedEnvironments(before, after),
+    ],
     stray_pins: facts.stray_pins,
   };
   return { base, changed: Object.values(lists).some((list) => list.length > 0), ...lists };

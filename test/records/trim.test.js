@@ -129,6 +129,28 @@ test('what the regression suite needs stays, so that the next version can pass i
   assert.deepEqual((await station.land()).brief, ['a ready 1']);
 });
 
+test('what the health probe and the smoke test need stays, and neither counts as a call', async (t) => {
+  const { origin } = await serve(t);
+  const smoke = (id) => ({ command: `${id}.do`, input: [['write', 'x', 'y'], get('api', '/ping')] });
+  const { station } = await story(t, (repo) => {
+    repo.document('services/api.yaml', 'Service', { id: 'api', http: { origin, paths: ['/admin', '/ping'] } });
+    repo.plugin('probed', '1', { health: { command: 'probed.do', input: [['write', 'x', 'y']] } }).plugin('plain');
+    repo
+      .manifest('smoked', '1', { capabilities, smoke: smoke('smoked') })
+      .grant('smoked', { capabilities, services: ['api'] });
+    repo.plugin('idle', '1', { smoke: { command: 'idle.version' } });
+  });
+  const since = now();
+  for (const id of ['probed', 'plain', 'smoked']) await station.call(`${id}.version`);
+  assert.deepEqual(droppedBy(await trimmed(station, since)), {
+    idle: [],
+    plain: ['the command plain.do', 'the capability workspace-read', 'the capability workspace-write'],
+    probed: [],
+    smoked: ['the command smoked.do', 'the capability workspace-read', 'the paths /admin of api'],
+  });
+  assert.equal((await station.land()).state, 'ready');
+});
+
 test("a list that another grant shares through an anchor is not edited, and a comment on an emptied list's key stays", async (t) => {
   const grants = (first, second) =>
     `- kind: Grant\n  api_version: 1\n  plugin: a\n  capabilities: ${first}\n- { kind: Grant, api_version: 1, plugin: b, capabilities: ${second} }\n`;

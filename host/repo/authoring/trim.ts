@@ -122,7 +122,7 @@ export function trim(repo: Repo, home: Home, named: string[], since: string): Tr
         throw incomplete(`${plugin} did not yet serve on ${station} at ${since.slice(0, 19)}Z`);
       if (!start)
         return { plugin, dropped: [], notes: ['is left as it is, since it did not serve when the period began'] };
-      if (!used)
+      if (!used?.commands.size)
         return { plugin, dropped: [], notes: ['had no call, and is left as it is: if nobody needs it, remove it'] };
       const needed = withCases(used, config.suites.get(plugin)?.cases ?? []);
       const dropped = drop(edits, manifest, grant, unusedBy({ manifest, grant }, start, needed, isShared));

@@ -91,11 +91,13 @@ export function unusedBy(
   const kept = held.filter((service) => !isDropped(service));
   // A program can look at files without opening them, which leaves no record.
   const hasProgram = isProcess(manifest.runtime) || kept.some(({ toolchain, acp }) => toolchain ?? acp);
+  // A health probe's record is kept only if it fails or calls a service.
+  const hasProbe = manifest.health !== undefined;
   const needs = (capability: Capability): boolean =>
     kept.some((service) => SERVICE_TYPES[typeOf(service)] === capability);
   const used: Record<Capability, boolean> = {
-    'workspace-read': hasProgram || usage.files.has('read') || usage.files.has('list'),
-    'workspace-write': ['write', 'remove', 'move'].some((kind) => usage.files.has(kind)),
+    'workspace-read': hasProgram || hasProbe || usage.files.has('read') || usage.files.has('list'),
+    'workspace-write': hasProbe || ['write', 'remove', 'move'].some((kind) => usage.files.has(kind)),
     'service-call': needs('service-call'),
     'toolchain-use': needs('toolchain-use'),
     // A server lists other tools to a client that offers these.
@@ -108,7 +110,9 @@ export function unusedBy(
     // The hooks and tool gates of a plugin with `resolve` are called only when something happens.
     commands: manifest.commands.includes(RESOLVE)
       ? []
-      : commandsOf(now).filter((command) => wasGiven(command) && !usage.commands.has(command)),
+      : commandsOf(now).filter(
+          (command) => wasGiven(command) && !usage.commands.has(command) && command !== manifest.health?.command,
+        ),
     capabilities: grant.capabilities.filter((one) => start.grant.capabilities.includes(one) && !used[one]),
     services: held.filter(isDropped).map(({ id }) => id),
     lists: kept
