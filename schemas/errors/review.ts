@@ -34,7 +34,7 @@ export const REVIEW_ERRORS = {
   ],
   status_absent: [
     'no',
-    'There is no status branch to read.',
+    'There is no status branch to read, or the clone holds only its end.',
     "fetch them: git fetch origin '+refs/heads/status/*:refs/remotes/origin/status/*'",
   ],
   status_unsound: [

@@ -1,6 +1,7 @@
 // `station audit --digest` and `--package`: where and when something served, and what it touched.
 import assert from 'node:assert/strict';
-import { renameSync } from 'node:fs';
+import { renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import { recall } from '../../dist/host/repo/audit/recall.js';
 import { serving, testServer } from '../servers/runtime-server.js';
@@ -67,6 +68,38 @@ test('a digest is traced to each period on each station, its approval, and what 
       [true, 'Go back'],
     ],
   );
+});
+
+test('a recall says which times it could not search: in a shallow clone, on a branch that began anew, and on a new home', async (t) => {
+  const { repo, station } = await story(t);
+  const sha256 = digest(repo.read('artifacts/a.js'));
+  for (const version of ['2', '3']) {
+    repo.manifest('a', version);
+    await station.land();
+  }
+  const audit = (cwd, ...words) => cli(['audit', ...words], { home: scratch(t), cwd });
+  const clone = scratch(t);
+  repo.git('clone', '--quiet', '--depth=1', '--no-single-branch', `file://${repo.directory}`, clone);
+  const [shallow, past] = [await audit(clone, '--digest', sha256), await audit(clone, '--at', '2000-01-01')];
+  assert.deepEqual([shallow.code, past.code], [1, 1]);
+  assert.match(shallow.stdout, /^The reports of edge before \S+ are missing, so that time was NOT searched.\n$/);
+  for (const { stderr } of [shallow, past]) assert.match(stderr, /git fetch --unshallow/);
+  repo.git('-C', clone, 'fetch', '--quiet', '--unshallow');
+  const whole = await audit(clone, '--digest', sha256, '--json');
+  assert.deepEqual([whole.code, whole.json.served.length, whole.json.gaps], [0, 1, []]);
+  assert.match((await audit(clone, '--at', '2000-01-01')).stdout, /edge had not reported/);
+
+  await station.stop();
+  rmSync(join(station.home.directory, 'cache'), { recursive: true });
+  repo.git('branch', '-D', 'status/edge');
+  await station.land();
+  const anew = await audit(repo.directory, '--digest', sha256);
+  assert.match(anew.stdout, /The reports of edge before \S+ are missing/);
+
+  const heir = await TestStation.following(t, repo, { adopt: true });
+  await heir.reconcile();
+  const recordsFrom = async ({ home }) => (await recall({ digest: sha256 }, { home })).touched.records_from;
+  assert.deepEqual([await recordsFrom(station), typeof (await recordsFrom(heir))], [null, 'string']);
 });
 
 test("an approval is of the plugin's own pin, and a version that was rejected never served", async (t) => {

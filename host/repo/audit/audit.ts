@@ -1,7 +1,15 @@
 // What ran on a station at a given time, with which permissions, and who granted them.
 import type { Clone } from '../../../adapters/git/clone.js';
 import { reportPath } from '../../../reconciler/report/layout.js';
-import { statusRefs, reportsOnBranch, type StationReport, type StatusRef, decisionsAt } from '../status-branch/read.js';
+import { StationError } from '../../../schemas/errors.js';
+import {
+  shallowProblem,
+  statusRefs,
+  reportsOnBranch,
+  type StationReport,
+  type StatusRef,
+  decisionsAt,
+} from '../status-branch/read.js';
 import type { ReportedStatus, ReportedDecision, ReportedGrant, ReportedPlugin } from '../status-branch/shapes.js';
 import { Origins, type Permission } from './origins.js';
 
@@ -82,7 +90,11 @@ async function auditStation(
     if (changes.length > 0)
       history.push({ at: reported_at, status_commit: report.oid, commit: commit ?? null, changes });
   }
-  if (!current) return { station, report: null, plugins: [], history };
+  if (!current) {
+    const found = await shallowProblem(clone, [station, ref]);
+    if (found) throw StationError.from(found);
+    return { station, report: null, plugins: [], history };
+  }
 
   const { reported_at, state, commit = null, config_root = null, authority } = current.status;
   const plugins: PluginAudit[] = [];

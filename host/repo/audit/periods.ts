@@ -2,7 +2,7 @@
 import { posix } from 'node:path';
 import type { Clone } from '../../../adapters/git/clone.js';
 import { decisionsAt, entriesOf, type StatusRef } from '../status-branch/read.js';
-import type { ReportedDecision } from '../status-branch/shapes.js';
+import type { ReportedDecision, ReportedStatus } from '../status-branch/shapes.js';
 
 export interface Period {
   station: string;
@@ -19,11 +19,24 @@ export interface Period {
   landing?: ReportedDecision;
 }
 
-export async function periodsOn(clone: Clone, [station, ref]: StatusRef): Promise<Period[]> {
+/** A time for which a status branch lacks reports, so that anything may have served. */
+export interface Gap {
+  station: string;
+  /** Null if the first reports are missing. */
+  from: string | null;
+  until: string;
+}
+
+export async function periodsOn(clone: Clone, [station, ref]: StatusRef): Promise<{ periods: Period[]; gaps: Gap[] }> {
   const periods: Period[] = [];
+  const gaps: Gap[] = [];
+  let last: ReportedStatus | undefined;
   const open = new Map<string, Period>();
   for await (const { stamp, status, ...entry } of entriesOf(clone, ref, 'oldest')) {
     if (!stamp || !status) continue;
+    if (status.sequence > (last?.sequence ?? 0) + 1)
+      gaps.push({ station, from: last?.reported_at ?? null, until: status.reported_at });
+    last = status;
     const serves = (
       plugin: string,
       at: string,
@@ -72,5 +85,5 @@ export async function periodsOn(clone: Clone, [station, ref]: StatusRef): Promis
       serves(plugin, status.reported_at, sha256 && state !== 'revoked' ? { version, sha256, commit } : undefined);
     }
   }
-  return periods;
+  return { periods, gaps };
 }

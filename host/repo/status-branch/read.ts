@@ -3,7 +3,7 @@ import type { Clone } from '../../../adapters/git/clone.js';
 import { parseCommit } from '../../../adapters/git/objects.js';
 import { type Stamp, stampOf } from '../../../adapters/git/status-branch.js';
 import { reportPath } from '../../../reconciler/report/layout.js';
-import { StationError } from '../../../schemas/errors.js';
+import { problem, type Problem, StationError } from '../../../schemas/errors.js';
 import { isDecision, isReportFile, isStatus, parseAs, type ReportedDecision, type ReportedStatus } from './shapes.js';
 
 export interface StatusEntry {
@@ -33,6 +33,18 @@ export async function* entriesOf(clone: Clone, ref: string, order: 'newest' | 'o
     const stamp = stampOf(message);
     yield { oid, raw, parents, message, stamp, status: parseAs(isStatus, await clone.read(`${oid}:status.json`)) };
   }
+}
+
+/** Why the branch's first reports cannot be read, if the clone is too shallow to hold them. */
+export async function shallowProblem(clone: Clone, [station, ref]: StatusRef): Promise<Problem | undefined> {
+  if (!(await clone.isShallow())) return undefined;
+  for await (const { parents } of entriesOf(clone, ref, 'oldest'))
+    return parents.length > 0
+      ? problem('status_absent', `this shallow clone lacks the earlier reports of ${station}`, {
+          hint: 'run `git fetch --unshallow`',
+        })
+      : undefined;
+  return undefined;
 }
 
 /** The station's reports, newest first. Commits by people are skipped. */
