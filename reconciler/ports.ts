@@ -93,6 +93,17 @@ export interface Delivery {
 }
 
 /** The station's status branch. */
+/** The station that reported last. */
+export interface Reporter {
+  /** Its public key. */
+  identity: string;
+  /** Why `append` would not follow that report, if so. */
+  rival: string | undefined;
+  /** The last commit that it trusted, by its own report. */
+  trusted: string | undefined;
+  has_signers: boolean;
+}
+
 export interface StatusBranch {
   /**
    * Adds the commits in order, signed, and never by force. Commits that an earlier attempt already delivered are skipped, so
@@ -100,8 +111,6 @@ export interface StatusBranch {
    * Even with no commits it notices a branch that was deleted, and puts that back if it can.
    */
   append(commits: StatusCommit[], delivery: Delivery, onDeleted: (putBack: boolean) => void): Promise<void>;
-  /** The public key of the station that reported last, if any has, and why `append` would not follow that report, if so. */
-  reporter(
-    delivery: Delivery & { unsent: StatusCommit[] },
-  ): Promise<{ identity: string; rival: string | undefined } | undefined>;
+  /** Undefined if no station has reported. */
+  reporter(delivery: Delivery & { unsent: StatusCommit[] }): Promise<Reporter | undefined>;
 }

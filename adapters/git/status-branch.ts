@@ -1,12 +1,12 @@
 import type { KeyObject } from 'node:crypto';
 import { type Delivery, NO_REPORT, type StatusBranch, type StatusCommit } from '../../reconciler/ports.js';
 import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
-import { mapping } from '../../schemas/guards.js';
+import { mapping, text } from '../../schemas/guards.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { parseJson } from '../fallible.js';
 import { FetchError, GitConnection } from './connection.js';
 import { Draft } from './draft.js';
-import { parseCommit, readFolder } from './objects.js';
+import { isOid, parseCommit, readFolder } from './objects.js';
 import type { Remote } from './remote.js';
 import { publicKeyText, sshSignature } from './ssh-signature.js';
 import { StatusMirror } from './status-mirror.js';
@@ -55,7 +55,7 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & St
       return `another station reports to ${branch}, with the key ${last.identity}`;
     const isKnown = last.id === delivered || unsent.some(({ id }) => id === last.id);
     // A lower number means that the branch was wound back, which an audit shows.
-    const isCopied = !isKnown && (await sequenceOf(mirror, last.tree)) > sequence;
+    const isCopied = !isKnown && Number((await statusIn(mirror, last.tree))['sequence']) > sequence;
     return isCopied ? `a copy of this home has reported to ${branch}` : undefined;
   }
 
@@ -69,7 +69,7 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & St
     let head = tip;
     let tree = tip && parseCommit(tip, await mirror.read('commit', tip)).tree;
     for (const commit of unsent) {
-      const edits = Object.entries(commit.files).map(([path, text]) => ({ path, bytes: Buffer.from(text) }));
+      const edits = Object.entries(commit.files).map(([path, content]) => ({ path, bytes: Buffer.from(content) }));
       tree = await draft.overlay(tree, edits, true);
       head = draft.add({ type: 'commit', bytes: signedCommit(commit, tree, head, options) });
     }
@@ -82,7 +82,14 @@ export function gitStatusBranch(options: { remote: Remote; mirror: string } & St
     async reporter(delivery) {
       const tip = await mirror.sync();
       const last = await lastReport(mirror, tip);
-      return last && { identity: last.identity, rival: await rivalOf(last, delivery) };
+      if (!last) return undefined;
+      const { trusted_commit, authority } = await statusIn(mirror, last.tree);
+      return {
+        identity: last.identity,
+        rival: await rivalOf(last, delivery),
+        trusted: text(trusted_commit) && isOid(trusted_commit) ? trusted_commit : undefined,
+        has_signers: authority === 'signers',
+      };
     },
     async append(commits, delivery, onDeleted) {
       // The branch has usually not moved since. If it has, the push fails, and the remote is asked where it is.
@@ -128,10 +135,11 @@ async function lastReport(mirror: StatusMirror, tip: string | undefined): Promis
   return undefined;
 }
 
-async function sequenceOf(mirror: StatusMirror, tree: string): Promise<number> {
+/** Anyone who can push may have written it. */
+async function statusIn(mirror: StatusMirror, tree: string): Promise<Record<string, unknown>> {
   const file = (await readFolder(mirror, tree)).get('status.json');
   const status = file && parseJson(String(await mirror.read('blob', file.oid)));
-  return mapping(status) ? Number(status['sequence']) : 0;
+  return mapping(status) ? status : {};
 }
 
 function signedCommit(commit: StatusCommit, tree: string, parent: string | undefined, signer: StatusSigner): Buffer {

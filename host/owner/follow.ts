@@ -5,11 +5,12 @@ import { posix, resolve } from 'node:path';
 import { isHttp, isSsh, parseRemote } from '../../adapters/git/remote.js';
 import { identityOf } from '../../adapters/git/status-branch.js';
 import { Ledger } from '../../reconciler/ledger/ledger.js';
-import { NO_REPORT, type Source } from '../../reconciler/ports.js';
+import { NO_REPORT, type Reporter, type Source } from '../../reconciler/ports.js';
 import { renumberUnsent } from '../../reconciler/report/outbox.js';
 import { short } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
+import { Records } from '../../station/invoke/records.js';
 import { type Following, followingIn, type Home, type RemoteAccess } from '../home/home.js';
 import { stationKey } from '../home/key.js';
 import { remoteOf, sourceOf, STATUS_TOKEN, statusBranchOf, type FollowedRepo } from '../home/remote.js';
@@ -118,6 +119,20 @@ async function requireSameRepo(
     throw refusal(`this home follows ${old.url}, and ${next.url} does not continue its history`);
 }
 
+/** R2 and R3. The root is trusted without checks, so the head must not become one if the station before might have held it. */
+async function requireTrustedHead(source: Source, head: string, { trusted, has_signers }: Reporter): Promise<void> {
+  if (!trusted || trusted === head) return;
+  const isRewritten = !(await source.since(trusted, head));
+  if (!isRewritten && !has_signers) return;
+  const fault = isRewritten ? 'does not descend from it' : 'may hold commits that no signer has signed';
+  const other = isRewritten ? '' : `give \`--root ${short(trusted)}\` to have the later commits checked, or `;
+  throw new StationError(
+    'usage',
+    `the station that this one replaces last trusted ${short(trusted)}, and the head ${short(head)} ${fault}`,
+    { hint: `${other}review the head and give \`--root ${short(head)}\`` },
+  );
+}
+
 export async function follow(
   home: Home,
   request: FollowRequest,
@@ -146,6 +161,7 @@ export async function follow(
     const known = { ...ledger.delivery(), unsent: ledger.log.unsent(LIMITS.status_batch) };
     const last = await statusBranchOf(home, binding, ledger.incarnation.get()).reporter(known);
     if (last?.rival && !request.adopt) throw new StationError('name_taken', last.rival);
+    if (last?.rival && !trusted && request.root === undefined) await requireTrustedHead(source, head, last);
     const reportsElsewhere =
       old && trusted && !last && (old.status_remote ?? old).url !== (binding.status_remote ?? binding).url;
     if (reportsElsewhere)
@@ -153,7 +169,10 @@ export async function follow(
     const identity = (): string => identityOf({ key: stationKey(home), incarnation: ledger.incarnation.get() });
     store.transaction(() => {
       if (reportsElsewhere) ledger.delivered.set(NO_REPORT);
-      if (last?.rival) ledger.adopted.set(last.identity);
+      if (last?.rival) {
+        ledger.adopted.set(last.identity);
+        new Records(store).wholeFrom.set(new Date().toISOString());
+      }
       // A copy of a home needs an identity of its own, so that the other can report no more.
       if (last?.rival && last.identity === identity()) {
         ledger.incarnation.set(randomUUID());

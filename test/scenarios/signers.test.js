@@ -5,7 +5,7 @@ import { sshSignature } from '../../dist/adapters/git/ssh-signature.js';
 import { stationKey } from '../../dist/host/home/key.js';
 import { GIT_ENV } from '../support/repo.js';
 import { sshKey } from '../support/signing.js';
-import { atEnd, story } from '../support/story.js';
+import { atEnd, story, TestStation } from '../support/story.js';
 
 async function signed(t, arrange = () => {}) {
   const [ops, bot, stranger] = [sshKey(t), sshKey(t), sshKey(t)];
@@ -30,6 +30,30 @@ test('an unsigned commit is held with all after it, those before it land, and `a
   );
   await assert.rejects(station.pass('accept', { commit: good }), { code: 'nothing_held' });
   assert.deepEqual((await station.pass('accept', { commit: held })).brief, ['a ready 3', 'b ready 2']);
+});
+
+test('a station that takes a name over does not trust what the old one holds, or would have held', async (t) => {
+  const { repo, station, first } = await signed(t);
+  const adopt = (root) => TestStation.following(t, repo, { adopt: true, root });
+  await adopt();
+  const held = repo.manifest('b', '2').commit();
+  const hint = new RegExp(`--root ${first.commit.slice(0, 7)}.*--root ${held.slice(0, 7)}`);
+  await assert.rejects(adopt(), ({ problem }) => hint.test(problem.hint));
+  await station.reconcile();
+  await assert.rejects(adopt(), /no signer has signed/);
+  const pass = await (await adopt(first.commit)).reconcile();
+  assert.deepEqual([pass.codes, pass.brief], [['commit_unsigned'], ['a ready 1', 'b ready 1']]);
+  assert.deepEqual((await (await adopt(held)).reconcile()).brief, ['a ready 1', 'b ready 2']);
+});
+
+test('without signers, only a rewritten history needs a root to take a name over', async (t) => {
+  const { repo, station } = await story(t);
+  repo.manifest('a', '2');
+  await station.land();
+  repo.manifest('a', '3').commit();
+  await TestStation.following(t, repo, { adopt: true });
+  repo.git('reset', '--hard', 'HEAD~2');
+  await assert.rejects(TestStation.following(t, repo, { adopt: true }), /does not descend from it/);
 });
 
 test('a signed merge brings in unsigned commits', async (t) => {
