@@ -36,6 +36,24 @@ test('over stdio a client finds its copy again, refreshed, unless an open connec
 });
 
 for (const version of VERSIONS)
+  test(`in ${version}, a client stays in its copy when the environment becomes live, until it connects again`, async (t) => {
+    const live = await liveStory(t, { files: { '.env': 'secret' }, workspace: { mode: 'copy' } });
+    const daemon = await serve(t, live.station);
+    const config = await tokenFor(daemon, 'bot', '--workspace', live.folder);
+    const first = await overHttp(t, config, version);
+    await python(first, `write('draft', 'mine')`);
+    await daemon.passed(live.repo.edit('environments/e.yaml', { workspace: LIVE }).commit());
+    const READ = `out = [attempt("read('%s')" % name) for name in ['draft', '.env']]`;
+    assert.deepEqual(await python(first, `write('later', ''); ${READ}`), ['mine', 'EACCES']);
+    assert.deepEqual(Object.keys(treeOf(live.folder)), ['.env']);
+
+    await first.client.close();
+    const second = await overHttp(t, config, version);
+    assert.deepEqual(await python(second, `write('later', ''); ${READ}`), ['ENOENT', 'EACCES']);
+    assert.deepEqual(Object.keys(treeOf(live.folder)), ['.env', 'later']);
+  });
+
+for (const version of VERSIONS)
   test(`over HTTP in ${version}, a client and a daemon that restart find the copy again, refreshed`, async (t) => {
     const live = await copyStory(t, { mine: 'old', theirs: 'old' });
     let daemon = await serve(t, live.station);

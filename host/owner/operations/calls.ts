@@ -92,6 +92,8 @@ const TOOL_CALL = {
   /** Set if the allocation is a connection's private one. It is made when a call needs it. */
   is_private: optional(flag),
   folder: optional(absolutePath),
+  /** Set if the call must work in the allocation even if the environment is live. */
+  in_copy: optional(flag),
   method: oneOf(...SERVER_METHODS),
   tool: text,
   input: mapping,
@@ -111,7 +113,7 @@ async function toolsCall(
   const { station, events, clientRequests } = owner;
   const { environment, allocation, folder, method, tool, input, log_level, features, subscriptions } = request;
   // The environment may have stopped being live, or an operator may have removed the allocation.
-  const inFolder = folder !== undefined && isLive(station.environments.require(environment));
+  const inFolder = folder !== undefined && !request.in_copy && isLive(station.environments.require(environment));
   if (request.is_private && !inFolder && !station.allocations.lasts(allocation))
     await createPrivate(owner, allocation, { from: folder, environment }, context);
   const over = new AbortController();
@@ -120,7 +122,7 @@ async function toolsCall(
     station,
     live: await station.environments.current(environment),
     allocation,
-    folder,
+    folder: request.in_copy ? undefined : folder,
     caller: callerOf(context),
     signal: context.signal,
     refresh: () => station.environments.current(environment),

@@ -70,6 +70,8 @@ export class McpSession {
   readonly #calls = new Map<Promise<unknown>, AbortController>();
   #ready: Promise<void> | undefined;
   #copy: PrivateCopy | undefined;
+  /** A connection that began in a copy stays there if its environment becomes live, since its edits are there and its user relies on that. */
+  #staysInCopy = false;
 
   constructor(
     private readonly ask: Ask,
@@ -88,7 +90,7 @@ export class McpSession {
   /** The folder in which the tools work at this moment. Null if they work in the allocation. */
   async liveFolder(): Promise<string | null> {
     const { environment, workspace } = this.options;
-    return workspace === null ? null : this.ask('live_folder', { environment, folder: workspace });
+    return workspace === null || this.#staysInCopy ? null : this.ask('live_folder', { environment, folder: workspace });
   }
 
   tools(): Promise<OfferedTool[]> {
@@ -119,6 +121,7 @@ export class McpSession {
     const connect = async (): Promise<void> => {
       const { environment, allocation, workspace, onSkipped } = this.options;
       if (allocation !== null || (await this.liveFolder()) !== null) return;
+      this.#staysInCopy = true;
       const skipped = await this.ask('allocation_connect', {
         name: this.allocation,
         from: workspace ?? undefined,
@@ -134,7 +137,9 @@ export class McpSession {
 
   /** For a protocol without sessions: the next call counts as that of a new connection, unless one is still running. */
   reconnect(): void {
-    if (!this.busy) this.#ready = undefined;
+    if (this.busy) return;
+    this.#ready = undefined;
+    this.#staysInCopy = false;
   }
 
   call(
@@ -162,7 +167,9 @@ export class McpSession {
     const { signal } = cancel;
     if (context.signal.aborted) cancel.abort();
     context.signal.addEventListener('abort', () => cancel.abort());
-    const outcome = this.prepare().then(() => this.ask('tools_call', request, { ...context, signal }));
+    const outcome = this.prepare().then(() =>
+      this.ask('tools_call', { ...request, in_copy: this.#staysInCopy }, { ...context, signal }),
+    );
     this.#calls.set(outcome, cancel);
     return outcome.finally(() => this.#calls.delete(outcome));
   }
