@@ -5,7 +5,7 @@ export const SERVER_ERRORS = {
   server_misdeclared: [
     'no',
     'A manifest’s `run`, `tools`, `server` and `commands`, or its grant’s `secrets`, do not fit its runtime or each other.',
-    '`station add` and `station pin` write them for an MCP server; other runtimes take none',
+    '`station add plugin:ID` writes them anew for an MCP server; other runtimes take none',
   ],
   tools_differ: [
     'no',

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chownSync, cpSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { chownSync, cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
@@ -158,6 +158,24 @@ test('a package from a Python index is added, bumped by pin, and never built fro
   index.publish('Depot_Tools', '1.1', { script: 'depot-tools' });
   repo.edit(`plugins/${plugin.id}.yaml`, { package: 'pypi:depot-tools@1.1' });
   assert.equal((await station('pin', '--json')).bumps[0].plugin.version, '1.1');
+  await station('validate');
+
+  // An archive outside `artifacts/` may be shared, so a bump writes another.
+  repo.write('shared.tar.gz', readFileSync(join(repo.directory, plugin.artifact))).remove(plugin.artifact);
+  repo.edit(`plugins/${plugin.id}.yaml`, { package: 'pypi:depot-tools@1.0', artifact: 'shared.tar.gz' });
+  const moved = (await station('pin', '--json')).pins.filter(({ changed }) => changed);
+  assert.deepEqual(
+    moved.map(({ path }) => path),
+    [plugin.artifact],
+  );
+
+  index.publish('depot-wrapper', '2.0', { requires: 'depot-tools', script: 'depot-wrapper' });
+  const { run } = (await station('add', 'pypi:depot-wrapper', '--id', plugin.id, '--json')).plugin;
+  assert.match(JSON.stringify(run), /depot-wrapper/);
+
+  repo.edit(`plugins/${plugin.id}.yaml`, { commands: ['renamed.version'] });
+  await assert.rejects(station('validate'), /station add plugin:ID/);
+  await station('add', `plugin:${plugin.id}`);
   await station('validate');
 
   const mark = index.publishSource('from-source', '1.0');

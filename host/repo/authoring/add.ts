@@ -11,7 +11,6 @@ import { sha256 } from '../../../schemas/digest.js';
 import type { Capability, Grant, Manifest } from '../../../schemas/documents.js';
 import { type Problem, StationError } from '../../../schemas/errors.js';
 import { type ServerListing, variablesIn } from '../../../schemas/server.js';
-import { asLocalServer } from '../../../station/invoke/server-start.js';
 import { accessOf, grantDraft } from './access.js';
 import { addRemote, remoteId } from './add-remote.js';
 import {
@@ -60,11 +59,14 @@ function isServer(path: string, options: AddOptions, before: Manifest | undefine
   });
 }
 
+/** The registry and name of a package. Anything else has none. */
+function originOf(spec: string | undefined): string {
+  return spec && isPackage(spec) ? `${parseSpec(spec).registry}:${parseSpec(spec).name}` : '';
+}
+
 /** Grants are keyed by id, so a package with a similar name must not inherit one by accident. */
 function requireSameOrigin(path: string, { id }: AddOptions, before: Manifest | undefined): void {
-  const [old, fresh] = [before?.package, path].map((spec) =>
-    spec && isPackage(spec) ? `${parseSpec(spec).registry}:${parseSpec(spec).name}` : '',
-  );
+  const [old, fresh] = [originOf(before?.package), originOf(path)];
   if (!before || old === fresh || (fresh && id !== undefined)) return;
   throw new StationError('usage', `${before.id} already exists, and is not made from ${fresh || path}`, {
     hint: `give another --id; to replace it, ${fresh ? `give --id ${before.id}` : 'first remove `package` from its manifest'}`,
@@ -73,9 +75,11 @@ function requireSameOrigin(path: string, { id }: AddOptions, before: Manifest | 
 
 async function previousServer(
   { tree, config }: Repo,
+  path: string,
   before: Manifest | undefined,
 ): Promise<PreviousServer | undefined> {
   if (!before?.run) return undefined;
+  if (originOf(before.package) !== originOf(path)) return { run: before.run };
   // Errors are ignored, because adding again is how a lost or damaged archive is repaired.
   const held = await readArtifactFile(tree, before.artifact, () => config.locate(before))
     .then(({ bytes }) => archivedPackage(before, bytes))
@@ -154,13 +158,15 @@ async function serverOf(repo: Repo, path: string, id: string, given: AddOptions)
   if (keptId(path) === undefined) {
     requireSameOrigin(path, options, before);
     const packs = isServer(path, options, before) && !isAddress(path);
-    return packs ? packServer(path, options, await previousServer(repo, before)) : undefined;
+    return packs ? packServer(path, options, await previousServer(repo, path, before)) : undefined;
   }
   if ((given.command ?? given.id) !== undefined)
     throw new StationError('usage', '--command and --id need the package or folder, and not plugin:ID');
-  if (before?.runtime !== 'mcp-stdio')
+  if (!before?.run)
     throw new StationError('usage', `the repo has no MCP server ${id}`, { hint: 'give its id, and --dir' });
-  return keptServer(asLocalServer(before), (await readArtifact({ tree, config, downloads }, before)).bytes, options);
+  const { bytes } = await readArtifact({ tree, config, downloads }, before);
+  // Its pins and commands are written anew, so they need not fit each other.
+  return keptServer({ ...before, run: before.run }, bytes, options);
 }
 
 /** `pin` runs unattended, on pull requests, so it never writes a grant. */

@@ -4,9 +4,8 @@ import { homedir } from 'node:os';
 import { basename, dirname, join, relative } from 'node:path';
 import { orUndefined } from '../../../../adapters/fallible.js';
 import { onDisk } from '../../../../adapters/git/directory.js';
-import type { ServerRun } from '../../../../schemas/documents.js';
+import type { Manifest, ServerRun } from '../../../../schemas/documents.js';
 import { StationError } from '../../../../schemas/errors.js';
-import type { ServerManifest } from '../../../../station/invoke/server-start.js';
 import { readLocal } from '../inspect.js';
 import { type ArchiveFiles, pack, readFolder } from './archive.js';
 import { installFromNpm, npmPackageFile } from './npm.js';
@@ -30,8 +29,8 @@ export interface PackOptions {
   site_packages?: string;
 }
 
-/** The version of a plugin that is being replaced. */
-export type PreviousServer = Pick<PackageFacts, 'programs'> & { run: ServerRun };
+/** The version of a plugin that is being replaced. It has no `programs` if it is another package, whose program must not be kept. */
+export type PreviousServer = Partial<Pick<PackageFacts, 'programs'>> & { run: ServerRun };
 
 export interface PackedServer {
   bytes: Uint8Array;
@@ -101,8 +100,8 @@ function runOf(
 ): ServerRun {
   const old = previous && launched(previous.run);
   const [oldName = ''] = [...(previous?.programs ?? [])].find(([, path]) => path === old?.program) ?? [];
-  const program =
-    facts.programs.get(given.command ?? oldName) ?? given.command ?? old?.program ?? defaultProgram(facts);
+  const kept = previous?.programs && old?.program;
+  const program = facts.programs.get(given.command ?? oldName) ?? given.command ?? kept ?? defaultProgram(facts);
   const started = launch(files, program, given.args?.length ? given.args : (old?.args ?? []));
   return withVariables(started, given, previous?.run);
 }
@@ -124,7 +123,11 @@ export async function packServer(
   options: PackOptions,
   previous: PreviousServer | undefined,
 ): Promise<PackedServer> {
-  const { files, skipped = [], ...facts } = await gather(source, options, options.command === undefined && !previous);
+  const {
+    files,
+    skipped = [],
+    ...facts
+  } = await gather(source, options, options.command === undefined && !previous?.programs);
   const run = runOf(files, facts, options, previous);
   const program = files.get(run.command);
   if (program) program.executable = true;
@@ -136,7 +139,11 @@ export async function packServer(
 }
 
 /** The server of a manifest with other settings. `bytes` are its archive, which stays as it is. */
-export function keptServer(manifest: ServerManifest, bytes: Uint8Array, given: PackOptions): PackedServer {
+export function keptServer(
+  manifest: Manifest & { run: ServerRun },
+  bytes: Uint8Array,
+  given: PackOptions,
+): PackedServer {
   const { command, args } = manifest.run;
   const script = args.slice(0, args.length - launched(manifest.run).args.length);
   const started = { command, args: given.args?.length ? [...script, ...given.args] : args, env: {} };
