@@ -73,7 +73,7 @@ async function requireNew(home: Home, staging: string): Promise<void> {
   if (other) throw new StationError('home_not_new', `${home.directory} already holds ${other}`);
 }
 
-async function unpack(home: Home, file: string, size: number, draft: string): Promise<string> {
+async function unpack(home: Home, file: string, size: number, draft: string, by: string): Promise<string> {
   await writeFile(draft, createReadStream(file, { end: size - 1 }), { mode: 0o600, flush: true });
   const { name, key } = thenClose(Store.open(draft), (store) => {
     const damage = store.damage();
@@ -88,6 +88,7 @@ async function unpack(home: Home, file: string, size: number, draft: string): Pr
     // A new incarnation takes over the name with the same key, so that the old station can no longer report.
     ledger.adopted.set(publicKeyText(createPrivateKey(held)));
     ledger.incarnation.set(randomUUID());
+    ledger.log.add({ lever: 'backup_restore', target: null, by, why: null });
     // Calls that the old station served after this backup have no record here.
     new Records(store).wholeFrom.set(new Date().toISOString());
     return { name: requireFollowing(home, store).name, key: held };
@@ -100,7 +101,7 @@ async function unpack(home: Home, file: string, size: number, draft: string): Pr
 }
 
 /** The database is moved in last, so an interrupted restore leaves no station. Returns the station's name. */
-export async function restore(home: Home, file: string): Promise<string> {
+export async function restore(home: Home, file: string, by: string): Promise<string> {
   const size = await requireSealed(file);
   const staging = join(home.directory, 'restoring');
   try {
@@ -112,7 +113,7 @@ export async function restore(home: Home, file: string): Promise<string> {
       await requireNew(home, staging);
       for (const leftover of [home.key, staging]) await rm(leftover, { recursive: true, force: true });
       await mkdir(staging, { mode: 0o700 });
-      return await unpack(home, file, size, join(staging, 'station.db'));
+      return await unpack(home, file, size, join(staging, 'station.db'), by);
     } finally {
       await rm(staging, { recursive: true, force: true });
       unlock();

@@ -98,6 +98,8 @@ export interface OperatorAction extends Attribution {
     | 'undo'
     | 'allocation_apply'
     | 'allocation_drop'
+    | 'state_clear'
+    | 'backup_restore'
     | 'token_create'
     | 'token_revoke'
     | 'repair';

@@ -96,6 +96,7 @@ function pluginOutcome({ plugin, action, outcome, plan, before, after, problem }
 
 export function summarizeAction({ lever, target, by, why }: OperatorAction): string {
   if (lever === 'repair') return `the branch ${target} had been deleted: ${why}`;
+  if (lever === 'backup_restore') return attributed({ by, why }, 'restored the station from a backup');
   if (lever === 'token_create' || lever === 'token_revoke')
     return attributed({ by, why }, `${lever === 'token_create' ? 'made' : 'revoked'} the token ${target}`);
   const subject = target === null ? '' : ` ${lever === 'accept' ? short(target) : target}`;

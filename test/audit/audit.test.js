@@ -106,10 +106,11 @@ test('a restore from an older backup is noted, and is no fault', async (t) => {
   await station.land();
   await station.stop();
   station.home = homeAt(join(file, '..', 'restored'));
-  await restore(station.home, file);
+  await restore(station.home, file, 'test');
   await station.reconcile();
   await station.land();
   const [{ commits, faults, notes }] = (await audit('--verify', '--json')).json.stations;
   assert.deepEqual([commits, faults, notes.map(({ kind }) => kind)], [6, [], ['restored']]);
+  assert.match((await audit()).stdout, /test restored the station from a backup/);
   await station.stop();
 });

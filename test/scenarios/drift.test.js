@@ -101,7 +101,7 @@ test('once a restored station has reported, the one that it was copied from cann
   ];
   atEnd(t, () => twin.stop());
   await backUp(station.home, file);
-  await restore(twin.home, file);
+  await restore(twin.home, file, 'test');
   repo.manifest('a', '2');
   assert.deepEqual([(await station.land()).codes, (await twin.reconcile()).codes], [[], []]);
   repo.manifest('a', '3');

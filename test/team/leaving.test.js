@@ -55,6 +55,7 @@ test("a user's state and files can be found and deleted, and the others keep the
     cleared.map(({ caller }) => caller),
     ['user:ada@example.com'],
   );
+  assert.match((await cli(['log'], { home })).stdout, / ran state clear for one caller\n/);
   const [, name] = /^(\S+) .* user:ada@example.com /m.exec((await cli(['allocation', 'list'], { home })).stdout);
   assert.equal((await daemon.run('allocation', 'remove', name, '--force')).removed, true);
   await daemon.run('gc', '--keep-days', '0');

@@ -24,8 +24,8 @@ const FORMATS = ['format-1', 'format-8'];
 
 /** The subject of the first report after the upgrade. Format 1 did not report a new token. */
 const FIRST_SUBJECT = {
-  'format-1': /ran revoke revoked: it leaks/,
-  'format-8': /made the token bot \(for e\) \(and 1 more\)$/,
+  'format-1': () => /ran revoke revoked: it leaks/,
+  'format-8': (more) => new RegExp(`made the token bot \\(for e\\) \\(and ${more} more\\)$`),
 };
 
 function unpack(t, format) {
@@ -43,14 +43,15 @@ function unpack(t, format) {
 const withoutFlagsOff = (key, value) =>
   key === 'permissions' ? value.filter(({ permission }) => !permission.endsWith(' false')) : value;
 
-async function assertSameAnswers({ folder, call, answers }, home) {
+async function assertSameAnswers({ folder, call, answers, restored }, home) {
   for (const words of QUESTIONS(call)) {
     const { json } = await cli([...words, '--json'], { home, cwd: join(folder, 'config') });
+    if (restored && json.entries) assert.equal(json.entries.pop().lever, 'backup_restore');
     assert.deepEqual(json, JSON.parse(JSON.stringify(answers[words.join(' ')], withoutFlagsOff)), words.join(' '));
   }
 }
 
-async function assertGoesOn(t, { format, folder, answers }, home) {
+async function assertGoesOn(t, { format, folder, answers, restored }, home) {
   const repo = new Repo(join(folder, 'config'));
   assert.equal((await cli(['follow', repo.directory, '--name', 'edge'], { home })).code, 0);
   const station = Object.assign(new TestStation(), { repo, name: 'edge', home: homeAt(home) });
@@ -60,7 +61,7 @@ async function assertGoesOn(t, { format, folder, answers }, home) {
   const pass = await station.reconcile();
   assert.deepEqual([pass.plugins, pass.environments], [answers.status.plugins, answers.status.environments]);
   assert.deepEqual([station.verified, pass.changes, pass.problems], [[], [], []]);
-  assert.match(station.statusLog().at(-1), FIRST_SUBJECT[format]);
+  assert.match(station.statusLog().at(-1), FIRST_SUBJECT[format](restored ? 2 : 1));
   assert.match(repo.git('log', '-1', '--format=%B', 'status/edge'), /ran revoke revoked: it leaks/);
   assert.deepEqual(await toolAnswer(station, 'upgraded.do', [['read', 'note']]), ['kept']);
 
@@ -85,7 +86,7 @@ for (const format of FORMATS) {
   });
 
   test(`a backup of ${format} restores the same station`, async (t) => {
-    const release = unpack(t, format);
+    const release = { ...unpack(t, format), restored: true };
     const home = join(release.folder, 'restored');
     assert.equal((await cli(['backup', '--restore', join(release.folder, 'backup')], { home })).code, 0);
     await assertSameAnswers(release, home);

@@ -3,7 +3,7 @@ import { InvalidArgumentError } from 'commander';
 import { count } from '../../../schemas/text.js';
 import type { StationCommand } from '../command.js';
 import { exitCodeOf, print, printProblems, table, printPlain } from '../output.js';
-import { ask, defineOnHome, type HomeOptions, homeOf } from './options.js';
+import { ask, defineOnHome, type HomeOptions, homeOf, userName } from './options.js';
 
 function days(text: string): number {
   if (!/^\d{1,5}$/.test(text)) throw new InvalidArgumentError('It must be a whole number of days, up to 99999.');
@@ -17,7 +17,7 @@ export function defineUpkeepCommands(program: StationCommand): void {
     .action(async (given: string, options: HomeOptions & { restore?: boolean }) => {
       const [home, { backUp, restore }] = await Promise.all([homeOf(options), import('../../upkeep/backup.js')]);
       const file = resolve(given);
-      const station = await (options.restore ? restore : backUp)(home, file);
+      const station = await (options.restore ? restore(home, file, userName()) : backUp(home, file));
       const message = options.restore
         ? `Restored ${station} into ${home.directory}. Stop the old station before this one reports, and run \`station doctor\`.`
         : `Saved ${station} in ${file}. It holds the station's key and its records: keep it private.`;

@@ -10,7 +10,7 @@ import { clip } from '../../../schemas/text.js';
 import { accountOf } from '../../../station/invoke/credentials.js';
 import type { Serving } from '../../../station/registry/registry.js';
 import type { Owner } from '../owner.js';
-import { absolutePath, action, operation } from './define.js';
+import { absolutePath, action, operation, recordFileAction } from './define.js';
 
 const SIGN_IN = { plugin: text, caller: optional(text) };
 
@@ -129,13 +129,14 @@ export const CALLER_OPERATIONS = {
   state_list: operation({ plugin: optional(text), caller: optional(text) }, ({ station }, filter) =>
     station.serverStates.list(filter),
   ),
-  state_clear: operation(
-    { plugin: optional(text), caller: optional(text) },
-    async ({ station }, filter, { signal }) => {
-      const cleared = await station.serverStates.clear(filter, signal);
-      await Promise.all(cleared.map(({ plugin }) => station.serverPool.endIdle(plugin)));
-      for (const plugin of new Set(cleared.map((one) => one.plugin))) station.samples.forgetStates(plugin);
-      return cleared;
-    },
-  ),
+  state_clear: operation({ plugin: optional(text), caller: optional(text) }, async (owner, filter, context) => {
+    const { station } = owner;
+    const cleared = await station.serverStates.clear(filter, context.signal);
+    await Promise.all(cleared.map(({ plugin }) => station.serverPool.endIdle(plugin)));
+    for (const plugin of new Set(cleared.map((one) => one.plugin))) station.samples.forgetStates(plugin);
+    // The record goes to git for good, and the caller may be someone who is to be forgotten.
+    const target = [filter.plugin, filter.caller && 'for one caller'].filter(Boolean).join(' ');
+    if (cleared.length > 0) recordFileAction(owner, context, { lever: 'state_clear', target, why: undefined });
+    return cleared;
+  }),
 };
