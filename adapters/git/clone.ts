@@ -79,6 +79,11 @@ export class Clone {
     return lines.map((parents) => parents.replace(/ .*/, ''));
   }
 
+  /** The first-parent commits, up to `commit`, that changed a config file. Newest first. */
+  changesOf(file: string, commit: string, limit: number): Promise<string[]> {
+    return this.lines('rev-list', '--first-parent', `--max-count=${limit}`, commit, '--', posix.join(this.root, file));
+  }
+
   /** Whether a first-parent commit after `from`, up to `to`, changes anything at or below `paths`. */
   async changes(paths: string[], from: string, to: string): Promise<boolean> {
     return (

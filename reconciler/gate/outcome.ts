@@ -2,7 +2,7 @@
 import { steadyNow } from '../../schemas/clock.js';
 import { hashOf } from '../../schemas/digest.js';
 import { type Code, nextAfter, problem, type Problem } from '../../schemas/errors.js';
-import type { Registry, Serving } from '../../station/registry/registry.js';
+import type { Registry } from '../../station/registry/registry.js';
 import {
   bareDecision,
   type Decision,
@@ -154,15 +154,16 @@ export function startsProbation(change: PreparedChange): boolean {
   return change.manifest.health !== undefined && change.action !== 'rollback' && !keepsGeneration(change);
 }
 
-/** Bytes that were replaced while they were revoked stay stopped if a health rollback brings them back after the restore. */
-const asDisabled = (serving: Serving): Serving => ({ ...serving, grant: { ...serving.grant, disabled: true } });
-
 function recordProbation(
   registry: Registry,
   ledger: Ledger,
   { hash, preparedChanges, removals, environments }: Proposal,
 ): void {
-  const watched = preparedChanges.some(startsProbation);
+  // Failing a probation would bring back the bytes that were revoked, and after the restore they would run.
+  const replacesRevoked = [...preparedChanges, ...removals].some(
+    ({ before }) => before && registry.isRevoked(before.manifest),
+  );
+  const watched = preparedChanges.some(startsProbation) && !replacesRevoked;
   for (const change of [...preparedChanges, ...removals]) {
     const { plugin, before } = change;
     const prepared = isCandidate(change) ? change : undefined;
@@ -173,7 +174,7 @@ function recordProbation(
         plugin,
         proposal_hash: hash,
         commits: ledger.history.unappliedCommits(pluginSubject(plugin)),
-        before: before && registry.isRevoked(before.manifest) ? asDisabled(before) : before,
+        before,
         generation: registry.serving(plugin)?.generation ?? null,
         cold: prepared !== undefined && installsCold(prepared),
         environments,

@@ -1,6 +1,8 @@
-// While the station is suspended or in a blackout window, proposals wait. Narrowing (R4) is no proposal, so it goes on.
+// While the station is suspended or in a blackout window, proposals wait. So does one that would bring revoked bytes back.
+// Narrowing (R4) is no proposal, so it goes on.
 import { problem, type Problem } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
+import { label } from '../../station/registry/admission.js';
 import type { Registry } from '../../station/registry/registry.js';
 import { attributed } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
@@ -46,7 +48,10 @@ export function pauses(
   ledger: Ledger,
 ): Objections {
   const changes = [...preparedChanges, ...removals].filter(({ action }) => action !== 'recheck');
-  const pause = pauseOf(config, ledger, () => goesBackOne(changes, registry));
+  const revoked = preparedChanges.find(({ manifest }) => registry.isRevoked(manifest));
+  const pause = revoked
+    ? problem('revocation_stands', `${label(revoked.manifest)} is revoked on this station`)
+    : pauseOf(config, ledger, () => goesBackOne(changes, registry));
   if (!pause) return new Map();
   const subjects = subjectsOf({ changes, environments, invalid: [] });
   return new Map(

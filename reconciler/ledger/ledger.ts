@@ -103,14 +103,12 @@ export class Ledger {
   memory(registry: Registry): Memory {
     const revoked = registry.revocations.all();
     return {
-      isRevoked: (manifest) => revoked.has(manifest.id) && registry.isRevoked(manifest),
+      isRevoked: (plugin) => revoked.has(plugin),
       unapplied: (subject) => this.history.unapplied(subject),
       earlierJudges: (manifest, judges) => this.history.earlierJudges(manifest, judges),
       approvedIn: (key) => this.verdicts.approvedIn(key),
       isApproved: (key) => this.verdicts.isApproved(key),
-      servedBefore: (manifest, serving) =>
-        this.verdicts.approvalOfBytes(manifest.id, manifest.sha256) !== undefined &&
-        registry.firstGeneration(manifest) < registry.firstGeneration(serving),
+      wasReplaced: (manifest) => registry.replaced.find(manifest) !== undefined,
     };
   }
 

@@ -24,9 +24,9 @@ export interface Memory {
   approvedIn(key: string): string | undefined;
   /** Whether there is such a proposal. Every plugin that serves is asked about, and this reads only an index. */
   isApproved(key: string): boolean;
-  /** Whether `manifest` first served here before `serving` first did, and its bytes have not failed a probation since. */
-  servedBefore(manifest: Manifest, serving: Manifest): boolean;
-  isRevoked(manifest: Manifest): boolean;
+  /** Whether an update or a removal has replaced this manifest here, and has not been rolled back. */
+  wasReplaced(manifest: Manifest): boolean;
+  isRevoked(plugin: string): boolean;
 }
 
 export interface Removal {
@@ -77,16 +77,16 @@ function candidateFor(
   // A disabled plugin may not run, not even to be judged. Its changes wait for the commit that enables it.
   if (grant?.disabled) return undefined;
   // Bytes that were revoked here may not run either. Other bytes can land, so that a fix is in place before the restore.
-  if (memory.isRevoked(manifest)) return undefined;
+  if (before?.manifest.sha256 === manifest.sha256 && memory.isRevoked(plugin)) return undefined;
   const judges = judgesOf(config, plugin);
   const key = approvalKey(manifest, grant, judges);
-  const replaced = before && !same(before.manifest, manifest) ? before.manifest : undefined;
-  const serves = before !== null && !replaced && same(before.grant, grant);
+  const keepsManifest = same(before?.manifest, manifest);
+  const serves = keepsManifest && same(before?.grant ?? null, grant);
   if (serves && memory.isApproved(key)) return undefined;
   const approved_in = memory.approvedIn(key) ?? null;
   const earlier = approved_in ? null : (memory.earlierJudges(manifest, judges) ?? null);
   const common = { plugin, before, manifest, grant, judges, earlier, approved_in };
-  if (replaced ? memory.servedBefore(manifest, replaced) : approved_in) return { action: 'rollback', ...common };
+  if (keepsManifest ? approved_in : memory.wasReplaced(manifest)) return { action: 'rollback', ...common };
   const fresh = before ? 'update' : 'add';
   return { action: serves ? 'recheck' : fresh, ...common };
 }

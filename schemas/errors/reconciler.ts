@@ -24,6 +24,11 @@ export const RECONCILER_ERRORS = {
     'A blackout window is open, so proposals wait.',
     'wait, or change blackout_windows in a reviewed commit',
   ],
+  revocation_stands: [
+    'wait',
+    'A proposal would bring back bytes that were revoked on this station, so it waits.',
+    'commit other bytes, or lift the revocation with `station restore PLUGIN`',
+  ],
   health_failed: [
     'no',
     'A new generation kept failing its health probe on probation, and was rolled back.',

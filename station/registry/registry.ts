@@ -3,6 +3,7 @@ import { same } from '../../schemas/json.js';
 import type { Receipt } from '../../schemas/verifier.js';
 import type { Store } from '../store/store.js';
 import { KeptSnapshot } from './kept-snapshot.js';
+import { ReplacedGenerations } from './replaced.js';
 import { Revocations } from './revocations.js';
 
 /** What one plugin serves with. `commit` is the config commit that last changed any of it. */
@@ -41,10 +42,12 @@ const SERVING = `
 /** Generations, policy revisions and routes. Generations and revisions are numbered per plugin, and never change. */
 export class Registry {
   readonly revocations: Revocations;
+  readonly replaced: ReplacedGenerations;
   #kept: KeptSnapshot | undefined;
 
   constructor(private readonly store: Store) {
     this.revocations = new Revocations(store);
+    this.replaced = new ReplacedGenerations(store);
   }
 
   /** Read the result at once, since the next call may change it. */
@@ -150,12 +153,10 @@ export class Registry {
     return this.store.row(sql, sha256) !== undefined;
   }
 
-  /** Whether these bytes may not run even to be judged: their plugin is revoked, and they serve or did when it was revoked. */
+  /** Whether these bytes are stopped: their plugin is revoked, and they serve or did when it was revoked. */
   isRevoked({ id, sha256 }: Manifest): boolean {
     const revocation = this.revocations.of(id);
-    return (
-      revocation !== undefined && [this.serving(id)?.manifest.sha256, ...(revocation.digests ?? [])].includes(sha256)
-    );
+    return revocation !== undefined && [this.serving(id)?.manifest.sha256, ...revocation.digests].includes(sha256);
   }
 
   /** The manifest that going back one generation would lead to. */
@@ -164,13 +165,6 @@ export class Registry {
       'SELECT manifest FROM predecessors JOIN generations USING (plugin, generation) WHERE plugin = ?',
       plugin,
     )[0];
-  }
-
-  /** The number under which this manifest was first installed, or Infinity if it never was. */
-  firstGeneration(manifest: Manifest): number {
-    const sql = `SELECT json_array(generation, json(manifest)) FROM generations WHERE plugin = ? AND sha256 = ? ORDER BY generation`;
-    const installed = this.store.parsed<[number, Manifest]>(sql, manifest.id, manifest.sha256);
-    return installed.find(([, one]) => same(one, manifest))?.[0] ?? Infinity;
   }
 
   /** Rebuilds the routes from the serving manifests, and gives the plugins whose routes were wrong. */
@@ -251,6 +245,7 @@ export class Registry {
         const sql =
           'REPLACE INTO predecessors SELECT plugin, generation FROM serving WHERE plugin = ? AND generation IS NOT ?';
         this.store.run(sql, plugin, to?.generation ?? null);
+        this.replaced.noteSwitch(plugin, to?.generation ?? null);
         this.store.run('DELETE FROM serving WHERE plugin = ?', plugin);
       }
       for (const { plugin, to } of moves) {

@@ -6,8 +6,8 @@ export interface Revocation {
   by: string;
   why: string | null;
   at: string;
-  /** The artifacts that served or ran when it was made. One that 0.1.0 made has none. */
-  digests?: string[];
+  /** The artifacts that served or ran when it was made. */
+  digests: string[];
 }
 
 export function revokedProblem(plugin: string, { by, why, at }: Revocation): Problem {
@@ -28,7 +28,7 @@ export class Revocations {
   }
 
   /** It takes over the digests of an earlier revocation that still stands. */
-  add(plugin: string, revocation: Required<Revocation>): void {
+  add(plugin: string, revocation: Revocation): void {
     const digests = [...new Set([...(this.of(plugin)?.digests ?? []), ...revocation.digests])];
     this.store.run('REPLACE INTO revocations VALUES (?, ?)', plugin, JSON.stringify({ ...revocation, digests }));
   }

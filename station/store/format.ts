@@ -252,4 +252,15 @@ export const MIGRATIONS: readonly string[] = [
   -- Whose connections a private allocation is for. An older one gets none, since a caller in its records may only have borrowed it.
   ALTER TABLE allocations ADD COLUMN caller TEXT;
   `,
+  `
+  -- The generations that an update or a removal has replaced, and that no rollback has gone back to or past. An earlier format does not say
+  -- which were reverted, so each that has passed counts.
+  CREATE TABLE replaced (plugin TEXT NOT NULL, generation INTEGER NOT NULL, PRIMARY KEY (plugin, generation)) STRICT, WITHOUT ROWID;
+  INSERT INTO replaced SELECT plugin, generation FROM generations AS old
+    WHERE (plugin, sha256) IN (SELECT plugin, approval ->> '$.receipt.sha256' FROM approvals)
+      AND NOT EXISTS (SELECT 1 FROM serving WHERE plugin = old.plugin AND generation <= old.generation);
+
+  UPDATE revocations SET revocation = json_insert(revocation, '$.digests', json((
+    SELECT json_group_array(sha256) FROM serving JOIN generations USING (plugin, generation) WHERE plugin = revocations.plugin)));
+  `,
 ];

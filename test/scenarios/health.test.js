@@ -130,23 +130,30 @@ test('going back to a version that has failed its probation is an update on prob
   assert.deepEqual((await station.reconcile()).brief, ['a rejected 3']);
 });
 
-test('a fix that fails its probation after the restore does not set the revoked version going again', async (t) => {
-  for (const [isRevoked, answer] of [
-    [true, 'plugin_revoked'],
-    [false, '1'],
+test('a proposal that replaces revoked bytes gets no probation, whose failure would set them going again', async (t) => {
+  for (const [isRevoked, brief] of [
+    [true, ['a ready 2', 'b degraded 2']],
+    [false, ['a rejected 1', 'b rejected 1']],
   ]) {
-    const { repo, station } = await story(t);
+    const { repo, station } = await story(t, (root) => root.plugin('a').plugin('b'));
     const action = (name) => isRevoked && station.ask(name, { plugin: 'a', why: null });
     await action('revoke');
-    repo.manifest('a', '2', { health: ILL });
+    repo.manifest('a', '2').manifest('b', '2', { health: { ...ILL, command: 'b.do' } });
     await station.land();
     await action('restore');
     await untilHealthChanges(t, station);
-    const pass = await station.reconcile();
-    assert.deepEqual([pass.brief, await station.answer('a.version')], [['a rejected 1'], answer]);
-    repo.revert();
-    assert.deepEqual([(await station.reconcile()).brief, await station.answer('a.version')], [['a ready 1'], '1']);
+    assert.deepEqual((await station.reconcile()).brief, brief);
   }
+});
+
+test('a new plugin that failed its probation gets another when it is retried', async (t) => {
+  const { repo, station } = await story(t, (root) => root.plugin('b'));
+  repo.plugin('a', '1', { health: ILL });
+  await station.land();
+  await untilHealthChanges(t, station);
+  assert.match((await station.pass('retry', { plugin: 'a' })).changes.at(-1).summary, /^a published/);
+  await untilHealthChanges(t, station);
+  assert.equal(await station.answer('a.version'), 'command_unknown');
 });
 
 test('two bad releases in a row are both rolled back', async (t) => {

@@ -62,6 +62,18 @@ test('revoked bytes wait for the restore also when they come back after other by
   }
 });
 
+test('what a commit changes together with the return of revoked bytes waits too', async (t) => {
+  const { repo, station } = await story(t, (root) => root.plugin('a').plugin('b'));
+  await station.ask('revoke', { plugin: 'a', ...BY });
+  repo.manifest('a', '2').manifest('b', '2');
+  await station.land();
+  repo.revert();
+  const pass = await station.reconcile();
+  assert.deepEqual([pass.brief, pass.of('b').problem.code], [['a revoked 2', 'b waiting 2'], 'revocation_stands']);
+  await station.ask('restore', { plugin: 'a', ...BY });
+  assert.deepEqual((await station.reconcile()).brief, ['a ready 1', 'b ready 1']);
+});
+
 test('`disabled` reaches a running call at its next effect', async (t) => {
   const { repo, station } = await story(t, patient);
   const { ended } = await pausedCall(station, []);

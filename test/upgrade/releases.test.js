@@ -19,13 +19,13 @@ import { digest, Repo } from '../support/repo.js';
 import { atEnd, scratch, TestStation } from '../support/story.js';
 import { QUESTIONS } from './questions.js';
 
-/** Format 1 was written by commit 808230b, and format 8 by the commit that added its archive. */
-const FORMATS = ['format-1', 'format-8'];
+/** Format 1 was written by commit 808230b, and format 9 by the commit that added its archive. */
+const FORMATS = ['format-1', 'format-9'];
 
 /** The subject of the first report after the upgrade. Format 1 did not report a new token. */
 const FIRST_SUBJECT = {
   'format-1': () => /ran revoke revoked: it leaks/,
-  'format-8': (more) => new RegExp(`made the token bot \\(for e\\) \\(and ${more} more\\)$`),
+  'format-9': (more) => new RegExp(`made the token bot \\(for e\\) \\(and ${more} more\\)$`),
 };
 
 function unpack(t, format) {
@@ -73,8 +73,15 @@ async function assertGoesOn(t, { format, folder, answers, restored }, home) {
   }
   station.verified.length = 0;
   repo.manifest('upgraded', '1').remove('environments/broken.yaml');
-  const { of, environments } = await station.land();
+  const { of, environments, changes } = await station.land();
+  assert.ok(changes.some(({ summary }) => summary.startsWith('upgraded rolled back from 2 to 1')));
   assert.deepEqual([of('upgraded').version, station.verified, environments.map(({ id }) => id)], ['1', [], ['e']]);
+
+  // The revocation still names its bytes.
+  repo.manifest('revoked', '2');
+  await station.land();
+  repo.revert();
+  assert.equal((await station.reconcile()).of('revoked').version, '2');
   assert.equal((await cli(['audit', '--verify'], { cwd: repo.directory })).code, 0);
 }
 

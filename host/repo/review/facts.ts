@@ -34,39 +34,40 @@ async function packagesOf(side: Head | undefined, manifest: Manifest | undefined
     .catch(problemOf);
 }
 
-async function isPinnedIn(checkout: Clone, loader: Loader, commit: string, { id, sha256 }: Manifest): Promise<boolean> {
-  const { applicable: config } = await loader.load(checkout.tree(commit));
-  return config?.plugins.get(id)?.sha256 === sha256;
+async function pinAt(checkout: Clone, loader: Loader, commit: string, id: string): Promise<string | undefined> {
+  return (await loader.load(checkout.tree(commit))).applicable?.plugins.get(id)?.sha256;
 }
 
 /** The search only finds candidates: a digest in a comment, or in another plugin's manifest, makes no rollback. */
-const beforePinChanges = (checkout: Clone, base: string, { sha256 }: Manifest): Promise<string[]> =>
-  checkout.beforeChangesOf(sha256, 'plugins', base, LIMITS.review_commits);
-
 async function pinnedBefore(
   checkout: Clone,
   loader: Loader,
   base: string,
-  manifest: Manifest,
+  { id, sha256 }: Manifest,
 ): Promise<string | undefined> {
-  for (const commit of await beforePinChanges(checkout, base, manifest))
-    if (await isPinnedIn(checkout, loader, commit, manifest)) return commit;
+  for (const commit of await checkout.beforeChangesOf(sha256, 'plugins', base, LIMITS.review_commits))
+    if ((await pinAt(checkout, loader, commit, id)) === sha256) return commit;
   return undefined;
 }
 
-/** Whether `old` had been pinned before `manifest` first was, so that `manifest` repeats an upgrade. */
-async function follows(
+/** Whether these bytes were an upgrade that the history of the manifest's `file` has since gone back past. */
+async function wasReverted(
   checkout: Clone,
   loader: Loader,
   base: string,
-  manifest: Manifest,
-  old: Manifest,
+  file: string,
+  { id, sha256 }: Manifest,
 ): Promise<boolean> {
-  const start = (await beforePinChanges(checkout, base, manifest)).at(-1);
-  if (!start) return false;
-  return (
-    (await isPinnedIn(checkout, loader, start, old)) || (await pinnedBefore(checkout, loader, start, old)) !== undefined
-  );
+  const line: string[] = [];
+  let wasPinned = false;
+  for (const commit of (await checkout.changesOf(file, base, LIMITS.review_commits)).reverse()) {
+    const pin = await pinAt(checkout, loader, commit, id);
+    if (pin === undefined) continue;
+    wasPinned ||= pin === sha256;
+    if (line.includes(pin)) line.length = line.indexOf(pin);
+    line.push(pin);
+  }
+  return wasPinned && !line.includes(sha256);
 }
 
 async function stalePins(before: Head | undefined, after: Head): Promise<Problem[]> {
@@ -124,7 +125,13 @@ export async function gatherFacts(
     const commit =
       before && old?.sha256 !== manifest.sha256 && (await pinnedBefore(checkout, loader, before.commit, manifest));
     if (!commit) continue;
-    const is_rollback = !old || !(await follows(checkout, loader, before.commit, manifest, old));
+    const is_rollback = !(await wasReverted(
+      checkout,
+      loader,
+      before.commit,
+      after.config.locate(manifest).file,
+      manifest,
+    ));
     facts.pinned_before.set(id, { commit, is_rollback });
   }
   return facts;
