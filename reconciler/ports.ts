@@ -92,7 +92,6 @@ export interface Delivery {
   sequence: number;
 }
 
-/** The station's status branch. */
 /** The station that reported last. */
 export interface Reporter {
   /** Its public key. */
@@ -104,6 +103,7 @@ export interface Reporter {
   has_signers: boolean;
 }
 
+/** The station's status branch. */
 export interface StatusBranch {
   /**
    * Adds the commits in order, signed, and never by force. Commits that an earlier attempt already delivered are skipped, so

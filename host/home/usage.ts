@@ -38,11 +38,18 @@ export interface Usage {
   services: ServiceUse[];
 }
 
-/** Of all calls that ended at `since` or later, and of each plugin's last smoke test, which the next version must pass too. What was refused was not used. */
+const OF_SERVING = '(plugin, generation) IN (SELECT plugin, generation FROM serving)';
+
+export function hasSmokeRecord(store: Store, plugin: string): boolean {
+  return (
+    store.row(`SELECT 1 FROM invocations WHERE caller = 'gate' AND +plugin = ? AND ${OF_SERVING}`, plugin) !== undefined
+  );
+}
+
+/** Of all calls that ended at `since` or later, and of each serving generation's smoke test, which the next version must pass too. What was refused was not used. */
 export function usageSince(store: Store, since: string): Map<string, Usage> {
   const sql = `SELECT DISTINCT plugin, iif(caller IN ('gate', 'health'), NULL, command) AS command, kind, iif(kind = 'call', target, NULL) AS target, outcome
-    FROM invocations LEFT JOIN effects ON invocation = id WHERE coalesce(ended_at, ':') >= ?
-      OR invocations.rowid IN (SELECT max(rowid) FROM invocations WHERE caller = 'gate' GROUP BY plugin)`;
+    FROM invocations LEFT JOIN effects ON invocation = id WHERE iif(caller = 'gate', ${OF_SERVING}, coalesce(ended_at, ':') >= ?)`;
   const usage = new Map<string, Usage>();
   for (const { plugin, command, kind, target, outcome } of store.rows<
     { plugin: string; command: string | null } & Partial<EffectRecord>

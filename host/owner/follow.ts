@@ -5,8 +5,10 @@ import { posix, resolve } from 'node:path';
 import { isHttp, isSsh, parseRemote } from '../../adapters/git/remote.js';
 import { identityOf } from '../../adapters/git/status-branch.js';
 import { Ledger } from '../../reconciler/ledger/ledger.js';
+import { Loader } from '../../reconciler/load/load.js';
 import { NO_REPORT, type Reporter, type Source } from '../../reconciler/ports.js';
 import { renumberUnsent } from '../../reconciler/report/outbox.js';
+import { signersAfter } from '../../reconciler/trust/record.js';
 import { short } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -123,7 +125,8 @@ async function requireSameRepo(
 async function requireTrustedHead(source: Source, head: string, { trusted, has_signers }: Reporter): Promise<void> {
   if (!trusted || trusted === head) return;
   const isRewritten = !(await source.since(trusted, head));
-  if (!isRewritten && !has_signers) return;
+  const tree = source.tree(head);
+  if (!isRewritten && !has_signers && !(await signersAfter(tree, await new Loader().load(tree), undefined))) return;
   const fault = isRewritten ? 'does not descend from it' : 'may hold commits that no signer has signed';
   const other = isRewritten ? '' : `give \`--root ${short(trusted)}\` to have the later commits checked, or `;
   throw new StationError(
@@ -161,7 +164,7 @@ export async function follow(
     const known = { ...ledger.delivery(), unsent: ledger.log.unsent(LIMITS.status_batch) };
     const last = await statusBranchOf(home, binding, ledger.incarnation.get()).reporter(known);
     if (last?.rival && !request.adopt) throw new StationError('name_taken', last.rival);
-    if (last?.rival && !trusted && request.root === undefined) await requireTrustedHead(source, head, last);
+    if (last && !trusted && request.root === undefined) await requireTrustedHead(source, head, last);
     const reportsElsewhere =
       old && trusted && !last && (old.status_remote ?? old).url !== (binding.status_remote ?? binding).url;
     if (reportsElsewhere)

@@ -209,12 +209,13 @@ function degradedEnvironments(before: Config | undefined, after: Config): Conseq
 function unprobedPlugins(before: Config | undefined, after: Config): Consequence[] {
   const withheldProbe = (side: Config | undefined, id: string): string | undefined => {
     const [command, grant] = [side?.plugins.get(id)?.health?.command, side?.grants.get(id)];
-    return command && grant && !givesCommand(grant, command) ? command : undefined;
+    return command && grant && !grant.disabled && !givesCommand(grant, command) ? command : undefined;
   };
   return [...after.plugins.keys()].flatMap((plugin) => {
     const command = withheldProbe(after, plugin);
     const text = `its grant does not give ${command}, so its health probe does not run, and no bad release is rolled back`;
-    return command && !withheldProbe(before, plugin) ? { plugin, outcome: 'unprobed', text } : [];
+    const isNews = (): boolean => !withheldProbe(before, plugin) || touched(plugin, before, after).manifest;
+    return command && isNews() ? { plugin, outcome: 'unprobed', text } : [];
   });
 }
 

@@ -34,8 +34,13 @@ export const REVIEW_ERRORS = {
   ],
   status_absent: [
     'no',
-    'There is no status branch to read, or the clone holds only its end.',
+    'There is no status branch to read.',
     "fetch them: git fetch origin '+refs/heads/status/*:refs/remotes/origin/status/*'",
+  ],
+  reports_missing: [
+    'no',
+    'A status branch lacks reports from a time that the question is about, so the answer may be incomplete.',
+    'the branch was deleted or wound back; an older clone may still have them',
   ],
   status_unsound: [
     'no',

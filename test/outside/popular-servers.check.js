@@ -172,6 +172,9 @@ test('a package from a Python index is added, bumped by pin, and never built fro
   index.publish('depot-wrapper', '2.0', { requires: 'depot-tools', script: 'depot-wrapper' });
   const { run } = (await station('add', 'pypi:depot-wrapper', '--id', plugin.id, '--json')).plugin;
   assert.match(JSON.stringify(run), /depot-wrapper/);
+  index.publish('depot-other', '3.0', { script: 'depot-other' });
+  repo.edit(`plugins/${plugin.id}.yaml`, { package: 'pypi:depot-other@3.0' });
+  assert.match(JSON.stringify((await station('pin', '--json')).bumps[0].plugin.run), /depot-other/);
 
   repo.edit(`plugins/${plugin.id}.yaml`, { commands: ['renamed.version'] });
   await assert.rejects(station('validate'), /station add plugin:ID/);

@@ -70,7 +70,7 @@ test('a digest is traced to each period on each station, its approval, and what 
   );
 });
 
-test('a recall says which times it could not search: in a shallow clone, on a branch that began anew, and on a new home', async (t) => {
+test('a recall says which times it could not search: in a shallow clone, on a branch that was wound back or began anew, and on a new home', async (t) => {
   const { repo, station } = await story(t);
   const sha256 = digest(repo.read('artifacts/a.js'));
   for (const version of ['2', '3']) {
@@ -82,19 +82,31 @@ test('a recall says which times it could not search: in a shallow clone, on a br
   repo.git('clone', '--quiet', '--depth=1', '--no-single-branch', `file://${repo.directory}`, clone);
   const [shallow, past] = [await audit(clone, '--digest', sha256), await audit(clone, '--at', '2000-01-01')];
   assert.deepEqual([shallow.code, past.code], [1, 1]);
-  assert.match(shallow.stdout, /^The reports of edge before \S+ are missing, so that time was NOT searched.\n$/);
+  assert.equal(shallow.stdout + past.stdout.replace(/This is what.*\n/, ''), '');
   for (const { stderr } of [shallow, past]) assert.match(stderr, /git fetch --unshallow/);
   repo.git('-C', clone, 'fetch', '--quiet', '--unshallow');
   const whole = await audit(clone, '--digest', sha256, '--json');
-  assert.deepEqual([whole.code, whole.json.served.length, whole.json.gaps], [0, 1, []]);
+  assert.deepEqual([whole.code, whole.json.served.length, whole.json.problems], [0, 1, []]);
   assert.match((await audit(clone, '--at', '2000-01-01')).stdout, /edge had not reported/);
+
+  const during = new Date().toISOString();
+  repo.git('branch', '--force', 'status/edge', 'status/edge~1');
+  await station.land();
+  for (const words of [
+    ['--digest', sha256],
+    ['--at', during],
+  ]) {
+    const { code, stderr } = await audit(repo.directory, ...words);
+    assert.deepEqual([code, /the reports of edge from \S+ to \S+ are missing/.test(stderr)], [1, true]);
+  }
+  assert.equal((await audit(repo.directory, '--at', new Date().toISOString())).code, 0);
 
   await station.stop();
   rmSync(join(station.home.directory, 'cache'), { recursive: true });
   repo.git('branch', '-D', 'status/edge');
   await station.land();
   const anew = await audit(repo.directory, '--digest', sha256);
-  assert.match(anew.stdout, /The reports of edge before \S+ are missing/);
+  assert.deepEqual([anew.stdout, /the reports of edge before \S+ are missing/.test(anew.stderr)], ['', true]);
 
   const heir = await TestStation.following(t, repo, { adopt: true });
   await heir.reconcile();

@@ -151,6 +151,21 @@ test('what the health probe and the smoke test need stays, and neither counts as
   assert.equal((await station.land()).state, 'ready');
 });
 
+test("only the serving version's smoke test counts, and without its record the capabilities stay", async (t) => {
+  const smoke = (...input) => ({ smoke: { command: 'a.do', input } });
+  const { repo, station } = await story(t, (root) => root.plugin('a', '1', smoke(['write', 'x', 'y'])));
+  const since = now();
+  repo.manifest('a', '2', smoke(['list', ''], ['throw', 'ill']));
+  await station.land();
+  repo.revert();
+  await station.call('a.do', []);
+  const dropped = async () => droppedBy(await trimmed(station, since)).a;
+  assert.deepEqual(await dropped(), ['the command a.version', 'the capability workspace-read']);
+  repo.git('checkout', '.');
+  station.owner.station.store.run(`DELETE FROM invocations WHERE caller = 'gate'`);
+  assert.deepEqual(await dropped(), ['the command a.version']);
+});
+
 test("a list that another grant shares through an anchor is not edited, and a comment on an emptied list's key stays", async (t) => {
   const grants = (first, second) =>
     `- kind: Grant\n  api_version: 1\n  plugin: a\n  capabilities: ${first}\n- { kind: Grant, api_version: 1, plugin: b, capabilities: ${second} }\n`;

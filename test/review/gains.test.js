@@ -168,13 +168,19 @@ test('a granted command is marked if the manifest does not have it', async (t) =
 test('a plan says when a health probe would not run, whether its command is withheld or the probe is new', async (t) => {
   const repo = new Repo(join(scratch(t), 'config')).minimal();
   const health = (id) => ({ health: { command: `${id}.version` } });
-  for (const id of ['granted', 'known', 'withheld']) repo.plugin(id, '1', health(id));
-  repo.plugin('added').grant('added', { commands: [] }).grant('known', { commands: [] }).commit();
-  repo.edit('plugins/added.yaml', health('added'));
+  for (const id of ['disabled', 'granted', 'known', 'upgraded', 'withheld']) repo.plugin(id, '1', health(id));
+  repo
+    .plugin('added')
+    .grant('added', { commands: [] })
+    .grant('known', { commands: [] })
+    .grant('upgraded', { commands: [] })
+    .commit();
+  repo.edit('plugins/added.yaml', health('added')).manifest('upgraded', '2', health('upgraded'));
+  repo.grant('disabled', { commands: [], disabled: true });
   repo.grant('granted', { commands: ['granted.version'] }).grant('withheld', { commands: ['withheld.do'] });
   const { json } = await cli(['plan', '--base', 'main', '--json'], { cwd: repo.directory });
   assert.deepEqual(
     json.consequences.map(({ outcome, plugin }) => `${outcome} ${plugin}`),
-    ['unprobed added', 'unprobed withheld'],
+    ['revoked disabled', 'unprobed added', 'unprobed upgraded', 'unprobed withheld'],
   );
 });

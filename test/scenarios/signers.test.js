@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { sshSignature } from '../../dist/adapters/git/ssh-signature.js';
 import { stationKey } from '../../dist/host/home/key.js';
+import { cli } from '../support/cli.js';
 import { GIT_ENV } from '../support/repo.js';
 import { sshKey } from '../support/signing.js';
 import { atEnd, story, TestStation } from '../support/story.js';
@@ -41,18 +42,23 @@ test('a station that takes a name over does not trust what the old one holds, or
   await assert.rejects(adopt(), ({ problem }) => hint.test(problem.hint));
   await station.reconcile();
   await assert.rejects(adopt(), /no signer has signed/);
-  const pass = await (await adopt(first.commit)).reconcile();
+  const heir = await adopt(first.commit);
+  const again = await cli(['follow', repo.directory, '--name', 'edge', '--adopt'], { home: heir.home.directory });
+  assert.match(again.stderr, /no signer has signed/);
+  const pass = await heir.reconcile();
   assert.deepEqual([pass.codes, pass.brief], [['commit_unsigned'], ['a ready 1', 'b ready 1']]);
   assert.deepEqual((await (await adopt(held)).reconcile()).brief, ['a ready 1', 'b ready 2']);
 });
 
-test('without signers, only a rewritten history needs a root to take a name over', async (t) => {
+test('where the old station had no signers, only new ones or a rewritten history need a root to take its name over', async (t) => {
   const { repo, station } = await story(t);
   repo.manifest('a', '2');
   await station.land();
   repo.manifest('a', '3').commit();
   await TestStation.following(t, repo, { adopt: true });
-  repo.git('reset', '--hard', 'HEAD~2');
+  repo.edit('station.yaml', { signers: [{ name: 'ops', role: 'operator', key: sshKey(t).key }] }).commit();
+  await assert.rejects(TestStation.following(t, repo, { adopt: true }), /no signer has signed/);
+  repo.git('reset', '--hard', 'HEAD~3');
   await assert.rejects(TestStation.following(t, repo, { adopt: true }), /does not descend from it/);
 });
 

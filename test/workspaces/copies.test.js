@@ -41,8 +41,10 @@ for (const version of VERSIONS)
     const daemon = await serve(t, live.station);
     const config = await tokenFor(daemon, 'bot', '--workspace', live.folder);
     const first = await overHttp(t, config, version);
-    await python(first, `write('draft', 'mine')`);
+    assert.match(first.client.getInstructions(), /work on a copy/);
     await daemon.passed(live.repo.edit('environments/e.yaml', { workspace: LIVE }).commit());
+    await python(first, `write('draft', 'mine')`);
+    await first.client.listTools(undefined, { cacheMode: 'bypass' });
     const READ = `out = [attempt("read('%s')" % name) for name in ['draft', '.env']]`;
     assert.deepEqual(await python(first, `write('later', ''); ${READ}`), ['mine', 'EACCES']);
     assert.deepEqual(Object.keys(treeOf(live.folder)), ['.env']);

@@ -33,8 +33,8 @@ function pluginLines(plugin: PluginAudit): string[] {
   ];
 }
 
-export function auditLines({ station, report, plugins, history }: StationAudit): string[] {
-  if (!report) return [`${station} had not reported`];
+export function auditLines({ station, report, gap, plugins, history }: StationAudit): string[] {
+  if (!report) return gap ? [] : [`${station} had not reported`];
   const changes = history.flatMap(({ at, commit, changes }) =>
     changes.map((change) => `    ${at}  ${short(commit ?? '-')}  ${change}`),
   );

@@ -72,5 +72,6 @@ export async function run(named: string | undefined, options: AuditOptions): Pro
       ...stations.flatMap(auditLines),
       'This is what the branches say; --verify checks them.',
     ]);
+    finishWith(stations.flatMap(({ gap }) => gap ?? []));
   });
 }

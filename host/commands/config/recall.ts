@@ -85,15 +85,11 @@ export async function runRecall(options: RecallOptions): Promise<void> {
   const home = homeAt(options.home);
   const isOnStation = options.home !== undefined || (dir === undefined && existsSync(home.database));
   const found = await recall(recalledBy(options), { dir, station, home: isOnStation ? home : undefined });
-  const { served, gaps, unsearched, touched, problems } = found;
+  const { served, unsearched, touched, problems } = found;
   printPlain(options, found, [
     ...(served.length + problems.length > 0
       ? served.flatMap(servedLines)
       : ['No status branch shows that it has served.']),
-    ...gaps.map(
-      ({ station: name, from, until }) =>
-        `The reports of ${name} ${from ? `from ${timeText(from)} to` : 'before'} ${timeText(until)} are missing, so that time was NOT searched.`,
-    ),
     ...unsearched.map(
       ({ plugin, version, sha256 }) =>
         `The archive of ${plugin} ${version} (${short(sha256)}) is not at hand, so it was NOT searched.`,

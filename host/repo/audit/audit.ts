@@ -1,9 +1,9 @@
 // What ran on a station at a given time, with which permissions, and who granted them.
 import type { Clone } from '../../../adapters/git/clone.js';
 import { reportPath } from '../../../reconciler/report/layout.js';
-import { StationError } from '../../../schemas/errors.js';
+import type { Problem } from '../../../schemas/errors.js';
 import {
-  shallowProblem,
+  gapBefore,
   statusRefs,
   reportsOnBranch,
   type StationReport,
@@ -30,6 +30,8 @@ export interface StationAudit {
   station: string;
   /** The latest report at the queried time; null if the station had made none. */
   report: ReportSummary | null;
+  /** Set if reports from around the queried time are missing. */
+  gap?: Problem;
   plugins: PluginAudit[];
   /** Newest first. */
   history: { at: string; status_commit: string; commit: string | null; changes: string[] }[];
@@ -77,11 +79,15 @@ async function auditStation(
 ): Promise<StationAudit> {
   const history: StationAudit['history'] = [];
   let current: StationReport | undefined;
+  let next: StationReport | undefined;
   let finders: [ReportedPlugin, AdmissionFinder][] = [];
   for await (const report of reportsOnBranch(clone, ref)) {
     const { reported_at, commit, plugins } = report.status;
     if (!current) {
-      if (at && Date.parse(reported_at) > at.getTime()) continue;
+      if (at && Date.parse(reported_at) > at.getTime()) {
+        next = report;
+        continue;
+      }
       current = report;
       finders = plugins.filter(({ id }) => id === (plugin ?? id)).map((one) => [one, new AdmissionFinder(one)]);
     }
@@ -90,11 +96,8 @@ async function auditStation(
     if (changes.length > 0)
       history.push({ at: reported_at, status_commit: report.oid, commit: commit ?? null, changes });
   }
-  if (!current) {
-    const found = await shallowProblem(clone, [station, ref]);
-    if (found) throw StationError.from(found);
-    return { station, report: null, plugins: [], history };
-  }
+  const gap = next && (await gapBefore(clone, station, next, current?.status));
+  if (!current) return { station, report: null, gap, plugins: [], history };
 
   const { reported_at, state, commit = null, config_root = null, authority } = current.status;
   const plugins: PluginAudit[] = [];
@@ -106,7 +109,7 @@ async function auditStation(
     plugins.push({ ...served, grant, permissions, admitted });
   }
   const report = { status_commit: current.oid, reported_at, state, commit, config_root, authority };
-  return { station, report, plugins, history };
+  return { station, report, gap, plugins, history };
 }
 
 export async function audit(clone: Clone, query: AuditQuery): Promise<StationAudit[]> {

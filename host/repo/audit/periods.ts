@@ -1,7 +1,8 @@
 // When each artifact served on a station, by its status branch.
 import { posix } from 'node:path';
 import type { Clone } from '../../../adapters/git/clone.js';
-import { decisionsAt, entriesOf, type StatusRef } from '../status-branch/read.js';
+import type { Problem } from '../../../schemas/errors.js';
+import { decisionsAt, entriesOf, gapBefore, type StatusRef } from '../status-branch/read.js';
 import type { ReportedDecision, ReportedStatus } from '../status-branch/shapes.js';
 
 export interface Period {
@@ -19,23 +20,19 @@ export interface Period {
   landing?: ReportedDecision;
 }
 
-/** A time for which a status branch lacks reports, so that anything may have served. */
-export interface Gap {
-  station: string;
-  /** Null if the first reports are missing. */
-  from: string | null;
-  until: string;
-}
-
-export async function periodsOn(clone: Clone, [station, ref]: StatusRef): Promise<{ periods: Period[]; gaps: Gap[] }> {
+/** `gaps` name the times for which the branch lacks reports. */
+export async function periodsOn(
+  clone: Clone,
+  [station, ref]: StatusRef,
+): Promise<{ periods: Period[]; gaps: Problem[] }> {
   const periods: Period[] = [];
-  const gaps: Gap[] = [];
+  const gaps: Problem[] = [];
   let last: ReportedStatus | undefined;
   const open = new Map<string, Period>();
   for await (const { stamp, status, ...entry } of entriesOf(clone, ref, 'oldest')) {
     if (!stamp || !status) continue;
-    if (status.sequence > (last?.sequence ?? 0) + 1)
-      gaps.push({ station, from: last?.reported_at ?? null, until: status.reported_at });
+    const gap = await gapBefore(clone, station, { ...entry, stamp, status }, last);
+    if (gap) gaps.push(gap);
     last = status;
     const serves = (
       plugin: string,

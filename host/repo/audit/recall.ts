@@ -8,10 +8,10 @@ import { type Problem, problemOf } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { Artifacts } from '../../../station/store/artifacts.js';
 import { type Home, readHome } from '../../home/home.js';
-import { shallowProblem, statusRefs } from '../status-branch/read.js';
+import { statusRefs } from '../status-branch/read.js';
 import { withClones } from './clones.js';
 import { type IntroducingCommit, logOf } from './origins.js';
-import { type Gap, type Period, periodsOn } from './periods.js';
+import { type Period, periodsOn } from './periods.js';
 import { type Touched, touchedBy } from './touched.js';
 
 /** The start of a digest, or a package. Without a version, any will do. */
@@ -23,11 +23,10 @@ export interface Recall {
     approved: IntroducingCommit | null;
     verifiers: string[];
   })[];
-  gaps: Gap[];
   /** Servers whose archives neither git nor the station has, so that their packages are unknown. */
   unsearched: Pick<Period, 'plugin' | 'version' | 'sha256'>[];
   touched?: Touched & { station: string };
-  /** Errors from git that left `served` unfilled, or incomplete. */
+  /** Errors from git and missing reports, which leave `served` incomplete. */
   problems: Problem[];
 }
 
@@ -122,14 +121,12 @@ export async function recall(
     await search.consider({ plugin, version, sha256: digest, runtime, package: spec, read });
   }
   const problems: Problem[] = [];
-  const gaps: Gap[] = [];
   const served = await withClones(dir ?? following ?? '.', async (config, status) => {
     const periods: Period[] = [];
     for (const branch of await statusRefs(status, station)) {
-      const [own, shallow] = [await periodsOn(status, branch), await shallowProblem(status, branch)];
+      const own = await periodsOn(status, branch);
       periods.push(...own.periods);
-      gaps.push(...own.gaps);
-      if (shallow) problems.push(shallow);
+      problems.push(...own.gaps);
     }
     return servedIn(config, periods, search);
   }).catch((error: unknown) => {
@@ -140,5 +137,5 @@ export async function recall(
   });
   const touched =
     home && readHome(home, (store, { name }) => ({ station: name, ...touchedBy(store, [...search.found]) }));
-  return { served, gaps, unsearched: [...search.unsearched.values()], touched, problems };
+  return { served, unsearched: [...search.unsearched.values()], touched, problems };
 }

@@ -84,6 +84,8 @@ async function previousServer(
   const held = await readArtifactFile(tree, before.artifact, () => config.locate(before))
     .then(({ bytes }) => archivedPackage(before, bytes))
     .catch(() => undefined);
+  // `package` has been edited to name another.
+  if (before.package && held && held.version === undefined) return { run: before.run };
   return { run: before.run, programs: held?.programs ?? new Map() };
 }
 

@@ -5,7 +5,7 @@ import { StationError } from '../../../schemas/errors.js';
 import { Records } from '../../../station/invoke/records.js';
 import type { Store } from '../../../station/store/store.js';
 import { type Home, readHome } from '../../home/home.js';
-import { servedAt, type Usage, usageSince } from '../../home/usage.js';
+import { hasSmokeRecord, servedAt, type Usage, usageSince } from '../../home/usage.js';
 import type { Repo } from './added.js';
 import { writtenAs } from './drafts.js';
 import { applyEdits, type Edit, setKey } from './edit.js';
@@ -125,8 +125,15 @@ export function trim(repo: Repo, home: Home, named: string[], since: string): Tr
       if (!used?.commands.size)
         return { plugin, dropped: [], notes: ['had no call, and is left as it is: if nobody needs it, remove it'] };
       const needed = withCases(used, config.suites.get(plugin)?.cases ?? []);
-      const dropped = drop(edits, manifest, grant, unusedBy({ manifest, grant }, start, needed, isShared));
-      return { plugin, dropped, notes: openPathNotes(grant, used) };
+      const unused = unusedBy({ manifest, grant }, start, needed, isShared);
+      if (!manifest.smoke || hasSmokeRecord(store, plugin))
+        return { plugin, dropped: drop(edits, manifest, grant, unused), notes: openPathNotes(grant, used) };
+      const dropped = drop(edits, manifest, grant, { ...unused, capabilities: [], services: [], lists: [] });
+      return {
+        plugin,
+        dropped,
+        notes: ['keeps its capabilities and services, since no record shows what its smoke test needs'],
+      };
     });
     return { station, since, plugins };
   });

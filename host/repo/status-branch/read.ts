@@ -35,16 +35,19 @@ export async function* entriesOf(clone: Clone, ref: string, order: 'newest' | 'o
   }
 }
 
-/** Why the branch's first reports cannot be read, if the clone is too shallow to hold them. */
-export async function shallowProblem(clone: Clone, [station, ref]: StatusRef): Promise<Problem | undefined> {
-  if (!(await clone.isShallow())) return undefined;
-  for await (const { parents } of entriesOf(clone, ref, 'oldest'))
-    return parents.length > 0
-      ? problem('status_absent', `this shallow clone lacks the earlier reports of ${station}`, {
-          hint: 'run `git fetch --unshallow`',
-        })
-      : undefined;
-  return undefined;
+/** Says which reports are missing before `report`, if any are. `before` is the one that precedes it in the clone. */
+export async function gapBefore(
+  clone: Clone,
+  station: string,
+  { status, parents }: StationReport,
+  before: ReportedStatus | undefined,
+): Promise<Problem | undefined> {
+  const isShallow = !before && parents.length > 0 && (await clone.isShallow());
+  if (!isShallow && status.sequence <= (before?.sequence ?? 0) + 1) return undefined;
+  const time = `${before ? `from ${before.reported_at} to` : 'before'} ${status.reported_at}`;
+  return problem('reports_missing', `the reports of ${station} ${time} are missing, so what served then is not known`, {
+    ...(isShallow && { hint: 'this clone is shallow: run `git fetch --unshallow`' }),
+  });
 }
 
 /** The station's reports, newest first. Commits by people are skipped. */

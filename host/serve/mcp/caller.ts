@@ -141,7 +141,8 @@ export class Caller {
 
   #answerSessionless(request: Request): Promise<Response> {
     const silent = performance.now() - this.#lastSessionless > LIMITS.mcp_reconnect_ms;
-    if (silent || OPENING_METHODS.includes(request.headers.get('mcp-method') ?? '')) this.#session.reconnect();
+    const method = request.headers.get('mcp-method') ?? '';
+    if (silent || OPENING_METHODS.includes(method)) this.#session.reconnect(method === 'server/discover');
     this.#lastSessionless = performance.now();
     return this.#sessionless.fetch(request);
   }

@@ -70,7 +70,7 @@ export class McpSession {
   readonly #calls = new Map<Promise<unknown>, AbortController>();
   #ready: Promise<void> | undefined;
   #copy: PrivateCopy | undefined;
-  /** A connection that began in a copy stays there if its environment becomes live, since its edits are there and its user relies on that. */
+  /** A client that has been given a copy stays there if its environment becomes live, since its edits are there and its user relies on that. */
   #staysInCopy = false;
 
   constructor(
@@ -90,7 +90,10 @@ export class McpSession {
   /** The folder in which the tools work at this moment. Null if they work in the allocation. */
   async liveFolder(): Promise<string | null> {
     const { environment, workspace } = this.options;
-    return workspace === null || this.#staysInCopy ? null : this.ask('live_folder', { environment, folder: workspace });
+    if (workspace === null || this.#staysInCopy) return null;
+    const folder = await this.ask('live_folder', { environment, folder: workspace });
+    this.#staysInCopy ||= folder === null;
+    return folder;
   }
 
   tools(): Promise<OfferedTool[]> {
@@ -121,7 +124,6 @@ export class McpSession {
     const connect = async (): Promise<void> => {
       const { environment, allocation, workspace, onSkipped } = this.options;
       if (allocation !== null || (await this.liveFolder()) !== null) return;
-      this.#staysInCopy = true;
       const skipped = await this.ask('allocation_connect', {
         name: this.allocation,
         from: workspace ?? undefined,
@@ -136,10 +138,10 @@ export class McpSession {
   }
 
   /** For a protocol without sessions: the next call counts as that of a new connection, unless one is still running. */
-  reconnect(): void {
+  reconnect(isNewClient: boolean): void {
     if (this.busy) return;
     this.#ready = undefined;
-    this.#staysInCopy = false;
+    if (isNewClient) this.#staysInCopy = false;
   }
 
   call(
