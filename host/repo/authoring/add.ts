@@ -1,5 +1,5 @@
 import { realpathSync, statSync } from 'node:fs';
-import { parse, relative, resolve, sep } from 'node:path';
+import { parse, posix, relative, resolve, sep } from 'node:path';
 import { downloads } from '../../../adapters/artifacts/downloads.js';
 import { directoryTree, onDisk } from '../../../adapters/git/directory.js';
 import { readArtifact, readArtifactFile } from '../../../reconciler/load/artifact.js';
@@ -59,14 +59,11 @@ function isServer(path: string, options: AddOptions, before: Manifest | undefine
   });
 }
 
-/** The registry and name of a package. Anything else has none. */
-function originOf(spec: string | undefined): string {
-  return spec && isPackage(spec) ? `${parseSpec(spec).registry}:${parseSpec(spec).name}` : '';
-}
-
 /** Grants are keyed by id, so a package with a similar name must not inherit one by accident. */
 function requireSameOrigin(path: string, { id }: AddOptions, before: Manifest | undefined): void {
-  const [old, fresh] = [originOf(before?.package), originOf(path)];
+  const [old, fresh] = [before?.package, path].map((spec) =>
+    spec && isPackage(spec) ? `${parseSpec(spec).registry}:${parseSpec(spec).name}` : '',
+  );
   if (!before || old === fresh || (fresh && id !== undefined)) return;
   throw new StationError('usage', `${before.id} already exists, and is not made from ${fresh || path}`, {
     hint: `give another --id; to replace it, ${fresh ? `give --id ${before.id}` : 'first remove `package` from its manifest'}`,
@@ -75,18 +72,15 @@ function requireSameOrigin(path: string, { id }: AddOptions, before: Manifest | 
 
 async function previousServer(
   { tree, config }: Repo,
-  path: string,
   before: Manifest | undefined,
 ): Promise<PreviousServer | undefined> {
   if (!before?.run) return undefined;
-  if (originOf(before.package) !== originOf(path)) return { run: before.run };
   // Errors are ignored, because adding again is how a lost or damaged archive is repaired.
   const held = await readArtifactFile(tree, before.artifact, () => config.locate(before))
     .then(({ bytes }) => archivedPackage(before, bytes))
     .catch(() => undefined);
-  // `package` has been edited to name another.
-  if (before.package && held && held.version === undefined) return { run: before.run };
-  return { run: before.run, programs: held?.programs ?? new Map() };
+  const name = before.package && (held?.name ?? posix.basename(parseSpec(before.package).name));
+  return { run: before.run, name, programs: held?.programs ?? new Map() };
 }
 
 function capabilitiesOf(
@@ -160,7 +154,7 @@ async function serverOf(repo: Repo, path: string, id: string, given: AddOptions)
   if (keptId(path) === undefined) {
     requireSameOrigin(path, options, before);
     const packs = isServer(path, options, before) && !isAddress(path);
-    return packs ? packServer(path, options, await previousServer(repo, path, before)) : undefined;
+    return packs ? packServer(path, options, await previousServer(repo, before)) : undefined;
   }
   if ((given.command ?? given.id) !== undefined)
     throw new StationError('usage', '--command and --id need the package or folder, and not plugin:ID');

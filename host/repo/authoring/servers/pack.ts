@@ -29,8 +29,12 @@ export interface PackOptions {
   site_packages?: string;
 }
 
-/** The version of a plugin that is being replaced. It has no `programs` if it is another package, whose program must not be kept. */
-export type PreviousServer = Partial<Pick<PackageFacts, 'programs'>> & { run: ServerRun };
+/** The version of a plugin that is being replaced. */
+export type PreviousServer = Pick<PackageFacts, 'programs'> & {
+  run: ServerRun;
+  /** That of its package, if it was made from one. */
+  name: string | undefined;
+};
 
 export interface PackedServer {
   bytes: Uint8Array;
@@ -97,10 +101,12 @@ function runOf(
   facts: PackageFacts,
   given: PackOptions,
   previous: PreviousServer | undefined,
+  isOtherPackage: boolean,
 ): ServerRun {
   const old = previous && launched(previous.run);
   const [oldName = ''] = [...(previous?.programs ?? [])].find(([, path]) => path === old?.program) ?? [];
-  const kept = previous?.programs && old?.program;
+  // Another package may depend on the old one, whose program would then still be there.
+  const kept = isOtherPackage ? undefined : old?.program;
   const program = facts.programs.get(given.command ?? oldName) ?? given.command ?? kept ?? defaultProgram(facts);
   const started = launch(files, program, given.args?.length ? given.args : (old?.args ?? []));
   return withVariables(started, given, previous?.run);
@@ -123,12 +129,8 @@ export async function packServer(
   options: PackOptions,
   previous: PreviousServer | undefined,
 ): Promise<PackedServer> {
-  const {
-    files,
-    skipped = [],
-    ...facts
-  } = await gather(source, options, options.command === undefined && !previous?.programs);
-  const run = runOf(files, facts, options, previous);
+  const { files, skipped = [], ...facts } = await gather(source, options, options.command === undefined && !previous);
+  const run = runOf(files, facts, options, previous, isPackage(source) && facts.name !== previous?.name);
   const program = files.get(run.command);
   if (program) program.executable = true;
   const local: ArchiveFiles = isPackage(source) ? new Map() : files;
