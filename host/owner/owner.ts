@@ -28,8 +28,11 @@ import type { Tracing } from './tracing.js';
 
 interface Events {
   pass: [report: PassReport, duration_ms: number];
-  /** A live call has ended. If a client's tool call made it, `tool_call` follows. */
-  invocation: [Invocation, ofClient?: true];
+  /**
+   * A live call has ended. If a client's tool call made it, `tool_call` follows. A *part* is a hook, a tool gate, a guard or the loop,
+   * whose success does not show that any tool works.
+   */
+  invocation: [Invocation, role?: { of_client?: true; is_part: boolean }];
   tool_call: [EndedToolCall];
   /** An operator action, a health check or a remote server changed the station outside a pass, so a new report may be due. */
   state_changed: [];
@@ -112,7 +115,7 @@ export class Owner {
     this.station.remoteChecks.onNews = () => this.events.emit('state_changed');
     this.station.invoker.onUnrecorded = ({ command, caller }, error) =>
       this.events.emit('unrecorded', { command, caller }, problemOf(error));
-    this.events.on('invocation', ({ error }) => this.faults.noteCall(error));
+    this.events.on('invocation', ({ error }, role) => (error || !role?.is_part) && this.faults.noteCall(error));
     this.events.on('invocation', ({ error }) => error?.code === 'artifact_damaged' && this.ledger.driftChecked.clear());
     this.events.on('unrecorded', (_call, error) => this.faults.noteCall(error));
     this.station.recover();
@@ -134,7 +137,7 @@ export class Owner {
     if (!(own || general) || OTEL_SDK_DISABLED === 'true') return;
     const tracing = (this.#tracing = new (await import('./tracing.js')).Tracing(this.following.name));
     this.events.on('tool_call', (call) => tracing.toolCall(call));
-    this.events.on('invocation', (invocation, ofClient) => ofClient || tracing.invocation(invocation));
+    this.events.on('invocation', (invocation, role) => role?.of_client || tracing.invocation(invocation));
     this.events.on('pass', (report, duration_ms) => tracing.pass(report, duration_ms));
   }
 

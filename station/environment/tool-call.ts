@@ -27,9 +27,12 @@ export interface ToolCallContext {
   /** Resolves the environment again, as it is now. */
   refresh(): Promise<Live>;
   onWait(call: WaitingCall): void;
-  onInvocation(invocation: Invocation): void;
+  /** `isTool` is false for a hook, a tool gate, a guard and the loop. */
+  onInvocation(invocation: Invocation, isTool: boolean): void;
   /** During a tool call: its id, which is that of the tool's own invocation. */
   parent?: string;
+  /** After a tool call has waited: the environment in which it began. */
+  began?: Live;
   /** For an MCP client: the way back to it, from the plugin whose tool it calls. */
   clientFor?(plugin: string): ClientChannel;
   /** In a run: called when a tool call has passed its gates and is about to have effects. */
@@ -61,19 +64,22 @@ function workspaceRequest({ allocation, folder, live }: ToolCallContext): Worksp
 }
 
 /** Hooks, tool gates and the loop are shown what the environment's tools take and give, so they keep no more than any of those. */
-function hidesData({ station, live }: ToolCallContext): boolean {
-  return live.members.some((one) => !station.registry.keepsData(one.member.manifest.id));
+function hidesData({ station, live, began }: ToolCallContext): boolean {
+  return [...live.members, ...(began?.members ?? [])].some(
+    (one) => !station.registry.keepsData(one.member.manifest.id),
+  );
 }
 
 async function invoke(
   callContext: ToolCallContext,
   { member, command }: BoundCommand<LiveMember>,
   given: Pick<InvokeRequest, 'input'> & Partial<InvokeRequest>,
+  isTool = false,
 ): Promise<Invocation> {
   const { station, caller, signal } = callContext;
   const request = { command, caller, signal, ...workspaceRequest(callContext), ...given };
   const invocation = await (await station.invoker.begin(request, member)).ended;
-  callContext.onInvocation(invocation);
+  callContext.onInvocation(invocation, isTool);
   return invocation;
 }
 
@@ -97,7 +103,7 @@ export async function consult<Answer>(
   const { id: environment, config } = callContext.live.environment;
   const plugin = bound.member.manifest.id;
   if (!callContext.station.registry.currentGrant(plugin)?.intercepts)
-    throw new StationError('intercept_not_granted', `the grant of ${plugin} no longer allows intercepts`);
+    throw new StationError('intercept_not_granted', `the grant of ${plugin} no longer allows intercepts, or is gone`);
   const { output, error } = await invokeBound(callContext, bound, {
     ...facts,
     environment,
@@ -135,7 +141,7 @@ async function rulingsOn(
   const rulings = [];
   for (const gate of callContext.live.tool_gates) {
     let invocation: string | null = null;
-    const onInvocation = (ended: Invocation): void => ((invocation = ended.id), callContext.onInvocation(ended));
+    const onInvocation = (ended: Invocation): void => ((invocation = ended.id), callContext.onInvocation(ended, false));
     const ruling = await consult({ ...callContext, onInvocation }, gate, { tool, input }, isRuling).catch(
       (error: unknown): Ruling => ({
         decision: 'block',
@@ -170,7 +176,11 @@ async function gated(
 ): Promise<ToolResult> {
   const { station, caller, signal } = given;
   const approved = new Set<string>();
-  for (let callContext: ToolCallContext = given; ; callContext = { ...given, live: await given.refresh() }) {
+  for (
+    let callContext: ToolCallContext = given;
+    ;
+    callContext = { ...given, began: given.live, live: await given.refresh() }
+  ) {
     const rulings = await rulingsOn(callContext, name, input, gating);
     const waits = rulings.filter(({ decision, key }) => decision === 'wait' && !approved.has(key));
     if (waits[0]) {
@@ -201,7 +211,7 @@ async function gated(
     callContext.onRun?.();
     const client = given.clientFor?.(tool.member.manifest.id);
     const own = { id: given.parent, input, client, ...(gating.rulings.length > 0 && { gating }) };
-    const { id, output, error } = await invoke(callContext, tool, own);
+    const { id, output, error } = await invoke(callContext, tool, own, true);
     return { invocation: id, output, error };
   }
 }

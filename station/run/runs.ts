@@ -6,7 +6,7 @@ import { problem, StationError, type Problem } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { RunEvent, RunFact, Usage } from '../../schemas/run.js';
-import type { Invocation } from '../invoke/records.js';
+import type { ToolCallContext } from '../environment/tool-call.js';
 import type { Station } from '../station.js';
 import { drive, endFacts } from './driver.js';
 import { RunLog, type Guest, type RunRecord } from './log.js';
@@ -31,7 +31,7 @@ export interface RunListener {
   /** Aborting it cancels the run. */
   signal: AbortSignal;
   onEvent(event: RunEvent, run: string): void;
-  onInvocation: (invocation: Invocation) => void;
+  onInvocation: ToolCallContext['onInvocation'];
 }
 
 export interface RunResult extends RunRecord {

@@ -1,19 +1,22 @@
 // Whatever makes calls fail shows everywhere, and the daemon keeps its pace through a step of the clock or a silent git host.
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { closeSync, openSync, statSync, writeSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { closeSync, openSync, rmSync, statSync, writeFileSync, writeSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { statusOf } from '../../dist/host/home/status.js';
 import { scheduled } from '../../dist/host/serve/daemon/schedule.js';
 import { problem } from '../../dist/schemas/errors.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
+import { overHttp, tokenFor } from '../mcp/client.js';
+import { tools } from '../mcp/tools.js';
+import { testServer } from '../servers/runtime-server.js';
 import { useClock } from '../support/clock.js';
-import { receiver, serve } from '../support/daemon.js';
+import { receiver, serve, served } from '../support/daemon.js';
 import { onSmallDisk } from '../support/disk.js';
 import { serveGit } from '../support/git-server.js';
 import { withLimits } from '../support/limits.js';
-import { atEnd, eventually, story, TestStation } from '../support/story.js';
+import { atEnd, eventually, scratch, story, TestStation } from '../support/story.js';
 
 async function assertLoud(daemon, heard, code) {
   await eventually(() => heard.some(({ problems }) => problems[0]?.code === code));
@@ -92,6 +95,27 @@ test("calls that keep failing through the machine make the station unready, and 
   assert.equal(faults.current, undefined);
   withLimits(t, { failing_calls_ms: 0 });
   assert.equal(after('secret_missing', 9), undefined);
+});
+
+test('a tool gate and a hook that succeed do not hide that every tool call fails', async (t) => {
+  const file = join(scratch(t), 'secret');
+  writeFileSync(file, 'made-up');
+  const { daemon } = await served(t, (repo) => {
+    tools(repo);
+    testServer(repo)
+      .grant('s', { secrets: { KEY: { file } } })
+      .edit('environments/e.yaml', { plugins: ['s', 'w'] });
+  });
+  const client = await overHttp(t, await tokenFor(daemon, 'bot'));
+  rmSync(file);
+  for (let call = 0; call < LIMITS.failing_calls; call++)
+    assert.match(await client.text('s_run', { code: '' }), /secret_missing/);
+  const metrics = await (await fetch(`${daemon.address}/metrics`)).text();
+  assert.match(metrics, /invocations_total\{state="succeeded"\} 0\n.*invocations_total\{state="failed"\} 5\n/);
+  assert.equal((await fetch(`${daemon.address}/readyz`)).status, 503);
+  writeFileSync(file, 'made-up');
+  await client.call('s_run', { code: 'return 1' });
+  assert.equal((await fetch(`${daemon.address}/readyz`)).status, 200);
 });
 
 test('the clock goes back an hour, then forward 60 days: one poll an interval', async (t) => {

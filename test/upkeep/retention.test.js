@@ -215,6 +215,24 @@ test('keep_data: false holds at once, also for the tool gates that see the call,
   assert.deepEqual([data, effects.length, typeof caller], ['not_kept', 1, 'string']);
 });
 
+test('keep_data: false holds for a waiting call whose plugin leaves the environment meanwhile', async (t) => {
+  for (const keep_data of [true, false]) {
+    const config = { gate: { tool_gates: [{ command: 'gate.act' }] } };
+    const { repo, station } = await story(t, (root) => {
+      factory(root.plugin('a').grant('a', { keep_data }), 'gate', { body: `return { decision: 'wait' };` });
+      environment(root, ['a', 'gate'], { config });
+    });
+    const mark = randomUUID();
+    const onWait = async ({ id }) => {
+      environment(repo, ['gate'], { config });
+      await station.land();
+      await station.ask('decide', { decision: 'approve', id, why: null });
+    };
+    assert.equal((await useTool(station, 'a.version', { mark }, { onWait })).error.code, 'tool_unknown');
+    assert.equal(onDisk(station, mark), keep_data);
+  }
+});
+
 test("a hook's live versions leave only the newest answers", async (t) => {
   const { station } = await story(t, (repo) => environment(factory(repo, 'f', {}), ['f']));
   withLimits(t, { live_versions: 3 });

@@ -78,7 +78,7 @@ function listenerOf({ events }: Owner, { signal, emit }: OperationContext): RunL
   return {
     signal,
     onEvent: (event, run) => emit({ type: 'run', run, event }),
-    onInvocation: (invocation) => events.emit('invocation', invocation),
+    onInvocation: (invocation, isTool) => events.emit('invocation', invocation, { is_part: !isTool }),
   };
 }
 
@@ -127,9 +127,9 @@ async function toolsCall(
     signal: context.signal,
     refresh: () => station.environments.current(environment),
     onWait: ({ id, gate }) => context.emit({ type: 'approval_needed', id, gate }),
-    onInvocation(invocation) {
+    onInvocation(invocation, isTool) {
       invocations.push(invocation);
-      events.emit('invocation', invocation, true);
+      events.emit('invocation', invocation, { of_client: true, is_part: !isTool });
     },
     clientFor: (plugin) => ({
       log_level,

@@ -41,7 +41,8 @@ export class Metrics {
 
     const invoked = this.#counter<string>('invocations', 'Live calls that have ended.', 'state', CALL_STATES);
     const callSeconds = histogram('invocation_duration_seconds', 'How long live calls took.');
-    events.on('invocation', ({ state, started_at, ended_at }) => {
+    events.on('invocation', ({ state, started_at, ended_at }, role) => {
+      if (role?.is_part && state === 'succeeded') return;
       invoked(state);
       callSeconds.observe((Date.parse(ended_at ?? started_at) - Date.parse(started_at)) / 1000);
     });
