@@ -1,5 +1,6 @@
 // Who a caller is, as far as what the station keeps for them goes, and which users an environment admits.
 import type { Callers, Environment, Identity } from './documents.js';
+import { StationError } from './errors.js';
 
 /** Whose state and credentials a call uses. */
 export interface Holder {
@@ -39,8 +40,18 @@ export function userMeantBy(identity: Pick<Identity, 'user_claim'> | undefined, 
 
 /** Whether an operator means this holder by `given`, which may lack its kind. */
 export function isNamed({ caller, realm }: Holder, given: string): boolean {
+  if (given === LOCAL.caller || given === SHARED.caller || given.startsWith('token:')) return caller === given;
   const user_claim = realm.slice(realm.indexOf(' ') + 1);
   return [given, userMeantBy({ user_claim }, given), `token:${given}`].includes(caller);
+}
+
+/** A name without its kind may be that of a token and of a user, and deleting what both have would be a guess. */
+export function requireOneCaller(given: string | undefined, named: Pick<Holder, 'caller'>[]): void {
+  const kinds = new Set(named.map(({ caller }) => caller.split(':')[0]));
+  if (given !== undefined && kinds.size > 1)
+    throw new StationError('usage', `${given} names both a token and a user`, {
+      hint: `give --caller token:${given} or --caller user:${given}`,
+    });
 }
 
 export function admits(

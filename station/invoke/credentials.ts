@@ -159,6 +159,10 @@ export class Credentials {
     return due;
   }
 
+  matching(matches: (login: Login, holder: Holder) => boolean): Login[] {
+    return this.#all().flatMap(({ login, holder }) => (matches(login, holder) ? login : []));
+  }
+
   /** Gives those that it removed. */
   forget(matches: (login: Login, holder: Holder) => boolean): Login[] {
     const found = this.#all().filter(({ login, holder }) => matches(login, holder));

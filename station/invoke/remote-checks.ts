@@ -20,7 +20,7 @@ function changedProblem(
 ): Problem | undefined {
   if (differences.length === 0) return undefined;
   const signsIn = grant.remote?.oauth !== undefined || Object.keys(grant.secrets).length > 0;
-  const hint = `run \`station pin${signsIn ? ' --sign-in' : ''}\` in the config repo, and review the change to ${manifest.id}`;
+  const hint = `run \`station pin${signsIn ? ' --sign-in' : ''}\` in the config repo, and review the change to ${manifest.id}; if there is none and it is rejected, run \`station retry\``;
   return problem('tools_differ', differencesText(differences), { hint });
 }
 

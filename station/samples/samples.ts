@@ -108,6 +108,17 @@ export class Samples {
     });
   }
 
+  /** For when an allocation's files are discarded, of which the samples of its calls hold copies. */
+  forgetAllocation(name: string): void {
+    this.store.erase(() => {
+      for (const table of ['samples', 'replay_findings'])
+        this.store.run(
+          `DELETE FROM ${table} WHERE (SELECT allocation FROM invocations WHERE id = invocation) = ?`,
+          name,
+        );
+    });
+  }
+
   /** They replace those of an earlier replay of the same bytes. Only the findings on a plugin's latest few candidates are kept. */
   keepFindings({ id, version, sha256: digest }: Manifest, findings: { invocation: string }[]): void {
     const at = new Date().toISOString();

@@ -1,6 +1,6 @@
 // The `${state}` of MCP servers: one for each plugin, lineage and holder. Each is an allocation that no caller can name.
 import { randomUUID } from 'node:crypto';
-import { type Holder, isNamed } from '../../schemas/callers.js';
+import { type Holder, isNamed, requireOneCaller } from '../../schemas/callers.js';
 import type { Turns } from '../../schemas/semaphore.js';
 import type { Store } from '../store/store.js';
 import type { Allocations } from './allocations.js';
@@ -57,6 +57,7 @@ export class ServerStates {
   /** Empties each once the call that is using it has ended. Gives what they held. */
   async clear(filter: StateFilter, signal: AbortSignal): Promise<ServerState[]> {
     const held = this.#matching(filter);
+    requireOneCaller(filter.caller, held);
     for (const { allocation } of held)
       await this.turns.run(allocation, () => this.store.erase(() => this.allocations.reset(allocation)), signal);
     return held.map(shown);

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { passNotification } from '../../dist/host/serve/daemon/notify.js';
 import { cli } from '../support/cli.js';
 import { environment, factory, toolAnswer, useTool } from '../support/environment.js';
 import { describing } from '../support/native.js';
@@ -89,7 +90,7 @@ test('an operator can cancel a call that waits for approval, which then never ru
 test('each status says that an environment is blocked for as long as its tool gate is revoked', async (t) => {
   const { repo, station } = await story(t, gates);
   const shown = async () => {
-    await station.reconcile();
+    const notification = passNotification(await station.reconcile());
     const { stdout } = await cli(['status'], { home: station.home.directory });
     const [ready] = /\d(?=\/4)/.exec((await cli(['fleet', repo.directory])).stdout);
     return [
@@ -98,11 +99,12 @@ test('each status says that an environment is blocked for as long as its tool ga
       /`e` is (\w+)/.exec(station.statusFile('README.md'))[1],
       JSON.parse(station.statusFile('status.json')).environments[0].blocked_by,
       ready,
+      notification.includes('the environment e blocks every call while g is revoked'),
     ];
   };
   const [OPEN, BLOCKED] = [
-    ['ready', false, 'ready', undefined, '3'],
-    ['blocked', true, 'blocked', ['g'], '1'],
+    ['ready', false, 'ready', undefined, '3', false],
+    ['blocked', true, 'blocked', ['g'], '1', true],
   ];
   await station.ask('revoke', { plugin: 'a', ...BY });
   assert.deepEqual(await shown(), OPEN);
@@ -117,7 +119,7 @@ test('each status says that an environment is blocked for as long as its tool ga
   assert.equal((await station.land()).of('g').state, 'rejected');
   assert.deepEqual(await shown(), BLOCKED);
   repo.edit('environments/e.yaml', { tools: ['no.such'] }).commit();
-  assert.deepEqual(await shown(), ['rejected', true, 'rejected', ['g'], '1']);
+  assert.deepEqual(await shown(), ['rejected', true, 'rejected', ['g'], '1', false]);
 });
 
 test('an approval does not answer a block that came while the call waited', async (t) => {

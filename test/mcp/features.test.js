@@ -44,6 +44,24 @@ const rows = (station, sql) => readHome(station.home, (store) => store.values(sq
 const valueIn = async (connection, source, options) =>
   JSON.parse(await connection.text('s_run', { code: source }, options));
 
+test('among several servers, a rate or a tool gate that refuses a list is not taken for the lack of a resource', async (t) => {
+  const config = { g: { tool_gates: [{ command: 'g.act' }] } };
+  const { repo, daemon } = await served(t, (root) =>
+    environment(
+      factory(server(server(root, 's'), 'two'), 'g', { body: `return { decision: 'block' };` }),
+      ['s', 'two', 'g'],
+      { config },
+    ),
+  );
+  const { client } = await overHttp(t, await tokenFor(daemon, 'one'));
+  assert.deepEqual((await client.listResources()).resources, []);
+  await assert.rejects(client.readResource({ uri: 'two://own' }), /tool_blocked/);
+  await daemon.passed(environment(repo, ['s', 'two'], { calls_per_minute: 5 }).commit());
+  const other = (await overHttp(t, await tokenFor(daemon, 'other'))).client;
+  assert.equal((await other.listResources()).resources.length, 4);
+  await assert.rejects(other.listResources(undefined, { cacheMode: 'bypass' }), /rate_limited/);
+});
+
 test('prompts and resources are pinned, granted, gated and recorded like tools, and reach only the server that claims them', async (t) => {
   const body = `return { decision: input.input.uri === 's://own' || input.input.who === 'foe' ? 'block' : 'allow' };`;
   const gate = { tool_gates: [{ command: 'g.act' }] };

@@ -62,6 +62,18 @@ test("a server's sample holds its state, and goes when that state is cleared", a
   assert.equal(samples.of('s').length, 2);
 });
 
+test('the samples of the calls in an allocation go when it is removed by force', async (t) => {
+  const { station, samples } = await script(t, 'return 1;');
+  for (const name of ['ended', 'discarded']) {
+    await station.ask('allocation_create', { name });
+    await station.call('a.run', { name }, { allocation: name });
+  }
+  await station.ask('allocation_remove', { name: 'ended', force: false });
+  const [discarded, ended] = samples.of('a');
+  await station.ask('allocation_remove', { name: 'discarded', force: true });
+  assert.deepEqual([samples.of('a'), samples.get(discarded.invocation)], [[ended], undefined]);
+});
+
 test('what a server does just after its answer is seen', async (t) => {
   withLimits(t, { replay_settle_ms: 500, replay_linger_ms: 0 });
   const late = `handlers['tools/call'] = () => {

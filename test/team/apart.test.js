@@ -1,6 +1,7 @@
 // One caller's state, secrets and load are not another's.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { isNamed } from '../../dist/schemas/callers.js';
 import { setImmediate as turn } from 'node:timers/promises';
 import { perform } from '../../dist/host/owner/operations/operations.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
@@ -62,6 +63,7 @@ test('each caller has their own state and process, unless the grant shares the s
 
   const listed = async () => (await station.ask('state_list')).map(({ caller, files }) => `${caller} ${files}`);
   assert.deepEqual(await listed(), ['local 1', 'token:a 1', 'user:a 1']);
+  await assert.rejects(station.ask('state_clear', { caller: 'a' }), /names both a token and a user/);
   await station.ask('state_clear', { plugin: 's', caller: 'token:a' });
   assert.deepEqual(
     [await listed(), await counts('token:a', 'user:a')],
@@ -248,4 +250,10 @@ test("an environment's rate holds for each caller, is lowered at once, and recor
   const later = performance.now() + 60_000;
   t.mock.method(performance, 'now', () => later);
   assert.deepEqual(await calls('user:a', 2), ['1', 'rate_limited']);
+});
+
+test("`local` names the home's own user, and no token or user of that name", () => {
+  const named = (given) =>
+    ['local', 'token:local', 'user:local'].filter((caller) => isNamed({ caller, realm: '' }, given));
+  assert.deepEqual(['local', 'token:local', 'user:local'].map(named), [['local'], ['token:local'], ['user:local']]);
 });

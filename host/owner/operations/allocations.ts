@@ -180,6 +180,8 @@ export const ALLOCATION_OPERATIONS = {
       if (unapplied > 0 && !force)
         throw new StationError('allocation_unapplied', `${name} has ${count(unapplied, 'unapplied change')}`);
       reserve.spendOnSync(() => station.allocations.remove(name));
+      // Each connection ends with a removal that is not forced, and replay needs the samples of its calls.
+      if (force) station.samples.forgetAllocation(name);
     }),
   ),
 };

@@ -1,13 +1,13 @@
 // What the station keeps for each caller: tokens, credentials and state.
 import type { Flow } from '../../../adapters/oauth/provider.js';
-import { type Holder, holderOf, isNamed, LOCAL, SHARED } from '../../../schemas/callers.js';
+import { type Holder, holderOf, isNamed, LOCAL, requireOneCaller, SHARED } from '../../../schemas/callers.js';
 import type { RemoteAccess } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { list, mapping, nullable, optional, shape, text } from '../../../schemas/guards.js';
 import { canonical } from '../../../schemas/json.js';
 import { callerSecrets } from '../../../schemas/remote.js';
 import { clip } from '../../../schemas/text.js';
-import { accountOf } from '../../../station/invoke/credentials.js';
+import { accountOf, type Login } from '../../../station/invoke/credentials.js';
 import type { Serving } from '../../../station/registry/registry.js';
 import type { Owner } from '../owner.js';
 import { absolutePath, action, operation, recordFileAction } from './define.js';
@@ -119,9 +119,10 @@ export const CALLER_OPERATIONS = {
   /** Without a caller: the local user and the shared account. */
   logout: operation({ plugin: optional(text), caller: optional(text) }, async ({ station }, { plugin, caller }) => {
     const callers = caller === undefined ? [LOCAL.caller, SHARED.caller] : [caller];
-    const removed = station.credentials.forget(
-      (login, holder) => login.plugin === (plugin ?? login.plugin) && callers.some((one) => isNamed(holder, one)),
-    );
+    const matches = (login: Login, holder: Holder): boolean =>
+      login.plugin === (plugin ?? login.plugin) && callers.some((one) => isNamed(holder, one));
+    requireOneCaller(caller, station.credentials.matching(matches));
+    const removed = station.credentials.forget(matches);
     await Promise.all(removed.map((login) => station.serverPool.endIdle(login.plugin)));
     return removed;
   }),

@@ -9,7 +9,7 @@ import {
   type ResourceTemplateType,
 } from '@modelcontextprotocol/server';
 import { LRUCache } from 'lru-cache';
-import { messageOf } from '../../../schemas/errors.js';
+import { messageOf, StationError } from '../../../schemas/errors.js';
 import { mapping, text } from '../../../schemas/guards.js';
 import type { Json } from '../../../schemas/json.js';
 import { LIMITS } from '../../../schemas/limits.js';
@@ -72,9 +72,11 @@ export class Resources {
     const claimants = (): OfferedServer[] =>
       servers.filter(({ plugin }) => servers.length === 1 || this.#isClaimed(plugin, shown));
     const known = servers.length === 1 || servers.every(({ plugin }) => this.#claims.has(plugin));
-    if (!known || claimants().length === 0) await this.#refresh('resources', context);
+    const failures: unknown[] = [];
+    if (!known || claimants().length === 0) await this.#refresh('resources', context, failures);
     const [server, ...others] = claimants();
-    if (!server) throw new ResourceNotFoundError(shown);
+    // A server whose list could not be read may have it.
+    if (!server) throw failures[0] ?? new ResourceNotFoundError(shown);
     if (others.length === 0) return { server, uri: shown };
     const choices = [server, ...others].map(({ plugin }) => qualified(plugin, shown)).join(' or ');
     throw new ProtocolError(ProtocolErrorCode.InvalidParams, `several servers claim ${shown}: ask for ${choices}`);
@@ -101,12 +103,15 @@ export class Resources {
     return contested ? qualified(plugin, uri) : uri;
   }
 
-  /** Among several servers both lists are read, since either may contest a URI. One that fails is left out, with a warning. */
-  async #refresh(wanted: ListName, context: CallContext): Promise<Map<string, Lists>> {
+  /** Among several servers both lists are read, since either may contest a URI. One that fails is left out, with a warning, and its error is added to `failures`. */
+  async #refresh(wanted: ListName, context: CallContext, failures: unknown[] = []): Promise<Map<string, Lists>> {
     const servers = await this.#servers();
     const read = async (server: OfferedServer, name: ListName): Promise<unknown[]> => {
       if (servers.length === 1) return name === wanted ? this.#read(server, name, context) : [];
       return this.#read(server, name, context).catch((error: unknown) => {
+        // That is no fault of one server's, and a client would take the shorter list for the truth.
+        if (error instanceof StationError && error.code === 'rate_limited') throw error;
+        failures.push(error);
         const params = {
           level: 'warning',
           logger: 'stationmaster',
@@ -141,6 +146,7 @@ export class Resources {
     let cursor: Json | undefined;
     for (let page = 0; command && page < LIMITS.mcp_resource_pages; page++) {
       const outcome = await this.session.call(method, command, cursor ? { cursor } : {}, context);
+      if (outcome.error?.code === 'rate_limited') throw StationError.from(outcome.error);
       const error = mapping(outcome.output) && outcome.error && outcome.output['error'];
       if (mapping(error) && error['code'] === ProtocolErrorCode.MethodNotFound) break;
       const output = outputOf(outcome);
