@@ -6,7 +6,7 @@ import { isHttp, isSsh, parseRemote } from '../../adapters/git/remote.js';
 import { identityOf } from '../../adapters/git/status-branch.js';
 import { Ledger } from '../../reconciler/ledger/ledger.js';
 import { Loader } from '../../reconciler/load/load.js';
-import { NO_REPORT, type Reporter, type Source } from '../../reconciler/ports.js';
+import { type Commit, NO_REPORT, type Reporter, type Source } from '../../reconciler/ports.js';
 import { renumberUnsent } from '../../reconciler/report/outbox.js';
 import { signersAfter } from '../../reconciler/trust/record.js';
 import { short } from '../../schemas/digest.js';
@@ -121,12 +121,21 @@ async function requireSameRepo(
     throw refusal(`this home follows ${old.url}, and ${next.url} does not continue its history`);
 }
 
+async function anyHasSigners(source: Source, commits: Commit[]): Promise<boolean> {
+  const loader = new Loader();
+  for (const { oid } of commits) {
+    const tree = source.tree(oid);
+    if (await signersAfter(tree, await loader.load(tree), undefined)) return true;
+  }
+  return false;
+}
+
 /** R2 and R3. The root is trusted without checks, so the head must not become one if the station before might have held it. */
 async function requireTrustedHead(source: Source, head: string, { trusted, has_signers }: Reporter): Promise<void> {
   if (!trusted || trusted === head) return;
-  const isRewritten = !(await source.since(trusted, head));
-  const tree = source.tree(head);
-  if (!isRewritten && !has_signers && !(await signersAfter(tree, await new Loader().load(tree), undefined))) return;
+  const commits = await source.since(trusted, head);
+  const isRewritten = commits === undefined;
+  if (commits && !has_signers && !(await anyHasSigners(source, commits))) return;
   const fault = isRewritten ? 'does not descend from it' : 'may hold commits that no signer has signed';
   const other = isRewritten ? '' : `give \`--root ${short(trusted)}\` to have the later commits checked, or `;
   throw new StationError(

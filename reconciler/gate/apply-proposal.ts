@@ -9,7 +9,7 @@ import { type PreparedChange, installsCold, type Objections } from '../plan/prop
 import type { GateContext, Head } from './context.js';
 import { decide } from './decide.js';
 import { dryRun, needsDryRun } from './dry-run.js';
-import { recordLanding, startsProbation } from './outcome.js';
+import { onProbation, recordLanding } from './outcome.js';
 import { pauses } from './pause.js';
 import { forEachChange, judged, unjudged } from './steps.js';
 import type { Switch } from './switches.js';
@@ -111,7 +111,7 @@ class Application {
     };
     const refusal = await switches.run(own, waits);
     if (refusal) return refusal;
-    for (const { plugin } of this.#moving.filter(startsProbation)) emit({ type: 'probation', plugin });
+    for (const { plugin } of onProbation(station.registry, proposal)) emit({ type: 'probation', plugin });
     return undefined;
   }
 

@@ -149,27 +149,28 @@ export function recordCancel(ledger: Ledger, head: Head, changes: Change[], reas
   }
 }
 
-/** A rollback gets no probation, since failing it would bring back what the operator has just reverted. */
-export function startsProbation(change: PreparedChange): boolean {
-  return change.manifest.health !== undefined && change.action !== 'rollback' && !keepsGeneration(change);
+/**
+ * The changes that go on probation. Failing one undoes the whole proposal, so a rollback gets none, which would bring back what was just
+ * reverted. Nor does any change of a proposal that replaces revoked bytes, which would run again after the restore.
+ */
+export function onProbation(registry: Registry, { preparedChanges, removals }: Proposal): PreparedChange[] {
+  const probed = preparedChanges.filter(
+    (change) => change.manifest.health !== undefined && change.action !== 'rollback' && !keepsGeneration(change),
+  );
+  const replacesRevoked = ({ before }: Change): boolean =>
+    before !== null && registry.isRevokedArtifact(before.manifest);
+  return probed.length > 0 && [...preparedChanges, ...removals].some(replacesRevoked) ? [] : probed;
 }
 
-function recordProbation(
-  registry: Registry,
-  ledger: Ledger,
-  { hash, preparedChanges, removals, environments }: Proposal,
-): void {
-  // Failing a probation would bring back the bytes that were revoked, and after the restore they would run.
-  const replacesRevoked = [...preparedChanges, ...removals].some(
-    ({ before }) => before && registry.isRevoked(before.manifest),
-  );
-  const watched = preparedChanges.some(startsProbation) && !replacesRevoked;
+function recordProbation(registry: Registry, ledger: Ledger, proposal: Proposal): void {
+  const { hash, preparedChanges, removals, environments } = proposal;
+  const probed = new Set(onProbation(registry, proposal));
   for (const change of [...preparedChanges, ...removals]) {
     const { plugin, before } = change;
     const prepared = isCandidate(change) ? change : undefined;
-    const health = prepared && startsProbation(prepared) ? prepared.manifest.health : undefined;
+    const health = prepared && probed.has(prepared) ? prepared.manifest.health : undefined;
     if (change.action !== 'recheck') ledger.probations.forgetGrantChanges(plugin);
-    if (watched)
+    if (probed.size > 0)
       ledger.probations.begin({
         plugin,
         proposal_hash: hash,

@@ -48,9 +48,11 @@ export function pauses(
   ledger: Ledger,
 ): Objections {
   const changes = [...preparedChanges, ...removals].filter(({ action }) => action !== 'recheck');
-  const revoked = preparedChanges.find(({ manifest }) => registry.isRevoked(manifest));
+  const revoked = preparedChanges.find(({ manifest }) => registry.isRevokedArtifact(manifest));
   const pause = revoked
-    ? problem('revocation_stands', `${label(revoked.manifest)} is revoked on this station`)
+    ? problem('revocation_stands', `${label(revoked.manifest)} is revoked on this station`, {
+        hint: `commit other bytes, or lift the revocation with \`station restore ${revoked.plugin}\``,
+      })
     : pauseOf(config, ledger, () => goesBackOne(changes, registry));
   if (!pause) return new Map();
   const subjects = subjectsOf({ changes, environments, invalid: [] });

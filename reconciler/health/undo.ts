@@ -57,8 +57,6 @@ function switchBack(
   }
   for (const { plugin, proposal_hash, commits } of members) {
     const failed = undone.get(plugin);
-    // A new plugin is undone by its removal, and adding it again is no rollback.
-    if (failed && !registry.serving(plugin)) registry.replaced.forgetFrom(plugin, failed.generation);
     const found =
       plugin === culprit
         ? failure

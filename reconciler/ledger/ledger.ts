@@ -2,6 +2,7 @@ import type { Environment, Grant, Retention, Signer } from '../../schemas/docume
 import type { Problem } from '../../schemas/errors.js';
 import type { UiAccess } from '../../schemas/ui-access.js';
 import type { Registry } from '../../station/registry/registry.js';
+import { rollbackTarget } from '../../station/registry/way-back.js';
 import { Setting } from '../../station/store/setting.js';
 import type { Store } from '../../station/store/store.js';
 import type { Memory } from '../plan/changes.js';
@@ -108,7 +109,9 @@ export class Ledger {
       earlierJudges: (manifest, judges) => this.history.earlierJudges(manifest, judges),
       approvedIn: (key) => this.verdicts.approvedIn(key),
       isApproved: (key) => this.verdicts.isApproved(key),
-      wasReplaced: (manifest) => registry.replaced.find(manifest) !== undefined,
+      isOnWayBack: (manifest) =>
+        rollbackTarget(this.store, manifest) !== undefined &&
+        this.verdicts.approvalOfBytes(manifest.id, manifest.sha256) !== undefined,
     };
   }
 

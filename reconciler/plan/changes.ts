@@ -24,8 +24,8 @@ export interface Memory {
   approvedIn(key: string): string | undefined;
   /** Whether there is such a proposal. Every plugin that serves is asked about, and this reads only an index. */
   isApproved(key: string): boolean;
-  /** Whether an update or a removal has replaced this manifest here, and has not been rolled back. */
-  wasReplaced(manifest: Manifest): boolean;
+  /** Whether this manifest is on its plugin's way back, and its bytes have not failed a probation. */
+  isOnWayBack(manifest: Manifest): boolean;
   isRevoked(plugin: string): boolean;
 }
 
@@ -86,7 +86,7 @@ function candidateFor(
   const approved_in = memory.approvedIn(key) ?? null;
   const earlier = approved_in ? null : (memory.earlierJudges(manifest, judges) ?? null);
   const common = { plugin, before, manifest, grant, judges, earlier, approved_in };
-  if (keepsManifest ? approved_in : memory.wasReplaced(manifest)) return { action: 'rollback', ...common };
+  if (keepsManifest ? approved_in : memory.isOnWayBack(manifest)) return { action: 'rollback', ...common };
   const fresh = before ? 'update' : 'add';
   return { action: serves ? 'recheck' : fresh, ...common };
 }

@@ -124,7 +124,8 @@ export class Environments {
     const key = answerKey(manifest, config);
     const kept = storedAnswer(store, key);
     if (kept !== undefined) return kept;
-    if (grant.disabled || registry.isRevoked(manifest)) throw new StationError('plugin_revoked', 'it is revoked');
+    if (grant.disabled || registry.isRevokedArtifact(manifest))
+      throw new StationError('plugin_revoked', 'it is revoked');
     const answer = await confirmingTimeouts(() =>
       withoutCapabilities(runtimes, manifest.runtime, {
         artifact: artifacts.get(manifest.sha256),

@@ -3,8 +3,8 @@ import { same } from '../../schemas/json.js';
 import type { Receipt } from '../../schemas/verifier.js';
 import type { Store } from '../store/store.js';
 import { KeptSnapshot } from './kept-snapshot.js';
-import { ReplacedGenerations } from './replaced.js';
 import { Revocations } from './revocations.js';
+import { goesBackTo } from './way-back.js';
 
 /** What one plugin serves with. `commit` is the config commit that last changed any of it. */
 export interface Serving {
@@ -42,12 +42,10 @@ const SERVING = `
 /** Generations, policy revisions and routes. Generations and revisions are numbered per plugin, and never change. */
 export class Registry {
   readonly revocations: Revocations;
-  readonly replaced: ReplacedGenerations;
   #kept: KeptSnapshot | undefined;
 
   constructor(private readonly store: Store) {
     this.revocations = new Revocations(store);
-    this.replaced = new ReplacedGenerations(store);
   }
 
   /** Read the result at once, since the next call may change it. */
@@ -154,7 +152,7 @@ export class Registry {
   }
 
   /** Whether these bytes are stopped: their plugin is revoked, and they serve or did when it was revoked. */
-  isRevoked({ id, sha256 }: Manifest): boolean {
+  isRevokedArtifact({ id, sha256 }: Manifest): boolean {
     const revocation = this.revocations.of(id);
     return revocation !== undefined && [this.serving(id)?.manifest.sha256, ...revocation.digests].includes(sha256);
   }
@@ -216,6 +214,7 @@ export class Registry {
       generation,
       sha256,
       origin: this.#originOf(manifest),
+      goes_back_to: goesBackTo(this.store, manifest),
       installed_at: new Date().toISOString(),
       manifest: JSON.stringify(manifest),
       receipt: JSON.stringify(receipt),
@@ -245,7 +244,6 @@ export class Registry {
         const sql =
           'REPLACE INTO predecessors SELECT plugin, generation FROM serving WHERE plugin = ? AND generation IS NOT ?';
         this.store.run(sql, plugin, to?.generation ?? null);
-        this.replaced.noteSwitch(plugin, to?.generation ?? null);
         this.store.run('DELETE FROM serving WHERE plugin = ?', plugin);
       }
       for (const { plugin, to } of moves) {

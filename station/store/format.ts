@@ -253,12 +253,12 @@ export const MIGRATIONS: readonly string[] = [
   ALTER TABLE allocations ADD COLUMN caller TEXT;
   `,
   `
-  -- The generations that an update or a removal has replaced, and that no rollback has gone back to or past. An earlier format does not say
-  -- which were reverted, so each that has passed counts.
-  CREATE TABLE replaced (plugin TEXT NOT NULL, generation INTEGER NOT NULL, PRIMARY KEY (plugin, generation)) STRICT, WITHOUT ROWID;
-  INSERT INTO replaced SELECT plugin, generation FROM generations AS old
-    WHERE (plugin, sha256) IN (SELECT plugin, approval ->> '$.receipt.sha256' FROM approvals)
-      AND NOT EXISTS (SELECT 1 FROM serving WHERE plugin = old.plugin AND generation <= old.generation);
+  -- The next generation on the way back. An earlier format does not say which served, so it is the last whose bytes passed before this manifest first came.
+  ALTER TABLE generations ADD COLUMN goes_back_to INTEGER;
+  UPDATE generations AS own SET goes_back_to = (
+    SELECT max(generation) FROM generations WHERE plugin = own.plugin
+      AND generation < (SELECT min(generation) FROM generations WHERE plugin = own.plugin AND sha256 = own.sha256 AND manifest = own.manifest)
+      AND (plugin, sha256) IN (SELECT plugin, approval ->> '$.receipt.sha256' FROM approvals));
 
   UPDATE revocations SET revocation = json_insert(revocation, '$.digests', json((
     SELECT json_group_array(sha256) FROM serving JOIN generations USING (plugin, generation) WHERE plugin = revocations.plugin)));

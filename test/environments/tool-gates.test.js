@@ -119,7 +119,7 @@ test('each status says that an environment is blocked for as long as its tool ga
   assert.equal((await station.land()).of('g').state, 'rejected');
   assert.deepEqual(await shown(), BLOCKED);
   repo.edit('environments/e.yaml', { tools: ['no.such'] }).commit();
-  assert.deepEqual(await shown(), ['rejected', true, 'rejected', ['g'], '1', false]);
+  assert.deepEqual(await shown(), ['rejected', true, 'rejected', ['g'], '1', true]);
 });
 
 test('an approval does not answer a block that came while the call waited', async (t) => {

@@ -55,8 +55,8 @@ test('among several servers, a rate or a tool gate that refuses a list is not ta
   );
   const { client } = await overHttp(t, await tokenFor(daemon, 'one'));
   assert.deepEqual((await client.listResources()).resources, []);
-  await assert.rejects(client.readResource({ uri: 'two://own' }), /tool_blocked/);
-  await daemon.passed(environment(repo, ['s', 'two'], { calls_per_minute: 5 }).commit());
+  await assert.rejects(client.readResource({ uri: 'two://own' }), /the list of \w+ could not be read.*tool_blocked/);
+  await daemon.passed(environment(repo, ['s', 'two'], { calls_per_minute: 7 }).commit());
   const other = (await overHttp(t, await tokenFor(daemon, 'other'))).client;
   assert.equal((await other.listResources()).resources.length, 4);
   await assert.rejects(other.listResources(undefined, { cacheMode: 'bypass' }), /rate_limited/);

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { cli } from '../support/cli.js';
+import { untilHealthChanges } from '../support/health.js';
 import { story } from '../support/story.js';
 
 const verbOf = ({ changes }) => / (rolled back|updated|restored|published|removed)/.exec(changes.at(-1).summary)[1];
@@ -51,4 +52,38 @@ test('the revert of a removal is a rollback under new judges too', async (t) => 
   await station.land();
   repo.revert(removal);
   assert.deepEqual([verbOf(await station.reconcile()), station.verified], ['restored', ['a 1: judge']]);
+});
+
+test('a rollback that a health rollback undoes leaves the way back as it was', async (t) => {
+  const { repo, station } = await story(t, (root) => root.plugin('a').plugin('b'));
+  for (const version of ['2', '3']) {
+    repo.manifest('a', version);
+    await station.land();
+  }
+  const health = { command: 'b.do', input: [['throw', 'ill']], interval_ms: 100, failures: 2 };
+  repo.manifest('a', '1').manifest('b', '2', { health });
+  await station.land();
+  await untilHealthChanges(t, station);
+  repo.revert();
+  assert.deepEqual((await station.reconcile()).brief, ['a ready 3', 'b ready 1']);
+  for (const version of ['2', '1']) {
+    repo.manifest('a', version);
+    assert.equal(verbOf(await station.land()), 'rolled back');
+  }
+});
+
+test('the migration to format 9 finds the way back in the order of the generations', async (t) => {
+  const { repo, station } = await story(t);
+  for (const version of ['2', '1', '3', '4']) {
+    repo.manifest('a', version);
+    await station.land();
+  }
+  const { store } = station.owner.station;
+  const wayBack = () => station.owner.station.store.values('SELECT goes_back_to FROM generations ORDER BY generation');
+  assert.deepEqual(wayBack(), [null, 1, null, 3, 4]);
+  store.run('ALTER TABLE generations DROP COLUMN goes_back_to');
+  store.run('PRAGMA user_version = 8');
+  await station.stop();
+  await station.own();
+  assert.deepEqual(wayBack(), [null, 1, null, 3, 4]);
 });

@@ -57,8 +57,9 @@ test('where the old station had no signers, only new ones or a rewritten history
   repo.manifest('a', '3').commit();
   await TestStation.following(t, repo, { adopt: true });
   repo.edit('station.yaml', { signers: [{ name: 'ops', role: 'operator', key: sshKey(t).key }] }).commit();
+  repo.revert();
   await assert.rejects(TestStation.following(t, repo, { adopt: true }), /no signer has signed/);
-  repo.git('reset', '--hard', 'HEAD~3');
+  repo.git('reset', '--hard', 'HEAD~4');
   await assert.rejects(TestStation.following(t, repo, { adopt: true }), /does not descend from it/);
 });
 

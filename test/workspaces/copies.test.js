@@ -53,6 +53,13 @@ for (const version of VERSIONS)
     const second = await overHttp(t, config, version);
     assert.deepEqual(await python(second, `write('later', ''); ${READ}`), ['ENOENT', 'EACCES']);
     assert.deepEqual(Object.keys(treeOf(live.folder)), ['.env', 'later']);
+
+    // One that began in the folder returns to it.
+    await daemon.passed(live.repo.revert());
+    await second.client.listTools(undefined, { cacheMode: 'bypass' });
+    await daemon.passed(live.repo.revert());
+    await python(second, `write('last', '')`);
+    assert.deepEqual(Object.keys(treeOf(live.folder)), ['.env', 'last', 'later']);
   });
 
 for (const version of VERSIONS)

@@ -181,7 +181,7 @@ export const ALLOCATION_OPERATIONS = {
         throw new StationError('allocation_unapplied', `${name} has ${count(unapplied, 'unapplied change')}`);
       reserve.spendOnSync(() => station.allocations.remove(name));
       // Each connection ends with a removal that is not forced, and replay needs the samples of its calls.
-      if (force) station.samples.forgetAllocation(name);
+      if (force) reserve.spendOnSync(() => station.samples.forgetAllocation(name));
     }),
   ),
 };

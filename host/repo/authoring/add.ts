@@ -1,5 +1,5 @@
 import { realpathSync, statSync } from 'node:fs';
-import { parse, posix, relative, resolve, sep } from 'node:path';
+import { parse, relative, resolve, sep } from 'node:path';
 import { downloads } from '../../../adapters/artifacts/downloads.js';
 import { directoryTree, onDisk } from '../../../adapters/git/directory.js';
 import { readArtifact, readArtifactFile } from '../../../reconciler/load/artifact.js';
@@ -59,11 +59,14 @@ function isServer(path: string, options: AddOptions, before: Manifest | undefine
   });
 }
 
+/** The registry and name of a package. Anything else has none. */
+function originOf(spec: string | undefined): string {
+  return spec && isPackage(spec) ? `${parseSpec(spec).registry}:${parseSpec(spec).name}` : '';
+}
+
 /** Grants are keyed by id, so a package with a similar name must not inherit one by accident. */
 function requireSameOrigin(path: string, { id }: AddOptions, before: Manifest | undefined): void {
-  const [old, fresh] = [before?.package, path].map((spec) =>
-    spec && isPackage(spec) ? `${parseSpec(spec).registry}:${parseSpec(spec).name}` : '',
-  );
+  const [old, fresh] = [originOf(before?.package), originOf(path)];
   if (!before || old === fresh || (fresh && id !== undefined)) return;
   throw new StationError('usage', `${before.id} already exists, and is not made from ${fresh || path}`, {
     hint: `give another --id; to replace it, ${fresh ? `give --id ${before.id}` : 'first remove `package` from its manifest'}`,
@@ -72,6 +75,7 @@ function requireSameOrigin(path: string, { id }: AddOptions, before: Manifest | 
 
 async function previousServer(
   { tree, config }: Repo,
+  path: string,
   before: Manifest | undefined,
 ): Promise<PreviousServer | undefined> {
   if (!before?.run) return undefined;
@@ -79,7 +83,8 @@ async function previousServer(
   const held = await readArtifactFile(tree, before.artifact, () => config.locate(before))
     .then(({ bytes }) => archivedPackage(before, bytes))
     .catch(() => undefined);
-  const name = before.package && (held?.name ?? posix.basename(parseSpec(before.package).name));
+  // For `pin` the manifest already names the new package, and only the archive shows the old one.
+  const name = originOf(before.package) === originOf(path) ? held?.name : '';
   return { run: before.run, name, programs: held?.programs ?? new Map() };
 }
 
@@ -154,7 +159,7 @@ async function serverOf(repo: Repo, path: string, id: string, given: AddOptions)
   if (keptId(path) === undefined) {
     requireSameOrigin(path, options, before);
     const packs = isServer(path, options, before) && !isAddress(path);
-    return packs ? packServer(path, options, await previousServer(repo, before)) : undefined;
+    return packs ? packServer(path, options, await previousServer(repo, path, before)) : undefined;
   }
   if ((given.command ?? given.id) !== undefined)
     throw new StationError('usage', '--command and --id need the package or folder, and not plugin:ID');

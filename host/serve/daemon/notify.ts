@@ -4,7 +4,7 @@ import { fetchOnce } from '../../../adapters/network.js';
 import { readOptionalSecret } from '../../../adapters/secret.js';
 import { publishedName } from '../../../reconciler/plan/subject.js';
 import type { PassReport } from '../../../reconciler/reconciler.js';
-import { notReady, shownState } from '../../../reconciler/report/readiness.js';
+import { notReady } from '../../../reconciler/report/readiness.js';
 import { short } from '../../../schemas/digest.js';
 import type { SecretSource } from '../../../schemas/documents.js';
 import { type Problem, StationError } from '../../../schemas/errors.js';
@@ -39,7 +39,7 @@ export function passNotification(report: PassReport): string {
       .filter(({ subject }) => !changed.has(publishedName(subject)))
       .map((one) => `${one.name} is ${one.state}: ${one.reason}`),
     ...report.environments
-      .filter((one) => shownState(one) === 'blocked')
+      .filter((one) => one.blocked_by)
       .map(
         ({ id, blocked_by = [] }) =>
           `the environment ${id} blocks every call while ${blocked_by.join(' or ')} is revoked`,

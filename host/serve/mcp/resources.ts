@@ -72,11 +72,12 @@ export class Resources {
     const claimants = (): OfferedServer[] =>
       servers.filter(({ plugin }) => servers.length === 1 || this.#isClaimed(plugin, shown));
     const known = servers.length === 1 || servers.every(({ plugin }) => this.#claims.has(plugin));
-    const failures: unknown[] = [];
+    const failures: string[] = [];
     if (!known || claimants().length === 0) await this.#refresh('resources', context, failures);
     const [server, ...others] = claimants();
-    // A server whose list could not be read may have it.
-    if (!server) throw failures[0] ?? new ResourceNotFoundError(shown);
+    if (!server && failures[0])
+      throw new ProtocolError(ProtocolErrorCode.InternalError, `no server lists ${shown}, but ${failures[0]}`);
+    if (!server) throw new ResourceNotFoundError(shown);
     if (others.length === 0) return { server, uri: shown };
     const choices = [server, ...others].map(({ plugin }) => qualified(plugin, shown)).join(' or ');
     throw new ProtocolError(ProtocolErrorCode.InvalidParams, `several servers claim ${shown}: ask for ${choices}`);
@@ -103,15 +104,15 @@ export class Resources {
     return contested ? qualified(plugin, uri) : uri;
   }
 
-  /** Among several servers both lists are read, since either may contest a URI. One that fails is left out, with a warning, and its error is added to `failures`. */
-  async #refresh(wanted: ListName, context: CallContext, failures: unknown[] = []): Promise<Map<string, Lists>> {
+  /** Among several servers both lists are read, since either may contest a URI. One that fails is left out, with a warning, and the reason is added to `failures`. */
+  async #refresh(wanted: ListName, context: CallContext, failures: string[] = []): Promise<Map<string, Lists>> {
     const servers = await this.#servers();
     const read = async (server: OfferedServer, name: ListName): Promise<unknown[]> => {
       if (servers.length === 1) return name === wanted ? this.#read(server, name, context) : [];
       return this.#read(server, name, context).catch((error: unknown) => {
         // That is no fault of one server's, and a client would take the shorter list for the truth.
         if (error instanceof StationError && error.code === 'rate_limited') throw error;
-        failures.push(error);
+        failures.push(`the list of ${server.plugin} could not be read: ${messageOf(error)}`);
         const params = {
           level: 'warning',
           logger: 'stationmaster',

@@ -70,8 +70,8 @@ export class McpSession {
   readonly #calls = new Map<Promise<unknown>, AbortController>();
   #ready: Promise<void> | undefined;
   #copy: PrivateCopy | undefined;
-  /** A client that has been given a copy stays there if its environment becomes live, since its edits are there and its user relies on that. */
-  #staysInCopy = false;
+  /** Undefined until the client has learnt where it works. One that began in a copy stays there, since its edits are there and its user relies on that. */
+  #staysInCopy: boolean | undefined;
 
   constructor(
     private readonly ask: Ask,
@@ -92,7 +92,7 @@ export class McpSession {
     const { environment, workspace } = this.options;
     if (workspace === null || this.#staysInCopy) return null;
     const folder = await this.ask('live_folder', { environment, folder: workspace });
-    this.#staysInCopy ||= folder === null;
+    this.#staysInCopy ??= folder === null;
     return folder;
   }
 
@@ -141,7 +141,7 @@ export class McpSession {
   reconnect(isNewClient: boolean): void {
     if (this.busy) return;
     this.#ready = undefined;
-    if (isNewClient) this.#staysInCopy = false;
+    if (isNewClient) this.#staysInCopy = undefined;
   }
 
   call(

@@ -32,7 +32,7 @@ export interface PackOptions {
 /** The version of a plugin that is being replaced. */
 export type PreviousServer = Pick<PackageFacts, 'programs'> & {
   run: ServerRun;
-  /** That of its package, if it was made from one. */
+  /** That of its package. It is empty if that is known to be another, and undefined if its archive cannot be read. */
   name: string | undefined;
 };
 
@@ -130,7 +130,13 @@ export async function packServer(
   previous: PreviousServer | undefined,
 ): Promise<PackedServer> {
   const { files, skipped = [], ...facts } = await gather(source, options, options.command === undefined && !previous);
-  const run = runOf(files, facts, options, previous, isPackage(source) && facts.name !== previous?.name);
+  const run = runOf(
+    files,
+    facts,
+    options,
+    previous,
+    isPackage(source) && facts.name !== (previous?.name ?? facts.name),
+  );
   const program = files.get(run.command);
   if (program) program.executable = true;
   const local: ArchiveFiles = isPackage(source) ? new Map() : files;
