@@ -10,7 +10,7 @@ import { type Difference, differences, type Impact, type Rules, shown } from '..
 import { type Judges, judgesOf, requiredVerifiers } from '../plan/judges.js';
 import { callerDifferences, roleDifferences } from './callers.js';
 import { reachOf, SERVICE_RULES, serviceView, uncheckedOrigins } from './services.js';
-import { toolDifferences } from './tools.js';
+import { builderDifferences, toolDifferences } from './tools.js';
 import { workspaceDifferences } from './workspace.js';
 
 export interface Finding extends Difference {
@@ -171,7 +171,7 @@ function kindFindings(name: string, before: Config | undefined, after: Config): 
       workspace: undefined,
       callers: undefined,
       identity: undefined,
-      ...(was && now && { calls_per_minute: undefined, tools: undefined }),
+      ...(was && now && { calls_per_minute: undefined, tools: undefined, input_refs: undefined }),
     });
     if ((was && now) || name === 'suites') return about(subject, differences(rules, content(was), content(now)));
     const text = now
@@ -191,6 +191,15 @@ function requirementFindings(id: string, before: Config | undefined, after: Conf
     required_verifiers: requiredVerifiers(judges, manifest).map(({ requirement }) => requirement),
   });
   return about(`plugin ${id}`, differences(CONTRACT, demands(was, old), demands(now, fresh)));
+}
+
+function environmentFindings(id: string, before: Config | undefined, after: Config): Finding[] {
+  const [old, fresh] = [before?.environments.get(id), after.environments.get(id)];
+  return about(`environment ${id}`, [
+    ...toolDifferences([old, before?.plugins], [fresh, after.plugins]),
+    ...callerDifferences(old, fresh),
+    ...workspaceDifferences(old, fresh),
+  ]);
 }
 
 function inOrder(findings: Finding[]): Finding[] {
@@ -214,13 +223,9 @@ export function authorityChanges(
       ...about('station', [...differences(STATION, was, now), ...roleDifferences(before?.station, after.station)]),
       ...keysOf(before?.grants, after.grants).flatMap((id) => grantFindings(id, before, after)),
       ...ofKinds(false),
-      ...keysOf(before?.environments, after.environments).flatMap((id) =>
-        about(
-          `environment ${id}`,
-          [toolDifferences, callerDifferences, workspaceDifferences].flatMap((find) =>
-            find(before?.environments.get(id), after.environments.get(id)),
-          ),
-        ),
+      ...keysOf(before?.environments, after.environments).flatMap((id) => environmentFindings(id, before, after)),
+      ...keysOf(after.contracts).flatMap((id) =>
+        about(`contract ${id}`, builderDifferences(before?.contracts.get(id), after.contracts.get(id))),
       ),
     ]),
     judges: inOrder([

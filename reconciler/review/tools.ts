@@ -1,13 +1,26 @@
-// The tools that an environment gains and loses.
-import type { Environment } from '../../schemas/documents.js';
+// The tools that an environment or a builder gains and loses, and the tool gates that an environment's calls pass.
+import { type Contract, type Environment, type Manifest, RESOLVE } from '../../schemas/documents.js';
 import { type Difference, differences, type Rule, shown } from '../plan/difference.js';
 
 /** A listed tool, or all tools of one plugin where the environment has no list. */
 type Offer = string | { plugin: string };
 
-const offersOf = ({ tools, plugins }: Environment): Offer[] => tools ?? plugins.map((plugin) => ({ plugin }));
+/** An environment, with the manifests of its config. */
+type Side = [Environment | undefined, Map<string, Manifest> | undefined];
 
-export function toolDifferences(before: Environment | undefined, after: Environment | undefined): Difference[] {
+/** E1 and E3. A plugin with `resolve` gives only what its bound admits. */
+const mayHaveTools = (manifest: Manifest | undefined): boolean =>
+  !manifest?.commands.includes(RESOLVE) || manifest.bound?.tools !== undefined;
+
+function offersOf({ tools, plugins }: Environment, manifests: Side[1]): Offer[] {
+  return tools ?? plugins.filter((plugin) => mayHaveTools(manifests?.get(plugin))).map((plugin) => ({ plugin }));
+}
+
+function gatesOf({ plugins }: Environment, manifests: Side[1]): string[] {
+  return plugins.filter((plugin) => manifests?.get(plugin)?.bound?.tool_gates !== undefined);
+}
+
+export function toolDifferences([before, oldManifests]: Side, [after, newManifests]: Side): Difference[] {
   if (!before || !after) return [];
   const [listing, other] = before.tools ? [before, after] : [after, before];
   // Only resolving tells which plugin a listed tool comes from, so it may come from any of them.
@@ -19,5 +32,26 @@ export function toolDifferences(before: Environment | undefined, after: Environm
     coveredBy: (offers: Offer[]) => (offer: Offer) =>
       isWithin && typeof offer === 'string' && offers.some((by) => typeof by !== 'string'),
   };
-  return differences({ tools }, { tools: offersOf(before) }, { tools: offersOf(after) });
+  const tool_gates: Rule = { noun: 'the tool gates of', more: 'stronger' };
+  const view = (environment: Environment, manifests: Side[1]): object => ({
+    tools: offersOf(environment, manifests),
+    tool_gates: gatesOf(environment, manifests),
+  });
+  return differences({ tools, tool_gates }, view(before, oldManifests), view(after, newManifests));
+}
+
+/** What a builder under this contract may use. A list that is left out gives everything. */
+export function builderDifferences(before: Contract | undefined, after: Contract | undefined): Difference[] {
+  if (!before || !after) return [];
+  const rule = (noun: string): Rule => ({
+    noun: `for builders, the ${noun}`,
+    more: 'gains',
+    show: (item: string) => (item === '*' ? `* (EVERY ${noun})` : item),
+    coveredBy: (items: string[]) => () => items.includes('*'),
+  });
+  const view = ({ tools = ['*'], input_refs = ['*'] }: { tools?: string[]; input_refs?: string[] }): object => ({
+    tools,
+    input_refs,
+  });
+  return differences({ tools: rule('tool'), input_refs: rule('input') }, view(before), view(after));
 }

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { cli } from '../support/cli.js';
+import { environment, factory } from '../support/environment.js';
 import { Repo } from '../support/repo.js';
 import { scratch } from '../support/story.js';
 
@@ -140,6 +141,24 @@ describe('gains and losses', { concurrency: 3 }, () => {
         stdout,
       );
     });
+});
+
+test("a contract's lists for builders and an environment's tool gates show with their direction", async (t) => {
+  const repo = new Repo(join(scratch(t), 'config')).minimal().plugin('p');
+  factory(repo, 'gate', { bound: { tool_gates: { any: true } } });
+  repo.edit('contracts/standard.yaml', { tools: ['builder.read'] });
+  environment(repo, ['p', 'gate']).commit();
+  repo.edit('contracts/standard.yaml', { tools: undefined, input_refs: ['source'] });
+  environment(repo, ['p']);
+  const { json } = await cli(['plan', '--base', 'main', '--json'], { cwd: repo.directory });
+  assert.deepEqual(
+    json.authority.filter(({ effect }) => effect !== 'changes').map(({ effect, text }) => `${effect}: ${text}`),
+    [
+      'gains: for builders, the tool * (EVERY tool)',
+      'weaker: drops the tool gates of gate',
+      'loses: for builders, the input * (EVERY input)',
+    ],
+  );
 });
 
 test('a new command is marked if the grant does not give it', async (t) => {
