@@ -19,7 +19,7 @@ export type * from './generated/types.js';
  */
 export type Grant = WrittenGrant & { service_documents?: Service[] };
 
-/** Narrowing (R4) adds the first three of these fields, which take effect at once and play no part in resolving. */
+/** Narrowing (R4) adds the first four of these fields, which take effect at once and play no part in resolving. */
 export type Environment = WrittenEnvironment & {
   /** Selected plugins whose tools are hidden, while their tool gates and hooks still run. */
   withdrawn?: string[];
@@ -27,11 +27,17 @@ export type Environment = WrittenEnvironment & {
   only?: string[];
   /** Settings that hold beside `workspace`. */
   narrower_workspaces?: WorkspaceSettings[];
+  /** Those of its model Service's models that runs may still ask. */
+  only_models?: string[];
   /** Loading adds the model's Service, so that a change to it is a change to the environment. */
   model_document?: Service;
   /** Loading adds that of station.yaml, since the names under `callers` mean nothing without it. */
   identity?: Identity;
 };
+
+export function modelsOf({ only_models, model_document }: Environment): string[] {
+  return only_models ?? model_document?.model?.models ?? [];
+}
 
 /** The command by which a plugin contributes to an environment. It has no route. */
 export const RESOLVE = 'resolve';

@@ -1,6 +1,6 @@
-// R4 for environments: callers, tools and access to files go at once. Tool gates stay, since dropping one would widen.
+// R4 for environments: callers, tools, models and access to files go at once. Tool gates stay, since dropping one would widen.
 import { filterCallers, keepsUsers } from '../../schemas/callers.js';
-import type { Callers, Environment, WorkspaceSettings } from '../../schemas/documents.js';
+import { type Callers, type Environment, modelsOf, type WorkspaceSettings } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import { isLive, isStricter, listsOf, settingsOf } from '../../schemas/workspace-policy.js';
 import type { GrantsRead } from '../load/config.js';
@@ -42,7 +42,19 @@ function narrowIdentity(current: Environment, identity: GrantsRead['identity']):
   return stays ? current : { ...current, identity: undefined };
 }
 
-/** `current`, less the callers and tools that none of `written` has, and the files that any of them denies. */
+function keepModels(current: Environment, keeps: (model: string) => boolean): Environment {
+  const only_models = modelsOf(current).filter(keeps);
+  return only_models.length < modelsOf(current).length ? { ...current, only_models } : current;
+}
+
+/** A model goes if its Service no longer lists it, or is deleted. */
+function narrowModels(current: Environment, { documents, complete }: GrantsRead['services']): Environment {
+  const written = documents.filter(({ id }) => id === current.model_document?.id);
+  if (written.length === 0 && !complete) return current;
+  return keepModels(current, (name) => written.some(({ model }) => model?.models.includes(name)));
+}
+
+/** `current`, less the callers, tools and agent that none of `written` has, and the files that any of them denies. */
 export function narrowEnvironment(current: Environment, written: Environment[]): Environment {
   const offers = (one: Environment, plugin: string): boolean =>
     one.plugins.includes(plugin) && !one.withdrawn?.includes(plugin);
@@ -50,7 +62,7 @@ export function narrowEnvironment(current: Environment, written: Environment[]):
     (plugin) => !offers(current, plugin) || !written.some((one) => offers(one, plugin)),
   );
   const narrowed = {
-    ...narrowWorkspace(current, written),
+    ...keepModels(narrowWorkspace(current, written), () => written.some(({ agent }) => agent)),
     ...narrowCallers(current, written),
     withdrawn: withdrawn.length > 0 ? withdrawn : undefined,
   };
@@ -63,13 +75,13 @@ export function narrowEnvironment(current: Environment, written: Environment[]):
 
 /** Those of the `current` environments that must narrow at once, as they should become. */
 export function narrowEnvironments(
-  { environments: { documents, complete }, identity }: GrantsRead,
+  { environments: { documents, complete }, services, identity }: GrantsRead,
   current: Environment[],
 ): Environment[] {
   return current.flatMap((environment) => {
     const written = documents.filter(({ id }) => id === environment.id);
     const after = narrowIdentity(
-      written.length > 0 || complete ? narrowEnvironment(environment, written) : environment,
+      narrowModels(written.length > 0 || complete ? narrowEnvironment(environment, written) : environment, services),
       identity,
     );
     return same(after, environment) ? [] : [after];
@@ -94,5 +106,9 @@ export function subtractEnvironment(current: Environment, from: Environment, to:
     callers,
     calls_per_minute,
   };
-  return { ...narrowEnvironment(current, [kept]), ...(from.identity && !to.identity && { identity: undefined }) };
+  const stays = (model: string): boolean => !modelsOf(from).includes(model) || modelsOf(to).includes(model);
+  return {
+    ...keepModels(narrowEnvironment(current, [kept]), stays),
+    ...(from.identity && !to.identity && { identity: undefined }),
+  };
 }

@@ -35,7 +35,11 @@ export function narrowingsOf(
   return {
     grants: before.flatMap((from) => narrowGrants(commit, [from], runtimes).map((to) => ({ from, to }))),
     environments: environmentsBefore
-      .map((one) => ({ ...one, identity: identityBefore(one.id) }))
+      .map((one) => ({
+        ...one,
+        identity: identityBefore(one.id),
+        model_document: one.agent && services.get(one.agent.model),
+      }))
       .flatMap((from) => narrowEnvironments(commit, [from]).map((to) => ({ from, to }))),
   };
 }

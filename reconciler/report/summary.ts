@@ -53,6 +53,7 @@ function environmentLoss(before: Environment | null, after: Environment): string
   return [
     ...callerLoss(before, after),
     ...(same(toolsOf(before), toolsOf(after)) ? [] : ['offers fewer tools']),
+    ...(same(before?.only_models, after.only_models) ? [] : ['lets runs ask fewer models']),
     ...(same(before?.narrower_workspaces, after.narrower_workspaces) ? [] : [files]),
   ].join(', and ');
 }

@@ -205,6 +205,11 @@ export class Records {
     return this.store.row(`SELECT 1 FROM invocations WHERE state = 'running'`) !== undefined;
   }
 
+  /** Whether any call of this caller's was made under `keep_data: false`. */
+  anyUnkept(caller: string): boolean {
+    return this.store.row(`SELECT 1 FROM invocations WHERE caller = ? AND data = 'not_kept'`, caller) !== undefined;
+  }
+
   /** Deletes the record, unless the invocation called a service. */
   forgetUnlessItCalledService(id: string): void {
     this.store.run(

@@ -1,5 +1,5 @@
 // One inference. Nothing is logged until the whole reply is there, so one that fails can simply be made again.
-import type { LoopAction, ModelService } from '../../schemas/documents.js';
+import { type LoopAction, type ModelService, modelsOf } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import type { Json } from '../../schemas/json.js';
 import { PLUGIN_LIMITS } from '../../schemas/limits.js';
@@ -28,6 +28,13 @@ export async function infer(
   const adapter = station.services.model;
   if (!settings || !adapter)
     throw new StationError('agent_missing', `the environment ${state.environment} has no model`);
+  // R4. The run may have kept an environment that no longer serves.
+  const [now, asked = ''] = [station.environments.get(state.environment), model ?? settings.models[0]];
+  if (now?.model_document?.id !== name || !modelsOf(now).includes(asked))
+    throw new StationError(
+      'agent_missing',
+      `the environment ${state.environment} no longer lets runs ask ${asked} of ${name}`,
+    );
   const request: ModelRequest = {
     model,
     messages: reminder ? [...state.messages, { role: 'user', text: reminder }] : state.messages,

@@ -97,6 +97,7 @@ export class Runs {
   async resume(id: string, listener: RunListener): Promise<RunResult> {
     const record = this.log.get(id);
     if (record.state !== 'paused') throw new StationError('run_not_paused', `the run ${id} is ${record.state}`);
+    this.station.allocations.open(record.allocation);
     this.#requireRoom();
     return this.#go(record, this.log.append(id, [{ type: 'resumed' }]), listener);
   }
@@ -129,7 +130,9 @@ export class Runs {
   /** A run needs its conversation until it has ended. That holds the inputs and outputs of all its plugins. */
   #dropUnkeptData(id: string): void {
     const plugins = this.log.events(id).flatMap((event) => (event.type === 'resolved' ? event.cast : []));
-    if (plugins.some(({ plugin }) => !this.station.registry.keepsData(plugin))) this.log.dropData(id);
+    const { registry, records } = this.station;
+    if (records.anyUnkept(`run:${id}`) || plugins.some(({ plugin }) => !registry.keepsData(plugin)))
+      this.log.dropData(id);
   }
 
   #requireRoom(): void {
