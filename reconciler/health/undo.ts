@@ -15,7 +15,7 @@ import { rollBackEnvironments } from './environments.js';
 
 /** The old generation comes back with only what both its own grant and the current one give, so a rollback widens nothing. */
 function moveBack({ plugin, before }: Probation, registry: Registry): Move {
-  if (!before) return { plugin };
+  if (!before) return { plugin, undoes: true };
   const grant = narrowGrant(registry.currentGrant(plugin) ?? before.grant, [before.grant], before.manifest.runtime);
   return { plugin, to: { generation: before.generation, grant } };
 }

@@ -109,9 +109,7 @@ export class Ledger {
       earlierJudges: (manifest, judges) => this.history.earlierJudges(manifest, judges),
       approvedIn: (key) => this.verdicts.approvedIn(key),
       isApproved: (key) => this.verdicts.isApproved(key),
-      isOnWayBack: (manifest) =>
-        rollbackTarget(this.store, manifest) !== undefined &&
-        this.verdicts.approvalOfBytes(manifest.id, manifest.sha256) !== undefined,
+      isOnWayBack: (manifest) => rollbackTarget(this.store, manifest) !== undefined,
     };
   }
 

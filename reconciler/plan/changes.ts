@@ -24,7 +24,7 @@ export interface Memory {
   approvedIn(key: string): string | undefined;
   /** Whether there is such a proposal. Every plugin that serves is asked about, and this reads only an index. */
   isApproved(key: string): boolean;
-  /** Whether this manifest is on its plugin's way back, and its bytes have not failed a probation. */
+  /** Whether this manifest is on its plugin's way back. */
   isOnWayBack(manifest: Manifest): boolean;
   isRevoked(plugin: string): boolean;
 }

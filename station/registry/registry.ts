@@ -28,6 +28,8 @@ export interface GenerationSummary extends Pick<Manifest, 'version' | 'sha256'> 
 
 /** One plugin's part of a switch. Without `to`, the plugin stops serving. */
 export interface Move {
+  /** Set if a removal undoes the plugin's arrival, which then leaves no predecessor to go back to. */
+  undoes?: true;
   plugin: string;
   to?: { generation: number; grant: Grant };
 }
@@ -240,10 +242,10 @@ export class Registry {
   /** Moves every route and grant, or none. All old routes go first, so that plugins can trade commands. */
   switch(moves: Move[], commit: string): void {
     this.store.transaction(() => {
-      for (const { plugin, to } of moves) {
+      for (const { plugin, to, undoes } of moves) {
         const sql =
           'REPLACE INTO predecessors SELECT plugin, generation FROM serving WHERE plugin = ? AND generation IS NOT ?';
-        this.store.run(sql, plugin, to?.generation ?? null);
+        if (!undoes) this.store.run(sql, plugin, to?.generation ?? null);
         this.store.run('DELETE FROM serving WHERE plugin = ?', plugin);
       }
       for (const { plugin, to } of moves) {

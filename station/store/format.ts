@@ -259,6 +259,8 @@ export const MIGRATIONS: readonly string[] = [
     SELECT max(generation) FROM generations WHERE plugin = own.plugin
       AND generation < (SELECT min(generation) FROM generations WHERE plugin = own.plugin AND sha256 = own.sha256 AND manifest = own.manifest)
       AND (plugin, sha256) IN (SELECT plugin, approval ->> '$.receipt.sha256' FROM approvals));
+  -- A new plugin that failed its probation is nothing to go back to.
+  DELETE FROM predecessors WHERE plugin NOT IN (SELECT plugin FROM serving UNION SELECT plugin FROM approvals);
 
   UPDATE revocations SET revocation = json_insert(revocation, '$.digests', json((
     SELECT json_group_array(sha256) FROM serving JOIN generations USING (plugin, generation) WHERE plugin = revocations.plugin)));

@@ -87,3 +87,21 @@ test('the migration to format 9 finds the way back in the order of the generatio
   await station.own();
   assert.deepEqual(wayBack(), [null, 1, null, 3, 4]);
 });
+
+test('new plugins that a health rollback has removed are nothing to go back to', async (t) => {
+  const { repo, station } = await story(t);
+  const health = { command: 'c.do', input: [['throw', 'ill']], interval_ms: 100, failures: 2 };
+  repo.plugin('b').plugin('c', '1', { health });
+  await station.land();
+  await untilHealthChanges(t, station);
+  repo.manifest('c', '2');
+  const { changes } = await station.land();
+  assert.deepEqual(
+    changes.slice(-2).map(({ summary }) => summary.slice(0, 11)),
+    ['b published', 'c published'],
+  );
+  repo.revert();
+  assert.equal(verbOf(await station.pass('retry', { plugin: 'c' })), 'updated');
+  repo.revert();
+  assert.equal(verbOf(await station.reconcile()), 'rolled back');
+});
