@@ -38,7 +38,7 @@ export function narrowingsOf(
       .map((one) => ({
         ...one,
         identity: identityBefore(one.id),
-        model_document: one.agent && services.get(one.agent.model),
+        model_document: one.agent && (services.get(one.agent.model) ?? serving.get(one.id)?.model_document),
       }))
       .flatMap((from) => narrowEnvironments(commit, [from]).map((to) => ({ from, to }))),
   };

@@ -6,6 +6,7 @@ import { PLUGIN_LIMITS } from '../../schemas/limits.js';
 import type { ModelReply, ModelRequest, ToolCall } from '../../schemas/run.js';
 import { offeredSchema } from '../../schemas/tool-input.js';
 import type { ToolCallContext } from '../environment/tool-call.js';
+import type { Station } from '../station.js';
 import type { RunState } from './state.js';
 
 /** Models repeat ids, and leave them out. A result must belong to one call. */
@@ -19,22 +20,29 @@ function withUniqueIds(calls: ToolCall[], { call_ids, step }: RunState): ToolCal
   });
 }
 
+/** R4. It is that of the environment as it serves now, since a run may have kept one from which a model has been taken. */
+function modelService(
+  { environments }: Station,
+  id: string,
+  asked: string | undefined,
+): { name: string; settings: ModelService } {
+  const environment = environments.get(id);
+  const models = environment ? modelsOf(environment) : [];
+  const { id: name = '', model } = environment?.model_document ?? {};
+  if (model && models.includes(asked ?? models[0] ?? '')) return { name, settings: { ...model, models } };
+  throw new StationError('agent_missing', `the environment ${id} no longer lets runs ask ${asked ?? 'any model'}`, {
+    hint: 'resume the run once a commit that gives it a model has landed: see `station status`',
+  });
+}
+
 export async function infer(
   { station, live, signal }: ToolCallContext,
   state: RunState,
   { model, reminder }: LoopAction,
 ): Promise<ModelReply> {
-  const { id: name = '', model: settings } = live.environment.model_document ?? {};
+  const { name, settings } = modelService(station, state.environment, model);
   const adapter = station.services.model;
-  if (!settings || !adapter)
-    throw new StationError('agent_missing', `the environment ${state.environment} has no model`);
-  // R4. The run may have kept an environment that no longer serves.
-  const [now, asked = ''] = [station.environments.get(state.environment), model ?? settings.models[0]];
-  if (now?.model_document?.id !== name || !modelsOf(now).includes(asked))
-    throw new StationError(
-      'agent_missing',
-      `the environment ${state.environment} no longer lets runs ask ${asked} of ${name}`,
-    );
+  if (!adapter) throw new StationError('agent_missing', `the environment ${state.environment} has no model`);
   const request: ModelRequest = {
     model,
     messages: reminder ? [...state.messages, { role: 'user', text: reminder }] : state.messages,

@@ -17,7 +17,8 @@ const withoutAgent = (repo) => repo.edit('environments/e.yaml', { agent: undefin
 const CASES = {
   'a commit that takes nothing': [invalid, 'completed'],
   'the removal of another model': [(repo) => invalid(withModels(repo, 'large')), 'completed'],
-  'the removal of its model, in an invalid commit': [(repo) => invalid(withModels(repo, 'small')), 'paused'],
+  'the removal of the first model': [(repo) => invalid(withModels(repo, 'small')), 'completed'],
+  'the removal of all its models, in an invalid commit': [(repo) => invalid(withModels(repo, 'new')), 'paused'],
   'the deletion of its Service alone': [(repo) => repo.remove('services/llm.yaml'), 'paused'],
   'the removal of its agent, in an invalid commit': [(repo) => invalid(withoutAgent(repo)), 'paused'],
   'the removal of its agent': [withoutAgent, 'paused'],
@@ -43,11 +44,32 @@ test("an operator's removal of a model holds behind a held commit", async (t) =>
   script(station, 'done');
   await station.land('unsigned');
   assert.equal((await run(station)).state, 'completed');
-  ops.commit(withModels(repo, 'small'));
+  repo.write('services/llm.yaml', 'kind: [').commit();
+  ops.commit(agent(repo, ['a'], { model: { models: ['new'] } }));
   for (let pass = 0; pass < 2; pass++) {
     await station.reconcile();
     assert.equal((await run(station)).error.code, 'agent_missing');
   }
+});
+
+test('a run asks only the models that are left, and follows a change that lands within a step', async (t) => {
+  const { repo, station } = await story(t, plain);
+  const offered = [];
+  script(station, 'done');
+  const { model } = station.owner.station.services;
+  const { call } = model;
+  model.call = (settings, ...rest) => (offered.push(settings.models), call(settings, ...rest));
+  invalid(withModels(repo, 'small'));
+  await station.land();
+  await run(station);
+  withModels(repo, 'new').remove('plugins/broken.yaml').commit();
+  const { invoker } = station.owner.station;
+  const begin = invoker.begin.bind(invoker);
+  t.mock.method(invoker, 'begin', async (request, member) => {
+    if (request.input.phase === 'started') await station.reconcile();
+    return begin(request, member);
+  });
+  assert.deepEqual([(await run(station)).state, offered], ['completed', [['small'], ['new']]]);
 });
 
 const outage = () => Promise.reject(new StationError('service_unavailable', 'it is down'));

@@ -1,9 +1,9 @@
 // One caller's state, secrets and load are not another's.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { isNamed } from '../../dist/schemas/callers.js';
 import { setImmediate as turn } from 'node:timers/promises';
 import { perform } from '../../dist/host/owner/operations/operations.js';
+import { isNamed } from '../../dist/schemas/callers.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { Semaphore } from '../../dist/schemas/semaphore.js';
 import { Shares } from '../../dist/schemas/shares.js';
@@ -256,4 +256,14 @@ test("`local` names the home's own user, and no token or user of that name", () 
   const named = (given) =>
     ['local', 'token:local', 'user:local'].filter((caller) => isNamed({ caller, realm: '' }, given));
   assert.deepEqual(['local', 'token:local', 'user:local'].map(named), [['local'], ['token:local'], ['user:local']]);
+});
+
+test("logout refuses a name under which it would delete both a token's and a user's credentials", async (t) => {
+  const { station } = await story(t, (repo) => testServer(repo).grant('s', { secrets: { KEY: { per_caller: true } } }));
+  const { credentials, registry } = station.owner.station;
+  for (const caller of ['token:sam', 'user:sam'])
+    credentials.saveSecrets(registry.serving('s'), { caller, realm: '' }, new Map([['KEY', 'made-up']]));
+  const logout = async (caller) => (await station.ask('logout', { caller })).map((login) => login.caller);
+  await assert.rejects(logout('sam'), /names both a token and a user/);
+  assert.deepEqual([await logout('token:sam'), await logout('sam')], [['token:sam'], ['user:sam']]);
 });
