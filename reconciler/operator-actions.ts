@@ -30,7 +30,8 @@ export class OperatorActions {
     const { registry, leases } = this.station;
     const running = leases.of([plugin]);
     if (running.length === 0) requireKnown(this.station.store, plugin);
-    const digests = [registry.serving(plugin)?.manifest.sha256 ?? []].flat();
+    const serving = registry.serving(plugin);
+    const digests = serving ? [serving.manifest.sha256] : [];
     const revocation = { ...who, at: new Date().toISOString(), digests };
     // The calls end first, so that they do even if the disk is full.
     for (const lease of running) lease.end(StationError.from(revokedProblem(plugin, revocation)));

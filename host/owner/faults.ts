@@ -13,6 +13,16 @@ import { faultOf } from '../home/status.js';
 /** One call may meet these by chance. Several in a row, with no call succeeding, show that the machine is at fault. */
 const MACHINE_FAULTS: Code[] = ['internal', 'sandbox_unavailable', 'secret_missing', 'artifact_damaged'];
 
+/** A *part* is a hook, a tool gate, a guard or the loop. */
+export interface CallRole {
+  of_client?: true;
+  is_part: boolean;
+}
+
+/** Whether a call's end counts for the health checks and the metrics. A part's success does not show that any tool works. */
+export const showsHealth = (error: Problem | null, role: CallRole | undefined): boolean =>
+  error !== null || !role?.is_part;
+
 export class Faults {
   #current: Problem | undefined;
   /** When a write last failed, and how much room the disk had then. */

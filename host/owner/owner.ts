@@ -18,7 +18,7 @@ import { Changes } from './changes.js';
 import { ClientRequests } from './client-requests.js';
 import { CommitStatusReporter } from './commit-status.js';
 import type { Asker } from './context.js';
-import { Faults } from './faults.js';
+import { type CallRole, Faults, showsHealth } from './faults.js';
 import { liveFoldersOf } from './live-folders.js';
 import type { HomeLock } from './lock.js';
 import type { EndedToolCall } from './operations/calls.js';
@@ -28,11 +28,8 @@ import type { Tracing } from './tracing.js';
 
 interface Events {
   pass: [report: PassReport, duration_ms: number];
-  /**
-   * A live call has ended. If a client's tool call made it, `tool_call` follows. A *part* is a hook, a tool gate, a guard or the loop,
-   * whose success does not show that any tool works.
-   */
-  invocation: [Invocation, role?: { of_client?: true; is_part: boolean }];
+  /** A live call has ended. If a client's tool call made it, `tool_call` follows. */
+  invocation: [Invocation, role?: CallRole];
   tool_call: [EndedToolCall];
   /** An operator action, a health check or a remote server changed the station outside a pass, so a new report may be due. */
   state_changed: [];
@@ -115,7 +112,7 @@ export class Owner {
     this.station.remoteChecks.onNews = () => this.events.emit('state_changed');
     this.station.invoker.onUnrecorded = ({ command, caller }, error) =>
       this.events.emit('unrecorded', { command, caller }, problemOf(error));
-    this.events.on('invocation', ({ error }, role) => (error || !role?.is_part) && this.faults.noteCall(error));
+    this.events.on('invocation', ({ error }, role) => showsHealth(error, role) && this.faults.noteCall(error));
     this.events.on('invocation', ({ error }) => error?.code === 'artifact_damaged' && this.ledger.driftChecked.clear());
     this.events.on('unrecorded', (_call, error) => this.faults.noteCall(error));
     this.station.recover();

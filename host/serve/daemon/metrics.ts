@@ -2,6 +2,7 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { orUndefined } from '../../../adapters/fallible.js';
 import { freeBytes } from '../../../adapters/files.js';
+import { showsHealth } from '../../owner/faults.js';
 import type { Owner } from '../../owner/owner.js';
 import { POLL_RESULTS } from './loop.js';
 import type { NotifyResult } from './notify.js';
@@ -41,8 +42,8 @@ export class Metrics {
 
     const invoked = this.#counter<string>('invocations', 'Live calls that have ended.', 'state', CALL_STATES);
     const callSeconds = histogram('invocation_duration_seconds', 'How long live calls took.');
-    events.on('invocation', ({ state, started_at, ended_at }, role) => {
-      if (role?.is_part && state === 'succeeded') return;
+    events.on('invocation', ({ state, error, started_at, ended_at }, role) => {
+      if (!showsHealth(error, role)) return;
       invoked(state);
       callSeconds.observe((Date.parse(ended_at ?? started_at) - Date.parse(started_at)) / 1000);
     });
