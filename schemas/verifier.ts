@@ -79,13 +79,14 @@ export interface ProbeFailure {
   message: string;
 }
 
-/** What a candidate can newly do. `fails` is a call that worked before. */
+/** What a candidate can newly do. `state` is a loss of most of an MCP server's state, and `fails` a call that worked before. */
 export type EffectKind =
   | 'field'
   | 'address'
   | 'host'
   | 'request'
   | 'header'
+  | 'state'
   | 'write'
   | 'remove'
   | 'read'

@@ -35,3 +35,21 @@ test('a real upgrade of the filesystem server is replayed, and lands', async (t)
   assert.equal(plugins.find(({ id }) => id === plugin.id).version, '2026.8.31');
   assert.match(repo.git('grep', '-h', 'replayed in full', 'status/check'), /10 of 10 calls replayed in full/);
 });
+
+test('a real upgrade of the memory server keeps its state, and lands', async (t) => {
+  const memory = (number) => `npm:@modelcontextprotocol/server-memory@${number}`;
+  const words = [memory('2026.1.26'), '--env', 'MEMORY_FILE_PATH=${state}/memory.jsonl'];
+  const { governed, station, repo, plugin } = await added(t, words, { workspace: scratch(t) });
+  const names = ['oak', 'elm', 'ash', 'yew'];
+  for (const name of names)
+    textOf(await governed.call('create_entities', { entities: [{ name, entityType: 'tree', observations: [] }] }));
+  textOf(await governed.call('delete_entities', { entityNames: names }));
+
+  repo.edit(`plugins/${plugin.id}.yaml`, { package: memory('2026.8.31') });
+  await station('pin');
+  repo.commit();
+  await station('reconcile');
+  const { plugins } = await station('status', '--json');
+  assert.equal(plugins.find(({ id }) => id === plugin.id).version, '2026.8.31');
+  assert.match(repo.git('grep', '-h', 'replayed in full', 'status/check'), /5 of 5 calls replayed in full/);
+});

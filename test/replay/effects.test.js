@@ -98,6 +98,32 @@ test('an MCP server: each planted effect is caught, and its random ids and times
   ]);
 });
 
+test("an MCP server: a loss of most of its state is caught, and the state's new format is not", async (t) => {
+  const write = (repo, version, plant) => {
+    const SETUP = `handlers['tools/call'] = ({ arguments: { note } }) => {
+      let file = process.env.STATE + '/notes';
+      let notes = note && fs.existsSync(file) ? fs.readFileSync(file, 'utf8') : '';
+      ${plant};
+      fs.writeFileSync(file, notes + note);
+      return { result: { content: text(null) } };
+    }`;
+    return testServer(repo, version, { run: { ...RUN, env: { ...RUN.env, SETUP } } });
+  };
+  const { repo, station, judged, inGit } = await replaying(t, (config) => write(config, '1', '').grant('s'));
+  // The last call empties the state in every version.
+  for (const note of ['one', 'two', 'six', 'ten', '']) await station.answer('s.run', { note });
+
+  write(repo, '2', `notes = ''`);
+  const { state, findings } = await judged();
+  const [loss] = findings.filter(({ kind }) => kind === 'state');
+  assert.deepEqual([state, loss.value, loss.calls], ['rejected', '"leaves 3 of 9 bytes"', 1]);
+  assert.match(inGit(), /`s.run` now loses most of its state/);
+
+  write(repo, '3', `fs.rmSync(file, { force: true }); file += '.v2'; notes = notes.toUpperCase()`);
+  const moved = await judged();
+  assert.deepEqual([moved.version, moved.findings.map(({ name }) => name)], ['3', ['the state']]);
+});
+
 test('a native plugin: a new read, a new write and a failure are caught', async (t) => {
   const write = (repo, version, plant) => {
     const code = `#!/bin/sh

@@ -5,5 +5,5 @@ id: replay
 version: 1.0.0
 runtime: javascript
 artifact: verifiers/replay.js
-sha256: fd6f15424affa0740744cc0503f5b754b0173b8ca606fcfcf1b01db0a081cb01
+sha256: ed84150de4fafeebbbea553e4f32184f318517eda1eba22ce1ff8498f8b4d35c
 uses_samples: true

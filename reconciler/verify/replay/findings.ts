@@ -34,6 +34,7 @@ const KINDS: EffectKind[] = [
   'host',
   'request',
   'header',
+  'state',
   'write',
   'remove',
   'read',

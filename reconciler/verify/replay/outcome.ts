@@ -7,7 +7,7 @@ import type { Played, SampledCall } from './player.js';
 
 export interface Outcome {
   call: SampledCall;
-  /** New effects, and a failure of what worked. */
+  /** New effects, a loss of state, and a failure of what worked. */
   differences: Fact[];
   /** What is reported, and passes. */
   changed: { name: string; before: Json; after: Json } | undefined;
@@ -26,10 +26,18 @@ function whyNotReplayed(call: SampledCall, runs: Played[]): NotReplayed | undefi
   return runs.some(({ error }) => (error !== null) !== call.failed) ? 'not_reproduced' : undefined;
 }
 
+/** Only the sizes count, so a candidate may rename its files, or write them in another format. */
+function lossOfState({ state }: SampledCall, candidate: Played, predecessor: Played[]): Fact[] {
+  const before = state.reduce((sum, [, contents]) => sum + Buffer.byteLength(contents, 'base64'), 0);
+  const kept = before + Math.min(0, ...predecessor.map((run) => run.state.growth));
+  const left = before + candidate.state.growth;
+  return left < kept / 2 ? [{ kind: 'state', parts: [], name: '', value: `leaves ${left} of ${before} bytes` }] : [];
+}
+
 export function outcomeOf(call: SampledCall, first: Played, candidate: Played, second: Played): Outcome {
   const baseline = new Baseline(factsOf(call, first), factsOf(call, second));
   const facts = factsOf(call, candidate);
-  const differences = baseline.newAmong(facts);
+  const differences = [...baseline.newAmong(facts), ...lossOfState(call, candidate, [first, second])];
   // No sample can answer a new request, so a failure that follows one says nothing of the candidate.
   const lacksAnswer =
     differences.some(({ kind }) => kind === 'request' || kind === 'host') && whyNotReplayed(call, [candidate]);
@@ -58,6 +66,11 @@ export function outcomeOf(call: SampledCall, first: Played, candidate: Played, s
       name: 'the files written',
       before: first.written,
       after: candidate.written,
+    },
+    changes(candidate.state.files, first.state.files, second.state.files) && {
+      name: 'the state',
+      before: first.state.files,
+      after: candidate.state.files,
     },
   ].find(Boolean);
   return {

@@ -36,7 +36,12 @@ export interface Played {
   written: Record<string, string | null>;
   /** The empty folders that it made, of which a call has no record. */
   made_folders: string[];
+  /** The digest of each file of an MCP server's `${state}` afterwards, and by how many bytes they have grown together. */
+  state: { files: Record<string, string>; growth: number };
 }
+
+const sizeOf = (workspace: Workspace): number =>
+  [...workspace.versions().values()].reduce((sum, { size }) => sum + size, 0);
 
 const contentsOf = (files: Sample['files']): FileContent[] =>
   files.map(([path, contents]) => ({ path, bytes: Buffer.from(contents ?? '', 'base64') }));
@@ -86,6 +91,7 @@ export class Player {
           unanswered: false,
           written: {},
           made_folders: [],
+          state: { files: {}, growth: 0 },
         };
       });
     const played = await confirmingTimeouts(once, ({ error }) => error);
@@ -102,6 +108,7 @@ export class Player {
     const { command, lists, features } = call;
     fill(workspace, contentsOf(call.files), call.folders);
     fill(state, contentsOf(call.state), []);
+    const stateSize = sizeOf(state);
     const there = new Set([...call.folders, ...call.files.flatMap(([path]) => foldersAbove(path))]);
     // A plugin that is no process names its files from the top of the workspace.
     const root = isProcess(this.subject.manifest.runtime) ? station.keptCopies.pathOf(workspace.name) : undefined;
@@ -129,6 +136,10 @@ export class Player {
       effects,
       unanswered: answers.lacked,
       made_folders: workspace.emptyFolders().filter((path) => !there.has(path)),
+      state: {
+        files: Object.fromEntries([...state.versions()].map(([path, version]) => [path, version.sha256])),
+        growth: sizeOf(state) - stateSize,
+      },
       written: Object.fromEntries(
         writes.map(({ target }) => [target, workspace.version(posix.normalize(target))?.sha256 ?? null]),
       ),
