@@ -45,6 +45,11 @@ const STATION: Rules = {
   blackout_windows: { noun: 'blackout window', more: 'stronger', show: windowText },
 };
 
+const ENVIRONMENT: Rules = {
+  'agent.model': { noun: 'runs that ask the model Service', more: 'gains', replaced: 'gains' },
+  'agent.max_steps': { noun: 'steps of a run', more: 'gains' },
+};
+
 const CONTRACT: Rules = {
   required_verifiers: { noun: 'verifier', more: 'stronger', by: 'id' },
   'required_verifiers.when_claimed': { noun: 'only when claimed', more: 'weaker' },
@@ -61,7 +66,7 @@ interface KindRules {
 /** Keyed by the kind's name in a Config. A kind that is not listed counts as authority. */
 const KIND_RULES: Record<string, KindRules> = {
   services: { noun: 'service', judges: false, show: reachOf, rules: SERVICE_RULES },
-  environments: { noun: 'environment', judges: false, rules: {} },
+  environments: { noun: 'environment', judges: false, rules: ENVIRONMENT },
   contracts: { noun: 'contract', judges: true, rules: CONTRACT },
   verifiers: { noun: 'verifier', judges: true, rules: {} },
   suites: {
@@ -171,6 +176,7 @@ function kindFindings(name: string, before: Config | undefined, after: Config): 
       workspace: undefined,
       callers: undefined,
       identity: undefined,
+      model_document: undefined,
       ...(was && now && { calls_per_minute: undefined, tools: undefined, input_refs: undefined }),
     });
     if ((was && now) || name === 'suites') return about(subject, differences(rules, content(was), content(now)));

@@ -1,4 +1,4 @@
-// The tools that an environment or a builder gains and loses, and the tool gates that an environment's calls pass.
+// The tools that an environment or a builder gains and loses, and the tool gates and guards that an environment's calls and runs pass.
 import { type Contract, type Environment, type Manifest, RESOLVE } from '../../schemas/documents.js';
 import { type Difference, differences, type Rule, shown } from '../plan/difference.js';
 
@@ -16,8 +16,8 @@ function offersOf({ tools, plugins }: Environment, manifests: Side[1]): Offer[] 
   return tools ?? plugins.filter((plugin) => mayHaveTools(manifests?.get(plugin))).map((plugin) => ({ plugin }));
 }
 
-function gatesOf({ plugins }: Environment, manifests: Side[1]): string[] {
-  return plugins.filter((plugin) => manifests?.get(plugin)?.bound?.tool_gates !== undefined);
+function contributors({ plugins }: Environment, manifests: Side[1], kind: 'tool_gates' | 'guards'): string[] {
+  return plugins.filter((plugin) => manifests?.get(plugin)?.bound?.[kind] !== undefined);
 }
 
 export function toolDifferences([before, oldManifests]: Side, [after, newManifests]: Side): Difference[] {
@@ -33,11 +33,13 @@ export function toolDifferences([before, oldManifests]: Side, [after, newManifes
       isWithin && typeof offer === 'string' && offers.some((by) => typeof by !== 'string'),
   };
   const tool_gates: Rule = { noun: 'the tool gates of', more: 'stronger' };
+  const guards: Rule = { noun: 'the guards of', more: 'stronger' };
   const view = (environment: Environment, manifests: Side[1]): object => ({
     tools: offersOf(environment, manifests),
-    tool_gates: gatesOf(environment, manifests),
+    tool_gates: contributors(environment, manifests, 'tool_gates'),
+    guards: contributors(environment, manifests, 'guards'),
   });
-  return differences({ tools, tool_gates }, view(before, oldManifests), view(after, newManifests));
+  return differences({ tools, tool_gates, guards }, view(before, oldManifests), view(after, newManifests));
 }
 
 /** What a builder under this contract may use. A list that is left out gives everything. */

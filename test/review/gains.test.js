@@ -143,9 +143,9 @@ describe('gains and losses', { concurrency: 3 }, () => {
     });
 });
 
-test("a contract's lists for builders and an environment's tool gates show with their direction", async (t) => {
+test("a contract's lists for builders and an environment's tool gates and guards show with their direction", async (t) => {
   const repo = new Repo(join(scratch(t), 'config')).minimal().plugin('p');
-  factory(repo, 'gate', { bound: { tool_gates: { any: true } } });
+  factory(repo, 'gate', { bound: { tool_gates: { any: true }, guards: { any: true } } });
   repo.edit('contracts/standard.yaml', { tools: ['builder.read'] });
   environment(repo, ['p', 'gate']).commit();
   repo.edit('contracts/standard.yaml', { tools: undefined, input_refs: ['source'] });
@@ -155,9 +155,28 @@ test("a contract's lists for builders and an environment's tool gates show with 
     json.authority.filter(({ effect }) => effect !== 'changes').map(({ effect, text }) => `${effect}: ${text}`),
     [
       'gains: for builders, the tool * (EVERY tool)',
+      'weaker: drops the guards of gate',
       'weaker: drops the tool gates of gate',
       'loses: for builders, the input * (EVERY input)',
     ],
+  );
+});
+
+test("another model Service for an environment's runs is a gain, and its document is not repeated", async (t) => {
+  const repo = new Repo(join(scratch(t), 'config')).minimal();
+  factory(repo, 'loop', { target_kind: 'actor-loop' });
+  for (const id of ['near', 'far'])
+    repo.document(`services/${id}.yaml`, 'Service', {
+      id,
+      model: { base_url: `https://${id}.invalid`, models: ['m'] },
+    });
+  environment(repo, ['loop'], { agent: { loop: 'loop', model: 'near' } }).commit();
+  environment(repo, ['loop'], { agent: { loop: 'loop', model: 'far', max_steps: 5 } });
+  const { json, stdout } = await cli(['plan', '--base', 'main', '--json'], { cwd: repo.directory });
+  assert.deepEqual(
+    json.authority?.map(({ effect, text }) => `${effect}: ${text}`),
+    ['gains: runs that ask the model Service: near → far', 'loses: steps of a run: 50 → 5'],
+    stdout,
   );
 });
 
