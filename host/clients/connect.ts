@@ -92,9 +92,11 @@ function withTomlEntry(text: string, [table, name]: string[], fields: JsonObject
 /** The file is replaced in one step, behind any link to it, and keeps its mode: it may hold other servers' secrets. */
 function replaceFile(file: string, text: string): void {
   mkdirSync(dirname(file), { recursive: true });
-  const real = existsSync(file) ? realpathSync(file) : file;
+  // A link may lead to a file that is not there yet.
+  if (!existsSync(file)) writeFileSync(file, '');
+  const real = realpathSync(file);
   const draft = `${real}.${process.pid}.new`;
-  writeFileSync(draft, text, { mode: statSync(real, { throwIfNoEntry: false })?.mode, flush: true });
+  writeFileSync(draft, text, { mode: statSync(real).mode, flush: true });
   renameSync(draft, real);
 }
 

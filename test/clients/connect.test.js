@@ -49,6 +49,14 @@ test("each client's config gains the entry in its own format, and keeps all else
   }
 });
 
+test('a link to a file that is not there yet stays a link', async (t) => {
+  const [real, link] = ['real.json', 'link.json'].map((name) => join(scratch(t), name));
+  symlinkSync(real, link);
+  await connect('cursor', 'e', server(), link);
+  assert.ok(lstatSync(link).isSymbolicLink());
+  assert.match(readFileSync(real, 'utf8'), /mcpServers/);
+});
+
 test('a file that is broken, has another server of that name, or cannot be edited safely is left as it is', async (t) => {
   for (const [client, name, text, message] of [
     ['cursor', 'a.json', '{ "mcpServers": ', /not JSON/],
