@@ -60,8 +60,8 @@ test('promote keeps comments and the grant, copies a file that could change, and
   const grant = repo.read('production/grants/a.yaml');
   const first = await promote();
   assert.deepEqual(
-    [first.ran, first.grant_lacks, first.written?.length],
-    [[], ['workspace-write'], 2],
+    [first.ran, first.grant_lacks, first.written?.length, first.dropped],
+    [[], ['workspace-write'], 2, ['smoke']],
     JSON.stringify(first),
   );
   assert.match(repo.read('production/plugins/a.yaml'), /^# Keep me\.\n[^]*version: "2" # and me/);
@@ -93,4 +93,17 @@ test('promote shares a file that is named by its digest, and writes nested value
   assert.match(repo.read('production/plugins/a.yaml'), /"command":"a.do"/);
   repo.remove('production/plugins/a.yaml', 'production/grants/a.yaml');
   assert.deepEqual((await promote()).grant_lacks, ['everything: the plugin has no grant there']);
+});
+
+test('a later version does not overwrite the file that promote has named for its digest', async (t) => {
+  const { repo, promote, artifact } = await stages(t, () => 'shared/a.js');
+  const [promoted] = (await promote()).written;
+  const [old, next] = [repo.read(artifact), `${repo.read(artifact)}// next`];
+  repo.write('next.js', next);
+  const added = await cli(['add', 'next.js', '--id', 'a', '--version', '3', '--dir', 'production'], {
+    cwd: repo.directory,
+  });
+  assert.equal(added.code, 0, added.stderr);
+  assert.equal(repo.read(`production/${promoted}`), old);
+  assert.ok(repo.read('production/plugins/a.yaml').includes(`artifacts/a-${digest(next).slice(0, 12)}.js`));
 });

@@ -16,7 +16,7 @@ interface PromoteOptions extends CommonOptions {
 
 export async function run(id: string, options: PromoteOptions): Promise<void> {
   const { from, to, dir } = options;
-  const { manifest, source_root, written, grant_lacks } = await promote(id, join(dir, from), join(dir, to));
+  const { manifest, source_root, written, dropped, grant_lacks } = await promote(id, join(dir, from), join(dir, to));
   const ran = await new Clone(join(dir, from)).use(async (clone) => {
     await clone
       .fetch(LIMITS.git_idle_ms)
@@ -33,9 +33,14 @@ export async function run(id: string, options: PromoteOptions): Promise<void> {
     written.length > 0 ? `Promoted ${what} from ${from} to ${to}. Review and commit:` : `${to} already has ${what}.`,
     ...written.map((file) => `  ${join(dir, to, file)}`),
     ...(runs.length > 0 ? runs : [`Warning: no station of ${from} is known to have run these bytes.`]),
+    ...(dropped.length > 0 ? [`Warning: the manifest in ${to} lost what ${from} lacks: ${dropped.join(', ')}.`] : []),
     ...(grant_lacks.length > 0
       ? [`Warning: the grant in ${to} was left alone, and lacks ${grant_lacks.join(', ')}.`]
       : []),
   ];
-  printPlain(options, { id, version: manifest.version, sha256: manifest.sha256, written, grant_lacks, ran }, lines);
+  printPlain(
+    options,
+    { id, version: manifest.version, sha256: manifest.sha256, written, dropped, grant_lacks, ran },
+    lines,
+  );
 }

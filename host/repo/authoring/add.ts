@@ -7,7 +7,7 @@ import { Loader } from '../../../reconciler/load/load.js';
 import { repositoryPath } from '../../../reconciler/load/paths.js';
 import { isOwnFile } from '../../../reconciler/load/plugin-files.js';
 import { isAddress } from '../../../schemas/address.js';
-import { sha256 } from '../../../schemas/digest.js';
+import { sha256, short } from '../../../schemas/digest.js';
 import type { Capability, Grant, Manifest } from '../../../schemas/documents.js';
 import { type Problem, StationError } from '../../../schemas/errors.js';
 import { type ServerListing, variablesIn } from '../../../schemas/server.js';
@@ -109,11 +109,13 @@ function ownsArtifact({ config }: Repo, { id, artifact }: Manifest): boolean {
   return artifact.startsWith('artifacts/') && isOwnFile(config, [id], artifact);
 }
 
-function artifactPath(repo: Repo, path: string, id: string, { runtime, extension }: Inspected): string {
+function artifactPath(repo: Repo, path: string, id: string, { runtime, extension }: Inspected, digest: string): string {
   const given = runtime === 'mcp-stdio' ? '' : fromRoot(repo.dir, path);
   if (given.startsWith('artifacts/')) return given;
   const before = repo.config.plugins.get(id);
-  return before?.runtime === runtime && ownsArtifact(repo, before) ? before.artifact : `artifacts/${id}${extension}`;
+  if (before?.runtime !== runtime || !ownsArtifact(repo, before)) return `artifacts/${id}${extension}`;
+  // A file that is named for its digest, as by `promote`, never gets other bytes.
+  return before.artifact.replace(before.sha256, digest).replace(short(before.sha256), short(digest));
 }
 
 async function sourceOf(
@@ -195,7 +197,7 @@ export async function addTo(repo: Repo, path: string, options: AddOptions, by: '
     version: options.version ?? packed?.version ?? nextVersion(before, digest),
     ...(packed?.package && { package: packed.package }),
     runtime: artifact.runtime,
-    artifact: stored ?? artifactPath(repo, path, id, artifact),
+    artifact: stored ?? artifactPath(repo, path, id, artifact, digest),
     sha256: digest,
     commands: [...new Set(artifact.commands)].sort(),
     capabilities,

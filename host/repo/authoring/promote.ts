@@ -22,6 +22,8 @@ interface Promotion {
   source_root: string;
   /** From the target's root. */
   written: string[];
+  /** The fields that only the target's manifest had. */
+  dropped: string[];
   grant_lacks: string[];
 }
 
@@ -128,8 +130,8 @@ export async function promote(id: string, fromDir: string, toDir: string): Promi
   const artifact = await placeArtifact(proven, from, to);
   const manifest = { ...proven, artifact: artifact.path };
   if (proven.source) manifest.source = { ...proven.source, path: rebased(proven.source.path, from, to) };
-  const hint = to.config.plugins.get(id)?.$schema;
-  if (hint) manifest.$schema = hint;
+  const old = to.config.plugins.get(id);
+  if (old?.$schema) manifest.$schema = old.$schema;
   else delete manifest.$schema;
   const draft = manifestText(manifest, to);
   if (draft && !same(parseDraft(draft.text, id, { root: to.tree.root, file: draft.file }), manifest))
@@ -148,5 +150,6 @@ export async function promote(id: string, fromDir: string, toDir: string): Promi
       writeFileSync(join(toDir, file), content);
     });
   const grant_lacks = lacks(manifest, from.config.grants.get(id), to.config.grants.get(id));
-  return { manifest, source_root: from.tree.root, written: files.map(([file]) => file), grant_lacks };
+  const dropped = Object.keys(old ?? {}).filter((key) => !(key in manifest));
+  return { manifest, source_root: from.tree.root, written: files.map(([file]) => file), dropped, grant_lacks };
 }
