@@ -1,28 +1,18 @@
 // Writes an allocation's changes into a directory. Each file must match its state before or after the change, or merge
 // with it, so nobody's work is overwritten and an interrupted apply can be repeated.
 import type { Stats } from 'node:fs';
-import { chmod, mkdir, open, readdir, rename, rm, rmdir, writeFile } from 'node:fs/promises';
+import { mkdir, open, readdir, rename, rm, rmdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { sha256, short } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
 import { foldersAbove } from '../../schemas/folders.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, count } from '../../schemas/text.js';
+import type { FileChange, FileState } from './file-change.js';
+import { newestTime } from './file-times.js';
+import { type Access, accessAfter, accessOfMoved, giveAccess, modeAfter } from './kept-access.js';
 import { merge } from './merge.js';
 import { bytesOf, inStationHome, isExecutable, isGitName, type Paths, statOf } from './places.js';
-
-interface FileState {
-  sha256: string;
-  size: number;
-  executable: boolean;
-  mode?: number;
-}
-
-export interface FileChange {
-  path: string;
-  before: FileState | null;
-  after: FileState | null;
-}
 
 /** What an allocation holds, and held when it was made. */
 export interface Contents {
@@ -32,14 +22,6 @@ export interface Contents {
 
 /** `edited` means that both sides have changed the file. */
 type Status = 'done' | 'pending' | 'edited' | { obstacle: string };
-
-const modeOf = ({ mode, executable }: FileState): number => mode ?? (executable ? 0o755 : 0o644);
-
-/** A file keeps its permissions, apart from what the change does to them. If it becomes executable, all who may read it may run it. */
-function modeAfter({ mode }: Stats, before: FileState, after: FileState): number {
-  const [lost, gained] = [modeOf(before) & ~modeOf(after), modeOf(after) & ~modeOf(before)];
-  return (mode & 0o777 & ~lost) | (gained & 0o700) | (gained & ((mode & 0o444) >> 2));
-}
 
 async function matches(file: string, stats: Stats | undefined, state: FileState | null): Promise<boolean> {
   if (!stats || !state) return !stats && !state;
@@ -91,29 +73,40 @@ async function removeFolders(folder: string): Promise<void> {
 /** The name is fixed, so that a second attempt cleans up what a crash left. */
 export const temporaryFor = (file: string): string => join(dirname(file), `.station-${short(sha256(file))}.tmp`);
 
-async function put(file: string, bytes: Uint8Array, before: FileState | null, after: FileState): Promise<void> {
+/** A file that was moved out of a private folder must not become readable through a new one. */
+async function makeFoldersAbove(root: string, path: string, moved: Map<string, Access>): Promise<void> {
+  for (const folder of foldersAbove(path))
+    await mkdir(join(root, folder), { recursive: true, mode: ((moved.get(folder)?.mode ?? 0o777) & 0o777) | 0o700 });
+}
+
+async function put(
+  file: string,
+  bytes: Uint8Array,
+  { before, after }: { before: FileState | null; after: FileState },
+  moved: Access | undefined,
+): Promise<void> {
   const stats = await statOf(file);
   if (stats?.isDirectory()) await removeFolders(file);
-  await mkdir(dirname(file), { recursive: true });
   const temporary = temporaryFor(file);
-  const mode = stats?.isFile() && before ? modeAfter(stats, before, after) : after.mode;
+  const access = stats?.isFile() && before ? accessAfter(stats, before, after) : (moved ?? { mode: after.mode });
+  await rm(temporary, { force: true });
+  const handle = await open(temporary, 'wx', access.mode === undefined ? (after.executable ? 0o777 : 0o666) : 0o600);
   try {
-    await rm(temporary, { force: true });
-    await writeFile(temporary, bytes, {
-      flag: 'wx',
-      flush: true,
-      mode: mode === undefined ? (after.executable ? 0o777 : 0o666) : 0o600,
-    });
-    if (mode !== undefined) await chmod(temporary, mode);
+    await handle.writeFile(bytes);
+    await handle.utimes(new Date(), newestTime());
+    await giveAccess(handle, access);
+    await handle.sync();
     await rename(temporary, file);
   } finally {
+    await handle.close();
     await rm(temporary, { force: true });
   }
 }
 
 /** As git does, this removes the folders that removing a file has left empty. */
-async function prune(root: string, path: string): Promise<void> {
-  for (const folder of foldersAbove(path).reverse()) await rmdir(join(root, folder)).catch(() => {});
+async function prune(root: string, path: string, kept: Set<string>): Promise<void> {
+  for (const folder of foldersAbove(path).reverse())
+    if (!kept.has(folder)) await rmdir(join(root, folder)).catch(() => {});
 }
 
 /** A folder that cannot be made safely is left out, since it holds nothing. */
@@ -124,10 +117,10 @@ async function makeFolder(paths: Paths, path: string): Promise<void> {
   await mkdir(join(paths.root, path), { recursive: true });
 }
 
-/** Gives the contents of each file that was merged. `folders` are the empty ones to make. */
+/** Gives the contents of each file that was merged. `folders` are the empty ones to make, and `order` ranks the paths by their last write. */
 export async function applyChanges(
   paths: Paths,
-  { changes, folders }: { changes: FileChange[]; folders: string[] },
+  { changes, folders, order }: { changes: FileChange[]; folders: string[]; order: Map<string, number> },
   contents: Contents,
 ): Promise<Map<string, Uint8Array>> {
   const removals = changes.filter(({ after }) => !after);
@@ -151,8 +144,11 @@ export async function applyChanges(
     throw new StationError('apply_refused', clip(message, LIMITS.error_chars));
   }
 
+  const moved = await accessOfMoved(paths.root, changes);
+  // `make` must find a build's output newer than its source, unless that was changed later, as a merged file is.
+  const rank = (path: string): number => (merges.has(path) ? Number.MAX_SAFE_INTEGER : (order.get(path) ?? 0));
   // Removals go first, since a file may take the place of a folder, or the other way round.
-  for (const change of [...removals, ...writes]) {
+  for (const change of [...removals, ...writes.toSorted((a, b) => rank(a.path) - rank(b.path))]) {
     const { path, before, after } = change;
     const [file, merged] = [join(paths.root, path), merges.get(path)];
     let found = await statusOf(paths, change, removed, needed);
@@ -160,9 +156,14 @@ export async function applyChanges(
       found = { obstacle: 'has just changed there' };
     if (typeof found === 'object')
       throw new StationError('apply_refused', `stopped part of the way, because ${path} ${found.obstacle}`);
-    if (found !== 'done') await (after ? put(file, merged?.bytes ?? contents.after(path), before, after) : rm(file));
+    if (found === 'done') continue;
+    if (after) {
+      await makeFoldersAbove(paths.root, path, moved);
+      await put(file, merged?.bytes ?? contents.after(path), { before, after }, moved.get(path));
+    } else await rm(file);
   }
-  for (const path of removed) await prune(paths.root, path);
+  const kept = new Set(folders.flatMap((folder) => [...foldersAbove(folder), folder]));
+  for (const path of removed) await prune(paths.root, path, kept);
   for (const folder of folders) await makeFolder(paths, folder);
   // The allocation is about to forget these changes, so they must outlast a power cut.
   for (const folder of new Set(['', ...changes.flatMap(({ path }) => foldersAbove(path))]))

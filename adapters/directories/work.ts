@@ -11,6 +11,7 @@ import {
   renameSync,
   rmdirSync,
   unlinkSync,
+  utimesSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -20,6 +21,7 @@ import { LIMITS } from '../../schemas/limits.js';
 import { clip } from '../../schemas/text.js';
 import type { Directories, FileContent } from '../../station/ports/folders.js';
 import { orUndefined } from '../fallible.js';
+import { newestTime } from './file-times.js';
 import { folderAt, namesIn } from './folder.js';
 
 /** Synchronous calls are far faster for small files. They yield to the event loop after this many entries. */
@@ -106,7 +108,7 @@ async function update(
     if (++done % BATCH === 0) await yieldToEventLoop();
     prune(directory, path, unlinkSync);
   }
-  for (const { path, bytes, executable, mode } of written) {
+  for (const { path, bytes, executable, mode, is_newest } of written) {
     if (++done % BATCH === 0) await yieldToEventLoop();
     const full = join(directory, path);
     mkdirSync(dirname(full), { recursive: true });
@@ -116,6 +118,7 @@ async function update(
     else if (old) unlinkSync(full);
     writeFileSync(full, bytes, { flag: 'wx', mode: executable ? 0o755 : 0o644 });
     if (mode !== undefined) chmodSync(full, mode | 0o400);
+    if (is_newest) utimesSync(full, new Date(), newestTime());
   }
   // A file that has come since may be in the way of a folder.
   for (const folder of folders.made) orUndefined(() => mkdirSync(join(directory, folder), { recursive: true }));

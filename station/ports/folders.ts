@@ -40,6 +40,8 @@ export interface FileContent {
   executable?: boolean;
   /** Its permissions, where they are known. */
   mode?: number;
+  /** On disk it must be newer than each file that was written before it, since `make` goes by that. */
+  is_newest?: boolean;
 }
 
 export interface FolderEntry {

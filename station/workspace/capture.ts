@@ -11,6 +11,7 @@ import { quoted } from './refusals.js';
 import type { Version, Workspace } from './workspace.js';
 
 export interface Capture {
+  /** In the order in which they last changed. */
   written: Map<string, Version>;
   removed: string[];
   /** For each folder that has come, gone, or lost an entry: whether it is now an empty folder. */
@@ -45,6 +46,7 @@ interface Touched {
   path: string;
   old: Version | null;
   now: { sha256: string; size: number; mode: number } | undefined;
+  changed_at: number;
 }
 
 async function read(workspace: Workspace, folder: Folder, paths: Iterable<string>): Promise<Touched[]> {
@@ -54,17 +56,17 @@ async function read(workspace: Workspace, folder: Folder, paths: Iterable<string
     if (shouldYield()) await yieldToEventLoop();
     const [old, entry] = [workspace.version(workspacePath(path)), folder.entry(path)];
     if (!entry || entry.type === 'folder') {
-      touched.push({ path, old, now: undefined });
+      touched.push({ path, old, now: undefined, changed_at: 0 });
       continue;
     }
-    const { type, links, size, mode } = entry;
+    const { type, links, size, mode, changed_at } = entry;
     if (type !== 'file' || links > 1)
       throw new StationError('path_invalid', `${quoted(path)} is a link or a special file`);
     requireFileFits(path, size);
     requireRoom('the directory', ++files, (total += size));
-    touched.push({ path, old, now: { sha256: sha256(folder.bytes(path)), size, mode: mode & 0o777 } });
+    touched.push({ path, old, now: { sha256: sha256(folder.bytes(path)), size, mode: mode & 0o777 }, changed_at });
   }
-  return touched;
+  return touched.sort((a, b) => a.changed_at - b.changed_at);
 }
 
 function writtenIn(touched: Touched[]): Pick<Capture, 'written' | 'bytes'> {

@@ -125,9 +125,18 @@ export class Workspace {
     return versions;
   }
 
-  /** Reads each of these files only when its turn comes. */
-  *files(versions: Iterable<[string, Version]>): Iterable<FileContent> {
-    for (const [path, { executable, mode }] of versions) yield { path, bytes: this.read(path), executable, mode };
+  /** The paths that its calls have written, each with its place in the order of the last writes. */
+  writeOrder(): Map<string, number> {
+    return this.store.map('SELECT json_array(path, rowid) FROM changes WHERE allocation = ?', this.name);
+  }
+
+  /** Reads each of these files only when its turn comes: first those of the base, then the others as they were written. */
+  *files(versions: [string, Version][]): Iterable<FileContent> {
+    const order = this.writeOrder();
+    for (const [path, { executable, mode }] of versions.toSorted(
+      ([a], [b]) => (order.get(a) ?? 0) - (order.get(b) ?? 0),
+    ))
+      yield { path, bytes: this.read(path), executable, mode, is_newest: order.has(path) };
   }
 
   /** The empty folders that processes have left. */

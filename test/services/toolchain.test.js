@@ -52,6 +52,23 @@ describe('in the sandbox', { skip: process.platform !== 'linux' }, () => {
     assert.deepEqual(await station.answer('a.do', [['read', entry]]), ['export {};\n// b\n']);
   });
 
+  test('a file is newer than each that was written before it, so make rebuilds what is stale', async (t) => {
+    const { run, station } = await shell(t);
+    const newer = async () => (await run('ls -t output source | head -1')).stdout.trim();
+    for (const [first, second] of [
+      ['source', 'output'],
+      ['output', 'source'],
+    ]) {
+      await station.answer('a.do', [
+        ['write', first, 'by the plugin'],
+        ['write', second, 'by the plugin'],
+      ]);
+      assert.equal(await newer(), second);
+      await run(`echo 1 > ${first}; echo 2 > ${second}; sleep 0.02; echo 3 > ${first}`);
+      assert.equal(await newer(), first);
+    }
+  });
+
   test('it answers with the exit code and the end of the output, and its home is gone afterwards', async (t) => {
     const { run, station } = await shell(t, { env: { MODE: 'release' } });
     const { exit_code, stdout, stderr } = await run(

@@ -1,6 +1,6 @@
 // The private copy of a folder, as an MCP client meets it over its lifetime.
 import assert from 'node:assert/strict';
-import { chmodSync, linkSync, rmSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
+import { chmodSync, chownSync, linkSync, rmSync, statSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { overHttp, overStdio, tokenFor, VERSIONS, withoutOwnerAtEnd } from '../mcp/client.js';
 import { cli } from '../support/cli.js';
@@ -176,6 +176,47 @@ test('a file keeps its mode when a tool replaces it under any umask, and when it
   await live.run(`os.rename('secret', 'moved'); write('key', '3'); os.rename('key', 'target')`);
   await live.station.ask('allocation_apply', { name: 'private' });
   assert.deepEqual(treeOf(live.folder), { moved: '600 1', open: '644 2', target: '600 3' });
+});
+
+test('apply opens no private file or folder, and leaves an emptied folder as it is', async (t) => {
+  const live = await copyStory(t, { 'private/a': 'a', 'open/b': 'b', 'uploads/c': 'c', late: 'd' });
+  for (const name of ['private', 'uploads']) chmodSync(live.at(name), 0o700);
+  await live.run(
+    `os.rename('private', 'p'); os.rename('open', 'o'); os.remove('uploads/c'); os.rename('late', 'moved')`,
+  );
+  chmodSync(live.at('late'), 0o600);
+  await live.station.ask('allocation_apply', { name: 'private' });
+  assert.deepEqual(treeOf(live.folder), {
+    moved: '600 d',
+    o: 'folder 755',
+    'o/b': '644 b',
+    p: 'folder 700',
+    'p/a': '644 a',
+    uploads: 'folder 700',
+  });
+});
+
+test('apply keeps the owner of a file', { skip: process.getuid() !== 0 }, async (t) => {
+  const live = await copyStory(t, { edited: 'a', old: 'b' });
+  for (const name of ['edited', 'old']) chownSync(live.at(name), 1234, 5678);
+  await live.run(`write('edited', 'c'); os.rename('old', 'moved'); write('new', 'd')`);
+  await live.station.ask('allocation_apply', { name: 'private' });
+  const owners = ['edited', 'moved', 'new']
+    .map((name) => statSync(live.at(name)))
+    .map(({ uid, gid }) => `${uid}:${gid}`);
+  assert.deepEqual(owners, ['1234:5678', '1234:5678', '0:0']);
+});
+
+test('apply leaves the files in the order in which they were written', async (t) => {
+  const live = await copyStory(t, {});
+  const names = ['b', 'd', 'a', 'c'];
+  for (const name of names) await live.run(`write('${name}', '')`);
+  await live.station.ask('allocation_apply', { name: 'private' });
+  const timeOf = (name) => statSync(live.at(name)).mtimeMs;
+  assert.deepEqual(
+    names.toSorted().sort((one, other) => timeOf(one) - timeOf(other)),
+    names,
+  );
 });
 
 test('a call that waits behind one which fences the allocation leaves the kept directory alone', async (t) => {

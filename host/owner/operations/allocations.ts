@@ -148,7 +148,7 @@ export const ALLOCATION_OPERATIONS = {
             before: (path: string) => workspace.original().read(path),
             after: (path: string) => workspace.read(path),
           };
-          const merged = await applyChanges(site, { changes, folders }, contents);
+          const merged = await applyChanges(site, { changes, folders, order: workspace.writeOrder() }, contents);
           if (changes.length > 0 || to !== undefined)
             await station.allocations.rebase(workspace, site.root, changes, merged);
           if (folders.length > 0) workspace.drop([], folders);
