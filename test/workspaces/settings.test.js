@@ -83,6 +83,15 @@ test('add writes the mode, and plan shows it and each pattern as authority', asy
   ]);
   environment(repo, ['a']);
   assert.ok((await authority()).includes('gains access to the files that are hidden or protected by default'));
+
+  // Without the key no file is hidden.
+  await station('add', plugin, '--environment', 'e');
+  assert.equal(written(), undefined);
+  await station('add', plugin, '--environment', 'e', '--workspace', 'copy');
+  assert.deepEqual(written(), { mode: 'copy' });
+  repo.remove('environments/e.yaml');
+  await station('add', plugin, '--environment', 'e');
+  assert.deepEqual(written(), { mode: 'copy' });
 });
 
 test('a narrowed environment denies all that it did and all that the commit does, and widening changes nothing', () => {

@@ -106,12 +106,15 @@ function modeEdits(
   before: Environment,
   mode: WorkspaceSettings['mode'] | undefined,
 ): Edit[] {
-  if (mode === undefined || mode === (before.workspace?.mode ?? 'copy')) return [];
+  if (mode === undefined || mode === before.workspace?.mode) return [];
   const written = node.members.get('workspace');
   return [written ? setKey(text, written, 'mode', mode, 'mode') : setKey(text, node, 'workspace', { mode }, 'plugins')];
 }
 
-/** The environment `id`, new or existing, with `plugin` in it. Without `mode`, its workspace stays as it is. */
+/**
+ * The environment `id`, new or existing, with `plugin` in it. Without `mode`, an existing one's workspace stays as it is. A new
+ * one always gets the `workspace` key, since without that no file is hidden.
+ */
 export function withPlugin(
   dir: string,
   config: Config,
@@ -123,7 +126,7 @@ export function withPlugin(
   if (!before) {
     const [file, text] = [
       `environments/${id}.yaml`,
-      documentText('Environment', { id, plugins: [plugin], workspace: mode === 'live' ? { mode } : undefined }),
+      documentText('Environment', { id, plugins: [plugin], workspace: { mode: mode ?? 'copy' } }),
     ];
     const [fault] = parseFile(text, 'Environment', { root: '', file }).problems;
     if (fault) throw new StationError('usage', `the environment would be invalid: ${fault.message}`);
