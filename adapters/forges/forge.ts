@@ -30,6 +30,8 @@ export interface PullRequest {
 }
 
 export interface Forge {
+  /** The full id of a pull request's newest commit. */
+  headOf(pull: number): Promise<string>;
   /** Creates or updates Stationmaster's one comment for `topic` on a pull request. */
   upsertComment(pull: number, topic: string, markdown: string): Promise<void>;
   setStatus(commit: string, status: CommitStatus): Promise<void>;
@@ -50,6 +52,8 @@ export interface Dialect {
   escapeCommands?(markdown: string): string;
   /** The token's user, in the same form as `Comment.author`. */
   self(): Promise<string>;
+  /** Returns the response's field, unchecked. */
+  headOf(pull: number): Promise<unknown>;
   /** Oldest first. */
   comments(pull: number): AsyncIterable<Comment>;
   addComment(pull: number, body: string): Promise<unknown>;

@@ -13,6 +13,7 @@ export function github(api: Api, repo: string, root: string): Dialect {
       const answer = await api.send('POST', path, { query: '{ viewer { login } }' });
       return api.identity(field(answer, 'data', 'viewer', 'login'));
     },
+    headOf: async (pull) => field(await api.send('GET', `${base}/pulls/${pull}`), 'head', 'sha'),
     comments: (pull) => api.comments(`${base}/issues/${pull}/comments?per_page=100`, 'user', 'login'),
     addComment: (pull, body) => api.send('POST', `${base}/issues/${pull}/comments`, { body }),
     editComment: (_pull, id, body) => api.send('PATCH', `${base}/issues/comments/${id}`, { body }),

@@ -14,6 +14,7 @@ export function gitlab(api: Api, repo: string): Dialect {
     // GitLab runs a line such as /merge in a comment as a command, with the token's permissions.
     escapeCommands: (body) => body.replace(/^\//gm, '\u2060/'),
     self: async () => api.identity(field(await api.send('GET', '/user'), 'username')),
+    headOf: async (pull) => field(await api.send('GET', `${base}/merge_requests/${pull}`), 'sha'),
     comments: (pull) => api.comments(`${notes(pull)}?per_page=100&order_by=created_at&sort=asc`, 'author', 'username'),
     addComment: (pull, body) => api.send('POST', notes(pull), { body }),
     editComment: (pull, id, body) => api.send('PUT', `${notes(pull)}/${id}`, { body }),

@@ -23,6 +23,11 @@ function truncated(dialect: Dialect, marker: string, text: string): string {
 export function openForge({ kind, api, repo }: ForgeAddress, token: string, maxWait_ms: number): Forge {
   const dialect = DIALECTS[kind](new Api(api, token, maxWait_ms), repo, api);
   return {
+    async headOf(pull) {
+      const head = await dialect.headOf(pull);
+      if (typeof head === 'string' && /^[0-9a-f]{40}$/.test(head)) return head;
+      throw new StationError('forge_failed', `${api} does not say which commit the pull request is at`);
+    },
     async upsertComment(pull, topic, markdown) {
       const marker = `<!-- stationmaster: ${topic} -->`;
       const body = truncated(dialect, marker, markdown);

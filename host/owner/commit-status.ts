@@ -18,6 +18,9 @@ export type ForgeSetting = ForgeAddress & ({ token_env: string } | { token_file:
 /** `token_file` is absolute, since the owner of the home may run elsewhere. */
 type ForgeRequest = { kind: string; api?: string; repo?: string; token_env?: string; token_file?: string };
 
+/** The tokens of GitHub and Gitea, which are also valid names of variables. */
+const FORGE_TOKEN = /^(gh[a-z]_\w{30,}|github_pat_\w{30,}|[0-9a-f]{40})$/;
+
 const FORGE_STATES = { ready: 'success', waiting: 'pending', refused: 'failure' } as const;
 
 /** Uses error codes, not messages: a message may hold a path or an address, and a status is as public as the repo. */
@@ -64,7 +67,7 @@ export class CommitStatusReporter {
     const address = addressOf(request, url, 'give --api and --repo');
     if (name.toLowerCase() === 'verify')
       throw new StationError('usage', 'a station named verify would overwrite the check of pull requests');
-    if (!/^[a-z_]\w*$/i.test(token_env))
+    if (!/^[a-z_]\w*$/i.test(token_env) || FORGE_TOKEN.test(token_env))
       throw new StationError('usage', '--token-env takes the name of a variable, not its value');
     const setting = { ...address, ...(token_file ? { token_file } : { token_env }) };
     this.#setting.set(setting);
@@ -107,7 +110,8 @@ export class CommitStatusReporter {
     if (!latest) return;
     this.#latest = this.#fault = undefined;
     const setting = this.#setting.get();
-    if (!setting || !latest.commit) return;
+    // The status of this name is now another station's.
+    if (!setting || !latest.commit || latest.problems.some(({ code }) => code === 'name_taken')) return;
     const update = { setting, commit: latest.commit, status: commitStatusOf(latest) };
     if (same(update, this.#lastSent.get())) return;
     const forge = await connect(setting);

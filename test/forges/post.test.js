@@ -79,6 +79,19 @@ test("in GitLab CI each config root has its own comment, and its own check in th
   assert.deepEqual(checks(server).at(-1), [HEAD, 'station/verify', 'success']);
 });
 
+test("a job of an earlier push sets its own check, and leaves the head's comment alone", async (t) => {
+  for (const kind of ['github', 'gitlab']) {
+    const server = await serveForge(t, kind);
+    const env = kind === 'github' ? actions(t, server, 'ops/config') : gitlab(server);
+    server.head = 'c'.repeat(40);
+    assert.match(await post(t, env), /Left the comment alone: the pull request has moved on to c{12}/);
+    assert.deepEqual([server.comments.length, server.statuses.length], [0, 1]);
+    server.head = HEAD;
+    await post(t, env);
+    assert.equal(server.comments.length, 1);
+  }
+});
+
 test('on GitLab a protected token is explained, and a protected branch costs only the check', async (t) => {
   const server = await serveForge(t, 'gitlab');
   const env = gitlab(server, 'main');

@@ -19,7 +19,10 @@ test('a station tells the forge each new outcome, and a forge that is down holds
 
   await station('follow', repo.directory, '--name', 'edge');
   assert.match((await station('forge', 'set', 'github')).stderr, /give --api and --repo/);
-  assert.equal((await station('forge', 'set', 'gitlab', '--api', server.api, '--repo', 'ops/config')).code, 0);
+  const set = (...words) => station('forge', 'set', 'gitlab', '--api', server.api, '--repo', 'ops/config', ...words);
+  for (const token of [`ghp_${'x1'.repeat(18)}`, 'e4'.repeat(20)])
+    assert.match((await set('--token-env', token)).stderr, /not its value/);
+  assert.equal((await set()).code, 0);
 
   server.answers.push([503, {}]);
   const during = await station('reconcile', '--json');
@@ -44,4 +47,20 @@ test('a station tells the forge each new outcome, and a forge that is down holds
   assert.equal(server.statuses.length, 2);
   daemon.child.kill();
   await daemon.done;
+});
+
+test('a station whose name was adopted tells the forge nothing', async (t) => {
+  const dir = scratch(t);
+  const repo = new Repo(join(dir, 'config')).minimal().plugin('a');
+  repo.commit();
+  const server = await serveForge(t, 'github');
+  const on = (home, ...words) => cli(words, { home: join(dir, home), env: { STATION_FORGE_TOKEN: TOKEN } });
+  await on('old', 'follow', repo.directory, '--name', 'edge');
+  await on('old', 'forge', 'set', 'github', '--api', server.api, '--repo', 'ops/config');
+  await on('old', 'reconcile');
+  await on('new', 'follow', repo.directory, '--name', 'edge', '--adopt');
+  await on('new', 'reconcile');
+  repo.plugin('a', '2').commit();
+  assert.match((await on('old', 'reconcile')).stderr, /name_taken/);
+  assert.equal(server.statuses.length, 1);
 });

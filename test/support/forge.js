@@ -12,6 +12,7 @@ const KINDS = {
   github: {
     root: '/api/v3',
     repo: '/repos/ops/config',
+    pull: ['/pulls/7', (sha) => ({ head: { sha } })],
     comments: '/issues/7/comments',
     edit: ['PATCH', /^\/issues\/comments\/(\d+)$/],
     page: 30,
@@ -24,6 +25,7 @@ const KINDS = {
   gitlab: {
     root: '/api/v4',
     repo: '/projects/ops%2Fconfig',
+    pull: ['/merge_requests/7', (sha) => ({ sha })],
     comments: '/merge_requests/7/notes',
     edit: ['PUT', /^\/merge_requests\/7\/notes\/(\d+)$/],
     page: 20,
@@ -39,7 +41,7 @@ KINDS.gitea = { ...KINDS.github, root: '/api/v1', status_permission: 'contents' 
 /**
  * Holds ops/config and its pull request 7. The token's user is `bot`. Each of `answers`, a [status, headers, body],
  * answers one request in place of the API. With `read_only`, the token may write nothing. With `permissions`, it
- * is a job's token, and has only those of its workflow.
+ * is a job's token, and has only those of its workflow. It can read the pull request itself once `head` is set.
  *
  * On GitLab every commit is on the branches `change` and `main`. `main` is protected, and `may_merge` says whether the
  * token may merge into it. `pipelines` are oldest first, and each has an `id`, a `sha`, a `ref` and its `checks`.
@@ -100,6 +102,7 @@ export async function serveForge(t, kind) {
     if (kind === 'gitea' && url.pathname === '/api/v1/user') return [200, {}, { login: 'bot' }];
     if (forge.read_only && method !== 'GET') return DENIED;
     const path = url.pathname.split(rules.root + rules.repo)[1] ?? '';
+    if (path === rules.pull[0] && forge.head) return [200, {}, rules.pull[1](forge.head)];
     if (path === rules.comments) return method === 'GET' ? list(url) : write(undefined, body);
     const edited = method === rules.edit[0] && forge.comments[rules.edit[1].exec(path)?.[1] - 1];
     if (edited) return write(edited, body);

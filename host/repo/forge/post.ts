@@ -1,6 +1,7 @@
 // What `--post` does: the comment on a pull request, and its check.
 import type { Forge } from '../../../adapters/forges/forge.js';
 import { openForge } from '../../../adapters/forges/open.js';
+import { short } from '../../../schemas/digest.js';
 import { StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { jobOf, type CiJob } from './job.js';
@@ -51,6 +52,20 @@ async function setCheck(forge: Forge, job: CiJob, { state, summary }: CheckOutco
   }
 }
 
+async function comment(forge: Forge, job: CiJob, pull: number, markdown: string, progress: Progress): Promise<void> {
+  // A token of Gitea can be allowed to comment, but not to read the pull request.
+  const head = await forge.headOf(pull).catch((error: unknown) => {
+    if (isDenied(error)) return job.commit;
+    throw error;
+  });
+  // A late or repeated job must not put an earlier push's plan beside the head's check.
+  if (head.toLowerCase() !== job.commit.toLowerCase())
+    return progress(`Left the comment alone: the pull request has moved on to ${short(head)}.`);
+  const body = `${markdown.trimEnd()}\n\n<sub>As of commit ${job.commit}</sub>`;
+  await forge.upsertComment(pull, scoped(job, 'plan'), body);
+  progress(`Posted the comment on ${job.address.repo}#${pull}.`);
+}
+
 export async function postToForge(
   { markdown, outcome }: { markdown: string; outcome?: CheckOutcome },
   progress: Progress,
@@ -59,11 +74,7 @@ export async function postToForge(
   try {
     const forge = connect(job);
     // The comment goes first, so that a check is never green beside the plan of an earlier push.
-    if (job.pull !== undefined) {
-      const body = `${markdown.trimEnd()}\n\n<sub>As of commit ${job.commit}</sub>`;
-      await forge.upsertComment(job.pull, scoped(job, 'plan'), body);
-      progress(`Posted the comment on ${job.address.repo}#${job.pull}.`);
-    }
+    if (job.pull !== undefined) await comment(forge, job, job.pull, markdown, progress);
     if (outcome) await setCheck(forge, job, outcome, progress);
   } catch (error) {
     // Forges deny write access to jobs from forks. That is not the change's fault, so the command does not fail.
