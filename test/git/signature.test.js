@@ -173,3 +173,20 @@ test('validate catches a signer key that was cut short', async (t) => {
   assert.equal(code, 1);
   assert.match(stdout + stderr, /the key of ops is cut short.*station\.yaml:\d+/s);
 });
+
+test('verify fails on an unusable key that is new, or that leaves no operator able to sign', async (t) => {
+  const b = bench(t);
+  const [one, two, cut] = [0, 1, 2].map(() => bench(t).sshKey('-t', 'ed25519').key);
+  const repo = new Repo(join(b.root, 'config')).minimal();
+  const signers = (...keys) =>
+    repo.edit('station.yaml', { signers: keys.map((key, at) => ({ name: `ops-${at}`, role: 'operator', key })) });
+  const verified = async (...keys) => (
+    signers(...keys),
+    (await cli(['verify', '--base', 'HEAD'], { cwd: repo.directory })).code
+  );
+  const unusable = cut.slice(0, 60);
+  signers(one).commit();
+  assert.deepEqual([await verified(one, two), await verified(one, unusable)], [0, 1]);
+  repo.commit();
+  assert.deepEqual([await verified(two, unusable), await verified(unusable)], [0, 1]);
+});

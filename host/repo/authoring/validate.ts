@@ -1,6 +1,5 @@
 import { downloads } from '../../../adapters/artifacts/downloads.js';
 import { directoryTree } from '../../../adapters/git/directory.js';
-import { keyProblem } from '../../../adapters/git/signature.js';
 import { addressProblem, readArtifact } from '../../../reconciler/load/artifact.js';
 import type { Config } from '../../../reconciler/load/config.js';
 import { byPlace } from '../../../reconciler/load/file.js';
@@ -11,6 +10,7 @@ import { admissionProblems, unusableServices } from '../../../reconciler/plan/ad
 import { isAddress } from '../../../schemas/address.js';
 import { problem, type Problem, problemOf } from '../../../schemas/errors.js';
 import { bumpProblem } from './bump.js';
+import { unusableKeys } from './signer-keys.js';
 import { sourceProblem } from './source-digest.js';
 
 /** A misspelt command would leave the one that was meant with all of its Service. */
@@ -35,13 +35,7 @@ export async function validate(dir: string): Promise<{ config: Config | undefine
   const tree = await directoryTree(dir);
   const { config, problems } = await new Loader().load(tree);
   if (!config) return { config, problems };
-  const found = admissionProblems(config);
-  for (const [index, { name, key }] of (config.station.signers ?? []).entries()) {
-    const fault = await keyProblem(key);
-    const place = config.locate(config.station, 'signers', index, 'key');
-    const hint = 'no commit can pass under it: paste a whole, current public key, or remove the signer';
-    if (fault) found.push(problem('value_invalid', `the key of ${name} ${fault}`, { ...place, hint }));
-  }
+  const found = [...admissionProblems(config), ...(await unusableKeys(config)).values()];
   for (const environment of config.environments.values())
     if (environment.callers && !environment.identity) {
       const message = `${environment.id} has callers, but station.yaml names no identity provider, so none of them can sign in`;

@@ -11,6 +11,7 @@ import { toolchainBuilds } from '../../../reconciler/verify/toolchain.js';
 import type { Problem } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
 import { withPorts } from '../../ports.js';
+import { newlyUnusableKeys } from '../authoring/signer-keys.js';
 import { committedBase, standingIn } from './base.js';
 import { gatherFacts } from './facts.js';
 import { reportedBase } from './reported.js';
@@ -43,6 +44,8 @@ export function withComparison<Used>(
     // R1. A builder's invalid manifest that is already in the base stops only its own plugin, and so no other change.
     for (const [plugin, { content_ids }] of config.invalid)
       if (!same(content_ids, baseline.before?.config.invalid.get(plugin)?.content_ids)) return use({ problems });
+    const unusable = await newlyUnusableKeys(baseline.before?.config, config);
+    if (unusable.length > 0) return use({ problems: unusable });
     const after = {
       commit: 'working-tree',
       tree,
