@@ -19,11 +19,15 @@ export class Conditions {
     return this.store.map('SELECT json_array(subject, json(condition)) FROM conditions');
   }
 
-  /** Gives whether the condition differs from the one before. */
+  /** Gives whether its key differs from the one before. A wait whose key does not still takes the latest message. */
   set(subject: Subject, condition: Condition): boolean {
+    const json = JSON.stringify(condition);
     const sql = `INSERT INTO conditions VALUES (?, ?)
       ON CONFLICT DO UPDATE SET condition = excluded.condition WHERE condition ->> 'key' != excluded.condition ->> 'key'`;
-    return this.store.run(sql, subject, JSON.stringify(condition)) > 0;
+    if (this.store.run(sql, subject, json) > 0) return true;
+    if (condition.state === 'waiting')
+      this.store.run('UPDATE conditions SET condition = ? WHERE subject = ? AND condition != ?', json, subject, json);
+    return false;
   }
 
   /** By plugin: why the generation that serves is failing its health probe. */

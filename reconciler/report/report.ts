@@ -14,20 +14,23 @@ import { briefChecks } from './evidence.js';
 import { reportPath } from './layout.js';
 import { type Entries, filesOf, merged } from './outbox.js';
 import { readme } from './readme.js';
-import type { Status } from './status.js';
+import type { EnvironmentStatus, PluginStatus, Status } from './status.js';
 import { summarizeAction, summarizeDecision } from './summary.js';
 
 /**
  * An outage whose message differs on each try is still the same outage, so only its code is hashed. A commit that changes nothing
  * that the station reads counts as the last one that did.
  */
-function outcomeHash({ problems, plugins, ...rest }: Status, changed: string | undefined): string {
+function outcomeHash({ problems, plugins, environments, ...rest }: Status, changed: string | undefined): string {
   const commits = changed && problems.length === 0 && { commit: changed, trusted_commit: changed };
   const codes = problems.map((found) => (nextAfter(found) === 'wait' ? found.code : found));
   // Sorting the keys of thousands of plugins is slow, and `pluginStatus` always gives those of a ready one in the same order.
   const ready = sha256(JSON.stringify(plugins.filter(({ state }) => state === 'ready')));
   const others = plugins.filter(({ state }) => state !== 'ready');
-  return hashOf({ ...rest, ...commits, problems: codes, ready, others });
+  const steady = (one: PluginStatus | EnvironmentStatus): object =>
+    one.state === 'waiting' ? { ...one, reason: null, problem: one.problem?.code, checks: null } : one;
+  const subjects = { ready, others: others.map(steady), environments: environments.map(steady) };
+  return hashOf({ ...rest, ...commits, problems: codes, ...subjects });
 }
 
 /** Every line of the body starts with a dash, so no text in it can pass for a trailer. */

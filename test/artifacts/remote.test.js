@@ -112,6 +112,17 @@ test('an artifact that is outside its sources, too large, absent or not as pinne
   assert.ok(!requests.includes('/private/a.js'));
 });
 
+test('a waiting plugin shows its latest reason, and the outage is still reported once', async (t) => {
+  let status = 503;
+  const { repo, host, run, land } = await hosted(t, (request, response) => response.writeHead(status).end());
+  repo.plugin('a', '1', { commands: ['a.version'], artifact: `https://${host}/files/a.js` });
+  assert.match((await land()).reason, /503/);
+  const reported = repo.git('rev-parse', 'status/edge');
+  status = 403;
+  assert.match((await run('reconcile')).json.plugins[0].reason, /403/);
+  assert.equal(repo.git('rev-parse', 'status/edge'), reported);
+});
+
 test('a registry that wants a token gets one with the login, which never shows anywhere', async (t) => {
   const auth = Buffer.from('me:hunter2').toString('base64');
   const { repo, host, run, land, directory } = await hosted(t, ({ url, headers }, response) => {
