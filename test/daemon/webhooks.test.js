@@ -65,6 +65,15 @@ describe('webhooks', { concurrency: 3 }, () => {
     assert.ok((await daemon.metric('passes_total')) < 10);
   });
 
+  test('a notification that is unsent when the daemon stops is logged as dropped', async (t) => {
+    const { heard, env } = await receiver(t, () => undefined);
+    const { repo, daemon } = await served(t, undefined, { env, limits: { shutdown_grace_ms: 10 } });
+    repo.plugin('a', '2').commit();
+    await eventually(() => heard.length > 0);
+    daemon.child.kill();
+    await daemon.logged(({ msg, why }) => msg === 'notification dropped' && why === 'the daemon stops');
+  });
+
   test('a notification is retried a few times, its address is never logged, and it holds up no pass', async (t) => {
     const { heard, env } = await receiver(t, (count) => count <= LIMITS.notify_attempts && 503);
     const { repo, daemon } = await served(t, undefined, { env, limits: { notify_retry_ms: 1 } });

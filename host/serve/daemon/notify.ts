@@ -7,7 +7,7 @@ import type { PassReport } from '../../../reconciler/reconciler.js';
 import { notReady } from '../../../reconciler/report/readiness.js';
 import { short } from '../../../schemas/digest.js';
 import type { SecretSource } from '../../../schemas/documents.js';
-import { type Problem, StationError } from '../../../schemas/errors.js';
+import { messageOf, type Problem, StationError } from '../../../schemas/errors.js';
 import { LIMITS } from '../../../schemas/limits.js';
 import { Mutex } from '../../../schemas/semaphore.js';
 import { clip, plain } from '../../../schemas/text.js';
@@ -82,8 +82,13 @@ export class Notifier {
     this.#queued++;
     void this.#sending
       .run(() => this.#deliver(body))
-      .catch(() => this.onResult('dropped', 'the address cannot be read'))
+      .catch((error: unknown) => this.onResult('dropped', messageOf(error)))
       .finally(() => this.#queued--);
+  }
+
+  /** How many are neither sent nor dropped yet. */
+  get queued(): number {
+    return this.#queued;
   }
 
   settled(): Promise<void> {

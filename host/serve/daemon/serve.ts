@@ -125,6 +125,7 @@ export async function serve(home: Home, options: ServeOptions, output: Writable,
   const retired = (await served)?.retire();
   await Promise.all([polls, collected, stopProbing(), drain(ownerServer, options.drainTimeout * 1000, nextSignal())]);
   await outlasts(Promise.all([notifier.settled(), retired]), LIMITS.shutdown_grace_ms);
+  if (notifier.queued > 0) log.warn({ why: 'the daemon stops', count: notifier.queued }, 'notification dropped');
   listener.close();
   void (await page)?.close();
   log.info('stopped');
