@@ -6,8 +6,8 @@ import { isHttp, isSsh, parseRemote } from '../../adapters/git/remote.js';
 import { identityOf } from '../../adapters/git/status-branch.js';
 import { Ledger } from '../../reconciler/ledger/ledger.js';
 import { Loader } from '../../reconciler/load/load.js';
-import { type Commit, NO_REPORT, type Reporter, type Source } from '../../reconciler/ports.js';
-import { renumberUnsent } from '../../reconciler/report/outbox.js';
+import { type Commit, type Reporter, type Source } from '../../reconciler/ports.js';
+import { renumberUnsent, startAnew } from '../../reconciler/report/outbox.js';
 import { signersAfter } from '../../reconciler/trust/record.js';
 import { short } from '../../schemas/digest.js';
 import { StationError } from '../../schemas/errors.js';
@@ -177,10 +177,12 @@ export async function follow(
     const reportsElsewhere =
       old && trusted && !last && (old.status_remote ?? old).url !== (binding.status_remote ?? binding).url;
     if (reportsElsewhere)
-      warn(`status/${binding.name} starts anew: what was already reported stays in ${(old.status_remote ?? old).url}`);
+      warn(
+        `status/${binding.name} starts anew, and an audit will find a gap, unless you push that branch from ${(old.status_remote ?? old).url} to the new repo before the next pass`,
+      );
     const identity = (): string => identityOf({ key: stationKey(home), incarnation: ledger.incarnation.get() });
     store.transaction(() => {
-      if (reportsElsewhere) ledger.delivered.set(NO_REPORT);
+      if (reportsElsewhere) startAnew(ledger);
       if (last?.rival) {
         ledger.adopted.set(last.identity);
         new Records(store).wholeFrom.set(new Date().toISOString());

@@ -39,6 +39,12 @@ export function merged({ files }: StatusCommit, later: Entries): Entries {
   return { decisions, levers: [...levers.slice(-LIMITS.merged_actions), ...later.levers] };
 }
 
+/** For a repo that has no report yet. The next pass makes one, even if its outcome is the same. */
+export function startAnew(ledger: Ledger): void {
+  ledger.delivered.set(NO_REPORT);
+  ledger.reported.set(`moved ${ledger.delivery().sequence + ledger.log.unsentCount()}`);
+}
+
 /** For a copy of a home that takes the name over: its unsent reports are numbered from 1, as those of a new station are. */
 export function renumberUnsent(ledger: Ledger): void {
   let sequence = 0;

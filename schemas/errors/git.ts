@@ -10,7 +10,7 @@ export const GIT_ERRORS = {
   remote_has_credentials: [
     'usage',
     'The address holds credentials, which would be stored and shown with it.',
-    'leave them out, and give the token by --token-env or --token-file, or in STATION_GIT_TOKEN',
+    'leave them out, and give the token by --token-env or --token-file, or in STATION_GIT_TOKEN; for --status-url, by --status-token-env or --status-token-file',
   ],
   name_taken: [
     'no',

@@ -35,7 +35,7 @@ export const REVIEW_ERRORS = {
   status_absent: [
     'no',
     'There is no status branch to read.',
-    "fetch them: git fetch origin '+refs/heads/status/*:refs/remotes/origin/status/*'",
+    "fetch them: git fetch origin '+refs/heads/status/*:refs/remotes/origin/status/*', or add the repo of --status-url as a remote",
   ],
   reports_missing: [
     'no',

@@ -90,7 +90,7 @@ export const STATION_ERRORS = {
   tool_read_only: [
     'no',
     'A tool that is pinned as read-only tried to change the workspace.',
-    'tell the author of the server, whose readOnlyHint is wrong',
+    'use a tool that is not read-only, or tell the author of the server; for SQLite, take the database out of WAL mode',
   ],
   change_not_undoable: [
     'no',

@@ -36,6 +36,29 @@ test('with --status-url a station needs only to read the config repo', async (t)
   assert.equal(config.git('branch', '--list', 'status/*'), '');
 });
 
+test('a status branch that moves gets a report at once, and stays whole if it is pushed along', async (t) => {
+  const root = scratch(t);
+  const [config, anew, whole] = ['config', 'anew', 'whole'].map((name) => new Repo(join(root, name)));
+  config.minimal().plugin('a').commit();
+  const station = (...words) => cli(words, { home: join(root, 'home'), cwd: config.directory });
+  const follow = (...words) => station('follow', config.directory, '--name', 'edge', ...words);
+  await follow();
+  await station('reconcile');
+
+  assert.match((await follow('--status-url', whole.directory)).stderr, /unless you push that branch/);
+  config.git('push', whole.directory, 'status/edge');
+  config.git('branch', '-D', 'status/edge');
+  config.plugin('a', '2').commit();
+  await station('reconcile');
+  config.git('remote', 'add', '--fetch', 'status', whole.directory);
+  assert.equal((await station('audit', '--verify')).code, 0);
+  assert.equal((await station('fleet', '--wait', 'HEAD', '--timeout', '5s')).code, 0);
+
+  await follow('--status-url', anew.directory);
+  await station('reconcile');
+  assert.match(anew.git('show', 'status/edge:status.json'), /"sequence": 3/);
+});
+
 test('--root names the commit that trust starts from', async (t) => {
   const root = scratch(t);
   const repo = new Repo(join(root, 'config')).minimal().plugin('a');

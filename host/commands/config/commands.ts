@@ -55,7 +55,7 @@ export function defineConfigCommands(program: StationCommand): void {
       'request workspace-read, workspace-write, toolchain-use, service-call, elicitation or sampling; may be repeated',
       (names: string, earlier?: string[]) => [...(earlier ?? []), ...names.split(',')],
     )
-    .option('--source <dir>', 'the folder in the repository that it is built from')
+    .option('--source <dir>', 'the folder that it is built from, which must lie in the repository')
     .option('--toolchain <service>', 'the toolchain that builds the source')
     .option('--entry <file>', 'the file that the build writes, from the source folder')
     .option('--environment <id>', 'put it into this environment, which is created if need be')

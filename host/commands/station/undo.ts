@@ -29,7 +29,7 @@ function reportLines({ invocations, folders }: UndoReport, dryRun: boolean): str
   if (lines.length > 0 || folders.some(({ refused }) => refused.length > 0)) return lines;
   return [
     invocations.length > 0
-      ? 'Nothing to undo: the files are as they were before.'
+      ? 'Nothing to undo: each path that was changed is already as it was before.'
       : 'Nothing to undo: no call that is still on record changed a file.',
   ];
 }

@@ -83,7 +83,9 @@ export async function waitFor(clone: Clone, names: string[], name: string, timeo
     const { stations, problems } = await readFleet(clone, names, fetch_ms);
     wanted ??= (await clone.resolve(name)) ?? (await clone.resolve(`origin/${name}`));
     if (!wanted && problems.length === 0) {
-      problems.push(problem('commit_unknown', `the repository has no commit ${name}`, { hint: 'push it first' }));
+      const hint =
+        'push it first; with --status-url, wait in a clone of the config repo that has that repo as a remote';
+      problems.push(problem('commit_unknown', `the repository has no commit ${name}`, { hint }));
       return { stations, problems };
     }
     if (stations.length === 0) problems.push(problem('fleet_behind', 'no station has reported'));

@@ -40,7 +40,7 @@ export async function reportedBase(checkout: Clone, loader: Loader, name: string
   const ref = (await checkout.statusRefs()).get(name);
   if (!ref)
     throw new StationError('base_missing', `this checkout has no branch ${branch}`, {
-      hint: `run \`git fetch origin ${branch}:refs/remotes/origin/${branch}\``,
+      hint: `run \`git fetch origin ${branch}:refs/remotes/origin/${branch}\`, or add the repo of --status-url as a remote`,
     });
   const report = await latestReport(checkout, ref);
   const commit = report?.status.trusted_commit;
