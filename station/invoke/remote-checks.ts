@@ -9,7 +9,7 @@ import { Semaphore } from '../../schemas/semaphore.js';
 import type { ServerListing } from '../../schemas/server.js';
 import type { Remotes } from '../ports/mcp.js';
 import type { Station } from '../station.js';
-import type { CredentialUse } from './credentials.js';
+import { type CredentialUse, signInRequired } from './credentials.js';
 import { listRemote, remoteStart, signedInStart } from './remote-start.js';
 import { differencesText, type ListingDifference, listingDifferences } from './server-pins.js';
 import { secretsOf } from './server-start.js';
@@ -30,6 +30,12 @@ function reportable(error: unknown): Problem {
   return found.code === 'description_invalid'
     ? problem(found.code, 'the server gives no usable list of its tools', { hint: '`station pin` shows what it says' })
     : found;
+}
+
+/** For a server that is up, and that the station has no credentials to list. */
+function sharedSignIn({ manifest, grant }: CredentialUse): Problem | undefined {
+  if (hasCallerCredentials(grant) || !grant.remote?.oauth) return undefined;
+  return signInRequired(manifest.id, SHARED, 'the shared account is not signed in').problem;
 }
 
 export class RemoteChecks {
@@ -58,6 +64,10 @@ export class RemoteChecks {
     const now = performance.now();
     if (now - (this.#suspected.get(plugin) ?? -Infinity) < LIMITS.remote_listing_ms) return;
     this.#suspected.set(plugin, now);
+    this.checkSoon(plugin);
+  }
+
+  checkSoon(plugin: string): void {
     this.#checked.delete(plugin);
     this.onNews?.();
   }
@@ -115,7 +125,7 @@ export class RemoteChecks {
     const use = registry.serving(plugin);
     if (signal.aborted || !use?.grant.remote || use.grant.disabled || registry.revocations.of(plugin)) return;
     const found = await this.#listAsStation(remotes, use, LIMITS.remote_answer_ms, signal).then(
-      (listing) => listing && changedProblem(use, listingDifferences(listing, use.manifest)),
+      (listing) => (listing ? changedProblem(use, listingDifferences(listing, use.manifest)) : sharedSignIn(use)),
       reportable,
     );
     if (!signal.aborted) this.#note(use, SHARED, found);

@@ -2,7 +2,7 @@
 import { unlessAborted } from '../../schemas/abort.js';
 import { type Holder, SHARED } from '../../schemas/callers.js';
 import type { RemoteAccess } from '../../schemas/documents.js';
-import { problemOf, StationError } from '../../schemas/errors.js';
+import { type Code, problemOf, StationError } from '../../schemas/errors.js';
 import { stringifyExact } from '../../schemas/exact-json.js';
 import { same } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -24,6 +24,8 @@ export interface RemoteCall extends Exchange {
 
 const sizeOf = (value: unknown): number => Buffer.byteLength(stringifyExact(value));
 
+const REFUSALS: Code[] = ['server_unauthorized', 'server_forbidden', 'sign_in_required'];
+
 export class RemoteSession {
   #client: RemoteClient | undefined;
   #headers: RemoteStart['headers'] | undefined;
@@ -40,6 +42,19 @@ export class RemoteSession {
 
   /** If it throws, the caller must end this session. */
   async serve(call: RemoteCall): Promise<ServerAnswer> {
+    const { use, remote, holder } = call;
+    try {
+      return await this.#serve(call);
+    } catch (error) {
+      const { code, message } = problemOf(error);
+      const account = remote.oauth ? accountOf(remote.oauth, holder) : callerSecrets(use.grant).length > 0 && holder;
+      const isSharedRefused = (!account || account === SHARED) && REFUSALS.includes(code);
+      if (code === 'server_unreachable' || isSharedRefused) this.deps.remoteChecks.suspect(use.manifest.id);
+      throw code === 'server_unauthorized' && account ? signInRequired(use.manifest.id, account, message) : error;
+    }
+  }
+
+  async #serve(call: RemoteCall): Promise<ServerAnswer> {
     const { use, remote, holder, request, broker } = call;
     const start = await unlessAborted(signedInStart(this.deps.credentials, use, remote, holder), broker.signal);
     const effect = broker.begin(`${remote.url} ${request.method}`);
@@ -53,12 +68,8 @@ export class RemoteSession {
       effect?.end();
       return answer;
     } catch (error) {
-      const { code, message } = problemOf(error);
-      effect?.end(code);
-      const account = remote.oauth ? accountOf(remote.oauth, holder) : callerSecrets(use.grant).length > 0 && holder;
-      const isSharedRefused = !account && (code === 'server_unauthorized' || code === 'server_forbidden');
-      if (code === 'server_unreachable' || isSharedRefused) this.deps.remoteChecks.suspect(use.manifest.id);
-      throw code === 'server_unauthorized' && account ? signInRequired(use.manifest.id, account, message) : error;
+      effect?.end(problemOf(error).code);
+      throw error;
     }
   }
 

@@ -9,7 +9,7 @@ import { LIMITS } from '../../dist/schemas/limits.js';
 import { overHttp, tokenFor } from '../mcp/client.js';
 import { cli } from '../support/cli.js';
 import { serve } from '../support/daemon.js';
-import { scratch, story } from '../support/story.js';
+import { eventually, scratch, story } from '../support/story.js';
 import { Browser, provider } from './provider.js';
 import { inRepo, remotePlugin, remoteServer, signingIn, valueOf } from './remote-server.js';
 import { linkIn } from './team.js';
@@ -121,13 +121,21 @@ test('a server with OAuth is added, signed in to from a terminal, and gets no to
   repo.edit('grants/r.yaml', {
     remote: { url: remote.url, oauth: { issuer: issuer.issuer, account: 'shared', scopes: ['tools'] } },
   });
-  await land();
+  repo.commit();
   const daemon = await serve(t, station);
   const bot = await overHttp(t, await tokenFor(daemon, 'bot'));
-  assert.match(await bot.text('r_whoami'), /the shared account has not signed in$/);
+  const becomes = (state) => eventually(async () => (await daemon.run('status')).plugins[0].state === state, state);
+  assert.match(
+    await bot.text('r_whoami'),
+    /the shared account has not signed in. An operator must run `station login r`/,
+  );
+  await becomes('degraded');
   assert.match((await signingIn(['login', 'r'], { home }, new Browser('team'))).stdout, /for all callers/);
+  await becomes('ready');
+  assert.match((await cli(['login', 'r', '--caller', 'token:bot'], { home })).stderr, /one account for all callers/);
   assert.deepEqual([valueOf(await bot.call('r_whoami')).user, await gc('--keep-days', '0')], ['team', 1]);
   await daemon.run('logout', 'r');
+  await becomes('degraded');
   assert.equal(await whoami(home), 'sign_in_required');
 });
 

@@ -60,6 +60,7 @@ export async function finishOAuth(
     throw new StationError('sign_in_failed', `the grant of ${plugin} has changed during the sign-in`);
   const { finishSignIn } = await import('../../../adapters/oauth/remote-server.js');
   owner.station.credentials.saveTokens(serving, accountOf(oauth, holder), await finishSignIn(url, oauth, flow, answer));
+  if (oauth.account === 'shared') owner.station.remoteChecks.checkSoon(plugin);
 }
 
 export const CALLER_OPERATIONS = {
@@ -90,11 +91,18 @@ export const CALLER_OPERATIONS = {
   login_needs: operation(SIGN_IN, (owner, { plugin, caller }) => {
     const { grant } = servingOf(owner, plugin);
     const oauth = grant.remote?.oauth;
-    const holder = holderFor(owner, caller);
+    const [holder, secrets] = [holderFor(owner, caller), callerSecrets(grant)];
+    // A token's sign-in must not replace the account that serves all callers.
+    const isOthers = oauth?.account === 'shared' && holder !== LOCAL;
+    if (isOthers && secrets.length === 0)
+      throw new StationError('usage', `${plugin} has one account for all callers, so ${holder.caller} needs none`, {
+        hint: 'leave out --caller to sign that account in',
+      });
+    const account = oauth && !isOthers && accountOf(oauth, holder).caller;
     return {
       caller: holder.caller,
-      secrets: callerSecrets(grant),
-      oauth: oauth && { account: accountOf(oauth, holder).caller, has_client: oauth.client_id !== undefined },
+      secrets,
+      oauth: account ? { account, has_client: oauth.client_id !== undefined } : undefined,
     };
   }),
   login_secrets: operation(
@@ -123,6 +131,7 @@ export const CALLER_OPERATIONS = {
       login.plugin === (plugin ?? login.plugin) && callers.some((one) => isNamed(holder, one));
     requireOneCaller(caller, station.credentials.matching(matches));
     const removed = station.credentials.forget(matches);
+    for (const login of removed) if (login.caller === SHARED.caller) station.remoteChecks.checkSoon(login.plugin);
     await Promise.all(removed.map((login) => station.serverPool.endIdle(login.plugin)));
     return removed;
   }),

@@ -38,10 +38,12 @@ export class Links {
   readonly offer = (admitted: Admitted, outcome: ToolOutcome): ToolOutcome => {
     const { plugin, error, notes } = outcome;
     const grant = error && this.registry.currentGrant(plugin);
-    if (!error || !grant || !hasCallerCredentials(grant)) return outcome;
+    if (!error || !grant) return outcome;
     if (error.code === 'sign_in_required') {
-      const message = `${error.message}. Open this link in a browser, then call again: ${this.#addressFor(admitted, plugin)}`;
-      return { ...outcome, error: { ...error, message } };
+      const next = hasCallerCredentials(grant)
+        ? `Open this link in a browser, then call again: ${this.#addressFor(admitted, plugin)}`
+        : `An operator must run \`station login ${plugin}\` on the station`;
+      return { ...outcome, error: { ...error, message: `${error.message}. ${next}` } };
     }
     const secrets = callerSecrets(grant);
     if (secrets.length === 0 || !MAY_BE_THE_KEY.includes(error.code)) return outcome;
