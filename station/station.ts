@@ -1,3 +1,4 @@
+import { realmOf } from '../schemas/callers.js';
 import type { Description, Grant, Manifest } from '../schemas/documents.js';
 import { StationError } from '../schemas/errors.js';
 import { LIMITS, limitsFor } from '../schemas/limits.js';
@@ -91,7 +92,9 @@ export class Station {
     this.samples = new Samples(store);
     this.serverPool = new ServerPool(this);
     this.serverStates = new ServerStates(store, this.allocations, this.turns);
-    this.credentials = new Credentials(this.registry, ports);
+    this.credentials = new Credentials(this.registry, ports, () =>
+      [...this.environments.all().values()].map(({ identity }) => realmOf(identity)),
+    );
     this.remoteChecks = new RemoteChecks(this);
     this.leases = new Leases(this.registry, ports, this.serverPool);
     this.invoker = new Invoker(this);

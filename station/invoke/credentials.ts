@@ -18,7 +18,7 @@ export type CredentialUse = Pick<Serving, 'manifest' | 'generation' | 'grant'>;
 /** What can be told of a credential without giving it away. */
 export interface Login extends Pick<StoredCredential, 'plugin' | 'name' | 'updated_at'> {
   caller: string;
-  /** False if the plugin, its address or its grant has changed so that nothing asks for it. */
+  /** False if the plugin, its address, its grant or the identity provider has changed so that nothing asks for it. */
   in_use: boolean;
 }
 
@@ -44,6 +44,8 @@ export class Credentials {
   constructor(
     private readonly registry: Registry,
     private readonly ports: Pick<Ports, 'credentials' | 'readSecret'>,
+    /** The realms of the users that can call now. */
+    private readonly realms: () => string[],
   ) {}
 
   get #kept(): CredentialPorts {
@@ -116,6 +118,7 @@ export class Credentials {
   }
 
   #all(): { id: string; holder: Holder; login: Login }[] {
+    const realms = ['', ...this.realms()];
     return [...this.#kept.files.all()].map(([id, { plugin, holder, name, updated_at }]) => {
       const use = this.registry.serving(plugin);
       const oauth = use?.grant.remote?.oauth;
@@ -123,7 +126,7 @@ export class Credentials {
         name === OAUTH
           ? oauth && (oauth.account === 'shared') === (holder.caller === SHARED.caller)
           : use?.grant.secrets[name]?.per_caller;
-      const in_use = Boolean(use && asked && this.#id(use, holder, name) === id);
+      const in_use = Boolean(use && asked && realms.includes(holder.realm) && this.#id(use, holder, name) === id);
       return { id, holder, login: { plugin, caller: holder.caller, name, updated_at, in_use } };
     });
   }

@@ -92,6 +92,18 @@ test('each user signs in, and calls a remote server with their own token, until 
   assert.equal(issuer.issued.filter((token) => held.join('').includes(token)).length, 4);
 });
 
+test("under another identity provider, a user's credential is no longer in use", async (t) => {
+  const { repo, daemon } = await team(t);
+  const browser = new Browser('ada');
+  const ada = await asUser(t, daemon, browser);
+  await browser.open(linkIn(await ada.use('r_whoami')));
+  await ada.client.close();
+  const inUse = async () => (await daemon.run('logins')).logins.map(({ in_use }) => in_use);
+  assert.deepEqual(await inUse(), [true]);
+  await daemon.passed(withIdentity(repo, await provider(t)).commit());
+  assert.deepEqual(await inUse(), [false]);
+});
+
 test('doctor finds an issuer that is not spelt as the provider spells it', async (t) => {
   const idp = await provider(t);
   const { repo, station } = await story(t, (root) => environment(withIdentity(root.plugin('a'), idp), ['a']));
