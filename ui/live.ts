@@ -64,7 +64,7 @@ export interface Query<Data> {
   retry: () => void;
 }
 
-/** Runs again when `version` changes, but not within `gap_ms` of its last answer. An outage leaves the last answer in place. */
+/** Runs again when `version` or the visitor's roles change, but not within `gap_ms` of its last answer. An outage leaves the last answer in place. */
 export function useQuery<N extends Name>(
   name: N,
   fields: RequestOf<N>,
@@ -72,12 +72,12 @@ export function useQuery<N extends Name>(
   gap_ms = 0,
 ): Query<ResultOf<N>> {
   const key = JSON.stringify(fields);
-  const { connected } = useLive();
+  const { connected, roles } = useLive();
   const [state, setState] = useState<{ key?: string; data?: ResultOf<N>; failure?: Failure }>({});
   const load = useRef(() => {});
   useEffect(() => {
     if (connected) load.current();
-  }, [version, connected]);
+  }, [version, connected, roles.join()]);
   useEffect(() => {
     let [running, wanted] = [false, false];
     const left = new AbortController();

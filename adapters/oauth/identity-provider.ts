@@ -69,6 +69,9 @@ function refusalOf(error: unknown, issuer: string, audience: string[]): StationE
 /** Some providers refuse their own access tokens here, and the ID token is then all that there is. */
 async function userInfo(endpoint: string, accessToken: string): Promise<JsonObject> {
   const response = await fetchFn(endpoint, { headers: { authorization: `Bearer ${accessToken}` } });
+  // Without its answer a user might get a session that lacks their groups.
+  if (response.status === 429 || response.status >= 500)
+    throw unreachable(new URL(endpoint), `answered ${response.status}`);
   return membersOf(response.ok && parseJson(await response.text()));
 }
 

@@ -195,6 +195,8 @@ test('each action works, and is recorded with who took it', async (t) => {
       ]);
       await visit(page, 'plugins/board/view');
       await page.getByLabel('A text').fill('x');
+      await page.getByLabel('A number').fill('1234567890123456789');
+      assert.ok(await page.getByLabel('A number').evaluate((input) => input.validity.rangeOverflow));
       await page.getByLabel('A number').fill('1.5');
       await page.getByLabel('A flag').check();
       await page.getByLabel('A choice').selectOption('two');

@@ -18,7 +18,7 @@ export async function listening(t, handle) {
   return { server, close, origin: `http://127.0.0.1:${server.address().port}` };
 }
 
-/** `groups` gives each user's. Access tokens are JWTs for the resource that was asked for, and refresh tokens work once. */
+/** `groups` gives each user's. Access tokens are JWTs for the resource that was asked for, and refresh tokens work once. While its `user_info_status` is set, UserInfo answers with that. */
 export async function provider(t, { groups = {}, token_s = 3600, clients } = {}) {
   const { server, close, origin: issuer } = await listening(t);
   const { privateKey } = await generateKeyPair('RS256', { extractable: true });
@@ -53,7 +53,12 @@ export async function provider(t, { groups = {}, token_s = 3600, clients } = {})
     state.grants.push(params.grant_type);
     state.issued.push(...[body.access_token, body.refresh_token].filter(Boolean));
   });
-  server.on('request', oidc.callback());
+  const answer = oidc.callback();
+  server.on('request', (request, response) =>
+    request.url === '/me' && state.user_info_status
+      ? response.writeHead(state.user_info_status).end()
+      : answer(request, response),
+  );
   /** A token that the provider might have issued. */
   state.sign = (claims, key = privateKey) =>
     new SignJWT({ iss: issuer, exp: Math.floor(Date.now() / 1000) + 600, ...claims })

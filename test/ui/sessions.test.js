@@ -147,6 +147,19 @@ test('a sign-in ends only in the browser that began it, and only once', async (t
   assert.equal(await finish(theirs), 'sign_in_failed');
 });
 
+test('a sign-in fails while UserInfo is down, and goes on without it if that only refuses', async (t) => {
+  const issuing = await provider(t);
+  const identity = new IdentityProvider({ issuer: issuing.issuer, user_claim: 'sub', groups_claim: 'groups' });
+  const signIn = async (status) => {
+    issuing.user_info_status = status;
+    const flow = await identity.beginSignIn('http://127.0.0.1:9/ui/');
+    const { url } = await new Browser('ada').open(flow.url, { until: 'http://127.0.0.1:9/' });
+    return identity.signedInUser(flow, url.searchParams);
+  };
+  await assert.rejects(signIn(503), { code: 'server_unreachable' });
+  assert.equal((await signIn(401)).name, 'ada');
+});
+
 test('a provider that gives each client another sub is refused, since its users could approve their own calls', async (t) => {
   const types = ['pairwise'];
   const { origin: issuer } = await listening(t, (_request, response) => {

@@ -29,7 +29,7 @@ function Chart({ span, intervals }: Activity): JSX.Element {
       <div class="totals">
         {(['calls', 'failed', 'blocked'] as const).map((kind) => (
           <a class={kind} href={href('calls', { since, state: kind === 'calls' ? undefined : kind })}>
-            <strong>{amount(sum(kind))}</strong> <span>{kind}</span>
+            <strong>{amount(sum(kind))}</strong> <span>{kind === 'calls' && sum(kind) === 1 ? 'call' : kind}</span>
           </a>
         ))}
       </div>

@@ -14,11 +14,14 @@ import { href } from '../route.js';
 /** Gives whether the action has succeeded. */
 type Act = (control: Pick<ViewButton, 'action' | 'input'>) => Promise<boolean>;
 
+/** A larger whole number would be rounded on its way to the plugin, so the browser refuses it. */
+const MOST_EXACT = Number.MAX_SAFE_INTEGER;
+
 function Field({ name, label, type, choices, required }: ViewField): JSX.Element {
   const controls: Record<ViewField['type'], JSX.Element> = {
     text: <input name={name} required={required} autocomplete="off" />,
     lines: <textarea name={name} required={required} rows={3} />,
-    number: <input name={name} required={required} type="number" step="any" />,
+    number: <input name={name} required={required} type="number" step="any" min={-MOST_EXACT} max={MOST_EXACT} />,
     checkbox: <input name={name} required={required} type="checkbox" />,
     choice: (
       <select name={name} required={required}>
