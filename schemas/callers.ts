@@ -65,11 +65,15 @@ export function admits(
   );
 }
 
-/** Whether every token that `before` accepts is accepted by `after` too, as that of the same user. */
-export function keepsUsers(before: Identity | undefined, after: Identity | undefined): boolean {
+/** Whether a user's name and groups mean the same under both. */
+export function samePeople(before: Identity | undefined, after: Identity | undefined): boolean {
   if (!before || !after) return before === after;
-  const keys = ['issuer', 'user_claim', 'groups_claim'] as const;
-  return keys.every((key) => before[key] === after[key]) && (before.audience ?? after.audience) === after.audience;
+  return (['issuer', 'user_claim', 'groups_claim'] as const).every((key) => before[key] === after[key]);
+}
+
+/** Whether every access token that `before` accepts is accepted by `after` too, as that of the same user. */
+export function keepsUsers(before: Identity | undefined, after: Identity | undefined): boolean {
+  return samePeople(before, after) && (before?.audience ?? after?.audience) === after?.audience;
 }
 
 export function filterCallers(callers: Callers, keeps: (kind: keyof Callers, name: string) => boolean): Callers {

@@ -117,7 +117,7 @@ export async function updateConditions(
     const guests = [...config.grants.values()].filter(({ plugin }) => !isWritten(plugin) && !registry.serving(plugin));
     const paused = isPaused(config, ledger);
     if (!paused) registry.setGuests(guests, commit);
-    if (!paused) applyUiAccess(ledger, config.station);
+    applyUiAccess(ledger, config.station, paused);
     applyRetention(ledger, config.station.retention, paused);
     for (const subject of ledger.history.subjectsWithUnapplied())
       if (!unsettled.has(subject) && !revoked.has(subject)) ledger.history.applied(subject);

@@ -5,11 +5,18 @@ import { uiAccessOf } from '../../schemas/ui-access.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { uiAccessAfter } from '../narrow/ui-access.js';
 
-/** Gives the roles on the web page that `station` names, less those that operators have removed behind a held commit. */
-export function applyUiAccess({ uiAccess, userRealm, withheld }: Ledger, station: StationDocument): void {
+/**
+ * Gives the roles on the web page that `station` names, less those that operators have removed behind a held commit. In a pause it
+ * only notes that they wait.
+ */
+export function applyUiAccess(ledger: Ledger, station: StationDocument, paused: boolean): void {
+  const { uiAccess, uiAccessWaits, userRealm, withheld } = ledger;
   const steps = Object.values(withheld.get() ?? {}).map(({ ui }) => ui);
   const access = steps.reduce(uiAccessAfter, uiAccessOf(station));
-  if (same(access, uiAccess.get() ?? null)) return;
+  const isNew = !same(access, uiAccess.get() ?? null);
+  if (isNew && paused) return uiAccessWaits.set(true);
+  if (uiAccessWaits.get()) uiAccessWaits.clear();
+  if (!isNew) return;
   uiAccess.set(access);
   const [realm, last] = [access && realmOf(access.identity), userRealm.get()];
   if (realm && realm !== last?.realm) userRealm.set({ realm, since: last ? new Date().toISOString() : null });

@@ -65,6 +65,8 @@ export class Ledger {
   readonly retention: Setting<Retention>;
   /** Who may do what on the web page. */
   readonly uiAccess: Setting<UiAccess | null>;
+  /** Set while a suspension or a blackout window keeps a change to that from landing. */
+  readonly uiAccessWaits: Setting<true>;
   /** The provider and claim that name users, and since when. An earlier call under the same name may be another person's. */
   readonly userRealm: Setting<{ realm: string; since: string | null }>;
   readonly probations: Probations;
@@ -93,6 +95,7 @@ export class Ledger {
     this.suspension = new Setting(store, 'suspension');
     this.retention = new Setting(store, 'retention');
     this.uiAccess = new Setting(store, 'ui_access');
+    this.uiAccessWaits = new Setting(store, 'ui_access_waits');
     this.userRealm = new Setting(store, 'user_realm');
     this.probations = new Probations(store);
     this.history = new History(store);

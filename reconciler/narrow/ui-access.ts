@@ -1,5 +1,5 @@
 // R4 for the web page: a role that a commit takes from someone goes at once.
-import { filterCallers, keepsUsers } from '../../schemas/callers.js';
+import { filterCallers, samePeople } from '../../schemas/callers.js';
 import type { UiRoles } from '../../schemas/documents.js';
 import { same } from '../../schemas/json.js';
 import { ROLES, type UiAccess, uiAccessOf } from '../../schemas/ui-access.js';
@@ -24,7 +24,7 @@ export function uiNarrowing(ledger: Ledger, parent: GrantsRead | undefined, comm
 export function uiAccessAfter(current: UiAccess | null, step: Narrowings['ui']): UiAccess | null {
   if (!current || !step) return current;
   const { from, to } = step;
-  if (!to || !keepsUsers(from.identity, to.identity)) return null;
+  if (!to || !samePeople(from.identity, to.identity)) return null;
   const roles: UiRoles = {};
   for (const role of ROLES) {
     const callers = current.roles[role];

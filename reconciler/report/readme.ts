@@ -7,6 +7,7 @@ import { codeSpan, count } from '../../schemas/text.js';
 import { evidenceLines } from './evidence.js';
 import { reportPath } from './layout.js';
 import { shownState } from './readiness.js';
+import { roleLines } from './roles.js';
 import { AUTHORITIES, type EnvironmentStatus, type PluginStatus, type Status } from './status.js';
 
 const MARKS = {
@@ -115,6 +116,8 @@ export function readme(status: Status): string {
   }
   if (environments.length > 0)
     lines.push('', '## Environments', ...capped(environments, LIMITS.readme_rows, environmentLines));
+  const roles = roleLines(status, codeSpan).map((line) => `- ${line}`);
+  if (roles.length > 0) lines.push('', '## The web page', '', ...roles);
   lines.push(
     '',
     '---',

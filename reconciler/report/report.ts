@@ -36,7 +36,8 @@ function outcomeHash({ problems, plugins, environments, ...rest }: Status, chang
 /** Every line of the body starts with a dash, so no text in it can pass for a trailer. */
 function message({ station, state }: Status, commit: string, lines: string[]): string {
   const [first] = lines;
-  const headline = lines.length > 1 ? `${first} (and ${lines.length - 1} more)` : (first ?? 'nothing to change');
+  const headline =
+    lines.length > 1 ? `${first} (and ${lines.length - 1} more)` : (first ?? 'no plugin or environment changed');
   const shown = lines.slice(0, LIMITS.readme_rows).map((line) => `- ${plain(clip(line, LIMITS.error_chars))}`);
   const body = lines.length > shown.length ? [...shown, `- and ${lines.length - shown.length} more`] : shown;
   const subject = clip(plain(`${station} ${state} at ${short(commit)}: ${headline}`), 120);

@@ -5,6 +5,7 @@ import {
   type Environment,
   givesCommand,
   routedCommands,
+  type UiRoles,
 } from '../../schemas/documents.js';
 import { problem, type Problem } from '../../schemas/errors.js';
 import { gatedEnvironments, readEnvironments } from '../../station/environment/stored.js';
@@ -57,6 +58,8 @@ export interface Status {
   problems: Problem[];
   plugins: PluginStatus[];
   environments: EnvironmentStatus[];
+  /** The roles on the web page that are in force, if the station has an identity provider. With `waiting`, git asks for others. */
+  ui?: { roles: UiRoles; waiting: boolean };
 }
 
 export const AUTHORITIES = {
@@ -179,6 +182,8 @@ export function readStatus(station: string, store: Store, snapshot = new Registr
   };
   const settled = notReady({ plugins, environments }).length === 0 ? 'ready' : 'partial';
   const state = problems.length > 0 ? 'stalled' : settled;
+  // A stalled station applies no roles, in a pause or not.
+  const [access, waiting] = [ledger.uiAccess.get(), state !== 'stalled' && ledger.uiAccessWaits.get() === true];
   return {
     station,
     state,
@@ -189,6 +194,7 @@ export function readStatus(station: string, store: Store, snapshot = new Registr
     problems,
     plugins,
     environments,
+    ...((access || waiting) && { ui: { roles: access?.roles ?? {}, waiting } }),
   };
 }
 

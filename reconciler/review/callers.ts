@@ -1,5 +1,5 @@
 // Who gains or loses an environment, or a role on the web page.
-import { keepsUsers } from '../../schemas/callers.js';
+import { samePeople } from '../../schemas/callers.js';
 import type { Environment, StationDocument } from '../../schemas/documents.js';
 import { type Role, ROLES } from '../../schemas/ui-access.js';
 import { type Difference, differences, shown } from '../plan/difference.js';
@@ -19,11 +19,11 @@ const namesIn = (admitted: Admitted, kind: 'users' | 'groups'): string[] =>
 
 function nameDifferences(field: string, noun: string, before: Admitted, after: Admitted): Difference[] {
   const [was, now] = [before?.identity, after?.identity];
-  const samePeople = keepsUsers(was && { ...was, audience: undefined }, now);
+  const areSame = samePeople(was, now);
   const only = (effect: 'gains' | 'loses', one: Admitted, other: Admitted): Difference[] =>
     (['users', 'groups'] as const).flatMap((kind) => {
-      const others = new Set(samePeople ? namesIn(other, kind) : []);
-      const where = was && now && !samePeople ? ` of ${one?.identity?.issuer}` : '';
+      const others = new Set(areSame ? namesIn(other, kind) : []);
+      const where = was && now && !areSame ? ` of ${one?.identity?.issuer}` : '';
       return namesIn(one, kind)
         .filter((name) => !others.has(name))
         .map((name) => ({

@@ -143,6 +143,16 @@ describe('polling', { concurrency: 3 }, () => {
     assert.deepEqual(await daemon.brief(), ['a waiting 1']);
   });
 
+  test('so is a role on the web page that waits for the window', async (t) => {
+    const blackout_windows = [{ from: '2000-01-01 00:00', to: '2999-01-01 00:00' }];
+    const { repo, daemon } = await served(t);
+    await daemon.passed(repo.edit('station.yaml', { blackout_windows }).commit());
+    await daemon.polls(3, 'idle');
+    const access = { identity: { issuer: 'https://id.invalid' }, ui: { view: { users: ['ada'] } } };
+    await daemon.passed(repo.edit('station.yaml', access).commit());
+    await daemon.polls(3, 'pass');
+  });
+
   test('the drift check repairs the database with no commit', async (t) => {
     const { station, daemon } = await served(t, undefined, { limits: { drift_check_ms: 200 } });
     sql(station, 'DELETE FROM routes');

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { parse } from 'yaml';
 import { homeAt } from '../../dist/host/home/home.js';
 import { cli } from '../support/cli.js';
 import { serve } from '../support/daemon.js';
@@ -129,8 +130,10 @@ test('a role is lost at once in an invalid commit or a suspension, is gained onl
   repo.write('station.yaml', written).edit('station.yaml', { ui: { view: { users: ['caller'] } } });
   await land();
   assert.deepEqual(await all(), [[], [], []]);
+  assert.match(station.statusFile('README.md'), /roles of the web page waits/);
   await ask('resume', { why: null });
-  await ask('reconcile');
+  assert.deepEqual((await ask('reconcile')).ui, { roles: { view: { users: ['caller'], groups: [] } }, waiting: false });
+  assert.match(station.statusFile('README.md'), /The role view on the web page: `the user caller`\.\n\n/);
   assert.deepEqual(await all(), [[], [], ['view']]);
 
   world.daemon.child.kill();
@@ -193,6 +196,17 @@ test("under another provider, sessions end, and the same name has none of the ea
     [fresh.invocation],
   );
   assert.equal(await after('call', { id: old.invocation }), 'invocation_unknown');
+});
+
+test('a session on the page outlasts a change of the audience, even in a suspension', async (t) => {
+  const { repo, land, ask, signIn } = await teamStation(t);
+  const { identity } = parse(repo.read('station.yaml'));
+  const audience = (name) => (repo.edit('station.yaml', { identity: { ...identity, audience: name } }), land());
+  await audience('one');
+  const operator = await signIn('operator');
+  await ask('suspend', { why: null });
+  await audience('two');
+  assert.deepEqual(await rolesOf(operator), ['view', 'operate']);
 });
 
 test('station plan shows who gains and loses a role, and what becomes of a view', async (t) => {

@@ -1,6 +1,8 @@
 // The read-only commands. They do not go through the home's owner, so they never wait for it.
 import { InvalidArgumentError } from 'commander';
+import { roleLines } from '../../../reconciler/report/roles.js';
 import { AUTHORITIES } from '../../../reconciler/report/status.js';
+import { plain } from '../../../schemas/text.js';
 import { withCallFilter } from '../call-filter.js';
 import { type StationCommand, lazy } from '../command.js';
 import { print } from '../output.js';
@@ -19,6 +21,7 @@ async function status(options: HomeOptions): Promise<void> {
     const sections = [
       pluginTable(found),
       environmentTable(found),
+      roleLines(found, plain),
       reasonLines(found, process.stdout),
       noticeLines(found),
     ];

@@ -16,7 +16,9 @@ function nextPassAfter(report: PassReport): NextPass {
   const { problems } = report;
   const others = notReady(report);
   const waits = others.filter(({ state }) => state === 'waiting');
-  if (problems.some(isFetchProblem) || waits.some(({ problem }) => problem?.code === 'blackout')) return 'next_poll';
+  const rolesAwaitWindow = report.ui?.waiting && !report.suspended;
+  const awaitsWindow = rolesAwaitWindow || waits.some(({ problem }) => problem?.code === 'blackout');
+  if (problems.some(isFetchProblem) || awaitsWindow) return 'next_poll';
   const undecided = [...problems, ...others.flatMap(({ problem }) => problem ?? [])].some(
     (found) => nextAfter(found) === 'wait' || found.code === 'name_taken',
   );

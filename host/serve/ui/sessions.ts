@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import type { IdentityProvider } from '../../../adapters/oauth/identity-provider.js';
 import type { Flow } from '../../../adapters/oauth/provider.js';
 import type { Ledger } from '../../../reconciler/ledger/ledger.js';
-import { keepsUsers, type User } from '../../../schemas/callers.js';
+import { samePeople, type User } from '../../../schemas/callers.js';
 import type { Identity } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { same } from '../../../schemas/json.js';
@@ -85,7 +85,7 @@ export class Sessions {
     const begun = this.#signIns.get(secret);
     if (!begun)
       throw new StationError('sign_in_failed', 'this sign-in took too long, or was begun in another browser', {
-        hint: 'sign in again',
+        hint: `sign in again, starting at ${this.url}`,
       });
     this.#signIns.delete(secret);
     const user = await begun.provider.signedInUser(begun.flow, new URLSearchParams(answer));
@@ -101,7 +101,7 @@ export class Sessions {
     const { asker, user } = this.#sessions.get(session) ?? {};
     if (asker && !user) return { session, asker, roles: ROLES };
     const access = user && this.ledger.uiAccess.get();
-    if (asker && access && keepsUsers(user.identity, access.identity))
+    if (asker && access && samePeople(user.identity, access.identity))
       return { session, asker, roles: rolesOf(access, user) };
     this.end(session);
     throw new StationError('session_missing', 'this browser is not signed in, or its session has ended');
