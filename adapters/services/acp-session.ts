@@ -43,12 +43,17 @@ function decide(permitted: boolean, options: acp.PermissionOption[]): acp.Reques
   return { outcome: chosen ? { outcome: 'selected', optionId: chosen.optionId } : { outcome: 'cancelled' } };
 }
 
+/** Updates that came just before a message may not have reached their handler yet. */
+const updatesHandled = (): Promise<unknown> => new Promise(setImmediate);
+
 export function converse(process: Confined, session: AcpSession, context: ServiceContext): Promise<AgentAnswer> {
   const { task, cwd, files, permit, scrub } = session;
   const { max_bytes } = context;
   // `files` refuses any path that leaves the workspace.
   const inside = (path: string): string => scrub(isAbsolute(path) ? relative(cwd, path) : path);
   let text = '';
+  /** By tool call. A request for permission need not repeat what an update has said. */
+  const kinds = new Map<string, string>();
   const bounded = byteLimit(
     max_bytes,
     new StationError('answer_too_large', `the agent sent more than ${max_bytes} bytes`),
@@ -64,11 +69,13 @@ export function converse(process: Confined, session: AcpSession, context: Servic
       await files.write(inside(params.path), scrub(params.content)).catch(refuse);
       return {};
     })
-    .onRequest('session/request_permission', ({ params }) =>
-      decide(permit.includes(params.toolCall.kind ?? 'other'), params.options),
-    )
+    .onRequest('session/request_permission', async ({ params: { toolCall, options } }) => {
+      await updatesHandled();
+      return decide(permit.includes(toolCall.kind ?? kinds.get(toolCall.toolCallId) ?? 'other'), options);
+    })
     .onNotification('session/update', ({ params: { update } }) => {
       if (update.sessionUpdate === 'agent_message_chunk' && update.content.type === 'text') text += update.content.text;
+      if ('toolCallId' in update && 'kind' in update && update.kind) kinds.set(update.toolCallId, update.kind);
     })
     .connectWith(stream, async (agent) => {
       const { protocolVersion } = await agent.request('initialize', {
@@ -82,8 +89,7 @@ export function converse(process: Confined, session: AcpSession, context: Servic
         sessionId,
         prompt: [{ type: 'text', text: task }],
       });
-      // Updates that came just before the answer may not have reached their handler yet.
-      await new Promise(setImmediate);
+      await updatesHandled();
       return { text: scrub(text), stop_reason: scrub(stopReason) };
     });
 }

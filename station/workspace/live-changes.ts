@@ -148,8 +148,9 @@ export class LiveChanges {
       history.noteRunning(invocation, folder.path);
       for (const [path, entry] of fresh) {
         const { state, bytes: contents } = readState(folder, path, entry);
-        if (state?.sha256 && contents) history.addContents(state.sha256, contents);
-        history.setBefore(invocation, path, state);
+        // What the call itself has written meanwhile is not stored: an agent's file may still hold its secret.
+        if (history.setBefore(invocation, path, state) && state?.sha256 && contents)
+          history.addContents(state.sha256, contents);
         states.set(path, state);
       }
     };

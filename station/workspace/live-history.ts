@@ -52,11 +52,12 @@ export class LiveHistory {
     this.store.run(sql, invocation, folder, Date.now());
   }
 
-  /** If the call has changed the path before, the first state stays. */
-  setBefore(invocation: string, path: string, before: PathState): void {
-    const sql =
-      'INSERT INTO live_changes (invocation, path, before) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET after = NULL';
-    this.store.run(sql, invocation, path, JSON.stringify(before));
+  /** If the call has changed the path before, the first state stays. Gives whether `before` is the one on record. */
+  setBefore(invocation: string, path: string, before: PathState): boolean {
+    const sql = `INSERT INTO live_changes (invocation, path, before) VALUES (?, ?, ?)
+      ON CONFLICT DO UPDATE SET after = NULL RETURNING before`;
+    const state = JSON.stringify(before);
+    return this.store.values<string>(sql, invocation, path, state)[0] === state;
   }
 
   /** A path that has ended as it began is forgotten. */

@@ -9,11 +9,12 @@ let cwd;
 const options = ['allow_always', 'allow_once', 'reject_once'].map((kind) => ({ kind, optionId: kind, name: kind }));
 const at = (path) => (path.startsWith('/') ? path : `${cwd}/${path}`);
 
-const stepsOf = (ask) => ({
+const stepsOf = (ask, tell) => ({
   read: async (path, range) => (await ask('fs/read_text_file', { path: at(path), ...range })).content,
   write: (path, content = process.env.TOKEN) => ask('fs/write_text_file', { path: at(path), content }).then(() => 'ok'),
   permit: async (kind) =>
     (await ask('session/request_permission', { toolCall: { toolCallId: '1', kind }, options })).outcome.optionId,
+  announce: (kind) => tell({ sessionUpdate: 'tool_call', toolCallId: '1', title: 'A step', kind }).then(() => 'ok'),
   terminal: () => ask('terminal/create', { command: 'true' }),
   disk: async (path) => fs.readFileSync(at(path), 'utf8').slice(0, 8),
   async save(path, content = `is ${process.env.TOKEN}`) {
@@ -43,14 +44,13 @@ acp
     return { sessionId: 'only' };
   })
   .onRequest('session/prompt', async ({ params: { sessionId, prompt }, client }) => {
-    const steps = stepsOf((method, params) => client.request(method, { sessionId, ...params }));
+    const tell = (update) => client.notify('session/update', { sessionId, update });
+    const steps = stepsOf((method, params) => client.request(method, { sessionId, ...params }), tell);
     const results = [];
     for (const [step, ...words] of JSON.parse(prompt[0].text))
       results.push(await steps[step](...words).catch((error) => error.message.split(':')[0]));
-    for (const text of JSON.stringify(results).match(/.{1,5}/g)) {
-      const update = { sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } };
-      await client.notify('session/update', { sessionId, update });
-    }
+    for (const text of JSON.stringify(results).match(/.{1,5}/g))
+      await tell({ sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } });
     return { stopReason: 'end_turn' };
   })
   .connect(acp.ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin)));

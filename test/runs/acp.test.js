@@ -97,6 +97,8 @@ for (const mode of ['copy', 'live'])
       // Of these settings, only the first are protected from the caller by default.
       [['disk', '.gemini/settings.json'], '{}'],
       [['disk', '.qwen/settings.json'], 'EACCES'],
+      [['save', 'replaced'], 'ok'],
+      [['write', 'replaced', 'clean'], 'ok'],
       [['save', 'first/leak'], 'ok'],
       [['move', 'first/leak', 'first/moved'], 'ok'],
       [['move', 'first', 'second'], 'ok'],
@@ -116,8 +118,10 @@ for (const mode of ['copy', 'live'])
     assert.deepEqual(Object.fromEntries(changed.map(([path, now]) => [path, now.slice(4)])), {
       old: 'by disk',
       'new/asked': 'asked',
+      replaced: 'clean',
       'second/moved': 'is [secret]',
     });
+    assert.doesNotMatch(station.owner.station.store.values('SELECT bytes FROM contents').join(), /tok-81c2/);
     if (mode === 'copy') return;
     await station.ask('undo', { invocation, dry_run: false, force: false });
     assert.deepEqual(treeOf(folder), before);
@@ -133,6 +137,9 @@ test('an agent has only the permissions, disk, variables and hosts that its Serv
   const expected = [
     [['permit', 'edit'], 'allow_once'],
     [['permit', 'execute'], 'reject_once'],
+    [['permit'], 'reject_once'],
+    [['announce', 'edit'], 'ok'],
+    [['permit'], 'allow_once'],
     [['terminal'], '"Method not found"'],
     [['disk', AGENT], '// An ag'],
     [['disk', file], 'EACCES'],
