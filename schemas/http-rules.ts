@@ -27,8 +27,12 @@ export function refusal(http: HttpService, { method, target, headers }: RequestH
   if (!http.methods.some((allowed) => allowed === method))
     return `its method is not among those allowed (${http.methods.join(', ') || 'none'})`;
   const [path = ''] = target.split('?');
-  if (!allowedByPatterns(http.paths)(path))
-    return `its path is not among those allowed (${http.paths.join(', ') || 'none'})`;
+  if (!allowedByPatterns(http.paths)(path)) {
+    const unusual = allowedByPatterns(['/**'])(path)
+      ? ''
+      : ', and no wildcard matches a segment such as .., an empty one or one with %2F';
+    return `its path is not among those allowed (${http.paths.join(', ') || 'none'})${unusual}`;
+  }
   // PHP reads a dot in a parameter's name as _, and drops leading spaces.
   if (/[?&;][\s+]*[_.]method\b/i.test(unescape(target))) return 'the parameter _method could override its method';
   const reserved = Object.keys(headers).find(

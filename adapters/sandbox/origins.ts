@@ -28,7 +28,8 @@ async function respond(
     body: hasBody ? asked : undefined,
   };
   const answer = await origins.answer(origin, request, closed.signal);
-  response.writeHead(answer.status, answer.headers).flushHeaders();
+  // This sends the head at once. `flushHeaders` would encode its bytes a second time, as UTF-8.
+  response.writeHead(answer.status, answer.headers).write(Buffer.alloc(0));
   await pipeline(answer.body, response);
 }
 

@@ -170,6 +170,33 @@ for (const version of VERSIONS) {
   });
 }
 
+test('a subscription ends with the command that made it', async (t) => {
+  const { repo, daemon } = await served(t, (root) => environment(server(root, 's'), ['s']));
+  const connection = await overHttp(t, await tokenFor(daemon, 'one'));
+  await connection.client.subscribeResource({ uri: 's://own' });
+  const source = `send({ method: 'notifications/resources/updated', params: { uri: 's://own' } });
+    return heard.some(({ method }) => method === 'resources/subscribe')`;
+  const inNewProcess = async () => {
+    await connection.call('s_run', { code: 'process.exit(1)' });
+    const renewed = await valueIn(connection, source);
+    return [renewed, connection.seen.notifications.filter(({ method }) => method.endsWith('/updated')).length];
+  };
+  assert.deepEqual(await inNewProcess(), [true, 1]);
+  await daemon.passed(repo.edit('grants/s.yaml', { commands: ['s.run'] }).commit());
+  assert.deepEqual(await inNewProcess(), [false, 1]);
+});
+
+for (const version of VERSIONS)
+  test(`in ${version}, a client learns the address to which a server sends its user`, async (t) => {
+    const { daemon } = await served(t, (root) => environment(server(root, 's'), ['s']));
+    const connection = await overHttp(t, await tokenFor(daemon, 'one'), version);
+    const elicitations = [{ mode: 'url', elicitationId: '1', url: 'https://a.invalid/go', message: 'Sign in' }];
+    const error = { code: -32042, message: 'a sign-in is needed', data: { elicitations } };
+    await connection.call('s_run', { code: `handlers['tools/call'] = () => ({ error: ${JSON.stringify(error)} })` });
+    const told = await connection.call('s_run', { code: '' }).catch(({ data }) => data);
+    assert.match(JSON.stringify(told), /https:\/\/a\.invalid\/go/);
+  });
+
 test("a server's progress, logs, roots and cancellation pass, and a client's level and subscriptions outlast the process", async (t) => {
   const { station, daemon } = await served(t, (root) => environment(server(root, 's'), ['s']));
   const connection = await overHttp(t, await tokenFor(daemon, 'one'));

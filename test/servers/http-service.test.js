@@ -184,6 +184,13 @@ test('events reach the server before their answer ends, and a stream that it dro
   await eventually(async () => (await run('return 1'), api.seen[0].closed));
 });
 
+test("an answer's head reaches the server before its body, byte for byte", async (t) => {
+  const name = Buffer.from('résumé').toString('latin1');
+  const api = await serve(t, (_, response) => response.writeHead(200, { 'x-name': name }).write(Buffer.alloc(0)));
+  const { run } = await serving(t, (repo) => granted(repo, { api: { origin: api.origin } }));
+  assert.equal(await run(`return (await fetch('${api.origin}/file')).headers.get('x-name')`), name);
+});
+
 test('a Service narrows for single tools, at once, and plan shows it', async (t) => {
   const api = await serve(t, ({ url }, response) => url !== '/notes/hang' && response.end('ok'));
   const http = { origin: api.origin, methods: ['GET', 'POST'] };

@@ -131,13 +131,24 @@ async function toolsCall(
       invocations.push(invocation);
       events.emit('invocation', invocation, { of_client: true, is_part: !isTool });
     },
-    clientFor: (plugin) => ({
-      log_level,
-      features,
-      subscriptions: subscriptions.flatMap((one) => (one.plugin === plugin ? one.uri : [])),
-      notify: notifierOf(context, plugin),
-      request: (asked) => clientRequests.ask(context.emit, over.signal, asked),
-    }),
+    clientFor(plugin) {
+      const own = subscriptions.flatMap((one) => (one.plugin === plugin ? one.uri : []));
+      // R4. A subscription is renewed without a call, and must not outlast the command that made it.
+      const maySubscribe = (): boolean =>
+        station.environments
+          .listed(callContext.live, 'resources/subscribe')
+          .some(({ member }) => member.manifest.id === plugin);
+      const notify = notifierOf(context, plugin);
+      return {
+        log_level,
+        features,
+        subscriptions: own.length > 0 && maySubscribe() ? own : [],
+        notify: (name, params) => {
+          if (name !== 'notifications/resources/updated' || maySubscribe()) notify(name, params);
+        },
+        request: (asked) => clientRequests.ask(context.emit, over.signal, asked),
+      };
+    },
   };
   const found = usableTool(callContext, tool, method);
   const { manifest } = found.member;

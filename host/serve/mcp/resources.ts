@@ -31,6 +31,11 @@ const qualified = (plugin: string, uri: string): string => `station:${plugin}/${
 /** The part of a template before its first variable. Matching the rest would run a pattern that a server wrote. */
 const fixedPart = (template: string): string => template.split('{', 1)[0] ?? '';
 
+function warn(context: CallContext, { plugin }: OfferedServer, data: string): void {
+  const params = { level: 'warning', logger: 'stationmaster', data };
+  context.emit({ type: 'server_notification', plugin, method: 'notifications/message', params });
+}
+
 export class Resources {
   /** By plugin: the URIs and the fixed parts of the templates that it listed last. */
   readonly #claims = new Map<string, { uris: Set<string>; prefixes: string[] }>();
@@ -77,7 +82,11 @@ export class Resources {
     const [server, ...others] = claimants();
     if (!server && failures[0])
       throw new ProtocolError(ProtocolErrorCode.InternalError, `no server lists ${shown}, but ${failures[0]}`);
-    if (!server) throw new ResourceNotFoundError(shown);
+    if (!server)
+      throw new ResourceNotFoundError(
+        shown,
+        `no server lists ${shown}: if one has it, ask for ${qualified('PLUGIN', shown)}`,
+      );
     if (others.length === 0) return { server, uri: shown };
     const choices = [server, ...others].map(({ plugin }) => qualified(plugin, shown)).join(' or ');
     throw new ProtocolError(ProtocolErrorCode.InvalidParams, `several servers claim ${shown}: ask for ${choices}`);
@@ -113,12 +122,7 @@ export class Resources {
         // That is no fault of one server's, and a client would take the shorter list for the truth.
         if (error instanceof StationError && error.code === 'rate_limited') throw error;
         failures.push(`the list of ${server.plugin} could not be read: ${messageOf(error)}`);
-        const params = {
-          level: 'warning',
-          logger: 'stationmaster',
-          data: `its resources are left out: ${messageOf(error)}`,
-        };
-        context.emit({ type: 'server_notification', plugin: server.plugin, method: 'notifications/message', params });
+        warn(context, server, `its resources are left out: ${messageOf(error)}`);
         return [];
       });
     };
@@ -140,9 +144,9 @@ export class Resources {
     return new Map(lists);
   }
 
-  async #read({ commands }: OfferedServer, name: ListName, context: CallContext): Promise<unknown[]> {
+  async #read(server: OfferedServer, name: ListName, context: CallContext): Promise<unknown[]> {
     const { method, isItem } = LISTS[name];
-    const command = commands[method];
+    const command = server.commands[method];
     const items: unknown[] = [];
     let cursor: Json | undefined;
     for (let page = 0; command && page < LIMITS.mcp_resource_pages; page++) {
@@ -154,6 +158,7 @@ export class Resources {
       for (const item of Array.isArray(output[name]) ? output[name] : []) if (isItem(item)) items.push(item);
       if (!(cursor = output['nextCursor'])) break;
     }
+    if (cursor) warn(context, server, `its resources after the first ${LIMITS.mcp_resource_pages} pages are left out`);
     return items;
   }
 }

@@ -71,11 +71,14 @@ function bareResult({ output, error, from_server }: ToolOutcome): CallToolResult
   };
 }
 
-/** It throws only the error by which a server sends the client's user to a URL. */
-export function toolResult(outcome: ToolOutcome): CallToolResult {
+/** It throws only the error by which a server sends the client's user to a URL. The `modern` protocol lacks that, and gets it as text. */
+export function toolResult(outcome: ToolOutcome, modern: boolean): CallToolResult {
   const thrown = serverError(outcome);
-  if (thrown?.code === ProtocolErrorCode.UrlElicitationRequired && thrown.data) throw thrown;
-  const result = bareResult(outcome);
+  const sendsToUrl = thrown?.code === ProtocolErrorCode.UrlElicitationRequired && thrown.data;
+  if (sendsToUrl && !modern) throw thrown;
+  const result = sendsToUrl
+    ? failure(problem('plugin_error', `${thrown.message}: ${stringifyExact(thrown.data as Json)}`))
+    : bareResult(outcome);
   const notes = outcome.notes.map((note) => text(`Note from ${note.plugin}: ${note.text}`));
   return { ...result, content: [...result.content, ...notes] };
 }

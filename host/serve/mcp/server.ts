@@ -54,7 +54,7 @@ function listedTool({ input_schema, output_schema, ...tool }: OfferedTool): Tool
   return { ...tool, inputSchema: input_schema, ...(output_schema && { outputSchema: output_schema }) } as Tool;
 }
 
-function serveTools(server: Server, session: McpSession, relay: Relay): void {
+function serveTools(server: Server, session: McpSession, relay: Relay, modern: boolean): void {
   async function call(name: string, input: JsonObject, context: CallContext): Promise<CallToolResult> {
     let outcome: ToolOutcome;
     try {
@@ -63,7 +63,7 @@ function serveTools(server: Server, session: McpSession, relay: Relay): void {
       if (problemOf(error).code === 'tool_unknown') throw error;
       return failure(problemOf(error));
     }
-    const result = toolResult(outcome);
+    const result = toolResult(outcome, modern);
     session.resources.noteLinks(outcome.plugin, result.content);
     return server.projectCallToolResult(result, outcome.output_schema);
   }
@@ -203,7 +203,7 @@ export async function serverOf(session: McpSession, modern: boolean): Promise<Se
     );
   };
 
-  serveTools(server, session, relay);
+  serveTools(server, session, relay, modern);
   servePrompts(server, session, relay);
   serveResources(server, session, relay);
   server.setRequestHandler(

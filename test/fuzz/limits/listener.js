@@ -134,7 +134,11 @@ async function resourcePagesRead(count) {
   const call = async (_method, _command, { cursor = 1 }) => ({
     output: { resources: [{ name: 'r', uri: `a:${cursor}` }], ...(cursor < count && { nextCursor: cursor + 1 }) },
   });
-  return (await new Resources({ catalog: async () => OWNER_ANSWERS.catalog, call }).list({})).length;
+  const warnings = [];
+  const resources = new Resources({ catalog: async () => OWNER_ANSWERS.catalog, call });
+  const { length } = await resources.list({ emit: (event) => warnings.push(event) });
+  assert.equal(warnings.length, length < count ? 1 : 0);
+  return length;
 }
 
 async function linksRemembered(count) {
