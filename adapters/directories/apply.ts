@@ -1,6 +1,6 @@
 // Writes an allocation's changes into a directory. Each file must match its state before or after the change, or merge
 // with it, so nobody's work is overwritten and an interrupted apply can be repeated.
-import type { Stats } from 'node:fs';
+import { constants, type Stats } from 'node:fs';
 import { mkdir, open, readdir, rename, rm, rmdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { sha256, short } from '../../schemas/digest.js';
@@ -16,6 +16,10 @@ import { bytesOf, inStationHome, isExecutable, isGitName, type Paths, statOf } f
 
 /** What an allocation holds, and held when it was made. */
 export interface Contents {
+  /** All of its changes, of which some may be left for later. */
+  changes: FileChange[];
+  /** It ranks the paths by their last write. */
+  order: Map<string, number>;
   before(path: string): Uint8Array;
   after(path: string): Uint8Array;
 }
@@ -75,8 +79,13 @@ export const temporaryFor = (file: string): string => join(dirname(file), `.stat
 
 /** A file that was moved out of a private folder must not become readable through a new one. */
 async function makeFoldersAbove(root: string, path: string, moved: Map<string, Access>): Promise<void> {
-  for (const folder of foldersAbove(path))
-    await mkdir(join(root, folder), { recursive: true, mode: ((moved.get(folder)?.mode ?? 0o777) & 0o777) | 0o700 });
+  for (const folder of foldersAbove(path)) {
+    const [full, access] = [join(root, folder), moved.get(folder)];
+    const isNew = (await mkdir(full, { recursive: true })) !== undefined;
+    if (!isNew || !access) continue;
+    const handle = await open(full, constants.O_DIRECTORY | constants.O_NOFOLLOW);
+    await giveAccess(handle, access).finally(() => handle.close());
+  }
 }
 
 async function put(
@@ -117,10 +126,10 @@ async function makeFolder(paths: Paths, path: string): Promise<void> {
   await mkdir(join(paths.root, path), { recursive: true });
 }
 
-/** Gives the contents of each file that was merged. `folders` are the empty ones to make, and `order` ranks the paths by their last write. */
+/** Gives the contents of each file that was merged. `folders` are the empty ones to make. */
 export async function applyChanges(
   paths: Paths,
-  { changes, folders, order }: { changes: FileChange[]; folders: string[]; order: Map<string, number> },
+  { changes, folders }: { changes: FileChange[]; folders: string[] },
   contents: Contents,
 ): Promise<Map<string, Uint8Array>> {
   const removals = changes.filter(({ after }) => !after);
@@ -144,9 +153,9 @@ export async function applyChanges(
     throw new StationError('apply_refused', clip(message, LIMITS.error_chars));
   }
 
-  const moved = await accessOfMoved(paths.root, changes);
+  const moved = await accessOfMoved(paths.root, contents.changes);
   // `make` must find a build's output newer than its source, unless that was changed later, as a merged file is.
-  const rank = (path: string): number => (merges.has(path) ? Number.MAX_SAFE_INTEGER : (order.get(path) ?? 0));
+  const rank = (path: string): number => (merges.has(path) ? Number.MAX_SAFE_INTEGER : (contents.order.get(path) ?? 0));
   // Removals go first, since a file may take the place of a folder, or the other way round.
   for (const change of [...removals, ...writes.toSorted((a, b) => rank(a.path) - rank(b.path))]) {
     const { path, before, after } = change;

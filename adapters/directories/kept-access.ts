@@ -1,7 +1,7 @@
 // The permissions and owners that `apply` gives. A copy knows no owner and no folder's mode, so they come from the directory.
 import type { Stats } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { foldersAbove } from '../../schemas/folders.js';
 import { groupBy } from '../../schemas/group.js';
 import type { FileChange, FileState } from './file-change.js';
@@ -21,26 +21,48 @@ export function accessAfter(stats: Stats, before: FileState, after: FileState): 
   return { mode: modeAfter(stats, before, after), uid: stats.uid, gid: stats.gid };
 }
 
+type Removal = { path: string; before: FileState };
+
+/** Gives the removed file that a new one was, if only one fits: by name and contents, else by contents, else by name. */
+function sourcesIn(changes: FileChange[]): (path: string, state: FileState) => Removal | undefined {
+  const keysOf = (path: string, { sha256, size }: FileState): string[] => [
+    `${sha256}/${basename(path)}`,
+    ...(size > 0 ? [`${sha256}/`] : []),
+    basename(path),
+  ];
+  const keyed = changes.flatMap(({ path, before, after }) =>
+    before && !after ? keysOf(path, before).map((key) => ({ key, path, before })) : [],
+  );
+  const byKey = groupBy(keyed, ({ key }) => key);
+  return (path, state) => {
+    const [source, other] =
+      keysOf(path, state)
+        .map((key) => byKey.get(key))
+        .find(Boolean) ?? [];
+    return other ? undefined : source;
+  };
+}
+
+const isClosed = ({ mode }: Access): boolean => (mode & 0o005) !== 0o005;
+
 /**
- * By its new path: the access of each file that was moved, and for each folder above it, that of the folder in whose place it
- * stands. A new file counts as moved if a removed one had its contents.
+ * By its new path: the access of each file that was moved unchanged, and of each folder that takes the place of one that was closed to
+ * others. `changes` are all of the allocation's, also those that are not applied now.
  */
 export async function accessOfMoved(root: string, changes: FileChange[]): Promise<Map<string, Access>> {
-  const removals = groupBy(
-    changes.flatMap(({ path, before, after }) => (before && !after ? { path, before } : [])),
-    ({ before }) => before.sha256,
-  );
+  const sourceOf = sourcesIn(changes);
   const found = new Map<string, Access>();
   for (const { path, before, after } of changes) {
-    if (before || !after) continue;
-    const source = removals.get(after.sha256)?.shift();
-    const stats = source && (await statOf(join(root, source.path)));
-    if (!source || !stats) continue;
-    found.set(path, accessAfter(stats, source.before, after));
+    const source = !before && after && sourceOf(path, after);
+    if (!source) continue;
+    const stats = source.before.sha256 === after.sha256 && (await statOf(join(root, source.path)));
+    if (stats && stats.isFile()) found.set(path, accessAfter(stats, source.before, after));
     const from = foldersAbove(source.path).reverse();
-    for (const [depth, folder] of foldersAbove(path).reverse().entries()) {
-      const old = from[depth] !== undefined && !found.has(folder) && (await statOf(join(root, from[depth])));
-      if (old) found.set(folder, old);
+    for (const [depth, folder] of foldersAbove(path).reverse().slice(0, from.length).entries()) {
+      const old = await statOf(join(root, from[depth] ?? ''));
+      const isStrictest = old && (old.mode & 0o077) < ((found.get(folder)?.mode ?? 0o077) & 0o077);
+      if (old?.isDirectory() && isClosed(old) && isStrictest)
+        found.set(folder, { mode: (old.mode & 0o7777) | 0o700, uid: old.uid, gid: old.gid });
     }
   }
   return found;

@@ -196,15 +196,41 @@ test('apply opens no private file or folder, and leaves an emptied folder as it 
   });
 });
 
-test('apply keeps the owner of a file', { skip: process.getuid() !== 0 }, async (t) => {
-  const live = await copyStory(t, { edited: 'a', old: 'b' });
-  for (const name of ['edited', 'old']) chownSync(live.at(name), 1234, 5678);
-  await live.run(`write('edited', 'c'); os.rename('old', 'moved'); write('new', 'd')`);
+test('a new folder is closed only if a file has moved there from a closed one', async (t) => {
+  const files = {
+    'open/same': '{}',
+    'docs/a': 'a',
+    'one/same': '{}',
+    'one/key': 'k',
+    'two/pay': 'p',
+    'three/x': 'x',
+    'run/lock': '',
+  };
+  const live = await copyStory(t, files);
+  for (const name of ['one', 'two', 'three', 'run']) chmodSync(live.at(name), 0o700);
+  await live.run(`os.rename('one', 'hidden'); os.rename('open', 'shared')`);
+  await live.run(`os.rename('two', 'mixed'); os.rename('docs/a', 'mixed/a')`);
+  await live.run(`os.rename('three', 'edited'); write('edited/x', 'y')`);
+  await live.run(`os.remove('run/lock'); os.mkdir('new'); write('new/empty', '')`);
+  const folders = ['hidden', 'mixed', 'edited', 'shared', 'new'];
+  await live.station.ask('allocation_apply', { name: 'private', paths: folders });
+  assert.deepEqual(
+    folders.map((name) => treeOf(live.folder)[name]),
+    ['folder 700', 'folder 700', 'folder 700', 'folder 755', 'folder 755'],
+  );
+});
+
+test('apply keeps the owner of a file, and of a closed folder', { skip: process.getuid() !== 0 }, async (t) => {
+  const live = await copyStory(t, { edited: 'a', old: 'b', 'team/e': 'e' });
+  for (const name of ['edited', 'old', 'team']) chownSync(live.at(name), 1234, 5678);
+  chmodSync(live.at('team'), 0o2750);
+  await live.run(`write('edited', 'c'); os.rename('old', 'moved'); os.rename('team', 'ours'); write('new', 'd')`);
   await live.station.ask('allocation_apply', { name: 'private' });
-  const owners = ['edited', 'moved', 'new']
+  const owners = ['edited', 'moved', 'ours', 'new']
     .map((name) => statSync(live.at(name)))
     .map(({ uid, gid }) => `${uid}:${gid}`);
-  assert.deepEqual(owners, ['1234:5678', '1234:5678', '0:0']);
+  assert.deepEqual(owners, ['1234:5678', '1234:5678', '1234:5678', '0:0']);
+  assert.equal(statSync(live.at('ours')).mode & 0o7777, 0o2750);
 });
 
 test('apply leaves the files in the order in which they were written', async (t) => {

@@ -145,10 +145,12 @@ export const ALLOCATION_OPERATIONS = {
         return onSite(directory, home.directory, async (site) => {
           const { changes, folders } = reviewed(workspace, paths, revision);
           const contents = {
+            changes: workspace.changes(),
+            order: workspace.writeOrder(),
             before: (path: string) => workspace.original().read(path),
             after: (path: string) => workspace.read(path),
           };
-          const merged = await applyChanges(site, { changes, folders, order: workspace.writeOrder() }, contents);
+          const merged = await applyChanges(site, { changes, folders }, contents);
           if (changes.length > 0 || to !== undefined)
             await station.allocations.rebase(workspace, site.root, changes, merged);
           if (folders.length > 0) workspace.drop([], folders);
