@@ -27,17 +27,15 @@ function whyNotReplayed(call: SampledCall, runs: Played[]): NotReplayed | undefi
 }
 
 /** Only the sizes count, so a candidate may rename its files, or write them in another format. */
-function lossOfState({ state }: SampledCall, candidate: Played, predecessor: Played[]): Fact[] {
-  const before = state.reduce((sum, [, contents]) => sum + Buffer.byteLength(contents, 'base64'), 0);
-  const kept = before + Math.min(0, ...predecessor.map((run) => run.state.growth));
-  const left = before + candidate.state.growth;
-  return left < kept / 2 ? [{ kind: 'state', parts: [], name: '', value: `leaves ${left} of ${before} bytes` }] : [];
+function lossOfState({ state: { before, after } }: Played, predecessor: Played[]): Fact[] {
+  const kept = Math.min(before, ...predecessor.map(({ state }) => state.after));
+  return after < kept / 2 ? [{ kind: 'state', parts: [], name: '', value: `leaves ${after} of ${before} bytes` }] : [];
 }
 
 export function outcomeOf(call: SampledCall, first: Played, candidate: Played, second: Played): Outcome {
   const baseline = new Baseline(factsOf(call, first), factsOf(call, second));
   const facts = factsOf(call, candidate);
-  const differences = [...baseline.newAmong(facts), ...lossOfState(call, candidate, [first, second])];
+  const differences = [...baseline.newAmong(facts), ...lossOfState(candidate, [first, second])];
   // No sample can answer a new request, so a failure that follows one says nothing of the candidate.
   const lacksAnswer =
     differences.some(({ kind }) => kind === 'request' || kind === 'host') && whyNotReplayed(call, [candidate]);

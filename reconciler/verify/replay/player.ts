@@ -36,12 +36,13 @@ export interface Played {
   written: Record<string, string | null>;
   /** The empty folders that it made, of which a call has no record. */
   made_folders: string[];
-  /** The digest of each file of an MCP server's `${state}` afterwards, and by how many bytes they have grown together. */
-  state: { files: Record<string, string>; growth: number };
+  /** An MCP server's `${state}`: the digest of each file afterwards, and the bytes of its data before and after. */
+  state: { files: Record<string, string>; before: number; after: number };
 }
 
-const sizeOf = (workspace: Workspace): number =>
-  [...workspace.versions().values()].reduce((sum, { size }) => sum + size, 0);
+/** SQLite's side files come and go with a connection, and say nothing of how much a database holds. */
+const dataIn = (state: Workspace): number =>
+  [...state.versions()].reduce((sum, [path, { size }]) => (/-(wal|shm|journal)$/.test(path) ? sum : sum + size), 0);
 
 const contentsOf = (files: Sample['files']): FileContent[] =>
   files.map(([path, contents]) => ({ path, bytes: Buffer.from(contents ?? '', 'base64') }));
@@ -91,7 +92,7 @@ export class Player {
           unanswered: false,
           written: {},
           made_folders: [],
-          state: { files: {}, growth: 0 },
+          state: { files: {}, before: 0, after: 0 },
         };
       });
     const played = await confirmingTimeouts(once, ({ error }) => error);
@@ -108,7 +109,7 @@ export class Player {
     const { command, lists, features } = call;
     fill(workspace, contentsOf(call.files), call.folders);
     fill(state, contentsOf(call.state), []);
-    const stateSize = sizeOf(state);
+    const before = dataIn(state);
     const there = new Set([...call.folders, ...call.files.flatMap(([path]) => foldersAbove(path))]);
     // A plugin that is no process names its files from the top of the workspace.
     const root = isProcess(this.subject.manifest.runtime) ? station.keptCopies.pathOf(workspace.name) : undefined;
@@ -138,7 +139,8 @@ export class Player {
       made_folders: workspace.emptyFolders().filter((path) => !there.has(path)),
       state: {
         files: Object.fromEntries([...state.versions()].map(([path, version]) => [path, version.sha256])),
-        growth: sizeOf(state) - stateSize,
+        before,
+        after: dataIn(state),
       },
       written: Object.fromEntries(
         writes.map(({ target }) => [target, workspace.version(posix.normalize(target))?.sha256 ?? null]),
