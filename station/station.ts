@@ -93,7 +93,7 @@ export class Station {
     this.serverPool = new ServerPool(this);
     this.serverStates = new ServerStates(store, this.allocations, this.turns);
     this.credentials = new Credentials(this.registry, ports, () =>
-      [...this.environments.all().values()].map(({ identity }) => realmOf(identity)),
+      [...this.environments.all().values()].flatMap(({ identity }) => (identity ? realmOf(identity) : [])),
     );
     this.remoteChecks = new RemoteChecks(this);
     this.leases = new Leases(this.registry, ports, this.serverPool);

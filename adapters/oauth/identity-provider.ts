@@ -142,7 +142,8 @@ export class IdentityProvider {
       });
     const { id_token = '', access_token } = await finishFlow(flow, this.identity, answer, fetchFn);
     const signed = await this.#verify(id_token, [flow.client.client_id]);
-    const info = text(userinfo_endpoint) ? await userInfo(userinfo_endpoint, access_token) : {};
+    const isWhole = this.#nameIn(signed) !== undefined && claimOf(signed, this.identity.groups_claim) !== undefined;
+    const info = text(userinfo_endpoint) && !isWhole ? await userInfo(userinfo_endpoint, access_token) : {};
     const claims = info['sub'] === signed.sub ? { ...info, ...signed } : signed;
     const name = this.#nameIn(claims);
     if (name !== undefined) return { name, groups: this.#groupsIn(claims) };

@@ -44,7 +44,7 @@ export class Credentials {
   constructor(
     private readonly registry: Registry,
     private readonly ports: Pick<Ports, 'credentials' | 'readSecret'>,
-    /** The realms of the users that can call now. */
+    /** The realms of the users that can call now. There is none while a change to the identity provider waits. */
     private readonly realms: () => string[],
   ) {}
 
@@ -118,7 +118,8 @@ export class Credentials {
   }
 
   #all(): { id: string; holder: Holder; login: Login }[] {
-    const realms = ['', ...this.realms()];
+    const realms = this.realms();
+    const isReplaced = ({ realm }: Holder): boolean => realm !== '' && realms.length > 0 && !realms.includes(realm);
     return [...this.#kept.files.all()].map(([id, { plugin, holder, name, updated_at }]) => {
       const use = this.registry.serving(plugin);
       const oauth = use?.grant.remote?.oauth;
@@ -126,7 +127,7 @@ export class Credentials {
         name === OAUTH
           ? oauth && (oauth.account === 'shared') === (holder.caller === SHARED.caller)
           : use?.grant.secrets[name]?.per_caller;
-      const in_use = Boolean(use && asked && realms.includes(holder.realm) && this.#id(use, holder, name) === id);
+      const in_use = Boolean(use && asked && !isReplaced(holder) && this.#id(use, holder, name) === id);
       return { id, holder, login: { plugin, caller: holder.caller, name, updated_at, in_use } };
     });
   }

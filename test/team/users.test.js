@@ -99,8 +99,11 @@ test("under another identity provider, a user's credential is no longer in use",
   await browser.open(linkIn(await ada.use('r_whoami')));
   await ada.client.close();
   const inUse = async () => (await daemon.run('logins')).logins.map(({ in_use }) => in_use);
-  assert.deepEqual(await inUse(), [true]);
+  await daemon.run('suspend');
   await daemon.passed(withIdentity(repo, await provider(t)).commit());
+  assert.deepEqual(await inUse(), [true]);
+  await daemon.run('resume');
+  await daemon.run('reconcile');
   assert.deepEqual(await inUse(), [false]);
 });
 
