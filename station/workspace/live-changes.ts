@@ -94,6 +94,7 @@ export class LiveChanges {
   /** What the other call left at such a path. */
   readonly #leftByOther = new Map<string, LiveChange['after']>();
   #bytes = 0;
+  #isFinishing = false;
   #heartbeat: NodeJS.Timeout | undefined;
 
   constructor(
@@ -166,8 +167,12 @@ export class LiveChanges {
 
   /** Call it once nothing can change the paths for this call any more. Gives the size of each file whose contents changed. */
   async finish(journal: ChangeJournal): Promise<Map<string, number>> {
-    const call = { invocation: this.invocation, paths: [...this.#kept.keys()] };
-    if (call.paths.length === 0) return new Map();
+    if (this.#kept.size === 0) return new Map();
+    this.#isFinishing = true;
+    // A process of the same call may change such a path again, and stores what it holds in the end.
+    const siblings = [...LiveChanges.#running].filter((one) => !one.#isFinishing && one.invocation === this.invocation);
+    const paths = [...this.#kept.keys()].filter((path) => !siblings.some((one) => one.#kept.has(path)));
+    const call = { invocation: this.invocation, paths };
     for (const path of this.#leftByOther.keys()) this.#noticeLateWrite(path);
     const options = {
       changedBefore: Infinity,

@@ -87,6 +87,8 @@ for (const mode of ['copy', 'live'])
       [['list', '/proc/self/cwd'], []],
       [['disk', 'old'], 'old'],
       [['save', 'old', 'by disk'], 'ok'],
+      [['write', 'old', 'old'], 'ok'],
+      [['save', 'old', 'by disk'], 'ok'],
       [['read', 'old'], 'by disk'],
       [['write', 'new/asked', 'asked'], 'ok'],
       [['disk', 'new/asked'], 'asked'],
