@@ -1,7 +1,7 @@
 // The permissions and owners that `apply` gives. A copy knows no owner and no folder's mode, so they come from the directory.
 import type { Stats } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { foldersAbove } from '../../schemas/folders.js';
 import { groupBy } from '../../schemas/group.js';
 import type { FileChange, FileState } from './file-change.js';
@@ -23,23 +23,26 @@ export function accessAfter(stats: Stats, before: FileState, after: FileState): 
 
 type Removal = { path: string; before: FileState };
 
-/** Gives the removed file that a new one was, if only one fits: by name and contents, else by contents, else by name. */
+/**
+ * Gives the removed file that a new one was: of those with its contents, one whose path ends most like its own. An empty file must have
+ * kept its name.
+ */
 function sourcesIn(changes: FileChange[]): (path: string, state: FileState) => Removal | undefined {
-  const keysOf = (path: string, { sha256, size }: FileState): string[] => [
-    `${sha256}/${basename(path)}`,
-    ...(size > 0 ? [`${sha256}/`] : []),
-    basename(path),
-  ];
+  const keysOf = (path: string, { sha256, size }: FileState): string[] => {
+    const endings = path.split('/').map((_, at, names) => names.slice(at).join('/'));
+    return [...endings, ...(size > 0 ? [''] : [])].map((ending) => `${sha256} ${ending}`);
+  };
   const keyed = changes.flatMap(({ path, before, after }) =>
     before && !after ? keysOf(path, before).map((key) => ({ key, path, before })) : [],
   );
   const byKey = groupBy(keyed, ({ key }) => key);
   return (path, state) => {
-    const [source, other] =
+    const sources =
       keysOf(path, state)
         .map((key) => byKey.get(key))
         .find(Boolean) ?? [];
-    return other ? undefined : source;
+    // Equal files take turns, and a file may have been copied too.
+    return sources.length > 1 ? sources.shift() : sources[0];
   };
 }
 
@@ -51,15 +54,17 @@ const isClosed = ({ mode }: Access): boolean => (mode & 0o005) !== 0o005;
  */
 export async function accessOfMoved(root: string, changes: FileChange[]): Promise<Map<string, Access>> {
   const sourceOf = sourcesIn(changes);
+  // A path that is not applied now may lie where nothing can be read.
+  const statAt = (path: string): Promise<Stats | undefined> => statOf(join(root, path)).catch(() => undefined);
   const found = new Map<string, Access>();
   for (const { path, before, after } of changes) {
     const source = !before && after && sourceOf(path, after);
     if (!source) continue;
-    const stats = source.before.sha256 === after.sha256 && (await statOf(join(root, source.path)));
-    if (stats && stats.isFile()) found.set(path, accessAfter(stats, source.before, after));
+    const stats = await statAt(source.path);
+    if (stats?.isFile()) found.set(path, accessAfter(stats, source.before, after));
     const from = foldersAbove(source.path).reverse();
     for (const [depth, folder] of foldersAbove(path).reverse().slice(0, from.length).entries()) {
-      const old = await statOf(join(root, from[depth] ?? ''));
+      const old = await statAt(from[depth] ?? '');
       const isStrictest = old && (old.mode & 0o077) < ((found.get(folder)?.mode ?? 0o077) & 0o077);
       if (old?.isDirectory() && isClosed(old) && isStrictest)
         found.set(folder, { mode: (old.mode & 0o7777) | 0o700, uid: old.uid, gid: old.gid });

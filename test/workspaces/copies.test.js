@@ -199,20 +199,24 @@ test('apply opens no private file or folder, and leaves an emptied folder as it 
 test('a new folder is closed only if a file has moved there from a closed one', async (t) => {
   const files = {
     'open/same': '{}',
+    'open/b': 'b',
     'docs/a': 'a',
     'one/same': '{}',
     'one/key': 'k',
     'two/pay': 'p',
-    'three/x': 'x',
+    'three/mon/x': 'x',
+    'three/tue/x': 'x',
+    'run/README': 'old',
     'run/lock': '',
   };
   const live = await copyStory(t, files);
   for (const name of ['one', 'two', 'three', 'run']) chmodSync(live.at(name), 0o700);
   await live.run(`os.rename('one', 'hidden'); os.rename('open', 'shared')`);
   await live.run(`os.rename('two', 'mixed'); os.rename('docs/a', 'mixed/a')`);
-  await live.run(`os.rename('three', 'edited'); write('edited/x', 'y')`);
+  await live.run(`os.rename('three', 'equal')`);
   await live.run(`os.remove('run/lock'); os.mkdir('new'); write('new/empty', '')`);
-  const folders = ['hidden', 'mixed', 'edited', 'shared', 'new'];
+  await live.run(`os.remove('run/README'); write('new/README', 'new')`);
+  const folders = ['hidden', 'mixed', 'equal', 'shared', 'new'];
   await live.station.ask('allocation_apply', { name: 'private', paths: folders });
   assert.deepEqual(
     folders.map((name) => treeOf(live.folder)[name]),
