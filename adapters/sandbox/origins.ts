@@ -28,8 +28,11 @@ async function respond(
     body: hasBody ? asked : undefined,
   };
   const answer = await origins.answer(origin, request, closed.signal);
+  // Node encodes a Content-Disposition anew if that follows a length.
+  const { 'content-length': length, ...others } = answer.headers;
+  const head = { ...others, ...(length !== undefined && { 'content-length': String(length) }) };
   // This sends the head at once. `flushHeaders` would encode its bytes a second time, as UTF-8.
-  response.writeHead(answer.status, answer.headers).write(Buffer.alloc(0));
+  response.writeHead(answer.status, head).write(Buffer.alloc(0));
   await pipeline(answer.body, response);
 }
 

@@ -191,6 +191,15 @@ test("an answer's head reaches the server before its body, byte for byte", async
   assert.equal(await run(`return (await fetch('${api.origin}/file')).headers.get('x-name')`), name);
 });
 
+test('so does the file name in an answer to HEAD', async (t) => {
+  const name = Buffer.from('attachment; filename="日本.pdf"').toString('latin1');
+  const head = `HTTP/1.1 200 OK\r\ncontent-length: 5\r\ncontent-disposition: ${name}\r\n\r\n`;
+  const api = await serve(t, (_, { socket }) => socket.end(head, 'latin1'));
+  const { run } = await serving(t, (repo) => granted(repo, { api: { origin: api.origin, methods: ['HEAD'] } }));
+  const { headers } = await run(fetching(`${api.origin}/file`, { method: 'HEAD' }));
+  assert.deepEqual([headers['content-disposition'], headers['content-length']], [name, '5']);
+});
+
 test('a Service narrows for single tools, at once, and plan shows it', async (t) => {
   const api = await serve(t, ({ url }, response) => url !== '/notes/hang' && response.end('ok'));
   const http = { origin: api.origin, methods: ['GET', 'POST'] };
