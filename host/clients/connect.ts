@@ -1,5 +1,5 @@
 // Adds `station mcp` to a client's config, in the client's own format, and leaves the rest of the file as it is.
-import { existsSync, mkdirSync, readlinkSync, realpathSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, realpathSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { applyEdits, modify } from 'jsonc-parser';
@@ -91,13 +91,12 @@ function withTomlEntry(text: string, [table, name]: string[], fields: JsonObject
 
 /** The file is replaced in one step, behind any link to it, and keeps its mode: it may hold other servers' secrets. */
 function replaceFile(file: string, text: string): void {
+  mkdirSync(dirname(file), { recursive: true });
   // A link may lead to a file that is not there yet.
-  const real = existsSync(file)
-    ? realpathSync(file)
-    : resolve(dirname(file), orUndefined(() => readlinkSync(file)) ?? file);
-  mkdirSync(dirname(real), { recursive: true });
+  if (!existsSync(file)) writeFileSync(file, '');
+  const real = realpathSync(file);
   const draft = `${real}.${process.pid}.new`;
-  writeFileSync(draft, text, { mode: statSync(real, { throwIfNoEntry: false })?.mode, flush: true });
+  writeFileSync(draft, text, { mode: statSync(real).mode, flush: true });
   renameSync(draft, real);
 }
 

@@ -50,7 +50,7 @@ test("each client's config gains the entry in its own format, and keeps all else
 });
 
 test('a link to a file that is not there yet stays a link', async (t) => {
-  const [real, link] = ['new/real.json', 'link.json'].map((name) => join(scratch(t), name));
+  const [real, link] = ['real.json', 'link.json'].map((name) => join(scratch(t), name));
   symlinkSync(real, link);
   await connect('cursor', 'e', server(), link);
   assert.ok(lstatSync(link).isSymbolicLink());
