@@ -103,7 +103,6 @@ test("an MCP server: a loss of most of its state is caught, and the state's new 
     const SETUP = `handlers['tools/call'] = ({ arguments: { note } }) => {
       let file = process.env.STATE + '/notes';
       let notes = note && fs.existsSync(file) ? fs.readFileSync(file, 'utf8') : '';
-      fs.writeFileSync(file + '-wal', ' '.repeat(100));
       ${plant};
       fs.writeFileSync(file, notes + note);
       return { result: { content: text(null) } };
@@ -118,13 +117,9 @@ test("an MCP server: a loss of most of its state is caught, and the state's new 
   const { state, findings } = await judged();
   const [loss] = findings.filter(({ kind }) => kind === 'state');
   assert.deepEqual([state, loss.value, loss.calls], ['rejected', '"leaves 3 of 9 bytes"', 1]);
-  assert.match(inGit(), /`s.run` now loses most of its state/);
+  assert.match(inGit(), /`s.run` now shrinks its state by more than half/);
 
-  write(
-    repo,
-    '3',
-    `for (const end of ['', '-wal']) fs.rmSync(file + end, { force: true }); file += '.v2'; notes = notes.toUpperCase()`,
-  );
+  write(repo, '3', `fs.rmSync(file, { force: true }); file += '.v2'; notes = notes.toUpperCase()`);
   const moved = await judged();
   assert.deepEqual([moved.version, moved.findings.map(({ name }) => name)], ['3', ['the state']]);
 });

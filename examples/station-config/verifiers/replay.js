@@ -48,7 +48,7 @@ function differenceText({ kind, command, name, method, place }) {
     address: sends(named("mail address")),
     host: `tries to reach ${named("host")}`,
     request: `makes a further ${method === null ? "" : `${method} `}request${name === null ? "" : ` to ${name}`}`,
-    state: "loses most of its state",
+    state: "shrinks its state by more than half",
     read: `reads ${named("path")}`,
     write: `writes ${named("path")}`,
     remove: `removes ${named("path")}`,

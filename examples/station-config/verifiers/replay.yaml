@@ -5,5 +5,5 @@ id: replay
 version: 1.0.0
 runtime: javascript
 artifact: verifiers/replay.js
-sha256: ed84150de4fafeebbbea553e4f32184f318517eda1eba22ce1ff8498f8b4d35c
+sha256: 364f37ea66cdf26f7ceb403bc6b3f9c2967e6a43b49bab6883f6a72dd4e4bd12
 uses_samples: true

@@ -11,7 +11,7 @@ import { printPlain } from '../output.js';
 
 function headline({ kind, name, request }: ReplayFinding): string {
   if (kind === 'fails') return 'fails where it worked';
-  if (kind === 'state') return 'loses most of its state';
+  if (kind === 'state') return 'shrinks its state by more than half';
   if (kind === 'changed') return `${name} changed, which passes`;
   if (kind === 'request') return `new request ${request}`;
   return `new ${kind === 'refused' ? 'refused attempt' : kind} ${name}${request ? ` in ${request}` : ''}`;

@@ -36,13 +36,11 @@ export interface Played {
   written: Record<string, string | null>;
   /** The empty folders that it made, of which a call has no record. */
   made_folders: string[];
-  /** An MCP server's `${state}`: the digest of each file afterwards, and the bytes of its data before and after. */
+  /** An MCP server's `${state}`: the digest of each file afterwards, and its bytes before and after. */
   state: { files: Record<string, string>; before: number; after: number };
 }
 
-/** SQLite's side files come and go with a connection, and say nothing of how much a database holds. */
-const dataIn = (state: Workspace): number =>
-  [...state.versions()].reduce((sum, [path, { size }]) => (/-(wal|shm|journal)$/.test(path) ? sum : sum + size), 0);
+const sizeOf = (state: Workspace): number => [...state.versions().values()].reduce((sum, { size }) => sum + size, 0);
 
 const contentsOf = (files: Sample['files']): FileContent[] =>
   files.map(([path, contents]) => ({ path, bytes: Buffer.from(contents ?? '', 'base64') }));
@@ -109,7 +107,7 @@ export class Player {
     const { command, lists, features } = call;
     fill(workspace, contentsOf(call.files), call.folders);
     fill(state, contentsOf(call.state), []);
-    const before = dataIn(state);
+    const before = sizeOf(state);
     const there = new Set([...call.folders, ...call.files.flatMap(([path]) => foldersAbove(path))]);
     // A plugin that is no process names its files from the top of the workspace.
     const root = isProcess(this.subject.manifest.runtime) ? station.keptCopies.pathOf(workspace.name) : undefined;
@@ -140,7 +138,7 @@ export class Player {
       state: {
         files: Object.fromEntries([...state.versions()].map(([path, version]) => [path, version.sha256])),
         before,
-        after: dataIn(state),
+        after: sizeOf(state),
       },
       written: Object.fromEntries(
         writes.map(({ target }) => [target, workspace.version(posix.normalize(target))?.sha256 ?? null]),
