@@ -10,12 +10,22 @@ function loginOf({ username, password }: URL): Record<string, string> {
   return username || password ? { 'proxy-authorization': `Basic ${login}` } : {};
 }
 
+/** undici connects again after it has dropped an answer that was cancelled. Nothing would use that connection, or close it. */
+function onlyOnce(connect: buildConnector.connector, signal: AbortSignal): buildConnector.connector {
+  let isUsed = false;
+  return (options, done) => {
+    if (isUsed || signal.aborted) return done(new Error('the request has ended'), null);
+    isUsed = true;
+    return connect(options, done);
+  };
+}
+
 /** A client for one request to the proxy itself. Its socket closes when `signal` aborts. */
 function clientOf(proxy: URL, signal: AbortSignal): Client {
   const connect = buildConnector({ signal } as buildConnector.BuildOptions);
   return new Client(proxy.origin, {
     // undici would expect a proxy's certificate to have the name in the Host header, which is the target's.
-    connect: (options, done) => connect({ ...options, servername: undefined }, done),
+    connect: onlyOnce((options, done) => connect({ ...options, servername: undefined }, done), signal),
   });
 }
 
@@ -55,11 +65,11 @@ export function dispatcherThrough(proxy: URL, url: URL, signal: AbortSignal): Di
     });
   return new Client(url.origin, {
     pipelining: 0,
-    connect(options, done) {
+    connect: onlyOnce((options, done) => {
       connectThrough(proxy, `${url.hostname}:${portOf(url)}`, signal)
         .then((httpSocket) => buildConnector({})({ ...options, httpSocket }, done))
         .catch((error: Error) => done(error, null));
-    },
+    }, signal),
   });
 }
 

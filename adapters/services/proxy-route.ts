@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
 import type { ProxyService } from '../../schemas/documents.js';
-import { type Problem, problem } from '../../schemas/errors.js';
+import { type Problem, problemOf, problem } from '../../schemas/errors.js';
 import { endpointHost, isPrivateName, type Permit, permitFor, splitHost } from '../../schemas/hosts.js';
 import { orUndefined } from '../fallible.js';
 import { proxyFor } from '../network.js';
@@ -42,7 +42,11 @@ export function isLeftToProxy(proxies: Proxies, name: string, port?: number): bo
 
 export function unresolvedProblem({ host, port, service }: Permit, cause: string): Problem {
   const message = `the station could not look up ${host}: ${cause}`;
-  if (!orUndefined(() => proxyOf(host, port))) return problem('service_unreachable', message);
+  try {
+    if (!proxyOf(host, port)) return problem('service_unreachable', message);
+  } catch (error) {
+    return problemOf(error);
+  }
   const hint = `for the machine's proxy to resolve it, list a public name in full in the Service ${service}, or a private one under allow_private`;
   return problem('service_unreachable', message, { hint });
 }

@@ -114,6 +114,22 @@ test('plain HTTP is forwarded, loopback is not, and an error page does not show 
   assert.match((await call('http://denied.example')).body, /Basic \[secret\]/);
 });
 
+for (const ending of ['aborted', 'cancelled'])
+  test(`a stream that is ${ending} leaves no connection to the proxy`, async (t) => {
+    const api = await serve(t, (_, response) => response.write('data: one\n\n'));
+    const { env, sockets } = await httpProxy(t, { 'events.example:80': portOf(api.origin) });
+    useProxyVariables(t, env);
+    const abort = new AbortController();
+    const { body } = await fetchOnce(new URL('http://events.example/'), { headers: {}, signal: abort.signal });
+    const reader = body.getReader();
+    await reader.read();
+    await (ending === 'aborted' ? abort.abort() : reader.cancel());
+    await eventually(() => sockets[0].closed);
+    // A connection that the ending has caused would have been accepted before this one.
+    await fetchOnce(new URL('http://other.example/'), { headers: {}, signal: context.signal });
+    assert.equal(sockets.length, 2);
+  });
+
 test('a proxy that refuses, hangs up or stays silent fails the request once, without its password', async (t) => {
   const [proxy, silent] = [await httpProxy(t, {}), await listener(t, { silent: true })];
   let hangUps = 0;

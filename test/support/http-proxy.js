@@ -11,7 +11,7 @@ export const PROXY_LOGIN = btoa(`operator:${PROXY_PASSWORD}`);
 
 /**
  * `routes` maps HOST:PORT to a port on loopback. With `tls`, a key and a certificate for localhost, the proxy speaks HTTPS.
- * Gives its `url`, with the login; the variables that name it, as `env`; and each request's method and target, as `seen`.
+ * Gives its `url`, with the login; the variables that name it, as `env`; each request's method and target, as `seen`; and its `sockets`.
  */
 export async function httpProxy(t, routes, tls) {
   const [seen, sockets] = [[], []];
@@ -46,7 +46,7 @@ export async function httpProxy(t, routes, tls) {
   atEnd(t, () => (server.close(), sockets.forEach((socket) => socket.destroy())));
   const host = `${tls ? 'localhost' : '127.0.0.1'}:${server.address().port}`;
   const url = `${tls ? 'https' : 'http'}://operator:${encodeURIComponent(PROXY_PASSWORD)}@${host}`;
-  return { url, seen, env: { HTTPS_PROXY: url, HTTP_PROXY: url, NO_PROXY: '', no_proxy: '' } };
+  return { url, seen, sockets, env: { HTTPS_PROXY: url, HTTP_PROXY: url, NO_PROXY: '', no_proxy: '' } };
 }
 
 /** Gives this process the proxy variables in `env`, and no others, until the test ends. */
