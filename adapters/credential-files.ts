@@ -16,7 +16,8 @@ function readAll(folder: string): Map<string, StoredCredential> {
   return found;
 }
 
-export function credentialFiles(folder: string): CredentialPorts['files'] {
+/** `withRoom` makes a write again if the disk was full, with room that it has kept for that. */
+export function credentialFiles(folder: string, withRoom: (write: () => void) => void): CredentialPorts['files'] {
   let known: Map<string, StoredCredential> | undefined;
   const all = (): Map<string, StoredCredential> => (known ??= readAll(folder));
   const fileOf = (id: string): string => join(folder, `${id}.json`);
@@ -26,10 +27,12 @@ export function credentialFiles(folder: string): CredentialPorts['files'] {
     set(id, credential) {
       // Memory comes first: if the disk is full, the refresh token on it has been used up all the same.
       all().set(id, credential);
-      mkdirSync(folder, { recursive: true, mode: 0o700 });
-      writeFileSync(`${fileOf(id)}.new`, JSON.stringify(credential), { mode: 0o600, flush: true });
-      renameSync(`${fileOf(id)}.new`, fileOf(id));
-      withFile(folder, 'r', fsyncSync);
+      withRoom(() => {
+        mkdirSync(folder, { recursive: true, mode: 0o700 });
+        writeFileSync(`${fileOf(id)}.new`, JSON.stringify(credential), { mode: 0o600, flush: true });
+        renameSync(`${fileOf(id)}.new`, fileOf(id));
+        withFile(folder, 'r', fsyncSync);
+      });
     },
     remove(id) {
       if (!all().delete(id)) return;

@@ -17,6 +17,7 @@ import { proxyService } from '../adapters/services/proxy.js';
 import { toolchainService } from '../adapters/services/toolchain.js';
 import type { Remotes } from '../station/ports/mcp.js';
 import type { Ports } from '../station/ports/ports.js';
+import type { Reserve } from './home/reserve.js';
 
 export interface OpenPorts extends Ports {
   close(): Promise<void>;
@@ -28,7 +29,7 @@ export const remotes: Remotes = {
 };
 
 /** `directory` is private to the caller. With `longLived`, sandbox launchers are started before they are needed. */
-export function openPorts(directory: string, longLived: boolean): OpenPorts {
+export function openPorts(directory: string, longLived: boolean, reserve?: Reserve): OpenPorts {
   const wasm = openWasmRuntimes();
   const directories = workDirectories(join(directory, 'work'));
   const sandbox = openSandbox(directories, { prestart: longLived });
@@ -46,7 +47,9 @@ export function openPorts(directory: string, longLived: boolean): OpenPorts {
     servers,
     remotes,
     credentials: {
-      files: credentialFiles(join(directory, 'credentials')),
+      files: credentialFiles(join(directory, 'credentials'), (write) =>
+        reserve ? reserve.spendOnSync(write) : write(),
+      ),
       secretOf: asServerSecret,
       refresh: async (...asked) => (await import('../adapters/oauth/remote-server.js')).refresh(...asked),
     },

@@ -4,7 +4,7 @@ import { constants, type Stats } from 'node:fs';
 import { mkdir, open, readdir, rename, rm, rmdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { sha256, short } from '../../schemas/digest.js';
-import { StationError } from '../../schemas/errors.js';
+import { messageOf, problemOf, StationError } from '../../schemas/errors.js';
 import { foldersAbove } from '../../schemas/folders.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, count } from '../../schemas/text.js';
@@ -166,10 +166,16 @@ export async function applyChanges(
     if (typeof found === 'object')
       throw new StationError('apply_refused', `stopped part of the way, because ${path} ${found.obstacle}`);
     if (found === 'done') continue;
-    if (after) {
+    const write = async (state: FileState): Promise<void> => {
       await makeFoldersAbove(paths.root, path, moved);
-      await put(file, merged?.bytes ?? contents.after(path), { before, after }, moved.get(path));
-    } else await rm(file);
+      await put(file, merged?.bytes ?? contents.after(path), { before, after: state }, moved.get(path));
+    };
+    await (after ? write(after) : rm(file)).catch((error: unknown) => {
+      if (problemOf(error).code !== 'storage_failed') throw error;
+      throw new StationError('apply_refused', `stopped part of the way, at ${file}: ${messageOf(error)}`, {
+        hint: 'free some space there, and apply again',
+      });
+    });
   }
   const kept = new Set(folders.flatMap((folder) => [...foldersAbove(folder), folder]));
   for (const path of removed) await prune(paths.root, path, kept);

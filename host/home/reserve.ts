@@ -10,7 +10,7 @@ import { LIMITS } from '../../schemas/limits.js';
 const [FIRST_STEP_BYTES, CHUNK_BYTES] = [2 ** 18, 2 ** 20];
 
 /** How much of the reserve each kind of work may use, so that the more urgent kinds always find some. */
-export const SHARES = { own_collection: 1 / 2, commit: 3 / 4, gc: 7 / 8, action: 1 };
+export const SHARES = { own_collection: 1 / 2, allocation: 1 / 2, commit: 3 / 4, gc: 7 / 8, action: 1 };
 
 export class Reserve {
   #spenders = 0;

@@ -80,7 +80,7 @@ export class Owner {
     this.following = requireFollowing(home, lock.store);
     this.reserve = new Reserve(home.reserve);
     this.faults = new Faults(home, lock.store, this.reserve, (fault) => this.events.emit('readiness', fault));
-    this.#ports = openPorts(home.directory, daemon);
+    this.#ports = openPorts(home.directory, daemon, this.reserve);
     const builder = builderService({
       home,
       following: this.following,
@@ -102,6 +102,7 @@ export class Owner {
     this.commitStatus = new CommitStatusReporter(lock.store, this.following, (error) =>
       this.events.emit('fault', error),
     );
+    this.events.on('readiness', (fault) => fault ?? this.station.records.endUnwritten());
     this.events.on('pass', (report) => this.commitStatus.report(report));
     this.events.on('pass', () => this.#ports.servers.tidy((digest) => this.station.registry.servesArtifact(digest)));
     const remotes = [this.following, this.following.status_remote];

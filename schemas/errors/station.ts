@@ -43,7 +43,7 @@ export const STATION_ERRORS = {
   ],
   storage_failed: [
     'wait',
-    'The disk is full or failing. Operations that were not acknowledged did not take effect.',
+    'The disk is full or failing. Nothing that was acknowledged is lost, but a call or an apply that fails so may have had effects outside the station.',
     'free some space; the station recovers by itself',
   ],
   input_invalid: [

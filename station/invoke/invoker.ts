@@ -198,7 +198,7 @@ export class Invoker {
       return isProcess(manifest.runtime) ? broker.inDirectory(broker.signal, run) : run();
     };
     const ended = broker.during(signal, work).then((ending) => {
-      const recorded = record.end(ending);
+      const recorded = this.deps.records.end(record, ending);
       sampling?.end(recorded);
       return recorded;
     });

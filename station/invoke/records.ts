@@ -2,7 +2,7 @@
 import type { CALL_STATES } from '../../schemas/call-states.js';
 import { sha256 } from '../../schemas/digest.js';
 import type { Ruling } from '../../schemas/documents.js';
-import { problem, type Problem } from '../../schemas/errors.js';
+import { problem, type Problem, problemOf } from '../../schemas/errors.js';
 import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
@@ -157,6 +157,8 @@ export class OpenRecord implements Journal {
 }
 
 export class Records {
+  /** The calls whose ends could not be written, each with the error that its caller got. */
+  readonly #unwritten = new Map<OpenRecord, CallEnd>();
   /** Calls up to this time may have no record. */
   readonly wholeFrom: Setting<string>;
 
@@ -193,6 +195,28 @@ export class Records {
       });
     });
     return new OpenRecord(this.store, invocation, () => keeps && keepsData());
+  }
+
+  /** If that cannot be written, as on a full disk, the call fails, and `endUnwritten` records so later. */
+  end(record: OpenRecord, ending: CallEnd): Invocation {
+    try {
+      return record.end(ending);
+    } catch (error) {
+      this.#unwritten.set(record, { ...ending, output: null, error: problemOf(error) });
+      throw error;
+    }
+  }
+
+  /** Call it when the database can be written again. */
+  endUnwritten(): void {
+    try {
+      for (const [record, ending] of this.#unwritten) {
+        record.end(ending);
+        this.#unwritten.delete(record);
+      }
+    } catch {
+      // The store has told of the fault, and the rest wait for its end.
+    }
   }
 
   /** Only a new owner may call this: whatever still reads as running died with the owner before it. */

@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
-import { rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { problemOf } from '../../dist/schemas/errors.js';
 import { cli } from '../support/cli.js';
 import { onSmallDisk } from '../support/disk.js';
-import { story } from '../support/story.js';
+import { eventually, story } from '../support/story.js';
+import { liveStory } from '../workspaces/live.js';
 
 /** Writes until the station refuses, tries an upgrade, makes room, and expects all that was acknowledged. */
 async function survives({ repo, station }, makeRoom) {
@@ -69,4 +70,68 @@ test('with no daemon, status, revoke and gc each work on a full disk, and gc mak
   assert.equal((await run('gc', '--keep-days', '0')).json.removed.invocations.count, 12);
   assert.deepEqual([await station.answer('a.version'), await station.answer('b.version')], ['plugin_revoked', '1']);
   assert.equal(station.owner.faults.current, undefined);
+});
+
+test('undo, apply and a sign-in work on a full disk, and the actions are recorded', async (t) => {
+  const arrange = (repo) => repo.grant('s', { secrets: { KEY: { per_caller: true } } });
+  const live = await liveStory(t, { files: { edited: 'old' }, arrange });
+  const { station } = live;
+  const disk = await onSmallDisk(t, station);
+  if (!disk) return;
+  await live.effects(['write', 'edited', 'new']);
+  await station.ask('allocation_create', { name: 'copy', from: live.folder });
+  await station.call('a.do', [['write', 'added', 'text']], { allocation: 'copy' });
+  const onFullDisk = async (...request) => {
+    // The database's log has room of its own until it is emptied.
+    station.owner.station.store.values('PRAGMA wal_checkpoint(TRUNCATE)');
+    disk.fill();
+    await station.ask(...request);
+  };
+  await onFullDisk('undo', { invocation: live.last, dry_run: false, force: false });
+  await onFullDisk('allocation_apply', { name: 'copy' });
+  await onFullDisk('login_secrets', { plugin: 's', values: [{ name: 'KEY', value: 'a-long-enough-key' }] });
+  disk.free();
+  await station.stop();
+  await station.reconcile();
+  assert.deepEqual([live.text('edited'), live.text('added')], ['old', 'text']);
+  assert.deepEqual(station.owner.station.allocations.open('copy').changes(), []);
+  assert.equal((await station.ask('login_list')).length, 1);
+  assert.match(live.repo.git('log', 'status/edge'), /ran undo[^]*ran allocation apply/);
+});
+
+test('a call that ends on a full disk is recorded once there is room, and can be undone', async (t) => {
+  const live = await liveStory(t, { files: { edited: 'old' } });
+  const { station } = live;
+  const disk = await onSmallDisk(t, station);
+  if (!disk) return;
+  const code = `write('edited', 'new'); write('begun', '')\nwhile not os.path.exists('go'): pass`;
+  const running = live.call('s.run', { code }).catch(problemOf);
+  await eventually(() => existsSync(live.at('begun')));
+  const { records, store } = station.owner.station;
+  store.values('PRAGMA wal_checkpoint(TRUNCATE)');
+  disk.fill();
+  writeFileSync(live.at('go'), '');
+  await running;
+  const [{ id, state }] = records.latest(1, 's');
+  assert.equal(state, 'running');
+
+  disk.free();
+  station.owner.faults.check();
+  assert.deepEqual([records.get(id).state, records.get(id).error.code], ['failed', 'storage_failed']);
+  await station.ask('undo', { invocation: id, dry_run: false, force: false });
+  assert.deepEqual([live.text('edited'), existsSync(live.at('begun'))], ['old', false]);
+});
+
+test('an apply onto a full disk says where it stopped, and can be repeated', async (t) => {
+  const { station } = await story(t);
+  const disk = await onSmallDisk(t, station);
+  if (!disk) return;
+  const to = join(station.home.directory, '../folder');
+  mkdirSync(to);
+  await station.call('a.do', [['write', 'added', 'text']]);
+  const apply = () => station.ask('allocation_apply', { name: 'default', to });
+  disk.fill();
+  await assert.rejects(apply(), { code: 'apply_refused', message: /stopped part of the way, at .*folder\/added/ });
+  disk.free();
+  assert.deepEqual((await apply()).applied, ['added']);
 });

@@ -6,6 +6,7 @@ import type { Station } from '../../../station/station.js';
 import type { DirectoryFiles } from '../../../station/workspace/allocations.js';
 import { workspacePath } from '../../../station/workspace/paths.js';
 import type { FileDifference, Workspace } from '../../../station/workspace/workspace.js';
+import { SHARES } from '../../home/reserve.js';
 import { callerOf, type OperationContext } from '../context.js';
 import type { Owner } from '../owner.js';
 import { absolutePath, operation, recordFileAction } from './define.js';
@@ -151,12 +152,15 @@ export const ALLOCATION_OPERATIONS = {
             after: (path: string) => workspace.read(path),
           };
           const merged = await applyChanges(site, { changes, folders }, contents);
-          if (changes.length > 0 || to !== undefined)
-            await station.allocations.rebase(workspace, site.root, changes, merged);
-          if (folders.length > 0) workspace.drop([], folders);
           const applied = [...changes.map(({ path }) => path), ...folders.map((path) => `${path}/`)];
           const target = `${name} (${count(applied.length, 'change')})`;
+          // The directory has changed, even if the allocation cannot be brought up to date.
           if (applied.length > 0) recordFileAction(owner, context, { lever: 'allocation_apply', target, why });
+          await owner.reserve.spendOn(async () => {
+            if (changes.length > 0 || to !== undefined)
+              await station.allocations.rebase(workspace, site.root, changes, merged);
+          }, SHARES.allocation);
+          if (folders.length > 0) owner.reserve.spendOnSync(() => workspace.drop([], folders));
           return { directory: site.root, applied, merged: [...merged.keys()] };
         });
       }),
@@ -164,7 +168,7 @@ export const ALLOCATION_OPERATIONS = {
   allocation_drop: operation({ ...REVIEWED, paths: list(text) }, (owner, { name, paths, revision, why }, context) =>
     exclusively(owner.station, name, async (workspace) => {
       const { changes, folders } = reviewed(workspace, paths, revision);
-      workspace.drop(changes, folders);
+      await owner.reserve.spendOn(async () => workspace.drop(changes, folders), SHARES.allocation);
       const dropped = [...changes.map(({ path }) => path), ...folders.map((path) => `${path}/`)];
       const target = `${name} (${count(dropped.length, 'change')})`;
       if (dropped.length > 0) recordFileAction(owner, context, { lever: 'allocation_drop', target, why });

@@ -82,8 +82,8 @@ export const UNDO_OPERATIONS = {
           const undone = await undo({ history: liveHistory, folders: liveFolders }, path, done, options);
           folders.push(undone);
           if (!options.dry_run && undone.restored.length > 0)
-            await station.store.inBatches(inFolder, (call) =>
-              liveHistory.markUndone(call.invocation, operatorOf(context)),
+            await owner.reserve.spendOn(() =>
+              station.store.inBatches(inFolder, (call) => liveHistory.markUndone(call.invocation, operatorOf(context))),
             );
         }
         const target = invocation ?? `${count(calls.length, 'call')} by ${caller}`;
