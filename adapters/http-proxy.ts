@@ -1,7 +1,7 @@
 // Connections through the machine's HTTP proxy. Import this file only once `proxyFor` has given one, since undici is slow to load.
 import type { Socket } from 'node:net';
 import { unescape } from 'node:querystring';
-import { buildConnector, Client, type Dispatcher, fetch } from 'undici';
+import { buildConnector, Client, Dispatcher, fetch } from 'undici';
 import { portOf } from '../schemas/hosts.js';
 import { connectionFailure, type FetchOptions } from './network.js';
 
@@ -56,7 +56,7 @@ function failOnChallenge(proxy: URL, handler: Dispatcher.DispatchHandlers): void
  * A dispatcher for one request to `url`. Plain HTTP is forwarded, since proxies commonly allow CONNECT only to port 443.
  * undici's ProxyAgent is not used: it connects again without end if a proxy hangs up, and does not abort a CONNECT.
  */
-export function dispatcherThrough(proxy: URL, url: URL, signal: AbortSignal): Dispatcher {
+function oneRequestThrough(proxy: URL, url: URL, signal: AbortSignal): Dispatcher {
   if (url.protocol === 'http:')
     return clientOf(proxy, signal).compose((dispatch) => (request, handler) => {
       const headers = { ...(request.headers as Record<string, string>), host: url.host, ...loginOf(proxy) };
@@ -71,6 +71,13 @@ export function dispatcherThrough(proxy: URL, url: URL, signal: AbortSignal): Di
         .catch((error: Error) => done(error, null));
     }, signal),
   });
+}
+
+/** Each request gets a connection of its own, since `fetch` repeats one that was answered with 421. */
+export function dispatcherThrough(proxy: URL, url: URL, signal: AbortSignal): Dispatcher {
+  return new Dispatcher().compose(
+    () => (request, handler) => oneRequestThrough(proxy, url, signal).dispatch(request, handler),
+  );
 }
 
 /** Node's own `fetch` takes only a dispatcher of the undici version that Node was built with. */

@@ -130,6 +130,13 @@ for (const ending of ['aborted', 'cancelled'])
     assert.equal(sockets.length, 2);
   });
 
+test('a misdirected request is repeated on a new connection', async (t) => {
+  const statuses = [421, 200];
+  const api = await serve(t, (_, response) => response.writeHead(statuses.shift()).end());
+  useProxyVariables(t, (await httpProxy(t, { 'api.example:80': portOf(api.origin) })).env);
+  assert.equal((await fetchOnce(new URL('http://api.example/'), { headers: {}, signal: context.signal })).status, 200);
+});
+
 test('a proxy that refuses, hangs up or stays silent fails the request once, without its password', async (t) => {
   const [proxy, silent] = [await httpProxy(t, {}), await listener(t, { silent: true })];
   let hangUps = 0;
