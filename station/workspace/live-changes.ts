@@ -106,9 +106,15 @@ export class LiveChanges {
   /** Call it before `paths` change. It throws if they could not be put back. */
   keep(paths: string[], journal: ChangeJournal): void {
     this.#keepFresh(paths, journal);
-    for (const path of paths) if (this.#handedOver.has(path)) this.#handedOver.set(path, 'unknown');
+    for (const own of [this, ...this.#ofSameCall()])
+      for (const path of paths) if (own.#handedOver.has(path)) own.#handedOver.set(path, 'unknown');
     for (const path of paths) for (const [other, theirs] of this.#sharing(path)) other.#handOver(theirs);
     if (this.#kept.size > 0) LiveChanges.#running.add(this);
+  }
+
+  /** A call can change files through a process and through effects at once. These are its changes that go on. */
+  #ofSameCall(): LiveChanges[] {
+    return [...LiveChanges.#running].filter((one) => !one.#isFinishing && one.invocation === this.invocation);
   }
 
   /** The other running calls that have changed the path, each with its name in that call's folder. */
@@ -170,7 +176,7 @@ export class LiveChanges {
     if (this.#kept.size === 0) return new Map();
     this.#isFinishing = true;
     // A process of the same call may change such a path again, and stores what it holds in the end.
-    const siblings = [...LiveChanges.#running].filter((one) => !one.#isFinishing && one.invocation === this.invocation);
+    const siblings = this.#ofSameCall();
     const paths = [...this.#kept.keys()].filter((path) => !siblings.some((one) => one.#kept.has(path)));
     const call = { invocation: this.invocation, paths };
     for (const path of this.#leftByOther.keys()) this.#noticeLateWrite(path);
