@@ -108,6 +108,8 @@ export class OpenRecord implements Journal {
   /** By number. */
   readonly #unwritten = new Map<number, EffectRecord>();
   #deferred: (() => void)[] = [];
+  /** The end may have to be written again. */
+  #ended_at: string | undefined;
 
   constructor(
     private readonly store: Store,
@@ -138,7 +140,7 @@ export class OpenRecord implements Journal {
   }
 
   end({ output, error, fuel }: CallEnd, state = stateAfter(error)): Invocation {
-    const [{ id }, ended_at] = [this.invocation, new Date().toISOString()];
+    const [{ id }, ended_at] = [this.invocation, (this.#ended_at ??= new Date().toISOString())];
     this.commit([], () => {
       const keeps = this.keepsData();
       const data = stored(this.store, keeps ? stringifyExact(output) : 'null');
@@ -200,7 +202,9 @@ export class Records {
   /** If that cannot be written, as on a full disk, the call fails, and `endUnwritten` records so later. */
   end(record: OpenRecord, ending: CallEnd): Invocation {
     try {
-      return record.end(ending);
+      const ended = record.end(ending);
+      this.endUnwritten();
+      return ended;
     } catch (error) {
       this.#unwritten.set(record, { ...ending, output: null, error: problemOf(error) });
       throw error;

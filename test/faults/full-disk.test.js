@@ -99,28 +99,32 @@ test('undo, apply and a sign-in work on a full disk, and the actions are recorde
   assert.match(live.repo.git('log', 'status/edge'), /ran undo[^]*ran allocation apply/);
 });
 
-test('a call that ends on a full disk is recorded once there is room, and can be undone', async (t) => {
-  const live = await liveStory(t, { files: { edited: 'old' } });
-  const { station } = live;
-  const disk = await onSmallDisk(t, station);
-  if (!disk) return;
-  const code = `write('edited', 'new'); write('begun', '')\nwhile not os.path.exists('go'): pass`;
-  const running = live.call('s.run', { code }).catch(problemOf);
-  await eventually(() => existsSync(live.at('begun')));
-  const { records, store } = station.owner.station;
-  store.values('PRAGMA wal_checkpoint(TRUNCATE)');
-  disk.fill();
-  writeFileSync(live.at('go'), '');
-  await running;
-  const [{ id, state }] = records.latest(1, 's');
-  assert.equal(state, 'running');
+for (const [noticed, notice] of Object.entries({
+  'the next check': (live) => live.station.owner.faults.check(),
+  'the next call': (live) => live.station.answer('a.version'),
+}))
+  test(`a call that ends on a full disk is recorded at ${noticed} that finds room, and can be undone`, async (t) => {
+    const live = await liveStory(t, { files: { edited: 'old' } });
+    const { station } = live;
+    const disk = await onSmallDisk(t, station);
+    if (!disk) return;
+    const code = `write('edited', 'new'); write('begun', '')\nwhile not os.path.exists('go'): pass`;
+    const running = live.call('s.run', { code }).catch(problemOf);
+    await eventually(() => existsSync(live.at('begun')));
+    const { records, store } = station.owner.station;
+    store.values('PRAGMA wal_checkpoint(TRUNCATE)');
+    disk.fill();
+    writeFileSync(live.at('go'), '');
+    await running;
+    const [{ id, state }] = records.latest(1, 's');
+    assert.equal(state, 'running');
 
-  disk.free();
-  station.owner.faults.check();
-  assert.deepEqual([records.get(id).state, records.get(id).error.code], ['failed', 'storage_failed']);
-  await station.ask('undo', { invocation: id, dry_run: false, force: false });
-  assert.deepEqual([live.text('edited'), existsSync(live.at('begun'))], ['old', false]);
-});
+    disk.free();
+    await notice(live);
+    assert.deepEqual([records.get(id).state, records.get(id).error.code], ['failed', 'storage_failed']);
+    await station.ask('undo', { invocation: id, dry_run: false, force: false });
+    assert.deepEqual([live.text('edited'), existsSync(live.at('begun'))], ['old', false]);
+  });
 
 test('an apply onto a full disk says where it stopped, and can be repeated', async (t) => {
   const { station } = await story(t);

@@ -156,10 +156,13 @@ export const ALLOCATION_OPERATIONS = {
           const target = `${name} (${count(applied.length, 'change')})`;
           // The directory has changed, even if the allocation cannot be brought up to date.
           if (applied.length > 0) recordFileAction(owner, context, { lever: 'allocation_apply', target, why });
-          await owner.reserve.spendOn(async () => {
-            if (changes.length > 0 || to !== undefined)
-              await station.allocations.rebase(workspace, site.root, changes, merged);
-          }, SHARES.allocation);
+          if (changes.length > 0 || to !== undefined)
+            await owner.reserve
+              .spendOn(() => station.allocations.rebase(workspace, site.root, changes, merged), SHARES.allocation)
+              .catch((error: unknown) => {
+                const hint = `${site.root} has the changes, and ${name} still lists them: apply again when this is mended`;
+                throw StationError.from({ ...problemOf(error), hint });
+              });
           if (folders.length > 0) owner.reserve.spendOnSync(() => workspace.drop([], folders));
           return { directory: site.root, applied, merged: [...merged.keys()] };
         });
