@@ -5,6 +5,7 @@ import { chmodSync, closeSync, existsSync, openSync, renameSync, rmSync, symlink
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
+import { LiveChanges } from '../../dist/station/workspace/live-changes.js';
 import { cli } from '../support/cli.js';
 import { atEnd, eventually, scratch } from '../support/story.js';
 import { fill, liveStory, toolCall, treeOf } from './live.js';
@@ -328,4 +329,25 @@ test("an edit that was made after the crash is not taken for the call's", async 
     'key may have changed since: what the call left is not known',
   ]);
   assert.deepEqual([live.text('key'), existsSync(live.at('new'))], ['mine', false]);
+});
+
+test("a call's write by an effect stays on record, although its process had handed the file to another call", async (t) => {
+  const live = await liveStory(t, { files: { shared: 'original' } });
+  const [first, second] = [(await live.effects(), live.last), (await live.effects(), live.last)];
+  const { liveHistory } = live.station.owner.station;
+  const folder = live.station.owner.liveFolders.open(live.folder);
+  const journal = { commit: (change) => change(), defer: (change) => change() };
+  const writes = (invocation, text) => {
+    const changes = new LiveChanges(liveHistory, folder, invocation);
+    changes.keep(['shared'], journal);
+    writeFileSync(live.at('shared'), text);
+    return changes;
+  };
+  const byProcess = writes(first, 'original');
+  const byOther = writes(second, 'other');
+  await writes(first, 'last').finish(journal);
+  await byProcess.finish(journal);
+  await byOther.finish(journal);
+  await live.undo({ invocation: first, force: true });
+  assert.equal(live.text('shared'), 'original');
 });
