@@ -6,7 +6,7 @@ import { isHttp, isSsh, parseRemote } from '../../adapters/git/remote.js';
 import { identityOf } from '../../adapters/git/status-branch.js';
 import { Ledger } from '../../reconciler/ledger/ledger.js';
 import { Loader } from '../../reconciler/load/load.js';
-import { type Commit, type Reporter, type Source } from '../../reconciler/ports.js';
+import type { Commit, Reporter, Source } from '../../reconciler/ports.js';
 import { renumberUnsent, startAnew } from '../../reconciler/report/outbox.js';
 import { signersAfter } from '../../reconciler/trust/record.js';
 import { short } from '../../schemas/digest.js';

@@ -116,8 +116,14 @@ export class Ledger {
     };
   }
 
+  /** The outcome and the number of the last report that was queued. */
+  lastQueued(): { outcome: string | undefined; sequence: number } {
+    const [outcome, number = '0'] = this.reported.get()?.split(' ') ?? [];
+    return { outcome, sequence: Number(number) };
+  }
+
   delivery(): Delivery {
-    const queued = Number(this.reported.get()?.split(' ')[1] ?? 0);
+    const queued = this.lastQueued().sequence;
     return { adopted: this.adopted.get(), delivered: this.delivered.get(), sequence: queued - this.log.unsentCount() };
   }
 

@@ -42,7 +42,7 @@ export function merged({ files }: StatusCommit, later: Entries): Entries {
 /** For a repo that has no report yet. The next pass makes one, even if its outcome is the same. */
 export function startAnew(ledger: Ledger): void {
   ledger.delivered.set(NO_REPORT);
-  ledger.reported.set(`moved ${ledger.delivery().sequence + ledger.log.unsentCount()}`);
+  ledger.reported.set(`moved ${ledger.lastQueued().sequence}`);
 }
 
 /** For a copy of a home that takes the name over: its unsent reports are numbered from 1, as those of a new station are. */

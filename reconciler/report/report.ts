@@ -66,12 +66,12 @@ function failedChecksIn(decisions: Decision[]): PassEvent['failed_checks'] {
  * so that an audit can see a branch that was wound back, since a station signs on top of whatever tip it finds.
  */
 export function queueStatus(ledger: Ledger, status: Status, root: string): PassEvent | undefined {
-  const [lastOutcome, number = '0'] = ledger.reported.get()?.split(' ') ?? [];
+  const last = ledger.lastQueued();
   const unreported = ledger.log.unreported();
   const configChange = ledger.configChange.get();
   const outcome = outcomeHash(status, configChange?.commit);
   const commit = status.commit ?? status.trusted_commit ?? ledger.vouched.get();
-  if (!commit || (unreported.length === 0 && outcome === lastOutcome)) return undefined;
+  if (!commit || (unreported.length === 0 && outcome === last.outcome)) return undefined;
 
   const decisions = unreported.filter((entry) => 'outcome' in entry);
   const levers = unreported.filter((entry) => 'lever' in entry);
@@ -97,7 +97,7 @@ export function queueStatus(ledger: Ledger, status: Status, root: string): PassE
   const at = new Date().toISOString();
   const replaced = ledger.log.takeOverflow(LIMITS.status_batch);
   if (replaced) lines.push('this also stands for earlier reports that could not be pushed');
-  const sequence = Number(number) + (replaced ? 0 : 1);
+  const sequence = last.sequence + (replaced ? 0 : 1);
   const entries = { decisions: byReportFile(decisions), levers };
   const header = { format: 1, sequence, reported_at: at, config_root: root, config_paths: configChange?.paths };
   const files = {
