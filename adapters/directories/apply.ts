@@ -89,15 +89,18 @@ async function makeFoldersAbove(root: string, path: string, moved: Map<string, A
 }
 
 async function put(
-  file: string,
+  root: string,
+  { path, before, after }: FileChange & { after: FileState },
   bytes: Uint8Array,
-  { before, after }: { before: FileState | null; after: FileState },
-  moved: Access | undefined,
+  moved: Map<string, Access>,
 ): Promise<void> {
+  await makeFoldersAbove(root, path, moved);
+  const file = join(root, path);
   const stats = await statOf(file);
   if (stats?.isDirectory()) await removeFolders(file);
   const temporary = temporaryFor(file);
-  const access = stats?.isFile() && before ? accessAfter(stats, before, after) : (moved ?? { mode: after.mode });
+  const access =
+    stats?.isFile() && before ? accessAfter(stats, before, after) : (moved.get(path) ?? { mode: after.mode });
   await rm(temporary, { force: true });
   const handle = await open(temporary, 'wx', access.mode === undefined ? (after.executable ? 0o777 : 0o666) : 0o600);
   try {
@@ -158,7 +161,7 @@ export async function applyChanges(
   const rank = (path: string): number => (merges.has(path) ? Number.MAX_SAFE_INTEGER : (contents.order.get(path) ?? 0));
   // Removals go first, since a file may take the place of a folder, or the other way round.
   for (const change of [...removals, ...writes.toSorted((a, b) => rank(a.path) - rank(b.path))]) {
-    const { path, before, after } = change;
+    const { path, after } = change;
     const [file, merged] = [join(paths.root, path), merges.get(path)];
     let found = await statusOf(paths, change, removed, needed);
     if (found === 'edited' && !merged?.theirs.equals(await bytesOf(file)))
@@ -166,11 +169,10 @@ export async function applyChanges(
     if (typeof found === 'object')
       throw new StationError('apply_refused', `stopped part of the way, because ${path} ${found.obstacle}`);
     if (found === 'done') continue;
-    const write = async (state: FileState): Promise<void> => {
-      await makeFoldersAbove(paths.root, path, moved);
-      await put(file, merged?.bytes ?? contents.after(path), { before, after: state }, moved.get(path));
-    };
-    await (after ? write(after) : rm(file)).catch((error: unknown) => {
+    const applied = after
+      ? put(paths.root, { ...change, after }, merged?.bytes ?? contents.after(path), moved)
+      : rm(file);
+    await applied.catch((error: unknown) => {
       if (problemOf(error).code !== 'storage_failed') throw error;
       throw new StationError('apply_refused', `stopped part of the way, at ${file}: ${messageOf(error)}`, {
         hint: 'free some space there, and apply again',
