@@ -30,7 +30,7 @@ export const GIT_ERRORS = {
   credentials_refused: [
     'wait',
     'The git remote wants a token, or does not accept the one it was given.',
-    'give a current token with access to the repo by --token-env or --token-file, or in STATION_GIT_TOKEN',
+    'give a current token with access to the repo by --token-env or --token-file, or in STATION_GIT_TOKEN; for --status-url, by --status-token-env or --status-token-file',
   ],
   branch_missing: ['wait', 'The remote has no such branch.', 'push the branch, or name another with --branch'],
   push_refused: [

@@ -27,7 +27,7 @@ test('with --status-url a station needs only to read the config repo', async (t)
   assert.equal((await station('reconcile')).code, 3);
 
   const status = ['--status-url', `${writer.url}/reports`];
-  assert.match((await follow(...status)).stderr, /wants a token, and none was given/);
+  assert.match((await follow(...status)).stderr, /wants a token, and none was given.*--status-token-env/s);
   assert.deepEqual(sent, [undefined]);
   assert.match((await follow('--status-token-env', 'REPORTS')).stderr, /need --status-url/);
   assert.match((await follow(...status, '--status-token-env', 'REPORTS')).stdout, /status\/edge of http.*reports/);
