@@ -4,6 +4,7 @@ import { cpSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
+import { ask } from '../../dist/host/commands/station/options.js';
 import { remoteId } from '../../dist/host/repo/authoring/add-remote.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { overHttp, tokenFor } from '../mcp/client.js';
@@ -133,6 +134,13 @@ test('a server with OAuth is added, signed in to from a terminal, and gets no to
   assert.match((await signingIn(['login', 'r'], { home }, new Browser('team'))).stdout, /for all callers/);
   await becomes('ready');
   assert.match((await cli(['login', 'r', '--caller', 'token:bot'], { home })).stderr, /one account for all callers/);
+  // The grant can become shared after `login` has asked what it needs.
+  const flow = await ask({ home }, 'login_begin', { plugin: 'r', redirect_uri: 'http://127.0.0.1:9/' });
+  const { url: back } = await new Browser('bot').open(flow.url, { until: 'http://127.0.0.1:9/' });
+  await assert.rejects(
+    ask({ home }, 'login_finish', { plugin: 'r', caller: 'token:bot', flow, answer: new URL(back).search }),
+    /one account for all callers/,
+  );
   assert.deepEqual([valueOf(await bot.call('r_whoami')).user, await gc('--keep-days', '0')], ['team', 1]);
   await daemon.run('logout', 'r');
   await becomes('degraded');

@@ -1,7 +1,7 @@
 // What the station keeps for each caller: tokens, credentials and state.
 import type { Flow } from '../../../adapters/oauth/provider.js';
 import { type Holder, holderOf, isNamed, LOCAL, requireOneCaller, SHARED } from '../../../schemas/callers.js';
-import type { RemoteAccess } from '../../../schemas/documents.js';
+import type { OAuthSettings, RemoteAccess } from '../../../schemas/documents.js';
 import { StationError } from '../../../schemas/errors.js';
 import { list, mapping, nullable, optional, shape, text } from '../../../schemas/guards.js';
 import { canonical } from '../../../schemas/json.js';
@@ -37,6 +37,14 @@ function oauthOf({ grant, manifest }: Serving): Required<RemoteAccess> {
   throw new StationError('sign_in_failed', `the grant of ${manifest.id} has no OAuth settings`);
 }
 
+/** A caller's own sign-in must not replace the account that serves all callers. */
+const maySignIn = (oauth: OAuthSettings, holder: Holder): boolean => oauth.account !== 'shared' || holder === LOCAL;
+
+const needsNoAccount = (plugin: string, { caller }: Holder): StationError =>
+  new StationError('usage', `${plugin} has one account for all callers, so ${caller} needs none`, {
+    hint: 'leave out --caller to sign that account in',
+  });
+
 /** A flow, with the settings that it began under. */
 export type ServerFlow = Flow & { settings: string };
 
@@ -58,6 +66,7 @@ export async function finishOAuth(
   // K11. Otherwise a token for the old address would be kept for the new one.
   if (flow.settings !== canonical([url, oauth]))
     throw new StationError('sign_in_failed', `the grant of ${plugin} has changed during the sign-in`);
+  if (!maySignIn(oauth, holder)) throw needsNoAccount(plugin, holder);
   const { finishSignIn } = await import('../../../adapters/oauth/remote-server.js');
   owner.station.credentials.saveTokens(serving, accountOf(oauth, holder), await finishSignIn(url, oauth, flow, answer));
   if (oauth.account === 'shared') owner.station.remoteChecks.checkSoon(plugin);
@@ -92,13 +101,8 @@ export const CALLER_OPERATIONS = {
     const { grant } = servingOf(owner, plugin);
     const oauth = grant.remote?.oauth;
     const [holder, secrets] = [holderFor(owner, caller), callerSecrets(grant)];
-    // A token's sign-in must not replace the account that serves all callers.
-    const isOthers = oauth?.account === 'shared' && holder !== LOCAL;
-    if (isOthers && secrets.length === 0)
-      throw new StationError('usage', `${plugin} has one account for all callers, so ${holder.caller} needs none`, {
-        hint: 'leave out --caller to sign that account in',
-      });
-    const account = oauth && !isOthers && accountOf(oauth, holder).caller;
+    const account = oauth && maySignIn(oauth, holder) && accountOf(oauth, holder).caller;
+    if (account === false && secrets.length === 0) throw needsNoAccount(plugin, holder);
     return {
       caller: holder.caller,
       secrets,

@@ -162,11 +162,9 @@ export class SignInSteps {
   /** Only an operator signs in to a shared account. */
   async #askIssuer(visit: Visit): Promise<RouteAnswer> {
     const { link } = visit;
-    const isOwn = (): boolean => this.#serving(link).grant.remote?.oauth?.account === 'per-caller';
-    if (!isOwn()) return this.#finish(link);
+    if (this.#serving(link).grant.remote?.oauth?.account !== 'per-caller') return this.#finish(link);
     const flow = await beginOAuth(this.owner, link.plugin, addressOf(visit, 'server'));
     this.#expect(visit, flow.state, 'server', async (answer) => {
-      if (!isOwn()) throw failed(`the grant of ${link.plugin} has changed during the sign-in`);
       await finishOAuth(this.owner, link.plugin, holderIn(link), flow, answer);
       return this.#finish(link);
     });
