@@ -1,4 +1,3 @@
-import { realmOf } from '../schemas/callers.js';
 import type { Description, Grant, Manifest } from '../schemas/documents.js';
 import { StationError } from '../schemas/errors.js';
 import { LIMITS, limitsFor } from '../schemas/limits.js';
@@ -92,9 +91,7 @@ export class Station {
     this.samples = new Samples(store);
     this.serverPool = new ServerPool(this);
     this.serverStates = new ServerStates(store, this.allocations, this.turns);
-    this.credentials = new Credentials(this.registry, ports, () =>
-      [...this.environments.all().values()].flatMap(({ identity }) => (identity ? realmOf(identity) : [])),
-    );
+    this.credentials = new Credentials(this.registry, ports, () => [...this.environments.all().values()]);
     this.remoteChecks = new RemoteChecks(this);
     this.leases = new Leases(this.registry, ports, this.serverPool);
     this.invoker = new Invoker(this);

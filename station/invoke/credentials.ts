@@ -1,8 +1,8 @@
 // K11. The credentials that callers and operators have given for MCP servers. Each is found only under what it was given for:
 // the plugin, its package or address, and for OAuth the issuer, client and scopes. So no change in git can send one elsewhere.
-import { type Holder, LOCAL, SHARED } from '../../schemas/callers.js';
+import { type Holder, LOCAL, realmOf, SHARED } from '../../schemas/callers.js';
 import { hashOf } from '../../schemas/digest.js';
-import type { Grant, OAuthSettings } from '../../schemas/documents.js';
+import type { Environment, Grant, OAuthSettings } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { callerSecrets } from '../../schemas/remote.js';
@@ -44,8 +44,7 @@ export class Credentials {
   constructor(
     private readonly registry: Registry,
     private readonly ports: Pick<Ports, 'credentials' | 'readSecret'>,
-    /** The realms of the users that can call now. There is none while a change to the identity provider waits. */
-    private readonly realms: () => string[],
+    private readonly environments: () => Environment[],
   ) {}
 
   get #kept(): CredentialPorts {
@@ -118,8 +117,10 @@ export class Credentials {
   }
 
   #all(): { id: string; holder: Holder; login: Login }[] {
-    const realms = this.realms();
-    const isReplaced = ({ realm }: Holder): boolean => realm !== '' && realms.length > 0 && !realms.includes(realm);
+    const environments = this.environments();
+    // An environment with callers and no provider waits for a change of the provider, which may yet be reverted.
+    const mayCall = ({ realm }: Holder): boolean =>
+      realm === '' || environments.some(({ identity, callers }) => (identity ? realmOf(identity) === realm : callers));
     return [...this.#kept.files.all()].map(([id, { plugin, holder, name, updated_at }]) => {
       const use = this.registry.serving(plugin);
       const oauth = use?.grant.remote?.oauth;
@@ -127,7 +128,7 @@ export class Credentials {
         name === OAUTH
           ? oauth && (oauth.account === 'shared') === (holder.caller === SHARED.caller)
           : use?.grant.secrets[name]?.per_caller;
-      const in_use = Boolean(use && asked && !isReplaced(holder) && this.#id(use, holder, name) === id);
+      const in_use = Boolean(use && asked && mayCall(holder) && this.#id(use, holder, name) === id);
       return { id, holder, login: { plugin, caller: holder.caller, name, updated_at, in_use } };
     });
   }

@@ -92,7 +92,7 @@ test('each user signs in, and calls a remote server with their own token, until 
   assert.equal(issuer.issued.filter((token) => held.join('').includes(token)).length, 4);
 });
 
-test("under another identity provider, a user's credential is no longer in use", async (t) => {
+test("under another identity provider or none, a user's credential is no longer in use", async (t) => {
   const { repo, daemon } = await team(t);
   const browser = new Browser('ada');
   const ada = await asUser(t, daemon, browser);
@@ -104,6 +104,11 @@ test("under another identity provider, a user's credential is no longer in use",
   assert.deepEqual(await inUse(), [true]);
   await daemon.run('resume');
   await daemon.run('reconcile');
+  assert.deepEqual(await inUse(), [false]);
+  await daemon.passed(repo.revert());
+  assert.deepEqual(await inUse(), [true]);
+  repo.edit('station.yaml', { identity: undefined }).edit('environments/e.yaml', { callers: undefined });
+  await daemon.passed(repo.commit());
   assert.deepEqual(await inUse(), [false]);
 });
 
