@@ -1,5 +1,5 @@
 // System call numbers on x86-64 and arm64, from the kernel's <asm/unistd.h>. arm64 lacks the older calls.
-const SYSCALLS = {
+export const SYSCALLS = {
   access: [21, null],
   alarm: [37, null],
   arch_prctl: [158, null],

@@ -5,6 +5,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
+import { SYSCALLS } from '../../dist/adapters/sandbox/syscalls.js';
 import { serve, served } from '../support/daemon.js';
 import { onSmallDisk } from '../support/disk.js';
 import { eventually, scratch, story } from '../support/story.js';
@@ -75,4 +76,18 @@ test("the manual's alerts are quiet on a healthy daemon, and fire on a full disk
 const skip = spawnSync('systemd-analyze', ['--version']).error && 'systemd-analyze is not installed';
 test('systemd accepts the unit', { skip }, () => {
   assert.deepEqual(run('systemd-analyze', ['verify', at('packaging/station.service')]), [0, '']);
+});
+
+test('the unit allows each system call that the sandbox makes or lets a process make', { skip }, () => {
+  const expand = (name) => {
+    if (!name.startsWith('@')) return name;
+    const { stdout } = spawnSync('systemd-analyze', ['syscall-filter', name], { encoding: 'utf8' });
+    return stdout.match(/(?<=^ +)[@\w-]+$/gm).flatMap(expand);
+  };
+  const lines = readFileSync(at('packaging/station.service'), 'utf8').match(/(?<=^SystemCallFilter=).*/gm);
+  const allowed = lines.flatMap((line) => line.split(' ')).flatMap(expand);
+  assert.deepEqual(
+    Object.keys(SYSCALLS).filter((name) => !allowed.includes(name)),
+    [],
+  );
 });
