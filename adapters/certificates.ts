@@ -11,6 +11,9 @@ const SYSTEM_BUNDLES = [
   '/etc/ssl/cert.pem',
 ];
 
+/** Each may name a file of further authorities. */
+export const AUTHORITY_VARIABLES = ['NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE'];
+
 /** Read by OpenSSL, Go and Python; by Python's `requests`; by curl; and by git. */
 const BUNDLE_VARIABLES = ['SSL_CERT_FILE', 'REQUESTS_CA_BUNDLE', 'CURL_CA_BUNDLE', 'GIT_SSL_CAINFO'];
 
@@ -28,7 +31,7 @@ export function certificatesForProcess(authority?: string): {
   env: Record<string, string>;
   files: Map<string, string>;
 } {
-  const named = ['NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE'].flatMap((name) => process.env[name] || []);
+  const named = AUTHORITY_VARIABLES.flatMap((name) => process.env[name] || []);
   const paths = new Set([...SYSTEM_BUNDLES, ...named.map((path) => resolve(path))]);
   const found = [...paths].map((path) => ({ path, certificates: certificatesIn(path) }));
   const bundles = found.filter(({ certificates }) => certificates.length > 0);

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import { LIMITS } from '../../schemas/limits.js';
 import { singleQuoted } from '../../schemas/text.js';
-import { certificatesForProcess } from '../certificates.js';
+import { AUTHORITY_VARIABLES, certificatesForProcess } from '../certificates.js';
 import { orUndefined } from '../fallible.js';
 import { proxyFor } from '../network.js';
 import { type GitOptions, LOW_MEMORY } from './program.js';
@@ -73,7 +73,7 @@ let bundle: { file: string; named: string } | undefined;
 
 /** Git takes one file of authorities, so those that Node is told to add are joined with the system's. */
 function authorities(): Record<string, string> {
-  const named = `${process.env['NODE_EXTRA_CA_CERTS'] ?? ''}${process.env['SSL_CERT_FILE'] ?? ''}`;
+  const named = AUTHORITY_VARIABLES.map((name) => process.env[name]).join('');
   if (named === '') return {};
   // A cleaner of temporary files may have removed it.
   if (bundle?.named !== named || !existsSync(bundle.file)) {

@@ -1,10 +1,11 @@
 // Starting and stopping.
 import assert from 'node:assert/strict';
+import { rmSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { cli, start } from '../support/cli.js';
 import { served } from '../support/daemon.js';
 import { patient } from '../support/paused.js';
-import { eventually, story } from '../support/story.js';
+import { eventually, scratch, story } from '../support/story.js';
 
 const WAIT = ['invoke', 'a.do', '--input', '[["until","never"]]'];
 
@@ -30,6 +31,15 @@ describe('lifetime', { concurrency: 3 }, () => {
     await eventually(() => daemon.metric('invocations_in_flight'));
     daemon.child.kill('SIGINT');
     assert.deepEqual([(await call).state, (await daemon.done).code], ['cancelled', 0]);
+  });
+
+  test('it outlives the folder in which it began, and SIGHUP drains it', async (t) => {
+    const cwd = scratch(t);
+    const { repo, daemon } = await served(t, undefined, { cwd });
+    rmSync(cwd, { recursive: true });
+    assert.equal((await daemon.passed(repo.plugin('b').commit())).state, 'ready');
+    daemon.child.kill('SIGHUP');
+    assert.deepEqual([(await daemon.done).code, daemon.log().at(-1).msg], [0, 'stopped']);
   });
 
   test('a drain stops a pass, even one that a command asked for', async (t) => {

@@ -9,11 +9,12 @@ const HURRY = new URL('../daemon/hurry.js', import.meta.url).href;
 const YEARLY = '0 0 29 2 *';
 
 /** Serves the home of a TestStation, once its first pass is over. It polls every `poll_ms`; with 0, as `words` say. */
-export async function serve(t, station, { words = [], env, poll_ms = 150, limits } = {}) {
+export async function serve(t, station, { words = [], env, cwd, poll_ms = 150, limits } = {}) {
   await station.stop();
   const home = station.home.directory;
   const { child, seen, done } = start(['serve', '--listen', '0', '--schedule', YEARLY, ...words], {
     home,
+    cwd,
     // The cached program has it built in.
     node: CACHED ? [] : ['--import', HURRY],
     env: { ...env, HURRY: JSON.stringify({ poll_ms, limits: { asked_pass_gap_ms: 20, ...limits } }) },

@@ -1,6 +1,7 @@
-// `station serve`: owns a home until SIGTERM or SIGINT.
+// `station serve`: owns a home until a signal stops it.
 import { resolve } from 'node:path';
 import type { Writable } from 'node:stream';
+import { AUTHORITY_VARIABLES } from '../../../adapters/certificates.js';
 import { readOptionalSecret } from '../../../adapters/secret.js';
 import { HealthWatch } from '../../../reconciler/health/watch.js';
 import { outlasts } from '../../../schemas/abort.js';
@@ -35,7 +36,13 @@ export interface ServeOptions {
 }
 
 function nextSignal(): Promise<NodeJS.Signals> {
-  return new Promise((settle) => process.on('SIGTERM', settle).on('SIGINT', settle));
+  return new Promise((settle) => process.on('SIGTERM', settle).on('SIGINT', settle).on('SIGHUP', settle));
+}
+
+/** Neither git nor a thread can start in a folder that has been deleted, so the daemon does not stay in the one where it began. */
+function leaveStartFolder(): void {
+  for (const name of AUTHORITY_VARIABLES) if (process.env[name]) process.env[name] = resolve(process.env[name]);
+  process.chdir('/');
 }
 
 /** Runs health probes on the serving plugins. Returns a function that stops them. */
@@ -54,8 +61,10 @@ function watchHealth({ station, ledger, events }: Owner): () => Promise<void> {
 
 export async function serve(home: Home, options: ServeOptions, output: Writable, emit: Emit): Promise<void> {
   const { schedule } = options;
-  const webhookSecret = { file: options.webhookSecretFile, env: 'STATION_WEBHOOK_SECRET' };
-  const notifyUrl = { file: options.notifyUrlFile, env: 'STATION_NOTIFY_URL' };
+  const secretFiles = [options.webhookSecretFile, options.notifyUrlFile].map((file) => file && resolve(file));
+  const webhookSecret = { file: secretFiles[0], env: 'STATION_WEBHOOK_SECRET' };
+  const notifyUrl = { file: secretFiles[1], env: 'STATION_NOTIFY_URL' };
+  leaveStartFolder();
   // Fail at startup on a wrong setting, not when it is first used.
   const [secret] = await Promise.all([readOptionalSecret(webhookSecret, 'secret_unusable'), readNotifyUrl(notifyUrl)]);
   const runPolls = scheduled(schedule, () => poll());
@@ -64,7 +73,6 @@ export async function serve(home: Home, options: ServeOptions, output: Writable,
   const ownerServer = await OwnerServer.begin(home, await lockHome(home, emit), true);
   const { owner } = ownerServer;
   const { events, following } = owner;
-  const secretFiles = [webhookSecret.file, notifyUrl.file].map((file) => file && resolve(file));
   owner.reserve.spendOnSync(() => owner.station.secretFiles.add(secretFiles));
   const log = openLog(following.name, output);
   const metrics = new Metrics(owner);
