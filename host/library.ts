@@ -64,8 +64,8 @@ function contextFor({ signal, onEvent }: RunOptions): Partial<OperationContext> 
   };
 }
 
-/** A whole number that a JavaScript number cannot hold is a BigInt, in inputs and in outputs. */
-export type Input = Json | bigint | Input[] | { [key: string]: Input };
+/** It is sent as `JSON.stringify` would write it. A whole number past 2^53 is a BigInt, in inputs and in outputs. */
+export type Input = null | boolean | number | bigint | string | object;
 
 export interface StationHandle {
   /** Returns the record of the call, however it ended. It rejects only if the call did not start. */

@@ -63,10 +63,12 @@ export function markBigInts(value: unknown): Json {
   ) as Json;
 }
 
-/** A copy for JavaScript code, in which a marked whole number is a BigInt, and any other is rounded. */
+/** A copy for JavaScript code, in which a whole number past 2^53 is a BigInt, and any other marked number is rounded. */
 export function withBigInts<Value>(value: Value): Value {
   return JSON.parse(JSON.stringify(value), (_key, one: unknown) => {
-    const number = typeof one === 'string' ? MARKED.exec(one)?.[1] : undefined;
+    // JavaScript writes some such numbers back as they were read, so they have no mark.
+    const isPast = typeof one === 'number' && Math.abs(one) > Number.MAX_SAFE_INTEGER;
+    const number = isPast ? String(one) : typeof one === 'string' ? MARKED.exec(one)?.[1] : undefined;
     if (number === undefined) return one;
     return /[.eE]/.test(number) ? Number(number) : BigInt(number);
   }) as Value;

@@ -109,6 +109,8 @@ test('the library has types that a strict consumer can use, and that catch a wro
     `import { openStation, type Invocation } from 'stationmaster';
     const record: Invocation = await openStation().invoke('a.version');
     export const generation: number = record.generation;
+    interface Query { tags: readonly string[]; after: string | undefined }
+    export const ask = (query: Query) => openStation().call('a.find', query);
     // @ts-expect-error A command is a string.
     await openStation().invoke(1);`,
   );

@@ -72,7 +72,7 @@ test('numbers stay exact on every way in and in the record, and any Accept that 
 
   const library = openStation({ home });
   atEnd(t, () => library.close());
-  const numbers = { id: 9_007_199_254_740_993n };
+  const numbers = { id: 9_007_199_254_740_993n, round: -1_234_567_890_123_456_800n, largest: Number.MAX_SAFE_INTEGER };
   assert.deepEqual((await library.call('s.run', { numbers, code: ECHO })).structuredContent, numbers);
 
   const child = spawn(process.execPath, [MAIN, 'mcp', 'e', '--home', home, '--allocation', 'default']);
