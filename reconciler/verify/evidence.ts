@@ -37,7 +37,7 @@ export function evidenceService(
     if (!isEvidenceRequest(request)) {
       throw new StationError(
         'request_invalid',
-        'evidence takes { get: artifact | artifact_bytes | source | source_file | suite | snapshot }',
+        'evidence takes { get: artifact | source | suite | snapshot }, { get: artifact_bytes, offset, length } or { get: source_file, path }',
       );
     }
     switch (request.get) {

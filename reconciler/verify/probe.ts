@@ -41,7 +41,7 @@ export class ProbeService {
     if (!isProbeRequest(request))
       throw new StationError(
         'request_invalid',
-        'probe takes { do: install | remove | describe | invoke | build | compare | run | replay }',
+        'probe takes { do: remove | describe | build | compare }, { do: install, subject }, { do: invoke, command }, { do: run, script } or { do: replay, run }',
       );
     switch (request.do) {
       case 'install':

@@ -1,7 +1,7 @@
 // The native-process runtime: what runs, what it may print, and how it ends.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { test } from 'node:test';
@@ -34,6 +34,13 @@ test('static and dynamic binaries and shell, Python and Node scripts all run', a
   });
   for (const id of Object.keys(programs))
     assert.deepEqual([id, first.of(id).reason, await station.answer(id, 6)], [id, null, 7]);
+});
+
+test('a JavaScript module that starts with #! is told that this makes it a native program', async (t) => {
+  const { repo } = await story(t);
+  const file = join(scratch(t), 'q.js');
+  writeFileSync(file, '#!/usr/bin/env node\n');
+  assert.match((await cli(['add', file, '--dir', repo.directory])).stderr, /hint: its #! line makes it a native/);
 });
 
 test('the example tool is added, passes the standard verifiers, and edits the workspace', async (t) => {
