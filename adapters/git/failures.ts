@@ -95,8 +95,8 @@ export function remoteError(failure: GitFailure, attempt: Attempt): StationError
   if (overSsh) return overSsh;
   if (pushed && isSsh(url) && !failure.timedOut && !said.startsWith('ssh: '))
     return coded('push_refused', `${url} did not take the push`);
-  return unreachable(
-    `cannot reach ${url}: ${said}`,
-    isAbsolute(url) ? 'check that the path is the top of a git repo' : undefined,
-  );
+  const ofPath = said.includes('dubious ownership')
+    ? "the repo is another user's: list it as a safe.directory in this machine's git config"
+    : 'check that the path is the top of a git repo';
+  return unreachable(`cannot reach ${url}: ${said}`, isAbsolute(url) ? ofPath : undefined);
 }

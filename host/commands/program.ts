@@ -1,9 +1,10 @@
 // The commands of `station`, and how a run of one ends.
 import { type Command, CommanderError } from 'commander';
+import { orUndefined } from '../../adapters/fallible.js';
 import { problem, problemOf, type Problem, StationError } from '../../schemas/errors.js';
 import { StationCommand } from './command.js';
 import { defineCommandsFor } from './modules.js';
-import { print, finishWith } from './output.js';
+import { finishWith, print, printProblems } from './output.js';
 
 function fail(error: Problem): void {
   finishWith([error]);
@@ -12,7 +13,9 @@ function fail(error: Problem): void {
 
 // A reader such as `head` may close the pipe early; that is no fault.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') throw error;
+  if (error.code === 'EPIPE') return;
+  printProblems([problem('file_inaccessible', `cannot write to standard output: ${error.message}`)]);
+  process.once('exit', () => (process.exitCode = 1));
 });
 
 const program = new StationCommand('station')
@@ -37,6 +40,10 @@ async function run(words: string[]): Promise<void> {
   const [first = ''] = words;
   if (/^--(json|home)\b/.test(first))
     throw new StationError('usage', 'options go after the command, as in `station status --json`');
+  if (orUndefined(() => process.cwd()) === undefined)
+    throw new StationError('file_inaccessible', 'the current folder has been deleted', {
+      hint: 'change to another one',
+    });
   await defineCommandsFor(first, program);
   await program.parseAsync(withHelpAsOption(program, words), { from: 'user' });
 }

@@ -43,8 +43,9 @@ export interface Home {
 }
 
 export function homeAt(given: string | undefined): Home {
-  const state = process.env['XDG_STATE_HOME'] || join(homedir(), '.local', 'state');
-  const directory = resolve(given || process.env['STATION_HOME'] || join(state, 'stationmaster'));
+  // A user in a container may have no home directory, so it is asked for last.
+  const state = (): string => process.env['XDG_STATE_HOME'] || join(homedir(), '.local', 'state');
+  const directory = resolve(given || process.env['STATION_HOME'] || join(state(), 'stationmaster'));
   const file = (name: string): string => join(directory, name);
   return {
     directory,
@@ -94,6 +95,10 @@ export function inHome<Result>(home: Home, work: () => Result): Result {
   try {
     return new Reserve(home.reserve).spendOnSync(work);
   } catch (error) {
+    if (messageOf(error).includes('better_sqlite3.node'))
+      throw new StationError('home_unusable', 'SQLite has not been built for this Node.js', {
+        hint: 'run `npm rebuild better-sqlite3` where Stationmaster is installed; see docs/reference/installing.md',
+      });
     throw failure('home_unusable', `cannot use the home ${home.directory}`, error);
   }
 }

@@ -1,0 +1,51 @@
+// Commands that meet another user's files, a missing folder or a full device.
+import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
+import { chownSync, existsSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { cli, MAIN } from '../support/cli.js';
+import { scratch, story } from '../support/story.js';
+
+const [NOBODY, UNNAMED] = [65_534, 61_234];
+const asRoot = { skip: process.getuid() !== 0 };
+const inShell = (script, cwd) => spawnSync('sh', ['-c', script, process.execPath, MAIN], { cwd, encoding: 'utf8' });
+
+test("root reads another user's home, but does not become its owner", asRoot, async (t) => {
+  const { station } = await story(t);
+  await station.stop();
+  const { directory: home, database } = station.home;
+  assert.equal((await cli(['reconcile'], { home })).code, 0);
+  chownSync(database, NOBODY, NOBODY);
+  assert.match((await cli(['reconcile'], { home })).stderr, /belongs to the user 65534, so root must not run it/);
+  assert.equal((await cli(['status'], { home })).code, 0);
+});
+
+test("another user's repo is followed once git's config lists it as safe", asRoot, async (t) => {
+  const { repo } = await story(t);
+  spawnSync('chown', ['-R', String(NOBODY), repo.directory]);
+  const [home, config] = ['home', 'gitconfig'].map((name) => join(scratch(t), name));
+  const follow = () => cli(['follow', repo.directory, '--name', 'other'], { home, env: { GIT_CONFIG_GLOBAL: config } });
+  assert.match((await follow()).stderr, /hint: the repo is another user's/);
+  writeFileSync(config, '[safe]\ndirectory = *\n');
+  assert.equal((await follow()).code, 0);
+});
+
+test('a user without a home directory can name a home', asRoot, () => {
+  const options = { uid: UNNAMED, gid: UNNAMED, cwd: '/', env: { STATION_HOME: '/nowhere' }, encoding: 'utf8' };
+  assert.match(spawnSync(process.execPath, [MAIN, 'status'], options).stderr, /the home \/nowhere follows no repo/);
+});
+
+test('a deleted current folder and a missing temporary folder are named', async (t) => {
+  const { stderr } = inShell('mkdir gone && cd gone && rmdir ../gone && "$0" "$1" status', scratch(t));
+  assert.match(stderr, /the current folder has been deleted/);
+  const { repo } = await story(t);
+  const verified = await cli(['verify', repo.directory], { env: { TMPDIR: join(scratch(t), 'gone') } });
+  assert.match(verified.stderr, /error\[file_inaccessible\].*gone/);
+});
+
+test('output that cannot be written fails the command', { skip: !existsSync('/dev/full') }, () => {
+  const { status, stderr } = inShell('"$0" "$1" --version >/dev/full');
+  assert.deepEqual([status, /^error\[\w+\]: cannot write to standard output: ENOSPC/.test(stderr)], [1, true]);
+  assert.equal(inShell('"$0" "$1" --version >/dev/null').status, 0);
+});
