@@ -2,6 +2,7 @@
 import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { onDisk } from '../adapters/git/directory.js';
 import { credentialFiles } from '../adapters/credential-files.js';
 import { workDirectories } from '../adapters/directories/work.js';
 import { mcpServers } from '../adapters/runtimes/mcp/servers.js';
@@ -63,7 +64,7 @@ export function openPorts(directory: string, longLived: boolean, reserve?: Reser
 
 /** Opens ports in a temporary directory, for commands that run without a home. */
 export async function withPorts<Result>(work: (ports: Ports) => Promise<Result>): Promise<Result> {
-  const directory = mkdtempSync(join(tmpdir(), 'station-'));
+  const directory = onDisk(() => mkdtempSync(join(tmpdir(), 'station-')));
   const ports = openPorts(directory, false);
   try {
     return await work(ports);
