@@ -1,5 +1,5 @@
 import type { Description, Grant, Manifest } from '../schemas/documents.js';
-import { StationError } from '../schemas/errors.js';
+import { problem, StationError } from '../schemas/errors.js';
 import { LIMITS, limitsFor } from '../schemas/limits.js';
 import { isRemote } from '../schemas/remote.js';
 import { Turns } from '../schemas/semaphore.js';
@@ -159,13 +159,19 @@ export class Station {
     return keeperIn(this.store, plugin);
   }
 
-  /** Makes a test call, such as a smoke test or a health probe, in an empty allocation that is gone afterwards. */
-  probe(binding: Binding, request: Omit<InvokeRequest, 'allocation'>): Promise<Invocation> {
+  /**
+   * Makes a test call, such as a smoke test or a health probe, in an empty allocation that is gone afterwards.
+   * R9. Its failure is an outage if a granted host could not be reached, in whatever words the plugin reports that.
+   */
+  async probe(binding: Binding, request: Omit<InvokeRequest, 'allocation'>): Promise<Invocation> {
     const call = ({ name }: Workspace): Promise<Invocation> =>
       this.invoker.start(binding, { ...request, allocation: name }, 'probe').ended;
-    return confirmingTimeouts(
+    const ended = await confirmingTimeouts(
       () => this.allocations.withScratch([], call),
       ({ error }) => error,
     );
+    const { id, error } = ended;
+    const isOutage = error && this.records.get(id)?.effects.some(({ outcome }) => outcome === 'service_unreachable');
+    return isOutage ? { ...ended, error: problem('service_unreachable', error.message) } : ended;
   }
 }

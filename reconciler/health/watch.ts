@@ -18,9 +18,12 @@ export interface HealthListener {
   failed(error: unknown): void;
 }
 
-/** Failures in a row. */
+/** The probes since the last good one. */
 interface Streak {
+  /** Those that failed, for any reason. */
   failures: number;
+  /** Those for which the plugin is to blame, and when the first of them began. */
+  own: number;
   since: number;
 }
 
@@ -67,7 +70,7 @@ export class HealthWatch {
   }
 
   async #watch(plugin: string, generation: number, health: Health, signal: AbortSignal): Promise<void> {
-    const streak = { failures: 0, since: 0 };
+    const streak = { failures: 0, own: 0, since: 0 };
     while (!signal.aborted) {
       await this.#check(plugin, generation, health, streak, signal).catch((error: unknown) =>
         this.listener.failed(error),
@@ -87,20 +90,22 @@ export class HealthWatch {
 
     const started = steadyNow();
     const error = await this.#probe(serving, health, signal);
-    // An outage, or a probe that an operator ended, says nothing about the plugin.
-    if (error && (nextAfter(error) === 'wait' || error.code === 'cancelled' || error.code === 'plugin_revoked')) return;
+    // A probe that an operator ended, or that the station could not time, says nothing about the plugin.
+    if (error && ['cancelled', 'plugin_revoked', 'station_paused'].includes(error.code)) return;
     if (!same(station.registry.serving(plugin), serving)) return;
     if (!error) {
-      streak.failures = 0;
+      streak.failures = streak.own = 0;
       if (ledger.conditions.recovered(plugin)) this.listener.changed();
       return;
     }
 
-    if (streak.failures++ === 0) streak.since = started;
-    if (streak.failures < health.failures) return;
+    // R9. An outage can degrade a plugin, but never rolls it back.
+    const isOwn = nextAfter(error) !== 'wait';
+    if (isOwn && streak.own++ === 0) streak.since = started;
+    if (++streak.failures < health.failures) return;
     const cause = `${label(serving.manifest)} failed its health probe ${count(health.failures, 'time')} in a row: ${error.message}`;
     const changed =
-      (await undo(station, ledger, plugin, streak.since, cause)) ||
+      (isOwn && streak.own >= health.failures && (await undo(station, ledger, plugin, streak.since, cause))) ||
       ledger.conditions.recordHealthFailure(plugin, generation, problem('unhealthy', cause));
     if (changed) this.listener.changed();
   }

@@ -36,7 +36,7 @@ export const RECONCILER_ERRORS = {
   ],
   unhealthy: [
     'no',
-    'A generation that is not on probation keeps failing its health probe.',
+    'A generation keeps failing its health probe, after its probation or because of an outage.',
     'it keeps serving, and is ready again after one successful probe',
   ],
   not_revoked: [

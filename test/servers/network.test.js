@@ -5,8 +5,10 @@ import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { statusOf } from '../../dist/host/home/status.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { cli } from '../support/cli.js';
+import { untilHealthChanges } from '../support/health.js';
 import { loopbackNames } from '../support/names.js';
 import { atEnd, eventually, scratch, story } from '../support/story.js';
 import { RUN, serving, testServer } from './runtime-server.js';
@@ -130,4 +132,30 @@ test('verify does not wait out the time limit of a server that retries its host 
   repo.edit('contracts/standard.yaml', { required_verifiers: [{ id: 'provenance', version: '1.0.0' }] });
   const { json } = await cli(['verify', '--base', 'main', '--json'], { cwd: repo.directory });
   assert.match(json.results[0].text, /described from its pins/);
+});
+
+test('a host that is down makes a smoke test wait and a probe degrade, and rejects nothing', async (t) => {
+  const { server, port } = await api(t);
+  const listen = () => once(server.listen(port, '127.0.0.1'), 'listening');
+  const stop = () => server.close().closeAllConnections();
+  const version = (repo, name, code) => {
+    const smoke = { command: 's.run', input: { code: get(`http://127.0.0.1:${port}/`) } };
+    const health = { ...smoke, ...(code && { input: { code } }), interval_ms: 100, failures: 2 };
+    return online(repo, [`127.0.0.1:${port}`], { smoke, health }, name);
+  };
+  stop();
+  const { repo, station, first } = await story(t, (root) => version(root, '1'));
+  assert.match(first.of('s').reason, /^service_unreachable: .*could not be reached/);
+  await listen();
+  assert.deepEqual((await station.reconcile()).brief, ['s ready 1']);
+
+  const afterProbes = () => untilHealthChanges(t, station).then(() => statusOf(station.home).plugins[0].state);
+  stop();
+  assert.equal(await afterProbes(), 'degraded');
+  await listen();
+  assert.equal(await afterProbes(), 'ready');
+
+  version(repo, '2', "throw new Error('ill')");
+  await station.land();
+  assert.equal(await afterProbes(), 'rejected');
 });
