@@ -9,6 +9,7 @@ import {
   type OAuthTokens as TokenResponse,
   registerClient,
   RegistrationRejectedError,
+  selectClientAuthMethod,
   startAuthorization,
   validateAuthorizationResponseIssuer,
 } from '@modelcontextprotocol/client';
@@ -47,11 +48,14 @@ export function oauthFetch(allows: (url: URL) => boolean): Fetch {
     const body = await readAtMost(response.body, LIMITS.oauth_answer_bytes, tooLarge).catch((error: unknown) => {
       throw error === tooLarge ? error : unreachable(url, 'hung up before it had answered');
     });
+    if (response.status === 429) throw unreachable(url, 'answered with HTTP 429, too many requests');
     return new Response(body.toString() || null, response);
   };
 }
 
 const codeText = (code: string): string => (/^[a-z_]{1,40}$/.test(code) ? code : 'an error');
+
+const CLIENT_HINT = 'an operator must check client_id, and that client_secret names the secret that the issuer has now';
 
 /** `step` is what was asked of the issuer. */
 export function oauthFailure(issuer: string, step: string, error: unknown): StationError {
@@ -61,7 +65,9 @@ export function oauthFailure(issuer: string, step: string, error: unknown): Stat
       hint: 'write the issuer exactly as its metadata does, with or without a final /',
     });
   if (error instanceof OAuthError && !['server_error', 'temporarily_unavailable'].includes(error.code))
-    return new StationError('sign_in_failed', `${issuer} refused ${step} with ${codeText(error.code)}`);
+    return new StationError('sign_in_failed', `${issuer} refused ${step} with ${codeText(error.code)}`, {
+      hint: error.code === 'invalid_client' ? CLIENT_HINT : undefined,
+    });
   return unreachable(new URL(issuer), `gave no usable answer to ${step}`);
 }
 
@@ -124,8 +130,22 @@ async function register(
   return client;
 }
 
-export async function withClientSecret(client: OAuthClient, { client_secret }: ClientSettings): Promise<OAuthClient> {
-  return client_secret ? { ...client, client_secret: await readSecret(client_secret) } : client;
+/**
+ * The client as a token request presents it. RFC 6749 has both parts of a Basic header form-encoded, which the SDK leaves out.
+ * Some issuers do not decode them, so only what a decoding one would misread is encoded.
+ */
+export async function presentedClient(
+  known: OAuthClient,
+  { client_secret }: ClientSettings,
+  { token_endpoint_auth_methods_supported: methods = [] }: AuthorizationServerMetadata,
+): Promise<OAuthClient> {
+  const client = client_secret ? { ...known, client_secret: await readSecret(client_secret) } : known;
+  if (selectClientAuthMethod(client, methods) !== 'client_secret_basic') return client;
+  return {
+    ...client,
+    client_id: client.client_id.replace(/[%+:]/g, encodeURIComponent),
+    client_secret: client.client_secret?.replace(/[%+]/g, encodeURIComponent),
+  };
 }
 
 export async function beginFlow(
@@ -163,7 +183,7 @@ export async function finishFlow(
         'sign_in_failed',
         `${issuer} ended the sign-in with ${codeText(answer.get('error') ?? '')}`,
       );
-    const clientInformation = await withClientSecret(flow.client, settings);
+    const clientInformation = await presentedClient(flow.client, settings, metadata);
     return await exchangeAuthorization(issuer, {
       metadata,
       clientInformation,

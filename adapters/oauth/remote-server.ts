@@ -20,8 +20,8 @@ import {
   type Flow,
   oauthFailure,
   oauthFetch,
+  presentedClient,
   readMetadata,
-  withClientSecret,
 } from './provider.js';
 
 /** What a server says of how to sign in to it. */
@@ -166,7 +166,7 @@ export async function refresh(
     token_endpoint,
     token_endpoint_auth_methods_supported: auth_methods,
   } as AuthorizationServerMetadata;
-  const clientInformation = await withClientSecret(tokens.client, settings);
+  const clientInformation = await presentedClient(tokens.client, settings, metadata);
   const fetchFn: Fetch = oauthFetch(allowedBy(url, settings));
   try {
     return {

@@ -141,6 +141,8 @@ export class RemoteChecks {
     const { credentials, ports } = this.deps;
     const { manifest, grant } = use;
     if (!grant.remote) return undefined;
+    // Otherwise a missing one would show only when a caller's token needs refreshing.
+    if (grant.remote.oauth?.client_secret) await ports.readSecret(grant.remote.oauth.client_secret);
     const shared = Object.entries(grant.secrets).filter(([name]) => !callerSecrets(grant).includes(name));
     const anonymous = remoteStart(
       manifest,
