@@ -6,9 +6,13 @@ import { orUndefined } from './fallible.js';
 
 export const REDIRECTS = [301, 302, 303, 307, 308];
 
-/** When a host name has several addresses, Node wraps their errors in one that has no message. */
+const UNKNOWN_AUTHORITY = /^(UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)|(DEPTH_ZERO_)?SELF_SIGNED)_/;
+
 export function connectionFailure(error: unknown): string {
-  return messageOf(error instanceof AggregateError ? error.errors[0] : error);
+  // When a host name has several addresses, Node wraps their errors in one that has no message.
+  const first: unknown = error instanceof AggregateError ? error.errors[0] : error;
+  const isUntrusted = first instanceof Error && 'code' in first && UNKNOWN_AUTHORITY.test(String(first.code));
+  return `${messageOf(first)}${isUntrusted ? ' (to trust a private authority, set NODE_EXTRA_CA_CERTS)' : ''}`;
 }
 
 const variable = (name: string): string => (process.env[name] || process.env[name.toLowerCase()] || '').trim();

@@ -18,6 +18,9 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   process.once('exit', () => (process.exitCode = 1));
 });
 
+// Left over in a shell, it would have the station send credentials to any host that claims a name.
+delete process.env['NODE_TLS_REJECT_UNAUTHORIZED'];
+
 const program = new StationCommand('station')
   .description('Run plugins that you do not fully trust, with git as the only way in.')
   .exitOverride()

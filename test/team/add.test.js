@@ -1,6 +1,8 @@
 // Adding, importing, pinning, reviewing and promoting remote servers, and signing in from a terminal.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { cpSync, readdirSync, statSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
@@ -8,9 +10,10 @@ import { ask } from '../../dist/host/commands/station/options.js';
 import { remoteId } from '../../dist/host/repo/authoring/add-remote.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { overHttp, tokenFor } from '../mcp/client.js';
+import { certificateFor } from '../support/certificate.js';
 import { cli } from '../support/cli.js';
 import { serve } from '../support/daemon.js';
-import { eventually, scratch, story } from '../support/story.js';
+import { atEnd, eventually, scratch, story } from '../support/story.js';
 import { Browser, provider } from './provider.js';
 import { inRepo, remotePlugin, remoteServer, signingIn, valueOf } from './remote-server.js';
 import { linkIn } from './team.js';
@@ -149,25 +152,43 @@ test('a server with OAuth is added, signed in to from a terminal, and gets no to
 
 test('a registered client signs in with its secret, from a browser on another machine', async (t) => {
   const redirect = 'http://127.0.0.1:7437/callback';
+  // A Basic header must have these characters encoded.
+  const [client_id, secret] = ['urn:ours', `${KEY}+/%41=`];
   const client = {
-    client_id: 'ours',
-    client_secret: KEY,
+    client_id,
+    client_secret: secret,
     redirect_uris: [redirect],
     grant_types: ['authorization_code', 'refresh_token'],
   };
   const issuer = await provider(t, { clients: [client], token_s: 1 });
   const remote = await remoteServer(t, issuer);
-  const oauth = { issuer: issuer.issuer, scopes: ['tools'], client_id: 'ours', client_secret: { env: 'OURS' } };
-  const { station } = await story(t, (repo) => remotePlugin(repo, remote.url, { remote: { oauth } }));
+  const oauth = { issuer: issuer.issuer, scopes: ['tools'], client_id, client_secret: { env: 'OURS' } };
+  const { station, first } = await story(t, (repo) => remotePlugin(repo, remote.url, { remote: { oauth } }));
   await station.stop();
-  const options = { home: station.home.directory, env: { OURS: KEY } };
+  const options = { home: station.home.directory, env: { OURS: secret } };
+  assert.match(first.of('r').reason, /^secret_missing: .*OURS/);
+  assert.equal((await cli(['reconcile'], options)).code, 0);
   const paste = async (address) => `${(await new Browser('ada').open(address, { until: redirect })).url}\n`;
   const login = await signingIn(['login', 'r'], options, { paste });
   assert.equal(login.code, 0, login.stderr);
   issuer.token_s = 3600;
   const wrong = await cli(['invoke', 'r.whoami'], { ...options, env: { OURS: 'wrong' } });
-  assert.match(wrong.stderr, /refused the refresh of a token with invalid_client/);
+  assert.match(wrong.stderr, /refused the refresh of a token with invalid_client\n.*client_secret/);
   assert.match((await cli(['invoke', 'r.whoami'], options)).stdout, /ada/);
+});
+
+test('a certificate is checked even if Node is told not to, and the error says how to trust its authority', async (t) => {
+  const tls = certificateFor(scratch(t), 'localhost');
+  let requests = 0;
+  const server = createServer(tls, (_request, response) => response.writeHead(500).end(String(++requests)));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  atEnd(t, () => server.close());
+  const { repo } = await story(t);
+  const add = (env) => inRepo(repo, ['add', `https://localhost:${server.address().port}/mcp`, '--mcp'], env);
+  assert.match((await add({ NODE_TLS_REJECT_UNAUTHORIZED: '0' })).stderr, /self.signed.*NODE_EXTRA_CA_CERTS/);
+  assert.equal(requests, 0);
+  await add({ NODE_EXTRA_CA_CERTS: tls.file });
+  assert.ok(requests > 0);
 });
 
 test('discovery is refused wherever it points beyond the grant', async (t) => {
@@ -193,6 +214,9 @@ test('discovery is refused wherever it points beyond the grant', async (t) => {
     await assert.rejects(begin(), { code: 'address_refused', message });
     Object.assign(remote, { metadata_url: undefined, metadata: {}, intercept: undefined });
   }
+
+  remote.intercept = ({ url }, response) => url.includes('well-known') && response.writeHead(429).end();
+  await assert.rejects(begin(), { code: 'server_unreachable', message: /too many requests/ });
 
   // This server is its own issuer, with a token endpoint elsewhere.
   const metadata = {
