@@ -1,5 +1,5 @@
 // A home is the directory in which one station keeps everything.
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { messageOf, StationError, type Code } from '../../schemas/errors.js';
@@ -75,6 +75,18 @@ export function requireFollowing(home: Home, store: Store): Following {
 
 export function requireDatabase(home: Home): void {
   if (!existsSync(home.database)) throw notFollowing(home);
+}
+
+export function isRootInOthersHome({ database }: Home): boolean {
+  return process.getuid?.() === 0 && Boolean(statSync(database, { throwIfNoEntry: false })?.uid);
+}
+
+/** The home's own user could neither change nor delete the files that root would leave there. */
+export function refuseRootInOthersHome(home: Home): void {
+  if (isRootInOthersHome(home))
+    throw new StationError('home_unusable', `${home.directory} belongs to another user, so root must not write to it`, {
+      hint: `run the command as that user, with sudo -u '#${statSync(home.database).uid}'`,
+    });
 }
 
 /** A StationError is passed on as it is. Any other error gets `code`, and `what` before its message. */

@@ -1,9 +1,9 @@
 // K8. One process owns a home, by an OS lock. It alone writes, recovers and runs plugins.
-import { mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { StationError } from '../../schemas/errors.js';
 import { tryLock } from '../../station/store/lock.js';
 import { Store } from '../../station/store/store.js';
-import { type Home, inHome } from '../home/home.js';
+import { type Home, inHome, refuseRootInOthersHome } from '../home/home.js';
 import { contextOf, type Emit } from './context.js';
 import { OwnerConnection } from './control/connection.js';
 import { whenFree } from './control/wait.js';
@@ -13,18 +13,9 @@ export interface HomeLock {
   release(): void;
 }
 
-/** The home's own user could neither change nor delete the files that root would leave there. */
-function refuseRootForOtherUser(home: Home): void {
-  const user = process.getuid?.() === 0 && statSync(home.database, { throwIfNoEntry: false })?.uid;
-  if (user)
-    throw new StationError('home_unusable', `${home.directory} belongs to the user ${user}, so root must not run it`, {
-      hint: `run the command as that user, with sudo -u '#${user}'`,
-    });
-}
-
 export function tryLockHome(home: Home): HomeLock | undefined {
   return inHome(home, () => {
-    refuseRootForOtherUser(home);
+    refuseRootInOthersHome(home);
     mkdirSync(home.directory, { recursive: true, mode: 0o700 });
     const unlock = tryLock(home.lock);
     if (!unlock) return undefined;

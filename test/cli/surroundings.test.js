@@ -5,6 +5,9 @@ import { chownSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { cli, MAIN } from '../support/cli.js';
+import { served } from '../support/daemon.js';
+import { environment } from '../support/environment.js';
+import { patient } from '../support/paused.js';
 import { scratch, story } from '../support/story.js';
 
 const [NOBODY, UNNAMED] = [65_534, 61_234];
@@ -17,9 +20,23 @@ test("root reads another user's home, but does not become its owner", asRoot, as
   const { directory: home, database } = station.home;
   assert.equal((await cli(['reconcile'], { home })).code, 0);
   chownSync(database, NOBODY, NOBODY);
-  assert.match((await cli(['reconcile'], { home })).stderr, /belongs to the user 65534, so root must not run it/);
+  assert.match((await cli(['reconcile'], { home })).stderr, /belongs to another user.*\n.*#65534/);
   assert.equal((await cli(['status'], { home })).code, 0);
 });
+
+test(
+  "beside another user's daemon, root reads the log of a running call, but takes no private copy",
+  asRoot,
+  async (t) => {
+    const { station, daemon } = await served(t, (repo) => environment(patient(repo), ['a']));
+    const { directory: home, database, cache } = station.home;
+    await daemon.run('invoke', 'a.do', '--input', '[["until","never"]]', '--detach');
+    chownSync(database, NOBODY, NOBODY);
+    assert.match((await cli(['log'], { home })).stdout, /running/);
+    assert.match((await cli(['mcp', 'e'], { home })).stderr, /belongs to another user/);
+    assert.ok(!existsSync(join(cache, 'connections')));
+  },
+);
 
 test("another user's repo is followed once git's config lists it as safe", asRoot, async (t) => {
   const { repo } = await story(t);
@@ -47,5 +64,6 @@ test('a deleted current folder and a missing temporary folder are named', async 
 test('output that cannot be written fails the command', { skip: !existsSync('/dev/full') }, () => {
   const { status, stderr } = inShell('"$0" "$1" --version >/dev/full');
   assert.deepEqual([status, /^error\[\w+\]: cannot write to standard output: ENOSPC/.test(stderr)], [1, true]);
+  assert.match(inShell('"$0" "$1" doctor --home nowhere >/dev/full').stderr, /cannot write to standard output/);
   assert.equal(inShell('"$0" "$1" --version >/dev/null').status, 0);
 });

@@ -1,8 +1,9 @@
 import { resolve } from 'node:path';
 import { InvalidArgumentError } from 'commander';
+import { LIMITS } from '../../../schemas/limits.js';
 import { count } from '../../../schemas/text.js';
 import type { StationCommand } from '../command.js';
-import { exitCodeOf, print, printProblems, table, printPlain } from '../output.js';
+import { finishWith, print, table, printPlain } from '../output.js';
 import { ask, defineOnHome, type HomeOptions, homeOf, userName } from './options.js';
 
 function days(text: string): number {
@@ -51,8 +52,8 @@ export function defineUpkeepCommands(program: StationCommand): void {
       const checks = await examine(home);
       const problems = checks.flatMap(({ problem }) => problem ?? []);
       print(options, { checks }, () => table(checks.map(({ state, name, detail }) => [state, name, detail])));
-      printProblems(problems);
+      finishWith(problems);
       // A check that never answered may still hold the process open.
-      process.stdout.write('', () => process.stderr.write('', () => process.exit(exitCodeOf(problems))));
+      setTimeout(() => process.exit(), LIMITS.shutdown_grace_ms).unref();
     });
 }

@@ -3,7 +3,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { tryLock } from '../../../station/store/lock.js';
-import { type Home, inHome } from '../../home/home.js';
+import { type Home, inHome, refuseRootInOthersHome } from '../../home/home.js';
 
 export interface PrivateCopy {
   name: string;
@@ -12,6 +12,7 @@ export interface PrivateCopy {
 
 export function claimPrivateCopy(home: Home, key: string): PrivateCopy {
   return inHome(home, () => {
+    refuseRootInOthersHome(home);
     const locks = join(home.cache, 'connections');
     mkdirSync(locks, { recursive: true, mode: 0o700 });
     for (let number = 1; ; number++) {
