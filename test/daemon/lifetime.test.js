@@ -19,6 +19,7 @@ describe('lifetime', { concurrency: 3 }, () => {
     assert.equal((await daemon.get('/readyz')).status, 200);
     daemon.child.kill('SIGTERM');
     await daemon.logged(({ msg }) => msg === 'draining');
+    daemon.child.kill('SIGHUP');
     assert.deepEqual([(await daemon.get('/readyz')).status, (await daemon.get('/healthz')).status], [503, 200]);
     assert.match((await call).error.code, /time/);
     assert.equal((await daemon.done).code, 0);

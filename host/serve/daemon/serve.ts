@@ -35,8 +35,8 @@ export interface ServeOptions {
   notifyUrlFile?: string;
 }
 
-function nextSignal(): Promise<NodeJS.Signals> {
-  return new Promise((settle) => process.on('SIGTERM', settle).on('SIGINT', settle).on('SIGHUP', settle));
+function nextSignal(...more: NodeJS.Signals[]): Promise<NodeJS.Signals> {
+  return new Promise((settle) => ['SIGTERM', 'SIGINT', ...more].forEach((signal) => process.on(signal, settle)));
 }
 
 /** Neither git nor a thread can start in a folder that has been deleted, so the daemon does not stay in the one where it began. */
@@ -104,7 +104,8 @@ export async function serve(home: Home, options: ServeOptions, output: Writable,
     },
   );
   owner.uiLink = async (asker) => (await ui()).link(asker);
-  const stopped = nextSignal();
+  // A terminal that closes sends SIGHUP twice, so that one does not cut the drain short.
+  const stopped = nextSignal('SIGHUP');
   log.info({ address: listener.url, pid: process.pid, schedule, webhooks: secret !== undefined }, 'listening');
 
   logEvents(owner, log);
