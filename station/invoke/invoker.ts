@@ -197,7 +197,8 @@ export class Invoker {
       }
       return isProcess(manifest.runtime) ? broker.inDirectory(broker.signal, run) : run();
     };
-    const ended = broker.during(signal, work).then((ending) => {
+    const whileEnabled = (): Promise<CallEnd> => broker.whileChecking(() => authority.require(), work);
+    const ended = broker.during(signal, whileEnabled).then((ending) => {
       const recorded = this.deps.records.end(record, ending);
       sampling?.end(recorded);
       return recorded;
