@@ -17,7 +17,7 @@ import { subjectText } from '../plan/subject.js';
 function goesBackOne(changes: (PreparedChange | Removal)[], registry: Registry): boolean {
   const moving = changes.filter((change) => !isCandidate(change) || !keepsGeneration(change));
   const back = (change: PreparedChange | Removal): boolean =>
-    isCandidate(change) && same(change.manifest, registry.predecessor(change.plugin));
+    isCandidate(change) && same(change.manifest, registry.oneStepBack(change.plugin));
   const bringsNothingNew = (change: PreparedChange | Removal): boolean =>
     change.action === 'rollback' && (change.approved_in !== null || same(change.grant, change.before?.grant));
   return moving.length > 0 && moving.every(back) && changes.every(bringsNothingNew);

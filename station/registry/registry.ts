@@ -4,7 +4,7 @@ import type { Receipt } from '../../schemas/verifier.js';
 import type { Store } from '../store/store.js';
 import { KeptSnapshot } from './kept-snapshot.js';
 import { Revocations } from './revocations.js';
-import { goesBackTo } from './way-back.js';
+import { goesBackTo, oneStepBack } from './way-back.js';
 
 /** What one plugin serves with. `commit` is the config commit that last changed any of it. */
 export interface Serving {
@@ -159,12 +159,8 @@ export class Registry {
     return revocation !== undefined && [this.serving(id)?.manifest.sha256, ...revocation.digests].includes(sha256);
   }
 
-  /** The manifest that going back one generation would lead to. */
-  predecessor(plugin: string): Manifest | undefined {
-    return this.store.parsed<Manifest>(
-      'SELECT manifest FROM predecessors JOIN generations USING (plugin, generation) WHERE plugin = ?',
-      plugin,
-    )[0];
+  oneStepBack(plugin: string): Manifest | undefined {
+    return oneStepBack(this.store, plugin);
   }
 
   /** Rebuilds the routes from the serving manifests, and gives the plugins whose routes were wrong. */

@@ -29,3 +29,11 @@ export function goesBackTo(store: Store, manifest: Manifest): number | null {
   const target = rollbackTarget(store, manifest);
   return target ? target.goes_back_to : start;
 }
+
+/** The manifest that going back one step leads to. For a plugin that was removed, that is the one that served last. */
+export function oneStepBack(store: Store, plugin: string): Manifest | undefined {
+  const sql = `SELECT manifest FROM generations WHERE plugin = ? AND generation = (
+    SELECT goes_back_to FROM serving JOIN generations USING (plugin, generation) WHERE plugin = ?
+    UNION ALL SELECT generation FROM predecessors WHERE plugin = ? LIMIT 1)`;
+  return store.parsed<Manifest>(sql, plugin, plugin, plugin)[0];
+}

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { isOpen } from '../../dist/reconciler/load/blackout.js';
 import { patient, pausedCall } from '../support/paused.js';
-import { story } from '../support/story.js';
+import { eventually, story } from '../support/story.js';
 
 const BY = { why: 'incident' };
 const READ_ONLY = { capabilities: ['workspace-read'] };
@@ -74,12 +74,13 @@ test('what a commit changes together with the return of revoked bytes waits too'
   assert.deepEqual((await station.reconcile()).brief, ['a ready 1', 'b ready 1']);
 });
 
-test('`disabled` reaches a running call at its next effect', async (t) => {
-  const { repo, station } = await story(t, patient);
-  const { ended } = await pausedCall(station, []);
+test('`disabled` ends a running call, even one that only computes', async (t) => {
+  const { repo, station } = await story(t, (root) => patient(root).manifest('a', '1', { prelude: 'for (;;);' }));
+  const ended = station.call('a.version');
+  await eventually(() => station.owner.station.leases.all().length > 0);
   repo.edit('grants/a.yaml', { disabled: true });
   await station.land();
-  assert.equal((await ended).error.code, 'capability_denied');
+  assert.equal((await ended).error.code, 'plugin_revoked');
 });
 
 test('while suspended only taking away is applied, and resuming applies the rest', async (t) => {
@@ -120,6 +121,8 @@ test('a blackout window lets through only taking away and going back one generat
   assert.equal((await station.land()).brief[0], 'a waiting 3');
   repo.manifest('a', '2');
   assert.equal((await station.land()).brief[0], 'a ready 2');
+  repo.manifest('a', '1');
+  assert.equal((await station.land()).brief[0], 'a ready 1');
   repo.manifest('a', '4').edit('station.yaml', { blackout_windows: [] });
   assert.equal((await station.land()).brief[0], 'a ready 4');
 });
