@@ -72,7 +72,7 @@ export interface StationHandle {
   invoke(command: string, input?: Input, options?: CallOptions): Promise<Invocation>;
   /** Returns the output, and rejects with a StationError if there is none. Nothing checks that it is an `Output`. */
   call<Output = Json>(command: string, input?: Input, options?: CallOptions): Promise<Output>;
-  /** Settles when the run has ended or paused, and rejects only if it did not start. */
+  /** Settles when the run has ended or paused, and rejects if it did not start or the home's owner was lost. */
   run(
     environment: string,
     task: string,

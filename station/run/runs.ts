@@ -7,6 +7,7 @@ import type { Json } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { RunEvent, RunFact, Usage } from '../../schemas/run.js';
 import type { ToolCallContext } from '../environment/tool-call.js';
+import { revokedProblem } from '../registry/revocations.js';
 import type { Station } from '../station.js';
 import { drive, endFacts } from './driver.js';
 import { RunLog, type Guest, type RunRecord } from './log.js';
@@ -144,7 +145,11 @@ export class Runs {
     const { registry, artifacts } = this.station;
     const policy = registry.guestPolicy(manifest.id);
     if (!policy || policy.grant.disabled)
-      throw new StationError('grant_missing', `${manifest.id} needs a grant in git, and no manifest there`);
+      throw new StationError('grant_missing', `${manifest.id} needs a grant in git, and no manifest there`, {
+        hint: 'the grant must not be disabled, and a new one waits while the station is suspended or in a blackout window',
+      });
+    const revocation = registry.revocations.of(manifest.id);
+    if (revocation) throw StationError.from(revokedProblem(manifest.id, revocation));
     if (bytes.length > LIMITS.artifact_bytes)
       throw new StationError('artifact_too_large', `${manifest.id} is over ${LIMITS.artifact_bytes} bytes`);
     if (sha256(bytes) !== manifest.sha256)

@@ -97,6 +97,9 @@ test('a run whose environment does not resolve is recorded with its input, and n
   );
   for (const id of ['stranger', 'a'])
     await assert.rejects(run(station, { additions: added(id, ['x']) }), { code: 'grant_missing' });
+  await station.ask('revoke', { plugin: 'guest', why: null });
+  await assert.rejects(run(station, { additions: added('guest', ['guest.version']) }), { code: 'plugin_revoked' });
+  await station.ask('restore', { plugin: 'guest', why: null });
   assert.deepEqual(requests, []);
 
   const takeGrant = () => (
