@@ -43,6 +43,13 @@ test('a fresh clone says what ran, who allowed it and which reports let it in', 
   assert.deepEqual([(await audit('--at', '2026-02-30')).code, (await audit('b')).code], [2, 1]);
 });
 
+test('the history is newest first within one report too', async (t) => {
+  const { repo, station } = await story(t);
+  for (const action of ['revoke', 'restore']) await station.ask(action, { plugin: 'a', why: null });
+  await station.reconcile();
+  assert.match((await cli(['audit', 'a'], { cwd: repo.directory })).stdout, /ran restore a\n.*ran revoke a\n/);
+});
+
 test('--verify names an edited, a dropped and a re-signed report', async (t) => {
   const { repo, station, audit, faults } = await widened(t);
   const { code, json } = await audit('--verify', '--json');

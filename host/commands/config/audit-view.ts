@@ -36,7 +36,7 @@ function pluginLines(plugin: PluginAudit): string[] {
 export function auditLines({ station, report, gap, plugins, history }: StationAudit): string[] {
   if (!report) return gap ? [] : [`${station} had not reported`];
   const changes = history.flatMap(({ at, commit, changes }) =>
-    changes.map((change) => `    ${at}  ${short(commit ?? '-')}  ${change}`),
+    changes.toReversed().map((change) => `    ${at}  ${short(commit ?? '-')}  ${change}`),
   );
   return [
     `${station} was ${report.state} at ${short(report.commit ?? 'no commit')}, as reported at ${report.reported_at}`,
