@@ -1,5 +1,6 @@
+import { realmOf } from '../schemas/callers.js';
 import type { Description, Grant, Manifest } from '../schemas/documents.js';
-import { problem, StationError } from '../schemas/errors.js';
+import { StationError } from '../schemas/errors.js';
 import { LIMITS, limitsFor } from '../schemas/limits.js';
 import { isRemote } from '../schemas/remote.js';
 import { Turns } from '../schemas/semaphore.js';
@@ -10,6 +11,7 @@ import { Rates } from './environment/rates.js';
 import { serviceProblem } from './invoke/authority.js';
 import { Credentials } from './invoke/credentials.js';
 import { Invoker, type InvokeRequest } from './invoke/invoker.js';
+import { blamingOutage } from './invoke/outage.js';
 import { Leases } from './invoke/leases.js';
 import { type Invocation, Records } from './invoke/records.js';
 import { RemoteChecks } from './invoke/remote-checks.js';
@@ -91,7 +93,9 @@ export class Station {
     this.samples = new Samples(store);
     this.serverPool = new ServerPool(this);
     this.serverStates = new ServerStates(store, this.allocations, this.turns);
-    this.credentials = new Credentials(this.registry, ports, () => [...this.environments.all().values()]);
+    this.credentials = new Credentials(this.registry, ports, () =>
+      [...this.environments.all().values()].flatMap(({ identity }) => (identity ? realmOf(identity) : [])),
+    );
     this.remoteChecks = new RemoteChecks(this);
     this.leases = new Leases(this.registry, ports, this.serverPool);
     this.invoker = new Invoker(this);
@@ -159,10 +163,7 @@ export class Station {
     return keeperIn(this.store, plugin);
   }
 
-  /**
-   * Makes a test call, such as a smoke test or a health probe, in an empty allocation that is gone afterwards.
-   * R9. Its failure is an outage if a granted host could not be reached, in whatever words the plugin reports that.
-   */
+  /** Makes a test call, such as a smoke test or a health probe, in an empty allocation that is gone afterwards. */
   async probe(binding: Binding, request: Omit<InvokeRequest, 'allocation'>): Promise<Invocation> {
     const call = ({ name }: Workspace): Promise<Invocation> =>
       this.invoker.start(binding, { ...request, allocation: name }, 'probe').ended;
@@ -170,8 +171,6 @@ export class Station {
       () => this.allocations.withScratch([], call),
       ({ error }) => error,
     );
-    const { id, error } = ended;
-    const isOutage = error && this.records.get(id)?.effects.some(({ outcome }) => outcome === 'service_unreachable');
-    return isOutage ? { ...ended, error: problem('service_unreachable', error.message) } : ended;
+    return { ...ended, error: ended.error && blamingOutage(ended.error, this.records.get(ended.id)?.effects ?? []) };
   }
 }

@@ -1,8 +1,8 @@
 // K11. The credentials that callers and operators have given for MCP servers. Each is found only under what it was given for:
 // the plugin, its package or address, and for OAuth the issuer, client and scopes. So no change in git can send one elsewhere.
-import { type Holder, LOCAL, realmOf, SHARED } from '../../schemas/callers.js';
+import { type Holder, LOCAL, SHARED } from '../../schemas/callers.js';
 import { hashOf } from '../../schemas/digest.js';
-import type { Environment, Grant, OAuthSettings } from '../../schemas/documents.js';
+import type { Grant, OAuthSettings } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { callerSecrets } from '../../schemas/remote.js';
@@ -44,7 +44,8 @@ export class Credentials {
   constructor(
     private readonly registry: Registry,
     private readonly ports: Pick<Ports, 'credentials' | 'readSecret'>,
-    private readonly environments: () => Environment[],
+    /** The realms of the users that can call now. */
+    private readonly realms: () => string[],
   ) {}
 
   get #kept(): CredentialPorts {
@@ -117,10 +118,7 @@ export class Credentials {
   }
 
   #all(): { id: string; holder: Holder; login: Login }[] {
-    const environments = this.environments();
-    // An environment with callers and no provider waits for a change of the provider, which may yet be reverted.
-    const mayCall = ({ realm }: Holder): boolean =>
-      realm === '' || environments.some(({ identity, callers }) => (identity ? realmOf(identity) === realm : callers));
+    const realms = ['', ...this.realms()];
     return [...this.#kept.files.all()].map(([id, { plugin, holder, name, updated_at }]) => {
       const use = this.registry.serving(plugin);
       const oauth = use?.grant.remote?.oauth;
@@ -128,7 +126,7 @@ export class Credentials {
         name === OAUTH
           ? oauth && (oauth.account === 'shared') === (holder.caller === SHARED.caller)
           : use?.grant.secrets[name]?.per_caller;
-      const in_use = Boolean(use && asked && mayCall(holder) && this.#id(use, holder, name) === id);
+      const in_use = Boolean(use && asked && realms.includes(holder.realm) && this.#id(use, holder, name) === id);
       return { id, holder, login: { plugin, caller: holder.caller, name, updated_at, in_use } };
     });
   }

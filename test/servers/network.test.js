@@ -145,7 +145,7 @@ test('a host that is down makes a smoke test wait and a probe degrade, and rejec
   };
   stop();
   const { repo, station, first } = await story(t, (root) => version(root, '1'));
-  assert.match(first.of('s').reason, /^service_unreachable: .*could not be reached/);
+  assert.match(first.of('s').reason, /^service_unreachable: s 1: out CONNECT .* got no answer/);
   await listen();
   assert.deepEqual((await station.reconcile()).brief, ['s ready 1']);
 

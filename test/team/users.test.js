@@ -99,15 +99,11 @@ test("under another identity provider or none, a user's credential is no longer 
   await browser.open(linkIn(await ada.use('r_whoami')));
   await ada.client.close();
   const inUse = async () => (await daemon.run('logins')).logins.map(({ in_use }) => in_use);
-  await daemon.run('suspend');
   await daemon.passed(withIdentity(repo, await provider(t)).commit());
-  assert.deepEqual(await inUse(), [true]);
-  await daemon.run('resume');
-  await daemon.run('reconcile');
   assert.deepEqual(await inUse(), [false]);
   await daemon.passed(repo.revert());
   assert.deepEqual(await inUse(), [true]);
-  repo.edit('station.yaml', { identity: undefined }).edit('environments/e.yaml', { callers: undefined });
+  repo.edit('station.yaml', { identity: undefined });
   await daemon.passed(repo.commit());
   assert.deepEqual(await inUse(), [false]);
 });
