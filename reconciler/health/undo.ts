@@ -20,12 +20,14 @@ function moveBack({ plugin, before }: Probation, registry: Registry): Move {
   return { plugin, to: { generation: before.generation, grant } };
 }
 
-/** An old generation cannot come back if another plugin has since taken one of its commands. */
-function isBlocked(members: Probation[], registry: Registry): boolean {
-  const owners = members.flatMap(
-    ({ before }) => before?.manifest.commands.flatMap((command) => registry.owner(command) ?? []) ?? [],
-  );
-  return owners.some((owner) => !members.some(({ plugin }) => plugin === owner));
+/** An old generation cannot come back if another plugin has since taken one of its commands. Says which. */
+export function obstacleTo(members: Probation[], registry: Registry): string | undefined {
+  for (const command of members.flatMap(({ before }) => before?.manifest.commands ?? [])) {
+    const owner = registry.owner(command);
+    if (owner !== undefined && !members.some(({ plugin }) => plugin === owner))
+      return `${owner} has since taken the command ${command}`;
+  }
+  return undefined;
 }
 
 function switchBack(
@@ -83,7 +85,7 @@ export async function undo(
   const { registry, leases, store, environments } = station;
   const membersNow = (): Probation[] => ledger.probations.undoneBy(plugin, since, registry);
   const members = membersNow();
-  if (members.length === 0) return false;
+  if (members.length === 0 || obstacleTo(members, registry)) return false;
   return leases.paused(
     members.filter(({ cold }) => cold).map((member) => member.plugin),
     async (drained) => {
@@ -98,7 +100,7 @@ export async function undo(
       const seen = versions();
       const newEnvironments = await rollBackEnvironments(station, members[0]?.environments ?? [], moving, plugin);
       // If a pass changed any of this meanwhile, the next failed probe tries again.
-      if (!same([seen, members], [versions(), membersNow()]) || isBlocked(members, registry)) return false;
+      if (!same([seen, members], [versions(), membersNow()]) || obstacleTo(members, registry)) return false;
       const retired = members.flatMap((member) => registry.serving(member.plugin)?.manifest ?? []);
       const failure = problem('health_failed', `rolled back on probation: ${cause}`);
       store.transaction(() => switchBack(station, ledger, members, newEnvironments, plugin, failure));

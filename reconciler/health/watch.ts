@@ -8,8 +8,9 @@ import { count } from '../../schemas/text.js';
 import { grantProblem, label } from '../../station/registry/admission.js';
 import type { Serving } from '../../station/registry/registry.js';
 import type { Station } from '../../station/station.js';
+import { bareDecision, type Decision } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
-import { undo } from './undo.js';
+import { obstacleTo, undo } from './undo.js';
 
 export interface HealthListener {
   /** A plugin was rolled back, became unhealthy or recovered, so the status needs reporting. */
@@ -26,6 +27,9 @@ interface Streak {
   own: number;
   since: number;
 }
+
+const OUTAGE_HINT =
+  'it keeps serving, and is not rolled back for an outage; it is ready again after one successful probe';
 
 export class HealthWatch {
   /** By "plugin generation". */
@@ -95,19 +99,44 @@ export class HealthWatch {
     if (!same(station.registry.serving(plugin), serving)) return;
     if (!error) {
       streak.failures = streak.own = 0;
-      if (ledger.conditions.recovered(plugin)) this.listener.changed();
-      return;
+      return this.#recovered(serving);
     }
 
     // R9. An outage can degrade a plugin, but never rolls it back.
     const isOwn = nextAfter(error) !== 'wait';
     if (isOwn && streak.own++ === 0) streak.since = started;
-    if (++streak.failures < health.failures) return;
+    const isToBlame = streak.own >= health.failures;
+    if (++streak.failures < health.failures || (isToBlame && !isOwn)) return;
     const cause = `${label(serving.manifest)} failed its health probe ${count(health.failures, 'time')} in a row: ${error.message}`;
-    const changed =
-      (isOwn && streak.own >= health.failures && (await undo(station, ledger, plugin, streak.since, cause))) ||
-      ledger.conditions.recordHealthFailure(plugin, generation, problem('unhealthy', cause));
-    if (changed) this.listener.changed();
+    if (!isToBlame) return this.#degraded(serving, problem('unhealthy', cause, { hint: OUTAGE_HINT }));
+    if (await undo(station, ledger, plugin, streak.since, cause)) return this.listener.changed();
+    const obstacle = obstacleTo(ledger.probations.undoneBy(plugin, streak.since, station.registry), station.registry);
+    const hint = obstacle && `it cannot be rolled back, because ${obstacle}; commit a fix`;
+    this.#degraded(serving, problem('unhealthy', cause, { hint }));
+  }
+
+  #degraded(serving: Serving, found: Problem): void {
+    this.#ifNews(serving, 'degraded', found, () =>
+      this.ledger.conditions.recordHealthFailure(serving.manifest.id, serving.generation, found),
+    );
+  }
+
+  #recovered(serving: Serving): void {
+    this.#ifNews(serving, 'withdrawn', null, () =>
+      this.ledger.conditions.recovered(serving.manifest.id, serving.generation),
+    );
+  }
+
+  /** `record` gives whether the plugin's health has changed. */
+  #ifNews(serving: Serving, outcome: Decision['outcome'], found: Problem | null, record: () => boolean): void {
+    const { log, trusted } = this.ledger;
+    const isNews = this.station.store.transaction(() => {
+      if (!record()) return false;
+      const what = { plugin: serving.manifest.id, action: 'probe', outcome, commit: trusted.get() ?? '' } as const;
+      log.add({ ...bareDecision(what, serving), problem: found });
+      return true;
+    });
+    if (isNews) this.listener.changed();
   }
 
   async #probe(serving: Serving, { command, input }: Health, signal: AbortSignal): Promise<Problem | null> {

@@ -37,16 +37,17 @@ export class Conditions {
     );
   }
 
-  /** Gives whether the generation was healthy until now. */
+  /** Gives whether that is news. R12: a message may differ at each probe, so only a new hint counts as a new cause. */
   recordHealthFailure(plugin: string, generation: number, problem: Problem): boolean {
     const sql = `INSERT INTO health_failures VALUES (?, ?, ?)
-      ON CONFLICT DO UPDATE SET generation = excluded.generation, problem = excluded.problem WHERE generation != excluded.generation`;
+      ON CONFLICT DO UPDATE SET generation = excluded.generation, problem = excluded.problem
+      WHERE generation != excluded.generation OR problem ->> 'hint' != excluded.problem ->> 'hint'`;
     return this.store.run(sql, plugin, generation, JSON.stringify(problem)) > 0;
   }
 
-  /** Gives whether the plugin was unhealthy until now. */
-  recovered(plugin: string): boolean {
-    return this.store.run('DELETE FROM health_failures WHERE plugin = ?', plugin) > 0;
+  /** Gives whether the generation was unhealthy until now. */
+  recovered(plugin: string, generation: number): boolean {
+    return this.store.run('DELETE FROM health_failures WHERE plugin = ? AND generation = ?', plugin, generation) > 0;
   }
 
   /** Call it when no proposal runs any more. */

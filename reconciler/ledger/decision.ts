@@ -9,9 +9,9 @@ import type { Report } from '../verify/report.js';
 /** What became of one plugin, with everything that it rested on. This is what the status branch keeps. */
 export interface PluginDecision {
   plugin: string;
-  /** Three actions need no judges: `narrow` (R4), `undo` after failed health probes, and `repair` of drift. */
-  action: Change['action'] | 'narrow' | 'undo' | 'repair';
-  /** `withdrawn`: git no longer asks for what was refused. */
+  /** These need no judges: `narrow` (R4), `probe` for a change of health, `undo` after failed probes, and `repair` of drift. */
+  action: Change['action'] | 'narrow' | 'probe' | 'undo' | 'repair';
+  /** `withdrawn`: git no longer asks for what was refused, or what was wrong has passed. */
   outcome: 'applied' | 'rejected' | 'waiting' | 'degraded' | 'withdrawn' | 'cancelled';
   commit: string;
   proposal_hash: string | null;

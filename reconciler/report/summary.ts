@@ -77,6 +77,7 @@ function environmentOutcome({ action, outcome, environment: { before, after } }:
 function pluginOutcome({ plugin, action, outcome, plan, before, after, problem }: PluginDecision): string {
   if (outcome === 'cancelled')
     return `verification of ${plan.manifest ? label(plan.manifest) : plugin} was cancelled: ${problem?.message}`;
+  if (action === 'probe') return `${plugin} passes its health probe again`;
   if (outcome === 'withdrawn')
     return after
       ? `${plugin} is ready again at ${after.manifest.version}`

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
 import { statusOf } from '../../dist/host/home/status.js';
+import { problem } from '../../dist/schemas/errors.js';
 import { untilHealthChanges } from '../support/health.js';
 import { story } from '../support/story.js';
 
@@ -59,12 +60,17 @@ test('failing after probation degrades the plugin, which serves on and recovers 
     fuel: 0,
   }));
   await untilHealthChanges(t, station);
-  const [{ state, version, problem }] = statusOf(station.home).plugins;
-  assert.deepEqual([state, version, problem.code], ['degraded', '2', 'unhealthy']);
+  const [{ state, version, problem: found }] = statusOf(station.home).plugins;
+  assert.deepEqual([state, version, found.code], ['degraded', '2', 'unhealthy']);
 
   run.mock.restore();
   await untilHealthChanges(t, station);
   assert.equal(statusOf(station.home).state, 'ready');
+  const { changes } = await station.reconcile();
+  assert.deepEqual(
+    changes.map(({ summary }) => summary),
+    ['a is degraded: a 2 failed its health probe 2 times in a row: ill', 'a passes its health probe again'],
+  );
   const { records, allocations } = station.owner.station;
   assert.deepEqual(
     [new Set(records.latest(9, null).map((record) => record.state)), allocations.open('default').list('')],
@@ -177,4 +183,34 @@ test('a probe that its grant has taken something from is not run', async (t) => 
   await station.land();
   await untilHealthChanges(t, station);
   assert.deepEqual(new Set(station.owner.station.records.latest(9, null).map(({ plugin }) => plugin)), new Set(['c']));
+});
+
+test('a rollback whose command another plugin has taken is not made, pauses no call, and says why', async (t) => {
+  const { repo, station } = await story(t, (root) =>
+    root
+      .edit('contracts/standard.yaml', { install_strategy: 'cold-replace' })
+      .plugin('a', '1', { commands: ['a.do', 'x.version'] }),
+  );
+  repo.manifest('a', '2', { health: ILL });
+  await station.land();
+  repo.plugin('q', '1', { commands: ['x.version'] });
+  await station.land();
+  const paused = t.mock.method(station.owner.station.leases, 'paused');
+  await untilHealthChanges(t, station);
+  const [a] = statusOf(station.home).plugins;
+  assert.deepEqual([a.state, paused.mock.callCount()], ['degraded', 0]);
+  assert.match(a.problem.hint, /cannot be rolled back, because q has since taken the command x.version/);
+});
+
+test('a probe that first meets an outage and then fails by itself is reported anew', async (t) => {
+  const { repo, station } = await story(t);
+  repo.manifest('a', '2', { health: { ...WELL, probation_ms: 0 } });
+  await station.land();
+  let code;
+  const { javascript } = station.owner.station.runtimes;
+  t.mock.method(javascript, 'run', async () => ({ error: problem(code, code), fuel: 0 }));
+  for (code of ['runtime_failed', 'plugin_error']) {
+    await untilHealthChanges(t, station);
+    assert.match(statusOf(station.home).plugins[0].reason, new RegExp(`${code}$`));
+  }
 });
