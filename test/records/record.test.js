@@ -191,3 +191,12 @@ test('a name that is taken, a plugin that is not there and a case that is too la
   assert.throws(() => addCase(opened, 'a', { ...ADDED, name: 'big', input: 'x'.repeat(2 ** 21) }), /would be over/);
   assert.equal(repo.read('regressions/a.yaml'), before);
 });
+
+test('a call can be recorded after its plugin has been disabled', async (t) => {
+  const { repo, station } = await story(t, (root) => judged(root).plugin('a'));
+  const call = await station.call('a.version');
+  const before = await recordOf(station, call);
+  repo.grant('a', { disabled: true });
+  await station.land();
+  assert.deepEqual(await recordOf(station, call), before);
+});

@@ -33,6 +33,15 @@ test('a claim is judged by fuel, with the same figures each time; without it not
   assert.ok(!station.verified.includes('a 5: performance'));
 });
 
+test('a fix is compared with its predecessor even if that was disabled', async (t) => {
+  const { repo, station } = await story(t, (config) => config.standard().plugin('a', '1', lock));
+  repo.grant('a', { disabled: true });
+  await station.land();
+  repo.plugin('a', '2', { ...lock, prelude: working(2e5) });
+  await station.land();
+  assert.ok(fuelCheck(station).evidence.ratio > 1.2);
+});
+
 test('a contract can always ask, with its own ratio, and failing early is no gain', async (t) => {
   const cases = [
     { name: 'works', command: 'a.version', expect: {} },
