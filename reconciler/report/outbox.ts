@@ -1,6 +1,7 @@
 // R12. Status commits wait in the ledger until they are pushed, and their number is bounded.
 import { sha256 } from '../../schemas/digest.js';
 import { problem, problemOf } from '../../schemas/errors.js';
+import { groupBy } from '../../schemas/group.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, count } from '../../schemas/text.js';
 import type { OperatorAction, PluginDecision } from '../ledger/decision.js';
@@ -25,6 +26,13 @@ export function filesOf(status: object, { decisions, levers }: Entries): Record<
   return { [STATUS]: json({ ...status, levers, report_hashes }), ...Object.fromEntries(reports) };
 }
 
+/** A remote server can cause any number of decisions by failing, and those must not push out the record of what has served. */
+function newestOf(decisions: PluginDecision[]): PluginDecision[] {
+  const kinds = groupBy(decisions, ({ outcome }) => (outcome === 'applied' ? outcome : 'other'));
+  const kept = new Set([...kinds.values()].flatMap((kind) => kind.slice(-LIMITS.merged_decisions)));
+  return decisions.filter((decision) => kept.has(decision));
+}
+
 /** The entries of an unsent commit followed by `later` ones. Only the newest are kept, so that the result stays small. */
 export function merged({ files }: StatusCommit, later: Entries): Entries {
   const { levers, report_hashes } = JSON.parse(files[STATUS] ?? '') as {
@@ -34,7 +42,7 @@ export function merged({ files }: StatusCommit, later: Entries): Entries {
   const decisions = new Map(later.decisions);
   for (const path of Object.keys(report_hashes)) {
     const earlier = (JSON.parse(files[path] ?? '') as { decisions: PluginDecision[] }).decisions;
-    decisions.set(path, [...earlier.slice(-LIMITS.merged_decisions), ...(decisions.get(path) ?? [])]);
+    decisions.set(path, [...newestOf(earlier), ...(decisions.get(path) ?? [])]);
   }
   return { decisions, levers: [...levers.slice(-LIMITS.merged_actions), ...later.levers] };
 }

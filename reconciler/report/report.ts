@@ -98,7 +98,8 @@ export function queueStatus(ledger: Ledger, status: Status, root: string): PassE
   const replaced = ledger.log.takeOverflow(LIMITS.status_batch);
   if (replaced) lines.push('this also stands for earlier reports that could not be pushed');
   const sequence = last.sequence + (replaced ? 0 : 1);
-  const entries = { decisions: byReportFile(decisions), levers };
+  // A change of health rests on no evidence, so it does not take the place of the report that let the plugin in.
+  const entries = { decisions: byReportFile(decisions.filter(({ action }) => action !== 'probe')), levers };
   const header = { format: 1, sequence, reported_at: at, config_root: root, config_paths: configChange?.paths };
   const files = {
     'README.md': readme(status),

@@ -85,7 +85,7 @@ test('while pushes fail, the unsent reports are bounded, and the newest decision
   withLimits(t, { status_batch: 2, merged_decisions: 1, merged_actions: 1 });
   const hook = join(repo.directory, '.git/hooks/pre-receive');
   writeFileSync(hook, '#!/bin/sh\nexit 1\n', { mode: 0o755 });
-  for (const version of '234567') {
+  for (const version of '2 3 4 5 6 7 bad-1 bad-2 bad-3'.split(' ')) {
     repo.manifest('a', version).commit();
     await station.pass('retry', { plugin: null, why: version });
   }
@@ -95,8 +95,8 @@ test('while pushes fail, the unsent reports are bounded, and the newest decision
   const { levers, report_hashes, plugins } = JSON.parse(station.statusFile('status.json'));
   const { decisions } = JSON.parse(station.statusFile(Object.keys(report_hashes)[0]));
   assert.deepEqual(
-    [plugins[0].version, decisions.map(({ after }) => after.manifest.version), levers.map(({ why }) => why)],
-    ['7', ['6', '7'], ['6', '7']],
+    [plugins[0].version, decisions.map(({ plan }) => plan.manifest.version), levers.map(({ why }) => why)],
+    ['7', ['7', 'bad-2', 'bad-3'], ['bad-2', 'bad-3']],
   );
   assert.deepEqual([station.statusLog().length, await audit(repo)], [4, 0]);
 });
