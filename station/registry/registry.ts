@@ -122,6 +122,11 @@ export class Registry {
     return this.store.parsed<Serving>(sql, plugin)[0];
   }
 
+  /** The digests of all the bytes that runs have added under this id. */
+  guestArtifacts(plugin: string): string[] {
+    return this.store.values(`SELECT DISTINCT sha256 FROM generations WHERE plugin = ? AND receipt = 'null'`, plugin);
+  }
+
   /** Makes these the only grants that guests can use. */
   setGuests(grants: Grant[], commit: string): void {
     const plugins = JSON.stringify(grants.map(({ plugin }) => plugin));

@@ -6,7 +6,7 @@ export interface Revocation {
   by: string;
   why: string | null;
   at: string;
-  /** The artifacts that served when it was made, and when it was made again. */
+  /** The artifacts that served, or that runs had added, when it was made, and when it was made again. */
   digests: string[];
 }
 

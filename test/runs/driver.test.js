@@ -112,6 +112,16 @@ test('a run whose environment does not resolve is recorded with its input, and n
     'tool_unknown',
   ]);
   assert.equal(await station.answer('guest.version'), 'command_unknown');
+
+  station.repo.grant('guest');
+  await station.land();
+  await station.ask('revoke', { plugin: 'guest', why: null });
+  station.repo.manifest('guest', 'guest', { commands: ['guest.version'] });
+  await station.land();
+  assert.equal(station.owner.station.registry.serving('guest'), undefined);
+  await station.ask('restore', { plugin: 'guest', why: null });
+  await station.reconcile();
+  assert.equal(await station.answer('guest.version'), 'guest');
 });
 
 test('an outage pauses a run, which resumes after a restart with nothing lost or done twice', async (t) => {
