@@ -1,6 +1,7 @@
 // R8. Prove, then switch. Only this file publishes, and a failure at any step leaves the old state whole and serving.
 import { unlessAborted } from '../../schemas/abort.js';
 import { nextAfter, type Problem, problem, StationError } from '../../schemas/errors.js';
+import { wasStopped } from '../../station/invoke/outage.js';
 import type { Move } from '../../station/registry/registry.js';
 import type { Refusal } from '../ledger/verdicts.js';
 import { documentObjections } from '../plan/admission.js';
@@ -17,8 +18,7 @@ import type { Verified } from './verify-proposal.js';
 
 function smokeProblem(command: string, error: Problem): Problem {
   if (nextAfter(error) === 'wait') return error;
-  if (error.code === 'cancelled' || error.code === 'plugin_revoked')
-    return problem('pass_stopped', `its smoke test was stopped: ${error.message}`);
+  if (wasStopped(error)) return problem('pass_stopped', `its smoke test was stopped: ${error.message}`);
   return problem('smoke_failed', `the smoke test ${command} failed, so the install was rolled back: ${error.message}`);
 }
 

@@ -5,6 +5,7 @@ import { givesCommand, type Health } from '../../schemas/documents.js';
 import { nextAfter, problem, type Problem, StationError } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { count } from '../../schemas/text.js';
+import { wasStopped } from '../../station/invoke/outage.js';
 import { grantProblem, label } from '../../station/registry/admission.js';
 import type { Serving } from '../../station/registry/registry.js';
 import type { Station } from '../../station/station.js';
@@ -27,9 +28,6 @@ interface Streak {
   own: number;
   since: number;
 }
-
-const OUTAGE_HINT =
-  'it keeps serving, and is not rolled back for an outage; it is ready again after one successful probe';
 
 export class HealthWatch {
   /** By "plugin generation". */
@@ -95,7 +93,7 @@ export class HealthWatch {
     const started = steadyNow();
     const error = await this.#probe(serving, health, signal);
     // A probe that an operator ended, or that the station could not time, says nothing about the plugin.
-    if (error && ['cancelled', 'plugin_revoked', 'station_paused'].includes(error.code)) return;
+    if (error && (wasStopped(error) || error.code === 'station_paused')) return;
     if (!same(station.registry.serving(plugin), serving)) return;
     if (!error) {
       streak.failures = streak.own = 0;
@@ -108,11 +106,17 @@ export class HealthWatch {
     const isToBlame = streak.own >= health.failures;
     if (++streak.failures < health.failures || (isToBlame && !isOwn)) return;
     const cause = `${label(serving.manifest)} failed its health probe ${count(health.failures, 'time')} in a row: ${error.message}`;
-    if (!isToBlame) return this.#degraded(serving, problem('unhealthy', cause, { hint: OUTAGE_HINT }));
+    if (!isToBlame)
+      return this.#degraded(
+        serving,
+        problem('unhealthy', cause, { hint: `${error.hint}; it is not rolled back for this` }),
+      );
     if (await undo(station, ledger, plugin, streak.since, cause)) return this.listener.changed();
     const obstacle = obstacleTo(ledger.probations.undoneBy(plugin, streak.since, station.registry), station.registry);
-    const hint = obstacle && `it cannot be rolled back, because ${obstacle}; commit a fix`;
-    this.#degraded(serving, problem('unhealthy', cause, { hint }));
+    this.#degraded(
+      serving,
+      problem('unhealthy', obstacle ? `${cause}; it cannot be rolled back, because ${obstacle}` : cause),
+    );
   }
 
   #degraded(serving: Serving, found: Problem): void {

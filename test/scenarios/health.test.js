@@ -1,11 +1,15 @@
 // After the switch: health probes, probation and rollback.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { test } from 'node:test';
 
 import { statusOf } from '../../dist/host/home/status.js';
+import { passNotification } from '../../dist/host/serve/daemon/notify.js';
+import { reportPath } from '../../dist/reconciler/report/layout.js';
 import { problem } from '../../dist/schemas/errors.js';
 import { untilHealthChanges } from '../support/health.js';
-import { story } from '../support/story.js';
+import { atEnd, story } from '../support/story.js';
 
 const WELL = { command: 'a.version', interval_ms: 100, failures: 2 };
 const ILL = { ...WELL, command: 'a.do', input: [['throw', 'ill']] };
@@ -71,6 +75,7 @@ test('failing after probation degrades the plugin, which serves on and recovers 
     changes.map(({ summary }) => summary),
     ['a is degraded: a 2 failed its health probe 2 times in a row: ill', 'a passes its health probe again'],
   );
+  assert.equal(JSON.parse(station.statusFile(reportPath('a'))).decisions.at(-1).outcome, 'applied');
   const { records, allocations } = station.owner.station;
   assert.deepEqual(
     [new Set(records.latest(9, null).map((record) => record.state)), allocations.open('default').list('')],
@@ -199,7 +204,17 @@ test('a rollback whose command another plugin has taken is not made, pauses no c
   await untilHealthChanges(t, station);
   const [a] = statusOf(station.home).plugins;
   assert.deepEqual([a.state, paused.mock.callCount()], ['degraded', 0]);
-  assert.match(a.problem.hint, /cannot be rolled back, because q has since taken the command x.version/);
+  assert.match(a.problem.message, /cannot be rolled back, because q has since taken the command x.version/);
+});
+
+test('news of its health does not hide that an update is rejected', async (t) => {
+  const { repo, station } = await story(t);
+  repo.manifest('a', '2', { health: { ...ILL, probation_ms: 0 } });
+  await station.land();
+  repo.manifest('a', 'bad');
+  await station.land();
+  await untilHealthChanges(t, station);
+  assert.match(passNotification(await station.reconcile()), /a is degraded.*a is rejected/);
 });
 
 test('a probe that first meets an outage and then fails by itself is reported anew', async (t) => {
@@ -213,4 +228,21 @@ test('a probe that first meets an outage and then fails by itself is reported an
     await untilHealthChanges(t, station);
     assert.match(statusOf(station.home).plugins[0].reason, new RegExp(`${code}$`));
   }
+});
+
+test('a plugin that spends its budget on retries has met an outage, unless its host answered', async (t) => {
+  const server = createServer((request, response) => (request.url === '/up' ? response.end() : request.destroy()));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  atEnd(t, () => server.close().closeAllConnections());
+  const http = { origin: `http://127.0.0.1:${server.address().port}`, methods: ['GET'], paths: ['/up', '/down'] };
+  const capabilities = ['service-call'];
+  const retrying = (repo, id) => {
+    const prelude = `for (;;) try { host.call('api', { method: 'GET', path: '/${id}' }); } catch {}`;
+    repo.manifest(id, '1', { capabilities, prelude, smoke: { command: `${id}.version` } });
+    return repo.grant(id, { capabilities, services: ['api'], limits: { host_calls: 3 } });
+  };
+  const { first } = await story(t, (root) =>
+    ['down', 'up'].reduce(retrying, root.document('services/api.yaml', 'Service', { id: 'api', http })),
+  );
+  assert.deepEqual(first.brief, ['down waiting null', 'up rejected null']);
 });

@@ -31,12 +31,12 @@ function chatSpan(text: string): string {
 
 export function passNotification(report: PassReport): string {
   const { station, state, commit, problems, changes, suspended } = report;
-  const changed = new Set(changes.map(({ plugin }) => plugin));
+  const told = new Set(changes.map(({ plugin, outcome }) => `${plugin} ${outcome}`));
   const lines = [
     ...problems.map(({ code, message }) => `${code}: ${message}`),
     ...changes.map(({ summary }) => summary),
     ...notReady(report)
-      .filter(({ subject }) => !changed.has(publishedName(subject)))
+      .filter((one) => !told.has(`${publishedName(one.subject)} ${one.state}`))
       .map((one) => `${one.name} is ${one.state}: ${one.reason}`),
     ...report.environments
       .filter((one) => one.blocked_by)
