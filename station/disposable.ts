@@ -36,9 +36,14 @@ export class DisposableStation extends Station {
   }
 
   /** Makes a plugin serve without passing the gate. */
-  serve(manifest: Manifest, grant: Grant, description: Description, receipt: Receipt | null = null): void {
+  publish(manifest: Manifest, grant: Grant, description: Description, receipt: Receipt | null): void {
     const generation = this.registry.install(manifest, description, receipt);
     this.registry.switch([{ plugin: manifest.id, to: { generation, grant } }], receipt?.commit ?? '');
+  }
+
+  /** Publishes it for test calls. A plugin is often disabled until its fix lands, and both versions must run for the fix to be judged. */
+  serve(manifest: Manifest, grant: Grant, description: Description): void {
+    this.publish(manifest, { ...grant, disabled: false }, description, null);
   }
 
   /** What serves `command`. A grant's list of commands limits callers, but a test may try any that the manifest declares. */

@@ -55,7 +55,7 @@ async function serveBase(
       source && isTouched(plugin, config, after) ? await readSource(tree, source.path).catch(() => null) : null;
     const source_files = folder ? Object.fromEntries(folder.files.map((file) => [file.path, file.sha256])) : undefined;
     const receipt = { commit, artifact, blob: null, sha256, size: 0, source, source_files };
-    station.serve(manifest, grant, { api_version: 1, commands: [] }, receipt);
+    station.publish(manifest, grant, { api_version: 1, commands: [] }, receipt);
     ledger.verdicts.approve({ plugin, manifest, grant, receipt, judges: judgesOf(config, plugin) }, commit, []);
   }
   ledger.history.advance(commit, config, () => [commit]);

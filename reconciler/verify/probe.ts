@@ -72,8 +72,7 @@ export class ProbeService {
   async #install(subject: 'candidate' | 'predecessor' | 'broken', signal: AbortSignal): Promise<Probe['install']> {
     const documents = subject === 'predecessor' ? this.prepared.before : this.prepared;
     if (!documents) throw new StationError('request_invalid', `${this.prepared.plugin} has no predecessor`);
-    // A plugin is often disabled until its fix lands, and the fix must still be compared with it.
-    const grant = { ...documents.grant, disabled: false };
+    const { grant } = documents;
     // The `broken` subject declares a command that it lacks, so that a verifier can see what a failed install leaves behind.
     const manifest =
       subject === 'broken'

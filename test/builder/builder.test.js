@@ -309,3 +309,9 @@ test('a builder that mends an invalid manifest must keep the toolchain of what s
   await tool('write', { path, text });
   assert.equal((await tool('build', { plugin, version: '2' })).built, true);
 });
+
+test('a builder can try its fix for a plugin that is disabled', async (t) => {
+  const { tool, prepare } = await building(t, (root) => root.grant('a', { disabled: true }));
+  await prepare('2');
+  assert.deepEqual(await tool('probe', { plugin: 'a', command: 'a.version' }), { output: '2', error: null });
+});

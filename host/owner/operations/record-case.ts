@@ -118,7 +118,7 @@ async function twice(
 ): Promise<[CaseResult, CaseResult]> {
   const cases = new CaseStation(station);
   try {
-    cases.station.serve(manifest, { ...grant, disabled: false }, { api_version: 1, commands: [] });
+    cases.station.serve(manifest, grant, { api_version: 1, commands: [] });
     return [await cases.call(call, signal), await cases.call(call, signal)];
   } finally {
     await cases.station.close();

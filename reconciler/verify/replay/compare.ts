@@ -84,13 +84,11 @@ async function outcomesOf(
   all: SampledCall[],
   signal: AbortSignal,
 ): Promise<Outcome[]> {
-  // A plugin is often disabled until its fix lands. Played so, it would do nothing, and all that the fix does would be new.
-  const predecessor = { ...before, grant: { ...before.grant, disabled: false } };
   // Only the predecessor's speed decides how many calls are played, or a candidate could be slow in order to be spared some.
-  const first = await playAll(station, predecessor, all, { signal, most_ms: LIMITS.replay_ms });
+  const first = await playAll(station, before, all, { signal, most_ms: LIMITS.replay_ms });
   const calls = all.slice(0, first.length);
   const candidate = await playAll(station, prepared, calls, { signal });
-  const second = await playAll(station, predecessor, calls, { signal });
+  const second = await playAll(station, before, calls, { signal });
   return calls.flatMap((call, at) =>
     first[at] && candidate[at] && second[at] ? outcomeOf(call, first[at], candidate[at], second[at]) : [],
   );
