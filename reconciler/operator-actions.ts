@@ -31,7 +31,7 @@ export class OperatorActions {
     const running = leases.of([plugin]);
     if (running.length === 0) requireKnown(this.station.store, plugin);
     const serving = registry.serving(plugin);
-    const digests = serving ? [serving.manifest.sha256] : registry.guestArtifacts(plugin);
+    const digests = [...(serving ? [serving.manifest.sha256] : []), ...registry.guestArtifacts(plugin)];
     const revocation = { ...who, at: new Date().toISOString(), digests };
     // The calls end first, so that they do even if the disk is full.
     for (const lease of running) lease.end(StationError.from(revokedProblem(plugin, revocation)));
