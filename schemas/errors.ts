@@ -89,3 +89,6 @@ export function problemOf(error: unknown): Problem {
 export function isStorageFault({ code }: Problem): boolean {
   return code === 'storage_failed' || code === 'database_damaged';
 }
+
+/** Whether a call was ended from outside, which says nothing about its plugin. */
+export const wasStopped = ({ code }: Problem): boolean => code === 'cancelled' || code === 'plugin_revoked';

@@ -1,7 +1,6 @@
 // R8. Prove, then switch. Only this file publishes, and a failure at any step leaves the old state whole and serving.
 import { unlessAborted } from '../../schemas/abort.js';
-import { nextAfter, type Problem, problem, StationError } from '../../schemas/errors.js';
-import { wasStopped } from '../../station/invoke/outage.js';
+import { nextAfter, type Problem, problem, StationError, wasStopped } from '../../schemas/errors.js';
 import type { Move } from '../../station/registry/registry.js';
 import type { Refusal } from '../ledger/verdicts.js';
 import { documentObjections } from '../plan/admission.js';

@@ -25,7 +25,7 @@ export function obstacleTo(members: Probation[], registry: Registry): string | u
   for (const command of members.flatMap(({ before }) => before?.manifest.commands ?? [])) {
     const owner = registry.owner(command);
     if (owner !== undefined && !members.some(({ plugin }) => plugin === owner))
-      return `${owner} has since taken the command ${command}`;
+      return `${owner} had taken the command ${command}`;
   }
   return undefined;
 }

@@ -2,10 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { steadyNow } from '../../schemas/clock.js';
 import { givesCommand, type Health } from '../../schemas/documents.js';
-import { nextAfter, problem, type Problem, StationError } from '../../schemas/errors.js';
+import { nextAfter, problem, type Problem, StationError, wasStopped } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { count } from '../../schemas/text.js';
-import { wasStopped } from '../../station/invoke/outage.js';
 import { grantProblem, label } from '../../station/registry/admission.js';
 import type { Serving } from '../../station/registry/registry.js';
 import type { Station } from '../../station/station.js';
@@ -28,6 +27,10 @@ interface Streak {
   own: number;
   since: number;
 }
+
+/** It is the same for every such fault, since a new hint makes a new report. */
+const OUTAGE_HINT =
+  'this may pass, so it is not rolled back; mend what the message names, or take a host that it does not need out of its grant';
 
 export class HealthWatch {
   /** By "plugin generation". */
@@ -106,17 +109,10 @@ export class HealthWatch {
     const isToBlame = streak.own >= health.failures;
     if (++streak.failures < health.failures || (isToBlame && !isOwn)) return;
     const cause = `${label(serving.manifest)} failed its health probe ${count(health.failures, 'time')} in a row: ${error.message}`;
-    if (!isToBlame)
-      return this.#degraded(
-        serving,
-        problem('unhealthy', cause, { hint: `${error.hint}; it is not rolled back for this` }),
-      );
+    if (!isToBlame) return this.#degraded(serving, problem('unhealthy', cause, { hint: OUTAGE_HINT }));
     if (await undo(station, ledger, plugin, streak.since, cause)) return this.listener.changed();
     const obstacle = obstacleTo(ledger.probations.undoneBy(plugin, streak.since, station.registry), station.registry);
-    this.#degraded(
-      serving,
-      problem('unhealthy', obstacle ? `${cause}; it cannot be rolled back, because ${obstacle}` : cause),
-    );
+    this.#degraded(serving, problem('unhealthy', obstacle ? `not rolled back, because ${obstacle}: ${cause}` : cause));
   }
 
   #degraded(serving: Serving, found: Problem): void {

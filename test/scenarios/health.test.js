@@ -6,10 +6,11 @@ import { test } from 'node:test';
 
 import { statusOf } from '../../dist/host/home/status.js';
 import { passNotification } from '../../dist/host/serve/daemon/notify.js';
+import { HealthWatch } from '../../dist/reconciler/health/watch.js';
 import { reportPath } from '../../dist/reconciler/report/layout.js';
 import { problem } from '../../dist/schemas/errors.js';
 import { untilHealthChanges } from '../support/health.js';
-import { atEnd, story } from '../support/story.js';
+import { atEnd, eventually, story } from '../support/story.js';
 
 const WELL = { command: 'a.version', interval_ms: 100, failures: 2 };
 const ILL = { ...WELL, command: 'a.do', input: [['throw', 'ill']] };
@@ -204,7 +205,7 @@ test('a rollback whose command another plugin has taken is not made, pauses no c
   await untilHealthChanges(t, station);
   const [a] = statusOf(station.home).plugins;
   assert.deepEqual([a.state, paused.mock.callCount()], ['degraded', 0]);
-  assert.match(a.problem.message, /cannot be rolled back, because q has since taken the command x.version/);
+  assert.match(a.problem.message, /^not rolled back, because q had taken the command x.version/);
 });
 
 test('news of its health does not hide that an update is rejected', async (t) => {
@@ -228,6 +229,21 @@ test('a probe that first meets an outage and then fails by itself is reported an
     await untilHealthChanges(t, station);
     assert.match(statusOf(station.home).plugins[0].reason, new RegExp(`${code}$`));
   }
+});
+
+test('outages whose symptoms vary are reported once', async (t) => {
+  const { repo, station } = await story(t);
+  repo.manifest('a', '2', { health: WELL });
+  await station.land();
+  const codes = ['runtime_failed', 'sandbox_unavailable'];
+  const failing = async () => ({ error: problem(codes.reverse()[0], 'down'), fuel: 0 });
+  const { mock } = t.mock.method(station.owner.station.runtimes.javascript, 'run', failing);
+  const changed = t.mock.fn();
+  const watch = new HealthWatch(station.owner.station, station.owner.ledger, { changed, failed: assert.ifError });
+  watch.sync();
+  await eventually(() => mock.callCount() > 5);
+  await watch.stop();
+  assert.equal(changed.mock.callCount(), 1);
 });
 
 test('a plugin that spends its budget on retries has met an outage, unless its host answered', async (t) => {
