@@ -67,3 +67,12 @@ test('output that cannot be written fails the command', { skip: !existsSync('/de
   assert.match(inShell('"$0" "$1" doctor --home nowhere >/dev/full').stderr, /cannot write to standard output/);
   assert.equal(inShell('"$0" "$1" --version >/dev/null').status, 0);
 });
+
+test('SQLite that is not built is named, and not blamed on the home', async (t) => {
+  const { station } = await story(t);
+  await station.stop();
+  const preload = join(scratch(t), 'unbuilt.cjs');
+  writeFileSync(preload, 'process.dlopen = (module, file) => { throw new Error(`Cannot find module ${file}`); };');
+  const { stderr } = await cli(['status'], { home: station.home.directory, node: ['--require', preload] });
+  assert.match(stderr, /SQLite has not been built.*\n.*npm rebuild better-sqlite3/);
+});
