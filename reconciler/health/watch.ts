@@ -8,7 +8,7 @@ import { count } from '../../schemas/text.js';
 import { grantProblem, label } from '../../station/registry/admission.js';
 import type { Serving } from '../../station/registry/registry.js';
 import type { Station } from '../../station/station.js';
-import { bareDecision, type Decision } from '../ledger/decision.js';
+import { bareDecision } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { obstacleTo, undo } from './undo.js';
 
@@ -100,7 +100,7 @@ export class HealthWatch {
     if (!same(station.registry.serving(plugin), serving)) return;
     if (!error) {
       streak.failures = streak.own = 0;
-      return this.#recovered(serving);
+      return this.#setHealth(serving, null);
     }
 
     // R9. An outage can degrade a plugin, but never rolls it back.
@@ -109,31 +109,24 @@ export class HealthWatch {
     const isToBlame = streak.own >= health.failures;
     if (++streak.failures < health.failures || (isToBlame && !isOwn)) return;
     const cause = `${label(serving.manifest)} failed its health probe ${count(health.failures, 'time')} in a row: ${error.message}`;
-    if (!isToBlame) return this.#degraded(serving, problem('unhealthy', cause, { hint: OUTAGE_HINT }));
+    if (!isToBlame) return this.#setHealth(serving, problem('unhealthy', cause, { hint: OUTAGE_HINT }));
     if (await undo(station, ledger, plugin, streak.since, cause)) return this.listener.changed();
     const obstacle = obstacleTo(ledger.probations.undoneBy(plugin, streak.since, station.registry), station.registry);
-    this.#degraded(serving, problem('unhealthy', obstacle ? `not rolled back, because ${obstacle}: ${cause}` : cause));
+    this.#setHealth(serving, problem('unhealthy', obstacle ? `not rolled back, because ${obstacle}: ${cause}` : cause));
   }
 
-  #degraded(serving: Serving, found: Problem): void {
-    this.#ifNews(serving, 'degraded', found, () =>
-      this.ledger.conditions.recordHealthFailure(serving.manifest.id, serving.generation, found),
-    );
-  }
-
-  #recovered(serving: Serving): void {
-    this.#ifNews(serving, 'withdrawn', null, () =>
-      this.ledger.conditions.recovered(serving.manifest.id, serving.generation),
-    );
-  }
-
-  /** `record` gives whether the plugin's health has changed. */
-  #ifNews(serving: Serving, outcome: Decision['outcome'], found: Problem | null, record: () => boolean): void {
-    const { log, trusted } = this.ledger;
+  /** Records why the plugin is unhealthy, or null if it is well, and reports that if it is news. */
+  #setHealth(serving: Serving, found: Problem | null): void {
+    const { conditions, log, trusted } = this.ledger;
+    const [plugin, generation] = [serving.manifest.id, serving.generation];
     const isNews = this.station.store.transaction(() => {
-      if (!record()) return false;
-      const what = { plugin: serving.manifest.id, action: 'probe', outcome, commit: trusted.get() ?? '' } as const;
-      log.add({ ...bareDecision(what, serving), problem: found });
+      const changed = found
+        ? conditions.recordHealthFailure(plugin, generation, found)
+        : conditions.recovered(plugin, generation);
+      if (!changed) return false;
+      const outcome = found ? 'degraded' : 'withdrawn';
+      const decision = bareDecision({ plugin, action: 'probe', outcome, commit: trusted.get() ?? '' }, serving);
+      log.add({ ...decision, problem: found });
       return true;
     });
     if (isNews) this.listener.changed();
