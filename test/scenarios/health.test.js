@@ -1,7 +1,5 @@
 // After the switch: health probes, probation and rollback.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import { createServer } from 'node:http';
 import { test } from 'node:test';
 
 import { statusOf } from '../../dist/host/home/status.js';
@@ -9,8 +7,9 @@ import { passNotification } from '../../dist/host/serve/daemon/notify.js';
 import { HealthWatch } from '../../dist/reconciler/health/watch.js';
 import { reportPath } from '../../dist/reconciler/report/layout.js';
 import { problem } from '../../dist/schemas/errors.js';
+import { serve } from '../services/http-server.js';
 import { untilHealthChanges } from '../support/health.js';
-import { atEnd, eventually, story } from '../support/story.js';
+import { eventually, story } from '../support/story.js';
 
 const WELL = { command: 'a.version', interval_ms: 100, failures: 2 };
 const ILL = { ...WELL, command: 'a.do', input: [['throw', 'ill']] };
@@ -247,10 +246,8 @@ test('outages whose symptoms vary are reported once', async (t) => {
 });
 
 test('a plugin that spends its budget on retries has met an outage, unless its host answered', async (t) => {
-  const server = createServer((request, response) => (request.url === '/up' ? response.end() : request.destroy()));
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  atEnd(t, () => server.close().closeAllConnections());
-  const http = { origin: `http://127.0.0.1:${server.address().port}`, methods: ['GET'], paths: ['/up', '/down'] };
+  const { origin } = await serve(t, ({ url }, response) => (url === '/up' ? response.end() : response.destroy()));
+  const http = { origin, methods: ['GET'], paths: ['/up', '/down'] };
   const capabilities = ['service-call'];
   const retrying = (repo, id) => {
     const prelude = `for (;;) try { host.call('api', { method: 'GET', path: '/${id}' }); } catch {}`;
