@@ -46,6 +46,11 @@ export function subjectOfDecision(decision: Decision): Subject {
   return 'environment' in decision ? environmentSubject(decision.environment.id) : pluginSubject(decision.plugin);
 }
 
+/** A health rollback is recorded as the rejection of what it undid, and yet it moves the plugin. */
+export function tookEffect({ action, outcome }: { action: string; outcome: string }): boolean {
+  return outcome === 'applied' || action === 'undo';
+}
+
 export function environmentDecision(
   environment: EnvironmentChange,
   what: Pick<Decision, 'action' | 'outcome' | 'commit'>,

@@ -4,7 +4,7 @@ import { problem, problemOf } from '../../schemas/errors.js';
 import { groupBy } from '../../schemas/group.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, count } from '../../schemas/text.js';
-import type { OperatorAction, PluginDecision } from '../ledger/decision.js';
+import { type OperatorAction, type PluginDecision, tookEffect } from '../ledger/decision.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { NO_REPORT, type StatusBranch, type StatusCommit } from '../ports.js';
 
@@ -28,7 +28,7 @@ export function filesOf(status: object, { decisions, levers }: Entries): Record<
 
 /** A remote server can cause any number of decisions by failing, and those must not push out the record of what has served. */
 function newestOf(decisions: PluginDecision[]): PluginDecision[] {
-  const kinds = groupBy(decisions, ({ outcome }) => (outcome === 'applied' ? outcome : 'other'));
+  const kinds = groupBy(decisions, (decision) => String(tookEffect(decision)));
   const kept = new Set([...kinds.values()].flatMap((kind) => kind.slice(-LIMITS.merged_decisions)));
   return decisions.filter((decision) => kept.has(decision));
 }

@@ -96,9 +96,11 @@ function pluginOutcome({ plugin, action, outcome, plan, before, after, problem }
   return `${plugin} ${now}: its manifest changed (${fields.join(', ')})`;
 }
 
+export const RESTORED = 'restored the station from a backup';
+
 export function summarizeAction({ lever, target, by, why }: OperatorAction): string {
   if (lever === 'repair') return `the branch ${target} had been deleted: ${why}`;
-  if (lever === 'backup_restore') return attributed({ by, why }, 'restored the station from a backup');
+  if (lever === 'backup_restore') return attributed({ by, why }, RESTORED);
   if (lever === 'token_create' || lever === 'token_revoke')
     return attributed({ by, why }, `${lever === 'token_create' ? 'made' : 'revoked'} the token ${target}`);
   const subject = target === null ? '' : ` ${lever === 'accept' ? short(target) : target}`;

@@ -118,6 +118,7 @@ test('a restore from an older backup is noted, and is no fault', async (t) => {
   await station.land();
   const [{ commits, faults, notes }] = (await audit('--verify', '--json')).json.stations;
   assert.deepEqual([commits, faults, notes.map(({ kind }) => kind)], [6, [], ['restored']]);
-  assert.match((await audit()).stdout, /test restored the station from a backup/);
+  for (const only of [[], ['a']])
+    assert.match((await audit(...only)).stdout, /test restored the station from a backup/);
   await station.stop();
 });

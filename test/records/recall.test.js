@@ -7,6 +7,7 @@ import { recall } from '../../dist/host/repo/audit/recall.js';
 import { serving, testServer } from '../servers/runtime-server.js';
 import { serve } from '../services/http-server.js';
 import { cli } from '../support/cli.js';
+import { failing, untilHealthChanges } from '../support/health.js';
 import { loopbackNames } from '../support/names.js';
 import { digest } from '../support/repo.js';
 import { scratch, story, TestStation } from '../support/story.js';
@@ -126,6 +127,20 @@ test("an approval is of the plugin's own pin, and a version that was rejected ne
     (await recall({ digest }, { dir: repo.directory })).served.map(({ approved }) => approved.subject);
   assert.deepEqual(await approvalsOf(digest(code)), ['Take version 2']);
   assert.deepEqual(await approvalsOf(rejected), []);
+});
+
+test('a period ends at its health rollback, however late that is reported', async (t) => {
+  const { repo, station } = await story(t);
+  const ill = digest(repo.manifest('a', '2', { health: failing('a') }).read('artifacts/a.js'));
+  await station.land();
+  await untilHealthChanges(t, station);
+  const rolledBackBy = new Date().toISOString();
+  await station.reconcile();
+  const { served } = await recall({ digest: ill }, { dir: repo.directory });
+  assert.deepEqual(
+    served.map(({ from, until }) => from < until && until <= rolledBackBy),
+    [true],
+  );
 });
 
 test("a package is found inside a server's archive, even when git cannot be reached", async (t) => {

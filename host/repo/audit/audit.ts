@@ -1,6 +1,7 @@
 // What ran on a station at a given time, with which permissions, and who granted them.
 import type { Clone } from '../../../adapters/git/clone.js';
 import { reportPath } from '../../../reconciler/report/layout.js';
+import { RESTORED } from '../../../reconciler/report/summary.js';
 import type { Problem } from '../../../schemas/errors.js';
 import {
   gapBefore,
@@ -66,9 +67,10 @@ function changesIn({ message, status }: StationReport, plugin: string | undefine
   const changes = message.split('\n').flatMap((line) => (line.startsWith('- ') ? [line.slice(2)] : []));
   if (plugin === undefined) return changes;
   const own = changes.filter((line) => line.split(/:? /).some((word, index) => word === plugin && index < 4));
-  return own.length === 0 && Object.hasOwn(status.report_hashes, reportPath(plugin))
-    ? [`see ${reportPath(plugin)}`]
-    : own;
+  const isUnlisted = own.length === 0 && Object.hasOwn(status.report_hashes, reportPath(plugin));
+  // A restore puts every plugin back as it was in the backup, with no decision on any.
+  const restores = changes.filter((line) => line.endsWith(` ${RESTORED}`) && !own.includes(line));
+  return [...restores, ...(isUnlisted ? [`see ${reportPath(plugin)}`] : own)];
 }
 
 async function auditStation(

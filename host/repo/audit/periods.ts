@@ -1,6 +1,7 @@
 // When each artifact served on a station, by its status branch.
 import { posix } from 'node:path';
 import type { Clone } from '../../../adapters/git/clone.js';
+import { tookEffect } from '../../../reconciler/ledger/decision.js';
 import type { Problem } from '../../../schemas/errors.js';
 import { decisionsAt, entriesOf, gapBefore, type StatusRef } from '../status-branch/read.js';
 import type { ReportedDecision, ReportedStatus } from '../status-branch/shapes.js';
@@ -61,10 +62,10 @@ export async function periodsOn(
     // A version can come and go between two reports, so the decisions are read too.
     for (const path of Object.keys(status.report_hashes))
       for (const decision of await decisionsAt(clone, { ...entry, stamp, status }, posix.basename(path, '.json'))) {
-        const { plugin, at, outcome, after, reports } = decision;
+        const { plugin, at, after, reports } = decision;
         const live = after && !after.grant.disabled ? after : undefined;
         const landing = reports.length > 0 ? decision : undefined;
-        if (outcome === 'applied')
+        if (tookEffect(decision))
           serves(
             plugin,
             at,
