@@ -136,3 +136,15 @@ export function readHome<Result>(home: Home, read: (store: Store, following: Fol
   const store = inHome(home, () => Store.read(home.database) ?? migrate(home));
   return thenClose(store, () => store.transaction(() => read(store, requireFollowing(home, store))));
 }
+
+/** For what an operator does before an upgrade. It leaves a home of an earlier release as that release can open it. */
+export function readUnmigrated<Result>(home: Home, read: (store: Store, following: Following) => Result): Result {
+  requireDatabase(home);
+  return thenClose(
+    inHome(home, () => Store.unmigrated(home.database, { readonly: true })),
+    (store) => {
+      if (inHome(home, () => store.format()) === 0) throw notFollowing(home);
+      return read(store, requireFollowing(home, store));
+    },
+  );
+}

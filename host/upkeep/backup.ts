@@ -13,7 +13,7 @@ import { tryLock } from '../../station/store/lock.js';
 import { Records } from '../../station/invoke/records.js';
 import { Setting } from '../../station/store/setting.js';
 import { Store } from '../../station/store/store.js';
-import { readHome, requireFollowing, type Home, failure, thenClose } from '../home/home.js';
+import { readUnmigrated, requireFollowing, type Home, failure, thenClose } from '../home/home.js';
 
 const MARK = '\nstationmaster backup 1 ';
 const SEAL_BYTES = MARK.length + 64;
@@ -28,7 +28,7 @@ async function sealOf(file: string, size: number): Promise<string> {
 
 /** Only reads the home, in one transaction, so its owner can keep running. Returns the station's name. */
 export async function backUp(home: Home, file: string): Promise<string> {
-  const name = readHome(home, (_store, following) => following.name);
+  const name = readUnmigrated(home, (_store, following) => following.name);
   if (existsSync(file)) throw new StationError('backup_failed', `${file} already exists`);
   let folder: string | undefined;
   try {
@@ -36,10 +36,8 @@ export async function backUp(home: Home, file: string): Promise<string> {
     folder = await mkdtemp(`${file}.partial-`);
     const draft = join(folder, 'station.db');
     await writeFile(draft, '', { mode: 0o600 });
-    const source = Store.read(home.database);
-    if (!source) throw new Error('the database is being migrated');
-    thenClose(source, (store) => store.run('VACUUM INTO ?', draft));
-    thenClose(Store.open(draft), (copy) => keyIn(copy).set(key));
+    readUnmigrated(home, (store) => store.run('VACUUM INTO ?', draft));
+    thenClose(Store.unmigrated(draft, { readonly: false }), (copy) => keyIn(copy).set(key));
     await appendFile(draft, await sealOf(draft, (await stat(draft)).size), { flush: true });
     // A rename would overwrite, so the name is taken first.
     await writeFile(file, '', { flag: 'wx', mode: 0o600 });

@@ -1,4 +1,4 @@
-// What `station doctor` looks at. No check changes the home, except that reading one of an earlier release migrates it.
+// What `station doctor` looks at. No check changes the home.
 import { createPrivateKey } from 'node:crypto';
 import { accessSync, constants, readFileSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
@@ -19,7 +19,7 @@ import { describeArtifact } from '../../station/registry/describe.js';
 import { Registry } from '../../station/registry/registry.js';
 import { Artifacts } from '../../station/store/artifacts.js';
 import { MIGRATIONS } from '../../station/store/format.js';
-import { type Home, readHome, requireDatabase } from '../home/home.js';
+import { type Home, readHome, readUnmigrated, requireDatabase } from '../home/home.js';
 import { sourceOf } from '../home/remote.js';
 import { OwnerConnection } from '../owner/control/connection.js';
 import { withTempFolder } from '../temp-folder.js';
@@ -100,9 +100,13 @@ export const CHECKS: DoctorCheck[] = [
     needs: 'home',
     hint: 'restore a backup into a new home with `station backup --restore`',
     run(home) {
-      const damage = readHome(home, (store) => store.damage());
+      const [damage, format] = readUnmigrated(home, (store) => [store.damage(), store.format()] as const);
       if (damage) throw new Error(`the database is damaged: ${damage}`);
-      return `sound, format ${MIGRATIONS.length}`;
+      if (format < MIGRATIONS.length)
+        throw new StationError('check_failed', `the database is sound, but still has format ${format}`, {
+          hint: `take a backup: any other command migrates it to format ${MIGRATIONS.length}, which earlier versions cannot open`,
+        });
+      return `sound, format ${format}`;
     },
   },
   {

@@ -10,6 +10,7 @@ import { bareDecision, type Decision, environmentDecision } from '../ledger/deci
 import { disabledProblem } from '../ledger/conditions.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { addressProblem, readArtifact } from '../load/artifact.js';
+import { requirementProblem } from '../plan/admission.js';
 import { judgesOf, requiredVerifiers } from '../plan/judges.js';
 import { environmentSubject, parseSubject, pluginSubject, type Subject } from '../plan/subject.js';
 import type { GateDeps, Head, Round } from './context.js';
@@ -51,6 +52,16 @@ async function stalePins({ registry }: Station, head: Head, skip: Set<Subject>):
     if (found) stale.set(pluginSubject(plugin), found);
   }
   return stale;
+}
+
+/** Narrowing or a rollback can stop a plugin that another requires. */
+function unmetRequirements({ registry }: Station, { config }: Head): [Subject, Problem][] {
+  const unmet: [Subject, Problem][] = [];
+  for (const manifest of config.plugins.values()) {
+    const found = requirementProblem(registry, config, manifest);
+    if (found && registry.serving(manifest.id)) unmet.push([pluginSubject(manifest.id), found]);
+  }
+  return unmet;
 }
 
 /** Narrowing or a rollback can break an environment that no proposal touches, as when a tool gate loses `intercepts`. */
@@ -97,6 +108,7 @@ export async function updateConditions(
   const unsettled = new Set([...refused, ...disabled.map(pluginSubject)]);
   const degraded = new Map(
     [
+      ...unmetRequirements(station, round.head),
       ...[...station.remoteChecks.problems()].map(([plugin, found]) => [pluginSubject(plugin), found] as const),
       ...(await stalePins(station, round.head, unsettled)),
       ...[...damaged].map(([plugin, found]) => [pluginSubject(plugin), found] as const),

@@ -34,7 +34,7 @@ export function proposedLookup(
   return {
     member: async (plugin) => (moving.has(plugin) ? moving.get(plugin) : serving.member(plugin)),
     ask: (member, config) => environments.ask(member, config),
-    mayIntercept: ({ grant }) => grant.intercepts,
+    checksGrant: () => true,
   };
 }
 

@@ -1,6 +1,6 @@
 // R13. What a health rollback does to environments. It undoes only the proposal's own changes, offers no tool that is not
 // offered now, and keeps every tool gate.
-import type { Environment } from '../../schemas/documents.js';
+import type { Environment, Manifest } from '../../schemas/documents.js';
 import { type Json, same } from '../../schemas/json.js';
 import { type Member, resolve, type Resolved } from '../../station/environment/resolve.js';
 import type { Station } from '../../station/station.js';
@@ -8,20 +8,26 @@ import { proposedLookup } from '../gate/dry-run.js';
 import { narrowEnvironment } from '../narrow/environments.js';
 import type { EnvironmentChange } from '../plan/changes.js';
 
+type ManifestOf = (plugin: string) => Manifest | undefined;
+
+/** Those of `plugins` that would serve, and whose requirements are among them. */
+function selectable(plugins: string[], manifestOf: ManifestOf): string[] {
+  const met = plugins.filter((plugin) => manifestOf(plugin)?.requires.every((one) => plugins.includes(one)));
+  return met.length < plugins.length ? selectable(met, manifestOf) : plugins;
+}
+
 /** `now`, less the differences that `change` made and that no later commit has touched. The `kept` plugins stay as they are. */
 function withoutChange(
   now: Environment,
   { before, after }: EnvironmentChange,
   kept: string[],
-  serves: (plugin: string) => boolean,
+  manifestOf: ManifestOf,
 ): Environment {
   const undone = <Value>(read: (one: Environment | null) => Value): Value =>
     read(same(read(now), read(after)) ? before : now);
   const selects = (plugin: string): boolean =>
     kept.includes(plugin) || undone((one) => one?.plugins.includes(plugin) ?? false);
-  const plugins = [...new Set([...now.plugins, ...(before?.plugins ?? [])])].filter(
-    (plugin) => selects(plugin) && serves(plugin),
-  );
+  const plugins = selectable([...new Set([...now.plugins, ...(before?.plugins ?? [])])].filter(selects), manifestOf);
   const sections = plugins.flatMap((plugin) => {
     const read = (one: Environment | null): Json | undefined =>
       one && Object.hasOwn(one.config, plugin) ? one.config[plugin] : undefined;
@@ -57,19 +63,19 @@ async function rolledBack(
       ({ command, member: { manifest } }) => `${command} ${manifest.id === culprit ? '' : manifest.sha256}`,
     );
   const live = await environments.current(id).catch(() => undefined);
-  const serves = (plugin: string): boolean =>
-    (moving.has(plugin) ? moving.get(plugin) : registry.serving(plugin)) !== undefined;
-  const gated = withoutChange(now, change, live?.tool_gates.map(({ member }) => member.manifest.id) ?? [], serves);
+  const manifestOf: ManifestOf = (plugin) =>
+    (moving.has(plugin) ? moving.get(plugin) : registry.serving(plugin))?.manifest;
+  const gated = withoutChange(now, change, live?.tool_gates.map(({ member }) => member.manifest.id) ?? [], manifestOf);
   // A list in `tools` must name only tools that exist, and a list in `only` need not.
   const unlisted = { ...gated, tools: undefined, only: gated.only ?? gated.tools };
   for (const candidate of [gated, unlisted]) {
     const resolved = await resolve(candidate, {
       ...proposedLookup(environments, moving),
-      mayIntercept: () => true,
+      checksGrant: () => false,
     }).catch(() => undefined);
     if (resolved && (!live || gatesOf(live).every((gate) => gatesOf(resolved).includes(gate)))) return candidate;
   }
-  return { ...withoutChange(now, change, [], serves), tools: undefined, only: [] };
+  return { ...withoutChange(now, change, [], manifestOf), tools: undefined, only: [] };
 }
 
 /** The environments that differ after the rollback, by id. `changes` are those that the proposal itself made. */

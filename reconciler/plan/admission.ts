@@ -96,6 +96,24 @@ export function admissionProblems(config: Config): Problem[] {
   });
 }
 
+/** The `moving` plugins count as serving. So does one that is revoked on this station alone, or no fix could land beside it. */
+export function requirementProblem(
+  registry: Registry,
+  config: Config,
+  manifest: Manifest,
+  moving?: Set<string>,
+): Problem | undefined {
+  const absent = manifest.requires.find(
+    (plugin) => !moving?.has(plugin) && (registry.serving(plugin)?.grant.disabled ?? true),
+  );
+  if (absent === undefined) return undefined;
+  return problem(
+    'requirement_unmet',
+    `${label(manifest)} requires ${absent}, which does not serve`,
+    config.locate(manifest, 'requires', absent),
+  );
+}
+
 /** What the documents say against these changes, judging each manifest against the station as it would be after all of them. */
 export function documentObjections(registry: Registry, config: Config, changes: Change[]): Objections {
   const moving = new Set(changes.map(({ plugin }) => plugin));
@@ -104,20 +122,12 @@ export function documentObjections(registry: Registry, config: Config, changes: 
     const owner = registry.owner(command);
     return owner !== undefined && !moving.has(owner) ? owner : claimed.get(command);
   };
-  const unmet = (manifest: Manifest): Problem | undefined => {
-    const absent = manifest.requires.find(
-      (plugin) => !moving.has(plugin) && (registry.serving(plugin)?.grant.disabled ?? true),
-    );
-    if (absent === undefined) return undefined;
-    return problem(
-      'requirement_unmet',
-      `${label(manifest)} requires ${absent}, which does not serve`,
-      config.locate(manifest, 'requires', absent),
-    );
-  };
   const objections: Objections = new Map();
   for (const { plugin, manifest } of changes.filter(isCandidate)) {
-    const found = manifestProblem(config, manifest, rivalFor) ?? toolchainProblem(config, manifest) ?? unmet(manifest);
+    const found =
+      manifestProblem(config, manifest, rivalFor) ??
+      toolchainProblem(config, manifest) ??
+      requirementProblem(registry, config, manifest, moving);
     if (found) objections.set(pluginSubject(plugin), found);
     for (const command of manifest.commands) claimed.set(command, plugin);
   }

@@ -76,6 +76,10 @@ function narrowing({ manifest, grant }: Serving): ConditionState | undefined {
 
 type ConditionState = Omit<Condition, 'key'>;
 
+function withMeanwhile(found: Problem, more: string): Problem {
+  return { ...found, message: `${found.message}; meanwhile ${more}` };
+}
+
 /** The most severe condition gives the state. A problem of the serving generation is always mentioned, since it is why calls fail. */
 function conditionOf(
   serving: Serving | undefined,
@@ -88,10 +92,7 @@ function conditionOf(
     (serving && narrowing(serving)) ?? (healthFailure && { state: 'degraded', problem: healthFailure, checks: [] });
   if (!recorded) return lost;
   if (!lost || recorded.state === 'revoked' || recorded.problem.code.startsWith('grant_')) return recorded;
-  return {
-    ...recorded,
-    problem: { ...recorded.problem, message: `${recorded.problem.message}; meanwhile ${lost.problem.message}` },
-  };
+  return { ...recorded, problem: withMeanwhile(recorded.problem, lost.problem.message) };
 }
 
 function pluginStatus(id: string, serving: Serving | undefined, condition: ConditionState | undefined): PluginStatus {
@@ -144,8 +145,9 @@ function environmentStatuses(
 ): EnvironmentStatus[] {
   const ids = new Set([...serving.keys(), ...idsOf('environment', conditions)]);
   return [...ids].sort().map((id) => {
-    const { state = 'ready', problem: found = null } = conditions.get(environmentSubject(id)) ?? {};
-    const { plugins = null, identity, callers } = serving.get(id) ?? {};
+    const { state = 'ready', problem: recorded = null } = conditions.get(environmentSubject(id)) ?? {};
+    const { plugins = null, identity, callers, only } = serving.get(id) ?? {};
+    const found = recorded && only?.length === 0 ? withMeanwhile(recorded, 'it offers no tools') : recorded;
     const blocked_by = gates.filter(({ gated }) => gated.includes(id)).map(({ plugin }) => plugin);
     return {
       id,

@@ -62,7 +62,8 @@ function environmentOutcome({ action, outcome, environment: { before, after } }:
   if (outcome === 'withdrawn') return after ? 'is ready again' : 'is no longer asked for';
   if (!after) return 'was removed';
   if (action === 'narrow') return environmentLoss(before, after);
-  if (action === 'undo') return 'offers no tools, since a tool gate could not stay as it was through a health rollback';
+  if (action === 'undo')
+    return 'offers no tools, since after a health rollback it would not resolve, or not with the same tool gates';
   const gained = callersOnlyIn(after, before);
   const news = [
     ...(same(after.plugins, before?.plugins) ? [] : [`now selects ${after.plugins.join(', ') || 'nothing'}`]),

@@ -2,6 +2,7 @@
 import { type Description, givesCommand, type Grant, type Manifest } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
 import { isServer, type Package, serverCommands } from '../../schemas/server.js';
+import { admits } from '../../station/environment/bound.js';
 import { stateAfterRefusal } from '../gate/outcome.js';
 import type { Config } from '../load/config.js';
 import { documentObjections } from '../plan/admission.js';
@@ -189,19 +190,21 @@ function consequences({ station, base, head: { config }, batches }: Prediction):
   });
 }
 
-/** E3. The manifest's bound says whether a plugin may have hooks or tool gates, which need `intercepts`. */
+/** E3. The manifest's bound says whether a plugin may have hooks or tool gates, which need `intercepts` and their commands. */
 function degradedEnvironments(before: Config | undefined, after: Config): Consequence[] {
-  const losesIntercepts = (id: string): boolean => {
-    const { hooks = [], tool_gates } = after.plugins.get(id)?.bound ?? {};
-    const intercepts = (side: Config | undefined): boolean => side?.grants.get(id)?.intercepts ?? false;
-    return intercepts(before) && !intercepts(after) && (hooks.length > 0 || tool_gates !== undefined);
+  const lossOf = (id: string): string | undefined => {
+    const [old, grant] = [before?.grants.get(id), after.grants.get(id)];
+    const { bound: { hooks = [], tool_gates } = {}, commands = [] } = after.plugins.get(id) ?? {};
+    if (!old?.intercepts || (hooks.length === 0 && !tool_gates)) return undefined;
+    if (!grant?.intercepts)
+      return `${id} loses intercepts, so any hook that it has here is skipped, and any tool gate blocks every call`;
+    const lost = commands.find((one) => admits(tool_gates, one) && givesCommand(old, one) && !givesCommand(grant, one));
+    return lost && `${id} loses ${lost}, so if that is a tool gate here, it blocks every call`;
   };
   return [...after.environments.values()].flatMap(({ id, plugins }) =>
-    plugins.filter(losesIntercepts).map((plugin) => ({
-      plugin: publishedName(environmentSubject(id)),
-      outcome: 'degraded',
-      text: `${plugin} loses intercepts, so any hook that it has here is skipped, and any tool gate blocks every call`,
-    })),
+    plugins
+      .flatMap((plugin) => lossOf(plugin) ?? [])
+      .map((text) => ({ plugin: publishedName(environmentSubject(id)), outcome: 'degraded', text })),
   );
 }
 

@@ -1,17 +1,19 @@
 // `station verify`: the real gate, in a disposable station that starts out serving the base.
 import { type Manifest, RESOLVE, type Verifier } from '../../schemas/documents.js';
 import { nextAfter, type Problem } from '../../schemas/errors.js';
+import { count } from '../../schemas/text.js';
 import type { Station } from '../../station/station.js';
 import { applyProposal } from '../gate/apply-proposal.js';
 import type { Head, PassContext } from '../gate/context.js';
 import { ProposalQueue } from '../gate/queue.js';
 import { verifyProposal } from '../gate/verify-proposal.js';
 import type { Condition } from '../ledger/conditions.js';
+import type { Ledger } from '../ledger/ledger.js';
 import { findArtifact } from '../load/artifact.js';
 import type { Config } from '../load/config.js';
 import { unusableServices } from '../plan/admission.js';
-import { type Change, isCandidate, judgeSets } from '../plan/changes.js';
-import { judgesOf, requiredVerifiers } from '../plan/judges.js';
+import { type Candidate, type Change, isCandidate, judgeSets } from '../plan/changes.js';
+import { approvalKey, judgesOf, requiredVerifiers } from '../plan/judges.js';
 import { type Batch, subjectsOf } from '../plan/plan.js';
 import { parseSubject, pluginSubject, publishedName, type Subject } from '../plan/subject.js';
 import type { FailedCheck } from '../verify/report.js';
@@ -81,8 +83,16 @@ function passedText(change: Change | undefined): string {
   return `${change.manifest.version} satisfies ${[...ids].join(', ')}`;
 }
 
+/** The optional checks that rejected a change which landed all the same. */
+function optionalFailures(ledger: Ledger, { manifest, grant, judges }: Candidate): FailedCheck[] {
+  const { reports = [] } = ledger.verdicts.approval(approvalKey(manifest, grant, judges)) ?? {};
+  return reports.flatMap(({ verifier, checks }) =>
+    checks.filter(({ verdict }) => verdict === 'rejected').map((check) => ({ verifier: verifier.id, ...check })),
+  );
+}
+
 function resultsOf(
-  station: Station,
+  { station, ledger }: Prediction,
   batch: Batch,
   conditions: Map<Subject, Condition>,
   untried: Map<string, string>,
@@ -108,8 +118,11 @@ function resultsOf(
       const verdict = awaitsGrant || (!change && isHeldBack(subject)) ? 'warning' : verdictOn(problem);
       return { plugin, verdict, text: `${problem.code}: ${problem.message}`, problem, checks };
     }
-    const manifest = change && isCandidate(change) ? change.manifest : undefined;
+    const candidate = change && isCandidate(change) ? change : undefined;
+    const manifest = candidate?.manifest;
+    const checks = candidate ? optionalFailures(ledger, candidate) : [];
     const gaps = [
+      checks.length > 0 && `it fails ${count(checks.length, 'optional check')}`,
       untried.get(plugin),
       station.describedFromPins.has(manifest?.sha256 ?? '') &&
         `it ${manifest?.url ? 'is a remote server' : 'needs the network to list its tools'}, so it was described from its pins here`,
@@ -120,7 +133,7 @@ function resultsOf(
       verdict: gaps.length > 0 ? 'warning' : 'passed',
       text: [passedText(change), ...gaps].join('; '),
       problem: null,
-      checks: [],
+      checks,
     };
   });
 }
@@ -148,7 +161,9 @@ export async function verifyPrediction(
 
   const conditions = ledger.conditions.all();
   const results = new Map(
-    batches.flatMap((batch) => resultsOf(station, batch, conditions, untried)).map((result) => [result.plugin, result]),
+    batches
+      .flatMap((batch) => resultsOf(prediction, batch, conditions, untried))
+      .map((result) => [result.plugin, result]),
   );
   for (const plugin of keysOf(config.plugins, config.invalid)) {
     const manifest = config.plugins.get(plugin);

@@ -35,7 +35,7 @@ export const HOST_ERRORS = {
   owner_differs: [
     'no',
     'The process that owns the home runs another version of Stationmaster.',
-    'restart `station serve`',
+    'use one version for a home: stop `station serve`, MCP clients and programs that use the library, then start them again',
   ],
   internal: ['wait', 'Stationmaster hit an unexpected error.', 'try again; if it repeats, report it with this message'],
   listen_failed: ['no', 'The daemon cannot listen on this address.', 'name another with --listen; port 0 takes any'],

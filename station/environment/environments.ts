@@ -113,8 +113,8 @@ export class Environments {
         return serving && { ...serving, description: registry.description(plugin, serving.generation) };
       },
       ask: (member, config) => this.ask(member, config),
-      // R4. An environment goes on serving when a plugin loses `intercepts`. Each call then skips its hooks, and its tool gates block.
-      mayIntercept: ({ guest, grant }) => !guest || grant.intercepts,
+      // R4. An environment goes on serving when a plugin loses `intercepts` or a command. Each call then skips those hooks, and those tool gates block.
+      checksGrant: ({ guest }) => guest === true,
     };
   }
 

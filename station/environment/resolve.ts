@@ -1,6 +1,7 @@
 // E2. One resolver serves `validate`, the gate's dry run, and every caller: exact selection, config, bounds,
 // dependency order, and no duplicate tool or action. It gives a whole environment or none.
 import {
+  givesCommand,
   LOOP_KIND,
   RESOLVE,
   routedCommands,
@@ -31,8 +32,8 @@ export interface PluginLookup<M extends Member> {
   member(plugin: string): Promise<M | undefined>;
   /** Runs the member's `resolve`, with no capabilities. */
   ask(member: M, config: Json): Promise<Json>;
-  /** Whether the member may contribute hooks, tool gates and guards. */
-  mayIntercept(member: M): boolean;
+  /** Whether the member's grant must allow the hooks, tool gates and guards that it contributes. */
+  checksGrant(member: M): boolean;
 }
 
 /** A plugin's command that serves as a tool, hook, tool gate, guard or loop. */
@@ -141,10 +142,18 @@ async function contributionsOf<M extends Member>(
   const past = resolves || bound?.tools ? pastBound(bound ?? {}, given) : undefined;
   if (past)
     throw invalid(`contributes ${past[1]}, which bound.${past[0]} of its manifest does not admit`, 'bound_exceeded');
-  if (intercepts.length > 0 && !lookup.mayIntercept(member))
+  if (intercepts.length === 0 || !lookup.checksGrant(member)) return given;
+  if (!member.grant.intercepts)
     throw invalid(
       'contributes a hook, tool gate or guard, and its grant does not allow intercepts',
       'intercept_not_granted',
+    );
+  // A tool gate that cannot be called would block every call of the environment.
+  const withheld = given.tool_gates.find(({ command }) => !givesCommand(member.grant, command));
+  if (withheld)
+    throw invalid(
+      `contributes the tool gate ${withheld.command}, which its grant does not list`,
+      'command_not_granted',
     );
   return given;
 }

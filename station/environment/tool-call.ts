@@ -1,7 +1,8 @@
 // E4. One call of a tool: its tool gates, the tool, then the after-tool hooks. Each of them is an ordinary invocation.
 import { randomUUID } from 'node:crypto';
 import type { HookPoint, Reaction, Ruling } from '../../schemas/documents.js';
-import { isStorageFault, problemOf, StationError, type Problem } from '../../schemas/errors.js';
+import { isStorageFault, problem, problemOf, StationError, type Problem } from '../../schemas/errors.js';
+import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import { isReaction, isRuling, type Validator } from '../../schemas/generated/validators.js';
 import type { Json } from '../../schemas/json.js';
 import type { ServerMethod } from '../../schemas/server.js';
@@ -88,9 +89,15 @@ export function invokeBound(
   callContext: ToolCallContext,
   bound: BoundCommand<LiveMember>,
   input: Json,
+  outputProblem?: InvokeRequest['outputProblem'],
 ): Promise<Invocation> {
   const { parent } = callContext;
-  return invoke(callContext, bound, { input, parent, ...(hidesData(callContext) && { keep_data: false }) });
+  return invoke(callContext, bound, {
+    input,
+    parent,
+    outputProblem,
+    ...(hidesData(callContext) && { keep_data: false }),
+  });
 }
 
 /** Calls a hook, tool gate or guard, and checks its answer. */
@@ -104,17 +111,22 @@ export async function consult<Answer>(
   const plugin = bound.member.manifest.id;
   if (!callContext.station.registry.currentGrant(plugin)?.intercepts)
     throw new StationError('intercept_not_granted', `the grant of ${plugin} no longer allows intercepts, or is gone`);
-  const { output, error } = await invokeBound(callContext, bound, {
+  const input = {
     ...facts,
     environment,
     caller: callContext.caller,
     state: callContext.stateOf?.(plugin) ?? {},
     config: Object.hasOwn(config, plugin) ? (config[plugin] ?? null) : {},
+  };
+  let answer: unknown;
+  const { error } = await invokeBound(callContext, bound, input, (output) => {
+    // The validator fills in defaults, which must not enter the record.
+    answer = parseExact(stringifyExact(output ?? {}));
+    if (isAnswer(answer)) return undefined;
+    return problem('output_invalid', `${bound.command} gave no usable answer: ${violationText(isAnswer)}`);
   });
   if (error) throw StationError.from(error);
-  const answer: unknown = output ?? {};
-  if (isAnswer(answer)) return answer;
-  throw new StationError('output_invalid', `${bound.command} gave no usable answer: ${violationText(isAnswer)}`);
+  return answer as Answer;
 }
 
 export async function runHooks(

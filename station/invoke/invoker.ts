@@ -1,7 +1,7 @@
 // K2. An invocation is bound to generation, digest, policy revision, workspace, config commit and caller.
 import { randomUUID } from 'node:crypto';
 import { givesCommand, type Grant } from '../../schemas/documents.js';
-import { StationError } from '../../schemas/errors.js';
+import { type Problem, StationError } from '../../schemas/errors.js';
 import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import { type Json, nestsDeeper } from '../../schemas/json.js';
 import { isProcess, LIMITS, limitsFor } from '../../schemas/limits.js';
@@ -37,6 +37,8 @@ export interface InvokeRequest
   keep_data?: false;
   /** For a live call: it may refuse the call by throwing. It is asked after any wait, as the call starts. */
   requireAllowed?(): void;
+  /** Says what is wrong with an output, if anything. The call then fails with that. */
+  outputProblem?(output: Json): Problem | undefined;
 }
 
 /** A call that is recorded and under way. `ended` rejects only if its end could not be recorded. */
@@ -199,7 +201,8 @@ export class Invoker {
     };
     const whileEnabled = (): Promise<CallEnd> => broker.whileChecking(() => authority.require(), work);
     const ended = broker.during(signal, whileEnabled).then((ending) => {
-      const recorded = this.deps.records.end(record, ending);
+      const error = ending.error ?? request.outputProblem?.(ending.output) ?? null;
+      const recorded = this.deps.records.end(record, { ...ending, error });
       sampling?.end(recorded);
       return recorded;
     });

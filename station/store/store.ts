@@ -36,7 +36,7 @@ export class Store {
   /** For the owner of a home: creates or migrates the database. */
   static open(path: string): Store {
     const store = new Store(new Database(path));
-    const format = store.#format();
+    const format = store.format();
     // Only an empty database accepts this setting. It lets free pages go back to the disk a few at a time.
     if (format === 0) store.#database.pragma('auto_vacuum = INCREMENTAL');
     store.#database.pragma('journal_mode = WAL');
@@ -50,10 +50,15 @@ export class Store {
 
   /** For a process that is not the owner. Undefined if the database has yet to be created or migrated. */
   static read(path: string): Store | undefined {
-    const store = new Store(new Database(path, { readonly: true }));
-    if (store.#format() === MIGRATIONS.length) return store;
+    const store = Store.unmigrated(path, { readonly: true });
+    if (store.format() === MIGRATIONS.length) return store;
     store.close();
     return undefined;
+  }
+
+  /** Opens the database in the format that it has. Only the table of settings is the same in every format. */
+  static unmigrated(path: string, options: { readonly: boolean }): Store {
+    return new Store(new Database(path, options));
   }
 
   static #blank: Buffer | undefined;
@@ -64,7 +69,8 @@ export class Store {
     return new Store(new Database(Store.#blank));
   }
 
-  #format(): number {
+  /** It closes the store and throws, if a later version wrote the database. */
+  format(): number {
     const format = Number(this.#database.pragma('user_version', { simple: true }));
     if (format <= MIGRATIONS.length) return format;
     this.close();

@@ -26,6 +26,20 @@ test('a hook that loses intercepts sees no more calls, and they go on, after a r
   assert.equal((await station.reconcile()).state, 'ready');
 });
 
+test('a tool gate that loses its command blocks, and its environment is degraded', async (t) => {
+  const body = `return { decision: 'allow' };`;
+  const { repo, station } = await story(t, (root) =>
+    environment(factory(root.plugin('a'), 'g', { body }), ['a', 'g'], GATED),
+  );
+  const afterGranting = async (command) => {
+    repo.grant('g', { intercepts: true, commands: [command] });
+    const [{ state, problem }] = (await station.land()).environments;
+    return [state, problem?.code, await toolAnswer(station, 'a.version')];
+  };
+  assert.deepEqual(await afterGranting('g.version'), ['degraded', 'command_not_granted', 'tool_blocked']);
+  assert.deepEqual(await afterGranting('g.act'), ['ready', undefined, '1']);
+});
+
 test('a tool gate that loses intercepts blocks, even when the commit is invalid', async (t) => {
   const body = `return { decision: 'allow' };`;
   const { repo, station } = await story(t, (root) =>

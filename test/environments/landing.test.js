@@ -28,6 +28,13 @@ test('each way of breaking an environment has its code and names its plugin, in 
     ],
     bound_exceeded: ['f', () => environment(factory(repo, 'f', { bound: {} }), ['a', 'f'], { config: { f: GATE } })],
     intercept_not_granted: ['f', () => environment(repo.grant('f'), ['a', 'f'], { config: { f: GATE } })],
+    command_not_granted: [
+      'f',
+      () =>
+        environment(repo.grant('f', { intercepts: true, commands: ['f.version'] }), ['a', 'f'], {
+          config: { f: GATE },
+        }),
+    ],
     tool_repeated: [
       'f',
       () => environment(repo, ['a', 'f'], { config: { f: { tools: [{ command: 'f.act', name: 'a_do' }] } } }),

@@ -13,6 +13,7 @@ const member = (id, fields) => ({
 const lookup = (members, answer) => ({
   member: async (id) => members.find(({ manifest }) => manifest.id === id),
   ask: async () => structuredClone(answer),
+  checksGrant: () => true,
 });
 const outcome = (plugins, ...rest) =>
   resolve({ id: 'e', plugins, config: {} }, lookup(...rest)).catch((error) => error);

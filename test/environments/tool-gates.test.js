@@ -227,3 +227,18 @@ esac`;
     ['1', 'plugin_trapped', 'tool_blocked'],
   );
 });
+
+test('a hook whose answer has the wrong shape is recorded as failed, with that answer', async (t) => {
+  const config = { h: { hooks: [{ point: 'after-tool', command: 'h.act' }] } };
+  const { station } = await story(t, (repo) =>
+    environment(factory(repo.plugin('a'), 'h', { body: 'return input.input;' }), ['a', 'h'], { config }),
+  );
+  const { records } = station.owner.station;
+  const recordAfter = async (answer) => {
+    assert.equal(await toolAnswer(station, 'a.version', answer), '1');
+    const { state, error, output } = records.get(records.latest(1, 'h')[0].id);
+    return [state, error?.code, output];
+  };
+  assert.deepEqual(await recordAfter({ notes: 'one' }), ['failed', 'output_invalid', { notes: 'one' }]);
+  assert.deepEqual(await recordAfter({ notes: ['one'] }), ['succeeded', undefined, { notes: ['one'] }]);
+});

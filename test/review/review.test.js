@@ -254,6 +254,30 @@ describe('review', { concurrency: 3 }, () => {
     assert.match(text, /cannot use it without requesting service-call/);
   });
 
+  test("a plan warns when a grant drops a command that may be a tool gate's", async (t) => {
+    const bound = { tool_gates: { exact: ['g.act'] } };
+    const [repo] = based(t, (r) =>
+      environment(factory(r, 'g', { bound }), ['g'], { config: { g: { tool_gates: [{ command: 'g.act' }] } } }),
+    );
+    const afterGranting = async (command) => {
+      repo.grant('g', { intercepts: true, commands: [command] });
+      const { consequences } = (await run(repo.directory, 'plan', '--json')).json;
+      return consequences.map(({ plugin, outcome }) => `${plugin} ${outcome}`);
+    };
+    assert.deepEqual(await afterGranting('g.version'), ['environments/e degraded']);
+    assert.deepEqual(await afterGranting('g.act'), []);
+  });
+
+  test('an optional check that rejects is a warning, with its evidence', async (t) => {
+    const body = `const verdict = input.plugin.version === '2' ? 'rejected' : 'passed';
+      return { checks: [{ id: 'must', required: true, verdict: 'passed' }, { id: 'may', required: false, verdict, evidence: 'slow' }] };`;
+    const [repo] = based(t, (r) => r.verifier('judge', { body }));
+    repo.plugin('a', '1').plugin('b', '2');
+    const { code, stdout } = await run(repo.directory, 'verify');
+    assert.equal(code, 0);
+    assert.match(stdout, /passed +a\b.*\n *warning +b\b.*it fails 1 optional check\n *judge\/may rejected: slow/);
+  });
+
   test('--station compares with what serves, not with what was merged', async (t) => {
     const [repo] = based(t);
     const station = (...words) => cli(words, { home: join(repo.directory, '../home') });

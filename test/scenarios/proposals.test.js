@@ -127,3 +127,16 @@ test('a disabled plugin meets no requirement', async (t) => {
   repo.grant('a');
   assert.deepEqual((await station.land()).brief, ['a ready 1', 'b ready 1']);
 });
+
+test('a plugin is degraded while git stops one that it requires, but a local revocation holds up no fix', async (t) => {
+  const { repo, station } = await story(t, (root) => root.plugin('a').plugin('b', '1', { requires: ['a'] }));
+  repo.grant('a', { disabled: true });
+  const { state, problem } = (await station.land()).of('b');
+  assert.deepEqual([state, problem.code, await station.answer('b.version')], ['degraded', 'requirement_unmet', '1']);
+  repo.revert();
+  assert.deepEqual((await station.reconcile()).brief, ['a ready 1', 'b ready 1']);
+
+  await station.ask('revoke', { plugin: 'a', why: null });
+  repo.manifest('b', '2', { requires: ['a'] });
+  assert.deepEqual((await station.land()).brief, ['a revoked 1', 'b ready 2']);
+});

@@ -104,6 +104,18 @@ test('a rollback in the middle of a pass keeps its whole proposal rolled back', 
     assert.deepEqual(pass.brief, ['a rejected 1', 'b rejected 1', 'c ready 2']);
 });
 
+test('a plugin that requires a removed one leaves its environment, whose other tools stay', async (t) => {
+  const { repo, station } = await story(t, (root) => environment(root.plugin('b'), ['b']));
+  repo.plugin('a', '1', ILL);
+  await station.land();
+  repo.plugin('c', '1', { requires: ['a'] }).plugin('d', '1', { requires: ['c'] });
+  environment(repo, ['a', 'b', 'c', 'd']);
+  await station.land();
+  await untilHealthChanges(t, station);
+  assert.deepEqual(await toolNames(station), ['b.do', 'b.version']);
+  assert.deepEqual((await station.reconcile()).brief, ['a rejected null', 'b ready 1', 'c degraded 1', 'd ready 1']);
+});
+
 test("a plugin cannot bring back a tool gate's older bytes by failing its health probe", async (t) => {
   const allowing = { body: `return { decision: 'allow' };` };
   const arrange = (root) => environment(factory(root.plugin('a'), 'g', allowing), ['a', 'g'], GATED);
@@ -113,7 +125,8 @@ test("a plugin cannot bring back a tool gate's older bytes by failing its health
   await untilHealthChanges(t, station);
   const { environments, changes } = await station.reconcile();
   assert.deepEqual([environments[0].state, await toolNames(station)], ['rejected', []]);
-  assert.match(changes[0].summary, /the environment e offers no tools, since a tool gate could not stay/);
+  assert.match(changes[0].summary, /the environment e offers no tools, since .* not with the same tool gates/);
+  assert.match(environments[0].reason, /; meanwhile it offers no tools$/);
   repo.revert();
   assert.equal((await station.reconcile()).state, 'ready');
 

@@ -109,6 +109,22 @@ test('a home of an earlier format is not migrated while an earlier release owns 
   assert.equal((await cli(['status', '--json'], { home })).json.station, 'edge');
 });
 
+test('backup and doctor leave an earlier format as it is, so an operator can still go back', async (t) => {
+  const release = unpack(t, 'format-1');
+  const { home, folder } = release;
+  const file = join(folder, 'before-upgrade');
+  const formatOf = (path) => readFileSync(path).readUInt32BE(60);
+  assert.equal((await cli(['backup', file], { home })).code, 0);
+  assert.match((await cli(['doctor'], { home })).stdout, /sound, but still has format 1/);
+  assert.deepEqual([formatOf(homeAt(home).database), formatOf(file)], [1, 1]);
+  await assertSameAnswers(release, home);
+  assert.notEqual(formatOf(homeAt(home).database), 1);
+
+  const restored = join(folder, 'restored');
+  assert.equal((await cli(['backup', '--restore', file], { home: restored })).code, 0);
+  await assertSameAnswers({ ...release, restored: true }, restored);
+});
+
 test('a migration that the disk has no room for leaves the home whole, in its earlier format', async (t) => {
   const release = unpack(t, 'format-1');
   const station = Object.assign(new TestStation(), { home: homeAt(release.home) });
