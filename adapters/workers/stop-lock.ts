@@ -6,7 +6,7 @@ const STOPPING = 2;
 
 /** For the worker. Once the parent has begun to stop the thread, `work` does not run and this never returns. */
 export function whileUnstoppable<Result>(lock: Int32Array, work: () => Result): Result {
-  if (Atomics.compareExchange(lock, 0, 0, IN_NATIVE_CODE) !== 0) Atomics.wait(lock, 0, STOPPING);
+  while (Atomics.compareExchange(lock, 0, 0, IN_NATIVE_CODE) !== 0) Atomics.wait(lock, 0, STOPPING);
   try {
     return work();
   } finally {
