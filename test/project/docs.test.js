@@ -28,16 +28,29 @@ test('the error reference is made from the codes', () => {
   assert.equal(read('docs/errors.md'), ERROR_PAGE);
 });
 
+const LINKS = ['README.md', ...PAGES].flatMap((page) =>
+  [...proseOf(page).matchAll(/\]\((?!https?:)([^)]+)\)/g)].map(([, target]) => {
+    const url = new URL(target, at(page));
+    const { hash } = url;
+    url.hash = '';
+    return { url, hash, name: `${page}: ${target}` };
+  }),
+);
+const linksThatFail = (check) => LINKS.filter((link) => !check(link)).map(({ name }) => name);
+
 test('every link leads to a file, and to a heading if it names one', () => {
-  const broken = ['README.md', ...PAGES].flatMap((page) =>
-    [...proseOf(page).matchAll(/\]\((?!https?:)([^)]+)\)/g)].flatMap(([, target]) => {
-      const url = new URL(target, at(page));
-      const { hash } = url;
-      url.hash = '';
-      return existsSync(url) && (!hash || anchorsOf(url).includes(hash)) ? [] : [`${page}: ${target}`];
-    }),
+  assert.deepEqual(
+    linksThatFail(({ url, hash }) => existsSync(url) && (!hash || anchorsOf(url).includes(hash))),
+    [],
   );
-  assert.deepEqual(broken, []);
+});
+
+test('the tarball holds every file that its manual links to', () => {
+  const shipped = ['README.md', ...JSON.parse(read('package.json')).files];
+  assert.deepEqual(
+    linksThatFail(({ url }) => shipped.some((path) => `${url.href}/`.startsWith(`${at(path).href}/`))),
+    [],
+  );
 });
 
 test('the README links every page', () => {
