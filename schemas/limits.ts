@@ -140,6 +140,8 @@ export const LIMITS = {
   queued_calls: 256,
   pass_restarts: 100,
   progress_report_ms: 30_000,
+  /** How often a cold replacement that waits for running calls asks whether it may still land. */
+  drain_check_ms: 1000,
   /** The least time between two writes of a command's progress lines. */
   progress_gap_ms: 50,
   proposals_at_once: 4,

@@ -1,6 +1,7 @@
 // R8. Prove, then switch. Only this file publishes, and a failure at any step leaves the old state whole and serving.
-import { unlessAborted } from '../../schemas/abort.js';
+import { outlasts, unlessAborted } from '../../schemas/abort.js';
 import { nextAfter, type Problem, problem, StationError, wasStopped } from '../../schemas/errors.js';
+import { LIMITS } from '../../schemas/limits.js';
 import type { Move } from '../../station/registry/registry.js';
 import type { Refusal } from '../ledger/verdicts.js';
 import { documentObjections } from '../plan/admission.js';
@@ -48,11 +49,22 @@ class Application {
     return (
       this.#decide(head) ??
       station.leases.paused(cold, async (drained) => {
-        await unlessAborted(drained, signal);
+        const paused = await this.#refusalWhile(drained);
+        if (paused) return paused;
         const { objections } = await forEachChange(this.#moving, signal, (prepared) => this.#smokeTest(prepared));
         return this.#refusal(objections) ?? this.#switch(false);
       })
     );
+  }
+
+  /** Calls queue while the old generation drains, so a suspension that comes meanwhile must not wait for that. */
+  async #refusalWhile(drained: Promise<unknown>): Promise<Refusal | undefined> {
+    const over = unlessAborted(drained, this.gate.signal);
+    while (await outlasts(over, LIMITS.drain_check_ms)) {
+      const refusal = this.#decide((await this.gate.currentRound()).head);
+      if (refusal) return refusal;
+    }
+    return undefined;
   }
 
   #refusal(objections: Objections): Refusal | undefined {

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { LIMITS } from '../../dist/schemas/limits.js';
+import { withLimits } from '../support/limits.js';
 import { patient, pausedCall } from '../support/paused.js';
 import { eventually, story } from '../support/story.js';
 
@@ -55,6 +56,22 @@ test('cold-replace: when the smoke test fails, queued calls go to the old genera
   const queued = station.answer('a.version');
   go();
   assert.deepEqual([(await pass).brief, await queued], [['a rejected 1'], '1']);
+});
+
+test('cold-replace: a suspension lets the queued calls go to the old generation, while its call still runs', async (t) => {
+  withLimits(t, { drain_check_ms: 10 });
+  const { repo, station } = await story(t, cold);
+  const { ended, go } = await pausedCall(station, []);
+  repo.manifest('a', '2');
+  const pass = station.land();
+  await eventually(() => station.owner.station.leases.pause('a') !== undefined);
+  const queued = station.answer('a.version');
+  await station.ask('suspend', { why: null });
+  assert.deepEqual([await queued, (await pass).of('a').problem.code], ['1', 'suspended']);
+  go();
+  assert.equal((await ended).state, 'succeeded');
+  await station.ask('resume', { why: null });
+  assert.deepEqual((await station.reconcile()).brief, ['a ready 2']);
 });
 
 test('a full queue refuses the next call by name, and takes calls again once it has room', async (t) => {
