@@ -129,11 +129,12 @@ async function makeFolder(paths: Paths, path: string): Promise<void> {
   await mkdir(join(paths.root, path), { recursive: true });
 }
 
-/** Gives the contents of each file that was merged. `folders` are the empty ones to make. */
+/** Gives the contents of each file that was merged. `folders` are the empty ones to make. `onStart` is called before the first change. */
 export async function applyChanges(
   paths: Paths,
   { changes, folders }: { changes: FileChange[]; folders: string[] },
   contents: Contents,
+  onStart: () => void,
 ): Promise<Map<string, Uint8Array>> {
   const removals = changes.filter(({ after }) => !after);
   const writes = changes.filter(({ after }) => after);
@@ -157,6 +158,7 @@ export async function applyChanges(
   }
 
   const moved = await accessOfMoved(paths.root, contents.changes);
+  onStart();
   // `make` must find a build's output newer than its source, unless that was changed later, as a merged file is.
   const rank = (path: string): number => (merges.has(path) ? Number.MAX_SAFE_INTEGER : (contents.order.get(path) ?? 0));
   // Removals go first, since a file may take the place of a folder, or the other way round.

@@ -126,7 +126,7 @@ for (const [noticed, notice] of Object.entries({
     assert.deepEqual([live.text('edited'), existsSync(live.at('begun'))], ['old', false]);
   });
 
-test('an apply onto a full disk says where it stopped, and can be repeated', async (t) => {
+test('an apply onto a full disk says where it stopped, is recorded, and can be repeated', async (t) => {
   const { station } = await story(t);
   const disk = await onSmallDisk(t, station);
   if (!disk) return;
@@ -136,6 +136,10 @@ test('an apply onto a full disk says where it stopped, and can be repeated', asy
   const apply = () => station.ask('allocation_apply', { name: 'default', to });
   disk.fill();
   await assert.rejects(apply(), { code: 'apply_refused', message: /stopped part of the way, at .*folder\/added/ });
+  assert.deepEqual(
+    station.owner.ledger.log.unreported().map(({ lever }) => lever),
+    ['allocation_apply'],
+  );
   disk.free();
   assert.deepEqual((await apply()).applied, ['added']);
 });

@@ -151,11 +151,12 @@ export const ALLOCATION_OPERATIONS = {
             before: (path: string) => workspace.original().read(path),
             after: (path: string) => workspace.read(path),
           };
-          const merged = await applyChanges(site, { changes, folders }, contents);
           const applied = [...changes.map(({ path }) => path), ...folders.map((path) => `${path}/`)];
           const target = `${name} (${count(applied.length, 'change')})`;
-          // The directory has changed, even if the allocation cannot be brought up to date.
-          if (applied.length > 0) recordFileAction(owner, context, { lever: 'allocation_apply', target, why });
+          // An apply that is cut short has changed the directory too, so the record comes first.
+          const merged = await applyChanges(site, { changes, folders }, contents, () => {
+            if (applied.length > 0) recordFileAction(owner, context, { lever: 'allocation_apply', target, why });
+          });
           if (changes.length > 0 || to !== undefined)
             await owner.reserve
               .spendOn(() => station.allocations.rebase(workspace, site.root, changes, merged), SHARES.allocation)

@@ -34,7 +34,7 @@ export function action<F extends Fields, Result>(
   };
 }
 
-/** Records an operator's change to files, once it has been made. The paths stay out of the record, which goes to git. */
+/** Records an operator's change to files. The paths stay out of the record, which goes to git. */
 export function recordFileAction(
   { reserve, actions, events }: Owner,
   context: OperationContext,
