@@ -60,7 +60,11 @@ export async function dryRun(
   const moving = new Map<string, Member | undefined>(proposal.removals.map(({ plugin }) => [plugin, undefined]));
   for (const [{ action, plugin, manifest, grant }, description] of descriptions)
     if (action !== 'recheck') moving.set(plugin, { manifest, grant, description });
-  const [now, then] = [proposedLookup(environments, new Map()), proposedLookup(environments, moving)];
+  const proposed = proposedLookup(environments, moving);
+  // In an environment that it does not change, a proposal answers only for its own plugins' grants.
+  const checksGrant = ({ manifest }: Member): boolean => moving.has(manifest.id);
+  const now = { ...proposedLookup(environments, new Map()), checksGrant };
+  const then = { ...proposed, checksGrant };
 
   const objections: Objections = new Map();
   const object = (environment: Environment, failure: ResolutionError, otherwise: Subject): void =>
@@ -69,7 +73,7 @@ export async function dryRun(
       located(config, environment, failure),
     );
   for (const { id, after } of proposal.environments) {
-    const failure = after && (await failureOf(after, then));
+    const failure = after && (await failureOf(after, proposed));
     if (after && failure) object(after, failure, environmentSubject(id));
   }
   for (const { environment, plugin } of affected(environments, proposal)) {

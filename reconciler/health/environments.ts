@@ -10,10 +10,18 @@ import type { EnvironmentChange } from '../plan/changes.js';
 
 type ManifestOf = (plugin: string) => Manifest | undefined;
 
-/** Those of `plugins` that would serve, and whose requirements are among them. */
+/**
+ * Those of `plugins` that would serve, and whose requirements are among them. One that may have tool gates or guards stays without
+ * its requirements, so that the environment stops rather than go on unchecked.
+ */
 function selectable(plugins: string[], manifestOf: ManifestOf): string[] {
-  const met = plugins.filter((plugin) => manifestOf(plugin)?.requires.every((one) => plugins.includes(one)));
-  return met.length < plugins.length ? selectable(met, manifestOf) : plugins;
+  const stays = ({ bound, requires }: Manifest): boolean =>
+    Boolean(bound?.tool_gates ?? bound?.guards) || requires.every((one) => plugins.includes(one));
+  const left = plugins.filter((plugin) => {
+    const manifest = manifestOf(plugin);
+    return manifest && stays(manifest);
+  });
+  return left.length < plugins.length ? selectable(left, manifestOf) : plugins;
 }
 
 /** `now`, less the differences that `change` made and that no later commit has touched. The `kept` plugins stay as they are. */

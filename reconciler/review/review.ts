@@ -1,5 +1,5 @@
 // The plan that a reviewer reads, as data. Whatever needs git or a running plugin to find out comes in as `ReviewFacts`.
-import { type Description, givesCommand, type Grant, type Manifest } from '../../schemas/documents.js';
+import { type Description, givesCommand, type Grant, type Manifest, routedCommands } from '../../schemas/documents.js';
 import type { Problem } from '../../schemas/errors.js';
 import { isServer, type Package, serverCommands } from '../../schemas/server.js';
 import { admits } from '../../station/environment/bound.js';
@@ -190,16 +190,23 @@ function consequences({ station, base, head: { config }, batches }: Prediction):
   });
 }
 
-/** E3. The manifest's bound says whether a plugin may have hooks or tool gates, which need `intercepts` and their commands. */
+/** E3. The manifest's bound says whether a plugin may have hooks, tool gates or guards, which need `intercepts` and their commands. */
 function degradedEnvironments(before: Config | undefined, after: Config): Consequence[] {
   const lossOf = (id: string): string | undefined => {
     const [old, grant] = [before?.grants.get(id), after.grants.get(id)];
-    const { bound: { hooks = [], tool_gates } = {}, commands = [] } = after.plugins.get(id) ?? {};
-    if (!old?.intercepts || (hooks.length === 0 && !tool_gates)) return undefined;
+    const manifest = after.plugins.get(id);
+    const { hooks = [], tool_gates, guards } = manifest?.bound ?? {};
+    if (!manifest || !old?.intercepts) return undefined;
     if (!grant?.intercepts)
-      return `${id} loses intercepts, so any hook that it has here is skipped, and any tool gate blocks every call`;
-    const lost = commands.find((one) => admits(tool_gates, one) && givesCommand(old, one) && !givesCommand(grant, one));
-    return lost && `${id} loses ${lost}, so if that is a tool gate here, it blocks every call`;
+      return hooks.length > 0 || tool_gates
+        ? `${id} loses intercepts, so any hook that it has here is skipped, and any tool gate blocks every call`
+        : undefined;
+    const lost = routedCommands(manifest).find(
+      (one) => (admits(tool_gates, one) || admits(guards, one)) && givesCommand(old, one) && !givesCommand(grant, one),
+    );
+    return (
+      lost && `${id} loses ${lost}, so every call fails if that is a tool gate here, and every run if it is a guard`
+    );
   };
   return [...after.environments.values()].flatMap(({ id, plugins }) =>
     plugins

@@ -170,7 +170,7 @@ export async function verifyPrediction(
     const { verdict, text: found, problem = null, checks = [] } = results.get(plugin) ?? {};
     const warn = (text: string): void =>
       void results.set(plugin, { plugin, verdict: 'warning', text, problem, checks });
-    const [unusable] = manifest && verdict === 'passed' ? unusableServices(config, manifest) : [];
+    const [unusable] = manifest && verdict && !problem ? unusableServices(config, manifest) : [];
     if (unusable) warn(`${found}; ${unusable.message}`);
     // R4. A station narrows whatever the judges say, so they cannot fail that here.
     const unfit = config.invalid.has(plugin) ? '; its manifest was invalid already' : ', and leaves it unfit';

@@ -32,7 +32,7 @@ export interface PluginLookup<M extends Member> {
   member(plugin: string): Promise<M | undefined>;
   /** Runs the member's `resolve`, with no capabilities. */
   ask(member: M, config: Json): Promise<Json>;
-  /** Whether the member's grant must allow the hooks, tool gates and guards that it contributes. */
+  /** Whether the member's grant must allow its hooks, tool gates, guards and loop. */
   checksGrant(member: M): boolean;
 }
 
@@ -134,27 +134,13 @@ async function contributionsOf<M extends Member>(
     : { tools: member.manifest.target_kind === LOOP_KIND ? [] : tools };
   if (!isContributions(given)) throw invalid(`returned no contributions: ${violationText(isContributions)}`);
 
-  const intercepts = [...given.hooks, ...given.tool_gates, ...given.guards];
-  const foreign = [...given.tools, ...intercepts].find(
+  const foreign = [...given.tools, ...given.hooks, ...given.tool_gates, ...given.guards].find(
     ({ command }) => !routedCommands(member.manifest).includes(command),
   );
   if (foreign) throw invalid(`contributes ${foreign.command}, which is not one of its commands`);
   const past = resolves || bound?.tools ? pastBound(bound ?? {}, given) : undefined;
   if (past)
     throw invalid(`contributes ${past[1]}, which bound.${past[0]} of its manifest does not admit`, 'bound_exceeded');
-  if (intercepts.length === 0 || !lookup.checksGrant(member)) return given;
-  if (!member.grant.intercepts)
-    throw invalid(
-      'contributes a hook, tool gate or guard, and its grant does not allow intercepts',
-      'intercept_not_granted',
-    );
-  // A tool gate that cannot be called would block every call of the environment.
-  const withheld = given.tool_gates.find(({ command }) => !givesCommand(member.grant, command));
-  if (withheld)
-    throw invalid(
-      `contributes the tool gate ${withheld.command}, which its grant does not list`,
-      'command_not_granted',
-    );
   return given;
 }
 
@@ -203,6 +189,25 @@ function loopOf<M extends Member>(
   return { member, command };
 }
 
+/** Without its command, a tool gate would block every call, and a guard or the loop would fail every run. */
+function requireGranted<M extends Member>(
+  { hooks, tool_gates, guards, loop }: Resolved<M>,
+  lookup: PluginLookup<M>,
+): void {
+  for (const { member } of [...hooks, ...tool_gates, ...guards]) {
+    const { id } = member.manifest;
+    const message = `${id} contributes a hook, tool gate or guard, and its grant does not allow intercepts`;
+    if (lookup.checksGrant(member) && !member.grant.intercepts)
+      throw new ResolutionError('intercept_not_granted', id, message);
+  }
+  for (const { member, command } of loop ? [...tool_gates, ...guards, loop] : tool_gates) {
+    const { id } = member.manifest;
+    const message = `it needs ${command} as a tool gate, guard or loop, and the grant of ${id} does not list that command`;
+    if (lookup.checksGrant(member) && !givesCommand(member.grant, command))
+      throw new ResolutionError('command_not_granted', id, message);
+  }
+}
+
 async function assemble<M extends Member>(environment: Environment, lookup: PluginLookup<M>): Promise<Resolved<M>> {
   const members: Resolved<M>['members'] = [];
   for (const member of inDependencyOrder(await select(environment, lookup))) {
@@ -231,7 +236,7 @@ async function assemble<M extends Member>(environment: Environment, lookup: Plug
   const message = `it lists the tool ${unknown}, which no selected plugin contributes`;
   if (unknown) throw new ResolutionError('tool_unknown', unknown, message, 'tools');
 
-  return {
+  const resolved = {
     environment,
     members,
     tools,
@@ -240,6 +245,9 @@ async function assemble<M extends Member>(environment: Environment, lookup: Plug
     guards: contributed(({ guards }) => guards),
     loop: loopOf(environment, members),
   };
+  // This comes last, since a grant that has narrowed would otherwise hide every other error from the gate's dry run.
+  requireGranted(resolved, lookup);
+  return resolved;
 }
 
 export function resolve<M extends Member>(environment: Environment, lookup: PluginLookup<M>): Promise<Resolved<M>> {

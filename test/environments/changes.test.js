@@ -40,6 +40,26 @@ test('a tool gate that loses its command blocks, and its environment is degraded
   assert.deepEqual(await afterGranting('g.act'), ['ready', undefined, '1']);
 });
 
+test('narrowed tool gates hide no other fault of a proposal, and each can be mended alone', async (t) => {
+  const config = { ...GATED.config, h: { tool_gates: [{ command: 'h.act' }] } };
+  const { repo, station } = await story(t, (root) =>
+    environment(factory(factory(root.plugin('a'), 'g'), 'h'), ['g', 'h', 'a'], { config, tools: ['a.do'] }),
+  );
+  repo.grant('g', { intercepts: true, commands: ['g.version'] }).grant('h', { intercepts: false });
+  await station.land();
+  repo.manifest('a', '2', { commands: ['a.version'] });
+  assert.equal((await station.land()).of('a').problem.code, 'tool_unknown');
+  repo.revert();
+  for (const [id, state] of [
+    ['h', 'degraded'],
+    ['g', 'ready'],
+  ]) {
+    repo.grant(id, { intercepts: true });
+    const pass = await station.land();
+    assert.deepEqual([pass.of(id).state, pass.environments[0].state], ['ready', state]);
+  }
+});
+
 test('a tool gate that loses intercepts blocks, even when the commit is invalid', async (t) => {
   const body = `return { decision: 'allow' };`;
   const { repo, station } = await story(t, (root) =>

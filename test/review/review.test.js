@@ -255,17 +255,17 @@ describe('review', { concurrency: 3 }, () => {
   });
 
   test("a plan warns when a grant drops a command that may be a tool gate's", async (t) => {
-    const bound = { tool_gates: { exact: ['g.act'] } };
+    const bound = { tool_gates: { any: true } };
     const [repo] = based(t, (r) =>
       environment(factory(r, 'g', { bound }), ['g'], { config: { g: { tool_gates: [{ command: 'g.act' }] } } }),
     );
-    const afterGranting = async (command) => {
-      repo.grant('g', { intercepts: true, commands: [command] });
+    const afterGranting = async (...commands) => {
+      repo.grant('g', { intercepts: true, commands });
       const { consequences } = (await run(repo.directory, 'plan', '--json')).json;
       return consequences.map(({ plugin, outcome }) => `${plugin} ${outcome}`);
     };
     assert.deepEqual(await afterGranting('g.version'), ['environments/e degraded']);
-    assert.deepEqual(await afterGranting('g.act'), []);
+    assert.deepEqual(await afterGranting('g.act', 'g.version'), []);
   });
 
   test('an optional check that rejects is a warning, with its evidence', async (t) => {

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { factory, UNBOUND } from '../support/environment.js';
+import { failing, untilHealthChanges } from '../support/health.js';
 import { agent, calls, run, script } from '../support/run.js';
 import { story } from '../support/story.js';
 
@@ -108,4 +109,25 @@ test('a live version refreshes the tools, and one that fails keeps the last vali
     of('refresh_failed').map(({ error }) => error.code),
     ['bound_exceeded'],
   );
+});
+
+const GUARDED = { config: { g: { guards: [{ command: 'g.act' }] } } };
+
+test('an environment is degraded while a grant leaves out its guard', async (t) => {
+  const { repo, station, first } = await story(t, (root) => agent(factory(root, 'g'), ['g'], GUARDED));
+  repo.grant('g', { intercepts: true, commands: ['g.version'] });
+  const [{ state, problem }] = (await station.land()).environments;
+  assert.deepEqual([first.state, state, problem.code], ['ready', 'degraded', 'command_not_granted']);
+});
+
+test('no run goes on without a guard because the plugin that it requires was rolled back', async (t) => {
+  const { repo, station } = await story(t, (root) => agent(root, []));
+  repo.plugin('a', '1', { health: failing('a') });
+  await station.land();
+  const guard = { body: `return { decision: 'complete' };`, requires: ['a'], bound: { guards: UNBOUND.guards } };
+  agent(factory(repo, 'g', guard), ['a', 'g'], GUARDED);
+  assert.equal((await station.land()).state, 'ready');
+  await untilHealthChanges(t, station);
+  script(station, 'done');
+  assert.equal((await run(station)).error.code, 'dependency_missing');
 });

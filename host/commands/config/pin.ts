@@ -13,7 +13,6 @@ export async function run(dir = '.', options: VerboseOptions & { network?: boole
   });
   const { pins, bumps, completed, repinned, warnings, problems } = result;
   const changed = pins.filter((found) => found.changed);
-  const servers = completed.length + repinned.length;
   printProblems(problems);
   print(options, result, () => [
     ...table(changed.map(({ file, path, sha256 }) => [file, `pins ${path}`, short(sha256)])),
@@ -31,7 +30,7 @@ export async function run(dir = '.', options: VerboseOptions & { network?: boole
     ...warnings.map(({ file, message, hint }) =>
       paint('yellow', plain(`${file} keeps the pins that it has: ${message}; ${hint}`)),
     ),
-    `Changed ${changed.length + servers} of ${count(pins.length + servers, 'pin')}.`,
+    `Changed ${changed.length + repinned.length} of ${count(pins.length + repinned.length, 'pin')}.`,
   ]);
   if (problems.length > 0) process.exitCode = 1;
 }

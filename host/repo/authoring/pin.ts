@@ -106,7 +106,7 @@ export async function pin(dir: string, options: PinOptions): Promise<Pinning & S
   const repo = await openRepo(dir);
   if ('problems' in repo) return has('package') || has('url') ? { ...unfinished, ...repo } : unfinished;
   const finished = await pinServers(repo, options);
-  for (const { plugin } of finished.bumps) {
+  for (const { plugin } of [...finished.bumps, ...finished.completed]) {
     // The archive moves if the old one is shared.
     const old = repo.config.plugins.get(plugin.id) ?? plugin;
     const own = pins.find(({ file, path }) => file === repo.config.locate(old).file && path === old.artifact);
