@@ -8,7 +8,6 @@ import { descriptionOf, isServer, serverProblem } from '../schemas/server.js';
 import { Approvals } from './environment/approvals.js';
 import { Environments } from './environment/environments.js';
 import { Rates } from './environment/rates.js';
-import { serviceProblem } from './invoke/authority.js';
 import { Credentials } from './invoke/credentials.js';
 import { Invoker, type InvokeRequest } from './invoke/invoker.js';
 import { blamingOutage } from './invoke/outage.js';
@@ -19,7 +18,8 @@ import type { Binding } from './invoke/server-call.js';
 import { ServerPool } from './invoke/server-pool.js';
 import { keeperIn, type LogKeeper } from './invoke/server-logs.js';
 import { ServerNetwork } from './invoke/server-network.js';
-import { asLocalServer, secretsOf } from './invoke/server-start.js';
+import { asLocalServer } from './invoke/server-start.js';
+import { unmetNeed } from './needs.js';
 import type { Ports } from './ports/ports.js';
 import type { Lane, Runtimes } from './ports/runtime.js';
 import type { Services } from './ports/services.js';
@@ -121,9 +121,8 @@ export class Station {
       runtimeProblem(manifest) ??
       serverProblem(manifest, grant) ??
       grantProblem(manifest, grant) ??
-      (await serviceProblem(grant, this.services));
+      (await unmetNeed(grant, this.ports));
     if (found) throw StationError.from(found);
-    await secretsOf(grant.secrets, this.ports.readSecret);
     const description = await this.describe(manifest, grant, signal);
     requireCommands(description, manifest.commands);
     return description;

@@ -29,7 +29,8 @@ export function programOf(service: AcpService | ToolchainService, baseEnv: Recor
   const searchPath = service.env.PATH ?? baseEnv.PATH ?? '';
   const candidates = name.includes('/') ? [name] : searchPath.split(':').map((folder) => join(folder, name));
   const found = candidates.filter(isAbsolute).find((path) => orUndefined(() => isProgram(path)));
-  const where = name.includes('/') ? 'is not the absolute path of a program' : `is not a program in ${searchPath}`;
+  const pathFault = isAbsolute(name) ? 'does not exist, or is not a program' : 'is not an absolute path';
+  const where = name.includes('/') ? pathFault : `is not a program in ${searchPath}`;
   if (!found) throw new StationError(code, `${name} ${where}`);
   const absent = service.read.find((path) => !existsSync(path));
   if (absent) throw new StationError(code, `${absent}, in read, does not exist`);

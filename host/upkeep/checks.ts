@@ -13,21 +13,25 @@ import { short } from '../../schemas/digest.js';
 import type { RuntimeName } from '../../schemas/documents.js';
 import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
-import { count } from '../../schemas/text.js';
+import { clip, count } from '../../schemas/text.js';
 import { readEnvironments } from '../../station/environment/stored.js';
+import { inUse, unmetNeeds } from '../../station/needs.js';
 import { describeArtifact } from '../../station/registry/describe.js';
 import { Registry } from '../../station/registry/registry.js';
 import { Artifacts } from '../../station/store/artifacts.js';
 import { MIGRATIONS } from '../../station/store/format.js';
 import { type Home, readHome, readUnmigrated, requireDatabase } from '../home/home.js';
 import { sourceOf } from '../home/remote.js';
+import { contextOf } from '../owner/context.js';
 import { OwnerConnection } from '../owner/control/connection.js';
+import type { ResultOf } from '../owner/operations/operations.js';
+import { withPorts } from '../ports.js';
 import { withTempFolder } from '../temp-folder.js';
 
 export interface DoctorCheck {
   name: string;
-  /** An earlier check that must pass, or this one is skipped. */
-  needs?: string;
+  /** The earlier checks that must pass, or this one is skipped. */
+  needs?: string[];
   /** What to do if it fails, unless it throws a StationError, which has a hint of its own. */
   hint: string;
   /** Returns what it found, or throws what is wrong. */
@@ -75,7 +79,7 @@ export const CHECKS: DoctorCheck[] = [
   },
   {
     name: 'permissions',
-    needs: 'home',
+    needs: ['home'],
     hint: 'run `chmod -R go-rwx` on the home',
     run({ directory, database, key, control }) {
       const open = [directory, database, key, control].filter(
@@ -87,7 +91,7 @@ export const CHECKS: DoctorCheck[] = [
   },
   {
     name: 'disk',
-    needs: 'home',
+    needs: ['home'],
     hint: 'free some space; `station gc` may help',
     run(home) {
       const free = `${Math.floor(freeBytes(home.directory) / 2 ** 20)} MiB free`;
@@ -97,7 +101,7 @@ export const CHECKS: DoctorCheck[] = [
   },
   {
     name: 'database',
-    needs: 'home',
+    needs: ['home'],
     hint: 'restore a backup into a new home with `station backup --restore`',
     run(home) {
       const [damage, format] = readUnmigrated(home, (store) => [store.damage(), store.format()] as const);
@@ -111,7 +115,7 @@ export const CHECKS: DoctorCheck[] = [
   },
   {
     name: 'artifacts',
-    needs: 'database',
+    needs: ['database'],
     hint: 'run `station reconcile` to fetch what serves again, and `station gc` to drop what nothing needs',
     run: (home) =>
       readHome(home, (store) => {
@@ -125,19 +129,35 @@ export const CHECKS: DoctorCheck[] = [
   },
   {
     name: 'key',
-    needs: 'home',
+    needs: ['home'],
     hint: 'restore a backup, or remove station.key and run `station follow` again with --adopt',
     run: (home) => publicKeyText(createPrivateKey(readFileSync(home.key))),
   },
   {
     name: 'owner',
-    needs: 'home',
+    needs: ['home'],
     hint: 'restart `station serve`',
     async run(home) {
       const owner = await OwnerConnection.open(home);
       owner?.close();
       if (!owner) return 'no daemon answers, so commits land only at `station reconcile`';
       return `${owner.daemon ? 'station serve' : 'a command'}, process ${owner.pid}`;
+    },
+  },
+  {
+    name: 'secrets',
+    needs: ['database', 'owner'],
+    hint: 'restart `station serve`',
+    async run(home) {
+      // The owner makes the calls, and has variables of its own.
+      const owner = await OwnerConnection.open(home);
+      const where = owner ? `for process ${owner.pid}` : 'in this shell';
+      const asked = owner?.ask('unmet_needs', {}, contextOf({ via: 'cli', name: '' })).finally(() => owner.close());
+      const unmet = (await asked) as ResultOf<'unmet_needs'> | undefined;
+      const found = unmet ?? (await withPorts((ports) => unmetNeeds(readHome(home, inUse), ports)));
+      const message = clip(`${where}: ${found.map((one) => one.message).join('; ')}`, LIMITS.error_chars);
+      if (found[0]) throw StationError.from({ ...found[0], message });
+      return `nothing that serves lacks a secret or a program ${where}`;
     },
   },
   {
@@ -152,7 +172,7 @@ export const CHECKS: DoctorCheck[] = [
   },
   {
     name: 'remote',
-    needs: 'database',
+    needs: ['database'],
     hint: 'check the network, the address and the token',
     async run(home) {
       const following = readHome(home, (_store, bound) => bound);
@@ -163,7 +183,7 @@ export const CHECKS: DoctorCheck[] = [
   },
   {
     name: 'status',
-    needs: 'database',
+    needs: ['database'],
     hint: 'run `station reconcile` to push again',
     run: (home) =>
       readHome(home, (store) => {
@@ -177,7 +197,7 @@ export const CHECKS: DoctorCheck[] = [
   },
   {
     name: 'identity',
-    needs: 'database',
+    needs: ['database'],
     hint: 'check identity.issuer in station.yaml',
     async run(home) {
       const identity = readHome(

@@ -23,11 +23,11 @@ async function attempt({ name, hint, run }: DoctorCheck, home: Home): Promise<Ch
   }
 }
 
-/** Runs every check whose `needs` has passed, so that one fault is reported only once. */
+/** Runs every check whose `needs` have passed, so that one fault is reported only once. */
 export async function examine(home: Home): Promise<CheckResult[]> {
   const findings: CheckResult[] = [];
   for (const check of CHECKS) {
-    const unmet = findings.find(({ name, state }) => name === check.needs && state !== 'ok');
+    const unmet = findings.find(({ name, state }) => check.needs?.includes(name) && state !== 'ok');
     if (unmet) findings.push({ name: check.name, state: 'skipped', detail: `needs ${unmet.name}`, problem: null });
     else findings.push(await attempt(check, home));
   }

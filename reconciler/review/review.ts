@@ -196,11 +196,9 @@ function degradedEnvironments(before: Config | undefined, after: Config): Conseq
     const [old, grant] = [before?.grants.get(id), after.grants.get(id)];
     const manifest = after.plugins.get(id);
     const { hooks = [], tool_gates, guards } = manifest?.bound ?? {};
-    if (!manifest || !old?.intercepts) return undefined;
+    if (!manifest || !old?.intercepts || (hooks.length === 0 && !tool_gates && !guards)) return undefined;
     if (!grant?.intercepts)
-      return hooks.length > 0 || tool_gates
-        ? `${id} loses intercepts, so any hook that it has here is skipped, and any tool gate blocks every call`
-        : undefined;
+      return `${id} loses intercepts, so any hook that it has here is skipped, any tool gate blocks every call, and any guard fails every run`;
     const lost = routedCommands(manifest).find(
       (one) => (admits(tool_gates, one) || admits(guards, one)) && givesCommand(old, one) && !givesCommand(grant, one),
     );

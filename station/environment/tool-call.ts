@@ -174,7 +174,7 @@ export function usableTool({ station, live }: ToolCallContext, name: string, met
   const named = live.tools.filter((one) => one.method === method && (one.name === name || one.wire_name === name));
   const [tool] = station.environments.usable(live, named);
   if (tool) return tool;
-  const why = named.length > 0 ? ': it was revoked or withdrawn' : '';
+  const why = named.length > 0 ? ': it was revoked or withdrawn, or its grant does not list it' : '';
   const what = method === 'prompts/get' ? 'prompt' : 'tool';
   throw new StationError('tool_unknown', `the environment ${live.environment.id} offers no ${what} ${name}${why}`);
 }

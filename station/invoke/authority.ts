@@ -56,9 +56,9 @@ function adapterOf(
   return { capability: SERVICE_TYPES[type], settings: service[type], adapter: services[type] };
 }
 
-/** Why one of a grant's services cannot work on this machine now. */
-export async function serviceProblem(grant: Grant, services: Services): Promise<Problem | undefined> {
-  for (const service of grant.service_documents ?? []) {
+/** Why one of these services cannot work on this machine now. */
+export async function serviceProblem(documents: Service[], services: Services): Promise<Problem | undefined> {
+  for (const service of documents) {
     const { adapter, settings } = adapterOf(service, services);
     const found = await adapter?.unavailable(settings);
     if (found) return { ...found, message: `the service ${service.id} cannot work here: ${found.message}` };

@@ -1,11 +1,13 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { chmodSync, existsSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { homeAt } from '../../dist/host/home/home.js';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { cli } from '../support/cli.js';
+import { served } from '../support/daemon.js';
+import { agent } from '../support/run.js';
 import { scratch, story } from '../support/story.js';
 
 test('a backup of a live station serves elsewhere without git, and reports on the same branch', async (t) => {
@@ -87,6 +89,33 @@ test('the doctor passes a sound home, and names each fault without mending it', 
   repo.remove('.git');
   assert.deepEqual(await doctor(), [1, ['permissions', 'artifacts', 'key', 'remote']]);
   assert.equal(readFileSync(station.home.key, 'utf8'), 'no key');
+});
+
+test('the doctor names what lacks a secret, going by the variables of the process that makes the calls', async (t) => {
+  const file = join(scratch(t), 'key');
+  writeFileSync(file, 'a key');
+  const http = { origin: 'https://api.invalid', paths: ['/**'], credential: { from: { env: 'DOCTOR_TOKEN' } } };
+  const arrange = (repo) => {
+    repo
+      .plugin('a')
+      .grant('a', { services: ['api'] })
+      .document('services/api.yaml', 'Service', { id: 'api', http });
+    return agent(repo, ['a'], { model: { key: { file } } });
+  };
+  const { station, daemon } = await served(t, arrange, { env: { DOCTOR_TOKEN: 'a token' } });
+  const secrets = async (DOCTOR_TOKEN) => {
+    const { json } = await cli(['doctor', '--json'], { home: station.home.directory, env: { DOCTOR_TOKEN } });
+    return json.checks.find(({ name }) => name === 'secrets');
+  };
+  assert.match((await secrets('')).detail, /^nothing .* for process/);
+  daemon.child.kill();
+  await daemon.done;
+  assert.match((await secrets('a token')).detail, /^nothing .* in this shell/);
+  rmSync(file);
+  assert.match(
+    (await secrets('')).detail,
+    /^in this shell: a: .*DOCTOR_TOKEN is not set; the environment e: .*does not exist$/,
+  );
 });
 
 test('gc spares what a probation could bring back, until it has ended', async (t) => {

@@ -37,6 +37,10 @@ const ADVICE_AT_EXIT: [RegExp, string][] = [
   [DENIAL, DENIAL_ADVICE],
   [/out of memory|MemoryError|Cannot allocate|allocation failed/i, 'raise memory_mib under `limits` in its grant'],
   [
+    /^SIG(?:SEGV|ABRT|TRAP|BUS)$/,
+    'it may have too little memory to start: raise memory_mib under `limits` in its grant',
+  ],
+  [
     /Cannot find (?:module|package)|ModuleNotFoundError|bindings file/,
     'its archive lacks a file, as it does if the package needs an install script: install it into a folder yourself, and add that folder',
   ],

@@ -101,7 +101,7 @@ export class ProcessTransport implements Transport, Link {
     const cause = causeIn(this.log());
     const how = signal ? `was killed by ${signal}` : `exited with ${code}`;
     throw new StationError('plugin_trapped', `the server ${how}${cause && `: ${cause}`}`, {
-      hint: adviceOnExit(cause),
+      hint: adviceOnExit(cause || (signal ?? '')),
     });
   }
 }

@@ -2,6 +2,7 @@
 import type { PassReport } from '../../../reconciler/reconciler.js';
 import { problemOf, StationError } from '../../../schemas/errors.js';
 import { flag, nullable, oneOf, optional, text, whole } from '../../../schemas/guards.js';
+import { inUse, unmetNeeds } from '../../../station/needs.js';
 import { SHARES } from '../../home/reserve.js';
 import { collect } from '../gc/collect.js';
 import { type OperationContext, operatorOf } from '../context.js';
@@ -44,6 +45,7 @@ export const STATION_OPERATIONS = {
   decide: action({ decision: oneOf('approve', 'deny'), id: text }, ({ actions }, { decision, id }, by) => ({
     id: actions.decide(decision, id, by),
   })),
+  unmet_needs: operation({}, ({ station }) => unmetNeeds(inUse(station.store), station.ports)),
   approvals: operation({}, ({ station }) => station.approvals.list()),
   ui_link: operation({}, ({ uiLink }, _request, { asker }) => {
     if (!uiLink)

@@ -32,9 +32,10 @@ type Relay = <Result>(
   work: (call: CallContext) => Promise<Result>,
 ) => Promise<Result | InputRequiredResult>;
 
-/** If the folder cannot be used, the client learns that from its first call. */
+/** If the folder cannot be used, the client learns why from its first call. */
 async function workspaceText(session: McpSession): Promise<string> {
-  const folder = await session.liveFolder().catch(() => null);
+  const folder = await session.liveFolder().catch(() => undefined);
+  if (folder === undefined) return 'The folder in which these tools work could not be used when this connection began.';
   if (folder !== null)
     return `These tools work in the folder ${folder} itself. They cannot read its secret files, such as .env, nor change protected ones, such as those in .git. Each change is recorded, and a person can put it back with: station undo`;
   const { allocation } = session;
