@@ -1,14 +1,25 @@
 // What plugins and environments need of the machine: secrets, and the programs of their services.
-import type { Environment, Grant } from '../schemas/documents.js';
+import { type Environment, type Grant, type Service, type ServiceType, typeOf } from '../schemas/documents.js';
 import { type Problem, problemOf } from '../schemas/errors.js';
 import { readEnvironments } from './environment/stored.js';
-import { serviceProblem } from './invoke/authority.js';
 import { secretsOf } from './invoke/server-start.js';
 import type { Ports } from './ports/ports.js';
+import type { ServiceAdapter } from './ports/services.js';
 import { Registry } from './registry/registry.js';
 import type { Store } from './store/store.js';
 
-type Machine = Pick<Ports, 'services' | 'readSecret'>;
+interface Machine extends Pick<Ports, 'readSecret'> {
+  services: { [Type in ServiceType]?: Pick<ServiceAdapter<unknown>, 'unavailable'> };
+}
+
+async function serviceProblem(documents: Service[], services: Machine['services']): Promise<Problem | undefined> {
+  for (const service of documents) {
+    const type = typeOf(service);
+    const found = await services[type]?.unavailable(service[type]);
+    if (found) return { ...found, message: `the service ${service.id} cannot work here: ${found.message}` };
+  }
+  return undefined;
+}
 
 export async function unmetNeed(grant: Grant, { services, readSecret }: Machine): Promise<Problem | undefined> {
   const found = await serviceProblem(grant.service_documents ?? [], services);

@@ -8,10 +8,13 @@ import { withheldFor } from './contract.js';
 import type { BuilderDeps } from './freeze.js';
 import type { BuilderTools } from './tools.js';
 
+export const missingKey: ServiceAdapter<BuilderService>['unavailable'] = ({ key }) =>
+  readSecret(key).then(() => undefined, problemOf);
+
 export function builderService(deps: BuilderDeps): ServiceAdapter<BuilderService> {
   let tools: Promise<BuilderTools> | undefined;
   return {
-    unavailable: ({ key }) => readSecret(key).then(() => undefined, problemOf),
+    unavailable: missingKey,
     withholds({ contract }, command) {
       const found = new History(deps.store).builderContract(contract);
       return found !== undefined && withheldFor(found, command) !== undefined;

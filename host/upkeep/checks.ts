@@ -11,7 +11,7 @@ import { openSandbox } from '../../adapters/sandbox/sandbox.js';
 import { Ledger } from '../../reconciler/ledger/ledger.js';
 import { short } from '../../schemas/digest.js';
 import type { RuntimeName } from '../../schemas/documents.js';
-import { StationError } from '../../schemas/errors.js';
+import { type Problem, StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import { clip, count } from '../../schemas/text.js';
 import { readEnvironments } from '../../station/environment/stored.js';
@@ -20,6 +20,7 @@ import { describeArtifact } from '../../station/registry/describe.js';
 import { Registry } from '../../station/registry/registry.js';
 import { Artifacts } from '../../station/store/artifacts.js';
 import { MIGRATIONS } from '../../station/store/format.js';
+import { missingKey } from '../builder/service.js';
 import { type Home, readHome, readUnmigrated, requireDatabase } from '../home/home.js';
 import { sourceOf } from '../home/remote.js';
 import { contextOf } from '../owner/context.js';
@@ -54,6 +55,17 @@ function runtime(name: RuntimeName, sample: string): DoctorCheck {
       return 'runs a sample plugin';
     },
   };
+}
+
+async function unmetNeedsOf(owner: OwnerConnection): Promise<Problem[]> {
+  const answer = owner.ask('unmet_needs', {}, contextOf({ via: 'cli', name: '' }));
+  return (await answer.finally(() => owner.close())) as ResultOf<'unmet_needs'>;
+}
+
+function unmetNeedsHere(home: Home): Promise<Problem[]> {
+  return withPorts(({ services, readSecret }) =>
+    unmetNeeds(readHome(home, inUse), { services: { ...services, builder: { unavailable: missingKey } }, readSecret }),
+  );
 }
 
 export const CHECKS: DoctorCheck[] = [
@@ -152,9 +164,7 @@ export const CHECKS: DoctorCheck[] = [
       // The owner makes the calls, and has variables of its own.
       const owner = await OwnerConnection.open(home);
       const where = owner ? `for process ${owner.pid}` : 'in this shell';
-      const asked = owner?.ask('unmet_needs', {}, contextOf({ via: 'cli', name: '' })).finally(() => owner.close());
-      const unmet = (await asked) as ResultOf<'unmet_needs'> | undefined;
-      const found = unmet ?? (await withPorts((ports) => unmetNeeds(readHome(home, inUse), ports)));
+      const found = await (owner ? unmetNeedsOf(owner) : unmetNeedsHere(home));
       const message = clip(`${where}: ${found.map((one) => one.message).join('; ')}`, LIMITS.error_chars);
       if (found[0]) throw StationError.from({ ...found[0], message });
       return `nothing that serves lacks a secret or a program ${where}`;

@@ -1,16 +1,12 @@
 // The first half of a proposal's way through the gate. It changes nothing that serves.
 import type { Description } from '../../schemas/documents.js';
-import { same } from '../../schemas/json.js';
 import { LIMITS } from '../../schemas/limits.js';
-import { serviceProblem } from '../../station/invoke/authority.js';
-import type { Station } from '../../station/station.js';
 import type { Refusal } from '../ledger/verdicts.js';
 import { judgesProblem } from '../plan/admission.js';
 import { judgeSets } from '../plan/changes.js';
 import { approvalKey, requiredVerifiers } from '../plan/judges.js';
 import type { Batch } from '../plan/plan.js';
-import { type PreparedChange, inputsHash, type Objections, type Proposal } from '../plan/proposal.js';
-import { environmentSubject } from '../plan/subject.js';
+import { type PreparedChange, inputsHash, type Proposal } from '../plan/proposal.js';
 import type { Tree } from '../ports.js';
 import type { Report } from '../verify/report.js';
 import { verify } from '../verify/verify.js';
@@ -59,17 +55,6 @@ async function reportsOn(
   return reports;
 }
 
-/** An environment keeps its model's key until the one that replaces it can be read. */
-async function missingModelKeys({ services }: Station, { environments }: Proposal): Promise<Objections> {
-  const objections: Objections = new Map();
-  for (const { id, before, after } of environments) {
-    const [old, next] = [before?.model_document, after?.model_document];
-    const found = old && next && !same(old.model?.key, next.model?.key) && (await serviceProblem([next], services));
-    if (found) objections.set(environmentSubject(id), found);
-  }
-  return objections;
-}
-
 /** Freezes the batch, admits its plugins (K1), resolves its environments, and runs its verifiers (K7). */
 export async function verifyProposal(gate: GateContext, batch: Batch): Promise<Verified | Refusal> {
   const { station, ledger, signal } = gate;
@@ -87,8 +72,6 @@ export async function verifyProposal(gate: GateContext, batch: Batch): Promise<V
     inTurn(gate, () => station.admit(manifest, grant, signal)),
   );
   if (admitted.objections.size > 0) return judged(gate, proposal, [], admitted.objections);
-  const keyless = await missingModelKeys(station, proposal);
-  if (keyless.size > 0) return unjudged(keyless);
   const broken = await dryRun(station, head.config, proposal, admitted.results);
   if (broken.size > 0) return unjudged(broken, broken);
   const reports = await forEachChange(proposal.preparedChanges, signal, (prepared) =>

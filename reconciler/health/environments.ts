@@ -1,6 +1,6 @@
 // R13. What a health rollback does to environments. It undoes only the proposal's own changes, offers no tool that is not
 // offered now, and keeps every tool gate.
-import type { Environment, Manifest } from '../../schemas/documents.js';
+import type { Environment } from '../../schemas/documents.js';
 import { type Json, same } from '../../schemas/json.js';
 import { type Member, resolve, type Resolved } from '../../station/environment/resolve.js';
 import type { Station } from '../../station/station.js';
@@ -8,20 +8,13 @@ import { proposedLookup } from '../gate/dry-run.js';
 import { narrowEnvironment } from '../narrow/environments.js';
 import type { EnvironmentChange } from '../plan/changes.js';
 
-type ManifestOf = (plugin: string) => Manifest | undefined;
+/** What a plugin needs beside it in an environment after the rollback. Undefined if it does not serve then. */
+type Requirements = (plugin: string) => string[] | undefined;
 
-/**
- * Those of `plugins` that would serve, and whose requirements are among them. One that may have tool gates or guards stays without
- * its requirements, so that the environment stops rather than go on unchecked.
- */
-function selectable(plugins: string[], manifestOf: ManifestOf): string[] {
-  const stays = ({ bound, requires }: Manifest): boolean =>
-    Boolean(bound?.tool_gates ?? bound?.guards) || requires.every((one) => plugins.includes(one));
-  const left = plugins.filter((plugin) => {
-    const manifest = manifestOf(plugin);
-    return manifest && stays(manifest);
-  });
-  return left.length < plugins.length ? selectable(left, manifestOf) : plugins;
+/** Those of `plugins` that would serve, and whose requirements are among them. */
+function selectable(plugins: string[], requirements: Requirements): string[] {
+  const left = plugins.filter((plugin) => requirements(plugin)?.every((one) => plugins.includes(one)));
+  return left.length < plugins.length ? selectable(left, requirements) : plugins;
 }
 
 /** `now`, less the differences that `change` made and that no later commit has touched. The `kept` plugins stay as they are. */
@@ -29,13 +22,13 @@ function withoutChange(
   now: Environment,
   { before, after }: EnvironmentChange,
   kept: string[],
-  manifestOf: ManifestOf,
+  requirements: Requirements,
 ): Environment {
   const undone = <Value>(read: (one: Environment | null) => Value): Value =>
     read(same(read(now), read(after)) ? before : now);
   const selects = (plugin: string): boolean =>
     kept.includes(plugin) || undone((one) => one?.plugins.includes(plugin) ?? false);
-  const plugins = selectable([...new Set([...now.plugins, ...(before?.plugins ?? [])])].filter(selects), manifestOf);
+  const plugins = selectable([...new Set([...now.plugins, ...(before?.plugins ?? [])])].filter(selects), requirements);
   const sections = plugins.flatMap((plugin) => {
     const read = (one: Environment | null): Json | undefined =>
       one && Object.hasOwn(one.config, plugin) ? one.config[plugin] : undefined;
@@ -71,9 +64,20 @@ async function rolledBack(
       ({ command, member: { manifest } }) => `${command} ${manifest.id === culprit ? '' : manifest.sha256}`,
     );
   const live = await environments.current(id).catch(() => undefined);
-  const manifestOf: ManifestOf = (plugin) =>
-    (moving.has(plugin) ? moving.get(plugin) : registry.serving(plugin))?.manifest;
-  const gated = withoutChange(now, change, live?.tool_gates.map(({ member }) => member.manifest.id) ?? [], manifestOf);
+  const checks = (plugin: string): boolean =>
+    !live ||
+    [...live.tool_gates, ...(live.loop ? live.guards : [])].some(({ member }) => member.manifest.id === plugin);
+  const requirements: Requirements = (plugin) => {
+    const member = moving.has(plugin) ? moving.get(plugin) : registry.serving(plugin);
+    // A tool gate or a guard stays without what it requires, so that the environment stops rather than go on unchecked.
+    return member && (checks(plugin) ? [] : member.manifest.requires);
+  };
+  const gated = withoutChange(
+    now,
+    change,
+    live?.tool_gates.map(({ member }) => member.manifest.id) ?? [],
+    requirements,
+  );
   // A list in `tools` must name only tools that exist, and a list in `only` need not.
   const unlisted = { ...gated, tools: undefined, only: gated.only ?? gated.tools };
   for (const candidate of [gated, unlisted]) {
@@ -83,7 +87,7 @@ async function rolledBack(
     }).catch(() => undefined);
     if (resolved && (!live || gatesOf(live).every((gate) => gatesOf(resolved).includes(gate)))) return candidate;
   }
-  return { ...withoutChange(now, change, [], manifestOf), tools: undefined, only: [] };
+  return { ...withoutChange(now, change, [], requirements), tools: undefined, only: [] };
 }
 
 /** The environments that differ after the rollback, by id. `changes` are those that the proposal itself made. */

@@ -174,7 +174,9 @@ const FIELDS: { [Name in FieldName]: Field<Grant[Name]> } = {
   intercepts: {
     narrow: (current, written) => current && written.some(Boolean),
     lost: () => ["intercept other plugins' calls"],
-    plan: { intercepts: { noun: "hooks and tool gates on other plugins' calls (intercepts)", more: 'gains' } },
+    plan: {
+      intercepts: { noun: "hooks and tool gates on other plugins' calls, and guards (intercepts)", more: 'gains' },
+    },
   },
   limits,
   keep_data: {

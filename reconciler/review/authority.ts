@@ -9,6 +9,7 @@ import { GRANT_RULES } from '../narrow/fields.js';
 import { type Difference, differences, type Impact, type Rules, shown } from '../plan/difference.js';
 import { type Judges, judgesOf, requiredVerifiers } from '../plan/judges.js';
 import { callerDifferences, roleDifferences } from './callers.js';
+import { commandGains } from './commands.js';
 import { reachOf, SERVICE_RULES, serviceView, uncheckedOrigins } from './services.js';
 import { builderDifferences, toolDifferences } from './tools.js';
 import { workspaceDifferences } from './workspace.js';
@@ -151,7 +152,11 @@ export function grantFindings(id: string, before: GrantDocuments | undefined, af
   };
   const found = differences(rules, view(before), { ...view(after), newly_requested });
   if (found.length === 0 && !old !== !fresh) found.push(ofWhole(fresh ? 'gains' : 'loses', 'a grant', old, fresh));
-  return about(`plugin ${id}`, [...found, ...uncheckedOrigins(old, fresh)]);
+  const ofCommands = commandGains(
+    { manifest: before?.plugins.get(id), grant: old },
+    { manifest: after.plugins.get(id), grant: fresh },
+  );
+  return about(`plugin ${id}`, [...found, ...uncheckedOrigins(old, fresh), ...ofCommands]);
 }
 
 function documentsOf(config: Config | undefined, name: string): Map<string, object> | undefined {
@@ -208,6 +213,12 @@ function environmentFindings(id: string, before: Config | undefined, after: Conf
   ]);
 }
 
+/** A builder that moves to another contract gets what that one gives. */
+function builderFindings(id: string, before: Config | undefined, after: Config): Finding[] {
+  const [was, now] = [before, after].map((side) => side?.contracts.get(side.services.get(id)?.builder?.contract ?? ''));
+  return was?.id === now?.id ? [] : about(`service ${id}`, builderDifferences(was, now));
+}
+
 function inOrder(findings: Finding[]): Finding[] {
   return findings.sort((a, b) => MOST_SEVERE_FIRST.indexOf(a.effect) - MOST_SEVERE_FIRST.indexOf(b.effect));
 }
@@ -230,6 +241,7 @@ export function authorityChanges(
       ...keysOf(before?.grants, after.grants).flatMap((id) => grantFindings(id, before, after)),
       ...ofKinds(false),
       ...keysOf(before?.environments, after.environments).flatMap((id) => environmentFindings(id, before, after)),
+      ...keysOf(after.services).flatMap((id) => builderFindings(id, before, after)),
       ...keysOf(after.contracts).flatMap((id) =>
         about(`contract ${id}`, builderDifferences(before?.contracts.get(id), after.contracts.get(id))),
       ),

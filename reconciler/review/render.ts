@@ -25,7 +25,7 @@ export interface Page {
   sections: Record<string, Row[]>;
 }
 
-const LOUD = /^(gains|weaker|degraded|rejected|revoked|unmet|unprobed|self-judged|failed|undecided|error)$/;
+const LOUD = /^(gains|weaker|degraded|rejected|revoked|blocked|unmet|unprobed|self-judged|failed|undecided|error)$/;
 
 /** A run of blanks that wraps a terminal's line would make the text after it look like a line of its own. */
 function unpadded(text: string): string {

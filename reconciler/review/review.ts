@@ -48,7 +48,16 @@ export interface PluginChange {
 
 export interface Consequence {
   plugin: string;
-  outcome: 'degraded' | 'rejected' | 'waiting' | 'revoked' | 'unmet' | 'rechecked' | 'self_judged' | 'unprobed';
+  outcome:
+    | 'degraded'
+    | 'rejected'
+    | 'waiting'
+    | 'revoked'
+    | 'blocked'
+    | 'unmet'
+    | 'rechecked'
+    | 'self_judged'
+    | 'unprobed';
   text: string;
 }
 
@@ -190,26 +199,29 @@ function consequences({ station, base, head: { config }, batches }: Prediction):
   });
 }
 
-/** E3. The manifest's bound says whether a plugin may have hooks, tool gates or guards, which need `intercepts` and their commands. */
-function degradedEnvironments(before: Config | undefined, after: Config): Consequence[] {
-  const lossOf = (id: string): string | undefined => {
-    const [old, grant] = [before?.grants.get(id), after.grants.get(id)];
-    const manifest = after.plugins.get(id);
-    const { hooks = [], tool_gates, guards } = manifest?.bound ?? {};
-    if (!manifest || !old?.intercepts || (hooks.length === 0 && !tool_gates && !guards)) return undefined;
-    if (!grant?.intercepts)
-      return `${id} loses intercepts, so any hook that it has here is skipped, any tool gate blocks every call, and any guard fails every run`;
-    const lost = routedCommands(manifest).find(
-      (one) => (admits(tool_gates, one) || admits(guards, one)) && givesCommand(old, one) && !givesCommand(grant, one),
-    );
-    return (
-      lost && `${id} loses ${lost}, so every call fails if that is a tool gate here, and every run if it is a guard`
-    );
-  };
+/** E3. The manifest's bound says whether a plugin may have hooks, tool gates or guards. Gives what its grant's change does to those. */
+function interceptLoss(id: string, before: Config | undefined, after: Config): Omit<Consequence, 'plugin'> | undefined {
+  const [old, grant, manifest] = [before?.grants.get(id), after.grants.get(id), after.plugins.get(id)];
+  const { hooks = [], tool_gates, guards } = manifest?.bound ?? {};
+  if (!manifest || !old?.intercepts || (hooks.length === 0 && !tool_gates && !guards)) return undefined;
+  if (!grant?.intercepts) {
+    const text = `${id} loses intercepts, so any hook that it has here is skipped, any tool gate blocks every call, and any guard fails every run`;
+    return { outcome: 'degraded', text };
+  }
+  if (tool_gates && grant.disabled && !old.disabled)
+    return { outcome: 'blocked', text: `${id} is disabled, so any tool gate that it has here blocks every call` };
+  const lost = routedCommands(manifest).find(
+    (one) => (admits(tool_gates, one) || admits(guards, one)) && givesCommand(old, one) && !givesCommand(grant, one),
+  );
+  const text = `${id} loses ${lost}, so every call fails if that is a tool gate here, and every run if it is a guard`;
+  return lost === undefined ? undefined : { outcome: 'degraded', text };
+}
+
+function affectedEnvironments(before: Config | undefined, after: Config): Consequence[] {
   return [...after.environments.values()].flatMap(({ id, plugins }) =>
     plugins
-      .flatMap((plugin) => lossOf(plugin) ?? [])
-      .map((text) => ({ plugin: publishedName(environmentSubject(id)), outcome: 'degraded', text })),
+      .flatMap((plugin) => interceptLoss(plugin, before, after) ?? [])
+      .map((loss) => ({ plugin: publishedName(environmentSubject(id)), ...loss })),
   );
 }
 
@@ -242,7 +254,7 @@ export function review(base: ReviewBase, prediction: Prediction, facts: ReviewFa
     consequences: [
       ...consequences(prediction),
       ...unprobedPlugins(before, after),
-      ...degradedEnvironments(before, after),
+      ...affectedEnvironments(before, after),
     ],
     stray_pins: facts.stray_pins,
   };

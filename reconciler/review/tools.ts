@@ -21,10 +21,10 @@ function contributors({ plugins }: Environment, manifests: Side[1], kind: 'tool_
 }
 
 export function toolDifferences([before, oldManifests]: Side, [after, newManifests]: Side): Difference[] {
-  if (!before || !after) return [];
-  const [listing, other] = before.tools ? [before, after] : [after, before];
+  if (!after) return [];
+  const [listing, other] = before?.tools ? [before, after] : [after, before];
   // Only resolving tells which plugin a listed tool comes from, so it may come from any of them.
-  const isWithin = listing.plugins.every((plugin) => other.plugins.includes(plugin));
+  const isWithin = listing.plugins.every((plugin) => other?.plugins.includes(plugin));
   const tools: Rule = {
     noun: 'tool',
     more: 'gains',
@@ -39,7 +39,7 @@ export function toolDifferences([before, oldManifests]: Side, [after, newManifes
     tool_gates: contributors(environment, manifests, 'tool_gates'),
     guards: contributors(environment, manifests, 'guards'),
   });
-  return differences({ tools, tool_gates, guards }, view(before, oldManifests), view(after, newManifests));
+  return differences({ tools, tool_gates, guards }, before && view(before, oldManifests), view(after, newManifests));
 }
 
 /** What a builder under this contract may use. A list that is left out gives everything. */

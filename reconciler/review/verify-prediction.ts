@@ -1,6 +1,7 @@
 // `station verify`: the real gate, in a disposable station that starts out serving the base.
 import { type Manifest, RESOLVE, type Verifier } from '../../schemas/documents.js';
 import { nextAfter, type Problem } from '../../schemas/errors.js';
+import { same } from '../../schemas/json.js';
 import { count } from '../../schemas/text.js';
 import type { Station } from '../../station/station.js';
 import { applyProposal } from '../gate/apply-proposal.js';
@@ -12,7 +13,7 @@ import type { Ledger } from '../ledger/ledger.js';
 import { findArtifact } from '../load/artifact.js';
 import type { Config } from '../load/config.js';
 import { unusableServices } from '../plan/admission.js';
-import { type Candidate, type Change, isCandidate, judgeSets } from '../plan/changes.js';
+import { type Candidate, type Change, type EnvironmentChange, isCandidate, judgeSets } from '../plan/changes.js';
 import { approvalKey, judgesOf, requiredVerifiers } from '../plan/judges.js';
 import { type Batch, subjectsOf } from '../plan/plan.js';
 import { parseSubject, pluginSubject, publishedName, type Subject } from '../plan/subject.js';
@@ -91,8 +92,15 @@ function optionalFailures(ledger: Ledger, { manifest, grant, judges }: Candidate
   );
 }
 
+/** Whether the change selects or configures a plugin anew. */
+function mayAddGates({ before, after }: EnvironmentChange): boolean {
+  const isNew = (plugin: string): boolean =>
+    !before?.plugins.includes(plugin) || !same(before.config[plugin] ?? null, after?.config[plugin] ?? null);
+  return after?.plugins.some(isNew) ?? false;
+}
+
 function resultsOf(
-  { station, ledger }: Prediction,
+  { station, ledger, narrowed }: Prediction,
   batch: Batch,
   conditions: Map<Subject, Condition>,
   untried: Map<string, string>,
@@ -106,16 +114,20 @@ function resultsOf(
   const isHeldBack = (subject: Subject): boolean => ['proposal_refused', 'proposal_waiting'].includes(codeOf(subject));
   // Smoke tests come last and all of them run, so a proposal that only a missing service held up has passed the rest.
   const excused = subjectsOf(batch).every((subject) => neededService(subject) || isHeldBack(subject));
+  // An environment that is only held back has nothing against it: the plugin's result decides. But a narrowed plugin never fails here.
+  const gatesWouldNotLand =
+    batch.environments.some(mayAddGates) &&
+    batch.changes.some(({ plugin }) => narrowed.has(plugin) && !isHeldBack(pluginSubject(plugin)));
 
   return subjectsOf(batch).map((subject): GateResult => {
     const [plugin, change] = [publishedName(subject), changes.get(subject)];
     const condition = excused || neededService(subject) ? undefined : conditions.get(subject);
     if (condition) {
       const { problem, checks } = condition;
-      // An environment that is only held back has nothing against it: the plugin's result decides. A builder's new
-      // plugin is verified in the change that gives it a grant.
+      // A builder's new plugin is verified in the change that gives it a grant.
       const awaitsGrant = condition.state === 'waiting' && problem.code === 'grant_missing';
-      const verdict = awaitsGrant || (!change && isHeldBack(subject)) ? 'warning' : verdictOn(problem);
+      const verdict =
+        awaitsGrant || (!change && isHeldBack(subject) && !gatesWouldNotLand) ? 'warning' : verdictOn(problem);
       return { plugin, verdict, text: `${problem.code}: ${problem.message}`, problem, checks };
     }
     const candidate = change && isCandidate(change) ? change : undefined;

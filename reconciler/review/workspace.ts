@@ -45,7 +45,7 @@ export function workspaceDifferences(before: Environment | undefined, after: Env
     ...(wasLive === live
       ? []
       : flag(live, 'workspace.mode', "live workspace: its tools work in the caller's folder itself")),
-    ...(before && !was !== !now
+    ...((before ? !was !== !now : !now)
       ? flag(!now, 'workspace', 'access to the files that are hidden or protected by default')
       : []),
     ...listDifferences('hide', was?.hide ?? [], now?.hide ?? []),

@@ -12,7 +12,7 @@ import {
   SERVICE_TYPES,
   typeOf,
 } from '../../schemas/documents.js';
-import { type Problem, StationError } from '../../schemas/errors.js';
+import { StationError } from '../../schemas/errors.js';
 import { forCommand } from '../../schemas/http-rules.js';
 import { type Json, same } from '../../schemas/json.js';
 import { narrowRemote } from '../../schemas/remote.js';
@@ -54,16 +54,6 @@ function adapterOf(
 ): { capability: Capability; settings: unknown; adapter: ServiceAdapter<unknown> | undefined } {
   const type = typeOf(service);
   return { capability: SERVICE_TYPES[type], settings: service[type], adapter: services[type] };
-}
-
-/** Why one of these services cannot work on this machine now. */
-export async function serviceProblem(documents: Service[], services: Services): Promise<Problem | undefined> {
-  for (const service of documents) {
-    const { adapter, settings } = adapterOf(service, services);
-    const found = await adapter?.unavailable(settings);
-    if (found) return { ...found, message: `the service ${service.id} cannot work here: ${found.message}` };
-  }
-  return undefined;
 }
 
 export function authorityOf(

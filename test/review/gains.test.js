@@ -222,3 +222,65 @@ test('a plan says when a health probe would not run, whether its command is with
     ['revoked disabled', 'unprobed added', 'unprobed upgraded', 'unprobed withheld'],
   );
 });
+
+/** The plan's gains, once `change` has followed a commit of `base`. */
+async function gainsOf(t, base, change) {
+  const repo = new Repo(join(scratch(t), 'config')).minimal();
+  base(repo).commit();
+  change(repo);
+  const { json, stdout } = await cli(['plan', '--base', 'main', '--json'], { cwd: repo.directory });
+  assert.ok(json.authority, stdout);
+  return json.authority.filter(({ effect }) => effect === 'gains').map(({ text }) => text);
+}
+
+test("a renamed command gains all of a Service, unless the Service's limits follow it", async (t) => {
+  const limiting = (repo, command) =>
+    repo.document('services/x.yaml', 'Service', {
+      id: 'x',
+      ...http(['/**'], { commands: { [command]: { paths: ['/a'] } } }),
+    });
+  const base = (repo) => limiting(repo.plugin('p').grant('p', { services: ['x'] }), 'p.do');
+  const rename = (repo) => repo.edit('plugins/p.yaml', { commands: ['p.version', 'p.act'] });
+  const whole = 'in p.act, ALL of the Service x, of which p.do had only a part';
+  assert.ok((await gainsOf(t, base, rename)).includes(whole));
+  assert.ok(!(await gainsOf(t, base, (repo) => limiting(rename(repo), 'p.act'))).includes(whole));
+});
+
+test('a tool that is no longer pinned as read-only gains changes to the workspace, if its plugin may make any', async (t) => {
+  const tools = (readOnlyHint) => [{ name: 'lint', input_schema: { type: 'object' }, annotations: { readOnlyHint } }];
+  const server = { runtime: 'mcp-stdio', commands: ['s.lint'], run: { command: 'node' }, tools: tools(true) };
+  const gainsWith = (capabilities) =>
+    gainsOf(
+      t,
+      (repo) => repo.plugin('s', '1', { ...server, capabilities }),
+      (repo) => repo.edit('plugins/s.yaml', { tools: tools(false) }),
+    );
+  assert.deepEqual(await gainsWith(['workspace-read', 'workspace-write']), [
+    'in s.lint, changes to the workspace, since it is no longer pinned as read-only',
+  ]);
+  assert.deepEqual(await gainsWith(['workspace-read']), []);
+});
+
+test('a new environment gains its tools, and the files that it does not hide', async (t) => {
+  const gainsWith = (fields) =>
+    gainsOf(
+      t,
+      (repo) => repo.plugin('p'),
+      (repo) => environment(repo, ['p'], fields),
+    );
+  assert.deepEqual(await gainsWith({}), [
+    'tool * (EVERY tool of p)',
+    'access to the files that are hidden or protected by default',
+  ]);
+  assert.deepEqual(await gainsWith({ tools: ['p.do'], workspace: { mode: 'copy' } }), ['tool p.do']);
+});
+
+test('a builder that moves to a wider contract gains what that gives', async (t) => {
+  const under = (contract) => (repo) =>
+    repo
+      .plugin('p')
+      .contract('small', ['judge'], { tools: ['builder.read'] })
+      .document('services/x.yaml', 'Service', { id: 'x', builder: { plugins: ['p'], contract, key: { env: 'KEY' } } });
+  assert.deepEqual(await gainsOf(t, under('small'), under('standard')), ['for builders, the tool * (EVERY tool)']);
+  assert.deepEqual(await gainsOf(t, under('standard'), under('small')), []);
+});

@@ -266,6 +266,17 @@ describe('review', { concurrency: 3 }, () => {
     };
     assert.deepEqual(await afterGranting('g.version'), ['environments/e degraded']);
     assert.deepEqual(await afterGranting('g.act', 'g.version'), []);
+    repo.grant('g', { intercepts: true, disabled: true });
+    assert.match((await run(repo.directory, 'plan')).stdout, /blocked +environments\/e: g is disabled/);
+  });
+
+  test('a deleted grant passes, unless it would hold back a new tool gate', async (t) => {
+    const [repo] = based(t, (r) => environment(factory(r.plugin('b'), 'g'), ['notes', 'b']));
+    environment(repo.remove('grants/b.yaml'), ['notes']);
+    assert.equal((await run(repo.directory, 'verify')).code, 0);
+    environment(repo, ['notes', 'g'], { config: { g: { tool_gates: [{ command: 'g.act' }] } } });
+    const { code, stdout } = await run(repo.directory, 'verify');
+    assert.deepEqual([code, /failed +environments\/e: .*only together with b/.test(stdout)], [1, true]);
   });
 
   test('an optional check that rejects is a warning, with its evidence', async (t) => {

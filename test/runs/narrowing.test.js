@@ -1,12 +1,10 @@
 // What a commit takes away from a run that is under way.
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { test } from 'node:test';
 import { StationError } from '../../dist/schemas/errors.js';
 import { agent, calls, run, script } from '../support/run.js';
 import { sshKey } from '../support/signing.js';
-import { scratch, story } from '../support/story.js';
+import { story } from '../support/story.js';
 
 const plain = (repo) => agent(repo.plugin('a'), ['a']);
 const invalid = (repo) => repo.write('plugins/broken.yaml', 'kind: [');
@@ -96,17 +94,4 @@ test('a paused run stays so while its allocation is gone', async (t) => {
   await assert.rejects(run(station, { resume: id }), { code: 'allocation_unknown' });
   await station.ask('allocation_create', { name: 'z' });
   assert.equal((await run(station, { resume: id })).state, 'completed');
-});
-
-test("an environment keeps its model's key until the one that replaces it can be read", async (t) => {
-  const [old, next] = ['old', 'next'].map((name) => join(scratch(t), name));
-  const { repo, station } = await story(t, (root) => agent(root, [], { model: { key: { file: old } } }));
-  const keyAfter = async (pass) => [
-    (await pass).environments[0].state,
-    station.owner.station.environments.get('e').model_document.model.key.file,
-  ];
-  agent(repo, [], { model: { key: { file: next } } });
-  assert.deepEqual(await keyAfter(station.land()), ['waiting', old]);
-  writeFileSync(next, 'a key');
-  assert.deepEqual(await keyAfter(station.reconcile()), ['ready', next]);
 });

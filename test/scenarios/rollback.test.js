@@ -108,7 +108,7 @@ test('a plugin that requires a removed one leaves its environment, whose other t
   const { repo, station } = await story(t, (root) => environment(root.plugin('b'), ['b']));
   repo.plugin('a', '1', ILL);
   await station.land();
-  repo.plugin('c', '1', { requires: ['a'] }).plugin('d', '1', { requires: ['c'] });
+  factory(repo, 'c', { requires: ['a'] }).plugin('d', '1', { requires: ['c'] });
   environment(repo, ['a', 'b', 'c', 'd']);
   await station.land();
   await untilHealthChanges(t, station);

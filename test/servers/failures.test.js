@@ -39,6 +39,7 @@ test('the line with the cause is found, and the advice fits it', () => {
     ["Error: EACCES: permission denied, mkdir '/var/x'", /^Error/, /may write only/],
     ['Error: Could not find Chrome (ver. 131)', /^Error/, /browser cannot run/],
     ['one\ntwo\n', 'two', /outside the station/],
+    ['SIGSEGV', 'SIGSEGV', /memory_mib/],
   ]) {
     assert.match(causeIn(log), typeof cause === 'string' ? new RegExp(`^${cause}$`) : cause);
     assert.match(adviceOnExit(causeIn(log)), advice);

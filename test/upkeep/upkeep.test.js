@@ -100,6 +100,11 @@ test('the doctor names what lacks a secret, going by the variables of the proces
       .plugin('a')
       .grant('a', { services: ['api'] })
       .document('services/api.yaml', 'Service', { id: 'api', http });
+    const builder = { plugins: ['a'], contract: 'standard', key: { file } };
+    repo
+      .plugin('b')
+      .grant('b', { services: ['bot'] })
+      .document('services/bot.yaml', 'Service', { id: 'bot', builder });
     return agent(repo, ['a'], { model: { key: { file } } });
   };
   const { station, daemon } = await served(t, arrange, { env: { DOCTOR_TOKEN: 'a token' } });
@@ -114,7 +119,7 @@ test('the doctor names what lacks a secret, going by the variables of the proces
   rmSync(file);
   assert.match(
     (await secrets('')).detail,
-    /^in this shell: a: .*DOCTOR_TOKEN is not set; the environment e: .*does not exist$/,
+    /^in this shell: a: .*DOCTOR_TOKEN is not set; b: .*does not exist; the environment e: .*does not exist$/,
   );
 });
 

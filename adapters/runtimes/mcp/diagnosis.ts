@@ -38,7 +38,7 @@ const ADVICE_AT_EXIT: [RegExp, string][] = [
   [/out of memory|MemoryError|Cannot allocate|allocation failed/i, 'raise memory_mib under `limits` in its grant'],
   [
     /^SIG(?:SEGV|ABRT|TRAP|BUS)$/,
-    'it may have too little memory to start: raise memory_mib under `limits` in its grant',
+    'if the same command works outside the station, it may need more memory: raise memory_mib under `limits` in its grant',
   ],
   [
     /Cannot find (?:module|package)|ModuleNotFoundError|bindings file/,
