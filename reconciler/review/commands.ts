@@ -1,5 +1,7 @@
 // What single commands gain through a change to their manifest, which no line of a grant or a Service shows.
 import { givesCommand, type Grant, type Manifest, routedCommands } from '../../schemas/documents.js';
+import { forCommand } from '../../schemas/http-rules.js';
+import { same } from '../../schemas/json.js';
 import { serverCommands } from '../../schemas/server.js';
 import { type Difference, shown } from '../plan/difference.js';
 
@@ -15,19 +17,22 @@ function gain(field: string, command: string, what: string): Difference {
   return { effect: 'gains', field, text: `in ${shown(command)}, ${what}`, before: null, after: command };
 }
 
-/** A Service narrows commands by name, so a renamed command leaves its limits behind. */
-function wholeServices(before: Side, after: Side): Difference[] {
+/** A Service narrows commands by name, so a renamed command can leave its limits behind. */
+function reachOfNewCommands(before: Side, after: Side): Difference[] {
   const old = usable(before);
   const added = usable(after).filter((command) => !old.includes(command));
   return (after.grant.service_documents ?? []).flatMap(({ id, http }) => {
     const earlier = before.grant.service_documents?.find((service) => service.id === id)?.http?.commands ?? {};
-    const narrowed = old.find((command) => Object.hasOwn(earlier, command));
-    if (narrowed === undefined) return [];
-    return added
-      .filter((command) => !Object.hasOwn(http?.commands ?? {}, command))
-      .map((command) =>
-        gain('services', command, `ALL of the Service ${id}, of which ${shown(narrowed)} had only a part`),
+    if (!http || !old.some((command) => Object.hasOwn(earlier, command))) return [];
+    return added.map((command) => {
+      const { methods, paths } = forCommand(http, command);
+      const share = same([methods, paths], [http.methods, http.paths]) ? 'ALL' : 'a part';
+      return gain(
+        'services',
+        command,
+        `${share} of the Service ${id}: ${methods.join(', ')} at ${paths.map(shown).join(', ')}`,
       );
+    });
   });
 }
 
@@ -41,10 +46,12 @@ function newWriters(before: Side, after: Side): Difference[] {
   const [was, still] = [readOnly(before), readOnly(after)];
   return usable(after)
     .filter((command) => was.includes(command) && !still.includes(command))
-    .map((command) => gain('tools', command, 'changes to the workspace, since it is no longer pinned as read-only'));
+    .map((command) =>
+      gain('capabilities', command, 'changes to the workspace, since it is no longer pinned as read-only'),
+    );
 }
 
 export function commandGains(before: Partial<Side>, after: Partial<Side>): Difference[] {
   const isWhole = (side: Partial<Side>): side is Side => side.manifest !== undefined && side.grant !== undefined;
-  return isWhole(before) && isWhole(after) ? [...wholeServices(before, after), ...newWriters(before, after)] : [];
+  return isWhole(before) && isWhole(after) ? [...reachOfNewCommands(before, after), ...newWriters(before, after)] : [];
 }

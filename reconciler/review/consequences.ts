@@ -78,8 +78,11 @@ function interceptLoss(id: string, before: Config | undefined, after: Config): O
     const text = `${id} loses intercepts, so any hook that it has here is skipped, any tool gate blocks every call, and any guard fails every run`;
     return { outcome: 'degraded', text };
   }
-  if (tool_gates && grant.disabled && !old.disabled)
-    return { outcome: 'blocked', text: `${id} is disabled, so any tool gate that it has here blocks every call` };
+  if ((tool_gates ?? guards) && grant.disabled && !old.disabled)
+    return {
+      outcome: 'blocked',
+      text: `${id} is disabled, so any tool gate that it has here blocks every call, and any guard fails every run`,
+    };
   const lost = routedCommands(manifest).find(
     (one) => (admits(tool_gates, one) || admits(guards, one)) && givesCommand(old, one) && !givesCommand(grant, one),
   );

@@ -1,5 +1,5 @@
 // The tools that an environment or a builder gains and loses, and the tool gates and guards that an environment's calls and runs pass.
-import { type Contract, type Environment, type Manifest, RESOLVE } from '../../schemas/documents.js';
+import { type Contract, type Environment, LOOP_KIND, type Manifest, RESOLVE } from '../../schemas/documents.js';
 import { type Difference, differences, type Rule, shown } from '../plan/difference.js';
 
 /** A listed tool, or all tools of one plugin where the environment has no list. */
@@ -8,9 +8,9 @@ type Offer = string | { plugin: string };
 /** An environment, with the manifests of its config. */
 type Side = [Environment | undefined, Map<string, Manifest> | undefined];
 
-/** E1 and E3. A plugin with `resolve` gives only what its bound admits. */
+/** E1 and E3. A plugin with `resolve` gives only what its bound admits, and a loop without one gives none. */
 const mayHaveTools = (manifest: Manifest | undefined): boolean =>
-  !manifest?.commands.includes(RESOLVE) || manifest.bound?.tools !== undefined;
+  manifest?.commands.includes(RESOLVE) ? manifest.bound?.tools !== undefined : manifest?.target_kind !== LOOP_KIND;
 
 function offersOf({ tools, plugins }: Environment, manifests: Side[1]): Offer[] {
   return tools ?? plugins.filter((plugin) => mayHaveTools(manifests?.get(plugin))).map((plugin) => ({ plugin }));

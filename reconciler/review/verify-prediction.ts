@@ -16,7 +16,7 @@ import { unusableServices } from '../plan/admission.js';
 import { type Candidate, type Change, type EnvironmentChange, isCandidate, judgeSets } from '../plan/changes.js';
 import { approvalKey, judgesOf, requiredVerifiers } from '../plan/judges.js';
 import { type Batch, subjectsOf } from '../plan/plan.js';
-import { parseSubject, pluginSubject, publishedName, type Subject } from '../plan/subject.js';
+import { environmentSubject, parseSubject, pluginSubject, publishedName, type Subject } from '../plan/subject.js';
 import type { FailedCheck } from '../verify/report.js';
 import type { BuildSource } from '../verify/toolchain.js';
 import { keysOf } from './authority.js';
@@ -92,15 +92,15 @@ function optionalFailures(ledger: Ledger, { manifest, grant, judges }: Candidate
   );
 }
 
-/** Whether the change selects or configures a plugin anew. */
-function mayAddGates({ before, after }: EnvironmentChange): boolean {
+/** Whether the change selects or configures anew a plugin that may have tool gates. */
+function mayAddGates({ before, after }: EnvironmentChange, { plugins }: Config): boolean {
   const isNew = (plugin: string): boolean =>
     !before?.plugins.includes(plugin) || !same(before.config[plugin] ?? null, after?.config[plugin] ?? null);
-  return after?.plugins.some(isNew) ?? false;
+  return after?.plugins.some((plugin) => plugins.get(plugin)?.bound?.tool_gates && isNew(plugin)) ?? false;
 }
 
 function resultsOf(
-  { station, ledger, narrowed }: Prediction,
+  { station, ledger, narrowed, head }: Prediction,
   batch: Batch,
   conditions: Map<Subject, Condition>,
   untried: Map<string, string>,
@@ -114,10 +114,17 @@ function resultsOf(
   const isHeldBack = (subject: Subject): boolean => ['proposal_refused', 'proposal_waiting'].includes(codeOf(subject));
   // Smoke tests come last and all of them run, so a proposal that only a missing service held up has passed the rest.
   const excused = subjectsOf(batch).every((subject) => neededService(subject) || isHeldBack(subject));
-  // An environment that is only held back has nothing against it: the plugin's result decides. But a narrowed plugin never fails here.
-  const gatesWouldNotLand =
-    batch.environments.some(mayAddGates) &&
-    batch.changes.some(({ plugin }) => narrowed.has(plugin) && !isHeldBack(pluginSubject(plugin)));
+  // An environment that is only held back has nothing against it: the plugin's result decides. But a narrowed plugin never
+  // fails here, and a tool gate must not pass that would not land.
+  const byNarrowed = batch.changes.some(({ plugin }) => narrowed.has(plugin) && !isHeldBack(pluginSubject(plugin)));
+  const isOnlyHeldBack = (subject: Subject): boolean => {
+    const environment = batch.environments.find(({ id }) => environmentSubject(id) === subject);
+    return (
+      !changes.has(subject) &&
+      isHeldBack(subject) &&
+      !(byNarrowed && environment && mayAddGates(environment, head.config))
+    );
+  };
 
   return subjectsOf(batch).map((subject): GateResult => {
     const [plugin, change] = [publishedName(subject), changes.get(subject)];
@@ -126,8 +133,7 @@ function resultsOf(
       const { problem, checks } = condition;
       // A builder's new plugin is verified in the change that gives it a grant.
       const awaitsGrant = condition.state === 'waiting' && problem.code === 'grant_missing';
-      const verdict =
-        awaitsGrant || (!change && isHeldBack(subject) && !gatesWouldNotLand) ? 'warning' : verdictOn(problem);
+      const verdict = awaitsGrant || isOnlyHeldBack(subject) ? 'warning' : verdictOn(problem);
       return { plugin, verdict, text: `${problem.code}: ${problem.message}`, problem, checks };
     }
     const candidate = change && isCandidate(change) ? change : undefined;

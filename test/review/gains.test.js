@@ -241,9 +241,11 @@ test("a renamed command gains all of a Service, unless the Service's limits foll
     });
   const base = (repo) => limiting(repo.plugin('p').grant('p', { services: ['x'] }), 'p.do');
   const rename = (repo) => repo.edit('plugins/p.yaml', { commands: ['p.version', 'p.act'] });
-  const whole = 'in p.act, ALL of the Service x, of which p.do had only a part';
-  assert.ok((await gainsOf(t, base, rename)).includes(whole));
-  assert.ok(!(await gainsOf(t, base, (repo) => limiting(rename(repo), 'p.act'))).includes(whole));
+  const reachAfter = async (change) => (await gainsOf(t, base, change)).filter((text) => text.includes('the Service'));
+  assert.deepEqual(await reachAfter(rename), ['in p.act, ALL of the Service x: GET at /**']);
+  assert.deepEqual(await reachAfter((repo) => limiting(rename(repo), 'p.act')), [
+    'in p.act, a part of the Service x: GET at /a',
+  ]);
 });
 
 test('a tool that is no longer pinned as read-only gains changes to the workspace, if its plugin may make any', async (t) => {

@@ -271,8 +271,8 @@ describe('review', { concurrency: 3 }, () => {
   });
 
   test('a deleted grant passes, unless it would hold back a new tool gate', async (t) => {
-    const [repo] = based(t, (r) => environment(factory(r.plugin('b'), 'g'), ['notes', 'b']));
-    environment(repo.remove('grants/b.yaml'), ['notes']);
+    const [repo] = based(t, (r) => environment(factory(r.plugin('b').plugin('c'), 'g'), ['notes', 'b']));
+    environment(repo.remove('grants/b.yaml'), ['notes', 'c']);
     assert.equal((await run(repo.directory, 'verify')).code, 0);
     environment(repo, ['notes', 'g'], { config: { g: { tool_gates: [{ command: 'g.act' }] } } });
     const { code, stdout } = await run(repo.directory, 'verify');

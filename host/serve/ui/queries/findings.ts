@@ -9,18 +9,25 @@ import { clip } from '../../../../schemas/text.js';
 
 export type BriefFinding = Pick<Finding, 'effect' | 'subject' | 'text'>;
 
-const isCommand = ({ field }: Finding): boolean => field === 'commands';
+/** The name of the command or the listed tool that a finding is about, if it is about one. */
+function nameIn({ subject, field, before, after }: Finding): string | undefined {
+  const name = after ?? before;
+  return (field === 'commands' || (field === 'tools' && subject.startsWith('environment '))) && typeof name === 'string'
+    ? name
+    : undefined;
+}
 
-/** A server may have hundreds of commands. They take one line, after all that says what it can reach. */
-function withCommandsLast(authority: Finding[]): BriefFinding[] {
-  const groups = groupBy(authority.filter(isCommand), ({ effect, subject }) => `${effect} ${subject}`);
-  const commands = [...groups.values()].flatMap((group) => {
-    const names = group.map(({ before, after }) => (after ?? before) as string);
-    return group
+/** A server may have hundreds of commands, and an environment as many tools. They take one line, after all that says what they can reach. */
+function withNamesLast(authority: Finding[]): BriefFinding[] {
+  const groups = groupBy(authority.filter(nameIn), ({ effect, subject, field }) => `${effect} ${subject} ${field}`);
+  const lists = [...groups.values()].flatMap((group) =>
+    group
       .slice(0, 1)
-      .map((first) => (names.length > 1 ? { ...first, text: `commands ${names.join(', ')}` } : first));
-  });
-  return [...authority.filter((finding) => !isCommand(finding)), ...commands];
+      .map((first) =>
+        group.length > 1 ? { ...first, text: `${first.field} ${group.map(nameIn).join(', ')}` } : first,
+      ),
+  );
+  return [...authority.filter((finding) => !nameIn(finding)), ...lists];
 }
 
 function pinChanges(before: Config | undefined, after: Config): BriefFinding[] {
@@ -36,7 +43,7 @@ function pinChanges(before: Config | undefined, after: Config): BriefFinding[] {
 
 export function findingsOf(before: Config | undefined, after: Config): BriefFinding[] {
   const { authority, judges } = authorityChanges(before, after);
-  return [...withCommandsLast(authority), ...judges, ...pinChanges(before, after)].map(({ effect, subject, text }) => ({
+  return [...withNamesLast(authority), ...judges, ...pinChanges(before, after)].map(({ effect, subject, text }) => ({
     effect,
     subject,
     text: clip(text, LIMITS.error_chars),
