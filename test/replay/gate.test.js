@@ -33,7 +33,8 @@ test('the report names a new field, a builder gets counts, and the line accepts 
 
   const forBuilder = JSON.stringify(reportsOn(station.owner.station.store, { invalid: new Map() }, 'a'));
   assert.match(forBuilder, /"calls":2/);
-  assert.doesNotMatch(forBuilder, /bcc|email/);
+  // A digest can hold these three letters.
+  assert.doesNotMatch(forBuilder, /(?<![\da-f])bcc(?![\da-f])|email/);
 
   accepting(repo, [findings[0].accept.replace('bcc', 'cc')]);
   assert.equal((await judged()).version, '1', 'a line for another field accepts nothing');
