@@ -48,6 +48,8 @@ export function httpService(): ServiceAdapter<HttpService> & { relay: typeof rel
             const refused = refusal(current, request);
             if (refused) throw new StationError('request_denied', `${context.name} refuses the request: ${refused}`);
           });
+          if (hops > 0)
+            context.noteRequest?.(credential.scrub(summaryOf({ method: request.method, path: request.target })));
           const headers = { ...request.headers, ...credential.headers };
           const answer = await exchange(http.origin, { ...request, headers }, context);
           const { location } = answer.headers;

@@ -1,6 +1,6 @@
 // What the records of calls show that plugins have used and touched.
 import type { Grant, Manifest } from '../../schemas/documents.js';
-import type { EffectRecord } from '../../station/invoke/effects.js';
+import { type EffectRecord, wasRefused } from '../../station/invoke/effects.js';
 import type { Store } from '../../station/store/store.js';
 
 /** A recorded effect of the kind `call`, in its parts. An attempt that no Service allowed has no `service`. */
@@ -19,16 +19,6 @@ export function serviceUseOf(target: string): ServiceUse {
   if (second === 'CONNECT') return { service: first, host: third };
   return third?.startsWith('/') ? { service: first, method: second, path: third } : { service: first };
 }
-
-export const wasRefused = (outcome: EffectRecord['outcome']): boolean =>
-  [
-    'capability_denied',
-    'request_denied',
-    'address_private',
-    'path_hidden',
-    'path_protected',
-    'tool_read_only',
-  ].includes(outcome);
 
 export interface Usage {
   /** Those that callers have called, as opposed to the station's own smoke tests and health probes. */

@@ -13,7 +13,7 @@ import type { SampleDraft } from '../samples/draft.js';
 import type { Access, FileEffects, ProcessCall } from '../workspace/call-workspace.js';
 import type { BoundWorkspace } from '../workspace/workspaces.js';
 import type { Authority } from './authority.js';
-import { type EffectRecord, Effects, type Journal } from './effects.js';
+import { type EffectRecord, Effects, type Journal, wasRefused } from './effects.js';
 import { FileUses } from './file-uses.js';
 
 /** An effect that lasts, such as a connection. Neither method throws. */
@@ -42,6 +42,9 @@ const NEEDS: Record<FileEffect['kind'], Capability> = {
 };
 
 const ENDED = new StationError('cancelled', 'the call has ended');
+
+/** Narrowing ends a call with a refusal. A request or connection that was under way has happened all the same. */
+const cutShortBy = (code: Code): Code => (wasRefused(code) ? 'cancelled' : code);
 
 function targetOf(effect: Effect): string {
   if (effect.kind === 'call') return effect.service;
@@ -169,8 +172,9 @@ export class Broker {
     return {
       charge: (bytes) => this.#attempt(() => this.#effects.charge(bytes, record)),
       end: (failure) => {
-        const cut = this.signal.aborted ? problemOf(this.signal.reason).code : undefined;
-        this.journal.note({ ...record, outcome: failure ?? cut ?? 'done' });
+        const { aborted, reason } = this.signal;
+        const outcome = aborted ? cutShortBy(failure ?? problemOf(reason).code) : (failure ?? 'done');
+        this.journal.note({ ...record, outcome });
       },
     };
   }
@@ -214,7 +218,7 @@ export class Broker {
       });
     } catch (error) {
       const found = problemOf(error);
-      this.journal.note({ ...record, outcome: found.code });
+      this.journal.note({ ...record, outcome: this.signal.aborted ? cutShortBy(found.code) : found.code });
       // A fault of the station, such as a full disk, ends the call, so that the plugin cannot catch it and carry on.
       if (!(error instanceof StationError)) this.end(StationError.from(found));
       throw StationError.from(found);
@@ -255,8 +259,11 @@ export class Broker {
     this.#effects.charge(Buffer.byteLength(request), record);
     const parsed = parseJson(request, 'request_invalid', `the request to ${name}`);
     const summary = service.summary(parsed);
-    record.target = clip(`${name} ${summary}`.trim(), LIMITS.path_bytes);
-    this.journal.commit([{ ...record, outcome: 'started' }]);
+    const start = (words: string): void => {
+      record.target = clip(`${name} ${words}`.trim(), LIMITS.path_bytes);
+      this.journal.commit([{ ...record, outcome: 'started' }]);
+    };
+    start(summary);
 
     const stop = new AbortController();
     const { signal } = stop;
@@ -277,6 +284,11 @@ export class Broker {
       },
       inDirectory: <Result>(work: (directory: Directory) => Promise<Result>) => this.inDirectory(signal, work),
       file: this.perform,
+      noteRequest: (words: string) => {
+        this.journal.note({ ...record });
+        Object.assign(record, this.#effects.next('call', name));
+        start(words);
+      },
     };
     const answered = this.whileChecking(recheck, () => service.call(parsed, context));
     // The outcome is noted a few ticks after this settles, and `stopServices` must not return before that.

@@ -129,7 +129,14 @@ export class CallLog {
     const wasPart = this.store.row('SELECT 1 FROM invocations WHERE plugin = ? AND (parent IS NULL) = 0', plugin);
     if (!wasPart) return ['plugin = ? AND (parent IS NULL) = 1', plugin];
     const asPart = 'SELECT 1 FROM invocations AS part WHERE part.parent = invocations.id AND +part.plugin = ?';
-    return [`(plugin = ? OR EXISTS (${asPart}))`, plugin, plugin];
+    // A tool gate that could not be called has blocked the call without an invocation.
+    const asRuling = `SELECT 1 FROM json_each(gating, '$.rulings') WHERE value ->> 'plugin' = ?`;
+    return [
+      `(plugin = ? OR EXISTS (${asPart}) OR (+state = 'blocked' AND EXISTS (${asRuling})))`,
+      plugin,
+      plugin,
+      plugin,
+    ];
   }
 
   #partsOf(id: string): InvocationSummary[] {

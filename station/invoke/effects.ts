@@ -17,6 +17,17 @@ export interface EffectRecord {
   outcome: 'started' | 'done' | Code;
 }
 
+/** Whether the outcome says that the effect did not happen, since it was not allowed. */
+export const wasRefused = (outcome: EffectRecord['outcome']): boolean =>
+  [
+    'capability_denied',
+    'request_denied',
+    'address_private',
+    'path_hidden',
+    'path_protected',
+    'tool_read_only',
+  ].includes(outcome);
+
 /** Where effects are written down. */
 export interface Journal extends Pick<ChangeJournal, 'defer'> {
   /** For what changes nothing: it may wait in memory until the next `commit` or the end of the call. */

@@ -112,7 +112,10 @@ async function callLocal(
     state,
     secrets: await credentials.secrets(binding, authority.secrets(), live ? holder : undefined),
     placeholders: credentialPlaceholders(grant, asLocalServer(manifest).run),
-    keepLog: live && grant.keep_data === false ? () => undefined : deps.logKeeper(manifest.id),
+    keepLog: (text: string) =>
+      live && (grant.keep_data === false || !registry.keepsData(manifest.id))
+        ? undefined
+        : deps.logKeeper(manifest.id)(text),
   };
   return broker.whileChecking(
     () => (state && stateHolder !== holder ? authority.requireSharedState() : undefined),

@@ -17,6 +17,8 @@ export interface ServiceContext {
   inDirectory<Result>(work: (directory: Directory) => Promise<Result>): Promise<Result>;
   /** Reads or writes one file as the caller's own effect. It is absent where the caller is no invocation. */
   file?: (effect: Extract<Effect, { kind: 'read' | 'write' }>) => Promise<EffectAnswer>;
+  /** Records a further request before it is sent, as for a redirect. It too is absent where the caller is no invocation. */
+  noteRequest?: (summary: string) => void;
 }
 
 export interface SettingsCheck<Settings> {

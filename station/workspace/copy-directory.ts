@@ -5,6 +5,7 @@ import { StationError } from '../../schemas/errors.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { PathRules } from '../../schemas/path-rules.js';
 import type { Turns } from '../../schemas/semaphore.js';
+import type { Folder } from '../ports/folders.js';
 import type { Access, FileUse, ProcessCall } from './call-workspace.js';
 import { applyCapture, capture, type Capture, isEmpty } from './capture.js';
 import type { Allocations } from './allocations.js';
@@ -37,8 +38,15 @@ export function touch(touched: Set<string>, paths: ChangedPath[]): void {
   for (const [path] of paths) touched.add(path);
 }
 
-function usesOf({ written, removed }: Capture): FileUse[] {
+/** A folder has a line only if it was itself made or removed while empty, since no file's line then shows that. */
+function usesOf({ written, removed, folders }: Capture, touched: Set<string>, folder: Folder): FileUse[] {
   return [
+    ...[...folders.keys()]
+      .filter((path) => touched.has(path))
+      .map((path): FileUse => ({
+        kind: folder.entry(path)?.type === 'folder' ? 'write' : 'remove',
+        target: `${path}/`,
+      })),
     ...removed.map((target): FileUse => ({ kind: 'remove', target })),
     ...[...written].map(([target, { size }]): FileUse => ({ kind: 'write', target, bytes: size })),
   ];
@@ -106,9 +114,10 @@ export class CopyDirectory extends ProcessDirectory {
     try {
       const changes = await capture(workspace, folder, touched, { readable: access.read, maxBytes: call.maxBytes() });
       call.charge(changes.bytes);
+      const uses = usesOf(changes, touched, folder);
       if (this.oneCall) for (const [path, empty] of changes.folders) if (empty) changes.folders.delete(path);
       if (!isEmpty(changes) || this.oneCall)
-        call.journalFor(usesOf(changes), 'done').commit(() => {
+        call.journalFor(uses, 'done').commit(() => {
           applyCapture(workspace, folder, changes);
           materializations.forget(allocation);
         });

@@ -242,3 +242,25 @@ test('a hook whose answer has the wrong shape is recorded as failed, with that a
   assert.deepEqual(await recordAfter({ notes: 'one' }), ['failed', 'output_invalid', { notes: 'one' }]);
   assert.deepEqual(await recordAfter({ notes: ['one'] }), ['succeeded', undefined, { notes: ['one'] }]);
 });
+
+test('a call that is cancelled in its first tool gate is recorded', async (t) => {
+  const { station } = await story(t, gates);
+  await useTool(station, 'a.version', {}, { signal: AbortSignal.abort() });
+  assert.deepEqual(
+    station.owner.station.records.latest(9, 'a').map(({ state }) => state),
+    ['cancelled'],
+  );
+});
+
+test("a revoked tool gate's log lists the calls that it blocks", async (t) => {
+  const { station } = await story(t, gates);
+  const input = { f: 'allow', g: 'allow' };
+  await toolAnswer(station, 'a.version', input);
+  await station.ask('revoke', { plugin: 'g', ...BY });
+  await toolAnswer(station, 'a.version', input);
+  const { json } = await cli(['log', '--plugin', 'g', '--json'], { home: station.home.directory });
+  assert.deepEqual(
+    json.entries.filter(({ command }) => command).map(({ state }) => state),
+    ['succeeded', 'blocked'],
+  );
+});

@@ -7,10 +7,12 @@ import { recall } from '../../dist/host/repo/audit/recall.js';
 import { serving, testServer } from '../servers/runtime-server.js';
 import { serve } from '../services/http-server.js';
 import { cli } from '../support/cli.js';
+import { environment, factory, useTool } from '../support/environment.js';
 import { failing, untilHealthChanges } from '../support/health.js';
 import { loopbackNames } from '../support/names.js';
 import { digest } from '../support/repo.js';
 import { scratch, story, TestStation } from '../support/story.js';
+import { remotePlugin, remoteServer } from '../team/remote-server.js';
 import { archiveWith, npmPackage, pythonPackage } from './archives.js';
 
 const capabilities = ['service-call', 'workspace-read', 'workspace-write'];
@@ -141,6 +143,17 @@ test('a period ends at its health rollback, however late that is reported', asyn
     served.map(({ from, until }) => from < until && until <= rolledBackBy),
     [true],
   );
+});
+
+test('a remote server counts once for each call that reached it, and not for one that a tool gate stopped', async (t) => {
+  const remote = await remoteServer(t);
+  const { station, first } = await story(t, (repo) => {
+    factory(remotePlugin(repo, remote.url), 'g', { body: 'return input.input;' });
+    return environment(repo, ['r', 'g'], { config: { g: { tool_gates: [{ command: 'g.act' }] } } });
+  });
+  for (const decision of ['allow', 'block', 'result']) await useTool(station, 'r.whoami', { decision });
+  const { touched } = await recall({ digest: first.of('r').sha256 }, { home: station.home });
+  assert.deepEqual([touched.callers[0].calls, touched.hosts], [3, [{ host: remote.url, refused: false, uses: 1 }]]);
 });
 
 test("a package is found inside a server's archive, even when git cannot be reached", async (t) => {

@@ -72,6 +72,31 @@ test('what was not used goes, what was used stays, and the result lands', async 
   assert.deepEqual((await trimmed(station, since)).written, []);
 });
 
+test('a redirect that was followed is recorded, so what it used stays', async (t) => {
+  const { origin } = await serve(t, ({ url }, response) =>
+    (url === '/orders' ? response.writeHead(303, { location: '/receipts/7?signature=x' }) : response).end(),
+  );
+  const http = { origin, methods: ['DELETE', 'GET', 'POST'], paths: ['/admin', '/orders', '/receipts/*'] };
+  const { repo, station } = await story(t, (repo) =>
+    repo
+      .document('services/api.yaml', 'Service', { id: 'api', http })
+      .manifest('a', '1', { capabilities })
+      .grant('a', { capabilities, services: ['api'] }),
+  );
+  const since = now();
+  const { id } = await station.call('a.do', [get('api', '/orders', 'POST')]);
+  assert.deepEqual(
+    station.owner.station.records.get(id).effects.map(({ target, outcome }) => `${target}: ${outcome}`),
+    ['api POST /orders: done', 'api GET /receipts/7: done'],
+  );
+  await trimmed(station, since);
+  assert.deepEqual(parse(repo.read('services/api.yaml')).http, {
+    origin,
+    methods: ['GET', 'POST'],
+    paths: ['/orders', '/receipts/*'],
+  });
+});
+
 test('a Service that a regression case answers keeps its methods, though live calls use only one', async (t) => {
   const http = { origin: (await serve(t)).origin, methods: ['GET', 'POST'], paths: ['/items'] };
   const services = { api: [{ status: 200 }] };

@@ -63,3 +63,16 @@ test('a crash at admission or in a call keeps its whole log, until gc', async (t
   assert.equal((await station.ask('gc', { dry_run: false, keep_days: 0 })).removed.server_logs.count, 1);
   assert.match(await stderr(), /^No failure/);
 });
+
+for (const keep_data of [true, false])
+  test(`a crash log is ${keep_data ? 'kept' : 'not kept if the grant stops keeping data during the call'}`, async (t) => {
+    const { repo, station, processes } = await serving(t);
+    await station.call('s.run', { code: "console.error('private')" });
+    const call = station.call('s.run', { code: 'await new Promise(() => {})' });
+    repo.grant('s', { keep_data }).write('README.md', 'Either way there is a commit.');
+    await station.land();
+    for (const pid of processes()) process.kill(Number(pid), 'SIGKILL');
+    assert.equal((await call).error.code, 'plugin_trapped');
+    const { stdout } = await cli(['log', '--stderr', 's'], { home: station.home.directory });
+    assert.equal(stdout.includes('private'), keep_data);
+  });

@@ -79,7 +79,7 @@ test('a connection lasts between calls, and each call records what it opened, us
 test('a lost host ends the call that uses it and closes idle connections, and the byte budget holds', async (t) => {
   const { port, sockets, keys } = await api(t);
   const [host, grant] = [`localhost:${port}`, { limits: { bytes: 100_000 } }];
-  const { repo, station, run } = await serving(t, (root) => online(root, [host], { grant }));
+  const { repo, station, run, effectsOf } = await serving(t, (root) => online(root, [host], { grant }));
   const allClosed = () => eventually(() => sockets.every((socket) => socket.destroyed));
   assert.equal(await run(get(`http://${host}/large`)), 'budget_exhausted');
   const { error } = await station.call('s.run', { code: get(`http://${host}/reset`) });
@@ -90,6 +90,7 @@ test('a lost host ends the call that uses it and closes idle connections, and th
   online(repo, ['other.test'], { grant });
   await station.land();
   assert.equal(await hanging, 'capability_denied');
+  assert.match(effectsOf(station.owner.station.records.latest(1, 's')[0]).at(-1), /CONNECT .*: cancelled$/);
   await allClosed();
 
   online(repo, [host], { grant });

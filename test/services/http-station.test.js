@@ -131,6 +131,8 @@ for (const [what, [code, take]] of Object.entries(TAKINGS))
     repo.manifest('a', 'bad', { capabilities });
     await station.land();
     assert.equal(await asking, code);
+    const { records } = station.owner.station;
+    assert.equal(records.get(records.latest(1, 'a')[0].id).effects[0].outcome, 'cancelled', 'it was sent, not refused');
     await eventually(() => seen[0].closed);
   });
 

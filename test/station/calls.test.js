@@ -1,10 +1,12 @@
 // K2 to K4: what an invocation is bound to, what its broker allows, and how it may end.
 import assert from 'node:assert/strict';
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import { LIMITS } from '../../dist/schemas/limits.js';
 import { cli, start } from '../support/cli.js';
 import { patient, pausedCall } from '../support/paused.js';
-import { eventually, story } from '../support/story.js';
+import { eventually, scratch, story } from '../support/story.js';
 
 test('K2: the record binds the call and lists its effects, the denied one too', async (t) => {
   const { station, first } = await story(t);
@@ -111,6 +113,11 @@ test('K4: after kill -9, a call that was running reads interrupted, with the eff
   await eventually(async () => (await cli(['log', running.id, '--json'], { home })).json.effects.length > 0);
   child.kill('SIGKILL');
   await done;
+  // Each command must notice by itself, so one of them gets a copy.
+  const copy = join(scratch(t), 'home');
+  cpSync(home, copy, { recursive: true, filter: (path) => !path.endsWith('/control') });
+  const exported = await cli(['audit', '--export', '--state', 'interrupted'], { home: copy });
+  assert.equal(JSON.parse(exported.stdout).id, running.id);
   assert.equal((await cli(['log', running.id, '--json'], { home })).json.state, 'interrupted');
   assert.deepEqual(await station.answer('a.do', [['list', '']]), [['started']]);
   const { state, effects } = station.owner.station.records.get(running.id);

@@ -288,3 +288,18 @@ test('a call reads back only the files that it touched, those that are still ope
   assert.equal(await live.run(`third = open('b', 'w'); out = os.getpid()`), pid);
   assert.notEqual(await live.run('out = os.getpid()'), pid, 'with too many files open, the server is started anew');
 });
+
+test("a folder that is made or removed while empty is in the call's record", async (t) => {
+  const live = await copyStory(t, {});
+  const changesBy = async (code) => {
+    await live.run(code);
+    const { effects } = live.station.owner.station.records.get(live.last);
+    return effects
+      .filter(({ kind }) => !['read', 'list'].includes(kind))
+      .map(({ kind, target }) => `${kind} ${target}`);
+  };
+  assert.deepEqual(await changesBy(`os.mkdir('d')`), ['write d/']);
+  assert.deepEqual(await changesBy(`write('d/f', '')`), ['write d/f']);
+  assert.deepEqual(await changesBy(`os.remove('d/f')`), ['remove d/f']);
+  assert.deepEqual(await changesBy(`os.rmdir('d')`), ['remove d/']);
+});

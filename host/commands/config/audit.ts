@@ -2,6 +2,7 @@ import { Clone } from '../../../adapters/git/clone.js';
 import { problem, StationError } from '../../../schemas/errors.js';
 import type { CallFilter } from '../../../station/invoke/call-log.js';
 import { homeAt } from '../../home/home.js';
+import { interruptDeadCalls } from '../../owner/dead-calls.js';
 import { audit } from '../../repo/audit/audit.js';
 import { exportRecords, traceInvocation } from '../../repo/audit/invocation.js';
 import { verifyBranch } from '../../repo/audit/verify.js';
@@ -46,6 +47,7 @@ async function verify(clone: Clone, options: AuditOptions): Promise<void> {
 export async function run(named: string | undefined, options: AuditOptions): Promise<void> {
   const { plugin = named, caller, state, since, until } = options;
   if (named !== undefined && named !== plugin) throw new StationError('usage', 'name one plugin');
+  if (options.export || options.invocation !== undefined) await interruptDeadCalls(homeAt(options.home));
   if (options.export) return exportRecords(homeAt(options.home), callFilterOf({ ...options, plugin }), process.stdout);
   if ((caller ?? state ?? since ?? until) !== undefined)
     throw new StationError('usage', '--caller, --state, --since and --until go with --export');

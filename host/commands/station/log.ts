@@ -13,8 +13,9 @@ import { type InvocationRecord, type InvocationSummary, Records } from '../../..
 import { serverLog } from '../../../station/invoke/server-logs.js';
 import { Registry } from '../../../station/registry/registry.js';
 import { type LiveCall, LiveHistory } from '../../../station/workspace/live-history.js';
-import { type Home, homeAt, isRootInOthersHome, readHome } from '../../home/home.js';
+import { type Home, homeAt, readHome } from '../../home/home.js';
 import { liveDiff } from '../../home/live-diff.js';
+import { interruptDeadCalls } from '../../owner/dead-calls.js';
 import { callFilterOf } from '../call-filter.js';
 import { gatingLines } from '../gating-view.js';
 import { paint, plainWithTabs, print, shortened, table } from '../output.js';
@@ -171,12 +172,7 @@ export async function run(
   const { stderr, replay } = options;
   if (replay !== undefined) return showReplays(home, replay, options);
   if (stderr !== undefined) return showServerLog(home, stderr, options);
-  if (readHome(home, (store) => new Records(store).anyRunning()) && !isRootInOthersHome(home)) {
-    // Only the lock holder may mark calls as interrupted. If another process has the lock, its calls are still alive.
-    const lock = (await import('../../owner/lock.js')).tryLockHome(home);
-    if (lock) new Records(lock.store).interruptAll();
-    lock?.release();
-  }
+  await interruptDeadCalls(home);
   if (id !== undefined) return showInvocation(home, id, options);
   const { limit } = options;
   const filter = callFilterOf(options);

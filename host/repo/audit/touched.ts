@@ -1,9 +1,9 @@
 // Who called some artifacts on a station, and which files and hosts those calls touched.
-import type { Grant, Manifest } from '../../../schemas/documents.js';
-import type { EffectRecord } from '../../../station/invoke/effects.js';
+import type { Grant } from '../../../schemas/documents.js';
+import { type EffectRecord, wasRefused } from '../../../station/invoke/effects.js';
 import { Records } from '../../../station/invoke/records.js';
 import type { Store } from '../../../station/store/store.js';
-import { serviceUseOf, wasRefused } from '../../home/usage.js';
+import { serviceUseOf } from '../../home/usage.js';
 
 export interface Touched {
   /** Calls before this time may have no record. */
@@ -24,7 +24,7 @@ const OF_DIGESTS = 'sha256 IN (SELECT value FROM json_each(?))';
 function hostsOf(store: Store, digests: string): Touched['hosts'] {
   const sql = `SELECT target, outcome, count(*) AS uses, (SELECT grant FROM policies WHERE plugin = call.plugin AND revision = policy_revision) AS grant
     FROM invocations AS call JOIN effects ON invocation = id WHERE ${OF_DIGESTS} AND kind = 'call' GROUP BY plugin, policy_revision, target, outcome`;
-  const local = store
+  const reached = store
     .rows<Pick<EffectRecord, 'target' | 'outcome'> & { uses: number; grant: string | null }>(sql, digests)
     .flatMap((row) => {
       const { service, host } = serviceUseOf(row.target);
@@ -35,13 +35,8 @@ function hostsOf(store: Store, digests: string): Touched['hosts'] {
         ? []
         : places.map((place) => ({ host: place, refused: wasRefused(row.outcome), uses: row.uses }));
     });
-  const remote = store.rows<{ host: Manifest['url'] & string; uses: number }>(
-    `SELECT manifest ->> 'url' AS host, count(*) AS uses FROM invocations JOIN generations USING (plugin, generation, sha256)
-      WHERE ${OF_DIGESTS} AND host IS NOT NULL GROUP BY host`,
-    digests,
-  );
   const totals = new Map<string, Touched['hosts'][number]>();
-  for (const one of [...local, ...remote.map((row) => ({ ...row, refused: false }))]) {
+  for (const one of reached) {
     const key = `${one.refused} ${one.host}`;
     totals.set(key, { ...one, uses: one.uses + (totals.get(key)?.uses ?? 0) });
   }

@@ -126,7 +126,11 @@ export class Player {
       { ...request, state, replay: { linger_ms } },
       'probe',
     ).ended;
-    const { effects = [] } = station.records.get(id) ?? {};
+    // Changes to folders are compared as `made_folders`.
+    const effects = (station.records.get(id)?.effects ?? []).filter(
+      ({ kind, target, outcome }) =>
+        !(['write', 'remove'].includes(kind) && outcome === 'done' && target.endsWith('/')),
+    );
     const writes = effects.filter(({ kind, outcome }) => kind === 'write' && outcome === 'done');
     const texts = { output, requests: answers.requests };
     return {

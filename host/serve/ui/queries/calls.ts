@@ -4,11 +4,11 @@ import { membersOf, text } from '../../../../schemas/guards.js';
 import { LIMITS } from '../../../../schemas/limits.js';
 import { clip } from '../../../../schemas/text.js';
 import { type CallEntry, type CallFilter, CallLog } from '../../../../station/invoke/call-log.js';
+import { wasRefused } from '../../../../station/invoke/effects.js';
 import type { InvocationRecord, InvocationSummary } from '../../../../station/invoke/records.js';
 import { type Home, readHome } from '../../../home/home.js';
 import { type DiffRow, liveRows } from '../../../home/diff-remarks.js';
 import { liveDiff } from '../../../home/live-diff.js';
-import { wasRefused } from '../../../home/usage.js';
 import { firstDiffs } from './diffs.js';
 
 const SPANS = {

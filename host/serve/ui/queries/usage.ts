@@ -1,9 +1,9 @@
 // What one plugin has used in its latest calls.
 import { groupBy } from '../../../../schemas/group.js';
 import { LIMITS } from '../../../../schemas/limits.js';
-import type { EffectRecord } from '../../../../station/invoke/effects.js';
+import { type EffectRecord, wasRefused } from '../../../../station/invoke/effects.js';
 import type { Store } from '../../../../station/store/store.js';
-import { serviceUseOf, wasRefused } from '../../../home/usage.js';
+import { serviceUseOf } from '../../../home/usage.js';
 
 export interface PluginUsage {
   /** When the first of the calls that were looked at began. */
