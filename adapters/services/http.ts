@@ -1,6 +1,7 @@
 // The http service: requests to one origin, with a credential that the plugin never sees.
 import type { HttpService } from '../../schemas/documents.js';
 import { problemOf, StationError } from '../../schemas/errors.js';
+import { allowedByPatterns } from '../../schemas/http-paths.js';
 import { refusal } from '../../schemas/http-rules.js';
 import { LIMITS } from '../../schemas/limits.js';
 import type { ServiceAdapter } from '../../station/ports/services.js';
@@ -24,6 +25,12 @@ function redirected(http: HttpService, request: HttpRequest, status: number, loc
   return next;
 }
 
+/** The server chose the path, which may be signed or quote the query. So the record has the pattern that allows it. */
+function redirectSummary({ paths }: HttpService, { method, target }: HttpRequest): string {
+  const [path = ''] = target.split('?');
+  return `${method} ${paths.find((pattern) => allowedByPatterns([pattern])(path))} (redirect)`;
+}
+
 function scrubbed({ status, headers, body }: HttpAnswer, { headers: sent, scrub }: Credential): HttpAnswer {
   // Cookies are dropped: a session cookie gives the same access as the credential.
   const shown = Object.entries(headers).filter(([name]) => !/^set-cookie2?$/.test(name) && !Object.hasOwn(sent, name));
@@ -44,12 +51,11 @@ export function httpService(): ServiceAdapter<HttpService> & { relay: typeof rel
       const credential = await credentialOf(http);
       try {
         for (let hops = 0; hops <= LIMITS.service_redirects; hops++) {
+          if (hops > 0) context.noteRequest?.(redirectSummary(http, request));
           context.checkSettings((current) => {
             const refused = refusal(current, request);
             if (refused) throw new StationError('request_denied', `${context.name} refuses the request: ${refused}`);
           });
-          if (hops > 0)
-            context.noteRequest?.(credential.scrub(summaryOf({ method: request.method, path: request.target })));
           const headers = { ...request.headers, ...credential.headers };
           const answer = await exchange(http.origin, { ...request, headers }, context);
           const { location } = answer.headers;

@@ -77,15 +77,12 @@ export function requireDatabase(home: Home): void {
   if (!existsSync(home.database)) throw notFollowing(home);
 }
 
-export function isRootInOthersHome({ database }: Home): boolean {
-  return process.getuid?.() === 0 && Boolean(statSync(database, { throwIfNoEntry: false })?.uid);
-}
-
 /** The home's own user could neither change nor delete the files that root would leave there. */
 export function refuseRootInOthersHome(home: Home): void {
-  if (isRootInOthersHome(home))
+  const owner = statSync(home.database, { throwIfNoEntry: false })?.uid;
+  if (process.getuid?.() === 0 && owner)
     throw new StationError('home_unusable', `${home.directory} belongs to another user, so root must not write to it`, {
-      hint: `run the command as that user, with sudo -u '#${statSync(home.database).uid}'`,
+      hint: `run the command as that user, with sudo -u '#${owner}'`,
     });
 }
 

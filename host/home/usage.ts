@@ -13,7 +13,7 @@ export interface ServiceUse {
 }
 
 export function serviceUseOf(target: string): ServiceUse {
-  const [first = '', second, third] = target.replace(/ \(kept open\)$/, '').split(/(?<=^\S+(?: \S+)?) /);
+  const [first = '', second, third] = target.replace(/ \((kept open|redirect)\)$/, '').split(/(?<=^\S+(?: \S+)?) /);
   if (['DNS', 'CONNECT', 'UDP'].includes(first)) return { host: second };
   if (first.includes('://')) return { host: first };
   if (second === 'CONNECT') return { service: first, host: third };

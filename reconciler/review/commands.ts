@@ -26,11 +26,11 @@ function reachOfNewCommands(before: Side, after: Side): Difference[] {
     if (!http || !old.some((command) => Object.hasOwn(earlier, command))) return [];
     return added.map((command) => {
       const { methods, paths } = forCommand(http, command);
-      const share = same([methods, paths], [http.methods, http.paths]) ? 'ALL' : 'a part';
+      const share = same([methods, paths], [http.methods, http.paths]) ? 'ALL of ' : '';
       return gain(
         'services',
         command,
-        `${share} of the Service ${id}: ${methods.join(', ')} at ${paths.map(shown).join(', ')}`,
+        `${share}the Service ${id}: ${methods.join(', ')} at ${paths.map(shown).join(', ')}`,
       );
     });
   });

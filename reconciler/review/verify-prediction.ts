@@ -1,5 +1,5 @@
 // `station verify`: the real gate, in a disposable station that starts out serving the base.
-import { type Manifest, RESOLVE, type Verifier } from '../../schemas/documents.js';
+import { type Bound, type Manifest, RESOLVE, type Verifier } from '../../schemas/documents.js';
 import { nextAfter, type Problem } from '../../schemas/errors.js';
 import { same } from '../../schemas/json.js';
 import { count } from '../../schemas/text.js';
@@ -92,11 +92,12 @@ function optionalFailures(ledger: Ledger, { manifest, grant, judges }: Candidate
   );
 }
 
-/** Whether the change selects or configures anew a plugin that may have tool gates. */
+/** Whether the change selects or configures anew a plugin that may have tool gates or guards. */
 function mayAddGates({ before, after }: EnvironmentChange, { plugins }: Config): boolean {
   const isNew = (plugin: string): boolean =>
     !before?.plugins.includes(plugin) || !same(before.config[plugin] ?? null, after?.config[plugin] ?? null);
-  return after?.plugins.some((plugin) => plugins.get(plugin)?.bound?.tool_gates && isNew(plugin)) ?? false;
+  const mayCheck = ({ tool_gates, guards }: Bound = {}): boolean => (tool_gates ?? guards) !== undefined;
+  return after?.plugins.some((plugin) => mayCheck(plugins.get(plugin)?.bound) && isNew(plugin)) ?? false;
 }
 
 function resultsOf(

@@ -160,9 +160,9 @@ async function rulingsOn(
         reason: `it failed: ${problemOf(error).message}`,
       }),
     );
-    if (callContext.signal.aborted) throw new StationError('cancelled', 'the caller cancelled the call');
     const { id } = gate.member.manifest;
     gating.rulings.push({ plugin: id, invocation, decision: ruling.decision });
+    if (callContext.signal.aborted) throw new StationError('cancelled', 'the caller cancelled the call');
     if (ruling.decision === 'block')
       throw new StationError('tool_blocked', `${id} blocked ${tool}${ruling.reason ? `: ${ruling.reason}` : ''}`);
     rulings.push({ ...ruling, gate: id, key: `${id} ${gate.command}` });
@@ -272,7 +272,7 @@ export async function callTool(
   const limited = station.rates.count(station.environments.get(live.environment.id) ?? live.environment, caller);
   const result = limited ? failed(limited.refusal) : await gated(callContext, tool, input, gating).catch(failed);
   // Of a flood of calls that nobody has looked at, only the first is recorded.
-  const isNews = limited ? !limited.repeated : gating.rulings.length + live.tool_gates.length > 0;
+  const isNews = limited ? !limited.repeated : gating.rulings.length > 0;
   if (result.invocation === null && isNews && !(result.error && isStorageFault(result.error)))
     recordUnrun(callContext, tool, input, gating, result);
   const error = result.error && { code: result.error.code, message: result.error.message };

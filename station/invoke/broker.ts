@@ -187,7 +187,7 @@ export class Broker {
     });
   }
 
-  /** For effects of a process, where nobody is there to catch an error: any error ends the call. */
+  /** For effects whose errors no plugin may catch, or none is there to: any error ends the call. */
   #attempt<Result>(work: () => Result): Result | undefined {
     try {
       return this.signal.aborted ? undefined : work();
@@ -287,7 +287,8 @@ export class Broker {
       noteRequest: (words: string) => {
         this.journal.note({ ...record });
         Object.assign(record, this.#effects.next('call', name));
-        start(words);
+        this.#attempt(() => start(words));
+        signal.throwIfAborted();
       },
     };
     const answered = this.whileChecking(recheck, () => service.call(parsed, context));

@@ -127,7 +127,8 @@ export class CallLog {
   /** Most plugins have never been a tool gate or a hook, and the index alone finds their calls. */
   #concerning(plugin: string): Condition {
     const wasPart = this.store.row('SELECT 1 FROM invocations WHERE plugin = ? AND (parent IS NULL) = 0', plugin);
-    if (!wasPart) return ['plugin = ? AND (parent IS NULL) = 1', plugin];
+    const gates = `SELECT 1 FROM generations WHERE plugin = ? AND manifest -> '$.bound.tool_gates' IS NOT NULL`;
+    if (!wasPart && !this.store.row(gates, plugin)) return ['plugin = ? AND (parent IS NULL) = 1', plugin];
     const asPart = 'SELECT 1 FROM invocations AS part WHERE part.parent = invocations.id AND +part.plugin = ?';
     // A tool gate that could not be called has blocked the call without an invocation.
     const asRuling = `SELECT 1 FROM json_each(gating, '$.rulings') WHERE value ->> 'plugin' = ?`;

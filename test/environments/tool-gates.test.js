@@ -254,13 +254,11 @@ test('a call that is cancelled in its first tool gate is recorded', async (t) =>
 
 test("a revoked tool gate's log lists the calls that it blocks", async (t) => {
   const { station } = await story(t, gates);
-  const input = { f: 'allow', g: 'allow' };
-  await toolAnswer(station, 'a.version', input);
   await station.ask('revoke', { plugin: 'g', ...BY });
-  await toolAnswer(station, 'a.version', input);
+  for (const f of ['allow', 'block']) await toolAnswer(station, 'a.version', { f });
   const { json } = await cli(['log', '--plugin', 'g', '--json'], { home: station.home.directory });
   assert.deepEqual(
     json.entries.filter(({ command }) => command).map(({ state }) => state),
-    ['succeeded', 'blocked'],
+    ['blocked'],
   );
 });

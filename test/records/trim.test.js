@@ -74,7 +74,7 @@ test('what was not used goes, what was used stays, and the result lands', async 
 
 test('a redirect that was followed is recorded, so what it used stays', async (t) => {
   const { origin } = await serve(t, ({ url }, response) =>
-    (url === '/orders' ? response.writeHead(303, { location: '/receipts/7?signature=x' }) : response).end(),
+    (url === '/orders' ? response.writeHead(303, { location: '/receipts/signed' }) : response).end(),
   );
   const http = { origin, methods: ['DELETE', 'GET', 'POST'], paths: ['/admin', '/orders', '/receipts/*'] };
   const { repo, station } = await story(t, (repo) =>
@@ -87,7 +87,7 @@ test('a redirect that was followed is recorded, so what it used stays', async (t
   const { id } = await station.call('a.do', [get('api', '/orders', 'POST')]);
   assert.deepEqual(
     station.owner.station.records.get(id).effects.map(({ target, outcome }) => `${target}: ${outcome}`),
-    ['api POST /orders: done', 'api GET /receipts/7: done'],
+    ['api POST /orders: done', 'api GET /receipts/* (redirect): done'],
   );
   await trimmed(station, since);
   assert.deepEqual(parse(repo.read('services/api.yaml')).http, {

@@ -243,9 +243,7 @@ test("a renamed command gains all of a Service, unless the Service's limits foll
   const rename = (repo) => repo.edit('plugins/p.yaml', { commands: ['p.version', 'p.act'] });
   const reachAfter = async (change) => (await gainsOf(t, base, change)).filter((text) => text.includes('the Service'));
   assert.deepEqual(await reachAfter(rename), ['in p.act, ALL of the Service x: GET at /**']);
-  assert.deepEqual(await reachAfter((repo) => limiting(rename(repo), 'p.act')), [
-    'in p.act, a part of the Service x: GET at /a',
-  ]);
+  assert.deepEqual(await reachAfter((repo) => limiting(rename(repo), 'p.act')), ['in p.act, the Service x: GET at /a']);
 });
 
 test('a tool that is no longer pinned as read-only gains changes to the workspace, if its plugin may make any', async (t) => {

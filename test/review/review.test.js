@@ -271,12 +271,17 @@ describe('review', { concurrency: 3 }, () => {
   });
 
   test('a deleted grant passes, unless it would hold back a new tool gate', async (t) => {
-    const [repo] = based(t, (r) => environment(factory(r.plugin('b').plugin('c'), 'g'), ['notes', 'b']));
+    const [repo] = based(t, (r) => {
+      factory(r, 'guard', { bound: { guards: { any: true } } });
+      environment(factory(r.plugin('b').plugin('c'), 'g'), ['notes', 'b']);
+    });
     environment(repo.remove('grants/b.yaml'), ['notes', 'c']);
     assert.equal((await run(repo.directory, 'verify')).code, 0);
     environment(repo, ['notes', 'g'], { config: { g: { tool_gates: [{ command: 'g.act' }] } } });
     const { code, stdout } = await run(repo.directory, 'verify');
     assert.deepEqual([code, /failed +environments\/e: .*only together with b/.test(stdout)], [1, true]);
+    environment(repo, ['notes', 'guard']);
+    assert.equal((await run(repo.directory, 'verify')).code, 1);
   });
 
   test('an optional check that rejects is a warning, with its evidence', async (t) => {

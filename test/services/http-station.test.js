@@ -136,6 +136,28 @@ for (const [what, [code, take]] of Object.entries(TAKINGS))
     await eventually(() => seen[0].closed);
   });
 
+test('a request that was answered stays done when narrowing refuses its redirect', async (t) => {
+  let redirect;
+  const { origin } = await serve(t, (_request, response) => {
+    redirect = () => response.writeHead(303, { location: '/next' }).end();
+  });
+  const { station, ask, declare } = await served(t);
+  declare({ origin, paths: ['/a', '/next'] });
+  await station.land();
+  const asking = ask({ path: '/a' });
+  await eventually(() => redirect);
+  declare({ origin, paths: ['/a'] });
+  await station.land();
+  redirect();
+  assert.equal(await asking, 'request_denied');
+  const { records } = station.owner.station;
+  const { effects } = records.get(records.latest(1, 'a')[0].id);
+  assert.deepEqual(
+    effects.map(({ outcome }) => outcome),
+    ['done', 'request_denied'],
+  );
+});
+
 test('the example passes its suite on canned answers, and then reaches the server', async (t) => {
   const { origin, seen } = await serve(t, (_, response) =>
     response.end('[{"number":7,"title":"Late","state":"open"}]'),
