@@ -4,7 +4,7 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-if [ -d scripts ]; then
+if [ -f tsconfig.json ]; then
   echo 'This is a checkout and not an unpacked tarball: run npm ci, then npm link.' >&2
   exit 2
 fi
