@@ -158,6 +158,26 @@ test('a request that was answered stays done when narrowing refuses its redirect
   );
 });
 
+test('a redirect that cannot be recorded is not followed, and no plugin can catch that', async (t) => {
+  const { origin, seen } = await serve(t, ({ url }, response) =>
+    (url === '/a' ? response.writeHead(303, { location: '/next' }) : response).end(),
+  );
+  const { repo, station, declare } = await served(t);
+  const prelude = `try { return host.call('api', { path: '/a' }).status; } catch { return 'caught'; }`;
+  declare({ origin, paths: ['/a', '/next'] });
+  repo.manifest('a', '2', { capabilities, prelude });
+  await station.land();
+  assert.deepEqual([await station.answer('a.do'), seen.length], [200, 2]);
+
+  const { store } = station.owner.station;
+  const run = store.run.bind(store);
+  t.mock.method(store, 'run', (...words) => {
+    if (!words.includes('started') || !words.includes('api GET /next (redirect)')) return run(...words);
+    throw Object.assign(new Error('database or disk is full'), { code: 'SQLITE_FULL' });
+  });
+  assert.deepEqual([await station.answer('a.do'), seen.length], ['storage_failed', 3]);
+});
+
 test('the example passes its suite on canned answers, and then reaches the server', async (t) => {
   const { origin, seen } = await serve(t, (_, response) =>
     response.end('[{"number":7,"title":"Late","state":"open"}]'),
