@@ -39,6 +39,11 @@ export interface ServerCommand {
   prompt?: PinnedPrompt;
 }
 
+/** A tool that is pinned as read-only cannot change the workspace, whatever its plugin may. */
+export function isReadOnly(tool: PinnedTool | undefined): boolean {
+  return tool?.annotations?.['readOnlyHint'] === true;
+}
+
 const COMMAND_CHARS = 128;
 
 /** `name`, cut to `length` if need be, and ending in a digest of `original`. */

@@ -49,8 +49,8 @@ class Application {
     return (
       this.#decide(head) ??
       station.leases.paused(cold, async (drained) => {
-        const paused = await this.#refusalWhile(drained);
-        if (paused) return paused;
+        const refusal = await this.#refusalWhile(drained);
+        if (refusal) return refusal;
         const { objections } = await forEachChange(this.#moving, signal, (prepared) => this.#smokeTest(prepared));
         return this.#refusal(objections) ?? this.#switch(false);
       })

@@ -2,7 +2,7 @@
 import { givesCommand, type Grant, type Manifest, routedCommands } from '../../schemas/documents.js';
 import { forCommand } from '../../schemas/http-rules.js';
 import { same } from '../../schemas/json.js';
-import { serverCommands } from '../../schemas/server.js';
+import { isReadOnly, serverCommands } from '../../schemas/server.js';
 import { type Difference, shown } from '../plan/difference.js';
 
 interface Side {
@@ -36,12 +36,9 @@ function reachOfNewCommands(before: Side, after: Side): Difference[] {
   });
 }
 
-/** A tool that is pinned as read-only cannot change the workspace, whatever its plugin may. */
 function newWriters(before: Side, after: Side): Difference[] {
   const readOnly = ({ manifest }: Side): string[] =>
-    serverCommands(manifest).flatMap(({ command, tool }) =>
-      tool?.annotations?.['readOnlyHint'] === true ? command : [],
-    );
+    serverCommands(manifest).flatMap(({ command, tool }) => (isReadOnly(tool) ? command : []));
   if (![after.manifest, after.grant].every(({ capabilities }) => capabilities.includes('workspace-write'))) return [];
   const [was, still] = [readOnly(before), readOnly(after)];
   return usable(after)

@@ -17,7 +17,7 @@ import { type Candidate, type Change, type EnvironmentChange, isCandidate, judge
 import { approvalKey, judgesOf, requiredVerifiers } from '../plan/judges.js';
 import { type Batch, subjectsOf } from '../plan/plan.js';
 import { environmentSubject, parseSubject, pluginSubject, publishedName, type Subject } from '../plan/subject.js';
-import type { FailedCheck } from '../verify/report.js';
+import { type FailedCheck, failedChecksOf } from '../verify/report.js';
 import type { BuildSource } from '../verify/toolchain.js';
 import { keysOf } from './authority.js';
 import { isTouched, type Prediction, touched } from './prediction.js';
@@ -87,9 +87,7 @@ function passedText(change: Change | undefined): string {
 /** The optional checks that rejected a change which landed all the same. */
 function optionalFailures(ledger: Ledger, { manifest, grant, judges }: Candidate): FailedCheck[] {
   const { reports = [] } = ledger.verdicts.approval(approvalKey(manifest, grant, judges)) ?? {};
-  return reports.flatMap(({ verifier, checks }) =>
-    checks.filter(({ verdict }) => verdict === 'rejected').map((check) => ({ verifier: verifier.id, ...check })),
-  );
+  return failedChecksOf(reports, (checks) => checks.filter(({ verdict }) => verdict === 'rejected'));
 }
 
 /** Whether the change selects or configures anew a plugin that may have tool gates or guards. */

@@ -34,10 +34,9 @@ export function overallVerdict({ checks, error }: Pick<Report, 'checks' | 'error
 
 export type FailedCheck = Check & { verifier: string };
 
-export function failedChecksOf(reports: Report[]): FailedCheck[] {
-  return reports.flatMap(({ verifier, checks }) =>
-    failingChecks(checks).map((check) => ({ verifier: verifier.id, ...check })),
-  );
+/** `pick` says which of a report's checks count as failed. */
+export function failedChecksOf(reports: Report[], pick = failingChecks): FailedCheck[] {
+  return reports.flatMap(({ verifier, checks }) => pick(checks).map((check) => ({ verifier: verifier.id, ...check })));
 }
 
 export function byPlugin(reports: Report[]): Map<string, Report[]> {

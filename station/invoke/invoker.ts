@@ -5,7 +5,7 @@ import { type Problem, StationError } from '../../schemas/errors.js';
 import { parseExact, stringifyExact } from '../../schemas/exact-json.js';
 import { type Json, nestsDeeper } from '../../schemas/json.js';
 import { isProcess, LIMITS, limitsFor } from '../../schemas/limits.js';
-import { isServer } from '../../schemas/server.js';
+import { isReadOnly, isServer } from '../../schemas/server.js';
 import { Shares } from '../../schemas/shares.js';
 import { type CallEnd, execute } from '../execute.js';
 import type { Directory } from '../ports/folders.js';
@@ -167,7 +167,7 @@ export class Invoker {
 
     const limits = limitsFor(manifest.runtime, grant.limits);
     const authority = authorityOf(manifest, grant, current, services, command);
-    const read_only = tool?.annotations?.['readOnlyHint'] === true;
+    const read_only = isReadOnly(tool);
     const broker = new Broker(
       authority,
       limits,
